@@ -1,0 +1,1 @@
+"""MD2: the algorithm catalogue, and running it under limits."""
