@@ -1,0 +1,154 @@
+"""A complete, checked statement of how to rank: criteria, model and preferences."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from solver.dea.errors import RankerError
+from solver.dea.names import listed, resolve_name
+from solver.dea.preferences import Ordinal, Restriction, TradeOff, parse_ordinal, parse_restriction, parse_trade
+
+MODELS = ("universal-radial", "universal-additive", "radial", "super")
+RETURNS_TO_SCALE = ("vrs", "crs")
+ORIENTATIONS = ("in", "out")
+NORMALISATIONS = ("max", "none")
+SOLVERS = ("highs", "glpk")
+_CHOICES = {
+    "model": MODELS,
+    "rts": RETURNS_TO_SCALE,
+    "orientation": ORIENTATIONS,
+    "normalise": NORMALISATIONS,
+    "solver": SOLVERS,
+}
+
+
+@dataclass(frozen=True)
+class Ranker:
+    """Less of an input is better, and more of an output. docs/dea.md explains each setting."""
+
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    model: str = "universal-radial"
+    rts: str = "vrs"
+    orientation: str = "in"
+    normalise: str = "max"
+    prefer: tuple[str, ...] = ()
+    trade: tuple[str, ...] = ()
+    floors: tuple[tuple[str, float], ...] = ()
+    quality: str | None = None
+    ordinal: tuple[str, ...] = ()
+    solver: str = "highs"
+
+    def __post_init__(self) -> None:
+        # Lists are welcome, but would make the ranker unhashable.
+        for setting in ("inputs", "outputs", "prefer", "trade", "ordinal"):
+            object.__setattr__(self, setting, as_tuple(getattr(self, setting)))
+        object.__setattr__(self, "floors", tuple(dict(self.floors).items()))
+        self._check_choices()
+        self._check_criteria()
+        self._check_restrictions()
+        self._check_trade_offs()
+
+    @property
+    def criteria(self) -> tuple[str, ...]:
+        return self.inputs + self.outputs
+
+    @property
+    def is_universal(self) -> bool:
+        return self.model.startswith("universal")
+
+    @property
+    def is_translation_invariant(self) -> bool:
+        """Whether the model takes negative data and trade-offs."""
+        return self.is_universal and self.rts == "vrs"
+
+    @property
+    def lower_is_better(self) -> bool:
+        """Whether the score is phi, the factor by which the outputs could grow."""
+        return not self.is_universal and self.orientation == "out"
+
+    @cached_property
+    def quality_criterion(self) -> str | None:
+        """The output in which trade-offs are priced."""
+        if self.quality is None:
+            return self.outputs[0] if self.outputs else None
+        return resolve_name(self.quality, self.outputs, "output")
+
+    @cached_property
+    def restrictions(self) -> tuple[Restriction, ...]:
+        return tuple(parse_restriction(text, self.criteria) for text in self.prefer)
+
+    @cached_property
+    def ordinals(self) -> dict[str, Ordinal]:
+        ordinals = [parse_ordinal(text, self.criteria) for text in self.ordinal]
+        _refuse_repeats([ordinal.criterion for ordinal in ordinals], "is declared ordinal twice. Keep one coding.")
+        return {ordinal.criterion: ordinal for ordinal in ordinals}
+
+    @cached_property
+    def trade_offs(self) -> tuple[TradeOff, ...]:
+        """One for each of `trade`. Exactly those that take a logarithm have a floor."""
+        floors = {resolve_name(name, self.criteria): floor for name, floor in self.floors}
+        trade_offs = []
+        for text in self.trade:
+            trade_off = parse_trade(text, self.criteria)
+            is_cost = trade_off.criterion in self.inputs and trade_off.criterion not in self.ordinals
+            if trade_off.floor is not None and not is_cost:
+                raise RankerError(f"Only a cost has a floor. Leave out the @ and what follows it in '{text}'.")
+            if trade_off.floor is None and is_cost:
+                trade_off = replace(trade_off, floor=floors.get(trade_off.criterion, 0.0))
+            trade_offs.append(trade_off)
+        return tuple(trade_offs)
+
+    def is_cook_coded(self, criterion: str) -> bool:
+        return criterion in self.ordinals and self.ordinals[criterion].coding == "cook"
+
+    def _check_choices(self) -> None:
+        for setting, choices in _CHOICES.items():
+            value = getattr(self, setting)
+            if value not in choices:
+                raise RankerError(f"There is no {setting} '{value}'. Choose from {listed(choices, 'or')}.")
+
+    def _check_criteria(self) -> None:
+        if not self.criteria or not (self.is_translation_invariant or (self.inputs and self.outputs)):
+            raise RankerError("Name at least one input (less is better) and one output (more is better).")
+        _refuse_repeats(self.criteria, "is named twice. Give each criterion once, as an input or as an output.")
+
+    def _check_restrictions(self) -> None:
+        bounds = [restriction.text for restriction in self.restrictions if restriction.is_bound]
+        if bounds and self.model == "universal-additive":
+            raise RankerError(
+                f"The universal-additive model takes no bounds such as {listed(bounds)}, because its weights have no "
+                "fixed sum. Compare one weight with another, or use universal-radial."
+            )
+
+    def _check_trade_offs(self) -> None:
+        for name, floor in self.floors:
+            if not 0 <= floor < math.inf:
+                raise RankerError(f"The floor of '{name}' is {floor}. Give a number that is 0 or more.")
+        quality, ordinals = self.quality_criterion, self.ordinals
+        traded = [trade_off.criterion for trade_off in self.trade_offs]
+        if not traded:
+            return
+        if not self.is_translation_invariant:
+            raise RankerError(
+                f"Trade-offs need a universal model with variable returns to scale (vrs), not {self.model} with "
+                f"{self.rts}. Change the model, or state a restriction on the weights instead of '{self.trade[0]}'."
+            )
+        if quality is None or quality in ordinals:
+            raise RankerError("Trade-offs are priced in points of the first output. Put a numeric output first.")
+        if quality in traded:
+            raise RankerError(f"Trade-offs are priced in points of '{quality}', so trade another criterion against it.")
+        _refuse_repeats(traded, "has two trade-offs. Keep one.")
+
+
+def as_tuple(texts: str | Iterable[str]) -> tuple[str, ...]:
+    """A lone string is one item, not a sequence of letters."""
+    return (texts,) if isinstance(texts, str) else tuple(texts)
+
+
+def _refuse_repeats(names: Iterable[str], complaint: str) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise RankerError(f"'{name}' {complaint}")
