@@ -1,0 +1,81 @@
+"""Cross-validated scores of tiny models, and their differences."""
+
+from collections import defaultdict
+
+import numpy as np
+import sklearn
+
+from kb.characteristics import tiny_models
+from kb.characteristics.sample import Sample
+from kb.characteristics.tiny_models import Split
+from kb.measuring.scores import quality_scores
+
+# (rows up to, parts, parts tested): about the same work at every size
+_SCHEMES = ((700, 5, 5), (1_500, 3, 3), (3_000, 3, 2))
+_LARGE_SCHEME = (3, 1)
+
+
+def landmark_measures(sample: Sample) -> dict[str, float]:
+    encoded, responses, rows = sample.encoded, sample.responses, len(sample.labels)
+    parts, tested = next((scheme[1:] for scheme in _SCHEMES if rows <= scheme[0]), _LARGE_SCHEME)
+    part_of = np.arange(rows) % parts  # the rows are shuffled already
+    answers, shapes = defaultdict(list), []
+    for part in range(tested):
+        train, test = part_of != part, part_of == part
+        split = Split(encoded[train], responses[train], encoded[test], sample.numeric.shape[1], sample.classifies)
+        with sklearn.config_context(skip_parameter_validation=True):
+            trees = tiny_models.grow_extra_trees(split, len(split.train))
+            for name, answer in _answers(split, trees).items():
+                answers[name].append(answer)
+        shapes += [_shape(tree.tree_) for tree in trees]
+
+    tested_rows = np.concatenate([np.flatnonzero(part_of == part) for part in range(tested)])
+    pooled = {name: np.vstack(pieces) for name, pieces in answers.items()}
+    scores = {name: _score(sample, tested_rows, answer) for name, answer in pooled.items()}
+    on_a_quarter = scores.pop("quarter")
+    flexible = max(scores[name] for name in ("extra_trees", "boosting", "kernel", "10nn"))
+    measures = {f"landmark_{name}": score for name, score in scores.items()}
+    if sample.classifies and (variance := responses[tested_rows].var(axis=0).mean()):
+        for name in scores:
+            error = np.mean((np.clip(pooled[name], 0, 1) - responses[tested_rows]) ** 2)
+            measures[f"brier_{name}"] = max(1 - error / variance, -1.0)
+    leaf_share, depth = np.mean(shapes, axis=0)
+    return measures | {
+        "nonlinear_gain": flexible - scores["linear"],
+        "interaction_gain": flexible - scores["additive"],
+        "ensemble_gain": scores["extra_trees"] - scores["tree"],
+        "learning_slope": scores["extra_trees"] - on_a_quarter,
+        "tree_leaf_share": leaf_share,
+        "tree_depth": depth,
+    }
+
+
+def _answers(split: Split, trees: list) -> dict[str, np.ndarray]:
+    answers = {
+        "shallow_tree": tiny_models.single_tree(split, max_depth=3),
+        "tree": tiny_models.single_tree(split, min_samples_leaf=5, max_depth=20),
+        "extra_trees": tiny_models.vote(trees, split),
+        "quarter": tiny_models.vote(tiny_models.grow_extra_trees(split, len(split.train) // 4), split),
+        "boosting": tiny_models.boosting(split),
+        "linear": tiny_models.linear(split),
+        "additive": tiny_models.additive(split),
+        "kernel": tiny_models.kernel(split),
+        "1nn": tiny_models.nearest(split, 1),
+        "10nn": tiny_models.nearest(split, 10),
+    }
+    if split.classifies:
+        answers["naive_bayes"] = tiny_models.gaussian(split, independent=True)
+        answers["quadratic"] = tiny_models.gaussian(split, independent=False)
+    return answers
+
+
+def _score(sample: Sample, rows: np.ndarray, answers: np.ndarray) -> float:
+    if sample.classifies:
+        return quality_scores("classification", sample.labels[rows], answers.argmax(axis=1))["accuracy"]
+    return quality_scores("regression", sample.labels[rows], answers[:, 0])["accuracy"]
+
+
+def _shape(tree: "sklearn.tree._tree.Tree") -> tuple[float, float]:
+    """Leaves for each row, and the mean depth of a row."""
+    rows = tree.n_node_samples[0]
+    return tree.n_leaves / rows, tree.n_node_samples.sum() / rows - 1

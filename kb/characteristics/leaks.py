@@ -1,0 +1,34 @@
+"""Find attributes that nearly give the target away."""
+
+import numpy as np
+
+from kb.data.model import Dataset
+
+_ROWS = 5_000
+_SUSPICIOUS = 0.95
+
+
+def telltale_columns(dataset: Dataset) -> dict[str, float]:
+    """Each suspicious attribute, with the share of the target's variation that it explains alone.
+
+    Sorted by a telltale attribute, a row's target is nearly that of the row before.
+    """
+    _, codes, sizes = np.unique(dataset.labels[:_ROWS], return_inverse=True, return_counts=True)
+    if len(sizes) < 2:
+        return {}
+    order = np.argsort(dataset.values[:_ROWS], axis=0, kind="stable")
+    if dataset.task == "classification":
+        change = (np.diff(codes[order], axis=0) != 0).mean(axis=0)
+        by_chance = 1 - ((sizes / sizes.sum()) ** 2).sum()
+    else:
+        ranks = (np.cumsum(sizes) - sizes / 2)[codes]  # so that a few outliers decide nothing
+        change = (np.diff(ranks[order], axis=0) ** 2).mean(axis=0)
+        by_chance = 2 * ranks.var()
+    # Even a perfect copy changes class once between each pair of classes.
+    unavoidable = (len(sizes) - 1) / (len(codes) - 1) if dataset.task == "classification" else 0.0
+    explained = 1 - np.maximum(change - unavoidable, 0) / by_chance
+    return {
+        column.name: float(share)
+        for column, share in zip(dataset.attributes, explained, strict=True)
+        if share >= _SUSPICIOUS
+    }

@@ -1,0 +1,56 @@
+"""The characteristics, and what each means. Raise `VERSION` when a definition changes."""
+
+VERSION = 1
+
+COUNTS = ("n_examples", "n_numeric", "n_symbolic", "n_classes")
+
+LANDMARKS = {
+    "shallow_tree": "a tree of depth 3",
+    "tree": "a full tree",
+    "extra_trees": "12 extra trees",
+    "boosting": "16 rounds of boosting",
+    "linear": "a linear model",
+    "additive": "an additive spline model",
+    "kernel": "a kernel model",
+    "1nn": "the nearest neighbour",
+    "10nn": "10 nearest neighbours",
+    "naive_bayes": "naive Bayes",
+    "quadratic": "a quadratic discriminant",
+}
+
+MEANINGS = {
+    "n_examples": "Rows",
+    "n_numeric": "Numeric attributes",
+    "n_symbolic": "Symbolic attributes",
+    "n_classes": "Classes",
+    "n_encoded": "Columns after encoding",
+    "n_smallest_class": "Rows in the smallest class",
+    "missing_share": "Share of cells that are missing",
+    "majority_share": "Share of rows in the largest class",
+    "class_balance": "Class entropy over its maximum; 1 is even",
+    "class_entropy": "Class entropy, in bits",
+    "skewness": "Mean absolute skewness of numeric attributes",
+    "kurtosis": "Mean excess kurtosis of numeric attributes",
+    "outlier_share": "Share of numbers over 3 deviations from the mean",
+    "distinct_share": "Mean share of distinct values in a numeric attribute",
+    "duplicate_share": "Share of rows whose attributes repeat another's",
+    "attribute_correlation": "Mean absolute correlation among numeric attributes",
+    "target_correlation": "Mean correlation of a numeric attribute with the target",
+    "canonical_correlation": "First canonical correlation of attributes and target",
+    "attribute_entropy": "Mean attribute entropy, in bits",
+    "mutual_information": "Mean information that an attribute has on the target",
+    "max_mutual_information": "The most information that one attribute has on the target",
+    "equivalent_attributes": "Attributes needed to tell the target, if independent",
+    "noise_signal_ratio": "Irrelevant over relevant information in the attributes",
+    "target_skewness": "Skewness of the target",
+    "target_kurtosis": "Excess kurtosis of the target",
+    "target_distinct_share": "Share of distinct values in the target",
+    **{f"landmark_{name}": f"Cross-validated score of {model}" for name, model in LANDMARKS.items()},
+    **{f"brier_{name}": f"Brier skill of {model}" for name, model in LANDMARKS.items()},
+    "nonlinear_gain": "Best flexible landmark less the linear one",
+    "interaction_gain": "Best flexible landmark less the additive one",
+    "ensemble_gain": "Extra trees less one tree",
+    "learning_slope": "Gain of extra trees from four times the rows",
+    "tree_leaf_share": "Leaves of a full tree for each row",
+    "tree_depth": "Mean depth at which an extra tree decides",
+}

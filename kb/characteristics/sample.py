@@ -1,0 +1,67 @@
+"""The bounded sample on which all but the counts are computed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kb.data.model import ONE_HOT_LEVELS, Dataset
+
+_ROWS = 5_000
+_LEAST_ROWS = 1_000
+_CELLS = 250_000
+_ENCODED_COLUMNS = 250
+_CLASSES = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    numeric: np.ndarray  # standardised, gaps filled with the median
+    symbolic: np.ndarray  # level codes by falling frequency, rare levels merged, a gap being a level
+    labels: np.ndarray  # class codes, rare classes merged, or the standardised target
+    classifies: bool
+
+    @property
+    def encoded(self) -> np.ndarray:
+        return np.column_stack([self.numeric, *(_one_hot(codes) for codes in self.symbolic.T)])
+
+    @property
+    def responses(self) -> np.ndarray:
+        """The target as columns for least squares."""
+        return _one_hot(self.labels) if self.classifies else self.labels[:, None]
+
+
+def draw_sample(dataset: Dataset) -> Sample:
+    widths = np.array([min(max(column.n_levels, 1), ONE_HOT_LEVELS) for column in dataset.attributes])
+    shuffled = np.random.RandomState(0).permutation(len(widths))
+    chosen = np.sort(shuffled[np.cumsum(widths[shuffled]) <= _ENCODED_COLUMNS])
+    rows = int(np.clip(_CELLS // widths[chosen].sum(), _LEAST_ROWS, _ROWS))
+    values, labels = dataset.values[:rows, chosen], dataset.labels[:rows]
+    is_numeric = chosen < dataset.layout.numeric
+    symbolic = [_frequent_codes(column, ONE_HOT_LEVELS) for column in values[:, ~is_numeric].T]
+    classifies = dataset.task == "classification"
+    return Sample(
+        numeric=_standardised(values[:, is_numeric]),
+        symbolic=np.array(symbolic, dtype=int).reshape(-1, len(labels)).T,
+        labels=_frequent_codes(labels, _CLASSES) if classifies else _standardised(labels[:, None])[:, 0],
+        classifies=classifies,
+    )
+
+
+def _one_hot(codes: np.ndarray) -> np.ndarray:
+    return np.eye(codes.max() + 1)[codes]
+
+
+def _frequent_codes(values: np.ndarray, most: int) -> np.ndarray:
+    _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.minimum(np.argsort(np.argsort(-counts, kind="stable"))[codes], most - 1)
+
+
+def _standardised(values: np.ndarray) -> np.ndarray:
+    values = values.astype(float)
+    for column in values.T:
+        gaps = np.isnan(column)
+        column[gaps] = 0.0 if gaps.all() else np.median(column[~gaps])
+        column /= np.abs(column).max() or 1.0  # so that squares of huge values stay finite
+        column -= column.mean()
+        column /= column.std() if np.ptp(column) else np.inf
+    return values
