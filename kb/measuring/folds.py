@@ -1,5 +1,7 @@
 """The splits that every algorithm sees on a dataset."""
 
+import math
+
 import numpy as np
 
 from kb.data.model import Dataset
@@ -8,23 +10,24 @@ from solver.errors import MetalError
 Fold = tuple[np.ndarray, np.ndarray]
 
 PARTS = 5  # every fold trains on four fifths, so costs compare across datasets
-_FOLDS_UP_TO_ROWS = ((500, 10), (3_000, 5), (6_000, 3), (20_000, 2))
-_WIDE_ATTRIBUTES = 200
+_FOLDS_UP_TO_ROWS = ((300, 10), (1_500, 5), (3_000, 3), (10_000, 2))
+_WORK = 2_000_000  # rows times attributes times models that a booster fits, over all folds
+_LEAST_TESTED_ROWS = 250
 _TEST_ROWS = 10_000
 
 
-def fold_count(rows: int, attributes: int) -> int:
-    """Most folds on small datasets, where noise is worst and fits are cheap."""
-    count = next((folds for limit, folds in _FOLDS_UP_TO_ROWS if rows <= limit), 1)
-    if attributes >= _WIDE_ATTRIBUTES:
-        return min(count, PARTS if rows <= 1_000 else 2)
-    return count
+def fold_count(rows: int, attributes: int, classes: int) -> int:
+    """Most folds on small datasets, where noise is worst; fewer where width or many classes make a fold dear."""
+    wanted = next((folds for limit, folds in _FOLDS_UP_TO_ROWS if rows <= limit), 1)
+    affordable = _WORK // (rows * attributes * (classes if classes > 2 else 1))
+    needed = min(math.ceil(_LEAST_TESTED_ROWS * PARTS / rows), PARTS)
+    return min(wanted, max(affordable, needed))
 
 
-def make_folds(dataset: Dataset, group: str | None = None, time: str | None = None) -> list[Fold]:
+def make_folds(dataset: Dataset, group: str | None = None, time: str | None = None, at_least: int = 1) -> list[Fold]:
     if group and time:
         raise MetalError("Folds follow either groups or time. Give --group or --time, not both.")
-    count = fold_count(*dataset.values.shape)
+    count = max(fold_count(*dataset.values.shape, len(dataset.class_counts)), at_least)
     if time:
         return _forward_folds(dataset.kept[time], min(count, PARTS), time)
     folds: list[Fold] = []
