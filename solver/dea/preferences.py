@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from solver.dea.expressions import Expression, difference, read_sum
-from solver.dea.names import fold, listed
+from solver.dea.names import find_name, fold, listed
 from solver.dea.scanner import Scanner
 
 SECONDS = {"ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0}
 BYTES = {"B": 1.0, "kB": 1e3, "MB": 1e6, "GB": 1e9}
+UNITS = SECONDS | BYTES
 LETTERS = re.compile(r"[^\W\d_]+")
 LEVEL = re.compile(r"""("[^"]+"|'[^']+')(?=\s*(<|$))|[^<]+""")
 CODINGS = ("cook", "single")
@@ -149,13 +150,12 @@ def _read_quantity(scanner: Scanner, expected: str) -> tuple[float, str | None]:
     typed = scanner.take_pattern(LETTERS)
     if typed is None:
         return value, None
-    for measure, units in (("seconds", SECONDS), ("bytes", BYTES)):
-        for unit, size in units.items():
-            if unit.casefold() == typed.casefold():
-                if not math.isfinite(value * size):
-                    scanner.fail("This number is too large.", start)
-                return value * size, measure
-    scanner.fail(f"There is no unit '{typed}'. Choose from {', '.join(SECONDS | BYTES)}.", position)
+    unit = find_name(typed, list(UNITS))
+    if unit is None:
+        scanner.fail(f"There is no unit '{typed}'. Choose from {', '.join(UNITS)}.", position)
+    if not math.isfinite(value * UNITS[unit]):
+        scanner.fail("This number is too large.", start)
+    return value * UNITS[unit], "seconds" if unit in SECONDS else "bytes"
 
 
 def _read_levels(scanner: Scanner) -> tuple[str, ...]:

@@ -1,0 +1,61 @@
+"""Refuse a table that the ranker cannot score, naming the unit and the column."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from solver.dea.errors import TableError
+from solver.dea.ranker import Ranker
+
+MOST_UNITS = 100_000
+MOST_COOK_LEVELS = 30
+LARGEST_VALUE = 1e300
+
+
+def check_size(units: int) -> None:
+    if units == 0:
+        raise TableError("The table has no units. Give it at least one row.")
+    if units > MOST_UNITS:
+        raise TableError(f"The table has {units:,} units, and the limit is {MOST_UNITS:,}. Rank a sample or a part.")
+
+
+def check_unit_names(units: Sequence[str]) -> None:
+    name, count = Counter(units).most_common(1)[0]
+    if count > 1:
+        raise TableError(f"The unit '{name}' is in {count} rows. Give each row its own name, or choose another column.")
+
+
+def check_values(ranker: Ranker, table: np.ndarray, units: Sequence[str] | None = None) -> None:
+    if table.ndim != 2 or table.shape[1] != len(ranker.criteria) or (units is not None and len(units) != len(table)):
+        raise TableError(
+            f"The table has the shape {table.shape}. It needs a row for each unit and {len(ranker.criteria)} columns: "
+            "the inputs, then the outputs."
+        )
+    check_size(len(table))
+
+    def refuse(wrong: np.ndarray, remedy: str) -> None:
+        if wrong.any():
+            row, column = np.argwhere(wrong)[0]
+            unit = f"Row {row + 1}" if units is None else f"The unit '{units[row]}'"
+            found = "no value" if np.isnan(table[row, column]) else f"{table[row, column]:g}"
+            raise TableError(f"{unit} has {found} in the column '{ranker.criteria[column]}'. {remedy}")
+
+    refuse(np.isnan(table), "Fill it in, or leave out the unit or the column.")
+    refuse(np.abs(table) > LARGEST_VALUE, f"Give a finite number, below {LARGEST_VALUE:g} in size.")
+    if not ranker.is_translation_invariant:
+        signed = [not ranker.is_cook_coded(criterion) for criterion in ranker.criteria]
+        refuse((table < 0) & signed, "Only the universal models with variable returns (vrs) take negative data.")
+    if ranker.trade:
+        floors = {trade.criterion: trade.floor for trade in ranker.trade_offs if trade.floor is not None}
+        refuse(
+            table + [floors.get(criterion, np.inf) for criterion in ranker.criteria] <= 0,
+            "A trade-off takes the logarithm of cost + floor, so that must be above 0. Add a floor: cost=0.1:0.5@1.",
+        )
+    for criterion in filter(ranker.is_cook_coded, ranker.ordinals):
+        levels = len(np.unique(table[:, ranker.criteria.index(criterion)]))
+        if levels > MOST_COOK_LEVELS:
+            raise TableError(
+                f"The ordinal column '{criterion}' has {levels} levels, and Cook's coding takes {MOST_COOK_LEVELS}. "
+                f"Group them, or declare it as {criterion}:single."
+            )

@@ -1,0 +1,91 @@
+"""Say why a programme has no solution: the preferences clash with each other, or a unit cannot meet them."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from solver.dea.errors import ClashError
+from solver.dea.models import Evaluation, back_end, for_points, pose
+from solver.dea.names import listed
+from solver.dea.problems import INFEASIBLE, NOBODY, UNBOUNDED, Problem, Programme, no_tick
+from solver.dea.ranker import Ranker
+from solver.dea.restrictions import WeightRestrictions
+
+
+def refuse_clashes(evaluation: Evaluation) -> None:
+    """Clashing preferences leave no unit a score, so a table that has one needs no check."""
+    ranker, restrictions = evaluation.ranker, evaluation.restrictions
+    if not np.isnan(evaluation.scores).all() or _admit_weights(ranker, restrictions):
+        return
+    clashing = restrictions.preferences
+    for preference in restrictions.preferences:
+        others = tuple(other for other in clashing if other != preference)
+        if not _admit_weights(ranker, restrictions.only(others)):
+            clashing = others
+    rule = {
+        "universal-radial": "weights are 0 or more and sum to 1",
+        "universal-additive": "the universal-additive model needs every weight above 0",
+    }.get(ranker.model, "weights are 0 or more, and not all 0")
+    if len(clashing) == 1:
+        raise ClashError(f"The preference {listed(clashing)} cannot be met: {rule}. Loosen or remove it.", clashing)
+    raise ClashError(f"The preferences {listed(clashing)} clash: {rule}. Loosen or remove one of them.", clashing)
+
+
+def explain_infeasible(evaluation: Evaluation) -> dict[int, str]:
+    """A reason for each unit that has no score."""
+    ranker, solutions = evaluation.ranker, evaluation.solutions
+    units = np.flatnonzero(np.isnan(evaluation.scores)).tolist()
+    # In a universal model the fault is that of the base point, on which every score depends.
+    point_of = {unit: len(solutions) - 1 if ranker.is_universal else unit for unit in units}
+    unbounded = sorted({point for point in point_of.values() if solutions[point].value != INFEASIBLE})
+    reasons = {point: _unbounded_reason(ranker, unmet) for point, unmet in _unmet(evaluation, unbounded).items()}
+    side = "reaches its outputs" if ranker.orientation == "in" else "keeps within its inputs"
+    out_of_reach = f"No mix of the other units {side}. The universal models can score it."
+    return {unit: reasons.get(point, out_of_reach) for unit, point in point_of.items()}
+
+
+def _admit_weights(ranker: Ranker, restrictions: WeightRestrictions) -> bool:
+    """Weights exist if and only if the programme of a point that is its own only peer is bounded."""
+    origin = np.zeros((1, restrictions.matrix.shape[1]))
+    programme = Programme.SLACK if ranker.model == "universal-additive" else Programme.STEP
+    matrix, least, direction = restrictions.matrix, restrictions.least, origin + 1
+    if not ranker.is_universal:
+        # Here the weights have no fixed sum. If a bound keeps them from 0, any will do; if none does, tiny ones
+        # meet every upper bound.
+        if (least > 0).any():
+            direction = origin
+            programme = Programme.SLACK
+        else:
+            matrix, least = matrix[least == 0], least[least == 0]
+    problem = Problem(programme, True, origin, origin, direction, np.array([NOBODY]), matrix, least)
+    return back_end(ranker)(problem, False, no_tick)[0].value != UNBOUNDED
+
+
+def _unmet(evaluation: Evaluation, points: list[int]) -> dict[int, tuple[str, ...]]:
+    """For each point, preferences that it cannot meet together, none of which can be left out."""
+    ranker, restrictions = evaluation.ranker, evaluation.restrictions
+    unmet = dict.fromkeys(points, restrictions.preferences)
+    problem = pose(ranker, evaluation.columns, restrictions)
+    for preference in restrictions.preferences:
+        points_by_trial = defaultdict(list)
+        for point, suspects in unmet.items():
+            points_by_trial[tuple(other for other in suspects if other != preference)].append(point)
+        for trial, chosen in points_by_trial.items():
+            kept = restrictions.only(trial)
+            relaxed = replace(for_points(problem, chosen), restrictions=kept.matrix, least=kept.least)
+            for point, solution in zip(chosen, back_end(ranker)(relaxed, False, no_tick), strict=True):
+                if solution.value == UNBOUNDED:
+                    unmet[point] = trial
+    return unmet
+
+
+def _unbounded_reason(ranker: Ranker, unmet: tuple[str, ...]) -> str:
+    if unmet:
+        whose = "on this table" if ranker.is_universal else "for this unit"
+        return f"No weights {whose} meet {listed(unmet)}. Loosen {'it' if len(unmet) == 1 else 'one of them'}."
+    if ranker.lower_is_better:
+        cause = "Its outputs are all 0, or another unit makes them from no input"
+    else:
+        cause = "A unit makes outputs from no input" if ranker.is_universal else "Its inputs are all 0"
+    return f"{cause}. The universal models with variable returns to scale (vrs) can score it."

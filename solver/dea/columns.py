@@ -1,0 +1,106 @@
+"""Turn a table of criteria into the columns that the programmes see, and back."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from solver.dea.ranker import Ranker
+
+# Values that differ by no more than this share of their size differ by rounding alone.
+ROUNDING = 4 * np.finfo(float).eps
+
+
+@dataclass(frozen=True)
+class Columns:
+    """values = sign·(coded - origin)/scale, where `coded` is a criterion, its logarithm or one of its binary columns.
+
+    Restrictions speak of the model's normalised columns, ±coded/normaliser. Those are not always the best for the
+    solver, whose weights are therefore `scale/normaliser` times the model's.
+    """
+
+    values: np.ndarray
+    owners: tuple[str, ...]
+    sign: np.ndarray
+    origin: np.ndarray
+    scale: np.ndarray
+    normaliser: np.ndarray
+    varies: np.ndarray
+    levels: dict[str, np.ndarray]
+    dropped: tuple[str, ...]
+
+    def of(self, criterion: str) -> list[int]:
+        return [column for column, owner in enumerate(self.owners) if owner == criterion]
+
+
+def build_columns(ranker: Ranker, table: np.ndarray) -> Columns:
+    coded, owners, levels = _code(ranker, table)
+    lowest, highest = coded.min(axis=0), coded.max(axis=0)
+    varies = highest - lowest > ROUNDING * np.maximum(np.abs(lowest), np.abs(highest))
+    dropped: tuple[str, ...] = ()
+    if ranker.is_translation_invariant and not varies.all():
+        dropped = tuple(owner for owner, kept in zip(owners, varies, strict=True) if not kept)
+        owners = [owner for owner in owners if owner not in dropped]
+        coded, lowest, highest, varies = coded[:, varies], lowest[varies], highest[varies], varies[varies]
+    sign = np.array([-1.0 if owner in ranker.inputs else 1.0 for owner in owners])
+    origin = np.zeros(len(owners))
+    size = np.where(highest > 0, highest, 1.0)
+    if ranker.is_universal:
+        base_point = np.where(sign < 0, highest, lowest)
+        spread = np.where(varies, highest - lowest, 1.0)
+        scale = normaliser = np.where(varies, spread * _sigma((coded - base_point) / spread), size)
+        if ranker.is_translation_invariant:
+            origin = base_point
+    else:
+        normaliser = size if ranker.normalise == "max" else np.ones(len(owners))
+        # Midway between the extremes, neither end of a column that spans many magnitudes sinks into the tolerances.
+        scale = np.sqrt(size) * np.sqrt(np.where(coded > 0, coded, size).min(axis=0))
+    return Columns(
+        sign * (coded - origin) / scale, tuple(owners), sign, origin, scale, normaliser, varies, levels, dropped
+    )
+
+
+def natural_units(ranker: Ranker, columns: Columns, points: np.ndarray) -> dict[str, np.ndarray]:
+    """The inverse of `build_columns`, for each criterion that was not dropped."""
+    coded = points * columns.sign * columns.scale + columns.origin
+    floors = _floors(ranker)
+    natural = {}
+    for criterion in dict.fromkeys(columns.owners):
+        own = coded[:, columns.of(criterion)]
+        if criterion in columns.levels:
+            levels = columns.levels[criterion]
+            natural[criterion] = levels[0] + (own * np.diff(levels)).sum(axis=1)
+        elif criterion in floors:
+            natural[criterion] = 10 ** own[:, 0] - floors[criterion]
+        else:
+            natural[criterion] = own[:, 0]
+    return natural
+
+
+def _code(ranker: Ranker, table: np.ndarray) -> tuple[np.ndarray, list[str], dict[str, np.ndarray]]:
+    floors = _floors(ranker)
+    coded: list[np.ndarray] = []
+    owners: list[str] = []
+    levels = {}
+    for criterion, values in zip(ranker.criteria, table.T, strict=True):
+        if ranker.is_cook_coded(criterion):
+            levels[criterion] = np.unique(values)
+            own = _cook_columns(values, levels[criterion])
+        else:
+            own = [np.log10(values + floors[criterion]) if criterion in floors else values]
+        coded += own
+        owners += [criterion] * len(own)
+    return np.array(coded, dtype=float).T, owners, levels
+
+
+def _cook_columns(values: np.ndarray, levels: np.ndarray) -> list[np.ndarray]:
+    """For each level above the lowest, whether a unit reaches it. With one level only, nobody is above it."""
+    return [values >= level for level in levels[1:]] or [np.zeros(len(values))]
+
+
+def _floors(ranker: Ranker) -> dict[str, float]:
+    return {trade.criterion: trade.floor for trade in ranker.trade_offs if trade.floor is not None}
+
+
+def _sigma(from_base_point: np.ndarray) -> np.ndarray:
+    """The standard deviation over the units and the reference base point, which is 0 here (eqs. 8 and 9)."""
+    return np.vstack([from_base_point, np.zeros(from_base_point.shape[1])]).std(axis=0, ddof=1)

@@ -1,0 +1,70 @@
+"""The point that would make each unit efficient."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from solver.dea.columns import natural_units
+from solver.dea.models import Evaluation, back_end, pose
+from solver.dea.problems import NOBODY, Programme, Solution, no_tick
+from solver.dea.results import TIE
+
+CELLS_AT_ONCE = 1_000_000
+
+
+def find_targets(evaluation: Evaluation, table: np.ndarray) -> tuple[list[dict[int, float]], np.ndarray]:
+    """Each unit's peers, and their mix in natural units. A unit beyond the others' frontier is its own target."""
+    ranker, columns = evaluation.ranker, evaluation.columns
+    targets = table.copy()
+    if not evaluation.solutions:
+        return [{} for _ in table], targets
+    shares = [solution.shares for solution in evaluation.solutions[: len(table)]]
+    lead = 1 - evaluation.scores if ranker.lower_is_better else evaluation.scores - 1
+    behind = np.flatnonzero(lead <= TIE).tolist()
+    if ranker.model != "universal-additive":
+        for unit, better in _without_slack(evaluation, _may_hide_slack(evaluation, behind)).items():
+            shares[unit] = better
+    mixes = natural_units(ranker, columns, _mix([shares[unit] for unit in behind], columns.values))
+    for criterion, values in mixes.items():
+        targets[behind, ranker.criteria.index(criterion)] = values
+    # Scaling and its inverse leave rounding noise on a value that does not move.
+    return shares, np.where(np.isclose(targets, table, rtol=1e-12, atol=0), table, targets)
+
+
+def _mix(shares: list[dict[int, float]], peers: np.ndarray) -> np.ndarray:
+    mixes = np.zeros((len(shares), peers.shape[1]))
+    rows = [row for row, own in enumerate(shares) for _ in own]
+    amounts = np.array([share for own in shares for share in own.values()])
+    np.add.at(mixes, rows, amounts[:, None] * peers[[peer for own in shares for peer in own]])
+    return mixes
+
+
+def _may_hide_slack(evaluation: Evaluation, units: list[int]) -> list[int]:
+    """A mix can be dominated only if some weight is 0 and a peer outside the mix ties with it under those weights."""
+    peers, solutions = evaluation.columns.values, evaluation.solutions
+    weights = np.array([solutions[unit].weights for unit in units]).reshape(len(units), peers.shape[1])
+    suspects = np.flatnonzero(weights.min(axis=1) <= TIE)
+    found = []
+    for part in np.array_split(suspects, 1 + len(suspects) * len(peers) // CELLS_AT_ONCE):
+        worth = weights[part] @ peers.T
+        frontier = worth.max(axis=1, keepdims=True) if evaluation.ranker.rts == "vrs" else 0.0
+        ties = np.count_nonzero(worth >= frontier - TIE, axis=1)
+        found += [units[at] for at, tied in zip(part, ties, strict=True) if tied > len(solutions[units[at]].shares)]
+    return found
+
+
+def _without_slack(evaluation: Evaluation, units: list[int]) -> dict[int, dict[int, float]]:
+    """The second phase of DEA: the mix with the most slack over the first one, and so a dominated one no longer."""
+    if not units:
+        return {}
+    columns = evaluation.columns
+    mixes = _mix([evaluation.solutions[unit].shares for unit in units], columns.values)
+    problem = replace(
+        pose(evaluation.ranker, columns, evaluation.restrictions.only(())),
+        programme=Programme.SLACK,
+        points=mixes,
+        directions=np.ones_like(mixes),
+        left_out=np.full(len(units), NOBODY),
+    )
+    solutions: list[Solution] = back_end(evaluation.ranker)(problem, True, no_tick)
+    return {unit: best.shares for unit, best in zip(units, solutions, strict=True) if best.exists and best.value > TIE}
