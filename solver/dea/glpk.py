@@ -7,11 +7,9 @@ import numpy as np
 from pyomo.environ import ConcreteModel, SolverFactory, Suffix, TerminationCondition, Var, value
 
 from solver.dea.errors import BackEndError
-from solver.dea.problems import INFEASIBLE, NOBODY, UNBOUNDED, Problem, Solution, Tick
+from solver.dea.problems import INFEASIBLE, NEGLIGIBLE_SHARE, NOBODY, UNBOUNDED, Problem, Solution, Tick
 from solver.dea.programmes import build_model
 from solver.dea.stencils import PYOMO_LOCK
-
-NEGLIGIBLE_SHARE = 1e-12
 
 
 def solve(problem: Problem, detailed: bool, tick: Tick) -> list[Solution]:

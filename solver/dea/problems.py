@@ -9,6 +9,7 @@ import numpy as np
 NOBODY = -1
 INFEASIBLE = -np.inf
 UNBOUNDED = np.inf
+NEGLIGIBLE_SHARE = 1e-12
 
 
 class Programme(Enum):

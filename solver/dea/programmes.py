@@ -4,8 +4,10 @@ Inputs are negated, so more is better in every column c. The weights are the dua
 a restriction on them, Σ restriction[r, c]·weight[c] >= least[r], is the dual of the variable `exchange[r]`.
 """
 
+from typing import Any
+
 # pyomo.core alone loads in a fraction of the time of pyomo.environ.
-from pyomo.core import ConcreteModel, Constraint, NonNegativeReals, Objective, Param, Reals, Var, maximize
+from pyomo.core import ConcreteModel, Constraint, NonNegativeReals, Objective, Param, Reals, Set, Var, maximize
 
 from solver.dea.problems import Programme
 
@@ -13,7 +15,7 @@ from solver.dea.problems import Programme
 def build_model(programme: Programme, convex: bool, columns: int, peers: int, restrictions: int) -> ConcreteModel:
     """A model of the given size, whose data are mutable parameters."""
     model = ConcreteModel()
-    model.columns, model.peers, model.restrictions = range(columns), range(peers), range(restrictions)
+    model.columns, model.peers, model.restrictions = (Set(initialize=range(n)) for n in (columns, peers, restrictions))
     model.point = Param(model.columns, mutable=True, initialize=0.0)
     model.direction = Param(model.columns, mutable=True, initialize=0.0)
     model.peer = Param(model.peers, model.columns, mutable=True, initialize=0.0)
@@ -31,19 +33,19 @@ def build_model(programme: Programme, convex: bool, columns: int, peers: int, re
     return model
 
 
-def _add_step(model: ConcreteModel) -> tuple[list, object]:
+def _add_step(model: ConcreteModel) -> tuple[list, Any]:
     """move[c] = ζ·direction[c] and gain = ζ. Leaving ζ free is the paper's change of sign outside the hull."""
     model.step = Var(domain=Reals)
     return [model.direction[c] * model.step for c in model.columns], model.step
 
 
-def _add_slacks(model: ConcreteModel) -> tuple[list, object]:
+def _add_slacks(model: ConcreteModel) -> tuple[list, Any]:
     """move[c] = s[c] >= 0 and gain = Σ direction[c]·s[c]"""
     model.slack = Var(model.columns, domain=NonNegativeReals)
     return [model.slack[c] for c in model.columns], sum(model.direction[c] * model.slack[c] for c in model.columns)
 
 
-def _add_shortfalls(model: ConcreteModel) -> tuple[list, object]:
+def _add_shortfalls(model: ConcreteModel) -> tuple[list, Any]:
     """move[c] = -t[c]·direction[c] with t >= 0, and gain = -Σ t[c]"""
     model.shortfall = Var(model.columns, domain=NonNegativeReals)
     moves = [-model.direction[c] * model.shortfall[c] for c in model.columns]
@@ -66,7 +68,7 @@ def _add_convexity(model: ConcreteModel) -> None:
     model.convexity = Constraint(expr=sum(model.share[j] for j in model.peers) == 1)
 
 
-def _add_objective(model: ConcreteModel, gain: object) -> None:
+def _add_objective(model: ConcreteModel, gain: Any) -> None:
     """max gain + Σ π[r]·least[r]"""
     from_bounds = sum(model.least[r] * model.exchange[r] for r in model.restrictions)
     model.inefficiency = Objective(expr=gain + from_bounds, sense=maximize)

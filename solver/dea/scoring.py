@@ -85,8 +85,8 @@ def _unit_results(evaluation: Evaluation, units: list[str], table: np.ndarray) -
             results.append(UnitResult(None, units[row], None, "infeasible", note=reasons[row]))
             continue
         peers = {units[peer]: shares[row][peer] for peer in sorted(shares[row], key=shares[row].__getitem__)[::-1]}
-        by_criterion = [dict(zip(ranker.criteria, numbers, strict=True)) for numbers in (weights, target)]
-        results.append(UnitResult(ranks[row], units[row], scores[row], "ok", peers, *by_criterion))
+        weight_of, target_of = (dict(zip(ranker.criteria, numbers, strict=True)) for numbers in (weights, target))
+        results.append(UnitResult(ranks[row], units[row], scores[row], "ok", peers, weight_of, target_of))
     return results
 
 

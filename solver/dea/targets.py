@@ -40,17 +40,26 @@ def _mix(shares: list[dict[int, float]], peers: np.ndarray) -> np.ndarray:
 
 
 def _may_hide_slack(evaluation: Evaluation, units: list[int]) -> list[int]:
-    """A mix can be dominated only if some weight is 0 and a peer outside the mix ties with it under those weights."""
-    peers, solutions = evaluation.columns.values, evaluation.solutions
+    """A mix can be dominated only if some weight is 0 and the optimum is not unique.
+
+    It is unique if no more variables have a reduced cost of 0 than a basis holds beside ζ.
+    """
+    peers, solutions, restrictions = evaluation.columns.values, evaluation.solutions, evaluation.restrictions
+    convex = evaluation.ranker.rts == "vrs"
     weights = np.array([solutions[unit].weights for unit in units]).reshape(len(units), peers.shape[1])
     suspects = np.flatnonzero(weights.min(axis=1) <= TIE)
-    found = []
-    for part in np.array_split(suspects, 1 + len(suspects) * len(peers) // CELLS_AT_ONCE):
-        worth = weights[part] @ peers.T
-        frontier = worth.max(axis=1, keepdims=True) if evaluation.ranker.rts == "vrs" else 0.0
-        ties = np.count_nonzero(worth >= frontier - TIE, axis=1)
-        found += [units[at] for at, tied in zip(part, ties, strict=True) if tied > len(solutions[units[at]].shares)]
-    return found
+    if not len(suspects):
+        return []
+    # Units on one facet share their weights, which need testing only once.
+    number_of: dict[tuple[float, ...], int] = {}
+    facet_of = [number_of.setdefault(tuple(own), len(number_of)) for own in weights[suspects].tolist()]
+    facets = np.array(list(number_of))
+    costless = (facets <= TIE).sum(axis=1) + (facets @ restrictions.matrix.T <= restrictions.least + TIE).sum(axis=1)
+    for part in np.array_split(np.arange(len(facets)), 1 + len(facets) * len(peers) // CELLS_AT_ONCE):
+        worth = facets[part] @ peers.T
+        frontier = worth.max(axis=1, keepdims=True) if convex else 0.0
+        costless[part] += np.count_nonzero(worth >= frontier - TIE, axis=1)
+    return [units[at] for at in suspects[costless[facet_of] >= peers.shape[1] + convex]]
 
 
 def _without_slack(evaluation: Evaluation, units: list[int]) -> dict[int, dict[int, float]]:

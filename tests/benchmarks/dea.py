@@ -1,0 +1,185 @@
+"""Time the DEA ranker against a `scipy.optimize.linprog` loop, and against dealib and Pyfrontier if they import.
+
+    python tests/benchmarks/dea.py [ranking] [advice] [scale] [peers]
+
+Times are CPU seconds of this process and its children: the best of a few runs, with Pyomo's build and compile
+included in each and imports not. Scores are compared with the loop's, and the largest difference is printed.
+"""
+
+import argparse
+import resource
+import sys
+import time
+
+import numpy as np
+from scipy.optimize import linprog
+
+import solver
+from solver.dea.scoring import score_tables
+from solver.dea.stencils import compile_programme
+
+INPUTS, OUTPUTS = ("x1", "x2", "x3"), ("y1", "y2")
+SETTINGS = {
+    "Universal Radial VRS": {},
+    "Universal Additive VRS": {"model": "universal-additive"},
+    "CCR": {"model": "radial", "rts": "crs"},
+    "BCC": {"model": "radial"},
+    "Andersen-Petersen CRS": {"model": "super", "rts": "crs"},
+}
+BALANCED = solver.Ranker(
+    inputs=("train_time", "test_time", "model_size"),
+    outputs=("accuracy",),
+    trade=("train_time=0.1:0.5@1s", "test_time=0.1:0.5@10ms", "model_size=0.1:0.5@1MB"),
+)
+
+
+def cpu_seconds():
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+def timed(work, *arguments, runs=1):
+    times = []
+    for _ in range(runs):
+        compile_programme.cache_clear()
+        start = cpu_seconds()
+        result = work(*arguments)
+        times.append(cpu_seconds() - start)
+    return min(times), np.asarray(result, dtype=float)
+
+
+def random_table(units):
+    return np.random.default_rng(units).uniform(1, 100, (units, len(INPUTS + OUTPUTS)))
+
+
+def algorithm_tables(count, algorithms=18):
+    rng = np.random.default_rng(count)
+    lowest, highest = [-3, -4, 3, np.log10(0.7)], [2, 0, 8, np.log10(0.95)]
+    return list(10 ** rng.uniform(lowest, highest, (count, algorithms, 4)))
+
+
+def metal(table, settings):
+    ranking = solver.rank(dict(zip(INPUTS + OUTPUTS, table.T, strict=True)), INPUTS, OUTPUTS, **settings)
+    return [result.score for result in sorted(ranking.units, key=lambda result: int(result.unit))]
+
+
+def envelop(cost, moves, peers, point, vrs, bounds):
+    """The largest cost @ m such that a mix of the peers, less moves @ m, is at least the point. NaN if none."""
+    convexity = {"A_eq": [np.append(np.ones(len(peers)), np.zeros(len(cost)))], "b_eq": [1]} if vrs else {}
+    lower = np.append(np.zeros(len(peers)), bounds)
+    result = linprog(
+        np.append(np.zeros(len(peers)), -np.array(cost)),
+        A_ub=np.hstack([-peers.T, moves]),
+        b_ub=-point,
+        bounds=np.column_stack([lower, np.full(len(lower), np.inf)]),
+        **convexity,
+    )
+    return -result.fun if result.status == 0 else np.nan
+
+
+def universal_loop(net, additive=False, prices=()):
+    net = np.vstack([net, net.min(axis=0)])
+    sigma = net.std(axis=0)
+    ones, zeros = np.ones(len(sigma)), np.zeros(len(sigma))
+    moves = np.column_stack([sigma, *prices])
+    inefficiencies = []
+    for unit, point in enumerate(net):
+        others = np.delete(net, unit, axis=0)
+        if not additive:
+            value = envelop([1] + [0] * len(prices), moves, others, point, True, [-np.inf] + [0] * len(prices))
+        elif np.isnan(value := envelop(ones, np.diag(sigma), others, point, True, zeros)):
+            value = envelop(-ones, -np.diag(sigma), others, point, True, zeros)
+        inefficiencies.append(value)
+    return 1 - np.array(inefficiencies[:-1]) / inefficiencies[-1]
+
+
+def linprog_loop(table, settings):
+    model = settings.get("model", "universal-radial")
+    net = table * np.repeat([-1, 1], [len(INPUTS), len(OUTPUTS)])
+    if model.startswith("universal"):
+        return universal_loop(net, additive=model == "universal-additive")
+    scores = []
+    for unit, point in enumerate(net):
+        peers = np.delete(net, unit, axis=0) if model == "super" else net
+        direction = np.maximum(-point, 0)[:, None]
+        scores.append(1 - envelop([1], direction, peers, point, settings.get("rts") != "crs", [-np.inf]))
+    return scores
+
+
+def balanced_loop(tables):
+    cost, accuracy = np.eye(4)[:3], np.eye(4)[3]
+    prices = [*(cost - 0.001 * accuracy), *(0.005 * accuracy - cost)]
+    nets = [np.column_stack([-np.log10(table[:, :3] + [1, 0.01, 1e6]), table[:, 3]]) for table in tables]
+    return [universal_loop(net, prices=prices) for net in nets]
+
+
+def compare(label, ours, loop):
+    difference = np.abs(ours[1] - loop[1]).max()
+    print(f"| {label} | {1e3 * ours[0]:,.1f} | {1e3 * loop[0]:,.0f} | {loop[0] / ours[0]:.1f} | {difference:.0e} |")
+
+
+def time_ranking():
+    print("\n| Model | Units | METAL, ms | Loop, ms | Times faster | Largest difference |")
+    for name, settings in SETTINGS.items():
+        for units, our_runs, loop_runs in ((20, 5, 5), (1000, 2, 1)):
+            table = random_table(units)
+            ours = timed(metal, table, settings, runs=our_runs)
+            compare(f"{name} | {units:,}", ours, timed(linprog_loop, table, settings, runs=loop_runs))
+
+
+def time_advice():
+    print("\n| Tables | METAL, ms | Loop, ms | Times faster | Largest difference |")
+    for count, runs in ((15, 3), (200, 1)):
+        tables = algorithm_tables(count)
+        compare(count, timed(score_tables, BALANCED, tables, runs=runs), timed(balanced_loop, tables, runs=runs))
+
+
+def time_scale():
+    print("\n| Model | 1,000 units, s | 10,000 units, s | Ratio |")
+    for name, settings in SETTINGS.items():
+        small, large = (timed(metal, random_table(units), settings)[0] for units in (1000, 10_000))
+        print(f"| {name} | {small:.2f} | {large:.2f} | {large / small:.1f} |")
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    print(f"Peak memory of the process: {peak:.0f} MB")
+
+
+def time_peers():
+    try:
+        from dealib import dea
+        from Pyfrontier.frontier_model import EnvelopDEA
+    except ImportError as error:
+        print(f"\nNot compared with dealib and Pyfrontier: {error}")
+        return
+
+    def dealib(table, _settings):
+        return dea(*np.hsplit(table, [len(INPUTS)]), rts="vrs", orientation="input").eff
+
+    def pyfrontier(table, _settings):
+        model = EnvelopDEA("VRS", "in")
+        model.fit(*np.hsplit(table, [len(INPUTS)]))
+        return [result.score for result in model.results]
+
+    print("\n| BCC units | Package | ms | Times METAL's | Largest difference from METAL |")
+    for units, runs in ((20, 3), (200, 1), (1000, 1)):
+        packages = [metal, linprog_loop, dealib] + [pyfrontier] * (units <= 200)
+        results = [timed(package, random_table(units), SETTINGS["BCC"], runs=runs) for package in packages]
+        for package, (seconds, scores) in zip(packages, results, strict=True):
+            ratio, difference = seconds / results[0][0], np.abs(scores - results[0][1]).max()
+            print(f"| {units:,} | {package.__name__} | {1e3 * seconds:,.1f} | {ratio:.1f} | {difference:.0e} |")
+
+
+def main():
+    parts = {"ranking": time_ranking, "advice": time_advice, "scale": time_scale, "peers": time_peers}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
+    chosen = parser.parse_args().parts or parts
+    if unknown := set(chosen) - set(parts):
+        parser.error(f"no such part: {', '.join(unknown)}")
+    for imports_everything in (metal, linprog_loop):
+        imports_everything(random_table(5), {})
+    for part in chosen:
+        parts[part]()
+
+
+if __name__ == "__main__":
+    main()
