@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Literal
 if TYPE_CHECKING:
     import numpy as np
 
+    from kb.data.recipe import Recipe
+
 Task = Literal["classification", "regression"]
 Role = Literal["numeric", "symbolic", "target", "ignored"]
 
@@ -58,6 +60,9 @@ class Dataset:
     notes: tuple[str, ...] = ()
     # Codes or numbers of the columns asked for with `keep`, row by row with `values`.
     kept: Mapping[str, np.ndarray] = field(default_factory=dict)
+    # The first rows of the file as text, each with one cell for each of `columns`.
+    preview: tuple[tuple[str, ...], ...] = ()
+    recipe: Recipe | None = None
 
     @property
     def layout(self) -> Layout:

@@ -1,0 +1,36 @@
+"""The small datasets that come with scikit-learn."""
+
+from dataclasses import dataclass
+
+from kb.data.grid import Grid
+from kb.data.model import Task
+from kb.data.names import find_name
+from kb.data.recipe import Origin
+
+PREFIX = "sample:"
+
+
+@dataclass(frozen=True)
+class Sample:
+    loader: str
+    task: Task
+
+
+SAMPLES = {
+    "wine": Sample("load_wine", "classification"),
+    "iris": Sample("load_iris", "classification"),
+    "breast-cancer": Sample("load_breast_cancer", "classification"),
+    "diabetes": Sample("load_diabetes", "regression"),
+}
+
+
+def read_sample(source: str) -> Grid:
+    name = find_name(source[len(PREFIX) :], SAMPLES, "sample")
+    from sklearn import datasets
+
+    from kb.data.formats.frame import read_frame
+
+    bunch = getattr(datasets, SAMPLES[name].loader)(as_frame=True)
+    if SAMPLES[name].task == "classification":
+        bunch.frame["target"] = bunch.target_names[bunch.target]
+    return read_frame(bunch.frame, Origin("sample", name))

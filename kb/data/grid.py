@@ -1,0 +1,63 @@
+"""A table as every format hands it over: named columns whose cells are not yet interpreted."""
+
+import unicodedata
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from kb.data.recipe import Origin
+from kb.data.spelling import PADDING
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """What is known about the file as a whole, for values that could be read in two ways."""
+
+    decimal: str | None = "."
+    decimal_given: bool = False
+    date_order: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Columns are fetched one at a time, so that a large file is never unpacked all at once."""
+
+    positions: dict[str, int]
+    n_rows: int
+    fetch: Callable[[int], pa.ChunkedArray]
+    origin: Origin
+    line: Callable[[int], int] = lambda row: row + 1
+    conventions: Conventions = Conventions()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self.positions)
+
+    def column(self, name: str) -> pa.ChunkedArray:
+        return self.fetch(self.positions[name])[: self.n_rows]
+
+    def place(self, row: int) -> str:
+        return f"{'line' if self.origin.format in ('delimited', 'arff') else 'row'} {self.line(row):,}"
+
+
+def unnamed(position: int) -> str:
+    return f"column {position + 1}"
+
+
+def name_columns(headings: Sequence[str]) -> dict[str, int]:
+    """Each column's position under a name of its own. A repeated heading gets a number."""
+    positions: dict[str, int] = {}
+    repeats: dict[str, int] = {}
+    for position, heading in enumerate(headings):
+        name = stem = unicodedata.normalize("NFC", heading.strip(PADDING)) or unnamed(position)
+        while name in positions:
+            repeats[stem] = repeats.get(stem, 1) + 1
+            name = f"{stem} ({repeats[stem]})"
+        positions[name] = position
+    return positions
+
+
+def is_blank(row: Sequence[str]) -> bool:
+    return not any(cell.strip(PADDING) for cell in row)
