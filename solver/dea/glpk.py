@@ -1,69 +1,73 @@
 """The GLPK back end: Pyomo hands the whole model to `glpsol`, once for each point."""
 
 import shutil
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from pyomo.environ import ConcreteModel, SolverFactory, Suffix, TerminationCondition, Var, value
+import pyomo.kernel as pyomo
+from pyomo.core.kernel.variable import IVariable
 
 from solver.dea.errors import BackEndError
-from solver.dea.problems import INFEASIBLE, NEGLIGIBLE_SHARE, NOBODY, UNBOUNDED, Problem, Solution, Tick
+from solver.dea.problems import INFEASIBLE, NEGLIGIBLE_SHARE, UNBOUNDED, Problem, Solution, Tick
 from solver.dea.programmes import build_model
 from solver.dea.stencils import PYOMO_LOCK
 
 
 def solve(problem: Problem, detailed: bool, tick: Tick) -> list[Solution]:
+    """Shares and weights cost nothing beside starting a process, so they always come."""
     if shutil.which("glpsol") is None:
         raise BackEndError(
             "GLPK's program glpsol was not found. Install it (apt install glpk-utils, brew install glpk or "
             "conda install glpk), or use the solver highs, which needs nothing."
         )
+    peers, columns = problem.peers.shape
     with PYOMO_LOCK:
-        peers, columns = problem.peers.shape
         model = build_model(problem.programme, problem.convex, columns, peers, len(problem.least))
-        model.dual = Suffix(direction=Suffix.IMPORT)
-        model.peer.store_values(_by_index(problem.peers))
-        model.restriction.store_values(_by_index(problem.restrictions))
-        model.least.store_values(_by_index(problem.least))
+        model.dual = pyomo.suffix(direction=pyomo.suffix.IMPORT)
+        glpk = pyomo.SolverFactory("glpk")
+    # glpsol's tolerances cannot be set, but it can finish from its last basis in exact arithmetic.
+    glpk.options["xcheck"] = ""
+    _store(model.peer, problem.peers)
+    _store(model.restriction, problem.restrictions)
+    _store(model.least, problem.least)
     solutions = []
     for point, direction, left_out in zip(problem.points, problem.directions, problem.left_out, strict=True):
+        _store(model.point, point)
+        _store(model.direction, direction)
+        for peer, share in enumerate(model.share):
+            share.ub = 0 if peer == left_out else None
         with PYOMO_LOCK:
-            model.point.store_values(_by_index(point))
-            model.direction.store_values(_by_index(direction))
-            for peer, share in model.share.items():
-                share.setub(0 if left_out != NOBODY and peer == left_out else None)
-            solution = _solve_model(model)
-        solutions.append(solution if detailed else replace(solution, shares={}, weights=None))
+            solutions.append(_solve_model(glpk, model))
         tick()
     return solutions
 
 
-def _solve_model(model: ConcreteModel) -> Solution:
-    condition, results = _run(model)
-    if condition != TerminationCondition.optimal:
-        return Solution(UNBOUNDED if _is_feasible(model) else INFEASIBLE)
-    model.solutions.load_from(results)
-    shares = {peer: share.value for peer, share in model.share.items() if (share.value or 0) > NEGLIGIBLE_SHARE}
-    weights = -np.array([model.dual.get(row, 0.0) for row in model.envelopment.values()])
-    for variable in model.component_data_objects(Var):
-        variable.value = variable.value or 0.0
-    return Solution(value(model.inefficiency), shares, weights)
+def _solve_model(glpk: Any, model: pyomo.block) -> Solution:
+    results = glpk.solve(model, load_solutions=False)
+    if not _is_optimal(results):
+        return Solution(UNBOUNDED if _is_feasible(glpk, model) else INFEASIBLE)
+    # A variable whose coefficients are all 0 never reaches the solver.
+    for variable in model.components(ctype=IVariable):
+        variable.value = 0.0
+    model.load_solution(results.solution(0))
+    shares = {peer: share.value for peer, share in enumerate(model.share) if share.value > NEGLIGIBLE_SHARE}
+    weights = -np.array([model.dual.get(row, 0.0) for row in model.envelopment])
+    return Solution(pyomo.value(model.inefficiency), shares, weights)
 
 
-def _is_feasible(model: ConcreteModel) -> bool:
+def _is_feasible(glpk: Any, model: pyomo.block) -> bool:
     """Pyomo reports no reliable difference between infeasible and unbounded, so ask again with no objective."""
     objective = model.inefficiency.expr
     model.inefficiency.expr = 0 * model.share[0]
-    condition, _ = _run(model)
+    results = glpk.solve(model, load_solutions=False)
     model.inefficiency.expr = objective
-    return condition == TerminationCondition.optimal
+    return _is_optimal(results)
 
 
-def _run(model: ConcreteModel) -> tuple[TerminationCondition, object]:
-    # xcheck confirms the last basis in exact arithmetic, as glpsol's tolerances cannot be set.
-    results = SolverFactory("glpk").solve(model, load_solutions=False, options={"xcheck": ""})
-    return results.solver.termination_condition, results
+def _is_optimal(results: Any) -> bool:
+    return results.solver.termination_condition == pyomo.TerminationCondition.optimal
 
 
-def _by_index(array: np.ndarray) -> dict:
-    return {index if array.ndim > 1 else index[0]: float(number) for index, number in np.ndenumerate(array)}
+def _store(parameters: pyomo.parameter_dict, numbers: np.ndarray) -> None:
+    for index, parameter in parameters.items():
+        parameter.value = float(numbers[index])

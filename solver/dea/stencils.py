@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from pyomo.core import Constraint, value
+from pyomo.core import value
 from pyomo.core.expr.visitor import identify_mutable_parameters
+from pyomo.core.kernel.constraint import IConstraint
 from pyomo.repn.standard_repn import generate_standard_repn
 
 from solver.dea.problems import Programme
@@ -47,7 +48,7 @@ class CompiledProgramme:
 def compile_programme(programme: Programme, convex: bool, columns: int) -> CompiledProgramme:
     with PYOMO_LOCK:
         model = build_model(programme, convex, columns, peers=1, restrictions=1)
-        rows = list(model.component_data_objects(Constraint))
+        rows = list(model.components(ctype=IConstraint))
         expressions = [model.inefficiency.expr, *(row.body for row in rows)]
         linear_forms = [generate_standard_repn(each, compute_values=False, quadratic=False) for each in expressions]
         coefficients = [dict(zip(map(id, form.linear_vars), form.linear_coefs, strict=True)) for form in linear_forms]
@@ -73,7 +74,7 @@ def _stencil(coefficients: list, parameters: list) -> Stencil:
     constant = np.array([value(coefficient) for coefficient in coefficients], dtype=float)
     slope = np.zeros((len(parameters), len(coefficients)))
     for index, coefficient in enumerate(coefficients):
-        for parameter in identify_mutable_parameters(coefficient):
+        for parameter in () if isinstance(coefficient, int | float) else identify_mutable_parameters(coefficient):
             parameter.value = 1.0
             slope[position[id(parameter)], index] = value(coefficient) - constant[index]
             parameter.value = 0.0

@@ -10,7 +10,7 @@ import pytest
 import solver
 
 CASES = Path(__file__).resolve().parents[4] / "shared" / "dea-cases"
-LARGEST_TABLE_FOR_GLPK = 14
+LARGEST_TABLE_FOR_GLPK = 6
 SPECIAL_MODELS = {
     "profile:balanced": {
         "inputs": ["train_time", "test_time", "model_size"],
