@@ -1,13 +1,12 @@
 """A table as every format hands it over: named columns whose cells are not yet interpreted."""
 
-import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
 
 from kb.data.recipe import Origin
-from kb.data.spelling import PADDING
+from kb.data.spelling import PADDING, tidy
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ def name_columns(headings: Sequence[str]) -> dict[str, int]:
     positions: dict[str, int] = {}
     repeats: dict[str, int] = {}
     for position, heading in enumerate(headings):
-        name = stem = unicodedata.normalize("NFC", heading.strip(PADDING)) or unnamed(position)
+        name = stem = tidy(heading.strip(PADDING)) or unnamed(position)
         while name in positions:
             repeats[stem] = repeats.get(stem, 1) + 1
             name = f"{stem} ({repeats[stem]})"

@@ -15,6 +15,7 @@ from solver.errors import MetalError
 
 TOP_ROWS = 100
 _JUDGED_COLUMNS = 60
+_SMALL_TABLE = 12  # rows; too few to show that a labelled row of words is not data
 _GAPS = frozenset(MISSING_WORDS + PLACEHOLDERS + INFINITIES)
 
 Row = Sequence[str]
@@ -120,14 +121,14 @@ class _Shape:
     def is_header(self, index: int) -> bool:
         row, below = self.rows[index], self.rows[index + 1 :]
         words, values = self._tally(row)
-        if not below or words:
+        if not below or words > values:
             return True
         columns = [(row[at], self._cells(below, at)) for at in self.textual if at < len(row)]
         recurring = sum(cell in cells for cell, cells in columns)
         if not values:
             return 2 * recurring < max(len(columns), 1)
-        if recurring:
-            return False
+        if recurring or words:
+            return not recurring
         # Names can be numbers: years, or the 0, 1, 2 of an unnamed frame.
         numbers = [int(cell) for cell in row if cell.isdecimal() and len(cell) < 10]
         counting = all(after == before + 1 for before, after in pairwise(numbers))
@@ -142,4 +143,5 @@ class _Shape:
         if values or not any(row[at].lower() not in MISSING_WORDS for at in self.numeric if at < len(row)):
             return False
         unlabelled = all(re.fullmatch(r"-?|\(.*\)|\[.*\]", row[at]) for at in self.textual if at < len(row))
-        return unlabelled or (words > 1 and len({row[at] for at in self.numeric if at < len(row)}) > 1)
+        varied = len({row[at] for at in self.numeric if at < len(row)}) > 1
+        return unlabelled or (words > 1 and varied and len(self.rows) > _SMALL_TABLE)

@@ -15,6 +15,7 @@ from kb.data.spelling import PADDING, read_number
 
 TAIL_ROWS = 10
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale?|totaal|average|mean|合计|合計):?", re.IGNORECASE)
+_PROSE = re.compile(r"```|[#*(©]|.*: |(\S+ ){3}|\d+ (rows?|records?)\b")
 _TRIED_SUMS = 5
 
 
@@ -46,8 +47,8 @@ def _is_used(grid: Grid, name: str) -> bool:
 
 
 def _is_footnote(cells: list[str]) -> bool:
-    alone = not any(cells[1:]) and read_number(cells[0], ".") is None
-    return alone and (len(cells) > 2 or cells[0].startswith(("```", "#")))
+    """Prose alone in its row. A bare name there is a row of data with gaps."""
+    return len(cells) > 1 and not any(cells[1:]) and bool(_PROSE.match(cells[0]))
 
 
 def _sums_up(grid: Grid, last: dict[str, str]) -> bool:

@@ -9,7 +9,7 @@ from solver.errors import MetalError
 
 
 def _loose(name: str) -> str:
-    return re.sub(r"[\s_]+|(?<=\w)-(?=[^\W\d])", "", unicodedata.normalize("NFKC", name).casefold())
+    return re.sub(r"[\s_]+|(?<=\w)-(?=[^\W\d])", "", unicodedata.normalize("NFKC", name).casefold()).removesuffix(".")
 
 
 def matching_names(name: str, known: Iterable[str]) -> list[str]:

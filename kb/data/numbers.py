@@ -63,7 +63,8 @@ def parse_numbers(column: Distinct, conventions: Conventions) -> Parsed:
     numbers[plain] = pointed.cast(pa.float64()).to_numpy()
 
     others = ~plain & ~column.valueless
-    units = np.where(plain, "", None)
+    units = np.full(len(plain), None)
+    units[plain] = ""
     for index, text in zip(np.flatnonzero(others), column.texts(others), strict=True):
         numbers[index], units[index] = read_number(text, decimal) or (np.nan, None)
     if np.isnan(numbers[others]).all():
@@ -103,5 +104,5 @@ def _decimal_mark(column: Distinct, conventions: Conventions) -> tuple[str, tupl
         return decimal, (), (row, f"{quoted(text)} could have a decimal mark or a thousands separator")
     if decimal == "." and not (two_ways & column.matching(",")).any():
         return decimal, (), None
-    mark = "comma" if decimal == "," else "point"
-    return decimal, (f"{quoted(text)} is read with a decimal {mark}, as suits the file; --decimal changes that",), None
+    sense = "a decimal mark" if decimal in text else "a thousands separator"
+    return decimal, (f"{quoted(text)} is taken to have {sense}, as suits the file; --decimal changes that",), None

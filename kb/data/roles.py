@@ -113,7 +113,7 @@ def _symbolic(name: str, levels: Levels, reason: str, remarks: tuple[str, ...] =
         if levels.codes.min() == 0:
             return ignored(name, "constant")
         reason = "one value and gaps"
-    remarks += (levels.merged,) if levels.merged else ()
+    remarks += levels.remarks
     return Judged(Column(name, "symbolic", reason, bool(remarks), len(levels.labels)), levels, remarks)
 
 

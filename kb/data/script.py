@@ -2,7 +2,7 @@
 
 import inspect
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from kb.data import spelling
 from kb.data.model import Column, Dataset
@@ -48,7 +48,11 @@ def codes(cells):
     return cells.map({level: code for code, level in enumerate(levels)})
 ''',
 }
-_COPIED = {"amounts": spelling.read_number, "fold": spelling.fold, "number_label": spelling.number_label}
+_COPIED: dict[str, Callable[..., object]] = {
+    "amounts": spelling.read_number,
+    "fold": spelling.fold,
+    "number_label": spelling.number_label,
+}
 _IMPORTS = {
     "amounts": ("import re", "import unicodedata", "from decimal import Decimal"),
     "fold": ("import unicodedata",),

@@ -29,11 +29,13 @@ def _body_rows(origin: Origin) -> str:
     lines = f'rows = [row for row in rows[{origin.rows_above}:] if "".join(row).strip(PADDING)]\n'
     if origin.rows_below:
         lines += f"rows = rows[:-{origin.rows_below}]  # without totals and footnotes\n"
+    if not origin.regular:
+        lines += 'width = max(map(len, rows))\nrows = [row + [""] * (width - len(row)) for row in rows]\n'
     return lines + "table = pd.DataFrame(rows, dtype=object)"
 
 
 def _delimited(origin: Origin) -> SourceCode:
-    # pandas.read_csv would need to be told the longest row, and counts title rows in its own way.
+    # Unlike pandas.read_csv, the csv module splits uneven rows and titles exactly as the loader does.
     opened, imports = _opened(origin, ', newline=""')
     lines = "(line.strip() for line in file)" if origin.separator == " " else "file"
     statements = (

@@ -1,4 +1,4 @@
-"""What a single cell says. Generated scripts carry copies of these functions, so each stands on its own."""
+"""What a single cell says. Generated scripts carry copies of some functions, so each stands on its own."""
 
 import re
 import unicodedata
@@ -11,9 +11,14 @@ INFINITIES = ("inf", "+inf", "-inf", "infinity", "+infinity", "-infinity", "∞"
 PADDING = " \t\r\n\0\xa0\u202f\u3000\ufeff\u200b"
 
 
+def tidy(text: str) -> str:
+    """Without differences that cannot be seen."""
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ")
+
+
 def fold(text: str) -> str:
-    """The same for spellings that differ only in letter case, spacing or Unicode form."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    """The same for spellings that differ only in letter case, spacing, Unicode form or a final full stop."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
 
 
 def number_label(number: float) -> str:

@@ -1,6 +1,5 @@
 """A small table read by column name, for DEA, imports and manifests. Here no cell is guessed at or passed over."""
 
-import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -8,10 +7,12 @@ import pyarrow as pa
 
 from kb.data.cells import Distinct, is_number
 from kb.data.grid import Grid
+from kb.data.levels import text_levels
 from kb.data.names import find_name, matching_names, quoted
 from kb.data.numbers import parse_numbers
 from kb.data.options import NO_OPTIONS, ReadOptions
 from kb.data.sources import open_source
+from kb.data.spelling import tidy
 from solver.errors import MetalError
 
 
@@ -27,7 +28,7 @@ class Table:
     def __init__(self, grid: Grid) -> None:
         self._grid = grid
         self.names = grid.names
-        self.notes = list(grid.notes)  # `numbers` adds to them, so show them last
+        self.notes = list(grid.notes)  # reading a column can add to them, so show them last
 
     def __len__(self) -> int:
         return self._grid.n_rows
@@ -45,8 +46,17 @@ class Table:
     def text(self, name: str) -> list[str | None]:
         """Only an empty cell is None, since a unit may well be called NA."""
         column = Distinct.of(self._grid.column(self.find(name)))
-        texts = [unicodedata.normalize("NFC", text).replace("\xa0", " ") or None for text in column.values.to_pylist()]
+        texts = [tidy(text) or None for text in column.values.to_pylist()]
         return [texts[code] for code in column.codes]
+
+    def labels(self, name: str) -> list[str | None]:
+        """Like `text`, for names that recur: "IRIS" and "iris." take the commonest spelling, "iris"."""
+        name = self.find(name)
+        column = Distinct.of(self._grid.column(name))
+        levels = text_levels(column, column.among([""]), folded=True)
+        if levels.twins:
+            self._note(name, f"{' and '.join(map(quoted, levels.twins))} count as one")
+        return [levels.labels[code] if code >= 0 else None for code in levels.codes]
 
     def numbers(self, name: str) -> list[float | None]:
         name = self.find(name)
@@ -69,9 +79,13 @@ class Table:
         if parsed.doubt:
             row, doubt = parsed.doubt
             raise MetalError(f"{self._place(name, row)}: {doubt}. Say which with --decimal ',' or --decimal '.'.")
-        notes = [f"{quoted(name)}: {remark}." for remark in parsed.remarks]
-        self.notes += [note for note in notes if note not in self.notes]
+        for remark in parsed.remarks:
+            self._note(name, remark)
         return parsed.numbers[column.codes]
+
+    def _note(self, name: str, remark: str) -> None:
+        if (note := f"{quoted(name)}: {remark}.") not in self.notes:
+            self.notes.append(note)
 
     def _place(self, name: str, row: int) -> str:
         return f"{self._grid.place(row).capitalize()}, column {quoted(name)}"

@@ -13,6 +13,7 @@ from kb.data.model import TASKS, Column, Role, Task
 from kb.data.names import counted, listed, quoted
 from kb.data.numbers import parse_numbers
 from kb.data.roles import NEARLY_ALL, Judged
+from kb.data.spelling import number_label
 from solver.errors import MetalError
 
 MOST_NUMBERED_CLASSES = 20  # more whole numbers than this are taken for amounts
@@ -37,7 +38,7 @@ def read_target(grid: Grid, name: str, task: Task | None, asked: Role | None, *,
     cells = grid.column(name)
     typed = type_column(cells, grid.conventions, insist=task == "regression")
     notes = [] if chosen else [f"The last column, {quoted(name)}, is taken as the target. --target names another."]
-    doubt = None
+    guessed, doubt = task is None, None
     if task is None:
         task, doubt = _guess_task(typed)
         notes += [f"{quoted(name)} {doubt}."] if doubt else []
@@ -49,7 +50,7 @@ def read_target(grid: Grid, name: str, task: Task | None, asked: Role | None, *,
         answered = levels.codes >= 0
         content = replace(levels, codes=levels.codes[answered])
         class_counts = dict(zip(levels.labels, np.bincount(content.codes).tolist(), strict=True))
-        remarks = (*typed.remarks, *filter(None, [levels.merged])) if isinstance(typed, Text) else ()
+        remarks = levels.remarks + (typed.remarks if isinstance(typed, Text) and guessed else ())
         _check_answers(name, int(answered.sum()), levels.labels[:2], grid.n_rows)
         _check_classes(name, len(class_counts), len(content.codes))
         notes += _small_classes(class_counts)
@@ -57,8 +58,8 @@ def read_target(grid: Grid, name: str, task: Task | None, asked: Role | None, *,
         quantity = _as_amounts(grid, name, typed)
         answered = ~np.isnan(quantity.values)
         content, class_counts, remarks = replace(quantity, values=quantity.values[answered]), {}, quantity.remarks
-        ends = {f"{end:.17g}" for end in (content.values.min(), content.values.max())} if answered.any() else set()
-        _check_answers(name, int(answered.sum()), sorted(ends), grid.n_rows)
+        ends = {content.values.min(), content.values.max()} if answered.any() else set()
+        _check_answers(name, int(answered.sum()), list(map(number_label, ends)), grid.n_rows)
     if not answered.all():
         notes.append(f"Left out {counted(int((~answered).sum()), 'row')} with no value for {quoted(name)}.")
     unsure = bool(not chosen or doubt or (typed.unsure if isinstance(typed, Quantity) else remarks))

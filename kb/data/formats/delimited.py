@@ -55,10 +55,17 @@ def read_delimited(file: TextFile, options: ReadOptions) -> Grid:
         stored.fetch,
         origin,
         body.line_finder(),
-        Conventions("." if separator == "," else decimal_mark_of(cells)),
+        Conventions(_likely_decimal(separator, cells)),
         file.notes + header.notes + body.notes(),
     )
     return cut_margins(grid, stored.tail)
+
+
+def _likely_decimal(separator: str, cells: Iterable[str]) -> str | None:
+    shown = decimal_mark_of(cells)
+    if separator != ",":
+        return shown
+    return None if shown == "," else "."  # between commas, a quoted "1,2" may as well be a list
 
 
 def _head(file: TextFile) -> str:
