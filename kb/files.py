@@ -1,0 +1,45 @@
+"""Write files whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from solver.errors import MetalError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a path beside `path` to write to; it takes the place of `path` once the block has succeeded."""
+    destination = Path(os.path.realpath(path))
+    draft = destination.parent / f".metal-{secrets.token_hex(6)}.part"
+    try:
+        yield draft
+        with draft.open("rb+") as written:
+            os.fsync(written.fileno())
+        if destination.is_file():
+            draft.chmod(destination.stat().st_mode)
+        draft.replace(destination)
+    except OSError as error:
+        raise cannot_write(path, error) from error
+    finally:
+        if os.path.lexists(draft):
+            draft.unlink()
+
+
+def write_whole(path: Path, text: str) -> None:
+    content = text.encode(errors="replace")
+    if path.exists() and not path.is_file():  # a pipe or a device cannot be swapped for another file
+        try:
+            path.write_bytes(content)
+        except OSError as error:
+            raise cannot_write(path, error) from error
+        return
+    with replacing(path) as draft:
+        draft.write_bytes(content)
+
+
+def cannot_write(path: Path, error: OSError) -> MetalError:
+    cause = "its folder does not exist" if isinstance(error, FileNotFoundError) else str(error.strerror).lower()
+    return MetalError(f"Cannot write {path}: {cause}. Choose another place.")

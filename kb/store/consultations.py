@@ -1,0 +1,121 @@
+"""Stored advice: MD3, neighbours and flat weights."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+
+from sqlite_utils import Database
+
+from kb.advice.model import FORGOTTEN, Advice, Entry, Focusing, Forecast, Neighbour
+from kb.advice.profiles import Profile
+from kb.data.model import Task
+from kb.store import results
+from kb.store.datasets import Record
+from kb.store.rows import insert, to_json
+
+
+@dataclass(frozen=True)
+class Footing:
+    """What a recommended dataset's ranking and reliability follow from, under any profile."""
+
+    basis: Mapping[str, float]
+    focused_distances: tuple[float, ...]
+    focusing: Focusing
+    preferences: Profile
+
+
+def save(db: Database, dataset_id: int, advice: Advice) -> None:
+    db.execute("DELETE FROM advice WHERE dataset_id = ?", [dataset_id])
+    owner = {"dataset_id": dataset_id}
+    head = {"profile": to_json(asdict(advice.preferences)), "focusing": to_json(asdict(advice.focusing))}
+    insert(db, "advice", [owner | head | {"reliability": advice.reliability, "notes": to_json(advice.notes)}])
+
+    entries = []
+    for position, entry in enumerate(advice.entries):
+        row = {column: getattr(entry, column) for column in ("algorithm", "rank", "score", "support", "note")}
+        entries.append(owner | row | {"position": position, "forecast": to_json(asdict(entry.forecast))})
+    insert(db, "md3", entries)
+
+    neighbours = []
+    for position, neighbour in enumerate(advice.neighbours + advice.passed_over):
+        row = asdict(neighbour)
+        neighbours.append(owner | {"position": position, "neighbour_id": _id(db, row.pop("dataset"))} | row)
+    insert(db, "neighbours", neighbours)
+
+    weights = (owner | {"canonical_id": _id(db, name), "weight": weight} for name, weight in advice.basis.items())
+    insert(db, "flat_weights", (row for row in weights if row["canonical_id"]))
+
+
+def load(db: Database, record: Record) -> Advice | None:
+    """The advice as it was given, or None if the dataset never had any."""
+    head = next(db.query("SELECT * FROM advice WHERE dataset_id = ?", [record.id]), None)
+    if head is None:
+        return None
+    algorithms = results.algorithms(db)
+    query = "SELECT algorithm, rank, score, support, note, forecast FROM md3 WHERE dataset_id = ? ORDER BY position"
+    entries = [
+        Entry(
+            **row | {"forecast": Forecast(**json.loads(row["forecast"]))},
+            understandability=algorithms[row["algorithm"]].understandability,
+        )
+        for row in db.query(query, [record.id])
+    ]
+    neighbours = _neighbours(db, record.id)
+    return Advice(
+        dataset=record.name,
+        task=record.task,
+        preferences=Profile(**json.loads(head["profile"])),
+        focusing=Focusing(**json.loads(head["focusing"])),
+        canonical=False,
+        reliability=head["reliability"],
+        quality=record.quality,
+        ranking=tuple(entry for entry in entries if entry.rank is not None),
+        set_aside=tuple(entry for entry in entries if entry.rank is None),
+        neighbours=tuple(neighbour for neighbour in neighbours if not neighbour.passed_over),
+        passed_over=tuple(neighbour for neighbour in neighbours if neighbour.passed_over),
+        basis=_basis(db, record.id),
+        characteristics=record.comparable,
+        notes=tuple(json.loads(head["notes"])),
+        saved=True,
+    )
+
+
+def footing(db: Database, dataset_id: int) -> Footing:
+    focusing, profile = db.execute("SELECT focusing, profile FROM advice WHERE dataset_id = ?", [dataset_id]).fetchone()
+    query = "SELECT focused_distance FROM neighbours WHERE dataset_id = ? AND passed_over = '' ORDER BY position"
+    distances = tuple(distance for (distance,) in db.execute(query, [dataset_id]))
+    return Footing(_basis(db, dataset_id), distances, Focusing(**json.loads(focusing)), Profile(**json.loads(profile)))
+
+
+def derived_from(db: Database, dataset_id: int) -> set[int]:
+    """The datasets whose advice leaned on this one, at any remove."""
+    query = """
+        WITH RECURSIVE derived(id) AS (
+            SELECT ?
+            UNION SELECT dataset_id FROM neighbours JOIN derived ON neighbour_id = derived.id WHERE weight > 0
+        ) SELECT id FROM derived"""
+    return {found for (found,) in db.execute(query, [dataset_id])} - {dataset_id}
+
+
+def recommended_condition(task: Task) -> tuple[str, Task]:
+    """For `datasets.select`: those that have advice in place of measurements."""
+    return "task = ? AND NOT canonical AND id IN (SELECT dataset_id FROM advice)", task
+
+
+def _id(db: Database, name: str) -> int | None:
+    row = db.execute("SELECT id FROM datasets WHERE name = ?", [name]).fetchone()
+    return row[0] if row else None
+
+
+def _basis(db: Database, dataset_id: int) -> dict[str, float]:
+    query = "SELECT name, weight FROM flat_weights JOIN datasets ON id = canonical_id WHERE dataset_id = ?"
+    return dict(db.execute(f"{query} ORDER BY weight DESC, name", [dataset_id]).fetchall())
+
+
+def _neighbours(db: Database, dataset_id: int) -> list[Neighbour]:
+    query = """
+        SELECT coalesce(name, ?) AS dataset, neighbours.canonical, distance, focused_distance, reliability, quality,
+            weight, passed_over
+        FROM neighbours LEFT JOIN datasets ON id = neighbour_id WHERE dataset_id = ? ORDER BY position"""
+    rows = db.query(query, [FORGOTTEN, dataset_id])
+    return [Neighbour(**row | {"canonical": bool(row["canonical"])}) for row in rows]

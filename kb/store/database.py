@@ -1,0 +1,151 @@
+"""Open a knowledge base file safely, and run transactions on it."""
+
+import json
+import os
+import sqlite3
+import stat
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from sqlite_utils import Database
+
+from kb.files import replacing
+from kb.store.schema import APPLICATION_ID, migrations
+from solver.errors import MetalError
+
+_PATIENCE_SECONDS = 60
+_ANY_WRITE_BIT = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
+
+_NOT_OURS = "is not a METAL knowledge base. Name another file with --kb."
+_READ_ONLY = "is read-only. Allow writing to it and its folder, name a copy with --kb, or advise with --no-save."
+_DAMAGED = "is damaged. Restore a backup, or name another file with --kb."
+_COMPLAINTS = {
+    sqlite3.SQLITE_NOTADB: "is not a METAL knowledge base, or is damaged. Name another file with --kb.",
+    sqlite3.SQLITE_CORRUPT: _DAMAGED,
+    sqlite3.SQLITE_READONLY: _READ_ONLY,
+    sqlite3.SQLITE_FULL: "cannot grow, because the disk is full. Nothing was changed. Free some space and try again.",
+    sqlite3.SQLITE_IOERR: "cannot be read or written: the disk may be full or failing. Nothing was changed.",
+    sqlite3.SQLITE_BUSY: "stayed locked by another program for a minute. Try again when that has finished.",
+    sqlite3.SQLITE_CANTOPEN: "cannot be opened. Check the permissions of the file and its folder, or use --kb.",
+}
+
+
+class StoreError(MetalError):
+    """The knowledge base file cannot be used as asked."""
+
+
+class Store:
+    """Each transaction has its own connection, so threads and processes can share a store."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def prepare(self, fill: Callable[[Database], None]) -> bool:
+        """Create or migrate the file, and say whether it is new. `fill` shares a new file's first transaction."""
+        self._create_private_file()
+        with self.read() as db:
+            if not self._is_behind(db):
+                return False
+        with self.write() as db:
+            if not self._is_behind(db):  # another process got there first
+                return False
+            is_new = not db.table_names()
+            if not is_new:
+                self.copy_to(self.path.with_name(f"{self.path.name}.format-{len(migrations.applied(db))}.bak"))
+            db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+            migrations.apply(db)
+            if is_new:
+                fill(db)
+        return is_new
+
+    @contextmanager
+    def read(self) -> Iterator[Database]:
+        """One consistent view, whatever others write meanwhile."""
+        with self._connection() as db, db.atomic():
+            yield db
+
+    @contextmanager
+    def write(self) -> Iterator[Database]:
+        """One change: all of it is stored, or none."""
+        if not self.is_writable:
+            raise StoreError(f"{self.path} {_READ_ONLY}")
+        with self._connection() as db:
+            _use_write_ahead_log(db)
+            db.execute("BEGIN IMMEDIATE")
+            yield db
+            db.commit()  # on an error, closing the connection rolls back
+
+    @property
+    def is_writable(self) -> bool:
+        return not self._is_frozen() and os.access(self.path, os.W_OK)
+
+    def copy_to(self, destination: Path) -> None:
+        with replacing(destination) as draft, self._connection() as db:
+            draft.touch(0o600)
+            try:
+                with closing(sqlite3.connect(draft)) as copy:
+                    copy.execute("PRAGMA journal_mode = OFF")
+                    db.conn.backup(copy)
+            except sqlite3.OperationalError as error:
+                raise StoreError(f"Cannot write {destination}: {error}. Choose another place.") from error
+
+    def _is_frozen(self) -> bool:
+        """Whether nobody may write the file, or SQLite could not keep its side files beside it."""
+        return not (self.path.stat().st_mode & _ANY_WRITE_BIT and os.access(self.path.parent, os.W_OK))
+
+    def _create_private_file(self) -> None:
+        if self.path.is_dir():
+            raise StoreError(f"{self.path} is a folder. Give --kb the path of a file.")
+        try:
+            if not self.path.exists():
+                self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
+                self.path.touch(0o600)
+        except OSError as error:
+            raise StoreError(f"Cannot create {self.path}: {error.strerror}. Name another file with --kb.") from error
+
+    def _is_behind(self, db: Database) -> bool:
+        if not db.table_names():
+            if 0 < self.path.stat().st_size < 512:  # SQLite takes a file this short for an empty database
+                raise StoreError(f"{self.path} {_NOT_OURS}")
+            return True
+        if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+            raise StoreError(f"{self.path} {_NOT_OURS}")
+        known = {migration.name for migration in migrations.pending(Database(memory=True, execute_plugins=False))}
+        if any(migration.name not in known for migration in migrations.applied(db)):
+            raise StoreError(f"{self.path} was written by a newer METAL. Upgrade METAL to open it.")
+        return bool(migrations.pending(db))
+
+    @contextmanager
+    def _connection(self) -> Iterator[Database]:
+        try:
+            # Opened any other way, a read-only file is left with read-only side files that block later writes.
+            is_settled = self._is_frozen() and not Path(f"{self.path}-wal").exists()
+            address = f"{self.path.absolute().as_uri()}?{'immutable=1' if is_settled else 'mode=rw'}"
+            with closing(sqlite3.connect(address, uri=True, timeout=_PATIENCE_SECONDS)) as connection:
+                db = Database(connection, execute_plugins=False)
+                for setting in ("foreign_keys = ON", "secure_delete = ON"):
+                    db.execute(f"PRAGMA {setting}")
+                yield db
+        except sqlite3.Error as error:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            complaint = _COMPLAINTS.get(code, f"cannot be used ({error}). Run metal check on it.")
+            raise StoreError(f"{self.path} {complaint}") from error
+        except json.JSONDecodeError as error:
+            raise StoreError(f"{self.path} {_DAMAGED}") from error
+        except FileNotFoundError as error:
+            raise StoreError(f"{self.path} has been moved or deleted. Start METAL again.") from error
+
+
+def _use_write_ahead_log(db: Database) -> None:
+    """SQLite does not wait for other connections when it changes the journal mode, so wait here."""
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while True:
+        try:
+            db.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)

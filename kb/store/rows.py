@@ -1,0 +1,33 @@
+"""Small helpers that all tables share."""
+
+import json
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlite_utils import Database
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def to_json(value: object) -> str:
+    return json.dumps(value, allow_nan=False, separators=(",", ":"))
+
+
+def insert(db: Database, table: str, rows: Iterable[Mapping[str, Any]], on_conflict: str = "ABORT") -> None:
+    """Insert rows that all have the same keys. Tables and keys come from this package, never from users."""
+    if rows := list(rows):
+        columns = ", ".join(f"[{column}]" for column in rows[0])
+        marks = ", ".join(f":{column}" for column in rows[0])
+        db.conn.executemany(f"INSERT OR {on_conflict} INTO {table} ({columns}) VALUES ({marks})", rows)
+
+
+def setting(db: Database, key: str) -> str | None:
+    row = db.execute("SELECT value FROM settings WHERE key = ?", [key]).fetchone()
+    return row[0] if row else None
+
+
+def put_setting(db: Database, key: str, value: str) -> None:
+    insert(db, "settings", [{"key": key, "value": value}], "REPLACE")
