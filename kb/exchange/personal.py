@@ -1,0 +1,72 @@
+"""What users made, beyond measurements, as plain JSON values: advice, ratings and profiles."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from typing import Any
+
+from sqlite_utils import Database
+
+from kb.advice.model import FORGOTTEN, Advice, Entry, Focusing, Forecast, Neighbour
+from kb.advice.profiles import Profile
+from kb.exchange.bundle import Bundle
+from kb.store import consultations, datasets, profiles, results
+from kb.store.datasets import Rating, Record
+from kb.store.rows import insert
+
+
+def dump(db: Database, records: list[Record]) -> dict[str, Any]:
+    def of_dataset(record: Record) -> dict[str, Any]:
+        advice = consultations.load(db, record)
+        return {
+            "request": record.request,
+            "updated_at": record.updated_at,
+            "ratings": [asdict(rating) for rating in datasets.ratings(db, record.id)],
+            "advice": advice and asdict(replace(advice, characteristics={})),
+        }
+
+    return {
+        "datasets": {record.name: of_dataset(record) for record in records},
+        "profiles": [asdict(profile) for profile in profiles.load(db).values()],
+        "settings": dict(db.execute("SELECT key, value FROM settings ORDER BY key").fetchall()),
+        "forgotten": [fingerprint for (fingerprint,) in db.execute("SELECT fingerprint FROM forgotten ORDER BY 1")],
+    }
+
+
+def restore(db: Database, bundle: Bundle, names: Mapping[str, str]) -> None:
+    """Add to what is there, and replace no advice or profile. `names` maps the export's names to the stored ones."""
+    personal = bundle.personal or {}
+    for exported, name in names.items():
+        if made := personal["datasets"].get(exported):
+            _restore_dataset(db, datasets.find(db, name), made, names)
+    taken = {name.casefold() for name in profiles.load(db)}
+    for profile in (Profile(**fields) for fields in personal["profiles"]):
+        if profile.name.casefold() not in taken:
+            profiles.save(db, profile)
+    for algorithm in bundle.algorithms.values():
+        results.update_algorithm(db, algorithm)
+    insert(db, "settings", ({"key": key, "value": value} for key, value in personal["settings"].items()), "IGNORE")
+    absent = (fingerprint for fingerprint in personal["forgotten"] if not datasets.with_fingerprint(db, fingerprint))
+    insert(db, "forgotten", ({"fingerprint": fingerprint} for fingerprint in absent), "IGNORE")
+
+
+def _restore_dataset(db: Database, record: Record, made: Mapping[str, Any], names: Mapping[str, str]) -> None:
+    datasets.save(db, replace(record, request=record.request or made["request"], updated_at=str(made["updated_at"])))
+    given = datasets.ratings(db, record.id)
+    for rating in (Rating(**fields) for fields in made["ratings"]):
+        if rating not in given:
+            datasets.add_rating(db, record.id, rating)
+    if made["advice"] and consultations.load(db, record) is None:
+        consultations.save(db, record.id, _advice(made["advice"], names))
+
+
+def _advice(fields: Mapping[str, Any], names: Mapping[str, str]) -> Advice:
+    parts: dict[str, Any] = {
+        "preferences": Profile(**fields["preferences"]),
+        "focusing": Focusing(**fields["focusing"]),
+        "basis": {names[name]: weight for name, weight in fields["basis"].items() if name in names},
+    }
+    for part in ("ranking", "set_aside"):
+        parts[part] = tuple(Entry(**entry | {"forecast": Forecast(**entry["forecast"])}) for entry in fields[part])
+    for part in ("neighbours", "passed_over"):
+        parts[part] = tuple(Neighbour(**n | {"dataset": names.get(n["dataset"], FORGOTTEN)}) for n in fields[part])
+    return Advice(**{**fields, **parts})

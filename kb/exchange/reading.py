@@ -1,0 +1,159 @@
+"""Read a table of datasets and a long table of results, whether others' or an export of ours."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, get_args
+
+from kb.characteristics.names import MEANINGS
+from kb.criteria import COSTS, MEASURED
+from kb.data.model import TASKS, Task
+from kb.data.names import find_name, quoted
+from kb.data.options import NO_OPTIONS, ReadOptions
+from kb.exchange.bundle import FORMAT, INDEX_FILE, SPREAD_SUFFIX, Bundle, Item
+from kb.exchange.scales import on_common_scale
+from kb.exchange.sheets import Row, read_rows
+from kb.measuring.job import Measurement, Status
+from kb.store.datasets import Origin, Record, checked_name
+from kb.store.results import AlgorithmRecord, Result
+from solver.errors import MetalError
+
+_OUR_FILES = ReadOptions(encoding="utf-8", separator=",", header_row=1, decimal=".")
+_TASK_WORDS: dict[str, Task] = {task: task for task in TASKS} | dict.fromkeys(("binary", "multiclass"), TASKS[0])
+_ERRORS = ("error", "error_rate")
+
+
+def read_bundle(results_path: Path, datasets_path: Path, options: ReadOptions = NO_OPTIONS) -> Bundle:
+    index = read_index(results_path.parent)
+    bundle = _from_index(index, results_path.parent) if index else Bundle()
+    if index and options == NO_OPTIONS:
+        options = _OUR_FILES
+    items: dict[str, Item] = {}
+    if index.get("datasets") != 0:
+        items = _read_datasets(bundle, datasets_path, options)
+    if index.get("results") != 0:
+        _read_results(bundle, items, results_path, options)
+    if bundle.personal is None:
+        items = {name: item for name, item in items.items() if _can_be_ranked(item)}
+        if not items:
+            raise MetalError(f"{results_path.name} has no dataset with results for two algorithms or more.")
+        if left_out := len(bundle.items) - len(items):
+            bundle.notes.append(f"Datasets left out, for want of results for two algorithms: {left_out}.")
+        bundle.items = list(items.values())
+    return bundle
+
+
+def read_index(folder: Path) -> dict[str, Any]:
+    """What an export says of itself; empty for others' tables."""
+    path = folder / INDEX_FILE
+    try:
+        index = json.loads(path.read_bytes()) if path.is_file() else {}
+        if index and index["format"] > FORMAT:
+            raise MetalError(f"{path} was written by a newer METAL. Upgrade METAL to import it.")
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise damaged(folder) from error
+    return index
+
+
+def damaged(folder: Path) -> MetalError:
+    return MetalError(f"{folder / INDEX_FILE} is damaged. Export again, or delete it to import the results alone.")
+
+
+def _from_index(index: dict[str, Any], folder: Path) -> Bundle:
+    try:
+        algorithms = {fields["name"]: AlgorithmRecord(**fields) for fields in index["algorithms"]}
+        return Bundle([], algorithms, dict(index["environments"]), index.get("personal"))
+    except (KeyError, TypeError, ValueError) as error:
+        raise damaged(folder) from error
+
+
+def _read_datasets(bundle: Bundle, path: Path, options: ReadOptions) -> dict[str, Item]:
+    texts = ("task", "problem_type", "origin", "fingerprint", "family", "source")
+    numbers = ("canonical", "md1_version", *MEANINGS)
+    rows, notes = read_rows(path, options, keys=("dataset",), texts=texts, numbers=numbers)
+    items: dict[str, Item] = {}
+    for row in rows:
+        record = _record(row, is_full_export=bundle.personal is not None)
+        if (key := record.name.casefold()) in items:
+            raise row.refusal(f"{quoted(record.name)} is listed twice. Keep one row for each dataset.")
+        items[key] = Item(record, row.place)
+    bundle.items, bundle.notes = list(items.values()), bundle.notes + notes
+    return items
+
+
+def _record(row: Row, is_full_export: bool) -> Record:
+    known = {name: int(v) if name.startswith("n_") and v.is_integer() else v for name, v in row.numbers.items()}
+    canonical, version = known.pop("canonical", 1), known.pop("md1_version", None)
+    if known.get("n_examples", 0) < 1:
+        raise row.refusal("n_examples is missing or below 1. Give each dataset's number of rows.")
+    if negative := [name for name, value in known.items() if name.startswith("n_") and value < 0]:
+        raise row.refusal(f"{negative[0]} is negative.")
+    has_no_classes = known.get("n_classes", 0) == 0
+    column = "task" if "task" in row.texts else "problem_type"
+    task = _TASK_WORDS[row.choice(column, _TASK_WORDS, "regression" if has_no_classes else "classification")]
+    if task == "regression":
+        known.pop("n_classes", None)
+    return Record(
+        name=checked_name(row.texts["dataset"]),
+        task=task,
+        characteristics=known,
+        md1_version=None if version is None else int(version),
+        canonical=bool(canonical) or not is_full_export,
+        origin=row.choice("origin", get_args(Origin), "own") if is_full_export else "imported",
+        **{column: row.texts.get(column) for column in ("fingerprint", "family", "source")},
+    )
+
+
+def _read_results(bundle: Bundle, items: dict[str, Item], path: Path, options: ReadOptions) -> None:
+    texts = ("status", "detail", "origin", "environment")
+    numbers = ("rows", "folds", "trial", "time_limit", "understandability", *MEASURED, *_ERRORS)
+    rows, notes = read_rows(path, options, keys=("dataset", "algorithm"), texts=texts, numbers=numbers)
+    task_of = {row.place: _item_of(row, items).record.task for row in rows}
+    bundle.notes += notes + on_common_scale(rows, task_of)
+    spellings = {name.casefold(): name for name in bundle.algorithms}
+    seen: dict[tuple[str, str, bool], str] = {}
+    for row in rows:
+        item, typed = _item_of(row, items), checked_name(row.texts["algorithm"])
+        algorithm = spellings.setdefault(typed.casefold(), typed)
+        level = row.numbers.pop("understandability", None)
+        if level not in (None, 0, 1, 2):
+            raise row.refusal("understandability must be 0, 1 or 2.")
+        result = _result(row, algorithm, bundle)
+        if result is None:
+            continue
+        if (earlier := seen.setdefault((item.record.name, algorithm, result.trial), row.place)) != row.place:
+            raise row.refusal(f"{quoted(algorithm)} on this dataset stands at {earlier} too. Average the runs first.")
+        known = bundle.algorithms.get(algorithm) or AlgorithmRecord(algorithm, algorithm)
+        bundle.algorithms[algorithm] = known if level is None else replace(known, understandability=int(level))
+        item.results.append(result)
+
+
+def _item_of(row: Row, items: dict[str, Item]) -> Item:
+    name = " ".join(row.texts["dataset"].split()).casefold()
+    try:
+        return items.get(name) or items[find_name(name, items, "dataset")]
+    except MetalError as error:
+        raise row.refusal(f"{error} Every dataset needs a row in the table of datasets.") from error
+
+
+def _result(row: Row, algorithm: str, bundle: Bundle) -> Result | None:
+    """None for an empty row, which stands for a run that is unknown."""
+    values = dict(row.numbers)
+    rows, folds, trial, time_limit = (values.pop(name, None) for name in ("rows", "folds", "trial", "time_limit"))
+    spread = {name: values.pop(name + SPREAD_SUFFIX) for name in list(values) if name + SPREAD_SUFFIX in values}
+    if negative := [name for name in (*COSTS, *_ERRORS) if values.get(name, 0) < 0]:
+        raise row.refusal(f"{negative[0]} is negative. Correct the cell, or leave it empty.")
+    status = row.choice("status", get_args(Status), "ok")
+    if status != "ok":
+        values, spread = {}, {}
+    elif not values:
+        return None
+    counts = (None if count is None or count < 1 else int(count) for count in (rows, folds))
+    taken = Measurement(algorithm, status, values, spread, next(counts), next(counts), row.texts.get("detail", ""))
+    origin = "imported" if bundle.personal is None else row.choice("origin", get_args(Origin), "own")
+    environment = row.texts.get("environment")
+    return Result(taken, origin, bool(trial), time_limit, environment if environment in bundle.environments else None)
+
+
+def _can_be_ranked(item: Item) -> bool:
+    return sum(result.measurement.status == "ok" and not result.trial for result in item.results) >= 2
