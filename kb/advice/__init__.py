@@ -1,0 +1,1 @@
+"""From MD1 and the stored knowledge to a ranking."""

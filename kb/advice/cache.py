@@ -1,0 +1,38 @@
+"""Keep fitted arrays between runs. A key holds a digest of all that they were fitted on, so none goes stale."""
+
+import contextlib
+import hashlib
+import os
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from platformdirs import user_cache_path
+
+from kb.files import replacing
+from solver.errors import MetalError
+
+Arrays = dict[str, np.ndarray]
+
+_FORMAT = 1  # raise it with any change to what is fitted
+_MOST_FILES = 300
+
+
+def cached(key: object, fit: Callable[[], Arrays]) -> Arrays:
+    """The cache only saves time: where it cannot be read or written, `fit` runs."""
+    folder = Path(os.environ.get("METAL_CACHE") or user_cache_path("metal"))
+    path = folder / f"fit-{hashlib.blake2b(repr((_FORMAT, key)).encode(), digest_size=16).hexdigest()}.npz"
+    with contextlib.suppress(OSError, ValueError, EOFError, zipfile.BadZipFile):
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
+            arrays = dict(stored)
+        path.touch()
+        return arrays
+    arrays = fit()
+    with contextlib.suppress(OSError, MetalError):
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        with replacing(path) as draft, draft.open("wb") as out:
+            np.savez(out, **arrays)  # type: ignore[arg-type]
+        for unused in sorted(folder.glob("fit-*.npz"), key=os.path.getmtime)[:-_MOST_FILES]:
+            unused.unlink()
+    return arrays

@@ -1,0 +1,46 @@
+"""What a user should know before trusting an advice."""
+
+from kb.advice.knowledge import Characteristics, Knowledge, n_attributes
+from kb.advice.limits import value_of
+from kb.advice.model import Advice
+from kb.criteria import plain_name
+
+_SKEWED_SHARE = 0.8
+_SKEWED_BALANCE = 0.7
+
+
+def cautions(advice: Advice, knowledge: Knowledge) -> tuple[str, ...]:
+    notes = advice.preferences.ranker(knowledge.criteria)[1]
+    if advice.canonical:
+        notes.append("This dataset is canonical: the ranking is its ideal one, from its own measurements.")
+        if (rows := knowledge.rows[knowledge.index[advice.dataset]]) < advice.characteristics["n_examples"]:
+            notes.append(f"It was measured on a sample of {rows:,.0f} rows.")
+    elif beyond := _beyond(advice.characteristics, knowledge):
+        notes.append(f"Warning: this dataset lies outside all that the knowledge base has seen, with {beyond}.")
+    target = advice.characteristics
+    is_skewed = target.get("majority_share", 0) >= _SKEWED_SHARE or target.get("class_balance", 1) < _SKEWED_BALANCE
+    if is_skewed and advice.preferences.metric == "accuracy" and "balanced_accuracy" in knowledge.criteria:
+        notes.append(
+            f"The classes are skewed: {target.get('majority_share', 0):.0%} of rows are in the largest. "
+            "If the rare ones matter, rank by balanced accuracy (--metric balanced_accuracy)."
+        )
+    for limit in advice.preferences.parsed_limits():
+        if unknown := sum(value_of(entry, limit.criterion) is None for entry in advice.ranking):
+            notes.append(f"The limit on {plain_name(limit.criterion)} could not be checked for {unknown} algorithms.")
+    return tuple(notes)
+
+
+def _beyond(target: Characteristics, knowledge: Knowledge) -> str:
+    measures = {
+        "rows": lambda known: known["n_examples"],
+        "attributes": n_attributes,
+        "classes": lambda known: known.get("n_classes", 0),
+    }
+    found = []
+    for noun, measure in measures.items():
+        own, seen = measure(target), [measure(known) for known in knowledge.characteristics]
+        if own > max(seen):
+            found.append(f"more {noun} ({own:,.0f} against at most {max(seen):,.0f})")
+        elif 0 < own < min(seen):
+            found.append(f"fewer {noun} ({own:,.0f} against at least {min(seen):,.0f})")
+    return " and ".join(found)

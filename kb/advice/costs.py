@@ -1,0 +1,80 @@
+"""Forecast training time, prediction time and size from a dataset's size and shape."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kb.advice.cache import Arrays
+from kb.advice.features import as_matrix, moments, standardised
+from kb.advice.knowledge import Characteristics, Knowledge
+from kb.criteria import COSTS
+from solver import smoothing
+
+COVERAGE = 0.8
+
+_KERNEL = smoothing.Kernel(plane=10.0, surface=1.0, reach=1.5, noise=0.05)
+_SHAPES = ("tree_leaf_share", "tree_depth", "distinct_share", "duplicate_share", "class_balance")
+_SHAPE_WEIGHT = 0.4
+_ENOUGH_DATASETS = 8
+_LEAST_COST = 1e-6
+
+
+def _features(datasets: Sequence[Characteristics], names: Sequence[str], rows: np.ndarray) -> np.ndarray:
+    numeric, symbolic, classes, encoded = as_matrix(datasets, ("n_numeric", "n_symbolic", "n_classes", "n_encoded")).T
+    numeric, symbolic = np.nan_to_num(numeric), np.nan_to_num(symbolic)
+    width = np.where(np.isnan(encoded) | ("n_encoded" not in names), numeric + 4 * symbolic, encoded)
+    models = np.where(classes > 2, classes, 1)  # a booster fits one for two classes, else one for each
+    sizes = np.log([rows, width + 1, models, numeric + 1, symbolic + 1]).T
+    shapes = as_matrix(datasets, [name for name in _SHAPES if name in names])
+    return np.hstack([sizes, np.log(shapes + 0.05)])
+
+
+def _points(features: np.ndarray, arrays: Arrays) -> np.ndarray:
+    weights = np.where(np.arange(features.shape[1]) < 3, 1.0, _SHAPE_WEIGHT)  # rows, width and classes matter most
+    return standardised(features, arrays["means"], arrays["deviations"]) * weights
+
+
+def fit_costs(knowledge: Knowledge, names: Sequence[str]) -> Arrays:
+    """One regression of the logarithm for each cost and algorithm, on the rows that were measured."""
+    features = _features(knowledge.characteristics, names, knowledge.rows)
+    arrays = dict(zip(("means", "deviations"), moments(features), strict=True))
+    arrays["points"] = _points(features, arrays)
+    for cost in set(COSTS) & set(knowledge.values):
+        outcomes = _completed(np.log(np.maximum(knowledge.values[cost], _LEAST_COST)))
+        fit = smoothing.fit(_KERNEL, arrays["points"], outcomes, knowledge.families)
+        arrays |= {f"{cost} means": fit.means, f"{cost} slopes": fit.coefficients}
+        misses = np.where(np.isnan(knowledge.values[cost]), np.nan, np.abs(fit.misses))
+        arrays[f"{cost} margin"] = np.array([_margin(column[~np.isnan(column)]) for column in misses.T])
+    return arrays
+
+
+def forecast_costs(
+    arrays: Arrays, names: Sequence[str], datasets: Sequence[Characteristics], rows: np.ndarray
+) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """For each cost: datasets by algorithms, and each algorithm's factor within which `COVERAGE` of outcomes lie."""
+    similarity = _KERNEL(_points(_features(datasets, names, rows), arrays), arrays["points"])
+    return {
+        cost: (
+            np.exp(similarity @ arrays[f"{cost} slopes"] + arrays[f"{cost} means"]),
+            np.exp(arrays[f"{cost} margin"]),
+        )
+        for cost in COSTS
+        if f"{cost} means" in arrays
+    }
+
+
+def _completed(logs: np.ndarray) -> np.ndarray:
+    """An algorithm measured on few datasets is taken to grow as the typical one does, at its own level."""
+    known = ~np.isnan(logs)
+    common = known.sum(axis=0) >= _ENOUGH_DATASETS
+    if common.any():
+        typical = moments((logs - moments(logs)[0])[:, common].T)[0]
+        for column in np.flatnonzero(~common & known.any(axis=0)):
+            logs[:, column] = typical + np.nanmean(logs[:, column] - typical)
+    return logs
+
+
+def _margin(misses: np.ndarray) -> float:
+    if len(misses) < _ENOUGH_DATASETS:
+        return np.nan
+    return float(np.quantile(misses, min(COVERAGE * (len(misses) + 1) / len(misses), 1)))

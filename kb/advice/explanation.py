@@ -1,0 +1,130 @@
+"""Say in plain sentences why an algorithm stands where it does."""
+
+import numpy as np
+
+from kb.advice.engine import Engine
+from kb.advice.model import Advice, Entry
+from kb.criteria import COSTS, in_human_units, plain_name
+from kb.data.names import find_name
+from solver.agreement import shared_ranks
+from solver.errors import MetalError
+from solver.focusing import combine
+
+_NOTABLE_RATIO = 1.5
+_NOTABLE_RISK = 0.05
+_NAMED_NEIGHBOURS = 3
+
+
+def entry_of(advice: Advice, algorithm: str | None) -> Entry:
+    """The first pick, unless an algorithm is named."""
+    entries = {entry.algorithm: entry for entry in advice.entries}
+    if not entries:
+        raise MetalError(f"{advice.dataset} has no ranking to explain.")
+    return entries[find_name(algorithm, entries, "algorithm")] if algorithm else advice.entries[0]
+
+
+def explain(engine: Engine, advice: Advice, algorithm: str | None = None) -> list[str]:
+    entry = entry_of(advice, algorithm)
+    rival = next((other for other in advice.ranking if other.algorithm != entry.algorithm), None)
+    sentences = [
+        _standing(advice, entry),
+        _outlook(advice, entry),
+        _against(engine, advice, entry, rival) if rival else "",
+        _peers(engine, advice, entry) if advice.canonical else _witnesses(engine, advice, entry),
+        _doubts(advice, entry),
+    ]
+    return [sentence for sentence in sentences if sentence]
+
+
+def _standing(advice: Advice, entry: Entry) -> str:
+    if entry.rank is None:
+        return f"{entry.algorithm} is set aside by your limits: {entry.note}."
+    if entry.score is None:
+        return f"{entry.algorithm} ranks last: {'it ' if advice.canonical else ''}{entry.note}."
+    ties = [other.algorithm for other in advice.ranking if other.rank == entry.rank and other is not entry]
+    tied = f", tied with {_and(ties)}" if ties else ""
+    return (
+        f"{entry.algorithm} ranks {entry.rank} of {len(advice.ranking)} under {advice.preferences.label}{tied}, "
+        f"with a score of {entry.score:.3f} (1 means as good as the best mix of the others)."
+    )
+
+
+def _outlook(advice: Advice, entry: Entry) -> str:
+    forecast, metric, parts = entry.forecast, plain_name(advice.preferences.metric, advice.task), []
+    if forecast.measured and forecast.quality is not None:
+        parts.append(f"{metric} {forecast.quality:.3f}")
+    elif forecast.gap is not None:
+        parts.append(f"{forecast.gap:.1f} points behind the best {metric}")
+    for cost, phrase in zip(COSTS, ("{} to train", "{} to predict 1,000 rows", "{} in size"), strict=True):
+        if (value := getattr(forecast, cost)) is not None:
+            parts.append(phrase.format(in_human_units(cost, value)))
+    return f"{'Measured' if forecast.measured else 'Expect about'}: {_and(parts)}." if parts else ""
+
+
+def _against(engine: Engine, advice: Advice, entry: Entry, rival: Entry) -> str:
+    """The criteria of the profile on which the two differ."""
+    better: list[str] = []
+    worse: list[str] = []
+    own, other = entry.forecast, rival.forecast
+    if own.gap is not None and other.gap is not None and abs(points := other.gap - own.gap) >= 0.05:
+        metric = plain_name(advice.preferences.metric, advice.task)
+        (better if points > 0 else worse).append(f"{metric} (by {abs(points):.1f} points)")
+    for cost in COSTS:
+        mine, theirs = getattr(own, cost), getattr(other, cost)
+        if mine and theirs and (ratio := max(mine / theirs, theirs / mine)) >= _NOTABLE_RATIO:
+            (better if mine < theirs else worse).append(f"{plain_name(cost)} ({ratio:,.{0 if ratio >= 10 else 1}f}×)")
+    weighed = "understandability" in engine.ideal(advice.preferences).ranker.criteria
+    if weighed and (levels := (entry.understandability or 0) - (rival.understandability or 0)):
+        (better if levels > 0 else worse).append("understandability")
+    sides = [f"{verb} on {_and(criteria)}" for verb, criteria in (("wins", better), ("loses", worse)) if criteria]
+    role = "the first pick" if rival is advice.ranking[0] else "the runner-up"
+    return f"Against {rival.algorithm}, {role}, it {', and '.join(sides) or 'differs little on any criterion'}."
+
+
+def _witnesses(engine: Engine, advice: Advice, entry: Entry) -> str:
+    """The measured datasets that did most to lift it above, or pull it below, the average algorithm."""
+    knowledge = engine.knowledge
+    flat = knowledge.weights(advice.basis)
+    if not flat.any() or entry.algorithm not in knowledge.algorithms:
+        return ""
+    weights, scores = engine.ideal(advice.preferences).evidence(flat, advice.characteristics)
+    column, ranks = knowledge.algorithms.index(entry.algorithm), shared_ranks(scores)
+    pull = weights * (scores[:, column] - combine(np.ones(scores.shape[1]), scores.T)[0])
+    known = np.flatnonzero(~np.isnan(pull))
+    if not len(known):
+        return ""
+    lifts = pull[known].sum() >= 0
+    strongest = known[np.argsort(-pull[known] if lifts else pull[known], kind="stable")][:_NAMED_NEIGHBOURS]
+    named = [
+        f"{knowledge.records[np.flatnonzero(flat)[row]].name} (rank {ranks[row, column]}, weight {weights[row]:.0%})"
+        for row in strongest
+    ]
+    return (
+        f"It is in the top three on {int((ranks[known, column] <= 3).sum())} of {len(known)} similar datasets, "
+        f"and is {'lifted' if lifts else 'held back'} most by {_and(named)}."
+    )
+
+
+def _peers(engine: Engine, advice: Advice, entry: Entry) -> str:
+    analysis = engine.ideal(advice.preferences).analysis(engine.knowledge.index[advice.dataset])
+    peers = next((unit.peers for unit in analysis.units if unit.unit == entry.algorithm), None)
+    if not peers:
+        return ""
+    return f"On this dataset it is judged against {_and([f'{peer} ({share:.2f})' for peer, share in peers.items()])}."
+
+
+def _doubts(advice: Advice, entry: Entry) -> str:
+    doubts = []
+    if entry.support == 0:
+        doubts.append("No neighbour has a result for it, so its score is its mean over the datasets that do.")
+    elif entry.support < 0.995:
+        doubts.append(f"Only {entry.support:.0%} of the neighbours' weight has a result for it.")
+    if not advice.canonical and entry.note.endswith("when tried"):
+        doubts.append(f"It {entry.note}.")
+    elif not entry.forecast.measured and (entry.forecast.risk or 0) >= _NOTABLE_RISK:
+        doubts.append(f"The risk that it fails or passes the time limit is {entry.forecast.risk:.0%}.")
+    return " ".join(doubts)
+
+
+def _and(parts: list[str]) -> str:
+    return f"{', '.join(parts[:-1])} and {parts[-1]}" if len(parts) > 1 else "".join(parts)

@@ -1,0 +1,94 @@
+"""What to expect of each algorithm on a dataset, or what was measured there."""
+
+import math
+from statistics import NormalDist
+
+import numpy as np
+
+from kb.advice.cache import cached
+from kb.advice.costs import COVERAGE, fit_costs, forecast_costs
+from kb.advice.features import shared_names
+from kb.advice.knowledge import Characteristics, Knowledge
+from kb.advice.model import Forecast
+from kb.criteria import COSTS
+from solver.focusing import combine
+
+
+class Forecaster:
+    def __init__(self, knowledge: Knowledge, target: Characteristics) -> None:
+        self._knowledge, self._target = knowledge, target
+        names = shared_names(knowledge, target)
+        fitted = cached(("costs", knowledge.digest, names), lambda: fit_costs(knowledge, names))
+        self._costs = forecast_costs(fitted, names, [target], np.array([target["n_examples"]], dtype=float))
+
+    def forecasts(self, weights: np.ndarray, metric: str) -> list[Forecast]:
+        """One for each algorithm of the knowledge. Quality, gap and crashes follow the neighbours' flat weights."""
+        knowledge = self._knowledge
+        quality = _quality(knowledge, metric)
+        best = np.fmax.reduce(quality, axis=1)
+        gaps = _weighted(weights, best[:, None] - quality)
+        crashes = _weighted(weights, np.where(knowledge.status == "", np.nan, knowledge.status == "failed"))
+        top = self._best_quality(weights, best) if metric == "accuracy" else math.nan
+        forecasts = []
+        for column, (gap, crash) in enumerate(zip(gaps, crashes, strict=True)):
+            costs = {cost: (values[0, column], factors[column]) for cost, (values, factors) in self._costs.items()}
+            forecasts.append(
+                Forecast(
+                    **{cost: known(value) for cost, (value, _) in costs.items()},  # type: ignore[arg-type]
+                    quality=known(top - gap),
+                    gap=known(100 * gap),
+                    risk=known(1 - (1 - crash) * self._chance_in_time(*costs.get("train_time", (np.nan, np.nan)))),
+                    ranges={
+                        cost: (float(value / factor), float(value * factor))
+                        for cost, (value, factor) in costs.items()
+                        if np.isfinite(value * factor)
+                    },
+                )
+            )
+        return forecasts
+
+    def _best_quality(self, weights: np.ndarray, best: np.ndarray) -> float:
+        """The best landmark, plus the share of what it leaves that the best algorithm won on the neighbours."""
+        landmarks = np.array([_best_landmark(dataset) for dataset in self._knowledge.characteristics])
+        left, left_by_best = combine(weights, 1 - np.column_stack([landmarks, best + 0 * landmarks]))[0]
+        return float(1 - (1 - _best_landmark(self._target)) * (left_by_best + 1e-9) / (left + 1e-9))
+
+    def _chance_in_time(self, seconds: float, factor: float) -> float:
+        if self._knowledge.time_limit is None or not factor > 1:
+            return 1.0
+        deviation = math.log(factor) / NormalDist().inv_cdf((1 + COVERAGE) / 2)
+        return NormalDist(math.log(seconds), deviation).cdf(math.log(self._knowledge.time_limit))
+
+
+def measured_forecasts(knowledge: Knowledge, position: int, metric: str) -> list[Forecast]:
+    """A canonical dataset's own measurements, in the form of forecasts."""
+    quality = _quality(knowledge, metric)[position]
+    costs = [cost for cost in COSTS if cost in knowledge.values]
+    return [
+        Forecast(
+            **{cost: known(knowledge.values[cost][position, column]) for cost in costs},  # type: ignore[arg-type]
+            quality=known(quality[column]),
+            gap=known(100 * (np.fmax.reduce(quality) - quality[column])),
+            risk=float(status != "ok") if status else None,
+            measured=bool(status),
+        )
+        for column, status in enumerate(knowledge.status[position])
+    ]
+
+
+def known(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None
+
+
+def _quality(knowledge: Knowledge, metric: str) -> np.ndarray:
+    return knowledge.values.get(metric, np.full(knowledge.status.shape, np.nan))
+
+
+def _weighted(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Over the neighbours or, for an algorithm that none of them has, over all datasets."""
+    near = combine(weights, values)[0]
+    return np.where(np.isnan(near), combine(np.ones(len(weights)), values)[0], near)
+
+
+def _best_landmark(characteristics: Characteristics) -> float:
+    return max((value for name, value in characteristics.items() if name.startswith("landmark_")), default=math.nan)

@@ -1,0 +1,130 @@
+"""The canonical datasets of one task, as arrays of datasets by algorithms."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from sqlite_utils import Database
+
+from kb.data.model import Task
+from kb.store import datasets, results
+from kb.store.datasets import Record
+
+Characteristics = Mapping[str, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Knowledge:
+    """`status` is empty where an algorithm was never run, and `values` are NaN unless it finished."""
+
+    task: Task
+    records: tuple[Record, ...]
+    algorithms: tuple[str, ...]
+    understandability: tuple[int | None, ...]
+    status: np.ndarray
+    values: Mapping[str, np.ndarray]
+    rows: np.ndarray
+    time_limit: float | None
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {record.name: position for position, record in enumerate(self.records)}
+
+    @cached_property
+    def characteristics(self) -> list[Characteristics]:
+        return [record.comparable for record in self.records]
+
+    @cached_property
+    def families(self) -> np.ndarray:
+        """A number for each dataset; one with no family is its own."""
+        labels = [record.family or record.fingerprint or record.name for record in self.records]
+        return np.unique(labels, return_inverse=True)[1]
+
+    @cached_property
+    def criteria(self) -> tuple[str, ...]:
+        """Those known for at least half of the finished runs."""
+        finished = (self.status == "ok").sum()
+        return tuple(name for name, values in self.values.items() if 2 * (~np.isnan(values)).sum() >= max(finished, 1))
+
+    @cached_property
+    def is_relative(self) -> np.ndarray:
+        """Where accuracy stands for best error over error."""
+        return ~np.isnan(self.values["error"]).all(axis=1) if "error" in self.values else np.zeros(len(self), bool)
+
+    @cached_property
+    def digest(self) -> str:
+        digest = hashlib.blake2b(repr((self.task, self.algorithms, self.characteristics, list(self.values))).encode())
+        for array in (self.status, self.rows, self.families, *self.values.values()):
+            digest.update(array.tobytes())
+        return digest.hexdigest()
+
+    def subset(self, positions: Sequence[int] | np.ndarray) -> "Knowledge":
+        return replace(
+            self,
+            records=tuple(self.records[position] for position in positions),
+            status=self.status[positions],
+            values={name: values[positions] for name, values in self.values.items()},
+            rows=self.rows[positions],
+        )
+
+    def weights(self, basis: Mapping[str, float]) -> np.ndarray:
+        """Flat weights as a vector. They sum to 1, or to 0 if none of their datasets is left."""
+        weights = np.zeros(len(self))
+        for name, weight in basis.items():
+            if name in self.index:
+                weights[self.index[name]] = weight
+        return weights / (weights.sum() or 1.0)
+
+    def failures(self, target: Characteristics) -> np.ndarray:
+        """Where a run counts 0 for this target: a crash, or a limit passed on a dataset that is no larger."""
+        rows = target["n_examples"]
+        no_larger = (self.rows <= rows) & (self.rows * self._widths <= rows * n_attributes(target))
+        return (self.status == "failed") | (self._over_limit & no_larger[:, None])
+
+    @cached_property
+    def _over_limit(self) -> np.ndarray:
+        return np.isin(self.status, ("time_limit", "memory_limit"))
+
+    @cached_property
+    def _widths(self) -> np.ndarray:
+        return np.array([n_attributes(known) for known in self.characteristics])
+
+
+def n_attributes(characteristics: Characteristics) -> float:
+    return characteristics.get("n_numeric", 0) + characteristics.get("n_symbolic", 0)
+
+
+def load_knowledge(db: Database, task: Task) -> Knowledge:
+    # In an order that a new name does not change, since fitted arrays follow it.
+    records = sorted(datasets.select(db, "canonical AND task = ?", task), key=lambda r: r.fingerprint or r.name)
+    stored = results.select(
+        db, "NOT trial AND dataset_id IN (SELECT id FROM datasets WHERE canonical AND task = ?)", task
+    )
+    runs = [(row, result) for row, record in enumerate(records) for result in stored[record.id]]
+    algorithms = tuple(sorted({result.measurement.algorithm for _, result in runs}))
+    columns = {algorithm: column for column, algorithm in enumerate(algorithms)}
+
+    shape = (len(records), len(algorithms))
+    status = np.full(shape, "", dtype="U12")
+    criteria = sorted({name for _, result in runs for name in result.measurement.values})
+    values = {name: np.full(shape, np.nan) for name in criteria}
+    rows = np.array([record.characteristics["n_examples"] for record in records], dtype=float)
+    for row, result in runs:
+        taken = result.measurement
+        status[row, columns[taken.algorithm]] = taken.status
+        rows[row] = taken.rows or rows[row]
+        for name, value in taken.values.items():
+            values[name][row, columns[taken.algorithm]] = value
+
+    known = results.algorithms(db)
+    levels = tuple(known[algorithm].understandability for algorithm in algorithms)
+    if any(level is not None for level in levels):  # an algorithm that has none counts as opaque
+        values["understandability"] = np.where(status == "ok", [level or 0 for level in levels], np.nan)
+    limits = [result.time_limit for _, result in runs if result.time_limit]
+    time_limit = float(np.median(limits)) if limits else None
+    return Knowledge(task, tuple(records), algorithms, levels, status, values, rows, time_limit)
