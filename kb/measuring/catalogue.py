@@ -5,7 +5,6 @@ Understandability (0 opaque, 1 readable with effort, 2 readable) is model-labell
 """
 
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import Any, Literal
 
 from kb.data.model import Task
@@ -32,14 +31,15 @@ class Call:
 class Algorithm:
     id: str
     title: str
-    understandability: int
+    understandability: int | None
     encoding: Encoding
     estimator: Call
     scale_target: bool = False
+    is_own: bool = False
 
     @property
-    def installed(self) -> bool:
-        return find_spec(self.estimator.path.split(".")[0]) is not None
+    def package(self) -> str:
+        return self.estimator.path.partition(".")[0]
 
 
 def _shared(task: Task) -> list[Algorithm]:
