@@ -1,0 +1,1 @@
+"""Tables and text as people read them, shared by the commands and the app."""

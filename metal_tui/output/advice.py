@@ -1,0 +1,101 @@
+"""A consultation as tables, sentences and JSON."""
+
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+from kb.advice.model import Advice, Entry
+from kb.criteria import COSTS, in_human_units, plain_name
+from metal_tui.output.sheet import Field, Sheet, fixed, percent
+
+COST_HEADINGS = {"train_time": "Train", "test_time": "Predict", "model_size": "Size"}
+
+
+def headline(advice: Advice) -> str:
+    if advice.canonical:
+        trust = "measured in full"
+    elif advice.reliability is None:
+        trust = "reliability unknown"
+    else:
+        trust = f"reliability {advice.reliability:.2f}"
+    rated = f", rated {advice.quality:g}" if advice.quality < 1 else ""
+    return f"{advice.dataset}: {advice.task}, profile {advice.preferences.label}, {trust}{rated}"
+
+
+def legend(advice: Advice) -> str:
+    metric = plain_name(advice.preferences.metric, advice.task)
+    source = "as measured" if advice.canonical else "forecasts"
+    if not advice.canonical and any(entry.forecast.measured for entry in advice.entries):
+        source += ", but measured where marked *"
+    return (
+        f"Gap: points of {metric} behind the best. Predict: for 1,000 rows. Risk: of not finishing. "
+        f"Clarity: understandability. Figures are {source}."
+    )
+
+
+def advice_notes(advice: Advice) -> list[str]:
+    set_aside = [f"Set aside {entry.algorithm}: {entry.note}." for entry in advice.set_aside]
+    nothing_left = ["Your limits set every algorithm aside. Loosen one."] if set_aside and not advice.ranking else []
+    return [*advice.notes, *set_aside, *nothing_left]
+
+
+def cost_field(cost: str) -> Field:
+    return Field(cost, COST_HEADINGS[cost], partial(in_human_units, cost))
+
+
+def ranking_sheet(advice: Advice) -> Sheet:
+    rows = [_entry_row(advice, entry) for entry in advice.ranking]
+    starred = {row["algorithm"] for row in rows if row["measured"] and not advice.canonical}
+    fields = [
+        Field("rank", "#"),
+        Field("algorithm", "Algorithm", lambda name: f"{name} *" if name in starred else name),
+        Field("score", "Score", fixed(3)),
+        Field("gap", "Gap", fixed(1)),
+        *map(cost_field, COSTS),
+        Field("risk", "Risk", percent),
+        Field("understandability", "Clarity", partial(in_human_units, "understandability")),
+        Field("support", "Support" if any(row["support"] < 0.9 for row in rows) else None, percent),
+        *map(Field, ("quality", *(f"{cost}_{end}" for cost in COSTS for end in ("low", "high")), "measured", "note")),
+        *map(Field, ("dataset", "profile", "reliability")),
+    ]
+    known = [field if any(row.get(field.key) is not None for row in rows) else Field(field.key) for field in fields]
+    return Sheet(headline(advice), known, rows)
+
+
+def neighbours_sheet(advice: Advice, *, passed_over: bool = False) -> Sheet:
+    """With `passed_over`, the nearer datasets that were not used follow, each with the reason."""
+    fields = [
+        Field("dataset", "Dataset"),
+        Field("canonical", "Measured"),
+        Field("distance", "Distance"),
+        Field("reliability", "Rel", fixed(2)),
+        Field("quality", "Qual", fixed(2)),
+        Field("focused_distance", "Focused"),
+        Field("weight", "Weight", lambda weight: f"{weight:.1%}"),
+        *([Field("passed_over", "Passed over")] if passed_over else []),
+    ]
+    listed = advice.neighbours + (advice.passed_over if passed_over else ())
+    return Sheet(f"Neighbours of {advice.dataset}, by the {advice.method} method", fields, [*map(asdict, listed)])
+
+
+def advice_json(advice: Advice) -> dict[str, Any]:
+    head = ("dataset", "task", "profile", "method", "canonical", "reliability", "quality")
+    return {
+        **{key: getattr(advice, key) for key in head},
+        "ranking": [asdict(entry) for entry in advice.ranking],
+        "set_aside": [asdict(entry) for entry in advice.set_aside],
+        "neighbours": neighbours_sheet(advice).records(),
+        "passed_over": [asdict(neighbour) for neighbour in advice.passed_over],
+        "preferences": asdict(advice.preferences),
+        "notes": advice_notes(advice),
+    }
+
+
+def _entry_row(advice: Advice, entry: Entry) -> dict[str, Any]:
+    ranges = entry.forecast.ranges
+    return {
+        **vars(entry),
+        **vars(entry.forecast),
+        **{f"{cost}_{end}": ranges[cost][at] for cost in ranges for at, end in enumerate(("low", "high"))},
+        **{key: getattr(advice, key) for key in ("dataset", "profile", "reliability")},
+    }

@@ -1,0 +1,66 @@
+import os
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from kb.advisor import Advisor
+from kb.base import KnowledgeBase
+
+SHARED = Path(__file__).parents[2] / "shared"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_folders(tmp_path_factory):
+    """No test touches the user's own files. Fitted arrays are shared by all tests of a run."""
+    run = tmp_path_factory.getbasetemp()
+    with pytest.MonkeyPatch.context() as patch:
+        shared_by_workers = run.parent if "PYTEST_XDIST_WORKER" in os.environ else run
+        patch.setenv("METAL_CACHE", os.environ.get("METAL_CACHE", str(shared_by_workers / "cache")))
+        patch.setenv("METAL_KB", str(run / "default.db"))
+        for folder in ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"):
+            patch.setenv(folder, str(run / folder.lower()))
+        yield
+
+
+@pytest.fixture(scope="session")
+def filled_file(tmp_path_factory):
+    return KnowledgeBase(tmp_path_factory.mktemp("filled") / "metal.db").path
+
+
+@pytest.fixture
+def base(filled_file, tmp_path):
+    """A knowledge base of the test's own, with the shipped repository."""
+    return KnowledgeBase(shutil.copy(filled_file, tmp_path / "metal.db"))
+
+
+@pytest.fixture
+def advisor(base):
+    return Advisor(base)
+
+
+@pytest.fixture
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("the folder ../shared is absent")
+    return SHARED
+
+
+@pytest.fixture
+def customers():
+    random = np.random.RandomState(0)
+    age, spend = random.randint(18, 80, 150), random.gamma(4, 20, 150).round(2)
+    leaves = (age - 50) / 15 - (spend - 80) / 40 + random.normal(0, 0.7, 150) > 0
+    city = random.choice(["Graz", "Lyon", "Porto"], 150)
+    return pd.DataFrame({"age": age, "spend": spend, "city": city, "churn": np.where(leaves, "yes", "no")})
+
+
+@pytest.fixture
+def customers_csv(customers, tmp_path):
+    customers.to_csv(tmp_path / "customers.csv", index=False)
+    return tmp_path / "customers.csv"
