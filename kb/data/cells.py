@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -79,10 +80,10 @@ def is_number(cells: pa.ChunkedArray) -> bool:
 def as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     if is_text(cells):
         return cells
-    try:
-        return cells.cast(pa.string())
-    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, records and bytes
-        return pa.chunked_array([[None if cell is None else str(cell) for cell in cells.to_pylist()]], pa.string())
+    if not pa.types.is_time(cells.type):  # a generated script sees times as Python spells them
+        with suppress(pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, records and bytes
+            return cells.cast(pa.string())
+    return pa.chunked_array([[None if cell is None else str(cell) for cell in cells.to_pylist()]], pa.string())
 
 
 def cell_text(cell: object, decimal: str = ".") -> str:

@@ -1,5 +1,5 @@
 import gzip
-from datetime import date
+from datetime import date, time
 
 import numpy as np
 import openpyxl
@@ -62,12 +62,13 @@ def test_parquet_types_are_believed(tmp_path, load):
             "wait": pd.to_timedelta([12, 36, None] * 4, unit="h"),
             "day": [date(1970, 1, 3), date(1970, 1, 4), None] * 4,
             "stamp": pd.to_datetime(["1970-01-02 01:00+01:00", "1970-01-03 01:00+01:00"] * 6),
+            "hour": [time(6), time(18, 30)] * 6,
             "y": [True, False] * 6,
         }
     )
     frame.to_parquet(tmp_path / "data.parquet")
     dataset = load(tmp_path / "data.parquet")
-    assert [column.n_levels for column in dataset.attributes] == [0, 0, 0, 12, 2]
+    assert [column.n_levels for column in dataset.attributes] == [0, 0, 0, 0, 12, 2]
     assert np.nanmin(dataset.values[:, :3], axis=0).tolist() == [0.5, 2, 1]
     assert dataset.class_counts == {"false": 6, "true": 6}
 
