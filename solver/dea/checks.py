@@ -5,12 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from solver.dea.columns import ROUNDING
 from solver.dea.errors import TableError
 from solver.dea.ranker import Ranker
 
 MOST_UNITS = 100_000
 MOST_COOK_LEVELS = 30
 LARGEST_VALUE = 1e300
+# Under constant returns, the universal models lose accuracy on a column whose range is a smaller share of its size.
+NARROWEST_RANGE = 1e-7
 
 
 def check_size(units: int) -> None:
@@ -52,6 +55,21 @@ def check_values(ranker: Ranker, table: np.ndarray, units: Sequence[str] | None 
             table + [floors.get(criterion, np.inf) for criterion in ranker.criteria] <= 0,
             "A trade-off takes the logarithm of cost + floor, so that must be above 0. Add a floor: cost=0.1:0.5@1.",
         )
+    if ranker.is_universal and ranker.rts == "crs":
+        _check_ranges(ranker, table)
+    _check_cook_levels(ranker, table)
+
+
+def _check_ranges(ranker: Ranker, table: np.ndarray) -> None:
+    for criterion, spread, size in zip(ranker.criteria, np.ptp(table, axis=0), table.max(axis=0), strict=True):
+        if ROUNDING * size < spread < NARROWEST_RANGE * size and not ranker.is_cook_coded(criterion):
+            raise TableError(
+                f"The column '{criterion}' varies by only {spread:.3g} around {size:.3g}, too little to score under "
+                "constant returns. Use variable returns (vrs), or round the column or subtract its common part."
+            )
+
+
+def _check_cook_levels(ranker: Ranker, table: np.ndarray) -> None:
     for criterion in filter(ranker.is_cook_coded, ranker.ordinals):
         levels = len(np.unique(table[:, ranker.criteria.index(criterion)]))
         if levels > MOST_COOK_LEVELS:

@@ -12,6 +12,7 @@ from solver.dea.restrictions import WeightRestrictions, build_restrictions
 
 # A unit that is no further than this outside the hull, in standard deviations, is on it.
 ON_THE_HULL = 1e-9
+NOISE = 1e-13
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ def back_end(ranker: Ranker) -> BackEnd:
 
 
 def evaluate(ranker: Ranker, table: np.ndarray, detailed: bool = False, tick: Tick = no_tick) -> Evaluation:
+    """Score a checked table, whose rows are sorted so that twins are adjacent."""
     columns = build_columns(ranker, table)
     restrictions = build_restrictions(ranker, columns)
     if ranker.is_universal and not columns.varies.any():
@@ -44,7 +46,7 @@ def evaluate(ranker: Ranker, table: np.ndarray, detailed: bool = False, tick: Ti
         scores = 1 - optima[:-1] / optima[-1]  # eq. 11
     else:
         scores = 1 + optima if ranker.orientation == "out" else 1 - optima
-    return Evaluation(ranker, columns, restrictions, scores, solutions)
+    return Evaluation(ranker, columns, restrictions, _without_noise(scores, table), solutions)
 
 
 def pose(ranker: Ranker, columns: Columns, restrictions: WeightRestrictions) -> Problem:
@@ -74,6 +76,15 @@ def for_points(problem: Problem, chosen: list[int]) -> Problem:
     return replace(
         problem, points=problem.points[chosen], directions=problem.directions[chosen], left_out=problem.left_out[chosen]
     )
+
+
+def _without_noise(scores: np.ndarray, table: np.ndarray) -> np.ndarray:
+    """A unit on the frontier scores exactly 1, and twins exactly alike."""
+    for exact in (0.0, 1.0):
+        scores[np.abs(scores - exact) < NOISE] = exact
+    for twin in np.flatnonzero((table[1:] == table[:-1]).all(axis=1)):
+        scores[twin + 1] = scores[twin]
+    return scores
 
 
 def _solve_additive(problem: Problem, solve: BackEnd, detailed: bool, tick: Tick) -> list[Solution]:

@@ -9,7 +9,7 @@ from solver.dea.models import Evaluation, back_end, pose
 from solver.dea.problems import NOBODY, Programme, Solution, no_tick
 from solver.dea.results import TIE
 
-CELLS_AT_ONCE = 1_000_000
+CELLS_AT_ONCE = 50_000
 
 
 def find_targets(evaluation: Evaluation, table: np.ndarray) -> tuple[list[dict[int, float]], np.ndarray]:
@@ -47,19 +47,26 @@ def _may_hide_slack(evaluation: Evaluation, units: list[int]) -> list[int]:
     peers, solutions, restrictions = evaluation.columns.values, evaluation.solutions, evaluation.restrictions
     convex = evaluation.ranker.rts == "vrs"
     weights = np.array([solutions[unit].weights for unit in units]).reshape(len(units), peers.shape[1])
-    suspects = np.flatnonzero(weights.min(axis=1) <= TIE)
-    if not len(suspects):
-        return []
-    # Units on one facet share their weights, which need testing only once.
+    zero_weights = (weights <= TIE).sum(axis=1)
+    tight_restrictions = (weights @ restrictions.matrix.T <= restrictions.least + TIE).sum(axis=1)
+    suspects = np.flatnonzero(zero_weights)
+    costless = (zero_weights + tight_restrictions)[suspects] + _peers_on_facet(weights[suspects], peers, convex)
+    return [units[at] for at in suspects[costless >= peers.shape[1] + convex]]
+
+
+def _peers_on_facet(weights: np.ndarray, peers: np.ndarray, convex: bool) -> np.ndarray:
+    """How many peers are worth the most under each row of weights. Many rows share a facet, which is tested once."""
+    directions = weights / weights.max(axis=1, keepdims=True).clip(TIE)
     number_of: dict[tuple[float, ...], int] = {}
-    facet_of = [number_of.setdefault(tuple(own), len(number_of)) for own in weights[suspects].tolist()]
-    facets = np.array(list(number_of))
-    costless = (facets <= TIE).sum(axis=1) + (facets @ restrictions.matrix.T <= restrictions.least + TIE).sum(axis=1)
-    for part in np.array_split(np.arange(len(facets)), 1 + len(facets) * len(peers) // CELLS_AT_ONCE):
-        worth = facets[part] @ peers.T
+    facet_of = [number_of.setdefault(tuple(own), len(number_of)) for own in directions.round(13).tolist()]
+    facets = np.array(list(number_of)).reshape(-1, peers.shape[1])
+    counts = np.zeros(len(facets), dtype=int)
+    at_once = 1 + CELLS_AT_ONCE // len(peers)
+    for start in range(0, len(facets), at_once):
+        worth = facets[start : start + at_once] @ peers.T
         frontier = worth.max(axis=1, keepdims=True) if convex else 0.0
-        costless[part] += np.count_nonzero(worth >= frontier - TIE, axis=1)
-    return [units[at] for at in suspects[costless[facet_of] >= peers.shape[1] + convex]]
+        counts[start : start + at_once] = (worth >= frontier - TIE).sum(axis=1)
+    return counts[facet_of]
 
 
 def _without_slack(evaluation: Evaluation, units: list[int]) -> dict[int, dict[int, float]]:

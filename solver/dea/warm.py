@@ -142,6 +142,9 @@ class WarmProgramme:
 def _new_highs(options: dict[str, Any]) -> Any:
     highs = highspy.Highs()
     highs.setOptionValue("output_flag", False)
+    # On a badly conditioned programme the interior point method can go on for ever.
+    highs.setOptionValue("ipm_iteration_limit", 300)
+    highs.setOptionValue("simplex_iteration_limit", 100_000)
     for name, setting in options.items():
         highs.setOptionValue(name, setting)
     return highs

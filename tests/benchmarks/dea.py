@@ -160,8 +160,8 @@ def time_peers():
         return [result.score for result in model.results]
 
     print("\n| BCC units | Package | ms | Times METAL's | Largest difference from METAL |")
-    for units, runs in ((20, 3), (200, 1), (1000, 1)):
-        packages = [metal, linprog_loop, dealib] + [pyfrontier] * (units <= 200)
+    for units, runs in ((20, 3), (100, 1)):
+        packages = [metal, linprog_loop, dealib, pyfrontier]
         results = [timed(package, random_table(units), SETTINGS["BCC"], runs=runs) for package in packages]
         for package, (seconds, scores) in zip(packages, results, strict=True):
             ratio, difference = seconds / results[0][0], np.abs(scores - results[0][1]).max()

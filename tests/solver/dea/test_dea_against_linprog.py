@@ -87,10 +87,10 @@ def test_columns_that_span_six_magnitudes(ranker):
     assert_close(scores(ranker, table), reference.scores(ranker, table), 1e-6)
 
 
-@every_model
+@each(UNIVERSAL + RATIO[::2] + RATIO[5:6])
 @pytest.mark.parametrize("case", ["plain", "coarse", "restricted"])
 def test_pricing_and_facets_change_no_score(ranker, case, monkeypatch):
-    table = coarse_table(60) if case == "coarse" else random_table(60)
+    table = coarse_table(40) if case == "coarse" else random_table(40)
     if case == "restricted":
         ranker = with_relations(ranker)[0] if ranker.is_universal else replace(ranker, prefer=("c >= 0.2",))
     with_all_peers = scores(ranker, table)

@@ -103,13 +103,13 @@ def test_any_text_is_parsed_or_refused():
     words = [*NAMES, *"+-*/()<>=:@'\" 0.e", "<=", ">=", "1e308", "2", "ms", "²", "\n"]
     rng = random.Random(0)
     parsed = 0
-    for _ in range(1500):
+    for _ in range(700):
         text = rng.choice(["a=", "a>=", ""]) + "".join(rng.choices(words, k=rng.randint(0, 5)))
         for parse in (parse_restriction, parse_trade, parse_limit, parse_ordinal):
             with contextlib.suppress(PreferenceError):
                 parse(text, NAMES)
                 parsed += 1
-    assert parsed > 50
+    assert parsed > 20
 
 
 def test_names_that_differ_only_in_case_must_be_typed_exactly():

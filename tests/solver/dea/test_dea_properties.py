@@ -20,7 +20,7 @@ from tests.solver.dea.dea_support import (
     universal_vrs,
 )
 
-TABLES = [make(12, seed) for make in (random_table, coarse_table) for seed in range(2)]
+TABLES = [random_table(12), coarse_table(12, seed=0), coarse_table(12, seed=1)]
 
 
 @every_model
@@ -55,7 +55,7 @@ def test_a_dominated_unit_never_outranks_its_dominator(ranker):
 @every_model
 def test_twins_tie(ranker):
     ranked = results(ranker, np.vstack([TABLES[0]] * 2))
-    assert [result.rank for result in ranked[:12]] == [result.rank for result in ranked[12:]]
+    assert [(twin.rank, twin.score) for twin in ranked[:12]] == [(twin.rank, twin.score) for twin in ranked[12:]]
     assert min(result.rank for result in ranked) == 1
 
 

@@ -135,6 +135,7 @@ def test_a_data_frame_and_loosely_typed_names():
         ({"sales": [np.inf, 6, 2, 9]}, {}, "'North' has inf in the column 'sales'"),
         ({"sales": [4, -6, 2, 9]}, {"rts": "crs"}, "'South' has -6 in the column 'sales'"),
         ({"rent": [1, 0, 2, 2]}, {"inputs": "rent", "trade": "rent=1:2"}, "'South' has 0 .* floor"),
+        ({"sales": [1e12, 1e12, 1e12 + 1, 1e12]}, {"rts": "crs"}, "'sales' varies by only 1 "),
         ({"sales": [4, 6]}, {}, "'sales' has 2 values"),
         ({"shop": ["A", "B", "A ", "C"]}, {}, "'A' is in 2 rows"),
         ({"shop": ["A", "", "B", "C"]}, {}, "Row 2 has no name"),
