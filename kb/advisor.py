@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -49,6 +50,20 @@ class Advisor:
             if not record.canonical:
                 consultations.save(db, dataset_id, advice)
         return replace(advice, dataset=record.name, saved=True)
+
+    def current(self, subject: Subject, prefer: Callable[[Profile | None], Profile], focusing: Focusing) -> Advice:
+        """The advice that a dataset has, or a new one if it has none or other settings are asked for.
+
+        `prefer` turns the preferences of the stored advice, if any, into those wanted now.
+        """
+        with self.base.store.read() as db:
+            record = subject.as_record(db)
+            given = None if record.canonical else consultations.load(db, record)
+            is_same = record.id and datasets.select(db, "id = ?", record.id)[0].name == record.name
+        profile = prefer(given.preferences if given else None)
+        if given and is_same and profile == given.preferences and focusing in (given.focusing, Focusing()):
+            return self.show(record.name)
+        return self.advise(subject, profile, focusing)
 
     def refocus(
         self, name: str, profile: Profile | None = None, focusing: Focusing | None = None, *, save: bool = True

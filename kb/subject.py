@@ -62,6 +62,8 @@ class Subject:
             name=wanted if self.is_named else stored.name,
             characteristics=self.record.characteristics,
             md1_version=self.record.md1_version,
+            family=self.record.family or stored.family,
+            source=self.record.source or stored.source,
             request=self.record.request or stored.request,
             updated_at=now(),
         )

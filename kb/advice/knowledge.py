@@ -1,7 +1,7 @@
 """The canonical datasets of one task, as arrays of datasets by algorithms."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -63,12 +63,17 @@ class Knowledge:
             digest.update(array.tobytes())
         return digest.hexdigest()
 
-    def subset(self, positions: Sequence[int] | np.ndarray) -> "Knowledge":
+    def subset(self, positions: np.ndarray, columns: np.ndarray | None = None) -> "Knowledge":
+        """These datasets and, if `columns` are given, only those algorithms."""
+        columns = np.arange(len(self.algorithms)) if columns is None else columns
+        cells = np.ix_(positions, columns)
         return replace(
             self,
             records=tuple(self.records[position] for position in positions),
-            status=self.status[positions],
-            values={name: values[positions] for name, values in self.values.items()},
+            algorithms=tuple(self.algorithms[column] for column in columns),
+            understandability=tuple(self.understandability[column] for column in columns),
+            status=self.status[cells],
+            values={name: values[cells] for name, values in self.values.items()},
             rows=self.rows[positions],
         )
 

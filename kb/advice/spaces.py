@@ -79,7 +79,7 @@ class Geometry:
         return LearnedSpace(self.names, fit_learned(knowledge, self.names))
 
     def held_out_distances(self, seed: int = 0) -> np.ndarray:
-        """From each canonical dataset to the others, in a space fitted without its family; infinite to those left out."""
+        """From each canonical dataset, in a space fitted without its family; infinite to those left out."""
         return cached(("held out", self.key, seed), lambda: {"distances": self._hold_out(seed)})["distances"]
 
     def _hold_out(self, seed: int) -> np.ndarray:

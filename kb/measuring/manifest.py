@@ -6,7 +6,7 @@ from pathlib import Path
 from kb.data.model import TASKS
 from kb.data.options import NO_OPTIONS, DataRequest
 from kb.exchange.sheets import read_rows
-from kb.subject import Subject, describe
+from kb.subject import Subject
 
 
 @dataclass(frozen=True)
@@ -15,8 +15,7 @@ class ManifestRow:
     family: str | None = None
     source: str | None = None
 
-    def subject(self) -> Subject:
-        subject = describe(self.request)
+    def credited(self, subject: Subject) -> Subject:
         return replace(subject, record=replace(subject.record, family=self.family, source=self.source))
 
 

@@ -23,7 +23,7 @@ print(f"{measure} on a held-out fifth: {{score:.4f}}")
 model = make_model().fit(X, y)  # on all rows, ready for use
 """
 _FIT = {
-    "classification": """seen, codes = np.unique(y_train, return_inverse=True)  # a rare class may be in the test rows alone
+    "classification": """seen, codes = np.unique(y_train, return_inverse=True)  # a rare class may be absent
 score = np.mean(seen[make_model().fit(X_train, codes).predict(X_test).ravel().astype(int)] == y_test)""",
     "regression": "score = r2_score(y_test, make_model().fit(X_train, y_train).predict(X_test))",
 }

@@ -1,0 +1,3 @@
+from metal_tui.cli import main
+
+main()

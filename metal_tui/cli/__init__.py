@@ -1,0 +1,83 @@
+"""The `metal` program. Commands import what they need when they run, so that help is instant."""
+
+import io
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from metal_tui.cli import advising, exchange, housekeeping, looking, measuring, profiles, ranking, validating
+from metal_tui.cli.options import DATA, data_options
+from metal_tui.output.text import visible_lines
+from solver.errors import MetalError
+
+
+class _Program(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except MetalError as error:
+            raise click.ClickException(visible_lines(error)) from error
+        except MemoryError as error:
+            raise click.ClickException("This machine ran out of memory. Try a sample of the rows.") from error
+        except KeyboardInterrupt as error:
+            raise click.ClickException("Interrupted. What had finished is kept.") from error
+
+
+@click.group(cls=_Program, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+@click.option("--kb", type=click.Path(path_type=Path), help="The knowledge base. Default: METAL_KB, else your own.")
+@click.version_option(package_name="metal-advisor", prog_name="metal")
+@click.pass_context
+def cli(ctx: click.Context, kb: Path | None) -> None:
+    """Which machine-learning algorithm suits your table?
+
+    With no command, this opens the app. For a first look without it: metal advise sample:wine
+    """
+    if ctx.invoked_subcommand is None:
+        _open_app(kb, None)
+
+
+@cli.command()
+@click.argument("data", type=DATA, required=False)
+@data_options
+@click.pass_context
+def tui(ctx: click.Context, data: str | None, request_for: Any) -> None:
+    """Open the app, on DATA if it is given."""
+    _open_app(ctx.find_root().params["kb"], request_for(data) if data else None)
+
+
+@cli.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion(shell: str) -> None:
+    """Print the script that completes commands and names in a shell.
+
+    For bash, add this to ~/.bashrc: eval "$(metal completion bash)"
+    """
+    from click.shell_completion import get_completion_class
+
+    completer = get_completion_class(shell)
+    assert completer is not None
+    click.echo(completer(cli, {}, "metal", "_METAL_COMPLETE").source())
+
+
+for module in (advising, looking, housekeeping, measuring, ranking, validating, exchange, profiles):
+    for command in module.COMMANDS:
+        cli.add_command(command)
+
+
+def _open_app(kb: Path | None, request: Any) -> None:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise MetalError("The app needs a terminal. In a script or a pipe, use: metal advise DATA --target COLUMN")
+    from metal_tui.app import run_app
+
+    run_app(kb, request)
+
+
+def main() -> None:
+    # The matrices are small, so more threads only contend, and badly so on a busy machine.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    cli(prog_name="metal")

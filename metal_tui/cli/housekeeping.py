@@ -1,0 +1,78 @@
+"""Feedback on advice, and keeping names in order."""
+
+import sys
+from functools import partial
+
+import click
+
+from kb.criteria import in_human_units
+from metal_tui.cli.options import name_argument, open_base, printer_options
+from metal_tui.cli.printing import Printer, say
+from metal_tui.output.sheet import Field, Sheet, fixed
+from metal_tui.output.text import visible
+from solver.errors import MetalError
+
+
+@click.command(context_settings={"ignore_unknown_options": True})  # so that -1 is a quality, and gets its message
+@name_argument
+@click.argument("quality")
+@click.option("--note", default="", help="A few words on why.")
+@printer_options
+def rate(name: str, quality: str, note: str, printer: Printer) -> None:
+    """Rate an advice from 0 to 1, to shape later advice.
+
+    1 is the same as unrated, anything lower means "trust this less", and 0 removes it from all later advice.
+    """
+    from kb.base import rating_effect
+
+    try:
+        value = float(quality.replace(",", "."))
+    except ValueError as error:
+        raise MetalError(f"Quality is a number from 0 (useless) to 1 (good), not {quality!r}.") from error
+    base = open_base()
+    record = base.rate(name, value, note)
+    fields = [Field("rated_at", "When"), Field("quality", "Quality", fixed(2)), Field("note", "Note")]
+    sheet = Sheet(f"Ratings of {record.name}", fields, [vars(rating) for rating in base.ratings(record.name)])
+    printer.sheets({"dataset": record.name, "quality": value, "ratings": sheet.records()}, sheet)
+    say(rating_effect(value))
+
+
+@click.command()
+@name_argument
+@click.argument("new_name")
+def rename(name: str, new_name: str) -> None:
+    """Give a dataset another name."""
+    say(f"Renamed to {open_base().rename(name, new_name)!r}.")
+
+
+@click.command()
+@name_argument
+@click.option("-y", "--yes", is_flag=True, help="Do not ask. Outside a terminal, it never asks.")
+def forget(name: str, yes: bool) -> None:
+    """Delete a dataset with its advice, ratings and measurements. Advice that leaned on it still opens."""
+    base = open_base()
+    name = base.record(name).name
+    if sys.stdin.isatty() and not yes:
+        click.confirm(f"Forget {visible(name)} for good?", abort=True, err=True)
+    say(f"Forgot {base.forget(name).name!r}.")
+
+
+@click.command()
+@click.option("--understandability", "change", type=(str, int), metavar="NAME 0|1|2", help="Change one's level.")
+@printer_options
+def algorithms(change: tuple[str, int] | None, printer: Printer) -> None:
+    """List the algorithms, or change how understandable one counts as."""
+    base = open_base()
+    if change:
+        base.set_understandability(*change)
+    fields = [
+        Field("name", "Algorithm"),
+        Field("title", "What it is"),
+        Field("understandability", "Clarity", partial(in_human_units, "understandability")),
+        Field("import_path"),
+    ]
+    sheet = Sheet("Algorithms", fields, [vars(record) for record in base.algorithms().values()])
+    printer.sheets({"algorithms": sheet.records()}, sheet)
+
+
+COMMANDS = (rate, rename, forget, algorithms)

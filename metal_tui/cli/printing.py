@@ -1,0 +1,102 @@
+"""Data goes to standard output or a file, in the format asked for. Notes and progress go to standard error."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from kb.files import write_whole
+from metal_tui.output.text import as_markdown, visible
+from solver.errors import MetalError
+
+if TYPE_CHECKING:
+    from metal_tui.output.sheet import Sheet
+
+FORMATS = ("table", "csv", "json", "markdown")
+
+_UNBOUNDED = 10_000
+
+
+@dataclass(frozen=True)
+class Printer:
+    format: str = "table"
+    path: Path | None = None
+
+    def sheets(self, document: object, *sheets: Sheet, caption: str = "") -> None:
+        """JSON is `document`. CSV holds one table, so it is the last sheet."""
+        if self.format == "json":
+            self.json(document)
+        elif self.format == "csv":
+            self.text(sheets[-1].as_csv())
+        elif self.format == "markdown":
+            parts = [f"### {as_markdown(sheet.title)}\n\n{sheet.as_markdown()}" for sheet in sheets]
+            self.text("\n".join([*parts, *([as_markdown(caption) + "\n"] if caption else [])]))
+        else:
+            self.text(self._drawn(sheets, caption))
+
+    def json(self, document: object) -> None:
+        self.text(json.dumps(document, indent=2, allow_nan=False) + "\n")
+
+    def text(self, text: str) -> None:
+        if self.path:
+            write_whole(self.path, text)
+            say(f"Wrote {self.path}.")
+            return
+        try:
+            sys.stdout.write(text)
+            sys.stdout.flush()
+        except OSError as error:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again on exit
+            if isinstance(error, BrokenPipeError):
+                raise click.exceptions.Exit from error
+            raise MetalError(f"Cannot write the output: {error.strerror}.") from error
+
+    def _drawn(self, sheets: Iterable[Sheet], caption: str) -> str:
+        from rich import box
+        from rich.console import Console
+        from rich.table import Table
+        from rich.text import Text
+
+        on_screen = self.path is None and sys.stdout.isatty()
+        console = Console(force_terminal=on_screen, width=shutil.get_terminal_size()[0] if on_screen else _UNBOUNDED)
+        with console.capture() as capture:
+            for number, sheet in enumerate(sheets):
+                table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+                for field in sheet.shown_fields:
+                    side = "right" if sheet.is_numeric(field) else "left"
+                    table.add_column(Text(visible(field.heading)), justify=side, overflow="fold")  # type: ignore[arg-type]
+                for row in sheet.shown_rows():
+                    table.add_row(*map(Text, row))
+                console.print(Text("\n" * bool(number) + visible(sheet.title), "bold"), table)
+            if caption:
+                console.print(Text(visible(caption), "dim"))
+        return "".join(line.rstrip() + "\n" for line in capture.get().splitlines())
+
+
+def say(*notes: object) -> None:
+    for note in notes:
+        print(visible(note), file=sys.stderr)  # not click.echo, which would write through a progress bar
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, float], None]]:
+    """Yields a function of what is being done, and the share that is done. It draws only on a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda doing, share: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as bar:
+        task = bar.add_task("Starting", total=1)
+        yield lambda doing, share: bar.update(task, description=visible(doing), completed=share)

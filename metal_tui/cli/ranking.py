@@ -1,0 +1,69 @@
+"""`rank`: data envelopment analysis of any table."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from kb.data.options import ReadOptions
+from metal_tui.cli.options import PATH, choice, printer_options, read_options
+from metal_tui.cli.printing import Printer, progress_bar, say
+from metal_tui.output.sheet import Field, Sheet, fixed
+from solver.dea.ranker import MODELS, NORMALISATIONS, ORIENTATIONS, RETURNS_TO_SCALE, SOLVERS
+
+
+def _setting(flag: str, values: tuple[str, ...], help: str) -> Any:
+    return click.option(flag, type=choice(values), default=values[0], show_default=True, help=help)
+
+
+@click.command()
+@click.argument("table", type=PATH)
+@click.option("--inputs", multiple=True, required=True, metavar="A,B", help="Columns of which less is better.")
+@click.option("--outputs", multiple=True, required=True, metavar="C,D", help="Columns of which more is better.")
+@click.option("--unit", metavar="COL", help="The column that names the rows. Default: the first.")
+@_setting("--model", MODELS, "radial is CCR or BCC; super is Andersen-Petersen.")
+@_setting("--rts", RETURNS_TO_SCALE, "Returns to scale.")
+@_setting("--orientation", ORIENTATIONS, "For the models radial and super.")
+@_setting("--normalise", NORMALISATIONS, "The units of --prefer in radial and super.")
+@click.option("--ordinal", multiple=True, metavar="COL[:cook|single][=low<high]", help="An ordinal criterion.")
+@click.option("--prefer", multiple=True, help="A restriction on weights: 'nurses <= 5*doctors'.")
+@click.option("--trade", multiple=True, help="Points of the first output that ten times an input is worth: cost=1:2.")
+@_setting("--solver", SOLVERS, "The back end.")
+@click.option("--details", is_flag=True, help="Also show each unit's weights and target.")
+@read_options
+@printer_options
+def rank(table: Path, details: bool, reading: ReadOptions, printer: Printer, **settings: Any) -> None:
+    """Rank the rows of any table by data envelopment analysis."""
+    from kb.data.table import read_table
+    from kb.units import rank_table
+
+    source = read_table(table, reading)
+    with progress_bar() as move_bar:
+        ranking = rank_table(source, progress=lambda done, total: move_bar("Ranking", done / total), **settings)
+    units = [asdict(unit) for unit in ranking.units]
+    notes = [*source.notes, *ranking.notes, *(f"{unit.unit}: {unit.note}" for unit in ranking.units if unit.note)]
+    fields = [
+        Field("rank", "#"),
+        Field("unit", "Unit"),
+        Field("score", "Score", fixed(4)),
+        Field("status", "Status"),
+        Field("peers", "Peers", lambda peers: ", ".join(f"{peer} {share:.2f}" for peer, share in peers.items())),
+    ]
+    for part, label in (("weights", "weight"), ("target", "target")):
+        criteria = dict.fromkeys(criterion for unit in units for criterion in unit[part])
+        fields += [Field(f"{label}_{name}", f"{name} {label}" if details else None) for name in criteria]
+    rows = [
+        unit
+        | {f"weight_{c}": w for c, w in unit["weights"].items()}
+        | {f"target_{c}": t for c, t in unit["target"].items()}
+        for unit in units
+    ]
+    head = {"model": ranking.model, "rts": ranking.rts, "orientation": ranking.orientation}
+    printer.sheets(head | {"ranking": units, "notes": notes}, Sheet(f"{ranking.model}, {ranking.rts}", fields, rows))
+    say(*notes)
+
+
+COMMANDS = (rank,)

@@ -1,0 +1,44 @@
+"""`validate`: how good the advice of this knowledge base is."""
+
+from typing import Any
+
+import click
+
+from kb.advice.model import METHODS
+from kb.advice.profiles import DEFAULT_PROFILE
+from kb.data.model import TASKS, Task
+from metal_tui.cli.options import choice, open_advisor, printer_options
+from metal_tui.cli.printing import Printer, progress_bar
+
+
+@click.command()
+@click.option("--stage", type=click.IntRange(1, 4), help="One of the paper's experiments. Default: the summary.")
+@click.option("--task", "tasks", type=choice(TASKS), multiple=True, help="Default: each that is known.")
+@click.option("--profile", "profiles", multiple=True, help="Default: balanced. Repeatable.")
+@click.option("--method", "methods", type=choice(["fixed", *METHODS]), multiple=True, help="Default: all.")
+@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="For the splits and the simulation.")
+@click.option("--by-dataset", is_flag=True, help="In stages 1 and 3: the table with a row for each dataset.")
+@click.option("--forecasts", is_flag=True, help="Judge the forecasts of time and size instead.")
+@click.option("--untuned", is_flag=True, help="Judge only the families that played no part in choosing the method.")
+@printer_options
+def validate(tasks: tuple[Task, ...], profiles: tuple[str, ...], printer: Printer, **settings: Any) -> None:
+    """Measure how good the advice is, with whole families of datasets held out.
+
+    \b
+    1  ideal rankings and average ranks, for each ranker
+    2  neighbour settings against the leave-one-out null
+    3  ranker variants, focused against plain averaging, with Wilcoxon tests
+    4  the incremental simulation, with reliability and ratings
+    """
+    from kb.validation.experiments import Experiment, run_experiment
+    from metal_tui.output.experiments import figures_sheet
+
+    experiment, advisor = Experiment(**settings), open_advisor()
+    chosen = [advisor.base.profile(name) for name in profiles]
+    with progress_bar() as move_bar:
+        rows = run_experiment(advisor, experiment, tasks, chosen or [advisor.base.profile(DEFAULT_PROFILE)], move_bar)
+    document = {"stage": experiment.stage, "results": rows}
+    printer.sheets(document, figures_sheet(experiment.title, rows), caption=experiment.caption)
+
+
+COMMANDS = (validate,)
