@@ -8,9 +8,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 
 from kb.advisor import Advisor
 from kb.base import KnowledgeBase
+from metal_tui.cli import cli
+from tests.toy import toy_base
 
 SHARED = Path(__file__).parents[2] / "shared"
 
@@ -64,3 +67,21 @@ def customers():
 def customers_csv(customers, tmp_path):
     customers.to_csv(tmp_path / "customers.csv", index=False)
     return tmp_path / "customers.csv"
+
+
+@pytest.fixture
+def toy(tmp_path):
+    """An advisor on the made-up knowledge base of tests/toy.py."""
+    return Advisor(toy_base(tmp_path))
+
+
+@pytest.fixture
+def metal(tmp_path):
+    """Runs the program in this process, on a knowledge base of the test's own unless `kb` names another."""
+
+    def run(*words, kb=tmp_path / "metal.db", status=0):
+        result = CliRunner().invoke(cli, ["--kb", str(kb), *map(str, words)], catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return run

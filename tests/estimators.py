@@ -1,0 +1,55 @@
+"""Estimators that behave well, or badly in one way each."""
+
+import os
+import time
+
+from sklearn.dummy import DummyClassifier
+from sklearn.tree import DecisionTreeClassifier
+
+
+def stump():
+    return DecisionTreeClassifier(max_depth=1)
+
+
+class Spins(DummyClassifier):
+    def fit(self, rows, labels):
+        while True:
+            pass
+
+
+class Sleeps(DummyClassifier):
+    def fit(self, rows, labels):
+        time.sleep(600)
+
+
+class Hoards(DummyClassifier):
+    def fit(self, rows, labels):
+        self.hoard = b"x" * 700_000_000
+        time.sleep(600)
+
+
+class Raises(DummyClassifier):
+    def fit(self, rows, labels):
+        raise ValueError("cannot learn this")
+
+
+class Dies(DummyClassifier):
+    def fit(self, rows, labels):
+        os._exit(3)
+
+
+class Chatters(DummyClassifier):
+    def fit(self, rows, labels):
+        os.write(1, b"progress 50%\n")
+        return super().fit(rows, labels)
+
+
+class WaitsForTheGate(DummyClassifier):
+    """Leaves its process id in the folder `GATE`, and fits once a file `open` is there."""
+
+    def fit(self, rows, labels):
+        gate = os.environ["GATE"]
+        open(os.path.join(gate, str(os.getpid())), "w").close()
+        while not os.path.exists(os.path.join(gate, "open")):
+            time.sleep(0.05)
+        return super().fit(rows, labels)

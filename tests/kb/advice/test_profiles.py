@@ -1,0 +1,108 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from kb.advice.cache import cached
+from kb.advice.explanation import explain
+from kb.advice.profiles import BUILT_IN
+from kb.advice.tipping import tipping_points
+from kb.advisor import Advisor
+from kb.subject import from_counts
+from solver.dea.scoring import score_tables
+from solver.errors import MetalError
+from tests.toy import HEADER, result_rows, toy_base
+
+
+def test_balanced_gives_the_reference_scores(shared):
+    table = pd.read_csv(shared / "dea-cases/algorithms_magic.csv", index_col="unit")
+    expected = pd.read_csv(shared / "dea-cases/algorithms_magic.expected.csv", index_col="unit").expected
+    ranker = BUILT_IN["balanced"].ranker()[0]
+    found = score_tables(ranker, [table[list(ranker.criteria)].to_numpy()])[0]
+    assert found == pytest.approx(expected[table.index].to_numpy(), abs=1e-6)
+
+
+@pytest.mark.parametrize("classes", [2, None])
+def test_every_profile_ranks_and_does_what_its_name_says(advisor, classes):
+    advice = advisor.advise(from_counts(5000, 12, 3, classes), save=False)
+    first = {name: advisor.rerank(advice, profile).ranking[0] for name, profile in BUILT_IN.items()}
+    for name, cost in {
+        "fast-training": "train_time",
+        "fast-prediction": "test_time",
+        "small-model": "model_size",
+    }.items():
+        assert getattr(first[name].forecast, cost) <= getattr(first["accuracy"].forecast, cost)
+    assert first["understandable"].understandability > 0
+
+
+def test_amending_replaces_a_trade_off_and_another_model_drops_them():
+    balanced = BUILT_IN["balanced"]
+    assert balanced.amended(metric=None) is balanced
+    changed = balanced.amended(trade=["Train Time=1:2"])
+    assert changed.label == "balanced (adjusted)"
+    assert {(t.criterion, t.low, t.floor) for t in changed.ranker()[0].trade_offs} == {
+        ("train_time", 1, 1),
+        ("test_time", 0.1, 0.01),
+        ("model_size", 0.1, 1e6),
+    }
+    assert balanced.amended(rts="crs").trade == ()
+
+
+def test_a_preference_brings_its_criterion_in_and_accuracy_means_the_metric():
+    profile = BUILT_IN["balanced"].amended(prefer=["accuracy >= 2*understandability"], metric="roc_auc", coding="cook")
+    ranker = profile.ranker()[0]
+    assert ranker.outputs == ("roc_auc", "understandability") and ranker.is_cook_coded("understandability")
+    assert ranker.restrictions[0].criteria == ("roc_auc", "understandability")
+
+
+def test_profiles_adapt_to_the_criteria_present(tmp_path):
+    advisor = Advisor(toy_base(tmp_path, [row[:4] for row in result_rows()], HEADER[:4]))
+    for profile in BUILT_IN.values():
+        advice = advisor.advise(from_counts(500, 6, 0, 2), profile, save=False)
+        assert len(advice.ranking) == 4 and "model size" in advice.notes[0]
+    with pytest.raises(MetalError, match="No roc_auc"):
+        advisor.advise(from_counts(500, 6, 0, 2), BUILT_IN["balanced"].amended(metric="roc_auc"))
+
+
+def test_own_profiles_are_kept_and_checked(toy):
+    frugal = BUILT_IN["balanced"].amended(trade=["model_size=2:3"])
+    toy.base.save_profile("Frugal", frugal)
+    assert toy.base.profile("frugal").trade == frugal.trade
+    with pytest.raises(MetalError, match="built-in"):
+        toy.base.save_profile("Balanced", frugal)
+    with pytest.raises(MetalError, match=r"accuracy >= 0\.7"):
+        toy.base.save_profile("bad", BUILT_IN["paper"].amended(prefer=["accuracy >= 0.7", "test_time >= 0.7"]))
+    toy.base.delete_profile("frugal")
+    assert list(toy.base.profiles()) == list(BUILT_IN)
+
+
+def test_the_explanation_names_rival_neighbours_and_a_true_tipping_point(toy):
+    advice = toy.advise(from_counts(50_000, 6, 0, 2))
+    engine = toy.engine("classification")
+    text = " ".join(explain(engine, advice, "Quick"))
+    assert "Against heavy, the first pick" in text and "loses on accuracy" in text
+    assert any(neighbour.dataset in text for neighbour in advice.neighbours)
+    sentence = next(s for s in tipping_points(engine, advice) if "training time" in s)
+    winner, price = sentence.split("; ")[1].split()[0], sentence.split()[-2]
+    assert (
+        toy.rerank(advice, advice.preferences.amended(trade=[f"train_time={price}:{price}"])).ranking[0].algorithm
+        == winner
+        != "heavy"
+    )
+
+
+def test_the_cache_holds_plain_arrays_and_survives_damage(tmp_path, monkeypatch):
+    monkeypatch.setenv("METAL_CACHE", str(tmp_path))
+    cached("key", lambda: {"a": np.arange(3)})
+    assert list(cached("key", lambda: {"a": np.zeros(1)})["a"]) == [0, 1, 2]
+    (file,) = tmp_path.iterdir()
+    np.savez(file, a=np.array([{"pickled": True}]))
+    assert list(cached("key", lambda: {"a": np.ones(1)})["a"]) == [1]
+    file.write_bytes(file.read_bytes()[:40])
+    assert list(cached("key", lambda: {"a": np.zeros(1)})["a"]) == [0]
+
+
+def test_what_is_fitted_follows_the_canonical_set(toy):
+    before = toy.advise(from_counts(5000, 6, 0, 2), save=False)
+    toy.base.forget(before.neighbours[0].dataset)
+    after = toy.advise(from_counts(5000, 6, 0, 2), save=False)
+    assert before.neighbours[0].dataset not in after.basis and after.ranking != before.ranking

@@ -1,0 +1,182 @@
+import json
+import shutil
+from dataclasses import replace
+
+import pytest
+
+from kb.advice.profiles import BUILT_IN
+from kb.advisor import Advisor
+from kb.base import KnowledgeBase
+from kb.data.options import DataRequest
+from kb.exchange import repository
+from kb.exchange.exporting import export
+from kb.measuring.catalogue import CATALOGUE
+from kb.measuring.job import Measurement
+from kb.store import datasets, maintenance, results
+from kb.subject import describe, from_counts
+from solver.errors import MetalError
+from tests.toy import HEADER, contents, import_folder, result_rows, toy_base, write_tables
+
+
+@pytest.fixture
+def empty(tmp_path):
+    return KnowledgeBase(tmp_path / "empty.db", empty=True)
+
+
+def accuracies(base, name="d100"):
+    return {result.measurement.algorithm: result.measurement.values["accuracy"] for result in base.results(name)}
+
+
+@pytest.mark.parametrize(
+    ("column", "cells", "expected"),
+    [
+        ("Error", [4, 8], [1, 0.5]),
+        ("error", [0, 0.2], [1, 0]),
+        ("error_rate", [0.1, 0.25], [0.9, 0.75]),
+        ("Accuracy", [90, 75], [0.9, 0.75]),
+    ],
+)
+def test_quality_is_brought_onto_one_scale(tmp_path, column, cells, expected):
+    base = toy_base(tmp_path, [["d100", "a", cells[0]], ["D100", "b", cells[1]]], ["Dataset", "Algorithm", column])
+    assert list(accuracies(base).values()) == pytest.approx(expected)
+    assert Advisor(base).advise(from_counts(500, 5, 0, 2)).ranking[0].algorithm == "a"
+
+
+@pytest.mark.parametrize(
+    ("row", "complaint"),
+    [
+        (["d100", "new", "high", 1, 1, 1, "ok"], "'high' is not a number"),
+        (["d100", "new", 1.7, 1, 1, 1, "ok"], "accuracy is 1.7"),
+        (["d100", "new", 0.7, -1, 1, 1, "ok"], "train_time is negative"),
+        (["d100", "quick", 0.7, 1, 1, 1, "ok"], "line 2 too"),
+        (["d1000", "new", 0.7, 1, 1, 1, "ok"], "no dataset 'd1000'"),
+        (["d100", "", 0.7, 1, 1, 1, "ok"], "algorithm is missing"),
+        (["d100", "new", 0.7, 1, 1, 1, "fine"], "status is 'fine'"),
+    ],
+)
+def test_a_bad_line_is_named_and_nothing_is_imported(empty, tmp_path, row, complaint):
+    before = contents(empty)
+    with pytest.raises(MetalError, match=rf"(?i)results.csv.*line 82.*{complaint}"):
+        import_folder(empty, write_tables(tmp_path / "in", [*result_rows(), row]))
+    assert contents(empty) == before
+
+
+def test_a_clash_found_late_undoes_the_whole_import(toy, tmp_path):
+    before = contents(toy.base)
+    sets = [["fresh", 50, 1, 1, 2], ["d100", 999, 1, 1, 2]]
+    rows = [[name, *row[1:]] for name in ("fresh", "d100") for row in result_rows()[:4]]
+    with pytest.raises(MetalError, match="line 3: the knowledge base has another dataset called 'd100'"):
+        import_folder(toy.base, write_tables(tmp_path / "in", rows, datasets=sets))
+    assert contents(toy.base) == before
+
+
+def test_other_algorithms_are_not_mixed_in_without_a_word(base, tmp_path):
+    folder = write_tables(tmp_path / "in")
+    with pytest.raises(MetalError, match="one of their own"):
+        import_folder(base, folder)
+    import_folder(base, folder, mix=True)
+    assert base.record("d100").canonical
+
+
+def test_an_extra_criterion_can_be_traded(tmp_path):
+    rows = [[*row, 1e6 if row[1] == "heavy" else 1] for row in result_rows()]
+    advisor, large = Advisor(toy_base(tmp_path, rows, [*HEADER, "energy"])), from_counts(90_000, 6, 0, 2)
+    picks = [advisor.advise(large, BUILT_IN["balanced"].amended(trade=t)).ranking[0] for t in ([], ["energy=3:4"])]
+    assert picks[0].algorithm == "heavy" != picks[1].algorithm
+
+
+@pytest.mark.parametrize(("folder", "n_datasets"), [("tabzilla", 171), ("tabarena", 51)])
+def test_public_results_import_as_they_are_and_give_advice(empty, shared, customers, folder, n_datasets):
+    import_folder(empty, shared / "public-results" / folder)
+    assert len(empty.datasets()) == n_datasets
+    advice = Advisor(empty).advise(describe(DataRequest("frame"), customers))
+    assert len(advice.ranking) >= 40 and advice.ranking[0].forecast.model_size is None
+
+
+def personalise(advisor, customers_csv):
+    base = advisor.base
+    hostile = advisor.advise(from_counts(900, 4, 1, 2, name='=1+1, "x"; [/b]')).dataset
+    advisor.advise(describe(DataRequest(str(customers_csv))), BUILT_IN["accuracy"].amended(limits=["test_time<=0.02"]))
+    base.rate(hostile, 0.4, "line\nbreak")
+    base.rate(hostile, 0.6)
+    base.save_profile("mine", BUILT_IN["small-model"])
+    shipped = [listing.name for listing in base.datasets() if listing.canonical]
+    base.rename(shipped[0], "renamed")
+    base.forget(shipped[1])
+    base.set_understandability(algorithm := next(iter(base.algorithms())), 2)
+    with base.store.write() as db:
+        tried = Measurement(algorithm, "ok", {"accuracy": 0.1 + 0.2}, {"accuracy": 0.01}, 150, 5, "by day")
+        results.save(db, datasets.find(db, "customers").id, [results.Result(tried, trial=True)])
+    return hostile, shipped[1]
+
+
+def test_export_then_import_gives_the_same_knowledge_base(advisor, empty, customers_csv, tmp_path):
+    hostile, _ = personalise(advisor, customers_csv)
+    export(advisor.base.store, tmp_path / "first")
+    for _ in range(2):  # a second import adds nothing
+        import_folder(empty, tmp_path / "first")
+    export(empty.store, tmp_path / "second")
+    for name in ("datasets.csv", "results.csv"):
+        assert (tmp_path / "first" / name).read_text() == (tmp_path / "second" / name).read_text()
+    indexes = [json.loads((tmp_path / folder / "knowledge.json").read_text()) for folder in ("first", "second")]
+    assert indexes[0] | {"version": ""} == indexes[1] | {"version": ""}
+    for name in (hostile, "customers"):
+        assert Advisor(empty).show(name) == advisor.show(name)
+    assert "\n\"'=1+1" in (tmp_path / "first/datasets.csv").read_text()
+    with pytest.raises(MetalError, match="already holds"):
+        export(empty.store, tmp_path / "first")
+
+
+def test_a_newer_repository_merges_and_keeps_all_that_the_user_made(advisor, customers_csv, tmp_path, monkeypatch):
+    base = advisor.base
+    maker = KnowledgeBase(shutil.copy(base.path, tmp_path / "maker.db"))
+    renamed = maker.datasets()[0].name
+    hostile, forgotten = personalise(advisor, customers_csv)
+    made = [advisor.show(hostile), advisor.show("customers"), base.ratings(hostile), base.profiles(), base.algorithms()]
+    withdrawn = next(
+        each.name for each in base.datasets()[::-1] if each.task == "regression" and each.name != "renamed"
+    )
+
+    maker.forget(withdrawn)
+    with maker.store.write() as db:
+        db.execute("UPDATE md2 SET accuracy = 0.123 WHERE dataset_id = ? AND status = 'ok'", [maker.record(renamed).id])
+        twin = datasets.find(db, renamed)
+        added = datasets.save(db, replace(twin, id=0, name="customers", fingerprint="new"))
+        results.save(db, added, results.of_dataset(db, twin.id))
+    export(maker.store, tmp_path / "newer", measurements_only=True)
+    monkeypatch.setattr(repository, "FOLDER", tmp_path / "newer")
+    monkeypatch.setattr(repository, "version", lambda: "9999")
+
+    base = KnowledgeBase(base.path)
+    after = Advisor(base)
+    assert made == [
+        after.show(hostile),
+        after.show("customers"),
+        base.ratings(hostile),
+        base.profiles(),
+        base.algorithms(),
+    ]
+    names = {listing.name for listing in base.datasets()}
+    assert "customers-2" in names and not names & {renamed, forgotten, withdrawn}
+    assert {r.measurement.values.get("accuracy") for r in base.results("renamed")} <= {0.123, None}
+    assert maintenance.problems(base.store) == []
+
+
+def test_the_shipped_repository_is_complete_credited_and_small(base):
+    for task, least in {"classification": 170, "regression": 110}.items():
+        knowledge = Advisor(base).engine(task).knowledge
+        assert len(knowledge) >= least and set(knowledge.algorithms) == set(CATALOGUE[task])
+        assert (knowledge.status != "").all() and (knowledge.status == "ok").mean() > 0.95
+        assert all(record.source and record.family and record.request is None for record in knowledge.records)
+        assert all("landmark_linear" in known for known in knowledge.characteristics)
+    assert sum(path.stat().st_size for path in repository.FOLDER.iterdir()) < 5e6
+
+
+def test_a_shipped_dataset_is_recognised_in_another_format_and_order(advisor, shared, tmp_path):
+    import pandas as pd
+
+    pd.read_parquet(shared / "corpus/data/boston.parquet")[::-1].to_csv(tmp_path / "houses.csv", index=False)
+    subject = describe(DataRequest(str(tmp_path / "houses.csv"), symbolic=("chas",)))
+    advice = advisor.advise(subject)
+    assert (advice.dataset, advice.canonical) == ("boston", True)
+    assert subject.characteristics == pytest.approx(advice.characteristics, abs=0.02)

@@ -1,0 +1,140 @@
+import os
+import resource
+import shutil
+import sqlite3
+import subprocess
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from sqlite_utils import Migrations
+
+from kb.advice.profiles import BUILT_IN
+from kb.advisor import Advisor
+from kb.base import KnowledgeBase
+from kb.files import write_whole
+from kb.store import database, maintenance, schema
+from kb.subject import from_counts
+from solver.errors import MetalError
+from tests.processes import METAL, ROOT
+from tests.toy import contents
+
+
+def run_sql(path, statement):
+    with closing(sqlite3.connect(path)) as connection, connection:
+        connection.execute(statement)
+
+
+def test_a_new_file_is_private_with_a_log_and_foreign_keys(tmp_path):
+    base = KnowledgeBase(tmp_path / "new" / "my kb?#%.db", empty=True)
+    assert base.path.stat().st_mode & 0o777 == 0o600
+    with base.store.read() as db:
+        assert [db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("journal_mode", "foreign_keys")] == ["wal", 1]
+
+
+def as_foreign(path):
+    path.unlink()
+    run_sql(path, "CREATE TABLE invoices (id)")
+
+
+def as_newer(path):
+    run_sql(path, "INSERT INTO _sqlite_migrations (migration_set, name, applied_at) VALUES ('metal', '999', '')")
+
+
+@pytest.mark.parametrize(
+    ("spoil", "complaint"),
+    [
+        (lambda path: path.write_text("age,churn\n" * 100), "not a METAL knowledge base"),
+        (lambda path: path.write_text("x"), "not a METAL knowledge base"),
+        (as_foreign, "not a METAL knowledge base"),
+        (as_newer, "newer METAL"),
+        (lambda path: path.write_bytes(path.read_bytes()[:9000]), "damaged"),
+        (lambda path: path.chmod(0o444), "read-only"),
+    ],
+)
+def test_a_file_that_cannot_be_used_gets_a_plain_message_and_stays_untouched(metal, toy, spoil, complaint):
+    path = toy.base.path
+    spoil(path)
+    before = path.read_bytes()
+    assert complaint in metal("rate", "d100", 0.5, kb=path, status=1).stderr
+    assert path.read_bytes() == before and list(path.parent.glob("toy.db*")) == [path]
+
+
+def test_a_read_only_file_still_gives_advice(toy):
+    toy.base.path.chmod(0o444)
+    assert Advisor(KnowledgeBase(toy.base.path)).advise(from_counts(200, 5, 0, 2), save=False).ranking
+
+
+@pytest.mark.parametrize("words", [["rate", "d100", "0.5", "--note", "x" * 99_000], ["backup", "out"], ["export", "."]])
+def test_a_full_disk_gets_a_plain_message_and_leaves_no_part_behind(toy, tmp_path, words):
+    (folder := tmp_path / "place").mkdir()
+    before, room = contents(toy.base), 2000 if words[0] == "export" else 40_000
+    run = subprocess.run(
+        [*METAL, "--kb", toy.base.path, *words],
+        cwd=folder,
+        env=os.environ | {"PYTHONPATH": str(ROOT)},
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
+        capture_output=True,
+        text=True,
+    )
+    assert run.returncode == 1 and len(run.stderr.splitlines()) == 1, run.stderr
+    assert contents(toy.base) == before and not list(folder.iterdir())
+
+
+def test_a_failed_write_keeps_the_old_file(tmp_path, monkeypatch):
+    def no_room(_):
+        raise OSError(28, "No space left on device")
+
+    (path := tmp_path / "ranking.csv").write_text("old")
+    monkeypatch.setattr(os, "fsync", no_room)
+    with pytest.raises(MetalError, match="no space left"):
+        write_whole(path, "new")
+    assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path]
+
+
+def test_a_backup_during_a_write_holds_what_was_committed(toy, tmp_path):
+    before = contents(toy.base)
+    with toy.base.store.write() as db:
+        db.execute("DELETE FROM datasets")
+        maintenance.backup(toy.base.store, tmp_path / "copy.db")
+    assert contents(KnowledgeBase(tmp_path / "copy.db")) == before
+    for taken in (tmp_path / "copy.db", toy.base.path):
+        with pytest.raises(MetalError):
+            maintenance.backup(toy.base.store, taken, overwrite=taken == toy.base.path)
+
+
+@pytest.mark.parametrize("harm", ["DELETE FROM md3", "DELETE FROM algorithms", "UPDATE advice SET profile = '{'"])
+def test_check_finds_harm(metal, toy, harm):
+    toy.advise(from_counts(200, 5, 0, 2))
+    assert "whole" in metal("check", kb=toy.base.path).stdout
+    run_sql(toy.base.path, harm)
+    assert "damaged" in metal("check", kb=toy.base.path, status=1).stderr
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_a_migration_keeps_a_copy_first_and_is_all_or_nothing(toy, monkeypatch, fails):
+    later, before = Migrations("metal"), contents(toy.base)
+    later(name="001_first_format")(schema.first_format)
+    later(name="002")(lambda db: db.executescript("DELETE FROM md2;" + ("SELECT nonsense();" if fails else "")))
+    with monkeypatch.context() as patch:
+        patch.setattr(database, "migrations", later)
+        if fails:
+            with pytest.raises(MetalError):
+                KnowledgeBase(toy.base.path)
+        else:
+            KnowledgeBase(toy.base.path)
+    assert (contents(toy.base) == before) == fails
+    assert contents(KnowledgeBase(f"{toy.base.path}.format-1.bak")) == before
+
+
+def test_a_knowledge_base_of_format_1_opens_whole(tmp_path):
+    """format-1.db was written by the release that introduced the format. It is never regenerated."""
+    base = KnowledgeBase(shutil.copy(Path(__file__).with_name("format-1.db"), tmp_path))
+    advisor = Advisor(base)
+    assert maintenance.problems(base.store) == [] and len(base.datasets()) == 22
+    heir = advisor.show("heir")
+    assert (heir.profile, heir.neighbours[0].dataset, heir.set_aside[0].algorithm) == ("frugal", "client", "heavy")
+    assert [(rating.quality, rating.note) for rating in base.ratings("client")] == [(0.5, "slow"), (0.9, "")]
+    assert base.profile("frugal").limits == ("test_time<=0.02",)
+    assert advisor.show("client", BUILT_IN["accuracy"]).ranking[0].algorithm == "heavy"
+    assert advisor.advise(from_counts(200, 5, 0, 2)).saved
