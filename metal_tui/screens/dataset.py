@@ -1,0 +1,114 @@
+"""One dataset of the knowledge base in depth: its ranking, its measurements and each algorithm's DEA peers."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Container
+
+from kb.advice.model import FORGOTTEN, Advice
+from kb.advice.profiles import Profile
+from kb.advisor import Advisor
+from kb.criteria import in_human_units, plain_name
+from metal_tui.output.advice import neighbours_sheet
+from metal_tui.output.datasets import characteristics_sheet, measurements_sheet
+from metal_tui.output.sheet import Field, Sheet
+from metal_tui.screens.sheets import GIVE_WAY, ranks_sheet
+from metal_tui.screens.tables import TablePage
+from metal_tui.widgets.table import SheetTable
+from metal_tui.widgets.text import Prose, Words, literal, mistake, muted
+from metal_tui.wording import in_plain_headings
+from solver.dea.results import UnitResult
+
+
+@dataclass(frozen=True)
+class Depth:
+    """`evidence` is the measurements, or for a dataset that has only advice, its own neighbours."""
+
+    advice: Advice
+    evidence: Sheet
+    units: dict[str, UnitResult]
+
+
+class DatasetScreen(TablePage):
+    TOPIC = "dataset"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape,q", "back", "Back", tooltip="Go back"),
+        Binding("enter", "open", "Open", show=False),
+    ]
+
+    def __init__(self, name: str, profile: Profile) -> None:
+        super().__init__()
+        self._dataset, self._profile = name, profile
+        self._depth: Depth | None = None
+        self._summary = Words(classes="summary")
+        self._ranking = SheetTable(id="ranking", bar="score", optional=GIVE_WAY)
+        self._peers = Prose("Peers", id="peers", classes="pane -shown")
+        self._evidence = SheetTable(id="measurements", optional=("roc_auc", "balanced_accuracy"), classes="pane")
+        self._traits = SheetTable(id="characteristics", optional=("characteristic",), classes="pane")
+
+    def body(self) -> ComposeResult:
+        yield self._summary
+        yield Container(self._ranking, self._peers, self._evidence, self._traits, classes="panels")
+
+    def on_mount(self) -> None:
+        def refused(error: Exception) -> None:
+            self._summary.say(mistake(self.metal.message_for(error)))
+
+        self.ask("depth", self._look_up, self._show, failed=refused, label=f"Opening {self._dataset}")
+
+    def file_stem(self) -> str:
+        return self._dataset
+
+    def pane_changed(self, shown: str | None) -> None:
+        self.set_class(shown != "peers", "-tall-pane")
+        (self._ranking if shown == "peers" else self.query_one(f"#{shown}")).focus()
+
+    def action_open(self) -> None:
+        row = self._evidence.row
+        if self._evidence.has_focus and row and row["dataset"] not in (self._dataset, FORGOTTEN):
+            self.app.push_screen(DatasetScreen(row["dataset"], self._profile))
+
+    def on_sheet_table_moved(self, event: SheetTable.Moved) -> None:
+        if event.table is not self._ranking or not self._depth or not (row := self._ranking.row):
+            return
+        advice, name = self._depth.advice, row["algorithm"]
+        if unit := self._depth.units.get(name):
+            self._peers.say(*_peer_sentences(unit, advice.task), title=f"Peers of {name}")
+        elif advice.canonical:
+            self._peers.say(f"{name} has no score here: it {row['note']}.", title=f"Peers of {name}")
+        else:
+            self._peers.say("This dataset was advised, not measured, so it has no peers. Open one of its neighbours.")
+
+    def _look_up(self, advisor: Advisor) -> Depth:
+        advice = advisor.show(self._dataset, self._profile)
+        if not advice.canonical:
+            return Depth(advice, in_plain_headings(neighbours_sheet(advice)), {})
+        taken = [result.measurement for result in advisor.base.results(advice.dataset) if not result.trial]
+        units = {unit.unit: unit for unit in advisor.analysis(advice.dataset, self._profile).units}
+        return Depth(advice, measurements_sheet(advice.dataset, advice.task, taken), units)
+
+    def _show(self, depth: Depth) -> None:
+        self._depth, advice = depth, depth.advice
+        state = "measured in full" if advice.canonical else "advised, not measured"
+        rows = int(advice.characteristics["n_examples"])
+        self._summary.say(literal(advice.dataset, "bold $text-accent") + muted(f" · {rows:,} rows · {state}"))
+        sheet = ranks_sheet(advice)
+        peers = {name: unit.peers for name, unit in depth.units.items()}
+        with_peers = [{**row, "peers": peers.get(row["algorithm"])} for row in sheet.rows]
+        sheet = replace(sheet, fields=[*sheet.fields, Field("peers")], rows=with_peers)
+        self._ranking.show(sheet, f"Its ranking under {advice.preferences.label}")
+        self._evidence.show(depth.evidence)
+        self._traits.show(characteristics_sheet(advice.characteristics))
+
+
+def _peer_sentences(unit: UnitResult, task: str) -> list[str]:
+    peers = ", ".join(f"{peer} ({share:.2f})" for peer, share in unit.peers.items())
+    target = ", ".join(f"{plain_name(key, task)} {in_human_units(key, value)}" for key, value in unit.target.items())
+    weights = ", ".join(f"{plain_name(key, task)} {weight:.2g}" for key, weight in unit.weights.items())
+    return [
+        f"It is judged against this mix of the others: {peers}." if peers else "It has no peers.",
+        f"The point on the frontier that it is held to: {target}.",
+        f"The weights that show it at its best: {weights}.",
+    ]

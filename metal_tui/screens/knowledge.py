@@ -1,0 +1,149 @@
+"""The knowledge base: search its datasets, and reopen, rename or forget one."""
+
+from dataclasses import replace
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
+
+from kb.advice.model import Advice
+from kb.advisor import Advisor
+from kb.store.datasets import Record
+from metal_tui.output.datasets import characteristics_sheet, listing_sheet
+from metal_tui.output.sheet import Sheet
+from metal_tui.screens.dialogs import Confirm, FormDialog, Question
+from metal_tui.screens.tables import TablePage
+from metal_tui.screens.validation import ValidationScreen
+from metal_tui.widgets.fields import Line, Row
+from metal_tui.widgets.table import SheetTable
+from metal_tui.wording import in_plain_headings
+
+
+class KnowledgeScreen(TablePage):
+    TOPIC = "knowledge"
+    AUTO_FOCUS = "#datasets"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "open", "Open", tooltip="Reopen the marked dataset's consultation"),
+        Binding("slash", "search", "Search", tooltip="Find datasets by name, task or origin"),
+        Binding("m", "rename", "Rename", tooltip="Give the marked dataset another name"),
+        Binding("x,delete", "forget", "Forget", tooltip="Remove the marked dataset for good"),
+        Binding("a", "validate", "Validate", tooltip="See how good the advice is on datasets held out"),
+        Binding("down", "to_table", show=False),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._all = Sheet("Datasets", [], [])
+        self._search = Line(placeholder="/ to search by name, task, or origin (own, shipped, imported)", id="search")
+        self._table = SheetTable(id="datasets", key="name", optional=("n_attributes",), empty="No dataset matches.")
+        self._traits = SheetTable(id="characteristics", optional=("characteristic",))
+
+    def body(self) -> ComposeResult:
+        yield Row("Search", self._search)
+        yield Horizontal(self._table, self._traits)
+
+    def on_screen_resume(self) -> None:
+        self._reload()
+
+    def on_input_changed(self) -> None:
+        self._filter(from_top=True)
+
+    def on_input_submitted(self) -> None:
+        self.action_to_table()
+
+    def on_sheet_table_moved(self, event: SheetTable.Moved) -> None:
+        def show(record: Record) -> None:
+            self._traits.show(characteristics_sheet(record.characteristics), record.name)
+
+        def clear(_: Exception) -> None:  # the dataset has just been renamed or forgotten
+            self._traits.show(Sheet("", [], []))
+
+        if event.table is self._table and self._traits.display and (row := self._table.row):
+            self.ask("traits", lambda advisor: advisor.base.record(row["name"]), show, failed=clear, delay=0.1)
+
+    def file_stem(self) -> str:
+        return "metal"
+
+    def action_search(self) -> None:
+        self._search.focus()
+
+    def action_to_table(self) -> None:
+        self._table.focus()
+
+    def action_back(self) -> None:
+        if self._search.has_focus or self._search.value:
+            self._search.clear()
+            self._table.focus()
+        else:
+            super().action_back()
+
+    def action_open(self) -> None:
+        def opened(advice: Advice) -> None:
+            if self.is_active:
+                self.metal.open_advice(advice)
+
+        if row := self._table.row:
+            self.ask("open", lambda advisor: advisor.show(row["name"]), opened, label=f"Opening {row['name']}")
+
+    def action_validate(self) -> None:
+        self.app.push_screen(ValidationScreen())
+
+    def action_rename(self) -> None:
+        if not (row := self._table.row):
+            return
+        session, name = self.metal.session, row["name"]
+
+        def rename(answers: dict[str, str]) -> str:
+            return session.advisor.base.rename(name, answers["name"])
+
+        dialog = FormDialog(f"Rename {name}", "", [Question("name", "Name", name)], rename, "Rename")
+        dialog.open(self.app, lambda new_name: self._changed(name, new_name))
+
+    def action_forget(self) -> None:
+        if not (row := self._table.row):
+            return
+        name = row["name"]
+
+        def forget(_: bool) -> None:
+            self.ask(f"forget {name}", lambda advisor: advisor.base.forget(name), lambda _: self._changed(name, None))
+
+        consequence = (
+            f"{name} is removed for good, with its advice, measurements and ratings. "
+            "Advice that leaned on it still opens. Your data file is not touched."
+        )
+        Confirm("Forget this dataset?", consequence, "Forget").open(self.app, forget)
+
+    def _changed(self, name: str, new_name: str | None) -> None:
+        """The open consultation may be about that dataset, or lean on it, so it is read again."""
+        self.notify(f"Renamed {name} to {new_name}." if new_name else f"Forgot {name}.")
+        self._reload()
+        if (advice := self.metal.advice) is None:
+            return
+        if (dataset := new_name if advice.dataset == name else advice.dataset) is None:
+            self.workers.cancel_group(self.app, "advice")
+            self.metal.show_advice(None)
+            return
+
+        def reopen(advisor: Advisor) -> Advice:
+            advisor.engine(advice.task, fresh=True)
+            return replace(advisor.show(dataset, advice.preferences), saved=advice.saved)
+
+        self.metal.revise(reopen, "Updating the consultation")
+
+    def _reload(self) -> None:
+        def loaded(sheet: Sheet) -> None:
+            self._all = sheet
+            self._filter(from_top=False)
+
+        def load(advisor: Advisor) -> Sheet:
+            return in_plain_headings(listing_sheet(advisor.base.datasets()))
+
+        self.ask("datasets", load, loaded, label="Listing the datasets")
+
+    def _filter(self, from_top: bool) -> None:
+        rows = self._all.rows
+        for word in self._search.value.casefold().split():
+            rows = [row for row in rows if word in row["name"].casefold() or word in (row["task"], row["origin"])]
+        count = f"{len(rows):,}" if rows is self._all.rows else f"{len(rows):,} of {len(self._all.rows):,}"
+        self._table.show(replace(self._all, rows=rows), f"Datasets: {count}", from_top=from_top)

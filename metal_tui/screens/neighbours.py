@@ -1,0 +1,162 @@
+"""The similar datasets behind the advice: look into one, exclude it or rate it, and see what that changes."""
+
+from dataclasses import replace
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Container
+
+from kb.advice.model import FORGOTTEN, Advice, Focusing
+from kb.advisor import Advisor
+from kb.store.datasets import Record
+from metal_tui.output.advice import neighbours_sheet
+from metal_tui.output.sheet import Field, Sheet
+from metal_tui.screens.dataset import DatasetScreen
+from metal_tui.screens.dialogs import FormDialog, Question, whole_number
+from metal_tui.screens.rating import parse_quality
+from metal_tui.screens.sheets import GIVE_WAY, change_sentence, likeness_sheet, ranks_sheet
+from metal_tui.screens.tables import TablePage
+from metal_tui.widgets.table import SheetTable
+from metal_tui.widgets.text import Words, caution, literal, muted
+from metal_tui.wording import in_plain_headings
+
+_METHODS = {"learned": "the learned method", "paper": "the paper's method"}
+
+
+class NeighboursScreen(TablePage):
+    TOPIC = "neighbours"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "open", "Open", tooltip="See the marked dataset's measurements, ranking and peers"),
+        Binding("x", "exclude", "Exclude", tooltip="Leave the marked dataset out of this advice, or take it back"),
+        Binding("r", "rate", "Rate", tooltip="Rate the marked dataset, for this and all later advice"),
+        Binding("m", "method", "Method", tooltip="Switch between the learned and the paper's way to find neighbours"),
+        Binding("u", "include_all", "Include all", tooltip="Take back every excluded dataset"),
+        Binding("o", "count", "How many", tooltip="Set the number of neighbours"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._shown: Advice | None = None  # for a measured dataset, the advice that it would get otherwise
+        self._effect = ""
+        self._summary = Words(classes="summary")
+        self._table = SheetTable(id="neighbours", key="dataset", bar="weight", optional=("canonical", "passed_over"))
+        self._likeness = SheetTable(id="likeness", classes="pane -shown")
+        self._ranking = SheetTable(id="ranking", bar="score", optional=GIVE_WAY, classes="pane")
+
+    def body(self) -> ComposeResult:
+        yield self._summary
+        yield Container(self._table, self._likeness, self._ranking, classes="panels")
+
+    def present(self, advice: Advice) -> None:
+        if advice.canonical:
+            self._shown = None
+            self._refocus(advice.focusing, advice)
+        else:
+            self._show(advice)
+
+    def on_screen_suspend(self) -> None:
+        if self.app.current_mode != "neighbours":
+            self._shown = self.presented = None  # what changes elsewhere is no effect of this screen
+
+    def on_sheet_table_moved(self, event: SheetTable.Moved) -> None:
+        advice, row = self._shown, self._table.row
+        if event.table is not self._table or not advice or not row:
+            return
+        self._describe(advice, row["passed_over"] and f"{row['dataset']} is passed over: {row['passed_over']}.")
+
+        def show(record: Record) -> None:
+            self._likeness.show(likeness_sheet(record.name, record.comparable, advice.dataset, advice.characteristics))
+
+        if row["dataset"] == FORGOTTEN:
+            self._likeness.show(Sheet("This dataset has been forgotten", [], []))
+        else:
+            self.ask("likeness", lambda advisor: advisor.base.record(row["dataset"]), show)
+
+    def action_open(self) -> None:
+        if name := self._marked():
+            self.app.push_screen(DatasetScreen(name, self.advice.preferences))
+
+    def action_exclude(self) -> None:
+        if (name := self._marked()) and self._shown:
+            focusing = self._shown.focusing
+            self._refocus(replace(focusing, exclude=tuple(sorted({*focusing.exclude} ^ {name}))))
+
+    def action_include_all(self) -> None:
+        if self._shown:
+            self._refocus(replace(self._shown.focusing, exclude=()))
+
+    def action_method(self) -> None:
+        if self._shown:
+            method = "paper" if self._shown.method == "learned" else "learned"
+            self._refocus(replace(self._shown.focusing, method=method, k=None, terms=()))
+
+    def action_count(self) -> None:
+        if not self._shown:
+            return
+        focusing = self._shown.focusing
+
+        def changed(answers: dict[str, str]) -> Focusing:
+            return replace(focusing, k=whole_number(answers["k"], "Neighbours", least=1))
+
+        question = Question("k", "Count", str(focusing.n_neighbours), "empty for the method's own")
+        FormDialog("How many neighbours?", "", [question], changed, "Apply").open(self.app, self._refocus)
+
+    def action_rate(self) -> None:
+        if not ((name := self._marked()) and self._shown and (row := self._table.row)):
+            return
+        session, focusing = self.metal.session, self._shown.focusing
+
+        def rate(answers: dict[str, str]) -> Record:
+            return session.advisor.base.rate(name, parse_quality(answers["quality"]), answers["note"])
+
+        intro = "1 is the same as unrated, less means “trust this less”, and 0 keeps it out of all later advice."
+        questions = [Question("quality", "Rating, 0 to 1", f"{row['quality']:g}"), Question("note", "Note")]
+        FormDialog(f"Rate {name}", intro, questions, rate, "Save").open(self.app, lambda _: self._refocus(focusing))
+
+    def _marked(self) -> str | None:
+        name = self._table.row["dataset"] if self._table.row else None
+        if name == FORGOTTEN:
+            self.notify("This dataset has been forgotten, so nothing more is known of it.")
+            return None
+        return name
+
+    def _refocus(self, focusing: Focusing, advice: Advice | None = None) -> None:
+        advice, label = advice or self.advice, "Finding the neighbours"
+
+        def work(advisor: Advisor) -> Advice:
+            find = advisor.surroundings if advice.canonical else advisor.refocus
+            return find(advice.dataset, advice.preferences, focusing)
+
+        if advice.canonical:
+            self.ask("surroundings", work, self._show, label=label)
+        else:
+            self.metal.revise(work, label)
+
+    def _show(self, advice: Advice) -> None:
+        before = self._shown if self._shown and self._shown.neighbours != advice.neighbours else None
+        self._shown, self._effect = advice, change_sentence(before, advice) if before else ""
+        if before and None not in (before.reliability, advice.reliability):
+            self._effect += f" Reliability {before.reliability:.2f} → {advice.reliability:.2f}."
+        self._table.show(_listing(advice), "Similar datasets", from_top=not before or before.method != advice.method)
+        self._ranking.show(ranks_sheet(advice, before), "The ranking that follows")
+
+    def _describe(self, advice: Advice, passed_over: str) -> None:
+        lead = "If it were not measured, its advice would rest" if self.advice.canonical else "The advice rests"
+        excluded = f"; {len(advice.focusing.exclude)} excluded" if advice.focusing.exclude else ""
+        count = f"{len(advice.neighbours)} dataset{'s' * (len(advice.neighbours) != 1)}"
+        remarks = [literal(self._effect, "bold $text-accent")] if self._effect else []
+        remarks += [caution(passed_over)] if passed_over else []
+        self._summary.say(
+            f"{lead} on {count}, by {_METHODS[advice.method]}{excluded}.",
+            *remarks or [muted("The nearer and the more trusted a dataset is, the more weight it has.")],
+        )
+
+
+def _listing(advice: Advice) -> Sheet:
+    sheet = in_plain_headings(neighbours_sheet(advice, passed_over=True))
+    changed = {
+        "weight": Field("weight", "Weight", lambda weight: f"{weight:.1%}" if weight else "unused"),
+        "passed_over": Field("passed_over", "Passed over" if advice.passed_over else None),
+    }
+    return replace(sheet, fields=[changed.get(field.key, field) for field in sheet.fields])

@@ -1,0 +1,92 @@
+"""A profile as fields, and back."""
+
+from dataclasses import replace
+
+from textual.app import ComposeResult
+
+from kb.advice.profiles import Profile
+from kb.criteria import COSTS, METRICS, plain_name
+from metal_tui.widgets.fields import Choice, Form, Line, Row
+from metal_tui.widgets.text import Words
+from metal_tui.wording import MODEL_NAMES, RETURNS_NAMES
+from solver.dea.names import fold
+
+_TRADED = (*COSTS, "understandability")
+_LISTS = {"limits": ("Limits", "test_time <= 5ms"), "prefer": ("Restrictions", "accuracy >= 0.5")}
+_CHOICES = {
+    "metric": ("Judge by", {metric: plain_name(metric) for metric in METRICS}),
+    "model": ("Model", MODEL_NAMES),
+    "rts": ("Returns to scale", RETURNS_NAMES),
+    "orientation": ("Orientation", {"in": "cut the costs", "out": "raise the results"}),
+    "coding": ("Clarity levels", {"single": "one column", "cook": "a column each"}),
+}
+
+HINTS = {
+    "profile": "A ready-made set of preferences to start from. ← and → change it.",
+    **{
+        cost: f"Points of accuracy that you would give for a tenth of the {plain_name(cost)}: 0.3, or a range 0.1:0.5. "
+        f"Add @{floor} if less than that is all the same to you."
+        for cost, floor in zip(COSTS, ("1s", "10ms", "1MB"), strict=True)
+    },
+    "understandability": "Points of accuracy that you would give for a model one level easier to read, such as 2:4.",
+    "limits": "What breaks a limit is set aside. Separate them with ; as in train_time <= 1min; model_size <= 10MB",
+    "prefer": "Rules for the weights of the criteria, separated with ; as in accuracy >= 2*train_time",
+    "metric": "Balanced accuracy suits data in which a rare class matters.",
+    "model": "How the criteria become one score. Only the universal models take trade-offs.",
+    "rts": "Variable compares with mixes of the others; constant also scales them, and takes no trade-offs.",
+    "orientation": "Whether a radial or super-efficiency score asks for lower costs or for better results.",
+    "coding": "How the three levels of understandability enter the model.",
+}
+
+
+class PreferenceForm(Form):
+    def compose(self) -> ComposeResult:
+        yield Row("Profile", Choice({}, id="profile"))
+        yield Words("Worth in points of accuracy", classes="heading")
+        for criterion in _TRADED:
+            yield Row(plain_name(criterion).capitalize(), Line(placeholder="not set", id=criterion))
+        yield Words("Rules", classes="heading")
+        for key, (label, example) in _LISTS.items():
+            yield Row(label, Line(placeholder=f"e.g. {example}", id=key))
+        yield Words("Scoring", classes="heading")
+        for key, (label, options) in _CHOICES.items():
+            yield Row(label, Choice(options, id=key))
+
+    def fill(self, profile: Profile) -> None:
+        prices = {_traded(text): text.partition("=")[2].strip() for text in profile.trade}
+        self.query_one("#profile", Choice).fill(profile.name)
+        for criterion in _TRADED:
+            self._line(criterion).fill(prices.get(criterion, ""))
+        for key in _LISTS:
+            self._line(key).fill("; ".join(getattr(profile, key)))
+        for key in _CHOICES:
+            self.query_one(f"#{key}", Choice).fill(getattr(profile, key))
+        self._disable_what_is_unused(profile)
+
+    def read(self, start: Profile) -> Profile:
+        """`start` with what the fields say. Its trade-offs on criteria that have no field stay."""
+        choices = {key: self.query_one(f"#{key}", Choice).value for key in _CHOICES}
+        lists = {key: tuple(filter(None, map(str.strip, self._line(key).value.split(";")))) for key in _LISTS}
+        profile = replace(start, **choices, **lists)  # type: ignore[arg-type]
+        self._disable_what_is_unused(profile)
+        trades = [f"{criterion}={price}" for criterion in _TRADED if (price := self._line(criterion).value.strip())]
+        trades += [text for text in start.trade if _traded(text) not in _TRADED]
+        profile = replace(profile, trade=tuple(trades) if _takes_trade_offs(profile) else ())
+        return start if profile == start else replace(profile, adjusted=True)
+
+    def _line(self, key: str) -> Line:
+        return self.query_one(f"#{key}", Line)
+
+    def _disable_what_is_unused(self, profile: Profile) -> None:
+        for criterion in _TRADED:
+            self._line(criterion).disabled = not _takes_trade_offs(profile)
+        self.query_one("#orientation").disabled = profile.model.startswith("universal")
+
+
+def _takes_trade_offs(profile: Profile) -> bool:
+    return profile.model.startswith("universal") and profile.rts == "vrs"
+
+
+def _traded(text: str) -> str:
+    typed = text.partition("=")[0]
+    return next((criterion for criterion in _TRADED if fold(criterion) == fold(typed)), typed)

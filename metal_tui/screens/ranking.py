@@ -1,0 +1,171 @@
+"""The ranking: the algorithms in order, why each stands where it does, and what to do next."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Container
+from textual.content import Content
+
+from kb.advice.explanation import explain
+from kb.advice.model import Advice
+from kb.advice.profiles import Profile
+from kb.advice.tipping import tipping_points
+from kb.criteria import COSTS, in_human_units, plain_name
+from metal_tui.chart import chart_of
+from metal_tui.output.advice import advice_notes, legend
+from metal_tui.report import html_report, markdown_report
+from metal_tui.screens.comparison import ComparisonScreen
+from metal_tui.screens.dialogs import Pick
+from metal_tui.screens.saving import save_file
+from metal_tui.screens.script import ScriptScreen
+from metal_tui.screens.sheets import GIVE_WAY, ranks_sheet
+from metal_tui.screens.tables import TablePage
+from metal_tui.screens.training import offer_measuring, offer_trial
+from metal_tui.widgets.plot import FrontierPlot
+from metal_tui.widgets.table import SheetTable
+from metal_tui.widgets.text import Prose, Words, caution, literal, muted
+from metal_tui.wording import reliability_sentence
+
+
+class RankingScreen(TablePage):
+    TOPIC = "ranking"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("f", "profile", "Profile", tooltip="Rank under another profile of preferences"),
+        Binding("t", "try", "Try", tooltip="Really train the first picks, and compare with the forecast"),
+        Binding("w", "report", "Report", tooltip="Write the consultation as HTML or Markdown"),
+        Binding("c", "compare", "Compare", tooltip="See two profiles side by side"),
+        Binding("x", "script", "Script", tooltip="Get a Python script that trains the marked algorithm"),
+        Binding("m", "measure", "Measure all", tooltip="Train every algorithm, so that nothing is a forecast"),
+        Binding("a", "axis", "Plot axis", show=False, tooltip="Plot against the next cost"),
+        Binding("ctrl+s", "keep", "Keep", show=False, tooltip="Store the advice afresh, under these preferences"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._summary = Words(classes="summary")
+        self._table = SheetTable(id="ranking", key="algorithm", bar="score", optional=GIVE_WAY)
+        self._why = Prose("Why", id="why", classes="pane -shown")
+        self._plot = FrontierPlot(id="plot", classes="pane")
+        self._notes = Prose("Notes", id="notes", classes="pane")
+        self._cost = COSTS[0]
+        self._tipped: Advice | None = None
+
+    def body(self) -> ComposeResult:
+        yield self._summary
+        yield Container(self._table, self._why, self._plot, self._notes, classes="panels")
+
+    def present(self, advice: Advice) -> None:
+        before = self.presented
+        is_same = before is not None and (before.dataset, before.preferences) == (advice.dataset, advice.preferences)
+        self._summary.say(_verdict(advice))
+        self._table.show(ranks_sheet(advice), "Ranking", from_top=not is_same)
+        self._fill_notes()
+
+    def on_sheet_table_moved(self) -> None:
+        advice, row = self.metal.advice, self._table.row
+        if advice and row:
+            name = row["algorithm"]
+            self._plot.show(chart_of(advice, self._cost), name)
+            self.ask(
+                "explain",
+                lambda advisor: explain(advisor.engine(advice.task), advice, name),
+                lambda sentences: self._why.say(*sentences, *_ranges(advice, name), title=f"Why {name} stands here"),
+            )
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._fill_notes)
+
+    def on_screen_suspend(self) -> None:
+        if self.workers.cancel_group(self, "tipping"):
+            self._tipped = None
+
+    def on_screen_resume(self) -> None:
+        self._fill_notes()
+
+    def pane_changed(self, shown: str | None) -> None:
+        self.set_class(shown != "why", "-tall-pane")
+        self._fill_notes()
+
+    def action_axis(self) -> None:
+        if self._plot.display:
+            self._cost = COSTS[(COSTS.index(self._cost) + 1) % len(COSTS)]
+        while not self._plot.display:
+            self.action_next_pane()
+        self.on_sheet_table_moved()
+
+    def action_profile(self) -> None:
+        self._pick_profile("What matters most?", self.metal.rerank)
+
+    def action_compare(self) -> None:
+        title = f"Compare {self.advice.preferences.label} with"
+        self._pick_profile(title, lambda profile: self.app.push_screen(ComparisonScreen(profile)))
+
+    def action_try(self) -> None:
+        offer_trial(self)
+
+    def action_measure(self) -> None:
+        offer_measuring(self)
+
+    def action_script(self) -> None:
+        if row := self._table.row:
+            ScriptScreen.open(self, row["algorithm"])
+
+    def action_report(self) -> None:
+        advice, session = self.advice, self.metal.session
+
+        def content(path: Path) -> str:
+            write = html_report if path.suffix.lower() in (".html", ".htm") else markdown_report
+            return write(session.advisor, advice)
+
+        intro = "A name that ends in .html gives one page with the plot; any other gives Markdown."
+        save_file(self, "Write the report", f"{advice.dataset}-report.html", content, intro)
+
+    def action_keep(self) -> None:
+        advice = self.advice
+        self.metal.revise(
+            lambda a: a.refocus(advice.dataset, advice.preferences, advice.focusing), "Storing the advice"
+        )
+
+    def _pick_profile(self, title: str, picked: Callable[[Profile], object]) -> None:
+        def offer(profiles: dict[str, Profile]) -> None:
+            dialog = Pick(title, {name: profile.summary for name, profile in profiles.items()}, self.advice.profile)
+            dialog.open(self.app, lambda name: picked(profiles[name]))
+
+        self.ask("profiles", lambda advisor: advisor.base.profiles(), offer)
+
+    def _fill_notes(self) -> None:
+        """Tipping points take a dozen rankings, so they are worked out only while their pane is in view."""
+        advice = self.metal.advice
+        if advice is None or advice is self._tipped or not (self._notes.display and self.is_active):
+            return
+        self._tipped = advice
+
+        def say(tipping: list[str]) -> None:
+            cautions = map(caution, advice_notes(advice))
+            self._notes.say(*cautions, reliability_sentence(advice), *tipping, muted(legend(advice)))
+
+        say(["Working out what would change the first pick…"])
+        self.ask("tipping", lambda advisor: tipping_points(advisor.engine(advice.task), advice), say, delay=0.5)
+
+
+def _verdict(advice: Advice) -> Content:
+    leaders = [entry.algorithm for entry in advice.ranking if entry.rank == 1]
+    if not leaders:
+        return caution("Your limits set every algorithm aside. Loosen one in Preferences (p).")
+    verdict = Content("First pick: ") + literal(leaders[0], "bold $text-accent")
+    verdict += f", tied with {len(leaders) - 1} more" if len(leaders) > 1 else ""
+    if count := len(advice_notes(advice)):
+        verdict += Content("   ") + caution(f"{count} {'note' if count == 1 else 'notes'} to read")
+    return verdict
+
+
+def _ranges(advice: Advice, algorithm: str) -> list[Content]:
+    ranges = next(entry.forecast.ranges for entry in advice.entries if entry.algorithm == algorithm)
+    parts = [
+        f"{plain_name(cost)} {in_human_units(cost, low)} to {in_human_units(cost, high)}"
+        for cost, (low, high) in ranges.items()
+    ]
+    return [muted(f"Four times in five: {', '.join(parts)}.")] if parts else []

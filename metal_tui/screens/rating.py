@@ -1,0 +1,100 @@
+"""Rate the advice, which sets how far later advice trusts this dataset."""
+
+from dataclasses import replace
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from kb.advice.model import Advice
+from kb.base import rating_effect
+from kb.measuring.trial import Trial
+from kb.store.datasets import Rating, Record
+from metal_tui.output.sheet import Field, Sheet, fixed
+from metal_tui.screens.tables import TablePage
+from metal_tui.widgets.columns import bar_text
+from metal_tui.widgets.fields import Form, Line, Row
+from metal_tui.widgets.table import SheetTable
+from metal_tui.widgets.text import Words, literal, mistake, muted
+from solver.errors import MetalError
+
+_HISTORY = [
+    Field("rated_at", "When (UTC)", lambda moment: moment[:16].replace("T", " ")),
+    Field("quality", "Rating", fixed(2)),
+    Field("note", "Note"),
+]
+
+
+def parse_quality(typed: str) -> float:
+    try:
+        if 0 <= (quality := float(typed.replace(",", "."))) <= 1:
+            return quality
+    except ValueError:
+        pass
+    raise MetalError("Give a number from 0 (useless) to 1 (good), such as 0.7.")
+
+
+class RatingScreen(TablePage):
+    TOPIC = "rating"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "save", "Save rating", priority=True, tooltip="Store the rating and its note"),
+        Binding("down", "app.focus_next", "Field", key_display="↑↓"),
+        Binding("escape,q", "back", "Back", tooltip="Go back to the ranking"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._trial: Trial | None = None
+        self._question = Words(id="question")
+        self._quality = Line(id="quality")
+        self._note = Line(placeholder="optional: what happened?", id="note")
+        self._effect = Words(id="effect")
+
+    def body(self) -> ComposeResult:
+        with Form(id="verdict-form"):
+            yield self._question
+            yield Row("Rating, 0 to 1", self._quality)
+            yield Row("Note", self._note)
+            yield self._effect
+        yield SheetTable(id="ratings", empty="Not rated yet.")
+
+    def present(self, advice: Advice) -> None:
+        trial, last = self.metal.trial, self.presented
+        self._question.say(
+            literal(f"How good was the advice for {advice.dataset}?", "bold"),
+            muted("1 is the same as unrated, and anything lower means “trust this less”."),
+            *([f"Proposed from the trial: {trial.proposed:g}. {trial.reason}"] if trial else []),
+        )
+        if last is None or last.dataset != advice.dataset or trial is not self._trial:
+            self._trial = trial
+            self._quality.fill(f"{trial.proposed if trial else advice.quality:g}")
+            self._note.fill("")
+            self._quality.focus().select_all()
+            self.on_input_changed()
+        self.ask("history", lambda advisor: advisor.base.ratings(advice.dataset), self._show_history)
+
+    def on_input_changed(self) -> None:
+        try:
+            quality = parse_quality(self._quality.value)
+        except MetalError as error:
+            self._effect.say(mistake(str(error)))
+        else:
+            bar = literal(bar_text(quality, 20).replace(" ", "┄"), "$text-primary")
+            self._effect.say(muted("useless ") + bar + muted(" good"), rating_effect(quality))
+
+    def action_save(self) -> None:
+        name, typed, note = self.advice.dataset, self._quality.value, self._note.value.strip()
+
+        def refused(error: Exception) -> None:
+            self._effect.say(mistake(self.metal.message_for(error)))
+
+        self.ask("rate", lambda a: a.base.rate(name, parse_quality(typed), note), self._saved, failed=refused)
+
+    def _saved(self, record: Record) -> None:
+        self._note.fill("")
+        self._effect.say(literal(f"✓ Saved: {record.quality:g}", "bold $text-success"), rating_effect(record.quality))
+        if (advice := self.metal.advice) and advice.dataset == record.name:
+            self.metal.show_advice(replace(advice, quality=record.quality))
+
+    def _show_history(self, ratings: list[Rating]) -> None:
+        self.table.show(Sheet("Earlier ratings", _HISTORY, [vars(rating) for rating in reversed(ratings)]))

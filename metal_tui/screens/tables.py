@@ -1,0 +1,64 @@
+"""A screen with tables to sort, export and copy, and with panes that take turns where the terminal is narrow."""
+
+from typing import ClassVar
+
+from textual.binding import Binding, BindingType
+
+from metal_tui.screens.page import Page
+from metal_tui.screens.saving import copy, save_file
+from metal_tui.widgets.table import SheetTable
+
+
+class TablePage(Page):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("v", "next_pane", "View", tooltip="Show the next pane in the lower half"),
+        Binding("e", "export", "Export", tooltip="Write this table to a CSV file"),
+        Binding("s", "sort", "Sort", tooltip="Sort this table by its next column"),
+        Binding("S", "reverse", "Reverse", show=False, tooltip="Reverse the order of this table"),
+        Binding("y", "copy", "Copy", tooltip="Copy this table to the clipboard, as CSV"),
+    ]
+
+    @property
+    def table(self) -> SheetTable:
+        """The one with the focus, or else the first."""
+        return self.focused if isinstance(self.focused, SheetTable) else self.query(SheetTable).first()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return action != "next_pane" or (self.has_class("-narrow") and bool(self.query(".pane")))
+
+    def on_resize(self) -> None:
+        self.refresh_bindings()
+
+    def action_next_pane(self) -> None:
+        panes = list(self.query(".pane"))
+        at = next(index for index, pane in enumerate(panes) if pane.has_class("-shown"))
+        old, new = panes[at], panes[(at + 1) % len(panes)]
+        if old.has_focus:
+            self.query(SheetTable).first().focus()
+        old.remove_class("-shown")
+        new.add_class("-shown")
+        self.pane_changed(new.id)
+
+    def pane_changed(self, shown: str | None) -> None:
+        """For a screen that has to make room for a pane, or fill it."""
+
+    def action_sort(self) -> None:
+        self.table.sort_by_next()
+
+    def action_reverse(self) -> None:
+        self.table.reverse()
+
+    def action_export(self) -> None:
+        sheet = self.table.sheet
+        if sheet.rows:
+            save_file(
+                self, "Export the table as CSV", f"{self.file_stem()}-{self.table.id}.csv", lambda _: sheet.as_csv()
+            )
+        else:
+            self.notify("This table is empty, so there is nothing to export.")
+
+    def action_copy(self) -> None:
+        copy(self, "table", self.table.sheet.as_csv())
+
+    def file_stem(self) -> str:
+        return self.metal.advice.dataset if self.metal.advice else "metal"

@@ -1,0 +1,77 @@
+"""Fit a sheet's columns to the room there is, and write its rows as text."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from rich.cells import cell_len, set_cell_size
+
+from metal_tui.output.sheet import Field, Sheet
+from metal_tui.output.text import visible
+
+_SAMPLED_ROWS = 60
+_WIDEST_TEXT, _NARROWEST_TEXT = 70, 14
+_SHORTEST_BAR, _LONGEST_BAR = 5, 24
+
+Record = Mapping[str, Any]
+
+
+@dataclass
+class Column:
+    field: Field
+    is_numeric: bool
+    width: int
+    is_bar: bool = False
+
+    def aligned(self, text: str) -> str:
+        if (spare := self.width - cell_len(text)) < 0:
+            return set_cell_size(text, self.width - 1) + "…"
+        return " " * spare + text if self.is_numeric else text + " " * spare
+
+
+def cell_text(field: Field, value: Any) -> str:
+    return "-" if value is None else visible(field.show(value))
+
+
+def bar_text(share: float, width: int) -> str:
+    halves = round(min(max(share, 0), 1) * width * 2)
+    return ("━" * (halves // 2) + "╸" * (halves % 2)).ljust(width)
+
+
+def natural_columns(sheet: Sheet) -> list[Column]:
+    """Only the first and the largest values are written out, so that a long sheet costs little."""
+    columns = []
+    for field in sheet.shown_fields:
+        values = [value for row in sheet.rows if (value := row.get(field.key)) is not None]
+        sample = values[:_SAMPLED_ROWS]
+        is_numeric = all(isinstance(value, int | float) and not isinstance(value, bool) for value in sample)
+        if len(values) > _SAMPLED_ROWS:
+            sample.append(max(values) if is_numeric else max(values, key=lambda value: len(str(value))))
+        width = max(cell_len(text) for text in (visible(field.heading), "-", *(cell_text(field, v) for v in sample)))
+        columns.append(Column(field, is_numeric, min(width, _WIDEST_TEXT)))
+    return columns
+
+
+def fitted(natural: Sequence[Column], room: int, bar: str | None, optional: Sequence[str]) -> tuple[list[Column], int]:
+    """The columns and the gap between them. Optional ones go first, then long text is cut; the rest scrolls."""
+    columns = []
+    for column in natural:
+        columns.append(Column(column.field, column.is_numeric, column.width))
+        if column.field.key == bar:
+            columns.append(Column(Field(column.field.key, ""), False, _SHORTEST_BAR, is_bar=True))
+
+    def spare(gap: int) -> int:
+        return room - sum(column.width + gap for column in columns)
+
+    for key in optional:
+        if spare(1) < 0:
+            columns = [column for column in columns if column.field.key != key]
+    texts = [column for column in columns if not column.is_numeric]
+    if sum(max(column.width - _NARROWEST_TEXT, 0) for column in texts) >= -spare(1):
+        while spare(1) < 0:
+            max(texts, key=lambda column: column.width).width -= 1
+    gap = 2 if spare(2) >= 0 else 1
+    for column in columns:
+        if column.is_bar:
+            column.width = min(column.width + max(spare(gap), 0), _LONGEST_BAR)
+    return columns, gap

@@ -1,0 +1,79 @@
+"""One-line fields, and the form that holds them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import ClassVar
+
+from textual.binding import Binding, BindingType
+from textual.containers import HorizontalGroup, VerticalGroup
+from textual.content import Content
+from textual.message import Message
+from textual.widget import Widget
+from textual.widgets import Input
+
+from metal_tui.output.text import visible
+from metal_tui.widgets.guard import Guarded
+from metal_tui.widgets.text import Words, literal
+
+
+class Line(Guarded, Input):
+    def __init__(self, value: str = "", placeholder: str = "", *, id: str | None = None) -> None:
+        super().__init__(visible(value), placeholder, id=id, compact=True)
+        self.cursor_blink = False
+
+    def replace(self, text: str, start: int, end: int) -> None:
+        """All that is typed or pasted comes through here."""
+        super().replace(visible(text), start, end)
+
+    def fill(self, value: str) -> None:
+        """Without announcing a change."""
+        with self.prevent(Input.Changed):
+            self.value = visible(value)
+        self.cursor_position = len(self.value)
+
+
+class Choice(Guarded, Widget, can_focus=True):
+    """One of a few values, stepped through with the left and right keys."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("left,h", "step(-1)", show=False),
+        Binding("right,l,space,enter", "step(1)", show=False),
+    ]
+
+    @dataclass
+    class Changed(Message):
+        choice: "Choice"
+
+    def __init__(self, labels: Mapping[str, str], *, id: str) -> None:
+        super().__init__(id=id)
+        self.labels, self.value = labels, next(iter(labels), "")
+
+    def fill(self, value: str, labels: Mapping[str, str] | None = None) -> None:
+        self.labels, self.value = labels or self.labels, value
+        self.refresh()
+
+    def render(self) -> Content:
+        label = literal(self.labels.get(self.value, self.value))
+        return Content("◂ ") + label.truncate(max(self.size.width - 4, 1), ellipsis=True, pad=True) + " ▸"
+
+    def action_step(self, step: int) -> None:
+        if values := list(self.labels):
+            self.fill(values[(values.index(self.value) + step) % len(values) if self.value in values else 0])
+            self.post_message(self.Changed(self))
+
+    def on_click(self) -> None:
+        self.action_step(1)
+
+
+class Row(HorizontalGroup):
+    """A field with its label. An arrow marks the one that has the focus, where colour cannot."""
+
+    def __init__(self, label: str, field: Widget) -> None:
+        super().__init__(Words("▸", classes="pointer"), Words(label, classes="label"), field)
+
+
+class Form(VerticalGroup):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up,k", "app.focus_previous", show=False),
+        Binding("down,j", "app.focus_next", show=False),
+    ]

@@ -1,0 +1,73 @@
+"""The two lines on top of every screen: the places to go, and what is at hand or under way."""
+
+from dataclasses import dataclass
+
+from textual.content import Content
+from textual.style import Style
+from textual.widget import Widget
+
+from metal_tui.widgets.guard import Guarded
+from metal_tui.widgets.text import literal, muted
+
+_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+
+
+@dataclass(frozen=True)
+class Place:
+    keys: str
+    purpose: str
+    needs_advice: bool = True
+
+
+PLACES = {
+    "data": Place("f2,d", "Choose a dataset", needs_advice=False),
+    "ranking": Place("f3", "See the algorithms in order"),
+    "neighbours": Place("f4,n", "See the similar datasets behind the advice"),
+    "preferences": Place("f5,p", "Say what matters to you"),
+    "rating": Place("f6,r", "Rate this advice"),
+    "knowledge": Place("f7,b", "Browse the knowledge base", needs_advice=False),
+}
+
+
+class Masthead(Guarded, Widget):
+    ALLOW_SELECT = False
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.auto_links = False
+        self._frame = 0
+
+    def catch_up(self) -> None:
+        self.auto_refresh = 0.25 if self.metal.jobs.labels else None
+        self.refresh()
+
+    def render(self) -> Content:
+        return Content("\n").join([self._tabs(), self._status().truncate(self.size.width, ellipsis=True)])
+
+    def _tabs(self) -> Content:
+        is_roomy = self.size.width >= 100
+        tabs = [literal(" METAL  ", "bold $text-accent")] if is_roomy else []
+        for name, place in PLACES.items():
+            is_here, is_open = name == self.app.current_mode, self.metal.advice or not place.needs_advice
+            label = f"{place.keys[:2].upper()} {name.title()}"
+            style = "bold reverse $text-primary" if is_here else "$foreground" if is_open else "$text-disabled"
+            tab = literal(f"[{label}]" if is_here and self.app.no_color else f" {label} ", style)
+            tabs.append(tab.stylize(Style.from_meta({"@click": f"app.go('{name}')"})))
+        return Content(" " * is_roomy).join(tabs)
+
+    def _status(self) -> Content:
+        if labels := self.metal.jobs.labels:
+            self._frame += 1
+            return literal(f" {_SPINNER[self._frame % len(_SPINNER)]} {labels[-1]}…", "bold $text-accent")
+        advice = self.metal.advice
+        if advice is None:
+            return muted(" Which machine-learning algorithm suits your table?")
+        trust = "reliability " + ("…" if advice.reliability is None else f"{advice.reliability:.2f}")
+        facts = [advice.preferences.label, "measured in full" if advice.canonical else trust]
+        facts += [f"rated {advice.quality:g}"] if advice.quality < 1 else []
+        facts += [] if advice.canonical else ["saved" if advice.saved else "not saved"]
+        rest = muted("".join(f" · {fact}" for fact in facts))
+        if self.size.width >= len(advice.dataset) + len(rest) + 20:
+            rest = muted(f" · {advice.task}") + rest
+        name = literal(f" {advice.dataset}", "bold")
+        return name.truncate(max(self.size.width - rest.cell_length, 12), ellipsis=True) + rest

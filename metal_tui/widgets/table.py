@@ -1,0 +1,171 @@
+"""The one table of the app. It draws only the lines in view, so ten thousand rows are as smooth as ten."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+from rich.segment import Segment
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.geometry import Size
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from metal_tui.output.sheet import Sheet
+from metal_tui.output.text import visible
+from metal_tui.widgets.columns import Column, Record, bar_text, cell_text, fitted, natural_columns
+from metal_tui.widgets.guard import Guarded
+from metal_tui.widgets.text import literal
+
+
+class SheetTable(Guarded, ScrollView, can_focus=True):
+    """The cursor follows the row with the same `key`. `optional` columns give way, in order, on a narrow screen."""
+
+    COMPONENT_CLASSES: ClassVar = {"table--heading", "table--cursor", "table--bar"}
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up,k", "move(-1)", show=False),
+        Binding("down,j", "move(1)", show=False),
+        Binding("left,h", "pan(-1)", show=False),
+        Binding("right,l", "pan(1)", show=False),
+        Binding("pageup", "turn(-1)", show=False),
+        Binding("pagedown", "turn(1)", show=False),
+        Binding("home,g", "jump(0)", show=False),
+        Binding("end,G", "jump(1)", show=False),
+    ]
+
+    @dataclass
+    class Moved(Message):
+        """Another row, or a changed one, is under the cursor."""
+
+        table: "SheetTable"
+
+    def __init__(
+        self,
+        *,
+        id: str,
+        key: str | None = None,
+        bar: str | None = None,
+        optional: Sequence[str] = (),
+        empty: str = "",
+        classes: str = "",
+    ) -> None:
+        super().__init__(id=id, classes=f"panel {classes}")
+        self._key, self._bar, self._optional, self._empty = key, bar, optional, empty
+        self._given = self.sheet = Sheet("", [], [])
+        self._natural: list[Column] = []
+        self.columns: list[Column] = []
+        self._gap, self._full_bar = 1, 1.0
+        self._title = self._shown_title = ""
+        self._sort_key: str | None = None
+        self._descending = False
+        self.cursor = 0
+
+    @property
+    def row(self) -> Record | None:
+        return self.sheet.rows[self.cursor] if self.sheet.rows else None
+
+    def show(self, sheet: Sheet, title: str | None = None, *, from_top: bool = False) -> None:
+        self._given, self._natural = sheet, natural_columns(sheet)
+        self._title = sheet.title if title is None else title
+        if self._bar:
+            self._full_bar = max((row.get(self._bar) or 0 for row in sheet.rows), default=0) or 1
+        self._arrange(from_top)
+
+    def sort_by(self, key: str | None, descending: bool = False) -> None:
+        self._sort_key, self._descending = key, descending
+        self._arrange(from_top=True)
+
+    def sort_by_next(self) -> None:
+        keys = [None, *dict.fromkeys(column.field.key for column in self.columns)]
+        self.sort_by(keys[(keys.index(self._sort_key) + 1) % len(keys)] if self._sort_key in keys else None)
+
+    def reverse(self) -> None:
+        self.sort_by(self._sort_key, not self._descending)
+
+    def move_to(self, index: int) -> None:
+        self.cursor = max(min(index, len(self.sheet.rows) - 1), 0)
+        top = min(max(self.scroll_offset.y, self.cursor - self._page + 1), self.cursor)
+        self.scroll_to(y=top, animate=False, immediate=True)
+        self.refresh()
+        self.post_message(self.Moved(self))
+
+    def action_move(self, step: int) -> None:
+        self.move_to(self.cursor + step)
+
+    def action_turn(self, pages: int) -> None:
+        self.move_to(self.cursor + pages * self._page)
+
+    def action_jump(self, to_end: int) -> None:
+        self.move_to(to_end * len(self.sheet.rows))
+
+    def action_pan(self, step: int) -> None:
+        self.scroll_relative(x=12 * step, animate=False)
+
+    def on_click(self, event: events.Click) -> None:
+        if (at := event.get_content_offset(self)) and at.y:
+            self.move_to(self.scroll_offset.y + at.y - 1)
+            if event.chain == 2:
+                self.app.simulate_key("enter")
+
+    def on_resize(self) -> None:
+        self._fit()
+        self.call_after_refresh(lambda: self.move_to(self.cursor))
+
+    def render_line(self, y: int) -> Strip:
+        base, index = self.rich_style, self.scroll_offset.y + y - 1
+        if not self.sheet.rows:
+            segments = [Segment(f" {self._empty}" if y == 0 else "", base)]
+        elif y == 0:
+            texts = (column.aligned(visible(column.field.heading)) for column in self.columns)
+            segments = [Segment(" " + (" " * self._gap).join(texts), self.get_component_rich_style("table--heading"))]
+        elif index < len(self.sheet.rows):
+            is_cursor = index == self.cursor
+            base = self.get_component_rich_style("table--cursor") if is_cursor else base
+            bar = base if is_cursor else self.get_component_rich_style("table--bar")
+            segments = [Segment("▸" if is_cursor else " ", base)]
+            for column in self.columns:
+                text = self._cell(column, self.sheet.rows[index].get(column.field.key))
+                segments.append(Segment(text + " " * self._gap, bar if column.is_bar else base))
+        else:
+            segments = []
+        left = self.scroll_offset.x
+        return Strip(segments).crop_extend(left, left + self.size.width, base)
+
+    @property
+    def _page(self) -> int:
+        return max(self.scrollable_content_region.height - 1, 1)
+
+    def _cell(self, column: Column, value: Any) -> str:
+        if column.is_bar:
+            return bar_text((value or 0) / self._full_bar, column.width)
+        return column.aligned(cell_text(column.field, value))
+
+    def _arrange(self, from_top: bool) -> None:
+        held, key, rows = self.row, self._sort_key, list(self._given.rows)
+        heading = next((field.heading for field in self._given.fields if field.key == key), None)
+        if key and heading is not None:
+            known = [row for row in rows if row.get(key) is not None]
+            known.sort(key=lambda row: _sortable(row[key]), reverse=self._descending)
+            rows = known + [row for row in rows if row.get(key) is None]
+            order = f" · by {heading or key} {'▼' if self._descending else '▲'}"
+        else:
+            rows, order = (rows[::-1], " · reversed") if self._descending else (rows, "")
+        self.sheet = replace(self._given, rows=rows)
+        if (title := self._title + order) != self._shown_title:
+            self._shown_title, self.border_title = title, literal(title)
+        self._fit()
+        if held and self._key and not from_top:
+            same = (index for index, row in enumerate(rows) if row[self._key] == held[self._key])
+            self.cursor = next(same, self.cursor)
+        self.move_to(0 if from_top else self.cursor)
+
+    def _fit(self) -> None:
+        room = self.size.width - 1  # for the scroll bar
+        self.columns, self._gap = fitted(self._natural, room, self._bar, self._optional)
+        width = sum(column.width + self._gap for column in self.columns)
+        self.virtual_size = Size(width if width > room else 0, len(self.sheet.rows) + 1)
+
+
+def _sortable(value: Any) -> Any:
+    return value if isinstance(value, int | float) else str(value).casefold()
