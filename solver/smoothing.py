@@ -1,5 +1,6 @@
 """Gaussian process regression with fixed settings: a plane, plus a smooth surface where the data bend."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,16 +36,19 @@ def fit(kernel: Kernel, points: np.ndarray, outcomes: np.ndarray, groups: np.nda
     covariance = kernel(points, points) + kernel.noise * np.eye(len(points))
     means = np.full(outcomes.shape[1], np.nan)
     coefficients, misses = np.zeros(outcomes.shape), np.full(outcomes.shape, np.nan)
-    patterns, pattern_of = np.unique(~np.isnan(outcomes.T), axis=0, return_inverse=True)
-    for number, known in enumerate(patterns):
-        if not known.any():
-            continue
-        rows, columns = np.flatnonzero(known), np.flatnonzero(pattern_of.ravel() == number)
+    columns_by_rows = defaultdict(list)
+    for column, known in enumerate(~np.isnan(outcomes.T)):
+        if known.any():
+            columns_by_rows[known.tobytes()].append(column)
+    for columns in columns_by_rows.values():
+        rows = np.flatnonzero(~np.isnan(outcomes[:, columns[0]]))
         cells = np.ix_(rows, columns)
         precision = np.linalg.inv(covariance[np.ix_(rows, rows)])
         means[columns] = outcomes[cells].mean(axis=0)
         coefficients[cells] = solved = precision @ (outcomes[cells] - means[columns])
-        for group in np.unique(groups[rows]):
+        misses[cells] = solved / np.diag(precision)[:, None]  # right for a group of one
+        labels, sizes = np.unique(groups[rows], return_counts=True)
+        for group in labels[sizes > 1]:
             inside = np.flatnonzero(groups[rows] == group)
             misses[np.ix_(rows[inside], columns)] = np.linalg.solve(precision[np.ix_(inside, inside)], solved[inside])
     return Fit(means, coefficients, misses)
