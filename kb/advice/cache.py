@@ -15,24 +15,33 @@ from solver.errors import MetalError
 
 Arrays = dict[str, np.ndarray]
 
-_FORMAT = 2  # raise it with any change to what is fitted
+_FORMAT = 3  # raise it with any change to what is fitted
 _MOST_FILES = 300
 
 
 def cached(key: object, fit: Callable[[], Arrays]) -> Arrays:
     """The cache only saves time: where it cannot be read or written, `fit` runs."""
-    folder = Path(os.environ.get("METAL_CACHE") or user_cache_path("metal"))
-    path = folder / f"fit-{hashlib.blake2b(repr((_FORMAT, key)).encode(), digest_size=16).hexdigest()}.npz"
-    with contextlib.suppress(OSError, ValueError, EOFError, zipfile.BadZipFile):
-        with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
-            arrays = dict(stored)
-        path.touch()
+    if arrays := stored(key):
         return arrays
-    arrays = fit()
+    arrays, path = fit(), _path(key)
     with contextlib.suppress(OSError, MetalError):
-        folder.mkdir(0o700, parents=True, exist_ok=True)
+        path.parent.mkdir(0o700, parents=True, exist_ok=True)
         with replacing(path) as draft, draft.open("wb") as out:
             np.savez(out, **arrays)  # type: ignore[arg-type]
-        for unused in sorted(folder.glob("fit-*.npz"), key=os.path.getmtime)[:-_MOST_FILES]:
+        for unused in sorted(path.parent.glob("fit-*.npz"), key=os.path.getmtime)[:-_MOST_FILES]:
             unused.unlink()
     return arrays
+
+
+def stored(key: object) -> Arrays | None:
+    path, arrays = _path(key), None
+    with contextlib.suppress(OSError, ValueError, EOFError, zipfile.BadZipFile):
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+            arrays = dict(archive)
+        path.touch()
+    return arrays
+
+
+def _path(key: object) -> Path:
+    folder = Path(os.environ.get("METAL_CACHE") or user_cache_path("metal"))
+    return folder / f"fit-{hashlib.blake2b(repr((_FORMAT, key)).encode(), digest_size=16).hexdigest()}.npz"

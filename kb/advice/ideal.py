@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kb.advice.cache import cached
+from kb.advice.cache import cached, stored
 from kb.advice.knowledge import Characteristics, Knowledge
 from solver.dea.ranker import Ranker
 from solver.errors import MetalError
@@ -31,13 +31,15 @@ class IdealScores:
         """Scores at these positions, NaN for an algorithm with no complete result."""
         positions = list(positions)
         if wanted := [position for position in positions if not self._scored[position]]:
-            self._score(wanted)
+            if found := stored(self._key):  # which spares the import of Pyomo
+                self._scores, self._scored[:] = found["scores"], True
+            else:
+                self._score(wanted)
         return self._scores[positions]
 
     def of_all(self) -> np.ndarray:
         if not self._scored.all():
-            key = ("ideal", self.knowledge.digest, self.ranker)
-            self._scores = cached(key, lambda: {"scores": self.of(range(len(self.knowledge)))})["scores"]
+            self._scores = cached(self._key, lambda: {"scores": self.of(range(len(self.knowledge)))})["scores"]
             self._scored[:] = True
         return self._scores
 
@@ -72,6 +74,10 @@ class IdealScores:
 
         complete, table = self._table(position)
         return rank_array(self.ranker, [self.knowledge.algorithms[column] for column in complete], table)
+
+    @property
+    def _key(self) -> tuple:
+        return "ideal", self.knowledge.digest, self.ranker
 
     def _score(self, positions: list[int]) -> None:
         from solver.dea.scoring import score_tables
