@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
+JOBS ?= 2
 BIN := $(VENV)/bin
 
-.PHONY: run test lint check
+.PHONY: run test lint check test-install test-lowest repository
 
 run: $(VENV)/.app
 	@$(BIN)/metal
@@ -17,6 +18,22 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports
 
 check: lint test
+
+test-install: $(VENV)/.dev
+	scripts/check_install.sh $(abspath $(BIN))/python
+
+test-lowest:
+	$(PYTHON) -m venv .venv-lowest
+	$(PYTHON) scripts/lowest_versions.py > .venv-lowest/lowest.txt
+	.venv-lowest/bin/python -m pip install --quiet -c .venv-lowest/lowest.txt -e ".[dev,boosters,cluster]"
+	.venv-lowest/bin/pytest -n 2
+
+# Resumes from repository.db. See docs/repository.md.
+repository: $(VENV)/.dev
+	test -e repository.db || $(BIN)/metal --kb repository.db init $(if $(EXTEND),,--empty)
+	$(BIN)/metal --kb repository.db measure --manifest $(MANIFEST) --jobs $(JOBS) -o /dev/null
+	$(BIN)/python scripts/screen_repository.py repository.db $(MANIFEST)
+	$(BIN)/metal --kb repository.db export kb/repository --measurements-only --force
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

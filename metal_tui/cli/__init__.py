@@ -1,5 +1,7 @@
 """The `metal` program. Commands import what they need when they run, so that help is instant."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -80,4 +82,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
+    # Importing the numerical libraries makes a million objects and no garbage; scanning them costs a fifth of a run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     cli(prog_name="metal")

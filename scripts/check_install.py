@@ -1,0 +1,37 @@
+"""Run in a fresh installation, outside the checkout: advice and the app must work with no extras."""
+
+import asyncio
+import json
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import kb
+
+
+async def open_the_app() -> None:
+    from kb.data.options import DataRequest
+    from metal_tui.app import MetalApp
+
+    app = MetalApp(None, DataRequest("sample:iris"))
+    async with app.run_test(size=(80, 24)) as pilot:
+        for _ in range(600):
+            await pilot.pause(0.1)
+            if "petal" in app.export_screenshot():
+                return
+    raise SystemExit("The app never showed the sample.")
+
+
+def main() -> None:
+    assert Path(kb.__file__).is_relative_to(sys.prefix), "the checkout is imported, not the installation"
+    assert not any(map(find_spec, ("lightgbm", "xgboost", "catboost", "distributed"))), "an extra is installed"
+    command = [Path(sys.executable).with_name("metal"), "advise", "sample:wine", "--format", "json"]
+    ranking = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)["ranking"]
+    assert len(ranking) == 18
+    asyncio.run(open_the_app())
+    print(f"The installation works; its first pick for wine is {ranking[0]['algorithm']}.")
+
+
+if __name__ == "__main__":
+    main()
