@@ -12,7 +12,7 @@ _SKEWED_BALANCE = 0.7
 def cautions(advice: Advice, knowledge: Knowledge) -> tuple[str, ...]:
     notes = advice.preferences.ranker(knowledge.criteria)[1]
     if advice.canonical:
-        notes.append("This dataset is canonical: the ranking is its ideal one, from its own measurements.")
+        notes.append(f"This is {advice.dataset}, which is canonical: its ideal ranking follows from its measurements.")
         if (rows := knowledge.rows[knowledge.index[advice.dataset]]) < advice.characteristics["n_examples"]:
             notes.append(f"It was measured on a sample of {rows:,.0f} rows.")
     elif beyond := _beyond(advice.characteristics, knowledge):

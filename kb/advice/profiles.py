@@ -14,6 +14,8 @@ DEFAULT_PROFILE = "balanced"
 CODINGS = ("single", "cook")
 FLOORS = {"train_time": 1.0, "test_time": 0.01, "model_size": 1e6}
 
+_MEASURES = {"train_time": "seconds", "test_time": "seconds", "model_size": "bytes"}
+
 
 @dataclass(frozen=True)
 class Profile:
@@ -64,7 +66,13 @@ class Profile:
         return self if chosen == self else replace(chosen, adjusted=True)
 
     def parsed_limits(self) -> list[Limit]:
-        return [parse_limit(self._in_metric(text), (self.metric, *COSTS, "understandability")) for text in self.limits]
+        limits = [
+            parse_limit(self._in_metric(text), (self.metric, *COSTS, "understandability")) for text in self.limits
+        ]
+        for text, limit in zip(self.limits, limits, strict=True):
+            if limit.measure not in (None, _MEASURES.get(limit.criterion)):
+                raise MetalError(f"In {text!r}, {plain_name(limit.criterion)} is not measured in {limit.measure}.")
+        return limits
 
     def ranker(self, present: Collection[str] = STANDARD) -> tuple[Ranker, list[str]]:
         """The ranker on the criteria that are present, with a note of those that had to be left out."""

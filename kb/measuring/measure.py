@@ -110,7 +110,9 @@ def _standard(db: Database, record: Record) -> list[Result]:
 
 
 def _stands(result: Result, bench: Bench) -> bool:
-    """A run that was cut short gets another chance under a longer limit."""
+    """A run that was cut short gets another chance under a longer limit, or when memory may have been freed."""
+    if result.measurement.status == "memory_limit":
+        return result.origin != "own"
     return result.measurement.status != "time_limit" or (result.time_limit or 0) >= bench.limits.seconds
 
 

@@ -16,6 +16,7 @@ from kb.store.schema import APPLICATION_ID, migrations
 from solver.errors import MetalError
 
 _PATIENCE_SECONDS = 60
+_QUICKLY_CHECKED_BYTES = 20_000_000
 _ANY_WRITE_BIT = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
 _NOT_OURS = "is not a METAL knowledge base. Name another file with --kb."
@@ -41,6 +42,7 @@ class Store:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._is_checked = False
 
     def prepare(self, fill: Callable[[Database], None]) -> bool:
         """Create or migrate the file, and say whether it is new. `fill` shares a new file's first transaction."""
@@ -72,6 +74,7 @@ class Store:
         if not self.is_writable:
             raise StoreError(f"{self.path} {_READ_ONLY}")
         with self._connection() as db:
+            self._refuse_damage(db)
             _use_write_ahead_log(db)
             db.execute("BEGIN IMMEDIATE")
             yield db
@@ -90,6 +93,13 @@ class Store:
                     db.conn.backup(copy)
             except sqlite3.OperationalError as error:
                 raise StoreError(f"Cannot write {destination}: {error}. Choose another place.") from error
+
+    def _refuse_damage(self, db: Database) -> None:
+        """Writing to a damaged file can spoil what could still be saved. Checked once, where that is quick."""
+        if not self._is_checked and self.path.stat().st_size <= _QUICKLY_CHECKED_BYTES:
+            if db.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
+                raise StoreError(f"{self.path} {_DAMAGED}")
+            self._is_checked = True
 
     def _is_frozen(self) -> bool:
         """Whether nobody may write the file, or SQLite could not keep its side files beside it."""

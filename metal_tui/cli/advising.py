@@ -60,7 +60,8 @@ def advise(
     advice = advisor.advise(subject, wishes.resolved(advisor.base), focusing, save=not no_save)
     print_advice(printer, advice, subject.notes)
     if advice.saved and not advice.canonical and printer.format == "table":
-        say(f"Saved as {advice.dataset!r}. Next: metal explain, try, rate or report, with that name.")
+        following = "explain, try, rate or report" if data else "explain, rate or report"
+        say(f"Saved as {advice.dataset!r}. Next: metal {following}, with that name.")
 
 
 @click.command()

@@ -37,6 +37,15 @@ def as_foreign(path):
     run_sql(path, "CREATE TABLE invoices (id)")
 
 
+def with_a_torn_page(path):
+    """Of a table that a rating does not touch."""
+    with closing(sqlite3.connect(path)) as connection:
+        (page,) = connection.execute("SELECT rootpage FROM sqlite_master WHERE name = 'md3'").fetchone()
+    with path.open("rb+") as file:
+        file.seek((page - 1) * 4096)
+        file.write(b"torn" * 1024)
+
+
 def as_newer(path):
     run_sql(path, "INSERT INTO _sqlite_migrations (migration_set, name, applied_at) VALUES ('metal', '999', '')")
 
@@ -49,6 +58,7 @@ def as_newer(path):
         (as_foreign, "not a METAL knowledge base"),
         (as_newer, "newer METAL"),
         (lambda path: path.write_bytes(path.read_bytes()[:9000]), "damaged"),
+        (with_a_torn_page, "damaged"),
         (lambda path: path.chmod(0o444), "read-only"),
     ],
 )

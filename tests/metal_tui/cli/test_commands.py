@@ -145,6 +145,7 @@ def test_rename_and_forget(on_toy):
         (["advise", "{one_class}"], "one value"),
         (["advise", *COUNTS, "--profile", "balance"], "Did you mean 'balanced'"),
         (["advise", *COUNTS, "--limit", "speed<=1"], "speed"),
+        (["advise", *COUNTS, "--limit", "test_time<=5MB"], "not measured in bytes"),
         (["advise", *COUNTS, "--prefer", "accuracy >>= 2"], "column"),
         (["advise", *COUNTS, "--method", "paper", "--distance", "n_examples:x"], "NAME"),
         (["advise", *COUNTS, "-o", "no/such/folder.csv"], "does not exist"),
