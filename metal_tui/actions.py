@@ -1,4 +1,4 @@
-"""The actions on offer, for the command palette and the help. A binding with a tooltip is one."""
+"""The actions on offer, for the footer, the command palette and the help. A binding with a tooltip is one."""
 
 from collections.abc import Iterator
 
@@ -6,15 +6,19 @@ from textual.binding import Binding
 from textual.dom import DOMNode
 
 
-def actions_of(node: DOMNode) -> Iterator[Binding]:
-    """Also those whose key a focused input would swallow."""
+def bindings_of(node: DOMNode) -> Iterator[Binding]:
+    """Those that apply now, the screen's own first. It includes those whose key a focused input would swallow."""
     seen: set[str] = set()
     for owner in type(node).__mro__:
         for binding in vars(owner).get("BINDINGS", ()):
-            if owner.__module__.startswith("metal_tui") and binding.tooltip and binding.key not in seen:
+            if owner.__module__.startswith("metal_tui") and binding.key not in seen:
                 seen.add(binding.key)
                 if node.check_action(binding.action.partition("(")[0], ()):
                     yield binding
+
+
+def actions_of(node: DOMNode) -> Iterator[Binding]:
+    return (binding for binding in bindings_of(node) if binding.tooltip)
 
 
 def keys_of(binding: Binding) -> str:

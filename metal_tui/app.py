@@ -48,7 +48,6 @@ class MetalApp(Guarded, App[None]):
     TITLE = "METAL"
     CSS_PATH: ClassVar = ["styles/app.tcss", "styles/screens.tcss"]
     MODES: ClassVar = {place: partial(_screen, place) for place in PLACES}
-    HORIZONTAL_BREAKPOINTS: ClassVar = [(0, "-narrow"), (132, "-wide")]
     BINDINGS: ClassVar[list[BindingType]] = [
         *(
             Binding(place.keys, f"go('{name}')", name.title(), show=False, tooltip=place.purpose)
@@ -65,7 +64,7 @@ class MetalApp(Guarded, App[None]):
         self.trial: Trial | None = None
         self.faults: dict[str, Exception] = {}
         self.request = request
-        self._came_from = dict.fromkeys(PLACES, "data")
+        self._came_from = {"ranking": "data", "knowledge": "data"}
         self._has_painted = False
         self.animation_level = "none"  # scrolling in one step is kinder to a slow connection
         self.register_theme(METAL_THEME)
@@ -101,8 +100,7 @@ class MetalApp(Guarded, App[None]):
         if len(self.screen_stack) > 1:
             self.pop_screen()
         else:
-            here = self.current_mode
-            self.action_go("ranking" if here in ("neighbours", "preferences", "rating") else self._came_from[here])
+            self.action_go(self._came_from.get(self.current_mode, "ranking") if self.advice else "data")
 
     def open_advice(self, advice: Advice) -> None:
         """Begin a consultation."""
@@ -151,8 +149,9 @@ class MetalApp(Guarded, App[None]):
                 yield SystemCommand(binding.description, f"{binding.tooltip} ({keys_of(binding)})", run)
         yield SystemCommand("Theme", "Change the colours; the choice is remembered", self.action_change_theme)
 
-    def notify(self, message: str, **options: Any) -> None:  # type: ignore[override]
-        super().notify(visible_lines(message), **options | {"markup": False})
+    def notify(self, message: str, **options: Any) -> None:
+        options["markup"] = False
+        super().notify(visible_lines(message), **options)
 
     def message_for(self, error: Exception) -> str:
         """What to tell the user. An unexpected error is also kept, to be printed on leaving."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import threading
 from importlib import import_module
 from pathlib import Path
@@ -31,9 +32,11 @@ class Session:
     def warm(self) -> None:
         """One thread imports while the others wait: these libraries can deadlock when imported by two at once."""
         with self._turn:
-            for module in _SLOW_TO_IMPORT:
-                import_module(module)
-            self.is_warm = True
+            if not self.is_warm:
+                for module in _SLOW_TO_IMPORT:
+                    import_module(module)
+                gc.freeze()  # or each full collection would walk all these libraries, and stall a key press
+                self.is_warm = True
 
     @property
     def advisor(self) -> Advisor:

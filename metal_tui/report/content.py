@@ -32,7 +32,7 @@ def report_of(advisor: Advisor, advice: Advice) -> Report:
     known, counts = advisor.base.algorithms(), advice.characteristics
     first = advice.ranking[0].algorithm if advice.ranking else None
     size = ", ".join(f"{MEANINGS[name].lower()}: {plain(int(counts[name]))}" for name in COUNTS if name in counts)
-    sections = {
+    sections: dict[str, list[Block]] = {
         "Why": [explain(advisor.engine(advice.task), advice), reliability_sentence(advice)] if first else [],
         "Ranking": [ranking_sheet(advice), legend(advice)] if first else [],
         "What accuracy costs": _frontier(advice),
@@ -111,8 +111,10 @@ def _preferences(advisor: Advisor, advice: Advice) -> list[Block]:
     terms += [f"Limit: {text}" for text in profile.limits]
     model = f"{MODEL_NAMES[profile.model]}, with {RETURNS_NAMES[profile.rts]} returns to scale"
     intro = f"Profile {profile.label}, scored by data envelopment analysis ({model}). A point is 0.01 of {metric}."
-    tipping = tipping_points(engine, advice)
-    return [intro, *([terms] if terms else []), *(["What would change the pick:", tipping] if tipping else [])]
+    blocks: list[Block] = [intro, terms] if terms else [intro]
+    if tipping := tipping_points(engine, advice):
+        blocks += ["What would change the pick:", tipping]
+    return blocks
 
 
 def _standing_caveats(advice: Advice) -> list[str]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
+from textual.content import Content
 from textual.widgets import Input, OptionList
 
 from metal_tui.screens.page import Page
@@ -85,7 +86,7 @@ class DataScreen(Page):
         self._listed_for: str | None = None
 
     def body(self) -> ComposeResult:
-        welcome = [
+        welcome: list[Content | str] = [
             literal("METAL", "bold $text-accent") + " ranks machine-learning algorithms for your table,",
             "from how they did on similar ones. Your rows stay on this machine.",
             muted("New here? Press Enter twice for advice on a sample."),

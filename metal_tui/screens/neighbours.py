@@ -11,12 +11,12 @@ from kb.advice.model import FORGOTTEN, Advice, Focusing
 from kb.advisor import Advisor
 from kb.store.datasets import Record
 from metal_tui.output.advice import neighbours_sheet
-from metal_tui.output.sheet import Field, Sheet
+from metal_tui.output.sheet import Field, Sheet, fixed
 from metal_tui.screens.dataset import DatasetScreen
 from metal_tui.screens.dialogs import FormDialog, Question, whole_number
 from metal_tui.screens.rating import parse_quality
 from metal_tui.screens.sheets import GIVE_WAY, change_sentence, likeness_sheet, ranks_sheet
-from metal_tui.screens.tables import TablePage
+from metal_tui.screens.tables import NEXT_PANE, TablePage
 from metal_tui.widgets.table import SheetTable
 from metal_tui.widgets.text import Words, caution, literal, muted
 from metal_tui.wording import in_plain_headings
@@ -31,6 +31,7 @@ class NeighboursScreen(TablePage):
         Binding("x", "exclude", "Exclude", tooltip="Leave the marked dataset out of this advice, or take it back"),
         Binding("r", "rate", "Rate", tooltip="Rate the marked dataset, for this and all later advice"),
         Binding("m", "method", "Method", tooltip="Switch between the learned and the paper's way to find neighbours"),
+        NEXT_PANE,
         Binding("u", "include_all", "Include all", tooltip="Take back every excluded dataset"),
         Binding("o", "count", "How many", tooltip="Set the number of neighbours"),
     ]
@@ -156,6 +157,8 @@ class NeighboursScreen(TablePage):
 def _listing(advice: Advice) -> Sheet:
     sheet = in_plain_headings(neighbours_sheet(advice, passed_over=True))
     changed = {
+        "distance": Field("distance", "Distance", fixed(2)),
+        "focused_distance": Field("focused_distance", "Focused", fixed(2)),
         "weight": Field("weight", "Weight", lambda weight: f"{weight:.1%}" if weight else "unused"),
         "passed_over": Field("passed_over", "Passed over" if advice.passed_over else None),
     }

@@ -12,7 +12,7 @@ from metal_tui.wording import MODEL_NAMES, RETURNS_NAMES
 from solver.dea.names import fold
 
 _TRADED = (*COSTS, "understandability")
-_LISTS = {"limits": ("Limits", "test_time <= 5ms"), "prefer": ("Restrictions", "accuracy >= 0.5")}
+_LISTS = {"limits": ("Limits", "test_time<=5ms"), "prefer": ("Restrictions", "accuracy>=0.5")}
 _CHOICES = {
     "metric": ("Judge by", {metric: plain_name(metric) for metric in METRICS}),
     "model": ("Model", MODEL_NAMES),
@@ -47,7 +47,7 @@ class PreferenceForm(Form):
             yield Row(plain_name(criterion).capitalize(), Line(placeholder="not set", id=criterion))
         yield Words("Rules", classes="heading")
         for key, (label, example) in _LISTS.items():
-            yield Row(label, Line(placeholder=f"e.g. {example}", id=key))
+            yield Row(label, Line(placeholder=f"like {example}", id=key))
         yield Words("Scoring", classes="heading")
         for key, (label, options) in _CHOICES.items():
             yield Row(label, Choice(options, id=key))

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.containers import Horizontal, VerticalScroll
 
 from kb.advice.model import Advice
 from kb.advice.profiles import BUILT_IN, Profile
@@ -36,17 +36,18 @@ class PreferencesScreen(TablePage):
         self._before: Advice | None = None
         self._mistake = ""
         self._form = PreferenceForm()
-        self._hint = Words(id="hint")
-        self._effect = Words(id="effect")
+        self._hint = Words(id="hint", classes="panel")
+        self._effect = Words(classes="summary")
         self._table = SheetTable(id="ranking", bar="score", optional=GIVE_WAY)
 
     def body(self) -> ComposeResult:
+        yield self._effect
         with Horizontal():
             with VerticalScroll(id="choices", classes="panel", can_focus=False) as choices:
                 choices.border_title = "What matters to you"
                 yield self._form
-                yield self._hint
-            yield Vertical(self._table, self._effect)
+            yield self._table
+        yield self._hint
 
     def on_screen_resume(self) -> None:
         self.ask("profiles", lambda advisor: advisor.base.profiles(), self._offer)
@@ -65,7 +66,9 @@ class PreferencesScreen(TablePage):
         has_changed = advice.preferences != self._before.preferences
         aside = f" {len(advice.set_aside)} set aside." if advice.set_aside and advice.ranking else ""
         self._effect.say(
-            change_sentence(self._before, advice) + aside if has_changed else muted("Nothing changed yet.")
+            change_sentence(self._before, advice) + aside
+            if has_changed
+            else muted("Change a field, and the ranking follows.")
         )
 
     def on_descendant_focus(self) -> None:
@@ -141,6 +144,6 @@ class PreferencesScreen(TablePage):
         if self._mistake:
             self._hint.say(mistake(self._mistake))
         elif field == "profile" and self._start.summary:
-            self._hint.say(f"{self._start.summary}.", muted("← and → choose another profile."))
+            self._hint.say(f"{self._start.summary}.", muted(HINTS["profile"]))
         else:
             self._hint.say(muted(HINTS.get(field or "", "")))

@@ -22,7 +22,7 @@ from metal_tui.screens.dialogs import Pick
 from metal_tui.screens.saving import save_file
 from metal_tui.screens.script import ScriptScreen
 from metal_tui.screens.sheets import GIVE_WAY, ranks_sheet
-from metal_tui.screens.tables import TablePage
+from metal_tui.screens.tables import EXPORT, NEXT_PANE, TablePage
 from metal_tui.screens.training import offer_measuring, offer_trial
 from metal_tui.widgets.plot import FrontierPlot
 from metal_tui.widgets.table import SheetTable
@@ -33,14 +33,16 @@ from metal_tui.wording import reliability_sentence
 class RankingScreen(TablePage):
     TOPIC = "ranking"
     BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("ctrl+s", "keep", "Save", tooltip="Store the advice under these preferences"),
+        NEXT_PANE,
         Binding("f", "profile", "Profile", tooltip="Rank under another profile of preferences"),
         Binding("t", "try", "Try", tooltip="Really train the first picks, and compare with the forecast"),
         Binding("w", "report", "Report", tooltip="Write the consultation as HTML or Markdown"),
+        EXPORT,
         Binding("c", "compare", "Compare", tooltip="See two profiles side by side"),
         Binding("x", "script", "Script", tooltip="Get a Python script that trains the marked algorithm"),
         Binding("m", "measure", "Measure all", tooltip="Train every algorithm, so that nothing is a forecast"),
         Binding("a", "axis", "Plot axis", show=False, tooltip="Plot against the next cost"),
-        Binding("ctrl+s", "keep", "Keep", show=False, tooltip="Store the advice afresh, under these preferences"),
     ]
 
     def __init__(self) -> None:
@@ -63,6 +65,12 @@ class RankingScreen(TablePage):
         self._summary.say(_verdict(advice))
         self._table.show(ranks_sheet(advice), "Ranking", from_top=not is_same)
         self._fill_notes()
+        self.refresh_bindings()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if action == "keep":
+            return (advice := self.metal.advice) is not None and not (advice.saved or advice.canonical)
+        return super().check_action(action, parameters)
 
     def on_sheet_table_moved(self) -> None:
         advice, row = self.metal.advice, self._table.row

@@ -15,7 +15,7 @@ from kb.data.options import DataRequest
 from metal_tui.output.sheet import Field, Sheet
 from metal_tui.screens.dialogs import Pick
 from metal_tui.screens.reading import ROLE_CHOICES, ROLE_WORDS, options_dialog, with_keys_for_flags, with_role
-from metal_tui.screens.tables import TablePage
+from metal_tui.screens.tables import NEXT_PANE, TablePage
 from metal_tui.widgets.table import SheetTable
 from metal_tui.widgets.text import Prose, Words, caution, literal, mistake, muted
 
@@ -31,6 +31,7 @@ class ReviewScreen(TablePage):
         Binding("t", "target", "Target", tooltip="Predict the marked column"),
         Binding("c", "role", "Role", tooltip="Change how the marked column is used"),
         Binding("a", "task", "Task", tooltip="Switch between predicting a class and a number"),
+        NEXT_PANE,
         Binding("o", "options", "Options", tooltip="Set the name, sheet, separator, encoding or header row"),
     ]
 
@@ -47,7 +48,7 @@ class ReviewScreen(TablePage):
 
     def body(self) -> ComposeResult:
         yield self._summary
-        yield Container(self._columns, self._notes, self._preview, self._traits, classes="panels")
+        yield Container(self._columns, self._traits, self._preview, self._notes, classes="panels")
 
     def on_mount(self) -> None:
         self._summary.say(muted("Reading the data. The first time takes a few seconds."))

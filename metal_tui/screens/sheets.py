@@ -21,6 +21,8 @@ def ranks_sheet(advice: Advice, before: Advice | None = None) -> Sheet:
     rows = [*sheet.rows, *ranking_sheet(replace(advice, ranking=advice.set_aside)).rows]
     if not advice.ranking:
         fields[1] = Field("algorithm", "Algorithm")
+    if all(round(row["risk"] or 0, 2) == 0 for row in rows):
+        fields = [Field("risk") if field.key == "risk" else field for field in fields]
     if before:
         fields.insert(1, Field("move", "Move", _move))
         moves = moves_between(before, advice)

@@ -8,11 +8,15 @@ from metal_tui.screens.page import Page
 from metal_tui.screens.saving import copy, save_file
 from metal_tui.widgets.table import SheetTable
 
+# A screen lists these among its own keys to move them up in the footer.
+NEXT_PANE = Binding("v", "next_pane", "View", tooltip="Show the next pane in the lower half")
+EXPORT = Binding("e", "export", "Export", tooltip="Write this table to a CSV file")
+
 
 class TablePage(Page):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("v", "next_pane", "View", tooltip="Show the next pane in the lower half"),
-        Binding("e", "export", "Export", tooltip="Write this table to a CSV file"),
+        NEXT_PANE,
+        EXPORT,
         Binding("s", "sort", "Sort", tooltip="Sort this table by its next column"),
         Binding("S", "reverse", "Reverse", show=False, tooltip="Reverse the order of this table"),
         Binding("y", "copy", "Copy", tooltip="Copy this table to the clipboard, as CSV"),

@@ -53,7 +53,7 @@ def natural_columns(sheet: Sheet) -> list[Column]:
 
 
 def fitted(natural: Sequence[Column], room: int, bar: str | None, optional: Sequence[str]) -> tuple[list[Column], int]:
-    """The columns and the gap between them. Optional ones go first, then long text is cut; the rest scrolls."""
+    """The columns and the gap between them. Optional ones go, then the bar; long text is cut; the rest scrolls."""
     columns = []
     for column in natural:
         columns.append(Column(column.field, column.is_numeric, column.width))
@@ -66,11 +66,16 @@ def fitted(natural: Sequence[Column], room: int, bar: str | None, optional: Sequ
     for key in optional:
         if spare(1) < 0:
             columns = [column for column in columns if column.field.key != key]
+    if spare(1) < 0:
+        columns = [column for column in columns if not column.is_bar]
     texts = [column for column in columns if not column.is_numeric]
     if sum(max(column.width - _NARROWEST_TEXT, 0) for column in texts) >= -spare(1):
         while spare(1) < 0:
             max(texts, key=lambda column: column.width).width -= 1
     gap = 2 if spare(2) >= 0 else 1
+    for column in columns[1:]:
+        if gap == 1 and column.is_numeric and spare(1) > 0:
+            column.width += 1
     for column in columns:
         if column.is_bar:
             column.width = min(column.width + max(spare(gap), 0), _LONGEST_BAR)

@@ -6,6 +6,7 @@ from textual.style import Style
 from textual.widget import Widget
 from textual.widgets import Input
 
+from metal_tui.actions import bindings_of
 from metal_tui.widgets.text import literal
 
 
@@ -20,13 +21,14 @@ class KeyBar(Widget):
         help_key = "f1" if isinstance(self.screen.focused, Input) else "question_mark"
         always = [(help_key, "Help"), ("ctrl+p", "More"), ("ctrl+q", "Quit")]
         right = Content("").join(self._hint(Binding(key, "", name)) for key, name in always)
-        active = [found for found in self.screen.active_bindings.values() if found.binding.show and found.enabled]
-        left, actions = Content(""), set()
-        for binding in (found.binding for found in active if found.node is self.screen):
-            hint = self._hint(binding)
-            if binding.action not in actions and len(left) + len(hint) + len(right) <= self.size.width:
+        active, left = self.screen.active_bindings, Content("")
+        for binding in bindings_of(self.screen):
+            key = binding.key.partition(",")[0]
+            if binding.show and key in active:
+                hint = self._hint(binding.with_key(key, binding.key_display))
+                if len(left) + len(hint) + len(right) > self.size.width:
+                    break
                 left += hint
-                actions.add(binding.action)
         return left + " " * (self.size.width - len(left) - len(right)) + right
 
     def _hint(self, binding: Binding) -> Content:

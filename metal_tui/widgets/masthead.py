@@ -50,7 +50,7 @@ class Masthead(Guarded, Widget):
         for name, place in PLACES.items():
             is_here, is_open = name == self.app.current_mode, self.metal.advice or not place.needs_advice
             label = f"{place.keys[:2].upper()} {name.title()}"
-            style = "bold reverse $text-primary" if is_here else "$foreground" if is_open else "$text-disabled"
+            style = "bold reverse $text-primary" if is_here else "$foreground" if is_open else "$foreground 45%"
             tab = literal(f"[{label}]" if is_here and self.app.no_color else f" {label} ", style)
             tabs.append(tab.stylize(Style.from_meta({"@click": f"app.go('{name}')"})))
         return Content(" " * is_roomy).join(tabs)

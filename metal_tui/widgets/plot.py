@@ -8,11 +8,11 @@ from textual.widget import Widget
 
 from metal_tui.chart import Chart, Mark
 from metal_tui.output.text import visible
-from metal_tui.widgets.text import literal, muted
+from metal_tui.widgets.text import MUTED, literal, muted
 
 _MARGIN = 8
 _DOT_BITS = ((0x01, 0x02, 0x04, 0x40), (0x08, 0x10, 0x20, 0x80))  # of a braille cell, by column and row
-_FAINT, _FRONTIER, _CHOSEN = "$text-muted", "$text-primary", "bold $text-accent"
+_FRONTIER, _CHOSEN = "$text-primary", "bold $text-accent"
 
 
 class FrontierPlot(Widget):
@@ -109,4 +109,4 @@ class _Canvas:
 def _look(mark: Mark, chosen: str) -> tuple[str, str]:
     if mark.point.algorithm == chosen:
         return "◆", _CHOSEN
-    return ("●", _FRONTIER) if mark.point.on_frontier else ("○", _FAINT)
+    return ("●", _FRONTIER) if mark.point.on_frontier else ("○", MUTED)

@@ -10,6 +10,8 @@ from textual.widgets import Static
 
 from metal_tui.output.text import visible, visible_lines
 
+MUTED = "$foreground 65%"
+
 
 def literal(text: object, style: str = "") -> Content:
     return Content.styled(visible(text), style) if style else Content(visible(text))
@@ -28,7 +30,7 @@ def caution(message: str) -> Content:
 
 
 def muted(text: str) -> Content:
-    return literal(text, "$text-muted")
+    return literal(text, MUTED)
 
 
 class Words(Static):
@@ -55,6 +57,8 @@ class Prose(VerticalScroll):
         self.border_title = literal(title)
 
     def say(self, *parts: Content | str, title: str | None = None) -> None:
-        self.words.say(*parts)
+        """Each part is a paragraph, set apart by an empty line where the terminal is wide."""
+        is_spaced = self.screen.has_class("-wide")
+        self.words.say(*[line for part in parts for line in ("", part)][1:] if is_spaced else parts)
         if title is not None:
             self.border_title = literal(title)

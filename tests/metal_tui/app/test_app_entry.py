@@ -1,0 +1,96 @@
+import csv
+
+from kb.data.options import DataRequest
+
+
+async def test_a_newcomer_gets_advice_on_a_sample_in_two_keys(launch, base):
+    async with launch() as user:
+        await user.press("f3")
+        assert user.where == "DataScreen" and "no advice yet" in user.notices
+        await user.hurry("enter", "enter")  # the second comes while the sample is still being read
+        await user.settle()
+        assert user.where == "RankingScreen"
+        assert f"First pick: {user.app.advice.ranking[0].algorithm}" in user.text
+        assert base.record("wine").task == "classification"
+
+
+async def test_a_whole_consultation_from_a_file(launch, base, customers_csv, tmp_path):
+    async with launch() as user:
+        await user.press(*"cus", "tab")
+        assert user.app.focused.value == "customers.csv"
+        await user.press("enter")
+        assert "predict churn, one of 2 classes, from 150 rows" in user.text
+        await user.press("v")
+        assert "150 Rows" in user.text
+        await user.press("v")
+        assert "age spend city churn" in user.text
+
+        await user.press("enter", "e", "enter")
+        exported = tmp_path / "customers-ranking.csv"
+        with exported.open() as file:
+            assert [row["algorithm"] for row in csv.DictReader(file)] == user.column("ranking", "algorithm")
+        exported.write_text("mine")
+        await user.press("e", "enter", "enter", "n")
+        assert exported.read_text() == "mine"
+        await user.press("e", "enter", "y")
+        assert exported.read_text().startswith("rank,")
+
+        await user.press("n")
+        assert user.column("neighbours", "dataset")[0] == user.app.advice.neighbours[0].dataset
+        await user.press("escape", "r")
+        await user.enter("7")
+        await user.press("enter")
+        assert "from 0 (useless) to 1" in user.text and not base.ratings("customers")
+        await user.enter("0.5")
+        assert "2 times as far away" in user.text
+        await user.press("down")
+        await user.enter("so-so")
+        await user.press("enter")
+        assert "Saved: 0.5" in user.text and "0.50 so-so" in user.text
+        assert base.record("customers").quality == 0.5
+
+
+async def test_every_guess_can_be_overruled(launch, customers_csv):
+    async def go_to(user, column):
+        user.table("columns").move_to(user.column("columns", "name").index(column))
+
+    async with launch(request=DataRequest(str(customers_csv), target="chrn")) as user:
+        assert "✗" in user.text and "churn" in user.text
+        await user.press("o")
+        await user.enter("spend")
+        await user.press("enter")
+        assert "predict spend, a number" in user.text
+
+        await go_to(user, "city")
+        await user.press("c", "k", "enter")
+        assert "holds text" in user.text and "--" not in user.text
+        await user.press("c", "j", "enter")
+        assert user.table("columns").row["role"] == "ignored"
+
+        await go_to(user, "age")
+        await user.press("t")
+        task = user.app.screen.subject.record.task
+        await user.press("a")
+        dataset = user.app.screen.subject.dataset
+        assert dataset.target == "age" and dataset.task != task
+        assert {column.name for column in dataset.attributes} == {"spend", "churn"}
+
+
+async def test_counts_give_advice_without_a_file(launch, base):
+    async with launch() as user:
+        await user.enter("nowhere.csv")
+        await user.press("enter")
+        assert "There is no file" in user.text
+        await user.press("escape", "ctrl+n")
+        await user.enter("many")
+        await user.press("enter")
+        assert "Rows: give a whole number" in user.text
+        await user.enter("5,000")
+        await user.press("down", "8", "enter")
+        assert user.where == "RankingScreen"
+        assert base.record(user.app.advice.dataset).characteristics["n_examples"] == 5000
+        assert user.app.advice.task == "regression"
+        await user.press("v")
+        assert "◆" in user.text
+        await user.press("t", "enter")
+        assert "needs the data itself" in user.text

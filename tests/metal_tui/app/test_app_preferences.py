@@ -1,0 +1,55 @@
+async def test_the_ranking_follows_each_change_and_a_mistake_shows_in_place(launch, advice, advisor):
+    def scores_under(**changes):
+        return [entry.score for entry in advisor.rerank(advice, advice.preferences.amended(**changes)).ranking]
+
+    async with launch(advice) as user:
+        await user.press("p", "down")
+        await user.hurry(*"5:9")
+        await user.settle()
+        expected = scores_under(trade=["train_time=5:9"])
+        assert user.column("ranking", "score") == expected != [entry.score for entry in advice.ranking]
+        assert user.app.advice.reliability is not None
+
+        await user.press(":", "ctrl+s")
+        assert "✗" in user.text and user.column("ranking", "score") == expected
+        assert user.where == "PreferencesScreen"
+        await user.press("ctrl+r")
+        assert "✗" not in user.text and user.app.advice.preferences == advice.preferences
+
+        await user.press(*["down"] * 4)
+        await user.enter("understandability >= 2")
+        assert {entry.understandability for entry in user.app.advice.ranking} == {2} and "set aside" in user.text
+        await user.enter("model_size <= 1B")
+        assert "every algorithm aside" in user.text
+        await user.press("f3")
+        assert "Loosen one" in user.text
+        await user.press("f5")
+        await user.enter("")
+
+        await user.press("down")
+        await user.enter("accuracy >= 2*train_time; accuracy >= 3*nonsense")
+        assert "✗" in user.text and "nonsense" in user.text
+        await user.enter("")
+        await user.press("down", "down", "down", "right")
+        assert user.column("ranking", "score") == scores_under(rts="crs")
+        assert user.app.screen.query_one("#train_time").disabled
+
+
+async def test_a_profile_is_saved_and_replaced_only_when_confirmed(launch, advice, base):
+    async with launch(advice) as user:
+        await user.press("p", "down", "1", "ctrl+s")
+        await user.enter("Balanced")
+        await user.press("enter")
+        assert "built-in" in user.text
+        await user.enter("mine")
+        await user.press("enter")
+        assert "train_time=1" in base.profile("mine").trade and user.app.advice.preferences.label == "mine"
+
+        await user.enter("2")
+        await user.press("ctrl+s", "enter", "n")
+        assert "train_time=1" in base.profile("mine").trade
+        await user.press("ctrl+s", "enter", "y")
+        assert "train_time=2" in base.profile("mine").trade
+
+        await user.press("up", "right")
+        assert user.app.advice.preferences == base.profile("balanced")

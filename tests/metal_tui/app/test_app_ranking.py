@@ -1,0 +1,82 @@
+from dataclasses import replace
+
+import psutil
+
+from kb.criteria import COSTS
+from metal_tui.screens.sheets import ranks_sheet
+
+
+async def test_the_ranking_sorts_explains_plots_and_compares(launch, advice, advisor):
+    async with launch(advice) as user:
+        assert user.lines[-1].rstrip().endswith("Quit") and "Clarity" in user.text and "━" in user.lines[5]
+        await user.press("j")
+        assert f"Why {advice.ranking[1].algorithm} stands here" in user.text
+        await user.press("s", "s", "S")
+        assert user.column("ranking", "algorithm") == sorted((e.algorithm for e in advice.ranking), reverse=True)
+
+        await user.press("v")
+        assert "against training time" in user.text and f"{user.table('ranking').row['algorithm']}" in user.text
+        await user.press("a")
+        assert "against prediction time" in user.text
+        await user.press("v")
+        assert "You price ten times" in user.text
+
+        await user.press("c", "j", "j", "enter")
+        other = advisor.show("customers", advisor.base.profile("fast-training"))
+        old = {entry.algorithm: entry.rank for entry in advice.ranking}
+        assert user.column("comparison", "move") == [old[entry.algorithm] - entry.rank for entry in other.ranking]
+        await user.press("enter")
+        assert "fast-training · reliability 0." in user.text and "not saved" in user.text
+        await user.press("ctrl+s")
+        assert "not saved" not in user.text and advisor.show("customers").profile == "fast-training"
+        await user.press("f", "home", "enter")
+        assert user.app.advice.profile == "balanced"
+
+
+async def test_things_to_take_away(launch, advice, tmp_path):
+    async with launch(advice, size=(160, 45)) as user:
+        assert all(title in user.text for title in ("stands here", "against training time", "Reliability is"))
+        await user.press("y")
+        assert user.app.clipboard == user.table("ranking").sheet.as_csv()
+        await user.press("w")
+        await user.enter("no/such/folder.html")
+        await user.press("enter")
+        assert "There is no folder" in user.text and "Saved" not in user.notices
+        await user.enter("client.html")
+        await user.press("enter")
+        assert "<svg" in (tmp_path / "client.html").read_text() and "Saved" in user.notices
+        await user.press("x", "e", "enter")
+        assert "def make_model" in (tmp_path / f"train_{advice.ranking[0].algorithm}.py").read_text()
+
+
+async def test_a_trial_proposes_a_rating_and_measuring_can_be_cancelled(launch, advisor, advice, base):
+    quickest = advisor.refocus("customers", base.profile("paper"))
+    others = set(psutil.Process().children())
+    async with launch(quickest) as user:
+        await user.press("t", "1", "enter")
+        proposed = user.app.trial.proposed
+        assert f"Proposed rating: {proposed:g}" in user.text and "baseline" in user.text
+        assert user.app.advice.ranking[0].forecast.measured
+        await user.press("enter")
+        assert user.app.focused.value == f"{proposed:g}" and "Proposed from the trial" in user.text
+        await user.press("enter")
+        assert [rating.quality for rating in base.ratings("customers")] == [proposed]
+
+        await user.press("escape", "m")
+        await user.hurry("y")
+        await user.until(lambda: set(psutil.Process().children()) - others)
+        await user.hurry("f7")
+        assert user.where == "TrainingScreen" and "under way" in user.notices
+        await user.press("escape")
+        assert "Cancelled" in user.text and not base.record("customers").canonical
+        assert set(psutil.Process().children()) <= others
+        await user.press("escape")
+        assert user.where == "RankingScreen"
+
+
+def test_ties_are_marked_and_what_is_set_aside_comes_last(advice):
+    first, second, third, *_ = advice.ranking
+    ranking = (replace(first, rank=1), replace(second, rank=1))
+    sheet = ranks_sheet(replace(advice, ranking=ranking, set_aside=(replace(third, rank=None),)))
+    assert [row[0] for row in sheet.shown_rows()] == ["=1", "=1", "-"]
+    assert set(COSTS) <= {field.key for field in sheet.shown_fields}
