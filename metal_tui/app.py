@@ -46,7 +46,7 @@ def _screen(place: str) -> Screen:
 
 class MetalApp(Guarded, App[None]):
     TITLE = "METAL"
-    CSS_PATH: ClassVar = ["styles/app.tcss", "styles/screens.tcss"]
+    CSS_PATH: ClassVar = [Path(__file__).parent / "styles" / name for name in ("app.tcss", "screens.tcss")]
     MODES: ClassVar = {place: partial(_screen, place) for place in PLACES}
     BINDINGS: ClassVar[list[BindingType]] = [
         *(

@@ -38,6 +38,7 @@ def main() -> None:
         svg = asyncio.run(screenshot(Path(folder) / "metal.db"))
     svg = re.sub(r"\s*@font-face \{.*?\}", "", svg, flags=re.DOTALL)  # these would be fetched from the web
     svg = svg.replace("Fira Code, monospace", "Fira Code, DejaVu Sans Mono, Menlo, Consolas, monospace")
+    svg = svg.replace("<text ", '<text xml:space="preserve" ')  # some viewers drop leading spaces
     DESTINATION.write_text(svg, encoding="utf-8")
     print(f"Wrote {DESTINATION}")
 

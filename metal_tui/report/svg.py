@@ -64,17 +64,18 @@ def _labels(chart: Chart) -> list[str]:
     for mark in sorted(chart.marks, key=lambda mark: mark.point.rank or 0):
         name = f"{mark.point.rank}. {visible(mark.point.algorithm)}{' (lower still)' if mark.is_below else ''}"
         for text in (name, str(mark.point.rank)):
-            if box := _free_box(_across(mark.x), _down(mark.y), len(text) * _LETTER, taken):
+            if box := _free_box(mark, len(text) * _LETTER, taken):
                 taken.append(box)
                 labels.append(_text(box[0], box[3] - 3, text, kind="first" if mark.point.rank == 1 else "name"))
                 break
     return labels
 
 
-def _free_box(x: float, y: float, width: float, taken: list[Box]) -> Box | None:
+def _free_box(mark: Mark, width: float, taken: list[Box]) -> Box | None:
+    x, y = _across(mark.x), _down(mark.y)
     beside = [(left, y - _LINE / 2) for left in (x + 8, x - 8 - width)]
     around = [(left, top) for top in (y - 6 - _LINE, y + 6) for left in (x - width / 2, x, x - width)]
-    for left, top in beside + around:
+    for left, top in around + beside if mark.point.on_frontier else beside + around:  # clear of the line
         right, bottom = left + width, top + _LINE
         is_free = not any(left < box[2] and box[0] < right and top < box[3] and box[1] < bottom for box in taken)
         if is_free and left >= _LEFT and right <= _WIDTH:

@@ -70,10 +70,10 @@ def _files(typed: str) -> list[Source]:
 class DataScreen(Page):
     TOPIC = "data"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "open", "Open", priority=True, tooltip="Read the marked file or sample"),
+        Binding("enter", "open", "Open", tooltip="Read the marked file or sample"),
         Binding("down", "step(1)", "Choose", key_display="↑↓"),
         Binding("up", "step(-1)", show=False),
-        Binding("tab", "complete", "Complete", priority=True, tooltip="Complete the path"),
+        Binding("tab", "complete", "Complete", tooltip="Complete the path"),
         Binding("ctrl+n", "counts", "No file", tooltip="Get advice from the numbers of rows and columns alone"),
     ]
 
@@ -104,6 +104,9 @@ class DataScreen(Page):
 
     def on_input_changed(self, _: Input.Changed) -> None:
         self._list_sources()
+
+    def on_input_submitted(self) -> None:
+        self.action_open()
 
     def on_option_list_option_selected(self) -> None:
         self.action_open()

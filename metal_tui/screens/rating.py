@@ -37,7 +37,7 @@ def parse_quality(typed: str) -> float:
 class RatingScreen(TablePage):
     TOPIC = "rating"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "save", "Save rating", priority=True, tooltip="Store the rating and its note"),
+        Binding("enter", "save", "Save rating", tooltip="Store the rating and its note"),
         Binding("down", "app.focus_next", "Field", key_display="↑↓"),
         Binding("escape,q", "back", "Back", tooltip="Go back to the ranking"),
     ]
@@ -81,6 +81,9 @@ class RatingScreen(TablePage):
         else:
             bar = literal(bar_text(quality, 20).replace(" ", "┄"), "$text-primary")
             self._effect.say(muted("useless ") + bar + muted(" good"), rating_effect(quality))
+
+    def on_input_submitted(self) -> None:
+        self.action_save()
 
     def action_save(self) -> None:
         name, typed, note = self.advice.dataset, self._quality.value, self._note.value.strip()

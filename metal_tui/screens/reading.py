@@ -26,8 +26,8 @@ _KEYS_FOR_FLAGS = {
     "--as-numeric": "the role “numbers” (c)",
     "--as-symbolic": "the role “categories” (c)",
     "--ignore": "the role “ignored” (c)",
-    "--task": "the task (a)",
-    "--target": "the target (t)",
+    "--task": "key a",
+    "--target": "key t",
     "--name": "name (o)",
     **{f"--{key.replace('_', '-')}": f"the {label.lower()} (o)" for key, (label, _) in _OPTIONS.items()},
 }
@@ -35,7 +35,16 @@ _KEYS_FOR_FLAGS = {
 
 def with_keys_for_flags(message: str) -> str:
     """The reader's remedies name command-line flags; here they are keys."""
-    return re.sub(r"--[a-z]+(-[a-z]+)*", lambda flag: _KEYS_FOR_FLAGS.get(flag.group(), flag.group()), message)
+
+    def key_for(found: re.Match[str]) -> str:
+        words = _KEYS_FOR_FLAGS.get(found["flag"])
+        if words is None:
+            return found.group()
+        return f". {words[0].upper()}{words[1:]}" if found["stop"] else words
+
+    message = message.replace("another --target", "another target (t)").replace("give --task", "press --task")
+    message = message.replace("Give --task", "Press --task")
+    return re.sub(r"(?P<stop>\. )?(?P<flag>--[a-z]+(-[a-z]+)*)( classification| regression)?", key_for, message)
 
 
 def with_role(request: DataRequest, column: str, choice: str) -> DataRequest:

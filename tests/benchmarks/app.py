@@ -26,7 +26,7 @@ from textual import events
 from kb.criteria import COSTS
 from metal_tui.app import MetalApp
 
-RUNS = 7
+RUNS = 5
 METAL = "from metal_tui.cli import main; main()"
 EMPTY = """
 from textual.app import App

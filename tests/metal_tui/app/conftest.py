@@ -44,7 +44,7 @@ class User:
         await self.settle()
 
     async def until(self, condition):
-        async with asyncio.timeout(120):
+        async with asyncio.timeout(90):
             while not condition():
                 await self.pilot.pause(0.05)
 

@@ -86,7 +86,7 @@ async def test_help_palette_and_theme(launch, advice):
         assert {"Save as profile", "Export", "Knowledge", "Theme", "Quit"} <= set(commands)
         await user.press("ctrl+p")
         await user.enter("knowledge")
-        await user.until(lambda: "(F7 or b)" in user.text and "Save as profile" not in user.text)
+        await user.until(lambda: "(F7 or b)" in user.text and "(Esc or q)" not in user.text)
         await user.press("enter")
         await user.until(lambda: user.where == "KnowledgeScreen")
         user.app.theme = "nord"
