@@ -7,8 +7,9 @@ import numpy as np
 
 from kb.advice.features import moments, standardised
 from kb.advice.ideal import IdealScores
-from kb.advice.knowledge import Characteristics
+from kb.advice.knowledge import Characteristics, n_attributes
 from kb.advice.spaces import Geometry
+from kb.characteristics.sample import SAMPLE_CELLS, SAMPLE_ROWS
 from solver.agreement import spearman
 from solver.focusing import combine, fit_paper_reliability, focus_on
 
@@ -27,13 +28,15 @@ class Rehearsal:
 def signs_of(
     method: str, k: int, ideal: IdealScores, weights: np.ndarray, focused: Sequence[float], target: Characteristics
 ) -> np.ndarray:
-    """What reliability is estimated from: eq. 6's k focused distances, or how well the neighbours agree."""
+    """What reliability is estimated from: eq. 6's k focused distances, or the neighbours' agreement and the size."""
     if method == "paper":
         return np.pad(focused, (0, k - len(focused)), mode="edge")
     weights, scores = ideal.evidence(weights, target)
     recommended = combine(weights, scores)[0]
     agreement = weights @ np.nan_to_num(spearman(scores, recommended))
-    return np.array([agreement, np.log(target["n_examples"])])
+    # More rows make a ranking steadier, but only those in the sample inform the advice.
+    rows, cells = target["n_examples"], target["n_examples"] * target.get("n_encoded", n_attributes(target))
+    return np.array([agreement, np.log(min(rows, SAMPLE_ROWS)), np.log(np.clip(cells / SAMPLE_CELLS, 1, 100))])
 
 
 def rehearse(method: str, k: int, ideal: IdealScores, distances: np.ndarray) -> Rehearsal:

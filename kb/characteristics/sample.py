@@ -6,9 +6,10 @@ import numpy as np
 
 from kb.data.model import ONE_HOT_LEVELS, Dataset
 
-_ROWS = 5_000
+SAMPLE_ROWS = 5_000
+SAMPLE_CELLS = 250_000
+
 _LEAST_ROWS = 1_000
-_CELLS = 250_000
 _ENCODED_COLUMNS = 250
 _CLASSES = 30
 
@@ -34,7 +35,7 @@ def draw_sample(dataset: Dataset) -> Sample:
     widths = np.array([min(max(column.n_levels, 1), ONE_HOT_LEVELS) for column in dataset.attributes])
     shuffled = np.random.RandomState(0).permutation(len(widths))
     chosen = np.sort(shuffled[np.cumsum(widths[shuffled]) <= _ENCODED_COLUMNS])
-    rows = int(np.clip(_CELLS // widths[chosen].sum(), _LEAST_ROWS, _ROWS))
+    rows = int(np.clip(SAMPLE_CELLS // widths[chosen].sum(), _LEAST_ROWS, SAMPLE_ROWS))
     values, labels = dataset.values[:rows, chosen], dataset.labels[:rows]
     is_numeric = chosen < dataset.layout.numeric
     symbolic = [_frequent_codes(column, ONE_HOT_LEVELS) for column in values[:, ~is_numeric].T]

@@ -28,7 +28,8 @@ def legend(advice: Advice) -> str:
     if not advice.canonical and any(entry.forecast.measured for entry in advice.entries):
         source += ", but measured where marked *"
     return (
-        f"Gap: points of {metric} behind the best. Predict: for 1,000 rows. Risk: of not finishing. "
+        f"Gap: points of {metric} behind the best. Predict: for 1,000 rows. "
+        "Risk: of failing, or passing the time limit for a fit. "
         f"Clarity: understandability. Figures are {source}."
     )
 
