@@ -105,8 +105,11 @@ class DataScreen(Page):
     def on_input_changed(self, _: Input.Changed) -> None:
         self._list_sources()
 
-    def on_input_submitted(self) -> None:
-        self.action_open()
+    async def on_input_submitted(self) -> None:
+        if self.is_active:
+            self.action_open()
+        else:  # a second Enter in the same burst of keys is meant for the screen that the first one opened
+            await self.app.run_action("advise", self.app.screen)
 
     def on_option_list_option_selected(self) -> None:
         self.action_open()

@@ -82,7 +82,8 @@ class Pick(Dialog[str]):
         yield options
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        self.dismiss(list(self._meanings)[event.option_index])
+        if self.is_active:  # a double press selects twice
+            self.dismiss(list(self._meanings)[event.option_index])
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ class Page(Guarded, Screen[None]):
     """`TOPIC` names the screen's section of the help."""
 
     TOPIC: ClassVar[str]
-    HORIZONTAL_BREAKPOINTS: ClassVar = [(0, "-narrow"), (132, "-wide")]
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (132, "-wide")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape,q", "back", "Back", show=False, tooltip="Go back"),
         Binding("question_mark,f1", "help", "Help", show=False, tooltip="Explain this screen, its keys and its terms"),

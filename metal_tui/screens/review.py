@@ -39,7 +39,7 @@ class ReviewScreen(TablePage):
         super().__init__()
         self._request = request
         self.subject: Subject | None = None
-        self._is_reading = self._advise_when_read = False
+        self._is_reading, self._advise_when_read = True, False
         self._summary = Words(classes="summary")
         self._columns = SheetTable(id="columns", key="name", optional=("examples",))
         self._notes = Prose("Notes", id="notes", classes="pane -shown")

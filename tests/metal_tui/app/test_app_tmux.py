@@ -39,8 +39,7 @@ def test_a_dropped_connection_keeps_what_was_saved_and_leaves_no_process(base, c
     try:
         press(until="Press Enter twice")
         app = psutil.Process(int(tmux("display-message", "-p", "#{pane_pid}")))
-        press(str(customers_csv), "Enter", until="predict churn")
-        press("Enter", until="First pick")
+        press(str(customers_csv), "Enter", "Enter", until="First pick")  # in one burst, as over a slow line
         press("r", until="How good was the advice")
         press("0.25", "Enter", until="Saved: 0.25")
         press("F3", until="First pick")
