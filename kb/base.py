@@ -8,14 +8,14 @@ from platformdirs import user_data_path
 
 from kb.advice.profiles import BUILT_IN, Profile
 from kb.criteria import STANDARD
-from kb.data.names import find_name
 from kb.exchange import repository
 from kb.store import datasets, profiles, results
 from kb.store.database import Store
 from kb.store.datasets import Rating, Record
 from kb.store.results import AlgorithmRecord, Result
-from kb.store.rows import now
+from kb.store.rows import decoded, now
 from solver.errors import MetalError
+from solver.names import find_name
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class KnowledgeBase:
             FROM overview
             ORDER BY origin != 'own', CASE origin WHEN 'own' THEN updated_at END DESC, name"""
         with self.store.read() as db:
-            return [Listing(**row | {"canonical": bool(row["canonical"])}) for row in db.query(query)]
+            return [Listing(**row) for row in decoded(db, query, (), canonical=bool)]
 
     def record(self, name: str) -> Record:
         with self.store.read() as db:

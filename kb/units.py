@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import solver
-from kb.data.names import quoted
 from kb.data.table import BadCell, Table
 from solver.dea.checks import check_size
 from solver.dea.preferences import parse_ordinal
 from solver.errors import MetalError
+from solver.names import quoted
 
 
 def rank_table(

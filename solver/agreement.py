@@ -2,7 +2,7 @@
 
 import numpy as np
 
-TIE = 1e-9
+from solver.dea.results import TIE
 
 
 def _pairs(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -40,7 +40,7 @@ def fit(kernel: Kernel, points: np.ndarray, outcomes: np.ndarray, groups: np.nda
     for column, known in enumerate(~np.isnan(outcomes.T)):
         if known.any():
             columns_by_rows[known.tobytes()].append(column)
-    for columns in columns_by_rows.values():
+    for columns in map(np.array, columns_by_rows.values()):
         rows = np.flatnonzero(~np.isnan(outcomes[:, columns[0]]))
         cells = np.ix_(rows, columns)
         precision = np.linalg.inv(covariance[np.ix_(rows, rows)])

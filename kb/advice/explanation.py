@@ -5,10 +5,10 @@ import numpy as np
 from kb.advice.engine import Engine
 from kb.advice.model import Advice, Entry
 from kb.criteria import COSTS, in_human_units, plain_name
-from kb.data.names import find_name
 from solver.agreement import shared_ranks
 from solver.errors import MetalError
 from solver.focusing import combine
+from solver.names import find_name, joined
 
 _NOTABLE_RATIO = 1.5
 _NOTABLE_RISK = 0.05
@@ -42,7 +42,7 @@ def _standing(advice: Advice, entry: Entry) -> str:
     if entry.score is None:
         return f"{entry.algorithm} ranks last: {'it ' if advice.canonical else ''}{entry.note}."
     ties = [other.algorithm for other in advice.ranking if other.rank == entry.rank and other is not entry]
-    tied = f", tied with {_and(ties)}" if ties else ""
+    tied = f", tied with {joined(ties)}" if ties else ""
     return (
         f"{entry.algorithm} ranks {entry.rank} of {len(advice.ranking)} under {advice.preferences.label}{tied}, "
         f"with a score of {entry.score:.3f} (1 means as good as the best mix of the others)."
@@ -58,7 +58,7 @@ def _outlook(advice: Advice, entry: Entry) -> str:
     for cost, phrase in zip(COSTS, ("{} to train", "{} to predict 1,000 rows", "{} in size"), strict=True):
         if (value := getattr(forecast, cost)) is not None:
             parts.append(phrase.format(in_human_units(cost, value)))
-    return f"{'Measured' if forecast.measured else 'Expect about'}: {_and(parts)}." if parts else ""
+    return f"{'Measured' if forecast.measured else 'Expect about'}: {joined(parts)}." if parts else ""
 
 
 def _against(engine: Engine, advice: Advice, entry: Entry, rival: Entry) -> str:
@@ -76,7 +76,7 @@ def _against(engine: Engine, advice: Advice, entry: Entry, rival: Entry) -> str:
     weighed = "understandability" in engine.ideal(advice.preferences).ranker.criteria
     if weighed and (levels := (entry.understandability or 0) - (rival.understandability or 0)):
         (better if levels > 0 else worse).append("understandability")
-    sides = [f"{verb} on {_and(criteria)}" for verb, criteria in (("wins", better), ("loses", worse)) if criteria]
+    sides = [f"{verb} on {joined(criteria)}" for verb, criteria in (("wins", better), ("loses", worse)) if criteria]
     role = "the first pick" if rival is advice.ranking[0] else "the runner-up"
     return f"Against {rival.algorithm}, {role}, it {', and '.join(sides) or 'differs little on any criterion'}."
 
@@ -101,16 +101,16 @@ def _witnesses(engine: Engine, advice: Advice, entry: Entry) -> str:
     ]
     return (
         f"It is in the top three on {int((ranks[known, column] <= 3).sum())} of {len(known)} similar datasets, "
-        f"and is {'lifted' if lifts else 'held back'} most by {_and(named)}."
+        f"and is {'lifted' if lifts else 'held back'} most by {joined(named)}."
     )
 
 
 def _peers(engine: Engine, advice: Advice, entry: Entry) -> str:
     analysis = engine.ideal(advice.preferences).analysis(engine.knowledge.index[advice.dataset])
-    peers = next((unit.peers for unit in analysis.units if unit.unit == entry.algorithm), None)
+    peers = next((unit.peers for unit in analysis.ranking if unit.unit == entry.algorithm), None)
     if not peers:
         return ""
-    return f"On this dataset it is judged against {_and([f'{peer} ({share:.2f})' for peer, share in peers.items()])}."
+    return f"On this dataset it is judged against {joined([f'{peer} ({share:.2f})' for peer, share in peers.items()])}."
 
 
 def _doubts(advice: Advice, entry: Entry) -> str:
@@ -124,7 +124,3 @@ def _doubts(advice: Advice, entry: Entry) -> str:
     elif not entry.forecast.measured and (entry.forecast.risk or 0) >= _NOTABLE_RISK:
         doubts.append(f"The risk that it fails or passes the time limit is {entry.forecast.risk:.0%}.")
     return " ".join(doubts)
-
-
-def _and(parts: list[str]) -> str:
-    return f"{', '.join(parts[:-1])} and {parts[-1]}" if len(parts) > 1 else "".join(parts)

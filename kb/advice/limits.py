@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from kb.advice.engine import UNFINISHED, in_rank_order
-from kb.advice.model import Advice, Entry
+from kb.advice.model import Advice, Entry, Forecast
 from kb.criteria import COSTS, METRICS, in_human_units, plain_name
 from kb.measuring.job import Measurement
 from solver.dea.preferences import Limit
@@ -36,9 +36,9 @@ def _with_measurement(entry: Entry, measurement: Measurement, metric: str) -> En
     if measurement.status != "ok":
         note = f"{UNFINISHED[measurement.status]} when tried"
         return replace(entry, forecast=replace(entry.forecast, risk=1.0), note=note)
-    costs = {cost: measurement.values.get(cost) for cost in COSTS}
-    found = {"quality": measurement.values.get(metric), "risk": 0.0, "ranges": {}, "measured": True}
-    return replace(entry, forecast=replace(entry.forecast, **costs, **found))  # type: ignore[arg-type]
+    train_time, test_time, model_size, quality = map(measurement.values.get, (*COSTS, metric))
+    measured = Forecast(train_time, test_time, model_size, quality, entry.forecast.gap, risk=0.0, measured=True)
+    return replace(entry, forecast=measured)
 
 
 def _breach(entry: Entry, limit: Limit, task: str) -> str:

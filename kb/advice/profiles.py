@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
 from kb.criteria import COSTS, METRICS, OUTPUTS, STANDARD, plain_name
-from solver.dea.names import fold, listed
 from solver.dea.preferences import Limit, parse_limit, parse_restriction, parse_trade
 from solver.dea.ranker import Ranker
 from solver.errors import MetalError
+from solver.names import listed, loose
 
 DEFAULT_PROFILE = "balanced"
 CODINGS = ("single", "cook")
@@ -39,7 +39,7 @@ class Profile:
         for texts in ("criteria", "trade", "prefer", "limits"):
             object.__setattr__(self, texts, tuple(getattr(self, texts)))
         if self.metric not in METRICS:
-            raise MetalError(f"There is no metric {self.metric!r}. Choose {listed(METRICS, 'or')}.")
+            raise MetalError(f"There is no metric {self.metric!r}. Choose {listed(METRICS, conjunction='or')}.")
 
     @property
     def label(self) -> str:
@@ -59,7 +59,7 @@ class Profile:
         """
         chosen = replace(self, **{name: choice for name, choice in choices.items() if choice is not None})  # type: ignore[arg-type]
         own_trades = self.trade if chosen.model.startswith("universal") and chosen.rts == "vrs" else ()
-        trades = {fold(text.partition("=")[0]): text for text in (*own_trades, *trade)}
+        trades = {loose(text.partition("=")[0]): text for text in (*own_trades, *trade)}
         chosen = replace(
             chosen, trade=tuple(trades.values()), prefer=(*self.prefer, *prefer), limits=(*self.limits, *limits)
         )

@@ -12,8 +12,8 @@ from kb.advice.knowledge import Characteristics, Knowledge
 from kb.advice.learned import LearnedSpace, fit_learned
 from kb.advice.model import Focusing
 from kb.characteristics.names import COUNTS
-from kb.data.names import find_name
 from solver.focusing import paper_distances
+from solver.names import find_name
 
 _PARTS = 10
 

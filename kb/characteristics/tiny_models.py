@@ -71,7 +71,7 @@ def additive(split: Split) -> np.ndarray:
     blocks = [rows[:, split.n_numeric :]]
     for column in rows[:, : split.n_numeric].T:
         knots = np.unique(np.quantile(column[: len(split.train)], np.linspace(0, 1, _KNOTS), method="lower"))
-        places = np.interp(column, knots, np.arange(len(knots)))
+        places = np.asarray(np.interp(column, knots, np.arange(len(knots))))
         blocks.append(np.maximum(1 - np.abs(places[:, None] - np.arange(len(knots))), 0))
     features = np.hstack(blocks)
     return _linear_model(features[: len(split.train)], features[len(split.train) :], split, penalty=3.0)

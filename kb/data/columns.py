@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 from kb.data.cells import Distinct, is_number, is_text
 from kb.data.dates import date_format, parse_dates, stored_days
 from kb.data.grid import Conventions
-from kb.data.names import counted, quoted
 from kb.data.numbers import Parsed, parse_numbers, plain_numbers
 from kb.data.recipe import Reading
 from kb.data.spelling import INFINITIES, read_number
+from solver.names import counted, quoted
 
 STRAY_SHARE = 0.05  # of cells that may be something else in a column of numbers or dates
 _FEW_VALUES = 10  # among so few, "3+" beside 0, 1 and 2 is a level, not a slip

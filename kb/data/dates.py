@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from kb.data.cells import Distinct
-from kb.data.names import quoted
 from kb.data.numbers import Parsed
 from kb.data.recipe import Reading
+from solver.names import quoted
 
 _MOST_FORMATS = 8
 _MONTH = r"(?P<month>(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*)"

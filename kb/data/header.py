@@ -9,9 +9,9 @@ from statistics import median
 
 from kb.data.dates import date_format
 from kb.data.grid import is_blank
-from kb.data.names import counted, quoted
 from kb.data.spelling import INFINITIES, MISSING_WORDS, PADDING, PLACEHOLDERS, read_number
 from solver.errors import MetalError
+from solver.names import counted, quoted
 
 TOP_ROWS = 100
 _JUDGED_COLUMNS = 60

@@ -7,9 +7,9 @@ import pyarrow as pa
 
 from kb.data.cells import Distinct
 from kb.data.columns import Quantity, Text
-from kb.data.names import quoted
 from kb.data.recipe import Reading
 from kb.data.spelling import fold, number_label, tidy
+from solver.names import quoted
 
 
 @dataclass(frozen=True, eq=False)

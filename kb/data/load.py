@@ -17,13 +17,13 @@ from kb.data.formats.samples import SAMPLES
 from kb.data.grid import Grid
 from kb.data.levels import levels_of
 from kb.data.model import ONE_HOT_LEVELS, Column, Dataset, Role
-from kb.data.names import find_name, listed, quoted
 from kb.data.options import DataRequest
 from kb.data.recipe import Origin, Recipe, Step
 from kb.data.roles import Judged, judge
 from kb.data.sources import open_source, with_options
 from kb.data.target import Target, read_target
 from solver.errors import MetalError
+from solver.names import find_name, listed, quoted
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 
 from kb.data.cells import Distinct
 from kb.data.grid import Grid, unnamed
-from kb.data.names import quoted
 from kb.data.numbers import parse_numbers
 from kb.data.spelling import PADDING, read_number
+from solver.names import quoted
 
 TAIL_ROWS = 10
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale?|totaal|average|mean|合计|合計):?", re.IGNORECASE)

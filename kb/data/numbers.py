@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 
 from kb.data.cells import Distinct
 from kb.data.grid import Conventions
-from kb.data.names import quoted
 from kb.data.recipe import Reading
 from kb.data.spelling import MISSING_WORDS, read_number
+from solver.names import quoted
 
 _TWO_WAYS = r"^[^\d.,]*[1-9]\d{0,2}[.,]\d{3}[^\d.,]*$"
 _SHOWS_MARK = {

@@ -16,9 +16,9 @@ from kb.data.grid import Conventions
 from kb.data.levels import Levels, levels_of
 from kb.data.limits import MIN_ROWS
 from kb.data.model import Column, Role
-from kb.data.names import quoted
 from kb.data.recipe import Reading
 from solver.errors import MetalError
+from solver.names import quoted
 
 NEARLY_ALL = 0.9
 _SENTENCE_WORDS = 4

@@ -8,12 +8,12 @@ import pyarrow as pa
 from kb.data.cells import Distinct, is_number
 from kb.data.grid import Grid
 from kb.data.levels import text_levels
-from kb.data.names import find_name, matching_names, quoted
 from kb.data.numbers import parse_numbers
 from kb.data.options import NO_OPTIONS, ReadOptions
 from kb.data.sources import open_source
 from kb.data.spelling import tidy
 from solver.errors import MetalError
+from solver.names import find_name, matching_names, quoted
 
 
 class BadCell(MetalError):

@@ -10,11 +10,11 @@ from kb.data.columns import Quantity, Text, type_column
 from kb.data.grid import Grid
 from kb.data.levels import Levels, levels_of
 from kb.data.model import TASKS, Column, Role, Task
-from kb.data.names import counted, listed, quoted
 from kb.data.numbers import parse_numbers
 from kb.data.roles import NEARLY_ALL, Judged
 from kb.data.spelling import number_label
 from solver.errors import MetalError
+from solver.names import counted, listed, quoted
 
 MOST_NUMBERED_CLASSES = 20  # more whole numbers than this are taken for amounts
 _SMALL_CLASS = 5

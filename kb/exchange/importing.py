@@ -7,7 +7,6 @@ from pathlib import Path
 from sqlite_utils import Database
 
 from kb.data.model import TASKS
-from kb.data.names import listed, quoted
 from kb.exchange import personal
 from kb.exchange.bundle import Bundle, Item
 from kb.exchange.reading import damaged
@@ -15,6 +14,7 @@ from kb.store import datasets, results
 from kb.store.database import Store
 from kb.store.datasets import Record
 from solver.errors import MetalError
+from solver.names import listed, quoted
 
 
 @dataclass(frozen=True)

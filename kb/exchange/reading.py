@@ -8,7 +8,6 @@ from typing import Any, get_args
 from kb.characteristics.names import MEANINGS
 from kb.criteria import COSTS, MEASURED
 from kb.data.model import TASKS, Task
-from kb.data.names import find_name, quoted
 from kb.data.options import NO_OPTIONS, ReadOptions
 from kb.exchange.bundle import FORMAT, INDEX_FILE, SPREAD_SUFFIX, Bundle, Item
 from kb.exchange.scales import on_common_scale
@@ -17,6 +16,7 @@ from kb.measuring.job import Measurement, Status
 from kb.store.datasets import Origin, Record, checked_name
 from kb.store.results import AlgorithmRecord, Result
 from solver.errors import MetalError
+from solver.names import find_name, quoted
 
 _OUR_FILES = ReadOptions(encoding="utf-8", separator=",", header_row=1, decimal=".")
 _TASK_WORDS: dict[str, Task] = {task: task for task in TASKS} | dict.fromkeys(("binary", "multiclass"), TASKS[0])
@@ -100,7 +100,9 @@ def _record(row: Row, is_full_export: bool) -> Record:
         md1_version=None if version is None else int(version),
         canonical=bool(canonical) or not is_full_export,
         origin=row.choice("origin", get_args(Origin), "own") if is_full_export else "imported",
-        **{column: row.texts.get(column) for column in ("fingerprint", "family", "source")},
+        fingerprint=row.texts.get("fingerprint"),
+        family=row.texts.get("family"),
+        source=row.texts.get("source"),
     )
 
 
@@ -150,7 +152,7 @@ def _result(row: Row, algorithm: str, bundle: Bundle) -> Result | None:
         return None
     counts = (None if count is None or count < 1 else int(count) for count in (rows, folds))
     taken = Measurement(algorithm, status, values, spread, next(counts), next(counts), row.texts.get("detail", ""))
-    origin = "imported" if bundle.personal is None else row.choice("origin", get_args(Origin), "own")
+    origin: Origin = "imported" if bundle.personal is None else row.choice("origin", get_args(Origin), "own")
     environment = row.texts.get("environment")
     return Result(taken, origin, bool(trial), time_limit, environment if environment in bundle.environments else None)
 

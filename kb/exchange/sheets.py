@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kb.data.names import listed, matching_names, quoted
 from kb.data.options import ReadOptions
 from kb.data.table import BadCell, read_table
 from kb.spreadsheet import unguarded
 from solver.errors import MetalError
+from solver.names import listed, matching_names, quoted
 
 
 @dataclass(frozen=True)

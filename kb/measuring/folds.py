@@ -27,7 +27,7 @@ def fold_count(rows: int, attributes: int, classes: int) -> int:
 def make_folds(dataset: Dataset, group: str | None = None, time: str | None = None, at_least: int = 1) -> list[Fold]:
     if group and time:
         raise MetalError("Folds follow either groups or time. Give --group or --time, not both.")
-    count = max(fold_count(*dataset.values.shape, len(dataset.class_counts)), at_least)
+    count = max(fold_count(len(dataset.labels), len(dataset.attributes), len(dataset.class_counts)), at_least)
     if time:
         return _forward_folds(dataset.kept[time], min(count, PARTS), time)
     folds: list[Fold] = []

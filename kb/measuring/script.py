@@ -3,7 +3,6 @@
 from typing import Any
 
 from kb.advisor import Advisor
-from kb.data.names import find_name
 from kb.data.script import reading_code
 from kb.measuring.bench import rows_of
 from kb.measuring.catalogue import CATALOGUE, Call
@@ -11,6 +10,7 @@ from kb.measuring.pipelines import pipeline_recipe
 from kb.measuring.selection import own_algorithm
 from kb.subject import read_again, stored_request
 from solver.errors import MetalError
+from solver.names import find_name
 
 _LINE = 100
 

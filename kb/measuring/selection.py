@@ -11,10 +11,10 @@ from collections.abc import Iterable
 from importlib.metadata import entry_points
 
 from kb.data.model import Task
-from kb.data.names import find_name, quoted
 from kb.measuring.catalogue import CATALOGUE, Algorithm, Call
 from kb.measuring.pipelines import build
 from solver.errors import MetalError
+from solver.names import find_name, quoted
 
 ENTRY_POINT_GROUP = "metal.algorithms"
 

@@ -8,7 +8,6 @@ from kb.advisor import Advisor
 from kb.characteristics.leaks import telltale_columns
 from kb.criteria import COSTS, plain_name
 from kb.data.model import Dataset
-from kb.data.names import quoted
 from kb.measuring.bench import Bench, rows_of
 from kb.measuring.catalogue import CATALOGUE, Algorithm
 from kb.measuring.folds import make_folds
@@ -17,6 +16,7 @@ from kb.measuring.scores import baseline_scores
 from kb.measuring.selection import is_plugged_in, select_algorithms
 from kb.subject import Subject
 from solver.errors import MetalError
+from solver.names import quoted
 
 _LEAST_FOLDS = 3  # so that there is a spread to show
 _USELESS_POINTS = 5.0

@@ -11,7 +11,7 @@ from kb.advice.profiles import Profile
 from kb.data.model import Task
 from kb.store import results
 from kb.store.datasets import Record
-from kb.store.rows import insert, to_json
+from kb.store.rows import decoded, insert, to_json
 
 
 @dataclass(frozen=True)
@@ -53,13 +53,8 @@ def load(db: Database, record: Record) -> Advice | None:
         return None
     algorithms = results.algorithms(db)
     query = "SELECT algorithm, rank, score, support, note, forecast FROM md3 WHERE dataset_id = ? ORDER BY position"
-    entries = [
-        Entry(
-            **row | {"forecast": Forecast(**json.loads(row["forecast"]))},
-            understandability=algorithms[row["algorithm"]].understandability,
-        )
-        for row in db.query(query, [record.id])
-    ]
+    rows = decoded(db, query, [record.id], forecast=lambda text: Forecast(**json.loads(text)))
+    entries = [Entry(**row, understandability=algorithms[row["algorithm"]].understandability) for row in rows]
     neighbours = _neighbours(db, record.id)
     return Advice(
         dataset=record.name,
@@ -117,5 +112,4 @@ def _neighbours(db: Database, dataset_id: int) -> list[Neighbour]:
         SELECT coalesce(name, ?) AS dataset, neighbours.canonical, distance, focused_distance, reliability, quality,
             weight, passed_over
         FROM neighbours LEFT JOIN datasets ON id = neighbour_id WHERE dataset_id = ? ORDER BY position"""
-    rows = db.query(query, [FORGOTTEN, dataset_id])
-    return [Neighbour(**row | {"canonical": bool(row["canonical"])}) for row in rows]
+    return [Neighbour(**row) for row in decoded(db, query, [FORGOTTEN, dataset_id], canonical=bool)]

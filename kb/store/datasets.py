@@ -11,9 +11,9 @@ from sqlite_utils import Database
 
 from kb.characteristics.names import COUNTS, VERSION
 from kb.data.model import Task
-from kb.data.names import find_name
-from kb.store.rows import insert, now, to_json
+from kb.store.rows import decoded, insert, now, to_json
 from solver.errors import MetalError
+from solver.names import find_name
 
 Origin = Literal["shipped", "imported", "own"]
 
@@ -55,17 +55,9 @@ class Rating:
 
 
 def select(db: Database, condition: str = "1", *parameters: object) -> list[Record]:
-    return [
-        Record(
-            **row
-            | {
-                "canonical": bool(row["canonical"]),
-                "characteristics": json.loads(row["characteristics"]),
-                "request": row["request"] and json.loads(row["request"]),
-            }
-        )
-        for row in db.query(f"SELECT * FROM overview WHERE {condition} ORDER BY name", parameters)
-    ]
+    query = f"SELECT * FROM overview WHERE {condition} ORDER BY name"
+    rows = decoded(db, query, parameters, canonical=bool, characteristics=json.loads, request=json.loads)
+    return [Record(**row) for row in rows]
 
 
 def named(db: Database, name: str) -> Record | None:

@@ -1,7 +1,7 @@
 """Small helpers that all tables share."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -22,6 +22,12 @@ def insert(db: Database, table: str, rows: Iterable[Mapping[str, Any]], on_confl
         columns = ", ".join(f"[{column}]" for column in rows[0])
         marks = ", ".join(f":{column}" for column in rows[0])
         db.conn.executemany(f"INSERT OR {on_conflict} INTO {table} ({columns}) VALUES ({marks})", rows)
+
+
+def decoded(db: Database, query: str, parameters: Sequence[object], **decoders: Callable[[Any], Any]) -> Iterator[Any]:
+    """Each row as a dict, with the named columns passed through their decoders unless they are NULL."""
+    for row in db.query(query, parameters):
+        yield row | {column: decode(row[column]) for column, decode in decoders.items() if row[column] is not None}
 
 
 def setting(db: Database, key: str) -> str | None:

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
-from kb.data.names import counted
 from kb.data.options import ReadOptions
 from metal_tui.cli.options import PATH, base_path, open_base, read_options
 from metal_tui.cli.printing import Printer, say
 from solver.errors import MetalError
+from solver.names import counted
 
 force_option = click.option("--force", is_flag=True, help="Replace what is there.")
 

@@ -72,7 +72,7 @@ def option_group(name: str, make: Callable[..., Any], *options: click.Option) ->
     def decorate(command: Command) -> Command:
         @wraps(command)
         def wrapper(*args: Any, **values: Any) -> Any:
-            made = make(**{option.name: values.pop(option.name or "") for option in options})  # type: ignore[misc]
+            made = make(**{option.name: values.pop(option.name or "") for option in options})
             return command(*args, **values, **{name: made})
 
         wrapper.__click_params__ = [*getattr(command, "__click_params__", []), *options[::-1]]  # type: ignore[attr-defined]

@@ -37,14 +37,15 @@ def _setting(flag: str, values: tuple[str, ...], help: str) -> Any:
 @printer_options
 def rank(table: Path, details: bool, reading: ReadOptions, printer: Printer, **settings: Any) -> None:
     """Rank the rows of any table by data envelopment analysis."""
+    from kb.ranking import rank_table
+
     from kb.data.table import read_table
-    from kb.units import rank_table
 
     source = read_table(table, reading)
     with progress_bar() as move_bar:
-        ranking = rank_table(source, progress=lambda done, total: move_bar("Ranking", done / total), **settings)
-    units = [asdict(unit) for unit in ranking.units]
-    notes = [*source.notes, *ranking.notes, *(f"{unit.unit}: {unit.note}" for unit in ranking.units if unit.note)]
+        result = rank_table(source, progress=lambda done, total: move_bar("Ranking", done / total), **settings)
+    units = [asdict(unit) for unit in result.ranking]
+    notes = [*source.notes, *result.notes, *(f"{unit.unit}: {unit.note}" for unit in result.ranking if unit.note)]
     fields = [
         Field("rank", "#"),
         Field("unit", "Unit"),
@@ -61,8 +62,8 @@ def rank(table: Path, details: bool, reading: ReadOptions, printer: Printer, **s
         | {f"target_{c}": t for c, t in unit["target"].items()}
         for unit in units
     ]
-    head = {"model": ranking.model, "rts": ranking.rts, "orientation": ranking.orientation}
-    printer.sheets(head | {"ranking": units, "notes": notes}, Sheet(f"{ranking.model}, {ranking.rts}", fields, rows))
+    head = {"model": result.model, "rts": result.rts, "orientation": result.orientation}
+    printer.sheets(head | {"ranking": units, "notes": notes}, Sheet(f"{result.model}, {result.rts}", fields, rows))
     say(*notes)
 
 

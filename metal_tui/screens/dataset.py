@@ -86,7 +86,7 @@ class DatasetScreen(TablePage):
         if not advice.canonical:
             return Depth(advice, in_plain_headings(neighbours_sheet(advice)), {})
         taken = [result.measurement for result in advisor.base.results(advice.dataset) if not result.trial]
-        units = {unit.unit: unit for unit in advisor.analysis(advice.dataset, self._profile).units}
+        units = {unit.unit: unit for unit in advisor.analysis(advice.dataset, self._profile).ranking}
         return Depth(advice, measurements_sheet(advice.dataset, advice.task, taken), units)
 
     def _show(self, depth: Depth) -> None:

@@ -9,7 +9,7 @@ from kb.criteria import COSTS, METRICS, plain_name
 from metal_tui.widgets.fields import Choice, Form, Line, Row
 from metal_tui.widgets.text import Words
 from metal_tui.wording import MODEL_NAMES, RETURNS_NAMES
-from solver.dea.names import fold
+from solver.names import loose
 
 _TRADED = (*COSTS, "understandability")
 _LISTS = {"limits": ("Limits", "test_time<=5ms"), "prefer": ("Restrictions", "accuracy>=0.5")}
@@ -89,4 +89,4 @@ def _takes_trade_offs(profile: Profile) -> bool:
 
 def _traded(text: str) -> str:
     typed = text.partition("=")[0]
-    return next((criterion for criterion in _TRADED if fold(criterion) == fold(typed)), typed)
+    return next((criterion for criterion in _TRADED if loose(criterion) == loose(typed)), typed)

@@ -7,10 +7,10 @@ import numpy as np
 
 from solver.dea.errors import ClashError
 from solver.dea.models import Evaluation, back_end, for_points, pose
-from solver.dea.names import listed
 from solver.dea.problems import INFEASIBLE, NOBODY, UNBOUNDED, Problem, Programme, no_tick
 from solver.dea.ranker import Ranker
 from solver.dea.restrictions import WeightRestrictions
+from solver.names import listed
 
 
 def refuse_clashes(evaluation: Evaluation) -> None:

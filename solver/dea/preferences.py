@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from solver.dea.expressions import Expression, difference, read_sum
-from solver.dea.names import find_name, fold, listed
 from solver.dea.scanner import Scanner
+from solver.names import listed, loose, only_match
 
 SECONDS = {"ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0}
 BYTES = {"B": 1.0, "kB": 1e3, "MB": 1e6, "GB": 1e9}
@@ -133,7 +133,7 @@ def parse_ordinal(text: str, names: Sequence[str]) -> Ordinal:
         position = scanner.position
         coding = (scanner.take_pattern(LETTERS) or "").casefold()
         if coding not in CODINGS:
-            scanner.fail(f"Expected the coding here: {listed(CODINGS, 'or')}.", position)
+            scanner.fail(f"Expected the coding here: {listed(CODINGS, conjunction='or')}.", position)
     levels = _read_levels(scanner) if scanner.take("=") else ()
     scanner.finish(f"{criterion}:cook=low<mid<high")
     return Ordinal(criterion, coding, levels)
@@ -150,7 +150,7 @@ def _read_quantity(scanner: Scanner, expected: str) -> tuple[float, str | None]:
     typed = scanner.take_pattern(LETTERS)
     if typed is None:
         return value, None
-    unit = find_name(typed, list(UNITS))
+    unit = only_match(typed, list(UNITS))
     if unit is None:
         scanner.fail(f"There is no unit '{typed}'. Choose from {', '.join(UNITS)}.", position)
     if not math.isfinite(value * UNITS[unit]):
@@ -165,7 +165,7 @@ def _read_levels(scanner: Scanner) -> tuple[str, ...]:
         level = (scanner.take_pattern(LEVEL) or scanner.fail("Expected a level here, as in low<mid<high.")).strip()
         if len(level) > 2 and level[0] == level[-1] and level[0] in "'\"":
             level = level[1:-1]
-        if fold(level) in map(fold, levels):
+        if loose(level) in map(loose, levels):
             scanner.fail(f"The level '{level}' comes twice.", position)
         levels.append(level)
     if len(levels) == 1:

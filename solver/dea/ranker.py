@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from solver.dea.errors import RankerError
-from solver.dea.names import listed, resolve_name
 from solver.dea.preferences import Ordinal, Restriction, TradeOff, parse_ordinal, parse_restriction, parse_trade
+from solver.names import find_name, listed
 
 MODELS = ("universal-radial", "universal-additive", "radial", "super")
 RETURNS_TO_SCALE = ("vrs", "crs")
@@ -74,7 +74,7 @@ class Ranker:
         """The output in which trade-offs are priced."""
         if self.quality is None:
             return self.outputs[0] if self.outputs else None
-        return resolve_name(self.quality, self.outputs, "output")
+        return find_name(self.quality, self.outputs, "output")
 
     @cached_property
     def restrictions(self) -> tuple[Restriction, ...]:
@@ -89,7 +89,7 @@ class Ranker:
     @cached_property
     def trade_offs(self) -> tuple[TradeOff, ...]:
         """One for each of `trade`. Exactly those that take a logarithm have a floor."""
-        floors = {resolve_name(name, self.criteria): floor for name, floor in self.floors}
+        floors = {find_name(name, self.criteria, "criterion"): floor for name, floor in self.floors}
         trade_offs = []
         for text in self.trade:
             trade_off = parse_trade(text, self.criteria)
@@ -108,7 +108,7 @@ class Ranker:
         for setting, choices in _CHOICES.items():
             value = getattr(self, setting)
             if value not in choices:
-                raise RankerError(f"There is no {setting} '{value}'. Choose from {listed(choices, 'or')}.")
+                raise RankerError(f"There is no {setting} '{value}'. Choose from {listed(choices, conjunction='or')}.")
 
     def _check_criteria(self) -> None:
         if not self.criteria or not (self.is_translation_invariant or (self.inputs and self.outputs)):

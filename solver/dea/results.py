@@ -28,12 +28,12 @@ class Ranking:
     model: str
     rts: str
     orientation: str
-    units: tuple[UnitResult, ...]
+    ranking: tuple[UnitResult, ...]
     notes: tuple[str, ...] = ()
 
     @property
     def scores(self) -> dict[str, float | None]:
-        return {result.unit: result.score for result in self.units}
+        return {result.unit: result.score for result in self.ranking}
 
 
 def competition_ranks(scores: Sequence[float], lower_is_better: bool = False) -> list[int | None]:

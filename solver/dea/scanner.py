@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from solver.dea.errors import PreferenceError
-from solver.dea.names import find_name, fold, unknown_name
+from solver.names import loose, only_match, why_not_found
 
 NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 WORDS = re.compile(r"\w+( +\w+)*")
@@ -86,9 +86,9 @@ class Scanner:
             typed = words.group()
         else:
             self.fail(f"Expected {expected} here.")
-        name = find_name(typed, self.names)
+        name = only_match(typed, self.names)
         if name is None:
-            self.fail(unknown_name(typed, self.names))
+            self.fail(why_not_found(typed, self.names, "criterion"))
         self._move_to(end)
         return name
 
@@ -98,12 +98,12 @@ class Scanner:
 
     def _end_of_bare_name(self) -> int:
         """Where the longest known name that starts here ends. Knowing the names lets them hold any punctuation."""
-        folded_names = {fold(name) for name in self.names}
+        folded_names = {"".join(map(loose, name)) for name in self.names}  # keeps hyphens, as below
         longest = max(map(len, folded_names), default=0)
         found, typed = self.position, ""
         for end in range(self.position + 1, len(self.text) + 1):
             last, following = self.text[end - 1], self.text[end : end + 1]
-            typed += fold(last)
+            typed += loose(last)
             if len(typed) > longest:
                 break
             inside_a_word = _is_word(last) and _is_word(following)

@@ -8,11 +8,11 @@ import numpy as np
 from solver.dea.checks import check_unit_names, check_values
 from solver.dea.clashes import explain_infeasible, refuse_clashes
 from solver.dea.models import Evaluation, evaluate
-from solver.dea.names import listed
 from solver.dea.problems import Tick, no_tick
 from solver.dea.ranker import Ranker
 from solver.dea.results import Ranking, UnitResult, competition_ranks
 from solver.dea.targets import find_targets
+from solver.names import listed
 
 Progress = Callable[[int, int], None]
 PROGRESS_REPORTS = 200

@@ -8,10 +8,10 @@ import numpy as np
 
 from solver.dea.checks import check_size
 from solver.dea.errors import TableError
-from solver.dea.names import fold, listed, resolve_name
 from solver.dea.ranker import Ranker, as_tuple
 from solver.dea.results import Ranking
 from solver.dea.scoring import Progress, rank_array
+from solver.names import find_name, listed, loose
 
 # As the gaps of files, NumPy and pandas look when printed.
 GAPS = {"", "?", "na", "n/a", "nan", "null", "<na>", "nat"}
@@ -50,8 +50,8 @@ def rank(
     labels = list(table.keys())
     names = [str(label) for label in labels]
     ranker = Ranker(
-        inputs=tuple(resolve_name(str(name), names, "column") for name in as_tuple(inputs)),
-        outputs=tuple(resolve_name(str(name), names, "column") for name in as_tuple(outputs)),
+        inputs=tuple(find_name(str(name), names, "column") for name in as_tuple(inputs)),
+        outputs=tuple(find_name(str(name), names, "column") for name in as_tuple(outputs)),
         model=model,
         rts=rts,
         orientation=orientation,
@@ -76,7 +76,7 @@ def rank(
     if unit is None and names[0] in ranker.criteria:
         units = [str(row + 1) for row in range(rows)]
     else:
-        unit = names[0] if unit is None else resolve_name(str(unit), names, "column")
+        unit = names[0] if unit is None else find_name(str(unit), names, "column")
         units = _unit_names(cells(unit), unit)
     values = np.column_stack([_numbers(ranker, name, cells(name), units) for name in ranker.criteria])
     return rank_array(ranker, units, values, progress)
@@ -119,7 +119,7 @@ def _level_key(cell: Any) -> float | str | None:
     if cell is None:
         return None
     number = None if isinstance(cell, bool | np.bool_) else _number(cell)
-    return fold(str(cell)) if number is None else number
+    return loose(str(cell)) if number is None else number
 
 
 def _is_gap(cell: Any) -> bool:

@@ -60,7 +60,7 @@ def algorithm_tables(count, algorithms=18):
 
 def metal(table, settings):
     ranking = solver.rank(dict(zip(INPUTS + OUTPUTS, table.T, strict=True)), INPUTS, OUTPUTS, **settings)
-    return [result.score for result in sorted(ranking.units, key=lambda result: int(result.unit))]
+    return [result.score for result in sorted(ranking.ranking, key=lambda result: int(result.unit))]
 
 
 def envelop(cost, moves, peers, point, vrs, bounds):

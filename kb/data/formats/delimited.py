@@ -19,12 +19,12 @@ from kb.data.formats.textfile import TextFile, undecodable
 from kb.data.grid import Conventions, Grid, is_blank, name_columns
 from kb.data.header import TOP_ROWS, find_header
 from kb.data.margins import cut_margins
-from kb.data.names import counted
 from kb.data.numbers import decimal_mark_of
 from kb.data.options import ReadOptions
 from kb.data.recipe import Origin
 from kb.data.spelling import PADDING
 from solver.errors import MetalError
+from solver.names import counted
 
 _BATCH_CELLS = 500_000
 _JUDGED_CELLS = 20_000

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from kb.data.grid import Grid
 from kb.data.model import Task
-from kb.data.names import find_name
 from kb.data.recipe import Origin
+from solver.names import find_name
 
 PREFIX = "sample:"
 

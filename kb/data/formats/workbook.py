@@ -12,10 +12,10 @@ from kb.data.cells import cell_text
 from kb.data.grid import Conventions, Grid, is_blank, name_columns
 from kb.data.header import TOP_ROWS, find_header
 from kb.data.margins import TAIL_ROWS, cut_margins
-from kb.data.names import find_name, listed, matching_names, quoted
 from kb.data.options import ReadOptions
 from kb.data.recipe import Origin
 from solver.errors import MetalError
+from solver.names import find_name, listed, matching_names, quoted
 
 
 def read_workbook(path: Path, options: ReadOptions) -> Grid:

@@ -2,10 +2,10 @@ import random
 
 import pytest
 
-from kb.data.names import find_name
 from kb.data.options import ReadOptions
 from kb.data.table import BadCell, read_table
 from solver.errors import MetalError
+from solver.names import find_name
 
 
 def test_only_an_empty_cell_is_a_gap_in_text(save):
@@ -82,7 +82,7 @@ def test_names_match_exactly_before_loosely():
     known = ["Skew.Maxis", "Skew.maxis", "random_forest"]
     assert find_name("Skew.maxis", known, "column") == "Skew.maxis"
     assert find_name("Random Forest", known, "algorithm") == find_name("random-forest", known, "algorithm") == known[2]
-    with pytest.raises(MetalError, match="could be any of"):
+    with pytest.raises(MetalError, match=r"could be .* or "):
         find_name("skew.maxis", known, "column")
     with pytest.raises(MetalError, match=r"no algorithm 'forrest'\. Did you mean 'random_forest'"):
         find_name("forrest", known, "algorithm")

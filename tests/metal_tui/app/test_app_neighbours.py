@@ -8,7 +8,7 @@ async def test_a_neighbour_is_opened_excluded_and_rated(launch, advice, advisor,
         await user.press("n")
         assert f"{nearest} beside customers" in user.text
         await user.press("enter")
-        best = advisor.analysis(nearest, advice.preferences).units[0]
+        best = advisor.analysis(nearest, advice.preferences).ranking[0]
         assert f"Peers of {best.unit}" in user.text and all(peer in user.text for peer in best.peers)
         await user.press("v")
         assert f"Measurements on {nearest}" in user.text

@@ -49,7 +49,7 @@ def scores(ranker, table):
 def results(ranker, table):
     """In the order of the table. Each unit is named after its row."""
     ranking = rank_array(ranker, [str(row) for row in range(len(table))], table)
-    return sorted(ranking.units, key=lambda result: int(result.unit))
+    return sorted(ranking.ranking, key=lambda result: int(result.unit))
 
 
 def assert_close(actual, expected, tolerance=1e-8):

@@ -57,7 +57,7 @@ def test_scores_match_the_case(name, model, rts, orientation, expected, back_end
         "orientation": orientation.replace("none", "in"),
     } | SPECIAL_MODELS.get(model, {"model": model})
 
-    results = {result.unit: result for result in solver.rank(table, rts=rts, solver=back_end, **settings).units}
+    results = {result.unit: result for result in solver.rank(table, rts=rts, solver=back_end, **settings).ranking}
 
     for row in expected:
         result = results[row["unit"]]

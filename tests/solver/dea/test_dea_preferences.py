@@ -114,7 +114,7 @@ def test_any_text_is_parsed_or_refused():
 
 def test_names_that_differ_only_in_case_must_be_typed_exactly():
     assert parse_restriction("Cost >= cost", ["cost", "Cost"]).criteria == ("Cost", "cost")
-    with pytest.raises(PreferenceError, match="could mean 'cost' or 'Cost'"):
+    with pytest.raises(PreferenceError, match="could be 'cost' or 'Cost'"):
         parse_restriction("COST >= 1", ["cost", "Cost"])
 
 

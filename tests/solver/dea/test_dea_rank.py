@@ -30,10 +30,10 @@ def rank_shops(changes=None, inputs=("Staff [FTE]",), outputs=("sales",), **sett
 
 
 def test_a_ranking_worked_by_hand():
-    ranking = rank_shops(model="radial", rts="crs", normalise="none")
-    assert list(ranking.scores) == ["North", "South", "West", "East"]
-    assert list(ranking.scores.values()) == pytest.approx([1, 0.75, 0.5625, 0.25])
-    south = ranking.units[1]
+    ranked = rank_shops(model="radial", rts="crs", normalise="none")
+    assert list(ranked.scores) == ["North", "South", "West", "East"]
+    assert list(ranked.scores.values()) == pytest.approx([1, 0.75, 0.5625, 0.25])
+    south = ranked.ranking[1]
     assert (south.rank, south.status) == (2, "ok")
     assert south.peers == pytest.approx({"North": 1.5})
     assert south.weights == pytest.approx({"Staff [FTE]": 0.25, "sales": 0.125})
@@ -41,28 +41,33 @@ def test_a_ranking_worked_by_hand():
 
 
 def test_output_orientation_gives_phi_and_ranks_the_lowest_first():
-    ranking = rank_shops(model="radial", orientation="out")
-    assert [(each.rank, each.unit) for each in ranking.units] == [(1, "North"), (1, "South"), (1, "West"), (4, "East")]
-    assert ranking.scores["East"] == pytest.approx(3)
+    ranked = rank_shops(model="radial", orientation="out")
+    assert [(each.rank, each.unit) for each in ranked.ranking] == [
+        (1, "North"),
+        (1, "South"),
+        (1, "West"),
+        (4, "East"),
+    ]
+    assert ranked.scores["East"] == pytest.approx(3)
 
 
 def test_an_infeasible_unit_comes_last_with_the_way_out():
-    ranking = rank_shops(model="super")
-    west = ranking.units[-1]
+    ranked = rank_shops(model="super")
+    west = ranked.ranking[-1]
     assert (west.unit, west.status, west.rank, west.score, west.peers) == ("West", "infeasible", None, None, {})
     assert "universal" in west.note
-    assert "1 of 4 units is infeasible" in ranking.notes[0]
+    assert "1 of 4 units is infeasible" in ranked.notes[0]
 
 
 @pytest.mark.parametrize("back_end", ["highs", pytest.param("glpk", marks=needs_glpk)])
 def test_a_unit_that_cannot_meet_a_bound_is_told_which(back_end):
-    ranking = rank_shops(model="radial", prefer=["staff[fte] >= 1.5", "sales <= 9"], solver=back_end)
-    notes = {each.unit: each.note for each in ranking.units if each.status == "infeasible"}
+    ranked = rank_shops(model="radial", prefer=["staff[fte] >= 1.5", "sales <= 9"], solver=back_end)
+    notes = {each.unit: each.note for each in ranked.ranking if each.status == "infeasible"}
     assert notes == {"West": "No weights for this unit meet 'staff[fte] >= 1.5'. Loosen it."}
 
 
 def test_a_unit_with_no_input_is_infeasible_in_a_ratio_model():
-    assert "inputs are all 0" in rank_shops({"Staff [FTE]": [2, 4, 0, 8]}, model="radial").units[-1].note
+    assert "inputs are all 0" in rank_shops({"Staff [FTE]": [2, 4, 0, 8]}, model="radial").ranking[-1].note
 
 
 @pytest.mark.parametrize(
@@ -90,15 +95,15 @@ def test_a_trade_off_can_clash_with_a_restriction():
 
 
 def test_a_traded_cost_has_its_target_in_natural_units():
-    ranking = rank_shops(trade="staff [fte]=0.1:0.5@1")
-    assert [each.target for each in ranking.units] == [pytest.approx({"Staff [FTE]": 8, "sales": 9})] * 4
+    ranked = rank_shops(trade="staff [fte]=0.1:0.5@1")
+    assert [each.target for each in ranked.ranking] == [pytest.approx({"Staff [FTE]": 8, "sales": 9})] * 4
 
 
 def test_a_trade_off_prices_each_level_of_an_ordinal_output():
     table = {"accuracy": [0.90, 0.895, 0.875], "clarity": [0, 1, 2], "time": [1, 1, 1]}
     for coding in ("cook", "single"):
         settings = {"inputs": "time", "outputs": ["accuracy", "clarity"], "ordinal": f"clarity:{coding}"}
-        firsts = [solver.rank(table, trade=f"clarity={worth}", **settings).units[0].unit for worth in (0.1, 1, 3)]
+        firsts = [solver.rank(table, trade=f"clarity={worth}", **settings).ranking[0].unit for worth in (0.1, 1, 3)]
         assert firsts == ["1", "2", "3"]
 
 
@@ -110,16 +115,16 @@ def test_ordinal_words_are_their_positions(coding):
 
 
 def test_dropped_columns_and_preferences_are_noted():
-    ranking = rank_shops({"rent": [5] * 4}, inputs=["Staff [FTE]", "rent"], prefer=["rent >= sales"])
-    assert "'rent' is the same for all units" in ranking.notes[0]
-    assert "'rent >= sales'" in ranking.notes[1]
-    assert all((each.weights["rent"], each.target["rent"]) == (0, 5) for each in ranking.units)
+    ranked = rank_shops({"rent": [5] * 4}, inputs=["Staff [FTE]", "rent"], prefer=["rent >= sales"])
+    assert "'rent' is the same for all units" in ranked.notes[0]
+    assert "'rent >= sales'" in ranked.notes[1]
+    assert all((each.weights["rent"], each.target["rent"]) == (0, 5) for each in ranked.ranking)
 
 
 def test_constant_criteria_tie_all_units():
-    ranking = rank_shops({"Staff [FTE]": [1] * 4, "sales": [2] * 4})
-    assert {(each.rank, each.score) for each in ranking.units} == {(1, 1)}
-    assert "all tie" in ranking.notes[0]
+    ranked = rank_shops({"Staff [FTE]": [1] * 4, "sales": [2] * 4})
+    assert {(each.rank, each.score) for each in ranked.ranking} == {(1, 1)}
+    assert "all tie" in ranked.notes[0]
 
 
 def test_a_data_frame_and_loosely_typed_names():
