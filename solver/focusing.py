@@ -46,7 +46,7 @@ def combine(weights: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.nda
     known = ~np.isnan(scores)
     support = weights @ known
     with np.errstate(invalid="ignore"):
-        return weights @ np.where(known, scores, 0.0) / support, support / weights.sum()
+        return weights @ np.where(known, scores, 0.0) / support, support / (support + weights @ ~known)
 
 
 def fit_paper_reliability(focused_distances: np.ndarray, reached: np.ndarray) -> np.ndarray:

@@ -74,7 +74,7 @@ class Engine:
     def _entries(self, scores: np.ndarray, support: np.ndarray, forecasts: list, notes: list[str]) -> list[Entry]:
         knowledge = self.knowledge
         entries = [
-            Entry(None, algorithm, known(score), min(float(share), 1.0), level, forecast, note)
+            Entry(None, algorithm, known(score), float(share), level, forecast, note)
             for algorithm, score, share, level, forecast, note in zip(
                 knowledge.algorithms, scores, support, knowledge.understandability, forecasts, notes, strict=True
             )
