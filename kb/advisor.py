@@ -51,19 +51,17 @@ class Advisor:
                 consultations.save(db, dataset_id, advice)
         return replace(advice, dataset=record.name, saved=True)
 
-    def current(self, subject: Subject, prefer: Callable[[Profile | None], Profile], focusing: Focusing) -> Advice:
-        """The advice that a dataset has, or a new one if it has none or other settings are asked for.
-
-        `prefer` turns the preferences of the stored advice, if any, into those wanted now.
-        """
+    def current(
+        self, subject: Subject, prefer: Callable[[Profile | None], Profile], refocused: Callable[[Focusing], Focusing]
+    ) -> Advice:
+        """The stored advice or, if there is none or the two functions change its settings, a new one, not yet saved."""
         with self.base.store.read() as db:
-            record = subject.as_record(db)
+            record, stored = subject.as_record(db), subject.stored(db)
             given = None if record.canonical else consultations.load(db, record)
-            is_same = record.id and datasets.select(db, "id = ?", record.id)[0].name == record.name
-        profile = prefer(given.preferences if given else None)
-        if given and is_same and profile == given.preferences and focusing in (given.focusing, Focusing()):
+        settings = prefer(given.preferences if given else None), refocused(given.focusing if given else Focusing())
+        if given and stored and stored.name == record.name and settings == (given.preferences, given.focusing):
             return self.show(record.name)
-        return self.advise(subject, profile, focusing)
+        return self.advise(subject, *settings, save=False)
 
     def refocus(
         self, name: str, profile: Profile | None = None, focusing: Focusing | None = None, *, save: bool = True
@@ -150,6 +148,7 @@ class Advisor:
 
     def _consult(self, db: Database, record: Record, profile: Profile | None, focusing: Focusing | None) -> Advice:
         profile, focusing = profile or BUILT_IN[DEFAULT_PROFILE], focusing or Focusing()
+        focusing = replace(focusing, exclude=tuple(datasets.find(db, name).name for name in focusing.exclude))
         engine, target = self._load(db, record.task), record.comparable
         advice = Advice(record.name, record.task, profile, focusing, record.canonical, None, record.quality, target)
         if record.canonical:

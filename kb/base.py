@@ -56,6 +56,11 @@ class KnowledgeBase:
         with self.store.read() as db:
             return [Listing(**row) for row in decoded(db, query, (), canonical=bool)]
 
+    def source_files(self) -> list[str]:
+        """The files that stored datasets were read from."""
+        with self.store.read() as db:
+            return [path for (path,) in db.execute("SELECT json_extract(request, '$.source') FROM datasets") if path]
+
     def record(self, name: str) -> Record:
         with self.store.read() as db:
             return datasets.find(db, name)

@@ -30,7 +30,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def write_whole(path: Path, text: str) -> None:
     content = text.encode(errors="replace")
-    if path.exists() and not path.is_file():  # a pipe or a device cannot be swapped for another file
+    if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device cannot be swapped for another file
         try:
             path.write_bytes(content)
         except OSError as error:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -111,8 +110,14 @@ def from_counts(
         raise MetalError("Regression has no classes. Leave out --classes, or --task.")
     if task == "classification" and not 2 <= (classes or 0) <= examples:
         raise MetalError("Classification needs --classes: at least 2, and no more than there are rows.")
-    if not all(map(math.isfinite, (extra or {}).values())):
-        raise MetalError("A characteristic must be a finite number.")
+    for known, value in (extra or {}).items():
+        is_share = known.endswith(("_share", "_balance"))
+        least, most = (
+            (0 if is_share or known.startswith("n_") else -_LARGEST_COUNT),
+            (1 if is_share else _LARGEST_COUNT),
+        )
+        if not least <= value <= most:
+            raise MetalError(f"{known} runs from {least:,} to {most:,}, so {value:g} is out of range.")
     counts: dict[str, float] = {"n_examples": examples, "n_numeric": numeric, "n_symbolic": symbolic}
     if classes:
         counts["n_classes"] = classes

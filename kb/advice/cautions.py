@@ -1,9 +1,12 @@
 """What a user should know before trusting an advice."""
 
+from kb.advice.features import shared_names
 from kb.advice.knowledge import Characteristics, Knowledge, n_attributes
 from kb.advice.limits import value_of
 from kb.advice.model import Advice
+from kb.characteristics.names import MEANINGS
 from kb.criteria import plain_name
+from solver.names import listed
 
 _SKEWED_SHARE = 0.8
 _SKEWED_BALANCE = 0.7
@@ -18,10 +21,13 @@ def cautions(advice: Advice, knowledge: Knowledge) -> tuple[str, ...]:
     elif beyond := _beyond(advice.characteristics, knowledge):
         notes.append(f"Warning: this dataset lies outside all that the knowledge base has seen, with {beyond}.")
     target = advice.characteristics
+    if not advice.canonical and (unused := set(target) - {*MEANINGS, *shared_names(knowledge)}):
+        notes.append(f"The knowledge base has no characteristic {listed(sorted(unused), conjunction='or')}.")
     is_skewed = target.get("majority_share", 0) >= _SKEWED_SHARE or target.get("class_balance", 1) < _SKEWED_BALANCE
     if is_skewed and advice.preferences.metric == "accuracy" and "balanced_accuracy" in knowledge.criteria:
+        largest = f": {target['majority_share']:.0%} of rows are in the largest" if "majority_share" in target else ""
         notes.append(
-            f"The classes are skewed: {target.get('majority_share', 0):.0%} of rows are in the largest. "
+            f"The classes are skewed{largest}. "
             "If the rare ones matter, rank by balanced accuracy (--metric balanced_accuracy)."
         )
     for limit in advice.preferences.parsed_limits():

@@ -34,13 +34,17 @@ def _points(features: np.ndarray, arrays: Arrays) -> np.ndarray:
     return standardised(features, arrays["means"], arrays["deviations"]) * weights
 
 
+def log_cost(knowledge: Knowledge, cost: str) -> np.ndarray:
+    return np.log(np.maximum(knowledge.values[cost], _LEAST_COST))
+
+
 def fit_costs(knowledge: Knowledge, names: Sequence[str]) -> Arrays:
     """One regression of the logarithm for each cost and algorithm, on the rows that were measured."""
     features = _features(knowledge.characteristics, names, knowledge.rows)
     arrays = dict(zip(("means", "deviations"), moments(features), strict=True))
     arrays["points"] = _points(features, arrays)
     for cost in set(COSTS) & set(knowledge.values):
-        outcomes = _completed(np.log(np.maximum(knowledge.values[cost], _LEAST_COST)))
+        outcomes = _completed(log_cost(knowledge, cost))
         fit = smoothing.fit(_KERNEL, arrays["points"], outcomes, knowledge.families)
         arrays |= {f"{cost} means": fit.means, f"{cost} slopes": fit.coefficients}
         misses = np.where(np.isnan(knowledge.values[cost]), np.nan, np.abs(fit.misses))

@@ -38,14 +38,16 @@ class Engine:
         weights = self.knowledge.weights(basis)
         scores, support = self.ideal(profile).recommend(weights, target)
         forecasts = self._forecaster(tuple(target.items())).forecasts(weights, profile.metric)
-        return self._entries(scores, support, forecasts, ["" if s else "no neighbour has a result" for s in support])
+        notes = ["" if share else "has no complete result on any neighbour" for share in support]
+        return self._entries(scores, support, forecasts, notes)
 
     def canonical(self, name: str, profile: Profile) -> list[Entry]:
         """The ideal ranking, of the algorithms that were run on this dataset."""
         position = self.knowledge.index[name]
         scores, status = self.ideal(profile).of([position])[0], self.knowledge.status[position]
         forecasts = measured_forecasts(self.knowledge, position, profile.metric)
-        notes = [UNFINISHED.get(ending, "") for ending in status]
+        incomplete = np.where(np.isnan(scores) & (status == "ok"), "lacks a criterion of this profile", "").tolist()
+        notes = [UNFINISHED.get(ending, lack) for ending, lack in zip(status, incomplete, strict=True)]
         entries = self._entries(scores, np.ones(len(scores)), forecasts, notes)
         return [entry for entry in entries if entry.score is not None or entry.note]
 

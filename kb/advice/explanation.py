@@ -40,7 +40,7 @@ def _standing(advice: Advice, entry: Entry) -> str:
     if entry.rank is None:
         return f"{entry.algorithm} is set aside by your limits: {entry.note}."
     if entry.score is None:
-        return f"{entry.algorithm} ranks last: {'it ' if advice.canonical else ''}{entry.note}."
+        return f"{entry.algorithm} ranks last: it {entry.note}."
     ties = [other.algorithm for other in advice.ranking if other.rank == entry.rank and other is not entry]
     tied = f", tied with {joined(ties)}" if ties else ""
     return (
@@ -106,6 +106,8 @@ def _witnesses(engine: Engine, advice: Advice, entry: Entry) -> str:
 
 
 def _peers(engine: Engine, advice: Advice, entry: Entry) -> str:
+    if entry.score is None:
+        return ""
     analysis = engine.ideal(advice.preferences).analysis(engine.knowledge.index[advice.dataset])
     peers = next((unit.peers for unit in analysis.ranking if unit.unit == entry.algorithm), None)
     if not peers:
@@ -115,9 +117,9 @@ def _peers(engine: Engine, advice: Advice, entry: Entry) -> str:
 
 def _doubts(advice: Advice, entry: Entry) -> str:
     doubts = []
-    if entry.support == 0:
+    if entry.score is not None and entry.support == 0:
         doubts.append("No neighbour has a result for it, so its score is its mean over the datasets that do.")
-    elif entry.support < 0.995:
+    elif 0 < entry.support < 0.995:
         doubts.append(f"Only {entry.support:.0%} of the neighbours' weight has a result for it.")
     if not advice.canonical and entry.note.endswith("when tried"):
         doubts.append(f"It {entry.note}.")

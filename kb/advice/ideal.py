@@ -9,6 +9,7 @@ import numpy as np
 
 from kb.advice.cache import cached, stored
 from kb.advice.knowledge import Characteristics, Knowledge
+from kb.criteria import METRICS
 from solver.dea.ranker import Ranker
 from solver.errors import MetalError
 from solver.focusing import combine
@@ -98,6 +99,9 @@ class IdealScores:
     def _table(self, position: int) -> tuple[np.ndarray, np.ndarray]:
         knowledge, criteria = self.knowledge, self.ranker.criteria
         table = np.column_stack([knowledge.values[name][position] for name in criteria])
+        # A cost or level that this dataset mostly lacks is made constant, so that the other criteria decide there.
+        is_rare = 2 * (~np.isnan(table)).sum(axis=0) < (finished := knowledge.status[position] == "ok").sum()
+        table[:, is_rare & [name not in METRICS for name in criteria]] = np.where(finished, 1.0, np.nan)[:, None]
         if not self.ranker.is_translation_invariant:  # these models need outputs above 0
             fits = [name in ("accuracy", "train_accuracy") for name in criteria]
             if knowledge.task == "regression" and not knowledge.is_relative[position]:

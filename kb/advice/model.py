@@ -1,6 +1,5 @@
 """What a consultation gives."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -35,8 +34,8 @@ class Focusing:
             raise MetalError("The reliability threshold runs from 0 to 1.")
         if self.terms and self.method != "paper":
             raise MetalError("--distance sets the terms of the paper's distance. Add --method paper.")
-        if not all(0 < number < math.inf for term in self.terms for number in term[1:]):
-            raise MetalError("The weights and exponents of the distance must be above 0.")
+        if not all(0 < weight <= 1e6 and 0 < exponent <= 10 for _, weight, exponent in self.terms):
+            raise MetalError("In the distance, a weight lies above 0 and up to a million, and an exponent up to 10.")
 
     @property
     def n_neighbours(self) -> int:

@@ -14,6 +14,7 @@ from kb.store import consultations, datasets
 from kb.store.datasets import Record
 from solver.errors import MetalError
 from solver.focusing import focus_on
+from solver.names import find_name
 
 _SHORTLIST = 5  # times k: how many of the nearest recommended datasets have their reliability worked out
 _MOST_PASSED_OVER = 10
@@ -31,6 +32,8 @@ def choose_neighbours(
 ) -> Neighbourhood:
     """Eqs. 2 to 4. `own_id` is the target's record, or 0 if it has none."""
     knowledge, k = engine.knowledge, focusing.n_neighbours
+    for name, _, _ in focusing.terms:
+        find_name(name, target, "known characteristic of this dataset called")
     geometry = engine.geometry(focusing, target)
     recommended = datasets.select(db, *consultations.recommended_condition(knowledge.task))
     records = [*knowledge.records, *recommended]
@@ -91,13 +94,12 @@ def choose_neighbours(
 
 def _bars(db: Database, records: list[Record], own_id: int, focusing: Focusing, needs_data: bool) -> list[str]:
     """Why each dataset may not serve, if it may not."""
-    excluded = {datasets.find(db, name).id for name in focusing.exclude}
     derived = consultations.derived_from(db, own_id)
 
     def bar(record: Record) -> str:
         if record.id == own_id:
             return "the dataset itself"
-        if record.id in excluded:
+        if record.name in focusing.exclude:
             return "excluded"
         if record.quality == 0:
             return "rated 0"

@@ -88,11 +88,13 @@ class Profile:
         if not used:
             raise MetalError(f"This knowledge base has none of the criteria of profile {self.name!r}.")
         priced = set(used) if self.metric in used else set()
+        outputs = tuple(name for name in used if name in OUTPUTS)
+        has_both_sides = 0 < len(outputs) < len(used)  # the other models need an input and an output
         ranker = Ranker(
             inputs=tuple(name for name in used if name not in OUTPUTS),
-            outputs=tuple(name for name in used if name in OUTPUTS),
-            model=self.model,
-            rts=self.rts,
+            outputs=outputs,
+            model=self.model if has_both_sides else Profile.model,
+            rts=self.rts if has_both_sides else Profile.rts,
             orientation=self.orientation,
             prefer=tuple(text for text, named in prefers.items() if named <= set(used)),
             trade=tuple(text for text, named in trades.items() if named <= priced),

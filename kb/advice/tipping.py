@@ -8,7 +8,8 @@ from kb.advice.profiles import BUILT_IN, DEFAULT_PROFILE, Profile
 from kb.criteria import OUTPUTS, plain_name
 from solver.dea.preferences import TradeOff
 
-_PRICES = (0.0, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 5.0, 7.5, 10.0, 15.0, 20.0)
+# Never 0, which Universal Additive refuses.
+_PRICES = (0.01, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 5.0, 7.5, 10.0, 15.0, 20.0)
 
 
 def tipping_points(engine: Engine, advice: Advice) -> list[str]:
@@ -46,7 +47,7 @@ def _sentence(advice: Advice, trade_off: TradeOff, first_pick: Callable[[Profile
         changes.append(f"{dearer[1]} would come first at {dearer[0]:g} points")
     if cheaper:
         changes.append(f"{cheaper[1]} would come first at {cheaper[0]:g} points")
-    outcome = ", and ".join(changes) or f"{current} stays first from 0 to {_PRICES[-1]:g} points"
+    outcome = ", and ".join(changes) or f"{current} stays first from {_PRICES[0]:g} to {_PRICES[-1]:g} points"
     return f"You price {step} at {trade_off.low:g} to {trade_off.high:g} points; {outcome}."
 
 

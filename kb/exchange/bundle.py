@@ -34,4 +34,9 @@ class Bundle:
     algorithms: dict[str, AlgorithmRecord] = field(default_factory=dict)
     environments: dict[str, dict[str, str]] = field(default_factory=dict)
     personal: dict[str, Any] | None = None
+    is_export: bool = False
     notes: list[str] = field(default_factory=list)
+
+    def algorithms_for(self, task: str) -> set[str]:
+        runs = (result for item in self.items if item.record.task == task for result in item.results)
+        return {result.measurement.algorithm for result in runs if not result.trial}

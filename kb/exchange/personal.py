@@ -8,8 +8,7 @@ from sqlite_utils import Database
 
 from kb.advice.model import FORGOTTEN, Advice, Entry, Focusing, Forecast, Neighbour
 from kb.advice.profiles import Profile
-from kb.exchange.bundle import Bundle
-from kb.store import consultations, datasets, profiles, results
+from kb.store import consultations, datasets, profiles
 from kb.store.datasets import Rating, Record
 from kb.store.rows import insert
 
@@ -32,9 +31,8 @@ def dump(db: Database, records: list[Record]) -> dict[str, Any]:
     }
 
 
-def restore(db: Database, bundle: Bundle, names: Mapping[str, str]) -> None:
+def restore(db: Database, personal: Mapping[str, Any], names: Mapping[str, str]) -> None:
     """Add to what is there, and replace no advice or profile. `names` maps the export's names to the stored ones."""
-    personal = bundle.personal or {}
     for exported, name in names.items():
         if made := personal["datasets"].get(exported):
             _restore_dataset(db, datasets.find(db, name), made, names)
@@ -42,8 +40,6 @@ def restore(db: Database, bundle: Bundle, names: Mapping[str, str]) -> None:
     for profile in (Profile(**fields) for fields in personal["profiles"]):
         if profile.name.casefold() not in taken:
             profiles.save(db, profile)
-    for algorithm in bundle.algorithms.values():
-        results.update_algorithm(db, algorithm)
     insert(db, "settings", ({"key": key, "value": value} for key, value in personal["settings"].items()), "IGNORE")
     absent = (fingerprint for fingerprint in personal["forgotten"] if not datasets.with_fingerprint(db, fingerprint))
     insert(db, "forgotten", ({"fingerprint": fingerprint} for fingerprint in absent), "IGNORE")

@@ -62,7 +62,7 @@ def damaged(folder: Path) -> MetalError:
 def _from_index(index: dict[str, Any], folder: Path) -> Bundle:
     try:
         algorithms = {fields["name"]: AlgorithmRecord(**fields) for fields in index["algorithms"]}
-        return Bundle([], algorithms, dict(index["environments"]), index.get("personal"))
+        return Bundle([], algorithms, dict(index["environments"]), index.get("personal"), is_export=True)
     except (KeyError, TypeError, ValueError) as error:
         raise damaged(folder) from error
 
@@ -74,7 +74,7 @@ def _read_datasets(bundle: Bundle, path: Path, options: ReadOptions) -> dict[str
     items: dict[str, Item] = {}
     for row in rows:
         record = _record(row, is_full_export=bundle.personal is not None)
-        if (key := record.name.casefold()) in items:
+        if (key := record.name if bundle.is_export else record.name.casefold()) in items:
             raise row.refusal(f"{quoted(record.name)} is listed twice. Keep one row for each dataset.")
         items[key] = Item(record, row.place)
     bundle.items, bundle.notes = list(items.values()), bundle.notes + notes
@@ -111,7 +111,7 @@ def _read_results(bundle: Bundle, items: dict[str, Item], path: Path, options: R
     numbers = ("rows", "folds", "trial", "time_limit", "understandability", *MEASURED, *_ERRORS)
     rows, notes = read_rows(path, options, keys=("dataset", "algorithm"), texts=texts, numbers=numbers)
     task_of = {row.place: _item_of(row, items).record.task for row in rows}
-    bundle.notes += notes + on_common_scale(rows, task_of)
+    bundle.notes += notes + on_common_scale(rows, task_of, is_export=bundle.is_export)
     spellings = {name.casefold(): name for name in bundle.algorithms}
     seen: dict[tuple[str, str, bool], str] = {}
     for row in rows:
@@ -131,9 +131,9 @@ def _read_results(bundle: Bundle, items: dict[str, Item], path: Path, options: R
 
 
 def _item_of(row: Row, items: dict[str, Item]) -> Item:
-    name = " ".join(row.texts["dataset"].split()).casefold()
+    name = " ".join(row.texts["dataset"].split())
     try:
-        return items.get(name) or items[find_name(name, items, "dataset")]
+        return items.get(name) or items.get(name.casefold()) or items[find_name(name, items, "dataset")]
     except MetalError as error:
         raise row.refusal(f"{error} Every dataset needs a row in the table of datasets.") from error
 

@@ -1,14 +1,16 @@
 """Bring imported quality measures onto the scale of `accuracy`."""
 
-from collections import defaultdict
+import math
 from collections.abc import Mapping
+from dataclasses import replace
 from statistics import median
 
 from kb.criteria import METRICS
 from kb.exchange.sheets import Row
+from kb.store.results import Result
 
 
-def on_common_scale(rows: list[Row], task_of: Mapping[str, str]) -> list[str]:
+def on_common_scale(rows: list[Row], task_of: Mapping[str, str], is_export: bool) -> list[str]:
     """Change the rows' numbers in place, and say what was done. `task_of` is keyed by a row's place."""
     shares = (*METRICS, "train_accuracy", "error_rate")
     notes = [f"{name} was read as a percentage." for name in shares if _from_percent(rows, name)]
@@ -22,7 +24,16 @@ def on_common_scale(rows: list[Row], task_of: Mapping[str, str]) -> list[str]:
                 raise row.refusal(f"{name} is {row.numbers[name]:g}, but others are shares from 0 to 1.")
         if "error_rate" in row.numbers:
             row.numbers.setdefault("accuracy", 1 - row.numbers.pop("error_rate"))
-    if _from_errors(rows):
+    present = {name for row in rows for name in row.numbers}
+    if "accuracy" in present:
+        for row in (row for row in rows if "accuracy" in row.numbers and not is_export):
+            row.numbers.pop("error", None)  # a stored error says that the accuracy was derived from it
+    elif stand_in := next((name for name in METRICS if name in present), None):
+        for row in (row for row in rows if stand_in in row.numbers):
+            row.numbers["accuracy"] = row.numbers[stand_in]
+            row.numbers.pop("error", None)
+        notes.append(f"There is no accuracy, so {stand_in} stands in for it.")
+    if any("error" in row.numbers and "accuracy" not in row.numbers for row in rows):
         notes.append(
             "Errors have no common scale, so accuracy is the best error over the error, within each dataset. "
             "If they are shares of wrong answers, name the column error_rate."
@@ -39,13 +50,13 @@ def _from_percent(rows: list[Row], name: str) -> bool:
     return True
 
 
-def _from_errors(rows: list[Row]) -> bool:
-    by_dataset = defaultdict(list)
-    for row in rows:
-        if "error" in row.numbers and "accuracy" not in row.numbers:
-            by_dataset[row.texts["dataset"].casefold()].append(row.numbers)
-    for runs in by_dataset.values():
-        best = min(numbers["error"] for numbers in runs)
-        for numbers in runs:
-            numbers["accuracy"] = best / numbers["error"] if numbers["error"] else 1.0
-    return bool(by_dataset)
+def with_relative_errors(runs: list[Result]) -> list[Result]:
+    """All of one dataset's results, since a later import may bring a new best error."""
+    best = min((run.measurement.values.get("error", math.inf) for run in runs), default=math.inf)
+
+    def rescaled(run: Result) -> Result:
+        values = run.measurement.values
+        accuracy = best / values["error"] if values["error"] else 1.0
+        return replace(run, measurement=replace(run.measurement, values={**values, "accuracy": accuracy}))
+
+    return [rescaled(run) if "error" in run.measurement.values else run for run in runs]

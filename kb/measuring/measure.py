@@ -68,15 +68,12 @@ def measure(
 ) -> Measured:
     """Resumes: what is stored already is not run, unless `again`."""
     store, dataset = advisor.base.store, rows_of(subject)
-    chosen = select_algorithms(algorithms, dataset.task)
-    if not chosen:
-        raise MetalError(f"None of the algorithms named is for {dataset.task}. See metal algorithms.")
-    chosen, notes = bench.runnable(chosen)
+    chosen, notes = bench.runnable(select_algorithms(algorithms, dataset.task))
     ours = [algorithm.id for algorithm in bench.runnable(list(CATALOGUE[dataset.task].values()))[0]]
     with store.read() as db:
         record = subject.as_record(db)
-        if not (mix or record.canonical) and (shipped := [a.id for a in chosen if not a.is_own]):
-            refuse_mixing(db, dataset.task, CATALOGUE[dataset.task] if len(shipped) < 3 else shipped)
+        if not (mix or record.canonical or all(algorithm.is_own for algorithm in chosen)):
+            refuse_mixing(dataset.task, results.canonical_algorithms(db, dataset.task), CATALOGUE[dataset.task])
         _refuse_renamed(db, chosen)
         done = {r.measurement.algorithm for r in _standard(db, record) if not again and _stands(r, bench)}
     if kept := len(done & {algorithm.id for algorithm in chosen}):

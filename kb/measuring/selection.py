@@ -35,6 +35,8 @@ def select_algorithms(typed: Iterable[str], task: Task) -> list[Algorithm]:
         name = find_name(text, ["all", *sorted(_OURS), *plugged_in], "algorithm")
         for each in [*CATALOGUE[task], *plugged_in] if name == "all" else [name]:
             chosen[each] = CATALOGUE[task].get(each) if each in _OURS else _checked(each, plugged_in[each], task)
+    if not any(chosen.values()):
+        raise MetalError(f"None of the algorithms named is for {task}. See metal algorithms.")
     return [algorithm for algorithm in chosen.values() if algorithm]
 
 

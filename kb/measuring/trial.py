@@ -62,18 +62,21 @@ def plan_trial(
     folds = make_folds(dataset, group, time, _LEAST_FOLDS)
     kind = f"grouped by {group}" if group else f"in the order of {time}" if time else "at random"
     named = select_algorithms(algorithms, dataset.task) if algorithms else []
-    if algorithms and not named:
-        raise MetalError(f"None of the algorithms named is for {dataset.task}. See metal algorithms.")
     problem = Problem(dataset.task, dataset.values, dataset.labels, folds)
     return TrialPlan(subject, problem, f"{len(folds)} folds, {kind}", tuple(named))
 
 
-def run_trial(advisor: Advisor, bench: Bench, plan: TrialPlan, advice: Advice, top: int = 3) -> Trial:
-    """Try the algorithms that the plan names, or else the first `top` that can be run."""
-    dataset, metric = rows_of(plan.subject), advice.preferences.metric
+def picks_of(bench: Bench, plan: TrialPlan, advice: Advice, top: int) -> tuple[list[Algorithm], list[str]]:
+    """The algorithms that the plan names, or else the first `top` that can be run; and notes on those skipped."""
     picks, notes = bench.runnable(plan.named) if plan.named else _first_picks(bench, advice, top)
     if not picks:
         raise MetalError(" ".join(["There is no algorithm to try.", *notes[:2]]))
+    return picks, notes
+
+
+def run_trial(advisor: Advisor, bench: Bench, plan: TrialPlan, advice: Advice, top: int = 3) -> Trial:
+    dataset, metric = rows_of(plan.subject), advice.preferences.metric
+    picks, notes = picks_of(bench, plan, advice, top)
     forecasts, ranks = _forecasts(advisor, advice, dataset), {entry.algorithm: entry.rank for entry in advice.ranking}
     taken = {m.algorithm: m for m in bench.run(advisor.base.store, plan.subject, plan.problem, picks, trial=plan.folds)}
     attempts = [

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from sqlite_utils import Database
 
@@ -55,12 +55,12 @@ def load(db: Database, record: Record) -> Advice | None:
     query = "SELECT algorithm, rank, score, support, note, forecast FROM md3 WHERE dataset_id = ? ORDER BY position"
     rows = decoded(db, query, [record.id], forecast=lambda text: Forecast(**json.loads(text)))
     entries = [Entry(**row, understandability=algorithms[row["algorithm"]].understandability) for row in rows]
-    neighbours = _neighbours(db, record.id)
+    neighbours, focusing = _neighbours(db, record.id), Focusing(**json.loads(head["focusing"]))
     return Advice(
         dataset=record.name,
         task=record.task,
         preferences=Profile(**json.loads(head["profile"])),
-        focusing=Focusing(**json.loads(head["focusing"])),
+        focusing=replace(focusing, exclude=tuple(name for name in focusing.exclude if _id(db, name))),
         canonical=False,
         reliability=head["reliability"],
         quality=record.quality,

@@ -120,7 +120,7 @@ def forget(db: Database, record: Record) -> None:
 
 def ratings(db: Database, dataset_id: int) -> list[Rating]:
     """Oldest first."""
-    query = "SELECT quality, note, rated_at FROM ratings WHERE dataset_id = ? ORDER BY id"
+    query = "SELECT quality, note, rated_at FROM ratings WHERE dataset_id = ? ORDER BY rated_at, id"
     return [Rating(**row) for row in db.query(query, [dataset_id])]
 
 

@@ -111,7 +111,7 @@ def first_format(db: Database) -> None:
             SELECT datasets.*, md1.version AS md1_version, md1.characteristics,
                 CASE WHEN canonical THEN 1.0 ELSE advice.reliability END AS reliability,
                 coalesce(
-                    (SELECT quality FROM ratings WHERE dataset_id = datasets.id ORDER BY id DESC LIMIT 1), 1.0
+                    (SELECT quality FROM ratings WHERE dataset_id = datasets.id ORDER BY rated_at DESC, id DESC), 1.0
                 ) AS quality
             FROM datasets
             JOIN md1 ON md1.dataset_id = datasets.id

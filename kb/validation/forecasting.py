@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kb.advice.costs import fit_costs, forecast_costs
+from kb.advice.costs import fit_costs, forecast_costs, log_cost
 from kb.advice.features import moments, shared_names
 from kb.advice.knowledge import Knowledge
 from kb.advice.spaces import family_splits
@@ -12,7 +12,7 @@ from kb.validation.judging import Row, mean, untuned
 
 def forecast_figures(knowledge: Knowledge, seed: int = 0, untuned_only: bool = False) -> list[Row]:
     names, costs = shared_names(knowledge), [cost for cost in COSTS if cost in knowledge.criteria]
-    actual = {cost: np.log(np.maximum(knowledge.values[cost], 1e-6)) for cost in costs}
+    actual = {cost: log_cost(knowledge, cost) for cost in costs}
     misses, plain_misses, margins = (
         {cost: np.full(knowledge.status.shape, np.nan) for cost in costs} for _ in range(3)
     )

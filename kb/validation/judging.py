@@ -1,7 +1,6 @@
 """Hold recommended rankings against the ideal ones."""
 
 import zlib
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,9 +11,8 @@ from solver.agreement import loss_at, spearman
 from solver.errors import MetalError
 
 Row = dict[str, str | float | None]
-OnProgress = Callable[[int, int], None]
 
-_LEAST_FAMILIES = 3
+LEAST_FAMILIES = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +57,9 @@ def untuned(knowledge: Knowledge) -> np.ndarray:
 
 
 def require_families(knowledge: Knowledge) -> None:
-    if (families := len(set(knowledge.families))) < _LEAST_FAMILIES:
+    if (families := len(set(knowledge.families))) < LEAST_FAMILIES:
         raise MetalError(
-            f"Validation needs measured {knowledge.task} datasets of at least {_LEAST_FAMILIES} families, "
+            f"Validation needs measured {knowledge.task} datasets of at least {LEAST_FAMILIES} families, "
             f"and this knowledge base has {families}. Add some with metal measure or metal import."
         )
 

@@ -10,11 +10,11 @@ from kb.advice.features import shared_names
 from kb.advice.ideal import IdealScores
 from kb.advice.model import Focusing
 from kb.advice.profiles import BUILT_IN, Profile
+from kb.advice.reliability import rehearse
 from kb.advice.spaces import Geometry
 from kb.characteristics.names import COUNTS
-from kb.validation.judging import Row, fixed_ranking, judge, mean
+from kb.validation.judging import LEAST_FAMILIES, Row, fixed_ranking, judge, mean
 from solver.agreement import mean_ranks
-from solver.focusing import focus_on
 
 _CLASS_MEASURES = ("class_entropy", "majority_share", "mutual_information")
 
@@ -55,7 +55,7 @@ def neighbour_settings(engine: Engine, profile: Profile, with_learned: bool, see
     rows: list[Row] = []
     for subset, ideal in _subsets(engine, profile).items():
         row: Row = {"ranker": profile.name, "subset": subset, "datasets": len(ideal.knowledge)}
-        if len(set(ideal.knowledge.families)) >= 3:
+        if len(set(ideal.knowledge.families)) >= LEAST_FAMILIES:
             row["null"] = mean(judge(ideal, fixed_ranking(ideal), profile.metric).spearman)
             row |= {name: mean(_reached(ideal, profile, focusing, seed)) for name, focusing in settings.items()}
         rows.append(row)
@@ -118,15 +118,10 @@ def _subsets(engine: Engine, profile: Profile) -> dict[str, IdealScores]:
 
 
 def _reached(ideal: IdealScores, profile: Profile, focusing: Focusing, seed: int, weighted: bool = True) -> np.ndarray:
-    knowledge, scores = ideal.knowledge, []
-    ideal.of_all()
-    for row, target in zip(
-        Geometry(knowledge, focusing).held_out_distances(seed), knowledge.characteristics, strict=True
-    ):
-        focus = focus_on(row, focusing.n_neighbours)
-        weights = np.bincount(focus.indices, focus.weights if weighted else None, len(knowledge))
-        scores.append(ideal.recommend(weights.astype(float), target, np.isfinite(row))[0])
-    return judge(ideal, np.array(scores), profile.metric).spearman
+    distances, k = Geometry(ideal.knowledge, focusing).held_out_distances(seed), focusing.n_neighbours
+    if not weighted:  # the same neighbours, all equally near
+        distances = np.where(np.isfinite(distances) & (distances.argsort(kind="stable").argsort() < k), 1.0, np.inf)
+    return judge(ideal, rehearse(focusing.method, k, ideal, distances).scores, profile.metric).spearman
 
 
 def _wilcoxon(first: np.ndarray, second: np.ndarray) -> float | None:

@@ -9,6 +9,7 @@ import click
 from kb.advice.model import Advice, Focusing
 from metal_tui.cli.options import (
     DATA,
+    Refocused,
     RequestFor,
     Wishes,
     data_options,
@@ -40,7 +41,7 @@ def advise(
     data: str | None,
     request_for: RequestFor,
     wishes: Wishes,
-    focusing: Focusing,
+    refocused: Refocused,
     no_save: bool,
     printer: Printer,
     known: tuple[str, ...],
@@ -57,7 +58,7 @@ def advise(
         raise click.UsageError("Give either DATA or its counts, not both.")
     subject = describe(request_for(data)) if data else _typed_subject(request_for, known, **counts)
     advisor = open_advisor()
-    advice = advisor.advise(subject, wishes.resolved(advisor.base), focusing, save=not no_save)
+    advice = advisor.advise(subject, wishes.resolved(advisor.base), refocused(Focusing()), save=not no_save)
     print_advice(printer, advice, subject.notes)
     if advice.saved and not advice.canonical and printer.format == "table":
         following = "explain, try, rate or report" if data else "explain, rate or report"

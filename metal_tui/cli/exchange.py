@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from kb.data.options import ReadOptions
+from kb.measuring.catalogue import CATALOGUE
 from metal_tui.cli.options import PATH, base_path, open_base, read_options
 from metal_tui.cli.printing import Printer, say
 from solver.errors import MetalError
@@ -37,14 +38,19 @@ def import_results(results: Path, datasets: Path | None, mix: bool, reading: Rea
     RESULTS is a table with the columns dataset, algorithm and any criteria, or a folder that holds results.csv.
     """
     from kb.exchange.bundle import DATASETS_FILE, RESULTS_FILE
-    from kb.exchange.importing import import_bundle
+    from kb.exchange.importing import import_bundle, refuse_mixing
     from kb.exchange.reading import read_bundle
 
     results = results / RESULTS_FILE if results.is_dir() else results
     bundle = read_bundle(results, datasets or results.parent / DATASETS_FILE, reading)
+    if not (mix or base_path().exists()):  # opening would make a filled one, where init --empty is the remedy
+        for task, ours in CATALOGUE.items():
+            refuse_mixing(task, ours, bundle.algorithms_for(task))
     done = import_bundle(open_base().store, bundle, results.parent, mix=mix)
     totals = f"{counted(done.algorithms, 'algorithm')} on {counted(done.datasets, 'dataset')}"
     say(*bundle.notes, f"Imported {counted(done.results, 'result')} of {totals}.")
+    if done.kept:
+        say(f"Passed over {counted(done.kept, 'result')} that METAL has measured itself.")
 
 
 @click.command()
@@ -76,6 +82,8 @@ def check() -> None:
     from kb.store import maintenance
 
     base = open_base()
+    if base.is_new:
+        say(f"There was no knowledge base at {base.path}, so a new one was made.")
     if problems := maintenance.problems(base.store):
         raise MetalError(f"{base.path} is damaged: {'; '.join(problems[:3])}. Restore a backup.")
     Printer().text(f"The knowledge base is whole, with {counted(len(base.datasets()), 'dataset')}.\n")

@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kb.advice.model import Focusing
 from kb.criteria import in_human_units, plain_name
+from kb.data.options import DataRequest
 from kb.measuring.job import Limits
 from metal_tui.cli.options import (
     DATA,
     PATH,
+    Refocused,
     RequestFor,
     Wishes,
     base_path,
@@ -33,7 +34,6 @@ from metal_tui.cli.printing import Printer, progress_bar, say
 from solver.errors import MetalError
 
 if TYPE_CHECKING:
-    from kb.data.options import DataRequest
     from kb.measuring.bench import Bench, Progress
     from kb.measuring.measure import Measured
     from kb.subject import Subject
@@ -96,7 +96,7 @@ def try_picks(
     open_bench: OpenBench,
     request_for: RequestFor,
     wishes: Wishes,
-    focusing: Focusing,
+    refocused: Refocused,
     printer: Printer,
     **plan_settings: Any,
 ) -> None:
@@ -104,7 +104,7 @@ def try_picks(
 
     DATA is a file, or the name of a dataset that was advised from one.
     """
-    from kb.measuring.trial import plan_trial, run_trial
+    from kb.measuring.trial import picks_of, plan_trial, run_trial
     from metal_tui.output.experiments import trial_notes, trial_sheet
 
     keep = tuple(column for column in (plan_settings["group"], plan_settings["time"]) if column)
@@ -112,7 +112,10 @@ def try_picks(
     plan, advisor = plan_trial(subject, **plan_settings), open_advisor()
     say(*subject.notes)
     with open_bench() as bench:
-        advice = advisor.current(subject, lambda given: wishes.resolved(advisor.base, given), focusing)
+        advice = advisor.current(subject, lambda given: wishes.resolved(advisor.base, given), refocused)
+        picks_of(bench, plan, advice, top)  # refuses before anything is stored
+        if not advice.saved:
+            advice = advisor.advise(subject, advice.preferences, advice.focusing)
         trial = run_trial(advisor, bench, plan, advice, top)
     notes = trial_notes(trial)
     attempts = [{"algorithm": attempt.measurement.algorithm, **asdict(attempt)} for attempt in trial.attempts]
@@ -177,6 +180,8 @@ def _subject(request: DataRequest) -> Subject:
     if not os.path.exists(request.source) and not request.source.startswith("sample:") and base_path().exists():
         base = open_base()
         if any(listing.name == request.source for listing in base.datasets()):
+            if request != DataRequest(request.source, keep=request.keep):
+                raise MetalError(f"{request.source} is read as it was before. To read it otherwise, name its file.")
             return read_again(base.record(request.source), request.keep)
     return describe(request)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from kb.base import KnowledgeBase
 
 Command = Callable[..., Any]
+Refocused = Callable[[Focusing], Focusing]
 RequestFor = Callable[[str], DataRequest]
 
 DATA = click.Path(readable=False)  # for completion alone: the reader words the refusals
@@ -85,12 +86,16 @@ def checked_output(path: Path | None) -> Path | None:
     """Refuse, before any work is done, a file that cannot be written or that holds the user's data."""
     if path is None or str(path) == "-":
         return None
-    if path.is_dir() or not path.parent.is_dir():
-        raise MetalError(f"Cannot write {path}: {'it is a folder' if path.is_dir() else 'its folder does not exist'}.")
+    real = os.path.realpath(path)
+    if os.path.isdir(real) or not os.path.isdir(os.path.dirname(real)):
+        cause = "it is a folder" if os.path.isdir(real) else "its folder does not exist"
+        raise MetalError(f"Cannot write {path}: {cause}.")
     given = click.get_current_context().params
     inputs = [base_path(), *(given.get(key) for key in ("data", "table", "manifest")), *given.get("files", ())]
-    if any(source and os.path.realpath(source) == os.path.realpath(path) for source in inputs):
-        raise MetalError(f"{path} is read by this command, so it cannot be the output. Name another file.")
+    if os.path.isfile(real) and base_path().exists():
+        inputs += open_base().source_files()
+    if any(source and os.path.realpath(source) == real for source in inputs):
+        raise MetalError(f"{path} holds data that METAL reads, so it cannot be the output. Name another file.")
     return path
 
 
@@ -165,7 +170,7 @@ profile_options = option_group(
 )
 
 
-def _focusing(distance: tuple[str, ...], **settings: Any) -> Focusing:
+def _focusing(distance: tuple[str, ...], **settings: Any) -> Refocused:
     terms = []
     for text in distance:
         name, *numbers = text.split(":")
@@ -174,15 +179,18 @@ def _focusing(distance: tuple[str, ...], **settings: Any) -> Focusing:
         except ValueError as error:
             raise MetalError(f"Write --distance as NAME[:WEIGHT[:EXPONENT]], not {text!r}.") from error
         terms.append((name, weight, exponent))
-    return Focusing(terms=tuple(terms), **settings)
+    changes = {name: value for name, value in settings.items() if value not in (None, ())}
+    if terms or "method" in changes:
+        changes["terms"] = tuple(terms)
+    return lambda given: replace(given, **changes)
 
 
 focusing_options = option_group(
-    "focusing",
+    "refocused",
     _focusing,
-    click.Option(["--method"], type=choice(METHODS), default=METHODS[0], help="How similar datasets are found."),
+    click.Option(["--method"], type=choice(METHODS), help="How neighbours are found. Default: learned."),
     click.Option(["-k"], type=click.IntRange(1), help="The number of neighbours."),
-    click.Option(["--threshold"], type=float, default=Focusing.threshold, help="The least reliability of a neighbour."),
+    click.Option(["--threshold"], type=float, help="The least reliability of a neighbour."),
     click.Option(["--exclude"], metavar="NAME", multiple=True, help="Do not lean on this dataset. Repeatable."),
     click.Option(["--distance"], metavar="NAME[:W[:E]]", multiple=True, help="A term of the paper's distance."),
 )

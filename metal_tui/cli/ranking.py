@@ -37,9 +37,8 @@ def _setting(flag: str, values: tuple[str, ...], help: str) -> Any:
 @printer_options
 def rank(table: Path, details: bool, reading: ReadOptions, printer: Printer, **settings: Any) -> None:
     """Rank the rows of any table by data envelopment analysis."""
-    from kb.ranking import rank_table
-
     from kb.data.table import read_table
+    from kb.units import rank_table
 
     source = read_table(table, reading)
     with progress_bar() as move_bar:

@@ -180,3 +180,47 @@ def test_a_shipped_dataset_is_recognised_in_another_format_and_order(advisor, sh
     advice = advisor.advise(subject)
     assert (advice.dataset, advice.canonical) == ("boston", True)
     assert subject.characteristics == pytest.approx(advice.characteristics, abs=0.02)
+
+
+def test_an_import_never_replaces_shipped_measurements(base, tmp_path):
+    before, rows = base.results("boston"), [["boston", name, 0.1] for name in ("XGBoost", "ridge")]
+    import_folder(base, write_tables(tmp_path / "in", rows, HEADER[:3], [["boston", 506, 12, 1, ""]]))
+    assert base.results("boston") == before
+
+
+def test_a_later_import_shares_the_scale_and_finds_a_renamed_dataset(tmp_path):
+    header = ["dataset", "algorithm", "error"]
+    base = toy_base(tmp_path, [["d100", "a", 0.2], ["d100", "b", 0.8]], header)
+    base.rename("d100", "small")
+    import_folder(base, write_tables(tmp_path / "more", [["d100", "b", 0.4], ["d100", "c", 0.1]], header))
+    assert len(base.datasets()) == 1 and accuracies(base, "small") == pytest.approx({"a": 0.5, "b": 0.25, "c": 1})
+
+
+def test_gaps_leave_no_algorithm_unexplained(tmp_path):
+    rows = [[*row[:3], "", "", "", "ok"] if row[0] == "d100" else row for row in result_rows()]
+    rows[4][3] = ""  # quick on d145
+    advisor = Advisor(toy_base(tmp_path, rows))
+    assert [entry.algorithm for entry in advisor.show("d100").ranking] == ["quick", "middle", "heavy", "poor"]
+    last = advisor.show("d145").ranking[-1]
+    assert (last.algorithm, last.score, last.note) == ("quick", None, "lacks a criterion of this profile")
+
+
+def test_one_criterion_is_enough_for_any_profile(tmp_path):
+    advisor = Advisor(toy_base(tmp_path, [row[:3] for row in result_rows()], [*HEADER[:2], "roc_auc"]))
+    assert {advisor.show("d100", profile).ranking[0].algorithm for profile in BUILT_IN.values()} == {"quick"}
+
+
+def test_an_older_export_does_not_undo_newer_choices(toy, tmp_path):
+    toy.base.set_understandability("poor", 1)
+    for name in ("Ärzte", "ärzte"):
+        toy.advise(from_counts(500, 5, 0, 2, name=name))
+    with toy.base.store.write() as db:
+        datasets.add_rating(db, datasets.find(db, "d100").id, datasets.Rating(1, "", "2001-01-01T00:00:00+00:00"))
+    export(toy.base.store, tmp_path / "old")
+    (folder := tmp_path / "other").mkdir()
+    mine = toy_base(folder)
+    mine.rate("d100", 0)
+    mine.set_understandability("poor", 2)
+    import_folder(mine, tmp_path / "old")
+    assert (mine.record("d100").quality, mine.algorithms()["poor"].understandability) == (0, 2)
+    assert len(mine.datasets()) == 22

@@ -129,6 +129,18 @@ def test_show_takes_the_profile_flags_and_a_limit_says_what_it_sets_aside(on_toy
     assert strict_json(on_toy("show", "x", "--format", "json").stdout)["set_aside"] == []
 
 
+@pytest.mark.parametrize("model", ["universal-radial", "universal-additive", "radial"])
+def test_explain_works_under_each_model(on_toy, model):
+    on_toy("advise", *COUNTS, "--name", "x", "--model", model)
+    assert "ranks 1 of 4" in on_toy("explain", "x").stdout
+
+
+def test_a_refused_import_leaves_the_new_path_free(metal, toy, tmp_path):
+    assert "init --empty" in metal("import", tmp_path / "toy", status=1).stderr
+    metal("init", "--empty")
+    assert "80 results" in metal("import", tmp_path / "toy").stderr
+
+
 def test_rename_and_forget(on_toy):
     on_toy("advise", *COUNTS, "--name", "x")
     on_toy("rename", "x", "client")
@@ -156,6 +168,11 @@ def test_rename_and_forget(on_toy):
         (["rate", "d100", "good"], "from 0"),
         (["try", "{data}", "--group", "nobody"], "nobody"),
         (["measure", "{data}"], "one of their own"),
+        (["try", "{data}"], "no algorithm to try"),
+        (["advise", *COUNTS, "--name", "d100"], "Another dataset"),
+        (["advise", *COUNTS, "--method", "paper", "--distance", "skewness"], "skewness"),
+        (["advise", *COUNTS, "--known", "majority_share=90"], "out of range"),
+        (["list", "-o", "x" * 300], "too long"),
         (["script", "d100"], "imported results alone"),
         (["init", "--empty"], "exists"),
         (["profile", "delete", "paper"], "built-in"),
@@ -176,7 +193,10 @@ def test_wrong_usage_exits_with_2(metal, words):
 
 
 def test_try_prints_measured_beside_forecast_and_keeps_the_stored_profile(metal, base, customers_csv):
-    metal("advise", customers_csv, "--profile", "fast-training")
+    metal("advise", customers_csv, "--method", "paper", "--exclude", "ILPD")
+    metal("try", "customers", "--algorithms", "naive_bayes", "--profile", "fast-training")
+    assert strict_json(metal("show", "customers", "--format", "json").stdout)["method"] == "paper"
+    metal("show", "customers", "-o", customers_csv, status=1)
     run = metal("try", "customers", "--algorithms", "lda", "--time", "age")
     assert all(word in run.stdout for word in ("in the order of age", "measured", "forecast", "±", "majority class"))
     assert "Proposed rating: metal rate customers" in run.stderr
