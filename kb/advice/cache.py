@@ -15,7 +15,7 @@ from solver.errors import MetalError
 
 Arrays = dict[str, np.ndarray]
 
-_FORMAT = 5  # raise it with any change to what is fitted
+_FORMAT = 6  # raise it with any change to what is fitted
 _MOST_FILES = 300
 
 

@@ -14,6 +14,20 @@ from solver.agreement import spearman
 from solver.focusing import combine, fit_paper_reliability, focus_on
 
 _SHRINKAGE = 5.0
+# The landmark that is a small version of each algorithm.
+_LANDMARK_OF = {
+    "shallow_tree": "landmark_shallow_tree",
+    "decision_tree": "landmark_tree",
+    "extra_trees": "landmark_extra_trees",
+    "xgboost": "landmark_boosting",
+    "lda": "landmark_linear",
+    "ridge": "landmark_linear",
+    "spline_gam": "landmark_additive",
+    "rbf_network": "landmark_kernel",
+    "knn": "landmark_10nn",
+    "naive_bayes": "landmark_naive_bayes",
+    "qda": "landmark_quadratic",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +42,7 @@ class Rehearsal:
 def signs_of(
     method: str, k: int, ideal: IdealScores, weights: np.ndarray, focused: Sequence[float], target: Characteristics
 ) -> np.ndarray:
-    """What reliability is estimated from: eq. 6's k focused distances, or the neighbours' agreement and the size."""
+    """What reliability is estimated from: eq. 6's k focused distances, or agreement with the advice, and size."""
     if method == "paper":
         return np.pad(focused, (0, k - len(focused)), mode="edge")
     weights, scores = ideal.evidence(weights, target)
@@ -36,7 +50,9 @@ def signs_of(
     agreement = weights @ np.nan_to_num(spearman(scores, recommended))
     # More rows make a ranking steadier, but only those in the sample inform the advice.
     rows, cells = target["n_examples"], target["n_examples"] * target.get("n_encoded", n_attributes(target))
-    return np.array([agreement, np.log(min(rows, SAMPLE_ROWS)), np.log(np.clip(cells / SAMPLE_CELLS, 1, 100))])
+    landmarks = np.array([target.get(_LANDMARK_OF.get(name, ""), np.nan) for name in ideal.knowledge.algorithms])
+    confirmation = np.nan_to_num(spearman(landmarks, recommended))
+    return np.array([agreement, confirmation, *np.log([min(rows, SAMPLE_ROWS), np.clip(cells / SAMPLE_CELLS, 1, 100)])])
 
 
 def rehearse(method: str, k: int, ideal: IdealScores, distances: np.ndarray) -> Rehearsal:
