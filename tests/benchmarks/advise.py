@@ -17,7 +17,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 LAZY = """
-import sys, pandas as pd
+import resource, sys, pandas as pd
+resource.setrlimit(resource.RLIMIT_AS, (18 * 2**30,) * 2)  # a model that needs more fails, and the rest go on
 from lazypredict.Supervised import LazyClassifier
 from sklearn.model_selection import train_test_split
 table = pd.read_csv(sys.argv[1])
