@@ -7,6 +7,7 @@ from typing import ClassVar
 from textual.binding import Binding, BindingType
 from textual.containers import HorizontalGroup, VerticalGroup
 from textual.content import Content
+from textual.events import Key
 from textual.message import Message
 from textual.widget import Widget
 from textual.widgets import Input
@@ -15,11 +16,19 @@ from metal_tui.output.text import visible
 from metal_tui.widgets.guard import Guarded
 from metal_tui.widgets.text import Words, literal
 
+_ERASURES = {"backspace": "delete_left", "ctrl+u": "delete_left_all", "ctrl+w": "delete_left_word"}
+
 
 class Line(Guarded, Input):
     def __init__(self, value: str = "", placeholder: str = "", *, id: str | None = None) -> None:
         super().__init__(visible(value), placeholder, id=id, compact=True)
         self.cursor_blink = False
+
+    async def on_key(self, event: Key) -> None:
+        """As a binding, an erasure would run after text that arrives in the same packet, and erase that instead."""
+        if action := _ERASURES.get(event.key):
+            event.stop()
+            await self.run_action(action)
 
     def replace(self, text: str, start: int, end: int) -> None:
         """All that is typed or pasted comes through here."""
