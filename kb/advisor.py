@@ -27,10 +27,6 @@ if TYPE_CHECKING:
     from solver import Ranking
 
 
-class NothingKnown(MetalError):
-    """The knowledge base has no canonical dataset of the task."""
-
-
 class Advisor:
     def __init__(self, base: KnowledgeBase) -> None:
         self.base = base
@@ -137,7 +133,7 @@ class Advisor:
     def _load(self, db: Database, task: Task) -> Engine:
         knowledge = load_knowledge(db, task)
         if not len(knowledge):
-            raise NothingKnown(
+            raise MetalError(
                 f"This knowledge base has no measured {task} dataset to learn from. "
                 "Add some with metal measure or metal import."
             )

@@ -128,10 +128,10 @@ def script(name: str, algorithm: str | None, output: Path | None) -> None:
 @profile_options
 def report(name: str, output: Path | None, form: str | None, wishes: Wishes) -> None:
     """Write a consultation as Markdown or as one HTML file, to hand to a client."""
-    from metal_tui.report import html_report, markdown_report
+    from metal_tui.report import html_report, implies_html, markdown_report
 
     printer, advisor = Printer(path=checked_output(output)), open_advisor()
-    is_html = form == "html" if form else output is not None and output.suffix.lower() in (".html", ".htm")
+    is_html = form == "html" if form else output is not None and implies_html(output)
     printer.text((html_report if is_html else markdown_report)(advisor, _shown(advisor, name, wishes)))
 
 

@@ -16,7 +16,7 @@ from kb.advice.tipping import tipping_points
 from kb.criteria import COSTS, in_human_units, plain_name
 from metal_tui.chart import chart_of
 from metal_tui.output.advice import advice_notes, legend
-from metal_tui.report import html_report, markdown_report
+from metal_tui.report import html_report, implies_html, markdown_report
 from metal_tui.screens.comparison import ComparisonScreen
 from metal_tui.screens.dialogs import Pick
 from metal_tui.screens.saving import save_file
@@ -125,7 +125,7 @@ class RankingScreen(TablePage):
         advice, session = self.advice, self.metal.session
 
         def content(path: Path) -> str:
-            write = html_report if path.suffix.lower() in (".html", ".htm") else markdown_report
+            write = html_report if implies_html(path) else markdown_report
             return write(session.advisor, advice)
 
         intro = "A name that ends in .html gives one page with the plot; any other gives Markdown."
