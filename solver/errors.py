@@ -1,5 +1,69 @@
-"""The one base class of expected failures."""
+"""Refusals and notes carry cause and remedies as data, so that each face can word them in its own terms."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """What to do, as a sentence with no full stop. `setting` names the argument that does it, and `value` its value."""
+
+    action: str
+    setting: str = ""
+    value: str = ""
+
+
+# Says how a face reaches a remedy's setting, such as by a flag or a key; empty if it cannot.
+Spelling = Callable[[Remedy], str]
+
+
+def as_argument(remedy: Remedy) -> str:
+    return f"{remedy.setting}={remedy.value!r}" if remedy.value else f"{remedy.setting}=…"
+
+
+class Note(str):
+    """Something that the user should hear. As a plain string it is worded for a Python program."""
+
+    cause: str
+    remedies: tuple[Remedy, ...]
+
+    def __new__(cls, cause: str, *remedies: Remedy | str) -> Self:
+        """A cause that is itself a note brings its remedies along."""
+        steps = tuple(Remedy(remedy) if isinstance(remedy, str) else remedy for remedy in remedies)
+        if isinstance(cause, Note):
+            cause, steps = cause.cause, cause.remedies + steps
+        note = super().__new__(cls, _sentences(cause, steps, as_argument))
+        note.cause, note.remedies = cause, steps
+        return note
+
+    def __getnewargs__(self) -> tuple:
+        return self.cause, *self.remedies
+
+    def after(self, lead: str) -> "Note":
+        """The same note with `lead`, such as a place, before its cause."""
+        return Note(lead + self.cause, *self.remedies)
 
 
 class MetalError(Exception):
-    """A refusal. Its message names the cause and the remedy, and is shown to the user as it is."""
+    """A refusal: `cause` says what is wrong, and `remedies` what can be done."""
+
+    def __init__(self, cause: str = "", *remedies: Remedy | str) -> None:
+        self.note = Note(cause, *remedies)
+        self.cause, self.remedies = self.note.cause, self.note.remedies
+        super().__init__(self.note)
+
+
+def worded(message: object, spelling: Spelling) -> str:
+    """A note or a refusal in the terms of one face. Any other text stays as it is."""
+    if isinstance(message, Note | MetalError):
+        return _sentences(message.cause, message.remedies, spelling)
+    return str(message)
+
+
+def _sentences(cause: str, remedies: tuple[Remedy, ...], spelling: Spelling) -> str:
+    ways = [spelling(remedy) if remedy.setting else "" for remedy in remedies]
+    steps = [
+        f"{remedy.action} ({way})." if way else f"{remedy.action}." for remedy, way in zip(remedies, ways, strict=True)
+    ]
+    return " ".join([cause, *steps])

@@ -11,14 +11,12 @@ class PreferenceError(RankerError):
     """The text of a preference is wrong at `column` (counted from 1). The message draws a caret under the spot."""
 
     def __init__(self, reason: str, text: str, column: int) -> None:
-        super().__init__(reason, text, column)
-        self.reason = reason
-        self.text = text
-        self.column = column
+        one_line = "".join(" " if character.isspace() else character for character in text)
+        super().__init__(f"{reason}\n  {one_line}\n  {' ' * (column - 1)}^ column {column}")
+        self.reason, self.text, self.column = reason, text, column
 
-    def __str__(self) -> str:
-        one_line = "".join(" " if character.isspace() else character for character in self.text)
-        return f"{self.reason}\n  {one_line}\n  {' ' * (self.column - 1)}^ column {self.column}"
+    def __reduce__(self) -> tuple:
+        return type(self), (self.reason, self.text, self.column)
 
 
 class ClashError(RankerError):
