@@ -4,7 +4,6 @@ import shutil
 import sqlite3
 import subprocess
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 from sqlite_utils import Migrations
@@ -139,7 +138,7 @@ def test_a_migration_keeps_a_copy_first_and_is_all_or_nothing(toy, monkeypatch, 
 
 def test_a_knowledge_base_of_format_1_opens_whole(tmp_path):
     """format-1.db was written by the release that introduced the format. It is never regenerated."""
-    base = KnowledgeBase(shutil.copy(Path(__file__).with_name("format-1.db"), tmp_path))
+    base = KnowledgeBase(shutil.copy(ROOT / "tests/released/format-1.db", tmp_path))
     advisor = Advisor(base)
     assert maintenance.problems(base.store) == [] and len(base.datasets()) == 22
     heir = advisor.show("heir")
