@@ -1,19 +1,38 @@
-"""What METAL knows and how it advises. The names in `__all__` are the public surface; they load on first use."""
+"""What METAL knows, how it advises, and the models that it delivers. `__all__` is the public surface."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kb.advice.model import Advice, Entry, Forecast, Neighbour
-    from kb.api import advise, rate
+    from kb.api import advise, fit, load_model, rate
+    from kb.model.advice import Advice, Entry, Forecast, Neighbour
+    from kb.service import Model, Reader
     from solver.errors import MetalError
 
-__all__ = ["Advice", "Entry", "Forecast", "MetalError", "Neighbour", "advise", "rate"]
+__all__ = [
+    "Advice",
+    "Entry",
+    "Forecast",
+    "MetalError",
+    "Model",
+    "Neighbour",
+    "Reader",
+    "advise",
+    "fit",
+    "load_model",
+    "rate",
+]
 
-_HOMES = {"advise": "kb.api", "rate": "kb.api", "MetalError": "solver.errors"}
+# Each loads on first use, so that importing the package costs no numerical library.
+_HOMES = {
+    **dict.fromkeys(("advise", "fit", "load_model", "rate"), "kb.api"),
+    **dict.fromkeys(("Advice", "Entry", "Forecast", "Neighbour"), "kb.model.advice"),
+    **dict.fromkeys(("Model", "Reader"), "kb.service"),
+    "MetalError": "solver.errors",
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
+    if name not in _HOMES:
         raise AttributeError(f"module 'kb' has no attribute {name!r}")
-    return getattr(import_module(_HOMES.get(name, "kb.advice.model")), name)
+    return getattr(import_module(_HOMES[name]), name)

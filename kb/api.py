@@ -1,27 +1,26 @@
-"""The public Python functions."""
+"""The public Python functions. Each refuses bad input with a `MetalError`."""
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from kb.advice.model import Advice, Focusing
-from kb.advice.profiles import DEFAULT_PROFILE
-from kb.advisor import Advisor
-from kb.base import KnowledgeBase
-from kb.data.model import Task
-from kb.data.options import DataRequest
-from kb.subject import describe
+from kb import service
+from kb.model.advice import Advice, Focusing
+from kb.model.profiles import DEFAULT_PROFILE, ProfileRequest
+from kb.model.runs import FIT_LIMITS, Limits
+from kb.model.table import Task
 from solver.dea.ranker import as_tuple
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from kb.service import Model
 
 
 def advise(
-    frame: pd.DataFrame | str | Path,
+    frame: object,
     target: str | None = None,
     *,
     name: str | None = None,
@@ -36,24 +35,73 @@ def advise(
     k: int | None = None,
     save: bool = True,
     kb: str | Path | None = None,
+    **reading: Any,
 ) -> Advice:
-    """Rank the algorithms for a data frame, a file or a sample, as `metal advise` does.
+    """Rank the algorithms for a table, as `metal advise` does.
 
-    `kb` is the knowledge base's path; by default `METAL_KB`, else the user's own. Raises `MetalError` on bad input.
+    `frame` is a pandas or Polars frame, an Arrow table, a dict of columns, a path or a sample. `reading` takes
+    as_numeric, as_symbolic, group, time, encoding, separator, header_row, sheet, decimal and date_order.
+    `kb` is the knowledge base's path; by default `METAL_KB`, else the user's own.
     """
-    focusing = Focusing(method, k)
-    request = DataRequest("frame", None if target is None else str(target), task, name, as_tuple(ignore))
-    subject = (
-        describe(replace(request, source=str(frame))) if isinstance(frame, str | Path) else describe(request, frame)
-    )
-    base = KnowledgeBase(kb)
-    preferences = base.profile(profile).amended(
-        metric=metric, prefer=as_tuple(prefer), trade=as_tuple(trade), limits=as_tuple(limit)
-    )
-    advice = Advisor(base).advise(subject, preferences, focusing, save=save)
-    return replace(advice, notes=subject.notes + advice.notes)
+    focusing, knowledge_base = Focusing(method, k), service.KnowledgeBase(kb)
+    request = service.as_request(frame, target, name=name, task=task, ignore=ignore, **reading)
+    dataset = service.open_dataset(knowledge_base, *request)
+    preferences = knowledge_base.resolve(_profile_request(profile, metric, prefer, trade, limit))
+    advice = service.advise(knowledge_base, dataset, preferences, focusing, save=save)
+    return replace(advice, notes=dataset.notes + advice.notes)
 
 
 def rate(name: str, quality: float, note: str = "", *, kb: str | Path | None = None) -> None:
     """Rate a stored advice from 0 (never lean on it) to 1 (the same as unrated), as `metal rate` does."""
-    KnowledgeBase(kb).rate(name, quality, note)
+    service.KnowledgeBase(kb).rate(name, quality, note)
+
+
+def fit(
+    frame: object,
+    target: str | None = None,
+    *,
+    algorithm: str | None = None,
+    output: str | Path | None = None,
+    profile: str | None = None,
+    metric: str | None = None,
+    prefer: str | Iterable[str] = (),
+    trade: str | Iterable[str] = (),
+    limit: str | Iterable[str] = (),
+    method: str | None = None,
+    k: int | None = None,
+    time_limit: float = FIT_LIMITS.seconds,
+    memory_limit: float = FIT_LIMITS.memory / 1e9,
+    save: bool = True,
+    kb: str | Path | None = None,
+    **reading: Any,
+) -> Model:
+    """Train the first pick, or `algorithm`, on all rows, as `metal fit` does. `model.notes` holds what it would print.
+
+    `frame` may also be a stored dataset's name. The other arguments are those of `advise`, whose stored preferences
+    hold unless others are given. `output` is a path for the model file. The limits are CPU seconds and gigabytes.
+    """
+    knowledge_base, (request, data) = service.KnowledgeBase(kb), service.as_request(frame, target, **reading)
+    destination = service.Destination(output, knowledge_base.path, [request.source]) if output else None
+    dataset = service.open_dataset(knowledge_base, request, data, whole=True)
+    refocusing = {name: value for name, value in {"method": method, "k": k}.items() if value is not None}
+    preferences = _profile_request(profile, metric, prefer, trade, limit)
+    advice = service.current_advice(knowledge_base, dataset, preferences, refocusing)
+    with service.Workers(Limits(time_limit, memory_limit * 1e9)) as workers:
+        model, notes = service.fit(knowledge_base, workers, dataset, advice, algorithm, save=save)
+    model.notes = (*dataset.notes, *notes)
+    if destination:
+        model.save(destination)
+    return model
+
+
+def load_model(path: str | Path, *, trust: str | Iterable[str] = ()) -> Model:
+    """Open a model file, running no code from it. `trust` names the types of an own algorithm that may load."""
+    model, notes = service.load_model(Path(path).expanduser(), as_tuple(trust))
+    for note in notes:
+        warnings.warn(note, stacklevel=2)
+    return model
+
+
+def _profile_request(name: str | None, metric: str | None, *texts: str | Iterable[str]) -> ProfileRequest:
+    prefer, trade, limits = map(as_tuple, texts)
+    return ProfileRequest(name, {"metric": metric, "prefer": prefer, "trade": trade, "limits": limits})

@@ -28,18 +28,6 @@ def replacing(path: Path) -> Iterator[Path]:
             draft.unlink()
 
 
-def write_whole(path: Path, text: str) -> None:
-    content = text.encode(errors="replace")
-    if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device cannot be swapped for another file
-        try:
-            path.write_bytes(content)
-        except OSError as error:
-            raise cannot_write(path, error) from error
-        return
-    with replacing(path) as draft:
-        draft.write_bytes(content)
-
-
 def cannot_write(path: Path, error: OSError) -> MetalError:
     cause = "its folder does not exist" if isinstance(error, FileNotFoundError) else str(error.strerror).lower()
-    return MetalError(f"Cannot write {path}: {cause}. Choose another place.")
+    return MetalError(f"Cannot write {path}: {cause}.", "Choose another place")

@@ -11,7 +11,7 @@ import kb
 
 
 async def open_the_app() -> None:
-    from kb.data.options import DataRequest
+    from kb.model.request import DataRequest
     from metal_tui.app import MetalApp
 
     app = MetalApp(None, DataRequest("sample:iris"))
@@ -29,6 +29,10 @@ def main() -> None:
     command = [Path(sys.executable).with_name("metal"), "advise", "sample:wine", "--format", "json"]
     ranking = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)["ranking"]
     assert len(ranking) == 18
+    model = kb.fit("sample:iris", algorithm="lda", output="iris.metal")
+    assert list(kb.load_model("iris.metal").predict({name: [5.0] for name in model.card.columns})) == ["virginica"]
+    report = subprocess.run([command[0], "report", "wine", "--format", "html"], check=True, stdout=subprocess.PIPE)
+    assert b"<svg" in report.stdout
     asyncio.run(open_the_app())
     print(f"The installation works; its first pick for wine is {ranking[0]['algorithm']}.")
 

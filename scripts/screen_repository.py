@@ -10,15 +10,14 @@ from pathlib import Path
 import numpy as np
 
 from kb.advice.costs import fit_costs, forecast_costs
-from kb.advice.features import shared_names
+from kb.advice.distances import family_splits
 from kb.advice.knowledge import Knowledge
-from kb.advice.spaces import family_splits
-from kb.advisor import Advisor
-from kb.base import KnowledgeBase
+from kb.advice.matrices import shared_names
 from kb.characteristics.leaks import telltale_columns
-from kb.data.load import load_dataset
-from kb.data.model import TASKS
-from kb.measuring.manifest import read_manifest
+from kb.exchange.manifest import read_manifest
+from kb.model.table import TASKS
+from kb.reading.load import read_table
+from kb.service import KnowledgeBase
 
 PERFECT = 0.999
 OUTLIER_FACTOR = 5
@@ -26,9 +25,9 @@ OUTLIER_FACTOR = 5
 
 def leaks(manifest: Path) -> Iterator[str]:
     for row in read_manifest(manifest):
-        dataset = load_dataset(row.request)
-        for column, share in telltale_columns(dataset).items():
-            yield f"leak?    {dataset.name}: {column} alone explains {share:.1%}"
+        table = read_table(row.request)
+        for column, share in telltale_columns(table).items():
+            yield f"leak?    {table.name}: {column} alone explains {share:.1%}"
 
 
 def broken_runs(knowledge: Knowledge) -> Iterator[str]:
@@ -54,11 +53,11 @@ def timing_outliers(knowledge: Knowledge) -> Iterator[str]:
 
 
 def main(path: str, manifest: str) -> None:
-    advisor = Advisor(KnowledgeBase(path))
+    base = KnowledgeBase(path)
     findings = list(leaks(Path(manifest)))
-    known = {listing.task for listing in advisor.base.datasets() if listing.canonical}
+    known = {listing.task for listing in base.datasets() if listing.canonical}
     for task in (task for task in TASKS if task in known):
-        knowledge = advisor.engine(task).knowledge
+        knowledge = base.engine(task).knowledge
         findings += [*broken_runs(knowledge), *timing_outliers(knowledge)]
     print(*sorted(findings), sep="\n")
 

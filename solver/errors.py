@@ -11,7 +11,7 @@ class Remedy:
 
     action: str
     setting: str = ""
-    value: str = ""
+    value: str | bool = ""
 
 
 # Says how a face reaches a remedy's setting, such as by a flag or a key; empty if it cannot.
@@ -19,7 +19,7 @@ Spelling = Callable[[Remedy], str]
 
 
 def as_argument(remedy: Remedy) -> str:
-    return f"{remedy.setting}={remedy.value!r}" if remedy.value else f"{remedy.setting}=…"
+    return f"{remedy.setting}={remedy.value!r}" if remedy.value != "" else f"{remedy.setting}=…"
 
 
 class Note(str):
@@ -32,7 +32,8 @@ class Note(str):
         """A cause that is itself a note brings its remedies along."""
         steps = tuple(Remedy(remedy) if isinstance(remedy, str) else remedy for remedy in remedies)
         if isinstance(cause, Note):
-            cause, steps = cause.cause, cause.remedies + steps
+            steps = cause.remedies + steps
+            cause = cause.cause
         note = super().__new__(cls, _sentences(cause, steps, as_argument))
         note.cause, note.remedies = cause, steps
         return note

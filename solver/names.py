@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-from solver.errors import MetalError
+from solver.errors import MetalError, Note
 
 _MOST_CHOICES = 12
 
@@ -38,15 +38,16 @@ def find_name(name: str, known: Iterable[str], what: str) -> str:
     return match
 
 
-def why_not_found(name: str, known: Iterable[str], what: str) -> str:
+def why_not_found(name: str, known: Iterable[str], what: str) -> Note:
     known = list(known)
     if matches := matching_names(name, known):
-        return f"The {what} {name!r} could be {listed(matches, conjunction='or')}. Type the name exactly."
+        return Note(f"The {what} {name!r} could be {listed(matches, conjunction='or')}.", "Type the name exactly")
     by_loose, typed = {loose(other): other for other in known}, loose(name)
     nearest = get_close_matches(typed, by_loose, n=1) or [key for key in by_loose if typed and typed in key]
     if nearest:
-        return f"There is no {what} {name!r}. Did you mean {by_loose[nearest[0]]!r}?"
-    return f"There is no {what} {name!r}." + (f" Choose from {listed(known, _MOST_CHOICES, 'or')}." if known else "")
+        return Note(f"There is no {what} {name!r}. Did you mean {by_loose[nearest[0]]!r}?")
+    choices = [f"Choose from {listed(known, _MOST_CHOICES, 'or')}"] if known else []
+    return Note(f"There is no {what} {name!r}.", *choices)
 
 
 def listed(names: Iterable[str], most: int = 5, conjunction: str = "and") -> str:

@@ -10,8 +10,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from kb.advisor import Advisor
-from kb.base import KnowledgeBase
+from kb.service import KnowledgeBase
 from metal_tui.cli import cli
 from tests.toy import toy_base
 
@@ -24,7 +23,7 @@ def private_folders(tmp_path_factory):
     run = tmp_path_factory.getbasetemp()
     with pytest.MonkeyPatch.context() as patch:
         shared_by_workers = run.parent if "PYTEST_XDIST_WORKER" in os.environ else run
-        patch.setenv("METAL_CACHE", os.environ.get("METAL_CACHE", str(shared_by_workers / "cache")))
+        patch.setenv("METAL_CACHE", str(shared_by_workers / "cache"))
         patch.setenv("METAL_KB", str(run / "default.db"))
         for folder in ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"):
             patch.setenv(folder, str(run / folder.lower()))
@@ -40,11 +39,6 @@ def filled_file(tmp_path_factory):
 def base(filled_file, tmp_path):
     """A knowledge base of the test's own, with the shipped repository."""
     return KnowledgeBase(shutil.copy(filled_file, tmp_path / "metal.db"))
-
-
-@pytest.fixture
-def advisor(base):
-    return Advisor(base)
 
 
 @pytest.fixture
@@ -71,8 +65,8 @@ def customers_csv(customers, tmp_path):
 
 @pytest.fixture
 def toy(tmp_path):
-    """An advisor on the made-up knowledge base of tests/toy.py."""
-    return Advisor(toy_base(tmp_path))
+    """The made-up knowledge base of tests/toy.py."""
+    return toy_base(tmp_path)
 
 
 @pytest.fixture

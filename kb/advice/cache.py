@@ -1,21 +1,22 @@
-"""Keep fitted arrays between runs. A key holds a digest of all that they were fitted on, so none goes stale."""
+"""Keep fitted arrays between runs. A key covers the data and the code that fitted them, so none goes stale."""
 
 import contextlib
 import hashlib
 import os
 import zipfile
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 from platformdirs import user_cache_path
 
+import solver
 from kb.files import replacing
 from solver.errors import MetalError
 
 Arrays = dict[str, np.ndarray]
 
-_FORMAT = 6  # raise it with any change to what is fitted
 _MOST_FILES = 300
 
 
@@ -44,4 +45,14 @@ def stored(key: object) -> Arrays | None:
 
 def _path(key: object) -> Path:
     folder = Path(os.environ.get("METAL_CACHE") or user_cache_path("metal"))
-    return folder / f"fit-{hashlib.blake2b(repr((_FORMAT, key)).encode(), digest_size=16).hexdigest()}.npz"
+    return folder / f"fit-{hashlib.blake2b(repr((_code_digest(), key)).encode(), digest_size=16).hexdigest()}.npz"
+
+
+@cache
+def _code_digest() -> str:
+    """Of all our source that a fit could reach, which takes about two milliseconds."""
+    digest = hashlib.blake2b(np.__version__.encode())
+    for package in (Path(__file__).parents[1], Path(solver.__file__).parent):
+        for path in sorted(package.rglob("*.py")):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()

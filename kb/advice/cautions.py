@@ -1,12 +1,20 @@
 """What a user should know before trusting an advice."""
 
-from kb.advice.features import shared_names
-from kb.advice.knowledge import Characteristics, Knowledge, n_attributes
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from kb.advice.knowledge import Knowledge
 from kb.advice.limits import value_of
-from kb.advice.model import Advice
-from kb.characteristics.names import MEANINGS
-from kb.criteria import plain_name
+from kb.advice.matrices import shared_names
+from kb.model.advice import Advice
+from kb.model.characteristics import MEANINGS
+from kb.model.criteria import plain_name
+from kb.model.datasets import Characteristics, n_attributes
+from kb.model.runs import Run
+from solver.errors import Note, Remedy
 from solver.names import listed
+
+UNLIKE = "Not measured alike"
 
 _SKEWED_SHARE = 0.8
 _SKEWED_BALANCE = 0.7
@@ -26,14 +34,28 @@ def cautions(advice: Advice, knowledge: Knowledge) -> tuple[str, ...]:
     is_skewed = target.get("majority_share", 0) >= _SKEWED_SHARE or target.get("class_balance", 1) < _SKEWED_BALANCE
     if is_skewed and advice.preferences.metric == "accuracy" and "balanced_accuracy" in knowledge.criteria:
         largest = f": {target['majority_share']:.0%} of rows are in the largest" if "majority_share" in target else ""
-        notes.append(
-            f"The classes are skewed{largest}. "
-            "If the rare ones matter, rank by balanced accuracy (--metric balanced_accuracy)."
-        )
+        remedy = Remedy("If the rare ones matter, rank by balanced accuracy", "metric", "balanced_accuracy")
+        notes.append(Note(f"The classes are skewed{largest}.", remedy))
     for limit in advice.preferences.parsed_limits():
         if unknown := sum(value_of(entry, limit.criterion) is None for entry in advice.ranking):
             notes.append(f"The limit on {plain_name(limit.criterion)} could not be checked for {unknown} algorithms.")
     return tuple(notes)
+
+
+def unlike_runs(runs: Sequence[Run], recipes: Mapping[str, str]) -> list[str]:
+    """Say so where results that stand side by side were not taken alike. `recipes` holds today's, by algorithm."""
+    notes = []
+    finished = [run for run in runs if run.measurement.status == "ok"]
+    for what, key in (("on different folds", "split"), ("on different machines or libraries", "environment")):
+        groups = defaultdict(list)
+        for run in finished:
+            groups[getattr(run, key)].append(run.algorithm)
+        if len(groups) > 1:
+            parts = "; ".join(f"{listed(names, 3)} ({label or 'unknown'})" for label, names in groups.items())
+            notes.append(f"{UNLIKE}, but {what}: {parts}. They compare only roughly.")
+    if older := [run.algorithm for run in runs if run.recipe and run.recipe != recipes.get(run.algorithm, run.recipe)]:
+        notes.append(f"{UNLIKE}: METAL now trains {listed(older)} by another recipe than was measured.")
+    return notes
 
 
 def _beyond(target: Characteristics, knowledge: Knowledge) -> str:

@@ -5,14 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from kb.advice.cache import Arrays
-from kb.advice.features import as_matrix, moments, standardised
-from kb.advice.knowledge import Characteristics, Knowledge
-from kb.criteria import COSTS
-from solver import smoothing
+from kb.advice.knowledge import Knowledge
+from kb.advice.matrices import as_matrix, moments, standardised
+from kb.model.criteria import COSTS
+from kb.model.datasets import Characteristics
+from solver import gaussian_process
 
 COVERAGE = 0.8
 
-_KERNEL = smoothing.Kernel(plane=10.0, surface=1.0, reach=1.5, noise=0.05)
+_KERNEL = gaussian_process.Kernel(plane=10.0, surface=1.0, reach=1.5, noise=0.05)
 _SHAPES = ("tree_leaf_share", "tree_depth", "distinct_share", "duplicate_share", "class_balance")
 _SHAPE_WEIGHT = 0.4
 _ENOUGH_DATASETS = 8
@@ -45,7 +46,7 @@ def fit_costs(knowledge: Knowledge, names: Sequence[str]) -> Arrays:
     arrays["points"] = _points(features, arrays)
     for cost in set(COSTS) & set(knowledge.values):
         outcomes = _completed(log_cost(knowledge, cost))
-        fit = smoothing.fit(_KERNEL, arrays["points"], outcomes, knowledge.families)
+        fit = gaussian_process.fit(_KERNEL, arrays["points"], outcomes, knowledge.families)
         arrays |= {f"{cost} means": fit.means, f"{cost} slopes": fit.coefficients}
         misses = np.where(np.isnan(knowledge.values[cost]), np.nan, np.abs(fit.misses))
         arrays[f"{cost} margin"] = np.array([_margin(column[~np.isnan(column)]) for column in misses.T])

@@ -1,23 +1,23 @@
-"""Rank the algorithms from flat weights, remembering whatever had to be fitted or solved on the way."""
+"""Rank the algorithms from a basis, remembering whatever had to be fitted or solved on the way."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
-from kb.advice import reliability
 from kb.advice.cache import cached
-from kb.advice.forecasts import Forecaster, known, measured_forecasts
+from kb.advice.distances import Geometry
+from kb.advice.forecasts import Forecaster, finite_or_none, measured_forecasts
 from kb.advice.ideal import IdealScores
-from kb.advice.knowledge import Characteristics, Knowledge
-from kb.advice.model import Entry, Focusing
-from kb.advice.profiles import Profile
-from kb.advice.spaces import Geometry
+from kb.advice.knowledge import Knowledge
+from kb.advice.reliability import calibrate, estimate, signs_of
+from kb.model.advice import Advice, Entry, Focusing
+from kb.model.datasets import Characteristics
+from kb.model.profiles import Profile
+from kb.model.runs import UNFINISHED
 from solver.agreement import shared_ranks
 from solver.dea.ranker import Ranker
-
-UNFINISHED = {"failed": "failed", "time_limit": "passed the time limit", "memory_limit": "passed the memory limit"}
 
 
 class Engine:
@@ -34,16 +34,20 @@ class Engine:
     def geometry(self, focusing: Focusing, target: Characteristics) -> Geometry:
         return self._geometry(Focusing(focusing.method, terms=focusing.terms), tuple(target))
 
-    def recommended(self, basis: Mapping[str, float], target: Characteristics, profile: Profile) -> list[Entry]:
-        weights = self.knowledge.weights(basis)
-        scores, support = self.ideal(profile).recommend(weights, target)
-        forecasts = self._forecaster(tuple(target.items())).forecasts(weights, profile.metric)
+    def entries(self, advice: Advice) -> list[Entry]:
+        """In rank order under the advice's preferences, with no limit applied."""
+        return self._ideal_ranking(advice) if advice.canonical else self._recommended(advice)
+
+    def _recommended(self, advice: Advice) -> list[Entry]:
+        weights, target = self.knowledge.weights(advice.basis), advice.characteristics
+        scores, support = self.ideal(advice.preferences).recommend(weights, target)
+        forecasts = self._forecaster(tuple(target.items())).forecasts(weights, advice.preferences.metric)
         notes = ["" if share else "has no complete result on any neighbour" for share in support]
         return self._entries(scores, support, forecasts, notes)
 
-    def canonical(self, name: str, profile: Profile) -> list[Entry]:
-        """The ideal ranking, of the algorithms that were run on this dataset."""
-        position = self.knowledge.index[name]
+    def _ideal_ranking(self, advice: Advice) -> list[Entry]:
+        """Of the algorithms that were run on this dataset."""
+        position, profile = self.knowledge.index[advice.dataset], advice.preferences
         scores, status = self.ideal(profile).of([position])[0], self.knowledge.status[position]
         forecasts = measured_forecasts(self.knowledge, position, profile.metric)
         incomplete = np.where(np.isnan(scores) & (status == "ok"), "lacks a criterion of this profile", "").tolist()
@@ -51,32 +55,30 @@ class Engine:
         entries = self._entries(scores, np.ones(len(scores)), forecasts, notes)
         return [entry for entry in entries if entry.score is not None or entry.note]
 
-    def reliability(
-        self,
-        basis: Mapping[str, float],
-        focused_distances: Sequence[float],
-        target: Characteristics,
-        focusing: Focusing,
-        profile: Profile,
-    ) -> float | None:
-        weights, ideal = self.knowledge.weights(basis), self.ideal(profile)
+    def reliability(self, advice: Advice) -> float | None:
+        """The first call for a profile scores every canonical dataset, to calibrate on them."""
+        if advice.canonical:
+            return 1.0
+        weights, ideal, target = (
+            self.knowledge.weights(advice.basis),
+            self.ideal(advice.preferences),
+            advice.characteristics,
+        )
         if not weights.any():
             return None
-        k = min(focusing.n_neighbours, len(self.knowledge))
-        calibration = self._calibration(self.geometry(focusing, target), k, ideal.ranker)
-        signs = reliability.signs_of(focusing.method, k, ideal, weights, focused_distances[:k], target)
-        return reliability.estimate(calibration, signs)
+        focusing = Focusing(advice.method, advice.focusing.n_neighbours)  # nothing else changes the calibration
+        calibration = self._calibration(self.geometry(advice.focusing, target), focusing, ideal.ranker)
+        focused = [neighbour.focused_distance or 0.0 for neighbour in advice.neighbours]
+        return estimate(calibration, signs_of(focusing, ideal, weights, focused, target))
 
-    def _calibrate(self, geometry: Geometry, k: int, ranker: Ranker) -> np.ndarray:
-        def fit() -> dict[str, np.ndarray]:
-            return {"calibration": reliability.calibration_of(geometry, k, self._ideal(ranker))}
-
-        return cached(("reliability", geometry.key, k, ranker), fit)["calibration"]
+    def _calibrate(self, geometry: Geometry, focusing: Focusing, ranker: Ranker) -> np.ndarray:
+        key = "reliability", geometry.key, focusing, ranker
+        return cached(key, lambda: {"calibration": calibrate(geometry, focusing, self._ideal(ranker))})["calibration"]
 
     def _entries(self, scores: np.ndarray, support: np.ndarray, forecasts: list, notes: list[str]) -> list[Entry]:
         knowledge = self.knowledge
         entries = [
-            Entry(None, algorithm, known(score), float(share), level, forecast, note)
+            Entry(None, algorithm, finite_or_none(score), float(share), level, forecast, note)
             for algorithm, score, share, level, forecast, note in zip(
                 knowledge.algorithms, scores, support, knowledge.understandability, forecasts, notes, strict=True
             )

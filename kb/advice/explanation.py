@@ -3,28 +3,19 @@
 import numpy as np
 
 from kb.advice.engine import Engine
-from kb.advice.model import Advice, Entry
-from kb.criteria import COSTS, in_human_units, plain_name
+from kb.model.advice import Advice, Entry
+from kb.model.criteria import COSTS, in_human_units, plain_name
 from solver.agreement import shared_ranks
-from solver.errors import MetalError
 from solver.focusing import combine
-from solver.names import find_name, joined
+from solver.names import joined
 
 _NOTABLE_RATIO = 1.5
 _NOTABLE_RISK = 0.05
 _NAMED_NEIGHBOURS = 3
 
 
-def entry_of(advice: Advice, algorithm: str | None) -> Entry:
-    """The first pick, unless an algorithm is named."""
-    entries = {entry.algorithm: entry for entry in advice.entries}
-    if not entries:
-        raise MetalError(f"{advice.dataset} has no ranking to explain.")
-    return entries[find_name(algorithm, entries, "algorithm")] if algorithm else advice.entries[0]
-
-
 def explain(engine: Engine, advice: Advice, algorithm: str | None = None) -> list[str]:
-    entry = entry_of(advice, algorithm)
+    entry = advice.entry(algorithm)
     rival = next((other for other in advice.ranking if other.algorithm != entry.algorithm), None)
     sentences = [
         _standing(advice, entry),
@@ -84,10 +75,10 @@ def _against(engine: Engine, advice: Advice, entry: Entry, rival: Entry) -> str:
 def _witnesses(engine: Engine, advice: Advice, entry: Entry) -> str:
     """The measured datasets that did most to lift it above, or pull it below, the average algorithm."""
     knowledge = engine.knowledge
-    flat = knowledge.weights(advice.basis)
-    if not flat.any() or entry.algorithm not in knowledge.algorithms:
+    basis = knowledge.weights(advice.basis)
+    if not basis.any() or entry.algorithm not in knowledge.algorithms:
         return ""
-    weights, scores = engine.ideal(advice.preferences).evidence(flat, advice.characteristics)
+    weights, scores = engine.ideal(advice.preferences).evidence(basis, advice.characteristics)
     column, ranks = knowledge.algorithms.index(entry.algorithm), shared_ranks(scores)
     pull = weights * (scores[:, column] - combine(np.ones(scores.shape[1]), scores.T)[0])
     known = np.flatnonzero(~np.isnan(pull))
@@ -96,7 +87,7 @@ def _witnesses(engine: Engine, advice: Advice, entry: Entry) -> str:
     lifts = pull[known].sum() >= 0
     strongest = known[np.argsort(-pull[known] if lifts else pull[known], kind="stable")][:_NAMED_NEIGHBOURS]
     named = [
-        f"{knowledge.records[np.flatnonzero(flat)[row]].name} (rank {ranks[row, column]}, weight {weights[row]:.0%})"
+        f"{knowledge.records[np.flatnonzero(basis)[row]].name} (rank {ranks[row, column]}, weight {weights[row]:.0%})"
         for row in strongest
     ]
     return (

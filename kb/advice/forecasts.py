@@ -7,10 +7,11 @@ import numpy as np
 
 from kb.advice.cache import cached
 from kb.advice.costs import COVERAGE, fit_costs, forecast_costs
-from kb.advice.features import shared_names
-from kb.advice.knowledge import Characteristics, Knowledge
-from kb.advice.model import Forecast
-from kb.criteria import COSTS
+from kb.advice.knowledge import Knowledge
+from kb.advice.matrices import shared_names
+from kb.model.advice import Forecast
+from kb.model.criteria import COSTS
+from kb.model.datasets import Characteristics
 from solver.focusing import combine
 
 
@@ -22,7 +23,7 @@ class Forecaster:
         self._costs = forecast_costs(fitted, names, [target], np.array([target["n_examples"]], dtype=float))
 
     def forecasts(self, weights: np.ndarray, metric: str) -> list[Forecast]:
-        """One for each algorithm of the knowledge. Quality, gap and crashes follow the neighbours' flat weights."""
+        """One for each algorithm of the knowledge. Quality, gap and crashes follow the basis, given as `weights`."""
         knowledge = self._knowledge
         quality = _quality(knowledge, metric)
         best = np.fmax.reduce(quality, axis=1)
@@ -34,10 +35,12 @@ class Forecaster:
             costs = {cost: (values[0, column], factors[column]) for cost, (values, factors) in self._costs.items()}
             forecasts.append(
                 Forecast(
-                    **{cost: known(value) for cost, (value, _) in costs.items()},  # type: ignore[arg-type]
-                    quality=known(top - gap),
-                    gap=known(100 * gap),
-                    risk=known(1 - (1 - crash) * self._chance_in_time(*costs.get("train_time", (np.nan, np.nan)))),
+                    **{cost: finite_or_none(value) for cost, (value, _) in costs.items()},  # type: ignore[arg-type]
+                    quality=finite_or_none(top - gap),
+                    gap=finite_or_none(100 * gap),
+                    risk=finite_or_none(
+                        1 - (1 - crash) * self._chance_in_time(*costs.get("train_time", (np.nan, np.nan)))
+                    ),
                     ranges={
                         cost: (float(value / factor), float(value * factor))
                         for cost, (value, factor) in costs.items()
@@ -50,7 +53,8 @@ class Forecaster:
     def _best_quality(self, weights: np.ndarray, best: np.ndarray) -> float:
         """The best landmark, plus the share of what it leaves that the best algorithm won on the neighbours."""
         landmarks = np.array([_best_landmark(dataset) for dataset in self._knowledge.characteristics])
-        left, left_by_best = combine(weights, 1 - np.column_stack([landmarks, best + 0 * landmarks]))[0]
+        best = np.where(np.isnan(landmarks), np.nan, best)  # both means must be over the same datasets
+        left, left_by_best = combine(weights, 1 - np.column_stack([landmarks, best]))[0]
         return float(1 - (1 - _best_landmark(self._target)) * (left_by_best + 1e-9) / (left + 1e-9))
 
     def _chance_in_time(self, seconds: float, factor: float) -> float:
@@ -66,9 +70,9 @@ def measured_forecasts(knowledge: Knowledge, position: int, metric: str) -> list
     costs = [cost for cost in COSTS if cost in knowledge.values]
     return [
         Forecast(
-            **{cost: known(knowledge.values[cost][position, column]) for cost in costs},  # type: ignore[arg-type]
-            quality=known(quality[column]),
-            gap=known(100 * (np.fmax.reduce(quality) - quality[column])),
+            **{cost: finite_or_none(knowledge.values[cost][position, column]) for cost in costs},  # type: ignore[arg-type]
+            quality=finite_or_none(quality[column]),
+            gap=finite_or_none(100 * (np.fmax.reduce(quality) - quality[column])),
             risk=float(status != "ok") if status else None,
             measured=bool(status),
         )
@@ -76,7 +80,7 @@ def measured_forecasts(knowledge: Knowledge, position: int, metric: str) -> list
     ]
 
 
-def known(value: float) -> float | None:
+def finite_or_none(value: float) -> float | None:
     return float(value) if math.isfinite(value) else None
 
 

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kb.advice.cache import cached, stored
-from kb.advice.knowledge import Characteristics, Knowledge
-from kb.criteria import METRICS
+from kb.advice.knowledge import Knowledge
+from kb.model.criteria import METRICS
+from kb.model.datasets import Characteristics
 from solver.dea.ranker import Ranker
-from solver.errors import MetalError
+from solver.errors import MetalError, Remedy
 from solver.focusing import combine
 
 if TYPE_CHECKING:
@@ -91,7 +92,8 @@ class IdealScores:
                 algorithm = self.knowledge.algorithms[complete[np.isnan(scores)][0]]
                 raise MetalError(
                     f"This ranker leaves {algorithm} infeasible on {self.knowledge.records[position].name}, so it has "
-                    "no score. Loosen the bounds, or use a universal model, which scores every algorithm."
+                    "no score.",
+                    Remedy("Loosen the bounds, or use a universal model, which scores every algorithm", "model"),
                 )
             self._scores[position, complete] = 1 / scores if self.ranker.lower_is_better else scores
         self._scored[positions] = True

@@ -1,18 +1,15 @@
 """The canonical datasets of one task, as arrays of datasets by algorithms."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from sqlite_utils import Database
 
-from kb.data.model import Task
-from kb.store import datasets, results
-from kb.store.datasets import Record
-
-Characteristics = Mapping[str, float]
+from kb.model.datasets import Characteristics, DatasetRecord, n_attributes
+from kb.model.runs import AlgorithmRecord, Run
+from kb.model.table import Task
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +17,7 @@ class Knowledge:
     """`status` is empty where an algorithm was never run, and `values` are NaN unless it finished."""
 
     task: Task
-    records: tuple[Record, ...]
+    records: tuple[DatasetRecord, ...]
     algorithms: tuple[str, ...]
     understandability: tuple[int | None, ...]
     status: np.ndarray
@@ -78,7 +75,7 @@ class Knowledge:
         )
 
     def weights(self, basis: Mapping[str, float]) -> np.ndarray:
-        """Flat weights as a vector. They sum to 1, or to 0 if none of their datasets is left."""
+        """A basis as a vector. It sums to 1, or to 0 if none of its datasets is left."""
         weights = np.zeros(len(self))
         for name, weight in basis.items():
             if name in self.index:
@@ -100,36 +97,29 @@ class Knowledge:
         return np.array([n_attributes(known) for known in self.characteristics])
 
 
-def n_attributes(characteristics: Characteristics) -> float:
-    return characteristics.get("n_numeric", 0) + characteristics.get("n_symbolic", 0)
-
-
-def load_knowledge(db: Database, task: Task) -> Knowledge:
-    # In an order that a new name does not change, since fitted arrays follow it.
-    records = sorted(datasets.select(db, "canonical AND task = ?", task), key=lambda r: r.fingerprint or r.name)
-    stored = results.select(
-        db, "NOT trial AND dataset_id IN (SELECT id FROM datasets WHERE canonical AND task = ?)", task
-    )
-    runs = [(row, result) for row, record in enumerate(records) for result in stored[record.id]]
-    algorithms = tuple(sorted({result.measurement.algorithm for _, result in runs}))
+def as_knowledge(
+    task: Task, records: Iterable[DatasetRecord], runs: Mapping[int, list[Run]], known: Mapping[str, AlgorithmRecord]
+) -> Knowledge:
+    """`runs` holds each dataset's standing runs by the protocol, under its id."""
+    # Fitted arrays follow this order, so a new name must not change it.
+    ordered = tuple(sorted(records, key=lambda record: record.fingerprint or record.name))
+    placed = [(row, run) for row, record in enumerate(ordered) for run in runs[record.id]]
+    algorithms = tuple(sorted({run.algorithm for _, run in placed}))
     columns = {algorithm: column for column, algorithm in enumerate(algorithms)}
 
-    shape = (len(records), len(algorithms))
-    status = np.full(shape, "", dtype="U12")
-    criteria = sorted({name for _, result in runs for name in result.measurement.values})
-    values = {name: np.full(shape, np.nan) for name in criteria}
-    rows = np.array([record.characteristics["n_examples"] for record in records], dtype=float)
-    for row, result in runs:
-        taken = result.measurement
-        status[row, columns[taken.algorithm]] = taken.status
-        rows[row] = taken.rows or rows[row]
-        for name, value in taken.values.items():
-            values[name][row, columns[taken.algorithm]] = value
+    status = np.full((len(ordered), len(algorithms)), "", dtype="U12")
+    criteria = sorted({name for _, run in placed for name in run.measurement.values})
+    values = {name: np.full(status.shape, np.nan) for name in criteria}
+    rows = np.array([record.characteristics["n_examples"] for record in ordered], dtype=float)
+    for row, run in placed:
+        status[row, columns[run.algorithm]] = run.measurement.status
+        rows[row] = run.measurement.rows or rows[row]
+        for name, value in run.measurement.values.items():
+            values[name][row, columns[run.algorithm]] = value
 
-    known = results.algorithms(db)
     levels = tuple(known[algorithm].understandability for algorithm in algorithms)
     if any(level is not None for level in levels):  # an algorithm that has none counts as opaque
         values["understandability"] = np.where(status == "ok", [level or 0 for level in levels], np.nan)
-    limits = [result.time_limit for _, result in runs if result.time_limit]
+    limits = [run.time_limit for _, run in placed if run.time_limit]
     time_limit = float(np.median(limits)) if limits else None
-    return Knowledge(task, tuple(records), algorithms, levels, status, values, rows, time_limit)
+    return Knowledge(task, ordered, algorithms, levels, status, values, rows, time_limit)

@@ -5,19 +5,34 @@ from MD1 gives the behaviour to expect of a target. A canonical dataset is near 
 that, and nearer still if it helps a mix of neighbours to match it. Distance is the inverse of that proximity.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kb.advice.cache import Arrays
-from kb.advice.features import as_matrix, moments, standardised
-from kb.advice.knowledge import Characteristics, Knowledge
-from kb.advice.profiles import FLOORS
-from solver import smoothing
+from kb.advice.knowledge import Knowledge
+from kb.advice.matrices import as_matrix, moments, standardised
+from kb.model.datasets import Characteristics
+from kb.model.profiles import FLOORS
+from solver import gaussian_process
 from solver.agreement import mean_ranks
 
 _NOISES = (0.15, 0.3, 0.6, 1.2, 2.5, 5.0)  # each fit takes the one that does best on its own held-out families
-_COST_WEIGHT = 0.25
+_KERNEL = gaussian_process.Kernel(plane=0.2, surface=1.0, reach=1.3, noise=0.0)
+_FARTHEST_DEVIATIONS = 3
+_COST_WEIGHT = 0.25  # in behaviour, against accuracy
+
+# How much each kind of feature counts. Landmarks count mostly by how they compare with each other.
+_MEASURE_EMPHASIS = 0.7
+_SIZE_EMPHASIS = 2.5
+_COMPARISON_EMPHASIS = 1.0
+_BEST_LANDMARK_EMPHASIS = 1.5
+_LANDMARK_KINDS = ("landmark_", "brier_")
+_LINEAR_BELOW = 0.2  # larger measures count by their logarithm
+_ONE_POINT = 0.01
+
+_SUM_WEIGHT = 10.0  # how firmly the shares of a mix are held to a sum of 1
 _SHORTLIST = 50
 _MIX_SHRINKAGE = 0.1
 _RESEMBLANCE_SHARE = 0.4
@@ -26,15 +41,13 @@ _TWIN_REACH = 0.2
 _TWIN_LANDMARK_WEIGHT = 0.2  # on a small dataset, landmarks move a lot when a few rows do
 
 
-def _kernel(noise: float = 0.0) -> smoothing.Kernel:
-    return smoothing.Kernel(plane=0.2, surface=1.0, reach=1.3, noise=noise)
-
-
 def fit_learned(knowledge: Knowledge, names: Sequence[str]) -> Arrays:
-    features, emphasis, _ = _features(knowledge.characteristics, names)
-    arrays = dict(zip(("means", "deviations"), moments(features), strict=True))
-    points, behaviour = _points(features, emphasis, arrays), _behaviour(knowledge)
-    fits = [smoothing.fit(_kernel(noise), points, behaviour, knowledge.families) for noise in _NOISES]
+    features = _features(knowledge.characteristics, names)
+    arrays = dict(zip(("means", "deviations"), moments(features.values), strict=True))
+    points, behaviour = _points(features, arrays), _behaviour(knowledge)
+    fits = [
+        gaussian_process.fit(replace(_KERNEL, noise=noise), points, behaviour, knowledge.families) for noise in _NOISES
+    ]
     best = min(fits, key=lambda fit: np.square(fit.misses).sum())
     return arrays | {"points": points, "slopes": best.coefficients, "behaviour": behaviour}
 
@@ -44,55 +57,70 @@ class LearnedSpace:
         self._names, self._arrays = names, arrays
 
     def place(self, datasets: Sequence[Characteristics]) -> np.ndarray:
-        features, emphasis, _ = _features(datasets, self._names)
-        return _points(features, emphasis, self._arrays)
+        return _points(_features(datasets, self._names), self._arrays)
 
     def to_canonical(self, place: np.ndarray) -> np.ndarray:
         from scipy.optimize import nnls
 
         behaviour = self._arrays["behaviour"]
-        expected = (_kernel()(place[None], self._arrays["points"]) @ self._arrays["slopes"])[0]
+        expected = (_KERNEL(place[None], self._arrays["points"]) @ self._arrays["slopes"])[0]
         resemblance = 1 / (np.square(behaviour - expected).sum(axis=1) + 1e-6) ** 2
         near = np.argsort(-resemblance, kind="stable")[:_SHORTLIST]
         resemblance /= resemblance[near].sum()
         # Shares that sum to 1, whose mix comes close to what is expected, and that stay near plain resemblance.
         pull = np.sqrt(_MIX_SHRINKAGE)
-        equations = np.vstack([behaviour[near].T, np.full(len(near), 10.0), pull * np.eye(len(near))])
-        shares = nnls(equations, np.concatenate([expected, [10.0], pull * resemblance[near]]))[0]
+        equations = np.vstack([behaviour[near].T, np.full(len(near), _SUM_WEIGHT), pull * np.eye(len(near))])
+        shares = nnls(equations, np.concatenate([expected, [_SUM_WEIGHT], pull * resemblance[near]]))[0]
         proximity = _RESEMBLANCE_SHARE * resemblance
         proximity[near] += (1 - _RESEMBLANCE_SHARE) * shares
         return 1 / proximity
 
     def between(self, place: np.ndarray, others: np.ndarray) -> np.ndarray:
         """With no behaviour to compare, a consultation is near only as far as its characteristics are."""
-        is_landmark = _features([], self._names)[2]
-        weights = np.where(is_landmark, _TWIN_LANDMARK_WEIGHT, 1.0)
+        weights = np.where(_features([], self._names).is_landmark, _TWIN_LANDMARK_WEIGHT, 1.0)
         return (1 + np.square(others - place) @ weights / weights.sum() / _TWIN_REACH) ** 2 / _TWIN_PROXIMITY
 
 
-def _features(datasets: Sequence[Characteristics], names: Sequence[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The columns, how much each counts, and which come from landmarks: those count mostly by how they compare."""
-    matrix = as_matrix(datasets, names)
+@dataclass(frozen=True, eq=False)
+class _Features:
+    """A row for each dataset, and for each column how much it counts and whether it comes from landmarks."""
 
-    def columns(*prefixes: str) -> np.ndarray:
-        return np.array([name.startswith(prefixes) for name in names], dtype=bool)
+    values: np.ndarray
+    emphasis: np.ndarray
+    is_landmark: np.ndarray
 
-    blocks = [
-        (0.7, np.arcsinh(5 * matrix[:, ~columns("landmark_", "brier_")])),
-        (2.5, np.log1p(np.abs(matrix[:, columns("n_examples", "n_encoded")]))),
-    ]
-    n_plain = sum(block.shape[1] for _, block in blocks)
-    for prefix in ("landmark_", "brier_"):
-        if (scores := matrix[:, columns(prefix)]).shape[1]:
-            best = np.fmax.reduce(scores, axis=1, keepdims=True)
-            blocks += [(1.0, mean_ranks(scores)), (1.0, np.log(best - scores + 0.01)), (1.5, best)]
+
+def _features(datasets: Sequence[Characteristics], names: Sequence[str]) -> _Features:
+    def columns(wanted: Callable[[str], bool]) -> np.ndarray:
+        return as_matrix(datasets, list(filter(wanted, names)))
+
+    measures = columns(lambda name: not name.startswith(_LANDMARK_KINDS))
+    sizes = columns(lambda name: name in ("n_examples", "n_encoded"))
+    blocks = [(_MEASURE_EMPHASIS, np.arcsinh(measures / _LINEAR_BELOW)), (_SIZE_EMPHASIS, np.log1p(sizes))]
+    for kind in _LANDMARK_KINDS:
+        blocks += _landmark_blocks(as_matrix(datasets, [name for name in names if name.startswith(kind)]))
     emphasis = np.concatenate([np.full(block.shape[1], weight) for weight, block in blocks])
-    emphasis /= np.sqrt(np.square(emphasis).mean())
-    return np.hstack([block for _, block in blocks]), emphasis, np.arange(len(emphasis)) >= n_plain
+    return _Features(
+        values=np.hstack([block for _, block in blocks]),
+        emphasis=emphasis / np.sqrt(np.square(emphasis).mean()),
+        is_landmark=np.arange(len(emphasis)) >= measures.shape[1] + sizes.shape[1],
+    )
 
 
-def _points(features: np.ndarray, emphasis: np.ndarray, arrays: Arrays) -> np.ndarray:
-    return np.clip(standardised(features, arrays["means"], arrays["deviations"]), -3, 3) * emphasis
+def _landmark_blocks(scores: np.ndarray) -> list[tuple[float, np.ndarray]]:
+    if not scores.shape[1]:
+        return []
+    best = np.fmax.reduce(scores, axis=1, keepdims=True)
+    return [
+        (_COMPARISON_EMPHASIS, mean_ranks(scores)),
+        (_COMPARISON_EMPHASIS, np.log(best - scores + _ONE_POINT)),
+        (_BEST_LANDMARK_EMPHASIS, best),
+    ]
+
+
+def _points(features: _Features, arrays: Arrays) -> np.ndarray:
+    deviations = standardised(features.values, arrays["means"], arrays["deviations"])
+    return np.clip(deviations, -_FARTHEST_DEVIATIONS, _FARTHEST_DEVIATIONS) * features.emphasis
 
 
 def _behaviour(knowledge: Knowledge) -> np.ndarray:

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from kb.advice.engine import UNFINISHED, in_rank_order
-from kb.advice.model import Advice, Entry, Forecast
-from kb.criteria import COSTS, METRICS, in_human_units, plain_name
-from kb.measuring.job import Measurement
+from kb.advice.engine import in_rank_order
+from kb.model.advice import Advice, Entry, Forecast
+from kb.model.criteria import COSTS, METRICS, in_human_units, plain_name
+from kb.model.runs import UNFINISHED, Measurement
 from solver.dea.preferences import Limit
 
 

@@ -1,19 +1,18 @@
-"""Choose a target's neighbours among the canonical and the recommended datasets."""
+"""Choose a target's neighbours among the canonical and the recommended datasets, and say why others were not."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
-from sqlite_utils import Database
 
 from kb.advice.engine import Engine
-from kb.advice.features import is_characterised
-from kb.advice.knowledge import Characteristics
-from kb.advice.model import Focusing, Neighbour
-from kb.advice.profiles import Profile
-from kb.store import consultations, datasets
-from kb.store.datasets import Record
+from kb.advice.matrices import is_characterised
+from kb.advice.ranking import Candidates, rank
+from kb.model.advice import Advice, Neighbour
+from kb.model.datasets import DatasetRecord
 from solver.errors import MetalError
-from solver.focusing import focus_on
+from solver.focusing import Focus
 from solver.names import find_name
 
 _SHORTLIST = 5  # times k: how many of the nearest recommended datasets have their reliability worked out
@@ -21,98 +20,133 @@ _MOST_PASSED_OVER = 10
 
 
 @dataclass(frozen=True)
-class Neighbourhood:
-    neighbours: tuple[Neighbour, ...]
-    passed_over: tuple[Neighbour, ...]
-    basis: dict[str, float]
+class EarlierAdvice:
+    """The recommended datasets, the ids of those whose advice leaned on the target, and a way to fetch an advice."""
+
+    records: Sequence[DatasetRecord]
+    heirs: Collection[int]
+    fetch: Callable[[DatasetRecord], Advice | None]
 
 
-def choose_neighbours(
-    db: Database, engine: Engine, target: Characteristics, own_id: int, focusing: Focusing, profile: Profile
-) -> Neighbourhood:
-    """Eqs. 2 to 4. `own_id` is the target's record, or 0 if it has none."""
-    knowledge, k = engine.knowledge, focusing.n_neighbours
-    for name, _, _ in focusing.terms:
-        find_name(name, target, "known characteristic of this dataset called")
-    geometry = engine.geometry(focusing, target)
-    recommended = datasets.select(db, *consultations.recommended_condition(knowledge.task))
-    records = [*knowledge.records, *recommended]
-    space = geometry.space()
-    place = space.place([target])[0]
-    others = space.place([record.comparable for record in recommended])
-    distances = np.concatenate([space.to_canonical(place), space.between(place, others)])
-    distances[[record.id == own_id for record in records]] = np.inf
+@dataclass
+class _Candidate:
+    """`bar` says why it may not serve, if it may not. A recommended one is usable once it has been appraised."""
 
-    needs_data = is_characterised(dict.fromkeys(geometry.names, 0))
-    reasons = _bars(db, records, own_id, focusing, needs_data)
-    barred = {record.name for record, reason in zip(records, reasons, strict=True) if reason}
-    quality = np.array([record.quality for record in records])
-    allowed = np.array([not reason for reason in reasons])
-    reliability = np.array([float(record.canonical) for record in records])
-    bases = {position: {record.name: 1.0} for position, record in enumerate(knowledge.records)}
+    record: DatasetRecord
+    distance: float
+    bar: str
+    reliability: float | None
+    basis: np.ndarray | None = None
 
-    # Reliability only ever moves a dataset away, so only those that are near enough without it are looked at.
-    hopeful = focus_on(distances, (_SHORTLIST + 1) * k, allowed.astype(float), quality).indices
-    canonical_so_far = np.cumsum(hopeful < len(knowledge))
-    for position in hopeful[(hopeful >= len(knowledge)) & (canonical_so_far < k)]:
-        record = records[position]
-        footing = consultations.footing(db, record.id)
-        basis = {name: weight for name, weight in footing.basis.items() if name not in barred}
-        stated = record.reliability
-        if footing.preferences != profile:
-            stated = engine.reliability(basis, footing.focused_distances, record.comparable, footing.focusing, profile)
-        if not basis:
-            reasons[position] = "rests on datasets that are no longer in use"
-        elif not stated or stated < focusing.threshold:
-            reasons[position] = f"reliability under the threshold of {focusing.threshold:g}"
-        bases[position] = {name: weight / sum(basis.values()) for name, weight in basis.items()}
-        reliability[position] = stated or 0.0
+    @property
+    def is_usable(self) -> bool:
+        return not self.bar and (self.record.canonical or self.basis is not None)
 
-    usable = np.where([not reason for reason in reasons], distances, np.inf)
-    focus = focus_on(usable, k, reliability, quality, focusing.threshold)
-    if not len(focus.indices):
-        raise MetalError("No dataset is left to lean on. Exclude fewer, or rate some above 0.")
 
-    def listed(position: int, weight: float = 0.0, reason: str = "") -> Neighbour:
-        record, distance = records[position], float(distances[position])
-        stated = float(reliability[position]) if position in bases else record.reliability
-        focused = distance / float(reliability[position] * quality[position]) if not reason else None
-        return Neighbour(record.name, record.canonical, distance, focused, stated, record.quality, weight, reason)
+def with_neighbours(advice: Advice, own_id: int, engine: Engine, earlier: EarlierAdvice) -> Advice:
+    """Eqs. 2 to 4. `own_id` is that of the target's record, or 0 if it has none."""
+    candidates = _candidates(advice, own_id, engine, earlier)
+    barred = {candidate.record.name for candidate in candidates if candidate.bar}
+    for candidate in _shortlist(candidates, advice.focusing.n_neighbours):
+        if given := earlier.fetch(candidate.record):
+            _appraise(candidate, given, barred, advice, engine)
 
-    flat: dict[str, float] = {}
-    for position, weight in zip(focus.indices, focus.weights, strict=True):
-        for name, share in bases[position].items():
-            flat[name] = flat.get(name, 0.0) + float(weight * share)
-    nearer = np.setdiff1d(np.flatnonzero(distances <= distances[focus.indices].max()), focus.indices)
-    nearer = nearer[np.argsort(distances[nearer], kind="stable")][:_MOST_PASSED_OVER]
-    return Neighbourhood(
-        tuple(listed(position, float(weight)) for position, weight in zip(focus.indices, focus.weights, strict=True)),
-        tuple(listed(position, reason=reasons[position] or _outweighed(records[position])) for position in nearer),
-        {name: weight for name, weight in sorted(flat.items(), key=lambda item: (-item[1], item[0])) if weight},
+    ranking = rank(engine.ideal(advice.preferences), advice.characteristics, _as_arrays(candidates), advice.focusing)
+    if not len(ranking.focus.indices):
+        raise MetalError("No dataset is left to lean on.", "Exclude fewer, or rate some above 0")
+    basis = sorted(zip(-ranking.basis, engine.knowledge.index, strict=True))
+    return replace(
+        advice,
+        neighbours=_chosen(candidates, ranking.focus),
+        passed_over=_passed_over(candidates, ranking.focus),
+        basis={name: -float(weight) for weight, name in basis if weight},
     )
 
 
-def _bars(db: Database, records: list[Record], own_id: int, focusing: Focusing, needs_data: bool) -> list[str]:
-    """Why each dataset may not serve, if it may not."""
-    derived = consultations.derived_from(db, own_id)
+def _candidates(advice: Advice, own_id: int, engine: Engine, earlier: EarlierAdvice) -> list[_Candidate]:
+    for name, _, _ in advice.focusing.terms:
+        find_name(name, advice.characteristics, "known characteristic of this dataset called")
+    geometry = engine.geometry(advice.focusing, advice.characteristics)
+    space, needs_data = geometry.space(), is_characterised(geometry.names)
+    place = space.place([advice.characteristics])[0]
+    to_recommended = space.between(place, space.place([record.comparable for record in earlier.records]))
 
-    def bar(record: Record) -> str:
-        if record.id == own_id:
-            return "the dataset itself"
-        if record.name in focusing.exclude:
+    def bar(record: DatasetRecord) -> str:
+        if record.name in advice.focusing.exclude:
             return "excluded"
-        if record.quality == 0:
+        if record.rating == 0:
             return "rated 0"
-        if not record.canonical and record.id in derived:
+        if not record.canonical and record.id in earlier.heirs:
             return "its advice was derived from this dataset"
         if not record.canonical and needs_data and not is_characterised(record.comparable):
             return "known by its counts alone"
         return ""
 
-    return [bar(record) for record in records]
+    records, distances = [*engine.knowledge.records, *earlier.records], [*space.to_canonical(place), *to_recommended]
+    return [
+        _Candidate(record, math.inf, "the dataset itself", None)
+        if record.id == own_id
+        else _Candidate(record, float(distance), bar(record), record.reliability)
+        for record, distance in zip(records, distances, strict=True)
+    ]
 
 
-def _outweighed(record: Record) -> str:
-    if record.quality < 1:
-        return f"moved away by its rating of {record.quality:g}"
-    return "tied with the last neighbour" if record.canonical else "moved away by its reliability"
+def _shortlist(candidates: list[_Candidate], k: int) -> Iterator[_Candidate]:
+    """The recommended datasets that could be chosen. Reliability only moves one away, so the far ones are spared."""
+    allowed = (candidate for candidate in candidates if not candidate.bar)
+    nearest = sorted(allowed, key=lambda candidate: candidate.distance / candidate.record.rating)
+    n_canonical = 0
+    for candidate in nearest[: (_SHORTLIST + 1) * k]:
+        n_canonical += candidate.record.canonical
+        if n_canonical < k and not candidate.record.canonical:
+            yield candidate
+
+
+def _appraise(candidate: _Candidate, given: Advice, barred: Collection[str], advice: Advice, engine: Engine) -> None:
+    """Work out a recommended dataset's basis and reliability for the advice at hand."""
+    basis = {name: weight for name, weight in given.basis.items() if name not in barred}
+    if given.preferences != advice.preferences:
+        candidate.reliability = engine.reliability(replace(given, basis=basis, preferences=advice.preferences))
+    candidate.basis, candidate.reliability = engine.knowledge.weights(basis), candidate.reliability or 0.0
+    if not basis:
+        candidate.bar = "rests on datasets that are no longer in use"
+    elif not candidate.reliability or candidate.reliability < advice.focusing.threshold:
+        candidate.bar = f"reliability under the threshold of {advice.focusing.threshold:g}"
+
+
+def _as_arrays(candidates: list[_Candidate]) -> Candidates:
+    return Candidates(
+        distances=np.array([candidate.distance if candidate.is_usable else np.inf for candidate in candidates]),
+        reliability=np.array([candidate.reliability or 0.0 for candidate in candidates]),
+        ratings=np.array([candidate.record.rating for candidate in candidates]),
+        bases={at: candidate.basis for at, candidate in enumerate(candidates) if candidate.basis is not None},
+    )
+
+
+def _chosen(candidates: list[_Candidate], focus: Focus) -> tuple[Neighbour, ...]:
+    chosen = zip(focus.indices, focus.focused_distances.tolist(), focus.weights.tolist(), strict=True)
+    return tuple(_as_neighbour(candidates[position], focused, weight) for position, focused, weight in chosen)
+
+
+def _passed_over(candidates: list[_Candidate], focus: Focus) -> tuple[Neighbour, ...]:
+    """Those that are no farther than a chosen one, nearest first."""
+    chosen = set(focus.indices.tolist())
+    reach = max(candidates[position].distance for position in chosen)
+    nearer = [each for position, each in enumerate(candidates) if each.distance <= reach and position not in chosen]
+    nearer.sort(key=lambda candidate: candidate.distance)
+    return tuple(_as_neighbour(each, None, 0.0, _why_not(each)) for each in nearer[:_MOST_PASSED_OVER])
+
+
+def _why_not(candidate: _Candidate) -> str:
+    if candidate.bar:
+        return candidate.bar
+    if candidate.record.rating < 1:
+        return f"moved away by its rating of {candidate.record.rating:g}"
+    return "tied with the last neighbour" if candidate.record.canonical else "moved away by its reliability"
+
+
+def _as_neighbour(candidate: _Candidate, focused: float | None, weight: float, reason: str = "") -> Neighbour:
+    record, distance = candidate.record, candidate.distance
+    return Neighbour(
+        record.name, record.canonical, distance, focused, candidate.reliability, record.rating, weight, reason
+    )

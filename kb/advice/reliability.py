@@ -5,13 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kb.advice.features import moments, standardised
+from kb.advice.distances import Geometry
 from kb.advice.ideal import IdealScores
-from kb.advice.knowledge import Characteristics, n_attributes
-from kb.advice.spaces import Geometry
+from kb.advice.matrices import moments, standardised
+from kb.advice.ranking import Candidates, rank
 from kb.characteristics.sample import SAMPLE_CELLS, SAMPLE_ROWS
+from kb.model.advice import Focusing
+from kb.model.datasets import Characteristics, n_attributes
 from solver.agreement import spearman
-from solver.focusing import combine, fit_paper_reliability, focus_on
+from solver.focusing import combine, fit_paper_reliability
 
 _SHRINKAGE = 5.0
 # The landmark that is a small version of each algorithm.
@@ -40,54 +42,48 @@ class Rehearsal:
 
 
 def signs_of(
-    method: str, k: int, ideal: IdealScores, weights: np.ndarray, focused: Sequence[float], target: Characteristics
+    focusing: Focusing, ideal: IdealScores, basis: np.ndarray, focused: Sequence[float], target: Characteristics
 ) -> np.ndarray:
-    """What reliability is estimated from: eq. 6's k focused distances, or agreement with the advice, and size."""
-    if method == "paper":
-        return np.pad(focused, (0, k - len(focused)), mode="edge")
-    weights, scores = ideal.evidence(weights, target)
+    """What reliability is estimated from. For the paper's method, that is eq. 6's k focused distances."""
+    if focusing.method == "paper":
+        k = min(focusing.n_neighbours, len(ideal.knowledge))
+        return np.pad(focused[:k], (0, max(k - len(focused), 0)), mode="edge")
+    weights, scores = ideal.evidence(basis, target)
     recommended = combine(weights, scores)[0]
-    agreement = weights @ np.nan_to_num(spearman(scores, recommended))
-    # More rows make a ranking steadier, but only those in the sample inform the advice.
-    rows, cells = target["n_examples"], target["n_examples"] * target.get("n_encoded", n_attributes(target))
+    neighbours_agree = weights @ np.nan_to_num(spearman(scores, recommended))
     landmarks = np.array([target.get(_LANDMARK_OF.get(name, ""), np.nan) for name in ideal.knowledge.algorithms])
-    confirmation = np.nan_to_num(spearman(landmarks, recommended))
-    return np.array([agreement, confirmation, *np.log([min(rows, SAMPLE_ROWS), np.clip(cells / SAMPLE_CELLS, 1, 100)])])
+    landmarks_agree = np.nan_to_num(spearman(landmarks, recommended))
+    # More rows make a ranking steadier, but only those in the sample inform the advice.
+    rows_seen = min(target["n_examples"], SAMPLE_ROWS)
+    times_the_sample = np.clip(
+        target["n_examples"] * target.get("n_encoded", n_attributes(target)) / SAMPLE_CELLS, 1, 100
+    )
+    return np.array([neighbours_agree, landmarks_agree, np.log(rows_seen), np.log(times_the_sample)])
 
 
-def rehearse(method: str, k: int, ideal: IdealScores, distances: np.ndarray) -> Rehearsal:
+def rehearse(focusing: Focusing, ideal: IdealScores, distances: np.ndarray) -> Rehearsal:
     """`distances` holds a row for each canonical dataset, infinite to those that it may not use."""
-    knowledge, truth = ideal.knowledge, ideal.truth()
-    scores, signs = [], []
-    for row, target in zip(distances, knowledge.characteristics, strict=True):
-        focus = focus_on(row, k)
-        weights = np.bincount(focus.indices, focus.weights, len(knowledge))
-        scores.append(ideal.recommend(weights, target, among=np.isfinite(row))[0])
-        signs.append(signs_of(method, k, ideal, weights, focus.focused_distances.tolist(), target))
+    truth, scores, signs = ideal.truth(), [], []
+    for row, target in zip(distances, ideal.knowledge.characteristics, strict=True):
+        ranking = rank(ideal, target, Candidates(row), focusing)
+        scores.append(ranking.scores)
+        signs.append(signs_of(focusing, ideal, ranking.basis, ranking.focus.focused_distances.tolist(), target))
     return Rehearsal(np.array(scores), np.array(signs), spearman(np.array(scores), truth))
 
 
-def calibrated_on(geometry: Geometry, k: int, ideal: IdealScores, positions: np.ndarray) -> np.ndarray:
-    """The calibration that a knowledge base of these datasets alone would have."""
-    within = ideal.subset(positions)
-    return calibration_of(geometry.on(within.knowledge), k, within)
-
-
-def calibration_of(geometry: Geometry, k: int, ideal: IdealScores) -> np.ndarray:
+def calibrate(geometry: Geometry, focusing: Focusing, ideal: IdealScores) -> np.ndarray:
+    """An intercept and a slope for each sign, from the datasets of `ideal` alone; nothing if none can be judged."""
     if len(set(ideal.knowledge.families)) < 2:
         return np.array([])
-    rehearsal = rehearse(geometry.method, k, ideal, geometry.held_out_distances())
-    return _calibrate(geometry.method, rehearsal.signs, rehearsal.reached)
-
-
-def _calibrate(method: str, signs: np.ndarray, reached: np.ndarray) -> np.ndarray:
-    """An intercept and a slope for each sign; nothing where no dataset could be judged."""
-    judged = ~np.isnan(reached)
-    signs, reached = signs[judged], reached[judged]
-    if not len(reached):
+    rehearsal = rehearse(focusing, ideal, geometry.on(ideal.knowledge).held_out_distances())
+    judged = ~np.isnan(rehearsal.reached)
+    if not judged.any():
         return np.array([])
-    if method == "paper":
-        return fit_paper_reliability(signs, reached)
+    fit = fit_paper_reliability if focusing.method == "paper" else _ridge
+    return fit(rehearsal.signs[judged], rehearsal.reached[judged])
+
+
+def _ridge(signs: np.ndarray, reached: np.ndarray) -> np.ndarray:
     means, deviations = moments(signs)
     points = standardised(signs, means, deviations)
     slopes = np.linalg.solve(points.T @ points + _SHRINKAGE * np.eye(len(means)), points.T @ reached)

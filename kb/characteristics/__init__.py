@@ -1,1 +1,1 @@
-"""MD1: what can be told about a dataset in a moment."""
+"""MD1: what can be told about a table in a moment."""

@@ -1,4 +1,4 @@
-"""Compute MD1 for a dataset."""
+"""Compute MD1 for a table."""
 
 import math
 
@@ -7,14 +7,14 @@ from threadpoolctl import threadpool_limits
 
 from kb.characteristics import statistics
 from kb.characteristics.landmarks import landmark_measures
-from kb.characteristics.names import MEANINGS
 from kb.characteristics.sample import draw_sample
-from kb.data.model import ONE_HOT_LEVELS, Dataset
+from kb.model.characteristics import MEANINGS
+from kb.model.table import ONE_HOT_LEVELS, Table
 
 
-def characterise(dataset: Dataset) -> dict[str, float]:
+def characterise(table: Table) -> dict[str, float]:
     """An undefined measure is left out."""
-    sample = draw_sample(dataset)
+    sample = draw_sample(table)
     with threadpool_limits(1):  # on matrices this small, threads only contend
         measures = (
             statistics.shape_measures(sample)
@@ -24,22 +24,22 @@ def characterise(dataset: Dataset) -> dict[str, float]:
         )
     # Rounded, so that the last bits of a file format or a BLAS build do not show.
     found = {name: round(float(value), 6) + 0.0 for name, value in measures.items() if math.isfinite(value)}
-    found |= _counts(dataset)
+    found |= _counts(table)
     return {name: found[name] for name in MEANINGS if name in found}
 
 
-def _counts(dataset: Dataset) -> dict[str, float]:
-    layout, n_classes = dataset.layout, len(dataset.class_counts)
-    one_hot = sum(column.n_levels for column in dataset.attributes if column.n_levels <= ONE_HOT_LEVELS)
+def _counts(table: Table) -> dict[str, float]:
+    n_classes, n_levels = len(table.class_counts), [len(column.levels) for column in table.reading.attributes]
+    n_target_means = n_classes if n_classes > 2 else 1
     counts = {
-        "n_examples": dataset.n_examples,
-        "n_numeric": layout.numeric,
-        "n_symbolic": layout.few + layout.many,
-        "n_encoded": layout.numeric + one_hot + layout.many * (n_classes if n_classes > 2 else 1),
-        "missing_share": round(dataset.missing_share, 6),
+        "n_examples": table.n_examples,
+        "n_numeric": n_levels.count(0),
+        "n_symbolic": len(n_levels) - n_levels.count(0),
+        "n_encoded": sum(max(n, 1) if n <= ONE_HOT_LEVELS else n_target_means for n in n_levels),
+        "missing_share": round(table.missing_share, 6),
     }
-    if dataset.task == "classification":
-        sizes = np.array(list(dataset.class_counts.values()))
+    if table.task == "classification":
+        sizes = np.array(list(table.class_counts.values()))
         counts |= {
             "n_classes": n_classes,
             "n_smallest_class": int(sizes.min()),

@@ -4,11 +4,12 @@ from collections import defaultdict
 
 import numpy as np
 import sklearn
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.tree import ExtraTreeRegressor
 
 from kb.characteristics import tiny_models
 from kb.characteristics.sample import Sample
 from kb.characteristics.tiny_models import Split
-from kb.measuring.scores import quality_scores
 
 # (rows up to, parts, parts tested): about the same work at every size
 _SCHEMES = ((700, 5, 5), (1_500, 3, 3), (3_000, 3, 2))
@@ -27,7 +28,7 @@ def landmark_measures(sample: Sample) -> dict[str, float]:
             trees = tiny_models.grow_extra_trees(split, len(split.train))
             for name, answer in _answers(split, trees).items():
                 answers[name].append(answer)
-        shapes += [_shape(tree.tree_) for tree in trees]
+        shapes += [_shape(tree) for tree in trees]
 
     tested_rows = np.concatenate([np.flatnonzero(part_of == part) for part in range(tested)])
     pooled = {name: np.vstack(pieces) for name, pieces in answers.items()}
@@ -71,11 +72,11 @@ def _answers(split: Split, trees: list) -> dict[str, np.ndarray]:
 
 def _score(sample: Sample, rows: np.ndarray, answers: np.ndarray) -> float:
     if sample.classifies:
-        return quality_scores("classification", sample.labels[rows], answers.argmax(axis=1))["accuracy"]
-    return quality_scores("regression", sample.labels[rows], answers[:, 0])["accuracy"]
+        return accuracy_score(sample.labels[rows], answers.argmax(axis=1))
+    return max(r2_score(sample.labels[rows], answers[:, 0]), -1.0)
 
 
-def _shape(tree: "sklearn.tree._tree.Tree") -> tuple[float, float]:
+def _shape(tree: ExtraTreeRegressor) -> tuple[float, float]:
     """Leaves for each row, and the mean depth of a row."""
-    rows = tree.n_node_samples[0]
-    return tree.n_leaves / rows, tree.n_node_samples.sum() / rows - 1
+    rows_by_node = tree.tree_.n_node_samples
+    return tree.get_n_leaves() / rows_by_node[0], rows_by_node.sum() / rows_by_node[0] - 1

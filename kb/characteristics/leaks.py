@@ -2,22 +2,24 @@
 
 import numpy as np
 
-from kb.data.model import Dataset
+from kb.characteristics.sample import as_numbers
+from kb.model.table import Table
 
 _ROWS = 5_000
 _SUSPICIOUS = 0.95
 
 
-def telltale_columns(dataset: Dataset) -> dict[str, float]:
+def telltale_columns(table: Table) -> dict[str, float]:
     """Each suspicious attribute, with the share of the target's variation that it explains alone.
 
     Sorted by a telltale attribute, a row's target is nearly that of the row before.
     """
-    _, codes, sizes = np.unique(dataset.labels[:_ROWS], return_inverse=True, return_counts=True)
+    _, codes, sizes = np.unique(table.labels[:_ROWS], return_inverse=True, return_counts=True)
     if len(sizes) < 2:
         return {}
-    order = np.argsort(dataset.values[:_ROWS], axis=0, kind="stable")
-    if dataset.task == "classification":
+    columns = [as_numbers(column) for _, column in table.attributes.iloc[:_ROWS].items()]
+    order = np.argsort(np.column_stack(columns), axis=0, kind="stable")
+    if table.task == "classification":
         change = (np.diff(codes[order], axis=0) != 0).mean(axis=0)
         by_chance = 1 - ((sizes / sizes.sum()) ** 2).sum()
     else:
@@ -25,10 +27,6 @@ def telltale_columns(dataset: Dataset) -> dict[str, float]:
         change = (np.diff(ranks[order], axis=0) ** 2).mean(axis=0)
         by_chance = 2 * ranks.var()
     # Even a perfect copy changes class once between each pair of classes.
-    unavoidable = (len(sizes) - 1) / (len(codes) - 1) if dataset.task == "classification" else 0.0
+    unavoidable = (len(sizes) - 1) / (len(codes) - 1) if table.task == "classification" else 0.0
     explained = 1 - np.maximum(change - unavoidable, 0) / by_chance
-    return {
-        column.name: float(share)
-        for column, share in zip(dataset.attributes, explained, strict=True)
-        if share >= _SUSPICIOUS
-    }
+    return {name: float(share) for name, share in zip(table.attributes, explained, strict=True) if share >= _SUSPICIOUS}

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
-from kb.data.model import ONE_HOT_LEVELS, Dataset
+from kb.model.table import ONE_HOT_LEVELS, Table
 
 SAMPLE_ROWS = 5_000
 SAMPLE_CELLS = 250_000
@@ -31,15 +32,18 @@ class Sample:
         return _one_hot(self.labels) if self.classifies else self.labels[:, None]
 
 
-def draw_sample(dataset: Dataset) -> Sample:
-    widths = np.array([min(max(column.n_levels, 1), ONE_HOT_LEVELS) for column in dataset.attributes])
+def draw_sample(table: Table) -> Sample:
+    # The shipped characteristics were taken with numbers first and many levels last.
+    columns = sorted(table.reading.attributes, key=lambda c: (bool(c.levels), len(c.levels) > ONE_HOT_LEVELS))
+    widths = np.clip([len(column.levels) for column in columns], 1, ONE_HOT_LEVELS)
     shuffled = np.random.RandomState(0).permutation(len(widths))
     chosen = np.sort(shuffled[np.cumsum(widths[shuffled]) <= _ENCODED_COLUMNS])
     rows = int(np.clip(SAMPLE_CELLS // widths[chosen].sum(), _LEAST_ROWS, SAMPLE_ROWS))
-    values, labels = dataset.values[:rows, chosen], dataset.labels[:rows]
-    is_numeric = chosen < dataset.layout.numeric
+    attributes, labels = table.attributes.iloc[:rows], table.labels[:rows]
+    values = np.column_stack([as_numbers(attributes[columns[at].name]) for at in chosen])
+    is_numeric = np.array([not columns[at].levels for at in chosen])
     symbolic = [_frequent_codes(column, ONE_HOT_LEVELS) for column in values[:, ~is_numeric].T]
-    classifies = dataset.task == "classification"
+    classifies = table.task == "classification"
     return Sample(
         numeric=_standardised(values[:, is_numeric]),
         symbolic=np.array(symbolic, dtype=int).reshape(-1, len(labels)).T,
@@ -66,3 +70,11 @@ def _standardised(values: np.ndarray) -> np.ndarray:
         column -= column.mean()
         column /= column.std() if np.ptp(column) else np.inf
     return values
+
+
+def as_numbers(column: pd.Series) -> np.ndarray:
+    """A level as its code, a date as days since 1970, and a gap as NaN."""
+    if column.dtype == "category":
+        return np.where(column.isna(), np.nan, column.cat.codes)
+    values = column.to_numpy()
+    return (values - np.datetime64(0, "us")) / np.timedelta64(1, "D") if values.dtype.kind == "M" else values

@@ -3,40 +3,38 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from kb.store.datasets import Record
-from kb.store.results import AlgorithmRecord, Result
+from kb.model.datasets import DatasetRecord
+from kb.model.runs import AlgorithmRecord, Run
 
 DATASETS_FILE = "datasets.csv"
 RESULTS_FILE = "results.csv"
 INDEX_FILE = "knowledge.json"
-FORMAT = 1
+FORMAT = 2
 
 RECORD_COLUMNS = ("task", "canonical", "origin", "fingerprint", "family", "source", "md1_version")
 RUN_COLUMNS = ("status", "rows", "folds", "detail")
-PROVENANCE_COLUMNS = ("origin", "trial", "time_limit", "environment")
 SPREAD_SUFFIX = "_sd"
 
 
 @dataclass
-class Item:
+class BundledDataset:
     """`place` names the file and line, for messages."""
 
-    record: Record
+    record: DatasetRecord
     place: str
-    results: list[Result] = field(default_factory=list)
+    runs: list[Run] = field(default_factory=list)
 
 
 @dataclass
 class Bundle:
     """`personal` holds advice, ratings and profiles, and is there only in a full export."""
 
-    items: list[Item] = field(default_factory=list)
+    items: list[BundledDataset] = field(default_factory=list)
     algorithms: dict[str, AlgorithmRecord] = field(default_factory=dict)
     environments: dict[str, dict[str, str]] = field(default_factory=dict)
     personal: dict[str, Any] | None = None
-    is_export: bool = False
+    export_format: int = 0  # 0 for tables that others made
     notes: list[str] = field(default_factory=list)
 
     def algorithms_for(self, task: str) -> set[str]:
-        runs = (result for item in self.items if item.record.task == task for result in item.results)
-        return {result.measurement.algorithm for result in runs if not result.trial}
+        return {run.algorithm for item in self.items if item.record.task == task for run in item.runs if not run.trial}

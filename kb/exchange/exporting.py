@@ -1,56 +1,34 @@
-"""Write a knowledge base as a folder of files that `import` reads back."""
+"""A knowledge base as files that `import` reads back."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import asdict
-from pathlib import Path
 
 from sqlite_utils import Database
 
-from kb.characteristics.names import MEANINGS
-from kb.criteria import MEASURED
 from kb.exchange import bundle, personal
-from kb.files import cannot_write, replacing
-from kb.spreadsheet import to_csv
-from kb.store import datasets, results
-from kb.store.database import Store
-from kb.store.datasets import Record
-from kb.store.results import Result
-from kb.store.rows import now
-from solver.errors import MetalError
+from kb.model.characteristics import MEANINGS
+from kb.model.criteria import MEASURED
+from kb.model.datasets import DatasetRecord, now
+from kb.model.runs import PROVENANCE, Run
+from kb.model.spreadsheet import to_csv
+from kb.store import runs
 
 _SHARED_DIGITS = 6
 
 
-def export(store: Store, folder: Path, *, measurements_only: bool = False, overwrite: bool = False) -> int:
-    """The number of datasets written. `measurements_only` gives a repository: nothing personal, and no paths."""
-    with store.read() as db:
-        records = datasets.select(db, "canonical" if measurements_only else "1")
-        files = _files(db, records, measurements_only)
-    if not overwrite and (taken := [name for name in files if (folder / name).exists()]):
-        raise MetalError(f"{folder} already holds {taken[0]}. Choose another folder, or add --force to replace it.")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise cannot_write(folder, error) from error
-    with ExitStack() as drafts:  # no file takes its place until all are written
-        for name, text in files.items():
-            drafts.enter_context(replacing(folder / name)).write_bytes(text.encode())
-    return len(records)
-
-
-def _files(db: Database, records: list[Record], measurements_only: bool) -> dict[str, str]:
-    stored = results.select(db, "NOT trial" if measurements_only else "1")
-    runs = [_result_row(record, result, measurements_only) for record in records for result in stored[record.id]]
-    used = {run["environment"] for run in runs}
+def export_files(db: Database, records: list[DatasetRecord], measurements_only: bool) -> dict[str, str]:
+    """The text of each file. `measurements_only` gives a repository: the runs that stand, and nothing personal."""
+    stored = runs.standing(db, "NOT trial") if measurements_only else runs.history(db)
+    results = [_result_row(record, run, measurements_only) for record in records for run in stored[record.id]]
+    used = {result["environment"] for result in results}
     index = {
         "format": bundle.FORMAT,
         "version": now(),
         "datasets": len(records),
-        "results": len(runs),
-        "environments": {key: found for key, found in results.environments(db).items() if key in used},
-        "algorithms": [asdict(algorithm) for algorithm in results.algorithms(db).values()],
+        "results": len(results),
+        "environments": {key: found for key, found in runs.environments(db).items() if key in used},
+        "algorithms": [asdict(algorithm) for algorithm in runs.algorithms(db).values()],
     }
     if not measurements_only:
         index["personal"] = personal.dump(db, records)
@@ -58,21 +36,21 @@ def _files(db: Database, records: list[Record], measurements_only: bool) -> dict
         {"dataset": record.name, **{c: getattr(record, c) for c in bundle.RECORD_COLUMNS}, **record.characteristics}
         for record in records
     ]
-    run_columns = ("dataset", "algorithm", *bundle.RUN_COLUMNS, *MEASURED, *bundle.PROVENANCE_COLUMNS)
+    run_columns = ("dataset", "algorithm", *bundle.RUN_COLUMNS, *MEASURED, *PROVENANCE)
     return {
         bundle.DATASETS_FILE: _csv(described, ("dataset", *bundle.RECORD_COLUMNS, *MEANINGS)),
-        bundle.RESULTS_FILE: _csv(runs, run_columns),
+        bundle.RESULTS_FILE: _csv(results, run_columns),
         bundle.INDEX_FILE: json.dumps(index, indent=1, ensure_ascii=False, allow_nan=False) + "\n",
     }
 
 
-def _result_row(record: Record, result: Result, shorten: bool) -> dict[str, object]:
-    taken = result.measurement
+def _result_row(record: DatasetRecord, run: Run, shorten: bool) -> dict[str, object]:
+    taken = run.measurement
     numbers = {**taken.values, **{name + bundle.SPREAD_SUFFIX: value for name, value in taken.spread.items()}}
     return {
         "dataset": record.name,
         **{column: getattr(taken, column) for column in ("algorithm", *bundle.RUN_COLUMNS)},
-        **{column: getattr(result, column) for column in bundle.PROVENANCE_COLUMNS},
+        **{column: getattr(run, column) for column in PROVENANCE},
         **{name: float(f"{value:.{_SHARED_DIGITS}g}") if shorten else value for name, value in numbers.items()},
     }
 

@@ -6,28 +6,30 @@ from typing import Any
 
 from sqlite_utils import Database
 
-from kb.advice.model import FORGOTTEN, Advice, Entry, Focusing, Forecast, Neighbour
-from kb.advice.profiles import Profile
-from kb.store import consultations, datasets, profiles
-from kb.store.datasets import Rating, Record
-from kb.store.rows import insert
+from kb.model.advice import FORGOTTEN, Advice, Entry, Focusing, Forecast, Neighbour
+from kb.model.datasets import DatasetRecord, Rating
+from kb.model.profiles import Profile
+from kb.store import consultations, datasets, settings
+from kb.store.consultations import parsed_notes, plain_notes
 
 
-def dump(db: Database, records: list[Record]) -> dict[str, Any]:
-    def of_dataset(record: Record) -> dict[str, Any]:
+def dump(db: Database, records: list[DatasetRecord]) -> dict[str, Any]:
+    def of_dataset(record: DatasetRecord) -> dict[str, Any]:
         advice = consultations.load(db, record)
         return {
             "request": record.request,
+            "group": record.group,
+            "time": record.time,
             "updated_at": record.updated_at,
             "ratings": [asdict(rating) for rating in datasets.ratings(db, record.id)],
-            "advice": advice and asdict(replace(advice, characteristics={})),
+            "advice": advice and asdict(advice) | {"characteristics": {}, "notes": plain_notes(advice.notes)},
         }
 
     return {
         "datasets": {record.name: of_dataset(record) for record in records},
-        "profiles": [asdict(profile) for profile in profiles.load(db).values()],
-        "settings": dict(db.execute("SELECT key, value FROM settings ORDER BY key").fetchall()),
-        "forgotten": [fingerprint for (fingerprint,) in db.execute("SELECT fingerprint FROM forgotten ORDER BY 1")],
+        "profiles": [asdict(profile) for profile in settings.profiles(db).values()],
+        "settings": settings.values(db),
+        "forgotten": datasets.forgotten(db),
     }
 
 
@@ -36,16 +38,18 @@ def restore(db: Database, personal: Mapping[str, Any], names: Mapping[str, str])
     for exported, name in names.items():
         if made := personal["datasets"].get(exported):
             _restore_dataset(db, datasets.find(db, name), made, names)
-    taken = {name.casefold() for name in profiles.load(db)}
+    taken = {name.casefold() for name in settings.profiles(db)}
     for profile in (Profile(**fields) for fields in personal["profiles"]):
         if profile.name.casefold() not in taken:
-            profiles.save(db, profile)
-    insert(db, "settings", ({"key": key, "value": value} for key, value in personal["settings"].items()), "IGNORE")
+            settings.save_profile(db, profile)
+    settings.save_values(db, personal["settings"] | settings.values(db))
     absent = (fingerprint for fingerprint in personal["forgotten"] if not datasets.with_fingerprint(db, fingerprint))
-    insert(db, "forgotten", ({"fingerprint": fingerprint} for fingerprint in absent), "IGNORE")
+    datasets.keep_forgotten(db, absent)
 
 
-def _restore_dataset(db: Database, record: Record, made: Mapping[str, Any], names: Mapping[str, str]) -> None:
+def _restore_dataset(db: Database, record: DatasetRecord, made: Mapping[str, Any], names: Mapping[str, str]) -> None:
+    if not (record.group or record.time):
+        record = replace(record, group=made.get("group"), time=made.get("time"))
     datasets.save(db, replace(record, request=record.request or made["request"], updated_at=str(made["updated_at"])))
     given = datasets.ratings(db, record.id)
     for rating in (Rating(**fields) for fields in made["ratings"]):
@@ -59,6 +63,7 @@ def _advice(fields: Mapping[str, Any], names: Mapping[str, str]) -> Advice:
     parts: dict[str, Any] = {
         "preferences": Profile(**fields["preferences"]),
         "focusing": Focusing(**fields["focusing"]),
+        "notes": parsed_notes(fields["notes"]),
         "basis": {names[name]: weight for name, weight in fields["basis"].items() if name in names},
     }
     for part in ("ranking", "set_aside"):

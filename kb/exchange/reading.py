@@ -5,16 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
-from kb.characteristics.names import MEANINGS
-from kb.criteria import COSTS, MEASURED
-from kb.data.model import TASKS, Task
-from kb.data.options import NO_OPTIONS, ReadOptions
-from kb.exchange.bundle import FORMAT, INDEX_FILE, SPREAD_SUFFIX, Bundle, Item
+from kb.exchange.bundle import FORMAT, INDEX_FILE, SPREAD_SUFFIX, Bundle, BundledDataset
+from kb.exchange.lines import ImportLine, read_lines
 from kb.exchange.scales import on_common_scale
-from kb.exchange.sheets import Row, read_rows
-from kb.measuring.job import Measurement, Status
-from kb.store.datasets import Origin, Record, checked_name
-from kb.store.results import AlgorithmRecord, Result
+from kb.model.characteristics import MEANINGS
+from kb.model.criteria import COSTS, MEASURED
+from kb.model.datasets import DatasetRecord, RecordOrigin, checked_name
+from kb.model.request import NO_OPTIONS, ReadOptions
+from kb.model.runs import AlgorithmRecord, Measurement, Run, Status
+from kb.model.table import TASKS, Task
 from solver.errors import MetalError
 from solver.names import find_name, quoted
 
@@ -28,7 +27,7 @@ def read_bundle(results_path: Path, datasets_path: Path, options: ReadOptions = 
     bundle = _from_index(index, results_path.parent) if index else Bundle()
     if index and options == NO_OPTIONS:
         options = _OUR_FILES
-    items: dict[str, Item] = {}
+    items: dict[str, BundledDataset] = {}
     if index.get("datasets") != 0:
         items = _read_datasets(bundle, datasets_path, options)
     if index.get("results") != 0:
@@ -49,43 +48,43 @@ def read_index(folder: Path) -> dict[str, Any]:
     try:
         index = json.loads(path.read_bytes()) if path.is_file() else {}
         if index and index["format"] > FORMAT:
-            raise MetalError(f"{path} was written by a newer METAL. Upgrade METAL to import it.")
+            raise MetalError(f"{path} was written by a newer METAL.", "Upgrade METAL to import it")
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise damaged(folder) from error
     return index
 
 
 def damaged(folder: Path) -> MetalError:
-    return MetalError(f"{folder / INDEX_FILE} is damaged. Export again, or delete it to import the results alone.")
+    return MetalError(f"{folder / INDEX_FILE} is damaged.", "Export again, or delete it to import the results alone")
 
 
 def _from_index(index: dict[str, Any], folder: Path) -> Bundle:
     try:
         algorithms = {fields["name"]: AlgorithmRecord(**fields) for fields in index["algorithms"]}
-        return Bundle([], algorithms, dict(index["environments"]), index.get("personal"), is_export=True)
+        return Bundle([], algorithms, dict(index["environments"]), index.get("personal"), index["format"])
     except (KeyError, TypeError, ValueError) as error:
         raise damaged(folder) from error
 
 
-def _read_datasets(bundle: Bundle, path: Path, options: ReadOptions) -> dict[str, Item]:
+def _read_datasets(bundle: Bundle, path: Path, options: ReadOptions) -> dict[str, BundledDataset]:
     texts = ("task", "problem_type", "origin", "fingerprint", "family", "source")
     numbers = ("canonical", "md1_version", *MEANINGS)
-    rows, notes = read_rows(path, options, keys=("dataset",), texts=texts, numbers=numbers)
-    items: dict[str, Item] = {}
+    rows, notes = read_lines(path, options, keys=("dataset",), texts=texts, numbers=numbers)
+    items: dict[str, BundledDataset] = {}
     for row in rows:
         record = _record(row, is_full_export=bundle.personal is not None)
-        if (key := record.name if bundle.is_export else record.name.casefold()) in items:
-            raise row.refusal(f"{quoted(record.name)} is listed twice. Keep one row for each dataset.")
-        items[key] = Item(record, row.place)
+        if (key := record.name if bundle.export_format else record.name.casefold()) in items:
+            raise row.refusal(f"{quoted(record.name)} is listed twice.", "Keep one row for each dataset")
+        items[key] = BundledDataset(record, row.place)
     bundle.items, bundle.notes = list(items.values()), bundle.notes + notes
     return items
 
 
-def _record(row: Row, is_full_export: bool) -> Record:
+def _record(row: ImportLine, is_full_export: bool) -> DatasetRecord:
     known = {name: int(v) if name.startswith("n_") and v.is_integer() else v for name, v in row.numbers.items()}
     canonical, version = known.pop("canonical", 1), known.pop("md1_version", None)
     if known.get("n_examples", 0) < 1:
-        raise row.refusal("n_examples is missing or below 1. Give each dataset's number of rows.")
+        raise row.refusal("n_examples is missing or below 1.", "Give each dataset's number of rows")
     if negative := [name for name, value in known.items() if name.startswith("n_") and value < 0]:
         raise row.refusal(f"{negative[0]} is negative.")
     has_no_classes = known.get("n_classes", 0) == 0
@@ -93,25 +92,27 @@ def _record(row: Row, is_full_export: bool) -> Record:
     task = _TASK_WORDS[row.choice(column, _TASK_WORDS, "regression" if has_no_classes else "classification")]
     if task == "regression":
         known.pop("n_classes", None)
-    return Record(
+    return DatasetRecord(
         name=checked_name(row.texts["dataset"]),
         task=task,
         characteristics=known,
         md1_version=None if version is None else int(version),
         canonical=bool(canonical) or not is_full_export,
-        origin=row.choice("origin", get_args(Origin), "own") if is_full_export else "imported",
+        origin=row.choice("origin", get_args(RecordOrigin), "own") if is_full_export else "imported",
         fingerprint=row.texts.get("fingerprint"),
         family=row.texts.get("family"),
         source=row.texts.get("source"),
     )
 
 
-def _read_results(bundle: Bundle, items: dict[str, Item], path: Path, options: ReadOptions) -> None:
-    texts = ("status", "detail", "origin", "environment")
+def _read_results(bundle: Bundle, items: dict[str, BundledDataset], path: Path, options: ReadOptions) -> None:
+    texts: tuple[str, ...] = ("status", "detail", "origin", "environment")
+    if bundle.export_format:
+        texts += ("recipe", "split", "taken_at")
     numbers = ("rows", "folds", "trial", "time_limit", "understandability", *MEASURED, *_ERRORS)
-    rows, notes = read_rows(path, options, keys=("dataset", "algorithm"), texts=texts, numbers=numbers)
+    rows, notes = read_lines(path, options, keys=("dataset", "algorithm"), texts=texts, numbers=numbers)
     task_of = {row.place: _item_of(row, items).record.task for row in rows}
-    bundle.notes += notes + on_common_scale(rows, task_of, is_export=bundle.is_export)
+    bundle.notes += notes + on_common_scale(rows, task_of, is_export=bool(bundle.export_format))
     spellings = {name.casefold(): name for name in bundle.algorithms}
     seen: dict[tuple[str, str, bool], str] = {}
     for row in rows:
@@ -120,31 +121,32 @@ def _read_results(bundle: Bundle, items: dict[str, Item], path: Path, options: R
         level = row.numbers.pop("understandability", None)
         if level not in (None, 0, 1, 2):
             raise row.refusal("understandability must be 0, 1 or 2.")
-        result = _result(row, algorithm, bundle)
-        if result is None:
+        run = _run(row, algorithm, bundle)
+        if run is None:
             continue
-        if (earlier := seen.setdefault((item.record.name, algorithm, result.trial), row.place)) != row.place:
-            raise row.refusal(f"{quoted(algorithm)} on this dataset stands at {earlier} too. Average the runs first.")
+        earlier = seen.setdefault((item.record.name, algorithm, run.trial), row.place)
+        if earlier != row.place and bundle.personal is None:  # only a full export holds runs that no longer stand
+            raise row.refusal(f"{quoted(algorithm)} on this dataset stands at {earlier} too.", "Average the runs first")
         known = bundle.algorithms.get(algorithm) or AlgorithmRecord(algorithm, algorithm)
         bundle.algorithms[algorithm] = known if level is None else replace(known, understandability=int(level))
-        item.results.append(result)
+        item.runs.append(run)
 
 
-def _item_of(row: Row, items: dict[str, Item]) -> Item:
+def _item_of(row: ImportLine, items: dict[str, BundledDataset]) -> BundledDataset:
     name = " ".join(row.texts["dataset"].split())
     try:
         return items.get(name) or items.get(name.casefold()) or items[find_name(name, items, "dataset")]
     except MetalError as error:
-        raise row.refusal(f"{error} Every dataset needs a row in the table of datasets.") from error
+        raise row.refusal(error.note, "Give every dataset a row in the table of datasets") from error
 
 
-def _result(row: Row, algorithm: str, bundle: Bundle) -> Result | None:
+def _run(row: ImportLine, algorithm: str, bundle: Bundle) -> Run | None:
     """None for an empty row, which stands for a run that is unknown."""
     values = dict(row.numbers)
     rows, folds, trial, time_limit = (values.pop(name, None) for name in ("rows", "folds", "trial", "time_limit"))
     spread = {name: values.pop(name + SPREAD_SUFFIX) for name in list(values) if name + SPREAD_SUFFIX in values}
     if negative := [name for name in (*COSTS, *_ERRORS) if values.get(name, 0) < 0]:
-        raise row.refusal(f"{negative[0]} is negative. Correct the cell, or leave it empty.")
+        raise row.refusal(f"{negative[0]} is negative.", "Correct the cell, or leave it empty")
     status = row.choice("status", get_args(Status), "ok")
     if status != "ok":
         values, spread = {}, {}
@@ -152,10 +154,24 @@ def _result(row: Row, algorithm: str, bundle: Bundle) -> Result | None:
         return None
     counts = (None if count is None or count < 1 else int(count) for count in (rows, folds))
     taken = Measurement(algorithm, status, values, spread, next(counts), next(counts), row.texts.get("detail", ""))
-    origin: Origin = "imported" if bundle.personal is None else row.choice("origin", get_args(Origin), "own")
-    environment = row.texts.get("environment")
-    return Result(taken, origin, bool(trial), time_limit, environment if environment in bundle.environments else None)
+    origin: RecordOrigin = (
+        "imported" if bundle.personal is None else row.choice("origin", get_args(RecordOrigin), "own")
+    )
+    recipe, split, environment, taken_at = map(row.texts.get, ("recipe", "split", "environment", "taken_at"))
+    environment = environment if environment in bundle.environments else None
+    run = Run(taken, origin, bool(trial), recipe or "", split or "", environment, time_limit, taken_at)
+    return _from_format_1(run, bundle) if bundle.export_format == 1 else run
 
 
-def _can_be_ranked(item: Item) -> bool:
-    return sum(result.measurement.status == "ok" and not result.trial for result in item.results) >= 2
+def _from_format_1(run: Run, bundle: Bundle) -> Run:
+    """As the second migration of the store does it."""
+    if run.trial and run.measurement.status == "ok":
+        run = replace(run, split=run.measurement.detail)
+    if run.environment is None:
+        return run
+    known = bundle.algorithms.get(run.algorithm)
+    return replace(run, recipe=(known and known.import_path) or "1", split=run.split if run.trial else "protocol 1")
+
+
+def _can_be_ranked(item: BundledDataset) -> bool:
+    return sum(run.measurement.status == "ok" and not run.trial for run in item.runs) >= 2

@@ -1,16 +1,16 @@
 """Bring imported quality measures onto the scale of `accuracy`."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from statistics import median
 
-from kb.criteria import METRICS
-from kb.exchange.sheets import Row
-from kb.store.results import Result
+from kb.exchange.lines import ImportLine
+from kb.model.criteria import METRICS
+from kb.model.runs import Run
 
 
-def on_common_scale(rows: list[Row], task_of: Mapping[str, str], is_export: bool) -> list[str]:
+def on_common_scale(rows: list[ImportLine], task_of: Mapping[str, str], is_export: bool) -> list[str]:
     """Change the rows' numbers in place, and say what was done. `task_of` is keyed by a row's place."""
     shares = (*METRICS, "train_accuracy", "error_rate")
     notes = [f"{name} was read as a percentage." for name in shares if _from_percent(rows, name)]
@@ -19,7 +19,9 @@ def on_common_scale(rows: list[Row], task_of: Mapping[str, str], is_export: bool
             if task_of[row.place] == "regression" and name != "error_rate":
                 row.numbers[name] = max(row.numbers[name], -1.0)
             elif row.numbers[name] < 0:
-                raise row.refusal(f"{name} is negative. If this dataset's task is regression, say so in a task column.")
+                raise row.refusal(
+                    f"{name} is negative.", "If this dataset's task is regression, say so in a task column"
+                )
             if row.numbers[name] > 1:
                 raise row.refusal(f"{name} is {row.numbers[name]:g}, but others are shares from 0 to 1.")
         if "error_rate" in row.numbers:
@@ -41,7 +43,7 @@ def on_common_scale(rows: list[Row], task_of: Mapping[str, str], is_export: bool
     return notes
 
 
-def _from_percent(rows: list[Row], name: str) -> bool:
+def _from_percent(rows: list[ImportLine], name: str) -> bool:
     cells = [row.numbers for row in rows if name in row.numbers]
     if not cells or median(numbers[name] for numbers in cells) <= 1:
         return False
@@ -50,13 +52,14 @@ def _from_percent(rows: list[Row], name: str) -> bool:
     return True
 
 
-def with_relative_errors(runs: list[Result]) -> list[Result]:
-    """All of one dataset's results, since a later import may bring a new best error."""
-    best = min((run.measurement.values.get("error", math.inf) for run in runs), default=math.inf)
+def least_error(runs: Iterable[Run]) -> float:
+    return min((run.measurement.values.get("error", math.inf) for run in runs), default=math.inf)
 
-    def rescaled(run: Result) -> Result:
-        values = run.measurement.values
-        accuracy = best / values["error"] if values["error"] else 1.0
-        return replace(run, measurement=replace(run.measurement, values={**values, "accuracy": accuracy}))
 
-    return [rescaled(run) if "error" in run.measurement.values else run for run in runs]
+def with_relative_error(run: Run, best_error: float) -> Run:
+    """A later import may bring a new best error, which changes the accuracy of every run on that dataset."""
+    values = run.measurement.values
+    if "error" not in values:
+        return run
+    accuracy = best_error / values["error"] if values["error"] else 1.0
+    return replace(run, measurement=replace(run.measurement, values={**values, "accuracy": accuracy}))

@@ -1,34 +1,27 @@
-"""Stored advice: MD3, neighbours and flat weights."""
+"""Stored advice: MD3, its neighbours and its basis."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterable
+from dataclasses import asdict, replace
+from typing import Any
 
 from sqlite_utils import Database
 
-from kb.advice.model import FORGOTTEN, Advice, Entry, Focusing, Forecast, Neighbour
-from kb.advice.profiles import Profile
-from kb.data.model import Task
-from kb.store import results
-from kb.store.datasets import Record
+from kb.model.advice import FORGOTTEN, Advice, Entry, Focusing, Forecast, Neighbour
+from kb.model.datasets import DatasetRecord
+from kb.model.profiles import Profile
+from kb.store import runs
 from kb.store.rows import decoded, insert, to_json
-
-
-@dataclass(frozen=True)
-class Footing:
-    """What a recommended dataset's ranking and reliability follow from, under any profile."""
-
-    basis: Mapping[str, float]
-    focused_distances: tuple[float, ...]
-    focusing: Focusing
-    preferences: Profile
+from solver.errors import Note, Remedy
 
 
 def save(db: Database, dataset_id: int, advice: Advice) -> None:
     db.execute("DELETE FROM advice WHERE dataset_id = ?", [dataset_id])
     owner = {"dataset_id": dataset_id}
     head = {"profile": to_json(asdict(advice.preferences)), "focusing": to_json(asdict(advice.focusing))}
-    insert(db, "advice", [owner | head | {"reliability": advice.reliability, "notes": to_json(advice.notes)}])
+    insert(
+        db, "advice", [owner | head | {"reliability": advice.reliability, "notes": to_json(plain_notes(advice.notes))}]
+    )
 
     entries = []
     for position, entry in enumerate(advice.entries):
@@ -46,12 +39,12 @@ def save(db: Database, dataset_id: int, advice: Advice) -> None:
     insert(db, "flat_weights", (row for row in weights if row["canonical_id"]))
 
 
-def load(db: Database, record: Record) -> Advice | None:
+def load(db: Database, record: DatasetRecord) -> Advice | None:
     """The advice as it was given, or None if the dataset never had any."""
     head = next(db.query("SELECT * FROM advice WHERE dataset_id = ?", [record.id]), None)
     if head is None:
         return None
-    algorithms = results.algorithms(db)
+    algorithms = runs.algorithms(db)
     query = "SELECT algorithm, rank, score, support, note, forecast FROM md3 WHERE dataset_id = ? ORDER BY position"
     rows = decoded(db, query, [record.id], forecast=lambda text: Forecast(**json.loads(text)))
     entries = [Entry(**row, understandability=algorithms[row["algorithm"]].understandability) for row in rows]
@@ -63,23 +56,16 @@ def load(db: Database, record: Record) -> Advice | None:
         focusing=replace(focusing, exclude=tuple(name for name in focusing.exclude if _id(db, name))),
         canonical=False,
         reliability=head["reliability"],
-        quality=record.quality,
+        quality=record.rating,
         ranking=tuple(entry for entry in entries if entry.rank is not None),
         set_aside=tuple(entry for entry in entries if entry.rank is None),
         neighbours=tuple(neighbour for neighbour in neighbours if not neighbour.passed_over),
         passed_over=tuple(neighbour for neighbour in neighbours if neighbour.passed_over),
         basis=_basis(db, record.id),
         characteristics=record.comparable,
-        notes=tuple(json.loads(head["notes"])),
+        notes=parsed_notes(json.loads(head["notes"])),
         saved=True,
     )
-
-
-def footing(db: Database, dataset_id: int) -> Footing:
-    focusing, profile = db.execute("SELECT focusing, profile FROM advice WHERE dataset_id = ?", [dataset_id]).fetchone()
-    query = "SELECT focused_distance FROM neighbours WHERE dataset_id = ? AND passed_over = '' ORDER BY position"
-    distances = tuple(distance for (distance,) in db.execute(query, [dataset_id]))
-    return Footing(_basis(db, dataset_id), distances, Focusing(**json.loads(focusing)), Profile(**json.loads(profile)))
 
 
 def derived_from(db: Database, dataset_id: int) -> set[int]:
@@ -92,9 +78,13 @@ def derived_from(db: Database, dataset_id: int) -> set[int]:
     return {found for (found,) in db.execute(query, [dataset_id])} - {dataset_id}
 
 
-def recommended_condition(task: Task) -> tuple[str, Task]:
-    """For `datasets.select`: those that have advice in place of measurements."""
-    return "task = ? AND NOT canonical AND id IN (SELECT dataset_id FROM advice)", task
+def plain_notes(notes: Iterable[str]) -> list[object]:
+    """For JSON. A note with remedies becomes a list of its cause and those."""
+    return [[note.cause, *map(asdict, note.remedies)] if isinstance(note, Note) else note for note in notes]
+
+
+def parsed_notes(plain: Iterable[Any]) -> tuple[str, ...]:
+    return tuple(note if isinstance(note, str) else Note(note[0], *(Remedy(**r) for r in note[1:])) for note in plain)
 
 
 def _id(db: Database, name: str) -> int | None:

@@ -2,39 +2,51 @@
 
 import json
 import os
+import shutil
 import sqlite3
 import stat
+import tempfile
 import time
+import weakref
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from sqlite_utils import Database
 
 from kb.files import replacing
 from kb.store.schema import APPLICATION_ID, migrations
-from solver.errors import MetalError
+from solver.errors import MetalError, Note, Remedy
 
 _PATIENCE_SECONDS = 60
 _QUICKLY_CHECKED_BYTES = 20_000_000
 _ANY_WRITE_BIT = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
-_NOT_OURS = "is not a METAL knowledge base. Name another file with --kb."
-_READ_ONLY = "is read-only. Allow writing to it and its folder, name a copy with --kb, or advise with --no-save."
-_DAMAGED = "is damaged. Restore a backup, or name another file with --kb."
+_ANOTHER_FILE = Remedy("Name another file", "kb")
+_NOT_OURS = Note("is not a METAL knowledge base.", _ANOTHER_FILE)
+_DAMAGED = Note("is damaged.", Remedy("Restore a backup, or name another file", "kb"))
+_READ_ONLY = Note(
+    "is read-only.",
+    Remedy("Allow writing to it and its folder, or name a copy", "kb"),
+    Remedy("Advice can also go unsaved", "save", False),
+)
 _COMPLAINTS = {
-    sqlite3.SQLITE_NOTADB: "is not a METAL knowledge base, or is damaged. Name another file with --kb.",
+    sqlite3.SQLITE_NOTADB: Note("is not a METAL knowledge base, or is damaged.", _ANOTHER_FILE),
     sqlite3.SQLITE_CORRUPT: _DAMAGED,
     sqlite3.SQLITE_READONLY: _READ_ONLY,
-    sqlite3.SQLITE_FULL: "cannot grow, because the disk is full. Nothing was changed. Free some space and try again.",
-    sqlite3.SQLITE_IOERR: "cannot be read or written: the disk may be full or failing. Nothing was changed.",
-    sqlite3.SQLITE_BUSY: "stayed locked by another program for a minute. Try again when that has finished.",
-    sqlite3.SQLITE_CANTOPEN: "cannot be opened. Check the permissions of the file and its folder, or use --kb.",
+    sqlite3.SQLITE_FULL: Note("cannot grow, because the disk is full. Nothing was changed.", "Free some space"),
+    sqlite3.SQLITE_IOERR: Note("cannot be read or written: the disk may be full or failing. Nothing was changed."),
+    sqlite3.SQLITE_BUSY: Note("stayed locked by another program for a minute.", "Try again when that has finished"),
+    sqlite3.SQLITE_CANTOPEN: Note("cannot be opened.", "Check the permissions of the file and its folder"),
 }
 
 
-class StoreError(MetalError):
-    """The knowledge base file cannot be used as asked."""
+def is_knowledge_base(path: Path) -> bool:
+    """By the file's header, which holds the application's id at byte 68."""
+    with suppress(OSError), path.open("rb") as file:
+        header = file.read(72)
+        return header.startswith(b"SQLite format 3") and int.from_bytes(header[68:]) == APPLICATION_ID
+    return False
 
 
 class Store:
@@ -43,6 +55,7 @@ class Store:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._is_checked = False
+        self._migrated_copy: Store | None = None
 
     def prepare(self, fill: Callable[[Database], None]) -> bool:
         """Create or migrate the file, and say whether it is new. `fill` shares a new file's first transaction."""
@@ -50,6 +63,10 @@ class Store:
         with self.read() as db:
             if not self._is_behind(db):
                 return False
+            is_old = bool(db.table_names())
+        if is_old and not self.is_writable:
+            self._migrate_a_copy()
+            return False
         with self.write() as db:
             if not self._is_behind(db):  # another process got there first
                 return False
@@ -65,14 +82,14 @@ class Store:
     @contextmanager
     def read(self) -> Iterator[Database]:
         """One consistent view, whatever others write meanwhile."""
-        with self._connection() as db, db.atomic():
+        with (self._migrated_copy or self)._connection() as db, db.atomic():
             yield db
 
     @contextmanager
     def write(self) -> Iterator[Database]:
         """One change: all of it is stored, or none."""
         if not self.is_writable:
-            raise StoreError(f"{self.path} {_READ_ONLY}")
+            raise self._refusal(_READ_ONLY)
         with self._connection() as db:
             self._refuse_damage(db)
             _use_write_ahead_log(db)
@@ -82,7 +99,7 @@ class Store:
 
     @property
     def is_writable(self) -> bool:
-        return not self._is_frozen() and os.access(self.path, os.W_OK)
+        return not (self._migrated_copy or self._is_frozen()) and os.access(self.path, os.W_OK)
 
     def copy_to(self, destination: Path) -> None:
         with replacing(destination) as draft, self._connection() as db:
@@ -92,13 +109,25 @@ class Store:
                     copy.execute("PRAGMA journal_mode = OFF")
                     db.conn.backup(copy)
             except sqlite3.OperationalError as error:
-                raise StoreError(f"Cannot write {destination}: {error}. Choose another place.") from error
+                raise MetalError(f"Cannot write {destination}: {error}.", "Choose another place") from error
+
+    def _migrate_a_copy(self) -> None:
+        """A read-only file of an older format can still be looked at."""
+        folder = tempfile.mkdtemp(prefix="metal-")
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        copy = Store(Path(folder) / "copy.db")
+        self.copy_to(copy.path)
+        copy.prepare(fill=lambda db: None)
+        self._migrated_copy = copy
+
+    def _refusal(self, complaint: Note) -> MetalError:
+        return MetalError(complaint.after(f"{self.path} "))
 
     def _refuse_damage(self, db: Database) -> None:
         """Writing to a damaged file can spoil what could still be saved. Checked once, where that is quick."""
         if not self._is_checked and self.path.stat().st_size <= _QUICKLY_CHECKED_BYTES:
             if db.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
-                raise StoreError(f"{self.path} {_DAMAGED}")
+                raise self._refusal(_DAMAGED)
             self._is_checked = True
 
     def _is_frozen(self) -> bool:
@@ -106,25 +135,25 @@ class Store:
         return not (self.path.stat().st_mode & _ANY_WRITE_BIT and os.access(self.path.parent, os.W_OK))
 
     def _create_private_file(self) -> None:
-        if self.path.is_dir():
-            raise StoreError(f"{self.path} is a folder. Give --kb the path of a file.")
         try:
+            if self.path.is_dir():
+                raise MetalError(f"{self.path} is a folder.", Remedy("Name a file", "kb"))
             if not self.path.exists():
                 self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
                 self.path.touch(0o600)
         except OSError as error:
-            raise StoreError(f"Cannot create {self.path}: {error.strerror}. Name another file with --kb.") from error
+            raise MetalError(f"Cannot create {self.path}: {error.strerror}.", _ANOTHER_FILE) from error
 
     def _is_behind(self, db: Database) -> bool:
         if not db.table_names():
             if 0 < self.path.stat().st_size < 512:  # SQLite takes a file this short for an empty database
-                raise StoreError(f"{self.path} {_NOT_OURS}")
+                raise self._refusal(_NOT_OURS)
             return True
         if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
-            raise StoreError(f"{self.path} {_NOT_OURS}")
+            raise self._refusal(_NOT_OURS)
         known = {migration.name for migration in migrations.pending(Database(memory=True, execute_plugins=False))}
         if any(migration.name not in known for migration in migrations.applied(db)):
-            raise StoreError(f"{self.path} was written by a newer METAL. Upgrade METAL to open it.")
+            raise MetalError(f"{self.path} was written by a newer METAL.", "Upgrade METAL to open it")
         return bool(migrations.pending(db))
 
     @contextmanager
@@ -140,12 +169,12 @@ class Store:
                 yield db
         except sqlite3.Error as error:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-            complaint = _COMPLAINTS.get(code, f"cannot be used ({error}). Run metal check on it.")
-            raise StoreError(f"{self.path} {complaint}") from error
+            complaint = _COMPLAINTS.get(code, Note(f"cannot be used ({error}).", "Run metal check on it"))
+            raise self._refusal(complaint) from error
         except json.JSONDecodeError as error:
-            raise StoreError(f"{self.path} {_DAMAGED}") from error
+            raise self._refusal(_DAMAGED) from error
         except FileNotFoundError as error:
-            raise StoreError(f"{self.path} has been moved or deleted. Start METAL again.") from error
+            raise MetalError(f"{self.path} has been moved or deleted.", "Start METAL again") from error
 
 
 def _use_write_ahead_log(db: Database) -> None:

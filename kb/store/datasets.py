@@ -2,73 +2,59 @@
 
 import itertools
 import json
-import unicodedata
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from collections.abc import Collection, Iterable
 
 from sqlite_utils import Database
 
-from kb.characteristics.names import COUNTS, VERSION
-from kb.data.model import Task
-from kb.store.rows import decoded, insert, now, to_json
+from kb.model.datasets import DatasetRecord, Listing, Rating, checked_name, checked_rating
+from kb.model.table import Task
+from kb.store.rows import decoded, insert, to_json
 from solver.errors import MetalError
 from solver.names import find_name
 
-Origin = Literal["shipped", "imported", "own"]
 
-_LONGEST_NAME = 200
-
-
-@dataclass(frozen=True)
-class Record:
-    """A stored dataset. `request` says how its file was read; `md1_version` is None for counts and imports."""
-
-    name: str
-    task: Task
-    characteristics: Mapping[str, float]
-    md1_version: int | None = None
-    canonical: bool = False
-    origin: Origin = "own"
-    fingerprint: str | None = None
-    family: str | None = None
-    source: str | None = None
-    request: Mapping[str, Any] | None = None
-    updated_at: str = field(default_factory=now)
-    id: int = 0
-    reliability: float | None = None
-    quality: float = 1.0
-
-    @property
-    def comparable(self) -> Mapping[str, float]:
-        """The characteristics that mean what this version means by them."""
-        if self.md1_version in (None, VERSION):
-            return self.characteristics
-        return {name: value for name, value in self.characteristics.items() if name in COUNTS}
-
-
-@dataclass(frozen=True)
-class Rating:
-    quality: float
-    note: str
-    rated_at: str
-
-
-def select(db: Database, condition: str = "1", *parameters: object) -> list[Record]:
+def select(db: Database, condition: str = "1", *parameters: object) -> list[DatasetRecord]:
     query = f"SELECT * FROM overview WHERE {condition} ORDER BY name"
     rows = decoded(db, query, parameters, canonical=bool, characteristics=json.loads, request=json.loads)
-    return [Record(**row) for row in rows]
+    return [DatasetRecord(rating=row.pop("quality"), **row) for row in rows]
 
 
-def named(db: Database, name: str) -> Record | None:
+def canonical(db: Database, task: Task) -> list[DatasetRecord]:
+    return select(db, "canonical AND task = ?", task)
+
+
+def recommended(db: Database, task: Task) -> list[DatasetRecord]:
+    """Those that have advice in place of measurements."""
+    return select(db, "task = ? AND NOT canonical AND id IN (SELECT dataset_id FROM advice)", task)
+
+
+def listings(db: Database) -> list[Listing]:
+    """The user's own first, newest on top; then the rest by name."""
+    query = """
+        SELECT name, task, canonical, origin, reliability, quality, updated_at,
+            json_extract(characteristics, '$.n_examples') AS n_examples,
+            coalesce(json_extract(characteristics, '$.n_numeric'), 0)
+                + coalesce(json_extract(characteristics, '$.n_symbolic'), 0) AS n_attributes
+        FROM overview
+        ORDER BY origin != 'own', CASE origin WHEN 'own' THEN updated_at END DESC, name"""
+    return [Listing(**row) for row in decoded(db, query, (), canonical=bool)]
+
+
+def source_files(db: Database) -> list[str]:
+    """The files that the datasets were read from."""
+    requests = db.execute("SELECT request FROM datasets WHERE request IS NOT NULL")
+    return [json.loads(request)["source"] for (request,) in requests]
+
+
+def named(db: Database, name: str) -> DatasetRecord | None:
     return next(iter(select(db, "name = ?", name)), None)
 
 
-def with_fingerprint(db: Database, fingerprint: str | None) -> Record | None:
+def with_fingerprint(db: Database, fingerprint: str | None) -> DatasetRecord | None:
     return next(iter(select(db, "fingerprint = ?", fingerprint)), None)
 
 
-def find(db: Database, typed: str) -> Record:
+def find(db: Database, typed: str) -> DatasetRecord:
     """The dataset that a user means, or a refusal with the nearest name."""
     if record := named(db, typed):
         return record
@@ -76,25 +62,18 @@ def find(db: Database, typed: str) -> Record:
     return select(db, "name = ?", find_name(typed.removeprefix("sample:"), names, "dataset"))[0]
 
 
-def checked_name(name: str) -> str:
-    name = " ".join(unicodedata.normalize("NFC", name).split()).encode(errors="replace").decode()
-    if not 0 < len(name) <= _LONGEST_NAME:
-        raise MetalError(f"A name needs 1 to {_LONGEST_NAME} characters.")
-    return name
-
-
 def free_name(db: Database, wanted: str) -> str:
     candidates = itertools.chain([wanted], (f"{wanted}-{number}" for number in itertools.count(2)))
     return next(name for name in candidates if not db.table("datasets").count_where("name = ?", [name]))
 
 
-def save(db: Database, record: Record) -> int:
+def save(db: Database, record: DatasetRecord) -> int:
     """Insert the record, or update the one with its id."""
-    columns = ("name", "task", "canonical", "origin", "fingerprint", "family", "source", "updated_at")
+    columns = ("name", "task", "canonical", "origin", "fingerprint", "family", "source", "group", "time", "updated_at")
     row = {column: getattr(record, column) for column in columns}
     row["request"] = record.request and to_json(record.request)
     if dataset_id := record.id:
-        assignments = ", ".join(f"{column} = :{column}" for column in row)
+        assignments = ", ".join(f"[{column}] = :{column}" for column in row)
         db.execute(f"UPDATE datasets SET {assignments} WHERE id = :id", row | {"id": dataset_id})
     else:
         insert(db, "datasets", [row])
@@ -104,18 +83,38 @@ def save(db: Database, record: Record) -> int:
     return dataset_id
 
 
-def rename(db: Database, record: Record, name: str) -> str:
+def rename(db: Database, record: DatasetRecord, name: str) -> str:
     name = checked_name(name)
     if (holder := named(db, name)) and holder.id != record.id:
-        raise MetalError(f"Another dataset is called {holder.name!r}. Choose another name, or forget that one first.")
+        raise MetalError(f"Another dataset is called {holder.name!r}.", "Choose another name, or forget that one")
     db.execute("UPDATE datasets SET name = ? WHERE id = ?", [name, record.id])
     return name
 
 
-def forget(db: Database, record: Record) -> None:
+def forget(db: Database, record: DatasetRecord) -> None:
     if record.origin == "shipped":  # or the next repository would bring it back
-        insert(db, "forgotten", [{"fingerprint": record.fingerprint}], "IGNORE")
+        keep_forgotten(db, [record.fingerprint])
     db.execute("DELETE FROM datasets WHERE id = ?", [record.id])
+
+
+def forgotten(db: Database) -> list[str]:
+    """The fingerprints of shipped datasets that the user has forgotten."""
+    return [fingerprint for (fingerprint,) in db.execute("SELECT fingerprint FROM forgotten ORDER BY 1")]
+
+
+def keep_forgotten(db: Database, fingerprints: Iterable[str | None]) -> None:
+    insert(db, "forgotten", ({"fingerprint": fingerprint} for fingerprint in fingerprints), "IGNORE")
+
+
+def withdraw_shipped(db: Database, still_shipped: Collection[str | None]) -> None:
+    """A dataset that is shipped no more stays only if something of the user's refers to it."""
+    untouched = """origin = 'shipped'
+        AND id NOT IN (SELECT dataset_id FROM ratings UNION SELECT dataset_id FROM runs WHERE origin != 'shipped')
+        AND NOT EXISTS (SELECT 1 FROM flat_weights WHERE canonical_id = overview.id)
+        AND NOT EXISTS (SELECT 1 FROM neighbours WHERE neighbour_id = overview.id)"""
+    for record in select(db, untouched):
+        if record.fingerprint not in still_shipped:
+            db.execute("DELETE FROM datasets WHERE id = ?", [record.id])
 
 
 def ratings(db: Database, dataset_id: int) -> list[Rating]:
@@ -125,6 +124,4 @@ def ratings(db: Database, dataset_id: int) -> list[Rating]:
 
 
 def add_rating(db: Database, dataset_id: int, rating: Rating) -> None:
-    if not 0 <= rating.quality <= 1:
-        raise MetalError(f"Quality runs from 0 (useless) to 1 (good), so {rating.quality:g} is out of range.")
-    insert(db, "ratings", [{"dataset_id": dataset_id, **vars(rating)}])
+    insert(db, "ratings", [{"dataset_id": dataset_id, **vars(rating), "quality": checked_rating(rating.quality)}])

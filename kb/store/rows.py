@@ -2,14 +2,9 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from datetime import UTC, datetime
 from typing import Any
 
 from sqlite_utils import Database
-
-
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def to_json(value: object) -> str:
@@ -28,12 +23,3 @@ def decoded(db: Database, query: str, parameters: Sequence[object], **decoders: 
     """Each row as a dict, with the named columns passed through their decoders unless they are NULL."""
     for row in db.query(query, parameters):
         yield row | {column: decode(row[column]) for column, decode in decoders.items() if row[column] is not None}
-
-
-def setting(db: Database, key: str) -> str | None:
-    row = db.execute("SELECT value FROM settings WHERE key = ?", [key]).fetchone()
-    return row[0] if row else None
-
-
-def put_setting(db: Database, key: str, value: str) -> None:
-    insert(db, "settings", [{"key": key, "value": value}], "REPLACE")

@@ -118,3 +118,58 @@ def first_format(db: Database) -> None:
             LEFT JOIN advice ON advice.dataset_id = datasets.id;
         """
     )
+
+
+@migrations(name="002_runs_are_only_added")
+def runs_are_only_added(db: Database) -> None:
+    """Format 1 knew one recipe for each algorithm and one protocol, and gave a trial's folds as its detail."""
+    db.executescript(
+        """
+        CREATE TABLE runs (
+            run_id INTEGER PRIMARY KEY AUTOINCREMENT,
+            dataset_id INTEGER NOT NULL REFERENCES datasets(id) ON DELETE CASCADE,
+            algorithm TEXT NOT NULL REFERENCES algorithms(name),
+            origin TEXT NOT NULL CHECK (origin IN ('shipped', 'imported', 'own')),
+            trial INTEGER NOT NULL CHECK (trial IN (0, 1)),
+            status TEXT NOT NULL CHECK (status IN ('ok', 'failed', 'time_limit', 'memory_limit')),
+            accuracy REAL,
+            balanced_accuracy REAL,
+            roc_auc REAL,
+            train_accuracy REAL,
+            train_time REAL,
+            test_time REAL,
+            model_size REAL,
+            other TEXT NOT NULL,
+            spread TEXT NOT NULL,
+            rows INTEGER,
+            folds INTEGER,
+            time_limit REAL,
+            detail TEXT NOT NULL,
+            environment TEXT REFERENCES environments(id),
+            recipe TEXT NOT NULL,
+            split TEXT NOT NULL,
+            taken_at TEXT
+        );
+        INSERT INTO runs
+            SELECT NULL, md2.*,
+                CASE WHEN environment IS NULL THEN '' ELSE coalesce(import_path, '1') END,
+                CASE
+                    WHEN trial AND status = 'ok' THEN detail
+                    WHEN trial OR environment IS NULL THEN ''
+                    ELSE 'protocol 1'
+                END,
+                NULL
+            FROM md2 JOIN algorithms ON name = algorithm ORDER BY md2.rowid;
+        DROP TABLE md2;
+        CREATE INDEX runs_by_dataset ON runs (dataset_id, algorithm, trial);
+        CREATE TRIGGER runs_never_change BEFORE UPDATE ON runs BEGIN SELECT RAISE(ABORT, 'runs are only added'); END;
+        CREATE VIEW md2 AS
+            SELECT * FROM runs AS run WHERE run_id = (
+                SELECT run_id FROM runs
+                WHERE (dataset_id, algorithm, trial) = (run.dataset_id, run.algorithm, run.trial)
+                ORDER BY origin = 'own' DESC, origin = 'shipped' DESC, run_id DESC
+            );
+        ALTER TABLE datasets ADD COLUMN "group" TEXT;
+        ALTER TABLE datasets ADD COLUMN time TEXT;
+        """
+    )

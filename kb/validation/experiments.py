@@ -1,21 +1,18 @@
 """Which experiment to run, on which tasks and profiles."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
 from kb.advice.engine import Engine
-from kb.advice.profiles import Profile
-from kb.advisor import Advisor
-from kb.data.model import TASKS, Task
+from kb.model.profiles import Profile
 from kb.validation import incremental, static
 from kb.validation.forecasting import forecast_figures
-from kb.validation.judging import Row, require_families
+from kb.validation.judging import Figures
 from kb.validation.summary import ALL_METHODS, summary
-from solver.errors import MetalError
+from solver.errors import MetalError, Remedy
 
-Step = Callable[[], list[Row]]
+Step = Callable[[], list[Figures]]
 
 _TEXTS = {
     None: (
@@ -52,11 +49,11 @@ class Experiment:
 
     def __post_init__(self) -> None:
         if self.stage and (self.forecasts or self.untuned):
-            raise MetalError("--forecasts and --untuned go without --stage.")
+            raise MetalError("A stage judges neither forecasts nor the untuned half.", Remedy("Leave it out", "stage"))
         if self.by_dataset and self.stage not in (1, 3):
-            raise MetalError("--by-dataset goes with --stage 1 or --stage 3.")
+            raise MetalError("Only stages 1 and 3 have a row for each dataset.", Remedy("Choose one of them", "stage"))
         if self.stage and set(self.methods) == {"fixed"}:
-            raise MetalError("The stages compare with the fixed ranking anyway. Choose --method paper or learned.")
+            raise MetalError("The stages hold the fixed ranking anyway.", Remedy("Choose paper or learned", "method"))
 
     @property
     def title(self) -> str:
@@ -70,36 +67,17 @@ class Experiment:
 
 
 def run_experiment(
-    advisor: Advisor,
+    engines: Sequence[Engine],
     experiment: Experiment,
-    tasks: Sequence[Task],
     profiles: Sequence[Profile],
-    on_progress: Callable[[str, float], None] = lambda doing, share: None,
-) -> list[Row]:
-    """With no tasks given, each that has enough datasets."""
-    steps = [
-        (engine.knowledge.task, step)
-        for engine in _engines(advisor, tasks)
-        for step in _steps(engine, experiment, profiles)
-    ]
+    on_progress: Callable[[str, float], None],
+) -> list[Figures]:
+    steps = [(engine.knowledge.task, step) for engine in engines for step in _steps(engine, experiment, profiles)]
     rows = []
     for number, (task, step) in enumerate(steps):
         on_progress(f"Validating {task}", number / len(steps))
         rows += [{"task": task, **row} for row in step()]
     return rows
-
-
-def _engines(advisor: Advisor, tasks: Sequence[Task]) -> list[Engine]:
-    def checked(task: Task) -> Engine:
-        engine = advisor.engine(task, fresh=True)
-        require_families(engine.knowledge)
-        return engine
-
-    engines = []
-    for task in () if tasks else TASKS:
-        with suppress(MetalError):
-            engines.append(checked(task))
-    return engines or [checked(task) for task in tasks or TASKS]
 
 
 def _steps(engine: Engine, experiment: Experiment, profiles: Sequence[Profile]) -> Iterator[Step]:

@@ -3,14 +3,14 @@
 import numpy as np
 
 from kb.advice.costs import fit_costs, forecast_costs, log_cost
-from kb.advice.features import moments, shared_names
+from kb.advice.distances import family_splits
 from kb.advice.knowledge import Knowledge
-from kb.advice.spaces import family_splits
-from kb.criteria import COSTS
-from kb.validation.judging import Row, mean, untuned
+from kb.advice.matrices import moments, shared_names
+from kb.model.criteria import COSTS
+from kb.validation.judging import Figures, mean, untuned
 
 
-def forecast_figures(knowledge: Knowledge, seed: int = 0, untuned_only: bool = False) -> list[Row]:
+def forecast_figures(knowledge: Knowledge, seed: int = 0, untuned_only: bool = False) -> list[Figures]:
     names, costs = shared_names(knowledge), [cost for cost in COSTS if cost in knowledge.criteria]
     actual = {cost: log_cost(knowledge, cost) for cost in costs}
     misses, plain_misses, margins = (

@@ -1,18 +1,18 @@
 """Stage 4: a random subset is canonical, and the other datasets arrive one by one and serve as neighbours."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kb.advice import reliability
+from kb.advice.distances import Geometry
 from kb.advice.engine import Engine
 from kb.advice.ideal import IdealScores
-from kb.advice.model import Focusing
-from kb.advice.profiles import Profile
-from kb.advice.spaces import Geometry
-from kb.validation.judging import Row, mean
+from kb.advice.ranking import Candidates, rank
+from kb.model.advice import Focusing
+from kb.model.profiles import Profile
+from kb.validation.judging import Figures, mean
 from solver.agreement import spearman
-from solver.focusing import focus_on
 
 _RUNS = 3
 _SHARES = (0.15, 0.3, 0.45, 0.7)
@@ -43,20 +43,18 @@ class Arrivals:
     """Datasets that come, in the order given, to a knowledge base that was fitted on the canonical ones alone."""
 
     def __init__(self, whole: IdealScores, method: str, canonical: np.ndarray, arriving: np.ndarray) -> None:
-        knowledge = whole.knowledge
-        self.truth, self._ideal, self._method = whole.truth()[arriving], whole.subset(canonical), method
+        knowledge, self._focusing = whole.knowledge, Focusing(method)
+        self.truth, self._ideal = whole.truth()[arriving], whole.subset(canonical)
         self._targets = [knowledge.characteristics[position] for position in arriving]
-        self._k = min(Focusing(method).n_neighbours, len(canonical))
-        geometry = Geometry(knowledge, Focusing(method)).on(self._ideal.knowledge)
-        self._calibration = reliability.calibration_of(geometry, self._k, self._ideal)
-        space = geometry.fitted_on(geometry.knowledge)
+        geometry = Geometry(knowledge, self._focusing)
+        self._calibration = reliability.calibrate(geometry, self._focusing, self._ideal)
+        space = geometry.fitted_on(self._ideal.knowledge)
         places = space.place(self._targets)
-        self._distances = np.array([[*space.to_canonical(place), *space.between(place, places)] for place in places])
-        # A dataset never leans on a later one, nor on its own family.
+        between = np.array([space.between(place, places) for place in places])
         families = knowledge.families[arriving]
-        self._distances[:, len(canonical) :][
-            np.triu(np.ones(len(arriving), bool)) | (families[:, None] == families)
-        ] = np.inf
+        is_later, is_kin = np.triu(np.ones(between.shape, dtype=bool)), families[:, None] == families
+        between[is_later | is_kin] = np.inf
+        self._distances = np.hstack([[space.to_canonical(place) for place in places], between])
 
     def null(self) -> np.ndarray:
         everyone = np.ones(len(self._ideal.knowledge))
@@ -64,23 +62,24 @@ class Arrivals:
 
     def run(self, policy: Policy, random: np.random.RandomState) -> np.ndarray:
         """The ρ that each arrival reaches."""
-        n_canonical, total = len(self._ideal.knowledge), self._distances.shape[1]
-        flat, stated, quality, scores = np.eye(total, n_canonical), np.ones(total), np.ones(total), []
+        focusing, total = replace(self._focusing, threshold=policy.threshold), self._distances.shape[1]
+        stated, ratings, scores = np.ones(total), np.ones(total), []
+        bases: dict[int, np.ndarray] = {}
         for number, target in enumerate(self._targets):
-            focus = focus_on(self._distances[number], self._k, stated, quality, policy.threshold)
-            row = n_canonical + number
-            flat[row] = focus.weights @ flat[focus.indices]
-            scores.append(self._ideal.recommend(flat[row], target)[0])
+            ranking = rank(self._ideal, target, Candidates(self._distances[number], stated, ratings, bases), focusing)
+            position = len(self._ideal.knowledge) + number
+            bases[position] = ranking.basis
+            scores.append(ranking.scores)
             if not policy.serve:
-                quality[row] = 0
+                ratings[position] = 0
             elif policy.reliability:
-                focused = focus.focused_distances.tolist()
-                signs = reliability.signs_of(self._method, self._k, self._ideal, flat[row], focused, target)
-                stated[row] = reliability.estimate(self._calibration, signs) or 0.0
+                focused = ranking.focus.focused_distances.tolist()
+                signs = reliability.signs_of(focusing, self._ideal, ranking.basis, focused, target)
+                stated[position] = reliability.estimate(self._calibration, signs) or 0.0
             if policy.ratings == "honest":
-                quality[row] = np.clip(np.nan_to_num(spearman(scores[-1], self.truth[number])), 0, 1)
+                ratings[position] = np.clip(np.nan_to_num(spearman(ranking.scores, self.truth[number])), 0, 1)
             elif policy.ratings == "random":
-                quality[row] = random.uniform()
+                ratings[position] = random.uniform()
         return self._reached(scores)
 
     def _reached(self, scores: list[np.ndarray]) -> np.ndarray:
@@ -91,7 +90,7 @@ def subset_sizes(n_datasets: int) -> list[int]:
     return sorted({max(round(share * n_datasets), _LEAST_CANONICAL) for share in _SHARES})
 
 
-def simulate(engine: Engine, profile: Profile, method: str, size: int, seed: int) -> list[Row]:
+def simulate(engine: Engine, profile: Profile, method: str, size: int, seed: int) -> list[Figures]:
     """Mean ρ under each policy, over a few random subsets of whole families with about `size` datasets."""
     families, random = engine.knowledge.families, np.random.RandomState(seed)
     reached: dict[str, list[np.ndarray]] = {name: [] for name in ("null", *POLICIES)}
@@ -103,5 +102,5 @@ def simulate(engine: Engine, profile: Profile, method: str, size: int, seed: int
         reached["null"].append(arrivals.null())
         for name, policy in POLICIES.items():
             reached[name].append(arrivals.run(policy, random))
-    head: Row = {"profile": profile.name, "method": method, "canonical": size}
+    head: Figures = {"profile": profile.name, "method": method, "canonical": size}
     return [head | {name: mean(np.concatenate(runs)) for name, runs in reached.items()}]

@@ -10,7 +10,7 @@ from kb.advice.knowledge import Knowledge
 from solver.agreement import loss_at, spearman
 from solver.errors import MetalError
 
-Row = dict[str, str | float | None]
+Figures = dict[str, str | float | None]
 
 LEAST_FAMILIES = 3
 
@@ -23,7 +23,7 @@ class Verdicts:
     loss_at_1: np.ndarray
     loss_at_3: np.ndarray
 
-    def means(self, among: np.ndarray | bool = True) -> Row:
+    def means(self, among: np.ndarray | bool = True) -> Figures:
         judged = among & ~np.isnan(self.spearman)
         return {"datasets": int(judged.sum())} | {name: mean(values[judged]) for name, values in vars(self).items()}
 
@@ -60,7 +60,8 @@ def require_families(knowledge: Knowledge) -> None:
     if (families := len(set(knowledge.families))) < LEAST_FAMILIES:
         raise MetalError(
             f"Validation needs measured {knowledge.task} datasets of at least {LEAST_FAMILIES} families, "
-            f"and this knowledge base has {families}. Add some with metal measure or metal import."
+            f"and this knowledge base has {families}.",
+            "Add some with metal measure or metal import",
         )
 
 

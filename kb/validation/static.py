@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from kb.advice.distances import Geometry
 from kb.advice.engine import Engine
-from kb.advice.features import shared_names
 from kb.advice.ideal import IdealScores
-from kb.advice.model import Focusing
-from kb.advice.profiles import BUILT_IN, Profile
+from kb.advice.matrices import shared_names
 from kb.advice.reliability import rehearse
-from kb.advice.spaces import Geometry
-from kb.characteristics.names import COUNTS
-from kb.validation.judging import LEAST_FAMILIES, Row, fixed_ranking, judge, mean
+from kb.model.advice import Focusing
+from kb.model.characteristics import COUNTS
+from kb.model.profiles import BUILT_IN, Profile
+from kb.validation.judging import LEAST_FAMILIES, Figures, fixed_ranking, judge, mean
 from solver.agreement import mean_ranks
 
 _CLASS_MEASURES = ("class_entropy", "majority_share", "mutual_information")
@@ -29,13 +29,13 @@ def rankers(profiles: Sequence[Profile]) -> list[Profile]:
     return [*papers, *profiles]
 
 
-def score_all(engine: Engine, ranker: Profile) -> list[Row]:
+def score_all(engine: Engine, ranker: Profile) -> list[Figures]:
     """The slow part of each stage, as a step of its own so that progress can be shown."""
     engine.ideal(ranker).of_all()
     return []
 
 
-def ideal_ranks(engine: Engine, profiles: Sequence[Profile], by_dataset: bool) -> list[Row]:
+def ideal_ranks(engine: Engine, profiles: Sequence[Profile], by_dataset: bool) -> list[Figures]:
     knowledge = engine.knowledge
     ranks = {profile.name: mean_ranks(engine.ideal(profile).truth()) for profile in profiles}
     algorithms = list(enumerate(knowledge.algorithms))
@@ -49,12 +49,12 @@ def ideal_ranks(engine: Engine, profiles: Sequence[Profile], by_dataset: bool) -
     ]
 
 
-def neighbour_settings(engine: Engine, profile: Profile, with_learned: bool, seed: int) -> list[Row]:
+def neighbour_settings(engine: Engine, profile: Profile, with_learned: bool, seed: int) -> list[Figures]:
     """As the paper's Table 1. Its clean subsets have no gap: with all algorithms, or without the two gappiest."""
     settings = _settings(shared_names(engine.knowledge)) | ({"learned": Focusing()} if with_learned else {})
-    rows: list[Row] = []
+    rows: list[Figures] = []
     for subset, ideal in _subsets(engine, profile).items():
-        row: Row = {"ranker": profile.name, "subset": subset, "datasets": len(ideal.knowledge)}
+        row: Figures = {"ranker": profile.name, "subset": subset, "datasets": len(ideal.knowledge)}
         if len(set(ideal.knowledge.families)) >= LEAST_FAMILIES:
             row["null"] = mean(judge(ideal, fixed_ranking(ideal), profile.metric).spearman)
             row |= {name: mean(_reached(ideal, profile, focusing, seed)) for name, focusing in settings.items()}
@@ -62,7 +62,9 @@ def neighbour_settings(engine: Engine, profile: Profile, with_learned: bool, see
     return rows
 
 
-def ranker_variants(engine: Engine, profiles: Sequence[Profile], method: str, seed: int, by_dataset: bool) -> list[Row]:
+def ranker_variants(
+    engine: Engine, profiles: Sequence[Profile], method: str, seed: int, by_dataset: bool
+) -> list[Figures]:
     """As the paper's Table 2."""
     focused, plain = (
         {p.name: _reached(engine.ideal(p), p, Focusing(method), seed, weighted) for p in profiles}
@@ -121,7 +123,7 @@ def _reached(ideal: IdealScores, profile: Profile, focusing: Focusing, seed: int
     distances, k = Geometry(ideal.knowledge, focusing).held_out_distances(seed), focusing.n_neighbours
     if not weighted:  # the same neighbours, all equally near
         distances = np.where(np.isfinite(distances) & (distances.argsort(kind="stable").argsort() < k), 1.0, np.inf)
-    return judge(ideal, rehearse(focusing.method, k, ideal, distances).scores, profile.metric).spearman
+    return judge(ideal, rehearse(focusing, ideal, distances).scores, profile.metric).spearman
 
 
 def _wilcoxon(first: np.ndarray, second: np.ndarray) -> float | None:

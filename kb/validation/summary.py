@@ -1,25 +1,25 @@
 """The summary: a fixed ranking, the paper's neighbours and learned focusing, side by side."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from kb.advice import reliability
+from kb.advice.distances import Geometry, family_splits
 from kb.advice.engine import Engine
-from kb.advice.model import METHODS, Focusing
-from kb.advice.profiles import Profile
-from kb.advice.spaces import Geometry, family_splits
-from kb.validation.judging import Row, correlation, fixed_ranking, judge, mean, require_families, untuned
+from kb.model.advice import METHODS, Focusing
+from kb.model.profiles import Profile
+from kb.validation.judging import Figures, correlation, fixed_ranking, judge, mean, untuned
 
 ALL_METHODS = ("fixed", *METHODS[::-1])
 
 
 def summary(
     engine: Engine, profile: Profile, methods: Sequence[str] = ALL_METHODS, seed: int = 0, untuned_only: bool = False
-) -> list[Row]:
+) -> list[Figures]:
     """A row for each method: task, profile, method, datasets, spearman, both losses, and the stated reliability."""
     knowledge, ideal = engine.knowledge, engine.ideal(profile)
-    require_families(knowledge)
     among = untuned(knowledge) if untuned_only else np.ones(len(knowledge), dtype=bool)
     rows = []
     for method in methods:
@@ -28,7 +28,7 @@ def summary(
         else:
             scores, stated = _held_out_advice(engine, profile, Focusing(method), seed)
         verdicts = judge(ideal, scores, profile.metric)
-        row: Row = {"task": knowledge.task, "profile": profile.name, "method": method, **verdicts.means(among)}
+        row: Figures = {"task": knowledge.task, "profile": profile.name, "method": method, **verdicts.means(among)}
         row["stated_reliability"] = mean(stated[among])
         row["reliability_correlation"] = correlation(stated[among], verdicts.spearman[among])
         rows.append(row)
@@ -37,11 +37,14 @@ def summary(
 
 def _held_out_advice(engine: Engine, profile: Profile, focusing: Focusing, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Scores and stated reliability, from a distance and a calibration that never saw the dataset's family."""
-    knowledge, ideal, method = engine.knowledge, engine.ideal(profile), focusing.method
-    geometry, k = Geometry(knowledge, focusing), min(focusing.n_neighbours, len(knowledge))
-    rehearsal = reliability.rehearse(method, k, ideal, geometry.held_out_distances(seed))
+    knowledge, ideal = engine.knowledge, engine.ideal(profile)
+    # Every part must have as many neighbours as the whole, or its calibration would have fewer terms.
+    fewest = min(len(others) for _, others in family_splits(knowledge, seed))
+    focusing = replace(focusing, k=min(focusing.n_neighbours, fewest)) if focusing.method == "paper" else focusing
+    geometry = Geometry(knowledge, focusing)
+    rehearsal = reliability.rehearse(focusing, ideal, geometry.held_out_distances(seed))
     stated = np.full(len(knowledge), np.nan)
     for tested, others in family_splits(knowledge, seed):
-        calibration = reliability.calibrated_on(geometry, k, ideal, others)
+        calibration = reliability.calibrate(geometry, focusing, ideal.subset(others))
         stated[tested] = [reliability.estimate(calibration, signs) for signs in rehearsal.signs[tested]]
     return rehearsal.scores, stated

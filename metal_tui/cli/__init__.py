@@ -1,8 +1,7 @@
-"""The `metal` program. Commands import what they need when they run, so that help is instant."""
+"""The `metal` program. The service loads what a command needs when it runs, so that help is instant."""
 
 import atexit
 import gc
-import io
 import os
 import sys
 from pathlib import Path
@@ -10,25 +9,44 @@ from typing import Any
 
 import click
 
-from metal_tui.cli import advising, exchange, housekeeping, looking, measuring, profiles, ranking, validating
+from metal_tui.cli import (
+    advising,
+    delivering,
+    exchange,
+    housekeeping,
+    looking,
+    measuring,
+    profiles,
+    ranking,
+    validating,
+)
 from metal_tui.cli.options import DATA, data_options
+from metal_tui.cli.printing import as_flag
 from metal_tui.output.text import visible_lines
-from solver.errors import MetalError
+from solver.errors import MetalError, worded
 
 
-class _Program(click.Group):
-    def invoke(self, ctx: click.Context) -> Any:
+def _refusing_plainly(command: click.Command) -> None:
+    """Word a refusal while its command is at hand, since a remedy names that command's flags."""
+    for inner in getattr(command, "commands", {}).values():
+        _refusing_plainly(inner)
+    run = command.callback
+    assert run is not None
+
+    def guarded(**values: Any) -> None:
         try:
-            return super().invoke(ctx)
+            run(**values)
         except MetalError as error:
-            raise click.ClickException(visible_lines(error)) from error
+            raise click.ClickException(visible_lines(worded(error, as_flag))) from error
         except MemoryError as error:
             raise click.ClickException("This machine ran out of memory. Try a sample of the rows.") from error
         except KeyboardInterrupt as error:
             raise click.ClickException("Interrupted. What had finished is kept.") from error
 
+    command.callback = guarded
 
-@click.group(cls=_Program, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+
+@click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
 @click.option("--kb", type=click.Path(path_type=Path), help="The knowledge base. Default: METAL_KB, else your own.")
 @click.version_option(package_name="metal-advisor", prog_name="metal")
 @click.pass_context
@@ -64,14 +82,15 @@ def completion(shell: str) -> None:
     click.echo(completer(cli, {}, "metal", "_METAL_COMPLETE").source())
 
 
-for module in (advising, looking, housekeeping, measuring, ranking, validating, exchange, profiles):
+for module in (advising, looking, housekeeping, measuring, delivering, ranking, validating, exchange, profiles):
     for command in module.COMMANDS:
         cli.add_command(command)
+_refusing_plainly(cli)
 
 
 def _open_app(kb: Path | None, request: Any) -> None:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
-        raise MetalError("The app needs a terminal. In a script or a pipe, use: metal advise DATA --target COLUMN")
+        raise MetalError("The app needs a terminal.", "In a script or a pipe, use metal advise")
     from metal_tui.app import run_app
 
     run_app(kb, request)
@@ -80,8 +99,6 @@ def _open_app(kb: Path | None, request: Any) -> None:
 def main() -> None:
     # The matrices are small, so more threads only contend, and badly so on a busy machine.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
     # Importing the numerical libraries makes a million objects and no garbage; scanning them costs a fifth of a run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)

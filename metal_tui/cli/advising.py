@@ -2,27 +2,31 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
 
 import click
 
-from kb.advice.model import Advice, Focusing
+from kb import service
+from kb.model.advice import Advice, Focusing
+from kb.model.characteristics import MEANINGS
+from kb.model.datasets import Dataset
+from kb.model.profiles import ProfileRequest
 from metal_tui.cli.options import (
     DATA,
-    Refocused,
     RequestFor,
-    Wishes,
     data_options,
     focusing_options,
-    open_advisor,
+    open_knowledge_base,
     printer_options,
     profile_options,
 )
 from metal_tui.cli.printing import Printer, say
-from solver.errors import MetalError
-
-if TYPE_CHECKING:
-    from kb.subject import Subject
+from metal_tui.output.advice import advice_json, advice_notes, legend, ranking_sheet
+from metal_tui.output.datasets import characteristics_sheet, columns_sheet
+from metal_tui.output.models import card_sheet
+from solver.errors import MetalError, Remedy
 
 
 @click.command()
@@ -40,8 +44,8 @@ if TYPE_CHECKING:
 def advise(
     data: str | None,
     request_for: RequestFor,
-    wishes: Wishes,
-    refocused: Refocused,
+    preferences: ProfileRequest,
+    refocusing: dict[str, Any],
     no_save: bool,
     printer: Printer,
     known: tuple[str, ...],
@@ -52,16 +56,16 @@ def advise(
     DATA is delimited text (also gzipped), xlsx, Parquet, ARFF, or one of sample:wine, sample:iris,
     sample:breast-cancer and sample:diabetes. If the data may not leave the house, type its counts instead.
     """
-    from kb.subject import describe
-
     if data and (known or any(count is not None for count in counts.values())):
         raise click.UsageError("Give either DATA or its counts, not both.")
-    subject = describe(request_for(data)) if data else _typed_subject(request_for, known, **counts)
-    advisor = open_advisor()
-    advice = advisor.advise(subject, wishes.resolved(advisor.base), refocused(Focusing()), save=not no_save)
-    print_advice(printer, advice, subject.notes)
+    typed = None if data else _from_counts(request_for, known, **counts)
+    knowledge_base = open_knowledge_base()
+    dataset = typed or service.open_dataset(knowledge_base, request_for(data or ""))
+    profile = knowledge_base.resolve(preferences)
+    advice = service.advise(knowledge_base, dataset, profile, Focusing(**refocusing), save=not no_save)
+    print_advice(printer, advice, dataset.notes)
     if advice.saved and not advice.canonical and printer.format == "table":
-        following = "explain, try, rate or report" if data else "explain, rate or report"
+        following = "explain, try, fit, rate or report" if data else "explain, rate or report"
         say(f"Saved as {advice.dataset!r}. Next: metal {following}, with that name.")
 
 
@@ -70,53 +74,48 @@ def advise(
 @data_options
 @printer_options
 def describe(data: str, request_for: RequestFor, printer: Printer) -> None:
-    """Show how a file is read, and its characteristics (MD1)."""
-    from kb import subject as subjects
-    from kb.characteristics.names import MEANINGS
-    from metal_tui.output.datasets import characteristics_sheet, columns_sheet
-
-    subject = subjects.describe(request_for(data))
-    dataset = subject.dataset
-    assert dataset is not None
-    columns = columns_sheet(dataset)
+    """Show how a file is read, and its characteristics (MD1). For a model file, show its card."""
+    if card := service.read_card(Path(data)):
+        printer.sheets(asdict(card), card_sheet(card))
+        return
+    dataset = service.describe(request_for(data))
+    table, characteristics, columns = dataset.rows, dataset.record.characteristics, columns_sheet(dataset.rows)
     document = {
-        "dataset": subject.record.name,
-        "task": dataset.task,
-        "target": dataset.target,
-        "characteristics": dict.fromkeys(MEANINGS) | dict(subject.characteristics),
+        "dataset": dataset.record.name,
+        "task": table.task,
+        "target": table.target,
+        "characteristics": dict.fromkeys(MEANINGS) | dict(characteristics),
         "columns": columns.records(),
-        "notes": dataset.notes,
+        "notes": table.notes,
     }
-    printer.sheets(document, columns, characteristics_sheet(subject.characteristics))
-    say(*dataset.notes)
+    printer.sheets(document, columns, characteristics_sheet(characteristics))
+    say(*table.notes)
 
 
 def print_advice(printer: Printer, advice: Advice, reading_notes: tuple[str, ...] = ()) -> None:
-    from metal_tui.output.advice import advice_json, advice_notes, legend, ranking_sheet
-
     notes = [*reading_notes, *advice_notes(advice)]
     printer.sheets(advice_json(advice) | {"notes": notes}, ranking_sheet(advice), caption=legend(advice))
     say(*notes)
 
 
-def _typed_subject(
+def _from_counts(
     request_for: RequestFor,
     known: tuple[str, ...],
     examples: int | None,
     numeric: int | None,
     symbolic: int | None,
     classes: int | None,
-) -> Subject:
-    from kb.subject import from_counts
-
+) -> Dataset:
     if examples is None or (numeric is None and symbolic is None):
         raise click.UsageError("Give DATA, or the counts: --examples N --numeric N --symbolic N [--classes N].")
     try:
         extra = {name.strip(): float(value) for name, value in (text.split("=") for text in known)}
     except ValueError as error:
-        raise MetalError("Write --known as NAME=NUMBER, such as majority_share=0.9.") from error
+        raise MetalError(
+            "A characteristic is written as NAME=NUMBER.", Remedy("Write it so", "known", "majority_share=0.9")
+        ) from error
     request = request_for("")
-    return from_counts(
+    return service.from_counts(
         examples, numeric or 0, symbolic or 0, classes, name=request.name, task=request.task, extra=extra
     )
 

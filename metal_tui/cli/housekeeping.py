@@ -5,12 +5,12 @@ from functools import partial
 
 import click
 
-from kb.criteria import in_human_units
-from metal_tui.cli.options import name_argument, open_base, printer_options
+from kb.model.criteria import in_human_units
+from kb.model.datasets import rating_effect
+from metal_tui.cli.options import name_argument, open_knowledge_base, printer_options
 from metal_tui.cli.printing import Printer, say
 from metal_tui.output.sheet import Field, Sheet, fixed
 from metal_tui.output.text import visible
-from solver.errors import MetalError
 
 
 @click.command(context_settings={"ignore_unknown_options": True})  # so that -1 is a quality, and gets its message
@@ -23,18 +23,12 @@ def rate(name: str, quality: str, note: str, printer: Printer) -> None:
 
     1 is the same as unrated, anything lower means "trust this less", and 0 removes it from all later advice.
     """
-    from kb.base import rating_effect
-
-    try:
-        value = float(quality.replace(",", "."))
-    except ValueError as error:
-        raise MetalError(f"Quality is a number from 0 (useless) to 1 (good), not {quality!r}.") from error
-    base = open_base()
-    record = base.rate(name, value, note)
+    knowledge_base = open_knowledge_base()
+    record = knowledge_base.rate(name, quality, note)
     fields = [Field("rated_at", "When"), Field("quality", "Quality", fixed(2)), Field("note", "Note")]
-    sheet = Sheet(f"Ratings of {record.name}", fields, [vars(rating) for rating in base.ratings(record.name)])
-    printer.sheets({"dataset": record.name, "quality": value, "ratings": sheet.records()}, sheet)
-    say(rating_effect(value))
+    sheet = Sheet(f"Ratings of {record.name}", fields, [vars(rating) for rating in knowledge_base.ratings(record.name)])
+    printer.sheets({"dataset": record.name, "quality": record.rating, "ratings": sheet.records()}, sheet)
+    say(rating_effect(record.rating))
 
 
 @click.command()
@@ -42,7 +36,7 @@ def rate(name: str, quality: str, note: str, printer: Printer) -> None:
 @click.argument("new_name")
 def rename(name: str, new_name: str) -> None:
     """Give a dataset another name."""
-    say(f"Renamed to {open_base().rename(name, new_name)!r}.")
+    say(f"Renamed to {open_knowledge_base().rename(name, new_name)!r}.")
 
 
 @click.command()
@@ -50,11 +44,11 @@ def rename(name: str, new_name: str) -> None:
 @click.option("-y", "--yes", is_flag=True, help="Do not ask. Outside a terminal, it never asks.")
 def forget(name: str, yes: bool) -> None:
     """Delete a dataset with its advice, ratings and measurements. Advice that leaned on it still opens."""
-    base = open_base()
-    name = base.record(name).name
+    knowledge_base = open_knowledge_base()
+    name = knowledge_base.record(name).name
     if sys.stdin.isatty() and not yes:
         click.confirm(f"Forget {visible(name)} for good?", abort=True, err=True)
-    say(f"Forgot {base.forget(name).name!r}.")
+    say(f"Forgot {knowledge_base.forget(name).name!r}.")
 
 
 @click.command()
@@ -62,16 +56,16 @@ def forget(name: str, yes: bool) -> None:
 @printer_options
 def algorithms(change: tuple[str, int] | None, printer: Printer) -> None:
     """List the algorithms, or change how understandable one counts as."""
-    base = open_base()
+    knowledge_base = open_knowledge_base()
     if change:
-        base.set_understandability(*change)
+        knowledge_base.set_understandability(*change)
     fields = [
         Field("name", "Algorithm"),
         Field("title", "What it is"),
         Field("understandability", "Clarity", partial(in_human_units, "understandability")),
         Field("import_path"),
     ]
-    sheet = Sheet("Algorithms", fields, [vars(record) for record in base.algorithms().values()])
+    sheet = Sheet("Algorithms", fields, [vars(record) for record in knowledge_base.algorithms().values()])
     printer.sheets({"algorithms": sheet.records()}, sheet)
 
 

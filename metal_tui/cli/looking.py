@@ -1,41 +1,39 @@
-"""Commands that look things up, and those that hand a consultation over."""
+"""Commands that look things up, and the report."""
 
 from __future__ import annotations
 
 import shutil
 import textwrap
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from kb.advice.model import Advice
-from kb.data.model import TASKS
+from kb import service
+from kb.model.advice import Advice
+from kb.model.profiles import ProfileRequest
+from kb.model.table import TASKS
 from metal_tui.cli.advising import print_advice
 from metal_tui.cli.options import (
     PATH,
-    Wishes,
-    checked_output,
     choice,
+    destination,
     name_argument,
-    open_advisor,
-    open_base,
+    open_knowledge_base,
     printer_options,
     profile_options,
 )
 from metal_tui.cli.printing import Printer, say
+from metal_tui.output.advice import advice_json, neighbours_sheet
+from metal_tui.output.datasets import listing_sheet, runs_sheet
 from metal_tui.output.sheet import Field, Sheet
 from metal_tui.output.text import visible
 
-if TYPE_CHECKING:
-    from kb.advisor import Advisor
 
-
-def _shown(advisor: Advisor, name: str, wishes: Wishes) -> Advice:
+def _shown(knowledge_base: service.KnowledgeBase, name: str, preferences: ProfileRequest) -> Advice:
     """As it was given, unless the flags ask for other preferences."""
-    advice = advisor.show(name)
-    wanted = wishes.resolved(advisor.base, advice.preferences)
-    return advice if wanted == advice.preferences else advisor.show(name, wanted)
+    advice = service.show(knowledge_base, name)
+    wanted = knowledge_base.resolve(preferences, advice.preferences)
+    return advice if wanted == advice.preferences else service.show(knowledge_base, name, wanted)
 
 
 @click.command("list")
@@ -44,9 +42,11 @@ def _shown(advisor: Advisor, name: str, wishes: Wishes) -> Advice:
 @printer_options
 def list_datasets(task: str | None, own: bool, printer: Printer) -> None:
     """List the datasets in the knowledge base, your own first."""
-    from metal_tui.output.datasets import listing_sheet
-
-    found = [each for each in open_base().datasets() if task in (None, each.task) and (each.origin == "own" or not own)]
+    found = [
+        each
+        for each in open_knowledge_base().datasets()
+        if task in (None, each.task) and (each.origin == "own" or not own)
+    ]
     sheet = listing_sheet(found)
     printer.sheets({"datasets": sheet.records()}, sheet)
 
@@ -56,17 +56,15 @@ def list_datasets(task: str | None, own: bool, printer: Printer) -> None:
 @click.option("--measurements", is_flag=True, help="Show what was measured on it (MD2) instead.")
 @profile_options
 @printer_options
-def show(name: str, measurements: bool, wishes: Wishes, printer: Printer) -> None:
+def show(name: str, measurements: bool, preferences: ProfileRequest, printer: Printer) -> None:
     """Show a stored ranking, as it was given or under other preferences."""
-    from metal_tui.output.datasets import measurements_sheet
-
-    advisor = open_advisor()
+    knowledge_base = open_knowledge_base()
     if measurements:
-        record, stored = advisor.base.record(name), advisor.base.results(name)
-        sheet = measurements_sheet(record.name, record.task, (result.measurement for result in stored))
+        record = knowledge_base.record(name)
+        sheet = runs_sheet(record.name, record.task, knowledge_base.history(name))
         printer.sheets({"dataset": record.name, "measurements": sheet.records()}, sheet)
     else:
-        print_advice(printer, _shown(advisor, name, wishes))
+        print_advice(printer, _shown(knowledge_base, name, preferences))
 
 
 @click.command()
@@ -74,13 +72,11 @@ def show(name: str, measurements: bool, wishes: Wishes, printer: Printer) -> Non
 @printer_options
 def neighbours(name: str, printer: Printer) -> None:
     """Show the datasets that an advice leans on, and nearer ones that were passed over."""
-    from metal_tui.output.advice import advice_json, neighbours_sheet
-
-    advisor = open_advisor()
-    advice = advisor.show(name)
+    knowledge_base = open_knowledge_base()
+    advice = service.show(knowledge_base, name)
     is_canonical = advice.canonical
     if is_canonical:
-        advice = advisor.surroundings(name)
+        advice = service.surroundings(knowledge_base, name)
         say(f"{advice.dataset} is ranked on its own measurements. Without them, it would lean on these.")
     whole = advice_json(advice) | {"canonical": is_canonical}
     document = {key: whole[key] for key in ("dataset", "task", "method", "canonical", "neighbours", "passed_over")}
@@ -93,15 +89,12 @@ def neighbours(name: str, printer: Printer) -> None:
 @click.argument("algorithm", required=False)
 @profile_options
 @printer_options
-def explain(name: str, algorithm: str | None, wishes: Wishes, printer: Printer) -> None:
+def explain(name: str, algorithm: str | None, preferences: ProfileRequest, printer: Printer) -> None:
     """Say why an algorithm stands where it does. By default, the first pick."""
-    from kb.advice import explanation
-    from kb.advice.tipping import tipping_points
-
-    advisor = open_advisor()
-    advice = _shown(advisor, name, wishes)
-    engine, algorithm = advisor.engine(advice.task), explanation.entry_of(advice, algorithm).algorithm
-    sentences = [*explanation.explain(engine, advice, algorithm), *tipping_points(engine, advice)]
+    knowledge_base = open_knowledge_base()
+    advice = _shown(knowledge_base, name, preferences)
+    algorithm = advice.entry(algorithm).algorithm
+    sentences = [*service.explain(knowledge_base, advice, algorithm), *service.tipping_points(knowledge_base, advice)]
     if printer.format == "table":
         width = min(shutil.get_terminal_size()[0], 100)
         printer.text("\n".join(textwrap.fill(visible(sentence), width) + "\n" for sentence in sentences))
@@ -112,27 +105,18 @@ def explain(name: str, algorithm: str | None, wishes: Wishes, printer: Printer) 
 
 @click.command()
 @name_argument
-@click.argument("algorithm", required=False)
-@click.option("-o", "--output", type=PATH, metavar="FILE", help="Write to a file.")
-def script(name: str, algorithm: str | None, output: Path | None) -> None:
-    """Print a standalone script that trains an algorithm. By default, the first pick."""
-    from kb.measuring.script import training_script
-
-    Printer(path=checked_output(output)).text(training_script(open_advisor(), name, algorithm))
-
-
-@click.command()
-@name_argument
 @click.option("-o", "--output", type=PATH, metavar="FILE", help="Write to a file; .html makes it HTML.")
 @click.option("--format", "form", type=choice(["markdown", "html"]), help="Default: what the ending of -o implies.")
 @profile_options
-def report(name: str, output: Path | None, form: str | None, wishes: Wishes) -> None:
+def report(name: str, output: Path | None, form: str | None, preferences: ProfileRequest) -> None:
     """Write a consultation as Markdown or as one HTML file, to hand to a client."""
     from metal_tui.report import html_report, implies_html, markdown_report
 
-    printer, advisor = Printer(path=checked_output(output)), open_advisor()
+    printer, knowledge_base = Printer("text", destination(output)), open_knowledge_base()
     is_html = form == "html" if form else output is not None and implies_html(output)
-    printer.text((html_report if is_html else markdown_report)(advisor, _shown(advisor, name, wishes)))
+    printer.text(
+        (html_report if is_html else markdown_report)(knowledge_base, _shown(knowledge_base, name, preferences))
+    )
 
 
-COMMANDS = (list_datasets, show, neighbours, explain, script, report)
+COMMANDS = (list_datasets, show, neighbours, explain, report)

@@ -2,31 +2,30 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Iterable
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import wraps
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from kb.advice.model import METHODS, Focusing
-from kb.advice.profiles import CODINGS, DEFAULT_PROFILE, Profile
-from kb.criteria import METRICS
-from kb.data.model import TASKS
-from kb.data.options import DataRequest, ReadOptions
-from metal_tui.cli.printing import FORMATS, Printer
+from kb import service
+from kb.model.advice import METHODS
+from kb.model.criteria import METRICS, in_human_units
+from kb.model.profiles import CODINGS, ProfileRequest
+from kb.model.request import DataRequest, ReadOptions
+from kb.model.runs import Limits, Progress
+from kb.model.table import TASKS
+from metal_tui.cli.printing import FORMATS, Printer, progress_bar, say
 from solver.dea.ranker import MODELS, ORIENTATIONS, RETURNS_TO_SCALE, SOLVERS
-from solver.errors import MetalError
+from solver.errors import MetalError, Remedy
 
 if TYPE_CHECKING:
-    from kb.advisor import Advisor
-    from kb.base import KnowledgeBase
+    from kb.service import Destination, KnowledgeBase, Workers
 
 Command = Callable[..., Any]
-Refocused = Callable[[Focusing], Focusing]
+OpenWorkers = Callable[[], AbstractContextManager["Workers"]]
 RequestFor = Callable[[str], DataRequest]
 
 DATA = click.Path(readable=False)  # for completion alone: the reader words the refusals
@@ -39,28 +38,29 @@ def choice(values: Iterable[str]) -> click.Choice:
     return click.Choice(list(values), case_sensitive=False)
 
 
-def base_path() -> Path:
-    from kb.base import default_path
-
-    return (click.get_current_context().find_root().params["kb"] or default_path()).expanduser()
+def knowledge_base_path() -> Path:
+    return (click.get_current_context().find_root().params["kb"] or service.default_path()).expanduser()
 
 
-def open_base() -> KnowledgeBase:
-    from kb.base import KnowledgeBase
-
-    return KnowledgeBase(base_path())
+def open_knowledge_base() -> KnowledgeBase:
+    return service.KnowledgeBase(knowledge_base_path())
 
 
-def open_advisor() -> Advisor:
-    from kb.advisor import Advisor
-
-    return Advisor(open_base())
+def destination(path: Path | None) -> Destination | None:
+    """None for standard output. It refuses before any work is done."""
+    if path is None or str(path) == "-":
+        return None
+    given = click.get_current_context().params
+    reading = [*(given.get(key) for key in ("data", "table", "manifest", "model_file")), *given.get("files", ())]
+    if given.get("manifest"):
+        reading += [entry.request.source for entry in service.manifest_entries(given["manifest"])]
+    return service.Destination(path, knowledge_base_path(), reading)
 
 
 def _dataset_names(ctx: click.Context, _: click.Parameter, typed: str) -> list[str]:
     with ctx.scope(cleanup=False), suppress(MetalError):
-        if base_path().exists():
-            return [listing.name for listing in open_base().datasets() if listing.name.startswith(typed)]
+        if knowledge_base_path().exists():
+            return [listing.name for listing in open_knowledge_base().datasets() if listing.name.startswith(typed)]
     return []
 
 
@@ -82,31 +82,13 @@ def option_group(name: str, make: Callable[..., Any], *options: click.Option) ->
     return decorate
 
 
-def checked_output(path: Path | None) -> Path | None:
-    """Refuse, before any work is done, a file that cannot be written or that holds the user's data."""
-    if path is None or str(path) == "-":
-        return None
-    real = os.path.realpath(path)
-    if os.path.isdir(real) or not os.path.isdir(os.path.dirname(real)):
-        cause = "it is a folder" if os.path.isdir(real) else "its folder does not exist"
-        raise MetalError(f"Cannot write {path}: {cause}.")
-    given = click.get_current_context().params
-    inputs = [base_path(), *(given.get(key) for key in ("data", "table", "manifest")), *given.get("files", ())]
-    if os.path.isfile(real) and base_path().exists():
-        inputs += open_base().source_files()
-    if any(source and os.path.realpath(source) == real for source in inputs):
-        raise MetalError(f"{path} holds data that METAL reads, so it cannot be the output. Name another file.")
-    return path
-
-
-def _printer(format: str | None, output: Path | None) -> Printer:
-    suffix = output.suffix.lower() if output else ""
-    return Printer(format or _FORMAT_OF_SUFFIX.get(suffix, "table"), checked_output(output))
+def format_for(format: str | None, output: Path | None, default: str = "table") -> str:
+    return format or _FORMAT_OF_SUFFIX.get(output.suffix.lower() if output else "", default)
 
 
 printer_options = option_group(
     "printer",
-    _printer,
+    lambda format, output: Printer(format_for(format, output), destination(output)),
     click.Option(["--format"], type=choice(FORMATS), help="Default: table, or what the ending of -o implies."),
     click.Option(["-o", "--output"], type=PATH, metavar="FILE", help="Write to a file."),
 )
@@ -122,11 +104,8 @@ _READING = (
 read_options = option_group("reading", ReadOptions, *_READING)
 
 
-def _request_for(
-    target: str | None, task: Any, name: str | None, ignore: Any, as_numeric: Any, as_symbolic: Any, **reading: Any
-) -> RequestFor:
-    options = ReadOptions(**reading)
-    return lambda source: DataRequest(source, target, task, name, ignore, as_numeric, as_symbolic, options=options)
+def _request_for(target: str | None, **settings: Any) -> RequestFor:
+    return lambda source: service.as_request(source, target, **settings)[0]
 
 
 data_options = option_group(
@@ -138,25 +117,15 @@ data_options = option_group(
     click.Option(["--ignore"], metavar="COL", multiple=True, help="Leave a column out. Repeatable."),
     click.Option(["--as-numeric"], metavar="COL", multiple=True, help="Treat a column as numbers. Repeatable."),
     click.Option(["--as-symbolic"], metavar="COL", multiple=True, help="Treat a column as categories. Repeatable."),
+    click.Option(["--group"], metavar="COL", help="In trials, keep rows that share this column's value in one fold."),
+    click.Option(["--time"], metavar="COL", help="In trials, train on earlier rows and test on later ones."),
     *_READING,
 )
 
 
-@dataclass(frozen=True)
-class Wishes:
-    """The profile flags."""
-
-    profile: str | None
-    changes: dict[str, Any]
-
-    def resolved(self, base: KnowledgeBase, default: Profile | None = None) -> Profile:
-        start = default if default and self.profile is None else base.profile(self.profile or DEFAULT_PROFILE)
-        return start.amended(**self.changes)
-
-
 profile_options = option_group(
-    "wishes",
-    lambda profile, **changes: Wishes(profile, changes),
+    "preferences",
+    lambda profile, **changes: ProfileRequest(profile, changes),
     click.Option(["--profile"], help="Named preferences; see metal profile list. Default: balanced."),
     click.Option(["--metric"], type=choice(METRICS), help="The quality measure."),
     click.Option(["--trade"], multiple=True, help="Points that ten times a cost is worth: train_time=0.5:2."),
@@ -170,23 +139,26 @@ profile_options = option_group(
 )
 
 
-def _focusing(distance: tuple[str, ...], **settings: Any) -> Refocused:
+def _focusing(distance: tuple[str, ...], **settings: Any) -> dict[str, Any]:
+    """The fields of `Focusing` that the flags change."""
     terms = []
     for text in distance:
         name, *numbers = text.split(":")
         try:
             weight, exponent = [*map(float, numbers), *(1.0, 2.0)[len(numbers) :]]
         except ValueError as error:
-            raise MetalError(f"Write --distance as NAME[:WEIGHT[:EXPONENT]], not {text!r}.") from error
+            raise MetalError(
+                f"{text!r} is no term of a distance.", Remedy("Write it as NAME[:WEIGHT[:EXPONENT]]", "distance")
+            ) from error
         terms.append((name, weight, exponent))
     changes = {name: value for name, value in settings.items() if value not in (None, ())}
     if terms or "method" in changes:
         changes["terms"] = tuple(terms)
-    return lambda given: replace(given, **changes)
+    return changes
 
 
 focusing_options = option_group(
-    "refocused",
+    "refocusing",
     _focusing,
     click.Option(["--method"], type=choice(METHODS), help="How neighbours are found. Default: learned."),
     click.Option(["-k"], type=click.IntRange(1), help="The number of neighbours."),
@@ -194,3 +166,41 @@ focusing_options = option_group(
     click.Option(["--exclude"], metavar="NAME", multiple=True, help="Do not lean on this dataset. Repeatable."),
     click.Option(["--distance"], metavar="NAME[:W[:E]]", multiple=True, help="A term of the paper's distance."),
 )
+
+
+def workers_options(limits: Limits) -> Callable[[Command], Command]:
+    """The command gets a function that opens the workers, with a progress bar."""
+    positive = click.FloatRange(0, 1e9, min_open=True)
+    seconds, gigabytes = (
+        f"CPU seconds for a fit. Default: {limits.seconds:g}.",
+        f"For a worker. Default: {limits.memory / 1e9:g}.",
+    )
+    return option_group(
+        "open_workers",
+        lambda **settings: partial(_workers, **settings),
+        click.Option(["--time-limit"], type=positive, default=limits.seconds, metavar="S", help=seconds),
+        click.Option(["--memory-limit"], type=positive, default=limits.memory / 1e9, metavar="GB", help=gigabytes),
+        click.Option(
+            ["--jobs"], type=click.IntRange(1), default=1, metavar="N", help="Worker processes on this machine."
+        ),
+        click.Option(["--scheduler"], metavar="ADDRESS", help="Use this Dask cluster instead."),
+    )
+
+
+@contextmanager
+def _workers(time_limit: float, memory_limit: float, jobs: int, scheduler: str | None) -> Iterator[Workers]:
+    def report(progress: Progress) -> None:
+        move_bar(f"{progress.dataset}: {progress.algorithm}", progress.fraction)
+        if taken := progress.finished:
+            seconds = in_human_units("train_time", taken.values.get("train_time"))
+            outcome = f"finished, {seconds} a fit" if taken.values else taken.detail
+            say(f"{progress.dataset}: {taken.algorithm} {outcome}")
+        elif progress.fraction is None:
+            say(f"{progress.dataset}: training {progress.algorithm}")
+
+    limits = Limits(time_limit, memory_limit * 1e9)
+    with (
+        progress_bar() as move_bar,
+        service.Workers(limits, jobs=jobs, scheduler=scheduler, on_progress=report) as workers,
+    ):
+        yield workers

@@ -9,27 +9,27 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from kb.files import write_whole
 from metal_tui.output.text import as_markdown, visible
-from solver.errors import MetalError
+from solver.errors import MetalError, Note, Remedy, worded
 
 if TYPE_CHECKING:
+    from kb.service import Destination
     from metal_tui.output.sheet import Sheet
 
 FORMATS = ("table", "csv", "json", "markdown")
 
+_OTHER_WAYS = {"empty": "metal --kb NEW.db init --empty", "data": "metal advise FILE"}
 _UNBOUNDED = 10_000
 
 
 @dataclass(frozen=True)
 class Printer:
     format: str = "table"
-    path: Path | None = None
+    destination: Destination | None = None
 
     def sheets(self, document: object, *sheets: Sheet, caption: str = "") -> None:
         """JSON is `document`. CSV holds one table, so it is the last sheet."""
@@ -44,16 +44,20 @@ class Printer:
             self.text(self._drawn(sheets, caption))
 
     def json(self, document: object) -> None:
-        self.text(json.dumps(document, indent=2, allow_nan=False) + "\n")
+        self.text(json.dumps(_in_flags(document), indent=2, allow_nan=False) + "\n")
 
-    def text(self, text: str) -> None:
-        if self.path:
-            write_whole(self.path, text)
-            say(f"Wrote {self.path}.")
+    def text(self, parts: str | Iterable[str]) -> None:
+        """In UTF-8 whatever the locale, but for a drawn table, which is for the terminal at hand."""
+        parts = [parts] if isinstance(parts, str) else parts
+        if self.destination:
+            self.destination.write(parts)
+            say(f"Wrote {self.destination.path}.")
             return
+        encoding = sys.stdout.encoding if self.format == "table" else "utf-8"
         try:
-            sys.stdout.write(text)
-            sys.stdout.flush()
+            for part in parts:
+                sys.stdout.buffer.write(part.encode(encoding, "replace"))
+            sys.stdout.buffer.flush()
         except OSError as error:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again on exit
             if isinstance(error, BrokenPipeError):
@@ -66,7 +70,7 @@ class Printer:
         from rich.table import Table
         from rich.text import Text
 
-        on_screen = self.path is None and sys.stdout.isatty()
+        on_screen = self.destination is None and sys.stdout.isatty()
         console = Console(force_terminal=on_screen, width=shutil.get_terminal_size()[0] if on_screen else _UNBOUNDED)
         with console.capture() as capture:
             for number, sheet in enumerate(sheets):
@@ -82,14 +86,36 @@ class Printer:
         return "".join(line.rstrip() + "\n" for line in capture.get().splitlines())
 
 
+def as_flag(remedy: Remedy) -> str:
+    """A remedy's setting as it is typed, if the command at hand has it."""
+    if remedy.setting in _OTHER_WAYS:
+        return _OTHER_WAYS[remedy.setting]
+    context = click.get_current_context()
+    wanted = "no_save" if remedy.setting == "save" else remedy.setting
+    for parameter in (*context.command.params, *context.find_root().command.params):
+        if parameter.name == wanted and isinstance(parameter, click.Option):
+            return f"{parameter.opts[-1]} {remedy.value or ''}".strip()
+    return ""
+
+
+def _in_flags(document: object) -> object:
+    if isinstance(document, dict):
+        return {key: _in_flags(value) for key, value in document.items()}
+    if isinstance(document, list | tuple):
+        return list(map(_in_flags, document))
+    return worded(document, as_flag) if isinstance(document, Note) else document
+
+
 def say(*notes: object) -> None:
     for note in notes:
-        print(visible(note), file=sys.stderr)  # not click.echo, which would write through a progress bar
+        print(
+            visible(worded(note, as_flag)), file=sys.stderr
+        )  # not click.echo, which would write through a progress bar
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[str, float], None]]:
-    """Yields a function of what is being done, and the share that is done. It draws only on a terminal."""
+def progress_bar() -> Iterator[Callable[[str, float | None], None]]:
+    """Yields a function of what is being done, and the share that is done if known. It draws only on a terminal."""
     if not sys.stderr.isatty():
         yield lambda doing, share: None
         return
@@ -99,4 +125,9 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
     with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as bar:
         task = bar.add_task("Starting", total=1)
-        yield lambda doing, share: bar.update(task, description=visible(doing), completed=share)
+
+        def move(doing: str, share: float | None) -> None:
+            bar.tasks[0].total = None if share is None else 1  # with no total, the bar pulses
+            bar.update(task, description=visible(doing), completed=share)
+
+        yield move

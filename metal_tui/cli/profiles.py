@@ -4,8 +4,8 @@ from dataclasses import asdict
 
 import click
 
-from kb.advice.profiles import BUILT_IN
-from metal_tui.cli.options import Wishes, open_base, printer_options, profile_options
+from kb.model.profiles import BUILT_IN, ProfileRequest
+from metal_tui.cli.options import open_knowledge_base, printer_options, profile_options
 from metal_tui.cli.printing import Printer, say
 from metal_tui.output.sheet import Field, Sheet
 
@@ -19,7 +19,7 @@ def profile() -> None:
 @printer_options
 def list_profiles(printer: Printer) -> None:
     """List the built-in profiles and your own."""
-    rows = [asdict(each) | {"built_in": each.name in BUILT_IN} for each in open_base().profiles().values()]
+    rows = [asdict(each) | {"built_in": each.name in BUILT_IN} for each in open_knowledge_base().profiles().values()]
     fields = [Field("name", "Profile"), Field("summary", "What it wants"), Field("built_in", "Built in")]
     printer.sheets({"profiles": rows}, Sheet("Profiles", fields, rows))
 
@@ -29,7 +29,7 @@ def list_profiles(printer: Printer) -> None:
 @printer_options
 def show(name: str, printer: Printer) -> None:
     """Show a profile's model and preferences."""
-    found = open_base().profile(name)
+    found = open_knowledge_base().profile(name)
     settings = {key: value for key, value in asdict(found).items() if key not in ("name", "adjusted")}
     rows = [
         {"setting": key, "value": value}
@@ -44,17 +44,17 @@ def show(name: str, printer: Printer) -> None:
 @click.argument("name")
 @click.option("--summary", default="", help="A line on what it is for.")
 @profile_options
-def save(name: str, summary: str, wishes: Wishes) -> None:
+def save(name: str, summary: str, preferences: ProfileRequest) -> None:
     """Save --profile, changed by the other flags, as NAME. It replaces your profile of that name."""
-    base = open_base()
-    say(f"Saved profile {base.save_profile(name, wishes.resolved(base), summary).name!r}.")
+    knowledge_base = open_knowledge_base()
+    say(f"Saved profile {knowledge_base.save_profile(name, knowledge_base.resolve(preferences), summary).name!r}.")
 
 
 @profile.command()
 @click.argument("name")
 def delete(name: str) -> None:
     """Delete one of your profiles. Advice that was given under it keeps its own copy."""
-    say(f"Deleted profile {open_base().delete_profile(name)!r}.")
+    say(f"Deleted profile {open_knowledge_base().delete_profile(name)!r}.")
 
 
 COMMANDS = (profile,)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import click
 
-from kb.data.options import ReadOptions
+from kb import service
+from kb.model.request import ReadOptions
 from metal_tui.cli.options import PATH, choice, printer_options, read_options
 from metal_tui.cli.printing import Printer, progress_bar, say
 from metal_tui.output.sheet import Field, Sheet, fixed
@@ -37,14 +37,12 @@ def _setting(flag: str, values: tuple[str, ...], help: str) -> Any:
 @printer_options
 def rank(table: Path, details: bool, reading: ReadOptions, printer: Printer, **settings: Any) -> None:
     """Rank the rows of any table by data envelopment analysis."""
-    from kb.data.table import read_table
-    from kb.units import rank_table
-
-    source = read_table(table, reading)
     with progress_bar() as move_bar:
-        result = rank_table(source, progress=lambda done, total: move_bar("Ranking", done / total), **settings)
-    units = [asdict(unit) for unit in result.ranking]
-    notes = [*source.notes, *result.notes, *(f"{unit.unit}: {unit.note}" for unit in result.ranking if unit.note)]
+        result = service.rank_file(
+            table, reading, progress=lambda done, total: move_bar("Ranking", done / total), **settings
+        )
+    units = [vars(unit) for unit in result.ranking]
+    notes = [*result.notes, *(f"{unit.unit}: {unit.note}" for unit in result.ranking if unit.note)]
     fields = [
         Field("rank", "#"),
         Field("unit", "Unit"),

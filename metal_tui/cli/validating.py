@@ -4,11 +4,13 @@ from typing import Any
 
 import click
 
-from kb.advice.model import METHODS
-from kb.advice.profiles import DEFAULT_PROFILE
-from kb.data.model import TASKS, Task
-from metal_tui.cli.options import choice, open_advisor, printer_options
+from kb import service
+from kb.model.advice import METHODS
+from kb.model.profiles import DEFAULT_PROFILE
+from kb.model.table import TASKS, Task
+from metal_tui.cli.options import choice, open_knowledge_base, printer_options
 from metal_tui.cli.printing import Printer, progress_bar
+from metal_tui.output.experiments import figures_sheet
 
 
 @click.command()
@@ -30,13 +32,12 @@ def validate(tasks: tuple[Task, ...], profiles: tuple[str, ...], printer: Printe
     3  ranker variants, focused against plain averaging, with Wilcoxon tests
     4  the incremental simulation, with reliability and ratings
     """
-    from kb.validation.experiments import Experiment, run_experiment
-    from metal_tui.output.experiments import figures_sheet
-
-    experiment, advisor = Experiment(**settings), open_advisor()
-    chosen = [advisor.base.profile(name) for name in profiles]
+    experiment, knowledge_base = service.Experiment(**settings), open_knowledge_base()
+    chosen = [knowledge_base.profile(name) for name in profiles]
     with progress_bar() as move_bar:
-        rows = run_experiment(advisor, experiment, tasks, chosen or [advisor.base.profile(DEFAULT_PROFILE)], move_bar)
+        rows = service.validate(
+            knowledge_base, experiment, tasks, chosen or [knowledge_base.profile(DEFAULT_PROFILE)], move_bar
+        )
     document = {"stage": experiment.stage, "results": rows}
     printer.sheets(document, figures_sheet(experiment.title, rows), caption=experiment.caption)
 

@@ -4,8 +4,8 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
-from kb.advice.model import Advice, Entry
-from kb.criteria import COSTS, in_human_units, plain_name
+from kb.model.advice import Advice, Entry
+from kb.model.criteria import COSTS, in_human_units, plain_name
 from metal_tui.output.sheet import Field, Sheet, fixed, percent
 
 COST_HEADINGS = {"train_time": "Train", "test_time": "Predict", "model_size": "Size"}

@@ -1,13 +1,15 @@
 """Datasets, their characteristics and their measurements as tables."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
-from kb.base import Listing
-from kb.characteristics.names import MEANINGS
-from kb.criteria import COSTS, METRICS, in_human_units, plain_name
-from kb.data.model import Dataset
-from kb.measuring.job import Measurement
+from kb.model.characteristics import MEANINGS
+from kb.model.criteria import COSTS, METRICS, in_human_units, plain_name
+from kb.model.datasets import Listing
+from kb.model.runs import PROVENANCE, Measurement, Run
+from kb.model.table import Table
 from metal_tui.output.advice import cost_field
 from metal_tui.output.sheet import Field, Sheet, fixed
 
@@ -29,10 +31,10 @@ def listing_sheet(listings: Sequence[Listing]) -> Sheet:
     return Sheet("Datasets", fields, [vars(listing) for listing in listings])
 
 
-def columns_sheet(dataset: Dataset) -> Sheet:
+def columns_sheet(table: Table) -> Sheet:
     fields = [Field("name", "Column"), Field("role", "Role"), Field("reason", "Why"), Field("unsure")]
-    title = f"{dataset.name}: {dataset.task} of {dataset.target}"
-    return Sheet(title, fields, [vars(column) for column in dataset.columns])
+    title = f"{table.name}: {table.task} of {table.target}"
+    return Sheet(title, fields, [vars(column) for column in table.columns])
 
 
 def characteristics_sheet(characteristics: Mapping[str, float]) -> Sheet:
@@ -42,9 +44,21 @@ def characteristics_sheet(characteristics: Mapping[str, float]) -> Sheet:
 
 
 def measurements_sheet(dataset: str, task: str, measurements: Iterable[Measurement]) -> Sheet:
+    return _measurements_sheet(dataset, task, [{**vars(taken), **taken.values} for taken in measurements])
+
+
+def runs_sheet(dataset: str, task: str, runs: Iterable[Run]) -> Sheet:
+    """The newest run of each algorithm with each recipe, split and machine."""
+    newest = {(run.algorithm, run.trial, run.recipe, run.split, run.environment): run for run in runs}.values()
+    rows = [{**vars(run), **vars(run.measurement), **run.measurement.values} for run in newest]
+    sheet, has_splits = _measurements_sheet(dataset, task, rows), len({run.split for run in newest}) > 1
+    provenance = [Field(key, "Folds" if key == "split" and has_splits else None) for key in PROVENANCE]
+    return replace(sheet, fields=[*sheet.fields, *provenance])
+
+
+def _measurements_sheet(dataset: str, task: str, rows: list[dict[str, Any]]) -> Sheet:
     """The most accurate first."""
-    ordered = sorted(measurements, key=lambda taken: -taken.values.get("accuracy", -2))
-    rows = [{"dataset": dataset, **vars(taken), **taken.values} for taken in ordered]
+    rows = sorted(({"dataset": dataset, **row} for row in rows), key=lambda row: -row.get("accuracy", -2))
 
     def metric_field(metric: str) -> Field:
         heading = _SHORT_NAMES.get(metric, plain_name(metric, task).capitalize())

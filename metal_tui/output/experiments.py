@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from kb.criteria import COSTS, in_human_units, plain_name
-from kb.measuring.trial import Trial
+from kb.model.criteria import COSTS, in_human_units, plain_name
+from kb.model.runs import Trial
 from metal_tui.output.advice import cost_field
 from metal_tui.output.sheet import Field, Sheet, fixed, plain
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from kb.spreadsheet import to_csv
+from kb.model.spreadsheet import to_csv
 from metal_tui.output.text import as_markdown, visible
 
 

@@ -1,20 +1,20 @@
 """What a report says, whatever its format. All text is raw here: each format escapes it."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
-from kb.advice.explanation import explain
-from kb.advice.model import Advice
-from kb.advice.tipping import tipping_points
-from kb.advisor import Advisor
-from kb.characteristics.names import COUNTS, MEANINGS
-from kb.criteria import COSTS, OUTPUTS, in_human_units, plain_name
-from metal_tui.chart import Chart, chart_of
+from kb import service
+from kb.model.advice import Advice
+from kb.model.characteristics import COUNTS, MEANINGS
+from kb.model.criteria import COSTS, OUTPUTS, in_human_units, plain_name
 from metal_tui.output.advice import advice_notes, legend, neighbours_sheet, ranking_sheet
+from metal_tui.output.chart import Chart, chart_of
 from metal_tui.output.datasets import measurements_sheet
 from metal_tui.output.sheet import Field, Sheet, plain
-from metal_tui.wording import MODEL_NAMES, RETURNS_NAMES, in_plain_headings, reliability_sentence
+from metal_tui.output.wording import MODEL_NAMES, RETURNS_NAMES, in_plain_headings, reliability_sentence
 
 Block = str | list[str] | Sheet | Chart  # a paragraph, a list, a table or a plot
 
@@ -28,18 +28,18 @@ class Report:
     sections: dict[str, Sequence[Block]]
 
 
-def report_of(advisor: Advisor, advice: Advice) -> Report:
-    known, counts = advisor.base.algorithms(), advice.characteristics
+def report_of(knowledge_base: service.KnowledgeBase, advice: Advice) -> Report:
+    known, counts = knowledge_base.algorithms(), advice.characteristics
     first = advice.ranking[0].algorithm if advice.ranking else None
     size = ", ".join(f"{MEANINGS[name].lower()}: {plain(int(counts[name]))}" for name in COUNTS if name in counts)
     sections: dict[str, list[Block]] = {
-        "Why": [explain(advisor.engine(advice.task), advice), reliability_sentence(advice)] if first else [],
+        "Why": [service.explain(knowledge_base, advice), reliability_sentence(advice)] if first else [],
         "Ranking": [ranking_sheet(advice), legend(advice)] if first else [],
         "What accuracy costs": _frontier(advice),
         "Range of the forecasts": _ranges(advice),
-        "Tried on this data": _trials(advisor, advice),
+        "Tried on this data": _trials(knowledge_base, advice),
         "Similar datasets": _neighbours(advice),
-        "Preferences": _preferences(advisor, advice),
+        "Preferences": _preferences(knowledge_base, advice),
         "Caveats": [[*advice_notes(advice), *_standing_caveats(advice)]],
     }
     return Report(
@@ -78,11 +78,8 @@ def _ranges(advice: Advice) -> list[Block]:
     return ["Four in five outcomes are expected within these ranges.", Sheet("", fields, rows)] if rows else []
 
 
-def _trials(advisor: Advisor, advice: Advice) -> list[Block]:
-    # Advice that was never stored has no record, and its name must not be taken for a similar one.
-    if not any(listing.name == advice.dataset for listing in advisor.base.datasets()):
-        return []
-    tried = [result.measurement for result in advisor.base.results(advice.dataset) if result.trial]
+def _trials(knowledge_base: service.KnowledgeBase, advice: Advice) -> list[Block]:
+    tried = [run.measurement for run in knowledge_base.runs(advice.dataset) if run.trial]
     if not tried:
         return []
     folds = " or ".join(dict.fromkeys(taken.detail for taken in tried if taken.status == "ok" and taken.detail))
@@ -100,10 +97,10 @@ def _neighbours(advice: Advice) -> list[Block]:
     return [intro, in_plain_headings(replace(neighbours_sheet(advice), title=""))]
 
 
-def _preferences(advisor: Advisor, advice: Advice) -> list[Block]:
-    profile, engine = advice.preferences, advisor.engine(advice.task)
+def _preferences(knowledge_base: service.KnowledgeBase, advice: Advice) -> list[Block]:
+    profile = advice.preferences
     metric, terms = plain_name(profile.metric, advice.task), []
-    for trade in engine.ideal(profile).ranker.trade_offs:
+    for trade in service.trade_offs(knowledge_base, advice):
         step = "One level of" if trade.criterion in OUTPUTS else "Ten times the"
         name = plain_name(trade.criterion, advice.task)
         terms.append(f"{step} {name} is worth {trade.low:g} to {trade.high:g} points of {metric}.")
@@ -112,7 +109,7 @@ def _preferences(advisor: Advisor, advice: Advice) -> list[Block]:
     model = f"{MODEL_NAMES[profile.model]}, with {RETURNS_NAMES[profile.rts]} returns to scale"
     intro = f"Profile {profile.label}, scored by data envelopment analysis ({model}). A point is 0.01 of {metric}."
     blocks: list[Block] = [intro, terms] if terms else [intro]
-    if tipping := tipping_points(engine, advice):
+    if tipping := service.tipping_points(knowledge_base, advice):
         blocks += ["What would change the pick:", tipping]
     return blocks
 

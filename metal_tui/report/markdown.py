@@ -1,15 +1,17 @@
 """The report as Markdown."""
 
-from kb.advice.model import Advice
-from kb.advisor import Advisor
-from metal_tui.chart import Chart
+from __future__ import annotations
+
+from kb import service
+from kb.model.advice import Advice
+from metal_tui.output.chart import Chart
 from metal_tui.output.sheet import Sheet
 from metal_tui.output.text import as_markdown
 from metal_tui.report.content import Block, report_of
 
 
-def markdown_report(advisor: Advisor, advice: Advice) -> str:
-    report = report_of(advisor, advice)
+def markdown_report(knowledge_base: service.KnowledgeBase, advice: Advice) -> str:
+    report = report_of(knowledge_base, advice)
     parts = [
         f"# {as_markdown(report.title)}",
         as_markdown(report.byline),

@@ -5,8 +5,9 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from kb.advice.model import Advice
-from kb.advice.profiles import Profile
+from kb import service
+from kb.model.advice import Advice
+from kb.model.profiles import Profile
 from metal_tui.screens.sheets import change_sentence, comparison_sheet
 from metal_tui.screens.tables import TablePage
 from metal_tui.widgets.table import SheetTable
@@ -37,7 +38,13 @@ class ComparisonScreen(TablePage):
         def refused(error: Exception) -> None:
             self._summary.say(mistake(self.metal.message_for(error)))
 
-        self.ask("compare", lambda a: a.rerank(advice, self._other), show, failed=refused, label="Ranking")
+        self.ask(
+            "compare",
+            lambda knowledge_base: service.rerank(knowledge_base, advice, self._other),
+            show,
+            failed=refused,
+            label="Ranking",
+        )
 
     def action_adopt(self) -> None:
         self.metal.rerank(self._other)

@@ -1,9 +1,9 @@
 """Advice from typed counts, for data that may not leave the client's house."""
 
-from kb.advice.model import Advice
+from kb import service
+from kb.model.advice import Advice
 from metal_tui.screens.dialogs import FormDialog, Question, whole_number
 from metal_tui.session import Session
-from solver.errors import MetalError
 
 _INTRO = "A few counts give rougher advice than the data itself. Leave the target out of the columns."
 _QUESTIONS = (
@@ -17,11 +17,9 @@ _QUESTIONS = (
 
 def counts_dialog(session: Session) -> FormDialog[Advice]:
     def advise(answers: dict[str, str]) -> Advice:
-        from kb.subject import from_counts
-
         rows, numeric, symbolic, classes = (whole_number(answers[q.key], q.label) or 0 for q in _QUESTIONS[:4])
-        if classes == 1 or classes > rows > 0:
-            raise MetalError("Classes: give at least 2, and no more than there are rows.")
-        return session.advisor.advise(from_counts(rows, numeric, symbolic, classes, name=answers["name"] or None))
+        return service.advise(
+            session.knowledge_base, service.from_counts(rows, numeric, symbolic, classes, name=answers["name"] or None)
+        )
 
     return FormDialog("Advice without a file", _INTRO, _QUESTIONS, advise, "Advise")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -12,12 +12,10 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.widgets import Input, OptionList
 
+from kb.model.request import DataRequest
 from metal_tui.screens.page import Page
-from metal_tui.widgets.fields import Line, Row
+from metal_tui.widgets.fields import LabelledField, Line
 from metal_tui.widgets.text import Words, lines, literal, muted
-
-if TYPE_CHECKING:
-    from kb.data.options import DataRequest
 
 _SAMPLES = {
     "sample:wine": "Tell three growers apart from 178 wines",
@@ -93,7 +91,7 @@ class DataScreen(Page):
         ]
         with Vertical(id="start"):
             yield Words(lines(welcome), id="welcome")
-            yield Row("Data", self._path)
+            yield LabelledField("Data", self._path)
             yield self._list
 
     def on_mount(self) -> None:
@@ -123,8 +121,6 @@ class DataScreen(Page):
             self._list_sources()
 
     def action_open(self) -> None:
-        from kb.data.options import DataRequest
-
         source = self._marked()
         if source is None:
             self._review(DataRequest(self._path.value.strip().strip("'\"")))  # terminals quote a dropped file

@@ -1,5 +1,7 @@
 """One dataset of the knowledge base in depth: its ranking, its measurements and each algorithm's DEA peers."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -7,18 +9,18 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container
 
-from kb.advice.model import FORGOTTEN, Advice
-from kb.advice.profiles import Profile
-from kb.advisor import Advisor
-from kb.criteria import in_human_units, plain_name
+from kb import service
+from kb.model.advice import FORGOTTEN, Advice
+from kb.model.criteria import in_human_units, plain_name
+from kb.model.profiles import Profile
 from metal_tui.output.advice import neighbours_sheet
 from metal_tui.output.datasets import characteristics_sheet, measurements_sheet
 from metal_tui.output.sheet import Field, Sheet
+from metal_tui.output.wording import in_plain_headings
 from metal_tui.screens.sheets import GIVE_WAY, ranks_sheet
 from metal_tui.screens.tables import TablePage
 from metal_tui.widgets.table import SheetTable
 from metal_tui.widgets.text import Prose, Words, literal, mistake, muted
-from metal_tui.wording import in_plain_headings
 from solver.dea.results import UnitResult
 
 
@@ -81,12 +83,14 @@ class DatasetScreen(TablePage):
         else:
             self._peers.say("This dataset was advised, not measured, so it has no peers. Open one of its neighbours.")
 
-    def _look_up(self, advisor: Advisor) -> Depth:
-        advice = advisor.show(self._dataset, self._profile)
+    def _look_up(self, knowledge_base: service.KnowledgeBase) -> Depth:
+        advice = service.show(knowledge_base, self._dataset, self._profile)
         if not advice.canonical:
             return Depth(advice, in_plain_headings(neighbours_sheet(advice)), {})
-        taken = [result.measurement for result in advisor.base.results(advice.dataset) if not result.trial]
-        units = {unit.unit: unit for unit in advisor.analysis(advice.dataset, self._profile).ranking}
+        taken = [run.measurement for run in knowledge_base.runs(advice.dataset) if not run.trial]
+        units = {
+            unit.unit: unit for unit in service.dea_analysis(knowledge_base, advice.dataset, self._profile).ranking
+        }
         return Depth(advice, measurements_sheet(advice.dataset, advice.task, taken), units)
 
     def _show(self, depth: Depth) -> None:

@@ -10,15 +10,15 @@ from textual.containers import VerticalGroup
 from textual.screen import ModalScreen
 from textual.widgets import OptionList
 
-from metal_tui.widgets.fields import Form, Line, Row
-from metal_tui.widgets.guard import Guarded
+from metal_tui.host import Hosted
+from metal_tui.widgets.fields import Form, LabelledField, Line
 from metal_tui.widgets.text import Words, literal, mistake, muted
 from solver.errors import MetalError
 
 T = TypeVar("T")
 
 
-class Dialog(Guarded, ModalScreen[T]):
+class Dialog(Hosted, ModalScreen[T]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "cancel", show=False)]
 
     def __init__(self, title: str, keys: str) -> None:
@@ -110,7 +110,7 @@ class FormDialog(Dialog[T]):
             yield Words(self._intro, classes="intro")
         with Form(classes="single" if len(self._questions) == 1 else ""):
             for question in self._questions:
-                yield Row(question.label, Line(question.value, question.hint, id=question.key))
+                yield LabelledField(question.label, Line(question.value, question.hint, id=question.key))
         yield self._verdict
 
     def on_input_submitted(self) -> None:

@@ -19,7 +19,7 @@ _PURPOSES = {
     "your data, and a rank of - an algorithm that breaks one of your limits. Gap is the points of accuracy behind the "
     "best, Predict the time for 1,000 rows, Risk the chance of not finishing, and Clarity how readable the model is.",
     "comparison": "The same evidence under two profiles. ▲ and ▼ count the places gained or lost on the right.",
-    "script": "A standalone scikit-learn script, with the same preprocessing that METAL measures.",
+    "script": "A short scikit-learn script, with the same preprocessing that METAL measures.",
     "training": "Algorithms are trained in a separate process, and scored on rows that they have not seen.",
     "neighbours": "The advice blends the rankings of these datasets by their weights. One that is unused is near, "
     "but was passed over; move to it to see why. Each change here advises afresh, and stores the result.",

@@ -1,5 +1,7 @@
 """The knowledge base: search its datasets, and reopen, rename or forget one."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from typing import ClassVar
 
@@ -7,17 +9,17 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 
-from kb.advice.model import Advice
-from kb.advisor import Advisor
-from kb.store.datasets import Record
+from kb import service
+from kb.model.advice import Advice
+from kb.model.datasets import DatasetRecord
 from metal_tui.output.datasets import characteristics_sheet, listing_sheet
 from metal_tui.output.sheet import Sheet
+from metal_tui.output.wording import in_plain_headings
 from metal_tui.screens.dialogs import Confirm, FormDialog, Question
 from metal_tui.screens.tables import TablePage
 from metal_tui.screens.validation import ValidationScreen
-from metal_tui.widgets.fields import Line, Row
+from metal_tui.widgets.fields import LabelledField, Line
 from metal_tui.widgets.table import SheetTable
-from metal_tui.wording import in_plain_headings
 
 
 class KnowledgeScreen(TablePage):
@@ -40,7 +42,7 @@ class KnowledgeScreen(TablePage):
         self._traits = SheetTable(id="characteristics", optional=("characteristic",))
 
     def body(self) -> ComposeResult:
-        yield Row("Search", self._search)
+        yield LabelledField("Search", self._search)
         yield Horizontal(self._table, self._traits)
 
     def on_screen_resume(self) -> None:
@@ -53,14 +55,14 @@ class KnowledgeScreen(TablePage):
         self.action_to_table()
 
     def on_sheet_table_moved(self, event: SheetTable.Moved) -> None:
-        def show(record: Record) -> None:
+        def show(record: DatasetRecord) -> None:
             self._traits.show(characteristics_sheet(record.characteristics), record.name)
 
         def clear(_: Exception) -> None:  # the dataset has just been renamed or forgotten
             self._traits.show(Sheet("", [], []))
 
         if event.table is self._table and self._traits.display and (row := self._table.row):
-            self.ask("traits", lambda advisor: advisor.base.record(row["name"]), show, failed=clear, delay=0.1)
+            self.ask("traits", lambda knowledge_base: knowledge_base.record(row["name"]), show, failed=clear, delay=0.1)
 
     def file_stem(self) -> str:
         return "metal"
@@ -84,7 +86,12 @@ class KnowledgeScreen(TablePage):
                 self.metal.open_advice(advice)
 
         if row := self._table.row:
-            self.ask("open", lambda advisor: advisor.show(row["name"]), opened, label=f"Opening {row['name']}")
+            self.ask(
+                "open",
+                lambda knowledge_base: service.show(knowledge_base, row["name"]),
+                opened,
+                label=f"Opening {row['name']}",
+            )
 
     def action_validate(self) -> None:
         self.app.push_screen(ValidationScreen())
@@ -95,7 +102,7 @@ class KnowledgeScreen(TablePage):
         session, name = self.metal.session, row["name"]
 
         def rename(answers: dict[str, str]) -> str:
-            return session.advisor.base.rename(name, answers["name"])
+            return session.knowledge_base.rename(name, answers["name"])
 
         dialog = FormDialog(f"Rename {name}", "", [Question("name", "Name", name)], rename, "Rename")
         dialog.open(self.app, lambda new_name: self._changed(name, new_name))
@@ -106,7 +113,11 @@ class KnowledgeScreen(TablePage):
         name = row["name"]
 
         def forget(_: bool) -> None:
-            self.ask(f"forget {name}", lambda advisor: advisor.base.forget(name), lambda _: self._changed(name, None))
+            self.ask(
+                f"forget {name}",
+                lambda knowledge_base: knowledge_base.forget(name),
+                lambda _: self._changed(name, None),
+            )
 
         consequence = (
             f"{name} is removed for good, with its advice, measurements and ratings. "
@@ -125,9 +136,9 @@ class KnowledgeScreen(TablePage):
             self.metal.show_advice(None)
             return
 
-        def reopen(advisor: Advisor) -> Advice:
-            advisor.engine(advice.task, fresh=True)
-            return replace(advisor.show(dataset, advice.preferences), saved=advice.saved)
+        def reopen(knowledge_base: service.KnowledgeBase) -> Advice:
+            knowledge_base.fresh_engine(advice.task)
+            return replace(service.show(knowledge_base, dataset, advice.preferences), saved=advice.saved)
 
         self.metal.revise(reopen, "Updating the consultation")
 
@@ -136,8 +147,8 @@ class KnowledgeScreen(TablePage):
             self._all = sheet
             self._filter(from_top=False)
 
-        def load(advisor: Advisor) -> Sheet:
-            return in_plain_headings(listing_sheet(advisor.base.datasets()))
+        def load(knowledge_base: service.KnowledgeBase) -> Sheet:
+            return in_plain_headings(listing_sheet(knowledge_base.datasets()))
 
         self.ask("datasets", load, loaded, label="Listing the datasets")
 

@@ -1,5 +1,7 @@
 """The similar datasets behind the advice: look into one, exclude it or rate it, and see what that changes."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from typing import ClassVar
 
@@ -7,19 +9,18 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container
 
-from kb.advice.model import FORGOTTEN, Advice, Focusing
-from kb.advisor import Advisor
-from kb.store.datasets import Record
+from kb import service
+from kb.model.advice import FORGOTTEN, Advice, Focusing
+from kb.model.datasets import DatasetRecord
 from metal_tui.output.advice import neighbours_sheet
 from metal_tui.output.sheet import Field, Sheet, fixed
+from metal_tui.output.wording import in_plain_headings
 from metal_tui.screens.dataset import DatasetScreen
 from metal_tui.screens.dialogs import FormDialog, Question, whole_number
-from metal_tui.screens.rating import parse_quality
 from metal_tui.screens.sheets import GIVE_WAY, change_sentence, likeness_sheet, ranks_sheet
 from metal_tui.screens.tables import NEXT_PANE, TablePage
 from metal_tui.widgets.table import SheetTable
 from metal_tui.widgets.text import Words, caution, literal, muted
-from metal_tui.wording import in_plain_headings
 
 _METHODS = {"learned": "the learned method", "paper": "the paper's method"}
 
@@ -66,13 +67,13 @@ class NeighboursScreen(TablePage):
             return
         self._describe(advice, row["passed_over"] and f"{row['dataset']} is passed over: {row['passed_over']}.")
 
-        def show(record: Record) -> None:
+        def show(record: DatasetRecord) -> None:
             self._likeness.show(likeness_sheet(record.name, record.comparable, advice.dataset, advice.characteristics))
 
         if row["dataset"] == FORGOTTEN:
             self._likeness.show(Sheet("This dataset has been forgotten", [], []))
         else:
-            self.ask("likeness", lambda advisor: advisor.base.record(row["dataset"]), show)
+            self.ask("likeness", lambda knowledge_base: knowledge_base.record(row["dataset"]), show)
 
     def action_open(self) -> None:
         if name := self._marked():
@@ -108,8 +109,8 @@ class NeighboursScreen(TablePage):
             return
         session, focusing = self.metal.session, self._shown.focusing
 
-        def rate(answers: dict[str, str]) -> Record:
-            return session.advisor.base.rate(name, parse_quality(answers["quality"]), answers["note"])
+        def rate(answers: dict[str, str]) -> DatasetRecord:
+            return session.knowledge_base.rate(name, answers["quality"], answers["note"])
 
         intro = "1 is the same as unrated, less means “trust this less”, and 0 keeps it out of all later advice."
         questions = [Question("quality", "Rating, 0 to 1", f"{row['quality']:g}"), Question("note", "Note")]
@@ -125,9 +126,9 @@ class NeighboursScreen(TablePage):
     def _refocus(self, focusing: Focusing, advice: Advice | None = None) -> None:
         advice, label = advice or self.advice, "Finding the neighbours"
 
-        def work(advisor: Advisor) -> Advice:
-            find = advisor.surroundings if advice.canonical else advisor.refocus
-            return find(advice.dataset, advice.preferences, focusing)
+        def work(knowledge_base: service.KnowledgeBase) -> Advice:
+            find = service.surroundings if advice.canonical else service.refocus
+            return find(knowledge_base, advice.dataset, advice.preferences, focusing)
 
         if advice.canonical:
             self.ask("surroundings", work, self._show, label=label)

@@ -9,18 +9,18 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
-from metal_tui.widgets.guard import Guarded
+from kb import service
+from metal_tui.host import Hosted
 from metal_tui.widgets.keybar import KeyBar
 from metal_tui.widgets.masthead import Masthead
 
 if TYPE_CHECKING:
-    from kb.advice.model import Advice
-    from kb.advisor import Advisor
+    from kb.model.advice import Advice
 
 T = TypeVar("T")
 
 
-class Page(Guarded, Screen[None]):
+class Page(Hosted, Screen[None]):
     """`TOPIC` names the screen's section of the help."""
 
     TOPIC: ClassVar[str]
@@ -54,16 +54,25 @@ class Page(Guarded, Screen[None]):
     def may_leave(self) -> bool:
         return True
 
-    def catch_up(self) -> None:
+    def remedy_keys(self) -> dict[str, str]:
+        """The key that changes each setting here."""
+        return {}
+
+    def show_status(self) -> None:
         self.masthead.catch_up()
+
+    def catch_up(self) -> None:
+        self.show_status()
         if (advice := self.metal.advice) and advice is not self.presented:
             self.present(advice)
             self.presented = advice
 
-    def ask(self, name: str, work: Callable[[Advisor], T], done: Callable[[T], object], **options: Any) -> None:
-        """Put a question to the advisor in the background. The options are those of `Jobs.start`."""
+    def ask(
+        self, name: str, work: Callable[[service.KnowledgeBase], T], done: Callable[[T], object], **options: Any
+    ) -> None:
+        """Put a question to the service in the background. The options are those of `Jobs.start`."""
         session = self.metal.session
-        self.metal.jobs.start(self, name, lambda: work(session.advisor), done, **options)
+        self.metal.jobs.start(self, name, lambda: work(session.knowledge_base), done, **options)
 
     def on_screen_resume(self) -> None:
         self.catch_up()

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from textual.app import ComposeResult
 
-from kb.advice.profiles import Profile
-from kb.criteria import COSTS, METRICS, plain_name
-from metal_tui.widgets.fields import Choice, Form, Line, Row
+from kb.model.criteria import COSTS, METRICS, plain_name
+from kb.model.profiles import Profile
+from metal_tui.output.wording import MODEL_NAMES, RETURNS_NAMES
+from metal_tui.widgets.fields import Choice, Form, LabelledField, Line
 from metal_tui.widgets.text import Words
-from metal_tui.wording import MODEL_NAMES, RETURNS_NAMES
 from solver.names import loose
 
 _TRADED = (*COSTS, "understandability")
@@ -41,16 +41,16 @@ HINTS = {
 
 class PreferenceForm(Form):
     def compose(self) -> ComposeResult:
-        yield Row("Profile", Choice({}, id="profile"))
+        yield LabelledField("Profile", Choice({}, id="profile"))
         yield Words("Worth in points of accuracy", classes="heading")
         for criterion in _TRADED:
-            yield Row(plain_name(criterion).capitalize(), Line(placeholder="not set", id=criterion))
+            yield LabelledField(plain_name(criterion).capitalize(), Line(placeholder="not set", id=criterion))
         yield Words("Rules", classes="heading")
         for key, (label, example) in _LISTS.items():
-            yield Row(label, Line(placeholder=f"like {example}", id=key))
+            yield LabelledField(label, Line(placeholder=f"like {example}", id=key))
         yield Words("Scoring", classes="heading")
         for key, (label, options) in _CHOICES.items():
-            yield Row(label, Choice(options, id=key))
+            yield LabelledField(label, Choice(options, id=key))
 
     def fill(self, profile: Profile) -> None:
         prices = {_traded(text): text.partition("=")[2].strip() for text in profile.trade}
@@ -71,7 +71,7 @@ class PreferenceForm(Form):
         self._disable_what_is_unused(profile)
         trades = [f"{criterion}={price}" for criterion in _TRADED if (price := self._line(criterion).value.strip())]
         trades += [text for text in start.trade if _traded(text) not in _TRADED]
-        profile = replace(profile, trade=tuple(trades) if _takes_trade_offs(profile) else ())
+        profile = replace(profile, trade=tuple(trades) if profile.takes_trade_offs else ())
         return start if profile == start else replace(profile, adjusted=True)
 
     def _line(self, key: str) -> Line:
@@ -79,12 +79,8 @@ class PreferenceForm(Form):
 
     def _disable_what_is_unused(self, profile: Profile) -> None:
         for criterion in _TRADED:
-            self._line(criterion).disabled = not _takes_trade_offs(profile)
+            self._line(criterion).disabled = not profile.takes_trade_offs
         self.query_one("#orientation").disabled = profile.model.startswith("universal")
-
-
-def _takes_trade_offs(profile: Profile) -> bool:
-    return profile.model.startswith("universal") and profile.rts == "vrs"
 
 
 def _traded(text: str) -> str:

@@ -6,9 +6,9 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, VerticalScroll
 
-from kb.advice.model import Advice
-from kb.advice.profiles import BUILT_IN, Profile
-from kb.store.datasets import checked_name
+from kb.model.advice import Advice
+from kb.model.datasets import checked_name
+from kb.model.profiles import BUILT_IN, Profile
 from metal_tui.screens.dialogs import Confirm, FormDialog, Question
 from metal_tui.screens.preference_form import HINTS, PreferenceForm
 from metal_tui.screens.sheets import GIVE_WAY, change_sentence, ranks_sheet
@@ -50,7 +50,7 @@ class PreferencesScreen(TablePage):
         yield self._hint
 
     def on_screen_resume(self) -> None:
-        self.ask("profiles", lambda advisor: advisor.base.profiles(), self._offer)
+        self.ask("profiles", lambda knowledge_base: knowledge_base.profiles(), self._offer)
 
     def present(self, advice: Advice) -> None:
         last = self.presented
@@ -95,11 +95,11 @@ class PreferencesScreen(TablePage):
         def checked(answers: dict[str, str]) -> tuple[str, str, bool]:
             name = checked_name(answers["name"])
             if name.casefold() in BUILT_IN:
-                raise MetalError(f"{name} is a built-in profile. Choose another name.")
-            return name, answers["summary"], name.casefold() in map(str.casefold, session.advisor.base.profiles())
+                raise MetalError(f"{name} is a built-in profile.", "Choose another name")
+            return name, answers["summary"], name.casefold() in map(str.casefold, session.knowledge_base.profiles())
 
         def save(name: str, summary: str) -> None:
-            self.ask("save", lambda advisor: advisor.base.save_profile(name, profile, summary), self._saved)
+            self.ask("save", lambda knowledge_base: knowledge_base.save_profile(name, profile, summary), self._saved)
 
         def named(answer: tuple[str, str, bool]) -> None:
             name, summary, exists = answer

@@ -9,13 +9,13 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container
 from textual.content import Content
 
-from kb.advice.explanation import explain
-from kb.advice.model import Advice
-from kb.advice.profiles import Profile
-from kb.advice.tipping import tipping_points
-from kb.criteria import COSTS, in_human_units, plain_name
-from metal_tui.chart import chart_of
+from kb import service
+from kb.model.advice import Advice
+from kb.model.criteria import COSTS, in_human_units, plain_name
+from kb.model.profiles import Profile
 from metal_tui.output.advice import advice_notes, legend
+from metal_tui.output.chart import chart_of
+from metal_tui.output.wording import reliability_sentence
 from metal_tui.report import html_report, implies_html, markdown_report
 from metal_tui.screens.comparison import ComparisonScreen
 from metal_tui.screens.dialogs import Pick
@@ -27,7 +27,6 @@ from metal_tui.screens.training import offer_measuring, offer_trial
 from metal_tui.widgets.plot import FrontierPlot
 from metal_tui.widgets.table import SheetTable
 from metal_tui.widgets.text import Prose, Words, caution, literal, muted
-from metal_tui.wording import reliability_sentence
 
 
 class RankingScreen(TablePage):
@@ -79,7 +78,7 @@ class RankingScreen(TablePage):
             self._plot.show(chart_of(advice, self._cost), name)
             self.ask(
                 "explain",
-                lambda advisor: explain(advisor.engine(advice.task), advice, name),
+                lambda knowledge_base: service.explain(knowledge_base, advice, name),
                 lambda sentences: self._why.say(*sentences, *_ranges(advice, name), title=f"Why {name} stands here"),
             )
 
@@ -126,7 +125,7 @@ class RankingScreen(TablePage):
 
         def content(path: Path) -> str:
             write = html_report if implies_html(path) else markdown_report
-            return write(session.advisor, advice)
+            return write(session.knowledge_base, advice)
 
         intro = "A name that ends in .html gives one page with the plot; any other gives Markdown."
         save_file(self, "Write the report", f"{advice.dataset}-report.html", content, intro)
@@ -134,7 +133,8 @@ class RankingScreen(TablePage):
     def action_keep(self) -> None:
         advice = self.advice
         self.metal.revise(
-            lambda a: a.refocus(advice.dataset, advice.preferences, advice.focusing), "Storing the advice"
+            lambda knowledge_base: service.refocus(knowledge_base, advice.dataset, advice.preferences, advice.focusing),
+            "Storing the advice",
         )
 
     def _pick_profile(self, title: str, picked: Callable[[Profile], object]) -> None:
@@ -142,7 +142,7 @@ class RankingScreen(TablePage):
             dialog = Pick(title, {name: profile.summary for name, profile in profiles.items()}, self.advice.profile)
             dialog.open(self.app, lambda name: picked(profiles[name]))
 
-        self.ask("profiles", lambda advisor: advisor.base.profiles(), offer)
+        self.ask("profiles", lambda knowledge_base: knowledge_base.profiles(), offer)
 
     def _fill_notes(self) -> None:
         """Tipping points take a dozen rankings, so they are worked out only while their pane is in view."""
@@ -152,11 +152,11 @@ class RankingScreen(TablePage):
         self._tipped = advice
 
         def say(tipping: list[str]) -> None:
-            cautions = map(caution, advice_notes(advice))
+            cautions = (caution(self.metal.worded(note)) for note in advice_notes(advice))
             self._notes.say(*cautions, reliability_sentence(advice), *tipping, muted(legend(advice)))
 
         say(["Working out what would change the first pick…"])
-        self.ask("tipping", lambda advisor: tipping_points(advisor.engine(advice.task), advice), say, delay=0.5)
+        self.ask("tipping", lambda knowledge_base: service.tipping_points(knowledge_base, advice), say, delay=0.5)
 
 
 def _verdict(advice: Advice) -> Content:

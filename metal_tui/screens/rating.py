@@ -6,14 +6,13 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from kb.advice.model import Advice
-from kb.base import rating_effect
-from kb.measuring.trial import Trial
-from kb.store.datasets import Rating, Record
+from kb.model.advice import Advice
+from kb.model.datasets import DatasetRecord, Rating, checked_rating, rating_effect
+from kb.model.runs import Trial
 from metal_tui.output.sheet import Field, Sheet, fixed
 from metal_tui.screens.tables import TablePage
 from metal_tui.widgets.columns import bar_text
-from metal_tui.widgets.fields import Form, Line, Row
+from metal_tui.widgets.fields import Form, LabelledField, Line
 from metal_tui.widgets.table import SheetTable
 from metal_tui.widgets.text import Words, literal, mistake, muted
 from solver.errors import MetalError
@@ -23,15 +22,6 @@ _HISTORY = [
     Field("quality", "Rating", fixed(2)),
     Field("note", "Note"),
 ]
-
-
-def parse_quality(typed: str) -> float:
-    try:
-        if 0 <= (quality := float(typed.replace(",", "."))) <= 1:
-            return quality
-    except ValueError:
-        pass
-    raise MetalError("Give a number from 0 (useless) to 1 (good), such as 0.7.")
 
 
 class RatingScreen(TablePage):
@@ -53,8 +43,8 @@ class RatingScreen(TablePage):
     def body(self) -> ComposeResult:
         with Form(id="verdict-form"):
             yield self._question
-            yield Row("Rating, 0 to 1", self._quality)
-            yield Row("Note", self._note)
+            yield LabelledField("Rating, 0 to 1", self._quality)
+            yield LabelledField("Note", self._note)
             yield self._effect
         yield SheetTable(id="ratings", empty="Not rated yet.")
 
@@ -71,13 +61,13 @@ class RatingScreen(TablePage):
             self._note.fill("")
             self._quality.focus().select_all()
             self.on_input_changed()
-        self.ask("history", lambda advisor: advisor.base.ratings(advice.dataset), self._show_history)
+        self.ask("history", lambda knowledge_base: knowledge_base.ratings(advice.dataset), self._show_history)
 
     def on_input_changed(self) -> None:
         try:
-            quality = parse_quality(self._quality.value)
+            quality = checked_rating(self._quality.value)
         except MetalError as error:
-            self._effect.say(mistake(str(error)))
+            self._effect.say(mistake(self.metal.worded(error)))
         else:
             bar = literal(bar_text(quality, 20).replace(" ", "┄"), "$text-primary")
             self._effect.say(muted("useless ") + bar + muted(" good"), rating_effect(quality))
@@ -91,13 +81,13 @@ class RatingScreen(TablePage):
         def refused(error: Exception) -> None:
             self._effect.say(mistake(self.metal.message_for(error)))
 
-        self.ask("rate", lambda a: a.base.rate(name, parse_quality(typed), note), self._saved, failed=refused)
+        self.ask("rate", lambda knowledge_base: knowledge_base.rate(name, typed, note), self._saved, failed=refused)
 
-    def _saved(self, record: Record) -> None:
+    def _saved(self, record: DatasetRecord) -> None:
         self._note.fill("")
-        self._effect.say(literal(f"✓ Saved: {record.quality:g}", "bold $text-success"), rating_effect(record.quality))
+        self._effect.say(literal(f"✓ Saved: {record.rating:g}", "bold $text-success"), rating_effect(record.rating))
         if (advice := self.metal.advice) and advice.dataset == record.name:
-            self.metal.show_advice(replace(advice, quality=record.quality))
+            self.metal.show_advice(replace(advice, quality=record.rating))
 
     def _show_history(self, ratings: list[Rating]) -> None:
         self.table.show(Sheet("Earlier ratings", _HISTORY, [vars(rating) for rating in reversed(ratings)]))

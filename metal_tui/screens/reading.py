@@ -1,9 +1,8 @@
 """Overrule the reader's guesses."""
 
-import re
 from dataclasses import replace
 
-from kb.data.options import DataRequest, ReadOptions
+from kb.model.request import DataRequest, ReadOptions
 from metal_tui.screens.dialogs import FormDialog, Question, whole_number
 
 ROLE_WORDS = {"numeric": "numbers", "symbolic": "categories", "ignored": "ignored", "target": "TARGET"}
@@ -22,29 +21,12 @@ _OPTIONS = {
     "decimal": ("Decimal mark", ". or ,"),
     "date_order": ("Date order", "dmy or mdy"),
 }
-_KEYS_FOR_FLAGS = {
-    "--as-numeric": "the role “numbers” (c)",
-    "--as-symbolic": "the role “categories” (c)",
-    "--ignore": "the role “ignored” (c)",
-    "--task": "key a",
-    "--target": "key t",
-    "--name": "name (o)",
-    **{f"--{key.replace('_', '-')}": f"the {label.lower()} (o)" for key, (label, _) in _OPTIONS.items()},
+REMEDY_KEYS = {
+    **dict.fromkeys(("as_numeric", "as_symbolic", "ignore"), "key c"),
+    **dict.fromkeys(("name", *_OPTIONS), "key o"),
+    "task": "key a",
+    "target": "key t",
 }
-
-
-def with_keys_for_flags(message: str) -> str:
-    """The reader's remedies name command-line flags; here they are keys."""
-
-    def key_for(found: re.Match[str]) -> str:
-        words = _KEYS_FOR_FLAGS.get(found["flag"])
-        if words is None:
-            return found.group()
-        return f". {words[0].upper()}{words[1:]}" if found["stop"] else words
-
-    message = message.replace("another --target", "another target (t)").replace("give --task", "press --task")
-    message = message.replace("Give --task", "Press --task")
-    return re.sub(r"(?P<stop>\. )?(?P<flag>--[a-z]+(-[a-z]+)*)( classification| regression)?", key_for, message)
 
 
 def with_role(request: DataRequest, column: str, choice: str) -> DataRequest:

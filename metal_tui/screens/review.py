@@ -4,24 +4,23 @@ from __future__ import annotations
 
 import os
 from dataclasses import replace
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container
 
-from kb.data.model import Dataset
-from kb.data.options import DataRequest
+from kb import service
+from kb.model.datasets import Dataset
+from kb.model.request import DataRequest
+from kb.model.table import Table
+from metal_tui.output.datasets import characteristics_sheet, columns_sheet
 from metal_tui.output.sheet import Field, Sheet
 from metal_tui.screens.dialogs import Pick
-from metal_tui.screens.reading import ROLE_CHOICES, ROLE_WORDS, options_dialog, with_keys_for_flags, with_role
+from metal_tui.screens.reading import REMEDY_KEYS, ROLE_CHOICES, ROLE_WORDS, options_dialog, with_role
 from metal_tui.screens.tables import NEXT_PANE, TablePage
 from metal_tui.widgets.table import SheetTable
 from metal_tui.widgets.text import Prose, Words, caution, literal, mistake, muted
-
-if TYPE_CHECKING:
-    from kb.advisor import Advisor
-    from kb.subject import Subject
 
 
 class ReviewScreen(TablePage):
@@ -38,7 +37,7 @@ class ReviewScreen(TablePage):
     def __init__(self, request: DataRequest) -> None:
         super().__init__()
         self._request = request
-        self.subject: Subject | None = None
+        self.dataset: Dataset | None = None
         self._is_reading, self._advise_when_read = True, False
         self._summary = Words(classes="summary")
         self._columns = SheetTable(id="columns", key="name", optional=("examples",))
@@ -54,15 +53,24 @@ class ReviewScreen(TablePage):
         self._summary.say(muted("Reading the data. The first time takes a few seconds."))
         self._read(self._request)
 
+    def remedy_keys(self) -> dict[str, str]:
+        return REMEDY_KEYS
+
     def file_stem(self) -> str:
-        return self.subject.record.name if self.subject else "data"
+        return self.dataset.record.name if self.dataset else "data"
 
     def action_advise(self) -> None:
         if self._is_reading:
             self._advise_when_read = True
-        elif subject := self.subject:
+        elif dataset := self.dataset:
             label = "Finding similar datasets and ranking the algorithms"
-            self.ask("advise", lambda a: a.advise(subject), self.metal.open_advice, failed=self._refused, label=label)
+            self.ask(
+                "advise",
+                lambda knowledge_base: service.advise(knowledge_base, dataset),
+                self.metal.open_advice,
+                failed=self._refused,
+                label=label,
+            )
 
     def action_target(self) -> None:
         if row := self._columns.row:
@@ -80,63 +88,58 @@ class ReviewScreen(TablePage):
         dialog.open(self.app, lambda choice: self._read(with_role(self._request, row["name"], choice)))
 
     def action_task(self) -> None:
-        task = self.subject.record.task if self.subject else self._request.task
+        task = self.dataset.record.task if self.dataset else self._request.task
         self._read(replace(self._request, task="classification" if task == "regression" else "regression"))
 
     def action_options(self) -> None:
         options_dialog(self._request).open(self.app, self._read)
 
     def _read(self, request: DataRequest) -> None:
-        def work(_: Advisor) -> Subject:
-            from kb.subject import describe
-
-            return describe(request)
-
-        if self.subject is None:  # otherwise a change that is refused leaves the last good reading in force
+        self.metal.session.files_read.add(request.source)
+        if self.dataset is None:  # otherwise a change that is refused leaves the last good reading in force
             self._request = request
         self._is_reading = True
         self.workers.cancel_group(self, "advise")
         label = f"Reading {os.path.basename(request.source)}"
-        self.ask("read", work, lambda subject: self._show(request, subject), failed=self._refused, label=label)
+        self.ask(
+            "read",
+            lambda _: service.describe(request),
+            lambda dataset: self._show(request, dataset),
+            failed=self._refused,
+            label=label,
+        )
 
     def _refused(self, error: Exception) -> None:
         self._is_reading = self._advise_when_read = False
-        way_out = "Nothing was changed." if self.subject else "Press o to say how to read it, or Esc for another file."
-        self._summary.say(mistake(with_keys_for_flags(self.metal.message_for(error))), muted(way_out))
+        way_out = "Nothing was changed." if self.dataset else "Press o to say how to read it, or Esc for another file."
+        self._summary.say(mistake(self.metal.message_for(error)), muted(way_out))
 
-    def _show(self, request: DataRequest, subject: Subject) -> None:
-        from metal_tui.output.datasets import characteristics_sheet
-
-        dataset = subject.dataset
-        assert dataset is not None
-        self._request, self.subject, self._is_reading = request, subject, False
-        kind = f"one of {len(dataset.class_counts)} classes" if dataset.class_counts else "a number"
-        unsure = sum(column.unsure for column in dataset.columns)
+    def _show(self, request: DataRequest, dataset: Dataset) -> None:
+        table = dataset.rows
+        self._request, self.dataset, self._is_reading = request, dataset, False
+        kind = f"one of {len(table.class_counts)} classes" if table.class_counts else "a number"
+        unsure = sum(column.unsure for column in table.columns)
         self._summary.say(
-            literal(f"{dataset.name}: predict ")
-            + literal(dataset.target, "bold $text-accent")
-            + f", {kind}, from {dataset.n_examples:,} rows of {len(dataset.attributes)} columns.",
+            literal(f"{table.name}: predict ")
+            + literal(table.target, "bold $text-accent")
+            + f", {kind}, from {table.n_examples:,} rows of {len(table.reading.attributes)} columns.",
             caution(f"Check the {'guess' if unsure == 1 else f'{unsure} guesses'} marked ?, then press Enter.")
             if unsure
             else muted("Press Enter for advice."),
         )
-        self._columns.show(_columns_sheet(dataset), "Columns")
-        self._notes.say(*map(with_keys_for_flags, dataset.notes or ["The data was read with nothing to remark."]))
-        self._preview.show(_preview_sheet(dataset))
-        self._traits.show(characteristics_sheet(subject.characteristics))
+        self._columns.show(_columns_sheet(table), "Columns")
+        self._notes.say(*map(self.metal.worded, table.notes or ["The data was read with nothing to remark."]))
+        self._preview.show(_preview_sheet(table))
+        self._traits.show(characteristics_sheet(dataset.record.characteristics))
         if self._advise_when_read:
             self._advise_when_read = False
             self.action_advise()
 
 
-def _columns_sheet(dataset: Dataset) -> Sheet:
+def _columns_sheet(table: Table) -> Sheet:
     """The target and the unsure guesses come first, since a long list would hide them."""
-    from metal_tui.output.datasets import columns_sheet
-
-    sheet = columns_sheet(dataset)
-    rows = [
-        {**row, "examples": ", ".join(line[at] for line in dataset.preview[:2])} for at, row in enumerate(sheet.rows)
-    ]
+    sheet = columns_sheet(table)
+    rows = [{**row, "examples": ", ".join(line[at] for line in table.preview[:2])} for at, row in enumerate(sheet.rows)]
     fields = [
         Field("name", "Column"),
         Field("role", "Role", ROLE_WORDS.__getitem__),
@@ -147,7 +150,7 @@ def _columns_sheet(dataset: Dataset) -> Sheet:
     return Sheet(sheet.title, fields, sorted(rows, key=lambda row: (row["role"] != "target", not row["unsure"])))
 
 
-def _preview_sheet(dataset: Dataset) -> Sheet:
-    names = [column.name for column in dataset.columns]
-    rows = [dict(zip(names, line, strict=True)) for line in dataset.preview]
+def _preview_sheet(table: Table) -> Sheet:
+    names = [column.name for column in table.columns]
+    rows = [dict(zip(names, line, strict=True)) for line in table.preview]
     return Sheet("First rows", [Field(name, name) for name in names], rows)

@@ -5,7 +5,7 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from kb.measuring.script import training_script
+from kb import service
 from metal_tui.output.text import visible_lines
 from metal_tui.screens.page import Page
 from metal_tui.screens.saving import copy, save_file
@@ -29,7 +29,7 @@ class ScriptScreen(Page):
         dataset = page.advice.dataset
         page.ask(
             "script",
-            lambda advisor: training_script(advisor, dataset, algorithm),
+            lambda knowledge_base: service.script(knowledge_base, dataset, algorithm),
             lambda source: page.app.push_screen(cls(algorithm, source)) if page.is_active else None,
             label="Writing the script",
         )

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
-from kb.advice.model import Advice
-from kb.characteristics.names import MEANINGS
+from kb.model.advice import Advice
+from kb.model.characteristics import MEANINGS
 from metal_tui.output.advice import ranking_sheet
 from metal_tui.output.sheet import Field, Sheet, fixed
 

@@ -1,5 +1,7 @@
 """Really train algorithms, with progress and a way to cancel: the first picks, or all of them."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import ClassVar
@@ -8,13 +10,10 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.message import Message
 
-from kb.advice.model import Advice
-from kb.advisor import Advisor
-from kb.measuring.bench import Bench, Progress
-from kb.measuring.job import Measurement
-from kb.measuring.measure import measure
-from kb.measuring.trial import Trial, plan_trial, run_trial
-from kb.subject import Subject, read_again
+from kb import service
+from kb.model.advice import Advice
+from kb.model.request import DataRequest
+from kb.model.runs import Measurement, Progress, Trial
 from metal_tui.output.datasets import measurements_sheet
 from metal_tui.output.experiments import trial_notes, trial_sheet
 from metal_tui.output.sheet import Sheet
@@ -24,7 +23,6 @@ from metal_tui.screens.tables import TablePage
 from metal_tui.widgets.columns import bar_text
 from metal_tui.widgets.table import SheetTable
 from metal_tui.widgets.text import Prose, Words, literal, mistake
-from solver.errors import MetalError
 
 
 @dataclass(frozen=True)
@@ -34,39 +32,41 @@ class Outcome:
     trial: Trial | None = None
 
 
-Run = Callable[[Advisor, Bench], Outcome]
+Training = Callable[[service.KnowledgeBase, service.Workers], Outcome]
 
 
 def offer_trial(page: Page) -> None:
     advice, session = page.advice, page.metal.session
-    questions = [
-        Question("top", "How many picks", "3"),
-        Question("group", "Group column", hint="optional: rows that belong together"),
-        Question("time", "Time column", hint="optional: test only on later rows"),
-    ]
 
-    def prepare(answers: dict[str, str]) -> Run:
+    def prepare(answers: dict[str, str]) -> Training:
         top = whole_number(answers["top"], "How many picks", least=1) or 3
-        group, time = answers["group"] or None, answers["time"] or None
-        subject = _with_rows(session.advisor, advice, tuple(filter(None, (group, time))))
-        plan = plan_trial(subject, group=group, time=time)
+        record = session.knowledge_base.record(advice.dataset)
+        dataset = service.reopen(replace(record, group=answers["group"], time=answers["time"]))
 
-        def run(advisor: Advisor, bench: Bench) -> Outcome:
-            trial = run_trial(advisor, bench, plan, advice, top)
+        def run(knowledge_base: service.KnowledgeBase, workers: service.Workers) -> Outcome:
+            trial = service.try_algorithms(knowledge_base, workers, dataset, advice, top=top)
             return Outcome(trial_sheet(trial), [*filter(None, [trial.reason]), *trial_notes(trial)], trial)
 
         return run
 
-    intro = "Train them on your data, and see how good the forecast was."
-    dialog = FormDialog("Try the first picks", intro, questions, prepare, "Train")
-    dialog.open(page.app, lambda run: page.app.push_screen(TrainingScreen(run)))
+    def ask(request: DataRequest) -> None:
+        questions = [
+            Question("top", "How many picks", "3"),
+            Question("group", "Group column", request.group or "", "optional: rows that belong together"),
+            Question("time", "Time column", request.time or "", "optional: test only on later rows"),
+        ]
+        intro = "Train them on your data, and see how good the forecast was."
+        dialog = FormDialog("Try the first picks", intro, questions, prepare, "Train")
+        dialog.open(page.app, lambda run: page.app.push_screen(TrainingScreen(run)))
+
+    page.ask("record", lambda knowledge_base: knowledge_base.record(advice.dataset).stored_request(), ask)
 
 
 def offer_measuring(page: Page) -> None:
     advice = page.advice
 
-    def run(advisor: Advisor, bench: Bench) -> Outcome:
-        result = measure(advisor, bench, _with_rows(advisor, advice))
+    def run(knowledge_base: service.KnowledgeBase, workers: service.Workers) -> Outcome:
+        result = service.measure(knowledge_base, workers, service.reopen(knowledge_base.record(advice.dataset)))
         notes = [*([str(result.review)] if result.review else []), *result.notes]
         return Outcome(measurements_sheet(result.dataset, result.task, result.measurements), notes)
 
@@ -77,13 +77,6 @@ def offer_measuring(page: Page) -> None:
     Confirm("Measure all algorithms?", cost, "Measure").open(
         page.app, lambda _: page.app.push_screen(TrainingScreen(run))
     )
-
-
-def _with_rows(advisor: Advisor, advice: Advice, keep: tuple[str, ...] = ()) -> Subject:
-    record = advisor.base.record(advice.dataset)
-    if not record.request:
-        raise MetalError(f"Training needs the data itself, and METAL knows no file for {record.name}. Open it with F2.")
-    return read_again(record, keep)
 
 
 class TrainingScreen(TablePage):
@@ -98,10 +91,10 @@ class TrainingScreen(TablePage):
     class Advanced(Message):
         progress: Progress
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Training) -> None:
         super().__init__()
         self._run_training = run
-        self._bench = Bench(on_progress=self._announce)
+        self._workers = service.Workers(on_progress=self._announce)
         self.is_training = True
         self._finished: list[Measurement] = []
         self._summary = Words(literal("Starting…"), classes="summary")
@@ -115,27 +108,27 @@ class TrainingScreen(TablePage):
         yield self._notes
 
     def on_mount(self) -> None:
-        advice, self.metal.session.stop_training = self.advice, self._bench.stop
+        advice, self.metal.session.stop_training = self.advice, self._workers.stop
 
-        def work(advisor: Advisor) -> tuple[Outcome, Advice]:
-            with self._bench as bench:
-                outcome = self._run_training(advisor, bench)
-            fresh = advisor.show(advice.dataset, advice.preferences)
+        def work(knowledge_base: service.KnowledgeBase) -> tuple[Outcome, Advice]:
+            with self._workers as workers:
+                outcome = self._run_training(knowledge_base, workers)
+            fresh = service.show(knowledge_base, advice.dataset, advice.preferences)
             return outcome, replace(fresh, saved=advice.saved or fresh.canonical)
 
         self._notes.say("Each result is saved as soon as it appears above. Esc cancels the rest.")
         self.ask("train", work, lambda found: self._show(*found), failed=self._refused, label="Training")
 
     def on_unmount(self) -> None:
-        self._bench.stop.set()
+        self._workers.stop.set()
 
     def on_training_screen_advanced(self, message: Advanced) -> None:
         progress = message.progress
         if progress.finished:
             self._finished.append(progress.finished)
-        if self.is_training and not self._bench.stop.is_set():
-            bar = literal(bar_text(progress.fraction, 30).replace(" ", "┄"), "$text-primary")
-            self._summary.say(bar + literal(f" {progress.fraction:4.0%}  {progress.algorithm}"))
+        if self.is_training and not self._workers.stop.is_set():
+            bar = literal(bar_text(progress.fraction or 0, 30).replace(" ", "┄"), "$text-primary")
+            self._summary.say(bar + literal(f" {progress.fraction or 0:4.0%}  {progress.algorithm}"))
             self.table.show(measurements_sheet(progress.dataset, self.advice.task, self._finished))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
@@ -149,7 +142,7 @@ class TrainingScreen(TablePage):
         return not self.is_training
 
     def action_cancel(self) -> None:
-        self._bench.stop.set()
+        self._workers.stop.set()
         self._summary.say("Stopping…")
 
     def action_rate(self) -> None:
@@ -161,7 +154,7 @@ class TrainingScreen(TablePage):
     def _show(self, outcome: Outcome, advice: Advice) -> None:
         self._end()
         trial = outcome.trial
-        if self._bench.stop.is_set():
+        if self._workers.stop.is_set():
             self._summary.say("Cancelled. What had finished is saved.")
         elif trial and trial.proposed is not None:
             self.metal.trial = trial
@@ -169,7 +162,7 @@ class TrainingScreen(TablePage):
         else:
             self._summary.say(literal("Done. The results are saved.", "bold"))
         self.table.show(outcome.sheet)
-        self._notes.say(*outcome.notes)
+        self._notes.say(*map(self.metal.worded, outcome.notes))
         self.metal.show_advice(advice)
 
     def _refused(self, error: Exception) -> None:

@@ -7,14 +7,14 @@ from typing import Any, ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from kb.advice.profiles import BUILT_IN, DEFAULT_PROFILE
-from kb.data.model import TASKS, Task
-from kb.validation.summary import summary
+from kb import service
+from kb.model.profiles import BUILT_IN, DEFAULT_PROFILE
+from kb.model.table import TASKS, Task
 from metal_tui.output.experiments import figures_sheet
+from metal_tui.output.wording import in_plain_headings
 from metal_tui.screens.tables import TablePage
 from metal_tui.widgets.table import SheetTable
 from metal_tui.widgets.text import Prose, caution
-from metal_tui.wording import in_plain_headings
 
 _GUIDE = (
     "Each measured dataset is advised as if it were new, and the advice is held against its true ranking.",
@@ -65,7 +65,7 @@ class ValidationScreen(TablePage):
 
         self.ask(
             f"validate {tasks[0]}",
-            lambda advisor: summary(advisor.engine(tasks[0], fresh=True), self._profile),
+            lambda knowledge_base: service.validate(knowledge_base, service.Experiment(), tasks[:1], [self._profile]),
             found,
             failed=refused,
             label=f"Validating {tasks[0]}",

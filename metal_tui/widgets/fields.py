@@ -12,14 +12,14 @@ from textual.message import Message
 from textual.widget import Widget
 from textual.widgets import Input
 
+from metal_tui.host import Hosted
 from metal_tui.output.text import visible
-from metal_tui.widgets.guard import Guarded
 from metal_tui.widgets.text import Words, literal
 
 _ERASURES = {"backspace": "delete_left", "ctrl+u": "delete_left_all", "ctrl+w": "delete_left_word"}
 
 
-class Line(Guarded, Input):
+class Line(Hosted, Input):
     def __init__(self, value: str = "", placeholder: str = "", *, id: str | None = None) -> None:
         super().__init__(visible(value), placeholder, id=id, compact=True)
         self.cursor_blink = False
@@ -41,7 +41,7 @@ class Line(Guarded, Input):
         self.cursor_position = len(self.value)
 
 
-class Choice(Guarded, Widget, can_focus=True):
+class Choice(Hosted, Widget, can_focus=True):
     """One of a few values, stepped through with the left and right keys."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -74,7 +74,7 @@ class Choice(Guarded, Widget, can_focus=True):
         self.action_step(1)
 
 
-class Row(HorizontalGroup):
+class LabelledField(HorizontalGroup):
     """A field with its label. An arrow marks the one that has the focus, where colour cannot."""
 
     def __init__(self, label: str, field: Widget) -> None:

@@ -1,35 +1,16 @@
 """The two lines on top of every screen: the places to go, and what is at hand or under way."""
 
-from dataclasses import dataclass
-
 from textual.content import Content
 from textual.style import Style
 from textual.widget import Widget
 
-from metal_tui.widgets.guard import Guarded
+from metal_tui.host import PLACES, Hosted
 from metal_tui.widgets.text import literal, muted
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 
 
-@dataclass(frozen=True)
-class Place:
-    keys: str
-    purpose: str
-    needs_advice: bool = True
-
-
-PLACES = {
-    "data": Place("f2,d", "Choose a dataset", needs_advice=False),
-    "ranking": Place("f3", "See the algorithms in order"),
-    "neighbours": Place("f4,n", "See the similar datasets behind the advice"),
-    "preferences": Place("f5,p", "Say what matters to you"),
-    "rating": Place("f6,r", "Rate this advice"),
-    "knowledge": Place("f7,b", "Browse the knowledge base", needs_advice=False),
-}
-
-
-class Masthead(Guarded, Widget):
+class Masthead(Hosted, Widget):
     ALLOW_SELECT = False
 
     def __init__(self) -> None:

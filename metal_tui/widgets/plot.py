@@ -6,7 +6,7 @@ from rich.cells import cell_len
 from textual.content import Content
 from textual.widget import Widget
 
-from metal_tui.chart import Chart, Mark
+from metal_tui.output.chart import Chart, Mark
 from metal_tui.output.text import visible
 from metal_tui.widgets.text import MUTED, literal, muted
 

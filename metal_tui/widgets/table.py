@@ -12,14 +12,14 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
+from metal_tui.host import Hosted
 from metal_tui.output.sheet import Sheet
 from metal_tui.output.text import visible
 from metal_tui.widgets.columns import Column, Record, bar_text, cell_text, fitted, natural_columns
-from metal_tui.widgets.guard import Guarded
 from metal_tui.widgets.text import literal
 
 
-class SheetTable(Guarded, ScrollView, can_focus=True):
+class SheetTable(Hosted, ScrollView, can_focus=True):
     """The cursor follows the row with the same `key`. `optional` columns give way, in order, on a narrow screen."""
 
     COMPONENT_CLASSES: ClassVar = {"table--heading", "table--cursor", "table--bar"}

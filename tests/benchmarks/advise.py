@@ -16,6 +16,8 @@ from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
+from kb import service
+
 LAZY = """
 import resource, sys, pandas as pd
 resource.setrlimit(resource.RLIMIT_AS, (18 * 2**30,) * 2)  # a model that needs more fails, and the rest go on
@@ -53,14 +55,13 @@ def write_files(source, folder):
 
 def add_consultations(path, count):
     """Real advice on 100 shipped datasets' characteristics, stored over and over with other numbers of rows."""
-    from kb.advisor import Advisor
-    from kb.base import KnowledgeBase
+    from kb.service import KnowledgeBase
     from kb.store import consultations, datasets
 
-    advisor = Advisor(KnowledgeBase(path))
-    records = advisor.engine("classification").knowledge.records[:100]
-    given = [advisor.surroundings(record.name) for record in records]
-    with advisor.base.store.write() as db:
+    base = KnowledgeBase(path)
+    records = base.engine("classification").knowledge.records[:100]
+    given = [service.surroundings(base, record.name) for record in records]
+    with base.store.write() as db:
         for number in range(count):
             record = records[number % len(records)]
             known = {**record.characteristics, "n_examples": record.characteristics["n_examples"] + number}

@@ -11,11 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from kb.advice.profiles import BUILT_IN
-from kb.advice.spaces import family_splits
-from kb.advisor import Advisor
-from kb.base import KnowledgeBase
-from kb.data.model import TASKS
+from kb.advice.distances import family_splits
+from kb.model.profiles import BUILT_IN
+from kb.model.table import TASKS
+from kb.service import KnowledgeBase
 from kb.validation.incremental import Arrivals, Policy
 
 CONSULTATIONS = 100
@@ -34,6 +33,6 @@ def before_and_after(engine):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        advisor = Advisor(KnowledgeBase(Path(scratch) / "metal.db"))
+        base = KnowledgeBase(Path(scratch) / "metal.db")
         for task in TASKS:
-            print("{}: ρ {:.3f} before, {:.3f} after".format(task, *before_and_after(advisor.engine(task))))
+            print("{}: ρ {:.3f} before, {:.3f} after".format(task, *before_and_after(base.engine(task))))

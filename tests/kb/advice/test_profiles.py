@@ -1,15 +1,20 @@
+import shutil
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
 
+from kb import service
 from kb.advice.cache import cached
 from kb.advice.explanation import explain
-from kb.advice.profiles import BUILT_IN
-from kb.advice.tipping import tipping_points
-from kb.advisor import Advisor
-from kb.subject import from_counts
+from kb.advice.sensitivity import tipping_points
+from kb.model.profiles import BUILT_IN
+from kb.service import from_counts
 from solver.dea.scoring import score_tables
 from solver.errors import MetalError
+from tests.processes import ROOT
 from tests.toy import HEADER, result_rows, toy_base
 
 
@@ -22,9 +27,9 @@ def test_balanced_gives_the_reference_scores(shared):
 
 
 @pytest.mark.parametrize("classes", [2, None])
-def test_every_profile_ranks_and_does_what_its_name_says(advisor, classes):
-    advice = advisor.advise(from_counts(5000, 12, 3, classes), save=False)
-    first = {name: advisor.rerank(advice, profile).ranking[0] for name, profile in BUILT_IN.items()}
+def test_every_profile_ranks_and_does_what_its_name_says(base, classes):
+    advice = service.advise(base, from_counts(5000, 12, 3, classes), save=False)
+    first = {name: service.rerank(base, advice, profile).ranking[0] for name, profile in BUILT_IN.items()}
     for name, cost in {
         "fast-training": "train_time",
         "fast-prediction": "test_time",
@@ -55,28 +60,28 @@ def test_a_preference_brings_its_criterion_in_and_accuracy_means_the_metric():
 
 
 def test_profiles_adapt_to_the_criteria_present(tmp_path):
-    advisor = Advisor(toy_base(tmp_path, [row[:4] for row in result_rows()], HEADER[:4]))
+    base = toy_base(tmp_path, [row[:4] for row in result_rows()], HEADER[:4])
     for profile in BUILT_IN.values():
-        advice = advisor.advise(from_counts(500, 6, 0, 2), profile, save=False)
+        advice = service.advise(base, from_counts(500, 6, 0, 2), profile, save=False)
         assert len(advice.ranking) == 4 and "model size" in advice.notes[0]
     with pytest.raises(MetalError, match="No roc_auc"):
-        advisor.advise(from_counts(500, 6, 0, 2), BUILT_IN["balanced"].amended(metric="roc_auc"))
+        service.advise(base, from_counts(500, 6, 0, 2), BUILT_IN["balanced"].amended(metric="roc_auc"))
 
 
 def test_own_profiles_are_kept_and_checked(toy):
     frugal = BUILT_IN["balanced"].amended(trade=["model_size=2:3"])
-    toy.base.save_profile("Frugal", frugal)
-    assert toy.base.profile("frugal").trade == frugal.trade
+    toy.save_profile("Frugal", frugal)
+    assert toy.profile("frugal").trade == frugal.trade
     with pytest.raises(MetalError, match="built-in"):
-        toy.base.save_profile("Balanced", frugal)
+        toy.save_profile("Balanced", frugal)
     with pytest.raises(MetalError, match=r"accuracy >= 0\.7"):
-        toy.base.save_profile("bad", BUILT_IN["paper"].amended(prefer=["accuracy >= 0.7", "test_time >= 0.7"]))
-    toy.base.delete_profile("frugal")
-    assert list(toy.base.profiles()) == list(BUILT_IN)
+        toy.save_profile("bad", BUILT_IN["paper"].amended(prefer=["accuracy >= 0.7", "test_time >= 0.7"]))
+    toy.delete_profile("frugal")
+    assert list(toy.profiles()) == list(BUILT_IN)
 
 
 def test_the_explanation_names_rival_neighbours_and_a_true_tipping_point(toy):
-    advice = toy.advise(from_counts(50_000, 6, 0, 2))
+    advice = service.advise(toy, from_counts(50_000, 6, 0, 2))
     engine = toy.engine("classification")
     text = " ".join(explain(engine, advice, "Quick"))
     assert "Against heavy, the first pick" in text and "loses on accuracy" in text
@@ -84,7 +89,9 @@ def test_the_explanation_names_rival_neighbours_and_a_true_tipping_point(toy):
     sentence = next(s for s in tipping_points(engine, advice) if "training time" in s)
     winner, price = sentence.split("; ")[1].split()[0], sentence.split()[-2]
     assert (
-        toy.rerank(advice, advice.preferences.amended(trade=[f"train_time={price}:{price}"])).ranking[0].algorithm
+        service.rerank(toy, advice, advice.preferences.amended(trade=[f"train_time={price}:{price}"]))
+        .ranking[0]
+        .algorithm
         == winner
         != "heavy"
     )
@@ -102,7 +109,21 @@ def test_the_cache_holds_plain_arrays_and_survives_damage(tmp_path, monkeypatch)
 
 
 def test_what_is_fitted_follows_the_canonical_set(toy):
-    before = toy.advise(from_counts(5000, 6, 0, 2), save=False)
-    toy.base.forget(before.neighbours[0].dataset)
-    after = toy.advise(from_counts(5000, 6, 0, 2), save=False)
+    before = service.advise(toy, from_counts(5000, 6, 0, 2), save=False)
+    toy.forget(before.neighbours[0].dataset)
+    after = service.advise(toy, from_counts(5000, 6, 0, 2), save=False)
     assert before.neighbours[0].dataset not in after.basis and after.ranking != before.ranking
+
+
+def test_a_change_to_the_fitting_code_makes_the_cache_fit_again(tmp_path):
+    for package in ("kb", "solver"):
+        shutil.copytree(ROOT / package, tmp_path / package, ignore=shutil.ignore_patterns("__pycache__", "*.csv"))
+
+    def answer(fresh):
+        code = f"from kb.advice.cache import cached; print(cached('key', lambda: {{'a': {fresh}}})['a'])"
+        return int(subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, check=True).stdout)
+
+    assert [answer(1), answer(2)] == [1, 1]
+    learned = tmp_path / "kb/advice/learned.py"
+    learned.write_text(learned.read_text().replace("_SHORTLIST = ", "_SHORTLIST = 1 + "))
+    assert answer(3) == 3

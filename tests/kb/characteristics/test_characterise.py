@@ -4,18 +4,18 @@ import pytest
 from scipy import stats
 
 from kb.characteristics.leaks import telltale_columns
-from kb.characteristics.names import MEANINGS
-from kb.data.options import DataRequest
-from kb.subject import describe
+from kb.model.characteristics import MEANINGS
+from kb.model.request import DataRequest
+from kb.service import describe
 
 
-def subject_of(frame, **request):
+def described(frame, **request):
     return describe(DataRequest("frame", **request), frame)
 
 
 def test_counts_and_statistics_are_those_of_the_table(customers):
     customers.loc[:14, "city"] = None
-    found, numeric = subject_of(customers).characteristics, customers[["age", "spend"]]
+    found, numeric = described(customers).record.characteristics, customers[["age", "spend"]]
     assert [found[name] for name in ("n_examples", "n_numeric", "n_symbolic", "n_classes")] == [150, 2, 1, 2]
     is_yes = customers.churn == "yes"
     expected = {
@@ -30,26 +30,29 @@ def test_counts_and_statistics_are_those_of_the_table(customers):
 
 
 def test_row_order_changes_nothing(customers):
-    first, second = subject_of(customers), subject_of(customers.sample(frac=1, random_state=1))
-    assert first.characteristics == second.characteristics
+    first, second = described(customers), described(customers.sample(frac=1, random_state=1))
+    assert first.record.characteristics == second.record.characteristics
 
 
 def test_both_tasks_together_have_every_documented_measure(customers):
-    classes, numbers = subject_of(customers).characteristics, subject_of(customers, target="spend").characteristics
+    classes, numbers = (
+        described(customers).record.characteristics,
+        described(customers, target="spend").record.characteristics,
+    )
     assert set(classes) | set(numbers) == set(MEANINGS)
     assert "n_classes" not in numbers and "target_skewness" not in classes
 
 
 def test_an_undefined_measure_is_absent(customers):
-    found = subject_of(customers[["city", "churn"]]).characteristics
+    found = described(customers[["city", "churn"]]).record.characteristics
     assert not {"skewness", "kurtosis", "attribute_correlation"} & set(found)
     assert 0 < found["landmark_linear"] < 1
 
 
 def test_landmarks_tell_a_plane_from_a_chessboard():
     x, y = np.random.RandomState(0).normal(size=(2, 400))
-    plane = subject_of(pd.DataFrame({"x": x, "y": y, "side": x + y > 0})).characteristics
-    board = subject_of(pd.DataFrame({"x": x, "y": y, "side": x * y > 0})).characteristics
+    plane = described(pd.DataFrame({"x": x, "y": y, "side": x + y > 0})).record.characteristics
+    board = described(pd.DataFrame({"x": x, "y": y, "side": x * y > 0})).record.characteristics
     assert plane["landmark_linear"] > 0.95 and plane["nonlinear_gain"] < 0.03
     assert board["landmark_linear"] < 0.7 and board["interaction_gain"] > 0.25
 
@@ -59,12 +62,12 @@ def test_landmarks_tell_a_plane_from_a_chessboard():
 def test_ten_extreme_rows_give_finite_measures(task, scale):
     random = np.random.RandomState(0)
     frame = pd.DataFrame({"x": random.normal(size=10) * scale, "rare": [1] + [0] * 9, "y": [0] * 8 + [1, 2]})
-    assert np.isfinite(list(subject_of(frame, task=task).characteristics.values())).all()
+    assert np.isfinite(list(described(frame, task=task).record.characteristics.values())).all()
 
 
 @pytest.mark.parametrize("target", ["churn", "spend"])
 def test_only_a_column_that_gives_the_target_away_is_named(customers, target):
-    assert not telltale_columns(subject_of(customers, target=target).dataset)
+    assert not telltale_columns(described(customers, target=target).table)
     source = (customers.churn == "yes") * 100 if target == "churn" else customers.spend
     customers["refund"] = source * 1.19 + np.random.RandomState(0).uniform(size=150)
-    assert list(telltale_columns(subject_of(customers, target=target).dataset)) == ["refund"]
+    assert list(telltale_columns(described(customers, target=target).table)) == ["refund"]

@@ -4,16 +4,15 @@ from dataclasses import replace
 
 import pytest
 
-from kb.advice.profiles import BUILT_IN
-from kb.advisor import Advisor
-from kb.base import KnowledgeBase
-from kb.data.options import DataRequest
+from kb import service
 from kb.exchange import repository
-from kb.exchange.exporting import export
-from kb.measuring.catalogue import CATALOGUE
-from kb.measuring.job import Measurement
-from kb.store import datasets, maintenance, results
-from kb.subject import describe, from_counts
+from kb.model.datasets import Rating
+from kb.model.profiles import BUILT_IN
+from kb.model.request import DataRequest
+from kb.model.runs import Measurement, Run
+from kb.service import KnowledgeBase, describe, from_counts
+from kb.store import datasets, integrity, runs
+from kb.training.catalogue import CATALOGUE
 from solver.errors import MetalError
 from tests.toy import HEADER, contents, import_folder, result_rows, toy_base, write_tables
 
@@ -24,7 +23,7 @@ def empty(tmp_path):
 
 
 def accuracies(base, name="d100"):
-    return {result.measurement.algorithm: result.measurement.values["accuracy"] for result in base.results(name)}
+    return {result.measurement.algorithm: result.measurement.values["accuracy"] for result in base.runs(name)}
 
 
 @pytest.mark.parametrize(
@@ -39,7 +38,7 @@ def accuracies(base, name="d100"):
 def test_quality_is_brought_onto_one_scale(tmp_path, column, cells, expected):
     base = toy_base(tmp_path, [["d100", "a", cells[0]], ["D100", "b", cells[1]]], ["Dataset", "Algorithm", column])
     assert list(accuracies(base).values()) == pytest.approx(expected)
-    assert Advisor(base).advise(from_counts(500, 5, 0, 2)).ranking[0].algorithm == "a"
+    assert service.advise(base, from_counts(500, 5, 0, 2)).ranking[0].algorithm == "a"
 
 
 @pytest.mark.parametrize(
@@ -62,12 +61,12 @@ def test_a_bad_line_is_named_and_nothing_is_imported(empty, tmp_path, row, compl
 
 
 def test_a_clash_found_late_undoes_the_whole_import(toy, tmp_path):
-    before = contents(toy.base)
+    before = contents(toy)
     sets = [["fresh", 50, 1, 1, 2], ["d100", 999, 1, 1, 2]]
     rows = [[name, *row[1:]] for name in ("fresh", "d100") for row in result_rows()[:4]]
     with pytest.raises(MetalError, match="line 3: the knowledge base has another dataset called 'd100'"):
-        import_folder(toy.base, write_tables(tmp_path / "in", rows, datasets=sets))
-    assert contents(toy.base) == before
+        import_folder(toy, write_tables(tmp_path / "in", rows, datasets=sets))
+    assert contents(toy) == before
 
 
 def test_other_algorithms_are_not_mixed_in_without_a_word(base, tmp_path):
@@ -80,8 +79,10 @@ def test_other_algorithms_are_not_mixed_in_without_a_word(base, tmp_path):
 
 def test_an_extra_criterion_can_be_traded(tmp_path):
     rows = [[*row, 1e6 if row[1] == "heavy" else 1] for row in result_rows()]
-    advisor, large = Advisor(toy_base(tmp_path, rows, [*HEADER, "energy"])), from_counts(90_000, 6, 0, 2)
-    picks = [advisor.advise(large, BUILT_IN["balanced"].amended(trade=t)).ranking[0] for t in ([], ["energy=3:4"])]
+    base, large = toy_base(tmp_path, rows, [*HEADER, "energy"]), from_counts(90_000, 6, 0, 2)
+    picks = [
+        service.advise(base, large, BUILT_IN["balanced"].amended(trade=t)).ranking[0] for t in ([], ["energy=3:4"])
+    ]
     assert picks[0].algorithm == "heavy" != picks[1].algorithm
 
 
@@ -89,14 +90,15 @@ def test_an_extra_criterion_can_be_traded(tmp_path):
 def test_public_results_import_as_they_are_and_give_advice(empty, shared, customers, folder, n_datasets):
     import_folder(empty, shared / "public-results" / folder)
     assert len(empty.datasets()) == n_datasets
-    advice = Advisor(empty).advise(describe(DataRequest("frame"), customers))
+    advice = service.advise(empty, describe(DataRequest("frame"), customers))
     assert len(advice.ranking) >= 40 and advice.ranking[0].forecast.model_size is None
 
 
-def personalise(advisor, customers_csv):
-    base = advisor.base
-    hostile = advisor.advise(from_counts(900, 4, 1, 2, name='=1+1, "x"; [/b]')).dataset
-    advisor.advise(describe(DataRequest(str(customers_csv))), BUILT_IN["accuracy"].amended(limits=["test_time<=0.02"]))
+def personalise(base, customers_csv):
+    hostile = service.advise(base, from_counts(900, 4, 1, 2, name='=1+1, "x"; [/b]')).dataset
+    service.advise(
+        base, describe(DataRequest(str(customers_csv))), BUILT_IN["accuracy"].amended(limits=["test_time<=0.02"])
+    )
     base.rate(hostile, 0.4, "line\nbreak")
     base.rate(hostile, 0.6)
     base.save_profile("mine", BUILT_IN["small-model"])
@@ -106,65 +108,71 @@ def personalise(advisor, customers_csv):
     base.set_understandability(algorithm := next(iter(base.algorithms())), 2)
     with base.store.write() as db:
         tried = Measurement(algorithm, "ok", {"accuracy": 0.1 + 0.2}, {"accuracy": 0.01}, 150, 5, "by day")
-        results.save(db, datasets.find(db, "customers").id, [results.Result(tried, trial=True)])
+        runs.add(db, datasets.find(db, "customers").id, [Run(tried, trial=True)])
     return hostile, shipped[1]
 
 
-def test_export_then_import_gives_the_same_knowledge_base(advisor, empty, customers_csv, tmp_path):
-    hostile, _ = personalise(advisor, customers_csv)
-    export(advisor.base.store, tmp_path / "first")
+def test_export_then_import_gives_the_same_knowledge_base(base, empty, customers_csv, tmp_path):
+    hostile, _ = personalise(base, customers_csv)
+    service.export(base, tmp_path / "first")
     for _ in range(2):  # a second import adds nothing
         import_folder(empty, tmp_path / "first")
-    export(empty.store, tmp_path / "second")
+    service.export(empty, tmp_path / "second")
     for name in ("datasets.csv", "results.csv"):
         assert (tmp_path / "first" / name).read_text() == (tmp_path / "second" / name).read_text()
     indexes = [json.loads((tmp_path / folder / "knowledge.json").read_text()) for folder in ("first", "second")]
     assert indexes[0] | {"version": ""} == indexes[1] | {"version": ""}
     for name in (hostile, "customers"):
-        assert Advisor(empty).show(name) == advisor.show(name)
+        assert service.show(empty, name) == service.show(base, name)
     assert "\n\"'=1+1" in (tmp_path / "first/datasets.csv").read_text()
     with pytest.raises(MetalError, match="already holds"):
-        export(empty.store, tmp_path / "first")
+        service.export(empty, tmp_path / "first")
 
 
-def test_a_newer_repository_merges_and_keeps_all_that_the_user_made(advisor, customers_csv, tmp_path, monkeypatch):
-    base = advisor.base
+def test_a_newer_repository_merges_and_keeps_all_that_the_user_made(base, customers_csv, tmp_path, monkeypatch):
     maker = KnowledgeBase(shutil.copy(base.path, tmp_path / "maker.db"))
     renamed = maker.datasets()[0].name
-    hostile, forgotten = personalise(advisor, customers_csv)
-    made = [advisor.show(hostile), advisor.show("customers"), base.ratings(hostile), base.profiles(), base.algorithms()]
+    hostile, forgotten = personalise(base, customers_csv)
+    made = [
+        service.show(base, hostile),
+        service.show(base, "customers"),
+        base.ratings(hostile),
+        base.profiles(),
+        base.algorithms(),
+    ]
     withdrawn = next(
         each.name for each in base.datasets()[::-1] if each.task == "regression" and each.name != "renamed"
     )
 
     maker.forget(withdrawn)
     with maker.store.write() as db:
-        db.execute("UPDATE md2 SET accuracy = 0.123 WHERE dataset_id = ? AND status = 'ok'", [maker.record(renamed).id])
         twin = datasets.find(db, renamed)
+        for run in runs.standing_on(db, twin.id):
+            runs.add(db, twin.id, [replace(run, measurement=replace(run.measurement, values={"accuracy": 0.123}))])
         added = datasets.save(db, replace(twin, id=0, name="customers", fingerprint="new"))
-        results.save(db, added, results.of_dataset(db, twin.id))
-    export(maker.store, tmp_path / "newer", measurements_only=True)
+        runs.add(db, added, runs.standing_on(db, twin.id))
+    service.export(maker, tmp_path / "newer", measurements_only=True)
     monkeypatch.setattr(repository, "FOLDER", tmp_path / "newer")
     monkeypatch.setattr(repository, "version", lambda: "9999")
 
     base = KnowledgeBase(base.path)
-    after = Advisor(base)
+    after = base
     assert made == [
-        after.show(hostile),
-        after.show("customers"),
+        service.show(after, hostile),
+        service.show(after, "customers"),
         base.ratings(hostile),
         base.profiles(),
         base.algorithms(),
     ]
     names = {listing.name for listing in base.datasets()}
     assert "customers-2" in names and not names & {renamed, forgotten, withdrawn}
-    assert {r.measurement.values.get("accuracy") for r in base.results("renamed")} <= {0.123, None}
-    assert maintenance.problems(base.store) == []
+    assert {r.measurement.values.get("accuracy") for r in base.runs("renamed")} == {0.123}
+    assert integrity.problems(base.store) == []
 
 
 def test_the_shipped_repository_is_complete_credited_and_small(base):
     for task, least in {"classification": 170, "regression": 110}.items():
-        knowledge = Advisor(base).engine(task).knowledge
+        knowledge = base.engine(task).knowledge
         assert len(knowledge) >= least and set(knowledge.algorithms) == set(CATALOGUE[task])
         assert (knowledge.status != "").all() and (knowledge.status == "ok").mean() > 0.95
         assert all(record.source and record.family and record.request is None for record in knowledge.records)
@@ -172,20 +180,20 @@ def test_the_shipped_repository_is_complete_credited_and_small(base):
     assert sum(path.stat().st_size for path in repository.FOLDER.iterdir()) < 5e6
 
 
-def test_a_shipped_dataset_is_recognised_in_another_format_and_order(advisor, shared, tmp_path):
+def test_a_shipped_dataset_is_recognised_in_another_format_and_order(base, shared, tmp_path):
     import pandas as pd
 
     pd.read_parquet(shared / "corpus/data/boston.parquet")[::-1].to_csv(tmp_path / "houses.csv", index=False)
-    subject = describe(DataRequest(str(tmp_path / "houses.csv"), symbolic=("chas",)))
-    advice = advisor.advise(subject)
+    dataset = describe(DataRequest(str(tmp_path / "houses.csv"), symbolic=("chas",)))
+    advice = service.advise(base, dataset)
     assert (advice.dataset, advice.canonical) == ("boston", True)
-    assert subject.characteristics == pytest.approx(advice.characteristics, abs=0.02)
+    assert dataset.record.characteristics == pytest.approx(advice.characteristics, abs=0.02)
 
 
 def test_an_import_never_replaces_shipped_measurements(base, tmp_path):
-    before, rows = base.results("boston"), [["boston", name, 0.1] for name in ("XGBoost", "ridge")]
+    before, rows = base.runs("boston"), [["boston", name, 0.1] for name in ("XGBoost", "ridge")]
     import_folder(base, write_tables(tmp_path / "in", rows, HEADER[:3], [["boston", 506, 12, 1, ""]]))
-    assert base.results("boston") == before
+    assert base.runs("boston") == before
 
 
 def test_a_later_import_shares_the_scale_and_finds_a_renamed_dataset(tmp_path):
@@ -199,28 +207,28 @@ def test_a_later_import_shares_the_scale_and_finds_a_renamed_dataset(tmp_path):
 def test_gaps_leave_no_algorithm_unexplained(tmp_path):
     rows = [[*row[:3], "", "", "", "ok"] if row[0] == "d100" else row for row in result_rows()]
     rows[4][3] = ""  # quick on d145
-    advisor = Advisor(toy_base(tmp_path, rows))
-    assert [entry.algorithm for entry in advisor.show("d100").ranking] == ["quick", "middle", "heavy", "poor"]
-    last = advisor.show("d145").ranking[-1]
+    base = toy_base(tmp_path, rows)
+    assert [entry.algorithm for entry in service.show(base, "d100").ranking] == ["quick", "middle", "heavy", "poor"]
+    last = service.show(base, "d145").ranking[-1]
     assert (last.algorithm, last.score, last.note) == ("quick", None, "lacks a criterion of this profile")
 
 
 def test_one_criterion_is_enough_for_any_profile(tmp_path):
-    advisor = Advisor(toy_base(tmp_path, [row[:3] for row in result_rows()], [*HEADER[:2], "roc_auc"]))
-    assert {advisor.show("d100", profile).ranking[0].algorithm for profile in BUILT_IN.values()} == {"quick"}
+    base = toy_base(tmp_path, [row[:3] for row in result_rows()], [*HEADER[:2], "roc_auc"])
+    assert {service.show(base, "d100", profile).ranking[0].algorithm for profile in BUILT_IN.values()} == {"quick"}
 
 
 def test_an_older_export_does_not_undo_newer_choices(toy, tmp_path):
-    toy.base.set_understandability("poor", 1)
+    toy.set_understandability("poor", 1)
     for name in ("Ärzte", "ärzte"):
-        toy.advise(from_counts(500, 5, 0, 2, name=name))
-    with toy.base.store.write() as db:
-        datasets.add_rating(db, datasets.find(db, "d100").id, datasets.Rating(1, "", "2001-01-01T00:00:00+00:00"))
-    export(toy.base.store, tmp_path / "old")
+        service.advise(toy, from_counts(500, 5, 0, 2, name=name))
+    with toy.store.write() as db:
+        datasets.add_rating(db, datasets.find(db, "d100").id, Rating(1, "", "2001-01-01T00:00:00+00:00"))
+    service.export(toy, tmp_path / "old")
     (folder := tmp_path / "other").mkdir()
     mine = toy_base(folder)
     mine.rate("d100", 0)
     mine.set_understandability("poor", 2)
     import_folder(mine, tmp_path / "old")
-    assert (mine.record("d100").quality, mine.algorithms()["poor"].understandability) == (0, 2)
+    assert (mine.record("d100").rating, mine.algorithms()["poor"].understandability) == (0, 2)
     assert len(mine.datasets()) == 22

@@ -10,19 +10,18 @@ import signal
 import sys
 import time
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 from sqlite_utils import Migrations
 
-from kb.advisor import Advisor
-from kb.base import KnowledgeBase
-from kb.data.options import DataRequest
-from kb.measuring import pools
-from kb.measuring.bench import Bench
-from kb.measuring.evaluation import evaluate
-from kb.measuring.measure import measure
-from kb.store import database, maintenance, schema
-from kb.subject import describe, from_counts
+from kb import service
+from kb.model.request import DataRequest
+from kb.service import KnowledgeBase, describe, from_counts
+from kb.store import database, integrity, schema
+from kb.training import pools
+from kb.training.evaluation import evaluate
+from kb.training.job import Outcome
 from tests.toy import import_folder, toy_base, write_tables
 
 KILLS_EACH = 20
@@ -36,7 +35,8 @@ def sizes(path):
 def migrate(path):
     later = Migrations("metal")
     later(name="001_first_format")(schema.first_format)
-    later(name="002")(lambda db: db.executescript("CREATE TABLE a AS SELECT * FROM md2, datasets; CREATE TABLE b (x);"))
+    later(name="002_runs_are_only_added")(schema.runs_are_only_added)
+    later(name="003")(lambda db: db.executescript("CREATE TABLE a AS SELECT * FROM md2, datasets; CREATE TABLE b (x);"))
     database.migrations = later
     KnowledgeBase(path)
 
@@ -59,18 +59,17 @@ def main(folder):
     rows = [[f"n{number}", algorithm, 0.5, 1, 1, 1, "ok"] for number in range(200) for algorithm in ("quick", "poor")]
     tables = write_tables(folder / "more", rows, datasets=[[f"n{number}", 50, 1, 1, 2] for number in range(200)])
     # In this process and on one fold, so that the kills fall on the writes and not on a worker's start.
-    pools.run_job = lambda problem, job, *_: (
-        evaluate(problem.__class__(**vars(problem) | {"folds": problem.folds[:1]}), job, int),
-        {},
-    )
+    pools.run_job = lambda problem, job, *_: Outcome(evaluate(replace(problem, folds=problem.folds[:1]), job, int))
     changes = {
-        "advise": lambda path: Advisor(KnowledgeBase(path)).advise(from_counts(900, 5, 0, 2)),
+        "advise": lambda path: service.advise(KnowledgeBase(path), from_counts(900, 5, 0, 2)),
         "rate": lambda path: KnowledgeBase(path).rate("d100", 0.5),
         "import": lambda path: import_folder(KnowledgeBase(path), tables),
-        "measure": lambda path: measure(Advisor(KnowledgeBase(path)), Bench(), iris, ["lda", "shallow_tree"], mix=True),
+        "measure": lambda path: service.measure(
+            KnowledgeBase(path), service.Workers(), iris, ["lda", "shallow_tree"], mix=True
+        ),
         "migrate": migrate,
     }
-    Advisor(KnowledgeBase(pristine)).advise(from_counts(900, 5, 0, 2), save=False)
+    service.advise(KnowledgeBase(pristine), from_counts(900, 5, 0, 2), save=False)
     chance, killed, before = random.Random(0), Counter(), sizes(pristine)
     for name, change in changes.items():
         in_a_child(change, Path(shutil.copy(pristine, folder / f"{name}-warm.db")))
@@ -80,10 +79,10 @@ def main(folder):
         for number in range(KILLS_EACH):
             path = Path(shutil.copy(pristine, folder / f"{name}-{number}.db"))
             killed[name] += in_a_child(change, path, chance.uniform(0, seconds))[1]
-            assert maintenance.problems(database.Store(path)) == [], (name, number)
+            assert integrity.problems(database.Store(path)) == [], (name, number)
             found = sizes(path)
             if name == "measure":  # each result is a change of its own
-                assert found["datasets"] - before["datasets"] == (found["md2"] > before["md2"]), (name, number)
+                assert found["datasets"] - before["datasets"] == (found["runs"] > before["runs"]), (name, number)
             else:
                 assert found in (before, after), (name, number)
     print(sum(killed.values()))

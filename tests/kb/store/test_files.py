@@ -1,6 +1,5 @@
 import os
 import resource
-import shutil
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -8,12 +7,9 @@ from contextlib import closing
 import pytest
 from sqlite_utils import Migrations
 
-from kb.advice.profiles import BUILT_IN
-from kb.advisor import Advisor
-from kb.base import KnowledgeBase
-from kb.files import write_whole
-from kb.store import database, maintenance, schema
-from kb.subject import from_counts
+from kb import service
+from kb.service import KnowledgeBase, from_counts
+from kb.store import database, schema
 from solver.errors import MetalError
 from tests.processes import METAL, ROOT
 from tests.toy import contents
@@ -62,7 +58,7 @@ def as_newer(path):
     ],
 )
 def test_a_file_that_cannot_be_used_gets_a_plain_message_and_stays_untouched(metal, toy, spoil, complaint):
-    path = toy.base.path
+    path = toy.path
     spoil(path)
     before = path.read_bytes()
     assert complaint in metal("rate", "d100", 0.5, kb=path, status=1).stderr
@@ -70,16 +66,16 @@ def test_a_file_that_cannot_be_used_gets_a_plain_message_and_stays_untouched(met
 
 
 def test_a_read_only_file_still_gives_advice(toy):
-    toy.base.path.chmod(0o444)
-    assert Advisor(KnowledgeBase(toy.base.path)).advise(from_counts(200, 5, 0, 2), save=False).ranking
+    toy.path.chmod(0o444)
+    assert service.advise(KnowledgeBase(toy.path), from_counts(200, 5, 0, 2), save=False).ranking
 
 
 @pytest.mark.parametrize("words", [["rate", "d100", "0.5", "--note", "x" * 99_000], ["backup", "out"], ["export", "."]])
 def test_a_full_disk_gets_a_plain_message_and_leaves_no_part_behind(toy, tmp_path, words):
     (folder := tmp_path / "place").mkdir()
-    before, room = contents(toy.base), 2000 if words[0] == "export" else 40_000
+    before, room = contents(toy), 2000 if words[0] == "export" else 40_000
     run = subprocess.run(
-        [*METAL, "--kb", toy.base.path, *words],
+        [*METAL, "--kb", toy.path, *words],
         cwd=folder,
         env=os.environ | {"PYTHONPATH": str(ROOT)},
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
@@ -87,7 +83,7 @@ def test_a_full_disk_gets_a_plain_message_and_leaves_no_part_behind(toy, tmp_pat
         text=True,
     )
     assert run.returncode == 1 and len(run.stderr.splitlines()) == 1, run.stderr
-    assert contents(toy.base) == before and not list(folder.iterdir())
+    assert contents(toy) == before and not list(folder.iterdir())
 
 
 def test_a_failed_write_keeps_the_old_file(tmp_path, monkeypatch):
@@ -97,53 +93,41 @@ def test_a_failed_write_keeps_the_old_file(tmp_path, monkeypatch):
     (path := tmp_path / "ranking.csv").write_text("old")
     monkeypatch.setattr(os, "fsync", no_room)
     with pytest.raises(MetalError, match="no space left"):
-        write_whole(path, "new")
+        service.Destination(path).write("new")
     assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path]
 
 
 def test_a_backup_during_a_write_holds_what_was_committed(toy, tmp_path):
-    before = contents(toy.base)
-    with toy.base.store.write() as db:
+    before = contents(toy)
+    with toy.store.write() as db:
         db.execute("DELETE FROM datasets")
-        maintenance.backup(toy.base.store, tmp_path / "copy.db")
+        service.backup(toy, tmp_path / "copy.db")
     assert contents(KnowledgeBase(tmp_path / "copy.db")) == before
-    for taken in (tmp_path / "copy.db", toy.base.path):
+    for taken in (tmp_path / "copy.db", toy.path):
         with pytest.raises(MetalError):
-            maintenance.backup(toy.base.store, taken, overwrite=taken == toy.base.path)
+            service.backup(toy, taken, force=taken == toy.path)
 
 
 @pytest.mark.parametrize("harm", ["DELETE FROM md3", "DELETE FROM algorithms", "UPDATE advice SET profile = '{'"])
 def test_check_finds_harm(metal, toy, harm):
-    toy.advise(from_counts(200, 5, 0, 2))
-    assert "whole" in metal("check", kb=toy.base.path).stdout
-    run_sql(toy.base.path, harm)
-    assert "damaged" in metal("check", kb=toy.base.path, status=1).stderr
+    service.advise(toy, from_counts(200, 5, 0, 2))
+    assert "whole" in metal("check", kb=toy.path).stdout
+    run_sql(toy.path, harm)
+    assert "damaged" in metal("check", kb=toy.path, status=1).stderr
 
 
 @pytest.mark.parametrize("fails", [False, True])
 def test_a_migration_keeps_a_copy_first_and_is_all_or_nothing(toy, monkeypatch, fails):
-    later, before = Migrations("metal"), contents(toy.base)
+    later, before = Migrations("metal"), contents(toy)
     later(name="001_first_format")(schema.first_format)
-    later(name="002")(lambda db: db.executescript("DELETE FROM md2;" + ("SELECT nonsense();" if fails else "")))
+    later(name="002_runs_are_only_added")(schema.runs_are_only_added)
+    later(name="003")(lambda db: db.executescript("DELETE FROM runs;" + ("SELECT nonsense();" if fails else "")))
     with monkeypatch.context() as patch:
         patch.setattr(database, "migrations", later)
         if fails:
             with pytest.raises(MetalError):
-                KnowledgeBase(toy.base.path)
+                KnowledgeBase(toy.path)
         else:
-            KnowledgeBase(toy.base.path)
-    assert (contents(toy.base) == before) == fails
-    assert contents(KnowledgeBase(f"{toy.base.path}.format-1.bak")) == before
-
-
-def test_a_knowledge_base_of_format_1_opens_whole(tmp_path):
-    """format-1.db was written by the release that introduced the format. It is never regenerated."""
-    base = KnowledgeBase(shutil.copy(ROOT / "tests/released/format-1.db", tmp_path))
-    advisor = Advisor(base)
-    assert maintenance.problems(base.store) == [] and len(base.datasets()) == 22
-    heir = advisor.show("heir")
-    assert (heir.profile, heir.neighbours[0].dataset, heir.set_aside[0].algorithm) == ("frugal", "client", "heavy")
-    assert [(rating.quality, rating.note) for rating in base.ratings("client")] == [(0.5, "slow"), (0.9, "")]
-    assert base.profile("frugal").limits == ("test_time<=0.02",)
-    assert advisor.show("client", BUILT_IN["accuracy"]).ranking[0].algorithm == "heavy"
-    assert advisor.advise(from_counts(200, 5, 0, 2)).saved
+            KnowledgeBase(toy.path)
+    assert (contents(toy) == before) == fails
+    assert contents(KnowledgeBase(f"{toy.path}.format-2.bak")) == before

@@ -1,30 +1,31 @@
 import subprocess
 import sys
 
-from kb.advice.model import Focusing
-from kb.base import KnowledgeBase
-from kb.store import maintenance
-from kb.subject import from_counts
+from kb import service
+from kb.model.advice import Focusing
+from kb.service import KnowledgeBase, from_counts
+from kb.store import integrity
 from tests.processes import ROOT
 
 CONSULT = """
 import sys
-from kb.advice.model import Focusing
-from kb.advisor import Advisor
-from kb.base import KnowledgeBase
-from kb.subject import from_counts
+from kb import service
+from kb.model.advice import Focusing
+from kb.service import KnowledgeBase, from_counts
 
 print(flush=True)
 sys.stdin.read()  # all start together
 base = KnowledgeBase(sys.argv[1])
-name = Advisor(base).advise(from_counts(int(sys.argv[2]), 5, 1), focusing=Focusing("paper")).dataset
+name = service.advise(base, from_counts(int(sys.argv[2]), 5, 1), focusing=Focusing("paper")).dataset
 for quality in (0.9, 0.8, 0.7):
     base.rate(name, quality)
 """
 
 
-def test_eight_processes_share_a_knowledge_base_from_its_first_use(tmp_path, advisor):
-    advisor.advise(from_counts(100, 5, 1), focusing=Focusing("paper"))  # so that not all eight fit the same arrays
+def test_eight_processes_share_a_knowledge_base_from_its_first_use(tmp_path, base):
+    service.advise(
+        base, from_counts(100, 5, 1), focusing=Focusing("paper")
+    )  # so that not all eight fit the same arrays
     path, pipes = tmp_path / "new" / "shared.db", dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
     programs = [
         subprocess.Popen([sys.executable, "-c", CONSULT, path, str(500 + n)], cwd=ROOT, **pipes) for n in range(8)
@@ -37,7 +38,7 @@ def test_eight_processes_share_a_knowledge_base_from_its_first_use(tmp_path, adv
     base = KnowledgeBase(path)
     own = [listing for listing in base.datasets() if listing.origin == "own"]
     assert [len(base.ratings(listing.name)) for listing in own] == [3] * 8
-    assert len(base.datasets()) == len(advisor.base.datasets()) + 7 and maintenance.problems(base.store) == []
+    assert len(base.datasets()) == len(base.datasets()) + 7 and integrity.problems(base.store) == []
 
 
 def test_a_hundred_kills_at_random_moments_leave_it_whole(tmp_path):

@@ -4,15 +4,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from kb.advice.model import Focusing
-from kb.advice.profiles import BUILT_IN
-from kb.advice.spaces import Geometry
+from kb import service
+from kb.advice.distances import Geometry, family_splits
+from kb.advice.reliability import rehearse
+from kb.model.advice import Focusing
+from kb.model.datasets import Dataset
+from kb.model.profiles import BUILT_IN
 from kb.validation.summary import summary
 
 
 @pytest.fixture
 def validate(metal, toy):
-    return lambda *words: json.loads(metal("validate", *words, "--format", "json", kb=toy.base.path).stdout)["results"]
+    return lambda *words: json.loads(metal("validate", *words, "--format", "json", kb=toy.path).stdout)["results"]
 
 
 def test_focusing_beats_the_fixed_ranking_where_size_decides(validate):
@@ -85,7 +88,21 @@ def test_forecasts_are_judged_beside_a_baseline(validate):
 
 
 @pytest.mark.parametrize("task", ["classification", "regression"])
-def test_learned_advice_beats_the_fixed_ranking_on_the_shipped_repository(advisor, task):
-    fixed, learned = summary(advisor.engine(task), BUILT_IN["balanced"], ["fixed", "learned"], untuned_only=True)
+def test_learned_advice_beats_the_fixed_ranking_on_the_shipped_repository(base, task):
+    fixed, learned = summary(base.engine(task), BUILT_IN["balanced"], ["fixed", "learned"], untuned_only=True)
     assert learned["spearman"] > fixed["spearman"] + 0.1
     assert learned["stated_reliability"] == pytest.approx(learned["spearman"], abs=0.05)
+
+
+@pytest.mark.parametrize("method", ["learned", "paper"])
+def test_validation_judges_the_very_advice_that_a_user_would_get(toy, method):
+    engine, focusing = toy.engine("classification"), Focusing(method)
+    knowledge, ideal = engine.knowledge, engine.ideal(BUILT_IN["balanced"])
+    rehearsed = rehearse(focusing, ideal, Geometry(knowledge, focusing).held_out_distances()).scores
+    tested = family_splits(knowledge)[0][0]
+    for position in tested:
+        toy.forget(knowledge.records[position].name)
+    for position in tested:
+        record = replace(knowledge.records[position], id=0, canonical=False, fingerprint=None)
+        advice = service.advise(toy, Dataset(record), focusing=focusing, save=False)
+        assert [advice.entry(name).score for name in knowledge.algorithms] == pytest.approx(rehearsed[position])

@@ -4,8 +4,9 @@ from contextlib import asynccontextmanager
 import pytest
 from textual import events
 
-from kb.data.options import DataRequest
-from kb.subject import describe
+from kb import service
+from kb.model.request import DataRequest
+from kb.service import describe
 from metal_tui.app import MetalApp
 
 
@@ -95,5 +96,5 @@ def launch(base, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def advice(advisor, customers_csv):
-    return advisor.advise(describe(DataRequest(str(customers_csv))))
+def advice(base, customers_csv):
+    return service.advise(base, describe(DataRequest(str(customers_csv))))

@@ -1,6 +1,6 @@
 import csv
 
-from kb.data.options import DataRequest
+from kb.model.request import DataRequest
 
 
 async def test_a_newcomer_gets_advice_on_a_sample_in_two_keys(launch, base):
@@ -47,7 +47,7 @@ async def test_a_whole_consultation_from_a_file(launch, base, customers_csv, tmp
         await user.enter("so-so")
         await user.press("enter")
         assert "Saved: 0.5" in user.text and "0.50 so-so" in user.text
-        assert base.record("customers").quality == 0.5
+        assert base.record("customers").rating == 0.5
 
 
 async def test_every_guess_can_be_overruled(launch, customers_csv):
@@ -69,11 +69,11 @@ async def test_every_guess_can_be_overruled(launch, customers_csv):
 
         await go_to(user, "age")
         await user.press("t")
-        task = user.app.screen.subject.record.task
+        task = user.app.screen.dataset.record.task
         await user.press("a")
-        dataset = user.app.screen.subject.dataset
+        dataset = user.app.screen.dataset.table
         assert dataset.target == "age" and dataset.task != task
-        assert {column.name for column in dataset.attributes} == {"spend", "churn"}
+        assert set(dataset.attributes) == {"spend", "churn"}
 
 
 async def test_counts_give_advice_without_a_file(launch, base):
@@ -92,5 +92,5 @@ async def test_counts_give_advice_without_a_file(launch, base):
         assert user.app.advice.task == "regression"
         await user.press("v")
         assert "◆" in user.text
-        await user.press("t", "enter")
-        assert "needs the data itself" in user.text
+        await user.press("t")
+        assert "needs the data itself. Advise its file first (F2)." in user.notices

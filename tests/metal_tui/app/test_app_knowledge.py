@@ -1,6 +1,6 @@
-from kb.base import KnowledgeBase
+from kb.model.datasets import DatasetRecord
+from kb.service import KnowledgeBase
 from kb.store import datasets
-from kb.store.datasets import Record
 from metal_tui.widgets import table
 
 
@@ -36,7 +36,7 @@ async def test_datasets_are_found_renamed_forgotten_and_reopened(launch, advice,
         assert user.app.advice is None and user.where == "DataScreen"
 
 
-async def test_validation_figures_are_shown(launch, advisor, base):
+async def test_validation_figures_are_shown(launch, base):
     for task in ("classification", "regression"):  # few enough to validate in a moment
         with base.store.write() as db:
             for record in datasets.select(db, "task = ?", task)[12 if task == "classification" else 0 :]:
@@ -51,7 +51,7 @@ async def test_ten_thousand_datasets_cost_only_the_rows_in_view(launch, tmp_path
     large = KnowledgeBase(tmp_path / "large.db", empty=True)
     with large.store.write() as db:
         for number in range(10_000):
-            datasets.save(db, Record(f"set-{number}", "regression", {"n_examples": number + 10}))
+            datasets.save(db, DatasetRecord(f"set-{number}", "regression", {"n_examples": number + 10}))
     written, cell_text = [], table.cell_text
     monkeypatch.setattr(table, "cell_text", lambda *cell: written.append(cell) or cell_text(*cell))
 

@@ -1,18 +1,21 @@
-async def test_a_neighbour_is_opened_excluded_and_rated(launch, advice, advisor, base):
+from kb import service
+
+
+async def test_a_neighbour_is_opened_excluded_and_rated(launch, advice, base):
     nearest, second = (neighbour.dataset for neighbour in advice.neighbours[:2])
 
     def used():
-        return [neighbour.dataset for neighbour in advisor.show("customers").neighbours]
+        return [neighbour.dataset for neighbour in service.show(base, "customers").neighbours]
 
     async with launch(advice) as user:
         await user.press("n")
         assert f"{nearest} beside customers" in user.text
         await user.press("enter")
-        best = advisor.analysis(nearest, advice.preferences).ranking[0]
+        best = service.dea_analysis(base, nearest, advice.preferences).ranking[0]
         assert f"Peers of {best.unit}" in user.text and all(peer in user.text for peer in best.peers)
         await user.press("v")
         assert f"Measurements on {nearest}" in user.text
-        assert len(user.table("measurements").sheet.rows) == len(base.results(nearest))
+        assert len(user.table("measurements").sheet.rows) == len(base.runs(nearest))
 
         await user.press("escape", "x")
         assert nearest not in used() and "passed over: excluded" in user.text and "Reliability 0." in user.text
@@ -20,16 +23,16 @@ async def test_a_neighbour_is_opened_excluded_and_rated(launch, advice, advisor,
         assert nearest in used()
 
         await user.press("g", "j", "r", "0", "enter")
-        assert base.record(second).quality == 0 and second not in used()
+        assert base.record(second).rating == 0 and second not in used()
         await user.press("m")
-        assert "3 datasets, by the paper's method" in user.text and advisor.show("customers").method == "paper"
+        assert "3 datasets, by the paper's method" in user.text and service.show(base, "customers").method == "paper"
         await user.press("o", "5", "enter")
         assert len(used()) == 5
 
 
-async def test_a_measured_dataset_shows_the_neighbours_it_would_have(launch, advisor, base):
+async def test_a_measured_dataset_shows_the_neighbours_it_would_have(launch, base):
     name = base.datasets()[0].name
-    async with launch(advisor.show(name)) as user:
+    async with launch(service.show(base, name)) as user:
         assert "measured in full" in user.text
         await user.press("n")
         listed = user.column("neighbours", "dataset")

@@ -1,6 +1,9 @@
-async def test_the_ranking_follows_each_change_and_a_mistake_shows_in_place(launch, advice, advisor):
+from kb import service
+
+
+async def test_the_ranking_follows_each_change_and_a_mistake_shows_in_place(launch, advice, base):
     def scores_under(**changes):
-        return [entry.score for entry in advisor.rerank(advice, advice.preferences.amended(**changes)).ranking]
+        return [entry.score for entry in service.rerank(base, advice, advice.preferences.amended(**changes)).ranking]
 
     async with launch(advice) as user:
         await user.press("p", "down")

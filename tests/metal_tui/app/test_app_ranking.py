@@ -2,11 +2,12 @@ from dataclasses import replace
 
 import psutil
 
-from kb.criteria import COSTS
+from kb import service
+from kb.model.criteria import COSTS
 from metal_tui.screens.sheets import ranks_sheet
 
 
-async def test_the_ranking_sorts_explains_plots_and_compares(launch, advice, advisor):
+async def test_the_ranking_sorts_explains_plots_and_compares(launch, advice, base):
     async with launch(advice) as user:
         assert user.lines[-1].rstrip().endswith("Quit") and "Clarity" in user.text and "━" in user.lines[5]
         await user.press("j")
@@ -22,13 +23,13 @@ async def test_the_ranking_sorts_explains_plots_and_compares(launch, advice, adv
         assert "You price ten times" in user.text
 
         await user.press("c", "j", "j", "enter")
-        other = advisor.show("customers", advisor.base.profile("fast-training"))
+        other = service.show(base, "customers", base.profile("fast-training"))
         old = {entry.algorithm: entry.rank for entry in advice.ranking}
         assert user.column("comparison", "move") == [old[entry.algorithm] - entry.rank for entry in other.ranking]
         await user.press("enter")
         assert "fast-training · reliability 0." in user.text and "not saved" in user.text
         await user.press("ctrl+s")
-        assert "not saved" not in user.text and advisor.show("customers").profile == "fast-training"
+        assert "not saved" not in user.text and service.show(base, "customers").profile == "fast-training"
         await user.press("f", "home", "enter")
         assert user.app.advice.profile == "balanced"
 
@@ -41,16 +42,16 @@ async def test_things_to_take_away(launch, advice, tmp_path):
         await user.press("w")
         await user.enter("no/such/folder.html")
         await user.press("enter")
-        assert "There is no folder" in user.text and "Saved" not in user.notices
+        assert "its folder does not exist" in user.text and "Saved" not in user.notices
         await user.enter("client.html")
         await user.press("enter")
         assert "<svg" in (tmp_path / "client.html").read_text() and "Saved" in user.notices
         await user.press("x", "e", "enter")
-        assert "def make_model" in (tmp_path / f"train_{advice.ranking[0].algorithm}.py").read_text()
+        assert "def predict" in (tmp_path / f"train_{advice.ranking[0].algorithm}.py").read_text()
 
 
-async def test_a_trial_proposes_a_rating_and_measuring_can_be_cancelled(launch, advisor, advice, base):
-    quickest = advisor.refocus("customers", base.profile("paper"))
+async def test_a_trial_proposes_a_rating_and_measuring_can_be_cancelled(launch, advice, base):
+    quickest = service.refocus(base, "customers", base.profile("paper"))
     others = set(psutil.Process().children())
     async with launch(quickest) as user:
         await user.press("t", "1", "enter")

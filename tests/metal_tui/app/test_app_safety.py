@@ -2,7 +2,8 @@ import subprocess
 import sys
 import threading
 
-from kb.data.options import DataRequest
+from kb import service
+from kb.model.request import DataRequest
 from metal_tui.screens.ranking import RankingScreen
 
 HOSTILE = "[/x]=1+1<b>\x1b[2J"
@@ -34,7 +35,7 @@ async def test_no_error_ends_the_app(launch, advice, monkeypatch):
             patch.setattr(RankingScreen, "action_sort", broken)  # in an action
             await user.press("s")
             assert "ZeroDivisionError: [/boom]" in user.notices
-            for name in ("chart_of", "explain"):  # in a handler, then in a job
+            for name in ("chart_of", "service.explain"):  # in a handler, then in a job
                 patch.undo()
                 user.app.faults.clear()
                 patch.setattr(f"metal_tui.screens.ranking.{name}", broken)
@@ -99,3 +100,15 @@ def test_the_first_screen_imports_no_numerical_library():
     program = "import sys, metal_tui.app, metal_tui.screens.data; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
     assert "textual" in loaded and not {"numpy", "pandas", "scipy", "sklearn", "pyomo", "highspy"} & set(loaded)
+
+
+async def test_no_export_replaces_the_knowledge_base_or_the_data(launch, base, customers_csv):
+    before = customers_csv.read_bytes()
+    async with launch(request=DataRequest("customers.csv")) as user:
+        for path in (customers_csv, base.path):  # the data is not even stored yet
+            await user.press("e")
+            await user.enter(str(path))
+            await user.press("enter")
+            assert "cannot be the output" in user.text.replace("│", "").replace("  ", " ")
+            await user.press("y", "escape")
+    assert customers_csv.read_bytes() == before and service.problems(base) == []

@@ -49,4 +49,4 @@ def test_a_dropped_connection_keeps_what_was_saved_and_leaves_no_process(base, c
     finally:
         tmux("kill-server")
     wait_for(lambda: all(map(has_ended, [app, *workers])))
-    assert base.record("customers").quality == 0.25
+    assert base.record("customers").rating == 0.25

@@ -21,7 +21,7 @@ def strict_json(text):
 
 @pytest.fixture
 def on_toy(metal, toy):
-    return lambda *words, **settings: metal(*words, kb=toy.base.path, **settings)
+    return lambda *words, **settings: metal(*words, kb=toy.path, **settings)
 
 
 @pytest.fixture
@@ -101,7 +101,7 @@ def test_output_goes_to_a_file_in_the_format_of_its_ending_but_never_over_the_da
     assert (tmp_path / "out.csv").read_text().startswith("rank,algorithm,score")
     before = units.read_text()
     on_toy("rank", units, "--inputs", "staff", "--outputs", "sales, net", "-o", units, status=1)
-    on_toy("list", "-o", toy.base.path, status=1)
+    on_toy("list", "-o", toy.path, status=1)
     assert units.read_text() == before
 
 
@@ -181,10 +181,10 @@ def test_rename_and_forget(on_toy):
 )
 def test_bad_input_gets_one_message_and_changes_nothing(on_toy, toy, customers, customers_csv, tmp_path, words, cause):
     customers.assign(churn="no").to_csv(tmp_path / "one.csv", index=False)
-    before = contents(toy.base)
+    before = contents(toy)
     run = on_toy(*(str(word).format(data=customers_csv, one_class=tmp_path / "one.csv") for word in words), status=1)
     assert run.stdout == "" and run.stderr.count("Error: ") == 1 and cause in run.stderr.partition("Error: ")[2]
-    assert contents(toy.base) == before
+    assert contents(toy) == before
 
 
 @pytest.mark.parametrize("words", [["advise"], ["advise", "x.csv", *COUNTS], ["measure"], ["list", "--format", "xml"]])
@@ -218,14 +218,14 @@ sys.exit(str({"numpy", "pandas", "scipy", "sklearn", "pyomo", "textual"} & set(s
 
 def test_the_shell_completes_dataset_names(toy):
     asked = {"_METAL_COMPLETE": "bash_complete", "COMP_WORDS": "metal show d14", "COMP_CWORD": "2"}
-    env = os.environ | asked | {"METAL_KB": str(toy.base.path)}
+    env = os.environ | asked | {"METAL_KB": str(toy.path)}
     assert subprocess.run(METAL, cwd=ROOT, env=env, capture_output=True, text=True).stdout == "plain,d145\n"
 
 
 def test_a_closed_pipe_ends_quietly(toy):
     reading, writing = os.pipe()
     os.close(reading)
-    run = subprocess.run([*METAL, "--kb", toy.base.path, "list"], cwd=ROOT, stdout=writing, stderr=subprocess.PIPE)
+    run = subprocess.run([*METAL, "--kb", toy.path, "list"], cwd=ROOT, stdout=writing, stderr=subprocess.PIPE)
     os.close(writing)
     assert (run.returncode, run.stderr) == (0, b"")
 

@@ -4,13 +4,12 @@ from html.parser import HTMLParser
 
 import pytest
 
-from kb.advice.frontier import frontier_points
-from kb.advice.model import Forecast
-from kb.measuring.job import Measurement
-from kb.store import results
-from kb.store.results import Result
-from kb.subject import from_counts
-from metal_tui.chart import chart_of
+from kb import service
+from kb.model.advice import Forecast
+from kb.model.runs import Measurement, Run
+from kb.service import from_counts
+from kb.store import runs
+from metal_tui.output.chart import chart_of, frontier_points
 from metal_tui.report import html_report, markdown_report
 
 HOSTILE = '<script>alert("x")</script> | [a](b) \x1b[2J'
@@ -31,12 +30,12 @@ class Page(HTMLParser):
 
 
 @pytest.fixture
-def advice(advisor):
-    return advisor.advise(from_counts(2000, 8, 2, 3, name=HOSTILE))
+def advice(base):
+    return service.advise(base, from_counts(2000, 8, 2, 3, name=HOSTILE))
 
 
-def test_the_html_report_is_complete_self_contained_and_harmless(advisor, advice):
-    html = html_report(advisor, advice)
+def test_the_html_report_is_complete_self_contained_and_harmless(base, advice):
+    html = html_report(base, advice)
     page = Page(html)
     assert 'Which algorithm suits <script>alert("x")</script>' in page.text and "\x1b" not in html
     assert not {"script", "link", "img"} & set(page.tags) and not {"src", "href"} & page.attributes
@@ -47,22 +46,22 @@ def test_the_html_report_is_complete_self_contained_and_harmless(advisor, advice
     assert all(part in page.text for part in ("Range of the forecasts", "is worth 0.1 to 0.5 points", "Caveats"))
 
 
-def test_the_markdown_report_has_the_trial_and_escapes_names(advisor, advice, base):
+def test_the_markdown_report_has_the_trial_and_escapes_names(advice, base):
     pick = advice.ranking[0].algorithm
     taken = Measurement(pick, "ok", {"accuracy": 0.8765, "train_time": 2.0}, detail="3 folds, at random")
     with base.store.write() as db:
-        results.save(db, base.record(advice.dataset).id, [Result(taken, "own", True, 40.0, None)])
-    text = markdown_report(advisor, advisor.show(advice.dataset))
+        runs.add(db, base.record(advice.dataset).id, [Run(taken, trial=True)])
+    text = markdown_report(base, service.show(base, advice.dataset))
     assert text.startswith("# Which algorithm suits \\<script\\>") and "[a](b)" not in text
     trial = text.partition("## Tried on this data")[2].partition("##")[0]
     assert f"| {pick} | 0.876 |" in trial and "3 folds, at random" in trial
 
 
-def test_reports_on_unsaved_measured_and_empty_advice(advisor, base):
+def test_reports_on_unsaved_measured_and_empty_advice(base):
     impossible = base.profile("paper").amended(limits=["model_size<=1"])
-    empty = advisor.advise(from_counts(500, 4, 0), impossible, save=False)
-    assert "no algorithm meets the limits" in html_report(advisor, empty)
-    measured = markdown_report(advisor, advisor.show(base.datasets()[0].name, base.profile("paper")))
+    empty = service.advise(base, from_counts(500, 4, 0), impossible, save=False)
+    assert "no algorithm meets the limits" in html_report(base, empty)
+    measured = markdown_report(base, service.show(base, base.datasets()[0].name, base.profile("paper")))
     assert "nothing here is a forecast" in measured and "Similar datasets" not in measured
 
 

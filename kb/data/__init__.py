@@ -1,1 +1,0 @@
-"""From a user's file or frame to a dataset: reading, typing and column roles."""

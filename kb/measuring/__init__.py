@@ -1,1 +1,0 @@
-"""MD2: the algorithm catalogue, and running it under limits."""

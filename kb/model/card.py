@@ -1,0 +1,29 @@
+"""What a delivered model says about itself."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from kb.model.table import Task
+
+
+@dataclass(frozen=True)
+class Card:
+    """`scores` and `baseline` were taken on held-out `folds`; the model itself was then trained on all `rows`.
+
+    `ranges` holds the least and the greatest training value of each numeric column, with dates as days since 1970.
+    """
+
+    dataset: str
+    target: str
+    task: Task
+    algorithm: str
+    recipe: str
+    metric: str
+    scores: Mapping[str, float]
+    baseline: Mapping[str, float]
+    folds: str
+    rows: int
+    columns: Sequence[str]
+    ranges: Mapping[str, Sequence[float]]
+    versions: Mapping[str, str]
+    trained_at: str

@@ -1,0 +1,142 @@
+"""A dataset as the knowledge base knows it, and what its owner thinks of the advice."""
+
+import unicodedata
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from kb.model.characteristics import COUNTS, VERSION
+from kb.model.request import DataRequest, ReadOptions
+from kb.model.table import Table, Task
+from solver.errors import MetalError, Remedy
+from solver.names import quoted
+
+Characteristics = Mapping[str, float]
+RecordOrigin = Literal["shipped", "imported", "own"]
+
+_LONGEST_NAME = 200
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+@dataclass(frozen=True)
+class DatasetRecord:
+    """`request` says how its file was read, and `md1_version` is None for counts and imports.
+
+    `group` or `time` names the column that its trials split the rows by.
+    """
+
+    name: str
+    task: Task
+    characteristics: Characteristics
+    md1_version: int | None = None
+    canonical: bool = False
+    origin: RecordOrigin = "own"
+    fingerprint: str | None = None
+    family: str | None = None
+    source: str | None = None
+    request: Mapping[str, Any] | None = None
+    group: str | None = None
+    time: str | None = None
+    updated_at: str = field(default_factory=now)
+    id: int = 0
+    reliability: float | None = None
+    rating: float = 1.0
+
+    @property
+    def comparable(self) -> Characteristics:
+        """The characteristics that mean what this version means by them."""
+        if self.md1_version in (None, VERSION):
+            return self.characteristics
+        return {name: value for name, value in self.characteristics.items() if name in COUNTS}
+
+    def stored_request(self) -> DataRequest:
+        if not self.request:
+            cause = f"METAL knows no file for {self.name!r}, and training needs the data itself."
+            raise MetalError(cause, Remedy("Advise its file first", "data"))
+        settings = {name: tuple(value) if isinstance(value, list) else value for name, value in self.request.items()}
+        settings.pop("keep", None)  # format 1 has it
+        settings |= {"options": ReadOptions(**self.request["options"]), "group": self.group, "time": self.time}
+        return DataRequest(**settings)  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """What a consultation is about. `table` is None where only counts were typed."""
+
+    record: DatasetRecord
+    is_named_by_user: bool = False
+    table: Table | None = None
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.table.notes if self.table else ()
+
+    @property
+    def rows(self) -> Table:
+        if self.table is None:
+            raise MetalError(f"{self.record.name} is known by its counts alone, and training needs the data itself.")
+        return self.table
+
+
+@dataclass(frozen=True)
+class Listing:
+    name: str
+    task: str
+    canonical: bool
+    origin: str
+    reliability: float | None
+    quality: float
+    n_examples: int
+    n_attributes: int
+    updated_at: str
+
+
+@dataclass(frozen=True)
+class Rating:
+    quality: float
+    note: str
+    rated_at: str
+
+
+def checked_name(name: str) -> str:
+    name = " ".join(unicodedata.normalize("NFC", name).split()).encode(errors="replace").decode()
+    if not 0 < len(name) <= _LONGEST_NAME:
+        raise MetalError(f"A name needs 1 to {_LONGEST_NAME} characters.")
+    return name
+
+
+def checked_rating(typed: str | float) -> float:
+    with suppress(ValueError):
+        if 0 <= (rating := float(str(typed).replace(",", "."))) <= 1:
+            return rating
+    raise MetalError(f"A rating is a number from 0 (useless) to 1 (good), such as 0.7, not {quoted(str(typed))}.")
+
+
+def rating_effect(rating: float) -> str:
+    """What a rating will change, in a sentence."""
+    if rating == 0:
+        return "Later advice will never lean on this dataset."
+    if rating == 1:
+        return "Later advice trusts this dataset fully, as it does an unrated one."
+    return f"Later advice will trust this dataset less: it counts as {1 / rating:.3g} times as far away."
+
+
+def n_attributes(characteristics: Characteristics) -> float:
+    return characteristics.get("n_numeric", 0) + characteristics.get("n_symbolic", 0)
+
+
+@dataclass(frozen=True)
+class ManifestEntry:
+    """A dataset to measure, and where it comes from."""
+
+    request: DataRequest
+    family: str | None = None
+    credit: str | None = None
+
+    def credited(self, dataset: Dataset) -> Dataset:
+        return replace(dataset, record=replace(dataset.record, family=self.family, source=self.credit))

@@ -1,0 +1,55 @@
+"""How a table was read, as plain data that can be stored and applied to another file."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Label = str | int | float | bool
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where in which kind of file the rows are."""
+
+    format: Literal["delimited", "workbook", "parquet", "arff", "sample", "frame"]
+    location: str = ""
+    encoding: str = "utf-8"
+    gzipped: bool = False
+    separator: str = ","
+    sheet: str = ""
+    rows_above: int = 0
+    rows_below: int = 0  # totals and footnotes, not counting empty rows
+    has_header: bool = True
+
+
+@dataclass(frozen=True)
+class CellFormat:
+    """How the cells of one column become values."""
+
+    kind: Literal["number", "date", "duration", "text"]
+    decimal: str = "."
+    units: tuple[str, ...] = ()  # those accepted; empty when every number is written plainly
+    date_formats: tuple[str, ...] = ()  # empty when the file stores dates as dates
+    folded: bool = False  # spellings that differ in case or spacing are one level
+    marks: str = ""  # those of "." and "," that the column's numbers were written with
+    mostly_unread: bool = False  # the user asked for numbers, though most cells held none
+
+
+@dataclass(frozen=True)
+class ColumnReading:
+    """A symbolic column has `levels`. `position` counts the file's columns from 0."""
+
+    name: str
+    position: int
+    format: CellFormat
+    levels: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The target's levels are its classes as they were typed, and `labels` the same as a Python program holds them."""
+
+    origin: Origin
+    attributes: tuple[ColumnReading, ...]
+    target: ColumnReading
+    labels: tuple[Label, ...] = ()
+    names: tuple[str, ...] = ()  # of all the file's columns, the ignored ones too

@@ -1,0 +1,114 @@
+"""A column of cells as Arrow holds it, and as its distinct values, so that each spelling is judged once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kb.reading.spelling import MISSING_WORDS, PADDING, PLACEHOLDERS, number_label
+
+PROBED_CELLS = 200
+
+
+@dataclass(frozen=True, eq=False)
+class DistinctCells:
+    """Trimmed values in order of first appearance, and each row's index among them."""
+
+    values: pa.Array
+    codes: np.ndarray
+
+    @classmethod
+    def of(cls, cells: pa.ChunkedArray) -> DistinctCells:
+        encoded = pc.fill_null(as_text(cells), "").dictionary_encode().combine_chunks()
+        return cls(pc.utf8_trim(encoded.dictionary, PADDING), encoded.indices.to_numpy())
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.codes, minlength=len(self.values))
+
+    @cached_property
+    def missing(self) -> np.ndarray:
+        return self.among(MISSING_WORDS)
+
+    @cached_property
+    def valueless(self) -> np.ndarray:
+        """What counts as a gap among numbers or dates."""
+        return self.among(MISSING_WORDS + PLACEHOLDERS)
+
+    def among(self, words: Sequence[str]) -> np.ndarray:
+        return flags(pc.is_in(pc.ascii_lower(self.values), pa.array(words)))
+
+    def matching(self, pattern: str) -> np.ndarray:
+        return flags(pc.match_substring_regex(self.values, pattern))
+
+    def texts(self, chosen: np.ndarray) -> list[str]:
+        return self.values.filter(pa.array(chosen)).to_pylist()
+
+    def first(self, chosen: np.ndarray) -> tuple[int, str]:
+        """The row and text of the first cell whose value is among the chosen."""
+        row = int(chosen[self.codes].argmax())
+        return row, self.values[self.codes[row]].as_py()
+
+    def could_be(self, test: Callable[[str], object]) -> bool:
+        """Whether a quarter of a random sample passes: if not, the column is spared a full parse."""
+        filled = self.codes[~self.valueless[self.codes]]
+        if len(filled) > PROBED_CELLS:
+            filled = filled[np.random.RandomState(0).randint(len(filled), size=PROBED_CELLS)]
+        probed, times = np.unique(filled, return_counts=True)
+        passed = [bool(test(text)) for text in self.values.take(probed).to_pylist()]
+        return 4 * int(times @ passed) > len(filled)
+
+
+def flags(mask: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    return mask.to_numpy(zero_copy_only=False)
+
+
+def any_match(texts: pa.ChunkedArray, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(texts, pattern)).as_py())
+
+
+def is_text(cells: pa.ChunkedArray) -> bool:
+    return pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
+
+
+def is_number(cells: pa.ChunkedArray) -> bool:
+    return pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type) or pa.types.is_decimal(cells.type)
+
+
+def as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    if is_text(cells):
+        return cells
+    if pa.types.is_dictionary(cells.type) and pa.types.is_floating(cells.type.value_type):
+        return _spelled_by_python(cells)
+    if not pa.types.is_time(cells.type):  # Arrow pads a time with zeros, and fingerprints follow the spelling
+        with suppress(pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, records and bytes
+            return cells.cast(pa.string())
+    return _spelled_by_python(cells)
+
+
+def _spelled_by_python(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pa.chunked_array([[None if cell is None else cell_text(cell) for cell in cells.to_pylist()]], pa.string())
+
+
+def in_plain_type(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Stored cells in a type that Arrow's functions take."""
+    kind = cells.type
+    if pa.types.is_string_view(kind):
+        return cells.cast(pa.large_string())
+    if pa.types.is_dictionary(kind) and pa.types.is_string_view(kind.value_type):
+        return cells.cast(pa.dictionary(pa.int32(), pa.large_string()))
+    if pa.types.is_timestamp(kind) and kind.tz:  # the stored times are in UTC, whatever the zone is called
+        return cells.cast(pa.timestamp(kind.unit, "UTC"))
+    return cells
+
+
+def cell_text(cell: object, decimal: str = ".") -> str:
+    if isinstance(cell, float):
+        return number_label(cell).replace(".", decimal)
+    return "" if cell is None else str(cell)

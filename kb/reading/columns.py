@@ -1,0 +1,111 @@
+"""Decide, from all its cells, whether a column holds numbers, dates or text."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kb.model.reading import CellFormat
+from kb.reading.cells import DistinctCells, is_number, is_text
+from kb.reading.dates import DAY, as_amounts, date_format, is_stored_date, parse_dates, stored_dates
+from kb.reading.numbers import Parsed, finite, parse_numbers, plain_numbers, stored_numbers
+from kb.reading.raw import Conventions
+from kb.reading.spelling import INFINITIES, read_number
+from solver.errors import Note, Remedy
+from solver.names import counted, quoted
+
+STRAY_SHARE = 0.05  # of cells that may be something else in a column of numbers or dates
+_FEW_VALUES = 10  # with fewer, a word is likely a level, like "3+" beside 0, 1 and 2
+_SHEET_ERRORS = ("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
+_LARGEST_EXACT = 2.0**53
+
+
+@dataclass(frozen=True, eq=False)
+class Quantity:
+    """Floats, or times for a column of dates. A gap is NaN or NaT."""
+
+    values: np.ndarray
+    format: CellFormat
+    remarks: tuple[Note, ...] = ()
+    unsure: bool = False
+    strays: int = 0  # cells that were neither values nor gaps
+
+    @property
+    def amounts(self) -> np.ndarray:
+        return as_amounts(self.values)
+
+    @property
+    def known_amounts(self) -> np.ndarray:
+        amounts = self.amounts
+        return amounts[~np.isnan(amounts)]
+
+
+@dataclass(frozen=True, eq=False)
+class Text:
+    cells: DistinctCells
+    declared: bool = False  # the source calls them categories
+    remarks: tuple[Note, ...] = ()  # why they are not numbers, where they might have been
+
+
+def type_column(cells: pa.ChunkedArray, conventions: Conventions, *, insist: bool = False) -> Quantity | Text:
+    """With `insist`, a column that has any numbers or dates is read as such."""
+    if is_number(cells):
+        return Quantity(finite(stored_numbers(cells)), CellFormat("number"))
+    if is_stored_date(cells):
+        return Quantity(stored_dates(cells), CellFormat("date"))
+    if pa.types.is_duration(cells.type):
+        return Quantity(cells.to_numpy() / DAY, CellFormat("duration"))
+    if pa.types.is_dictionary(cells.type) and not insist:
+        return Text(DistinctCells.of(cells), declared=True)
+    if is_text(cells) and (numbers := plain_numbers(cells, conventions)) is not None:
+        if insist or not _are_codes(cells, numbers):
+            return Quantity(finite(numbers), CellFormat("number"))
+        remark = Note("its digits look like codes, not amounts.", Remedy("If they are amounts, say so", "as_numeric"))
+        return Text(DistinctCells.of(cells), remarks=(remark,))
+    column = DistinctCells.of(cells)
+    if column.could_be(date_format):
+        return _quantity_or_text(column, parse_dates(column, conventions.date_order), insist)
+    if insist or column.could_be(lambda text: read_number(text, ".")):
+        return _quantity_or_text(column, parse_numbers(column, conventions), insist)
+    return Text(column)
+
+
+def _are_codes(cells: pa.ChunkedArray, numbers: np.ndarray) -> bool:
+    """Digits of one length with leading zeros, like postcodes, or too many digits for a float to tell apart."""
+    if (np.floor(numbers) < numbers).any():
+        return False
+    known = cells.filter(pa.array(np.isfinite(numbers)))
+    if not len(known) or not pc.all(pc.ascii_is_decimal(known)).as_py():
+        return False
+    shortest, longest = pc.min_max(pc.binary_length(known)).as_py().values()
+    padded = shortest == longest > 2 and pc.any(pc.starts_with(known, "0")).as_py()
+    return bool(padded or np.nanmax(finite(numbers)) > _LARGEST_EXACT)
+
+
+def _quantity_or_text(column: DistinctCells, parsed: Parsed, insist: bool) -> Quantity | Text:
+    """A quantity, unless too many cells hold words."""
+    values, kind = finite(parsed.values), parsed.format.kind
+    read = ~np.isnan(values)
+    stray = ~read & ~column.valueless & ~column.among(INFINITIES)
+    words = stray & ~column.among(_SHEET_ERRORS)
+    n_read, n_strays, n_words = (int(column.counts @ chosen) for chosen in (read, stray, words))
+    if not n_read:
+        return Text(column)
+    are_slips = n_words <= max(1, STRAY_SHARE * (n_read + n_words)) and read.sum() >= _FEW_VALUES
+    if n_words and not (insist or are_slips):
+        remark = Note(
+            f"mostly {kind}s, but read as text because of cells like {quoted(column.first(words)[1])}.",
+            Remedy("To make those gaps, use it as numeric", "as_numeric"),
+        )
+        return Text(column, remarks=(remark,) if n_read > n_words else ())
+    remarks = parsed.remarks
+    if n_strays:
+        example = quoted(column.first(stray)[1])
+        remarks += (Note(f"no {kind} in {counted(n_strays, 'cell')}, like {example}, counted as missing."),)
+    if doubt := parsed.doubt:
+        remarks += (Note(f"{doubt.cause}; it is read {doubt.guess}.", doubt.remedy),)
+    unsure = bool(doubt or (n_strays and not insist))
+    return Quantity(
+        values[column.codes], replace(parsed.format, mostly_unread=n_strays > n_read), remarks, unsure, n_strays
+    )

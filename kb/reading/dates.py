@@ -1,0 +1,154 @@
+"""Read a column as dates or as durations."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kb.model.reading import CellFormat
+from kb.reading.cells import DistinctCells, any_match, flags
+from kb.reading.numbers import Doubt, Parsed
+from solver.errors import Remedy
+from solver.names import quoted
+
+_MOST_FORMATS = 8
+DAY = np.timedelta64(1, "D")
+_MONTH = r"(?P<month>(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*)"
+_YEAR = r"(?P<year>\d{4}|\d\d)"
+_TIME = (
+    r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
+    r"(?: ?(?P<half>[ap]m))?(?: ?(?P<zone>z|[-+]\d\d:?\d\d)| utc| gmt)?"
+)
+_ISO = re.compile(r"[12]\d{3}-[01]\d(-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d(:?\d\d)?)?)?)?")
+_DATES = (
+    r"(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)日?",
+    r"(?!\d\.\d\d?\.\d\d$|\d\d\.\d\.\d\d$)(?P<first>\d\d?)[-/.](?P<other>\d\d?)[-/.]" + _YEAR,  # not a version, 1.2.10
+    r"(?P<day>\d\d?)\.?[- /]?" + _MONTH + r"[.,]?[- /]?" + _YEAR,
+    _MONTH + r"\.? (?P<day>\d\d?),? " + _YEAR,
+    _MONTH + r"[- ](?P<year>\d{4})",
+)
+_WEEKDAY = r"(?:(?P<weekday>(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*),? )?"
+_SHAPES = [re.compile(rf"{_WEEKDAY}{date}(?:(?:,? +|T){_TIME})?", re.IGNORECASE) for date in _DATES]
+_SHAPES.append(re.compile(_TIME, re.IGNORECASE))
+_AMOUNT = r"\d{1,9}(?:\.\d+)?"
+# As pandas, Python and spreadsheets write a duration, and as ISO 8601 does.
+_DURATIONS = (
+    rf"^(?:(?P<days>-?{_AMOUNT}) days?,? ?\+?)?"
+    rf"(?:(?P<minus>-?)(?P<hours>\d{{1,9}}):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?)?$",
+    rf"^(?P<minus>-?)P(?:(?P<days>-?{_AMOUNT})D)?"
+    rf"(?:T(?:(?P<hours>{_AMOUNT})H)?(?:(?P<minutes>{_AMOUNT})M)?(?:(?P<seconds>{_AMOUNT})S)?)?$",
+)
+_SECONDS = {"days": 86_400, "hours": 3_600, "minutes": 60, "seconds": 1}
+
+
+def date_format(text: str, order: str = "dmy") -> str | None:
+    """The `strptime` format that the text has, if it looks like a date or a time of day."""
+    if _ISO.fullmatch(text):
+        return "ISO8601"
+    found = next(filter(None, (shape.fullmatch(text) for shape in _SHAPES)), None)
+    if found is None:
+        return None
+    parts = {name: part for name, part in found.groupdict().items() if part}
+    month = parts.get("month", "")
+    directives = {
+        "weekday": "%a" if len(parts.get("weekday", "")) == 3 else "%A",
+        "year": "%Y" if len(parts.get("year", "")) == 4 else "%y",
+        "month": "%m" if month.isdigit() else "%b" if len(month) == 3 else "%B",
+        "first": "%" + order[0],
+        "other": "%" + order[1],
+        "hour": "%I" if "half" in parts else "%H",
+    } | {"day": "%d", "minute": "%M", "second": "%S", "fraction": "%f", "half": "%p", "zone": "%z"}
+    for name in sorted(parts, key=found.start, reverse=True):
+        text = text[: found.start(name)] + directives[name] + text[found.end(name) :]
+    return text
+
+
+def day_and_month(form: str) -> tuple[str, str] | None:
+    """The order and the separator of a format that starts with day and month in figures, as 01/02/2024 does."""
+    found = re.search(r"%([dm])([-/.])%([dm])[-/.]%[yY]", form)
+    return (found[1] + found[3] + "y", found[2]) if found else None
+
+
+def two_way_date(text: str) -> str:
+    return f"{quoted(text)} could have the day or the month first"
+
+
+def is_stored_date(cells: pa.ChunkedArray) -> bool:
+    return pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type)
+
+
+def stored_dates(cells: pa.ChunkedArray) -> np.ndarray:
+    return cells.to_numpy().astype("datetime64[us]")
+
+
+def as_amounts(values: np.ndarray) -> np.ndarray:
+    """Numbers as they are, and dates as days since 1970."""
+    return (values - np.datetime64(0, "us")) / DAY if values.dtype.kind == "M" else values
+
+
+def parse_dates(column: DistinctCells, order: str | None) -> Parsed:
+    """Without an order given, the one that makes more cells into dates wins."""
+    chosen = dates_in_order(column, order or "dmy")
+    if order or not any(map(day_and_month, chosen.format.date_formats)):
+        return chosen
+    other = dates_in_order(column, "mdy")
+    lead = int(column.counts @ np.isnat(other.values)) - int(column.counts @ np.isnat(chosen.values))
+    differing = differing_dates(chosen.values, other.values)
+    if lead or not differing.any():
+        return chosen if lead >= 0 else other
+    row, text = column.first(differing)
+    remedy = Remedy("If the month comes first, say so", "date_order", "mdy")
+    return Parsed(chosen.values, chosen.format, doubt=Doubt(row, two_way_date(text), "day first", remedy))
+
+
+def proven_orders(texts: pa.ChunkedArray) -> list[str]:
+    """The orders that some cell can only be read in, as 13/01/2024 can."""
+    above_12, up_to_12, year = r"(1[3-9]|2\d|3[01])", r"(0?[1-9]|1[0-2])", r"(\d{4}|\d\d)($|[ ,T])"
+    parts = {"dmy": (above_12, up_to_12, year), "mdy": (up_to_12, above_12, year)}
+    return [order for order in parts if any_match(texts, r"^([A-Za-z]+,? )?" + "[-/.]".join(parts[order]))]
+
+
+def differing_dates(some: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return (some < others) | (some > others)
+
+
+def dates_in_order(column: DistinctCells, order: str, known_formats: Sequence[str] | None = None) -> Parsed:
+    """Each cell is read by its own format. One that shows none, like 1.2.10, gets the known or the column's formats."""
+    stamps = np.full(len(column.values), "NaT", "datetime64[us]")
+    shapes = pc.replace_substring_regex(column.values, r"\d", "1").dictionary_encode()
+    shape_of = shapes.indices.to_numpy()
+    formats = [date_format(shape, order) for shape in shapes.dictionary.to_pylist()]
+    for shape, form in enumerate(formats):
+        if form:
+            stamps[shape_of == shape] = _to_stamps(column.values.filter(shape_of == shape), form)
+    found = tuple(dict.fromkeys(filter(None, formats)))[:_MOST_FORMATS]
+    for form in found if known_formats is None else known_formats:
+        unread = np.isnat(stamps) & ~column.valueless
+        if unread.any() and form != "ISO8601" and (day_and_month(form) or (order,))[0] == order:
+            stamps[unread] = _to_stamps(column.values.filter(unread), form)
+    return Parsed(stamps, CellFormat("date", date_formats=found))
+
+
+def _to_stamps(texts: pa.Array, form: str) -> np.ndarray:
+    if form == "ISO8601":
+        with suppress(pa.ArrowInvalid):  # Arrow is much quicker, but gives up at a zone or an impossible date
+            return texts.cast(pa.timestamp("us")).to_numpy()
+    import pandas as pd
+
+    stamps = pd.to_datetime(texts.to_numpy(zero_copy_only=False), format=form, errors="coerce", utc=True)
+    return stamps.tz_localize(None).to_numpy().astype("datetime64[us]")
+
+
+def parse_durations(column: DistinctCells) -> Parsed:
+    """In days."""
+    days = np.full(len(column.values), np.nan)
+    for pattern in _DURATIONS:
+        chosen = column.matching(pattern) & column.matching(r"\d")
+        parts = pc.extract_regex(column.values.filter(chosen), pattern)
+        amounts = {unit: pc.utf8_lpad(parts.field(unit), 1, "0").cast(pa.float64()).to_numpy() for unit in _SECONDS}
+        seconds = sum(amounts[unit] * length for unit, length in _SECONDS.items())
+        days[chosen] = np.where(flags(pc.equal(parts.field("minus"), "-")), -seconds, seconds) / _SECONDS["days"]
+    return Parsed(days, CellFormat("duration"))

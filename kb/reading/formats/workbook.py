@@ -1,0 +1,110 @@
+"""One sheet of an xlsx workbook. Cells become text, and are then judged like those of a CSV file."""
+
+import re
+import zipfile
+from pathlib import Path
+
+import pyarrow as pa
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from kb.model.reading import Origin, Reading
+from kb.model.request import ReadOptions
+from kb.reading import layout, limits
+from kb.reading.cells import cell_text
+from kb.reading.raw import Conventions, RawTable, name_columns
+from solver.errors import MetalError, Note, Remedy
+from solver.names import find_name, listed, matching_names, quoted
+
+
+def read_workbook(path: Path, options: ReadOptions, trained: Reading | None) -> RawTable:
+    decimal = options.decimal or "."
+    try:
+        _check_size(path)
+        with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
+            sheet, notes = _choose_sheet(book, options.sheet, trained)
+            rows = _read_sheet(book, sheet, decimal)
+    except (zipfile.BadZipFile, CalamineError):
+        cause = f"{path.name!r} is a damaged workbook or another zip archive."
+        raise MetalError(cause, "Unpack it, or save it as xlsx or CSV") from None
+    filled = [at for at, row in enumerate(rows) if not layout.is_blank(row)]
+    if not filled:
+        raise MetalError(f"The sheet {quoted(sheet)} is empty.", Remedy("Choose another", "sheet"))
+    top = rows[: layout.TOP_ROWS + (options.header_row or filled[0])]
+    header = layout.find_header(top, range(1, len(top) + 1), options.header_row, trained)
+    filled = [at for at in filled if at >= header.body]
+    used = range(header.body, filled[-1] + 1) if filled and layout.keeps_empty_rows(header, trained) else filled
+    raw = RawTable(
+        name_columns(header.headings),
+        len(used),
+        lambda position: pa.chunked_array([[rows[at][position] for at in used]], pa.string()),
+        Origin("workbook", str(path), sheet=sheet, rows_above=header.body, has_header=any(header.headings)),
+        lambda row: used[row] + 1,
+        Conventions(decimal),
+        notes + header.notes,
+    )
+    tail = [(used.index(at), rows[at]) for at in filled[-layout.TAIL_ROWS :]]
+    return layout.without_footer(raw if trained else layout.without_empty_columns(raw), tail)
+
+
+def _read_sheet(book: CalamineWorkbook, name: str, decimal: str, n_rows: int | None = None) -> list[list[str]]:
+    cells = book.get_sheet_by_name(name).to_python(skip_empty_area=False, nrows=n_rows)
+    limits.check_shape(len(cells), len(cells[0]) if cells else 0, limits.MAX_WORKBOOK_CELLS)
+    return [[cell_text(cell, decimal) for cell in row] for row in cells]
+
+
+def _choose_sheet(book: CalamineWorkbook, asked: str | None, trained: Reading | None) -> tuple[str, tuple[Note, ...]]:
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    names = [sheet.name for sheet in sheets]
+    if asked is not None:
+        if asked.isdecimal() and 1 <= int(asked) <= len(names) and not matching_names(asked, names):
+            return names[int(asked) - 1], ()
+        return find_name(asked, names, "sheet"), ()
+    shown = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+    if trained:
+        chosen = max(shown, key=lambda name: _fit_for_model(book, name, trained), default=None)
+    else:
+        chosen = next((name for name in shown if _holds_table(book, name)), None)
+    if chosen is None:
+        raise MetalError("No visible sheet of the workbook holds a table of two or more rows and columns.")
+    others = [name for name in shown if name != chosen]
+    note = Note(
+        f"Read the sheet {quoted(chosen)}.", Remedy(f"For {listed(others, conjunction='or')}, name the sheet", "sheet")
+    )
+    return chosen, (note,) if others else ()
+
+
+def _holds_table(book: CalamineWorkbook, name: str) -> bool:
+    sheet = book.get_sheet_by_name(name)
+    return sheet.height > 1 and sheet.width > 1
+
+
+def _fit_for_model(book: CalamineWorkbook, name: str, trained: Reading) -> tuple[int, bool, bool]:
+    """The sheet with most of the model's names is best, then one with a table, then one with anything."""
+    top = _read_sheet(book, name, ".", layout.TOP_ROWS)
+    named = max(layout.count_known_names(top, trained), default=0)
+    return min(named, len(trained.attributes)), _holds_table(book, name), bool(top)
+
+
+def _check_size(path: Path) -> None:
+    with zipfile.ZipFile(path) as archive:
+        size = sum(entry.file_size for entry in archive.infolist())
+        limits.check_size(size, limits.MAX_WORKBOOK_BYTES, "Save the sheet as CSV")
+        for name in archive.namelist():
+            if name.startswith("xl/worksheets/") and name.endswith(".xml"):
+                _check_extent(archive, name)
+
+
+def _check_extent(archive: zipfile.ZipFile, name: str) -> None:
+    """One stray value in a far corner would have the whole rectangle up to it held in memory."""
+    with archive.open(name) as sheet:
+        declared = re.search(rb'<dimension ref="(?:\w+:)?([A-Z]+)(\d+)"', sheet.read(4096))
+    if declared and _column_number(declared[1]) * int(declared[2]) <= limits.MAX_WORKBOOK_CELLS:
+        return
+    rows = columns = 0  # formatting alone also stretches the declared size, so look at the cells
+    for cell in re.finditer(rb'<c r="([A-Z]+)(\d+)"[^>/]*><[vfi]', archive.read(name)):
+        rows, columns = max(rows, int(cell[2])), max(columns, _column_number(cell[1]))
+    limits.check_shape(rows, columns, limits.MAX_WORKBOOK_CELLS)
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters)))

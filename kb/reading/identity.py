@@ -1,0 +1,47 @@
+"""What makes two tables the same dataset, whatever their file format and row order.
+
+Fingerprints are stored, and the shipped folds follow from the row order, so these definitions must not change.
+"""
+
+import hashlib
+from collections.abc import Sequence
+
+import numpy as np
+
+_GAP = np.uint64(0x9E3779B97F4A7C15)
+NO_COLUMNS = np.zeros(1, dtype=np.uint64)
+
+
+def _mix(words: np.ndarray) -> np.ndarray:
+    """The SplitMix64 finaliser."""
+    words = (words ^ (words >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    words = (words ^ (words >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return words ^ (words >> np.uint64(31))
+
+
+def hash_numbers(numbers: np.ndarray) -> np.ndarray:
+    """Hash at single precision, which survives a round trip through text."""
+    with np.errstate(over="ignore"):
+        bits = (numbers.astype(np.float32) + np.float32(0)).view(np.uint32)  # adding 0 turns -0.0 into 0.0
+    return np.where(np.isnan(numbers), _GAP, bits.astype(np.uint64))
+
+
+def hash_levels(codes: np.ndarray, levels: Sequence[str]) -> np.ndarray:
+    """Hash each cell by its level's text; the code -1 is a gap."""
+    digests = [hashlib.blake2b(level.strip().casefold().encode(), digest_size=8).digest() for level in levels]
+    return np.append(np.frombuffer(b"".join(digests), dtype="<u8"), _GAP)[codes]
+
+
+def with_column(row_hashes: np.ndarray, column: np.ndarray) -> np.ndarray:
+    """Each row's hash after one more column. They start at `NO_COLUMNS`, take the attributes, and then the target."""
+    return _mix(row_hashes + column + _GAP)
+
+
+def shuffled_rows(row_hashes: np.ndarray) -> np.ndarray:
+    return np.argsort(row_hashes, kind="stable")[np.random.RandomState(0).permutation(len(row_hashes))]
+
+
+def fingerprint(row_hashes: np.ndarray, task: str) -> str:
+    digest = hashlib.blake2b(task.encode(), digest_size=16)
+    digest.update(np.sort(row_hashes).astype("<u8").tobytes())
+    return digest.hexdigest()

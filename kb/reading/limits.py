@@ -1,0 +1,40 @@
+"""How much the reader takes on. docs/files.md states the same figures."""
+
+from solver.errors import MetalError
+
+MEGABYTE = 1_000_000
+MAX_BYTES = 3_000 * MEGABYTE  # delimited text and Parquet, unpacked
+MAX_WORKBOOK_BYTES = 500 * MEGABYTE  # unpacked
+MAX_WORKBOOK_CELLS = 20_000_000
+MAX_ARFF_BYTES = 200 * MEGABYTE
+MAX_ARFF_CELLS = 50_000_000  # a sparse file is read as a full table
+MAX_CELLS = 1_500_000_000
+MAX_ROWS = 50_000_000
+MAX_COLUMNS = 25_000
+MAX_CLASSES = 1_000
+MIN_ROWS = 10
+
+SAMPLE_ROWS = 100_000
+SAMPLE_CELLS = 25_000_000
+BATCH_ROWS = 20_000
+BATCH_CELLS = 500_000
+
+
+def batch_rows(columns: int) -> int:
+    return max(1, min(BATCH_ROWS, BATCH_CELLS // columns))
+
+
+def check_size(size: int, limit: int, remedy: str = "Use a random sample of its rows") -> None:
+    if size > limit:
+        raise MetalError(f"The file holds more than the limit of {limit / MEGABYTE:,.0f} MB, unpacked.", remedy)
+
+
+def check_shape(rows: int, columns: int, max_cells: int = MAX_CELLS) -> None:
+    if columns > MAX_COLUMNS:
+        raise MetalError(f"The table has {columns:,} columns, and the limit is {MAX_COLUMNS:,}.", "Leave some out")
+    if rows > MAX_ROWS:
+        raise MetalError(f"The table has more than the limit of {MAX_ROWS:,} rows.", "Use a random sample of them")
+    if rows * columns > max_cells:
+        raise MetalError(
+            f"The table spans more than the limit of {max_cells:,} cells for its format.", "Use fewer rows or columns"
+        )

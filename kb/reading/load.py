@@ -1,0 +1,180 @@
+"""Turn a file, a sample or a frame into a table."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from kb.model.reading import ColumnReading, Origin, Reading
+from kb.model.request import DataRequest
+from kb.model.table import Column, Role, Table
+from kb.reading import identity, limits
+from kb.reading.cells import as_text
+from kb.reading.columns import Quantity, type_column
+from kb.reading.formats.samples import SAMPLES
+from kb.reading.levels import levels_of
+from kb.reading.raw import RawTable
+from kb.reading.roles import TypedColumn, assign_role
+from kb.reading.sources import open_frame, open_source
+from kb.reading.target import Target, read_target
+from solver.errors import MetalError, Note, Remedy
+from solver.names import find_name, listed, quoted
+
+PREVIEW_ROWS = 8
+_MOST_REMARKS = 25
+
+
+def read_table(request: DataRequest, frame: Any = None, *, whole: bool = False) -> Table:
+    """Read `request.source`, or the frame if there is one. A large table gives a sample of rows, unless `whole`.
+
+    A frame is one of pandas or Polars, an Arrow table, a dict of columns or a list of dicts.
+    """
+    import pandas as pd
+
+    raw = open_source(request.source, request.options) if frame is None else open_frame(frame, request.options)
+    asked = _asked_roles(request, raw.names)
+    split_column = _split_column(request, raw.names)
+    target = _find_target(request, raw, asked)
+    survey = _Survey(raw, target, asked)
+    if not survey.attributes:
+        raise _nothing_usable(survey.columns)
+    most = None if whole else min(limits.SAMPLE_ROWS, limits.SAMPLE_CELLS // len(survey.attributes))
+    rows = identity.shuffled_rows(survey.row_hashes)[:most]
+    attributes = {column.name: survey.typed(column.name).take(rows) for column in survey.attributes}
+    target_reading = target.typed.reading(raw.positions[target.typed.column.name])
+    target_reading = replace(target_reading, levels=tuple(target.class_counts))
+    return Table(
+        name=request.name or _default_name(request.source, raw.origin),
+        task=target.task,
+        columns=tuple(survey.columns),
+        reading=Reading(raw.origin, tuple(survey.attributes), target_reading, target.labels, raw.names),
+        attributes=pd.DataFrame(attributes, index=rows, copy=False),
+        labels=target.take(rows),
+        n_examples=len(survey.row_hashes),
+        missing_share=survey.n_gaps / (len(survey.row_hashes) * len(attributes)),
+        class_counts=target.class_counts,
+        fingerprint=identity.fingerprint(survey.row_hashes, target.task),
+        notes=(*raw.notes, *target.notes, *_column_notes(survey.remarks)),
+        preview=tuple(zip(*survey.previews, strict=True)),
+        split_values=survey.split_values(split_column)[rows] if split_column else None,
+    )
+
+
+class _Survey:
+    """One pass over all columns, for everything that is exact over the whole file."""
+
+    def __init__(self, raw: RawTable, target: Target, asked: dict[str, Role]) -> None:
+        self._raw, self._asked = raw, asked
+        self._answered = None if target.answered.all() else pa.array(target.answered)
+        self._held: dict[str, TypedColumn] = {}
+        self.columns: list[Column] = []
+        self.attributes: list[ColumnReading] = []
+        self.remarks: dict[Note, list[str]] = {}
+        self.previews: list[list[str]] = []
+        self.n_gaps = 0
+        self.row_hashes = identity.NO_COLUMNS
+        for name, position in raw.positions.items():
+            cells = raw.column(name)
+            self.previews.append([cell or "" for cell in as_text(cells[:PREVIEW_ROWS]).to_pylist()])
+            typed = target.typed if name == target.typed.column.name else self._assign_role(name, cells)
+            del cells
+            self._add(typed, position)
+        self.row_hashes = identity.with_column(self.row_hashes, target.typed.hashes())
+
+    def _add(self, typed: TypedColumn, position: int) -> None:
+        self.columns.append(typed.column)
+        for remark in typed.remarks:
+            self.remarks.setdefault(remark, []).append(typed.column.name)
+        if typed.column.role in ("numeric", "symbolic"):
+            self.attributes.append(typed.reading(position))
+            self.n_gaps += typed.count_gaps()
+            self.row_hashes = identity.with_column(self.row_hashes, typed.hashes())
+            if len(self._held) < limits.SAMPLE_CELLS // self._raw.n_rows:  # the others are read again when needed
+                self._held[typed.column.name] = typed
+
+    def typed(self, name: str) -> TypedColumn:
+        return self._held.pop(name, None) or self._assign_role(name, self._raw.column(name))
+
+    def split_values(self, name: str) -> np.ndarray:
+        """Numbers, days or level codes, also for a column that is no attribute."""
+        cells = self._with_target(self._raw.column(name))
+        typed = type_column(cells, self._raw.conventions, insist=self._asked.get(name) == "numeric")
+        if isinstance(typed, Quantity):
+            return typed.amounts
+        codes = levels_of(typed, cells, as_written=self._asked.get(name) == "symbolic").codes
+        return np.where(codes < 0, np.nan, codes)
+
+    def _with_target(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+        return cells if self._answered is None else cells.filter(self._answered)
+
+    def _assign_role(self, name: str, cells: pa.ChunkedArray) -> TypedColumn:
+        if self._asked.get(name) == "ignored":
+            return TypedColumn(Column(name, "ignored", "as asked"))
+        return assign_role(name, self._with_target(cells), self._raw.conventions, self._asked.get(name))
+
+
+def _split_column(request: DataRequest, names: tuple[str, ...]) -> str | None:
+    if request.group and request.time:
+        raise MetalError("Folds follow either groups or time, not both.", Remedy("Leave one out", "time"))
+    typed = request.group or request.time
+    return find_name(typed, names, "column") if typed else None
+
+
+def _default_name(source: str, origin: Origin) -> str:
+    if origin.format == "sample":
+        return origin.location
+    return Path(re.sub(r"(?i)\.gz$", "", source)).stem or "data"
+
+
+def _asked_roles(request: DataRequest, names: tuple[str, ...]) -> dict[str, Role]:
+    asked: dict[str, Role] = {}
+    wishes: dict[Role, tuple[str, ...]] = {
+        "ignored": request.ignore,
+        "numeric": request.numeric,
+        "symbolic": request.symbolic,
+    }
+    for role, typed_names in wishes.items():
+        for name in (find_name(typed, names, "column") for typed in typed_names):
+            if asked.get(name, "ignored") not in ("ignored", role):
+                cause = f"The column {quoted(name)} is asked for as both numeric and symbolic."
+                raise MetalError(cause, Remedy("Drop one of the two", "as_symbolic"))
+            asked[name] = role
+    return asked
+
+
+def _find_target(request: DataRequest, raw: RawTable, asked: dict[str, Role]) -> Target:
+    if len(raw.names) < 2:
+        raise MetalError(
+            f"The table has only one column, {listed(raw.names)}, and needs a target and an attribute.",
+            Remedy("If its cells were not split, name the separator", "separator"),
+        )
+    if request.target is None:
+        name = next((name for name in reversed(raw.names) if asked.get(name) != "ignored"), raw.names[-1])
+    else:
+        name = find_name(request.target, raw.names, "column")
+    if asked.get(name) == "ignored":
+        cause = f"The column {quoted(name)} is the target, so it cannot be ignored."
+        raise MetalError(cause, Remedy("Take it off the ignored columns", "ignore"))
+    of_sample = raw.origin.format == "sample" and name == raw.names[-1]
+    task = request.task or (SAMPLES[raw.origin.location].task if of_sample else None)
+    return read_target(raw, name, task, asked.get(name), chosen=of_sample or request.target is not None)
+
+
+def _nothing_usable(columns: list[Column]) -> MetalError:
+    reasons = [f"{quoted(column.name)}: {column.reason}" for column in columns if column.role == "ignored"]
+    return MetalError(
+        f"No attribute is usable ({'; '.join(reasons[:5])}{'; …' if len(reasons) > 5 else ''}).",
+        Remedy("Add a column that varies, or use an ignored one as numeric", "as_numeric"),
+        Remedy("Or use it as symbolic", "as_symbolic"),
+    )
+
+
+def _column_notes(remarks: dict[Note, list[str]]) -> list[Note]:
+    notes = [remark.after(f"{listed(names)}: ") for remark, names in remarks.items()]
+    if len(notes) <= _MOST_REMARKS:
+        return notes
+    rest = dict.fromkeys(name for names in list(remarks.values())[_MOST_REMARKS:] for name in names)
+    return [*notes[:_MOST_REMARKS], Note(f"There are more notes of these kinds, on {listed(list(rest))}.")]

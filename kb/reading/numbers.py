@@ -1,0 +1,149 @@
+"""Read a column of text as numbers, however they are written."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kb.model.reading import CellFormat
+from kb.reading.cells import DistinctCells
+from kb.reading.raw import Conventions
+from kb.reading.spelling import MISSING_WORDS, read_number
+from solver.errors import Note, Remedy
+from solver.names import quoted
+
+TWO_WAYS = r"^[^\d.,]*[1-9]\d{0,2}[.,]\d{3}[^\d.,]*(m[23])?$"
+_SHOWS_MARK = {
+    mark: rf"^[^\w.,]*((\d[\d{other}' ]*)?[{mark}]\d+([eE][-+]?\d+)?|\d{{1,3}}([{other}]\d{{3}}){{2,}})[^\d.,]*$"
+    for mark, other in (".,", ",.")
+}
+CURRENCY = re.compile(r"[A-Z]{0,2}\$|[€£¥₹₩₽₺₪]")
+_MARK_NAMES = {".": "point", ",": "comma"}
+NAME_THE_MARK = Remedy("Say whether the decimal mark is a point or a comma", "decimal")
+_USUAL_GAPS = [spelled for word in MISSING_WORDS for spelled in (word, word.upper())]
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """A cell that could be read in two ways."""
+
+    row: int
+    cause: str
+    guess: str  # how it was read
+    remedy: Remedy  # how to have it read the other way
+
+
+@dataclass(frozen=True, eq=False)
+class Parsed:
+    """A float or a time for each distinct value, NaN or NaT where it has none, and what the user should hear."""
+
+    values: np.ndarray
+    format: CellFormat
+    remarks: tuple[Note, ...] = ()
+    doubt: Doubt | None = None
+
+
+def finite(numbers: np.ndarray) -> np.ndarray:
+    return np.where(np.isinf(numbers), np.nan, numbers) if np.isinf(numbers).any() else numbers
+
+
+def stored_numbers(cells: pa.ChunkedArray) -> np.ndarray:
+    if pa.types.is_decimal(cells.type) or pa.types.is_float16(cells.type):
+        cells = cells.cast(pa.float64(), safe=False)
+    return cells.to_numpy().astype(float, copy=False)
+
+
+def plain_numbers(cells: pa.ChunkedArray, conventions: Conventions) -> np.ndarray | None:
+    """The quick way, for a column that a program wrote; None if any cell needs a closer look."""
+    if conventions.decimal != "." and pc.any(pc.match_substring(cells, ".")).as_py():
+        return None
+    gaps = pc.is_in(cells, pa.array(_USUAL_GAPS))
+    if pc.any(gaps).as_py():
+        cells = pc.if_else(gaps, None, cells)
+    try:
+        cells[:50].cast(pa.float64())  # a cast that fails is slow, so most fail here
+        return cells.cast(pa.float64()).to_numpy()
+    except pa.ArrowInvalid:
+        return None
+
+
+def decimal_mark_of(cells: Iterable[str]) -> str | None:
+    """The decimal mark that these cells prove, if they agree."""
+    telling = [cell for cell in map(str.strip, cells) if not re.match(TWO_WAYS, cell)]
+    marks = [mark for mark, pattern in _SHOWS_MARK.items() if any(map(re.compile(pattern).match, telling))]
+    return marks[0] if len(marks) == 1 else None
+
+
+def proven_marks(texts: pa.Array | pa.ChunkedArray) -> list[str]:
+    """The decimal marks that some cell can only be read with."""
+
+    def proves(some: pa.Array | pa.ChunkedArray, mark: str) -> bool:
+        showing = some.filter(pc.match_substring_regex(some, _SHOWS_MARK[mark]))
+        return not pc.all(pc.match_substring_regex(showing, TWO_WAYS), min_count=0).as_py()
+
+    return [mark for mark in _SHOWS_MARK if proves(texts[:100], mark) or proves(texts[100:], mark)]
+
+
+def numbers_and_units(column: DistinctCells, decimal: str) -> tuple[np.ndarray, np.ndarray]:
+    """Each distinct value's number and unit: NaN and None where it is no number."""
+    numbers, units = np.full(len(column.values), np.nan), np.full(len(column.values), None)
+    plain = column.matching(r"^[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?$")
+    plain &= ~column.matching(rf"^[-+]?[1-9]\d{{0,2}}[^\d{decimal}eE]\d{{3}}$")  # these are thousands
+    pointed = pc.replace_substring(column.values.filter(pa.array(plain)), ",", ".")
+    numbers[plain], units[plain] = pointed.cast(pa.float64()).to_numpy(), ""
+    others = ~plain & ~column.valueless
+    for index, text in zip(np.flatnonzero(others), column.texts(others), strict=True):
+        numbers[index], units[index] = read_number(text, decimal) or (np.nan, None)
+    return numbers, units
+
+
+def parse_numbers(column: DistinctCells, conventions: Conventions) -> Parsed:
+    decimal, remarks, doubt = _decimal_mark(column, conventions)
+    numbers, units = numbers_and_units(column, decimal)
+    accepted = _accepted_units(units, column.counts) if units.astype(bool).any() else ()
+    if accepted:
+        numbers[[unit not in accepted for unit in units]] = np.nan
+    if "%" in accepted:
+        remarks += (Note("percentages are read as fractions, so 50% is 0.5."),)
+    elif any(accepted):
+        remarks += (Note(f"read as numbers, without the unit {quoted(accepted[0])}."),)
+    marks = "".join(mark for mark in ".," if (column.matching(f"[{mark}]") & ~np.isnan(numbers)).any())
+    return Parsed(numbers, CellFormat("number", decimal, accepted, marks=marks), remarks, doubt)
+
+
+def _accepted_units(units: np.ndarray, counts: np.ndarray) -> tuple[str, ...]:
+    """The commonest unit, since 5 ms and 2 s do not compare. Only a currency may be left off some cells."""
+    tally: Counter[str] = Counter()
+    for unit, count in zip(units, counts.tolist(), strict=True):
+        if unit is not None:
+            tally[unit] += count
+    ranked = [unit for unit, _ in tally.most_common()]
+    named = next((unit for unit in ranked if unit), "")
+    return (named, "") if CURRENCY.fullmatch(named) else (ranked[0],)
+
+
+def _decimal_mark(column: DistinctCells, conventions: Conventions) -> tuple[str, tuple[Note, ...], Doubt | None]:
+    """The user's word decides, then the column's other values, then the rest of the file."""
+    if conventions.decimal and conventions.decimal_given:
+        return conventions.decimal, (), None
+    two_ways, proven = column.matching(TWO_WAYS), proven_marks(column.values)
+    if len(proven) == 1 or not two_ways.any():
+        return (proven or ["."])[0], (), None
+    row, text = column.first(two_ways)
+    decimal = conventions.decimal or "."
+    other = "," if decimal == "." else "."
+    remedy = Remedy(f"If the decimal mark is a {_MARK_NAMES[other]}, say so", "decimal", other)
+    if conventions.decimal is None or proven:
+        return decimal, (), Doubt(row, two_way_number(text), f"with a decimal {_MARK_NAMES[decimal]}", remedy)
+    if decimal == "." and not (two_ways & column.matching(",")).any():
+        return decimal, (), None
+    sense = "a decimal mark" if decimal in text else "a thousands separator"
+    return decimal, (Note(f"{quoted(text)} is taken to have {sense}, as suits the file.", remedy),), None
+
+
+def two_way_number(text: str) -> str:
+    return f"{quoted(text)} could have a decimal mark or a thousands separator"

@@ -1,0 +1,76 @@
+"""A table as every format hands it over: named columns whose cells are not yet interpreted."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from kb.model.reading import Origin
+from kb.reading import limits
+from kb.reading.spelling import PADDING, tidy
+
+Columns = list[pa.ChunkedArray]
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """What is known about the file as a whole, for values that could be read in two ways."""
+
+    decimal: str | None = "."
+    decimal_given: bool = False
+    date_order: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class RawTable:
+    """Cells come a column or a batch of rows at a time, so that a large file is never unpacked all at once."""
+
+    positions: dict[str, int]
+    n_rows: int
+    fetch: Callable[[int], pa.ChunkedArray]
+    origin: Origin
+    line: Callable[[int], int] = lambda row: row + 1
+    conventions: Conventions = Conventions()
+    notes: tuple[str, ...] = ()
+    stream: Callable[[list[int]], Iterator[Columns]] | None = None  # for formats that can be read piece by piece
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self.positions)
+
+    def column(self, name: str) -> pa.ChunkedArray:
+        return self.fetch(self.positions[name])[: self.n_rows]
+
+    def batches(self, names: Sequence[str]) -> Iterator[Columns]:
+        """The named columns, some rows at a time."""
+        positions = [self.positions[name] for name in names]
+        size, left = limits.batch_rows(len(names)), self.n_rows
+        for piece in self.stream(positions) if self.stream else [[self.fetch(at) for at in positions]]:
+            length = min(len(piece[0]), left)
+            for start in range(0, length, size):
+                yield (
+                    piece
+                    if len(piece[0]) == length <= size
+                    else [cells[start : min(start + size, length)] for cells in piece]
+                )
+            left -= length
+
+    def place(self, row: int) -> str:
+        return f"{'line' if self.origin.format in ('delimited', 'arff') else 'row'} {self.line(row):,}"
+
+
+def unnamed(position: int) -> str:
+    return f"column {position + 1}"
+
+
+def name_columns(headings: Sequence[str]) -> dict[str, int]:
+    """Each column's position under a name of its own. A repeated heading gets a number."""
+    positions: dict[str, int] = {}
+    repeats: dict[str, int] = {}
+    for position, heading in enumerate(headings):
+        name = stem = tidy(heading.strip(PADDING)) or unnamed(position)
+        while name in positions:
+            repeats[stem] = repeats.get(stem, 1) + 1
+            name = f"{stem} ({repeats[stem]})"
+        positions[name] = position
+    return positions

@@ -1,0 +1,194 @@
+"""Read the target: which task it poses, and which rows have an answer."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from kb.model.reading import Label
+from kb.model.table import TASKS, Column, Role, Task
+from kb.reading import limits
+from kb.reading.cells import DistinctCells, is_text
+from kb.reading.columns import Quantity, Text, type_column
+from kb.reading.levels import Levels, commonest, levels_of
+from kb.reading.numbers import parse_numbers
+from kb.reading.raw import RawTable
+from kb.reading.roles import NEARLY_ALL, TypedColumn
+from kb.reading.spelling import number_label
+from solver.errors import MetalError, Note, Remedy
+from solver.names import counted, listed, quoted
+
+MOST_NUMBERED_CLASSES = 20  # more whole numbers than this are taken for amounts
+_SMALL_CLASS = 5
+_TEXT_FORMATS = ("delimited", "workbook", "arff")
+_LABEL_TYPES: dict[str, Callable[[str], Label]] = {
+    r"[-+]?\d{1,100}": int,
+    r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d\d?)?": float,
+    r"(?i)true|false": lambda text: text.lower() == "true",
+}
+_ANOTHER_TARGET = Remedy("Name another column as the target", "target")
+_AS_AMOUNTS = Remedy("If they are amounts, say so", "task", "regression")
+_AS_CLASSES = Remedy("If they are classes, say so", "task", "classification")
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    typed: TypedColumn  # over the answered rows
+    task: Task
+    answered: np.ndarray
+    class_counts: dict[str, int]  # by the classes as they were typed
+    labels: tuple[Label, ...]
+    notes: tuple[Note, ...]
+
+    def take(self, rows: np.ndarray) -> np.ndarray:
+        content = self.typed.content
+        assert content is not None
+        return content.codes[rows].astype(int) if isinstance(content, Levels) else content.amounts[rows]
+
+
+def read_target(raw: RawTable, name: str, task: Task | None, asked: Role | None, *, chosen: bool) -> Target:
+    """`asked` is the role that the user gave the column, and `chosen` whether they named it as the target."""
+    if task not in (None, *TASKS):
+        raise MetalError(f"There is no task {task!r}.", Remedy("Choose classification or regression", "task"))
+    if task is None and asked:
+        task = "regression" if asked == "numeric" else "classification"
+    cells = raw.column(name)
+    typed = type_column(cells, raw.conventions, insist=task == "regression")
+    notes = []
+    if not chosen:
+        remedy = Remedy("If it is not, name the target", "target")
+        notes.append(Note(f"The last column, {quoted(name)}, is taken as the target.", remedy))
+    guessed, doubt = task is None, None
+    if task is None:
+        task, doubt = _guess_task(typed)
+        notes += [doubt.after(f"{quoted(name)} ")] if doubt else []
+
+    content: Quantity | Levels
+    class_counts: dict[str, int] = {}
+    labels: tuple[Label, ...] = ()
+    if task == "classification":
+        levels = _as_classes(name, typed, cells, as_written=asked == "symbolic")
+        answered = levels.codes >= 0
+        content = replace(levels, codes=levels.codes[answered])
+        classes, labels = _class_names(levels, cells, from_text=raw.origin.format in _TEXT_FORMATS)
+        class_counts = dict(zip(classes, np.bincount(content.codes).tolist(), strict=True))
+        remarks = levels.remarks + (typed.remarks if isinstance(typed, Text) and guessed else ())
+        notes += _small_classes(class_counts)
+    else:
+        quantity = _as_amounts(raw, name, typed)
+        answered = ~np.isnan(quantity.values)
+        content, remarks = replace(quantity, values=quantity.values[answered]), quantity.remarks
+    if not answered.all():
+        notes.append(Note(f"Left out {counted(int((~answered).sum()), 'row')} with no value for {quoted(name)}."))
+    unsure = bool(not chosen or doubt or (typed.unsure if isinstance(typed, Quantity) else remarks))
+    column = Column(name, "target", "chosen" if chosen else "the last column", unsure, len(class_counts))
+    return Target(TypedColumn(column, content, remarks), task, answered, class_counts, labels, tuple(notes))
+
+
+def _guess_task(typed: Quantity | Text) -> tuple[Task, Note | None]:
+    """The task, and why it might be the other one."""
+    if isinstance(typed, Text):
+        return "classification", None
+    known = typed.known_amounts
+    distinct = len(np.unique(known))
+    whole = typed.format.kind == "number" and bool((known == np.floor(known)).all())
+    if distinct <= 2:
+        return "classification", None
+    held = f"holds {distinct:,} different {'whole numbers' if whole else 'values'}"
+    could_be_classes = whole and distinct <= min(limits.MAX_CLASSES, len(known) / 3)
+    if could_be_classes and distinct <= MOST_NUMBERED_CLASSES:
+        return "classification", Note(f"{held}, taken as classes.", _AS_AMOUNTS)
+    if could_be_classes or distinct <= MOST_NUMBERED_CLASSES:
+        return "regression", Note(f"{held}, taken as amounts.", _AS_CLASSES)
+    return "regression", None
+
+
+def _as_classes(name: str, typed: Quantity | Text, cells: pa.ChunkedArray, *, as_written: bool) -> Levels:
+    if isinstance(typed, Quantity):  # millions of amounts are refused before each is given a name
+        _check_class_limit(name, len(np.unique(typed.known_amounts)))
+    levels = levels_of(typed, cells, as_written=as_written)
+    n_answered = int(np.count_nonzero(levels.codes >= 0))
+    _check_answers(name, n_answered, levels.labels[:2], len(cells))
+    _check_class_limit(name, len(levels.labels))
+    if len(levels.labels) >= NEARLY_ALL * n_answered:
+        cause = f"The target {quoted(name)} has another value in nearly every row, so no classes."
+        raise MetalError(cause, _ANOTHER_TARGET, _AS_AMOUNTS)
+    return levels
+
+
+def _class_names(levels: Levels, cells: pa.ChunkedArray, *, from_text: bool) -> tuple[list[str], tuple[Label, ...]]:
+    """The classes in their commonest spelling, and as a Python program would hold them."""
+    column = DistinctCells.of(cells)
+    spelled, first_rows = np.unique(column.codes, return_index=True)
+    counts: list[Counter[str]] = [Counter() for _ in levels.labels]
+    row_of: dict[str, int] = {}
+    for index, row in zip(spelled, first_rows, strict=True):
+        if levels.codes[row] >= 0:
+            text = column.values[index].as_py()
+            counts[levels.codes[row]][text] += column.counts[index]
+            row_of[text] = row
+    spellings = list(map(commonest, counts))
+    classes = spellings if is_text(cells) else levels.labels
+    if from_text:
+        return classes, _as_pandas_reads(classes)
+    stored = [cells[row_of[spelling]].as_py() for spelling in spellings]
+    return classes, tuple(
+        value if isinstance(value, Label) else text for value, text in zip(stored, classes, strict=True)
+    )
+
+
+def _as_pandas_reads(classes: list[str]) -> tuple[Label, ...]:
+    """Whole numbers, numbers or truth values if all classes are such and stay apart; else the text."""
+    for pattern, convert in _LABEL_TYPES.items():
+        if all(re.fullmatch(pattern, text, re.ASCII) for text in classes):
+            labels = tuple(map(convert, classes))
+            return labels if len(set(labels)) == len(labels) else tuple(classes)
+    return tuple(classes)
+
+
+def _as_amounts(raw: RawTable, name: str, typed: Quantity | Text) -> Quantity:
+    if isinstance(typed, Quantity) and typed.strays <= len(known := typed.known_amounts):
+        ends = {known.min(), known.max()} if len(known) else set()
+        _check_answers(name, len(known), list(map(number_label, ends)), raw.n_rows)
+        return typed
+    column = DistinctCells.of(raw.column(name))
+    stray = np.isnan(parse_numbers(column, raw.conventions).values) & ~column.missing
+    if not stray.any():
+        raise _empty(name)
+    row, text = column.first(stray)
+    cause = f"Regression needs numbers, but {quoted(name)} has {quoted(text)} on {raw.place(row)}."
+    raise MetalError(cause, _ANOTHER_TARGET, _AS_CLASSES)
+
+
+def _empty(name: str) -> MetalError:
+    return MetalError(f"The target {quoted(name)} is empty.", _ANOTHER_TARGET)
+
+
+def _check_answers(name: str, rows: int, some_values: list[str], all_rows: int) -> None:
+    if not rows:
+        raise _empty(name)
+    if rows < limits.MIN_ROWS:
+        which = "" if rows == all_rows else f" with a value for {quoted(name)}"
+        raise MetalError(f"The table has only {counted(rows, 'row')}{which}. At least {limits.MIN_ROWS} are needed.")
+    if len(some_values) == 1:
+        cause = (
+            f"The target {quoted(name)} has only one value, {quoted(some_values[0])}, so there is nothing to predict."
+        )
+        raise MetalError(cause, _ANOTHER_TARGET)
+
+
+def _check_class_limit(name: str, classes: int) -> None:
+    if classes > limits.MAX_CLASSES:
+        cause = f"The target {quoted(name)} has {classes:,} classes, and the limit is {limits.MAX_CLASSES:,}."
+        raise MetalError(cause, _ANOTHER_TARGET, _AS_AMOUNTS)
+
+
+def _small_classes(class_counts: dict[str, int]) -> list[Note]:
+    small = [label for label, count in class_counts.items() if count < _SMALL_CLASS]
+    if not small:
+        return []
+    which = f"The class {listed(small)} has" if len(small) == 1 else f"The classes {listed(small)} have"
+    return [Note(f"{which} fewer than {_SMALL_CLASS} rows: kept, but too few to appear in every fold.")]

@@ -1,0 +1,70 @@
+from .advising import (
+    advise,
+    current_advice,
+    dea_analysis,
+    explain,
+    refocus,
+    rerank,
+    save_advice,
+    show,
+    surroundings,
+    tipping_points,
+    trade_offs,
+    with_reliability,
+)
+from .datasets import as_request, describe, from_counts, open_dataset, read_card, reopen
+from .delivering import fit, script
+from .destination import Destination
+from .exchanging import backup, export, import_results, manifest_entries, problems
+from .knowledge_base import KnowledgeBase, default_path
+from .measuring import measure
+from .models import Model, load_model
+from .predicting import Predictions
+from .reader import Reader
+from .training import Workers
+from .trying import try_algorithms
+from .units import rank_file
+from .validating import Experiment, validate
+from .warming import load_libraries
+
+__all__ = [
+    "Destination",
+    "Experiment",
+    "KnowledgeBase",
+    "Model",
+    "Predictions",
+    "Reader",
+    "Workers",
+    "advise",
+    "as_request",
+    "backup",
+    "current_advice",
+    "dea_analysis",
+    "default_path",
+    "describe",
+    "explain",
+    "export",
+    "fit",
+    "from_counts",
+    "import_results",
+    "load_libraries",
+    "load_model",
+    "manifest_entries",
+    "measure",
+    "open_dataset",
+    "problems",
+    "rank_file",
+    "read_card",
+    "refocus",
+    "reopen",
+    "rerank",
+    "save_advice",
+    "script",
+    "show",
+    "surroundings",
+    "tipping_points",
+    "trade_offs",
+    "try_algorithms",
+    "validate",
+    "with_reliability",
+]

@@ -1,0 +1,193 @@
+"""Open the dataset that a consultation is about: from data, from typed counts, or by its stored name."""
+
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from sqlite_utils import Database
+
+from kb.model.card import Card
+from kb.model.characteristics import VERSION
+from kb.model.datasets import Dataset, DatasetRecord, checked_name, now
+from kb.model.request import DataRequest, ReadOptions
+from kb.model.table import Table, Task
+from kb.service.knowledge_base import KnowledgeBase
+from kb.store import datasets
+from solver.dea.ranker import as_tuple
+from solver.errors import MetalError, Remedy
+
+_LEAST_ROWS = 10
+_LARGEST_COUNT = 10**12
+
+
+def describe(request: DataRequest, frame: object = None, *, whole: bool = False) -> Dataset:
+    """Read a file, a sample or a frame, and compute its MD1. No knowledge base is involved."""
+    from kb.characteristics.characterise import characterise
+
+    table = _read(request, frame, whole)
+    is_sample = request.source.lower().startswith("sample:")
+    source = request.source if is_sample else str(Path(request.source).expanduser().absolute())
+    again = replace(request, source=source, target=table.target, task=table.task, group=None, time=None)
+    record = DatasetRecord(
+        name=checked_name(table.name if request.name is None else request.name),
+        task=table.task,
+        characteristics=characterise(table),
+        md1_version=VERSION,
+        fingerprint=table.fingerprint,
+        request=asdict(again) if frame is None else None,
+        group=request.group,
+        time=request.time,
+    )
+    return Dataset(record, request.name is not None, table)
+
+
+def open_dataset(
+    knowledge_base: KnowledgeBase, request: DataRequest, frame: object = None, *, whole: bool = False
+) -> Dataset:
+    """The source may also be a stored name, though a file of that name wins.
+
+    A dataset keeps the `group` or `time` that it was last given, until the request has another, or an empty one.
+    """
+    is_file = frame is not None or os.path.exists(request.source)
+    with knowledge_base.store.read() as db:
+        stored = None if is_file else datasets.named(db, request.source)
+    if stored:
+        if request != DataRequest(request.source, group=request.group, time=request.time):
+            raise MetalError(f"{request.source} is read as it was before.", "To read it otherwise, name its file")
+        return reopen(_with_split(stored, request), whole=whole)
+    dataset = describe(request, frame, whole=whole)
+    with knowledge_base.store.read() as db:
+        stored = find_stored(db, dataset)
+    if stored and (stored.group or stored.time) and request.group is request.time is None:
+        table = _read(replace(request, group=stored.group, time=stored.time), frame, whole)
+        return replace(dataset, record=_with_split(dataset.record, stored), table=table)
+    return dataset
+
+
+def reopen(record: DatasetRecord, *, whole: bool = False) -> Dataset:
+    """A stored dataset with its rows, from the file that it was read from."""
+    request = record.stored_request()
+    table = _read(request, None, whole)
+    if table.fingerprint != record.fingerprint:
+        raise MetalError(f"{request.source} has changed since {record.name!r} was advised.", "Advise the file again")
+    return Dataset(record, table=table)
+
+
+def from_counts(
+    examples: int,
+    numeric: int,
+    symbolic: int,
+    classes: int | None = None,
+    *,
+    name: str | None = None,
+    task: Task | None = None,
+    extra: Mapping[str, float] | None = None,
+) -> Dataset:
+    """Without classes the task is regression. `extra` holds any further characteristics that are known."""
+    classes = classes or None
+    task = task or ("regression" if classes is None else "classification")
+    if not _LEAST_ROWS <= examples <= _LARGEST_COUNT:
+        raise MetalError(f"Advice needs from {_LEAST_ROWS} to {_LARGEST_COUNT:,} rows, not {examples:,}.")
+    if min(numeric, symbolic) < 0 or not 0 < numeric + symbolic <= _LARGEST_COUNT:
+        raise MetalError("Give the numbers of numeric and symbolic attributes: neither below 0, and at least 1 in all.")
+    if task == "regression" and classes is not None:
+        raise MetalError("Regression has no classes.", Remedy("Leave them out", "classes"))
+    if task == "classification" and not 2 <= (classes or 0) <= examples:
+        raise MetalError(
+            "Classification needs classes.", Remedy("Give at least 2, and no more than there are rows", "classes")
+        )
+    for known, value in (extra or {}).items():
+        if known.endswith(("_share", "_balance")):
+            least, most = 0, 1
+        else:
+            least, most = 0 if known.startswith("n_") else -_LARGEST_COUNT, _LARGEST_COUNT
+        if not least <= value <= most:
+            raise MetalError(f"{known} runs from {least:,} to {most:,}, so {value:g} is out of range.")
+    counts: dict[str, float] = {"n_examples": examples, "n_numeric": numeric, "n_symbolic": symbolic}
+    if classes:
+        counts["n_classes"] = classes
+    default = "-".join(["counts", *map(str, counts.values())])
+    record = DatasetRecord(checked_name(default if name is None else name), task, {**(extra or {}), **counts})
+    return Dataset(record, name is not None)
+
+
+def find_stored(db: Database, dataset: Dataset) -> DatasetRecord | None:
+    """The record of this very dataset: by content, or by name where only counts are known."""
+    if dataset.table:
+        return datasets.with_fingerprint(db, dataset.record.fingerprint)
+    found = datasets.named(db, dataset.record.name)
+    return found if found and found.fingerprint is None and found.task == dataset.record.task else None
+
+
+def record_to_save(db: Database, dataset: Dataset) -> DatasetRecord:
+    """The stored record brought up to date, or a new one under a free name."""
+    stored, given = find_stored(db, dataset), dataset.record
+    holder = datasets.named(db, given.name)
+    if dataset.is_named_by_user and holder and not (stored and stored.id == holder.id):
+        remedy = Remedy("Forget that one, or choose another name", "name")
+        raise MetalError(f"Another dataset is called {holder.name!r}.", remedy)
+    if stored is None:
+        return replace(given, name=datasets.free_name(db, given.name))
+    stored = replace(_with_split(stored, given), request=given.request or stored.request)
+    if stored.origin != "own":
+        return stored
+    return replace(
+        stored,
+        name=given.name if dataset.is_named_by_user else stored.name,
+        characteristics=given.characteristics,
+        md1_version=given.md1_version,
+        family=given.family or stored.family,
+        source=given.source or stored.source,
+        updated_at=now(),
+    )
+
+
+def _with_split(record: DatasetRecord, given: DatasetRecord | DataRequest) -> DatasetRecord:
+    return record if given.group is given.time is None else replace(record, group=given.group, time=given.time)
+
+
+def _read(request: DataRequest, frame: object, whole: bool) -> Table:
+    from kb.reading.load import read_table
+
+    table = read_table(request, frame, whole=whole)
+    if request.group or request.time:
+        from kb.training.folds import trial_problem
+
+        trial_problem(table, request.group, request.time)  # refuses a column that cannot split the rows
+    return table
+
+
+def as_request(
+    data: object,
+    target: str | None = None,
+    *,
+    name: str | None = None,
+    task: Task | None = None,
+    ignore: str | Iterable[str] = (),
+    as_numeric: str | Iterable[str] = (),
+    as_symbolic: str | Iterable[str] = (),
+    group: str | None = None,
+    time: str | None = None,
+    **options: Any,
+) -> tuple[DataRequest, object]:
+    """A Python program's arguments as a request, and the frame if `data` is no path."""
+    if data is None:
+        raise MetalError("There is no data.", "Give a frame, a dict of columns or the path of a file")
+    is_path = isinstance(data, str | Path)
+    roles = (tuple(map(str, as_tuple(names))) for names in (ignore, as_numeric, as_symbolic))
+    target = None if target is None else str(target)
+    request = DataRequest(str(data) if is_path else "frame", target, task, name, *roles)  # type: ignore[arg-type]
+    return replace(request, options=ReadOptions(**options), group=group, time=time), None if is_path else data
+
+
+def read_card(path: Path) -> Card | None:
+    """None if the file is no model."""
+    from kb.training.model_file import read_index
+
+    if os.path.isfile(path):
+        with suppress(MetalError):
+            return read_index(path).card
+    return None

@@ -1,0 +1,63 @@
+"""Knowledge in and out: import, export, backup and check."""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+from kb.exchange.bundle import DATASETS_FILE, RESULTS_FILE
+from kb.exchange.exporting import export_files
+from kb.exchange.importing import Imported, import_bundle, refuse_mixing
+from kb.exchange.manifest import read_manifest as manifest_entries
+from kb.exchange.reading import read_bundle
+from kb.files import cannot_write
+from kb.model.request import NO_OPTIONS, ReadOptions
+from kb.service.destination import Destination
+from kb.service.knowledge_base import KnowledgeBase
+from kb.store import datasets, integrity
+from kb.training.catalogue import CATALOGUE
+from solver.errors import MetalError, Remedy
+
+__all__ = ["backup", "export", "import_results", "manifest_entries", "problems"]
+
+
+def import_results(
+    path: Path, results: Path, counts: Path | None = None, options: ReadOptions = NO_OPTIONS, *, mix: bool = False
+) -> Imported:
+    """Into the knowledge base at `path`. `results` is a table, or a folder that holds results.csv."""
+    results = results / RESULTS_FILE if results.is_dir() else results
+    bundle = read_bundle(results, counts or results.parent / DATASETS_FILE, options)
+    if not (mix or path.exists()):  # opening would make a filled one, where an empty one is the remedy
+        for task, ours in CATALOGUE.items():
+            refuse_mixing(task, ours, bundle.algorithms_for(task))
+    return import_bundle(KnowledgeBase(path).store, bundle, results.parent, mix=mix)
+
+
+def export(knowledge_base: KnowledgeBase, folder: Path, *, measurements_only: bool = False, force: bool = False) -> int:
+    """The number of datasets written."""
+    with knowledge_base.store.read() as db:
+        records = datasets.select(db, "canonical" if measurements_only else "1")
+        files = export_files(db, records, measurements_only)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise cannot_write(folder, error) from error
+    destinations = {name: Destination(folder / name, knowledge_base.path) for name in files}
+    if not force and (taken := [name for name in files if destinations[name].exists]):
+        raise MetalError(f"{folder} already holds {taken[0]}.", Remedy("Choose another folder, or replace it", "force"))
+    with ExitStack() as drafts:  # no file takes its place until all are written
+        for name, text in files.items():
+            file = drafts.enter_context(destinations[name].open())
+            file.write(text.encode())
+            file.flush()
+    return len(records)
+
+
+def backup(knowledge_base: KnowledgeBase, path: Path, *, force: bool = False) -> None:
+    """A consistent copy, even while others write."""
+    destination = Destination(path, knowledge_base.path, is_backup=True)
+    if destination.exists and not (force and path.is_file()):
+        raise MetalError(f"{path} exists.", Remedy("Name another file, or replace it", "force"))
+    knowledge_base.store.copy_to(destination.path)
+
+
+def problems(knowledge_base: KnowledgeBase) -> list[str]:
+    return integrity.problems(knowledge_base.store)

@@ -1,0 +1,149 @@
+"""A knowledge base: opening it, its housekeeping, and the engines that advise from it."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from platformdirs import user_data_path
+from sqlite_utils import Database
+
+from kb.exchange import repository
+from kb.model.criteria import STANDARD
+from kb.model.datasets import DatasetRecord, Listing, Rating, checked_name, checked_rating, now
+from kb.model.profiles import BUILT_IN, DEFAULT_PROFILE, Profile, ProfileRequest
+from kb.model.runs import AlgorithmRecord, Run
+from kb.model.table import Task
+from kb.store import datasets, runs, settings
+from kb.store.database import Store
+from solver.errors import MetalError
+from solver.names import find_name
+
+if TYPE_CHECKING:
+    from kb.advice.engine import Engine
+
+
+def default_path() -> Path:
+    return Path(os.environ.get("METAL_KB") or user_data_path("metal") / "metal.db")
+
+
+class KnowledgeBase:
+    """Opening creates, migrates and updates the file as needed. A new one is filled unless `empty`."""
+
+    def __init__(self, path: str | Path | None = None, *, empty: bool = False) -> None:
+        self.path = Path(path or default_path()).expanduser()
+        self.store = Store(self.path)
+        self.is_new = self.store.prepare(fill=(lambda db: None) if empty else repository.merge)
+        repository.update(self.store)
+        self._engines: dict[Task, Engine] = {}
+
+    def engine(self, task: Task, db: Database | None = None) -> Engine:
+        """On the canonical datasets as `db` shows them now or, without it, as they were last loaded."""
+        from kb.advice.engine import Engine
+        from kb.advice.knowledge import as_knowledge
+
+        if db is None:
+            return self._engines.get(task) or self.fresh_engine(task)
+        knowledge = as_knowledge(task, datasets.canonical(db, task), runs.of_canonical(db, task), runs.algorithms(db))
+        if not len(knowledge):
+            raise MetalError(
+                f"This knowledge base has no measured {task} dataset to learn from.",
+                "Add some with metal measure or metal import",
+            )
+        held = self._engines.get(task)
+        if held is None or (held.knowledge.digest, held.knowledge.records) != (knowledge.digest, knowledge.records):
+            held = self._engines[task] = Engine(knowledge)
+        return held
+
+    def fresh_engine(self, task: Task) -> Engine:
+        with self.store.read() as db:
+            return self.engine(task, db)
+
+    def datasets(self) -> list[Listing]:
+        with self.store.read() as db:
+            return datasets.listings(db)
+
+    def record(self, name: str) -> DatasetRecord:
+        with self.store.read() as db:
+            return datasets.find(db, name)
+
+    def runs(self, name: str) -> list[Run]:
+        """Those that stand, with trials last. A dataset that was never stored has none."""
+        with self.store.read() as db:
+            record = datasets.named(db, name)
+            return runs.standing_on(db, record.id) if record else []
+
+    def history(self, name: str) -> list[Run]:
+        with self.store.read() as db:
+            return runs.history_of(db, datasets.find(db, name).id)
+
+    def rate(self, name: str, typed: str | float, note: str = "") -> DatasetRecord:
+        rating = checked_rating(typed)
+        with self.store.write() as db:
+            record = datasets.find(db, name)
+            datasets.add_rating(db, record.id, Rating(rating, note.encode(errors="replace").decode(), now()))
+        return replace(record, rating=rating)
+
+    def ratings(self, name: str) -> list[Rating]:
+        with self.store.read() as db:
+            return datasets.ratings(db, datasets.find(db, name).id)
+
+    def rename(self, name: str, new_name: str) -> str:
+        with self.store.write() as db:
+            return datasets.rename(db, datasets.find(db, name), new_name)
+
+    def forget(self, name: str) -> DatasetRecord:
+        with self.store.write() as db:
+            record = datasets.find(db, name)
+            datasets.forget(db, record)
+        return record
+
+    def algorithms(self) -> dict[str, AlgorithmRecord]:
+        with self.store.read() as db:
+            return runs.algorithms(db)
+
+    def set_understandability(self, algorithm: str, level: int) -> AlgorithmRecord:
+        if level not in (0, 1, 2):
+            raise MetalError("Understandability is 0 (low), 1 (medium) or 2 (high).")
+        with self.store.write() as db:
+            known = runs.algorithms(db)
+            changed = replace(known[find_name(algorithm, list(known), "algorithm")], understandability=level)
+            runs.update_algorithm(db, changed)
+        return changed
+
+    def profiles(self) -> dict[str, Profile]:
+        with self.store.read() as db:
+            return BUILT_IN | settings.profiles(db)
+
+    def profile(self, name: str) -> Profile:
+        known = self.profiles()
+        return known[find_name(name, list(known), "profile")]
+
+    def resolve(self, request: ProfileRequest, default: Profile | None = None) -> Profile:
+        """The profile that is named, or else `default`, with the changes asked for."""
+        start = default if default and request.name is None else self.profile(request.name or DEFAULT_PROFILE)
+        return start.amended(**request.changes)
+
+    def save_profile(self, name: str, profile: Profile, summary: str = "") -> Profile:
+        """Refuses preferences that could not rank anything."""
+        from kb.advice.ideal import check_ranker
+
+        name = checked_name(name)
+        if name.casefold() in BUILT_IN:
+            raise MetalError(f"{name!r} is a built-in profile.", "Choose another name")
+        saved = replace(profile, name=name, summary=summary or f"Your own, from {profile.name}", adjusted=False)
+        saved.parsed_limits()
+        with self.store.write() as db:
+            check_ranker(saved.ranker({*STANDARD, *runs.other_criteria(db)})[0])
+            settings.save_profile(db, saved)
+        return saved
+
+    def delete_profile(self, name: str) -> str:
+        name = self.profile(name).name
+        if name in BUILT_IN:
+            raise MetalError(f"{name!r} is a built-in profile, and cannot be deleted.")
+        with self.store.write() as db:
+            settings.delete_profile(db, name)
+        return name

@@ -1,0 +1,97 @@
+"""Measure a dataset by the standard protocol, so that it becomes canonical."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from sqlite_utils import Database
+
+from kb.exchange.importing import refuse_mixing
+from kb.model.advice import Advice
+from kb.model.datasets import Dataset, DatasetRecord
+from kb.model.runs import Limits, Measured, Review, Run
+from kb.service.advising import show
+from kb.service.datasets import record_to_save
+from kb.service.knowledge_base import KnowledgeBase
+from kb.service.training import choose_algorithms, run_algorithms
+from kb.store import consultations, datasets, runs
+from kb.training.catalogue import CATALOGUE, Algorithm
+from kb.training.folds import PROTOCOL, protocol_problem
+from kb.training.workers import Workers
+from solver.agreement import spearman
+from solver.errors import Note, Remedy
+
+
+def measure(
+    knowledge_base: KnowledgeBase,
+    workers: Workers,
+    dataset: Dataset,
+    algorithms: Sequence[str] = (),
+    *,
+    again: bool = False,
+    mix: bool = False,
+) -> Measured:
+    """Resumes: what is stored already is not run, unless `again`."""
+    task = dataset.rows.task
+    chosen, notes = choose_algorithms(knowledge_base, workers, algorithms, task)
+    with knowledge_base.store.read() as db:
+        record = record_to_save(db, dataset)
+        if not (mix or record.canonical or all(algorithm.is_own for algorithm in chosen)):
+            refuse_mixing(task, runs.canonical_algorithms(db, task), CATALOGUE[task])
+        held = {} if again else {run.algorithm: run for run in _by_the_protocol(db, record)}
+    due = [each for each in chosen if each.id not in held or _is_due_again(held[each.id], each, workers.limits)]
+    if kept := len(chosen) - len(due):
+        notes.append(
+            Note(f"{kept} of {len(chosen)} algorithms were measured before.", Remedy("They can be repeated", "again"))
+        )
+    run_algorithms(knowledge_base, workers, dataset, protocol_problem(dataset.rows), due)
+
+    installed = {algorithm.id for algorithm in workers.runnable(list(CATALOGUE[task].values()))[0]}
+    with knowledge_base.store.write() as db:
+        record = record_to_save(db, dataset)
+        taken = tuple(run.measurement for run in _by_the_protocol(db, record))
+        required = (runs.canonical_algorithms(db, task) & installed) | {algorithm.id for algorithm in chosen}
+        lacking = required - {measurement.algorithm for measurement in taken}
+        is_complete = not lacking and sum(measurement.status == "ok" for measurement in taken) >= 2
+        earlier = consultations.load(db, record) if is_complete and not record.canonical else None
+        if is_complete:
+            record = replace(record, canonical=True)
+            datasets.save(db, record)
+    if not record.canonical:
+        cause = f"{len(lacking)} more algorithms" if lacking else "two algorithms that finish"
+        notes.append(f"{record.name} is not canonical yet: that takes {cause}.")
+    elif earlier and record.rating < 1:
+        notes.append(f"Its rating of {record.rating:g} still holds; rate it 1 to trust the measurements fully.")
+    review = _review(earlier, show(knowledge_base, record.name, earlier.preferences)) if earlier else None
+    return Measured(record.name, record.task, record.canonical, taken, tuple(notes), review)
+
+
+def _by_the_protocol(db: Database, record: DatasetRecord) -> list[Run]:
+    return [run for run in runs.standing_on(db, record.id) if not run.trial]
+
+
+def _is_due_again(run: Run, algorithm: Algorithm, limits: Limits) -> bool:
+    """A run that was cut short gets another chance under a longer limit, or when memory may have been freed."""
+    if run.recipe and (run.recipe, run.split) != (algorithm.recipe, PROTOCOL):
+        return True
+    if run.measurement.status == "memory_limit":
+        return run.origin == "own"
+    return run.measurement.status == "time_limit" and (run.time_limit or 0) < limits.seconds
+
+
+def _review(earlier: Advice, ideal: Advice) -> Review | None:
+    truth = {entry.algorithm: entry for entry in ideal.ranking}
+    picks = [entry for entry in earlier.ranking if entry.algorithm in truth]
+    if not picks:
+        return None
+    ranks = np.array([(entry.rank, truth[entry.algorithm].rank) for entry in picks], dtype=float)
+    rho, first = float(spearman(*-ranks.T)), truth[picks[0].algorithm]
+    return Review(
+        profile=earlier.preferences.label,
+        first_pick=first.algorithm,
+        true_rank=first.rank or len(truth),
+        best=ideal.ranking[0].algorithm,
+        loss=first.forecast.gap,
+        spearman=None if np.isnan(rho) else rho,
+        stated_reliability=earlier.reliability,
+    )

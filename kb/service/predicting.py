@@ -1,0 +1,35 @@
+"""Predict a file of any size, a batch at a time."""
+
+from collections.abc import Iterator, Sequence
+
+from kb.model.request import ReadOptions
+from kb.reading.applying import NewRows
+from kb.service.models import Model
+from kb.training.new_rows import CheckedRows
+
+
+class Predictions:
+    """Iterate once for a list of rows for each batch, in the file's order. `notes` are complete after that.
+
+    A row holds the kept cells, the prediction and, if `classes` is not empty, the probability of each.
+    """
+
+    def __init__(self, model: Model, data: str, options: ReadOptions, keep: Sequence[str] = ()) -> None:
+        rows = NewRows(model.reading, data, options, keep)
+        self._model, self._rows = model, CheckedRows(rows, model.card)
+        self.kept_names = rows.kept_names
+        self.classes = model.reading.target.levels if hasattr(model, "predict_proba") else ()
+
+    def __iter__(self) -> Iterator[list[tuple]]:
+        model, labels = self._model, self._model.reading.target.levels
+        for batch in self._rows:
+            answers = model.answers(batch.attributes).tolist()
+            shares = model.shares(batch.attributes).T.tolist() if self.classes else []
+            predictions = [labels[int(place)] for place in answers] if labels else answers
+            yield list(zip(*(batch.kept[name] for name in self.kept_names), predictions, *shares, strict=True))
+
+    @property
+    def notes(self) -> list[str]:
+        if self._model.card.task == "classification" and not self.classes:
+            return [*self._rows.notes, f"{self._model.card.algorithm} gives no probabilities."]
+        return self._rows.notes

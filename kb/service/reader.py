@@ -1,0 +1,29 @@
+"""METAL's reader, for a script whose file pandas alone would read differently."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kb.reading.applying import NewRows
+from kb.reading.load import read_table
+from kb.service.datasets import as_request
+
+
+class Reader:
+    """`attributes`, `answers` and `split_values` hold every row that has a target, in the file's order."""
+
+    def __init__(self, data: str | Path, target: str | None = None, **settings: Any) -> None:
+        """`settings` are the arguments of `kb.advise` that say how to read."""
+        table = read_table(*as_request(data, target, **settings), whole=True)
+        in_order = np.argsort(table.attributes.index)
+        labels = table.labels[in_order]
+        self._reading = table.reading
+        self.attributes = table.attributes.iloc[in_order]
+        self.answers = pd.Series(np.array(table.reading.labels)[labels] if table.class_counts else labels)
+        self.split_values = None if table.split_values is None else table.split_values[in_order]
+
+    def read(self, data: str | Path) -> pd.DataFrame:
+        """The same attributes from another file."""
+        return pd.concat([batch.attributes for batch in NewRows(self._reading, data)], ignore_index=True)

@@ -1,0 +1,95 @@
+"""Run algorithms on a dataset, and store each result as it comes."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+
+from kb.model.advice import Advice
+from kb.model.datasets import Dataset, now
+from kb.model.runs import Limits, Measurement, Progress, Run
+from kb.model.table import Task
+from kb.service.datasets import record_to_save
+from kb.service.knowledge_base import KnowledgeBase
+from kb.store import datasets, runs
+from kb.training.catalogue import CATALOGUE, Algorithm
+from kb.training.environment import environment_id
+from kb.training.folds import PROTOCOL
+from kb.training.job import Outcome, Problem
+from kb.training.selection import is_plugged_in, select_algorithms
+from kb.training.workers import Workers as Workers
+from solver.errors import MetalError, Note, Remedy
+
+
+def run_algorithms(
+    knowledge_base: KnowledgeBase,
+    workers: Workers,
+    dataset: Dataset,
+    problem: Problem,
+    algorithms: Sequence[Algorithm],
+    *,
+    save: bool = True,
+) -> dict[str, Measurement]:
+    """What has finished, by algorithm. On any folds but the protocol's, the runs are trials."""
+    by_id = {algorithm.id: algorithm for algorithm in algorithms}
+    shares = dict.fromkeys(by_id, 0.0)
+    taken: dict[str, Measurement] = {}
+
+    def report(algorithm: str, share: float) -> None:
+        shares[algorithm] = share
+        done = sum(shares.values()) / len(shares)
+        workers.on_progress(Progress(dataset.record.name, algorithm, done, taken.get(algorithm)))
+
+    outcomes = workers.run(
+        dataset.rows, problem, algorithms, lambda name, fold: report(name, fold / len(problem.folds))
+    )
+    with closing(outcomes):
+        for outcome in outcomes:
+            algorithm = by_id[outcome.measurement.algorithm]
+            if save:
+                _store(knowledge_base, dataset, algorithm, outcome, problem.split, workers.limits)
+            taken[algorithm.id] = outcome.measurement
+            report(algorithm.id, 1.0)
+    return taken
+
+
+def choose_algorithms(
+    knowledge_base: KnowledgeBase, workers: Workers, typed: Sequence[str], task: Task
+) -> tuple[list[Algorithm], list[str]]:
+    """Those that are named and can be run, and a note on each that cannot."""
+    known, chosen = knowledge_base.algorithms(), select_algorithms(typed, task)
+    for algorithm in chosen:
+        path = known[algorithm.id].import_path if algorithm.id in known else None
+        if algorithm.is_own and path not in (None, algorithm.estimator.path):
+            raise MetalError(
+                f"The name {algorithm.id!r} belongs to {path!r}.", "Choose another, as in NAME=module:Class"
+            )
+    return workers.runnable(chosen)
+
+
+def first_picks(workers: Workers, advice: Advice, top: int) -> tuple[list[Algorithm], list[str]]:
+    """The first `top` of the ranking that can be run, and a note on each that was skipped."""
+    picks: list[Algorithm] = []
+    notes: list[str] = []
+    for name in (entry.algorithm for entry in advice.ranking):
+        if len(picks) == top:
+            break
+        if name in CATALOGUE[advice.task] or is_plugged_in(name):
+            runnable, skipped = workers.runnable(select_algorithms([name], advice.task))
+            picks, notes = picks + runnable, notes + skipped
+        else:
+            remedy = Remedy("To run it, name it as NAME=module:Class", "algorithms")
+            notes.append(Note(f"Skipped {name}, which is not ours.", remedy))
+    return picks, notes
+
+
+def _store(
+    knowledge_base: KnowledgeBase, dataset: Dataset, algorithm: Algorithm, outcome: Outcome, split: str, limits: Limits
+) -> None:
+    is_trial, taken, environment = split != PROTOCOL, outcome.measurement, environment_id(outcome.environment)
+    if is_trial and not taken.detail:
+        taken = replace(taken, detail=split)
+    run = Run(taken, "own", is_trial, algorithm.recipe, split, environment, limits.seconds, now())
+    with knowledge_base.store.write() as db:
+        runs.add_algorithms(db, [algorithm.record])
+        runs.add_environments(db, {environment: outcome.environment})
+        runs.add(db, datasets.save(db, record_to_save(db, dataset)), [run])

@@ -1,0 +1,32 @@
+"""Judge the advice of a knowledge base on its own datasets."""
+
+from collections.abc import Callable, Sequence
+
+from kb.model.profiles import Profile
+from kb.model.table import TASKS, Task
+from kb.service.knowledge_base import KnowledgeBase
+from kb.validation.experiments import Experiment as Experiment
+from kb.validation.experiments import run_experiment
+from kb.validation.judging import Figures, require_families
+from solver.errors import MetalError
+
+
+def validate(
+    knowledge_base: KnowledgeBase,
+    experiment: Experiment,
+    tasks: Sequence[Task],
+    profiles: Sequence[Profile],
+    on_progress: Callable[[str, float], None] = lambda doing, share: None,
+) -> list[Figures]:
+    """With no tasks given, each that has enough datasets."""
+    engines, refusals = [], []
+    for task in tasks or TASKS:
+        try:
+            engine = knowledge_base.fresh_engine(task)
+            require_families(engine.knowledge)
+            engines.append(engine)
+        except MetalError as error:
+            refusals.append(error)
+    if refusals and (tasks or not engines):
+        raise refusals[0]
+    return run_experiment(engines, experiment, profiles, on_progress)

@@ -1,0 +1,16 @@
+"""Load the slow libraries ahead of their use."""
+
+from importlib import import_module
+
+_SLOW = (
+    "kb.service.advising",
+    "kb.service.trying",
+    "kb.reading.load",
+    "kb.characteristics.characterise",
+    "solver.dea.scoring",
+)
+
+
+def load_libraries() -> None:
+    for module in _SLOW:
+        import_module(module)

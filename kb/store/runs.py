@@ -1,0 +1,100 @@
+"""Runs, which are only ever added, and the algorithms and environments that they name.
+
+Of an algorithm's runs on a dataset, one by the protocol and one trial stand: the user's own before a shipped one
+before an imported one, and then the newest. The view md2 holds those.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from sqlite_utils import Database
+
+from kb.model.criteria import MEASURED
+from kb.model.runs import PROVENANCE, AlgorithmRecord, Measurement, Run
+from kb.store.rows import insert, to_json
+
+
+def algorithms(db: Database) -> dict[str, AlgorithmRecord]:
+    return {row["name"]: AlgorithmRecord(**row) for row in db.query("SELECT * FROM algorithms ORDER BY name")}
+
+
+def add_algorithms(db: Database, records: Iterable[AlgorithmRecord]) -> None:
+    """One that is known already stays as the user has it."""
+    insert(db, "algorithms", map(vars, records), "IGNORE")
+
+
+def update_algorithm(db: Database, record: AlgorithmRecord) -> None:
+    db.table("algorithms").upsert(vars(record), pk="name")
+
+
+def environments(db: Database) -> dict[str, dict[str, str]]:
+    return {key: json.loads(text) for key, text in db.execute("SELECT id, description FROM environments ORDER BY id")}
+
+
+def add_environments(db: Database, descriptions: Mapping[str, Mapping[str, str]]) -> None:
+    insert(db, "environments", ({"id": key, "description": to_json(d)} for key, d in descriptions.items()), "IGNORE")
+
+
+def standing(db: Database, condition: str = "1", *parameters: object) -> dict[int, list[Run]]:
+    """By dataset id, with trials last."""
+    return _select(db, f"SELECT * FROM md2 WHERE {condition} ORDER BY trial, algorithm", parameters)
+
+
+def history(db: Database, condition: str = "1", *parameters: object) -> dict[int, list[Run]]:
+    """All runs by dataset id, oldest first."""
+    return _select(db, f"SELECT * FROM runs WHERE {condition} ORDER BY run_id", parameters)
+
+
+def of_canonical(db: Database, task: str) -> dict[int, list[Run]]:
+    return standing(db, "NOT trial AND dataset_id IN (SELECT id FROM datasets WHERE canonical AND task = ?)", task)
+
+
+def standing_on(db: Database, dataset_id: int) -> list[Run]:
+    return standing(db, "dataset_id = ?", dataset_id)[dataset_id]
+
+
+def history_of(db: Database, dataset_id: int) -> list[Run]:
+    return history(db, "dataset_id = ?", dataset_id)[dataset_id]
+
+
+def canonical_algorithms(db: Database, task: str) -> set[str]:
+    query = "SELECT DISTINCT algorithm FROM runs JOIN datasets ON id = dataset_id WHERE canonical AND task = ?"
+    return {name for (name,) in db.execute(f"{query} AND NOT trial", [task])}
+
+
+def other_criteria(db: Database) -> set[str]:
+    """Imported criteria beyond the standard ones."""
+    return {name for (name,) in db.execute("SELECT DISTINCT key FROM runs, json_each(other)")}
+
+
+def add(db: Database, dataset_id: int, runs: Iterable[Run]) -> None:
+    insert(db, "runs", ({"dataset_id": dataset_id, **_row(run)} for run in runs))
+
+
+def withdraw_shipped(db: Database, dataset_id: int) -> None:
+    """The one exception: shipped runs belong to their repository, and go when a newer one comes."""
+    db.execute("DELETE FROM runs WHERE dataset_id = ? AND origin = 'shipped'", [dataset_id])
+
+
+def _select(db: Database, query: str, parameters: Sequence[object]) -> dict[int, list[Run]]:
+    found = defaultdict(list)
+    for row in db.query(query, parameters):
+        values = {name: row[name] for name in MEASURED if row[name] is not None} | json.loads(row["other"])
+        spread = json.loads(row["spread"])
+        taken = Measurement(row["algorithm"], row["status"], values, spread, row["rows"], row["folds"], row["detail"])
+        provenance: dict[str, Any] = {column: row[column] for column in PROVENANCE} | {"trial": bool(row["trial"])}
+        found[row["dataset_id"]].append(Run(taken, **provenance))
+    return found
+
+
+def _row(run: Run) -> dict[str, object]:
+    taken = run.measurement
+    return {
+        **{column: getattr(run, column) for column in PROVENANCE},
+        **{column: getattr(taken, column) for column in ("algorithm", "status", "rows", "folds", "detail")},
+        **{criterion: taken.values.get(criterion) for criterion in MEASURED},
+        "other": to_json({name: value for name, value in taken.values.items() if name not in MEASURED}),
+        "spread": to_json(taken.spread),
+    }

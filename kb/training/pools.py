@@ -1,0 +1,75 @@
+"""Where jobs run: in worker processes on this machine, or on those of a Dask cluster."""
+
+import atexit
+import threading
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import suppress
+from importlib.util import find_spec
+from typing import Protocol
+
+from kb.training.job import Job, Outcome, Problem
+from kb.training.supervisor import Cancelled, Supervisor
+
+OnFold = Callable[[str, int], None]
+
+_idle: list[Supervisor] = []
+
+
+class Pool(Protocol):
+    def missing(self, packages: Collection[str]) -> set[str]:
+        """Those that a worker could not import."""
+
+    def run(self, problem: Problem, jobs: Sequence[Job], on_fold: OnFold, stop: threading.Event) -> Iterator[Outcome]:
+        """Each outcome once, as it comes. Setting `stop`, or closing the iterator, ends what still runs."""
+
+    def close(self) -> None: ...
+
+
+class LocalPool:
+    def __init__(self, workers: int = 1) -> None:
+        self._workers = workers
+
+    def missing(self, packages: Collection[str]) -> set[str]:
+        return missing_here(packages)
+
+    def run(self, problem: Problem, jobs: Sequence[Job], on_fold: OnFold, stop: threading.Event) -> Iterator[Outcome]:
+        abandoned = threading.Event()
+
+        def run_one(job: Job) -> Outcome:
+            return run_job(problem, job, lambda: stop.is_set() or abandoned.is_set(), on_fold)
+
+        with ThreadPoolExecutor(self._workers) as threads:
+            try:
+                for finished in as_completed([threads.submit(run_one, job) for job in jobs]):
+                    with suppress(Cancelled):
+                        yield finished.result()
+            finally:
+                abandoned.set()
+
+    def close(self) -> None:
+        close_idle_workers()
+
+
+def run_job(problem: Problem, job: Job, cancelled: Callable[[], bool], on_fold: OnFold | None = None) -> Outcome:
+    if cancelled():
+        raise Cancelled
+    try:
+        supervisor = _idle.pop()
+    except IndexError:
+        supervisor = Supervisor()
+    try:
+        return supervisor.run(problem, job, lambda fold: on_fold(job.algorithm, fold) if on_fold else None, cancelled)
+    finally:
+        _idle.append(supervisor)
+
+
+def missing_here(packages: Collection[str]) -> set[str]:
+    return {package for package in packages if find_spec(package) is None}
+
+
+@atexit.register
+def close_idle_workers() -> None:
+    with suppress(IndexError):
+        while True:
+            _idle.pop().close()

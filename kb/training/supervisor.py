@@ -1,0 +1,140 @@
+"""Run jobs in a worker process, and kill it when it passes a limit."""
+
+import contextlib
+import os
+import pickle
+import queue
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import IO, Any
+
+import psutil
+
+from kb.model.runs import Measurement, Status
+from kb.training.environment import this_environment
+from kb.training.job import Job, Outcome, Problem
+
+_POLL_SECONDS = 0.05
+_START_SECONDS = 120.0  # for importing the estimator, which is not part of its fit
+_WALL_FACTOR = 30  # a backstop where the system does not tell a sleeping process from a waiting one
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+class Cancelled(Exception):
+    """The run was stopped from outside, so it says nothing about the algorithm."""
+
+
+class Supervisor:
+    """Keeps one worker alive between jobs, since starting one costs more than most fits."""
+
+    def __init__(self) -> None:
+        self._child: subprocess.Popen[bytes] | None = None
+        self._answers: queue.Queue[Any] = queue.Queue()
+
+    def run(
+        self,
+        problem: Problem,
+        job: Job,
+        on_fold: Callable[[int], None] = lambda fold: None,
+        cancelled: Callable[[], bool] = lambda: False,
+    ) -> Outcome:
+        try:
+            outcome = self._watch(problem, job, on_fold, cancelled)
+        except (OSError, psutil.NoSuchProcess):
+            outcome = self._stop(job, "failed", "the worker process died")
+        except BaseException:
+            self.close()
+            raise
+        taken = replace(outcome.measurement, rows=len(problem.labels), folds=len(problem.folds))
+        return Outcome(taken, this_environment(), outcome.model)
+
+    def close(self) -> None:
+        if self._child is None:
+            return
+        with contextlib.suppress(psutil.Error):
+            for descendant in psutil.Process(self._child.pid).children(recursive=True):
+                descendant.kill()
+        self._child.kill()
+        self._child.wait()
+        with contextlib.suppress(OSError):
+            self._child.stdin.close()  # type: ignore[union-attr]
+        self._child = None
+
+    def _watch(
+        self, problem: Problem, job: Job, on_fold: Callable[[int], None], cancelled: Callable[[], bool]
+    ) -> Outcome:
+        process = psutil.Process(self._start())
+        self._send((problem, job))
+        clock = _StageClock(process, _START_SECONDS)
+        while not cancelled():
+            try:
+                answer = self._answers.get(timeout=_POLL_SECONDS)
+            except queue.Empty:
+                if clock.is_over():
+                    return self._stop(job, "time_limit", f"passed {job.limits.seconds:g} s")
+                if process.memory_info().rss > job.limits.memory:
+                    return self._stop(job, "memory_limit", f"passed {job.limits.memory / 1e9:g} GB")
+                continue
+            if answer is None:
+                return self._stop(job, "failed", "the worker process died")
+            if isinstance(answer, Outcome):
+                if process.memory_info().rss > job.limits.memory / 4:
+                    self.close()  # so that the next algorithm is not charged for this one's memory
+                return answer
+            on_fold(answer)
+            clock = _StageClock(process, job.limits.seconds)
+        raise Cancelled
+
+    def _stop(self, job: Job, status: Status, detail: str) -> Outcome:
+        self.close()
+        return Outcome(Measurement(job.algorithm, status, detail=detail))
+
+    def _start(self) -> int:
+        if self._child is None:
+            self._child = subprocess.Popen(
+                [sys.executable, "-P", "-m", "kb.training.worker_process"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+                start_new_session=True,  # Ctrl+C is the parent's to handle
+            )
+            self._answers = queue.Queue()
+            threading.Thread(target=_relay, args=(self._child.stdout, self._answers), daemon=True).start()
+        return self._child.pid
+
+    def _send(self, message: object) -> None:
+        assert self._child is not None and self._child.stdin is not None
+        pickle.dump(message, self._child.stdin)
+        self._child.stdin.flush()
+
+
+def _relay(stream: IO[bytes], answers: queue.Queue[Any]) -> None:
+    with stream, contextlib.suppress(EOFError, pickle.UnpicklingError):
+        while True:
+            answers.put(pickle.load(stream))
+    answers.put(None)
+
+
+class _StageClock:
+    """Charges CPU time and time spent asleep, but not waiting for a core, so a busy machine changes no result."""
+
+    def __init__(self, process: psutil.Process, allowed: float) -> None:
+        self._process, self._allowed = process, allowed
+        self._started = self._last_look = time.monotonic()
+        self._cpu_before = self._cpu()
+        self._asleep = 0.0
+
+    def _cpu(self) -> float:
+        return float(sum(self._process.cpu_times()[:2]))
+
+    def is_over(self) -> bool:
+        now = time.monotonic()
+        if self._process.status() != psutil.STATUS_RUNNING:
+            self._asleep += now - self._last_look
+        self._last_look = now
+        return max(self._cpu() - self._cpu_before, self._asleep, (now - self._started) / _WALL_FACTOR) > self._allowed

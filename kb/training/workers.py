@@ -1,0 +1,55 @@
+"""The workers that a command or a screen trains on, here or on a cluster."""
+
+import threading
+from collections.abc import Callable, Generator, Sequence
+from typing import Self
+
+from kb.model.runs import Limits, Progress
+from kb.model.table import Table
+from kb.training.catalogue import Algorithm
+from kb.training.cluster import ClusterPool
+from kb.training.job import Job, Outcome, Problem
+from kb.training.pipelines import pipeline_recipe
+from kb.training.pools import LocalPool, OnFold, Pool
+
+
+class Workers:
+    """Use it in a `with` block, which leaves no process behind. `stop` may be set from any thread."""
+
+    def __init__(
+        self,
+        limits: Limits | None = None,
+        *,
+        jobs: int = 1,
+        scheduler: str | None = None,
+        on_progress: Callable[[Progress], None] = lambda progress: None,
+    ) -> None:
+        self.limits, self.stop, self.on_progress = limits or Limits(), threading.Event(), on_progress
+        self._pool: Pool = ClusterPool(scheduler) if scheduler else LocalPool(jobs)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pool.close()
+
+    def runnable(self, algorithms: Sequence[Algorithm]) -> tuple[list[Algorithm], list[str]]:
+        """Those whose package the workers have, and a note on each of the others."""
+        missing = self._pool.missing({algorithm.package for algorithm in algorithms})
+        notes = [_skipped(algorithm) for algorithm in algorithms if algorithm.package in missing]
+        return [algorithm for algorithm in algorithms if algorithm.package not in missing], notes
+
+    def run(
+        self, table: Table, problem: Problem, algorithms: Sequence[Algorithm], on_fold: OnFold
+    ) -> Generator[Outcome, None, None]:
+        """Each outcome as it comes. Closing the generator ends what still runs."""
+        jobs = [Job(algorithm.id, pipeline_recipe(algorithm, table), self.limits) for algorithm in algorithms]
+        yield from self._pool.run(problem, jobs, on_fold, self.stop)
+
+
+def _skipped(algorithm: Algorithm) -> str:
+    # A package that has the name of a user's own module may be a stranger's.
+    remedy = (
+        "Put its module on each worker" if algorithm.is_own else f"Install it with: pip install {algorithm.package}"
+    )
+    return f"Skipped {algorithm.id}, which is not installed. {remedy}"

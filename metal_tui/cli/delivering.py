@@ -1,0 +1,116 @@
+"""`fit`, `predict` and `script`: something to take away."""
+
+import shlex
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from kb import service
+from kb.model.criteria import in_human_units
+from kb.model.profiles import ProfileRequest
+from kb.model.request import ReadOptions
+from kb.model.runs import FIT_LIMITS
+from metal_tui.cli.options import (
+    DATA,
+    PATH,
+    OpenWorkers,
+    RequestFor,
+    choice,
+    data_options,
+    destination,
+    focusing_options,
+    format_for,
+    name_argument,
+    open_knowledge_base,
+    profile_options,
+    read_options,
+    workers_options,
+)
+from metal_tui.cli.printing import FORMATS, Printer, say
+from metal_tui.output.models import card_sheet, predictions_text
+from solver.errors import MetalError, Remedy
+
+
+@click.command()
+@click.argument("data", type=DATA)
+@click.argument("algorithm", required=False)
+@click.option("-o", "--output", type=PATH, metavar="FILE", required=True, help="The model file to write.")
+@workers_options(FIT_LIMITS)
+@data_options
+@profile_options
+@focusing_options
+@click.option("--no-save", is_flag=True, help="Store nothing in the knowledge base.")
+@click.option("--format", "form", type=choice(FORMATS), default="table", help="Of the model's card, which is printed.")
+def fit(
+    data: str,
+    algorithm: str | None,
+    output: Path,
+    open_workers: OpenWorkers,
+    request_for: RequestFor,
+    preferences: ProfileRequest,
+    refocusing: dict[str, Any],
+    no_save: bool,
+    form: str,
+) -> None:
+    """Train an algorithm on all rows, and save the model.
+
+    DATA is a file, or the name of a dataset that was advised from one. A new file is advised first.
+    ALGORITHM is an id, or your own as [NAME=]module:Class. By default it is the first pick.
+    """
+    if (model_file := destination(output)) is None:
+        raise MetalError("A model cannot be printed.", Remedy("Name a file for it", "output"))
+    knowledge_base = open_knowledge_base()
+    dataset = service.open_dataset(knowledge_base, request_for(data), whole=True)
+    say(*dataset.notes)
+    advice = service.current_advice(knowledge_base, dataset, preferences, refocusing)
+    with open_workers() as workers:
+        model, notes = service.fit(knowledge_base, workers, dataset, advice, algorithm, save=not no_save)
+    trust = [word for name in model.save(model_file) for word in ("--trust", name)]
+    Printer(form).sheets(asdict(model.card) | {"notes": [*dataset.notes, *notes]}, card_sheet(model.card))
+    size = in_human_units("model_size", model_file.path.stat().st_size)
+    say(*notes, f"Wrote {output} ({size}). Next: {shlex.join(['metal', 'predict', str(output), 'NEW_FILE', *trust])}")
+
+
+@click.command()
+@click.argument("model_file", metavar="MODEL", type=PATH)
+@click.argument("data", type=DATA)
+@click.option("--keep", metavar="COL", multiple=True, help="Copy a column, such as an id, to the output. Repeatable.")
+@click.option("--trust", metavar="TYPE", multiple=True, help="Let this type of an own algorithm load. Repeatable.")
+@read_options
+@click.option("--format", "form", type=choice(FORMATS), help="Default: by the ending of -o; table on a terminal; csv.")
+@click.option("-o", "--output", type=PATH, metavar="FILE", help="Write to a file.")
+def predict(
+    model_file: Path,
+    data: str,
+    keep: tuple[str, ...],
+    trust: tuple[str, ...],
+    reading: ReadOptions,
+    form: str | None,
+    output: Path | None,
+) -> None:
+    """Predict each row of a file with a model that fit saved.
+
+    Columns are found by name, in any order. The target and any other columns may be there or not.
+    """
+    file = destination(output)
+    printer = Printer(format_for(form, output, "table" if file is None and sys.stdout.isatty() else "csv"), file)
+    model, notes = service.load_model(model_file, trust)
+    say(*notes)
+    predictions = service.Predictions(model, data, reading, keep)
+    printer.text(predictions_text(predictions, printer.format))
+    say(*predictions.notes)
+
+
+@click.command()
+@name_argument
+@click.argument("algorithm", required=False)
+@click.option("-o", "--output", type=PATH, metavar="FILE", help="Write to a file.")
+def script(name: str, algorithm: str | None, output: Path | None) -> None:
+    """Print a short script that trains an algorithm. By default, the first pick."""
+    Printer("text", destination(output)).text(service.script(open_knowledge_base(), name, algorithm))
+
+
+COMMANDS = (fit, predict, script)

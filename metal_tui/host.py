@@ -1,0 +1,196 @@
+"""What every screen relies on: the consultation at hand, the way between places, and what happens on an error.
+
+It knows no screen, so the screens can import it, and app.py can import them.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol, cast, runtime_checkable
+
+from textual.app import App
+from textual.message import Message
+from textual.message_pump import MessagePump
+from textual.worker import WorkerFailed
+
+from kb import service
+from kb.model.advice import Advice
+from kb.model.profiles import Profile
+from kb.model.request import DataRequest
+from kb.model.runs import Trial
+from metal_tui.jobs import Failed, Jobs
+from metal_tui.output.text import visible_lines
+from metal_tui.session import Session
+from solver.errors import MetalError, worded
+
+if TYPE_CHECKING:
+    from kb.service import KnowledgeBase
+
+_PAUSE_IN_TYPING = 0.4
+_NOTICE_SECONDS = 10
+_REMEDY_KEYS = {"data": "F2", "metric": "F5", "kb": "start with metal --kb FILE"}
+
+
+@dataclass(frozen=True)
+class Place:
+    keys: str
+    purpose: str
+    needs_advice: bool = True
+
+
+PLACES = {
+    "data": Place("f2,d", "Choose a dataset", needs_advice=False),
+    "ranking": Place("f3", "See the algorithms in order"),
+    "neighbours": Place("f4,n", "See the similar datasets behind the advice"),
+    "preferences": Place("f5,p", "Say what matters to you"),
+    "rating": Place("f6,r", "Rate this advice"),
+    "knowledge": Place("f7,b", "Browse the knowledge base", needs_advice=False),
+}
+
+
+@runtime_checkable
+class Follower(Protocol):
+    """A screen that follows the consultation."""
+
+    def catch_up(self) -> None: ...
+
+    def show_status(self) -> None: ...
+
+    def may_leave(self) -> bool: ...
+
+    def remedy_keys(self) -> dict[str, str]: ...
+
+
+class Hosted(MessagePump):
+    """A part of the app, which an error in one of its handlers does not end."""
+
+    @property
+    def metal(self) -> Host:
+        return cast(Host, self.app)
+
+    async def _dispatch_message(self, message: Message) -> None:
+        # Textual stops a widget's message loop at the first error that escapes from here, and has no public hook.
+        try:
+            await super()._dispatch_message(message)
+        except Exception as error:
+            self.metal._handle_exception(error)
+
+
+class Host(Hosted, App[None]):
+    def __init__(self, kb_path: Path | None = None, request: DataRequest | None = None) -> None:
+        super().__init__()
+        self.session = Session(kb_path)
+        self.jobs = Jobs(self.session.warm, self.complain, self._show_status)
+        self.advice: Advice | None = None
+        self.trial: Trial | None = None
+        self.faults: dict[str, Exception] = {}
+        self.request = request
+        self.has_painted = False
+        self._came_from = {"ranking": "data", "knowledge": "data"}
+        self._shown_until: dict[str, float] = {}
+
+    def action_go(self, place: str) -> None:
+        if isinstance(self.screen, Follower) and not self.screen.may_leave():
+            return
+        if PLACES[place].needs_advice and self.advice is None:
+            self.notify("There is no advice yet. Choose a dataset first, or reopen one with F7.")
+        elif place != "data" and not self.session.is_warm:
+            self.jobs.start(self, "go", lambda: place, self.action_go, label="Starting")
+        else:
+            while len(self.screen_stack) > 1 and self.current_mode != "data":
+                self.pop_screen()
+            if place == "knowledge" != self.current_mode:
+                self._came_from[place] = self.current_mode
+            self.switch_mode(place)
+
+    def go_back(self) -> None:
+        if len(self.screen_stack) > 1:
+            self.pop_screen()
+        else:
+            self.action_go(self._came_from.get(self.current_mode, "ranking") if self.advice else "data")
+
+    def open_advice(self, advice: Advice) -> None:
+        """Begin a consultation."""
+        self.workers.cancel_group(self, "advice")
+        self.advice, self.trial = advice, None
+        self._came_from["ranking"] = "knowledge" if self.current_mode == "knowledge" else "data"
+        self.action_go("ranking")
+        self._came_from["knowledge"] = "data"  # or Esc would go round in a circle
+
+    def show_advice(self, advice: Advice | None) -> None:
+        self.advice = advice
+        if isinstance(self.screen, Follower):
+            self.screen.catch_up()
+
+    def revise(self, work: Callable[[KnowledgeBase], Advice], label: str) -> None:
+        """Replace the advice by what `work` gives, unless a later change overtakes it."""
+        self.jobs.start(self, "advice", lambda: work(self.session.knowledge_base), self.show_advice, label=label)
+
+    def rerank(self, profile: Profile, failed: Failed | None = None) -> None:
+        """The new order comes at once, and its reliability when the user pauses."""
+        advice = self.advice
+        assert advice is not None
+
+        def ranked(fresh: Advice) -> None:
+            self.show_advice(replace(fresh, saved=advice.saved and profile == advice.preferences))
+            self._add_reliability()
+
+        self.jobs.start(
+            self, "advice", lambda: service.rerank(self.session.knowledge_base, advice, profile), ranked, failed=failed
+        )
+
+    def _add_reliability(self) -> None:
+        advice = self.advice
+        assert advice is not None
+
+        def found(complete: Advice) -> None:
+            if self.advice and self.advice.ranking is advice.ranking:
+                self.show_advice(replace(self.advice, reliability=complete.reliability))
+
+        self.jobs.start(
+            self,
+            "reliability",
+            lambda: service.with_reliability(self.session.knowledge_base, advice),
+            found,
+            delay=_PAUSE_IN_TYPING,
+        )
+
+    def notify(self, message: str, **options: Any) -> None:
+        options["markup"] = False
+        super().notify(visible_lines(message), **options)
+
+    def worded(self, message: object) -> str:
+        """A note or a refusal, with the keys that lead to its remedies from the screen at hand."""
+        screens = [screen for screen in self.screen_stack if isinstance(screen, Follower)]
+        keys = _REMEDY_KEYS | (screens[-1].remedy_keys() if screens else {})
+        return worded(message, lambda remedy: keys.get(remedy.setting, ""))
+
+    def message_for(self, error: Exception) -> str:
+        """What to tell the user. An unexpected error is also kept, to be printed on leaving."""
+        if isinstance(error, MetalError):
+            return self.worded(error)
+        message = f"Something unexpected went wrong ({type(error).__name__}: {error}). All that was saved is safe."
+        self.faults[message] = error
+        return message
+
+    def complain(self, error: Exception) -> None:
+        message = self.message_for(error)
+        if time.monotonic() > self._shown_until.get(message, 0):
+            self._shown_until[message] = time.monotonic() + _NOTICE_SECONDS
+            self.notify(message, title="That did not work", severity="error", timeout=_NOTICE_SECONDS)
+
+    def _handle_exception(self, error: Exception) -> None:
+        """Textual's last resort, which would end the app."""
+        if self.has_painted:
+            cause = error.error if isinstance(error, WorkerFailed) else error
+            self.complain(cause if isinstance(cause, Exception) else error)
+        else:
+            super()._handle_exception(error)
+
+    def _show_status(self) -> None:
+        for screen in self.screen_stack:
+            if isinstance(screen, Follower):
+                screen.show_status()

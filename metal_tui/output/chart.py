@@ -1,0 +1,94 @@
+"""Quality against one cost, with the algorithms that no other beats on both. Laid out for terminal and report."""
+
+import math
+from dataclasses import dataclass
+from statistics import median
+
+from kb.model.advice import Advice
+from kb.model.criteria import in_human_units, plain_name
+
+_DEPTH = 4  # the axis reaches this many times as far below the best as the median does
+
+
+@dataclass(frozen=True)
+class Point:
+    algorithm: str
+    rank: int | None
+    cost: float
+    quality: float
+    on_frontier: bool
+
+
+@dataclass(frozen=True)
+class Mark:
+    """`x` and `y` run from 0 to 1, rightwards and upwards. A point below the axis is drawn on it."""
+
+    point: Point
+    x: float
+    y: float
+    is_below: bool
+
+
+@dataclass(frozen=True)
+class Chart:
+    quality: str
+    cost: str
+    marks: list[Mark]
+    x_ticks: list[tuple[float, str]]
+    y_ticks: list[tuple[float, str]]
+
+    @property
+    def title(self) -> str:
+        return f"{self.quality[0].upper()}{self.quality[1:]} against {self.cost}"
+
+    @property
+    def frontier(self) -> list[Mark]:
+        return [mark for mark in self.marks if mark.point.on_frontier]
+
+
+def chart_of(advice: Advice, cost: str) -> Chart:
+    """Costs are on a logarithmic axis."""
+    points, names = frontier_points(advice, cost), (_quality_name(advice), plain_name(cost))
+    if not points:
+        return Chart(*names, [], [], [])
+    left, right = math.log10(points[0].cost) - 0.1, math.log10(points[-1].cost) + 0.1
+    qualities = [point.quality for point in points]
+    top = max(qualities)
+    height = max(min(top - min(qualities), max(_DEPTH * (top - median(qualities)), 0.05)), 0.004)
+
+    def across(amount: float) -> float:
+        return (math.log10(amount) - left) / (right - left)
+
+    def mark(point: Point) -> Mark:
+        y = 1 - (top - point.quality) / height
+        return Mark(point, across(point.cost), max(y, 0), y < -1e-9)
+
+    decades = [10.0**power for power in range(math.ceil(left), math.floor(right) + 1)]
+    amounts = decades if len(decades) > 1 else [points[0].cost, points[-1].cost]
+    x_ticks = [(across(amount), in_human_units(cost, amount)) for amount in amounts]
+    y_ticks = [(step / 4, f"{top - height * (1 - step / 4):.3f}") for step in range(5)]
+    return Chart(*names, [*map(mark, points)], x_ticks, y_ticks)
+
+
+def frontier_points(advice: Advice, cost: str) -> list[Point]:
+    """Cheapest first. Where only the gap to the best is forecast, quality is minus that gap."""
+    has_level, known = _has_level(advice), []
+    for entry in advice.ranking:
+        forecast = entry.forecast
+        quality = forecast.quality if has_level else None if forecast.gap is None else -forecast.gap / 100
+        if (amount := getattr(forecast, cost)) and quality is not None:
+            known.append((amount, quality, entry))
+    points = []
+    for amount, quality, entry in sorted(known, key=lambda found: (found[0], -found[1])):
+        beaten = any(a <= amount and q >= quality and (a, q) != (amount, quality) for a, q, _ in known)
+        points.append(Point(entry.algorithm, entry.rank, amount, quality, not beaten))
+    return points
+
+
+def _quality_name(advice: Advice) -> str:
+    name = plain_name(advice.preferences.metric, advice.task)
+    return name if _has_level(advice) else f"{name} less the best"
+
+
+def _has_level(advice: Advice) -> bool:
+    return any(entry.forecast.quality is not None for entry in advice.ranking)

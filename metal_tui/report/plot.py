@@ -1,0 +1,44 @@
+"""Where things go in the report's cost plot."""
+
+from collections.abc import Iterator
+
+from metal_tui.output.chart import Chart, Mark
+from metal_tui.output.text import visible
+
+WIDTH, HEIGHT = 800, 420
+LEFT, RIGHT, TOP, BOTTOM = 70, 785, 30, 360
+_LETTER, _LINE = 6.4, 13  # the room that a label takes
+
+Box = tuple[float, float, float, float]
+
+
+def across(share: float) -> float:
+    return round(LEFT + share * (RIGHT - LEFT), 1)
+
+
+def down(share: float) -> float:
+    return round(BOTTOM - share * (BOTTOM - TOP), 1)
+
+
+def labels(chart: Chart) -> Iterator[tuple[Mark, Box, str]]:
+    """The best ranked choose their place first. Where a name finds no room, the rank alone may."""
+    taken: list[Box] = [(across(m.x) - 5, down(m.y) - 5, across(m.x) + 5, down(m.y) + 5) for m in chart.marks]
+    for mark in sorted(chart.marks, key=lambda mark: mark.point.rank or 0):
+        name = f"{mark.point.rank}. {visible(mark.point.algorithm)}{' (lower still)' if mark.is_below else ''}"
+        for text in (name, str(mark.point.rank)):
+            if box := _free_box(mark, len(text) * _LETTER, taken):
+                taken.append(box)
+                yield mark, box, text
+                break
+
+
+def _free_box(mark: Mark, width: float, taken: list[Box]) -> Box | None:
+    x, y = across(mark.x), down(mark.y)
+    beside = [(left, y - _LINE / 2) for left in (x + 8, x - 8 - width)]
+    around = [(left, top) for top in (y - 6 - _LINE, y + 6) for left in (x - width / 2, x, x - width)]
+    for left, top in around + beside if mark.point.on_frontier else beside + around:  # clear of the line
+        right, bottom = left + width, top + _LINE
+        is_free = not any(left < box[2] and box[0] < right and top < box[3] and box[1] < bottom for box in taken)
+        if is_free and left >= LEFT and right <= WIDTH:
+            return left, top, right, bottom
+    return None

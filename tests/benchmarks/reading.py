@@ -1,0 +1,101 @@
+"""What reading costs: `python tests/benchmarks/reading.py [row | stream | large] [--rows N]`, from the project's root.
+
+Each figure of memory or processor time comes from a fresh process.
+"""
+
+import argparse
+import gzip
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+ROOT = Path(__file__).parents[2]
+sys.path.insert(0, str(ROOT))
+
+from kb.model.request import DataRequest  # noqa: E402
+from kb.reading.applying import NewRows  # noqa: E402
+from kb.reading.load import read_table  # noqa: E402
+
+IMPORTS = """
+import sys, time, pandas
+from kb.model.request import DataRequest
+from kb.reading.applying import NewRows
+from kb.reading.load import read_table
+"""
+REPORT = """
+peak = next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM"))
+print(f"{time.process_time():.1f} s, {int(peak) / 1000:.0f} MB")
+"""
+STREAM = "for _ in NewRows(read_table(DataRequest(sys.argv[2])).reading, sys.argv[1], keep=['n0']): pass"
+
+
+def made_up(rows: int, seed: int = 0) -> pd.DataFrame:
+    """Sixteen attributes and a target: seven decimals, three whole numbers, five categories and a date."""
+    random = np.random.RandomState(seed)
+    columns = {f"n{at}": random.normal(50, 20, rows).round(5) for at in range(7)}
+    columns |= {f"w{at}": random.randint(0, 10 ** (at + 2), rows) for at in range(3)}
+    columns |= {f"c{at}": random.choice([f"level {n}" for n in range(3 + 9 * at)], rows) for at in range(5)}
+    columns["day"] = np.datetime64("2020-01-01") + random.randint(0, 1500, rows)
+    return pd.DataFrame(columns | {"y": random.choice(["yes", "no"], rows)})
+
+
+def write_csv(path: Path, rows: int) -> Path:
+    for start in range(0, rows, 100_000):
+        made_up(min(100_000, rows - start), start).to_csv(path, index=False, header=not start, mode="a")
+    return path
+
+
+def cost(code: str, *paths: Path) -> str:
+    command = [sys.executable, "-c", IMPORTS + code + REPORT, *map(str, paths)]
+    return subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
+
+
+def one_row() -> None:
+    frame = made_up(500)
+    reading = read_table(DataRequest("frame"), frame).reading
+    row = frame[:1]
+    forms = {"frame": row, "dict": row.to_dict("list"), "dict of text": row.astype(str).to_dict("list")}
+    for name, data in forms.items():
+        seconds = []
+        for _ in range(300):
+            start = time.perf_counter()
+            list(NewRows(reading, data))
+            seconds.append(time.perf_counter() - start)
+        print(f"one row, {name}: {1000 * statistics.median(seconds):.2f} ms")
+
+
+def stream(folder: Path, most: int) -> None:
+    training = write_csv(folder / "training.csv", 500)
+    for rows in (most // 10, most):
+        text = write_csv(folder / f"{rows}.csv", rows)
+        with text.open("rb") as source, gzip.open(folder / "new.csv.gz", "wb", compresslevel=1) as packed:
+            shutil.copyfileobj(source, packed)
+        made_up(rows).to_parquet(folder / "new.parquet")
+        for path in (text, folder / "new.csv.gz", folder / "new.parquet"):
+            print(f"{rows:,} new rows, {path.suffix}: {cost(STREAM, path, training)}")
+
+
+def large(folder: Path, rows: int) -> None:
+    path = write_csv(folder / "large.csv", rows)
+    print(f"{rows:,} rows, {path.stat().st_size / 1e6:,.0f} MB")
+    print("read_table:", cost("read_table(DataRequest(sys.argv[1]))", path))
+    print("pandas.read_csv:", cost("pandas.read_csv(sys.argv[1])", path))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("what", choices=["row", "stream", "large"])
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        if arguments.what == "row":
+            one_row()
+        else:
+            {"stream": stream, "large": large}[arguments.what](Path(scratch), arguments.rows)

@@ -1,0 +1,110 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kb.reading.spelling import read_number
+from solver.errors import MetalError
+
+AMOUNTS = [str(3 * at * at) for at in range(40)]
+
+
+@pytest.mark.parametrize(
+    ("cells", "name", "role", "reason", "unsure"),
+    [
+        (range(100, 140), "customer_id", "ignored", "identifier", False),
+        (range(1980, 2020), "year", "ignored", "identifier", True),
+        (AMOUNTS, "OrderID", "ignored", "identifier", True),
+        (AMOUNTS, "paid", "numeric", "numbers", False),
+        ([1, 2, 3, 4] * 10, "store_id", "numeric", "numbers", True),
+        ([f"C-{at:x}z" for at in range(40)], "ref", "ignored", "identifier", True),
+        ([10**18 + at for at in range(40)], "ref", "ignored", "identifier", True),
+        ([f"it was all\nvery late, {at}" for at in range(40)], "x", "ignored", "free text", True),
+        (["01067", "50667"] * 20, "x", "symbolic", "categories", True),
+        (["0", "1", "2"] * 13 + ["3+"], "x", "symbolic", "categories", True),
+        (["5 ms", "2 s"] * 20, "x", "symbolic", "categories", False),
+        (["1.2.10", "1.3.11"] * 20, "x", "symbolic", "categories", False),
+        (["True", "FALSE"] * 20, "x", "symbolic", "yes or no", False),
+        (["None", "-", "some", "?"] * 10, "x", "symbolic", "categories", False),
+        (["x", ""] * 20, "x", "symbolic", "one value and gaps", False),
+        (["-7", "NA"] * 20, "x", "symbolic", "one value and gaps", False),
+        (["7", "7.0"] * 20, "x", "ignored", "constant", False),
+        (["", "null"] * 20, "x", "ignored", "empty", False),
+        (["", "Null"] * 20, "x", "ignored", "empty", False),
+    ],
+)
+def test_roles(cells, name, role, reason, unsure, load_column):
+    table, column, _ = load_column(cells, name)
+    assert (column.role, column.reason, column.unsure) == (role, reason, unsure)
+    assert not unsure or any(name in note for note in table.notes)
+
+
+@pytest.mark.parametrize("gap", ["", "?", "NA", "n/a", "NaN", "null", "inf", "-Infinity", " ", "-", "None"])
+def test_gaps_among_numbers(gap, load_column):
+    table, column, values = load_column([gap, *AMOUNTS[1:]])
+    assert (column.role, table.notes, table.missing_share) == ("numeric", (), 1 / 80)
+    assert np.isnan(values[0])
+
+
+def test_a_slip_among_numbers_is_a_gap_and_is_named(load_column):
+    table, column, values = load_column([*AMOUNTS, "about 7"])
+    assert (column.role, column.unsure, np.isnan(values.iloc[-1])) == ("numeric", True, True)
+    assert "'about 7'" in table.notes[0]
+
+
+def test_the_whole_column_decides(load_column):
+    assert load_column([1, 2] * 1500 + [2.7])[2].iloc[-1] == 2.7
+    assert load_column([1, 2] * 200 + ["low", "high"] * 100)[1].n_levels == 4
+
+
+def test_roles_can_be_overruled(load_column):
+    assert load_column([1, 2, 10] * 5, symbolic=("X",))[2].cat.codes[:3].tolist() == [0, 2, 1]
+    assert load_column(range(40), numeric=("x",), ignore=("x",))[2].tolist() == list(range(40))
+    assert load_column(["01067", "50667"] * 10, numeric=("x",))[2][0] == 1067
+    assert load_column(AMOUNTS, ignore=("x",))[1].reason == "as asked"
+    assert np.isnan(load_column(["1", "2", "many"] * 5, numeric=("x",))[2][2])
+    with pytest.raises(MetalError, match="holds text like 'red'"):
+        load_column(["red", "blue"] * 10, numeric=("x",))
+
+
+def test_spellings_are_merged_aloud_unless_kept_apart(load_column):
+    table, column, _ = load_column(["AA", "Aa", "b"] * 5)
+    assert (column.n_levels, column.unsure) == (2, True)
+    assert "'AA' and 'Aa' count as one" in table.notes[0]
+    assert load_column(["AA", "Aa", "b"] * 5, symbolic=("x",))[1].n_levels == 3
+
+
+def test_an_ambiguous_date_is_flagged_until_settled(load_column):
+    cells = ["01/02/1970", "03/01/1970"] * 6
+    table, column, values = load_column(cells)
+    assert (column.unsure, values[0]) == (True, pd.Timestamp("1970-02-01"))
+    assert "'01/02/1970'" in table.notes[0] and table.notes[0].remedies[0].setting == "date_order"
+    table, column, values = load_column(cells, date_order="mdy")
+    assert (column.unsure, values[0], table.notes) == (False, pd.Timestamp("1970-01-02"), ())
+
+
+def test_dates_may_mix_spellings_and_zones(load_column):
+    values = load_column(["1970-01-02T06:00:00+06:00", "3 January 1970", "13/01/1970 12:00", "Feb 1, 1970"] * 3)[2]
+    assert values[:4].tolist() == list(
+        map(pd.Timestamp, ["1970-01-02", "1970-01-03", "1970-01-13 12:00", "1970-02-01"])
+    )
+
+
+def test_an_ambiguous_number_is_flagged_until_settled(load):
+    text = "x;y\n" + "1.250;a\n999;b\n" * 6
+    guessed, settled = load(text, target="y"), load(text, target="y", decimal=",")
+    assert guessed.columns[0].unsure and "'1.250'" in guessed.notes[0] and "decimal=','" in guessed.notes[0]
+    assert (guessed.attributes["x"].min(), settled.attributes["x"].max(), settled.notes) == (1.25, 1250, ())
+
+
+@settings(derandomize=True, max_examples=100, database=None, deadline=None)
+@given(st.integers(-(10**12), 10**12), st.sampled_from([".,", ",.", ", ", ".'"]), st.sampled_from(["", "$", "€"]))
+def test_grouped_numbers_round_trip(cents, marks, currency):
+    text = currency + f"{cents / 100:,.2f}".translate(str.maketrans(".,", marks))
+    assert read_number(text, ".") == read_number(text, ",") == (cents / 100, currency)
+
+
+@pytest.mark.parametrize("text", ["1,2,3", "10-14", "1.2.3", "(12", "12:30", "A1", "1/2", "12 34", "."])
+def test_what_is_no_number(text):
+    assert read_number(text, ".") is None

@@ -1,0 +1,74 @@
+"""What a release stored opens whole. The files in this folder were written by releases, and are never made again."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from kb import service
+from kb.model.profiles import BUILT_IN
+from kb.service import KnowledgeBase, from_counts
+from kb.store import integrity
+from solver.errors import MetalError
+
+HERE = Path(__file__).parent
+
+
+def test_a_knowledge_base_of_format_1_opens_whole(tmp_path):
+    base = KnowledgeBase(shutil.copy(HERE / "format-1.db", tmp_path))
+    assert integrity.problems(base.store) == [] and len(base.datasets()) == 22
+    heir = service.show(base, "heir")
+    assert (heir.profile, heir.neighbours[0].dataset, heir.set_aside[0].algorithm) == ("frugal", "client", "heavy")
+    assert [(rating.quality, rating.note) for rating in base.ratings("client")] == [(0.5, "slow"), (0.9, "")]
+    assert base.profile("frugal").limits == ("test_time<=0.02",)
+    assert service.show(base, "client", BUILT_IN["accuracy"]).ranking[0].algorithm == "heavy"
+    assert service.advise(base, from_counts(200, 5, 0, 2)).saved
+
+
+def md2(path):
+    with closing(sqlite3.connect(f"file:{path}?immutable=1", uri=True)) as db:
+        db.row_factory = sqlite3.Row
+        return [dict(row) for row in db.execute("SELECT * FROM md2 ORDER BY dataset_id, algorithm, trial")]
+
+
+def assert_holds_the_runs_of_format_1(base):
+    assert service.problems(base) == []
+    assert [(run.algorithm, run.recipe, run.split) for run in base.runs("iris")] == [
+        ("shallow_tree", "1", "protocol 1"),
+        ("lda", "1", "10 folds, grouped by petal width (cm)"),
+        ("naive_bayes", "1", "10 folds, at random"),
+    ]
+    assert base.runs("wine")[2].recipe == "sklearn.linear_model.RidgeClassifier"
+    advice = service.show(base, "iris")
+    assert (advice.profile, advice.quality, advice.entry("lda").forecast.quality) == (
+        "accuracy",
+        0.8,
+        pytest.approx(293 / 300),
+    )
+    assert "on different folds" in advice.notes[-1] and "phone" in base.profiles()
+    assert service.reopen(base.record("iris")).rows.n_examples == 150
+
+
+def test_the_migration_keeps_every_value_of_every_run_and_a_copy(tmp_path):
+    base, before = KnowledgeBase(shutil.copy(HERE / "format-1-runs.db", tmp_path)), md2(HERE / "format-1-runs.db")
+    assert_holds_the_runs_of_format_1(base)
+    assert [{column: row[column] for column in before[0]} for row in md2(base.path)] == before
+    assert md2(f"{base.path}.format-1.bak") == before
+
+
+def test_a_read_only_file_of_format_1_opens_and_stays_as_it_is(tmp_path):
+    path = Path(shutil.copy(HERE / "format-1-runs.db", tmp_path))
+    path.chmod(0o444)
+    base = KnowledgeBase(path)
+    assert_holds_the_runs_of_format_1(base)
+    with pytest.raises(MetalError, match="read-only"):
+        base.rate("iris", 0)
+    assert path.read_bytes() == (HERE / "format-1-runs.db").read_bytes() and list(tmp_path.iterdir()) == [path]
+
+
+def test_an_export_of_format_1_imports_whole(tmp_path):
+    base = KnowledgeBase(tmp_path / "new.db", empty=True)
+    service.import_results(base.path, HERE / "export-1")
+    assert_holds_the_runs_of_format_1(base)
