@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 Label = str | int | float | bool
+Format = Literal["delimited", "workbook", "parquet", "feather", "stata", "jsonl", "arff", "sample", "frame"]
 
 
 @dataclass(frozen=True)
 class Origin:
     """Where in which kind of file the rows are."""
 
-    format: Literal["delimited", "workbook", "parquet", "arff", "sample", "frame"]
+    format: Format
     location: str = ""
     encoding: str = "utf-8"
     gzipped: bool = False
@@ -19,6 +20,7 @@ class Origin:
     rows_above: int = 0
     rows_below: int = 0  # totals and footnotes, not counting empty rows
     has_header: bool = True
+    member: str = ""  # the file inside a zip archive
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from kb.model.reading import ColumnReading, Reading
 from kb.model.request import NO_OPTIONS, ReadOptions
 from kb.reading import dates, numbers
-from kb.reading.cells import DistinctCells, any_match, as_text, cell_text, is_number, is_text
+from kb.reading.cells import DistinctCells, any_match, as_text, is_number, is_text, python_text
 from kb.reading.raw import Columns, Conventions, RawTable
 from kb.reading.sources import open_frame, open_source
 from kb.reading.spelling import INFINITIES, MISSING_WORDS, PADDING, fold, tidy, value_label
@@ -88,7 +88,7 @@ class NewRows:
 def _as_it_stood(cells: pa.ChunkedArray) -> list[str]:
     if pa.types.is_float32(cells.type):  # as a Python float, 0.1 would gain digits
         cells = as_text(cells)
-    return [cell_text(cell) if cell == cell else "" for cell in cells.to_pylist()]
+    return [cell or "" for cell in cells.to_pylist()] if is_text(cells) else list(map(python_text, cells))
 
 
 def _find_columns(reading: Reading, raw: RawTable) -> tuple[list[str], list[Note]]:
@@ -400,6 +400,9 @@ class _KnownLevels:
         for level, code in self.exact.items():
             meaning = self._meaning(level)
             self._by_meaning[meaning] = None if meaning in self._by_meaning else code
+        if any(isinstance(meaning, float) and code is None for meaning, code in self._by_meaning.items()):
+            # Training kept 3.1 and 3.10 apart, so 3.20 is not 3.2 either.
+            self._by_meaning = {key: code for key, code in self._by_meaning.items() if not isinstance(key, float)}
 
     def code(self, text: str) -> int | None:
         """-1 for a gap, and None for an unseen level."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cached_property
 
 import numpy as np
@@ -86,29 +87,27 @@ def as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
         return cells
     if pa.types.is_dictionary(cells.type) and pa.types.is_floating(cells.type.value_type):
         return _spelled_by_python(cells)
-    if not pa.types.is_time(cells.type):  # Arrow pads a time with zeros, and fingerprints follow the spelling
+    # Arrow pads a time with zeros, which would change fingerprints, and writes a duration as a bare count.
+    if not (pa.types.is_time(cells.type) or pa.types.is_duration(cells.type)):
         with suppress(pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, records and bytes
             return cells.cast(pa.string())
     return _spelled_by_python(cells)
 
 
 def _spelled_by_python(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pa.chunked_array([[None if cell is None else cell_text(cell) for cell in cells.to_pylist()]], pa.string())
+    return pa.chunked_array([[python_text(cell) for cell in cells]], pa.string())
 
 
-def in_plain_type(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Stored cells in a type that Arrow's functions take."""
-    kind = cells.type
-    if pa.types.is_string_view(kind):
-        return cells.cast(pa.large_string())
-    if pa.types.is_dictionary(kind) and pa.types.is_string_view(kind.value_type):
-        return cells.cast(pa.dictionary(pa.int32(), pa.large_string()))
-    if pa.types.is_timestamp(kind) and kind.tz:  # the stored times are in UTC, whatever the zone is called
-        return cells.cast(pa.timestamp(kind.unit, "UTC"))
-    return cells
+def python_text(cell: pa.Scalar) -> str:
+    try:
+        return cell_text(cell.as_py())
+    except (OverflowError, ValueError):  # a date or a duration beyond Python's range
+        return str(getattr(cell, "value", "?"))
 
 
 def cell_text(cell: object, decimal: str = ".") -> str:
     if isinstance(cell, float):
-        return number_label(cell).replace(".", decimal)
+        return number_label(cell).replace(".", decimal) if cell == cell else ""
+    if isinstance(cell, timedelta):  # with its days even if they are 0, or it would pass for a time of day
+        return f"{cell.days} days {timedelta(0, cell.seconds, cell.microseconds)}"
     return "" if cell is None else str(cell)

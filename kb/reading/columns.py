@@ -8,7 +8,16 @@ import pyarrow.compute as pc
 
 from kb.model.reading import CellFormat
 from kb.reading.cells import DistinctCells, is_number, is_text
-from kb.reading.dates import DAY, as_amounts, date_format, is_stored_date, parse_dates, stored_dates
+from kb.reading.dates import (
+    DAY,
+    as_amounts,
+    date_format,
+    holds_durations,
+    is_stored_date,
+    parse_dates,
+    parse_durations,
+    stored_dates,
+)
 from kb.reading.numbers import Parsed, finite, parse_numbers, plain_numbers, stored_numbers
 from kb.reading.raw import Conventions
 from kb.reading.spelling import INFINITIES, read_number
@@ -19,6 +28,10 @@ STRAY_SHARE = 0.05  # of cells that may be something else in a column of numbers
 _FEW_VALUES = 10  # with fewer, a word is likely a level, like "3+" beside 0, 1 and 2
 _SHEET_ERRORS = ("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
 _LARGEST_EXACT = 2.0**53
+_MOSTLY_APART = 0.9
+_LOOKS_LIKE_CODES = Note(
+    "its digits look like codes, not amounts.", Remedy("If they are amounts, say so", "as_numeric")
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,10 +59,43 @@ class Text:
     cells: DistinctCells
     declared: bool = False  # the source calls them categories
     remarks: tuple[Note, ...] = ()  # why they are not numbers, where they might have been
+    literal: bool = False  # words such as NA and null are levels
+
+    @property
+    def gaps(self) -> np.ndarray:
+        """Among the distinct values. What a gap turns into when a program makes it text is always one."""
+        return self.cells.matching(r"^(|\?|nan|NaN|<NA>)$") if self.literal else self.cells.missing
 
 
 def type_column(cells: pa.ChunkedArray, conventions: Conventions, *, insist: bool = False) -> Quantity | Text:
     """With `insist`, a column that has any numbers or dates is read as such."""
+    typed = _type_by_cells(cells, conventions, insist)
+    if isinstance(typed, Text):
+        return replace(typed, literal=typed.declared or (conventions.stores_types and _has_na_as_code(typed.cells)))
+    if not insist and share_kept_apart(typed, cells) < _MOSTLY_APART:
+        return Text(DistinctCells.of(cells), remarks=(_LOOKS_LIKE_CODES,))
+    return typed
+
+
+def share_kept_apart(typed: Quantity, cells: pa.ChunkedArray) -> float:
+    """The share of a column's different numbers that are different as floats too. Above 2^53 neighbours merge."""
+    if (
+        typed.format.kind != "number"
+        or pa.types.is_floating(cells.type)
+        or not (np.abs(typed.values) >= _LARGEST_EXACT).any()
+    ):
+        return 1.0
+    known = ~np.isnan(typed.values)
+    return len(np.unique(typed.values[known])) / len(np.unique(DistinctCells.of(cells).codes[known]))
+
+
+def _has_na_as_code(column: DistinctCells) -> bool:
+    """Such as North America beside EU and AS."""
+    codes = column.matching(r"^[A-Z]{2,5}$")
+    return bool(column.matching("^NA$").any() and (codes | column.among([""])).all() and codes.sum() > 2)
+
+
+def _type_by_cells(cells: pa.ChunkedArray, conventions: Conventions, insist: bool) -> Quantity | Text:
     if is_number(cells):
         return Quantity(finite(stored_numbers(cells)), CellFormat("number"))
     if is_stored_date(cells):
@@ -61,9 +107,10 @@ def type_column(cells: pa.ChunkedArray, conventions: Conventions, *, insist: boo
     if is_text(cells) and (numbers := plain_numbers(cells, conventions)) is not None:
         if insist or not _are_codes(cells, numbers):
             return Quantity(finite(numbers), CellFormat("number"))
-        remark = Note("its digits look like codes, not amounts.", Remedy("If they are amounts, say so", "as_numeric"))
-        return Text(DistinctCells.of(cells), remarks=(remark,))
+        return Text(DistinctCells.of(cells), remarks=(_LOOKS_LIKE_CODES,))
     column = DistinctCells.of(cells)
+    if holds_durations(column):
+        return _quantity_or_text(column, parse_durations(column), insist)
     if column.could_be(date_format):
         return _quantity_or_text(column, parse_dates(column, conventions.date_order), insist)
     if insist or column.could_be(lambda text: read_number(text, ".")):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import date
 
 import numpy as np
 import pyarrow as pa
@@ -31,8 +32,14 @@ _DATES = (
     _MONTH + r"[- ](?P<year>\d{4})",
 )
 _WEEKDAY = r"(?:(?P<weekday>(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*),? )?"
-_SHAPES = [re.compile(rf"{_WEEKDAY}{date}(?:(?:,? +|T){_TIME})?", re.IGNORECASE) for date in _DATES]
+_SHAPES = [re.compile(rf"{_WEEKDAY}{day}(?:(?:,? +|T){_TIME})?", re.IGNORECASE) for day in _DATES]
 _SHAPES.append(re.compile(_TIME, re.IGNORECASE))
+# A period is read as its first day.
+_PERIODS = {
+    "quarter": re.compile(r"\d{4}[- ]?Q\d|Q\d[- /]\d{4}"),
+    "week": re.compile(r"\d{4}-?W\d\d"),
+    "span": re.compile(r"\d{4}-\d\d-\d\d/\d{4}-\d\d-\d\d"),
+}
 _AMOUNT = r"\d{1,9}(?:\.\d+)?"
 # As pandas, Python and spreadsheets write a duration, and as ISO 8601 does.
 _DURATIONS = (
@@ -45,9 +52,11 @@ _SECONDS = {"days": 86_400, "hours": 3_600, "minutes": 60, "seconds": 1}
 
 
 def date_format(text: str, order: str = "dmy") -> str | None:
-    """The `strptime` format that the text has, if it looks like a date or a time of day."""
+    """The `strptime` format that the text has, if it looks like a date or a time of day; or its kind of period."""
     if _ISO.fullmatch(text):
         return "ISO8601"
+    if period := next((name for name, shape in _PERIODS.items() if shape.fullmatch(text)), None):
+        return period
     found = next(filter(None, (shape.fullmatch(text) for shape in _SHAPES)), None)
     if found is None:
         return None
@@ -127,12 +136,14 @@ def dates_in_order(column: DistinctCells, order: str, known_formats: Sequence[st
     found = tuple(dict.fromkeys(filter(None, formats)))[:_MOST_FORMATS]
     for form in found if known_formats is None else known_formats:
         unread = np.isnat(stamps) & ~column.valueless
-        if unread.any() and form != "ISO8601" and (day_and_month(form) or (order,))[0] == order:
+        if unread.any() and "%" in form and (day_and_month(form) or (order,))[0] == order:
             stamps[unread] = _to_stamps(column.values.filter(unread), form)
     return Parsed(stamps, CellFormat("date", date_formats=found))
 
 
 def _to_stamps(texts: pa.Array, form: str) -> np.ndarray:
+    if form in _PERIODS:
+        return np.array([_period_start(text, form) for text in texts.to_pylist()], "datetime64[us]")
     if form == "ISO8601":
         with suppress(pa.ArrowInvalid):  # Arrow is much quicker, but gives up at a zone or an impossible date
             return texts.cast(pa.timestamp("us")).to_numpy()
@@ -140,6 +151,27 @@ def _to_stamps(texts: pa.Array, form: str) -> np.ndarray:
 
     stamps = pd.to_datetime(texts.to_numpy(zero_copy_only=False), format=form, errors="coerce", utc=True)
     return stamps.tz_localize(None).to_numpy().astype("datetime64[us]")
+
+
+def _period_start(text: str, period: str) -> date | None:
+    try:
+        if period == "quarter":
+            year, quarter = re.findall(r"\d{4}", text)[0], text[text.index("Q") + 1]
+            return date(int(year), 3 * int(quarter) - 2, 1)
+        return date.fromisoformat(text.partition("/")[0])
+    except ValueError:
+        return None
+
+
+def is_duration(text: str) -> bool:
+    return any(map(str.isdigit, text)) and any(re.match(pattern, text) for pattern in _DURATIONS)
+
+
+def holds_durations(column: DistinctCells) -> bool:
+    """Cells like 6:30 are times of day, unless another has days, a sign or more than 23 hours."""
+    return column.could_be(is_duration) and any_match(
+        column.values, r"\d days?|^-?P[T\d]|^(-\d+|2[4-9]|[3-9]\d|\d{3,}):"
+    )
 
 
 def parse_durations(column: DistinctCells) -> Parsed:

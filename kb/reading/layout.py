@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from kb.model.reading import Reading
 from kb.reading.cells import DistinctCells
-from kb.reading.dates import date_format
+from kb.reading.dates import date_format, is_duration
 from kb.reading.numbers import parse_numbers
 from kb.reading.raw import RawTable, unnamed
 from kb.reading.spelling import INFINITIES, MISSING_WORDS, PADDING, PLACEHOLDERS, read_number
@@ -120,7 +120,7 @@ def _count_filled(row: Cells) -> int:
 
 
 def _is_value(cell: str) -> bool:
-    return bool(read_number(cell, ".") or date_format(cell))
+    return bool(read_number(cell, ".") or date_format(cell) or is_duration(cell))
 
 
 class _TopRows:

@@ -1,5 +1,7 @@
 """Give each level of a symbolic column its code. Codes follow the alphabet, so row order does not matter."""
 
+import re
+from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,7 +9,7 @@ import pyarrow as pa
 
 from kb.model.reading import CellFormat
 from kb.reading.cells import DistinctCells
-from kb.reading.columns import Quantity, Text
+from kb.reading.columns import Quantity, Text, share_kept_apart
 from kb.reading.spelling import fold, number_label, tidy
 from solver.errors import Note, Remedy
 from solver.names import quoted
@@ -28,25 +30,62 @@ class Levels:
 
 
 def levels_of(typed: Quantity | Text, cells: pa.ChunkedArray, *, as_written: bool) -> Levels:
+    """With `as_written`, different spellings are different levels."""
     if isinstance(typed, Text):
-        levels = text_levels(typed.cells, typed.cells.missing, folded=not (as_written or typed.declared))
-        if typed.declared and not as_written and len(set(map(fold, levels.labels))) == len(levels.labels):
-            return replace(levels, format=CellFormat("text", folded=True))  # a new file may spell them otherwise
-        return levels
-    if typed.format.kind == "number" and not typed.strays and not any(typed.format.units):
-        return _number_levels(typed)
+        return _word_levels(typed, as_written)
     column = DistinctCells.of(cells)
-    return text_levels(column, column.missing, folded=not as_written)
+    if typed.format.kind != "number" or typed.strays or any(typed.format.units):
+        return text_levels(column, column.missing, folded=not as_written)
+    levels = _number_levels(typed)
+    twins = _number_twins(levels, column)
+    if twins and (as_written or share_kept_apart(typed, cells) < 1):
+        return text_levels(column, column.valueless, folded=False)
+    return replace(levels, twins=twins)
+
+
+def _word_levels(typed: Text, as_written: bool) -> Levels:
+    if not (as_written or typed.declared):
+        levels = text_levels(typed.cells, typed.gaps, folded=True)
+        if not (levels.twins and _case_has_meaning(typed.cells.texts(~typed.gaps), levels)):
+            return levels
+    levels = text_levels(typed.cells, typed.gaps, folded=False)
+    if not as_written and len(set(map(fold, levels.labels))) == len(levels.labels):
+        return replace(levels, format=CellFormat("text", folded=True))  # a new file may spell them otherwise
+    return levels
+
+
+def _case_has_meaning(texts: list[str], folded: Levels) -> bool:
+    """Yes and YES are one word. Genotypes (Aa, AA), symbols (mW, MW) and the letters of an alphabet are not."""
+    spellings = Counter(text.lower() for text in set(texts))
+    twins = [text for text in set(texts) if spellings[text.lower()] > 1 and text.lower() not in ("yes", "no")]
+    genotype = any(
+        re.fullmatch(r"(?i)(([a-z])[/|]?\2)+", text) and not (text.isupper() or text.islower()) for text in twins
+    )
+    symbol = any(re.fullmatch(r"[a-z][A-Z][a-zA-Z]?", text) for text in twins)
+    alphabet = sum(len(text) == 1 for text in twins) >= 20
+    all_that_varies = len(folded.labels) == 1 and folded.codes.min() == 0 and any(len(text) <= 2 for text in twins)
+    return genotype or symbol or alphabet or all_that_varies
 
 
 def _number_levels(typed: Quantity) -> Levels:
-    """1, 1.0 and 1,00 are one level."""
     known = ~np.isnan(typed.values)
     numbers, found = np.unique(typed.values[known], return_inverse=True)
     labels = [number_label(number) for number in numbers]
     codes = np.full(len(known), -1, dtype=np.int32)
     codes[known] = np.argsort(np.argsort(labels))[found]
     return Levels(codes, sorted(labels), typed.format)
+
+
+def _number_twins(levels: Levels, column: DistinctCells) -> tuple[str, ...]:
+    """Two spellings of one number that may mean two things, as 3.1 and 3.10 do. 1, 1.0 and 1,00 never do."""
+    level_of = np.empty(len(column.values), dtype=np.int32)
+    level_of[column.codes] = levels.codes
+    seen: dict[int, str] = {}
+    for level, text in zip(level_of.tolist(), column.values.to_pylist(), strict=True):
+        spelling = re.sub(r"[.,]0+$|^\+|^-(?=0([.,]0+)?$)", "", text)
+        if level >= 0 and seen.setdefault(level, spelling) != spelling:
+            return seen[level], spelling
+    return ()
 
 
 def text_levels(column: DistinctCells, gaps: np.ndarray, *, folded: bool) -> Levels:

@@ -3,10 +3,10 @@
 from solver.errors import MetalError
 
 MEGABYTE = 1_000_000
-MAX_BYTES = 3_000 * MEGABYTE  # delimited text and Parquet, unpacked
+MAX_BYTES = 3_000 * MEGABYTE  # unpacked
 MAX_WORKBOOK_BYTES = 500 * MEGABYTE  # unpacked
 MAX_WORKBOOK_CELLS = 20_000_000
-MAX_ARFF_BYTES = 200 * MEGABYTE
+MAX_PARSED_BYTES = 200 * MEGABYTE  # ARFF and JSON Lines, whose cells become Python objects
 MAX_ARFF_CELLS = 50_000_000  # a sparse file is read as a full table
 MAX_CELLS = 1_500_000_000
 MAX_ROWS = 50_000_000

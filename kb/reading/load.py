@@ -12,8 +12,8 @@ from kb.model.reading import ColumnReading, Origin, Reading
 from kb.model.request import DataRequest
 from kb.model.table import Column, Role, Table
 from kb.reading import identity, limits
-from kb.reading.cells import as_text
-from kb.reading.columns import Quantity, type_column
+from kb.reading.cells import DistinctCells, as_text
+from kb.reading.columns import STRAY_SHARE, Quantity, Text, share_kept_apart, type_column
 from kb.reading.formats.samples import SAMPLES
 from kb.reading.levels import levels_of
 from kb.reading.raw import RawTable
@@ -59,7 +59,7 @@ def read_table(request: DataRequest, frame: Any = None, *, whole: bool = False) 
         fingerprint=identity.fingerprint(survey.row_hashes, target.task),
         notes=(*raw.notes, *target.notes, *_column_notes(survey.remarks)),
         preview=tuple(zip(*survey.previews, strict=True)),
-        split_values=survey.split_values(split_column)[rows] if split_column else None,
+        split_values=survey.split_values(split_column, in_time=bool(request.time))[rows] if split_column else None,
     )
 
 
@@ -98,10 +98,14 @@ class _Survey:
     def typed(self, name: str) -> TypedColumn:
         return self._held.pop(name, None) or self._assign_role(name, self._raw.column(name))
 
-    def split_values(self, name: str) -> np.ndarray:
+    def split_values(self, name: str, *, in_time: bool) -> np.ndarray:
         """Numbers, days or level codes, also for a column that is no attribute."""
         cells = self._with_target(self._raw.column(name))
-        typed = type_column(cells, self._raw.conventions, insist=self._asked.get(name) == "numeric")
+        typed = type_column(cells, self._raw.conventions, insist=in_time or self._asked.get(name) == "numeric")
+        if in_time and (isinstance(typed, Text) or typed.strays > max(1, STRAY_SHARE * len(cells))):
+            raise _no_time(name, typed, cells)
+        if isinstance(typed, Quantity) and not in_time and share_kept_apart(typed, cells) < 1:
+            typed = Text(DistinctCells.of(cells))
         if isinstance(typed, Quantity):
             return typed.amounts
         codes = levels_of(typed, cells, as_written=self._asked.get(name) == "symbolic").codes
@@ -123,10 +127,21 @@ def _split_column(request: DataRequest, names: tuple[str, ...]) -> str | None:
     return find_name(typed, names, "column") if typed else None
 
 
+def _no_time(name: str, typed: Quantity | Text, cells: pa.ChunkedArray) -> MetalError:
+    column = DistinctCells.of(cells)
+    words = ~column.valueless
+    if isinstance(typed, Quantity):
+        words[column.codes[~np.isnan(typed.values)]] = False
+    holds = f"holds text like {quoted(column.first(words)[1])}" if words.any() else "is empty"
+    cause = f"The column {quoted(name)} {holds}, so it cannot put the rows in time order."
+    return MetalError(cause, Remedy("Name a column of dates or numbers", "time"))
+
+
 def _default_name(source: str, origin: Origin) -> str:
     if origin.format == "sample":
         return origin.location
-    return Path(re.sub(r"(?i)\.gz$", "", source)).stem or "data"
+    stem = Path(re.sub(r"(?i)\.(gz|zip)$", "", source)).stem
+    return re.sub("[\ud800-\udfff]", "\ufffd", stem) or "data"  # a name that is not UTF-8 could not be stored
 
 
 def _asked_roles(request: DataRequest, names: tuple[str, ...]) -> dict[str, Role]:

@@ -19,6 +19,10 @@ class Conventions:
     decimal: str | None = "."
     decimal_given: bool = False
     date_order: str | None = None
+    stores_types: bool = False  # the format has gaps and numbers of its own, so its text is meant as text
+
+
+STORED = Conventions(stores_types=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +60,7 @@ class RawTable:
             left -= length
 
     def place(self, row: int) -> str:
-        return f"{'line' if self.origin.format in ('delimited', 'arff') else 'row'} {self.line(row):,}"
+        return f"{'line' if self.origin.format in ('delimited', 'arff', 'jsonl') else 'row'} {self.line(row):,}"
 
 
 def unnamed(position: int) -> str:

@@ -1,21 +1,64 @@
 """Open any source as a raw table. A file's content decides its format, whatever its name."""
 
 import gzip
+import os
 import re
+import zipfile
 import zlib
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
+from typing import AnyStr
 
 from kb.model.reading import Reading
 from kb.model.request import ReadOptions
 from kb.reading import limits
 from kb.reading.formats import samples
-from kb.reading.formats.textfile import check_unpacked_size, text_file, undecodable
+from kb.reading.formats.textfile import Packed, text_file, undecodable
 from kb.reading.raw import RawTable
 from solver.errors import MetalError, Remedy
 
-_ARFF_HEAD = 1 << 18
+_TEXT_HEAD = 1 << 18
+_OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
+_PARQUET = rb"PAR1[\0-\x09\x0e-\x1f]"
+_FEATHER = rb"ARROW1\0\0"
+_STATA = rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01\0"
+# Formats that are refused by name, and how they start.
+_OTHER_ARCHIVES = {
+    "bzip2": rb"BZh\d1A",
+    "xz": rb"\xfd7zXZ",
+    "Zstandard": rb"\x28\xb5\x2f\xfd",
+    "7z": rb"7z\xbc\xaf",
+    "RAR": rb"Rar!\x1a",
+    "tar": rb"(?s).{257}ustar[\0 ]",
+}
+_OTHER_BINARIES = {
+    "an Arrow stream": rb"\xff\xff\xff\xff",
+    "an Avro file": rb"Obj\x01",
+    "a DuckDB database": rb"(?s).{8}DUCK.\0",
+    "a Feather file of version 1": rb"FEA1\0",
+    "an HDF5 file": rb"\x89HDF",
+    "an image": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a",
+    "a MATLAB file": rb"MATLAB \d\.\d MAT",
+    "a NetCDF file": rb"CDF[\x01\x02\x05]",
+    "a NumPy array": rb"\x93NUMPY",
+    "an ORC file": rb"ORC[\0-\x08\x0b-\x0c\x0e-\x1f]|ORC\n[\0-\x1f]",
+    "a PDF document": rb"%PDF-",
+    "a Python pickle": rb"\x80[\x02-\x05]",
+    "an R data file": rb"RD[AX]\d\n|X\n\0\0\0",
+    "a SAS file": rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}",
+    "an SPSS file": rb"\$FL[23]@",
+    "an SQLite database": rb"SQLite format 3\0",
+}
+_OTHER_TEXTS = {
+    "a JSON document": r'\s*(\[\s*)?\{\s*"|\s*\[\s*\[',
+    "XML or a web page": r"(?i)\s*<(\?xml|!doctype|html|table)",
+    "a LIBSVM file": (
+        r"(#.*\n|[-+\d.]+ *\r?\n)*[-+\d.,e]+( qid:\d+)?"
+        r"(?!([ \t]+\d\d?:[0-5]\d)+\s*\n)"  # not a number followed by clock times
+        r"([ \t]+\d+:[-+\d.eE]+)+[ \t]*(#.*)?\r?\n"
+    ),
+}
 
 
 def open_source(source: str | Path, options: ReadOptions, trained: Reading | None = None) -> RawTable:
@@ -23,14 +66,14 @@ def open_source(source: str | Path, options: ReadOptions, trained: Reading | Non
     _check_options(options)
     if str(source).lower().startswith(samples.PREFIX):
         return _with_options(samples.read_sample(str(source)), options)
-    path = Path(source).expanduser().absolute()
+    path = Path(os.path.expanduser(source)).absolute()
     try:
-        _check_is_file(path, str(source))
+        _check_exists(path, str(source))
         return _with_options(_open_file(path, options, trained), options)
     except UnicodeError:
         raise undecodable(path) from None
-    except (gzip.BadGzipFile, zlib.error, EOFError):
-        raise MetalError(f"{path.name!r} is a damaged or unfinished archive.", "Download or pack it again") from None
+    except (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError):
+        raise MetalError(f"{path.name!r} is a damaged workbook or archive.", "Download or save it again") from None
     except OSError as error:
         raise MetalError(f"{str(source)!r} cannot be read: {error.strerror or error}.", "Check the file") from None
 
@@ -60,11 +103,11 @@ def _with_options(raw: RawTable, options: ReadOptions) -> RawTable:
     return replace(raw, conventions=conventions)
 
 
-def _check_is_file(path: Path, typed: str) -> None:
-    if path.is_file():
+def _check_exists(path: Path, typed: str) -> None:
+    if path.is_file() or path.is_dir():
         return
     if path.exists():
-        raise MetalError(f"{typed!r} is {'a folder' if path.is_dir() else 'not a regular file'}.", "Name a saved file")
+        raise MetalError(f"{typed!r} is not a regular file.", "Name a saved file")
     if re.match(r"\w+://", typed):
         raise MetalError(f"{typed!r} is an address.", "Download the file, and name the copy")
     beside = [other.name for other in path.parent.iterdir()] if path.parent.is_dir() else []
@@ -75,31 +118,67 @@ def _check_is_file(path: Path, typed: str) -> None:
 
 
 def _open_file(path: Path, options: ReadOptions, trained: Reading | None) -> RawTable:
-    with path.open("rb") as stream:
-        magic = stream.read(6)
-    if magic.startswith(b"PK\3\4"):
+    """Each format is imported when it is needed, so that a command starts quickly."""
+    start = b"" if path.is_dir() else Packed(path).start()
+    members = _zip_members(path) if start.startswith(b"PK\3\4") else []
+    if start.startswith(_OLD_WORKBOOK) or any(re.match(r"xl/|content\.xml$", name) for name in members):
         from kb.reading.formats.workbook import read_workbook
 
         return read_workbook(path, options, trained)
-    if magic.startswith(b"\xd0\xcf\x11\xe0"):
-        raise MetalError(f"{path.name!r} is an old or password-protected workbook.", "Save it as plain xlsx or CSV")
     if options.sheet is not None:
         raise MetalError(f"{path.name!r} is not a workbook, so it has no sheets.", Remedy("Name no sheet", "sheet"))
-    if magic.startswith(b"PAR1") and not magic[4:].decode("latin-1").isprintable():
-        from kb.reading.formats.parquet import read_parquet
+    if path.is_dir() or re.match(_PARQUET, start):
+        from kb.reading.formats.parquet import read_parquet, read_parts
 
-        return read_parquet(path)
-    if re.match(rb"BZh\d1A|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf", magic):
-        raise MetalError(f"{path.name!r} is packed with something other than gzip.", "Unpack it first")
-    gzipped = magic.startswith(b"\x1f\x8b")
-    check_unpacked_size(path, gzipped, limits.MAX_BYTES)
-    file = text_file(path, gzipped, options.encoding)
+        return read_parts(path) if path.is_dir() else read_parquet(path)
+    if re.match(_FEATHER + b"|" + _STATA, start):
+        from kb.reading.formats.whole import read_feather, read_stata
+
+        limits.check_size(path.stat().st_size, limits.MAX_BYTES)
+        return read_feather(path) if re.match(_FEATHER, start) else read_stata(path)
+    if len(members) > 1:
+        what = "a Word document" if "word/document.xml" in members else f"a zip archive of {len(members):,} files"
+        raise MetalError(f"{path.name!r} is {what}, not one table.", "Save the table as a file of its own")
+    return _open_text(Packed(path, start.startswith(b"\x1f\x8b"), "".join(members)), options, trained)
+
+
+def _zip_members(path: Path) -> list[str]:
+    with zipfile.ZipFile(path) as archive:
+        return [name for name in archive.namelist() if not re.search(r"/$|^__MACOSX/|\.DS_Store$", name)]
+
+
+def _open_text(packed: Packed, options: ReadOptions, trained: Reading | None) -> RawTable:
+    path, start = packed.path, packed.start()
+    if archive := _format_named(_OTHER_ARCHIVES, start):
+        raise MetalError(f"{path.name!r} is packed with {archive}.", "Unpack it first")
+    if re.match(b"|".join([b"PK\x03\x04", _OLD_WORKBOOK, _PARQUET, _FEATHER, _STATA]), start):
+        raise MetalError(f"{path.name!r} is an archive of something other than text.", "Unpack it first")
+    if other := _format_named(_OTHER_BINARIES, start):
+        raise _not_read(path, other)
+    packed.check_size(limits.MAX_BYTES)
+    file = text_file(packed, options.encoding)
     with file.open() as text:
-        lines = (line.strip().lower() for line in text.read(_ARFF_HEAD).splitlines())
-    if next((line for line in lines if line and not line.startswith("%")), "").startswith("@relation"):
+        head = text.read(_TEXT_HEAD)
+    lines = (line.strip() for line in head.splitlines())
+    first = next((line for line in lines if line and not line.startswith("%")), "")
+    if first.lower().startswith("@relation"):
         from kb.reading.formats.arff import read_arff
 
         return read_arff(file)
+    if re.fullmatch(r'\{\s*".*\}', first):
+        from kb.reading.formats.whole import read_json_lines
+
+        return read_json_lines(file)
+    if other := _format_named(_OTHER_TEXTS, head):
+        raise _not_read(path, other)
     from kb.reading.formats.delimited import read_delimited
 
     return read_delimited(file, options, trained)
+
+
+def _format_named(formats: dict[str, AnyStr], start: AnyStr) -> str | None:
+    return next((name for name, pattern in formats.items() if re.match(pattern, start)), None)
+
+
+def _not_read(path: Path, what: str) -> MetalError:
+    return MetalError(f"{path.name!r} is {what}, which METAL does not read.", "Save the table as CSV or Parquet")

@@ -57,6 +57,8 @@ def read_target(raw: RawTable, name: str, task: Task | None, asked: Role | None,
         task = "regression" if asked == "numeric" else "classification"
     cells = raw.column(name)
     typed = type_column(cells, raw.conventions, insist=task == "regression")
+    if isinstance(typed, Text) and raw.conventions.stores_types:
+        typed = replace(typed, literal=True)  # a class called NA must not lose its rows
     notes = []
     if not chosen:
         remedy = Remedy("If it is not, name the target", "target")
@@ -70,7 +72,8 @@ def read_target(raw: RawTable, name: str, task: Task | None, asked: Role | None,
     class_counts: dict[str, int] = {}
     labels: tuple[Label, ...] = ()
     if task == "classification":
-        levels = _as_classes(name, typed, cells, as_written=asked == "symbolic")
+        stored_numerals = raw.conventions.stores_types and isinstance(typed, Quantity) and typed.format.kind == "number"
+        levels = _as_classes(name, typed, cells, as_written=asked == "symbolic" or stored_numerals)
         answered = levels.codes >= 0
         content = replace(levels, codes=levels.codes[answered])
         classes, labels = _class_names(levels, cells, from_text=raw.origin.format in _TEXT_FORMATS)
@@ -93,13 +96,16 @@ def _guess_task(typed: Quantity | Text) -> tuple[Task, Note | None]:
     if isinstance(typed, Text):
         return "classification", None
     known = typed.known_amounts
-    distinct = len(np.unique(known))
+    counts = np.unique(known, return_counts=True)[1]
+    distinct = len(counts)
     whole = typed.format.kind == "number" and bool((known == np.floor(known)).all())
     if distinct <= 2:
         return "classification", None
     held = f"holds {distinct:,} different {'whole numbers' if whole else 'values'}"
     could_be_classes = whole and distinct <= min(limits.MAX_CLASSES, len(known) / 3)
-    if could_be_classes and distinct <= MOST_NUMBERED_CLASSES:
+    # Amounts that are mostly 0 have few different values too, but nearly all of them are rare.
+    scattered = distinct > 5 and 2 * counts.max() > len(known) and np.quantile(counts, 0.75) < _SMALL_CLASS
+    if could_be_classes and distinct <= MOST_NUMBERED_CLASSES and not scattered:
         return "classification", Note(f"{held}, taken as classes.", _AS_AMOUNTS)
     if could_be_classes or distinct <= MOST_NUMBERED_CLASSES:
         return "regression", Note(f"{held}, taken as amounts.", _AS_CLASSES)
@@ -131,7 +137,7 @@ def _class_names(levels: Levels, cells: pa.ChunkedArray, *, from_text: bool) -> 
             counts[levels.codes[row]][text] += column.counts[index]
             row_of[text] = row
     spellings = list(map(commonest, counts))
-    classes = spellings if is_text(cells) else levels.labels
+    classes = spellings if is_text(cells) or pa.types.is_integer(cells.type) else levels.labels
     if from_text:
         return classes, _as_pandas_reads(classes)
     stored = [cells[row_of[spelling]].as_py() for spelling in spellings]

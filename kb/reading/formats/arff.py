@@ -5,44 +5,80 @@ import re
 import arff
 import pyarrow as pa
 
-from kb.model.reading import Origin
 from kb.reading import limits
-from kb.reading.formats.textfile import TextFile, check_unpacked_size
+from kb.reading.formats.textfile import TextFile
 from kb.reading.raw import RawTable, name_columns
 from solver.errors import MetalError
 
-
-def arff_for_library(text: str) -> str:
-    """liac-arff rejects date attributes and truncates integer ones, so declare them as strings and reals."""
-    attribute = r"""(?im)^[ \t]*@attribute\s+('.*?'|".*?"|[^\s{]+)[ \t]*"""
-    text = re.sub(attribute + r"(?<=\s)date\b.*", r"@attribute \1 string", text)
-    text = re.sub(attribute + r"(?<=\s)(integer|real|numeric)\b.*", r"@attribute \1 real", text)
-    return re.sub(r"(?im)^[ \t]*(@relation|@attribute)\s+", r"\1 ", text)
+_ATTRIBUTE = r"""(?im)^[ \t]*@attribute\s+('.*?'|".*?"|[^\s{]+)[ \t]*"""
+# A % outside quotes starts a comment, unless it ends a value such as 5%.
+_QUOTED_OR_COMMENT = re.compile(
+    r"""('(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*"|\d%(?=[ \t]*(?:[,}]|$)))|%.*""", re.MULTILINE
+)
+_JAVA_FIELDS = {
+    "yy": "%y", "y+": "%Y", "MM?": "%m", "MMM": "%b", "M+": "%B", "dd?": "%d", "D+": "%j", "E{1,3}": "%a", "E+": "%A",
+    "HH?": "%H", "hh?": "%I", "mm?": "%M", "ss?": "%S", "S+": "%f", "a": "%p", "Z+|X+": "%z",
+}  # fmt: skip
+_FAULTS = {
+    arff.BadDataFormat: "has the wrong cells",
+    arff.BadNominalValue: "has a value that its attribute does not declare",
+    arff.BadNumericalValue: "has text in a numeric attribute",
+    arff.BadAttributeName: "repeats an attribute's name",
+    arff.BadAttributeType: "declares a type that is not numeric, nominal, string or date",
+}
 
 
 def read_arff(file: TextFile) -> RawTable:
-    check_unpacked_size(file.path, file.gzipped, limits.MAX_ARFF_BYTES)
+    file.check_size(limits.MAX_PARSED_BYTES)
     with file.open() as stream:
         text = re.sub(r"\r\n?", "\n", stream.read())
+    uncommented = (_QUOTED_OR_COMMENT.sub(r"\1", line) if "%" in line else line for line in text.split("\n"))
+    text = "\n".join(line.strip() or "%" for line in uncommented)  # the library would not count empty first lines
     lines, width = _data_lines(text)
     limits.check_shape(len(lines), width, limits.MAX_ARFF_CELLS)
     try:
-        content = arff.loads(arff_for_library(text))
-    except (arff.ArffException, ValueError) as error:
-        cause = str(error) if not isinstance(error, arff.BadDataFormat) else f"Line {error.line} has the wrong cells."
-        raise MetalError(
-            f"{file.path.name!r} is not valid ARFF. {cause[:200]}", "Correct it, or save it as CSV"
-        ) from None
+        content = arff.loads(_for_library(text))
+    except (arff.ArffException, ValueError, LookupError) as error:
+        # The library's own message fails on a value with a % in it.
+        fault = f": line {error.line:,} {_FAULTS.get(type(error), 'is malformed')}" if hasattr(error, "line") else ""
+        raise MetalError(f"{file.path.name!r} is not valid ARFF{fault}.", "Correct it, or save it as CSV") from None
+    declared_dates = re.findall(_ATTRIBUTE + r"(?<=\s)date[ \t]+(\S.*)", text)
+    date_patterns = {name.strip("'\""): pattern.strip() for name, pattern in declared_dates}
 
     def fetch(position: int) -> pa.ChunkedArray:
-        declared = content["attributes"][position][1]
+        name, declared = content["attributes"][position]
         cells = [row[position] for row in content["data"]]
+        if name in date_patterns:
+            cells = _in_iso_form(cells, date_patterns[name])
         column = pa.chunked_array([cells], pa.float64() if declared == "REAL" else pa.string())
         return column.dictionary_encode() if isinstance(declared, list) else column
 
     positions = name_columns([name for name, _ in content["attributes"]])
-    origin = Origin("arff", str(file.path), file.encoding, file.gzipped)
-    return RawTable(positions, len(content["data"]), fetch, origin, lines.__getitem__, notes=file.notes)
+    return RawTable(positions, len(content["data"]), fetch, file.origin("arff"), lines.__getitem__, notes=file.notes)
+
+
+def _for_library(text: str) -> str:
+    """liac-arff rejects date attributes and truncates integer ones, so declare them as strings and reals."""
+    text = re.sub(_ATTRIBUTE + r"(?<=\s)date\b.*", r"@attribute \1 string", text)
+    text = re.sub(_ATTRIBUTE + r"(?<=\s)(integer|real|numeric)\b.*", r"@attribute \1 real", text)
+    return re.sub(r"(?im)^[ \t]*(@relation|@attribute)\s+", r"\1 ", text)
+
+
+def _in_iso_form(cells: list[str | None], java_pattern: str) -> list[str | None]:
+    """Dates in the declared pattern, spelled so that they can be read in one way only. Other cells stay."""
+    import pandas as pd
+
+    def directive(part: re.Match[str]) -> str:
+        return next((code for field, code in _JAVA_FIELDS.items() if re.fullmatch(field, part[0])), part[0].strip("'"))
+
+    form = re.sub(
+        r"'[^']*'|([A-Za-z])\1*", directive, re.sub(r"""^(["'])(.*)\1$""", r"\2", java_pattern).replace("\\'", "'")
+    )
+    try:
+        stamps = pd.to_datetime(cells, format=form, errors="coerce", utc=True).tz_localize(None)
+    except (ValueError, re.error):  # Python has no such pattern
+        return cells
+    return [cell if stamp is pd.NaT else stamp.isoformat() for cell, stamp in zip(cells, stamps, strict=True)]
 
 
 def _data_lines(text: str) -> tuple[list[int], int]:

@@ -2,10 +2,12 @@
 
 import csv
 import io
+import os
 import re
 from bisect import bisect_right
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import cache
 from itertools import chain, islice
 
@@ -14,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from kb.model.reading import Origin, Reading
+from kb.model.reading import Reading
 from kb.model.request import ReadOptions
 from kb.reading import layout, limits
 from kb.reading.cells import flags
@@ -57,14 +59,8 @@ def read_delimited(file: TextFile, options: ReadOptions, trained: Reading | None
         body.try_arrow(lines_above=top[header.body][0] - 1)
     if body.lines_above is None:
         body.survey()
-    origin = Origin(
-        "delimited",
-        str(file.path),
-        file.encoding,
-        file.gzipped,
-        separator,
-        rows_above=header.body,
-        has_header=any(header.headings),
+    origin = replace(
+        file.origin("delimited"), separator=separator, rows_above=header.body, has_header=any(header.headings)
     )
     raw = RawTable(
         name_columns(header.headings),
@@ -90,10 +86,8 @@ def _head(file: TextFile) -> str:
     """The first lines, whole."""
     with file.open() as text:
         head = text.read(LONGEST_RECORD)
-    if head[:1000].count("\0") * 4 > len(head[:1000]) or re.match(r"%PDF|.{0,200}[\1-\6]", head):
+    if head[:1000].count("\0") * 4 > len(head[:1000]) or re.match(r".{0,200}[\1-\6]", head):
         raise undecodable(file.path)
-    if re.match(r'\s*(\[\s*)?\{\s*"|\s*<(\?xml|!doctype|html|table)', head, re.IGNORECASE):
-        raise MetalError(f"{file.path.name!r} holds JSON, XML or a web page, not a table.", "Save the table as CSV")
     if len(head) < LONGEST_RECORD:
         return head
     end = max(head.rfind("\n"), head.rfind("\r"))
@@ -265,7 +259,8 @@ class _Body:
         )
         parsing = arrow_csv.ParseOptions(delimiter=self.separator, newlines_in_values=True)
         converting = arrow_csv.ConvertOptions(column_types=self.schema, null_values=[""], strings_can_be_null=True)
-        with pa.input_stream(self.file.path, compression="gzip" if self.file.gzipped else None) as stream:
+        source = self.file.open_bytes() if self.file.member else pa.OSFile(os.fsencode(self.file.path))
+        with pa.input_stream(source, compression="gzip" if self.file.gzipped else None) as stream:
             for batch in arrow_csv.open_csv(stream, reading, parsing, converting):
                 blank = _are_blank(batch)
                 yield batch.filter(~blank) if blank.any() and not self.keeps_empty else batch

@@ -1,5 +1,6 @@
 """A table that a Python program holds: a frame, an Arrow table, a dict of columns or a list of rows."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,8 +10,8 @@ import pyarrow as pa
 
 from kb.model.reading import Origin
 from kb.reading import limits
-from kb.reading.cells import cell_text, in_plain_type
-from kb.reading.raw import RawTable, name_columns
+from kb.reading.cells import cell_text
+from kb.reading.raw import STORED, RawTable, name_columns
 from solver.errors import MetalError
 from solver.names import counted, quoted
 
@@ -19,19 +20,76 @@ _WHAT_IS_READ = "Give a pandas or Polars frame, an Arrow table, a dict of column
 
 
 def read_frame(frame: Any, origin: Origin = _IN_MEMORY) -> RawTable:
-    headings, columns = _columns_of(frame)
+    headings, columns, declared = _columns_of(frame)
     n_rows = len(columns[0]) if columns else 0
     for heading, column in zip(headings, columns, strict=True):
         if len(column) != n_rows:
             lengths = f"{quoted(headings[0])} has {counted(n_rows, 'value')} and {quoted(heading)} has {len(column):,}"
             raise MetalError(f"The columns differ in length: {lengths}.", "Give each column one value for each row")
     limits.check_shape(n_rows, len(columns))
-    return RawTable(name_columns(headings), n_rows, lambda at: in_plain_type(_to_arrow(columns[at])), origin)
+
+    def fetch(position: int) -> pa.ChunkedArray:
+        name = headings[position]
+        try:
+            return stored_column(name, _to_arrow(columns[position]), declared.get(name, ""))
+        except UnicodeError:
+            raise _bad_text(name) from None
+
+    return RawTable(stored_positions(headings), n_rows, fetch, origin, conventions=STORED)
 
 
-def _columns_of(frame: Any) -> tuple[list[str], list[Any]]:
+def stored_positions(headings: list[str]) -> dict[str, int]:
+    """Without the column in which pandas stores a frame's unnamed index."""
+    return {name: at for name, at in name_columns(headings).items() if not re.match(r"__index_level_\d", name)}
+
+
+def pandas_types(schema: pa.Schema) -> dict[str, str]:
+    """What pandas noted beside the columns that it stored as plain numbers: "categorical", or a period's dtype."""
+    try:
+        return {
+            column["field_name"]: "categorical" if column["pandas_type"] == "categorical" else str(column["numpy_type"])
+            for column in schema.pandas_metadata["columns"]
+        }
+    except (TypeError, ValueError, KeyError):  # another program wrote the file
+        return {}
+
+
+def stored_column(name: str, cells: pa.ChunkedArray, pandas_type: str = "") -> pa.ChunkedArray:
+    """Stored cells, checked, and in one of the types that Arrow's functions take."""
+    if isinstance(cells.type, pa.BaseExtensionType):
+        cells = pa.chunked_array([chunk.storage for chunk in cells.chunks], cells.type.storage_type)
+    try:
+        cells.validate(full=True)
+    except pa.ArrowInvalid:
+        raise _bad_text(name) from None
+    kind = cells.type
+    if pandas_type.startswith("period[") and pa.types.is_int64(kind):
+        ordinals = cells.fill_null(pd.NaT.value).to_numpy()
+        return _to_arrow(pd.PeriodIndex.from_ordinals(ordinals, freq=pandas_type.removeprefix("period[")[:-1]))
+    if pandas_type == "categorical" and (pa.types.is_integer(kind) or pa.types.is_float64(kind)):
+        return cells.dictionary_encode()
+    if pa.types.is_string_view(kind):
+        return cells.cast(pa.large_string())
+    if pa.types.is_dictionary(kind) and pa.types.is_string_view(kind.value_type):
+        return cells.cast(pa.dictionary(pa.int32(), pa.large_string()))
+    if pa.types.is_timestamp(kind) and kind.tz:
+        try:
+            pa.scalar(0, kind).cast(pa.string()), pa.scalar(0, kind).as_py()
+        except (pa.ArrowException, ValueError, KeyError):  # an unknown zone; the stored times are in UTC anyway
+            return cells.cast(pa.timestamp(kind.unit, "UTC"))
+    return cells
+
+
+def _bad_text(name: str) -> MetalError:
+    return MetalError(
+        f"The column {quoted(name)} holds text that is not UTF-8, or is damaged.", "Export it again, in UTF-8"
+    )
+
+
+def _columns_of(frame: Any) -> tuple[list[str], list[Any], dict[str, str]]:
+    """The names, the columns, and what pandas noted about their types."""
     if isinstance(frame, pd.DataFrame):
-        return [str(label) for label in frame.columns], [series for _, series in frame.items()]
+        return [str(label) for label in frame.columns], [series for _, series in frame.items()], {}
     if isinstance(frame, list | tuple) and all(isinstance(row, Mapping) for row in frame):
         keys = dict.fromkeys(key for row in frame for key in row)
         frame = {key: [row.get(key) for row in frame] for key in keys}
@@ -42,12 +100,12 @@ def _columns_of(frame: Any) -> tuple[list[str], list[Any]]:
                     f"The dict's entry {quoted(str(key))} is not a column of values.",
                     "Give a list for each column, or put a single row's dict into a list",
                 )
-        return [str(key) for key in frame], list(frame.values())
+        return [str(key) for key in frame], list(frame.values()), {}
     try:
         table = pa.RecordBatchReader.from_stream(frame).read_all()
     except (TypeError, ValueError, pa.ArrowException):
         raise MetalError(f"This {type(frame).__name__} is not a table with named columns.", _WHAT_IS_READ) from None
-    return table.column_names, table.columns
+    return table.column_names, table.columns, pandas_types(table.schema)
 
 
 def _is_column(column: Any) -> bool:

@@ -1,7 +1,8 @@
-"""Parquet files, whose columns come with their types."""
+"""A Parquet file, or a folder of Parquet parts. Columns come with their types."""
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,42 +11,100 @@ import pyarrow.parquet as pq
 
 from kb.model.reading import Origin
 from kb.reading import limits
-from kb.reading.cells import in_plain_type
-from kb.reading.raw import Columns, RawTable, name_columns
+from kb.reading.formats.frame import pandas_types, stored_column, stored_positions
+from kb.reading.raw import STORED, Columns, RawTable
 from solver.errors import MetalError
+
+_OLD_TIMESTAMPS = "us"  # INT96 is otherwise read in nanoseconds, which wrap round after the year 2262
 
 
 def read_parquet(path: Path) -> RawTable:
     with _refusing_damage(path):
-        file = pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 16)
-        facts, headings = file.metadata, file.schema_arrow.names
-    limits.check_shape(facts.num_rows, len(headings))
-    limits.check_size(sum(facts.row_group(at).total_byte_size for at in range(facts.num_row_groups)), limits.MAX_BYTES)
+        source = pa.OSFile(os.fsencode(path))
+        file = pq.ParquetFile(
+            source, pre_buffer=False, buffer_size=1 << 16, coerce_int96_timestamp_unit=_OLD_TIMESTAMPS
+        )
+        return _raw_table(
+            path,
+            file.schema_arrow,
+            [file.metadata],
+            lambda names: file.read(names, use_threads=False),
+            lambda names, rows: file.iter_batches(rows, columns=names, use_threads=False),
+        )
+
+
+def read_parts(folder: Path) -> RawTable:
+    """The parts in the order of their numbers. Subfolders named like `year=2024` give a column."""
+    from pyarrow import dataset
+
+    parts = [part for part in folder.rglob("*") if part.suffix in (".parquet", ".pq", ".parq") and part.is_file()]
+    parts = [part for part in parts if not any(name[0] in "._" for name in part.relative_to(folder).parts)]
+    names = sorted(map(str, parts), key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), name))
+    if not names:
+        raise MetalError(f"{folder.name!r} is a folder, and holds no Parquet parts.", "Name a saved file")
+    if (folder / "_delta_log").exists():  # its parts include rows that were deleted since
+        raise MetalError(f"{folder.name!r} is a Delta Lake table, which METAL does not read.", "Export it as Parquet")
+    if re.search("[\ud800-\udfff]", "".join(names)):
+        raise MetalError(f"The parts in {folder.name!r} cannot be opened: a name is not UTF-8.", "Rename it")
+    with _refusing_damage(folder):
+        form = dataset.ParquetFileFormat(coerce_int96_timestamp_unit=_OLD_TIMESTAMPS, pre_buffer=False)
+        whole = dataset.dataset(names, format=form, partitioning="hive", partition_base_dir=str(folder))
+        pieces = list(whole.get_fragments())
+        schema = pa.unify_schemas(
+            [whole.schema, *(piece.physical_schema for piece in pieces)], promote_options="permissive"
+        )
+        whole = dataset.FileSystemDataset(pieces, schema, form, whole.filesystem)
+        return _raw_table(
+            folder,
+            schema,
+            [piece.metadata for piece in pieces],
+            lambda names: whole.to_table(names, use_threads=False),
+            lambda names, rows: whole.to_batches(names, batch_size=rows, batch_readahead=1, fragment_readahead=1),
+        )
+
+
+def _raw_table(
+    path: Path,
+    schema: pa.Schema,
+    facts: list[pq.FileMetaData],
+    read: Callable[[list[str]], pa.Table],
+    read_batches: Callable[[list[str], int], Iterable[pa.RecordBatch]],
+) -> RawTable:
+    headings, declared, n_rows = schema.names, pandas_types(schema), sum(part.num_rows for part in facts)
+    limits.check_shape(n_rows, len(headings))
+    size = sum(part.row_group(at).total_byte_size for part in facts for at in range(part.num_row_groups))
+    limits.check_size(size, limits.MAX_BYTES)
 
     def pick(table: pa.Table, position: int) -> pa.ChunkedArray:
         """Columns are asked for by name, and a name may be repeated."""
-        namesakes = table.schema.get_all_field_indices(headings[position])
-        return in_plain_type(table.column(namesakes[headings[:position].count(headings[position])]))
+        name = headings[position]
+        namesakes = table.schema.get_all_field_indices(name)
+        return stored_column(name, table.column(namesakes[headings[:position].count(name)]), declared.get(name, ""))
 
     def fetch(position: int) -> pa.ChunkedArray:
         with _refusing_damage(path):
-            return pick(file.read([headings[position]], use_threads=False), position)
+            cells = pick(read([headings[position]]), position)
+            if len(cells) != n_rows:
+                raise pa.ArrowInvalid("rows are lost")
+            return cells
 
     def stream(positions: list[int]) -> Iterator[Columns]:
         names = list(dict.fromkeys(headings[at] for at in positions))
         with _refusing_damage(path):
-            for batch in file.iter_batches(limits.batch_rows(len(positions)), columns=names, use_threads=False):
+            for batch in read_batches(names, limits.batch_rows(len(positions))):
                 table = pa.Table.from_batches([batch])
                 yield [pick(table, at) for at in positions]
 
-    # pandas stores a frame's unnamed index as a column.
-    positions = {name: at for name, at in name_columns(headings).items() if not re.match(r"__index_level_\d", name)}
-    return RawTable(positions, facts.num_rows, fetch, Origin("parquet", str(path)), stream=stream)
+    origin = Origin("parquet", str(path))
+    return RawTable(stored_positions(headings), n_rows, fetch, origin, conventions=STORED, stream=stream)
 
 
 @contextmanager
 def _refusing_damage(path: Path) -> Iterator[None]:
     try:
         yield
-    except (pa.ArrowException, OSError):
+    except (pa.ArrowException, OSError, ValueError, LookupError):
+        if path.is_dir():
+            cause = f"The Parquet parts in {path.name!r} are damaged, or do not fit together."
+            raise MetalError(cause, "Export them again, or name one part") from None
         raise MetalError(f"{path.name!r} is a damaged or unfinished Parquet file.", "Export or copy it again") from None

@@ -1,12 +1,14 @@
-"""A file of text, perhaps gzipped, and its encoding."""
+"""A file of text, perhaps gzipped or zipped, and its encoding."""
 
 import codecs
 import gzip
 import io
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, cast
 
+from kb.model.reading import Format, Origin
 from kb.reading import limits
 from solver.errors import MetalError, Note, Remedy
 
@@ -15,22 +17,48 @@ _BEST_GZIP_RATIO = 1032
 
 
 @dataclass(frozen=True)
-class TextFile:
+class Packed:
+    """Where a file's bytes are: in the file itself, gzipped, or in the one member of a zip archive."""
+
     path: Path
-    gzipped: bool
-    encoding: str
+    gzipped: bool = False
+    member: str = ""
+
+    def open_bytes(self) -> IO[bytes]:
+        if not self.member:
+            return cast(IO[bytes], gzip.open(self.path)) if self.gzipped else self.path.open("rb")
+        with zipfile.ZipFile(self.path) as archive:
+            if archive.getinfo(self.member).flag_bits & 1:
+                raise MetalError(f"{self.path.name!r} is protected by a password.", "Unpack it first")
+            return archive.open(self.member)
+
+    def start(self) -> bytes:
+        with self.open_bytes() as stream:
+            return stream.read(512)
+
+    def check_size(self, limit: int) -> None:
+        size = self.path.stat().st_size
+        limits.check_size(size, limit)
+        if self.member or (self.gzipped and size * _BEST_GZIP_RATIO > limit):
+            # The size that gzip records wraps round at 4 GB, so the bytes are counted.
+            with self.open_bytes() as stream:
+                limits.check_size(stream.seek(limit + 1), limit)
+
+
+@dataclass(frozen=True)
+class TextFile(Packed):
+    encoding: str = "utf-8-sig"
     notes: tuple[Note, ...] = ()
 
     def open(self) -> IO[str]:
-        return io.TextIOWrapper(open_bytes(self.path, self.gzipped), self.encoding, newline="")
+        return io.TextIOWrapper(self.open_bytes(), self.encoding, newline="")
+
+    def origin(self, format: Format) -> Origin:
+        return Origin(format, str(self.path), self.encoding, self.gzipped, member=self.member)
 
 
-def open_bytes(path: Path, gzipped: bool) -> IO[bytes]:
-    return cast(IO[bytes], gzip.open(path)) if gzipped else path.open("rb")
-
-
-def text_file(path: Path, gzipped: bool, encoding: str | None) -> TextFile:
-    name = encoding or _encoding_of(path, gzipped)
+def text_file(packed: Packed, encoding: str | None) -> TextFile:
+    name = encoding or _encoding_of(packed)
     try:
         "".encode(name)
     except (LookupError, ValueError):
@@ -41,14 +69,14 @@ def text_file(path: Path, gzipped: bool, encoding: str | None) -> TextFile:
     remedy = Remedy("If letters look wrong, name the encoding", "encoding")
     note = Note("The file is read as Western European text (cp1252).", remedy)
     notes = (note,) if name == "cp1252" and not encoding else ()
-    return TextFile(path, gzipped, "utf-8-sig" if name == "utf-8" else name, notes)
+    return TextFile(packed.path, packed.gzipped, packed.member, "utf-8-sig" if name == "utf-8" else name, notes)
 
 
-def _encoding_of(path: Path, gzipped: bool) -> str:
+def _encoding_of(packed: Packed) -> str:
     from charset_normalizer import from_bytes
 
     # A large file cannot be handed over whole, and plain ASCII says nothing. UTF-16 needs an even length.
-    with open_bytes(path, gzipped) as stream:
+    with packed.open_bytes() as stream:
         blocks = iter(lambda: stream.read(_BLOCK) + stream.readline(), b"")
         sample = next((block + b"\n" * (len(block) % 2) for block in blocks if not block.isascii()), b"")
     # Tables are no prose, so the statistics of language are switched off: the first encoding that fits is taken.
@@ -61,7 +89,7 @@ def _encoding_of(path: Path, gzipped: bool) -> str:
         preemptive_behaviour=False,
     ).best()
     if found is None:
-        raise undecodable(path)
+        raise undecodable(packed.path)
     return found.encoding
 
 
@@ -70,12 +98,3 @@ def undecodable(path: Path) -> MetalError:
         f"{path.name!r} is not a table, or its text is in another encoding.",
         Remedy("Save it as CSV in UTF-8, or name its encoding, such as shift_jis", "encoding"),
     )
-
-
-def check_unpacked_size(path: Path, gzipped: bool, limit: int) -> None:
-    size = path.stat().st_size
-    limits.check_size(size, limit)
-    if gzipped and size * _BEST_GZIP_RATIO > limit:
-        # The size that gzip records wraps round at 4 GB, so the bytes are counted.
-        with open_bytes(path, gzipped) as stream:
-            limits.check_size(stream.seek(limit + 1), limit)

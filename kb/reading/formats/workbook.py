@@ -1,11 +1,15 @@
-"""One sheet of an xlsx workbook. Cells become text, and are then judged like those of a CSV file."""
+"""One sheet of an Excel or OpenDocument workbook. Cells become text, and are then judged like those of a CSV file."""
 
+import io
 import re
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from kb.model.reading import Origin, Reading
 from kb.model.request import ReadOptions
@@ -15,22 +19,23 @@ from kb.reading.raw import Conventions, RawTable, name_columns
 from solver.errors import MetalError, Note, Remedy
 from solver.names import find_name, listed, matching_names, quoted
 
+# The style of a cell that holds a number below -10^11. If it is a date's, the library panics and prints a trace.
+_STYLE_OF_HUGE_NEGATIVE = re.compile(rb' s="\d+"(?=[^<>]*>(?:<f[^<]*(?:</f>)?)?<v>-(?:\d{12}|[\d.]+[eE]\+?0*[1-9]\d))')
+
 
 def read_workbook(path: Path, options: ReadOptions, trained: Reading | None) -> RawTable:
     decimal = options.decimal or "."
-    try:
-        _check_size(path)
-        with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
-            sheet, notes = _choose_sheet(book, options.sheet, trained)
-            rows = _read_sheet(book, sheet, decimal)
-    except (zipfile.BadZipFile, CalamineError):
-        cause = f"{path.name!r} is a damaged workbook or another zip archive."
-        raise MetalError(cause, "Unpack it, or save it as xlsx or CSV") from None
+    with _opened(path) as book:
+        sheet, notes = _choose_sheet(book, options.sheet, trained)
+        rows = _read_sheet(book, sheet, decimal)
+        merged = book.get_sheet_by_name(sheet).merged_cell_ranges or []
     filled = [at for at, row in enumerate(rows) if not layout.is_blank(row)]
     if not filled:
         raise MetalError(f"The sheet {quoted(sheet)} is empty.", Remedy("Choose another", "sheet"))
+    _fill_merged(rows, merged, across_from=len(rows))
     top = rows[: layout.TOP_ROWS + (options.header_row or filled[0])]
     header = layout.find_header(top, range(1, len(top) + 1), options.header_row, trained)
+    _fill_merged(rows, merged, across_from=header.body)
     filled = [at for at in filled if at >= header.body]
     used = range(header.body, filled[-1] + 1) if filled and layout.keeps_empty_rows(header, trained) else filled
     raw = RawTable(
@@ -44,6 +49,33 @@ def read_workbook(path: Path, options: ReadOptions, trained: Reading | None) -> 
     )
     tail = [(used.index(at), rows[at]) for at in filled[-layout.TAIL_ROWS :]]
     return layout.without_footer(raw if trained else layout.without_empty_columns(raw), tail)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[CalamineWorkbook]:
+    try:
+        with path.open("rb") as stream:
+            is_zip = stream.read(2) == b"PK"
+            stream.seek(0)
+            with CalamineWorkbook.from_filelike(_repacked(stream) if is_zip else stream) as book:
+                yield book
+    except (MetalError, KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException:  # a panic in the library is no Exception
+        cause = f"{path.name!r} is a damaged workbook, has a password, or is another kind of document."
+        raise MetalError(cause, "Open it, and save it again as plain xlsx or CSV") from None
+
+
+def _fill_merged(
+    rows: list[list[str]], merged: list[tuple[tuple[int, int], tuple[int, int]]], across_from: int
+) -> None:
+    """A merged cell's value fills its range. Titles, group names and footnotes are not spread across their row."""
+    for (top, left), (bottom, right) in merged:
+        value = rows[top][left] if top < len(rows) and left < len(rows[top]) else ""
+        for row in rows[top : bottom + 1] if value else ():
+            if any(row[:left]) or any(row[right + 1 :]):
+                width = min(right + 1, len(row)) - left if top >= across_from else 1
+                row[left : left + width] = [value] * width
 
 
 def _read_sheet(book: CalamineWorkbook, name: str, decimal: str, n_rows: int | None = None) -> list[list[str]]:
@@ -85,23 +117,32 @@ def _fit_for_model(book: CalamineWorkbook, name: str, trained: Reading) -> tuple
     return min(named, len(trained.attributes)), _holds_table(book, name), bool(top)
 
 
-def _check_size(path: Path) -> None:
-    with zipfile.ZipFile(path) as archive:
+def _repacked(stream: IO[bytes]) -> io.BytesIO:
+    """A checked copy. The library refuses archives that Excel opens, such as one whose two clocks disagree."""
+    copy = io.BytesIO()
+    with (
+        zipfile.ZipFile(stream) as archive,
+        zipfile.ZipFile(copy, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as packed,
+    ):
         size = sum(entry.file_size for entry in archive.infolist())
         limits.check_size(size, limits.MAX_WORKBOOK_BYTES, "Save the sheet as CSV")
-        for name in archive.namelist():
+        for name in dict.fromkeys(archive.namelist()):
+            content = archive.read(name)
             if name.startswith("xl/worksheets/") and name.endswith(".xml"):
-                _check_extent(archive, name)
+                _check_extent(content)
+                content = _STYLE_OF_HUGE_NEGATIVE.sub(b"", content)
+            packed.writestr(name, content)
+    copy.seek(0)
+    return copy
 
 
-def _check_extent(archive: zipfile.ZipFile, name: str) -> None:
+def _check_extent(sheet: bytes) -> None:
     """One stray value in a far corner would have the whole rectangle up to it held in memory."""
-    with archive.open(name) as sheet:
-        declared = re.search(rb'<dimension ref="(?:\w+:)?([A-Z]+)(\d+)"', sheet.read(4096))
+    declared = re.search(rb'<dimension ref="(?:\w+:)?([A-Z]+)(\d+)"', sheet[:4096])
     if declared and _column_number(declared[1]) * int(declared[2]) <= limits.MAX_WORKBOOK_CELLS:
         return
     rows = columns = 0  # formatting alone also stretches the declared size, so look at the cells
-    for cell in re.finditer(rb'<c r="([A-Z]+)(\d+)"[^>/]*><[vfi]', archive.read(name)):
+    for cell in re.finditer(rb'<c r="([A-Z]+)(\d+)"[^>/]*><[vfi]', sheet):
         rows, columns = max(rows, int(cell[2])), max(columns, _column_number(cell[1]))
     limits.check_shape(rows, columns, limits.MAX_WORKBOOK_CELLS)
 

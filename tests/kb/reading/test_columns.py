@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kb.reading.applying import NewRows
 from kb.reading.spelling import read_number
 from solver.errors import MetalError
 
@@ -69,10 +70,10 @@ def test_roles_can_be_overruled(load_column):
 
 
 def test_spellings_are_merged_aloud_unless_kept_apart(load_column):
-    table, column, _ = load_column(["AA", "Aa", "b"] * 5)
+    table, column, _ = load_column(["RED", "Red", "b"] * 5)
     assert (column.n_levels, column.unsure) == (2, True)
-    assert "'AA' and 'Aa' count as one" in table.notes[0]
-    assert load_column(["AA", "Aa", "b"] * 5, symbolic=("x",))[1].n_levels == 3
+    assert "'RED' and 'Red' count as one" in table.notes[0]
+    assert load_column(["RED", "Red", "b"] * 5, symbolic=("x",))[1].n_levels == 3
 
 
 def test_an_ambiguous_date_is_flagged_until_settled(load_column):
@@ -108,3 +109,47 @@ def test_grouped_numbers_round_trip(cents, marks, currency):
 @pytest.mark.parametrize("text", ["1,2,3", "10-14", "1.2.3", "(12", "12:30", "A1", "1/2", "12 34", "."])
 def test_what_is_no_number(text):
     assert read_number(text, ".") is None
+
+
+@pytest.mark.parametrize(
+    ("cells", "n_levels"),
+    [
+        (["Bb", "BB", "bb", "Cc"], 4),
+        (["mW", "MW", "kW"], 3),
+        (["q", "Q"], 2),
+        (list("abcdefghijABCDEFGHIJ"), 20),
+        (["no", "No", "NO", "yes"], 2),
+        (["m", "M", "f", "F"], 2),
+        (["x", "X", ""], 1),
+        ([f"-{2**60 + at}" for at in range(3)], 3),
+    ],
+)
+def test_values_that_differ_in_meaning_stay_apart(cells, n_levels, load_column):
+    assert load_column(cells * 6)[1].n_levels == n_levels
+
+
+def test_symbolic_numbers_keep_their_spellings_apart(load_column):
+    table, column, _ = load_column(["2.1", "2.10", "2.2"] * 4, symbolic=("x",))
+    assert column.n_levels == 3
+    (batch,) = NewRows(table.reading, {"order": [1, 2], "x": ["2.10", "2.20"]})
+    assert batch.attributes["x"].tolist() == ["2.10", "2.20"]
+    assert load_column(["2", "2.0", "3"] * 4, symbolic=("x",))[1].n_levels == 2
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1 days 12:00:00", "0 days 06:00:00", "-1 days +18:00:00"],
+        ["1 day, 12:00:00", "6:00:00", "-1 day, 18:00:00"],
+        ["36:00", "06:00:00.0", "-6:00"],
+        ["P1DT12H", "PT360M", "-PT6H"],
+    ],
+)
+def test_durations_are_days(cells, load_column):
+    _, column, values = load_column(cells * 4)
+    assert (column.reason, values[:3].tolist()) == ("durations, as days", [1.5, 0.25, -0.25])
+
+
+def test_a_period_is_its_first_day(load_column):
+    values = load_column(["Q2 2024", "2024-Q3", "2024-W02"] * 4)[2]
+    assert values[:3].astype(str).tolist() == ["2024-04-01", "2024-07-01", "2024-01-08"]

@@ -1,10 +1,19 @@
 import gzip
-from datetime import date, time
+import io
+import os
+import re
+import sys
+import zipfile
+from datetime import date, datetime, time, timedelta
+from pathlib import Path
 
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
+from kb.reading.applying import NewRows
 from kb.reading.strict import read_strictly
 from solver.errors import MetalError
 
@@ -98,3 +107,175 @@ def test_sparse_arff_and_its_numbered_levels(load):
     table = load(head + "{0 2.5, 2 p}\n{1 2}\n{0 ?}\n" * 4)
     assert [column.role for column in table.columns] == ["numeric", "symbolic", "target"]
     assert (table.class_counts, table.missing_share) == ({"n": 8, "p": 4}, 1 / 6)
+
+
+def zipped(members):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return packed.getvalue()
+
+
+def as_ods(rows):
+    def cell(text):
+        kind = f'"float" office:value="{text}"' if re.fullmatch(r"-?[\d.]+", text) else '"string"'
+        return f"<table:table-cell office:value-type={kind}><text:p>{text}</text:p></table:table-cell>"
+
+    body = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in rows)
+    sheet = f'<office:spreadsheet><table:table table:name="One">{body}</table:table></office:spreadsheet>'
+    return zipped(
+        {
+            "mimetype": "application/vnd.oasis.opendocument.spreadsheet",
+            "META-INF/manifest.xml": "<manifest:manifest/>",
+            "content.xml": f"<office:document-content><office:body>{sheet}</office:body></office:document-content>",
+        }
+    )
+
+
+def write_parts(frame, folder):
+    folder.mkdir()
+    (folder / "_SUCCESS").touch()
+    for part in range(20):
+        frame[2 * part : 2 * part + 2].to_parquet(folder / f"part-{part}.parquet", index=False)
+
+
+WRITERS = {
+    "csv": lambda frame, path: frame.to_csv(path, index=False),
+    "parquet": lambda frame, path: path.write_bytes(frame.to_parquet()),
+    "feather": lambda frame, path: frame.to_feather(path),
+    "jsonl": lambda frame, path: frame.to_json(path, orient="records", lines=True, date_format="iso"),
+    "jsonl.gz": lambda frame, path: frame.to_json(path, orient="records", lines=True, date_format="iso"),
+    "dta": lambda frame, path: frame.to_stata(path, write_index=False, version=118),
+    "old.dta": lambda frame, path: frame.to_stata(path, write_index=False),
+    "zip": lambda frame, path: path.write_bytes(zipped({"in/a.csv": frame.to_csv(index=False), "__MACOSX/._a": ""})),
+    "ods": lambda frame, path: path.write_bytes(as_ods([list(frame), *frame.astype(str).to_numpy()])),
+    "xlsx": lambda frame, path: frame.to_excel(path, index=False),
+    "parts": write_parts,
+}
+
+
+@pytest.mark.parametrize("form", WRITERS)
+def test_each_format_gives_the_same_table_and_the_same_new_rows(form, customers, save, tmp_path, load):
+    clean = load(customers)
+    WRITERS[form](pd.read_csv(save(customers), parse_dates=["joined"]), path := tmp_path / f"other.{form}")
+    assert load(path).fingerprint == clean.fingerprint
+    found = pd.concat([batch.attributes for batch in NewRows(clean.reading, path)])
+    pd.testing.assert_frame_equal(found, clean.attributes.sort_index(), check_index_type=False)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux allows such names")
+@pytest.mark.parametrize("form", ["csv", "parquet", "feather", "jsonl.gz", "dta", "zip", "xlsx"])
+def test_a_name_that_is_not_utf8_opens(form, customers, save, tmp_path, load):
+    WRITERS[form](pd.read_csv(save(customers)), tmp_path / f"other.{form}")
+    table = load((tmp_path / f"other.{form}").rename(tmp_path / os.fsdecode(b"caf\xe9.bin")))
+    assert (table.name, table.n_examples) == ("caf\ufffd", 40)
+
+
+def test_parts_take_columns_from_their_folders(customers, save, tmp_path, load):
+    pd.read_csv(save(customers)).to_parquet(tmp_path / "parts", partition_cols=["churn"])
+    assert load(tmp_path / "parts").fingerprint == load(customers).fingerprint
+    pd.DataFrame({"age": ["old"]}).to_parquet(tmp_path / "parts" / "more.parquet")
+    with pytest.raises(MetalError, match="do not fit together"):
+        load(tmp_path / "parts")
+
+
+def test_an_old_workbook(load):
+    attributes = load(Path(__file__).with_name("files") / "plots.xls").attributes.sort_index()
+    assert attributes.iloc[-1].tolist() == ["west", pd.Timestamp("2024-03-12"), 5.5]
+
+
+def test_a_merged_cell_fills_its_range_but_a_title_does_not(save_book, load):
+    rows = [[f"team {at}" if at % 4 == 0 else None, at / 2, at / 4, "ab"[at % 2]] for at in range(12)]
+    book = openpyxl.load_workbook(path := save_book(S=[["Our teams"], ["team", "u", "v", "y"], *rows, ["Source: us"]]))
+    for cells in ("A1:D1", "A3:A6", "A7:A10", "A11:A14", "B5:C5", "A15:D15"):
+        book["S"].merge_cells(cells)
+    book.save(path)
+    table = load(path)
+    assert (table.n_examples, table.missing_share) == (12, 0)
+    assert table.attributes.loc[2].tolist() == ["team 0", 1, 1]
+
+
+def test_a_sheets_durations_and_an_impossible_date(save_book, load, capfd):
+    rows = [[timedelta(hours=at), date(2020, 1, 1 + at), "ab"[at % 2]] for at in range(24)]
+    book = openpyxl.load_workbook(path := save_book(S=[["wait", "day", "y"], *rows]))
+    book["S"]["B5"], book["S"]["B5"].number_format = -3e14, "yyyy-mm-dd"
+    book.save(path)
+    table = load(path, target="y")
+    assert table.attributes.loc[6, "wait"] == 0.25
+    assert pd.isna(table.attributes.loc[3, "day"]) and "no date in 1 cell" in table.notes[-1]
+    assert capfd.readouterr().err == ""
+
+
+def test_a_workbook_whose_clocks_disagree(customers, save_book, save, load):
+    content = bytearray(save_book(S=customers).read_bytes())
+    for entry in re.finditer(b"PK\x03\x04", bytes(content)):
+        content[entry.start() + 10] ^= 1
+    assert load(save(bytes(content))).n_examples == 40
+
+
+@pytest.fixture
+def load_stored(tmp_path, load):
+    def load_stored(x, y=None, **writing):
+        columns = {"n": [at / 2 for at in range(len(x))], "x": x, "y": y or ["a", "b"] * (len(x) // 2)}
+        pq.write_table(pa.table(columns), tmp_path / "data.parquet", **writing)
+        return load(tmp_path / "data.parquet", target="y")
+
+    return load_stored
+
+
+def test_stored_words_are_not_gaps(load_stored):
+    table = load_stored(["NA", "DE", "ZA", None] * 3, ["null", "N/A", "some"] * 4)
+    assert table.reading.attributes[1].levels == ("DE", "NA", "ZA")
+    assert table.class_counts == {"N/A": 4, "null": 4, "some": 4}
+    assert load_stored(pa.array(["null", "full"] * 6).dictionary_encode()).missing_share == 0
+    assert load_stored(["1.5", "NA", "2.5"] * 4).columns[1].role == "numeric"
+
+
+def test_stored_codes_stay_apart(load_stored):
+    codes = [2**60 + at % 3 for at in range(12)]
+    table = load_stored(codes, codes)
+    assert (table.columns[1].n_levels, table.reading.labels) == (3, tuple(codes[:3]))
+    assert load_stored([2**60 + at * 10**12 for at in range(12)]).columns[1].role == "numeric"
+    assert load_stored([1, 2] * 6, ["1.2", "1.20"] * 6).reading.labels == ("1.2", "1.20")
+
+
+def test_unusual_stored_types(load_stored):
+    stamps = [datetime(9999, 12, 31), datetime(1500, 1, 1)] * 6
+    assert load_stored(stamps, use_deprecated_int96_timestamps=True).attributes["x"].max() == stamps[0]
+    assert load_stored(pa.array(["u", "v"] * 6, pa.string_view())).columns[1].n_levels == 2
+    zoned = pa.array([0, 1000] * 6, pa.timestamp("ms", "Mars/Olympus"))
+    assert load_stored(zoned).attributes["x"].max() == pd.Timestamp("1970-01-01 00:00:01")
+    with pytest.raises(MetalError, match="'x' holds text that is not UTF-8"):
+        load_stored(pa.array([b"\xfc", b"u"] * 6).view(pa.string()))
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet", "feather"])
+@pytest.mark.parametrize("frequency", ["M", "Q", "W"])
+def test_periods_are_dates(form, frequency, tmp_path, load):
+    periods = pd.period_range("2020-01-06", periods=12, freq=frequency)
+    WRITERS[form](pd.DataFrame({"x": periods, "y": ["a", "b"] * 6}), tmp_path / "data")
+    assert load(tmp_path / "data").attributes["x"].sort_index().tolist() == periods.to_timestamp().tolist()
+
+
+def test_numbered_categories_stay_categories_in_parquet(tmp_path, load):
+    pd.DataFrame({"x": pd.Categorical([1, 2, 30] * 4), "y": ["a", "b"] * 6}).to_parquet(tmp_path / "data")
+    assert load(tmp_path / "data").reading.attributes[0].levels == ("1", "2", "30")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "cell"),
+    [("MM-dd-yy", "03-0{}-21"), ('"yyyyMMdd"', "2021030{}"), ("\"yyyy-dd-MM'T'HH:mm\" % odd", "2021-0{}-03T00:00")],
+)
+def test_arff_dates_are_read_as_declared(pattern, cell, load):
+    head = f"@relation r\n@attribute 'd 1' date {pattern}\n@attribute y {{n,p}}\n@data\n"
+    table = load(head + f"{cell.format(1)},n\n{cell.format(2)},p\n" * 6, target="y")
+    assert (table.attributes["d 1"].max(), table.notes) == (pd.Timestamp("2021-03-02"), ())
+
+
+def test_a_percent_sign_in_arff(load):
+    head = "@relation r % it's ours\n@attribute x real\n@attribute y {'a % b',9%} % two\n@data % now\n"
+    text = head + "1.5,'a % b' % isn't\n2.5,9%\n" * 6
+    assert load(text).class_counts == {"9%": 6, "a % b": 6}
+    with pytest.raises(MetalError, match="line 17 has a value that its attribute does not declare"):
+        load(text + "1,'%s %d'\n")

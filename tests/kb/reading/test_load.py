@@ -152,3 +152,24 @@ def test_samples_know_their_task(load):
     assert (diabetes.task, diabetes.n_examples) == ("regression", 442)
     with pytest.raises(MetalError, match="Did you mean 'breast-cancer'"):
         load("sample:cancer")
+
+
+def test_amounts_that_are_mostly_zero_are_no_classes(load):
+    assert load(with_target([0] * 90 + [5, 8, 8, 12, 20, 35, 35, 60])).task == "regression"
+    assert load(with_target([0] * 90 + [1, 2, 2, 3])).task == "classification"
+
+
+def test_classes_that_are_one_number_are_merged_aloud(load):
+    table = load(with_target(["1.1", "1.10", "1.2"] * 6), target="y")
+    assert "'1.1' and '1.10' count as one" in table.notes[0]
+
+
+def test_time_needs_dates_or_numbers(load):
+    def ordered_by(cells):
+        return load([["t", "x", "y"], *([cell, at / 2, at % 2] for at, cell in enumerate(cells * 4))], time="t")
+
+    assert set(ordered_by(["009", "010", "100"]).split_values) == {9, 10, 100}
+    for cells in (["Jan", "Feb", "Mar"], ["1", "2", "Jan"]):
+        with pytest.raises(MetalError, match="'t' holds text like 'Jan'") as refusal:
+            ordered_by(cells)
+        assert refusal.value.remedies[0].setting == "time"

@@ -1,4 +1,6 @@
+import bz2
 import gzip
+import pickle
 
 import pytest
 
@@ -40,7 +42,7 @@ GOOD = "x,y\n" + "1.5,a\n2.5,b\n" * 6
         (b"PK\3\4 nothing", {}, "damaged workbook"),
         (b"PAR1\x15\x04 nothing", {}, "damaged or unfinished Parquet"),
         (bytes(range(256)), {}, "not a table"),
-        ('[{"x": 1, "y": 2}]', {}, "JSON"),
+        ('[{"x": 1, "y": 2}]', {}, "a JSON document"),
     ],
     ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
 )
@@ -72,3 +74,31 @@ def test_limits(limit, value, content, load, monkeypatch):
     monkeypatch.setattr(limits, limit, value)
     with pytest.raises(MetalError, match="limit"):
         load(content)
+
+
+@pytest.mark.parametrize(
+    ("content", "named"),
+    [
+        ("+1 3:0.5 17:1\n-1 2:4\n" * 6, "a LIBSVM file"),
+        ("<?xml version='1.0'?><rows/>", "XML"),
+        (b"SQLite format 3\0" + bytes(90), "an SQLite database"),
+        (pickle.dumps([1, 2]), "a Python pickle"),
+        (gzip.compress(b"RDX3\nX\n\0\0\0\3"), "an R data file"),
+        (b"\x89HDF\r\n\x1a\n", "an HDF5 file"),
+        (bz2.compress(GOOD.encode()), "packed with bzip2"),
+        (gzip.compress(b"PAR1\x15\x04"), "something other than text"),
+        (b"ARROW1\0\0 nothing", "Feather"),
+        (b"<stata_dta> nothing", "Stata"),
+        (b"\xd0\xcf\x11\xe0 nothing", "workbook"),
+        ('{"x": 1}\n\n[2]\n', "Line 3 .* no JSON object"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
+)
+def test_another_format_is_named(content, named, load):
+    with pytest.raises(MetalError, match=named) as refusal:
+        load(content)
+    assert "encoding" not in str(refusal.value)
+
+
+def test_numbers_with_clock_times_are_not_libsvm(load):
+    assert load("1 10:30\n2 11:45\n" * 6, target="column 1").n_examples == 12
