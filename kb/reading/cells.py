@@ -102,7 +102,7 @@ def python_text(cell: pa.Scalar) -> str:
     try:
         return cell_text(cell.as_py())
     except (OverflowError, ValueError):  # a date or a duration beyond Python's range
-        return str(getattr(cell, "value", "?"))
+        return "(out of range)"
 
 
 def cell_text(cell: object, decimal: str = ".") -> str:

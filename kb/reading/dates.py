@@ -149,6 +149,7 @@ def _to_stamps(texts: pa.Array, form: str) -> np.ndarray:
             return texts.cast(pa.timestamp("us")).to_numpy()
     import pandas as pd
 
+    texts = pc.replace_substring_regex(texts, "[ſıİ]", "?")  # pandas takes these for letters of a month, and then fails
     stamps = pd.to_datetime(texts.to_numpy(zero_copy_only=False), format=form, errors="coerce", utc=True)
     return stamps.tz_localize(None).to_numpy().astype("datetime64[us]")
 

@@ -117,7 +117,8 @@ def _numeric(name: str, typed: Quantity, *, guessing: bool) -> TypedColumn:
     if not (guessing and typed.format.kind == "number" and (known == np.floor(known)).all()):
         return TypedColumn(column, typed, typed.remarks)
     named_like_id = bool(_ID_NAME.search(name))
-    runs_on = known.max() - known.min() < len(known) / NEARLY_ALL  # like row numbers, though some rows have gone
+    span = float(known.max()) - float(known.min())
+    runs_on = span < len(known) / NEARLY_ALL  # like row numbers, though some rows have gone
     least_distinct = len(known) * (0.99 if named_like_id else 1)
     if (named_like_id or runs_on) and len(known) >= MIN_ROWS and _count_distinct(known) >= least_distinct:
         remedy = Remedy("To use it, make it numeric", "as_numeric")

@@ -140,7 +140,10 @@ def _class_names(levels: Levels, cells: pa.ChunkedArray, *, from_text: bool) -> 
     classes = spellings if is_text(cells) or pa.types.is_integer(cells.type) else levels.labels
     if from_text:
         return classes, _as_pandas_reads(classes)
-    stored = [cells[row_of[spelling]].as_py() for spelling in spellings]
+    try:
+        stored = [cells[row_of[spelling]].as_py() for spelling in spellings]
+    except (OverflowError, ValueError):  # dates beyond Python's range
+        return classes, tuple(classes)
     return classes, tuple(
         value if isinstance(value, Label) else text for value, text in zip(stored, classes, strict=True)
     )

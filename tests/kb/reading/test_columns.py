@@ -1,10 +1,13 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kb.model.request import DataRequest
 from kb.reading.applying import NewRows
+from kb.reading.load import read_table
 from kb.reading.spelling import read_number
 from solver.errors import MetalError
 
@@ -153,3 +156,22 @@ def test_durations_are_days(cells, load_column):
 def test_a_period_is_its_first_day(load_column):
     values = load_column(["Q2 2024", "2024-Q3", "2024-W02"] * 4)[2]
     assert values[:3].astype(str).tolist() == ["2024-04-01", "2024-07-01", "2024-01-08"]
+
+
+def test_a_letter_that_only_looks_like_one_of_a_month(load_column):
+    assert load_column([f"{day} Sep 2020" for day in range(1, 13)] + ["1 ſep 2020"])[2].isna().sum() == 1
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "cells",
+    [
+        pa.array([-1e308, 1e308] * 6),
+        pa.array([2**62, 1] * 6, pa.timestamp("s")),
+        pa.array([2**62, 1] * 6, pa.duration("s")).dictionary_encode(),
+    ],
+    ids=["floats", "dates", "durations"],
+)
+def test_extreme_stored_values(cells):
+    table = read_table(DataRequest("frame"), pa.table({"x": cells, "y": cells}))
+    assert list(table.class_counts.values()) == [6, 6]
