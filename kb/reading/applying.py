@@ -372,10 +372,7 @@ class _NewColumn:
     def _codes_by_value(self, cells: pa.ChunkedArray, column: DistinctCells, start: int) -> list[int | None]:
         """For levels that are numbers or dates, however the cells spell them."""
         values = self._plain_quantities(cells)
-        if values is None:
-            values = self._quantities(column, start)
-        else:
-            values = values[np.unique(column.codes, return_index=True)[1]]
+        values = self._quantities(column, start) if values is None else values[column.some_rows()]
         known, gaps = _known_levels(self.trained), column.valueless | column.among(INFINITIES)
         return [
             -1 if gap else None if np.isnan(value) else known.code(value_label(value))

@@ -42,6 +42,12 @@ class DistinctCells:
         """What counts as a gap among numbers or dates."""
         return self.among(MISSING_WORDS + PLACEHOLDERS)
 
+    def some_rows(self) -> np.ndarray:
+        """For each distinct value, a row that holds it."""
+        rows = np.zeros(len(self.values), dtype=int)
+        rows[self.codes] = np.arange(len(self.codes))
+        return rows
+
     def among(self, words: Sequence[str]) -> np.ndarray:
         return flags(pc.is_in(pc.ascii_lower(self.values), pa.array(words)))
 
@@ -58,12 +64,17 @@ class DistinctCells:
 
     def could_be(self, test: Callable[[str], object]) -> bool:
         """Whether a quarter of a random sample passes: if not, the column is spared a full parse."""
-        filled = self.codes[~self.valueless[self.codes]]
+        texts, times = self._probe
+        return 4 * int(times @ [bool(test(text)) for text in texts]) > times.sum()
+
+    @cached_property
+    def _probe(self) -> tuple[list[str], np.ndarray]:
+        """The values in a sample of the filled cells, and how often each was drawn."""
+        filled = self.codes[~self.valueless[self.codes]] if self.valueless.any() else self.codes
         if len(filled) > PROBED_CELLS:
             filled = filled[np.random.RandomState(0).randint(len(filled), size=PROBED_CELLS)]
         probed, times = np.unique(filled, return_counts=True)
-        passed = [bool(test(text)) for text in self.values.take(probed).to_pylist()]
-        return 4 * int(times @ passed) > len(filled)
+        return self.values.take(probed).to_pylist(), times
 
 
 def flags(mask: pa.Array | pa.ChunkedArray) -> np.ndarray:

@@ -51,7 +51,8 @@ class Quantity:
     @property
     def known_amounts(self) -> np.ndarray:
         amounts = self.amounts
-        return amounts[~np.isnan(amounts)]
+        gaps = np.isnan(amounts)
+        return amounts[~gaps] if gaps.any() else amounts
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,14 +121,16 @@ def _type_by_cells(cells: pa.ChunkedArray, conventions: Conventions, insist: boo
 
 def _are_codes(cells: pa.ChunkedArray, numbers: np.ndarray) -> bool:
     """Digits of one length with leading zeros, like postcodes, or too many digits for a float to tell apart."""
-    if (np.floor(numbers) < numbers).any():
+    if (np.floor(numbers[:1000]) < numbers[:1000]).any():
         return False
-    known = cells.filter(pa.array(np.isfinite(numbers)))
-    if not len(known) or not pc.all(pc.ascii_is_decimal(known)).as_py():
+    is_known = np.isfinite(numbers)
+    known = cells if is_known.all() else cells.filter(is_known)
+    if not len(known):
         return False
     shortest, longest = pc.min_max(pc.binary_length(known)).as_py().values()
     padded = shortest == longest > 2 and pc.any(pc.starts_with(known, "0")).as_py()
-    return bool(padded or np.nanmax(finite(numbers)) > _LARGEST_EXACT)
+    too_long = np.nanmax(finite(numbers)) > _LARGEST_EXACT
+    return bool((padded or too_long) and pc.all(pc.ascii_is_decimal(known)).as_py())
 
 
 def _quantity_or_text(column: DistinctCells, parsed: Parsed, insist: bool) -> Quantity | Text:

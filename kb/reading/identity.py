@@ -8,22 +8,30 @@ from collections.abc import Sequence
 
 import numpy as np
 
+_BLOCK = 1 << 14
 _GAP = np.uint64(0x9E3779B97F4A7C15)
 NO_COLUMNS = np.zeros(1, dtype=np.uint64)
 
 
 def _mix(words: np.ndarray) -> np.ndarray:
-    """The SplitMix64 finaliser."""
-    words = (words ^ (words >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    words = (words ^ (words >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return words ^ (words >> np.uint64(31))
+    """The SplitMix64 finaliser, in place and by blocks that fit the processor's cache."""
+    for start in range(0, len(words), _BLOCK):
+        block = words[start : start + _BLOCK]
+        block ^= block >> np.uint64(30)
+        block *= np.uint64(0xBF58476D1CE4E5B9)
+        block ^= block >> np.uint64(27)
+        block *= np.uint64(0x94D049BB133111EB)
+        block ^= block >> np.uint64(31)
+    return words
 
 
 def hash_numbers(numbers: np.ndarray) -> np.ndarray:
     """Hash at single precision, which survives a round trip through text."""
     with np.errstate(over="ignore"):
         bits = (numbers.astype(np.float32) + np.float32(0)).view(np.uint32)  # adding 0 turns -0.0 into 0.0
-    return np.where(np.isnan(numbers), _GAP, bits.astype(np.uint64))
+    hashes = bits.astype(np.uint64)
+    hashes[np.isnan(numbers)] = _GAP
+    return hashes
 
 
 def hash_levels(codes: np.ndarray, levels: Sequence[str]) -> np.ndarray:
@@ -37,8 +45,14 @@ def with_column(row_hashes: np.ndarray, column: np.ndarray) -> np.ndarray:
     return _mix(row_hashes + column + _GAP)
 
 
-def shuffled_rows(row_hashes: np.ndarray) -> np.ndarray:
-    return np.argsort(row_hashes, kind="stable")[np.random.RandomState(0).permutation(len(row_hashes))]
+def shuffled_rows(row_hashes: np.ndarray, most: int | None) -> np.ndarray:
+    """The first rows of a seeded order. Equal rows keep their order in the file."""
+    order = np.argsort(row_hashes)  # several times quicker than a stable sort, so ties are put right afterwards
+    in_order = row_hashes[order]
+    equal = in_order[1:] == in_order[:-1]
+    tied = np.flatnonzero(np.append(equal, False) | np.append(False, equal))
+    order[tied] = order[tied][np.lexsort((order[tied], in_order[tied]))]
+    return order[np.random.RandomState(0).permutation(len(order))[:most]]
 
 
 def fingerprint(row_hashes: np.ndarray, task: str) -> str:

@@ -78,8 +78,7 @@ def _number_levels(typed: Quantity) -> Levels:
 
 def _number_twins(levels: Levels, column: DistinctCells) -> tuple[str, ...]:
     """Two spellings of one number that may mean two things, as 3.1 and 3.10 do. 1, 1.0 and 1,00 never do."""
-    level_of = np.empty(len(column.values), dtype=np.int32)
-    level_of[column.codes] = levels.codes
+    level_of = levels.codes[column.some_rows()]
     seen: dict[int, str] = {}
     for level, text in zip(level_of.tolist(), column.values.to_pylist(), strict=True):
         spelling = re.sub(r"[.,]0+$|^\+|^-(?=0([.,]0+)?$)", "", text)
@@ -99,7 +98,7 @@ def text_levels(column: DistinctCells, gaps: np.ndarray, *, folded: bool) -> Lev
         spelling = tidy(text) if folded else text
         seen[spelling] = seen.get(spelling, 0) + count
     code_of = {key: code for code, key in enumerate(sorted(spellings, key=str.casefold))}
-    codes = np.full(len(column.values), -1, dtype=np.int32)
+    codes = np.full(len(column.values), -1, dtype=np.min_scalar_type(-1 - len(code_of)))
     codes[known] = [code_of[key] for key in keys]
     twins = next((tuple(sorted(seen)[:2]) for seen in spellings.values() if len(seen) > 1), ())
     labels = [commonest(spellings[key]) for key in code_of]

@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from kb.model.reading import ColumnReading, Origin, Reading
+from kb.model.reading import CellFormat, ColumnReading, Origin, Reading
 from kb.model.request import DataRequest
 from kb.model.table import Column, Role, Table
 from kb.reading import identity, limits
-from kb.reading.cells import DistinctCells, as_text
+from kb.reading.cells import DistinctCells, as_text, is_text
 from kb.reading.columns import STRAY_SHARE, Quantity, Text, share_kept_apart, type_column
 from kb.reading.formats.samples import SAMPLES
-from kb.reading.levels import levels_of
+from kb.reading.levels import Levels, levels_of
+from kb.reading.numbers import finite, plain_numbers
 from kb.reading.raw import RawTable
 from kb.reading.roles import TypedColumn, assign_role
 from kb.reading.sources import open_frame, open_source
@@ -25,6 +26,7 @@ from solver.names import find_name, listed, quoted
 
 PREVIEW_ROWS = 8
 _MOST_REMARKS = 25
+_PLAIN_NUMBERS = CellFormat("number")
 
 
 def read_table(request: DataRequest, frame: Any = None, *, whole: bool = False) -> Table:
@@ -42,8 +44,8 @@ def read_table(request: DataRequest, frame: Any = None, *, whole: bool = False) 
     if not survey.attributes:
         raise _nothing_usable(survey.columns)
     most = None if whole else min(limits.SAMPLE_ROWS, limits.SAMPLE_CELLS // len(survey.attributes))
-    rows = identity.shuffled_rows(survey.row_hashes)[:most]
-    attributes = {column.name: survey.typed(column.name).take(rows) for column in survey.attributes}
+    rows = identity.shuffled_rows(survey.row_hashes, most)
+    attributes = {column.name: survey.take(column, rows) for column in survey.attributes}
     target_reading = target.typed.reading(raw.positions[target.typed.column.name])
     target_reading = replace(target_reading, levels=tuple(target.class_counts))
     return Table(
@@ -70,6 +72,7 @@ class _Survey:
         self._raw, self._asked = raw, asked
         self._answered = None if target.answered.all() else pa.array(target.answered)
         self._held: dict[str, TypedColumn] = {}
+        self._room = 8 * limits.SAMPLE_CELLS  # bytes for held columns; the others are read again for the sample
         self.columns: list[Column] = []
         self.attributes: list[ColumnReading] = []
         self.remarks: dict[Note, list[str]] = {}
@@ -92,11 +95,28 @@ class _Survey:
             self.attributes.append(typed.reading(position))
             self.n_gaps += typed.count_gaps()
             self.row_hashes = identity.with_column(self.row_hashes, typed.hashes())
-            if len(self._held) < limits.SAMPLE_CELLS // self._raw.n_rows:  # the others are read again when needed
-                self._held[typed.column.name] = typed
+            self._hold(typed)
 
-    def typed(self, name: str) -> TypedColumn:
-        return self._held.pop(name, None) or self._assign_role(name, self._raw.column(name))
+    def _hold(self, typed: TypedColumn) -> None:
+        """In a large table, plain numbers leave the room to the columns that are slow to read again."""
+        content = typed.content
+        assert content is not None
+        size = (content.codes if isinstance(content, Levels) else content.values).nbytes
+        is_large = self._raw.n_rows * len(self._raw.positions) > limits.SAMPLE_CELLS
+        if size <= self._room and not (is_large and content.format == _PLAIN_NUMBERS):
+            self._held[typed.column.name] = typed
+            self._room -= size
+
+    def take(self, column: ColumnReading, rows: np.ndarray) -> Any:
+        """These rows of an attribute."""
+        if column.name in self._held:
+            return self._held.pop(column.name).take(rows)
+        cells = self._raw.column(column.name)
+        if column.format == _PLAIN_NUMBERS and not column.levels and is_text(cells):
+            numbers = plain_numbers(self._with_target(cells).take(rows), self._raw.conventions)
+            if numbers is not None:
+                return np.array(finite(numbers))
+        return self._assign_role(column.name, cells).take(rows)
 
     def split_values(self, name: str, *, in_time: bool) -> np.ndarray:
         """Numbers, days or level codes, also for a column that is no attribute."""

@@ -61,12 +61,27 @@ def plain_numbers(cells: pa.ChunkedArray, conventions: Conventions) -> np.ndarra
     """The quick way, for a column that a program wrote; None if any cell needs a closer look."""
     if conventions.decimal != "." and pc.any(pc.match_substring(cells, ".")).as_py():
         return None
-    gaps = pc.is_in(cells, pa.array(_USUAL_GAPS))
-    if pc.any(gaps).as_py():
-        cells = pc.if_else(gaps, None, cells)
+    if _as_floats(_without_gap_words(cells[:50])) is None:  # a cast that fails is slow, so most fail here
+        return None
+    parts = []
+    has_gap_words = False  # looking for them takes as long as the cast, so it waits until a cast fails
+    for chunk in cells.chunks:
+        part = None if has_gap_words else _as_floats(chunk)
+        if part is None:
+            has_gap_words, part = True, _as_floats(_without_gap_words(chunk))
+        if part is None:
+            return None
+        parts.append(part)
+    return pa.chunked_array(parts, pa.float64()).to_numpy()
+
+
+def _without_gap_words(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    return pc.if_else(pc.is_in(cells, pa.array(_USUAL_GAPS)), None, cells)
+
+
+def _as_floats(cells: pa.Array | pa.ChunkedArray) -> pa.Array | None:
     try:
-        cells[:50].cast(pa.float64())  # a cast that fails is slow, so most fail here
-        return cells.cast(pa.float64()).to_numpy()
+        return cells.cast(pa.float64())
     except pa.ArrowInvalid:
         return None
 

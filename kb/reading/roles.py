@@ -114,13 +114,18 @@ def _numeric(name: str, typed: Quantity, *, guessing: bool) -> TypedColumn:
             return _ignored(name, "constant")
         return TypedColumn(Column(name, "symbolic", "one value and gaps", typed.unsure, 1), typed, typed.remarks)
     column = Column(name, "numeric", _REASONS[typed.format.kind] if guessing else "as asked", typed.unsure)
-    if not (guessing and typed.format.kind == "number" and (known == np.floor(known)).all()):
+    if not (guessing and typed.format.kind == "number" and are_whole(known)):
         return TypedColumn(column, typed, typed.remarks)
     named_like_id = bool(_ID_NAME.search(name))
     span = float(known.max()) - float(known.min())
     runs_on = span < len(known) / NEARLY_ALL  # like row numbers, though some rows have gone
     least_distinct = len(known) * (0.99 if named_like_id else 1)
-    if (named_like_id or runs_on) and len(known) >= MIN_ROWS and _count_distinct(known) >= least_distinct:
+    if (
+        (named_like_id or runs_on)
+        and len(known) >= MIN_ROWS
+        and span + 1 >= least_distinct
+        and _count_distinct(known) >= least_distinct
+    ):
         remedy = Remedy("To use it, make it numeric", "as_numeric")
         return _ignored(name, "identifier", remedy, unsure=not (named_like_id and runs_on))
     if _CODE_NAME.search(name):
@@ -131,6 +136,10 @@ def _numeric(name: str, typed: Quantity, *, guessing: bool) -> TypedColumn:
         )
         return TypedColumn(replace(column, unsure=True), typed, (*typed.remarks, remark))
     return TypedColumn(column, typed, typed.remarks)
+
+
+def are_whole(numbers: np.ndarray) -> bool:
+    return all((part == np.floor(part)).all() for part in (numbers[:1000], numbers[1000:]))
 
 
 def _count_distinct(numbers: np.ndarray) -> int:

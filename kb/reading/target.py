@@ -16,7 +16,7 @@ from kb.reading.columns import Quantity, Text, type_column
 from kb.reading.levels import Levels, commonest, levels_of
 from kb.reading.numbers import parse_numbers
 from kb.reading.raw import RawTable
-from kb.reading.roles import NEARLY_ALL, TypedColumn
+from kb.reading.roles import NEARLY_ALL, TypedColumn, are_whole
 from kb.reading.spelling import number_label
 from solver.errors import MetalError, Note, Remedy
 from solver.names import counted, listed, quoted
@@ -98,7 +98,7 @@ def _guess_task(typed: Quantity | Text) -> tuple[Task, Note | None]:
     known = typed.known_amounts
     counts = np.unique(known, return_counts=True)[1]
     distinct = len(counts)
-    whole = typed.format.kind == "number" and bool((known == np.floor(known)).all())
+    whole = typed.format.kind == "number" and are_whole(known)
     if distinct <= 2:
         return "classification", None
     held = f"holds {distinct:,} different {'whole numbers' if whole else 'values'}"
@@ -128,10 +128,9 @@ def _as_classes(name: str, typed: Quantity | Text, cells: pa.ChunkedArray, *, as
 def _class_names(levels: Levels, cells: pa.ChunkedArray, *, from_text: bool) -> tuple[list[str], tuple[Label, ...]]:
     """The classes in their commonest spelling, and as a Python program would hold them."""
     column = DistinctCells.of(cells)
-    spelled, first_rows = np.unique(column.codes, return_index=True)
     counts: list[Counter[str]] = [Counter() for _ in levels.labels]
     row_of: dict[str, int] = {}
-    for index, row in zip(spelled, first_rows, strict=True):
+    for index, row in enumerate(column.some_rows().tolist()):
         if levels.codes[row] >= 0:
             text = column.values[index].as_py()
             counts[levels.codes[row]][text] += column.counts[index]

@@ -29,6 +29,7 @@ from solver.names import counted
 
 LONGEST_RECORD = 4_000_000
 STREAMED_BLOCK = 1 << 18  # Arrow reads dozens of blocks ahead, so they are small where memory must stay flat
+_HELD_BLOCK = 1 << 20
 UNPACKED_BYTES = 128 * limits.MEGABYTE  # beyond this, the rows that are held are compressed
 _SEPARATORS = "\t;|,"  # on a tie the comma loses, as it may be a decimal mark
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
@@ -153,29 +154,41 @@ def _evenness(head: str, separator: str) -> float:
     return max(Counter(width for width in widths if width > 1).values(), default=0) / max(len(widths), 1)
 
 
+class _PackedCells:
+    """Text cells, compressed. Their lengths are kept in place of Arrow's offsets, which hardly compress."""
+
+    def __init__(self, cells: pa.StringArray) -> None:
+        present, offsets, text = cells.buffers()
+        ends = np.frombuffer(offsets, np.int32, len(cells) + 1)
+        lengths = np.diff(ends, prepend=np.int32(0))
+        self._length_type = np.min_scalar_type(lengths.max())
+        parts = (present or b"", lengths.astype(self._length_type).tobytes(), text[: ends[-1]])
+        self._parts = [(pa.compress(part, "zstd", asbytes=True), len(part)) for part in parts]
+
+    def unpacked(self) -> pa.StringArray:
+        present, lengths, text = (pa.decompress(part, size, "zstd") for part, size in self._parts)
+        offsets = np.frombuffer(lengths, self._length_type).cumsum(dtype=np.int32)
+        return pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), text, present or None)
+
+
 class _HeldRows:
     """Batches of text from which a column at a time can be fetched, in less memory than the file takes."""
 
     def __init__(self) -> None:
-        self._packed: list = []
+        self._packed: list[list[_PackedCells]] = []
         self._unpacked: list[pa.RecordBatch] = []
         self._size = 0
 
     def add(self, batch: pa.RecordBatch) -> None:
         if self._size > UNPACKED_BYTES:
-            import pyarrow.parquet as pq
-
-            table, sink = pa.Table.from_batches(self._unpacked), pa.BufferOutputStream()
-            pq.write_table(table, sink, compression="zstd", write_statistics=False, dictionary_pagesize_limit=1 << 16)
-            packed = sink.getvalue().to_pybytes()  # the copy sheds the buffer's spare room
-            self._packed.append(pq.ParquetFile(pa.BufferReader(packed)))
+            columns = pa.Table.from_batches(self._unpacked).columns
+            self._packed.append([_PackedCells(pa.concat_arrays(cells.chunks)) for cells in columns])
             self._unpacked, self._size = [], 0
         self._unpacked.append(batch)
         self._size += batch.get_total_buffer_size()
 
     def column(self, position: int) -> pa.ChunkedArray:
-        parts = [file.read([str(position)], use_threads=False).column(0) for file in self._packed]
-        chunks = [chunk for part in parts for chunk in part.chunks]
+        chunks = [columns[position].unpacked() for columns in self._packed]
         return pa.chunked_array(chunks + [batch.column(position) for batch in self._unpacked], pa.string())
 
 
@@ -206,7 +219,8 @@ class _Body:
         last: deque[tuple[int, pa.RecordBatch]] = deque(maxlen=layout.TAIL_ROWS)
         self.tail: list[tuple[int, list[str]]] = []
         for batch in self._batches():
-            for row in np.flatnonzero(~_are_blank(batch))[-layout.TAIL_ROWS :].tolist():
+            filled = np.flatnonzero(~_are_blank(batch)) if self.keeps_empty else np.arange(len(batch))
+            for row in filled[-layout.TAIL_ROWS :].tolist():
                 last.append((self.n_rows + row, batch.slice(row, 1)))
             self.n_rows += len(batch)
             limits.check_shape(self.n_rows, self.width)
@@ -252,7 +266,7 @@ class _Body:
     def _arrow_batches(self) -> Iterator[pa.RecordBatch]:
         reading = arrow_csv.ReadOptions(
             use_threads=False,
-            block_size=max(STREAMED_BLOCK, 1000 * self.width) if self.streamed else LONGEST_RECORD,
+            block_size=min(LONGEST_RECORD, max(STREAMED_BLOCK if self.streamed else _HELD_BLOCK, 2000 * self.width)),
             skip_rows=self.lines_above,
             column_names=self.schema.names,
             encoding="utf8" if self.file.encoding == "utf-8-sig" else self.file.encoding,

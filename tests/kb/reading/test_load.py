@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from kb.model.request import DataRequest
-from kb.reading import limits
+from kb.reading import identity, limits
 from kb.reading.formats import delimited
 from kb.reading.load import read_table
 from solver.errors import MetalError
@@ -121,15 +121,17 @@ def test_what_is_no_frame_is_refused(frame, message):
 
 
 def test_a_large_file_gives_a_sample_with_exact_counts(customers, load, monkeypatch):
-    customers[3][1] = ""
+    customers[3][1] = customers[9][4] = ""
+    customers[5][1] = "NA"
+    customers[7][3] = "Llan" * 70
     whole = load(customers)
     monkeypatch.setattr(limits, "SAMPLE_CELLS", 60)
     monkeypatch.setattr(delimited, "UNPACKED_BYTES", 100)
-    monkeypatch.setattr(delimited, "LONGEST_RECORD", 300)
+    monkeypatch.setattr(delimited, "LONGEST_RECORD", 400)
     sampled = load(customers)
     pd.testing.assert_frame_equal(sampled.attributes, whole.attributes[:15])
     assert (sampled.fingerprint, sampled.class_counts) == (whole.fingerprint, whole.class_counts)
-    assert (sampled.n_examples, sampled.missing_share) == (40, 1 / 160)
+    assert (sampled.n_examples, sampled.missing_share) == (39, 2 / 156)
 
 
 def test_repeated_and_hostile_names_stay_text(load):
@@ -173,3 +175,9 @@ def test_time_needs_dates_or_numbers(load):
         with pytest.raises(MetalError, match="'t' holds text like 'Jan'") as refusal:
             ordered_by(cells)
         assert refusal.value.remedies[0].setting == "time"
+
+
+def test_equal_rows_keep_their_order_in_the_file():
+    hashes = np.random.RandomState(3).randint(0, 900, 2000).astype(np.uint64)
+    expected = np.argsort(hashes, kind="stable")[np.random.RandomState(0).permutation(2000)]
+    np.testing.assert_array_equal(identity.shuffled_rows(hashes, None), expected)
