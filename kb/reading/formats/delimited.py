@@ -30,7 +30,8 @@ from solver.names import counted
 LONGEST_RECORD = 4_000_000
 STREAMED_BLOCK = 1 << 18  # Arrow reads dozens of blocks ahead, so they are small where memory must stay flat
 _HELD_BLOCK = 1 << 20
-UNPACKED_BYTES = 128 * limits.MEGABYTE  # beyond this, the rows that are held are compressed
+UNPACKED_BYTES = 400 * limits.MEGABYTE  # beyond this, the rows that are held are compressed
+PACKED_AT_ONCE = 32 * limits.MEGABYTE
 _SEPARATORS = "\t;|,"  # on a tie the comma loses, as it may be a decimal mark
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 _NO_SEPARATOR = "\x1f"  # for a single column, whose commas belong to its cells
@@ -175,20 +176,27 @@ class _HeldRows:
     """Batches of text from which a column at a time can be fetched, in less memory than the file takes."""
 
     def __init__(self) -> None:
+        self._first: list[pa.RecordBatch] = []
+        self._room = UNPACKED_BYTES
         self._packed: list[list[_PackedCells]] = []
         self._unpacked: list[pa.RecordBatch] = []
         self._size = 0
 
     def add(self, batch: pa.RecordBatch) -> None:
-        if self._size > UNPACKED_BYTES:
+        if self._size > PACKED_AT_ONCE:
             columns = pa.Table.from_batches(self._unpacked).columns
             self._packed.append([_PackedCells(pa.concat_arrays(cells.chunks)) for cells in columns])
             self._unpacked, self._size = [], 0
-        self._unpacked.append(batch)
-        self._size += batch.get_total_buffer_size()
+        if self._room > 0:
+            self._first.append(batch)
+            self._room -= batch.get_total_buffer_size()
+        else:
+            self._unpacked.append(batch)
+            self._size += batch.get_total_buffer_size()
 
     def column(self, position: int) -> pa.ChunkedArray:
-        chunks = [columns[position].unpacked() for columns in self._packed]
+        chunks = [batch.column(position) for batch in self._first]
+        chunks += [columns[position].unpacked() for columns in self._packed]
         return pa.chunked_array(chunks + [batch.column(position) for batch in self._unpacked], pa.string())
 
 
@@ -310,6 +318,9 @@ class _Body:
 
 
 def _are_blank(batch: pa.RecordBatch) -> np.ndarray:
+    least, greatest = pc.min_max(batch.column(0), skip_nulls=False).as_py().values()
+    if least and least >= "!" and greatest <= "~":  # each first cell starts with a visible character
+        return np.zeros(len(batch), dtype=bool)
     blank = np.ones(len(batch), dtype=bool)
     for position in range(batch.num_columns):
         blank &= flags(pc.fill_null(pc.equal(pc.utf8_trim(batch.column(position), PADDING), ""), True))

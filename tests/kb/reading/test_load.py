@@ -126,6 +126,7 @@ def test_a_large_file_gives_a_sample_with_exact_counts(customers, load, monkeypa
     customers[7][3] = "Llan" * 70
     whole = load(customers)
     monkeypatch.setattr(limits, "SAMPLE_CELLS", 60)
+    monkeypatch.setattr(delimited, "PACKED_AT_ONCE", 100)
     monkeypatch.setattr(delimited, "UNPACKED_BYTES", 100)
     monkeypatch.setattr(delimited, "LONGEST_RECORD", 400)
     sampled = load(customers)
@@ -178,6 +179,6 @@ def test_time_needs_dates_or_numbers(load):
 
 
 def test_equal_rows_keep_their_order_in_the_file():
-    hashes = np.random.RandomState(3).randint(0, 900, 2000).astype(np.uint64)
+    hashes = np.random.RandomState(3).randint(0, 900, 2000).astype(np.uint64) ** np.uint64(2)
     expected = np.argsort(hashes, kind="stable")[np.random.RandomState(0).permutation(2000)]
     np.testing.assert_array_equal(identity.shuffled_rows(hashes, None), expected)
