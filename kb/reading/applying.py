@@ -20,7 +20,7 @@ from kb.reading.raw import Columns, Conventions, RawTable
 from kb.reading.sources import open_frame, open_source
 from kb.reading.spelling import INFINITIES, MISSING_WORDS, PADDING, fold, tidy, value_label
 from solver.errors import MetalError, Note, Remedy
-from solver.names import counted, find_name, listed, matching_names, quoted
+from solver.names import counted, find_name, listed, loose, matching_names, quoted
 
 MANY_UNSEEN = 0.1  # the share of a column's cells from which unseen levels get a note
 _FEW_CELLS = 32  # so few are quicker in Python than in Arrow
@@ -98,11 +98,14 @@ def _find_columns(reading: Reading, raw: RawTable) -> tuple[list[str], list[Note
     if not reading.origin.has_header and not named_alike:
         return _columns_by_position(reading, raw)
     trained_names = {*reading.names, *wanted}
-    others = [name for name in raw.names if name not in trained_names]
+    alike: dict[str, list[str]] = {}  # the file's other names, by their loose form
+    for name in raw.names:
+        if name not in trained_names:
+            alike.setdefault(loose(name), []).append(name)
     found: dict[str, str] = {}  # from the file's name to training's
     lacking = []
     for name in wanted:
-        matches = [name] if name in raw.positions else matching_names(name, others)
+        matches = [name] if name in raw.positions else matching_names(name, alike.get(loose(name), ()))
         if not matches:
             lacking.append(name)
             continue
@@ -353,7 +356,7 @@ class _NewColumn:
     def _categories(self, cells: pa.ChunkedArray, start: int) -> pd.Categorical:
         known = _known_levels(self.trained)
         is_text_level = self.trained.format.kind == "text"
-        if len(cells) <= _FEW_CELLS and is_text_level:
+        if len(cells) <= _FEW_CELLS and (is_text_level or (is_number(cells) and self.trained.format.kind == "number")):
             texts = [(text or "").strip(PADDING) for text in _level_texts(cells).to_pylist()]
             if None not in (few := list(map(known.code, texts))):
                 return pd.Categorical.from_codes(np.array(few), dtype=known.dtype, validate=False)

@@ -32,7 +32,11 @@ class Levels:
 def levels_of(typed: Quantity | Text, cells: pa.ChunkedArray, *, as_written: bool) -> Levels:
     """With `as_written`, different spellings are different levels."""
     if isinstance(typed, Text):
-        return _word_levels(typed, as_written)
+        levels = _word_levels(typed, as_written)
+        stored = cells.type.value_type if typed.declared else cells.type
+        if pa.types.is_integer(stored) and all(len(label) <= 15 for label in levels.labels):
+            return replace(levels, format=CellFormat("number"))  # a new file may write them with any number's spelling
+        return levels
     column = DistinctCells.of(cells)
     if typed.format.kind != "number" or typed.strays or any(typed.format.units):
         return text_levels(column, column.missing, folded=not as_written)

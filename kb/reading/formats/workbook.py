@@ -114,7 +114,7 @@ def _fit_for_model(book: CalamineWorkbook, name: str, trained: Reading) -> tuple
     """The sheet with most of the model's names is best, then one with a table, then one with anything."""
     top = _read_sheet(book, name, ".", layout.TOP_ROWS)
     named = max(layout.count_known_names(top, trained), default=0)
-    return min(named, len(trained.attributes)), _holds_table(book, name), bool(top)
+    return named, _holds_table(book, name), bool(top)
 
 
 def _repacked(stream: IO[bytes]) -> io.BytesIO:

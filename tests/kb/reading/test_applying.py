@@ -315,3 +315,14 @@ def test_text_is_streamed_not_held(learn, save, small_batches, monkeypatch):
     monkeypatch.delattr(delimited._HeldRows, "add")
     rows = NewRows(reading, save("x,id\n" + "".join(f"{at},a\n" for at in range(50))))
     assert [value for batch in rows for value in batch.attributes["x"]] == list(range(50))
+
+
+def test_numbered_categories_take_any_spelling_of_a_number(apply):
+    table = read_table(DataRequest("frame"), {"x": pd.Categorical([1, 1000] * 6), "y": ["a", "b"] * 6})
+    assert cells(apply(table, "Y\n\nx;other\n1.000;2,5\n1,0;\n-;1\n")[0]) == ["1000", "1", None]
+    assert cells(apply(table, {"x": [1000.0, np.nan, 1.0]})[0]) == ["1000", None, "1"]
+
+
+def test_a_stored_duration_is_not_taken_for_a_count(learn, apply):
+    with pytest.raises(MetalError, match="needs numbers"):
+        apply(learn(TENS), {"x": [timedelta(hours=1)]})
