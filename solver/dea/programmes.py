@@ -4,30 +4,30 @@ Inputs are negated, so more is better in every column c. The weights are the dua
 a restriction on them, Σ restriction[r, c]·weight[c] >= least[r], is the dual of the variable `exchange[r]` (π).
 """
 
+import threading
 from itertools import product
 from typing import Any
 
-# Pyomo's kernel layer builds a small model several times faster than ConcreteModel, and loads no solver plug-ins.
-from pyomo.core.kernel.block import block
-from pyomo.core.kernel.constraint import constraint, constraint_list
-from pyomo.core.kernel.objective import maximize, objective
-from pyomo.core.kernel.parameter import parameter, parameter_dict
-from pyomo.core.kernel.variable import variable, variable_list
+# pyomo.environ has the same classes, but also loads every solver plug-in, which only GLPK needs.
+from pyomo.core import ConcreteModel, Constraint, Objective, Param, Var, maximize
 
 from solver.dea.problems import Programme
 
+# Pyomo keeps global state, and is not safe in two threads at once.
+PYOMO_LOCK = threading.Lock()
 
-def build_model(programme: Programme, convex: bool, columns: int, peers: int, restrictions: int) -> block:
-    """A model of the given size, whose data are parameters."""
-    model = block()
+
+def build_model(programme: Programme, convex: bool, columns: int, peers: int, restrictions: int) -> ConcreteModel:
+    """A model of the given size, whose data are mutable parameters that start at 0."""
+    model = ConcreteModel()
     model.columns, model.peers, model.restrictions = range(columns), range(peers), range(restrictions)
-    model.point = _parameters(model.columns)
-    model.direction = _parameters(model.columns)
-    model.peer = _parameters(product(model.peers, model.columns))
-    model.restriction = _parameters(product(model.restrictions, model.columns))
-    model.least = _parameters(model.restrictions)
-    model.share = variable_list(variable(lb=0) for _ in model.peers)
-    model.exchange = variable_list(variable(lb=0) for _ in model.restrictions)
+    model.point = _parameter(model.columns)
+    model.direction = _parameter(model.columns)
+    model.peer = _parameter(product(model.peers, model.columns))
+    model.restriction = _parameter(product(model.restrictions, model.columns))
+    model.least = _parameter(model.restrictions)
+    model.share = Var(model.peers, bounds=(0, None))
+    model.exchange = Var(model.restrictions, bounds=(0, None))
 
     add_move = {Programme.STEP: _add_step, Programme.SLACK: _add_slacks, Programme.SHORTFALL: _add_shortfalls}
     moves, gain = add_move[programme](model)
@@ -38,43 +38,45 @@ def build_model(programme: Programme, convex: bool, columns: int, peers: int, re
     return model
 
 
-def _add_step(model: block) -> tuple[list, Any]:
+def _add_step(model: ConcreteModel) -> tuple[list, Any]:
     """move[c] = ζ·direction[c] and gain = ζ. Leaving ζ free is the paper's change of sign outside the hull."""
-    model.step = variable()
-    return [model.direction[c] * model.step for c in model.columns], model.step
+    model.move = step = Var()
+    return [model.direction[c] * step for c in model.columns], step
 
 
-def _add_slacks(model: block) -> tuple[list, Any]:
+def _add_slacks(model: ConcreteModel) -> tuple[list, Any]:
     """move[c] = s[c] >= 0 and gain = Σ direction[c]·s[c]"""
-    model.slack = variable_list(variable(lb=0) for _ in model.columns)
-    return list(model.slack), sum(model.direction[c] * model.slack[c] for c in model.columns)
+    model.move = slack = Var(model.columns, bounds=(0, None))
+    return list(slack.values()), sum(model.direction[c] * slack[c] for c in model.columns)
 
 
-def _add_shortfalls(model: block) -> tuple[list, Any]:
+def _add_shortfalls(model: ConcreteModel) -> tuple[list, Any]:
     """move[c] = -t[c]·direction[c] with t >= 0, and gain = -Σ t[c]"""
-    model.shortfall = variable_list(variable(lb=0) for _ in model.columns)
-    return [-model.direction[c] * model.shortfall[c] for c in model.columns], -sum(model.shortfall)
+    model.move = shortfall = Var(model.columns, bounds=(0, None))
+    return [-model.direction[c] * shortfall[c] for c in model.columns], -sum(shortfall.values())
 
 
-def _add_envelopment(model: block, moves: list) -> None:
+def _add_envelopment(model: ConcreteModel, moves: list) -> None:
     """Σ λ[j]·peer[j, c] - Σ π[r]·restriction[r, c] - move[c] >= point[c]"""
-    model.envelopment = constraint_list()
-    for c in model.columns:
+
+    def envelopment(model: ConcreteModel, c: int) -> tuple:
         mix = sum(model.peer[j, c] * model.share[j] for j in model.peers)
         exchanged = sum(model.restriction[r, c] * model.exchange[r] for r in model.restrictions)
-        model.envelopment.append(constraint(body=mix - exchanged - moves[c], lb=model.point[c]))
+        return model.point[c], mix - exchanged - moves[c], None
+
+    model.envelopment = Constraint(model.columns, rule=envelopment)
 
 
-def _add_convexity(model: block) -> None:
+def _add_convexity(model: ConcreteModel) -> None:
     """Σ λ[j] = 1, for variable returns to scale"""
-    model.convexity = constraint(body=sum(model.share), rhs=1)
+    model.convexity = Constraint(expr=sum(model.share.values()) == 1)
 
 
-def _add_objective(model: block, gain: Any) -> None:
+def _add_objective(model: ConcreteModel, gain: Any) -> None:
     """max gain + Σ π[r]·least[r]"""
     from_bounds = sum(model.least[r] * model.exchange[r] for r in model.restrictions)
-    model.inefficiency = objective(gain + from_bounds, sense=maximize)
+    model.inefficiency = Objective(expr=gain + from_bounds, sense=maximize)
 
 
-def _parameters(indices: Any) -> parameter_dict:
-    return parameter_dict((index, parameter(0.0)) for index in indices)
+def _parameter(indices: Any) -> Param:
+    return Param(list(indices), initialize=0.0, mutable=True)

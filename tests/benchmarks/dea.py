@@ -15,8 +15,8 @@ import numpy as np
 from scipy.optimize import linprog
 
 import solver
+from solver.dea.matrix import compile_programme
 from solver.dea.scoring import score_tables
-from solver.dea.stencils import compile_programme
 
 INPUTS, OUTPUTS = ("x1", "x2", "x3"), ("y1", "y2")
 SETTINGS = {

@@ -12,8 +12,8 @@ import pytest
 import solver
 from solver.dea.checks import MOST_UNITS
 from solver.dea.errors import ClashError
+from solver.dea.matrix import compile_programme
 from solver.dea.scoring import score_tables
-from solver.dea.stencils import compile_programme
 from tests.solver.dea.dea_support import UNIVERSAL, needs_glpk, random_table
 
 SHOPS = {
