@@ -5,12 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from solver.dea.errors import ClashError
 from solver.dea.models import Evaluation, back_end, for_points, pose
 from solver.dea.problems import INFEASIBLE, NOBODY, UNBOUNDED, Problem, Programme, no_tick
 from solver.dea.ranker import Ranker
 from solver.dea.restrictions import WeightRestrictions
+from solver.errors import MetalError
 from solver.names import listed
+
+
+class ClashError(MetalError):
+    """No weights meet all of `preferences`, though some meet all but any one of them."""
+
+    def __init__(self, cause: str, *remedies: str, preferences: tuple[str, ...] = ()) -> None:
+        super().__init__(cause, *remedies)
+        self.preferences = preferences
 
 
 def refuse_clashes(evaluation: Evaluation) -> None:
@@ -28,8 +36,10 @@ def refuse_clashes(evaluation: Evaluation) -> None:
         "universal-additive": "the universal-additive model needs every weight above 0",
     }.get(ranker.model, "weights are 0 or more, and not all 0")
     if len(clashing) == 1:
-        raise ClashError(f"The preference {listed(clashing)} cannot be met: {rule}. Loosen or remove it.", clashing)
-    raise ClashError(f"The preferences {listed(clashing)} clash: {rule}. Loosen or remove one of them.", clashing)
+        cause, remedy = f"The preference {listed(clashing)} cannot be met", "Loosen or remove it"
+    else:
+        cause, remedy = f"The preferences {listed(clashing)} clash", "Loosen or remove one of them"
+    raise ClashError(f"{cause}: {rule}.", remedy, preferences=clashing)
 
 
 def explain_infeasible(evaluation: Evaluation) -> dict[int, str]:

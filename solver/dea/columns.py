@@ -15,7 +15,7 @@ class Columns:
     """values = sign·(coded - origin)/scale, where `coded` is a criterion, its logarithm or one of its binary columns.
 
     Restrictions speak of the model's normalised columns, ±coded/normaliser. Those are not always the best for the
-    solver, whose weights are therefore `scale/normaliser` times the model's.
+    solver, whose weights are therefore `scale/normaliser` times the model's. `owners` has each column's criterion.
     """
 
     values: np.ndarray
@@ -52,7 +52,7 @@ def build_columns(ranker: Ranker, table: np.ndarray) -> Columns:
             origin = base_point
     else:
         normaliser = size if ranker.normalise == "max" else np.ones(len(owners))
-        # Midway between the extremes, neither end of a column that spans many magnitudes sinks into the tolerances.
+        # The geometric mean of the extremes keeps both tiny and huge values within reach of the solver's tolerances.
         scale = np.sqrt(size) * np.sqrt(np.where(coded > 0, coded, size).min(axis=0))
     return Columns(
         sign * (coded - origin) / scale, tuple(owners), sign, origin, scale, normaliser, varies, levels, dropped
@@ -62,22 +62,21 @@ def build_columns(ranker: Ranker, table: np.ndarray) -> Columns:
 def natural_units(ranker: Ranker, columns: Columns, points: np.ndarray) -> dict[str, np.ndarray]:
     """The inverse of `build_columns`, for each criterion that was not dropped."""
     coded = points * columns.sign * columns.scale + columns.origin
-    floors = _floors(ranker)
     natural = {}
     for criterion in dict.fromkeys(columns.owners):
         own = coded[:, columns.of(criterion)]
         if criterion in columns.levels:
             levels = columns.levels[criterion]
             natural[criterion] = levels[0] + (own * np.diff(levels)).sum(axis=1)
-        elif criterion in floors:
-            natural[criterion] = 10 ** own[:, 0] - floors[criterion]
+        elif criterion in ranker.log_floors:
+            natural[criterion] = 10 ** own[:, 0] - ranker.log_floors[criterion]
         else:
             natural[criterion] = own[:, 0]
     return natural
 
 
 def _code(ranker: Ranker, table: np.ndarray) -> tuple[np.ndarray, list[str], dict[str, np.ndarray]]:
-    floors = _floors(ranker)
+    """The coded columns, the criterion of each, and the levels of each Cook-coded criterion."""
     coded: list[np.ndarray] = []
     owners: list[str] = []
     levels = {}
@@ -85,20 +84,18 @@ def _code(ranker: Ranker, table: np.ndarray) -> tuple[np.ndarray, list[str], dic
         if ranker.is_cook_coded(criterion):
             levels[criterion] = np.unique(values)
             own = _cook_columns(values, levels[criterion])
+        elif criterion in ranker.log_floors:
+            own = [np.log10(values + ranker.log_floors[criterion])]
         else:
-            own = [np.log10(values + floors[criterion]) if criterion in floors else values]
+            own = [values]
         coded += own
         owners += [criterion] * len(own)
     return np.array(coded, dtype=float).T, owners, levels
 
 
 def _cook_columns(values: np.ndarray, levels: np.ndarray) -> list[np.ndarray]:
-    """For each level above the lowest, whether a unit reaches it. With one level only, nobody is above it."""
+    """For each level above the lowest, whether a unit reaches it. A lone level gives one column of zeros."""
     return [values >= level for level in levels[1:]] or [np.zeros(len(values))]
-
-
-def _floors(ranker: Ranker) -> dict[str, float]:
-    return {trade.criterion: trade.floor for trade in ranker.trade_offs if trade.floor is not None}
 
 
 def _sigma(from_base_point: np.ndarray) -> np.ndarray:

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import pyomo.environ as pyomo
 
-from solver.dea.errors import BackEndError
 from solver.dea.problems import INFEASIBLE, NEGLIGIBLE_SHARE, UNBOUNDED, Problem, Solution, Tick
 from solver.dea.programmes import PYOMO_LOCK, build_model
+from solver.errors import MetalError
 
 
 def solve(problem: Problem, detailed: bool, tick: Tick) -> list[Solution]:
     """Shares and weights cost nothing beside starting a process, so they always come."""
     if shutil.which("glpsol") is None:
-        raise BackEndError(
+        raise MetalError(
             "GLPK's program glpsol was not found. Install it (apt install glpk-utils, brew install glpk or "
             "conda install glpk), or use the solver highs, which needs nothing."
         )

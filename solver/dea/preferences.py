@@ -5,8 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from solver.dea.expressions import Expression, difference, read_sum
-from solver.dea.scanner import Scanner
+from solver.dea.grammar import Scanner, difference, read_sum
 from solver.names import listed, loose, only_match
 
 SECONDS = {"ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0}
@@ -87,8 +86,9 @@ def parse_restriction(text: str, names: Sequence[str]) -> Restriction:
             scanner.fail("This comparison restricts no weight. Name a criterion, as in a >= 2*b.", position)
         if not all(map(math.isfinite, [excess.constant, *excess.terms.values()])):
             scanner.fail("The numbers in this comparison are too large.", position)
-        signs = {">=": [1], "<=": [-1], "=": [1, -1]}[comparison]
-        inequalities += [_not_negative(excess.times(sign)) for sign in signs]
+        for sign in {">=": [1], "<=": [-1], "=": [1, -1]}[comparison]:
+            not_negative = excess.times(sign)
+            inequalities.append(Inequality(tuple(not_negative.terms.items()), 0.0 - not_negative.constant))
         left = right
     criteria = dict.fromkeys(name for inequality in inequalities for name, _ in inequality.terms)
     return Restriction(text.strip(), tuple(criteria), tuple(inequalities))
@@ -137,10 +137,6 @@ def parse_ordinal(text: str, names: Sequence[str]) -> Ordinal:
     levels = _read_levels(scanner) if scanner.take("=") else ()
     scanner.finish(f"{criterion}:cook=low<mid<high")
     return Ordinal(criterion, coding, levels)
-
-
-def _not_negative(expression: Expression) -> Inequality:
-    return Inequality(tuple(expression.terms.items()), 0.0 - expression.constant)
 
 
 def _read_quantity(scanner: Scanner, expected: str) -> tuple[float, str | None]:

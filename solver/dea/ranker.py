@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from solver.dea.errors import RankerError
 from solver.dea.preferences import Ordinal, Restriction, TradeOff, parse_ordinal, parse_restriction, parse_trade
+from solver.errors import MetalError, Remedy
 from solver.names import find_name, listed
 
 MODELS = ("universal-radial", "universal-additive", "radial", "super")
@@ -83,7 +83,7 @@ class Ranker:
     @cached_property
     def ordinals(self) -> dict[str, Ordinal]:
         ordinals = [parse_ordinal(text, self.criteria) for text in self.ordinal]
-        _refuse_repeats([ordinal.criterion for ordinal in ordinals], "is declared ordinal twice. Keep one coding.")
+        _refuse_repeats([ordinal.criterion for ordinal in ordinals], "is declared ordinal twice", "Keep one coding")
         return {ordinal.criterion: ordinal for ordinal in ordinals}
 
     @cached_property
@@ -95,11 +95,16 @@ class Ranker:
             trade_off = parse_trade(text, self.criteria)
             is_cost = trade_off.criterion in self.inputs and trade_off.criterion not in self.ordinals
             if trade_off.floor is not None and not is_cost:
-                raise RankerError(f"Only a cost has a floor. Leave out the @ and what follows it in '{text}'.")
+                raise MetalError("Only a cost has a floor.", f"Leave out the @ and what follows it in '{text}'")
             if trade_off.floor is None and is_cost:
                 trade_off = replace(trade_off, floor=floors.get(trade_off.criterion, 0.0))
             trade_offs.append(trade_off)
         return tuple(trade_offs)
+
+    @cached_property
+    def log_floors(self) -> dict[str, float]:
+        """The traded costs, each with the floor that is added before its logarithm is taken."""
+        return {trade.criterion: trade.floor for trade in self.trade_offs if trade.floor is not None}
 
     def is_cook_coded(self, criterion: str) -> bool:
         return criterion in self.ordinals and self.ordinals[criterion].coding == "cook"
@@ -108,39 +113,46 @@ class Ranker:
         for setting, choices in _CHOICES.items():
             value = getattr(self, setting)
             if value not in choices:
-                raise RankerError(f"There is no {setting} '{value}'. Choose from {listed(choices, conjunction='or')}.")
+                remedy = Remedy(f"Choose from {listed(choices, conjunction='or')}", setting)
+                raise MetalError(f"There is no {setting} '{value}'.", remedy)
 
     def _check_criteria(self) -> None:
         if not self.criteria or not (self.is_translation_invariant or (self.inputs and self.outputs)):
-            raise RankerError("Name at least one input (less is better) and one output (more is better).")
-        _refuse_repeats(self.criteria, "is named twice. Give each criterion once, as an input or as an output.")
+            missing = "output" if self.inputs else "input"
+            remedy = Remedy("Name at least one input (less is better) and one output (more is better)", f"{missing}s")
+            raise MetalError(f"There is no {missing}.", remedy)
+        _refuse_repeats(self.criteria, "is named twice", "Give each criterion once, as an input or as an output")
 
     def _check_restrictions(self) -> None:
         bounds = [restriction.text for restriction in self.restrictions if restriction.is_bound]
         if bounds and self.model == "universal-additive":
-            raise RankerError(
-                f"The universal-additive model takes no bounds such as {listed(bounds)}, because its weights have no "
-                "fixed sum. Compare one weight with another, or use universal-radial."
+            raise MetalError(
+                f"The universal-additive model takes no bounds such as {listed(bounds)}, "
+                "because its weights have no fixed sum.",
+                Remedy("Compare one weight with another, or change the model", "model", "universal-radial"),
             )
 
     def _check_trade_offs(self) -> None:
         for name, floor in self.floors:
             if not 0 <= floor < math.inf:
-                raise RankerError(f"The floor of '{name}' is {floor}. Give a number that is 0 or more.")
+                raise MetalError(f"The floor of '{name}' is {floor}.", "Give a number that is 0 or more")
         quality, ordinals = self.quality_criterion, self.ordinals
         traded = [trade_off.criterion for trade_off in self.trade_offs]
         if not traded:
             return
         if not self.is_translation_invariant:
-            raise RankerError(
-                f"Trade-offs need a universal model with variable returns to scale (vrs), not {self.model} with "
-                f"{self.rts}. Change the model, or state a restriction on the weights instead of '{self.trade[0]}'."
+            change = ("rts", "vrs") if self.is_universal else ("model", "universal-radial")
+            raise MetalError(
+                f"Trade-offs need a universal model with variable returns to scale, not {self.model} with {self.rts}.",
+                Remedy("Change the model", *change),
+                Remedy(f"Or state a restriction on the weights instead of '{self.trade[0]}'", "prefer"),
             )
         if quality is None or quality in ordinals:
-            raise RankerError("Trade-offs are priced in points of the first output. Put a numeric output first.")
+            remedy = Remedy("Put a numeric output first", "outputs")
+            raise MetalError("Trade-offs are priced in points of the first output.", remedy)
         if quality in traded:
-            raise RankerError(f"Trade-offs are priced in points of '{quality}', so trade another criterion against it.")
-        _refuse_repeats(traded, "has two trade-offs. Keep one.")
+            raise MetalError(f"Trade-offs are priced in points of '{quality}'.", "Trade another criterion against it")
+        _refuse_repeats(traded, "has two trade-offs", "Keep one")
 
 
 def as_tuple(texts: str | Iterable[str]) -> tuple[str, ...]:
@@ -148,7 +160,7 @@ def as_tuple(texts: str | Iterable[str]) -> tuple[str, ...]:
     return (texts,) if isinstance(texts, str) else tuple(texts)
 
 
-def _refuse_repeats(names: Iterable[str], complaint: str) -> None:
+def _refuse_repeats(names: Iterable[str], complaint: str, remedy: str) -> None:
     for name, count in Counter(names).items():
         if count > 1:
-            raise RankerError(f"'{name}' {complaint}")
+            raise MetalError(f"'{name}' {complaint}.", remedy)

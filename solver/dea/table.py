@@ -7,13 +7,13 @@ from typing import Any, Protocol
 import numpy as np
 
 from solver.dea.checks import check_size
-from solver.dea.errors import TableError
 from solver.dea.ranker import Ranker, as_tuple
 from solver.dea.results import Ranking
 from solver.dea.scoring import Progress, rank_array
+from solver.errors import MetalError, Remedy
 from solver.names import find_name, listed, loose
 
-# As the gaps of files, NumPy and pandas look when printed.
+# The usual ways to write a missing value, and how NumPy and pandas print theirs.
 GAPS = {"", "?", "na", "n/a", "nan", "null", "<na>", "nat"}
 
 
@@ -67,10 +67,10 @@ def rank(
 
     def cells(name: str) -> list:
         if names.count(name) > 1:
-            raise TableError(f"{names.count(name)} columns are called '{name}'. Give each its own name.")
+            raise MetalError(f"{names.count(name)} columns are called '{name}'.", "Give each its own name")
         column = list(table[labels[names.index(name)]])
         if len(column) != rows:
-            raise TableError(f"The column '{name}' has {len(column)} values, but '{ranker.criteria[0]}' has {rows}.")
+            raise MetalError(f"The column '{name}' has {len(column)} values, but '{ranker.criteria[0]}' has {rows}.")
         return column
 
     if unit is None and names[0] in ranker.criteria:
@@ -84,9 +84,11 @@ def rank(
 
 def _unit_names(cells: list, column: str) -> list[str]:
     for row, cell in enumerate(cells):
-        # The text "NA" is a fine name.
-        if not cell.strip() if isinstance(cell, str) else _is_gap(cell):
-            raise TableError(f"Row {row + 1} has no name in the column '{column}'. Name it, or choose another column.")
+        # Only blank text is a gap here, because "NA" can be a name.
+        is_missing = not cell.strip() if isinstance(cell, str) else _is_gap(cell)
+        if is_missing:
+            remedy = Remedy("Name it, or choose another column", "unit")
+            raise MetalError(f"Row {row + 1} has no name in the column '{column}'.", remedy)
     return [str(cell).strip() for cell in cells]
 
 
@@ -98,11 +100,9 @@ def _numbers(ranker: Ranker, column: str, cells: list, units: list[str]) -> list
     for unit, cell in zip(units, cells, strict=True):
         number = level_of.get(_level_key(cell)) if levels else _number(cell)
         if number is None and not _is_gap(cell):
-            if levels:
-                remedy = f"Its levels are {listed(levels)}."
-            else:
-                remedy = f"Give a number, or declare the words as ordinal, as in {column}=low<mid<high."
-            raise TableError(f"The unit '{unit}' has '{cell}' in the column '{column}'. {remedy}")
+            declare = Remedy("Give a number, or put the words in order", "ordinal", f"{column}=low<mid<high")
+            remedy = f"Use one of its levels, {listed(levels)}" if levels else declare
+            raise MetalError(f"The unit '{unit}' has '{cell}' in the column '{column}'.", remedy)
         numbers.append(math.nan if number is None else number)
     return numbers
 

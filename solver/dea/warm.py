@@ -5,10 +5,10 @@ from typing import Any
 import highspy
 import numpy as np
 
-from solver.dea.errors import BackEndError
 from solver.dea.facets import Basis
 from solver.dea.matrix import Matrix
 from solver.dea.problems import INFEASIBLE, NEGLIGIBLE_SHARE, NOBODY, UNBOUNDED, Solution
+from solver.errors import MetalError
 
 TOLERANCE = 1e-10
 STRICT: dict[str, Any] = {"primal_feasibility_tolerance": TOLERANCE, "dual_feasibility_tolerance": TOLERANCE}
@@ -126,7 +126,7 @@ class WarmProgramme:
             if status == OPTIMAL or status in NO_OPTIMUM:
                 self._highs.clearSolver()
                 return NO_OPTIMUM.get(status, cold.getObjectiveValue())
-        raise BackEndError(f"HiGHS gave no answer ({cold.modelStatusToString(status)}). {TOO_WIDE}")
+        raise MetalError(f"HiGHS gave no answer ({cold.modelStatusToString(status)}). {TOO_WIDE}")
 
     def _add_variables(self, variables: np.ndarray, lower: np.ndarray) -> None:
         count, height = len(variables), len(self._rows)
@@ -136,7 +136,7 @@ class WarmProgramme:
             count, costs, lower, upper, len(places), places[::height].copy(), places % height, entries
         )
         if status == highspy.HighsStatus.kError:
-            raise BackEndError(f"HiGHS refused the table. {TOO_WIDE}")
+            raise MetalError(f"HiGHS refused the table. {TOO_WIDE}")
 
 
 def _new_highs(options: dict[str, Any]) -> Any:

@@ -7,7 +7,7 @@ import random
 import pytest
 
 from solver import MetalError, Ranker
-from solver.dea.errors import PreferenceError
+from solver.dea.grammar import PreferenceError
 from solver.dea.preferences import (
     Limit,
     Ordinal,

@@ -11,7 +11,7 @@ import pytest
 
 import solver
 from solver.dea.checks import MOST_UNITS
-from solver.dea.errors import ClashError
+from solver.dea.clashes import ClashError
 from solver.dea.matrix import compile_programme
 from solver.dea.scoring import score_tables
 from tests.solver.dea.dea_support import UNIVERSAL, needs_glpk, random_table
@@ -153,6 +153,25 @@ def test_a_data_frame_and_loosely_typed_names():
 def test_a_bad_table_is_refused_by_name(changes, settings, words):
     with pytest.raises(solver.MetalError, match=words):
         rank_shops(changes, **settings)
+
+
+@pytest.mark.parametrize(
+    ("changes", "settings", "setting", "value"),
+    [
+        ({"sales": [4, -6, 2, 9]}, {"rts": "crs"}, "rts", "vrs"),
+        ({"sales": [4, -6, 2, 9]}, {"model": "radial"}, "model", "universal-radial"),
+        ({}, {"prefer": "sales >= 0.1", "model": "universal-additive"}, "model", "universal-radial"),
+        ({}, {"trade": "staff[fte]=1:2", "rts": "crs"}, "rts", "vrs"),
+        ({}, {"outputs": "service"}, "ordinal", "service=low<mid<high"),
+    ],
+)
+def test_a_remedy_names_the_argument_that_mends_the_call(changes, settings, setting, value):
+    with pytest.raises(solver.MetalError) as refusal:
+        rank_shops(changes, **settings)
+    remedy = refusal.value.remedies[0]
+    assert (remedy.setting, remedy.value) == (setting, value)
+    assert remedy.action not in refusal.value.cause
+    assert rank_shops(changes, **settings | {setting: value}).ranking[0].rank == 1
 
 
 def test_a_missing_glpsol_is_explained(monkeypatch, tmp_path):
