@@ -1,16 +1,22 @@
-"""Say why a programme has no solution: the preferences clash with each other, or a unit cannot meet them."""
+"""Say why a unit has no score: the preferences clash, the unit cannot meet them, or its score is uncertain."""
 
 from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
 
-from solver.dea.models import Evaluation, back_end, for_points, pose
-from solver.dea.problems import INFEASIBLE, NOBODY, UNBOUNDED, Problem, Programme, no_tick
+from solver.dea.models import Evaluation, pose
+from solver.dea.problems import INFEASIBLE, NOBODY, UNBOUNDED, Problem, Programme
 from solver.dea.ranker import Ranker
 from solver.dea.restrictions import WeightRestrictions
+from solver.dea.solving import solve
 from solver.errors import MetalError
 from solver.names import listed
+
+TOO_CLOSE = (
+    "Its score cannot be computed reliably: values in a column are almost equal, or differ too widely in size. "
+    "Round the columns, or leave out the extremes."
+)
 
 
 class ClashError(MetalError):
@@ -42,17 +48,25 @@ def refuse_clashes(evaluation: Evaluation) -> None:
     raise ClashError(f"{cause}: {rule}.", remedy, preferences=clashing)
 
 
-def explain_infeasible(evaluation: Evaluation) -> dict[int, str]:
-    """A reason for each unit that has no score."""
-    ranker, solutions = evaluation.ranker, evaluation.solutions
+def explain_unscored(evaluation: Evaluation) -> dict[int, tuple[str, str]]:
+    """The status and the note of each unit that has no score."""
+    if evaluation.solutions is None:
+        return {}
+    ranker, optima = evaluation.ranker, evaluation.solutions.optima
     units = np.flatnonzero(np.isnan(evaluation.scores)).tolist()
-    # In a universal model the fault is that of the base point, on which every score depends.
-    point_of = {unit: len(solutions) - 1 if ranker.is_universal else unit for unit in units}
-    unbounded = sorted({point for point in point_of.values() if solutions[point].value != INFEASIBLE})
-    reasons = {point: _unbounded_reason(ranker, unmet) for point, unmet in _unmet(evaluation, unbounded).items()}
+    # Every score of a universal model depends on the base point, so a fault there is every unit's.
+    base_failed = ranker.is_universal and not np.isfinite(optima[-1])
+    point_of = {unit: len(optima) - 1 if base_failed else unit for unit in units}
+    points = sorted(set(point_of.values()))
     side = "reaches its outputs" if ranker.orientation == "in" else "keeps within its inputs"
     out_of_reach = f"No mix of the other units {side}. The universal models can score it."
-    return {unit: reasons.get(point, out_of_reach) for unit, point in point_of.items()}
+    reasons = {point: out_of_reach for point in points if optima[point] == INFEASIBLE}
+    for point, unmet in _unmet(evaluation, [point for point in points if optima[point] == UNBOUNDED]).items():
+        reasons[point] = _unbounded_reason(ranker, unmet)
+    return {
+        unit: ("infeasible", reasons[point]) if point in reasons else ("uncertain", TOO_CLOSE)
+        for unit, point in point_of.items()
+    }
 
 
 def _admit_weights(ranker: Ranker, restrictions: WeightRestrictions) -> bool:
@@ -69,7 +83,7 @@ def _admit_weights(ranker: Ranker, restrictions: WeightRestrictions) -> bool:
         else:
             matrix, least = matrix[least == 0], least[least == 0]
     problem = Problem(programme, True, origin, origin, direction, np.array([NOBODY]), matrix, least)
-    return back_end(ranker)(problem, False, no_tick)[0].value != UNBOUNDED
+    return solve(problem, ranker.solver).optima[0] != UNBOUNDED
 
 
 def _unmet(evaluation: Evaluation, points: list[int]) -> dict[int, tuple[str, ...]]:
@@ -83,9 +97,9 @@ def _unmet(evaluation: Evaluation, points: list[int]) -> dict[int, tuple[str, ..
             points_by_trial[tuple(other for other in suspects if other != preference)].append(point)
         for trial, chosen in points_by_trial.items():
             kept = restrictions.only(trial)
-            relaxed = replace(for_points(problem, chosen), restrictions=kept.matrix, least=kept.least)
-            for point, solution in zip(chosen, back_end(ranker)(relaxed, False, no_tick), strict=True):
-                if solution.value == UNBOUNDED:
+            relaxed = replace(problem.for_points(chosen), restrictions=kept.matrix, least=kept.least)
+            for point, optimum in zip(chosen, solve(relaxed, ranker.solver).optima, strict=True):
+                if optimum == UNBOUNDED:
                     unmet[point] = trial
     return unmet
 

@@ -8,6 +8,8 @@ from solver.dea.ranker import Ranker
 
 # Values that differ by no more than this share of their size differ by rounding alone.
 ROUNDING = 4 * np.finfo(float).eps
+# A value is tiny if it is below this share of its column's range.
+TINY = 1e-4
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,9 @@ def build_columns(ranker: Ranker, table: np.ndarray) -> Columns:
         spread = np.where(varies, highest - lowest, 1.0)
         scale = normaliser = np.where(varies, spread * _sigma((coded - base_point) / spread), size)
         if ranker.is_translation_invariant:
-            origin = base_point
+            # Subtracting a huge base point would round away the differences between tiny values.
+            is_wide = np.abs(np.where(coded == 0, np.inf, coded)).min(axis=0) < TINY * spread
+            origin = np.where(is_wide & (ranker.model == "universal-additive"), 0.0, base_point)
     else:
         normaliser = size if ranker.normalise == "max" else np.ones(len(owners))
         # The geometric mean of the extremes keeps both tiny and huge values within reach of the solver's tolerances.

@@ -4,56 +4,53 @@ A basis that is optimal for one point stays dual feasible for the others, so it 
 not negative. One small matrix product tests that for all points at once.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from solver.dea.matrix import Matrix
-from solver.dea.problems import NEGLIGIBLE_SHARE, NOBODY, Solution
+from solver.dea.problems import NEGLIGIBLE_SHARE, Solutions
 
 WORST_CONDITION = 1e5
 
 
-@dataclass(frozen=True)
-class Basis:
-    """The basic variables. `peers` names the peer of each, or NOBODY; `step` is the place of ζ, if it is among them."""
+def solve_on_facet(
+    matrix: Matrix, solutions: Solutions, leader: int, basis: np.ndarray, points: np.ndarray
+) -> np.ndarray:
+    """Record and return those of `points` for which the optimal basis of the point `leader` is optimal too."""
+    is_peer, is_step = basis >= matrix.first_share, (basis == 0) & (matrix.move_lower[0] < 0)
+    columns = np.array([matrix.column(leader, variable) for variable in basis.tolist()])
+    inverse = _safe_inverse(columns[:, 1:].T)
+    # The direction of a ratio model changes from point to point. Then the duals carry over only if ζ alone has a cost.
+    if inverse is None or (matrix.changing and (not is_step.any() or matrix.exchanges[:, 0].any())):
+        return points[:0]
 
-    columns: np.ndarray
-    peers: np.ndarray
-    step: int | None
-
-
-def solve_on_facet(matrix: Matrix, basis: Basis, points: np.ndarray, detailed: bool) -> dict[int, Solution]:
-    """The solutions of those of `points` for which the basis is optimal. The rest are left to HiGHS."""
-    costs, entries = basis.columns[:, 0], basis.columns[:, 1:]
-    try:
-        inverse = np.linalg.inv(entries.T)
-    except np.linalg.LinAlgError:
-        return {}
-    if np.abs(inverse).max() * np.abs(entries).max() > WORST_CONDITION:
-        return {}
-    values = inverse @ matrix.row_lower.take(points, axis=0).T
+    amounts = inverse @ matrix.row_lower.take(points, axis=0).T
     stretch = np.ones(len(points))
     if matrix.changing:
-        # In a ratio model each point has its own column for ζ. One pivot brings it in, and only rescales the duals.
-        if basis.step is None or matrix.exchanges[:, 0].any():
-            return {}
-        column = inverse @ matrix.moves[:, 0, 1:].take(points, axis=0).T
-        stretch = np.where(column[basis.step] > 1 / WORST_CONDITION, column[basis.step], np.nan)
-        step = values[basis.step] / stretch
-        values -= column * step
-        values[basis.step] = step
-    bounded = values if basis.step is None else np.delete(values, basis.step, axis=0)
-    fitting = np.flatnonzero(bounded.min(axis=0) >= -NEGLIGIBLE_SHARE)
-    is_peer = basis.peers != NOBODY
-    fitting = fitting[(matrix.left_out[points[fitting], None] != basis.peers[is_peer]).all(axis=1)]
-    solved, optima = points[fitting].tolist(), (costs @ values[:, fitting]).tolist()
-    if not detailed:
-        return dict(zip(solved, map(Solution, optima), strict=True))
-    peers = basis.peers[is_peer].tolist()
-    shares = [
-        {peer: share for peer, share in zip(peers, own, strict=True) if share > NEGLIGIBLE_SHARE}
-        for own in values[:, fitting][is_peer].T.tolist()
-    ]
-    weights = matrix.weights(costs @ inverse) / stretch[fitting, None]
-    return dict(zip(solved, map(Solution, optima, shares, weights), strict=True))
+        # One pivot brings in each point's own column for ζ, and divides the duals by the pivot element.
+        step, own_column = is_step.argmax(), inverse @ matrix.moves[:, 0, 1:].take(points, axis=0).T
+        stretch = np.where(own_column[step] > 1 / WORST_CONDITION, own_column[step], np.nan)
+        step_length = amounts[step] / stretch
+        amounts -= own_column * step_length
+        amounts[step] = step_length
+
+    peers = basis[is_peer] - matrix.first_share
+    fits = np.flatnonzero(amounts[~is_step].min(axis=0) >= -NEGLIGIBLE_SHARE)
+    fits = fits[(matrix.problem.left_out[points[fits], None] != peers).all(axis=1)]
+    solved, amounts = points[fits], amounts[:, fits].T
+    if len(solved):
+        is_move, shares = (basis >= 0) & ~is_peer, amounts[:, is_peer]
+        solutions.optima[solved] = amounts @ columns[:, 0]
+        solutions.moves[solved[:, None], basis[is_move]] = amounts[:, is_move]
+        solutions.peers[solved, : len(peers)] = peers
+        solutions.shares[solved, : len(peers)] = np.where(shares > NEGLIGIBLE_SHARE, shares, 0.0)
+        solutions.duals[solved] = solutions.duals[leader] / stretch[fits, None]
+        solutions.leaders[solved] = leader
+    return solved
+
+
+def _safe_inverse(square: np.ndarray) -> np.ndarray | None:
+    try:
+        inverse = np.linalg.inv(square)
+    except np.linalg.LinAlgError:
+        return None
+    return inverse if np.abs(inverse).max() * np.abs(square).max() <= WORST_CONDITION else None

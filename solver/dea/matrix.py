@@ -20,22 +20,31 @@ class Matrix:
     """`peers`, `exchanges` and `moves[point]` hold a variable in each row: its cost, then its constraint entries."""
 
     def __init__(self, problem: Problem) -> None:
-        self._criteria = problem.peers.shape[1]
-        compiled = compile_programme(problem.programme, problem.convex, self._criteria)
-        self.left_out = problem.left_out
+        compiled = compile_programme(problem.programme, problem.convex, problem.peers.shape[1])
+        self.problem = problem
         self.peers = compiled.peer(problem.peers)
         self.exchanges = compiled.restriction(np.column_stack([problem.restrictions, problem.least]))
         self.moves = np.stack([move(problem.directions) for move in compiled.moves], axis=1)
         self.move_lower = compiled.move_lower
+        self.first_share = len(self.move_lower) + len(self.exchanges)
         # The (move, entry) pairs that differ from point to point.
         self.changing: list[list[int]] = np.argwhere((self.moves != self.moves[0]).any(axis=0)).tolist()
         self.is_equality = compiled.is_equality
         self.row_lower = compiled.row_lower(problem.points)
         self.row_upper = np.where(self.is_equality, self.row_lower, np.inf)
 
-    def weights(self, duals: np.ndarray) -> np.ndarray:
-        """Raising a point's value lowers the optimum, so the duals of the envelopment rows are negative."""
-        return -duals[: self._criteria]
+    def column(self, point: int, variable: int) -> np.ndarray:
+        """The variables count through the moves, the exchanges and the peers. The surplus of row r is -1 - r."""
+        if variable >= self.first_share:
+            return self.peers[variable - self.first_share]
+        if variable >= len(self.move_lower):
+            return self.exchanges[variable - len(self.move_lower)]
+        if variable >= 0:
+            return self.moves[point, variable]
+        # An equality has no surplus, so its column is all 0.
+        surplus = np.zeros(self.peers.shape[1])
+        surplus[-variable] = 0.0 if self.is_equality[-1 - variable] else -1.0
+        return surplus
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,14 @@
 """The four models, each as a choice of programme and direction, and a way from its optimum to a score."""
 
 from dataclasses import dataclass, replace
-from importlib import import_module
 
 import numpy as np
 
 from solver.dea.columns import Columns, build_columns
-from solver.dea.problems import INFEASIBLE, NOBODY, BackEnd, Problem, Programme, Solution, Tick, no_tick
+from solver.dea.problems import INFEASIBLE, NOBODY, Problem, Programme, Solutions, Tick, no_tick
 from solver.dea.ranker import Ranker
 from solver.dea.restrictions import WeightRestrictions, build_restrictions
+from solver.dea.solving import solve
 
 # A unit that is no further than this outside the hull, in standard deviations, is on it.
 ON_THE_HULL = 1e-9
@@ -17,36 +17,34 @@ NOISE = 1e-13
 
 @dataclass(frozen=True)
 class Evaluation:
-    """A scored table. A unit with no score has NaN; `solutions` are empty if no programme had to be solved."""
+    """A scored table. A unit with no score has NaN. `solutions` is None if no criterion varies."""
 
     ranker: Ranker
     columns: Columns
     restrictions: WeightRestrictions
     scores: np.ndarray
-    solutions: list[Solution]
+    solutions: Solutions | None
 
 
-def back_end(ranker: Ranker) -> BackEnd:
-    return import_module(f"solver.dea.{ranker.solver}").solve
-
-
-def evaluate(ranker: Ranker, table: np.ndarray, detailed: bool = False, tick: Tick = no_tick) -> Evaluation:
+def evaluate(ranker: Ranker, table: np.ndarray, tick: Tick = no_tick) -> Evaluation:
     """Score a checked table, whose rows are sorted so that twins are adjacent."""
     columns = build_columns(ranker, table)
     restrictions = build_restrictions(ranker, columns)
     if ranker.is_universal and not columns.varies.any():
-        return Evaluation(ranker, columns, restrictions, np.ones(len(table)), [])
-    problem = pose(ranker, columns, restrictions)
-    if ranker.model == "universal-additive":
-        solutions = _solve_additive(problem, back_end(ranker), detailed, tick)
-    else:
-        solutions = back_end(ranker)(problem, detailed, tick)
-    optima = np.array([solution.value if solution.exists else np.nan for solution in solutions])
+        return Evaluation(ranker, columns, restrictions, np.ones(len(table)), None)
+    solve_model = _solve_additive if ranker.model == "universal-additive" else solve
+    solutions = solve_model(pose(ranker, columns, restrictions), ranker.solver, tick)
+    optima = np.where(np.isfinite(solutions.optima), solutions.optima, np.nan)
     if ranker.is_universal:
         scores = 1 - optima[:-1] / optima[-1]  # eq. 11
+        scores[np.abs(scores) < NOISE] = 0.0
     else:
-        scores = 1 + optima if ranker.orientation == "out" else 1 - optima
-    return Evaluation(ranker, columns, restrictions, _without_noise(scores, table), solutions)
+        scores = 0.0 + (optima if ranker.orientation == "out" else -optima)  # adding 0.0 turns -0.0 into 0.0
+    # Rounding must not move a unit off the frontier, or tell twins apart.
+    scores[np.abs(scores - 1) < NOISE] = 1.0
+    for twin in np.flatnonzero((table[1:] == table[:-1]).all(axis=1)):
+        scores[twin + 1] = scores[twin]
+    return Evaluation(ranker, columns, restrictions, scores, solutions)
 
 
 def pose(ranker: Ranker, columns: Columns, restrictions: WeightRestrictions) -> Problem:
@@ -59,7 +57,9 @@ def pose(ranker: Ranker, columns: Columns, restrictions: WeightRestrictions) -> 
         left_out = np.append(left_out, NOBODY)
         directions = np.broadcast_to(columns.varies.astype(float), points.shape)
     else:
-        directions = np.abs(points) * (columns.sign > 0 if ranker.orientation == "out" else columns.sign < 0)
+        # The step starts from 0 on the side that moves, so it is φ or -θ itself. As 1 - step, a tiny θ would be lost.
+        moving = columns.sign > 0 if ranker.orientation == "out" else columns.sign < 0
+        points, directions = points * ~moving, np.abs(points) * moving
     return Problem(
         programme=Programme.SLACK if ranker.model == "universal-additive" else Programme.STEP,
         convex=ranker.rts == "vrs",
@@ -69,29 +69,17 @@ def pose(ranker: Ranker, columns: Columns, restrictions: WeightRestrictions) -> 
         left_out=left_out,
         restrictions=restrictions.matrix,
         least=restrictions.least,
+        # A universal optimum is a distance in standard deviations. θ and φ are ratios, which count however small.
+        yardstick=1.0 if ranker.is_universal else 0.0,
     )
 
 
-def for_points(problem: Problem, chosen: list[int]) -> Problem:
-    return replace(
-        problem, points=problem.points[chosen], directions=problem.directions[chosen], left_out=problem.left_out[chosen]
-    )
-
-
-def _without_noise(scores: np.ndarray, table: np.ndarray) -> np.ndarray:
-    """A unit on the frontier scores exactly 1, and twins exactly alike."""
-    for exact in (0.0, 1.0):
-        scores[np.abs(scores - exact) < NOISE] = exact
-    for twin in np.flatnonzero((table[1:] == table[:-1]).all(axis=1)):
-        scores[twin + 1] = scores[twin]
-    return scores
-
-
-def _solve_additive(problem: Problem, solve: BackEnd, detailed: bool, tick: Tick) -> list[Solution]:
+def _solve_additive(problem: Problem, back_end: str, tick: Tick) -> Solutions:
     """The shortfall comes first: it always exists, and tells which points lie inside the hull and so have slacks."""
-    solutions = solve(replace(problem, programme=Programme.SHORTFALL), detailed, tick)
-    inside = [point for point, solution in enumerate(solutions) if solution.value >= -ON_THE_HULL]
-    for point, solution in zip(inside, solve(for_points(problem, inside), detailed, tick), strict=True):
-        if solution.value != INFEASIBLE:
-            solutions[point] = solution
+    solutions = solve(replace(problem, programme=Programme.SHORTFALL), back_end, tick)
+    inside = np.flatnonzero(solutions.optima >= -ON_THE_HULL)
+    slacks = solve(problem.for_points(inside), back_end, tick)
+    found = slacks.optima != INFEASIBLE
+    solutions.adopt(inside, slacks, found)
+    solutions.optima[inside[found]], solutions.duals[inside[found]] = slacks.optima[found], slacks.duals[found]
     return solutions

@@ -1,7 +1,7 @@
 """What a back end is asked, and what it answers."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from enum import Enum
 
 import numpy as np
@@ -9,7 +9,12 @@ import numpy as np
 NOBODY = -1
 INFEASIBLE = -np.inf
 UNBOUNDED = np.inf
+UNCERTAIN = np.nan
 NEGLIGIBLE_SHARE = 1e-12
+
+Numbers = Sequence[float] | np.ndarray | float
+# Is told how many more points are solved.
+Tick = Callable[[int], None]
 
 
 class Programme(Enum):
@@ -26,6 +31,7 @@ class Problem:
 
     Point i has the direction `directions[i]`, and may not use the peer `left_out[i]`.
     The weights must meet `restrictions @ weights >= least`.
+    The error of an optimum is judged against its own size plus `yardstick`.
     """
 
     programme: Programme
@@ -36,25 +42,58 @@ class Problem:
     left_out: np.ndarray
     restrictions: np.ndarray
     least: np.ndarray
+    yardstick: float = 1.0
+
+    def for_points(self, chosen: np.ndarray | list[int]) -> "Problem":
+        return replace(
+            self, points=self.points[chosen], directions=self.directions[chosen], left_out=self.left_out[chosen]
+        )
 
 
-@dataclass(frozen=True)
-class Solution:
-    """The optimum for one point, or INFEASIBLE or UNBOUNDED. Shares (λ by peer) and weights come on request."""
+class Solutions:
+    """A row for each point. An optimum is a number, or INFEASIBLE or UNBOUNDED, or UNCERTAIN until one is recorded."""
 
-    value: float
-    shares: dict[int, float] = field(default_factory=dict)
-    weights: np.ndarray | None = None
+    def __init__(self, problem: Problem) -> None:
+        points, self._columns = problem.points.shape
+        rows = self._columns + problem.convex
+        self.optima = np.full(points, UNCERTAIN)
+        # The variables of the move, and then the exchanges. Only the certificate reads them.
+        self.moves = np.zeros(
+            (points, len(problem.least) + (1 if problem.programme is Programme.STEP else self._columns))
+        )
+        # A basis holds no more peers than the programme has rows. Unused places have a share (λ) of 0.
+        self.peers, self.shares = np.zeros((points, rows), dtype=int), np.zeros((points, rows))
+        self.duals = np.zeros((points, rows))
+        # The point of whose duals each point's are a positive multiple, because the two share a facet.
+        self.leaders = np.arange(points)
 
     @property
-    def exists(self) -> bool:
-        return INFEASIBLE < self.value < UNBOUNDED
+    def weights(self) -> np.ndarray:
+        """Raising a point's value lowers the optimum, so the duals of the envelopment rows are negative."""
+        return -self.duals[:, : self._columns]
+
+    def record(
+        self, point: int, optimum: float, moves: Numbers = 0.0, shares: Mapping[int, float] = {}, duals: Numbers = 0.0
+    ) -> None:
+        unused = [0] * (self.peers.shape[1] - len(shares))
+        self.optima[point], self.moves[point], self.duals[point] = optimum, moves, duals
+        self.peers[point], self.shares[point] = [*shares, *unused], [*shares.values(), *unused]
+
+    def adopt(self, points: np.ndarray, other: "Solutions", chosen: np.ndarray) -> None:
+        """Take the peers and shares of `points[chosen]` from the solutions of a problem that had only `points`."""
+        self.peers[points[chosen]], self.shares[points[chosen]] = other.peers[chosen], other.shares[chosen]
+
+    def shares_of(self, point: int) -> dict[int, float]:
+        pairs = zip(self.peers[point].tolist(), self.shares[point].tolist(), strict=True)
+        return {peer: share for peer, share in pairs if share}
+
+    def mix(self, peer_rows: np.ndarray) -> np.ndarray:
+        """Σ λ[j]·peer_rows[j] for each point."""
+        mixes = np.zeros((len(self.optima), peer_rows.shape[1]))
+        for peers, shares in zip(self.peers.T, self.shares.T, strict=True):
+            mixes += shares[:, None] * peer_rows.take(peers, axis=0)
+        return mixes
 
 
-# A back end takes a problem, whether shares and weights are wanted, and a function to call after each point.
-Tick = Callable[[], None]
-BackEnd = Callable[[Problem, bool, Tick], list[Solution]]
-
-
-def no_tick() -> None:
+def no_tick(solved: int) -> None:
     """For callers that show no progress."""

@@ -5,11 +5,10 @@ a restriction on them, Σ restriction[r, c]·weight[c] >= least[r], is the dual 
 """
 
 import threading
-from itertools import product
 from typing import Any
 
 # pyomo.environ has the same classes, but also loads every solver plug-in, which only GLPK needs.
-from pyomo.core import ConcreteModel, Constraint, Objective, Param, Var, maximize
+from pyomo.core import ConcreteModel, Constraint, Objective, Param, RangeSet, Reals, Var, maximize
 
 from solver.dea.problems import Programme
 
@@ -20,11 +19,13 @@ PYOMO_LOCK = threading.Lock()
 def build_model(programme: Programme, convex: bool, columns: int, peers: int, restrictions: int) -> ConcreteModel:
     """A model of the given size, whose data are mutable parameters that start at 0."""
     model = ConcreteModel()
-    model.columns, model.peers, model.restrictions = range(columns), range(peers), range(restrictions)
+    model.columns = RangeSet(0, columns - 1)
+    model.peers = RangeSet(0, peers - 1)
+    model.restrictions = RangeSet(0, restrictions - 1)
     model.point = _parameter(model.columns)
     model.direction = _parameter(model.columns)
-    model.peer = _parameter(product(model.peers, model.columns))
-    model.restriction = _parameter(product(model.restrictions, model.columns))
+    model.peer = _parameter(model.peers, model.columns)
+    model.restriction = _parameter(model.restrictions, model.columns)
     model.least = _parameter(model.restrictions)
     model.share = Var(model.peers, bounds=(0, None))
     model.exchange = Var(model.restrictions, bounds=(0, None))
@@ -78,5 +79,5 @@ def _add_objective(model: ConcreteModel, gain: Any) -> None:
     model.inefficiency = Objective(expr=gain + from_bounds, sense=maximize)
 
 
-def _parameter(indices: Any) -> Param:
-    return Param(list(indices), initialize=0.0, mutable=True)
+def _parameter(*indices: RangeSet) -> Param:
+    return Param(*indices, within=Reals, initialize=0.0, mutable=True)

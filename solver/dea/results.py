@@ -9,7 +9,10 @@ TIE = 1e-9
 
 @dataclass(frozen=True)
 class UnitResult:
-    """One unit's standing. An infeasible unit has no rank, score, peers, weights or target, and `note` says why."""
+    """One unit's standing.
+
+    `status` is "ok", "infeasible" or "uncertain". A unit that is not ok has only a `note`, which says why.
+    """
 
     rank: int | None
     unit: str
@@ -23,7 +26,7 @@ class UnitResult:
 
 @dataclass(frozen=True)
 class Ranking:
-    """The units, best first and infeasible ones last, with notes on how the table was treated."""
+    """The units, best first and those with no score last, with notes on how the table was treated."""
 
     model: str
     rts: str

@@ -1,12 +1,12 @@
 """Score and rank arrays of units × (inputs + outputs)."""
 
 from collections.abc import Callable, Sequence
-from itertools import count
+from operator import itemgetter
 
 import numpy as np
 
 from solver.dea.checks import check_unit_names, check_values
-from solver.dea.clashes import explain_infeasible, refuse_clashes
+from solver.dea.clashes import explain_unscored, refuse_clashes
 from solver.dea.models import Evaluation, evaluate
 from solver.dea.problems import Tick, no_tick
 from solver.dea.ranker import Ranker
@@ -19,7 +19,7 @@ PROGRESS_REPORTS = 200
 
 
 def score_tables(ranker: Ranker, tables: Sequence[np.ndarray]) -> list[np.ndarray]:
-    """The scores of each table's rows, with NaN for an infeasible unit. Safe in several threads at once."""
+    """The scores of each table's rows, with NaN for a unit that has none. Safe in several threads at once."""
     return [_score_table(ranker, np.asarray(table, dtype=float)) for table in tables]
 
 
@@ -31,14 +31,14 @@ def rank_array(ranker: Ranker, units: Sequence[str], values: np.ndarray, progres
     by_name = np.array(sorted(range(len(units)), key=units.__getitem__))
     order = by_name[_canonical_order(table[by_name])]
     table = table[order]
-    evaluation = evaluate(ranker, table, detailed=True, tick=_ticker(ranker, len(table), progress))
+    evaluation = evaluate(ranker, table, _ticker(ranker, len(table), progress))
     refuse_clashes(evaluation)
     results = _unit_results(evaluation, [units[row] for row in order], table)
     # Units that tie stay in the order of the table.
     best_first = sorted((results[at] for at in np.argsort(order)), key=lambda result: result.rank or len(table) + 1)
     if progress:
         progress(len(table), len(table))
-    return Ranking(ranker.model, ranker.rts, ranker.orientation, tuple(best_first), _notes(evaluation))
+    return Ranking(ranker.model, ranker.rts, ranker.orientation, tuple(best_first), _notes(evaluation, results))
 
 
 def _score_table(ranker: Ranker, table: np.ndarray) -> np.ndarray:
@@ -63,12 +63,14 @@ def _ticker(ranker: Ranker, units: int, progress: Progress | None) -> Tick:
     progress(0, units)
     solves_per_unit = 2 if ranker.model == "universal-additive" else 1
     interval = solves_per_unit * max(1, units // PROGRESS_REPORTS)
-    solves = count(1)
+    solves = 0
 
-    def tick() -> None:
-        solved = next(solves)
-        if solved % interval == 0 and solved // solves_per_unit < units:
-            progress(solved // solves_per_unit, units)
+    def tick(solved: int) -> None:
+        nonlocal solves
+        solves += solved
+        done = solves // solves_per_unit
+        if solved == 0 or (solves % interval == 0 and done < units):
+            progress(min(done, units - 1), units)
 
     return tick
 
@@ -77,15 +79,17 @@ def _unit_results(evaluation: Evaluation, units: list[str], table: np.ndarray) -
     ranker = evaluation.ranker
     scores = evaluation.scores.tolist()
     ranks = competition_ranks(scores, ranker.lower_is_better)
-    reasons = explain_infeasible(evaluation)
+    unscored = explain_unscored(evaluation)
     shares, targets = find_targets(evaluation, table)
     results = []
     for row, (weights, target) in enumerate(zip(_weights(evaluation).tolist(), targets.tolist(), strict=True)):
-        if row in reasons:
-            results.append(UnitResult(None, units[row], None, "infeasible", note=reasons[row]))
+        if row in unscored:
+            status, note = unscored[row]
+            results.append(UnitResult(None, units[row], None, status, note=note))
             continue
-        peers = {units[peer]: shares[row][peer] for peer in sorted(shares[row], key=shares[row].__getitem__)[::-1]}
-        weight_of, target_of = (dict(zip(ranker.criteria, numbers, strict=True)) for numbers in (weights, target))
+        peers = {units[peer]: share for peer, share in sorted(shares[row].items(), key=itemgetter(1))[::-1]}
+        weight_of = dict(zip(ranker.criteria, weights, strict=True))
+        target_of = dict(zip(ranker.criteria, target, strict=True))
         results.append(UnitResult(ranks[row], units[row], scores[row], "ok", peers, weight_of, target_of))
     return results
 
@@ -93,26 +97,25 @@ def _unit_results(evaluation: Evaluation, units: list[str], table: np.ndarray) -
 def _weights(evaluation: Evaluation) -> np.ndarray:
     """Units × criteria, on the model's normalised columns. A dropped criterion has 0."""
     columns, criteria = evaluation.columns, evaluation.ranker.criteria
-    weights = np.zeros((len(evaluation.scores), len(columns.owners)))
-    for row, solution in enumerate(evaluation.solutions[: len(weights)]):
-        if solution.weights is not None:
-            weights[row] = solution.weights
+    if evaluation.solutions is None:
+        return np.zeros((len(evaluation.scores), len(criteria)))
+    weights = np.maximum(evaluation.solutions.weights[: len(evaluation.scores)], 0)
     owned = np.array([[owner == criterion for criterion in criteria] for owner in columns.owners], dtype=float)
-    return (np.maximum(weights, 0) * columns.normaliser / columns.scale) @ owned.reshape(-1, len(criteria))
+    return (weights * columns.normaliser / columns.scale) @ owned
 
 
-def _notes(evaluation: Evaluation) -> tuple[str, ...]:
+def _notes(evaluation: Evaluation, results: list[UnitResult]) -> tuple[str, ...]:
     ranker, columns = evaluation.ranker, evaluation.columns
-    if not evaluation.solutions:
+    if evaluation.solutions is None:
         return ("Every criterion is the same for all units, so all tie at 1.",)
     notes = [f"'{criterion}' is the same for all units, so it was left out." for criterion in columns.dropped]
     if evaluation.restrictions.dropped:
         notes.append(f"Left out, for want of a criterion that varies: {listed(evaluation.restrictions.dropped)}.")
-    if infeasible := int(np.isnan(evaluation.scores).sum()):
-        notes.append(
-            f"{infeasible} of {len(evaluation.scores)} units {'is' if infeasible == 1 else 'are'} infeasible, with no "
-            "score or rank. The models universal-radial and universal-additive with vrs score every unit."
-        )
+    way_out = " The models universal-radial and universal-additive with vrs score every unit."
+    for status, advice in (("infeasible", way_out), ("uncertain", "")):
+        if count := sum(result.status == status for result in results):
+            verb = "is" if count == 1 else "are"
+            notes.append(f"{count} of {len(results)} units {verb} {status}, with no score or rank.{advice}")
     if ranker.lower_is_better:
         notes.append("The score is phi, the factor by which the outputs could grow, so lower is better.")
     return tuple(notes)

@@ -1,23 +1,29 @@
 """Time the DEA ranker against a `scipy.optimize.linprog` loop, and against dealib and Pyfrontier if they import.
 
-    python tests/benchmarks/dea.py [ranking] [advice] [scale] [peers]
+    python tests/benchmarks/dea.py [ranking] [advice] [scale] [wide] [peers]
+    python tests/benchmarks/dea.py --against FOLDER    CPU time as a ratio to that of another copy of METAL
 
 Times are CPU seconds of this process and its children: the best of a few runs, with Pyomo's build and compile
 included in each and imports not. Scores are compared with the loop's, and the largest difference is printed.
 """
 
 import argparse
+import json
+import os
 import resource
+import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 from scipy.optimize import linprog
 
 import solver
-from solver.dea.matrix import compile_programme
 from solver.dea.scoring import score_tables
 
+ROOT = Path(__file__).resolve().parents[2]
+COLD_START = "import solver; solver.rank({'x': [1, 2, 3], 'y': [1, 3, 2]}, 'x', 'y')"
 INPUTS, OUTPUTS = ("x1", "x2", "x3"), ("y1", "y2")
 SETTINGS = {
     "Universal Radial VRS": {},
@@ -38,10 +44,17 @@ def cpu_seconds():
     return time.process_time() + children.ru_utime + children.ru_stime
 
 
+def forget_compiled_programmes():
+    """The cache is found by its name, because another copy of METAL may keep it in another module."""
+    for name, module in list(sys.modules.items()):
+        if name.startswith("solver.") and hasattr(module, "compile_programme"):
+            module.compile_programme.cache_clear()
+
+
 def timed(work, *arguments, runs=1):
     times = []
     for _ in range(runs):
-        compile_programme.cache_clear()
+        forget_compiled_programmes()
         start = cpu_seconds()
         result = work(*arguments)
         times.append(cpu_seconds() - start)
@@ -50,6 +63,10 @@ def timed(work, *arguments, runs=1):
 
 def random_table(units):
     return np.random.default_rng(units).uniform(1, 100, (units, len(INPUTS + OUTPUTS)))
+
+
+def wide_table(units, orders):
+    return np.round(10 ** np.random.default_rng(units).uniform(0, orders, (units, len(INPUTS + OUTPUTS))))
 
 
 def algorithm_tables(count, algorithms=18):
@@ -143,6 +160,58 @@ def time_scale():
     print(f"Peak memory of the process: {peak:.0f} MB")
 
 
+def time_wide():
+    print("\n| Model, 1,000 units | Uniform, s | Seven orders, s | Nine orders, s |")
+    for name, settings in SETTINGS.items():
+        tables = random_table(1000), wide_table(1000, 7), wide_table(1000, 9)
+        print(f"| {name} |", *(f"{timed(metal, table, settings)[0]:.2f} |" for table in tables))
+
+
+def serve_cases():
+    """For --against: time the case that each line of input numbers, with whichever METAL is on the path."""
+    cases = [
+        (f"{name}, {units:,} units", metal, random_table(units), settings)
+        for name, settings in SETTINGS.items()
+        for units in (20, 100, 1000)
+    ]
+    untraded = solver.Ranker(BALANCED.inputs, BALANCED.outputs)
+    cases.append(("50 advice tables", score_tables, BALANCED, algorithm_tables(50)))
+    cases.append(("50 advice tables, no trade-offs", score_tables, untraded, algorithm_tables(50)))
+    print(len(cases), flush=True)
+    for line in sys.stdin:
+        name, *work = cases[int(line)]
+        seconds, scores = timed(*work)
+        print(json.dumps([name, seconds, scores.ravel().tolist()]), flush=True)
+
+
+def time_against(folder, rounds=7):
+    """The two copies take turns, so that a busy machine slows both alike. Each time is the best of its rounds."""
+    copies = [{"cwd": root, "env": os.environ | {"PYTHONPATH": str(root)}} for root in (ROOT, folder.resolve())]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    workers = [subprocess.Popen([sys.executable, __file__, "--serve"], **pipes, **copy) for copy in copies]
+
+    def ask(worker, case):
+        print(case, file=worker.stdin, flush=True)
+        return json.loads(worker.stdout.readline())
+
+    def cold_start(copy):
+        start = cpu_seconds()
+        subprocess.run([sys.executable, "-c", COLD_START], check=True, **copy)
+        return "A new process: imports and one small table", cpu_seconds() - start, [0]
+
+    def report(turns):
+        ours, theirs = (min(answers, key=lambda answer: answer[1]) for answers in zip(*turns, strict=True))
+        ratio, difference = ours[1] / theirs[1], np.abs(np.subtract(ours[2], theirs[2])).max()
+        print(f"| {ours[0]} | {1e3 * ours[1]:,.1f} | {1e3 * theirs[1]:,.1f} | {ratio:.2f} | {difference:.0e} |")
+
+    print("| Case | This copy, ms | The other, ms | Ratio | Largest difference |")
+    for case in range(min(int(worker.stdout.readline()) for worker in workers)):
+        report([[ask(worker, case) for worker in workers] for _ in range(rounds)])
+    for worker in workers:
+        worker.communicate()
+    report([[cold_start(copy) for copy in copies] for _ in range(rounds)])
+
+
 def time_peers():
     try:
         from dealib import dea
@@ -169,16 +238,30 @@ def time_peers():
 
 
 def main():
-    parts = {"ranking": time_ranking, "advice": time_advice, "scale": time_scale, "peers": time_peers}
+    parts = {
+        "ranking": time_ranking,
+        "advice": time_advice,
+        "scale": time_scale,
+        "wide": time_wide,
+        "peers": time_peers,
+    }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
-    chosen = parser.parse_args().parts or parts
+    parser.add_argument("--against", type=Path, metavar="FOLDER", help="the root of another copy of METAL")
+    parser.add_argument("--serve", action="store_true", help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    chosen = arguments.parts or parts
     if unknown := set(chosen) - set(parts):
         parser.error(f"no such part: {', '.join(unknown)}")
     for imports_everything in (metal, linprog_loop):
         imports_everything(random_table(5), {})
-    for part in chosen:
-        parts[part]()
+    if arguments.serve:
+        serve_cases()
+    elif arguments.against:
+        time_against(arguments.against)
+    else:
+        for part in chosen:
+            parts[part]()
 
 
 if __name__ == "__main__":

@@ -1,0 +1,94 @@
+"""Check the optima that a back end reports, without taking its word for anything.
+
+An answer is optimal if its variables meet the constraints, its duals leave no variable a gain, and the two give the
+same value. Solvers test this to a fixed tolerance, below which a tiny unit vanishes. Here each sum is tested against
+the size of its own terms, so a unit counts the same however small it is.
+"""
+
+import numpy as np
+
+from solver.dea.matrix import Matrix
+from solver.dea.problems import Programme, Solutions
+
+# The shares of the size of its terms by which a constraint may be missed, and a variable may gain.
+PRIMAL_TOLERANCE = 1e-12
+DUAL_TOLERANCE = 1e-11
+# The error that those may leave in an optimum, as a share of its size.
+ACCURACY = 1e-8
+# An error that reaches the optimum unmagnified and does no harm, and a value that is only rounding noise.
+HARMLESS = 1e-9
+NOISE = 1e-12
+CELLS_AT_ONCE = 50_000
+
+
+def certified(matrix: Matrix, solutions: Solutions) -> np.ndarray:
+    """Whether each point's optimum is proved. A point without one never is."""
+    yardstick = matrix.problem.yardstick
+    # Noise, and values on the wrong side of 0, are set to 0. If one of them mattered, a sum below shows it.
+    duals = np.where(matrix.is_equality | (solutions.duals < -NOISE * yardstick), solutions.duals, 0.0)
+    totals, sizes = _totals(matrix, solutions)
+    row_sizes = sizes[:, 1:] + np.abs(matrix.row_lower)
+    optima = solutions.optima
+    gap = np.abs(optima - totals[:, 0]) + np.abs(optima - (duals * matrix.row_lower).sum(axis=1))
+    error = gap + DUAL_TOLERANCE * (np.abs(duals) * row_sizes).sum(axis=1)
+    # The dot product of a variable's column with these prices is what one more of it would gain.
+    prices = np.column_stack([np.ones(len(duals)), -duals])
+    if matrix.problem.convex:
+        # The shares sum to 1, so the optimum is off by no more than the best peer's gain.
+        prices[:, -1] -= HARMLESS * yardstick
+    return (
+        (error <= ACCURACY * (np.abs(optima) + yardstick))
+        & _meets_constraints(matrix, totals[:, 1:], row_sizes)
+        & _no_move_gains(matrix, prices)
+        & _no_peer_gains(matrix, prices, solutions.leaders)
+    )
+
+
+def _totals(matrix: Matrix, solutions: Solutions) -> tuple[np.ndarray, np.ndarray]:
+    """The objective and each row at the solution, and the same sums over the absolute values of their terms."""
+    count = len(matrix.move_lower)
+    amounts = np.where(np.abs(solutions.moves) > NOISE * matrix.problem.yardstick, solutions.moves, 0.0)
+    moves, exchanges = np.maximum(amounts[:, :count], matrix.move_lower), np.maximum(amounts[:, count:], 0)
+    from_peers = solutions.mix(np.hstack([matrix.peers, np.abs(matrix.peers)]))
+    if matrix.problem.convex:
+        from_peers /= from_peers[:, -1:]  # makes the shares sum to exactly 1
+    height = matrix.peers.shape[1]
+    totals = from_peers[:, :height] + exchanges @ matrix.exchanges
+    sizes = from_peers[:, height:] + exchanges @ np.abs(matrix.exchanges)
+    terms = moves[:, :, None] * matrix.moves
+    return totals + terms.sum(axis=1), sizes + np.abs(terms).sum(axis=1)
+
+
+def _meets_constraints(matrix: Matrix, rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    problem = matrix.problem
+    violations = np.maximum(matrix.row_lower - rows, rows - matrix.row_upper)
+    if problem.programme is not Programme.SLACK:
+        # A step or a shortfall can make up for a violation, at a cost no larger than the violation itself.
+        violations[:, : problem.directions.shape[1]] -= HARMLESS * problem.yardstick * problem.directions
+    return (violations <= PRIMAL_TOLERANCE * sizes).all(axis=1)
+
+
+def _no_move_gains(matrix: Matrix, prices: np.ndarray) -> np.ndarray:
+    terms = matrix.moves * prices[:, None, :]
+    gains = terms.sum(axis=2)
+    gains = np.where(matrix.move_lower < 0, np.abs(gains), gains)
+    # Rescaling all the duals would take a move's gain away, and change the optimum in the same small proportion.
+    moves_lose = (gains <= HARMLESS * np.abs(terms).sum(axis=2)).all(axis=1)
+    return moves_lose & ~_would_gain(matrix.exchanges, prices).any(axis=1)
+
+
+def _no_peer_gains(matrix: Matrix, prices: np.ndarray, leaders: np.ndarray) -> np.ndarray:
+    """Only the peer that is left out may gain. Points on one facet share their leader's prices, and so its test."""
+    count, gainer = np.zeros((2, len(leaders)), dtype=int)
+    tested = np.flatnonzero(leaders == np.arange(len(leaders)))
+    at_once = 16 + CELLS_AT_ONCE // len(matrix.peers)
+    for start in range(0, len(tested), at_once):
+        points = tested[start : start + at_once]
+        rows, peers = np.divmod(np.flatnonzero(_would_gain(matrix.peers, prices[points])), len(matrix.peers))
+        count[points], gainer[points[rows]] = np.bincount(rows, minlength=len(points)), peers
+    return (count[leaders] == 0) | ((count[leaders] == 1) & (gainer[leaders] == matrix.problem.left_out))
+
+
+def _would_gain(columns: np.ndarray, prices: np.ndarray) -> np.ndarray:
+    """Points × variables: whether more of the variable would raise the optimum."""
+    return prices @ columns.T > (DUAL_TOLERANCE * np.abs(prices)) @ np.abs(columns).T

@@ -1,0 +1,165 @@
+"""The simplex method in whole numbers, for the points whose floating-point answer could not be proved.
+
+Every float is a whole number times a power of two, so no step here rounds, whatever the sizes in the table. Floats
+only shortlist the variables that might enter the basis.
+"""
+
+import numpy as np
+
+from solver.dea.matrix import Matrix
+from solver.dea.problems import INFEASIBLE, NOBODY, UNBOUNDED, UNCERTAIN, Solutions
+
+EPSILON = np.finfo(float).eps
+# Scaling has rounded the data. Points and restrictions get this much benefit of the doubt, so that a point that was
+# on a facet stays on it, and restrictions that just agreed still do.
+LENIENCE = 8 * EPSILON
+# An optimum is uncertain if the last binary digit of the data can move it by more than this share of its size.
+MOST_DOUBT = 1e-6
+NO_DOUBT = 1e-13
+MOST_PIVOTS_PER_ROW = 200
+ARTIFICIAL = -1
+
+
+class ExactSolver:
+    """The columns are the moves, the exchanges, the peers, a surplus for each inequality, and -ζ as ζ is free."""
+
+    def __init__(self, matrix: Matrix) -> None:
+        self.matrix = matrix
+        rows = len(matrix.is_equality)
+        self.is_free = matrix.move_lower < 0
+        self.first_surplus = matrix.first_share + len(matrix.peers)
+        exchanges = matrix.exchanges - LENIENCE * np.abs(matrix.exchanges)
+        surpluses = -np.eye(rows + 1)[1:][~matrix.is_equality]
+        self.columns = np.vstack([matrix.moves[0], exchanges, matrix.peers, surpluses, -matrix.moves[0, self.is_free]])
+        self.sizes = np.abs(self.columns)
+        # Few peers are ever of use, so those that entered a basis before are priced first.
+        self.shortlist = np.r_[: matrix.first_share, self.first_surplus : len(self.columns)]
+
+    def solve(self, point: int, solutions: Solutions) -> None:
+        matrix = self.matrix
+        moves = np.r_[: len(self.is_free), len(self.columns) - self.is_free.sum() : len(self.columns)]
+        self.columns[moves] = np.vstack([matrix.moves[point], -matrix.moves[point, self.is_free]])
+        self.sizes[moves] = np.abs(self.columns[moves])
+        left_out = matrix.problem.left_out[point]
+        barred = NOBODY if left_out == NOBODY else matrix.first_share + left_out
+        try:
+            basis = _Basis(matrix.row_lower[point], matrix.is_equality, self.first_surplus)
+            if (failure := self._optimise(basis, barred)) is None:
+                self._record(basis, point, solutions)
+            else:
+                solutions.record(point, failure)
+        except OverflowError:
+            solutions.record(point, UNCERTAIN)
+
+    def _optimise(self, basis: "_Basis", barred: int) -> float | None:
+        """Pivot until the basis is optimal, or return the reason why it will not be."""
+        for _ in range(MOST_PIVOTS_PER_ROW * len(basis.variables)):
+            entering = self._entering(basis, barred)
+            if entering is None:
+                return INFEASIBLE if ARTIFICIAL in basis.variables else None
+            if not basis.pivot(entering, self.columns[entering]):
+                return UNBOUNDED
+        return UNCERTAIN
+
+    def _entering(self, basis: "_Basis", barred: int) -> int | None:
+        """A variable that raises the objective, if there is one."""
+        whole_prices = basis.prices()
+        prices = (whole_prices / basis.determinant).astype(float)
+        for chosen in (self.shortlist, slice(None)):
+            variables = np.arange(len(self.columns))[chosen] if isinstance(chosen, slice) else chosen
+            gains, sizes = self.columns[chosen] @ prices, self.sizes[chosen] @ np.abs(prices)
+            # Only a loss that is larger than its own rounding error rules a variable out.
+            hopeful = np.flatnonzero(~(gains < -len(prices) * EPSILON * sizes))
+            for variable in variables[hopeful[np.argsort(-gains[hopeful])]].tolist():
+                is_outside = variable != barred and variable not in basis.variables
+                if is_outside and _whole(self.columns[variable])[0] @ whole_prices > 0:
+                    if isinstance(chosen, slice):
+                        self.shortlist = np.append(self.shortlist, variable)
+                    return variable
+        return None
+
+    def _record(self, basis: "_Basis", point: int, solutions: Solutions) -> None:
+        matrix, bounds = self.matrix, self.matrix.row_lower[point]
+        optimum, amounts = basis.optimum(), basis.amounts()
+        duals = -(basis.prices()[1:] / basis.determinant).astype(float)
+        # An entry that equals the point's own value was rounded in the same way, so it adds no doubt.
+        entries = self.columns[basis.variables, 1:]
+        doubt = EPSILON * amounts @ np.where(entries == bounds, 0, np.abs(entries)) @ np.abs(duals)
+        if not doubt <= MOST_DOUBT * (abs(optimum) + matrix.problem.yardstick) + NO_DOUBT:
+            solutions.record(point, UNCERTAIN)
+            return
+        shares = {
+            variable - matrix.first_share: amount
+            for variable, amount in zip(basis.variables, amounts.tolist(), strict=True)
+            if matrix.first_share <= variable < self.first_surplus and amount > 0
+        }
+        solutions.record(point, optimum, shares=shares, duals=duals)
+
+
+class _Basis:
+    """A basis in whole numbers. All of `table` is to be divided by `determinant`.
+
+    The table's first column has the basic amounts for the lenient point, and its last those for the true point. The
+    inverse of the basis lies between them. The lenient point chooses the pivots, and the true one gives the answer.
+    """
+
+    def __init__(self, bounds: np.ndarray, is_equality: np.ndarray, first_surplus: int) -> None:
+        """Start from the surplus of each row that 0 satisfies, and from an artificial variable in each other row."""
+        has_surplus = (bounds <= 0) & ~is_equality
+        self.variables = [first_surplus + row if own else ARTIFICIAL for row, own in enumerate(has_surplus)]
+        # Negating the rows that have a surplus makes this first basis the identity.
+        self.signs = np.where(has_surplus, -1, 1).astype(object)
+        lenient = np.where(is_equality, bounds, bounds - LENIENCE * np.abs(bounds))
+        both, self.bound_scale = _whole(np.append(lenient, bounds))
+        lenient, bounds = both.reshape(2, -1) * self.signs
+        self.table = np.column_stack([lenient, np.eye(len(bounds), dtype=int).astype(object), bounds])
+        self.determinant = 1
+        self.costs = np.zeros(len(bounds), dtype=object)
+        self.scales = np.ones(len(bounds), dtype=object)
+
+    def prices(self) -> np.ndarray:
+        """A column's dot product with these is its gain. While artificial variables remain, only removing them pays."""
+        artificial = [row for row, variable in enumerate(self.variables) if variable == ARTIFICIAL]
+        inverse = self.table[:, 1:-1]
+        prices = np.full(1 + len(inverse), 0 if artificial else self.determinant, dtype=object)
+        prices[1:] = (inverse[artificial].sum(axis=0) if artificial else -self.costs @ inverse) * self.signs
+        return prices
+
+    def pivot(self, variable: int, column: np.ndarray) -> bool:
+        """Bring a variable in, unless it can grow without end."""
+        whole, scale = _whole(column)
+        rates = self.table[:, 1:-1] @ (whole[1:] * self.signs)
+        leaving = None
+        for row in np.flatnonzero(rates > 0).tolist():
+            if leaving is None or self._runs_out_sooner(row, leaving, rates):
+                leaving = row
+        if leaving is None:
+            return False
+        # This division leaves no remainder, and keeps the numbers from doubling in length at each pivot.
+        kept = self.table[leaving]
+        self.table = (self.table * rates[leaving] - np.outer(rates, kept)) // self.determinant
+        self.table[leaving], self.determinant = kept, rates[leaving]
+        self.variables[leaving], self.costs[leaving], self.scales[leaving] = variable, whole[0], scale
+        return True
+
+    def optimum(self) -> float:
+        return self.costs @ self.table[:, -1] / (self.determinant * self.bound_scale)
+
+    def amounts(self) -> np.ndarray:
+        """The basic variables. One that is no larger than the effect of lenience on it is 0."""
+        lenient, true = self.table[:, 0], self.table[:, -1]
+        true = np.where(true > np.abs(true - lenient), true, 0)
+        return (true * self.scales / (self.determinant * self.bound_scale)).astype(float)
+
+    def _runs_out_sooner(self, row: int, other: int, rates: np.ndarray) -> bool:
+        """The ratio test. Breaking its ties by the rest of the row keeps the method from cycling."""
+        pairs = zip(self.table[row], self.table[other], strict=True)
+        differences = (own * rates[other] - others * rates[row] for own, others in pairs)
+        return next(filter(None, differences)) < 0
+
+
+def _whole(numbers: np.ndarray) -> tuple[np.ndarray, int]:
+    """The numbers times a power of two that makes them all whole, and that power."""
+    ratios = [number.as_integer_ratio() for number in numbers.tolist()]
+    scale = max(denominator for _, denominator in ratios)
+    return np.array([numerator * (scale // denominator) for numerator, denominator in ratios], dtype=object), scale
