@@ -10,10 +10,9 @@ import numpy as np
 from solver.dea.matrix import Matrix
 from solver.dea.problems import Programme, Solutions
 
-# The shares of the size of its terms by which a constraint may be missed, and a variable may gain.
-PRIMAL_TOLERANCE = 1e-12
-DUAL_TOLERANCE = 1e-11
-# The error that those may leave in an optimum, as a share of its size.
+# The share of the size of its terms by which a constraint may be missed, or a variable may gain.
+TOLERANCE = 1e-12
+# The error that this may leave in an optimum, as a share of its size.
 ACCURACY = 1e-8
 # An error that reaches the optimum unmagnified and does no harm, and a value that is only rounding noise.
 HARMLESS = 1e-9
@@ -30,7 +29,7 @@ def certified(matrix: Matrix, solutions: Solutions) -> np.ndarray:
     row_sizes = sizes[:, 1:] + np.abs(matrix.row_lower)
     optima = solutions.optima
     gap = np.abs(optima - totals[:, 0]) + np.abs(optima - (duals * matrix.row_lower).sum(axis=1))
-    error = gap + DUAL_TOLERANCE * (np.abs(duals) * row_sizes).sum(axis=1)
+    error = gap + TOLERANCE * (np.abs(duals) * row_sizes).sum(axis=1)
     # The dot product of a variable's column with these prices is what one more of it would gain.
     prices = np.column_stack([np.ones(len(duals)), -duals])
     if matrix.problem.convex:
@@ -38,7 +37,7 @@ def certified(matrix: Matrix, solutions: Solutions) -> np.ndarray:
         prices[:, -1] -= HARMLESS * yardstick
     return (
         (error <= ACCURACY * (np.abs(optima) + yardstick))
-        & _meets_constraints(matrix, totals[:, 1:], row_sizes)
+        & _meets_constraints(matrix, solutions, totals[:, 1:], row_sizes)
         & _no_move_gains(matrix, prices)
         & _no_peer_gains(matrix, prices, solutions.leaders)
     )
@@ -59,13 +58,14 @@ def _totals(matrix: Matrix, solutions: Solutions) -> tuple[np.ndarray, np.ndarra
     return totals + terms.sum(axis=1), sizes + np.abs(terms).sum(axis=1)
 
 
-def _meets_constraints(matrix: Matrix, rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+def _meets_constraints(matrix: Matrix, solutions: Solutions, rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     problem = matrix.problem
     violations = np.maximum(matrix.row_lower - rows, rows - matrix.row_upper)
     if problem.programme is not Programme.SLACK:
         # A step or a shortfall can make up for a violation, at a cost no larger than the violation itself.
         violations[:, : problem.directions.shape[1]] -= HARMLESS * problem.yardstick * problem.directions
-    return (violations <= PRIMAL_TOLERANCE * sizes).all(axis=1)
+    uses_left_out = (solutions.peers == problem.left_out[:, None]) & (solutions.shares > 0)
+    return ((violations <= TOLERANCE * sizes) & ~uses_left_out).all(axis=1)
 
 
 def _no_move_gains(matrix: Matrix, prices: np.ndarray) -> np.ndarray:
@@ -91,4 +91,4 @@ def _no_peer_gains(matrix: Matrix, prices: np.ndarray, leaders: np.ndarray) -> n
 
 def _would_gain(columns: np.ndarray, prices: np.ndarray) -> np.ndarray:
     """Points × variables: whether more of the variable would raise the optimum."""
-    return prices @ columns.T > (DUAL_TOLERANCE * np.abs(prices)) @ np.abs(columns).T
+    return prices @ columns.T > (TOLERANCE * np.abs(prices)) @ np.abs(columns).T

@@ -51,9 +51,11 @@ def build_columns(ranker: Ranker, table: np.ndarray) -> Columns:
         spread = np.where(varies, highest - lowest, 1.0)
         scale = normaliser = np.where(varies, spread * _sigma((coded - base_point) / spread), size)
         if ranker.is_translation_invariant:
-            # Subtracting a huge base point would round away the differences between tiny values.
-            is_wide = np.abs(np.where(coded == 0, np.inf, coded)).min(axis=0) < TINY * spread
-            origin = np.where(is_wide & (ranker.model == "universal-additive"), 0.0, base_point)
+            origin = base_point
+        if ranker.model == "universal-additive":
+            # Subtracting a huge base point would round away the gaps between tiny values, on which slacks depend.
+            has_tiny_values = ((coded != 0) & (np.abs(coded) < TINY * spread)).any(axis=0)
+            origin = np.where(has_tiny_values, 0.0, origin)
     else:
         normaliser = size if ranker.normalise == "max" else np.ones(len(owners))
         # The geometric mean of the extremes keeps both tiny and huge values within reach of the solver's tolerances.

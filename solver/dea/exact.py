@@ -32,6 +32,7 @@ class ExactSolver:
         surpluses = -np.eye(rows + 1)[1:][~matrix.is_equality]
         self.columns = np.vstack([matrix.moves[0], exchanges, matrix.peers, surpluses, -matrix.moves[0, self.is_free]])
         self.sizes = np.abs(self.columns)
+        self.everyone = np.arange(len(self.columns))
         # Few peers are ever of use, so those that entered a basis before are priced first.
         self.shortlist = np.r_[: matrix.first_share, self.first_surplus : len(self.columns)]
 
@@ -42,14 +43,16 @@ class ExactSolver:
         self.sizes[moves] = np.abs(self.columns[moves])
         left_out = matrix.problem.left_out[point]
         barred = NOBODY if left_out == NOBODY else matrix.first_share + left_out
+        solutions.shares[point] = 0.0
         try:
             basis = _Basis(matrix.row_lower[point], matrix.is_equality, self.first_surplus)
-            if (failure := self._optimise(basis, barred)) is None:
+            failure = self._optimise(basis, barred)
+            if failure is None:
                 self._record(basis, point, solutions)
             else:
-                solutions.record(point, failure)
-        except OverflowError:
-            solutions.record(point, UNCERTAIN)
+                solutions.optima[point] = failure
+        except (OverflowError, ValueError):  # a number is beyond the range of floats
+            solutions.optima[point] = UNCERTAIN
 
     def _optimise(self, basis: "_Basis", barred: int) -> float | None:
         """Pivot until the basis is optimal, or return the reason why it will not be."""
@@ -66,14 +69,14 @@ class ExactSolver:
         whole_prices = basis.prices()
         prices = (whole_prices / basis.determinant).astype(float)
         for chosen in (self.shortlist, slice(None)):
-            variables = np.arange(len(self.columns))[chosen] if isinstance(chosen, slice) else chosen
+            variables = self.everyone[chosen]
             gains, sizes = self.columns[chosen] @ prices, self.sizes[chosen] @ np.abs(prices)
             # Only a loss that is larger than its own rounding error rules a variable out.
             hopeful = np.flatnonzero(~(gains < -len(prices) * EPSILON * sizes))
             for variable in variables[hopeful[np.argsort(-gains[hopeful])]].tolist():
                 is_outside = variable != barred and variable not in basis.variables
                 if is_outside and _whole(self.columns[variable])[0] @ whole_prices > 0:
-                    if isinstance(chosen, slice):
+                    if chosen is not self.shortlist:
                         self.shortlist = np.append(self.shortlist, variable)
                     return variable
         return None
@@ -85,15 +88,12 @@ class ExactSolver:
         # An entry that equals the point's own value was rounded in the same way, so it adds no doubt.
         entries = self.columns[basis.variables, 1:]
         doubt = EPSILON * amounts @ np.where(entries == bounds, 0, np.abs(entries)) @ np.abs(duals)
-        if not doubt <= MOST_DOUBT * (abs(optimum) + matrix.problem.yardstick) + NO_DOUBT:
-            solutions.record(point, UNCERTAIN)
-            return
-        shares = {
-            variable - matrix.first_share: amount
-            for variable, amount in zip(basis.variables, amounts.tolist(), strict=True)
-            if matrix.first_share <= variable < self.first_surplus and amount > 0
-        }
-        solutions.record(point, optimum, shares=shares, duals=duals)
+        is_certain = doubt <= MOST_DOUBT * (abs(optimum) + matrix.problem.yardstick) + NO_DOUBT
+        solutions.optima[point], solutions.duals[point] = optimum if is_certain else UNCERTAIN, duals
+        for place, variable in enumerate(basis.variables):
+            if matrix.first_share <= variable < self.first_surplus:
+                solutions.peers[point, place] = variable - matrix.first_share
+                solutions.shares[point, place] = amounts[place]
 
 
 class _Basis:

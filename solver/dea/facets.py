@@ -43,6 +43,9 @@ def solve_on_facet(
         solutions.moves[solved[:, None], basis[is_move]] = amounts[:, is_move]
         solutions.peers[solved, : len(peers)] = peers
         solutions.shares[solved, : len(peers)] = np.where(shares > NEGLIGIBLE_SHARE, shares, 0.0)
+        # Duals from the fresh inverse carry less rounding error than those of a long warm run.
+        solutions.duals[leader] = columns[:, 0] @ inverse
+        solutions.duals[leader, -1 - basis[basis < 0]] = 0.0
         solutions.duals[solved] = solutions.duals[leader] / stretch[fits, None]
         solutions.leaders[solved] = leader
     return solved

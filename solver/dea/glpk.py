@@ -9,7 +9,7 @@ import pyomo.environ as pyomo
 from pyomo.common.log import LoggingIntercept
 
 from solver.dea.matrix import Matrix
-from solver.dea.problems import NEGLIGIBLE_SHARE, Programme, Solutions, Tick
+from solver.dea.problems import Programme, Solutions, Tick
 from solver.dea.programmes import PYOMO_LOCK, build_model
 from solver.errors import MetalError, Remedy
 
@@ -39,7 +39,7 @@ def solve(matrix: Matrix, solutions: Solutions, tick: Tick) -> None:
             share.ub = 0 if peer == left_out else None
         with PYOMO_LOCK:
             if _find_optimum(program, model):
-                _record(model, point, solutions)
+                solutions.record([point], [_answer(model)], range(peers))
             # A trivial programme tells a broken glpsol from one that gave up on this point.
             elif not _find_optimum(program, build_model(Programme.SLACK, True, 1, 1, 0)):
                 raise MetalError("GLPK's program glpsol is there, but does not run.", *REMEDIES)
@@ -63,11 +63,10 @@ def _find_optimum(program: str, model: pyomo.ConcreteModel) -> bool:
     return True
 
 
-def _record(model: pyomo.ConcreteModel, point: int, solutions: Solutions) -> None:
-    moves = [variable.value for variable in (*model.move.values(), *model.exchange.values())]
-    shares = {peer: share.value for peer, share in model.share.items() if share.value > NEGLIGIBLE_SHARE}
+def _answer(model: pyomo.ConcreteModel) -> list[float]:
     duals = [model.dual.get(row, 0.0) for row in model.component_data_objects(pyomo.Constraint)]
-    solutions.record(point, pyomo.value(model.inefficiency), moves, shares, duals)
+    amounts = [each.value for variable in (model.move, model.exchange, model.share) for each in variable.values()]
+    return [pyomo.value(model.inefficiency), *duals, *amounts]
 
 
 def _store(parameters: Any, numbers: np.ndarray) -> None:

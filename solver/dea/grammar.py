@@ -9,6 +9,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NoReturn
 
 from solver.errors import MetalError
@@ -117,8 +118,7 @@ class Scanner:
 
     def _end_of_bare_name(self) -> int:
         """Where the longest known name that starts here ends. Knowing the names lets them hold any punctuation."""
-        # Folding one letter at a time keeps hyphens, so that a-b is not read as the name ab.
-        folded_names = {"".join(map(loose, name)) for name in self.names}
+        folded_names = {_folded(name) for name in self.names}
         longest = max(map(len, folded_names), default=0)
         found, typed = self.position, ""
         for end in range(self.position + 1, len(self.text) + 1):
@@ -133,6 +133,12 @@ class Scanner:
 
     def _move_to(self, position: int) -> None:
         self.position = len(self.text) - len(self.text[position:].lstrip())
+
+
+@lru_cache
+def _folded(name: str) -> str:
+    """Folding one letter at a time keeps hyphens, so that a-b is not read as the name ab."""
+    return "".join(map(loose, name))
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from solver.dea.facets import solve_on_facet
 from solver.dea.matrix import Matrix
-from solver.dea.problems import NEGLIGIBLE_SHARE, NOBODY, Solutions, Tick
+from solver.dea.problems import NOBODY, Solutions, Tick
 
 # Up to this many peers, carrying them all is cheaper than pricing.
 FEW_PEERS = 100
@@ -29,20 +29,37 @@ OPTIONS: dict[str, Any] = {
     "primal_feasibility_tolerance": TOLERANCE,
     "dual_feasibility_tolerance": TOLERANCE,
 }
+# Starting HiGHS takes as long as several solves, so small tables pass their instances on.
+_IDLE: list[Any] = []
 
 
 def solve(matrix: Matrix, solutions: Solutions, tick: Tick) -> None:
-    if max(np.abs(part).max(initial=0) for part in (matrix.peers, matrix.exchanges)) >= LARGEST_ENTRY:
+    if not all((np.abs(part) < LARGEST_ENTRY).all() for part in (matrix.peers, matrix.exchanges)):
         return
     if len(matrix.peers) > FEW_PEERS:
         _ColumnGeneration(matrix, solutions).solve_all(tick)
         return
     programme = _WarmProgramme(matrix, list(range(len(matrix.peers))))
+    answers = {}
     for point in range(len(solutions.optima)):
         programme.aim_at(point)
         if programme.find_optimum():
-            programme.record(point, solutions)
+            answers[point] = programme.answer()
         tick(1)
+    programme.close()
+    if answers:
+        solutions.record(list(answers), list(answers.values()), programme.members)
+
+
+def _empty_highs() -> Any:
+    try:
+        highs = _IDLE.pop()
+        highs.clearModel()
+    except IndexError:
+        highs = highspy.Highs()
+        for name, setting in OPTIONS.items():
+            highs.setOptionValue(name, setting)
+    return highs
 
 
 class _WarmProgramme:
@@ -54,11 +71,9 @@ class _WarmProgramme:
         self.column_of = {peer: column for column, peer in enumerate(members, matrix.first_share)}
         self._rows = np.arange(len(matrix.is_equality), dtype=np.int32)
         self._barred: int | None = None
-        self._highs: Any = highspy.Highs()  # its type stubs lack some methods
-        for name, setting in OPTIONS.items():
-            self._highs.setOptionValue(name, setting)
+        self._highs = _empty_highs()
         self._highs.changeObjectiveSense(highspy.ObjSense.kMaximize)
-        no_entries: Any = self._rows[:0]
+        no_entries = self._rows[:0]
         self._highs.addRows(len(self._rows), matrix.row_lower[0], matrix.row_upper[0], 0, *[no_entries] * 3)
         variables = np.vstack([matrix.moves[0], matrix.exchanges, matrix.peers[members]])
         self._add_variables(variables, np.append(matrix.move_lower, np.zeros(len(variables) - len(matrix.move_lower))))
@@ -90,18 +105,18 @@ class _WarmProgramme:
     def duals(self) -> np.ndarray:
         return np.array(self._highs.getSolution().row_dual)
 
-    def record(self, point: int, solutions: Solutions) -> None:
-        answer, first_share = self._highs.getSolution(), self._matrix.first_share
-        amounts = answer.col_value
-        by_peer = zip(self.members, amounts[first_share:], strict=True)
-        shares = {peer: share for peer, share in by_peer if share > NEGLIGIBLE_SHARE}
-        solutions.record(point, self._highs.getObjectiveValue(), amounts[:first_share], shares, answer.row_dual)
+    def answer(self) -> list[float]:
+        found = self._highs.getSolution()
+        return [self._highs.getObjectiveValue(), *found.row_dual, *found.col_value]
 
     def basis(self) -> np.ndarray:
         """The basic variables, numbered as if every peer were a member. The surplus of row r is -1 - r."""
         first = self._matrix.first_share
         basic = self._highs.getBasicVariables()[1].tolist()
         return np.array([each if each < first else first + self.members[each - first] for each in basic])
+
+    def close(self) -> None:
+        _IDLE.append(self._highs)
 
     def _add_variables(self, variables: np.ndarray, lower: np.ndarray) -> None:
         count, height = len(variables), len(self._rows)
@@ -143,7 +158,7 @@ class _ColumnGeneration:
             if left_out != NOBODY:
                 gains[left_out] = 0.0
             if (newcomer := self._best_outsider(gains)) is None:
-                programme.record(point, self.solutions)
+                self.solutions.record([point], [programme.answer()], programme.members)
                 if is_facet_of_all:
                     waiting = np.flatnonzero(self.waiting)
                     self.waiting[solve_on_facet(self.matrix, self.solutions, point, programme.basis(), waiting)] = False
@@ -152,7 +167,7 @@ class _ColumnGeneration:
         # Without an optimum there are no prices to choose a newcomer by, so all peers are tried at once.
         self.whole_programme.aim_at(point)
         if self.whole_programme.find_optimum():
-            self.whole_programme.record(point, self.solutions)
+            self.solutions.record([point], [self.whole_programme.answer()], self.whole_programme.members)
             for peer in self.solutions.shares_of(point):
                 programme.admit(peer)
 

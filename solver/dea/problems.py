@@ -1,6 +1,6 @@
 """What a back end is asked, and what it answers."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 
@@ -11,8 +11,8 @@ INFEASIBLE = -np.inf
 UNBOUNDED = np.inf
 UNCERTAIN = np.nan
 NEGLIGIBLE_SHARE = 1e-12
+POINTS_AT_ONCE = 1000
 
-Numbers = Sequence[float] | np.ndarray | float
 # Is told how many more points are solved.
 Tick = Callable[[int], None]
 
@@ -72,12 +72,17 @@ class Solutions:
         """Raising a point's value lowers the optimum, so the duals of the envelopment rows are negative."""
         return -self.duals[:, : self._columns]
 
-    def record(
-        self, point: int, optimum: float, moves: Numbers = 0.0, shares: Mapping[int, float] = {}, duals: Numbers = 0.0
-    ) -> None:
-        unused = [0] * (self.peers.shape[1] - len(shares))
-        self.optima[point], self.moves[point], self.duals[point] = optimum, moves, duals
-        self.peers[point], self.shares[point] = [*shares, *unused], [*shares.values(), *unused]
+    def record(self, points: list[int], answers: list[list[float]], peers: Sequence[int]) -> None:
+        """An answer lists the optimum, the duals, the moves, the exchanges, and the share of each of `peers`."""
+        table, at = np.array(answers), np.array(points)
+        first_move = 1 + self.duals.shape[1]
+        first_share = first_move + self.moves.shape[1]
+        self.optima[at], self.duals[at] = table[:, 0], table[:, 1:first_move]
+        self.moves[at] = table[:, first_move:first_share]
+        answer, peer = np.nonzero(table[:, first_share:] > NEGLIGIBLE_SHARE)
+        place = np.arange(len(answer)) - answer.searchsorted(answer)  # counts from 0 within each answer
+        self.peers[at[answer], place] = np.take(peers, peer)
+        self.shares[at[answer], place] = table[answer, first_share + peer]
 
     def adopt(self, points: np.ndarray, other: "Solutions", chosen: np.ndarray) -> None:
         """Take the peers and shares of `points[chosen]` from the solutions of a problem that had only `points`."""
@@ -89,10 +94,8 @@ class Solutions:
 
     def mix(self, peer_rows: np.ndarray) -> np.ndarray:
         """Σ λ[j]·peer_rows[j] for each point."""
-        mixes = np.zeros((len(self.optima), peer_rows.shape[1]))
-        for peers, shares in zip(self.peers.T, self.shares.T, strict=True):
-            mixes += shares[:, None] * peer_rows.take(peers, axis=0)
-        return mixes
+        parts = [slice(start, start + POINTS_AT_ONCE) for start in range(0, len(self.optima), POINTS_AT_ONCE)]
+        return np.concatenate([self.shares[part, None] @ peer_rows[self.peers[part]] for part in parts])[:, 0]
 
 
 def no_tick(solved: int) -> None:

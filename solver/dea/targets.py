@@ -59,6 +59,8 @@ def _peers_on_facet(weights: np.ndarray, peers: np.ndarray, convex: bool) -> np.
 
 def _use_up_slack(evaluation: Evaluation, solutions: Solutions, units: np.ndarray) -> None:
     """The second phase of DEA: replace each unit's mix by the one that dominates it most, if any does."""
+    if len(units) == 0:
+        return
     mixes = solutions.mix(evaluation.columns.values)[units]
     problem = replace(
         pose(evaluation.ranker, evaluation.columns, evaluation.restrictions.only(())),

@@ -184,8 +184,8 @@ def serve_cases():
         print(json.dumps([name, seconds, scores.ravel().tolist()]), flush=True)
 
 
-def time_against(folder, rounds=7):
-    """The two copies take turns, so that a busy machine slows both alike. Each time is the best of its rounds."""
+def time_against(folder, rounds=11):
+    """The two copies take turns, so that a busy machine slows both alike. Figures are medians over the rounds."""
     copies = [{"cwd": root, "env": os.environ | {"PYTHONPATH": str(root)}} for root in (ROOT, folder.resolve())]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     workers = [subprocess.Popen([sys.executable, __file__, "--serve"], **pipes, **copy) for copy in copies]
@@ -200,11 +200,12 @@ def time_against(folder, rounds=7):
         return "A new process: imports and one small table", cpu_seconds() - start, [0]
 
     def report(turns):
-        ours, theirs = (min(answers, key=lambda answer: answer[1]) for answers in zip(*turns, strict=True))
-        ratio, difference = ours[1] / theirs[1], np.abs(np.subtract(ours[2], theirs[2])).max()
-        print(f"| {ours[0]} | {1e3 * ours[1]:,.1f} | {1e3 * theirs[1]:,.1f} | {ratio:.2f} | {difference:.0e} |")
+        names, seconds, scores = zip(*(zip(*turn, strict=True) for turn in turns), strict=True)
+        ours, theirs = 1e3 * np.array(seconds).T
+        ratio, difference = np.median(ours / theirs), np.abs(np.subtract(*scores[0])).max()
+        print(f"| {names[0][0]} | {np.median(ours):,.0f} | {ratio:.2f} | {difference:.0e} |")
 
-    print("| Case | This copy, ms | The other, ms | Ratio | Largest difference |")
+    print("| Case | This copy, ms | Ratio to the other | Largest difference |")
     for case in range(min(int(worker.stdout.readline()) for worker in workers)):
         report([[ask(worker, case) for worker in workers] for _ in range(rounds)])
     for worker in workers:

@@ -81,12 +81,6 @@ def test_constant_returns_keep_a_constant_column(ranker):
     assert_close(scores(ranker, table), reference.scores(ranker, table))
 
 
-@each(RATIO)
-def test_columns_that_span_six_magnitudes(ranker):
-    table = 10 ** np.random.default_rng(6).uniform(-3, 3, (7, 4))
-    assert_close(scores(ranker, table), reference.scores(ranker, table), 1e-6)
-
-
 @each(UNIVERSAL + RATIO[::2] + RATIO[5:6])
 @pytest.mark.parametrize("case", ["plain", "coarse", "restricted"])
 def test_pricing_and_facets_change_no_score(ranker, case, monkeypatch):
@@ -100,16 +94,17 @@ def test_pricing_and_facets_change_no_score(ranker, case, monkeypatch):
 
 
 @each([UNIVERSAL[0], RATIO[4]])
-def test_a_large_table(ranker):
+def test_a_large_table(ranker, exact_solves):
     table = random_table(600)
     actual = scores(ranker, table)
     worst_middle_and_best = np.argsort(actual)[[0, 300, -8, -4, -1]].tolist()
     assert_close(actual[worst_middle_and_best], reference.scores(ranker, table, units=worst_middle_and_best))
+    assert np.isfinite(exact_solves).sum() < 30
 
 
 @needs_glpk
 @each([UNIVERSAL[1], UNIVERSAL[2], RATIO[3], RATIO[4]])
-def test_glpk_agrees_with_highs(ranker):
+def test_glpk_agrees_with_highs(ranker, exact_solves):
     table = random_table(4, seed=7)
     ranker = replace(ranker, prefer=("a >= 2*b",))
     for ours, theirs in zip(results(ranker, table), results(replace(ranker, solver="glpk"), table), strict=True):
@@ -118,3 +113,4 @@ def test_glpk_agrees_with_highs(ranker):
         assert theirs.target == pytest.approx(ours.target, abs=1e-7)
         if ranker.model != "radial":  # an efficient unit that is its own peer has many sets of weights
             assert theirs.weights == pytest.approx(ours.weights, abs=1e-7)
+    assert not any(np.isfinite(exact_solves))

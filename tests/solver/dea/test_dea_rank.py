@@ -180,6 +180,26 @@ def test_a_missing_glpsol_is_explained(monkeypatch, tmp_path):
         rank_shops(solver="glpk")
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="the stand-ins are shell scripts")
+@pytest.mark.parametrize(
+    "program",
+    [
+        "not a program",
+        "#!/bin/sh\necho 'cannot load libglpk' >&2; exit 127",
+        '#!/bin/sh\n[ "$1" = --version ] && echo "GLPSOL--GLPK LP/MIP Solver 5.0"',
+    ],
+    ids=["not-a-program", "lacks-a-library", "only-tells-its-version"],
+)
+def test_a_glpsol_that_cannot_start_gets_one_plain_refusal(program, monkeypatch, tmp_path, capfd, caplog):
+    (tmp_path / "glpsol").write_text(program)
+    (tmp_path / "glpsol").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(solver.MetalError, match="does not run") as refusal:
+        rank_shops(solver="glpk")
+    assert (refusal.value.remedies[-1].setting, refusal.value.remedies[-1].value) == ("solver", "highs")
+    assert (*capfd.readouterr(), caplog.text) == ("", "", "")
+
+
 @pytest.mark.parametrize("model", ["universal-radial", "universal-additive", "radial"])
 def test_progress_rises_from_none_to_all(model):
     reports = []
