@@ -28,7 +28,9 @@ def certified(matrix: Matrix, solutions: Solutions) -> np.ndarray:
     totals, sizes = _totals(matrix, solutions)
     row_sizes = sizes[:, 1:] + np.abs(matrix.row_lower)
     optima = solutions.optima
+    allowed_error = np.inf if matrix.problem.only_mix else ACCURACY * (np.abs(optima) + yardstick)
     gap = np.abs(optima - totals[:, 0]) + np.abs(optima - (duals * matrix.row_lower).sum(axis=1))
+    # A row that is off by the tolerance moves the optimum by that much times its dual.
     error = gap + TOLERANCE * (np.abs(duals) * row_sizes).sum(axis=1)
     # The dot product of a variable's column with these prices is what one more of it would gain.
     prices = np.column_stack([np.ones(len(duals)), -duals])
@@ -36,7 +38,7 @@ def certified(matrix: Matrix, solutions: Solutions) -> np.ndarray:
         # The shares sum to 1, so the optimum is off by no more than the best peer's gain.
         prices[:, -1] -= HARMLESS * yardstick
     return (
-        (error <= ACCURACY * (np.abs(optima) + yardstick))
+        (error <= allowed_error)
         & _meets_constraints(matrix, solutions, totals[:, 1:], row_sizes)
         & _no_move_gains(matrix, prices)
         & _no_peer_gains(matrix, prices, solutions.leaders)

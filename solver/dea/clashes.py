@@ -75,12 +75,13 @@ def _admit_weights(ranker: Ranker, restrictions: WeightRestrictions) -> bool:
     programme = Programme.SLACK if ranker.model == "universal-additive" else Programme.STEP
     matrix, least, direction = restrictions.matrix, restrictions.least, origin + 1
     if not ranker.is_universal:
-        # Here the weights have no fixed sum. If a bound keeps them from 0, any will do; if none does, tiny ones
-        # meet every upper bound.
+        # A ratio model's weights have no fixed sum, but must not all be 0.
         if (least > 0).any():
+            # A lower bound already keeps them from 0, so no sum is imposed.
             direction = origin
             programme = Programme.SLACK
         else:
+            # Small enough weights meet every upper bound, so only the ratios can clash.
             matrix, least = matrix[least == 0], least[least == 0]
     problem = Problem(programme, True, origin, origin, direction, np.array([NOBODY]), matrix, least)
     return solve(problem, ranker.solver).optima[0] != UNBOUNDED

@@ -16,8 +16,8 @@ TINY = 1e-4
 class Columns:
     """values = sign·(coded - origin)/scale, where `coded` is a criterion, its logarithm or one of its binary columns.
 
-    Restrictions speak of the model's normalised columns, ±coded/normaliser. Those are not always the best for the
-    solver, whose weights are therefore `scale/normaliser` times the model's. `owners` has each column's criterion.
+    `owners` has the criterion of each column. The scale that suits the solver is not always the model's own, so a
+    weight from the solver times `to_model_weight` is the weight that restrictions and results speak of.
     """
 
     values: np.ndarray
@@ -25,7 +25,7 @@ class Columns:
     sign: np.ndarray
     origin: np.ndarray
     scale: np.ndarray
-    normaliser: np.ndarray
+    to_model_weight: np.ndarray
     varies: np.ndarray
     levels: dict[str, np.ndarray]
     dropped: tuple[str, ...]
@@ -44,25 +44,19 @@ def build_columns(ranker: Ranker, table: np.ndarray) -> Columns:
         owners = [owner for owner in owners if owner not in dropped]
         coded, lowest, highest, varies = coded[:, varies], lowest[varies], highest[varies], varies[varies]
     sign = np.array([-1.0 if owner in ranker.inputs else 1.0 for owner in owners])
-    origin = np.zeros(len(owners))
     size = np.where(highest > 0, highest, 1.0)
     if ranker.is_universal:
         base_point = np.where(sign < 0, highest, lowest)
         spread = np.where(varies, highest - lowest, 1.0)
-        scale = normaliser = np.where(varies, spread * _sigma((coded - base_point) / spread), size)
-        if ranker.is_translation_invariant:
-            origin = base_point
-        if ranker.model == "universal-additive":
-            # Subtracting a huge base point would round away the gaps between tiny values, on which slacks depend.
-            has_tiny_values = ((coded != 0) & (np.abs(coded) < TINY * spread)).any(axis=0)
-            origin = np.where(has_tiny_values, 0.0, origin)
+        scale = model_scale = np.where(varies, spread * _sigma((coded - base_point) / spread), size)
+        origin = _origin(ranker, coded, base_point, spread)
     else:
-        normaliser = size if ranker.normalise == "max" else np.ones(len(owners))
         # The geometric mean of the extremes keeps both tiny and huge values within reach of the solver's tolerances.
         scale = np.sqrt(size) * np.sqrt(np.where(coded > 0, coded, size).min(axis=0))
-    return Columns(
-        sign * (coded - origin) / scale, tuple(owners), sign, origin, scale, normaliser, varies, levels, dropped
-    )
+        model_scale = size if ranker.normalise == "max" else np.ones(len(owners))
+        origin = np.zeros(len(owners))
+    values = sign * (coded - origin) / scale
+    return Columns(values, tuple(owners), sign, origin, scale, model_scale / scale, varies, levels, dropped)
 
 
 def natural_units(ranker: Ranker, columns: Columns, points: np.ndarray) -> dict[str, np.ndarray]:
@@ -102,6 +96,17 @@ def _code(ranker: Ranker, table: np.ndarray) -> tuple[np.ndarray, list[str], dic
 def _cook_columns(values: np.ndarray, levels: np.ndarray) -> list[np.ndarray]:
     """For each level above the lowest, whether a unit reaches it. A lone level gives one column of zeros."""
     return [values >= level for level in levels[1:]] or [np.zeros(len(values))]
+
+
+def _origin(ranker: Ranker, coded: np.ndarray, base_point: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    """Under variable returns any origin gives the same scores, and the base point removes a common offset."""
+    if ranker.rts == "crs":
+        return np.zeros_like(base_point)
+    if ranker.model == "universal-radial":
+        return base_point
+    # Subtracting a huge base point would round away the gaps between tiny values, on which slacks depend.
+    has_tiny_values = ((coded != 0) & (np.abs(coded) < TINY * spread)).any(axis=0)
+    return np.where(has_tiny_values, 0.0, base_point)
 
 
 def _sigma(from_base_point: np.ndarray) -> np.ndarray:

@@ -82,13 +82,13 @@ class ExactSolver:
         return None
 
     def _record(self, basis: "_Basis", point: int, solutions: Solutions) -> None:
-        matrix, bounds = self.matrix, self.matrix.row_lower[point]
+        matrix, problem, bounds = self.matrix, self.matrix.problem, self.matrix.row_lower[point]
         optimum, amounts = basis.optimum(), basis.amounts()
         duals = -(basis.prices()[1:] / basis.determinant).astype(float)
         # An entry that equals the point's own value was rounded in the same way, so it adds no doubt.
         entries = self.columns[basis.variables, 1:]
         doubt = EPSILON * amounts @ np.where(entries == bounds, 0, np.abs(entries)) @ np.abs(duals)
-        is_certain = doubt <= MOST_DOUBT * (abs(optimum) + matrix.problem.yardstick) + NO_DOUBT
+        is_certain = problem.only_mix or doubt <= MOST_DOUBT * (abs(optimum) + problem.yardstick) + NO_DOUBT
         solutions.optima[point], solutions.duals[point] = optimum if is_certain else UNCERTAIN, duals
         for place, variable in enumerate(basis.variables):
             if matrix.first_share <= variable < self.first_surplus:

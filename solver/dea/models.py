@@ -10,8 +10,8 @@ from solver.dea.ranker import Ranker
 from solver.dea.restrictions import WeightRestrictions, build_restrictions
 from solver.dea.solving import solve
 
-# A unit that is no further than this outside the hull, in standard deviations, is on it.
-ON_THE_HULL = 1e-9
+# A unit that seems no further than this outside the hull, in standard deviations, may be inside it.
+NEAR_THE_HULL = 1e-7
 NOISE = 1e-13
 
 
@@ -75,9 +75,9 @@ def pose(ranker: Ranker, columns: Columns, restrictions: WeightRestrictions) -> 
 
 
 def _solve_additive(problem: Problem, back_end: str, tick: Tick) -> Solutions:
-    """The shortfall comes first: it always exists, and tells which points lie inside the hull and so have slacks."""
+    """The shortfall comes first: it always exists, and tells which points may be inside the hull, with slacks."""
     solutions = solve(replace(problem, programme=Programme.SHORTFALL), back_end, tick)
-    inside = np.flatnonzero(solutions.optima >= -ON_THE_HULL)
+    inside = np.flatnonzero(solutions.optima >= -NEAR_THE_HULL)
     slacks = solve(problem.for_points(inside), back_end, tick)
     found = slacks.optima != INFEASIBLE
     solutions.adopt(inside, slacks, found)

@@ -13,7 +13,7 @@ UNCERTAIN = np.nan
 NEGLIGIBLE_SHARE = 1e-12
 POINTS_AT_ONCE = 1000
 
-# Is told how many more points are solved.
+# Called with the number of points that were solved since the last call.
 Tick = Callable[[int], None]
 
 
@@ -31,7 +31,7 @@ class Problem:
 
     Point i has the direction `directions[i]`, and may not use the peer `left_out[i]`.
     The weights must meet `restrictions @ weights >= least`.
-    The error of an optimum is judged against its own size plus `yardstick`.
+    The error of an optimum is judged against its own size plus `yardstick`, unless only the mix is wanted.
     """
 
     programme: Programme
@@ -43,6 +43,7 @@ class Problem:
     restrictions: np.ndarray
     least: np.ndarray
     yardstick: float = 1.0
+    only_mix: bool = False
 
     def for_points(self, chosen: np.ndarray | list[int]) -> "Problem":
         return replace(
@@ -58,13 +59,12 @@ class Solutions:
         rows = self._columns + problem.convex
         self.optima = np.full(points, UNCERTAIN)
         # The variables of the move, and then the exchanges. Only the certificate reads them.
-        self.moves = np.zeros(
-            (points, len(problem.least) + (1 if problem.programme is Programme.STEP else self._columns))
-        )
+        moves = 1 if problem.programme is Programme.STEP else self._columns
+        self.moves = np.zeros((points, moves + len(problem.least)))
         # A basis holds no more peers than the programme has rows. Unused places have a share (λ) of 0.
         self.peers, self.shares = np.zeros((points, rows), dtype=int), np.zeros((points, rows))
         self.duals = np.zeros((points, rows))
-        # The point of whose duals each point's are a positive multiple, because the two share a facet.
+        # Points on one facet have the same duals, up to a positive factor. The first to be solved leads the rest.
         self.leaders = np.arange(points)
 
     @property

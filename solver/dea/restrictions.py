@@ -9,6 +9,7 @@ from solver.dea.columns import Columns
 from solver.dea.preferences import Restriction, TradeOff
 from solver.dea.ranker import Ranker
 
+# Trade-offs are priced in points of quality.
 POINT = 0.01
 
 
@@ -47,6 +48,7 @@ def build_restrictions(ranker: Ranker, columns: Columns) -> WeightRestrictions:
             rows += [(text, row, 0.0) for row in _trade_off_rows(trade_off, quality, columns)]
     matrix = np.array([row for _, row, _ in rows]).reshape(len(rows), len(columns.owners))
     least = np.array([least for _, _, least in rows])
+    # Each row is divided by its largest entry, so that one tolerance suits all rows.
     largest = np.abs(matrix).max(axis=1, initial=np.finfo(float).tiny)
     sources = tuple(source for source, _, _ in rows)
     return WeightRestrictions(matrix / largest[:, None], least / largest, sources, tuple(dropped))
@@ -57,7 +59,7 @@ def _restriction_rows(restriction: Restriction, columns: Columns) -> Iterator[tu
     for inequality in restriction.inequalities:
         coefficients = dict(inequality.terms)
         row = np.array([coefficients.get(owner, 0.0) for owner in columns.owners])
-        yield row * columns.normaliser / columns.scale, inequality.least
+        yield row * columns.to_model_weight, inequality.least
 
 
 def _trade_off_rows(trade_off: TradeOff, quality: str, columns: Columns) -> Iterator[np.ndarray]:

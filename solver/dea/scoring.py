@@ -101,7 +101,7 @@ def _weights(evaluation: Evaluation) -> np.ndarray:
         return np.zeros((len(evaluation.scores), len(criteria)))
     weights = np.maximum(evaluation.solutions.weights[: len(evaluation.scores)], 0)
     owned = np.array([[owner == criterion for criterion in criteria] for owner in columns.owners], dtype=float)
-    return (weights * columns.normaliser / columns.scale) @ owned
+    return (weights * columns.to_model_weight) @ owned
 
 
 def _notes(evaluation: Evaluation, results: list[UnitResult]) -> tuple[str, ...]:

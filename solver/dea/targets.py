@@ -69,6 +69,7 @@ def _use_up_slack(evaluation: Evaluation, solutions: Solutions, units: np.ndarra
         directions=np.ones_like(mixes),
         left_out=np.full(len(units), NOBODY),
         yardstick=1.0,
+        only_mix=True,
     )
     slacks = solve(problem, evaluation.ranker.solver)
     solutions.adopt(units, slacks, np.isfinite(slacks.optima) & (slacks.optima > TIE))

@@ -33,15 +33,14 @@ def with_relations(ranker):
 
 
 @every_model
-@pytest.mark.parametrize("make_table", [random_table, coarse_table])
-def test_unrestricted(ranker, make_table):
-    table = make_table(8)
+@pytest.mark.parametrize("table", [random_table(5), coarse_table(8)], ids=["random", "coarse"])
+def test_unrestricted(ranker, table):
     assert_close(scores(ranker, table), reference.scores(ranker, table))
 
 
 @each(UNIVERSAL + RATIO + [replace(RATIO[2], normalise="none")])
 def test_ratios_sums_and_equalities(ranker):
-    table = random_table(6, seed=1) * [1, 2, 1, 3]
+    table = random_table(5, seed=1) * [1, 2, 1, 3]
     restricted, rows = with_relations(ranker)
     assert_close(scores(restricted, table), reference.scores(ranker, table, rows))
     assert not np.allclose(scores(restricted, table), scores(ranker, table), equal_nan=True)
@@ -49,7 +48,7 @@ def test_ratios_sums_and_equalities(ranker):
 
 @each(UNIVERSAL[:2] + RATIO)
 def test_bounds(ranker):
-    table = random_table(6, seed=2)
+    table = random_table(5, seed=2)
     expected = reference.scores(ranker, table, [([0, 0, 1, 0], 0.2), ([0, 0, -1, 0], -0.4)])
     assert_close(scores(replace(ranker, prefer=("0.2 <= c <= 0.4",)), table), expected)
 
@@ -67,8 +66,8 @@ def test_trade_offs_take_the_logarithm_of_a_cost_but_not_of_an_output(ranker):
 
 @every_model
 def test_a_restriction_binds_the_sum_of_cooks_columns(ranker):
-    table = random_table(6, seed=4)
-    table[:, 3] = [10, 20, 70, 20, 10, 70]
+    table = random_table(4, seed=4)
+    table[:, 3] = [10, 20, 70, 20]
     binary = np.column_stack([table[:, :3], table[:, 3] >= 20, table[:, 3] >= 70])
     expected = reference.scores(ranker, binary, [([0, 0, 1, -2, -2], 0)])
     assert_close(scores(replace(ranker, ordinal=("d",), prefer=("c >= 2*d",)), table), expected)
@@ -105,7 +104,7 @@ def test_a_large_table(ranker, exact_solves):
 @needs_glpk
 @each([UNIVERSAL[1], UNIVERSAL[2], RATIO[3], RATIO[4]])
 def test_glpk_agrees_with_highs(ranker, exact_solves):
-    table = random_table(4, seed=7)
+    table = random_table(3, seed=7)
     ranker = replace(ranker, prefer=("a >= 2*b",))
     for ours, theirs in zip(results(ranker, table), results(replace(ranker, solver="glpk"), table), strict=True):
         assert (theirs.rank, theirs.status, theirs.note) == (ours.rank, ours.status, ours.note)

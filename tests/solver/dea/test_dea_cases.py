@@ -1,4 +1,4 @@
-"""Every expected score in ../shared/dea-cases, on both back ends."""
+"""Every expected score in ../shared/dea-cases. GLPK is slow, so it takes only the small tables under VRS."""
 
 import csv
 import shutil
@@ -41,7 +41,7 @@ def all_cases():
         pytest.param(*case, rows, back_end, id="-".join([*case, back_end]))
         for case, rows in groups.items()
         for back_end in ("highs", "glpk")
-        if back_end == "highs" or len(rows) <= LARGEST_TABLE_FOR_GLPK
+        if back_end == "highs" or (len(rows) <= LARGEST_TABLE_FOR_GLPK and case[2] == "vrs")
     ]
 
 
