@@ -8,7 +8,7 @@ the size of its own terms, so a unit counts the same however small it is.
 import numpy as np
 
 from solver.dea.matrix import Matrix
-from solver.dea.problems import Programme, Solutions
+from solver.dea.problems import POINTS_AT_ONCE, Programme, Solutions
 
 # The share of the size of its terms by which a constraint may be missed, or a variable may gain.
 TOLERANCE = 1e-12
@@ -39,35 +39,44 @@ def certified(matrix: Matrix, solutions: Solutions) -> np.ndarray:
         prices[:, -1] -= HARMLESS * yardstick
     return (
         (error <= allowed_error)
-        & _meets_constraints(matrix, solutions, totals[:, 1:], row_sizes)
+        & _meets_constraints(matrix, solutions, totals[:, 1:], row_sizes if matrix.problem.only_mix else sizes[:, 1:])
         & _no_move_gains(matrix, prices)
         & _no_peer_gains(matrix, prices, solutions.leaders)
     )
 
 
 def _totals(matrix: Matrix, solutions: Solutions) -> tuple[np.ndarray, np.ndarray]:
-    """The objective and each row at the solution, and the same sums over the absolute values of their terms."""
+    """The objective and each row's excess over its bound, and the same sums over the absolute values of their terms."""
     count = len(matrix.move_lower)
     amounts = np.where(np.abs(solutions.moves) > NOISE * matrix.problem.yardstick, solutions.moves, 0.0)
     moves, exchanges = np.maximum(amounts[:, :count], matrix.move_lower), np.maximum(amounts[:, count:], 0)
-    from_peers = solutions.mix(np.hstack([matrix.peers, np.abs(matrix.peers)]))
-    if matrix.problem.convex:
-        from_peers /= from_peers[:, -1:]  # makes the shares sum to exactly 1
-    height = matrix.peers.shape[1]
-    totals = from_peers[:, :height] + exchanges @ matrix.exchanges
-    sizes = from_peers[:, height:] + exchanges @ np.abs(matrix.exchanges)
     terms = moves[:, :, None] * matrix.moves
-    return totals + terms.sum(axis=1), sizes + np.abs(terms).sum(axis=1)
+    totals = terms.sum(axis=1) + exchanges @ matrix.exchanges
+    sizes = np.abs(terms).sum(axis=1) + exchanges @ np.abs(matrix.exchanges)
+    bounds = np.column_stack([np.zeros(len(totals)), matrix.row_lower])
+    if matrix.problem.convex:
+        # Shares that sum to 1 let each peer be measured from the point, where a near-tie is a term of its own.
+        shares, origins = solutions.shares / solutions.shares.sum(axis=1, keepdims=True), bounds
+    else:
+        shares, origins = solutions.shares, np.zeros_like(bounds)
+        totals, sizes = totals - bounds, sizes + np.abs(bounds)
+    for start in range(0, len(totals), POINTS_AT_ONCE):
+        part = slice(start, start + POINTS_AT_ONCE)
+        terms = shares[part, :, None] * (matrix.peers[solutions.peers[part]] - origins[part, None])
+        totals[part] += terms.sum(axis=1)
+        sizes[part] += np.abs(terms).sum(axis=1)
+    return totals, sizes
 
 
-def _meets_constraints(matrix: Matrix, solutions: Solutions, rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+def _meets_constraints(matrix: Matrix, solutions: Solutions, excess: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     problem = matrix.problem
-    violations = np.maximum(matrix.row_lower - rows, rows - matrix.row_upper)
+    violations = -excess
     if problem.programme is not Programme.SLACK:
         # A step or a shortfall can make up for a violation, at a cost no larger than the violation itself.
         violations[:, : problem.directions.shape[1]] -= HARMLESS * problem.yardstick * problem.directions
     uses_left_out = (solutions.peers == problem.left_out[:, None]) & (solutions.shares > 0)
-    return ((violations <= TOLERANCE * sizes) & ~uses_left_out).all(axis=1)
+    is_met = ((violations <= TOLERANCE * sizes) & ~uses_left_out).all(axis=1)
+    return is_met & (np.abs(solutions.shares.sum(axis=1) - 1) <= HARMLESS) if problem.convex else is_met
 
 
 def _no_move_gains(matrix: Matrix, prices: np.ndarray) -> np.ndarray:

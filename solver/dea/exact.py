@@ -13,6 +13,8 @@ EPSILON = np.finfo(float).eps
 # Scaling has rounded the data. Points and restrictions get this much benefit of the doubt, so that a point that was
 # on a facet stays on it, and restrictions that just agreed still do.
 LENIENCE = 8 * EPSILON
+# Next to none. Some is needed to keep the artificial variables from staying in the basis at 0.
+STRICT = 2.0**-300
 # An optimum is uncertain if the last binary digit of the data can move it by more than this share of its size.
 MOST_DOUBT = 1e-6
 NO_DOUBT = 1e-13
@@ -45,8 +47,11 @@ class ExactSolver:
         barred = NOBODY if left_out == NOBODY else matrix.first_share + left_out
         solutions.shares[point] = 0.0
         try:
-            basis = _Basis(matrix.row_lower[point], matrix.is_equality, self.first_surplus)
-            failure = self._optimise(basis, barred)
+            for lenience in (LENIENCE, STRICT):
+                basis = _Basis(matrix.row_lower[point], matrix.is_equality, self.first_surplus, lenience)
+                failure = self._optimise(basis, barred)
+                if failure is not None or matrix.problem.only_mix or self._is_feasible_but_for_rounding(basis, point):
+                    break
             if failure is None:
                 self._record(basis, point, solutions)
             else:
@@ -81,13 +86,22 @@ class ExactSolver:
                     return variable
         return None
 
-    def _record(self, basis: "_Basis", point: int, solutions: Solutions) -> None:
-        matrix, problem, bounds = self.matrix, self.matrix.problem, self.matrix.row_lower[point]
-        optimum, amounts = basis.optimum(), basis.amounts()
-        duals = -(basis.prices()[1:] / basis.determinant).astype(float)
-        # An entry that equals the point's own value was rounded in the same way, so it adds no doubt.
+    def _rounding(self, basis: "_Basis", point: int) -> np.ndarray:
+        """The size of the terms in each row that rounding can have moved against the point."""
         entries = self.columns[basis.variables, 1:]
-        doubt = EPSILON * amounts @ np.where(entries == bounds, 0, np.abs(entries)) @ np.abs(duals)
+        # An entry that equals the point's own value was rounded in the same way, so it does not count.
+        return np.abs(basis.amounts()) @ np.where(entries == self.matrix.row_lower[point], 0, np.abs(entries))
+
+    def _is_feasible_but_for_rounding(self, basis: "_Basis", point: int) -> bool:
+        """Two near-ties can multiply into a violation that is as small as rounding, and yet is real."""
+        amounts = basis.amounts()
+        return amounts.min() >= 0 or all(amounts >= -LENIENCE * np.abs(basis.inverse()) @ self._rounding(basis, point))
+
+    def _record(self, basis: "_Basis", point: int, solutions: Solutions) -> None:
+        matrix, problem = self.matrix, self.matrix.problem
+        optimum, amounts = basis.optimum(), np.where(basis.is_positive(), basis.amounts(), 0.0)
+        duals = -(basis.prices()[1:] / basis.determinant).astype(float)
+        doubt = EPSILON * self._rounding(basis, point) @ np.abs(duals)
         is_certain = problem.only_mix or doubt <= MOST_DOUBT * (abs(optimum) + problem.yardstick) + NO_DOUBT
         solutions.optima[point], solutions.duals[point] = optimum if is_certain else UNCERTAIN, duals
         for place, variable in enumerate(basis.variables):
@@ -103,15 +117,15 @@ class _Basis:
     inverse of the basis lies between them. The lenient point chooses the pivots, and the true one gives the answer.
     """
 
-    def __init__(self, bounds: np.ndarray, is_equality: np.ndarray, first_surplus: int) -> None:
+    def __init__(self, bounds: np.ndarray, is_equality: np.ndarray, first_surplus: int, lenience: float) -> None:
         """Start from the surplus of each row that 0 satisfies, and from an artificial variable in each other row."""
         has_surplus = (bounds <= 0) & ~is_equality
         self.variables = [first_surplus + row if own else ARTIFICIAL for row, own in enumerate(has_surplus)]
         # Negating the rows that have a surplus makes this first basis the identity.
         self.signs = np.where(has_surplus, -1, 1).astype(object)
-        lenient = np.where(is_equality, bounds, bounds - LENIENCE * np.abs(bounds))
-        both, self.bound_scale = _whole(np.append(lenient, bounds))
-        lenient, bounds = both.reshape(2, -1) * self.signs
+        both, self.bound_scale = _whole(np.append(bounds, lenience * np.abs(bounds) * ~is_equality))
+        bounds, allowance = both.reshape(2, -1) * self.signs
+        lenient = bounds - allowance
         self.table = np.column_stack([lenient, np.eye(len(bounds), dtype=int).astype(object), bounds])
         self.determinant = 1
         self.costs = np.zeros(len(bounds), dtype=object)
@@ -146,10 +160,15 @@ class _Basis:
         return self.costs @ self.table[:, -1] / (self.determinant * self.bound_scale)
 
     def amounts(self) -> np.ndarray:
-        """The basic variables. One that is no larger than the effect of lenience on it is 0."""
+        return (self.table[:, -1] * self.scales / (self.determinant * self.bound_scale)).astype(float)
+
+    def is_positive(self) -> np.ndarray:
+        """Whether each amount is larger than the effect that lenience has on it."""
         lenient, true = self.table[:, 0], self.table[:, -1]
-        true = np.where(true > np.abs(true - lenient), true, 0)
-        return (true * self.scales / (self.determinant * self.bound_scale)).astype(float)
+        return true > np.abs(true - lenient)
+
+    def inverse(self) -> np.ndarray:
+        return (self.table[:, 1:-1] * self.signs * self.scales[:, None] / self.determinant).astype(float)
 
     def _runs_out_sooner(self, row: int, other: int, rates: np.ndarray) -> bool:
         """The ratio test. Breaking its ties by the rest of the row keeps the method from cycling."""

@@ -82,6 +82,14 @@ def test_a_lead_of_one_part_in_ten_billion_counts():
     assert scores(BCC, np.array([[1, 1e10], [5, 1e10 + 1], [2, 1e10]])).tolist() == pytest.approx([1, 1, 0.5])
 
 
+@pytest.mark.parametrize("gap", [1e-6, 1e-8, 1e-10])
+def test_two_near_ties_do_not_open_a_way_to_a_better_peer(gap):
+    """The second unit is a shade over on b. A trace of the third would mend that, but is a shade over on a."""
+    table = np.array([[1, 3, 1], [1, 3 + gap, 2], [1 + gap, 1, 2]])
+    for settings in ({"model": "radial", "orientation": "out"}, {"model": "universal-additive"}):
+        assert scores(Ranker(("a", "b"), ("c",), **settings), table)[0] == pytest.approx(1, abs=1e-5)
+
+
 def test_a_score_that_hangs_on_the_last_digits_is_uncertain_and_sinks_no_other():
     table = np.array([[1, 1e11], [9, 1e11 + 2], [10, 1e11 + 1], [4, 5e10]])
     ranked = rank_array(BCC, ["low", "high", "between", "far"], table)
