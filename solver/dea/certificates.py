@@ -17,6 +17,8 @@ ACCURACY = 1e-8
 # An error that reaches the optimum unmagnified and does no harm, and a value that is only rounding noise.
 HARMLESS = 1e-9
 NOISE = 1e-12
+# The share of the tolerance that is left to slacks on the edge of the hull.
+ON_THE_EDGE = 1e-3
 CELLS_AT_ONCE = 50_000
 
 
@@ -62,9 +64,9 @@ def _totals(matrix: Matrix, solutions: Solutions) -> tuple[np.ndarray, np.ndarra
         totals, sizes = totals - bounds, sizes + np.abs(bounds)
     for start in range(0, len(totals), POINTS_AT_ONCE):
         part = slice(start, start + POINTS_AT_ONCE)
-        terms = shares[part, :, None] * (matrix.peers[solutions.peers[part]] - origins[part, None])
-        totals[part] += terms.sum(axis=1)
-        sizes[part] += np.abs(terms).sum(axis=1)
+        peers = matrix.peers.take(solutions.peers[part], axis=0) - origins[part, None]
+        totals[part] += (shares[part, None] @ peers)[:, 0]
+        sizes[part] += (shares[part, None] @ np.abs(peers))[:, 0]
     return totals, sizes
 
 
@@ -74,6 +76,10 @@ def _meets_constraints(matrix: Matrix, solutions: Solutions, excess: np.ndarray,
     if problem.programme is not Programme.SLACK:
         # A step or a shortfall can make up for a violation, at a cost no larger than the violation itself.
         violations[:, : problem.directions.shape[1]] -= HARMLESS * problem.yardstick * problem.directions
+    elif not (problem.convex or problem.only_mix):
+        # On the hull's edge, where a basis is not full, any violation may hide that there are no slacks at all.
+        in_use = (solutions.shares > 0).sum(axis=1) + (solutions.moves > NOISE).sum(axis=1)
+        sizes = np.where(in_use[:, None] < sizes.shape[1], sizes * ON_THE_EDGE, sizes)
     uses_left_out = (solutions.peers == problem.left_out[:, None]) & (solutions.shares > 0)
     is_met = ((violations <= TOLERANCE * sizes) & ~uses_left_out).all(axis=1)
     return is_met & (np.abs(solutions.shares.sum(axis=1) - 1) <= HARMLESS) if problem.convex else is_met

@@ -90,6 +90,12 @@ def test_two_near_ties_do_not_open_a_way_to_a_better_peer(gap):
         assert scores(Ranker(("a", "b"), ("c",), **settings), table)[0] == pytest.approx(1, abs=1e-5)
 
 
+def test_a_unit_a_shade_outside_the_cone_has_no_slacks():
+    """The first unit makes 1 c from each a, and the second 1 - 1e-13."""
+    table = np.array([[1e7, 9, 1e7], [1e7 + 3, 1, 1e7 + 3 - 1e-6], [5e7, 20, 1e7]])
+    assert_exact(Ranker(("a", "b"), ("c",), "universal-additive", "crs"), table)
+
+
 def test_a_score_that_hangs_on_the_last_digits_is_uncertain_and_sinks_no_other():
     table = np.array([[1, 1e11], [9, 1e11 + 2], [10, 1e11 + 1], [4, 5e10]])
     ranked = rank_array(BCC, ["low", "high", "between", "far"], table)
