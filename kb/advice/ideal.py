@@ -91,8 +91,7 @@ class IdealScores:
             if np.isnan(scores).any():
                 algorithm = self.knowledge.algorithms[complete[np.isnan(scores)][0]]
                 raise MetalError(
-                    f"This ranker leaves {algorithm} infeasible on {self.knowledge.records[position].name}, so it has "
-                    "no score.",
+                    f"This ranker gives {algorithm} no score on {self.knowledge.records[position].name}.",
                     Remedy("Loosen the bounds, or use a universal model, which scores every algorithm", "model"),
                 )
             self._scores[position, complete] = 1 / scores if self.ranker.lower_is_better else scores
