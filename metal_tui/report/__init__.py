@@ -2,11 +2,58 @@
 
 from pathlib import Path
 
-from metal_tui.report.html import html_report
-from metal_tui.report.markdown import markdown_report
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
-__all__ = ["html_report", "implies_html", "markdown_report"]
+from kb import service
+from kb.model.advice import Advice
+from metal_tui.output.chart import Chart
+from metal_tui.output.sheet import Sheet
+from metal_tui.output.text import as_markdown, visible
+from metal_tui.report import plot
+from metal_tui.report.content import Block, report_of
 
 
 def implies_html(path: Path) -> bool:
     return path.suffix.lower() in (".html", ".htm")
+
+
+def html_report(knowledge_base: service.KnowledgeBase, advice: Advice) -> str:
+    """One file, with no script and no outside resource."""
+    templates = Environment(
+        loader=PackageLoader("metal_tui.report"),
+        autoescape=True,
+        finalize=lambda value: value if isinstance(value, Markup) else visible(value),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    templates.tests |= {
+        "chart": lambda block: isinstance(block, Chart),
+        "sheet": lambda block: isinstance(block, Sheet),
+    }
+    return templates.get_template("report.html").render(report=report_of(knowledge_base, advice), plot=plot)
+
+
+def markdown_report(knowledge_base: service.KnowledgeBase, advice: Advice) -> str:
+    report = report_of(knowledge_base, advice)
+    parts = [
+        f"# {as_markdown(report.title)}",
+        as_markdown(report.byline),
+        f"**First pick: {as_markdown(report.pick)}**",
+        _markdown([f"{value}: {label}" for label, value in report.figures]),
+    ]
+    for heading, blocks in report.sections.items():
+        parts += [f"## {heading}", *map(_markdown, blocks)]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _markdown(block: Block) -> str:
+    if isinstance(block, Chart):
+        return ""  # the sentence that follows a plot names its frontier
+    if isinstance(block, Sheet):
+        return block.as_markdown().rstrip()
+    if isinstance(block, list):
+        return "\n".join(f"- {as_markdown(item)}" for item in block)
+    return as_markdown(block)

@@ -1,7 +1,5 @@
 """What a report says, whatever its format. All text is raw here: each format escapes it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
