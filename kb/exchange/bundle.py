@@ -36,5 +36,9 @@ class Bundle:
     export_format: int = 0  # 0 for tables that others made
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def is_full_export(self) -> bool:
+        return self.personal is not None
+
     def algorithms_for(self, task: str) -> set[str]:
         return {run.algorithm for item in self.items if item.record.task == task for run in item.runs if not run.trial}

@@ -8,8 +8,8 @@ from sqlite_utils import Database
 
 from kb.exchange import personal
 from kb.exchange.bundle import Bundle, BundledDataset
-from kb.exchange.reading import damaged
-from kb.exchange.scales import least_error, with_relative_error
+from kb.exchange.reading import refusing_damage
+from kb.exchange.scales import with_relative_errors
 from kb.model.datasets import DatasetRecord
 from kb.model.runs import Run
 from kb.model.table import TASKS
@@ -44,10 +44,8 @@ def import_bundle(store: Store, bundle: Bundle, folder: Path, *, mix: bool = Fal
             names[item.record.name] = record.name
             kept += _add_runs(db, record.id, item.runs)
         if bundle.personal is not None:
-            try:
+            with refusing_damage(folder):
                 personal.restore(db, bundle.personal, names)
-            except (KeyError, TypeError, ValueError, AttributeError) as error:
-                raise damaged(folder) from error
     algorithms = [run.algorithm for item in bundle.items for run in item.runs]
     return Imported(len(bundle.items), len(algorithms) - kept, len(set(algorithms)), kept, tuple(bundle.notes))
 
@@ -122,17 +120,17 @@ def _namesake(db: Database, item: BundledDataset) -> DatasetRecord | None:
 
 
 def _add_runs(db: Database, dataset_id: int, incoming: list[Run]) -> int:
-    """The number passed over. The user's own run yields to none, and a shipped one not to an imported one."""
+    """Returns how many were passed over. Nothing replaces the user's own run, and no import a shipped one."""
     held = {(run.algorithm, run.trial): run for run in runs.standing_on(db, dataset_id)}
 
-    def yields(run: Run) -> bool:
+    def is_overruled(run: Run) -> bool:
         rival = held.get((run.algorithm, run.trial))
         return rival is not None and (rival.origin == "own" or (rival.origin, run.origin) == ("shipped", "imported"))
 
-    accepted = [run for run in incoming if not yields(run)]
-    best_error = least_error((held | {(run.algorithm, run.trial): run for run in accepted}).values())
-    for key in dict.fromkeys([*held, *((run.algorithm, run.trial) for run in accepted)]):
-        *earlier, newest = [run for run in accepted if (run.algorithm, run.trial) == key] or [held[key]]
-        if (newest := with_relative_error(newest, best_error)) != held.get(key):
+    accepted = [run for run in incoming if not is_overruled(run)]
+    standing = held | {(run.algorithm, run.trial): run for run in accepted}
+    for key, newest in zip(standing, with_relative_errors(standing.values()), strict=True):
+        if newest != held.get(key):
+            earlier = [run for run in accepted if (run.algorithm, run.trial) == key][:-1]
             runs.add(db, dataset_id, [*earlier, newest])
     return len(incoming) - len(accepted)

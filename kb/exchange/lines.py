@@ -1,6 +1,6 @@
 """A table of an import, read row by row."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -53,16 +53,15 @@ def read_lines(
     except MetalError as error:
         raise MetalError(error.note.after(f"{path.name}: ")) from error
 
-    def rows() -> Iterator[ImportLine]:
-        for number in range(len(table)):
-            row = ImportLine(
-                f"{path.name}, line {table.line(number)}",
-                {name: unguarded(text) for name, cells in text_columns.items() if (text := cells[number])},
-                {name: value for name, cells in number_columns.items() if (value := cells[number]) is not None},
-            )
-            if missing := [key for key in keys if key not in row.texts]:
-                raise row.refusal(f"the {missing[0]} is missing.", "Fill it in, or delete the row")
-            yield row
-
+    rows = []
+    for number in range(len(table)):
+        row = ImportLine(
+            f"{path.name}, line {table.line(number)}",
+            {name: unguarded(text) for name, cells in text_columns.items() if (text := cells[number])},
+            {name: value for name, cells in number_columns.items() if (value := cells[number]) is not None},
+        )
+        if missing := [key for key in keys if key not in row.texts]:
+            raise row.refusal(f"the {missing[0]} is missing.", "Fill it in, or delete the row")
+        rows.append(row)
     notes = [*table.notes, *([f"Not used, being text or identifiers: {listed(unused, 12)}."] if unused else [])]
-    return list(rows()), [Note(note).after(f"{path.name}: ") for note in notes]
+    return rows, [Note(note).after(f"{path.name}: ") for note in notes]

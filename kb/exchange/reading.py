@@ -1,6 +1,8 @@
 """Read a table of datasets and a long table of results, whether others' or an export of ours."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
@@ -23,8 +25,11 @@ _ERRORS = ("error", "error_rate")
 
 
 def read_bundle(results_path: Path, datasets_path: Path, options: ReadOptions = NO_OPTIONS) -> Bundle:
-    index = read_index(results_path.parent)
-    bundle = _from_index(index, results_path.parent) if index else Bundle()
+    folder, bundle = results_path.parent, Bundle()
+    with refusing_damage(folder):
+        if index := _read_index(folder / INDEX_FILE):
+            algorithms = {fields["name"]: AlgorithmRecord(**fields) for fields in index["algorithms"]}
+            bundle = Bundle([], algorithms, dict(index["environments"]), index.get("personal"), index["format"])
     if index and options == NO_OPTIONS:
         options = _OUR_FILES
     items: dict[str, BundledDataset] = {}
@@ -32,7 +37,7 @@ def read_bundle(results_path: Path, datasets_path: Path, options: ReadOptions = 
         items = _read_datasets(bundle, datasets_path, options)
     if index.get("results") != 0:
         _read_results(bundle, items, results_path, options)
-    if bundle.personal is None:
+    if not bundle.is_full_export:
         items = {name: item for name, item in items.items() if _can_be_ranked(item)}
         if not items:
             raise MetalError(f"{results_path.name} has no dataset with results for two algorithms or more.")
@@ -42,28 +47,22 @@ def read_bundle(results_path: Path, datasets_path: Path, options: ReadOptions = 
     return bundle
 
 
-def read_index(folder: Path) -> dict[str, Any]:
+@contextmanager
+def refusing_damage(folder: Path) -> Iterator[None]:
+    """For code that relies on the shape of an export's index."""
+    try:
+        yield
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        remedy = "Export again, or delete it to import the results alone"
+        raise MetalError(f"{folder / INDEX_FILE} is damaged.", remedy) from error
+
+
+def _read_index(path: Path) -> dict[str, Any]:
     """What an export says of itself; empty for others' tables."""
-    path = folder / INDEX_FILE
-    try:
-        index = json.loads(path.read_bytes()) if path.is_file() else {}
-        if index and index["format"] > FORMAT:
-            raise MetalError(f"{path} was written by a newer METAL.", "Upgrade METAL to import it")
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise damaged(folder) from error
+    index = json.loads(path.read_bytes()) if path.is_file() else {}
+    if index and index["format"] > FORMAT:
+        raise MetalError(f"{path} was written by a newer METAL.", "Upgrade METAL to import it")
     return index
-
-
-def damaged(folder: Path) -> MetalError:
-    return MetalError(f"{folder / INDEX_FILE} is damaged.", "Export again, or delete it to import the results alone")
-
-
-def _from_index(index: dict[str, Any], folder: Path) -> Bundle:
-    try:
-        algorithms = {fields["name"]: AlgorithmRecord(**fields) for fields in index["algorithms"]}
-        return Bundle([], algorithms, dict(index["environments"]), index.get("personal"), index["format"])
-    except (KeyError, TypeError, ValueError) as error:
-        raise damaged(folder) from error
 
 
 def _read_datasets(bundle: Bundle, path: Path, options: ReadOptions) -> dict[str, BundledDataset]:
@@ -72,7 +71,7 @@ def _read_datasets(bundle: Bundle, path: Path, options: ReadOptions) -> dict[str
     rows, notes = read_lines(path, options, keys=("dataset",), texts=texts, numbers=numbers)
     items: dict[str, BundledDataset] = {}
     for row in rows:
-        record = _record(row, is_full_export=bundle.personal is not None)
+        record = _record(row, bundle)
         if (key := record.name if bundle.export_format else record.name.casefold()) in items:
             raise row.refusal(f"{quoted(record.name)} is listed twice.", "Keep one row for each dataset")
         items[key] = BundledDataset(record, row.place)
@@ -80,7 +79,7 @@ def _read_datasets(bundle: Bundle, path: Path, options: ReadOptions) -> dict[str
     return items
 
 
-def _record(row: ImportLine, is_full_export: bool) -> DatasetRecord:
+def _record(row: ImportLine, bundle: Bundle) -> DatasetRecord:
     known = {name: int(v) if name.startswith("n_") and v.is_integer() else v for name, v in row.numbers.items()}
     canonical, version = known.pop("canonical", 1), known.pop("md1_version", None)
     if known.get("n_examples", 0) < 1:
@@ -97,8 +96,8 @@ def _record(row: ImportLine, is_full_export: bool) -> DatasetRecord:
         task=task,
         characteristics=known,
         md1_version=None if version is None else int(version),
-        canonical=bool(canonical) or not is_full_export,
-        origin=row.choice("origin", get_args(RecordOrigin), "own") if is_full_export else "imported",
+        canonical=bool(canonical) or not bundle.is_full_export,
+        origin=_origin(row, bundle),
         fingerprint=row.texts.get("fingerprint"),
         family=row.texts.get("family"),
         source=row.texts.get("source"),
@@ -125,7 +124,7 @@ def _read_results(bundle: Bundle, items: dict[str, BundledDataset], path: Path, 
         if run is None:
             continue
         earlier = seen.setdefault((item.record.name, algorithm, run.trial), row.place)
-        if earlier != row.place and bundle.personal is None:  # only a full export holds runs that no longer stand
+        if earlier != row.place and not bundle.is_full_export:  # only a full export holds runs that no longer stand
             raise row.refusal(f"{quoted(algorithm)} on this dataset stands at {earlier} too.", "Average the runs first")
         known = bundle.algorithms.get(algorithm) or AlgorithmRecord(algorithm, algorithm)
         bundle.algorithms[algorithm] = known if level is None else replace(known, understandability=int(level))
@@ -152,19 +151,23 @@ def _run(row: ImportLine, algorithm: str, bundle: Bundle) -> Run | None:
         values, spread = {}, {}
     elif not values:
         return None
-    counts = (None if count is None or count < 1 else int(count) for count in (rows, folds))
-    taken = Measurement(algorithm, status, values, spread, next(counts), next(counts), row.texts.get("detail", ""))
-    origin: RecordOrigin = (
-        "imported" if bundle.personal is None else row.choice("origin", get_args(RecordOrigin), "own")
-    )
+    taken = Measurement(algorithm, status, values, spread, _count(rows), _count(folds), row.texts.get("detail", ""))
     recipe, split, environment, taken_at = map(row.texts.get, ("recipe", "split", "environment", "taken_at"))
     environment = environment if environment in bundle.environments else None
-    run = Run(taken, origin, bool(trial), recipe or "", split or "", environment, time_limit, taken_at)
+    run = Run(taken, _origin(row, bundle), bool(trial), recipe or "", split or "", environment, time_limit, taken_at)
     return _from_format_1(run, bundle) if bundle.export_format == 1 else run
 
 
+def _count(number: float | None) -> int | None:
+    return None if number is None or number < 1 else int(number)
+
+
+def _origin(row: ImportLine, bundle: Bundle) -> RecordOrigin:
+    return row.choice("origin", get_args(RecordOrigin), "own") if bundle.is_full_export else "imported"
+
+
 def _from_format_1(run: Run, bundle: Bundle) -> Run:
-    """As the second migration of the store does it."""
+    """Format 1 names no recipe and no split. They are filled in as the store's second migration does."""
     if run.trial and run.measurement.status == "ok":
         run = replace(run, split=run.measurement.detail)
     if run.environment is None:

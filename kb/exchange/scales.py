@@ -1,7 +1,7 @@
 """Bring imported quality measures onto the scale of `accuracy`."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from statistics import median
 
@@ -52,14 +52,11 @@ def _from_percent(rows: list[ImportLine], name: str) -> bool:
     return True
 
 
-def least_error(runs: Iterable[Run]) -> float:
-    return min((run.measurement.values.get("error", math.inf) for run in runs), default=math.inf)
-
-
-def with_relative_error(run: Run, best_error: float) -> Run:
-    """A later import may bring a new best error, which changes the accuracy of every run on that dataset."""
-    values = run.measurement.values
-    if "error" not in values:
-        return run
-    accuracy = best_error / values["error"] if values["error"] else 1.0
-    return replace(run, measurement=replace(run.measurement, values={**values, "accuracy": accuracy}))
+def with_relative_errors(runs: Collection[Run]) -> Iterator[Run]:
+    """Accuracy is the best error over a run's own, so a new best error changes every run on its dataset."""
+    best_error = min((run.measurement.values.get("error", math.inf) for run in runs), default=math.inf)
+    for run in runs:
+        if (error := run.measurement.values.get("error")) is not None:
+            values = {**run.measurement.values, "accuracy": best_error / error if error else 1.0}
+            run = replace(run, measurement=replace(run.measurement, values=values))
+        yield run
