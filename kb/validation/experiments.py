@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 
 from kb.advice.engine import Engine
 from kb.model.profiles import Profile
@@ -86,13 +87,12 @@ def _steps(engine: Engine, experiment: Experiment, profiles: Sequence[Profile]) 
     if experiment.forecasts:
         yield partial(forecast_figures, engine.knowledge, seed, experiment.untuned)
     elif experiment.stage is None:
-        for profile in profiles:
-            yield from (partial(summary, engine, profile, [method], seed, experiment.untuned) for method in methods)
+        for profile, method in product(profiles, methods):
+            yield partial(summary, engine, profile, method, seed, experiment.untuned)
     elif experiment.stage == 4:
-        for profile in profiles:
-            for method in focusing_methods:
-                sizes = incremental.subset_sizes(len(engine.knowledge))
-                yield from (partial(incremental.simulate, engine, profile, method, size, seed) for size in sizes)
+        sizes = incremental.subset_sizes(len(engine.knowledge))
+        for profile, method, size in product(profiles, focusing_methods, sizes):
+            yield partial(incremental.simulate, engine, profile, method, size, seed)
     else:
         rankers = static.rankers(profiles)
         yield from (partial(static.score_all, engine, ranker) for ranker in rankers)

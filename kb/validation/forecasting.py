@@ -12,30 +12,32 @@ from kb.validation.judging import Figures, mean, untuned
 
 def forecast_figures(knowledge: Knowledge, seed: int = 0, untuned_only: bool = False) -> list[Figures]:
     names, costs = shared_names(knowledge), [cost for cost in COSTS if cost in knowledge.criteria]
-    actual = {cost: log_cost(knowledge, cost) for cost in costs}
-    misses, plain_misses, margins = (
-        {cost: np.full(knowledge.status.shape, np.nan) for cost in costs} for _ in range(3)
-    )
-    for tested, others in family_splits(knowledge, seed):
-        targets = [knowledge.characteristics[position] for position in tested]
-        forecasts = forecast_costs(fit_costs(knowledge.subset(others), names), names, targets, knowledge.rows[tested])
-        for cost in costs:
-            values, factors = forecasts[cost]
-            misses[cost][tested] = np.abs(np.log(values) - actual[cost][tested])
-            plain_misses[cost][tested] = np.abs(moments(actual[cost][others])[0] - actual[cost][tested])
-            margins[cost][tested] = np.log(factors)
+    splits = list(family_splits(knowledge, seed))
+    forecasts = []
+    for tested, others in splits:
+        fitted, targets = fit_costs(knowledge.subset(others), names), [knowledge.characteristics[at] for at in tested]
+        forecasts.append(forecast_costs(fitted, names, targets, knowledge.rows[tested]))
     among = untuned(knowledge) if untuned_only else slice(None)
-    return [
-        {
+
+    def figures(cost: str) -> Figures:
+        actual = log_cost(knowledge, cost)
+        miss, baseline_miss, margin = np.full((3, *actual.shape), np.nan)
+        for (tested, others), forecast in zip(splits, forecasts, strict=True):
+            values, factors = forecast[cost]
+            miss[tested] = np.abs(np.log(values) - actual[tested])
+            baseline_miss[tested] = np.abs(moments(actual[others])[0] - actual[tested])
+            margin[tested] = np.log(factors)
+        return {
             "cost": cost,
-            "runs": int((~np.isnan(misses[cost][among])).sum()),
-            "within_2x": _share(np.log(2) - misses[cost][among]),
-            "baseline": _share(np.log(2) - plain_misses[cost][among]),
-            "in_range": _share((margins[cost] - misses[cost])[among]),
+            "runs": int((~np.isnan(miss[among])).sum()),
+            "within_2x": _share_within(np.log(2), miss[among]),
+            "baseline": _share_within(np.log(2), baseline_miss[among]),
+            "in_range": _share_within(margin[among], miss[among]),
         }
-        for cost in costs
-    ]
+
+    return [figures(cost) for cost in costs]
 
 
-def _share(room: np.ndarray) -> float | None:
+def _share_within(margin: np.ndarray | float, miss: np.ndarray) -> float | None:
+    room = margin - miss
     return mean(np.where(np.isnan(room), np.nan, room >= 0))

@@ -58,7 +58,7 @@ class Arrivals:
 
     def null(self) -> np.ndarray:
         everyone = np.ones(len(self._ideal.knowledge))
-        return self._reached([self._ideal.recommend(everyone, target)[0] for target in self._targets])
+        return spearman(np.array([self._ideal.recommend(everyone, target)[0] for target in self._targets]), self.truth)
 
     def run(self, policy: Policy, random: np.random.RandomState) -> np.ndarray:
         """The ρ that each arrival reaches."""
@@ -80,9 +80,6 @@ class Arrivals:
                 ratings[position] = np.clip(np.nan_to_num(spearman(ranking.scores, self.truth[number])), 0, 1)
             elif policy.ratings == "random":
                 ratings[position] = random.uniform()
-        return self._reached(scores)
-
-    def _reached(self, scores: list[np.ndarray]) -> np.ndarray:
         return spearman(np.array(scores), self.truth)
 
 
@@ -95,6 +92,7 @@ def simulate(engine: Engine, profile: Profile, method: str, size: int, seed: int
     families, random = engine.knowledge.families, np.random.RandomState(seed)
     reached: dict[str, list[np.ndarray]] = {name: [] for name in ("null", *POLICIES)}
     for _ in range(_RUNS):
+        # The families join in a random order until there are enough datasets, but the last always stays out.
         turn = random.permutation(families.max() + 1)[families]
         is_canonical = turn <= min(np.sort(turn)[size - 1], turn.max() - 1)
         arriving = random.permutation(np.flatnonzero(~is_canonical))

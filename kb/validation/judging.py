@@ -43,12 +43,8 @@ def fixed_ranking(ideal: IdealScores, among: np.ndarray | bool = True) -> np.nda
     knowledge = ideal.knowledge
     others = among & (knowledge.families[:, None] != knowledge.families)
     ideal.of_all()
-    return np.array(
-        [
-            ideal.recommend(usable.astype(float), target, usable)[0]
-            for usable, target in zip(others, knowledge.characteristics, strict=True)
-        ]
-    )
+    cases = zip(others, knowledge.characteristics, strict=True)
+    return np.array([ideal.recommend(usable.astype(float), target, usable)[0] for usable, target in cases])
 
 
 def untuned(knowledge: Knowledge) -> np.ndarray:

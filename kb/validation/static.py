@@ -50,7 +50,7 @@ def ideal_ranks(engine: Engine, profiles: Sequence[Profile], by_dataset: bool) -
 
 
 def neighbour_settings(engine: Engine, profile: Profile, with_learned: bool, seed: int) -> list[Figures]:
-    """As the paper's Table 1. Its clean subsets have no gap: with all algorithms, or without the two gappiest."""
+    """As the paper's Table 1. A clean subset has every result, or all but those of the two gappiest algorithms."""
     settings = _settings(shared_names(engine.knowledge)) | ({"learned": Focusing()} if with_learned else {})
     rows: list[Figures] = []
     for subset, ideal in _subsets(engine, profile).items():
@@ -120,6 +120,7 @@ def _subsets(engine: Engine, profile: Profile) -> dict[str, IdealScores]:
 
 
 def _reached(ideal: IdealScores, profile: Profile, focusing: Focusing, seed: int, weighted: bool = True) -> np.ndarray:
+    """The ρ of each dataset's advice when its family is held out."""
     distances, k = Geometry(ideal.knowledge, focusing).held_out_distances(seed), focusing.n_neighbours
     if not weighted:  # the same neighbours, all equally near
         distances = np.where(np.isfinite(distances) & (distances.argsort(kind="stable").argsort() < k), 1.0, np.inf)

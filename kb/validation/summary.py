@@ -1,6 +1,5 @@
 """The summary: a fixed ranking, the paper's neighbours and learned focusing, side by side."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,24 +14,19 @@ from kb.validation.judging import Figures, correlation, fixed_ranking, judge, me
 ALL_METHODS = ("fixed", *METHODS[::-1])
 
 
-def summary(
-    engine: Engine, profile: Profile, methods: Sequence[str] = ALL_METHODS, seed: int = 0, untuned_only: bool = False
-) -> list[Figures]:
-    """A row for each method: task, profile, method, datasets, spearman, both losses, and the stated reliability."""
+def summary(engine: Engine, profile: Profile, method: str, seed: int = 0, untuned_only: bool = False) -> list[Figures]:
+    """The method's one row: its agreement, its losses, and the reliability that it stated."""
     knowledge, ideal = engine.knowledge, engine.ideal(profile)
     among = untuned(knowledge) if untuned_only else np.ones(len(knowledge), dtype=bool)
-    rows = []
-    for method in methods:
-        if method == "fixed":
-            scores, stated = fixed_ranking(ideal), np.full(len(knowledge), np.nan)
-        else:
-            scores, stated = _held_out_advice(engine, profile, Focusing(method), seed)
-        verdicts = judge(ideal, scores, profile.metric)
-        row: Figures = {"task": knowledge.task, "profile": profile.name, "method": method, **verdicts.means(among)}
-        row["stated_reliability"] = mean(stated[among])
-        row["reliability_correlation"] = correlation(stated[among], verdicts.spearman[among])
-        rows.append(row)
-    return rows
+    if method == "fixed":
+        scores, stated = fixed_ranking(ideal), np.full(len(knowledge), np.nan)
+    else:
+        scores, stated = _held_out_advice(engine, profile, Focusing(method), seed)
+    verdicts = judge(ideal, scores, profile.metric)
+    row: Figures = {"profile": profile.name, "method": method, **verdicts.means(among)}
+    row["stated_reliability"] = mean(stated[among])
+    row["reliability_correlation"] = correlation(stated[among], verdicts.spearman[among])
+    return [row]
 
 
 def _held_out_advice(engine: Engine, profile: Profile, focusing: Focusing, seed: int) -> tuple[np.ndarray, np.ndarray]:

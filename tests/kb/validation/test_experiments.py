@@ -30,7 +30,7 @@ def test_the_fixed_rankings_loss_is_what_it_is_by_hand(toy):
     scores, accuracy = engine.ideal(BUILT_IN["accuracy"]).of_all(), engine.knowledge.values["accuracy"]
     picks = [np.delete(scores, row, axis=0).mean(axis=0).argmax() for row in range(20)]
     expected = 100 * (accuracy.max(axis=1) - accuracy[np.arange(20), picks]).mean()
-    assert summary(engine, BUILT_IN["accuracy"], ["fixed"])[0]["loss_at_1"] == pytest.approx(expected)
+    assert summary(engine, BUILT_IN["accuracy"], "fixed")[0]["loss_at_1"] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("method", ["learned", "paper"])
@@ -89,7 +89,8 @@ def test_forecasts_are_judged_beside_a_baseline(validate):
 
 @pytest.mark.parametrize("task", ["classification", "regression"])
 def test_learned_advice_beats_the_fixed_ranking_on_the_shipped_repository(base, task):
-    fixed, learned = summary(base.engine(task), BUILT_IN["balanced"], ["fixed", "learned"], untuned_only=True)
+    engine, profile = base.engine(task), BUILT_IN["balanced"]
+    fixed, learned = (summary(engine, profile, method, untuned_only=True)[0] for method in ("fixed", "learned"))
     assert learned["spearman"] > fixed["spearman"] + 0.1
     assert learned["stated_reliability"] == pytest.approx(learned["spearman"], abs=0.05)
 
