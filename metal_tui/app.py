@@ -1,7 +1,5 @@
 """The terminal app: its screens, keys and theme, and how it starts and ends."""
 
-from __future__ import annotations
-
 import os
 import signal
 import sys
@@ -13,14 +11,14 @@ from pathlib import Path
 from typing import ClassVar
 
 from textual.app import SystemCommand
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.screen import Screen
 
 from kb.model.request import DataRequest
-from metal_tui.actions import actions_of, keys_of
 from metal_tui.host import PLACES, Host
 from metal_tui.output.text import visible_lines
 from metal_tui.themes import METAL_THEME, remember_theme, remembered_theme
+from metal_tui.widgets.keybar import actions_of, keys_of
 
 _GRACE_SECONDS = 2.0
 
@@ -34,7 +32,7 @@ class MetalApp(Host):
     TITLE = "METAL"
     CSS_PATH: ClassVar = [Path(__file__).parent / "styles" / name for name in ("app.tcss", "screens.tcss")]
     MODES: ClassVar = {place: partial(_screen, place) for place in PLACES}
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar = [
         *(
             Binding(place.keys, f"go('{name}')", name.title(), show=False, tooltip=place.purpose)
             for name, place in PLACES.items()
@@ -46,7 +44,8 @@ class MetalApp(Host):
         super().__init__(kb_path, request)
         self.animation_level = "none"  # scrolling in one step is kinder to a slow connection
         self.register_theme(METAL_THEME)
-        self.theme = theme if (theme := remembered_theme() or "") in self.available_themes else METAL_THEME.name
+        theme = remembered_theme()
+        self.theme = theme if theme in self.available_themes else METAL_THEME.name
 
     async def on_mount(self) -> None:
         await self.switch_mode("data")
@@ -55,10 +54,7 @@ class MetalApp(Host):
 
     def after_first_paint(self) -> None:
         self.has_painted = True
-        self.jobs.start(self, "warm", lambda: self.session.knowledge_base, lambda knowledge_base: None)
-
-    def on_unmount(self) -> None:
-        self.session.stop_training.set()
+        self.ask(lambda _: None, then=lambda _: None)  # any job first loads the libraries and the knowledge base
 
     def get_system_commands(self, screen: Screen) -> Iterable[SystemCommand]:
         for node in (screen, self):

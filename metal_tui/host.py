@@ -9,9 +9,10 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, cast, runtime_checkable
+from typing import Any, ClassVar, TypeVar, TypeVarTuple, cast
 
 from textual.app import App
+from textual.dom import DOMNode
 from textual.message import Message
 from textual.message_pump import MessagePump
 from textual.worker import WorkerFailed
@@ -26,8 +27,8 @@ from metal_tui.output.text import visible_lines
 from metal_tui.session import Session
 from solver.errors import MetalError, worded
 
-if TYPE_CHECKING:
-    from kb.service import KnowledgeBase
+T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
 
 _PAUSE_IN_TYPING = 0.4
 _NOTICE_SECONDS = 10
@@ -51,19 +52,6 @@ PLACES = {
 }
 
 
-@runtime_checkable
-class Follower(Protocol):
-    """A screen that follows the consultation."""
-
-    def catch_up(self) -> None: ...
-
-    def show_status(self) -> None: ...
-
-    def may_leave(self) -> bool: ...
-
-    def remedy_keys(self) -> dict[str, str]: ...
-
-
 class Hosted(MessagePump):
     """A part of the app, which an error in one of its handlers does not end."""
 
@@ -71,12 +59,37 @@ class Hosted(MessagePump):
     def metal(self) -> Host:
         return cast(Host, self.app)
 
+    def ask(
+        self,
+        work: Callable[[service.KnowledgeBase, *Arguments], T],
+        *arguments: *Arguments,
+        then: Callable[[T], object],
+        job: str = "",
+        **options: Any,
+    ) -> None:
+        """Call `work(knowledge_base, *arguments)` as a job, by default named after it. See `Jobs.start` for options."""
+        session, owner, job = self.metal.session, cast(DOMNode, self), job or work.__qualname__
+        self.metal.jobs.start(owner, job, lambda: work(session.knowledge_base, *arguments), then, **options)
+
     async def _dispatch_message(self, message: Message) -> None:
         # Textual stops a widget's message loop at the first error that escapes from here, and has no public hook.
         try:
             await super()._dispatch_message(message)
         except Exception as error:
             self.metal._handle_exception(error)
+
+
+class Follower(Hosted):
+    """A screen that follows the consultation. `REMEDY_KEYS` says how each setting is changed from there."""
+
+    REMEDY_KEYS: ClassVar[dict[str, str]] = {}
+
+    def catch_up(self) -> None: ...
+
+    def show_status(self) -> None: ...
+
+    def may_leave(self) -> bool:
+        return True
 
 
 class Host(Hosted, App[None]):
@@ -102,7 +115,7 @@ class Host(Hosted, App[None]):
         else:
             while len(self.screen_stack) > 1 and self.current_mode != "data":
                 self.pop_screen()
-            if place == "knowledge" != self.current_mode:
+            if place == "knowledge" and self.current_mode != "knowledge":
                 self._came_from[place] = self.current_mode
             self.switch_mode(place)
 
@@ -125,9 +138,9 @@ class Host(Hosted, App[None]):
         if isinstance(self.screen, Follower):
             self.screen.catch_up()
 
-    def revise(self, work: Callable[[KnowledgeBase], Advice], label: str) -> None:
+    def revise(self, work: Callable[..., Advice], *arguments: Any, label: str) -> None:
         """Replace the advice by what `work` gives, unless a later change overtakes it."""
-        self.jobs.start(self, "advice", lambda: work(self.session.knowledge_base), self.show_advice, label=label)
+        self.ask(work, *arguments, then=self.show_advice, job="advice", label=label)
 
     def rerank(self, profile: Profile, failed: Failed | None = None) -> None:
         """The new order comes at once, and its reliability when the user pauses."""
@@ -136,27 +149,13 @@ class Host(Hosted, App[None]):
 
         def ranked(fresh: Advice) -> None:
             self.show_advice(replace(fresh, saved=advice.saved and profile == advice.preferences))
-            self._add_reliability()
+            self.ask(service.with_reliability, fresh, then=completed, delay=_PAUSE_IN_TYPING)
 
-        self.jobs.start(
-            self, "advice", lambda: service.rerank(self.session.knowledge_base, advice, profile), ranked, failed=failed
-        )
+        def completed(fresh: Advice) -> None:
+            if self.advice and self.advice.ranking is fresh.ranking:
+                self.show_advice(replace(self.advice, reliability=fresh.reliability))
 
-    def _add_reliability(self) -> None:
-        advice = self.advice
-        assert advice is not None
-
-        def found(complete: Advice) -> None:
-            if self.advice and self.advice.ranking is advice.ranking:
-                self.show_advice(replace(self.advice, reliability=complete.reliability))
-
-        self.jobs.start(
-            self,
-            "reliability",
-            lambda: service.with_reliability(self.session.knowledge_base, advice),
-            found,
-            delay=_PAUSE_IN_TYPING,
-        )
+        self.ask(service.rerank, advice, profile, then=ranked, job="advice", failed=failed)
 
     def notify(self, message: str, **options: Any) -> None:
         options["markup"] = False
@@ -164,8 +163,7 @@ class Host(Hosted, App[None]):
 
     def worded(self, message: object) -> str:
         """A note or a refusal, with the keys that lead to its remedies from the screen at hand."""
-        screens = [screen for screen in self.screen_stack if isinstance(screen, Follower)]
-        keys = _REMEDY_KEYS | (screens[-1].remedy_keys() if screens else {})
+        keys = _REMEDY_KEYS | (self._followers[-1].REMEDY_KEYS if self._followers else {})
         return worded(message, lambda remedy: keys.get(remedy.setting, ""))
 
     def message_for(self, error: Exception) -> str:
@@ -190,7 +188,10 @@ class Host(Hosted, App[None]):
         else:
             super()._handle_exception(error)
 
+    @property
+    def _followers(self) -> list[Follower]:
+        return [screen for screen in self.screen_stack if isinstance(screen, Follower)]
+
     def _show_status(self) -> None:
-        for screen in self.screen_stack:
-            if isinstance(screen, Follower):
-                screen.show_status()
+        for screen in self._followers:
+            screen.show_status()

@@ -4,8 +4,9 @@ import asyncio
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager, nullcontext
 from typing import TypeVar
 
 from textual.dom import DOMNode
@@ -19,7 +20,7 @@ class Jobs:
 
     def __init__(self, prepare: Callable[[], None], failed: Failed, changed: Callable[[], None]) -> None:
         self._prepare, self._failed, self._changed = prepare, failed, changed
-        self._turns: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+        self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         self._threads: list[threading.Thread] = []
         self.labels: list[str] = []
 
@@ -43,7 +44,8 @@ class Jobs:
             if delay:
                 await asyncio.sleep(delay)
             try:
-                result = await self._labelled(label, self._in_thread(name, work))
+                with self._showing(label) if label else nullcontext():
+                    result = await asyncio.wrap_future(self._in_thread(name, work))
             except Exception as error:
                 (failed or self._failed)(error)
             else:
@@ -58,23 +60,22 @@ class Jobs:
             thread.join(max(deadline - time.monotonic(), 0))
         return not any(thread.is_alive() for thread in self._threads)
 
-    async def _labelled(self, label: str, outcome: Future[T]) -> T:
-        if not label:
-            return await asyncio.wrap_future(outcome)
+    @contextmanager
+    def _showing(self, label: str) -> Iterator[None]:
         self.labels.append(label)
         self._changed()
         try:
-            return await asyncio.wrap_future(outcome)
+            yield
         finally:
             self.labels.remove(label)
             self._changed()
 
     def _in_thread(self, name: str, work: Callable[[], T]) -> Future[T]:
         outcome: Future[T] = Future()
-        turn = self._turns[name]
+        lock = self._locks[name]
 
         def run() -> None:
-            with turn:  # jobs of one name queue up, and those superseded while they wait never run
+            with lock:  # jobs of one name queue up, and those superseded while they wait never run
                 if outcome.set_running_or_notify_cancel():
                     try:
                         self._prepare()

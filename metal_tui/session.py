@@ -9,21 +9,21 @@ from pathlib import Path
 
 from kb import service
 
-_SLOW_TO_IMPORT = ("sklearn.datasets", "metal_tui.screens.ranking")
+_SLOW_TO_IMPORT = ("sklearn.datasets", "metal_tui.screens.ranking", "metal_tui.screens.knowledge")
 
 
 class Session:
     def __init__(self, kb_path: Path | None) -> None:
         self._kb_path = kb_path
         self._knowledge_base: service.KnowledgeBase | None = None
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self.is_warm = False
-        self.stop_training = threading.Event()  # that of the latest workers
+        self.stop_training = threading.Event()  # each training puts its own event here, so that quitting stops it
         self.files_read: set[str] = set()  # never to be written over, even before they are stored
 
     def warm(self) -> None:
         """One thread imports while the others wait: these libraries can deadlock when imported by two at once."""
-        with self._turn:
+        with self._lock:
             if not self.is_warm:
                 service.load_libraries()
                 for module in _SLOW_TO_IMPORT:
@@ -34,7 +34,7 @@ class Session:
     @property
     def knowledge_base(self) -> service.KnowledgeBase:
         """For background jobs only, since the first use opens the knowledge base and may have to fill it."""
-        with self._turn:
+        with self._lock:
             if self._knowledge_base is None:
                 self._knowledge_base = service.KnowledgeBase(self._kb_path)
             return self._knowledge_base

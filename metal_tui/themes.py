@@ -23,11 +23,11 @@ METAL_THEME = Theme(
 )
 
 
-def remembered_theme() -> str | None:
+def remembered_theme() -> str:
     try:
         return _theme_file().read_text(encoding="utf-8").strip()
     except (OSError, UnicodeError):
-        return None
+        return ""
 
 
 def remember_theme(name: str) -> None:

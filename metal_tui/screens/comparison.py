@@ -3,49 +3,59 @@
 from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 
 from kb import service
 from kb.model.advice import Advice
 from kb.model.profiles import Profile
-from metal_tui.screens.sheets import change_sentence, comparison_sheet
+from metal_tui.output.sheet import Field, Sheet, fixed
+from metal_tui.screens.page import BACK
+from metal_tui.screens.ranks import change_sentence, move_text, moves_between
 from metal_tui.screens.tables import TablePage
 from metal_tui.widgets.table import SheetTable
-from metal_tui.widgets.text import Words, mistake
 
 
 class ComparisonScreen(TablePage):
-    TOPIC = "comparison"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    HELP = "The same evidence under two profiles. ▲ and ▼ count the places gained or lost on the right."
+    BINDINGS: ClassVar = [
         Binding("enter", "adopt", "Use the right one", tooltip="Go on with the profile on the right"),
-        Binding("escape,q", "back", "Back", tooltip="Go back"),
+        BACK,
     ]
 
     def __init__(self, other: Profile) -> None:
         super().__init__()
         self._other = other
-        self._summary = Words(classes="summary")
 
     def body(self) -> ComposeResult:
-        yield self._summary
+        yield self.summary
         yield SheetTable(id="comparison")
 
     def present(self, advice: Advice) -> None:
         def show(other: Advice) -> None:
-            self._summary.say(f"Under {other.profile}, {change_sentence(advice, other)}")
-            self.table.show(comparison_sheet(advice, other))
+            self.summary.say(f"Under {other.profile}, {change_sentence(advice, other)}")
+            self.table.show(_side_by_side(advice, other))
 
-        def refused(error: Exception) -> None:
-            self._summary.say(mistake(self.metal.message_for(error)))
-
-        self.ask(
-            "compare",
-            lambda knowledge_base: service.rerank(knowledge_base, advice, self._other),
-            show,
-            failed=refused,
-            label="Ranking",
-        )
+        self.ask(service.rerank, advice, self._other, then=show, failed=self.summary.refuse, label="Ranking")
 
     def action_adopt(self) -> None:
         self.metal.rerank(self._other)
         self.app.pop_screen()
+
+
+def _side_by_side(left: Advice, right: Advice) -> Sheet:
+    moves = moves_between(left, right)
+    rows = [
+        {"rank": one.rank, "algorithm": one.algorithm, "score": one.score, "move": moves.get(other.algorithm)}
+        | {"other_rank": other.rank, "other_algorithm": other.algorithm, "other_score": other.score}
+        for one, other in zip(left.entries, right.entries, strict=False)
+    ]
+    fields = [
+        Field("rank", "#"),
+        Field("algorithm", left.preferences.label),
+        Field("score", "Score", fixed(3)),
+        Field("other_rank", "      #"),
+        Field("other_algorithm", right.preferences.label),
+        Field("other_score", "Score", fixed(3)),
+        Field("move", "Move", move_text),
+    ]
+    return Sheet("Two profiles", fields, rows)

@@ -1,21 +1,21 @@
 """The first screen: choose a file, a sample, or counts to type in."""
 
-from __future__ import annotations
-
 import os
-from dataclasses import dataclass
 from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Vertical
 from textual.content import Content
-from textual.widgets import Input, OptionList
+from textual.widgets import OptionList
 
+from kb import service
+from kb.model.advice import Advice
 from kb.model.request import DataRequest
+from metal_tui.screens.dialogs import FormDialog, Question, whole_number
 from metal_tui.screens.page import Page
 from metal_tui.widgets.fields import LabelledField, Line
-from metal_tui.widgets.text import Words, lines, literal, muted
+from metal_tui.widgets.text import Words, accent, literal, muted
 
 _SAMPLES = {
     "sample:wine": "Tell three growers apart from 178 wines",
@@ -25,49 +25,46 @@ _SAMPLES = {
 }
 _TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".data", ".dat", ".gz", ".xlsx", ".xls", ".parquet", ".pq", ".arff")
 _MOST_FILES = 200
+_COUNTS = (
+    Question("rows", "Rows", hint="such as 25,000"),
+    Question("numeric", "Number columns", hint="such as age or price"),
+    Question("symbolic", "Category columns", hint="such as city or colour"),
+    Question("classes", "Classes", hint="empty if the target is a number"),
+)
 
 
-@dataclass(frozen=True)
-class Source:
-    """`path` is empty for the counts."""
-
-    path: str
-    label: str
-    note: str
-
-    @property
-    def is_folder(self) -> bool:
-        return self.path.endswith(os.sep)
+def _sources_for(typed: str) -> dict[str, Content]:
+    """The line to show for each path. The empty path stands for typed counts."""
+    samples = {name: _entry(name, note) for name, note in _SAMPLES.items() if name.startswith(typed.lower())}
+    if typed:
+        return _files(typed) | samples
+    return samples | {"": _entry("No file", "Type in the numbers of rows and columns")} | _files("")
 
 
-def sources_for(typed: str) -> list[Source]:
-    samples = [Source(name, name, note) for name, note in _SAMPLES.items() if name.startswith(typed.lower())]
-    if not typed:
-        return [*samples, Source("", "No file", "Type in the numbers of rows and columns"), *_files("")]
-    return [*_files(typed), *samples]
+def _entry(label: str, note: str) -> Content:
+    return literal(f" {label:<22} ", "bold") + literal(note)
 
 
-def _files(typed: str) -> list[Source]:
+def _files(typed: str) -> dict[str, Content]:
+    """An exact match, then tables, then folders. Hidden ones only once their dot is typed."""
     folder, start = os.path.split(typed)
     try:
         with os.scandir(os.path.expanduser(folder) or ".") as entries:
             found = [(e.name, e.is_dir()) for e in entries if e.name.lower().startswith(start.lower())]
     except (OSError, ValueError):
-        return []
-    wanted = [
+        return {}
+    wanted = sorted(
         (name != start, is_folder, name)
         for name, is_folder in found
         if name == start or ((start or name[0] != ".") and (is_folder or name.lower().endswith(_TABLE_ENDINGS)))
-    ]
-    return [
-        Source(os.path.join(folder, name) + os.sep * is_folder, name + os.sep * is_folder, "" if is_folder else "File")
-        for _, is_folder, name in sorted(wanted)[:_MOST_FILES]
-    ]
+    )
+    names = [name + os.sep * is_folder for _, is_folder, name in wanted[:_MOST_FILES]]
+    return {os.path.join(folder, name): _entry(name, "" if name.endswith(os.sep) else "File") for name in names}
 
 
 class DataScreen(Page):
-    TOPIC = "data"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    HELP = "Type the path of a table, or choose a sample. If the data may not leave its house, a few counts will do."
+    BINDINGS: ClassVar = [
         Binding("enter", "open", "Open", tooltip="Read the marked file or sample"),
         Binding("down", "step(1)", "Choose", key_display="↑↓"),
         Binding("up", "step(-1)", show=False),
@@ -80,17 +77,17 @@ class DataScreen(Page):
         self._path = Line(placeholder="Type a path to CSV, Excel, Parquet or ARFF, or choose below", id="path")
         self._list = OptionList(compact=True, id="sources")
         self._list.can_focus = False
-        self._sources: list[Source] = []
+        self._sources: dict[str, Content] = {}
         self._listed_for: str | None = None
 
     def body(self) -> ComposeResult:
-        welcome: list[Content | str] = [
-            literal("METAL", "bold $text-accent") + " ranks machine-learning algorithms for your table,",
-            "from how they did on similar ones. Your rows stay on this machine.",
-            muted("New here? Press Enter twice for advice on a sample."),
-        ]
         with Vertical(id="start"):
-            yield Words(lines(welcome), id="welcome")
+            yield Words(
+                accent("METAL") + " ranks machine-learning algorithms for your table,",
+                "from how they did on similar ones. Your rows stay on this machine.",
+                muted("New here? Press Enter twice for advice on a sample."),
+                id="welcome",
+            )
             yield LabelledField("Data", self._path)
             yield self._list
 
@@ -100,7 +97,7 @@ class DataScreen(Page):
             self._path.fill(request.source)
             self.call_after_refresh(self._review, request)
 
-    def on_input_changed(self, _: Input.Changed) -> None:
+    def on_input_changed(self) -> None:
         self._list_sources()
 
     async def on_input_submitted(self) -> None:
@@ -116,25 +113,30 @@ class DataScreen(Page):
         self._list.action_cursor_down() if step > 0 else self._list.action_cursor_up()
 
     def action_complete(self) -> None:
-        if (source := self._marked()) and source.path:
-            self._path.fill(source.path)
+        if source := self._marked():
+            self._path.fill(source)
             self._list_sources()
 
     def action_open(self) -> None:
         source = self._marked()
         if source is None:
             self._review(DataRequest(self._path.value.strip().strip("'\"")))  # terminals quote a dropped file
-        elif source.is_folder:
+        elif source.endswith(os.sep):
             self.action_complete()
-        elif source.path:
-            self._review(DataRequest(source.path))
+        elif source:
+            self._review(DataRequest(source))
         else:
             self.action_counts()
 
     def action_counts(self) -> None:
-        from metal_tui.screens.counts import counts_dialog
+        def advise(name: str, **typed: str) -> Advice:
+            rows, numeric, symbolic, classes = (whole_number(typed[count.key], count.label) or 0 for count in _COUNTS)
+            dataset = service.from_counts(rows, numeric, symbolic, classes, name=name or None)
+            return service.advise(self.session.knowledge_base, dataset)
 
-        counts_dialog(self.metal.session).open(self.app, self.metal.open_advice)
+        intro = "A few counts give rougher advice than the data itself. Leave the target out of the columns."
+        questions = [*_COUNTS, Question("name", "Name", hint="optional")]
+        FormDialog("Advice without a file", intro, questions, advise, "Advise").open(self.metal.open_advice)
 
     def action_back(self) -> None:
         if self._path.value:
@@ -142,14 +144,14 @@ class DataScreen(Page):
         elif self.metal.advice:
             self.metal.action_go("ranking")
 
-    def _marked(self) -> Source | None:
-        self._list_sources()  # Enter may overtake the news of the last letters typed
-        return None if self._list.highlighted is None else self._sources[self._list.highlighted]
+    def _marked(self) -> str | None:
+        self._list_sources()  # Enter may arrive before the last letters' `Changed`
+        return None if self._list.highlighted is None else list(self._sources)[self._list.highlighted]
 
     def _list_sources(self) -> None:
         if self._listed_for != (typed := self._path.value):
-            self._listed_for, self._sources = typed, sources_for(typed)
-            self._list.set_options(literal(f" {s.label:<22} ", "bold") + literal(s.note) for s in self._sources)
+            self._listed_for, self._sources = typed, _sources_for(typed)
+            self._list.set_options(self._sources.values())
             self._list.highlighted = 0 if self._sources else None
 
     def _review(self, request: DataRequest) -> None:

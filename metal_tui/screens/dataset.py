@@ -1,13 +1,9 @@
 """One dataset of the knowledge base in depth: its ranking, its measurements and each algorithm's DEA peers."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import ClassVar
 
-from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
-from textual.containers import Container
+from textual.binding import Binding
 
 from kb import service
 from kb.model.advice import FORGOTTEN, Advice
@@ -17,51 +13,37 @@ from metal_tui.output.advice import neighbours_sheet
 from metal_tui.output.datasets import characteristics_sheet, measurements_sheet
 from metal_tui.output.sheet import Field, Sheet
 from metal_tui.output.wording import in_plain_headings
-from metal_tui.screens.sheets import GIVE_WAY, ranks_sheet
+from metal_tui.screens.page import BACK
+from metal_tui.screens.ranks import GIVE_WAY, ranks_sheet
 from metal_tui.screens.tables import TablePage
 from metal_tui.widgets.table import SheetTable
-from metal_tui.widgets.text import Prose, Words, literal, mistake, muted
+from metal_tui.widgets.text import Prose, accent, muted
 from solver.dea.results import UnitResult
 
-
-@dataclass(frozen=True)
-class Depth:
-    """`evidence` is the measurements, or for a dataset that has only advice, its own neighbours."""
-
-    advice: Advice
-    evidence: Sheet
-    units: dict[str, UnitResult]
+# Its ranking; its measurements, or its neighbours if it has only advice; and each algorithm's DEA result
+Findings = tuple[Advice, Sheet, dict[str, UnitResult]]
 
 
 class DatasetScreen(TablePage):
-    TOPIC = "dataset"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape,q", "back", "Back", tooltip="Go back"),
+    HELP = "What is known of one dataset. An algorithm's peers are the rivals that set its score."
+    BINDINGS: ClassVar = [
+        BACK,
         Binding("enter", "open", "Open", show=False),
     ]
 
     def __init__(self, name: str, profile: Profile) -> None:
         super().__init__()
-        self._dataset, self._profile = name, profile
-        self._depth: Depth | None = None
-        self._summary = Words(classes="summary")
+        self._dataset = self.file_stem = name
+        self._profile = profile
+        self._findings: Findings | None = None
         self._ranking = SheetTable(id="ranking", bar="score", optional=GIVE_WAY)
         self._peers = Prose("Peers", id="peers", classes="pane -shown")
         self._evidence = SheetTable(id="measurements", optional=("roc_auc", "balanced_accuracy"), classes="pane")
-        self._traits = SheetTable(id="characteristics", optional=("characteristic",), classes="pane")
-
-    def body(self) -> ComposeResult:
-        yield self._summary
-        yield Container(self._ranking, self._peers, self._evidence, self._traits, classes="panels")
+        self._characteristics = SheetTable(id="characteristics", optional=("characteristic",), classes="pane")
+        self.panels = (self._ranking, self._peers, self._evidence, self._characteristics)
 
     def on_mount(self) -> None:
-        def refused(error: Exception) -> None:
-            self._summary.say(mistake(self.metal.message_for(error)))
-
-        self.ask("depth", self._look_up, self._show, failed=refused, label=f"Opening {self._dataset}")
-
-    def file_stem(self) -> str:
-        return self._dataset
+        self.ask(self._look_up, then=self._show, failed=self.summary.refuse, label=f"Opening {self._dataset}")
 
     def pane_changed(self, shown: str | None) -> None:
         self.set_class(shown != "peers", "-tall-pane")
@@ -73,38 +55,36 @@ class DatasetScreen(TablePage):
             self.app.push_screen(DatasetScreen(row["dataset"], self._profile))
 
     def on_sheet_table_moved(self, event: SheetTable.Moved) -> None:
-        if event.table is not self._ranking or not self._depth or not (row := self._ranking.row):
+        if event.table is not self._ranking or not self._findings or not (row := self._ranking.row):
             return
-        advice, name = self._depth.advice, row["algorithm"]
-        if unit := self._depth.units.get(name):
+        (advice, _, units), name = self._findings, row["algorithm"]
+        if unit := units.get(name):
             self._peers.say(*_peer_sentences(unit, advice.task), title=f"Peers of {name}")
         elif advice.canonical:
             self._peers.say(f"{name} has no score here: it {row['note']}.", title=f"Peers of {name}")
         else:
             self._peers.say("This dataset was advised, not measured, so it has no peers. Open one of its neighbours.")
 
-    def _look_up(self, knowledge_base: service.KnowledgeBase) -> Depth:
+    def _look_up(self, knowledge_base: service.KnowledgeBase) -> Findings:
         advice = service.show(knowledge_base, self._dataset, self._profile)
         if not advice.canonical:
-            return Depth(advice, in_plain_headings(neighbours_sheet(advice)), {})
+            return advice, in_plain_headings(neighbours_sheet(advice)), {}
         taken = [run.measurement for run in knowledge_base.runs(advice.dataset) if not run.trial]
-        units = {
-            unit.unit: unit for unit in service.dea_analysis(knowledge_base, advice.dataset, self._profile).ranking
-        }
-        return Depth(advice, measurements_sheet(advice.dataset, advice.task, taken), units)
+        units = service.dea_analysis(knowledge_base, advice.dataset, self._profile).ranking
+        return advice, measurements_sheet(advice.dataset, advice.task, taken), {unit.unit: unit for unit in units}
 
-    def _show(self, depth: Depth) -> None:
-        self._depth, advice = depth, depth.advice
+    def _show(self, findings: Findings) -> None:
+        advice, evidence, units = self._findings = findings
         state = "measured in full" if advice.canonical else "advised, not measured"
         rows = int(advice.characteristics["n_examples"])
-        self._summary.say(literal(advice.dataset, "bold $text-accent") + muted(f" · {rows:,} rows · {state}"))
+        self.summary.say(accent(advice.dataset) + muted(f" · {rows:,} rows · {state}"))
         sheet = ranks_sheet(advice)
-        peers = {name: unit.peers for name, unit in depth.units.items()}
+        peers = {name: unit.peers for name, unit in units.items()}
         with_peers = [{**row, "peers": peers.get(row["algorithm"])} for row in sheet.rows]
         sheet = replace(sheet, fields=[*sheet.fields, Field("peers")], rows=with_peers)
         self._ranking.show(sheet, f"Its ranking under {advice.preferences.label}")
-        self._evidence.show(depth.evidence)
-        self._traits.show(characteristics_sheet(advice.characteristics))
+        self._evidence.show(evidence)
+        self._characteristics.show(characteristics_sheet(advice.characteristics))
 
 
 def _peer_sentences(unit: UnitResult, task: str) -> list[str]:

@@ -1,46 +1,43 @@
 """Small questions: yes or no, one of a list, or a few fields."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import ClassVar, TypeVar
 
-from textual.app import App, ComposeResult
-from textual.binding import Binding, BindingType
+from textual.app import ComposeResult
+from textual.binding import Binding
 from textual.containers import VerticalGroup
 from textual.screen import ModalScreen
+from textual.widget import Widget
 from textual.widgets import OptionList
 
 from metal_tui.host import Hosted
 from metal_tui.widgets.fields import Form, LabelledField, Line
-from metal_tui.widgets.text import Words, literal, mistake, muted
+from metal_tui.widgets.text import Words, literal, muted
 from solver.errors import MetalError
 
 T = TypeVar("T")
 
 
 class Dialog(Hosted, ModalScreen[T]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "cancel", show=False)]
+    BINDINGS: ClassVar = [Binding("escape", "cancel", show=False)]
 
-    def __init__(self, title: str, keys: str) -> None:
+    def __init__(self, title: str, keys: str, *body: Widget) -> None:
         super().__init__()
-        self._title, self._keys = title, keys
+        self._box = VerticalGroup(*body, classes="dialog")
+        self._box.border_title, self._box.border_subtitle = literal(title), literal(keys)
 
     def compose(self) -> ComposeResult:
-        with VerticalGroup(classes="dialog") as box:
-            box.border_title, box.border_subtitle = literal(self._title), literal(self._keys)
-            yield from self.body()
+        yield self._box
 
-    def body(self) -> ComposeResult:
-        raise NotImplementedError
-
-    def open(self, app: App, answered: Callable[[T], object]) -> None:
+    def open(self, answered: Callable[[T], object]) -> None:
         """`answered` is not called if the user backs out."""
 
         def closed(answer: T | None) -> None:
             if answer is not None:
                 answered(answer)
 
-        app.push_screen(self, closed)
+        self.app.push_screen(self, closed)
 
     def action_cancel(self) -> None:
         self.dismiss(None)
@@ -49,41 +46,40 @@ class Dialog(Hosted, ModalScreen[T]):
 class Confirm(Dialog[bool]):
     """Enter does nothing here, so that a double press cannot destroy anything."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("y", "agree", show=False), Binding("n,q", "cancel", show=False)]
+    BINDINGS: ClassVar = [Binding("y", "agree", show=False), Binding("n,q", "cancel", show=False)]
 
     def __init__(self, title: str, consequence: str, verb: str) -> None:
-        super().__init__(title, f"y {verb} · n Cancel")
-        self._consequence = consequence
+        super().__init__(title, f"y {verb} · n Cancel", Words(consequence))
 
-    def body(self) -> ComposeResult:
-        yield Words(self._consequence)
+    def guard(self, action: Callable[[], object], *, needed: bool = True) -> None:
+        """Do it once the user agrees, or at once if there is no need to ask."""
+        if needed:
+            self.open(lambda _: action())
+        else:
+            action()
 
     def action_agree(self) -> None:
         self.dismiss(True)
 
 
 class Pick(Dialog[str]):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar = [
         Binding("j", "app.simulate_key('down')", show=False),
         Binding("k", "app.simulate_key('up')", show=False),
         Binding("q", "cancel", show=False),
     ]
 
     def __init__(self, title: str, meanings: Mapping[str, str], current: str = "") -> None:
-        super().__init__(title, "Enter Choose · Esc Cancel")
-        self._meanings, self._current = meanings, current
-
-    def body(self) -> ComposeResult:
-        names = list(self._meanings)
+        self._names = names = list(meanings)
         width = min(max(map(len, names)), 24)
-        prompts = (literal(f" {name:<{width}}  ", "bold") + literal(self._meanings[name]) for name in names)
+        prompts = (literal(f" {name:<{width}}  ", "bold") + literal(meanings[name]) for name in names)
         options = OptionList(*prompts, compact=True)
-        options.highlighted = names.index(self._current) if self._current in names else 0
-        yield options
+        options.highlighted = names.index(current) if current in names else 0
+        super().__init__(title, "Enter Choose · Esc Cancel", options)
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         if self.is_active:  # a double press selects twice
-            self.dismiss(list(self._meanings)[event.option_index])
+            self.dismiss(self._names[event.option_index])
 
 
 @dataclass(frozen=True)
@@ -95,30 +91,22 @@ class Question:
 
 
 class FormDialog(Dialog[T]):
-    """`work` gets the answers in the background. The dialog closes with its result, or shows its refusal in place."""
+    """`work` gets the answers by keyword, in a job. The dialog closes with its result, or shows its refusal."""
 
-    def __init__(
-        self, title: str, intro: str, questions: Sequence[Question], work: Callable[[dict[str, str]], T], verb: str
-    ) -> None:
-        super().__init__(title, f"{'↑↓ Field · ' * (len(questions) > 1)}Enter {verb} · Esc Cancel")
-        self._intro, self._questions, self._work = intro, questions, work
-        self._verdict = Words(id="verdict")
-        self._is_working = False
-
-    def body(self) -> ComposeResult:
-        if self._intro:
-            yield Words(self._intro, classes="intro")
-        with Form(classes="single" if len(self._questions) == 1 else ""):
-            for question in self._questions:
-                yield LabelledField(question.label, Line(question.value, question.hint, id=question.key))
-        yield self._verdict
+    def __init__(self, title: str, intro: str, questions: list[Question], work: Callable[..., T], verb: str) -> None:
+        self._work, self._is_working, self._verdict = work, False, Words(id="verdict")
+        fields = (LabelledField(asked.label, Line(asked.value, asked.hint, id=asked.key)) for asked in questions)
+        form = Form(*fields, classes="single" if len(questions) == 1 else "")
+        lead = [Words(intro, classes="intro")] if intro else []
+        keys = f"{'↑↓ Field · ' * (len(questions) > 1)}Enter {verb} · Esc Cancel"
+        super().__init__(title, keys, *lead, form, self._verdict)
 
     def on_input_submitted(self) -> None:
         if not self._is_working:
             answers = {str(line.id): line.value.strip() for line in self.query(Line)}
             self._is_working = True
             self._verdict.say(muted("Working…"))
-            self.metal.jobs.start(self, "form", lambda: self._work(answers), self.dismiss, failed=self._refused)
+            self.metal.jobs.start(self, "form", lambda: self._work(**answers), self.dismiss, failed=self._refused)
 
     def action_cancel(self) -> None:
         if not self._is_working:  # the work may be a write, which closing the dialog would not undo
@@ -126,7 +114,7 @@ class FormDialog(Dialog[T]):
 
     def _refused(self, error: Exception) -> None:
         self._is_working = False
-        self._verdict.say(mistake(self.metal.message_for(error)))
+        self._verdict.refuse(error)
 
 
 def whole_number(typed: str, what: str, least: int = 0) -> int | None:

@@ -1,17 +1,16 @@
 """The knowledge base: search its datasets, and reopen, rename or forget one."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Horizontal
 
 from kb import service
 from kb.model.advice import Advice
 from kb.model.datasets import DatasetRecord
+from kb.service import KnowledgeBase
 from metal_tui.output.datasets import characteristics_sheet, listing_sheet
 from metal_tui.output.sheet import Sheet
 from metal_tui.output.wording import in_plain_headings
@@ -23,9 +22,10 @@ from metal_tui.widgets.table import SheetTable
 
 
 class KnowledgeScreen(TablePage):
-    TOPIC = "knowledge"
+    HELP = "All datasets that METAL knows, your own first. A measured one has results for every algorithm."
+    file_stem = "metal"
     AUTO_FOCUS = "#datasets"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar = [
         Binding("enter", "open", "Open", tooltip="Reopen the marked dataset's consultation"),
         Binding("slash", "search", "Search", tooltip="Find datasets by name, task or origin"),
         Binding("m", "rename", "Rename", tooltip="Give the marked dataset another name"),
@@ -39,11 +39,11 @@ class KnowledgeScreen(TablePage):
         self._all = Sheet("Datasets", [], [])
         self._search = Line(placeholder="/ to search by name, task, or origin (own, shipped, imported)", id="search")
         self._table = SheetTable(id="datasets", key="name", optional=("n_attributes",), empty="No dataset matches.")
-        self._traits = SheetTable(id="characteristics", optional=("characteristic",))
+        self._characteristics = SheetTable(id="characteristics", optional=("characteristic",))
 
     def body(self) -> ComposeResult:
         yield LabelledField("Search", self._search)
-        yield Horizontal(self._table, self._traits)
+        yield Horizontal(self._table, self._characteristics)
 
     def on_screen_resume(self) -> None:
         self._reload()
@@ -52,20 +52,17 @@ class KnowledgeScreen(TablePage):
         self._filter(from_top=True)
 
     def on_input_submitted(self) -> None:
-        self.action_to_table()
+        self._table.focus()
 
     def on_sheet_table_moved(self, event: SheetTable.Moved) -> None:
         def show(record: DatasetRecord) -> None:
-            self._traits.show(characteristics_sheet(record.characteristics), record.name)
+            self._characteristics.show(characteristics_sheet(record.characteristics), record.name)
 
         def clear(_: Exception) -> None:  # the dataset has just been renamed or forgotten
-            self._traits.show(Sheet("", [], []))
+            self._characteristics.show(Sheet("", [], []))
 
-        if event.table is self._table and self._traits.display and (row := self._table.row):
-            self.ask("traits", lambda knowledge_base: knowledge_base.record(row["name"]), show, failed=clear, delay=0.1)
-
-    def file_stem(self) -> str:
-        return "metal"
+        if event.table is self._table and self._characteristics.display and (row := self._table.row):
+            self.ask(KnowledgeBase.record, row["name"], then=show, failed=clear, delay=0.1)
 
     def action_search(self) -> None:
         self._search.focus()
@@ -86,12 +83,7 @@ class KnowledgeScreen(TablePage):
                 self.metal.open_advice(advice)
 
         if row := self._table.row:
-            self.ask(
-                "open",
-                lambda knowledge_base: service.show(knowledge_base, row["name"]),
-                opened,
-                label=f"Opening {row['name']}",
-            )
+            self.ask(service.show, row["name"], then=opened, label=f"Opening {row['name']}")
 
     def action_validate(self) -> None:
         self.app.push_screen(ValidationScreen())
@@ -99,31 +91,27 @@ class KnowledgeScreen(TablePage):
     def action_rename(self) -> None:
         if not (row := self._table.row):
             return
-        session, name = self.metal.session, row["name"]
+        old_name = row["name"]
 
-        def rename(answers: dict[str, str]) -> str:
-            return session.knowledge_base.rename(name, answers["name"])
+        def rename(name: str) -> str:
+            return self.session.knowledge_base.rename(old_name, name)
 
-        dialog = FormDialog(f"Rename {name}", "", [Question("name", "Name", name)], rename, "Rename")
-        dialog.open(self.app, lambda new_name: self._changed(name, new_name))
+        dialog = FormDialog(f"Rename {old_name}", "", [Question("name", "Name", old_name)], rename, "Rename")
+        dialog.open(lambda name: self._changed(old_name, name))
 
     def action_forget(self) -> None:
         if not (row := self._table.row):
             return
         name = row["name"]
 
-        def forget(_: bool) -> None:
-            self.ask(
-                f"forget {name}",
-                lambda knowledge_base: knowledge_base.forget(name),
-                lambda _: self._changed(name, None),
-            )
+        def forget() -> None:
+            self.ask(KnowledgeBase.forget, name, then=lambda _: self._changed(name, None), job=f"forget {name}")
 
         consequence = (
             f"{name} is removed for good, with its advice, measurements and ratings. "
             "Advice that leaned on it still opens. Your data file is not touched."
         )
-        Confirm("Forget this dataset?", consequence, "Forget").open(self.app, forget)
+        Confirm("Forget this dataset?", consequence, "Forget").guard(forget)
 
     def _changed(self, name: str, new_name: str | None) -> None:
         """The open consultation may be about that dataset, or lean on it, so it is read again."""
@@ -136,21 +124,21 @@ class KnowledgeScreen(TablePage):
             self.metal.show_advice(None)
             return
 
-        def reopen(knowledge_base: service.KnowledgeBase) -> Advice:
+        def reopen(knowledge_base: KnowledgeBase) -> Advice:
             knowledge_base.fresh_engine(advice.task)
             return replace(service.show(knowledge_base, dataset, advice.preferences), saved=advice.saved)
 
-        self.metal.revise(reopen, "Updating the consultation")
+        self.metal.revise(reopen, label="Updating the consultation")
 
     def _reload(self) -> None:
         def loaded(sheet: Sheet) -> None:
             self._all = sheet
             self._filter(from_top=False)
 
-        def load(knowledge_base: service.KnowledgeBase) -> Sheet:
+        def load(knowledge_base: KnowledgeBase) -> Sheet:
             return in_plain_headings(listing_sheet(knowledge_base.datasets()))
 
-        self.ask("datasets", load, loaded, label="Listing the datasets")
+        self.ask(load, then=loaded, label="Listing the datasets")
 
     def _filter(self, from_top: bool) -> None:
         rows = self._all.rows

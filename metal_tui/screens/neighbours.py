@@ -1,33 +1,32 @@
 """The similar datasets behind the advice: look into one, exclude it or rate it, and see what that changes."""
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
-from textual.containers import Container
+from textual.binding import Binding
 
 from kb import service
 from kb.model.advice import FORGOTTEN, Advice, Focusing
+from kb.model.characteristics import MEANINGS
 from kb.model.datasets import DatasetRecord
 from metal_tui.output.advice import neighbours_sheet
 from metal_tui.output.sheet import Field, Sheet, fixed
 from metal_tui.output.wording import in_plain_headings
 from metal_tui.screens.dataset import DatasetScreen
 from metal_tui.screens.dialogs import FormDialog, Question, whole_number
-from metal_tui.screens.sheets import GIVE_WAY, change_sentence, likeness_sheet, ranks_sheet
+from metal_tui.screens.ranks import GIVE_WAY, change_sentence, ranks_sheet
 from metal_tui.screens.tables import NEXT_PANE, TablePage
 from metal_tui.widgets.table import SheetTable
-from metal_tui.widgets.text import Words, caution, literal, muted
+from metal_tui.widgets.text import accent, caution, muted
+from solver.names import counted
 
 _METHODS = {"learned": "the learned method", "paper": "the paper's method"}
 
 
 class NeighboursScreen(TablePage):
-    TOPIC = "neighbours"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    HELP = """The advice blends the rankings of these datasets by their weights. One that is unused is near, but was
+    passed over; move to it to see why. Each change here advises afresh, and stores the result."""
+    BINDINGS: ClassVar = [
         Binding("enter", "open", "Open", tooltip="See the marked dataset's measurements, ranking and peers"),
         Binding("x", "exclude", "Exclude", tooltip="Leave the marked dataset out of this advice, or take it back"),
         Binding("r", "rate", "Rate", tooltip="Rate the marked dataset, for this and all later advice"),
@@ -41,19 +40,15 @@ class NeighboursScreen(TablePage):
         super().__init__()
         self._shown: Advice | None = None  # for a measured dataset, the advice that it would get otherwise
         self._effect = ""
-        self._summary = Words(classes="summary")
         self._table = SheetTable(id="neighbours", key="dataset", bar="weight", optional=("canonical", "passed_over"))
         self._likeness = SheetTable(id="likeness", classes="pane -shown")
         self._ranking = SheetTable(id="ranking", bar="score", optional=GIVE_WAY, classes="pane")
-
-    def body(self) -> ComposeResult:
-        yield self._summary
-        yield Container(self._table, self._likeness, self._ranking, classes="panels")
+        self.panels = (self._table, self._likeness, self._ranking)
 
     def present(self, advice: Advice) -> None:
         if advice.canonical:
             self._shown = None
-            self._refocus(advice.focusing, advice)
+            self._refocus(advice.focusing)
         else:
             self._show(advice)
 
@@ -68,12 +63,12 @@ class NeighboursScreen(TablePage):
         self._describe(advice, row["passed_over"] and f"{row['dataset']} is passed over: {row['passed_over']}.")
 
         def show(record: DatasetRecord) -> None:
-            self._likeness.show(likeness_sheet(record.name, record.comparable, advice.dataset, advice.characteristics))
+            self._likeness.show(_likeness(record, advice))
 
         if row["dataset"] == FORGOTTEN:
             self._likeness.show(Sheet("This dataset has been forgotten", [], []))
         else:
-            self.ask("likeness", lambda knowledge_base: knowledge_base.record(row["dataset"]), show)
+            self.ask(service.KnowledgeBase.record, row["dataset"], then=show)
 
     def action_open(self) -> None:
         if name := self._marked():
@@ -81,40 +76,39 @@ class NeighboursScreen(TablePage):
 
     def action_exclude(self) -> None:
         if (name := self._marked()) and self._shown:
-            focusing = self._shown.focusing
-            self._refocus(replace(focusing, exclude=tuple(sorted({*focusing.exclude} ^ {name}))))
+            self._refocus(self._shown.focusing, exclude=tuple(sorted({*self._shown.focusing.exclude} ^ {name})))
 
     def action_include_all(self) -> None:
         if self._shown:
-            self._refocus(replace(self._shown.focusing, exclude=()))
+            self._refocus(self._shown.focusing, exclude=())
 
     def action_method(self) -> None:
         if self._shown:
             method = "paper" if self._shown.method == "learned" else "learned"
-            self._refocus(replace(self._shown.focusing, method=method, k=None, terms=()))
+            self._refocus(self._shown.focusing, method=method, k=None, terms=())
 
     def action_count(self) -> None:
         if not self._shown:
             return
         focusing = self._shown.focusing
 
-        def changed(answers: dict[str, str]) -> Focusing:
-            return replace(focusing, k=whole_number(answers["k"], "Neighbours", least=1))
+        def changed(k: str) -> Focusing:
+            return replace(focusing, k=whole_number(k, "Neighbours", least=1))
 
         question = Question("k", "Count", str(focusing.n_neighbours), "empty for the method's own")
-        FormDialog("How many neighbours?", "", [question], changed, "Apply").open(self.app, self._refocus)
+        FormDialog("How many neighbours?", "", [question], changed, "Apply").open(self._refocus)
 
     def action_rate(self) -> None:
         if not ((name := self._marked()) and self._shown and (row := self._table.row)):
             return
-        session, focusing = self.metal.session, self._shown.focusing
+        focusing = self._shown.focusing
 
-        def rate(answers: dict[str, str]) -> DatasetRecord:
-            return session.knowledge_base.rate(name, answers["quality"], answers["note"])
+        def rate(quality: str, note: str) -> DatasetRecord:
+            return self.session.knowledge_base.rate(name, quality, note)
 
         intro = "1 is the same as unrated, less means “trust this less”, and 0 keeps it out of all later advice."
         questions = [Question("quality", "Rating, 0 to 1", f"{row['quality']:g}"), Question("note", "Note")]
-        FormDialog(f"Rate {name}", intro, questions, rate, "Save").open(self.app, lambda _: self._refocus(focusing))
+        FormDialog(f"Rate {name}", intro, questions, rate, "Save").open(lambda _: self._refocus(focusing))
 
     def _marked(self) -> str | None:
         name = self._table.row["dataset"] if self._table.row else None
@@ -123,17 +117,12 @@ class NeighboursScreen(TablePage):
             return None
         return name
 
-    def _refocus(self, focusing: Focusing, advice: Advice | None = None) -> None:
-        advice, label = advice or self.advice, "Finding the neighbours"
-
-        def work(knowledge_base: service.KnowledgeBase) -> Advice:
-            find = service.surroundings if advice.canonical else service.refocus
-            return find(knowledge_base, advice.dataset, advice.preferences, focusing)
-
+    def _refocus(self, focusing: Focusing, **changes: Any) -> None:
+        advice, focusing, label = self.advice, replace(focusing, **changes), "Finding the neighbours"
         if advice.canonical:
-            self.ask("surroundings", work, self._show, label=label)
+            self.ask(service.surroundings, advice.dataset, advice.preferences, focusing, then=self._show, label=label)
         else:
-            self.metal.revise(work, label)
+            self.metal.revise(service.refocus, advice.dataset, advice.preferences, focusing, label=label)
 
     def _show(self, advice: Advice) -> None:
         before = self._shown if self._shown and self._shown.neighbours != advice.neighbours else None
@@ -146,11 +135,10 @@ class NeighboursScreen(TablePage):
     def _describe(self, advice: Advice, passed_over: str) -> None:
         lead = "If it were not measured, its advice would rest" if self.advice.canonical else "The advice rests"
         excluded = f"; {len(advice.focusing.exclude)} excluded" if advice.focusing.exclude else ""
-        count = f"{len(advice.neighbours)} dataset{'s' * (len(advice.neighbours) != 1)}"
-        remarks = [literal(self._effect, "bold $text-accent")] if self._effect else []
+        remarks = [accent(self._effect)] if self._effect else []
         remarks += [caution(passed_over)] if passed_over else []
-        self._summary.say(
-            f"{lead} on {count}, by {_METHODS[advice.method]}{excluded}.",
+        self.summary.say(
+            f"{lead} on {counted(len(advice.neighbours), 'dataset')}, by {_METHODS[advice.method]}{excluded}.",
             *remarks or [muted("The nearer and the more trusted a dataset is, the more weight it has.")],
         )
 
@@ -164,3 +152,19 @@ def _listing(advice: Advice) -> Sheet:
         "passed_over": Field("passed_over", "Passed over" if advice.passed_over else None),
     }
     return replace(sheet, fields=[changed.get(field.key, field) for field in sheet.fields])
+
+
+def _likeness(neighbour: DatasetRecord, advice: Advice) -> Sheet:
+    own, theirs = advice.characteristics, neighbour.comparable
+    rows = [
+        {"own": _tidy(own[key]), "neighbour": _tidy(theirs.get(key)), "meaning": meaning, "characteristic": key}
+        for key, meaning in (MEANINGS | {key: key for key in own if key not in MEANINGS}).items()
+        if key in own
+    ]
+    fields = [Field("own", advice.dataset[:16]), Field("neighbour", neighbour.name[:16])]
+    fields += [Field("meaning", "Characteristic"), Field("characteristic")]
+    return Sheet(f"{neighbour.name} beside {advice.dataset}", fields, rows)
+
+
+def _tidy(value: float | None) -> float | None:
+    return int(value) if value is not None and float(value).is_integer() else value

@@ -1,38 +1,42 @@
-"""What all screens share: the masthead, the footer, the way back, and the actions on a table."""
+"""What all screens share: the masthead, a summary, the footer, help, the way back, and taking things away."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from pathlib import Path
+from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.screen import Screen
 
 from kb import service
-from metal_tui.host import Hosted
+from kb.model.advice import Advice
+from metal_tui.host import Follower
+from metal_tui.screens.dialogs import Confirm, FormDialog, Question
+from metal_tui.screens.help import HelpDialog
 from metal_tui.widgets.keybar import KeyBar
 from metal_tui.widgets.masthead import Masthead
+from metal_tui.widgets.text import Words
 
-if TYPE_CHECKING:
-    from kb.model.advice import Advice
-
-T = TypeVar("T")
+# A screen lists this among its own keys to have it in the footer.
+BACK = Binding("escape,q", "back", "Back", tooltip="Go back")
 
 
-class Page(Hosted, Screen[None]):
-    """`TOPIC` names the screen's section of the help."""
+class Page(Follower, Screen[None]):
+    """Each screen says in `HELP` what it is for."""
 
-    TOPIC: ClassVar[str]
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (132, "-wide")]  # noqa: RUF012
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar = [
         Binding("escape,q", "back", "Back", show=False, tooltip="Go back"),
         Binding("question_mark,f1", "help", "Help", show=False, tooltip="Explain this screen, its keys and its terms"),
     ]
 
     def __init__(self) -> None:
         super().__init__()
-        self.masthead = Masthead()
+        self.session = self.metal.session
+        self.masthead, self.summary = Masthead(), Words(classes="summary")
         self.presented: Advice | None = None
 
     @property
@@ -51,13 +55,6 @@ class Page(Hosted, Screen[None]):
     def present(self, advice: Advice) -> None:
         """Called with each advice that this screen has not shown yet; `presented` is still the one before."""
 
-    def may_leave(self) -> bool:
-        return True
-
-    def remedy_keys(self) -> dict[str, str]:
-        """The key that changes each setting here."""
-        return {}
-
     def show_status(self) -> None:
         self.masthead.catch_up()
 
@@ -67,12 +64,30 @@ class Page(Hosted, Screen[None]):
             self.present(advice)
             self.presented = advice
 
-    def ask(
-        self, name: str, work: Callable[[service.KnowledgeBase], T], done: Callable[[T], object], **options: Any
-    ) -> None:
-        """Put a question to the service in the background. The options are those of `Jobs.start`."""
-        session = self.metal.session
-        self.metal.jobs.start(self, name, lambda: work(session.knowledge_base), done, **options)
+    def save_file(self, title: str, suggestion: str, content: Callable[[Path], str], intro: str = "") -> None:
+        """Ask where, and before overwriting. `content` is called in the background."""
+        app = self.metal
+
+        def write(file: service.Destination) -> None:
+            # The app owns the job, so that leaving the screen does not drop it.
+            app.jobs.start(
+                app,
+                f"write {file.path}",
+                lambda: file.write(content(file.path)),
+                lambda _: app.notify(f"Saved {file.path.absolute()}"),
+                label=f"Writing {file.path.name}",
+            )
+
+        def chosen(file: service.Destination) -> None:
+            warning = Confirm("Overwrite the file?", f"{file.path} exists already.", "Overwrite")
+            warning.guard(lambda: write(file), needed=file.exists)
+
+        question = Question("path", "File", re.sub(r"[^\w.-]+", "-", suggestion).strip("-.")[-100:])
+        FormDialog(title, intro, [question], self.session.destination, "Save").open(chosen)
+
+    def copy(self, what: str, text: str) -> None:
+        self.app.copy_to_clipboard(text)
+        self.notify(f"Sent the {what} to the clipboard. If your terminal or tmux blocks that, e writes a file.")
 
     def on_screen_resume(self) -> None:
         self.catch_up()
@@ -81,6 +96,4 @@ class Page(Hosted, Screen[None]):
         self.metal.go_back()
 
     def action_help(self) -> None:
-        from metal_tui.screens.help import HelpDialog
-
         self.app.push_screen(HelpDialog(self))

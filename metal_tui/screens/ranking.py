@@ -1,37 +1,38 @@
 """The ranking: the algorithms in order, why each stands where it does, and what to do next."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
-from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
-from textual.containers import Container
+from textual.binding import Binding
 from textual.content import Content
 
 from kb import service
 from kb.model.advice import Advice
 from kb.model.criteria import COSTS, in_human_units, plain_name
 from kb.model.profiles import Profile
+from kb.service import script
 from metal_tui.output.advice import advice_notes, legend
 from metal_tui.output.chart import chart_of
 from metal_tui.output.wording import reliability_sentence
 from metal_tui.report import html_report, implies_html, markdown_report
 from metal_tui.screens.comparison import ComparisonScreen
 from metal_tui.screens.dialogs import Pick
-from metal_tui.screens.saving import save_file
+from metal_tui.screens.ranks import GIVE_WAY, ranks_sheet
 from metal_tui.screens.script import ScriptScreen
-from metal_tui.screens.sheets import GIVE_WAY, ranks_sheet
 from metal_tui.screens.tables import EXPORT, NEXT_PANE, TablePage
 from metal_tui.screens.training import offer_measuring, offer_trial
 from metal_tui.widgets.plot import FrontierPlot
 from metal_tui.widgets.table import SheetTable
-from metal_tui.widgets.text import Prose, Words, caution, literal, muted
+from metal_tui.widgets.text import Prose, accent, caution, muted
 
 
 class RankingScreen(TablePage):
-    TOPIC = "ranking"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    HELP = """The algorithms, best first under your preferences. = marks a tie, * a figure that was measured on your
+    data, and a rank of - an algorithm that breaks one of your limits. Gap is the points of accuracy behind the best,
+    Predict the time for 1,000 rows, Risk the chance of not finishing, and Clarity how readable the model is."""
+    BINDINGS: ClassVar = [
         Binding("ctrl+s", "keep", "Save", tooltip="Store the advice under these preferences"),
         NEXT_PANE,
         Binding("f", "profile", "Profile", tooltip="Rank under another profile of preferences"),
@@ -46,22 +47,18 @@ class RankingScreen(TablePage):
 
     def __init__(self) -> None:
         super().__init__()
-        self._summary = Words(classes="summary")
         self._table = SheetTable(id="ranking", key="algorithm", bar="score", optional=GIVE_WAY)
         self._why = Prose("Why", id="why", classes="pane -shown")
         self._plot = FrontierPlot(id="plot", classes="pane")
         self._notes = Prose("Notes", id="notes", classes="pane")
         self._cost = COSTS[0]
-        self._tipped: Advice | None = None
-
-    def body(self) -> ComposeResult:
-        yield self._summary
-        yield Container(self._table, self._why, self._plot, self._notes, classes="panels")
+        self._notes_are_for: Advice | None = None
+        self.panels = (self._table, self._why, self._plot, self._notes)
 
     def present(self, advice: Advice) -> None:
         before = self.presented
         is_same = before is not None and (before.dataset, before.preferences) == (advice.dataset, advice.preferences)
-        self._summary.say(_verdict(advice))
+        self.summary.say(_verdict(advice))
         self._table.show(ranks_sheet(advice), "Ranking", from_top=not is_same)
         self._fill_notes()
         self.refresh_bindings()
@@ -73,21 +70,22 @@ class RankingScreen(TablePage):
 
     def on_sheet_table_moved(self) -> None:
         advice, row = self.metal.advice, self._table.row
-        if advice and row:
-            name = row["algorithm"]
-            self._plot.show(chart_of(advice, self._cost), name)
-            self.ask(
-                "explain",
-                lambda knowledge_base: service.explain(knowledge_base, advice, name),
-                lambda sentences: self._why.say(*sentences, *_ranges(advice, name), title=f"Why {name} stands here"),
-            )
+        if not (advice and row):
+            return
+        name = row["algorithm"]
+
+        def say(sentences: list[str]) -> None:
+            self._why.say(*sentences, *_ranges(advice, name), title=f"Why {name} stands here")
+
+        self._plot.show(chart_of(advice, self._cost), name)
+        self.ask(service.explain, advice, name, then=say)
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._fill_notes)
 
     def on_screen_suspend(self) -> None:
         if self.workers.cancel_group(self, "tipping"):
-            self._tipped = None
+            self._notes_are_for = None
 
     def on_screen_resume(self) -> None:
         self._fill_notes()
@@ -117,53 +115,55 @@ class RankingScreen(TablePage):
         offer_measuring(self)
 
     def action_script(self) -> None:
+        def show(algorithm: str, source: str) -> None:
+            if self.is_active:
+                self.app.push_screen(ScriptScreen(algorithm, source))
+
         if row := self._table.row:
-            ScriptScreen.open(self, row["algorithm"])
+            name = row["algorithm"]
+            self.ask(script, self.advice.dataset, name, then=partial(show, name), label="Writing the script")
 
     def action_report(self) -> None:
-        advice, session = self.advice, self.metal.session
+        advice = self.advice
 
         def content(path: Path) -> str:
             write = html_report if implies_html(path) else markdown_report
-            return write(session.knowledge_base, advice)
+            return write(self.session.knowledge_base, advice)
 
         intro = "A name that ends in .html gives one page with the plot; any other gives Markdown."
-        save_file(self, "Write the report", f"{advice.dataset}-report.html", content, intro)
+        self.save_file("Write the report", f"{advice.dataset}-report.html", content, intro)
 
     def action_keep(self) -> None:
-        advice = self.advice
-        self.metal.revise(
-            lambda knowledge_base: service.refocus(knowledge_base, advice.dataset, advice.preferences, advice.focusing),
-            "Storing the advice",
-        )
+        advice, label = self.advice, "Storing the advice"
+        self.metal.revise(service.refocus, advice.dataset, advice.preferences, advice.focusing, label=label)
 
     def _pick_profile(self, title: str, picked: Callable[[Profile], object]) -> None:
         def offer(profiles: dict[str, Profile]) -> None:
             dialog = Pick(title, {name: profile.summary for name, profile in profiles.items()}, self.advice.profile)
-            dialog.open(self.app, lambda name: picked(profiles[name]))
+            dialog.open(lambda name: picked(profiles[name]))
 
-        self.ask("profiles", lambda knowledge_base: knowledge_base.profiles(), offer)
+        self.ask(service.KnowledgeBase.profiles, then=offer)
 
     def _fill_notes(self) -> None:
         """Tipping points take a dozen rankings, so they are worked out only while their pane is in view."""
         advice = self.metal.advice
-        if advice is None or advice is self._tipped or not (self._notes.display and self.is_active):
+        if advice is None or advice is self._notes_are_for or not (self._notes.display and self.is_active):
             return
-        self._tipped = advice
+        self._notes_are_for = advice
 
         def say(tipping: list[str]) -> None:
             cautions = (caution(self.metal.worded(note)) for note in advice_notes(advice))
             self._notes.say(*cautions, reliability_sentence(advice), *tipping, muted(legend(advice)))
 
         say(["Working out what would change the first pick…"])
-        self.ask("tipping", lambda knowledge_base: service.tipping_points(knowledge_base, advice), say, delay=0.5)
+        self.ask(service.tipping_points, advice, then=say, job="tipping", delay=0.5)
 
 
 def _verdict(advice: Advice) -> Content:
     leaders = [entry.algorithm for entry in advice.ranking if entry.rank == 1]
     if not leaders:
         return caution("Your limits set every algorithm aside. Loosen one in Preferences (p).")
-    verdict = Content("First pick: ") + literal(leaders[0], "bold $text-accent")
+    verdict = Content("First pick: ") + accent(leaders[0])
     verdict += f", tied with {len(leaders) - 1} more" if len(leaders) > 1 else ""
     if count := len(advice_notes(advice)):
         verdict += Content("   ") + caution(f"{count} {'note' if count == 1 else 'notes'} to read")

@@ -4,17 +4,18 @@ from dataclasses import replace
 from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 
 from kb.model.advice import Advice
 from kb.model.datasets import DatasetRecord, Rating, checked_rating, rating_effect
 from kb.model.runs import Trial
+from kb.service import KnowledgeBase
 from metal_tui.output.sheet import Field, Sheet, fixed
+from metal_tui.screens.page import BACK
 from metal_tui.screens.tables import TablePage
-from metal_tui.widgets.columns import bar_text
 from metal_tui.widgets.fields import Form, LabelledField, Line
 from metal_tui.widgets.table import SheetTable
-from metal_tui.widgets.text import Words, literal, mistake, muted
+from metal_tui.widgets.text import Words, gauge, literal, muted
 from solver.errors import MetalError
 
 _HISTORY = [
@@ -25,11 +26,11 @@ _HISTORY = [
 
 
 class RatingScreen(TablePage):
-    TOPIC = "rating"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    HELP = "Your datasets serve as neighbours for later advice. A low rating makes this one count for less."
+    BINDINGS: ClassVar = [
         Binding("enter", "save", "Save rating", tooltip="Store the rating and its note"),
         Binding("down", "app.focus_next", "Field", key_display="↑↓"),
-        Binding("escape,q", "back", "Back", tooltip="Go back to the ranking"),
+        BACK,
     ]
 
     def __init__(self) -> None:
@@ -61,27 +62,22 @@ class RatingScreen(TablePage):
             self._note.fill("")
             self._quality.focus().select_all()
             self.on_input_changed()
-        self.ask("history", lambda knowledge_base: knowledge_base.ratings(advice.dataset), self._show_history)
+        self.ask(KnowledgeBase.ratings, advice.dataset, then=self._show_history)
 
     def on_input_changed(self) -> None:
         try:
             quality = checked_rating(self._quality.value)
         except MetalError as error:
-            self._effect.say(mistake(self.metal.worded(error)))
+            self._effect.refuse(error)
         else:
-            bar = literal(bar_text(quality, 20).replace(" ", "┄"), "$text-primary")
-            self._effect.say(muted("useless ") + bar + muted(" good"), rating_effect(quality))
+            self._effect.say(muted("useless ") + gauge(quality, 20) + muted(" good"), rating_effect(quality))
 
     def on_input_submitted(self) -> None:
         self.action_save()
 
     def action_save(self) -> None:
         name, typed, note = self.advice.dataset, self._quality.value, self._note.value.strip()
-
-        def refused(error: Exception) -> None:
-            self._effect.say(mistake(self.metal.message_for(error)))
-
-        self.ask("rate", lambda knowledge_base: knowledge_base.rate(name, typed, note), self._saved, failed=refused)
+        self.ask(KnowledgeBase.rate, name, typed, note, then=self._saved, failed=self._effect.refuse)
 
     def _saved(self, record: DatasetRecord) -> None:
         self._note.fill("")

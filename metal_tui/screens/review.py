@@ -1,31 +1,51 @@
 """How the data was read: each guess is shown, and can be overruled before asking for advice."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import replace
+from functools import partial
 from typing import ClassVar
 
-from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
-from textual.containers import Container
+from textual.binding import Binding
 
 from kb import service
 from kb.model.datasets import Dataset
-from kb.model.request import DataRequest
+from kb.model.request import DataRequest, ReadOptions
 from kb.model.table import Table
 from metal_tui.output.datasets import characteristics_sheet, columns_sheet
 from metal_tui.output.sheet import Field, Sheet
-from metal_tui.screens.dialogs import Pick
-from metal_tui.screens.reading import REMEDY_KEYS, ROLE_CHOICES, ROLE_WORDS, options_dialog, with_role
+from metal_tui.screens.dialogs import FormDialog, Pick, Question, whole_number
 from metal_tui.screens.tables import NEXT_PANE, TablePage
 from metal_tui.widgets.table import SheetTable
-from metal_tui.widgets.text import Prose, Words, caution, literal, mistake, muted
+from metal_tui.widgets.text import Prose, accent, caution, literal, muted
+
+_ROLE_WORDS = {"numeric": "numbers", "symbolic": "categories", "ignored": "ignored", "target": "TARGET"}
+_ROLE_CHOICES = {
+    "numbers": "Amounts, where more and less mean something",
+    "categories": "Labels or codes, in no order",
+    "ignored": "Leave this column out",
+    "guess": "Let METAL decide",
+}
+_OPTIONS = {
+    "sheet": ("Sheet", "of a workbook"),
+    "separator": ("Separator", "such as ; or tab"),
+    "encoding": ("Encoding", "such as utf-8 or cp1252"),
+    "header_row": ("Header row", "from 1; 0 if there is none"),
+    "decimal": ("Decimal mark", ". or ,"),
+    "date_order": ("Date order", "dmy or mdy"),
+}
 
 
 class ReviewScreen(TablePage):
-    TOPIC = "review"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    HELP = """This is how METAL read the data. The target is the column to predict. A ? marks an unsure guess. You can
+    change each guess; then Enter gives the advice."""
+    file_stem = "data"
+    REMEDY_KEYS: ClassVar = {
+        **dict.fromkeys(("as_numeric", "as_symbolic", "ignore"), "key c"),
+        **dict.fromkeys(("name", *_OPTIONS), "key o"),
+        "task": "key a",
+        "target": "key t",
+    }
+    BINDINGS: ClassVar = [
         Binding("enter", "advise", "Advise", tooltip="Rank the algorithms for this data"),
         Binding("t", "target", "Target", tooltip="Predict the marked column"),
         Binding("c", "role", "Role", tooltip="Change how the marked column is used"),
@@ -39,42 +59,26 @@ class ReviewScreen(TablePage):
         self._request = request
         self.dataset: Dataset | None = None
         self._is_reading, self._advise_when_read = True, False
-        self._summary = Words(classes="summary")
         self._columns = SheetTable(id="columns", key="name", optional=("examples",))
         self._notes = Prose("Notes", id="notes", classes="pane -shown")
         self._preview = SheetTable(id="preview", classes="pane")
-        self._traits = SheetTable(id="characteristics", optional=("characteristic",), classes="pane")
-
-    def body(self) -> ComposeResult:
-        yield self._summary
-        yield Container(self._columns, self._traits, self._preview, self._notes, classes="panels")
+        self._characteristics = SheetTable(id="characteristics", optional=("characteristic",), classes="pane")
+        self.panels = (self._columns, self._characteristics, self._preview, self._notes)
 
     def on_mount(self) -> None:
-        self._summary.say(muted("Reading the data. The first time takes a few seconds."))
+        self.summary.say(muted("Reading the data. The first time takes a few seconds."))
         self._read(self._request)
-
-    def remedy_keys(self) -> dict[str, str]:
-        return REMEDY_KEYS
-
-    def file_stem(self) -> str:
-        return self.dataset.record.name if self.dataset else "data"
 
     def action_advise(self) -> None:
         if self._is_reading:
             self._advise_when_read = True
-        elif dataset := self.dataset:
+        elif self.dataset:
             label = "Finding similar datasets and ranking the algorithms"
-            self.ask(
-                "advise",
-                lambda knowledge_base: service.advise(knowledge_base, dataset),
-                self.metal.open_advice,
-                failed=self._refused,
-                label=label,
-            )
+            self.ask(service.advise, self.dataset, then=self.metal.open_advice, failed=self._refused, label=label)
 
     def action_target(self) -> None:
         if row := self._columns.row:
-            self._read(replace(with_role(self._request, row["name"], "guess"), target=row["name"], task=None))
+            self._read(replace(_with_role(self._request, row["name"], "guess"), target=row["name"], task=None))
         else:
             self.action_options()
 
@@ -84,56 +88,76 @@ class ReviewScreen(TablePage):
         if row["role"] == "target":
             self.notify("This column is the target. Press a to change the task, or t on another column.")
             return
-        dialog = Pick(f"Use {row['name']} as", ROLE_CHOICES, ROLE_WORDS[row["role"]])
-        dialog.open(self.app, lambda choice: self._read(with_role(self._request, row["name"], choice)))
+        dialog = Pick(f"Use {row['name']} as", _ROLE_CHOICES, _ROLE_WORDS[row["role"]])
+        dialog.open(lambda choice: self._read(_with_role(self._request, row["name"], choice)))
 
     def action_task(self) -> None:
         task = self.dataset.record.task if self.dataset else self._request.task
         self._read(replace(self._request, task="classification" if task == "regression" else "regression"))
 
     def action_options(self) -> None:
-        options_dialog(self._request).open(self.app, self._read)
+        request = self._request
+        given = {key: "" if value is None else str(value) for key, value in vars(request.options).items()}
+        questions = [
+            Question("target", "Target column", request.target or "", "the last one"),
+            Question("name", "Name", request.name or "", "that of the file"),
+            *(Question(key, label, given[key], hint) for key, (label, hint) in _OPTIONS.items()),
+        ]
+
+        def changed(target: str, name: str, header_row: str, **typed: str) -> DataRequest:
+            texts = {key: text or None for key, text in typed.items()}
+            options = ReadOptions(header_row=whole_number(header_row, "Header row"), **texts)
+            return replace(request, target=target or None, name=name or None, options=options)
+
+        intro = "An empty field is left to METAL."
+        FormDialog("How to read the file", intro, questions, changed, "Read").open(self._read)
 
     def _read(self, request: DataRequest) -> None:
-        self.metal.session.files_read.add(request.source)
+        self.session.files_read.add(request.source)
         if self.dataset is None:  # otherwise a change that is refused leaves the last good reading in force
             self._request = request
         self._is_reading = True
-        self.workers.cancel_group(self, "advise")
+        self.workers.cancel_group(self, "advise")  # an advice under way is for the old reading
         label = f"Reading {os.path.basename(request.source)}"
-        self.ask(
-            "read",
-            lambda _: service.describe(request),
-            lambda dataset: self._show(request, dataset),
-            failed=self._refused,
-            label=label,
-        )
+        show = partial(self._show, request)
+        # Only the job may name `service.describe`, since that imports libraries which may still be loading.
+        self.ask(lambda _: service.describe(request), then=show, failed=self._refused, label=label)
 
     def _refused(self, error: Exception) -> None:
         self._is_reading = self._advise_when_read = False
         way_out = "Nothing was changed." if self.dataset else "Press o to say how to read it, or Esc for another file."
-        self._summary.say(mistake(self.metal.message_for(error)), muted(way_out))
+        self.summary.refuse(error, muted(way_out))
 
     def _show(self, request: DataRequest, dataset: Dataset) -> None:
-        table = dataset.rows
+        table, self.file_stem = dataset.rows, dataset.record.name
         self._request, self.dataset, self._is_reading = request, dataset, False
         kind = f"one of {len(table.class_counts)} classes" if table.class_counts else "a number"
         unsure = sum(column.unsure for column in table.columns)
-        self._summary.say(
-            literal(f"{table.name}: predict ")
-            + literal(table.target, "bold $text-accent")
-            + f", {kind}, from {table.n_examples:,} rows of {len(table.reading.attributes)} columns.",
-            caution(f"Check the {'guess' if unsure == 1 else f'{unsure} guesses'} marked ?, then press Enter.")
-            if unsure
-            else muted("Press Enter for advice."),
+        source = f"from {table.n_examples:,} rows of {len(table.reading.attributes)} columns"
+        check = f"Check the {'guess' if unsure == 1 else f'{unsure} guesses'} marked ?, then press Enter."
+        self.summary.say(
+            literal(f"{table.name}: predict ") + accent(table.target) + f", {kind}, {source}.",
+            caution(check) if unsure else muted("Press Enter for advice."),
         )
         self._columns.show(_columns_sheet(table), "Columns")
-        self._notes.say(*map(self.metal.worded, table.notes or ["The data was read with nothing to remark."]))
+        self._notes.say(*table.notes or ["The data was read with nothing to remark."])
         self._preview.show(_preview_sheet(table))
-        self._traits.show(characteristics_sheet(dataset.record.characteristics))
+        self._characteristics.show(characteristics_sheet(dataset.record.characteristics))
         if self._advise_when_read:
             self._advise_when_read = False
             self.action_advise()
+
+
+def _with_role(request: DataRequest, column: str, choice: str) -> DataRequest:
+    def listed(names: tuple[str, ...], role: str) -> tuple[str, ...]:
+        return (*(name for name in names if name != column), *([column] if choice == role else []))
+
+    return replace(
+        request,
+        ignore=listed(request.ignore, "ignored"),
+        numeric=listed(request.numeric, "numbers"),
+        symbolic=listed(request.symbolic, "categories"),
+    )
 
 
 def _columns_sheet(table: Table) -> Sheet:
@@ -142,7 +166,7 @@ def _columns_sheet(table: Table) -> Sheet:
     rows = [{**row, "examples": ", ".join(line[at] for line in table.preview[:2])} for at, row in enumerate(sheet.rows)]
     fields = [
         Field("name", "Column"),
-        Field("role", "Role", ROLE_WORDS.__getitem__),
+        Field("role", "Role", _ROLE_WORDS.__getitem__),
         Field("unsure", "", lambda unsure: "?" if unsure else ""),
         Field("reason", "Why"),
         Field("examples", "Examples", lambda text: text if len(text) <= 24 else f"{text[:23]}…"),

@@ -2,10 +2,12 @@
 
 from typing import ClassVar
 
-from textual.binding import Binding, BindingType
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Container
+from textual.widget import Widget
 
 from metal_tui.screens.page import Page
-from metal_tui.screens.saving import copy, save_file
 from metal_tui.widgets.table import SheetTable
 
 # A screen lists these among its own keys to move them up in the footer.
@@ -14,7 +16,9 @@ EXPORT = Binding("e", "export", "Export", tooltip="Write this table to a CSV fil
 
 
 class TablePage(Page):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    file_stem = ""  # the name of an export begins with this, or else with the dataset at hand
+    panels: tuple[Widget, ...]
+    BINDINGS: ClassVar = [
         NEXT_PANE,
         EXPORT,
         Binding("s", "sort", "Sort", tooltip="Sort this table by its next column"),
@@ -26,6 +30,10 @@ class TablePage(Page):
     def table(self) -> SheetTable:
         """The one with the focus, or else the first."""
         return self.focused if isinstance(self.focused, SheetTable) else self.query(SheetTable).first()
+
+    def body(self) -> ComposeResult:
+        yield self.summary
+        yield Container(*self.panels, classes="panels")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return action != "next_pane" or (self.has_class("-narrow") and bool(self.query(".pane")))
@@ -53,16 +61,11 @@ class TablePage(Page):
         self.table.reverse()
 
     def action_export(self) -> None:
-        sheet = self.table.sheet
+        sheet, suggestion = self.table.sheet, f"{self.file_stem or self.advice.dataset}-{self.table.id}.csv"
         if sheet.rows:
-            save_file(
-                self, "Export the table as CSV", f"{self.file_stem()}-{self.table.id}.csv", lambda _: sheet.as_csv()
-            )
+            self.save_file("Export the table as CSV", suggestion, lambda _: sheet.as_csv())
         else:
             self.notify("This table is empty, so there is nothing to export.")
 
     def action_copy(self) -> None:
-        copy(self, "table", self.table.sheet.as_csv())
-
-    def file_stem(self) -> str:
-        return self.metal.advice.dataset if self.metal.advice else "metal"
+        self.copy("table", self.table.sheet.as_csv())

@@ -1,28 +1,24 @@
 """Really train algorithms, with progress and a way to cancel: the first picks, or all of them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
-from textual.message import Message
+from textual.binding import Binding
 
 from kb import service
 from kb.model.advice import Advice
-from kb.model.request import DataRequest
+from kb.model.datasets import DatasetRecord
 from kb.model.runs import Measurement, Progress, Trial
 from metal_tui.output.datasets import measurements_sheet
 from metal_tui.output.experiments import trial_notes, trial_sheet
 from metal_tui.output.sheet import Sheet
 from metal_tui.screens.dialogs import Confirm, FormDialog, Question, whole_number
-from metal_tui.screens.page import Page
+from metal_tui.screens.page import BACK, Page
 from metal_tui.screens.tables import TablePage
-from metal_tui.widgets.columns import bar_text
 from metal_tui.widgets.table import SheetTable
-from metal_tui.widgets.text import Prose, Words, literal, mistake
+from metal_tui.widgets.text import Prose, gauge, literal
 
 
 @dataclass(frozen=True)
@@ -36,12 +32,11 @@ Training = Callable[[service.KnowledgeBase, service.Workers], Outcome]
 
 
 def offer_trial(page: Page) -> None:
-    advice, session = page.advice, page.metal.session
+    advice = page.advice
 
-    def prepare(answers: dict[str, str]) -> Training:
-        top = whole_number(answers["top"], "How many picks", least=1) or 3
-        record = session.knowledge_base.record(advice.dataset)
-        dataset = service.reopen(replace(record, group=answers["group"], time=answers["time"]))
+    def prepare(picks: str, group: str, time: str) -> Training:
+        top = whole_number(picks, "How many picks", least=1) or 3
+        dataset = service.reopen(replace(page.session.knowledge_base.record(advice.dataset), group=group, time=time))
 
         def run(knowledge_base: service.KnowledgeBase, workers: service.Workers) -> Outcome:
             trial = service.try_algorithms(knowledge_base, workers, dataset, advice, top=top)
@@ -49,17 +44,18 @@ def offer_trial(page: Page) -> None:
 
         return run
 
-    def ask(request: DataRequest) -> None:
+    def offer(record: DatasetRecord) -> None:
+        request = record.stored_request()
         questions = [
-            Question("top", "How many picks", "3"),
+            Question("picks", "How many picks", "3"),
             Question("group", "Group column", request.group or "", "optional: rows that belong together"),
             Question("time", "Time column", request.time or "", "optional: test only on later rows"),
         ]
         intro = "Train them on your data, and see how good the forecast was."
         dialog = FormDialog("Try the first picks", intro, questions, prepare, "Train")
-        dialog.open(page.app, lambda run: page.app.push_screen(TrainingScreen(run)))
+        dialog.open(lambda run: page.app.push_screen(TrainingScreen(run)))
 
-    page.ask("record", lambda knowledge_base: knowledge_base.record(advice.dataset).stored_request(), ask)
+    page.ask(service.KnowledgeBase.record, advice.dataset, then=offer)
 
 
 def offer_measuring(page: Page) -> None:
@@ -74,22 +70,16 @@ def offer_measuring(page: Page) -> None:
         "Every algorithm is trained on your data, which takes from a minute to an hour. "
         "You can cancel at any time, and go on later from where you stopped."
     )
-    Confirm("Measure all algorithms?", cost, "Measure").open(
-        page.app, lambda _: page.app.push_screen(TrainingScreen(run))
-    )
+    Confirm("Measure all algorithms?", cost, "Measure").guard(lambda: page.app.push_screen(TrainingScreen(run)))
 
 
 class TrainingScreen(TablePage):
-    TOPIC = "training"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    HELP = "Algorithms are trained in a separate process, and scored on rows that they have not seen."
+    BINDINGS: ClassVar = [
         Binding("enter", "rate", "Rate the advice", tooltip="Rate the advice, starting from the proposed value"),
         Binding("escape", "cancel", "Cancel", tooltip="Stop training; finished algorithms stay saved"),
-        Binding("escape,q", "back", "Back", tooltip="Go back to the ranking"),
+        BACK,
     ]
-
-    @dataclass
-    class Advanced(Message):
-        progress: Progress
 
     def __init__(self, run: Training) -> None:
         super().__init__()
@@ -97,18 +87,17 @@ class TrainingScreen(TablePage):
         self._workers = service.Workers(on_progress=self._announce)
         self.is_training = True
         self._finished: list[Measurement] = []
-        self._summary = Words(literal("Starting…"), classes="summary")
         self._notes = Prose("Notes", id="notes")
 
     def body(self) -> ComposeResult:
-        yield self._summary
-        yield SheetTable(
-            id="results", optional=("roc_auc", "balanced_accuracy", "spread"), empty="Nothing has finished."
-        )
+        yield self.summary
+        optional = ("roc_auc", "balanced_accuracy", "spread")
+        yield SheetTable(id="results", optional=optional, empty="Nothing has finished.")
         yield self._notes
 
     def on_mount(self) -> None:
-        advice, self.metal.session.stop_training = self.advice, self._workers.stop
+        advice = self.advice
+        self.session.stop_training = self._workers.stop
 
         def work(knowledge_base: service.KnowledgeBase) -> tuple[Outcome, Advice]:
             with self._workers as workers:
@@ -116,19 +105,19 @@ class TrainingScreen(TablePage):
             fresh = service.show(knowledge_base, advice.dataset, advice.preferences)
             return outcome, replace(fresh, saved=advice.saved or fresh.canonical)
 
+        self.summary.say("Starting…")
         self._notes.say("Each result is saved as soon as it appears above. Esc cancels the rest.")
-        self.ask("train", work, lambda found: self._show(*found), failed=self._refused, label="Training")
+        self.ask(work, then=lambda found: self._show(*found), failed=self._refused, label="Training")
 
     def on_unmount(self) -> None:
         self._workers.stop.set()
 
-    def on_training_screen_advanced(self, message: Advanced) -> None:
-        progress = message.progress
+    def _show_progress(self, progress: Progress) -> None:
         if progress.finished:
             self._finished.append(progress.finished)
         if self.is_training and not self._workers.stop.is_set():
-            bar = literal(bar_text(progress.fraction or 0, 30).replace(" ", "┄"), "$text-primary")
-            self._summary.say(bar + literal(f" {progress.fraction or 0:4.0%}  {progress.algorithm}"))
+            share = progress.fraction or 0
+            self.summary.say(gauge(share, 30) + literal(f" {share:4.0%}  {progress.algorithm}"))
             self.table.show(measurements_sheet(progress.dataset, self.advice.task, self._finished))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
@@ -143,31 +132,31 @@ class TrainingScreen(TablePage):
 
     def action_cancel(self) -> None:
         self._workers.stop.set()
-        self._summary.say("Stopping…")
+        self.summary.say("Stopping…")
 
     def action_rate(self) -> None:
         self.metal.action_go("rating")
 
     def _announce(self, progress: Progress) -> None:
-        self.post_message(self.Advanced(progress))
+        self.call_later(self._show_progress, progress)  # from the training's thread to the screen's
 
     def _show(self, outcome: Outcome, advice: Advice) -> None:
         self._end()
         trial = outcome.trial
         if self._workers.stop.is_set():
-            self._summary.say("Cancelled. What had finished is saved.")
+            self.summary.say("Cancelled. What had finished is saved.")
         elif trial and trial.proposed is not None:
             self.metal.trial = trial
-            self._summary.say(literal(f"Done. Proposed rating: {trial.proposed:g}", "bold") + " (Enter to rate)")
+            self.summary.say(literal(f"Done. Proposed rating: {trial.proposed:g}", "bold") + " (Enter to rate)")
         else:
-            self._summary.say(literal("Done. The results are saved.", "bold"))
+            self.summary.say(literal("Done. The results are saved.", "bold"))
         self.table.show(outcome.sheet)
-        self._notes.say(*map(self.metal.worded, outcome.notes))
+        self._notes.say(*outcome.notes)
         self.metal.show_advice(advice)
 
     def _refused(self, error: Exception) -> None:
         self._end()
-        self._summary.say(mistake(self.metal.message_for(error)))
+        self.summary.refuse(error)
         self._notes.say()
 
     def _end(self) -> None:

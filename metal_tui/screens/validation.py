@@ -5,13 +5,13 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 
-from kb import service
 from kb.model.profiles import BUILT_IN, DEFAULT_PROFILE
 from kb.model.table import TASKS, Task
+from kb.service import Experiment, validate
 from metal_tui.output.experiments import figures_sheet
 from metal_tui.output.wording import in_plain_headings
+from metal_tui.screens.page import BACK
 from metal_tui.screens.tables import TablePage
 from metal_tui.widgets.table import SheetTable
 from metal_tui.widgets.text import Prose, caution
@@ -26,13 +26,15 @@ _GUIDE = (
 
 
 class ValidationScreen(TablePage):
-    TOPIC = "validation"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q", "back", "Back", tooltip="Go back")]
+    HELP = "The advice, tested on datasets whose true ranking is known."
+    file_stem = "metal"
+    BINDINGS: ClassVar = [BACK]
 
     def __init__(self) -> None:
         super().__init__()
         self._rows: list[Mapping[str, Any]] = []
         self._problems: list[str] = []
+        self._profile = self.metal.advice.preferences if self.metal.advice else BUILT_IN[DEFAULT_PROFILE]
         self._guide = Prose("How to read this", id="guide")
 
     def body(self) -> ComposeResult:
@@ -41,11 +43,7 @@ class ValidationScreen(TablePage):
         yield self._guide
 
     def on_mount(self) -> None:
-        self._profile = self.metal.advice.preferences if self.metal.advice else BUILT_IN[DEFAULT_PROFILE]
         self._validate(TASKS)
-
-    def file_stem(self) -> str:
-        return "metal"
 
     def _validate(self, tasks: Sequence[Task]) -> None:
         """One task after another, so that the first figures come early."""
@@ -63,10 +61,5 @@ class ValidationScreen(TablePage):
             self._problems.append(self.metal.message_for(error))
             self._validate(tasks[1:])
 
-        self.ask(
-            f"validate {tasks[0]}",
-            lambda knowledge_base: service.validate(knowledge_base, service.Experiment(), tasks[:1], [self._profile]),
-            found,
-            failed=refused,
-            label=f"Validating {tasks[0]}",
-        )
+        label = f"Validating {tasks[0]}"
+        self.ask(validate, Experiment(), tasks[:1], [self._profile], then=found, failed=refused, job=label, label=label)

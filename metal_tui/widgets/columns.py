@@ -1,7 +1,7 @@
 """Fit a sheet's columns to the room there is, and write its rows as text."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from rich.cells import cell_len, set_cell_size
@@ -12,8 +12,6 @@ from metal_tui.output.text import visible
 _SAMPLED_ROWS = 60
 _WIDEST_TEXT, _NARROWEST_TEXT = 70, 14
 _SHORTEST_BAR, _LONGEST_BAR = 5, 24
-
-Record = Mapping[str, Any]
 
 
 @dataclass
@@ -31,11 +29,6 @@ class Column:
 
 def cell_text(field: Field, value: Any) -> str:
     return "-" if value is None else visible(field.show(value))
-
-
-def bar_text(share: float, width: int) -> str:
-    halves = round(min(max(share, 0), 1) * width * 2)
-    return ("━" * (halves // 2) + "╸" * (halves % 2)).ljust(width)
 
 
 def natural_columns(sheet: Sheet) -> list[Column]:
@@ -56,7 +49,7 @@ def fitted(natural: Sequence[Column], room: int, bar: str | None, optional: Sequ
     """The columns and the gap between them. Optional ones go, then the bar; long text is cut; the rest scrolls."""
     columns = []
     for column in natural:
-        columns.append(Column(column.field, column.is_numeric, column.width))
+        columns.append(replace(column))
         if column.field.key == bar:
             columns.append(Column(Field(column.field.key, ""), False, _SHORTEST_BAR, is_bar=True))
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import HorizontalGroup, VerticalGroup
 from textual.content import Content
 from textual.events import Key
@@ -35,7 +35,7 @@ class Line(Hosted, Input):
         super().replace(visible(text), start, end)
 
     def fill(self, value: str) -> None:
-        """Without announcing a change."""
+        """Set the text without sending `Changed`."""
         with self.prevent(Input.Changed):
             self.value = visible(value)
         self.cursor_position = len(self.value)
@@ -44,7 +44,7 @@ class Line(Hosted, Input):
 class Choice(Hosted, Widget, can_focus=True):
     """One of a few values, stepped through with the left and right keys."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar = [
         Binding("left,h", "step(-1)", show=False),
         Binding("right,l,space,enter", "step(1)", show=False),
     ]
@@ -82,7 +82,7 @@ class LabelledField(HorizontalGroup):
 
 
 class Form(VerticalGroup):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar = [
         # With priority, or text that arrives in the same packet over a slow line would land in the field before.
         Binding("up", "app.focus_previous", show=False, priority=True),
         Binding("down", "app.focus_next", show=False, priority=True),

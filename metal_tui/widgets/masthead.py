@@ -5,18 +5,17 @@ from textual.style import Style
 from textual.widget import Widget
 
 from metal_tui.host import PLACES, Hosted
-from metal_tui.widgets.text import literal, muted
+from metal_tui.widgets.text import accent, literal, muted
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 
 
 class Masthead(Hosted, Widget):
     ALLOW_SELECT = False
+    _frame = 0
 
-    def __init__(self) -> None:
-        super().__init__()
+    def on_mount(self) -> None:
         self.auto_links = False
-        self._frame = 0
 
     def catch_up(self) -> None:
         self.auto_refresh = 0.25 if self.metal.jobs.labels else None
@@ -27,7 +26,7 @@ class Masthead(Hosted, Widget):
 
     def _tabs(self) -> Content:
         is_roomy = self.size.width >= 100
-        tabs = [literal(" METAL  ", "bold $text-accent")] if is_roomy else []
+        tabs = [accent(" METAL  ")] if is_roomy else []
         for name, place in PLACES.items():
             is_here, is_open = name == self.app.current_mode, self.metal.advice or not place.needs_advice
             label = f"{place.keys[:2].upper()} {name.title()}"
@@ -39,7 +38,7 @@ class Masthead(Hosted, Widget):
     def _status(self) -> Content:
         if labels := self.metal.jobs.labels:
             self._frame += 1
-            return literal(f" {_SPINNER[self._frame % len(_SPINNER)]} {labels[-1]}…", "bold $text-accent")
+            return accent(f" {_SPINNER[self._frame % len(_SPINNER)]} {labels[-1]}…")
         advice = self.metal.advice
         if advice is None:
             return muted(" Which machine-learning algorithm suits your table?")

@@ -80,9 +80,7 @@ class _Canvas:
             dots = self._dots.get((x, y))
             return self._cells.get((x, y)) or ((chr(0x2800 + dots), _FRONTIER) if dots else (" ", ""))
 
-        return Content.assemble(
-            *(text if not style else (text, style) for text, style in map(cell, range(self._width)))
-        )
+        return Content.assemble(*map(cell, range(self._width)))
 
     def _join(self, start: Mark, end: Mark) -> None:
         (x0, y0), (x1, y1) = ((2 * self.column_of(m.x), 4 * self.row_of(m.y) + 2) for m in (start, end))

@@ -1,12 +1,12 @@
 """The one table of the app. It draws only the lines in view, so ten thousand rows are as smooth as ten."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from rich.segment import Segment
 from textual import events
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.geometry import Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
@@ -15,15 +15,15 @@ from textual.strip import Strip
 from metal_tui.host import Hosted
 from metal_tui.output.sheet import Sheet
 from metal_tui.output.text import visible
-from metal_tui.widgets.columns import Column, Record, bar_text, cell_text, fitted, natural_columns
-from metal_tui.widgets.text import literal
+from metal_tui.widgets.columns import Column, cell_text, fitted, natural_columns
+from metal_tui.widgets.text import bar_text, literal
 
 
 class SheetTable(Hosted, ScrollView, can_focus=True):
     """The cursor follows the row with the same `key`. `optional` columns give way, in order, on a narrow screen."""
 
     COMPONENT_CLASSES: ClassVar = {"table--heading", "table--cursor", "table--bar"}
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar = [
         Binding("up,k", "move(-1)", show=False),
         Binding("down,j", "move(1)", show=False),
         Binding("left,h", "pan(-1)", show=False),
@@ -52,36 +52,33 @@ class SheetTable(Hosted, ScrollView, can_focus=True):
     ) -> None:
         super().__init__(id=id, classes=f"panel {classes}")
         self._key, self._bar, self._optional, self._empty = key, bar, optional, empty
-        self._given = self.sheet = Sheet("", [], [])
+        self._unsorted = self.sheet = Sheet("", [], [])
         self._natural: list[Column] = []
         self.columns: list[Column] = []
         self._gap, self._full_bar = 1, 1.0
-        self._title = self._shown_title = ""
         self._sort_key: str | None = None
         self._descending = False
         self.cursor = 0
 
     @property
-    def row(self) -> Record | None:
+    def row(self) -> Mapping[str, Any] | None:
         return self.sheet.rows[self.cursor] if self.sheet.rows else None
 
     def show(self, sheet: Sheet, title: str | None = None, *, from_top: bool = False) -> None:
-        self._given, self._natural = sheet, natural_columns(sheet)
-        self._title = sheet.title if title is None else title
+        self._unsorted, self._natural = replace(sheet, title=title or sheet.title), natural_columns(sheet)
         if self._bar:
             self._full_bar = max((row.get(self._bar) or 0 for row in sheet.rows), default=0) or 1
         self._arrange(from_top)
 
-    def sort_by(self, key: str | None, descending: bool = False) -> None:
-        self._sort_key, self._descending = key, descending
-        self._arrange(from_top=True)
-
     def sort_by_next(self) -> None:
         keys = [None, *dict.fromkeys(column.field.key for column in self.columns)]
-        self.sort_by(keys[(keys.index(self._sort_key) + 1) % len(keys)] if self._sort_key in keys else None)
+        self._sort_key = keys[(keys.index(self._sort_key) + 1) % len(keys)] if self._sort_key in keys else None
+        self._descending = False
+        self._arrange(from_top=True)
 
     def reverse(self) -> None:
-        self.sort_by(self._sort_key, not self._descending)
+        self._descending = not self._descending
+        self._arrange(from_top=True)
 
     def move_to(self, index: int) -> None:
         self.cursor = max(min(index, len(self.sheet.rows) - 1), 0)
@@ -141,19 +138,21 @@ class SheetTable(Hosted, ScrollView, can_focus=True):
             return bar_text((value or 0) / self._full_bar, column.width)
         return column.aligned(cell_text(column.field, value))
 
+    def _sorted(self) -> tuple[list[Mapping[str, Any]], str]:
+        """The rows, with unknown values last, and the words for their order."""
+        key, rows = self._sort_key, list(self._unsorted.rows)
+        heading = next((field.heading for field in self._unsorted.fields if field.key == key), None)
+        if not key or heading is None:
+            return (rows[::-1], " · reversed") if self._descending else (rows, "")
+        known = [row for row in rows if row.get(key) is not None]
+        known.sort(key=lambda row: _sortable(row[key]), reverse=self._descending)
+        unknown = [row for row in rows if row.get(key) is None]
+        return known + unknown, f" · by {heading or key} {'▼' if self._descending else '▲'}"
+
     def _arrange(self, from_top: bool) -> None:
-        held, key, rows = self.row, self._sort_key, list(self._given.rows)
-        heading = next((field.heading for field in self._given.fields if field.key == key), None)
-        if key and heading is not None:
-            known = [row for row in rows if row.get(key) is not None]
-            known.sort(key=lambda row: _sortable(row[key]), reverse=self._descending)
-            rows = known + [row for row in rows if row.get(key) is None]
-            order = f" · by {heading or key} {'▼' if self._descending else '▲'}"
-        else:
-            rows, order = (rows[::-1], " · reversed") if self._descending else (rows, "")
-        self.sheet = replace(self._given, rows=rows)
-        if (title := self._title + order) != self._shown_title:
-            self._shown_title, self.border_title = title, literal(title)
+        held = self.row
+        rows, order = self._sorted()
+        self.sheet, self.border_title = replace(self._unsorted, rows=rows), literal(self._unsorted.title + order)
         self._fit()
         if held and self._key and not from_top:
             same = (index for index, row in enumerate(rows) if row[self._key] == held[self._key])

@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from typing import ClassVar
 
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widgets import Static
 
+from metal_tui.host import Hosted
 from metal_tui.output.text import visible, visible_lines
 
 MUTED = "$foreground 65%"
@@ -15,10 +16,6 @@ MUTED = "$foreground 65%"
 
 def literal(text: object, style: str = "") -> Content:
     return Content.styled(visible(text), style) if style else Content(visible(text))
-
-
-def lines(parts: Iterable[Content | str]) -> Content:
-    return Content("\n").join(part if isinstance(part, Content) else literal(part) for part in parts)
 
 
 def mistake(message: str) -> Content:
@@ -33,20 +30,40 @@ def muted(text: str) -> Content:
     return literal(text, MUTED)
 
 
-class Words(Static):
-    def __init__(self, text: Content | str = "", *, id: str | None = None, classes: str | None = None) -> None:
-        super().__init__(lines([text]), id=id, classes=classes, markup=False)
+def accent(text: str) -> Content:
+    return literal(text, "bold $text-accent")
+
+
+def bar_text(share: float, width: int) -> str:
+    halves = round(min(max(share, 0), 1) * width * 2)
+    return ("━" * (halves // 2) + "╸" * (halves % 2)).ljust(width)
+
+
+def gauge(share: float, width: int) -> Content:
+    return literal(bar_text(share, width).replace(" ", "┄"), "$text-primary")
+
+
+class Words(Hosted, Static):
+    """Each part stands on a line of its own."""
+
+    def __init__(self, *parts: Content | str, id: str | None = None, classes: str | None = None) -> None:
+        super().__init__(self._joined(parts), id=id, classes=classes, markup=False)
 
     def say(self, *parts: Content | str) -> None:
-        """Each part on a line of its own."""
-        if (content := lines(parts)) != self.content:
+        if (content := self._joined(parts)) != self.content:
             self.update(content)
+
+    def refuse(self, error: Exception, *more: Content) -> None:
+        self.say(mistake(self.metal.message_for(error)), *more)
+
+    def _joined(self, parts: Iterable[Content | str]) -> Content:
+        return Content("\n").join(p if isinstance(p, Content) else literal(self.metal.worded(p)) for p in parts)
 
 
 class Prose(VerticalScroll):
     """A titled panel of text that scrolls."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar = [
         Binding("j", "scroll_down", show=False),
         Binding("k", "scroll_up", show=False),
     ]
@@ -58,7 +75,7 @@ class Prose(VerticalScroll):
 
     def say(self, *parts: Content | str, title: str | None = None) -> None:
         """Each part is a paragraph, set apart by an empty line where the terminal is wide."""
-        is_spaced = self.screen.has_class("-wide")
-        self.words.say(*[line for part in parts for line in ("", part)][1:] if is_spaced else parts)
+        spaced = [line for part in parts for line in ("", part)][1:]
+        self.words.say(*(spaced if self.screen.has_class("-wide") else parts))
         if title is not None:
             self.border_title = literal(title)

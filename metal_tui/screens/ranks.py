@@ -1,13 +1,11 @@
-"""The tables that only the app shows."""
+"""A ranking as the app shows it, and how it has moved."""
 
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import replace
 
 from kb.model.advice import Advice
-from kb.model.characteristics import MEANINGS
 from metal_tui.output.advice import ranking_sheet
-from metal_tui.output.sheet import Field, Sheet, fixed
+from metal_tui.output.sheet import Field, Sheet
 
 GIVE_WAY = ("support", "risk", "understandability", "test_time", "model_size", "train_time", "gap")
 
@@ -24,47 +22,10 @@ def ranks_sheet(advice: Advice, before: Advice | None = None) -> Sheet:
     if all(round(row["risk"] or 0, 2) == 0 for row in rows):
         fields = [Field("risk") if field.key == "risk" else field for field in fields]
     if before:
-        fields.insert(1, Field("move", "Move", _move))
+        fields.insert(1, Field("move", "Move", move_text))
         moves = moves_between(before, advice)
         rows = [{**row, "move": moves.get(row["algorithm"])} for row in rows]
     return Sheet(sheet.title, fields, rows)
-
-
-def comparison_sheet(left: Advice, right: Advice) -> Sheet:
-    """Both rankings side by side, place by place."""
-    moves = moves_between(left, right)
-    others = {entry.algorithm: entry for entry in right.entries}
-    rows = []
-    for entry, other in zip(left.entries, others.values(), strict=False):
-        row = {"rank": entry.rank, "algorithm": entry.algorithm, "score": entry.score}
-        rows.append(row | {f"other_{key}": getattr(other, key) for key in ("rank", "algorithm", "score")})
-        rows[-1]["move"] = moves.get(other.algorithm)
-    fields = [
-        Field("rank", "#"),
-        Field("algorithm", left.preferences.label),
-        Field("score", "Score", fixed(3)),
-        Field("other_rank", "      #"),
-        Field("other_algorithm", right.preferences.label),
-        Field("other_score", "Score", fixed(3)),
-        Field("move", "Move", _move),
-    ]
-    return Sheet("Two profiles", fields, rows)
-
-
-def likeness_sheet(name: str, theirs: Mapping[str, float], own_name: str, own: Mapping[str, float]) -> Sheet:
-    fields = [Field("own", own_name[:16]), Field("neighbour", name[:16]), Field("meaning", "Characteristic")]
-    rows = [
-        {
-            "characteristic": key,
-            "meaning": MEANINGS.get(key, key),
-            "own": _tidy(value),
-            "neighbour": _tidy(theirs.get(key)),
-        }
-        for key, value in own.items()
-    ]
-    order = {key: place for place, key in enumerate(MEANINGS)}
-    rows.sort(key=lambda row: order.get(str(row["characteristic"]), len(order)))
-    return Sheet(f"{name} beside {own_name}", [*fields, Field("characteristic")], rows)
 
 
 def moves_between(before: Advice, after: Advice) -> dict[str, int]:
@@ -82,9 +43,5 @@ def change_sentence(before: Advice, after: Advice) -> str:
     return f"{lead}; {moved or 'no'} {'rank changes' if moved == 1 else 'ranks change'}."
 
 
-def _move(places: int) -> str:
+def move_text(places: int) -> str:
     return f"▲{places}" if places > 0 else f"▼{-places}" if places else "·"
-
-
-def _tidy(value: float | None) -> float | None:
-    return int(value) if value is not None and float(value).is_integer() else value
