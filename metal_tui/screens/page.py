@@ -59,6 +59,8 @@ class Page(Follower, Screen[None]):
         self.masthead.catch_up()
 
     def catch_up(self) -> None:
+        if not self.is_mounted:  # a job may end while the screen is still being built; it catches up when shown
+            return
         self.show_status()
         if (advice := self.metal.advice) and advice is not self.presented:
             self.present(advice)

@@ -1,3 +1,7 @@
+from dataclasses import replace
+
+import pytest
+
 from kb import service
 
 
@@ -56,3 +60,12 @@ async def test_a_profile_is_saved_and_replaced_only_when_confirmed(launch, advic
 
         await user.press("up", "right")
         assert user.app.advice.preferences == base.profile("balanced")
+
+
+@pytest.mark.parametrize("place", ["preferences", "rating"])
+async def test_advice_may_change_while_a_screen_is_being_built(launch, advice, place):
+    async with launch(advice) as user:
+        user.app.action_go(place)
+        user.app.show_advice(replace(advice, reliability=0.12))
+        await user.settle()
+        assert "reliability 0.12" in user.text and user.app.screen.presented is user.app.advice
