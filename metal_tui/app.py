@@ -10,6 +10,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import ClassVar
 
+from textual import events
 from textual.app import SystemCommand
 from textual.binding import Binding
 from textual.screen import Screen
@@ -51,6 +52,12 @@ class MetalApp(Host):
         await self.switch_mode("data")
         self.watch(self, "theme", remember_theme, init=False)
         self.screen.call_after_refresh(self.after_first_paint)
+
+    async def on_event(self, event: events.Event) -> None:
+        """Text from before the first paint is not meant for a field: stray keys, or the terminal's reply to a shell."""
+        is_text = isinstance(event, events.Key) and event.character and event.key != "ctrl+q"
+        if self.has_painted or not (is_text or isinstance(event, events.Paste)):
+            await super().on_event(event)
 
     def after_first_paint(self) -> None:
         self.has_painted = True

@@ -25,17 +25,32 @@ def has_ended(process):
         return True
 
 
-def test_a_dropped_connection_keeps_what_was_saved_and_leaves_no_process(base, customers_csv):
-    def tmux(*arguments):
-        command = ["tmux", "-L", f"metal-test-{os.getpid()}", "-f", os.devnull, "-u", *arguments]
-        return subprocess.run(command, capture_output=True, text=True).stdout
+def tmux(*arguments):
+    command = ["tmux", "-L", f"metal-test-{os.getpid()}", "-f", os.devnull, "-u", *arguments]
+    return subprocess.run(command, capture_output=True, text=True).stdout
 
-    def press(*keys, until):
-        tmux("send-keys", *keys)
-        wait_for(lambda: until in tmux("capture-pane", "-p"))
 
+def press(*keys, until):
+    tmux("send-keys", *keys)
+    wait_for(lambda: until in tmux("capture-pane", "-p"))
+
+
+def start(base):
     program = [sys.executable, "-c", "from metal_tui.cli import main; main()", "--kb", str(base.path)]
     tmux("new-session", "-d", "-x", "80", "-y", "24", *program)
+
+
+def test_what_arrives_during_the_start_stays_out_of_the_path(base):
+    start(base)
+    try:
+        press("-l", "ls\t\x1b]11;rgb:1212/1212/1212\x1b\\\x1b[?62;4c", until="Press Enter twice")
+        press("mine.csv", until="Data mine.csv")
+    finally:
+        tmux("kill-server")
+
+
+def test_a_dropped_connection_keeps_what_was_saved_and_leaves_no_process(base, customers_csv):
+    start(base)
     try:
         press(until="Press Enter twice")
         app = psutil.Process(int(tmux("display-message", "-p", "#{pane_pid}")))
