@@ -6,6 +6,7 @@ from textual.app import ComposeResult
 
 from kb.model.criteria import COSTS, METRICS, plain_name
 from kb.model.profiles import Profile
+from kb.model.table import Task
 from metal_tui.output.wording import MODEL_NAMES, RETURNS_NAMES
 from metal_tui.widgets.fields import Choice, Form, LabelledField, Line
 from metal_tui.widgets.text import Words
@@ -13,8 +14,8 @@ from solver.names import loose
 
 _TRADED = (*COSTS, "understandability")
 _LISTS = {"limits": ("Limits", "test_time<=5ms"), "prefer": ("Restrictions", "accuracy>=0.5")}
-_CHOICES = {
-    "metric": ("Judge by", {metric: plain_name(metric) for metric in METRICS}),
+_CHOICES: dict[str, tuple[str, dict[str, str]]] = {
+    "metric": ("Judge by", {}),  # filled for the task at hand
     "model": ("Model", MODEL_NAMES),
     "rts": ("Returns to scale", RETURNS_NAMES),
     "orientation": ("Orientation", {"in": "cut the costs", "out": "raise the results"}),
@@ -31,7 +32,7 @@ HINTS = {
     "understandability": "Points of accuracy that you would give for a model one level easier to read, such as 2:4.",
     "limits": "What breaks a limit is set aside. Separate them with ; as in train_time <= 1min; model_size <= 10MB",
     "prefer": "Rules for the weights of the criteria, separated with ; as in accuracy >= 2*train_time",
-    "metric": "Balanced accuracy suits data in which a rare class matters.",
+    "metric": "A number is judged by R². For classes, balanced accuracy suits data in which a rare one matters.",
     "model": "How the criteria become one score. Only the universal models take trade-offs.",
     "rts": "Variable compares with mixes of the others; constant also scales them, and takes no trade-offs.",
     "orientation": "Whether a radial or super-efficiency score asks for lower costs or for better results.",
@@ -52,7 +53,7 @@ class PreferenceForm(Form):
         for key, (label, options) in _CHOICES.items():
             yield LabelledField(label, Choice(options, id=key))
 
-    def fill(self, profile: Profile) -> None:
+    def fill(self, profile: Profile, task: Task) -> None:
         prices = {_traded(text): text.partition("=")[2].strip() for text in profile.trade}
         self.query_one("#profile", Choice).fill(profile.name)
         for criterion in _TRADED:
@@ -61,6 +62,8 @@ class PreferenceForm(Form):
             self._line(key).fill("; ".join(getattr(profile, key)))
         for key in _CHOICES:
             self.query_one(f"#{key}", Choice).fill(getattr(profile, key))
+        metrics = ("accuracy",) if task == "regression" else METRICS
+        self.query_one("#metric", Choice).fill(profile.metric, {name: plain_name(name, task) for name in metrics})
         self._disable_what_is_unused(profile)
 
     def read(self, start: Profile) -> Profile:

@@ -120,7 +120,7 @@ class PreferencesScreen(TablePage):
 
     def _load(self, profile: Profile) -> None:
         self._unedited = self._edited = profile
-        self._form.fill(profile)
+        self._form.fill(profile, self.advice.task)
         self._set_mistake("")
 
     def _start_from(self, profile: Profile) -> None:

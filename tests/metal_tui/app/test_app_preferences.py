@@ -69,3 +69,13 @@ async def test_advice_may_change_while_a_screen_is_being_built(launch, advice, p
         user.app.show_advice(replace(advice, reliability=0.12))
         await user.settle()
         assert "reliability 0.12" in user.text and user.app.screen.presented is user.app.advice
+
+
+async def test_only_the_metrics_of_the_task_are_offered(launch, advice, base):
+    async with launch(service.advise(base, service.from_counts(500, 4, 0, 0))) as user:
+        await user.press("p", *["down"] * 7, "right")
+        assert "Judge by ◂ R² ▸" in user.text and user.app.advice.preferences.metric == "accuracy"
+        user.app.open_advice(advice)
+        await user.settle()
+        await user.press("f5", "right")
+        assert user.app.advice.preferences.metric == "balanced_accuracy"
