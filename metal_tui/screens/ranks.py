@@ -10,13 +10,20 @@ from metal_tui.output.sheet import Field, Sheet
 GIVE_WAY = ("support", "risk", "understandability", "test_time", "model_size", "train_time", "gap")
 
 
+class _Ranks(Sheet):
+    def as_csv(self) -> str:
+        """Without what the limits set aside, as the commands write it."""
+        return Sheet(self.title, self.fields, [row for row in self.rows if "set_aside" not in row]).as_csv()
+
+
 def ranks_sheet(advice: Advice, before: Advice | None = None) -> Sheet:
     """The ranking with ties marked, then what the limits set aside; with `before`, also each move in rank."""
     sheet = ranking_sheet(advice)
     holders = Counter(entry.rank for entry in advice.ranking)
     mark_ties = Field("rank", "#", lambda rank: f"={rank}" if holders[rank] > 1 else str(rank))
     fields = [mark_ties, *(field for field in sheet.fields if field.key != "rank")]
-    rows = [*sheet.rows, *ranking_sheet(replace(advice, ranking=advice.set_aside)).rows]
+    set_aside = ranking_sheet(replace(advice, ranking=advice.set_aside)).rows
+    rows = [*sheet.rows, *({**row, "set_aside": True} for row in set_aside)]
     if not advice.ranking:
         fields[1] = Field("algorithm", "Algorithm")
     if all(round(row["risk"] or 0, 2) == 0 for row in rows):
@@ -25,7 +32,7 @@ def ranks_sheet(advice: Advice, before: Advice | None = None) -> Sheet:
         fields.insert(1, Field("move", "Move", move_text))
         moves = moves_between(before, advice)
         rows = [{**row, "move": moves.get(row["algorithm"])} for row in rows]
-    return Sheet(sheet.title, fields, rows)
+    return _Ranks(sheet.title, fields, rows)
 
 
 def moves_between(before: Advice, after: Advice) -> dict[str, int]:

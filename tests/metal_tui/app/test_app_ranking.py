@@ -1,9 +1,11 @@
 from dataclasses import replace
 
 import psutil
+from click.testing import CliRunner
 
 from kb import service
 from kb.model.criteria import COSTS
+from metal_tui.cli import cli
 from metal_tui.screens.ranks import ranks_sheet
 
 
@@ -81,3 +83,13 @@ def test_ties_are_marked_and_what_is_set_aside_comes_last(advice):
     sheet = ranks_sheet(replace(advice, ranking=ranking, set_aside=(replace(third, rank=None),)))
     assert [row[0] for row in sheet.shown_rows()] == ["=1", "=1", "-"]
     assert set(COSTS) <= {field.key for field in sheet.shown_fields}
+
+
+async def test_an_exported_ranking_is_the_one_that_the_command_writes(launch, advice, base, tmp_path):
+    service.refocus(base, "customers", advice.preferences.amended(limits=["understandability >= 2"]))
+    async with launch(service.show(base, "customers")) as user:
+        assert None in user.column("ranking", "rank")
+        await user.press("e", "enter", "y")
+    CliRunner().invoke(cli, ["--kb", str(base.path), "show", "customers", "-o", "shown.csv"], catch_exceptions=False)
+    assert (tmp_path / "customers-ranking.csv").read_bytes() == (tmp_path / "shown.csv").read_bytes()
+    assert user.app.clipboard.encode() == (tmp_path / "shown.csv").read_bytes()
