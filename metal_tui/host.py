@@ -25,13 +25,14 @@ from kb.model.runs import Trial
 from metal_tui.jobs import Failed, Jobs
 from metal_tui.output.text import visible_lines
 from metal_tui.session import Session
-from solver.errors import MetalError, worded
+from solver.errors import MetalError, Note, worded
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
 _PAUSE_IN_TYPING = 0.4
 _NOTICE_SECONDS = 10
+_LONGEST_CAUSE = 300
 _REMEDY_KEYS = {"data": "F2", "metric": "F5", "kb": "start with metal --kb FILE"}
 
 
@@ -169,8 +170,9 @@ class Host(Hosted, App[None]):
     def message_for(self, error: Exception) -> str:
         """What to tell the user. An unexpected error is also kept, to be printed on leaving."""
         if isinstance(error, MetalError):
-            return self.worded(error)
-        message = f"Something unexpected went wrong ({type(error).__name__}: {error}). All that was saved is safe."
+            return self.worded(Note(_shortened(error.cause), *error.remedies))
+        cause = _shortened(f"{type(error).__name__}: {error}")
+        message = f"Something unexpected went wrong ({cause}). All that was saved is safe."
         self.faults[message] = error
         return message
 
@@ -195,3 +197,9 @@ class Host(Hosted, App[None]):
     def _show_status(self) -> None:
         for screen in self._followers:
             screen.show_status()
+
+
+def _shortened(cause: str) -> str:
+    """It may quote whatever was pasted. Its two ends say what is wrong."""
+    end = _LONGEST_CAUSE // 2
+    return cause if len(cause) <= _LONGEST_CAUSE else f"{cause[:end]}…{cause[-end:]}"

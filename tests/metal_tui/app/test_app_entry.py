@@ -1,5 +1,7 @@
 import csv
 
+import pytest
+
 from kb.model.request import DataRequest
 
 
@@ -94,3 +96,12 @@ async def test_counts_give_advice_without_a_file(launch, base):
         assert "◆" in user.text
         await user.press("t")
         assert "needs the data itself. Advise its file first (F2)." in user.notices
+
+
+@pytest.mark.parametrize("path", ["deep/" * 600 + "data.csv", "some words " * 300], ids=["deep", "too long"])
+async def test_the_refusal_of_a_long_path_leaves_room_on_the_screen(launch, path):
+    async with launch() as user:
+        await user.enter(path)
+        await user.press("enter")
+        assert "✗" in user.text and "Esc for another file" in user.text
+        assert user.app.screen.summary.size.height <= 7
