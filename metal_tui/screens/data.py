@@ -23,7 +23,10 @@ _SAMPLES = {
     "sample:breast-cancer": "Diagnose 569 tumours",
     "sample:diabetes": "Predict a number: the progress of 442 patients",
 }
-_TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".data", ".dat", ".gz", ".xlsx", ".xls", ".parquet", ".pq", ".arff")
+_TABLE_ENDINGS = (
+    *(".csv", ".tsv", ".txt", ".data", ".dat", ".jsonl", ".ndjson", ".arff", ".gz", ".zip"),
+    *(".xlsx", ".xls", ".ods", ".parquet", ".pq", ".feather", ".arrow", ".dta"),
+)
 _MOST_FILES = 200
 _COUNTS = (
     Question("rows", "Rows", hint="such as 25,000"),

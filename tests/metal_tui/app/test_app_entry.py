@@ -105,3 +105,12 @@ async def test_the_refusal_of_a_long_path_leaves_room_on_the_screen(launch, path
         await user.press("enter")
         assert "✗" in user.text and "Esc for another file" in user.text
         assert user.app.screen.summary.size.height <= 7
+
+
+async def test_the_first_screen_offers_every_kind_of_table(launch, tmp_path):
+    tables = [f"t.{ending}" for ending in ("ods", "feather", "arrow", "jsonl", "ndjson", "dta", "ZIP")]
+    for name in (*tables, "t.png"):
+        (tmp_path / name).touch()
+    async with launch() as user:
+        await user.press("t")
+        assert all(name in user.text for name in tables) and "t.png" not in user.text
