@@ -33,7 +33,7 @@ Arguments = TypeVarTuple("Arguments")
 _PAUSE_IN_TYPING = 0.4
 _NOTICE_SECONDS = 10
 _LONGEST_CAUSE = 300
-_REMEDY_KEYS = {"data": "F2", "metric": "F5", "kb": "start with metal --kb FILE"}
+_REMEDY_KEYS = {"data": "F2", "metric": "F5", "model": "F5", "kb": "start with metal --kb FILE"}
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,7 @@ _METHODS = {"learned": "the learned method", "paper": "the paper's method"}
 class NeighboursScreen(TablePage):
     HELP = """The advice blends the rankings of these datasets by their weights. One that is unused is near, but was
     passed over; move to it to see why. Each change here advises afresh, and stores the result."""
+    REMEDY_KEYS: ClassVar = {"k": "key o", "method": "key m"}
     BINDINGS: ClassVar = [
         Binding("enter", "open", "Open", tooltip="See the marked dataset's measurements, ranking and peers"),
         Binding("x", "exclude", "Exclude", tooltip="Leave the marked dataset out of this advice, or take it back"),

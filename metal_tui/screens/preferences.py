@@ -26,6 +26,7 @@ class PreferencesScreen(TablePage):
     HELP = """Each change ranks again at once; ▲ and ▼ count the places gained or lost. A point is 0.01 of accuracy, or
     of R². Changes last for this consultation unless you save them as a profile."""
     AUTO_FOCUS = "#profile"
+    REMEDY_KEYS: ClassVar = {"metric": "under Judge by", "model": "under Model"}
     BINDINGS: ClassVar = [
         Binding("down", "app.focus_next", "Field", key_display="↑↓"),
         Binding("ctrl+s", "save", "Save as profile", tooltip="Keep these preferences under a name"),

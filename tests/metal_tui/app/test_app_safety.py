@@ -5,6 +5,7 @@ import threading
 from kb import service
 from kb.model.request import DataRequest
 from metal_tui.screens.ranking import RankingScreen
+from solver.errors import Note, Remedy
 
 HOSTILE = "[/x]=1+1<b>\x1b[2J"
 SHOWN = "[/x]=1+1<b>\\x1b[2J"
@@ -112,3 +113,13 @@ async def test_no_export_replaces_the_knowledge_base_or_the_data(launch, base, c
             assert "cannot be the output" in user.text.replace("│", "").replace("  ", " ")
             await user.press("y", "escape")
     assert customers_csv.read_bytes() == before and service.problems(base) == []
+
+
+async def test_a_remedy_names_the_way_from_the_screen_at_hand(launch, advice):
+    note = Note("Odd.", Remedy("Refit", "model"), Remedy("Take more", "k"))
+    async with launch(advice) as user:
+        for key, ways in {"f4": "Refit (F5). Take more (key o).", "f5": "Refit (under Model). Take more."}.items():
+            await user.press(key)
+            user.app.screen.summary.say(note)
+            await user.settle()
+            assert f"Odd. {ways}" in user.text
