@@ -56,11 +56,11 @@ class MetalApp(Host):
     async def on_event(self, event: events.Event) -> None:
         """Text from before the first paint is not meant for a field: stray keys, or the terminal's reply to a shell."""
         is_text = isinstance(event, events.Key) and event.character and event.key != "ctrl+q"
-        if self.has_painted or not (is_text or isinstance(event, events.Paste)):
+        if event.time > self.painted_at or not (is_text or isinstance(event, events.Paste)):
             await super().on_event(event)
 
     def after_first_paint(self) -> None:
-        self.has_painted = True
+        self.painted_at = events.Event().time
         self.ask(lambda _: None, then=lambda _: None)  # any job first loads the libraries and the knowledge base
 
     def get_system_commands(self, screen: Screen) -> Iterable[SystemCommand]:

@@ -5,6 +5,7 @@ It knows no screen, so the screens can import it, and app.py can import them.
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -102,7 +103,7 @@ class Host(Hosted, App[None]):
         self.trial: Trial | None = None
         self.faults: dict[str, Exception] = {}
         self.request = request
-        self.has_painted = False
+        self.painted_at = math.inf  # on the clock of Textual's events
         self._came_from = {"ranking": "data", "knowledge": "data"}
         self._shown_until: dict[str, float] = {}
 
@@ -184,7 +185,7 @@ class Host(Hosted, App[None]):
 
     def _handle_exception(self, error: Exception) -> None:
         """Textual's last resort, which would end the app."""
-        if self.has_painted:
+        if self.painted_at < math.inf:
             cause = error.error if isinstance(error, WorkerFailed) else error
             self.complain(cause if isinstance(cause, Exception) else error)
         else:
