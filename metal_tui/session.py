@@ -9,6 +9,7 @@ from pathlib import Path
 
 from kb import service
 
+# The screens import the service functions that they name outside a job, so these load here too.
 _SLOW_TO_IMPORT = ("sklearn.datasets", "metal_tui.screens.ranking", "metal_tui.screens.knowledge")
 
 

@@ -26,10 +26,7 @@ Findings = tuple[Advice, Sheet, dict[str, UnitResult]]
 
 class DatasetScreen(TablePage):
     HELP = "What is known of one dataset. An algorithm's peers are the rivals that set its score."
-    BINDINGS: ClassVar = [
-        BACK,
-        Binding("enter", "open", "Open", show=False),
-    ]
+    BINDINGS: ClassVar = [BACK, Binding("enter", "open", "Open", show=False)]
 
     def __init__(self, name: str, profile: Profile) -> None:
         super().__init__()

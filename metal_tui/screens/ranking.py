@@ -1,7 +1,6 @@
 """The ranking: the algorithms in order, why each stands where it does, and what to do next."""
 
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
@@ -26,6 +25,7 @@ from metal_tui.screens.training import offer_measuring, offer_trial
 from metal_tui.widgets.plot import FrontierPlot
 from metal_tui.widgets.table import SheetTable
 from metal_tui.widgets.text import Prose, accent, caution, muted
+from solver.names import counted
 
 
 class RankingScreen(TablePage):
@@ -115,13 +115,14 @@ class RankingScreen(TablePage):
         offer_measuring(self)
 
     def action_script(self) -> None:
-        def show(algorithm: str, source: str) -> None:
-            if self.is_active:
-                self.app.push_screen(ScriptScreen(algorithm, source))
+        if not (row := self._table.row):
+            return
 
-        if row := self._table.row:
-            name = row["algorithm"]
-            self.ask(script, self.advice.dataset, name, then=partial(show, name), label="Writing the script")
+        def show(source: str) -> None:
+            if self.is_active:
+                self.app.push_screen(ScriptScreen(row["algorithm"], source))
+
+        self.ask(script, self.advice.dataset, row["algorithm"], then=show, label="Writing the script")
 
     def action_report(self) -> None:
         advice = self.advice
@@ -166,7 +167,7 @@ def _verdict(advice: Advice) -> Content:
     verdict = Content("First pick: ") + accent(leaders[0])
     verdict += f", tied with {len(leaders) - 1} more" if len(leaders) > 1 else ""
     if count := len(advice_notes(advice)):
-        verdict += Content("   ") + caution(f"{count} {'note' if count == 1 else 'notes'} to read")
+        verdict += Content("   ") + caution(f"{counted(count, 'note')} to read")
     return verdict
 
 

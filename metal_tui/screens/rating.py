@@ -54,7 +54,7 @@ class RatingScreen(TablePage):
         self._question.say(
             literal(f"How good was the advice for {advice.dataset}?", "bold"),
             muted("1 is the same as unrated, and anything lower means “trust this less”."),
-            *([f"Proposed from the trial: {trial.proposed:g}. {trial.reason}"] if trial else []),
+            *([f"Proposed from the trial: {trial.proposed:g}. {self.metal.worded(trial.reason)}"] if trial else []),
         )
         if last is None or last.dataset != advice.dataset or trial is not self._trial:
             self._trial = trial

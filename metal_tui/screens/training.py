@@ -112,14 +112,6 @@ class TrainingScreen(TablePage):
     def on_unmount(self) -> None:
         self._workers.stop.set()
 
-    def _show_progress(self, progress: Progress) -> None:
-        if progress.finished:
-            self._finished.append(progress.finished)
-        if self.is_training and not self._workers.stop.is_set():
-            share = progress.fraction or 0
-            self.summary.say(gauge(share, 30) + literal(f" {share:4.0%}  {progress.algorithm}"))
-            self.table.show(measurements_sheet(progress.dataset, self.advice.task, self._finished))
-
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action in ("cancel", "rate", "back"):
             return self.is_training == (action == "cancel")
@@ -139,6 +131,14 @@ class TrainingScreen(TablePage):
 
     def _announce(self, progress: Progress) -> None:
         self.call_later(self._show_progress, progress)  # from the training's thread to the screen's
+
+    def _show_progress(self, progress: Progress) -> None:
+        if progress.finished:
+            self._finished.append(progress.finished)
+        if self.is_training and not self._workers.stop.is_set():
+            share = progress.fraction or 0
+            self.summary.say(gauge(share, 30) + literal(f" {share:4.0%}  {progress.algorithm}"))
+            self.table.show(measurements_sheet(progress.dataset, self.advice.task, self._finished))
 
     def _show(self, outcome: Outcome, advice: Advice) -> None:
         self._end()
