@@ -16,10 +16,10 @@ from textual.binding import Binding
 from textual.screen import Screen
 
 from kb.model.request import DataRequest
+from metal_tui.actions import actions_of, keys_of
 from metal_tui.host import PLACES, Host
 from metal_tui.output.text import visible_lines
 from metal_tui.themes import METAL_THEME, remember_theme, remembered_theme
-from metal_tui.widgets.keybar import actions_of, keys_of
 
 _GRACE_SECONDS = 2.0
 

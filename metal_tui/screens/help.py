@@ -6,8 +6,8 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.screen import Screen
 
+from metal_tui.actions import actions_of, keys_of
 from metal_tui.screens.dialogs import Dialog
-from metal_tui.widgets.keybar import actions_of, keys_of
 from metal_tui.widgets.text import Prose, accent, literal
 
 _TERMS = {

@@ -1,40 +1,16 @@
-"""The keys on offer: the footer, and the actions for the help and the palette. An action has a tooltip."""
-
-from collections.abc import Iterator
+"""A footer that always fits: the screen's keys for as long as there is room, then the way to all the others."""
 
 from textual.binding import Binding
 from textual.content import Content
-from textual.dom import DOMNode
 from textual.style import Style
 from textual.widget import Widget
 from textual.widgets import Input
 
+from metal_tui.actions import bindings_of
 from metal_tui.widgets.text import accent, literal
 
 
-def bindings_of(node: DOMNode) -> Iterator[Binding]:
-    """Those that apply now, the screen's own first. It includes those whose key a focused input would swallow."""
-    seen: set[str] = set()
-    for owner in type(node).__mro__:
-        for binding in vars(owner).get("BINDINGS", ()):
-            if owner.__module__.startswith("metal_tui") and binding.key not in seen:
-                seen.add(binding.key)
-                if node.check_action(binding.action.partition("(")[0], ()):
-                    yield binding
-
-
-def actions_of(node: DOMNode) -> Iterator[Binding]:
-    return (binding for binding in bindings_of(node) if binding.tooltip)
-
-
-def keys_of(binding: Binding) -> str:
-    names = {"question_mark": "?", "slash": "/", "escape": "Esc"}
-    return " or ".join(names.get(key, key if len(key) == 1 else key.title()) for key in binding.key.split(","))
-
-
 class KeyBar(Widget):
-    """A footer that always fits: the screen's keys for as long as there is room, then the way to all the others."""
-
     ALLOW_SELECT = False
 
     def on_mount(self) -> None:
