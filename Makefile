@@ -31,7 +31,8 @@ test-lowest:
 # Resumes from repository.db. See docs/repository.md.
 repository: $(VENV)/.dev
 	test -e repository.db || $(BIN)/metal --kb repository.db init $(if $(EXTEND),,--empty)
-	$(BIN)/metal --kb repository.db measure --manifest $(MANIFEST) --jobs $(JOBS) -o /dev/null
+	$(BIN)/metal --kb repository.db measure --manifest $(MANIFEST) --jobs $(JOBS) -o /dev/null \
+		$(if $(PREDICTIONS),--predictions $(PREDICTIONS))
 	$(BIN)/python scripts/screen_repository.py repository.db $(MANIFEST)
 	$(BIN)/metal --kb repository.db export kb/repository --measurements-only --force
 
@@ -39,7 +40,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.app: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet -e .
+	$(BIN)/python -m pip install --quiet -e ".[boosters]"
 	@touch $@
 
 $(VENV)/.dev: pyproject.toml | $(BIN)/python

@@ -40,7 +40,7 @@ def advise(
     """Rank the algorithms for a table, as `metal advise` does.
 
     `frame` is a pandas or Polars frame, an Arrow table, a dict of columns, a path or a sample. `reading` takes
-    as_numeric, as_symbolic, group, time, encoding, separator, header_row, sheet, decimal and date_order.
+    as_numeric, as_symbolic, as_text, group, time, positive, and the options of `ReadOptions`, such as separator.
     `kb` is the knowledge base's path; by default `METAL_KB`, else the user's own.
     """
     focusing, knowledge_base = Focusing(method, k), service.KnowledgeBase(kb)

@@ -1,6 +1,7 @@
 import os
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 import shutil
 from pathlib import Path
@@ -11,6 +12,7 @@ import pytest
 from click.testing import CliRunner
 
 from kb.service import KnowledgeBase
+from kb.training import pools
 from metal_tui.cli import cli
 from tests.toy import toy_base
 
@@ -79,3 +81,12 @@ def metal(tmp_path):
         return result
 
     return run
+
+
+@pytest.fixture(scope="module")
+def lasting_workers():
+    """Keeps a worker process between a module's tests, since starting one takes longer than they train."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pools, "close_idle_workers", lambda: None)
+        yield
+    pools.close_idle_workers()

@@ -1,6 +1,7 @@
 """Estimators that behave well, or badly in one way each."""
 
 import os
+import signal
 import time
 
 from sklearn.dummy import DummyClassifier
@@ -52,4 +53,17 @@ class WaitsForTheGate(DummyClassifier):
         open(os.path.join(gate, str(os.getpid())), "w").close()
         while not os.path.exists(os.path.join(gate, "open")):
             time.sleep(0.05)
+        return super().fit(rows, labels)
+
+
+class IsKilled(DummyClassifier):
+    def fit(self, rows, labels):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
+class IsKilledOnce(DummyClassifier):
+    def fit(self, rows, labels):
+        if not os.path.exists(mark := os.path.join(os.environ["GATE"], "killed")):
+            open(mark, "w").close()
+            os.kill(os.getpid(), signal.SIGKILL)
         return super().fit(rows, labels)

@@ -16,6 +16,7 @@ from solver.names import listed
 
 UNLIKE = "Not measured alike"
 
+_LUCK = 6
 _SKEWED_SHARE = 0.8
 _SKEWED_BALANCE = 0.7
 
@@ -31,6 +32,11 @@ def cautions(advice: Advice, knowledge: Knowledge) -> tuple[str, ...]:
     target = advice.characteristics
     if not advice.canonical and (unused := set(target) - {*MEANINGS, *shared_names(knowledge)}):
         notes.append(f"The knowledge base has no characteristic {listed(sorted(unused), conjunction='or')}.")
+    if not advice.canonical and _shows_no_signal(target):
+        notes.append(
+            "Warning: none of the quick models on a sample beats the baseline. The columns may say nothing about the "
+            "target, and then the order means little. A trial on all rows will tell."
+        )
     is_skewed = target.get("majority_share", 0) >= _SKEWED_SHARE or target.get("class_balance", 1) < _SKEWED_BALANCE
     if is_skewed and advice.preferences.metric == "accuracy" and "balanced_accuracy" in knowledge.criteria:
         largest = f": {target['majority_share']:.0%} of rows are in the largest" if "majority_share" in target else ""
@@ -53,7 +59,8 @@ def unlike_runs(runs: Sequence[Run], recipes: Mapping[str, str]) -> list[str]:
         if len(groups) > 1:
             parts = "; ".join(f"{listed(names, 3)} ({label or 'unknown'})" for label, names in groups.items())
             notes.append(f"{UNLIKE}, but {what}: {parts}. They compare only roughly.")
-    if older := [run.algorithm for run in runs if run.recipe and run.recipe != recipes.get(run.algorithm, run.recipe)]:
+    measured = {run.algorithm: run.recipe.partition(" ")[0] for run in runs if run.recipe}
+    if older := [name for name, recipe in measured.items() if recipe != recipes.get(name, recipe)]:
         notes.append(f"{UNLIKE}: METAL now trains {listed(older)} by another recipe than was measured.")
     return notes
 
@@ -72,3 +79,10 @@ def _beyond(target: Characteristics, knowledge: Knowledge) -> str:
         elif 0 < own < min(seen):
             found.append(f"fewer {noun} ({own:,.0f} against at least {min(seen):,.0f})")
     return " and ".join(found)
+
+
+def _shows_no_signal(target: Characteristics) -> bool:
+    """By Brier skill or R², which are 0 for the baseline. On few rows, the best of a dozen is above that by luck."""
+    kind = "brier_" if "n_classes" in target else "landmark_"
+    skills = [value for name, value in target.items() if name.startswith(kind)]
+    return bool(skills) and max(skills) < _LUCK / min(target["n_examples"], 2_000)

@@ -7,7 +7,7 @@ import numpy as np
 from kb.advice.cache import Arrays
 from kb.advice.knowledge import Knowledge
 from kb.advice.matrices import as_matrix, moments, standardised
-from kb.model.criteria import COSTS
+from kb.model.criteria import ALL_COSTS, COSTS
 from kb.model.datasets import Characteristics
 from solver import gaussian_process
 
@@ -27,7 +27,8 @@ def _features(datasets: Sequence[Characteristics], names: Sequence[str], rows: n
     models = np.where(classes > 2, classes, 1)  # a booster fits one for two classes, else one for each
     sizes = np.log([rows, width + 1, models, numeric + 1, symbolic + 1]).T
     shapes = as_matrix(datasets, [name for name in _SHAPES if name in names])
-    return np.hstack([sizes, np.log(shapes + 0.05)])
+    texts = as_matrix(datasets, [name for name in ("n_text",) if name in names])
+    return np.hstack([sizes, np.log1p(texts), np.log(shapes + 0.05)])
 
 
 def _points(features: np.ndarray, arrays: Arrays) -> np.ndarray:
@@ -44,7 +45,7 @@ def fit_costs(knowledge: Knowledge, names: Sequence[str]) -> Arrays:
     features = _features(knowledge.characteristics, names, knowledge.rows)
     arrays = dict(zip(("means", "deviations"), moments(features), strict=True))
     arrays["points"] = _points(features, arrays)
-    for cost in set(COSTS) & set(knowledge.values):
+    for cost in (set(COSTS) & set(knowledge.values)) | (set(ALL_COSTS) & set(knowledge.criteria)):
         outcomes = _completed(log_cost(knowledge, cost))
         fit = gaussian_process.fit(_KERNEL, arrays["points"], outcomes, knowledge.families)
         arrays |= {f"{cost} means": fit.means, f"{cost} slopes": fit.coefficients}
@@ -63,7 +64,7 @@ def forecast_costs(
             np.exp(similarity @ arrays[f"{cost} slopes"] + arrays[f"{cost} means"]),
             np.exp(arrays[f"{cost} margin"]),
         )
-        for cost in COSTS
+        for cost in ALL_COSTS
         if f"{cost} means" in arrays
     }
 

@@ -19,6 +19,8 @@ from kb.model.runs import UNFINISHED
 from solver.agreement import shared_ranks
 from solver.dea.ranker import Ranker
 
+LIKELY = 0.5
+
 
 class Engine:
     def __init__(self, knowledge: Knowledge) -> None:
@@ -87,6 +89,12 @@ class Engine:
 
 
 def in_rank_order(entries: Sequence[Entry]) -> list[Entry]:
-    ranks = shared_ranks(np.array([np.nan if entry.score is None else entry.score for entry in entries]))
-    ranked = [replace(entry, rank=int(rank)) for entry, rank in zip(entries, ranks, strict=True)]
+    """By score, but one that is expected not to finish, or did not, comes after all that are."""
+    ranked: list[Entry] = []
+    for is_doomed in (False, True):
+        group = [entry for entry in entries if ((entry.forecast.risk or 0) > LIKELY) == is_doomed]
+        ranks = len(ranked) + shared_ranks(
+            np.array([np.nan if entry.score is None else entry.score for entry in group])
+        )
+        ranked += [replace(entry, rank=int(rank)) for entry, rank in zip(group, ranks, strict=True)]
     return sorted(ranked, key=lambda entry: (entry.rank, entry.algorithm))

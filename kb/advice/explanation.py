@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kb.advice.engine import Engine
+from kb.advice.engine import LIKELY, Engine
 from kb.model.advice import Advice, Entry
 from kb.model.criteria import COSTS, in_human_units, plain_name
 from solver.agreement import shared_ranks
@@ -43,9 +43,11 @@ def _standing(advice: Advice, entry: Entry) -> str:
 def _outlook(advice: Advice, entry: Entry) -> str:
     forecast, metric, parts = entry.forecast, plain_name(advice.preferences.metric, advice.task), []
     if forecast.measured and forecast.quality is not None:
-        parts.append(f"{metric} {forecast.quality:.3f}")
+        parts.append(f"{metric} {in_human_units(advice.preferences.metric, forecast.quality)}")
     elif forecast.gap is not None:
-        parts.append(f"{forecast.gap:.1f} points behind the best {metric}")
+        parts.append(
+            f"{forecast.gap:.1f} points behind the best {plain_name(advice.preferences.criterion, advice.task)}"
+        )
     for cost, phrase in zip(COSTS, ("{} to train", "{} to predict 1,000 rows", "{} in size"), strict=True):
         if (value := getattr(forecast, cost)) is not None:
             parts.append(phrase.format(in_human_units(cost, value)))
@@ -58,7 +60,7 @@ def _against(engine: Engine, advice: Advice, entry: Entry, rival: Entry) -> str:
     worse: list[str] = []
     own, other = entry.forecast, rival.forecast
     if own.gap is not None and other.gap is not None and abs(points := other.gap - own.gap) >= 0.05:
-        metric = plain_name(advice.preferences.metric, advice.task)
+        metric = plain_name(advice.preferences.criterion, advice.task)
         (better if points > 0 else worse).append(f"{metric} (by {abs(points):.1f} points)")
     for cost in COSTS:
         mine, theirs = getattr(own, cost), getattr(other, cost)
@@ -116,4 +118,6 @@ def _doubts(advice: Advice, entry: Entry) -> str:
         doubts.append(f"It {entry.note}.")
     elif not entry.forecast.measured and (entry.forecast.risk or 0) >= _NOTABLE_RISK:
         doubts.append(f"The risk that it fails or passes the time limit is {entry.forecast.risk:.0%}.")
+    if entry.score is not None and (entry.forecast.risk or 0) > LIKELY:
+        doubts.append("So it stands after those that should finish, whatever its score.")
     return " ".join(doubts)

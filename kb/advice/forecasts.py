@@ -10,8 +10,9 @@ from kb.advice.costs import COVERAGE, fit_costs, forecast_costs
 from kb.advice.knowledge import Knowledge
 from kb.advice.matrices import shared_names
 from kb.model.advice import Forecast
-from kb.model.criteria import COSTS
+from kb.model.criteria import ALL_COSTS, TIMES, criterion_of, value_key
 from kb.model.datasets import Characteristics
+from kb.training.environment import reference_seconds, this_machine
 from solver.focusing import combine
 
 
@@ -20,16 +21,18 @@ class Forecaster:
         self._knowledge, self._target = knowledge, target
         names = shared_names(knowledge, target)
         fitted = cached(("costs", knowledge.digest, names), lambda: fit_costs(knowledge, names))
-        self._costs = forecast_costs(fitted, names, [target], np.array([target["n_examples"]], dtype=float))
+        costs = forecast_costs(fitted, names, [target], np.array([target["n_examples"]], dtype=float))
+        self._costs = {cost: (values * _here(knowledge, cost), factors) for cost, (values, factors) in costs.items()}
 
     def forecasts(self, weights: np.ndarray, metric: str) -> list[Forecast]:
         """One for each algorithm of the knowledge. Quality, gap and crashes follow the basis, given as `weights`."""
         knowledge = self._knowledge
-        quality = _quality(knowledge, metric)
+        # A criterion that only a few datasets have would mislead about all others.
+        quality = _quality(knowledge, criterion_of(metric) if criterion_of(metric) in knowledge.criteria else "")
         best = np.fmax.reduce(quality, axis=1)
         gaps = _weighted(weights, best[:, None] - quality)
         crashes = _weighted(weights, np.where(knowledge.status == "", np.nan, knowledge.status == "failed"))
-        top = self._best_quality(weights, best) if metric == "accuracy" else math.nan
+        top = self._best_quality(weights, best) if criterion_of(metric) == "accuracy" else math.nan
         forecasts = []
         for column, (gap, crash) in enumerate(zip(gaps, crashes, strict=True)):
             costs = {cost: (values[0, column], factors[column]) for cost, (values, factors) in self._costs.items()}
@@ -66,12 +69,16 @@ class Forecaster:
 
 def measured_forecasts(knowledge: Knowledge, position: int, metric: str) -> list[Forecast]:
     """A canonical dataset's own measurements, in the form of forecasts."""
-    quality = _quality(knowledge, metric)[position]
-    costs = [cost for cost in COSTS if cost in knowledge.values]
+    quality, in_own_units = (_quality(knowledge, key)[position] for key in (criterion_of(metric), value_key(metric)))
+    costs = {
+        cost: knowledge.values[cost][position] * _here(knowledge, cost)
+        for cost in ALL_COSTS
+        if cost in knowledge.values
+    }
     return [
         Forecast(
-            **{cost: finite_or_none(knowledge.values[cost][position, column]) for cost in costs},  # type: ignore[arg-type]
-            quality=finite_or_none(quality[column]),
+            **{cost: finite_or_none(values[column]) for cost, values in costs.items()},  # type: ignore[arg-type]
+            quality=finite_or_none(in_own_units[column]),
             gap=finite_or_none(100 * (np.fmax.reduce(quality) - quality[column])),
             risk=float(status != "ok") if status else None,
             measured=bool(status),
@@ -96,3 +103,11 @@ def _weighted(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 def _best_landmark(characteristics: Characteristics) -> float:
     return max((value for name, value in characteristics.items() if name.startswith("landmark_")), default=math.nan)
+
+
+def _here(knowledge: Knowledge, cost: str) -> float:
+    """The factor that turns the knowledge's figure into this machine's. The cache keeps it steady between runs."""
+    if cost not in TIMES or knowledge.reference_seconds is None:
+        return 1.0
+    found = cached(("reference", this_machine()), lambda: {"seconds": np.array(reference_seconds())})
+    return float(found["seconds"]) / knowledge.reference_seconds

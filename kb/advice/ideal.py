@@ -9,7 +9,7 @@ import numpy as np
 
 from kb.advice.cache import cached, stored
 from kb.advice.knowledge import Knowledge
-from kb.model.criteria import METRICS
+from kb.model.criteria import QUALITIES, SKILLS
 from kb.model.datasets import Characteristics
 from solver.dea.ranker import Ranker
 from solver.errors import MetalError, Remedy
@@ -102,11 +102,13 @@ class IdealScores:
         table = np.column_stack([knowledge.values[name][position] for name in criteria])
         # A cost or level that this dataset mostly lacks is made constant, so that the other criteria decide there.
         is_rare = 2 * (~np.isnan(table)).sum(axis=0) < (finished := knowledge.status[position] == "ok").sum()
-        table[:, is_rare & [name not in METRICS for name in criteria]] = np.where(finished, 1.0, np.nan)[:, None]
+        table[:, is_rare & [name not in QUALITIES for name in criteria]] = np.where(finished, 1.0, np.nan)[:, None]
         if not self.ranker.is_translation_invariant:  # these models need outputs above 0
             fits = [name in ("accuracy", "train_accuracy") for name in criteria]
             if knowledge.task == "regression" and not knowledge.is_relative[position]:
                 table[:, fits] = (1 + table[:, fits]) / 2
+            skills = [name in SKILLS for name in criteria]
+            table[:, skills] = np.maximum((1 + table[:, skills]) / 2, _LEAST_OUTPUT)
             table[:, fits] = np.maximum(table[:, fits], _LEAST_OUTPUT)
         complete = np.flatnonzero(~np.isnan(table).any(axis=1))
         return complete, table[complete]

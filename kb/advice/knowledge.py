@@ -4,12 +4,15 @@ import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import mode
 
 import numpy as np
 
+from kb.model.criteria import TIMES
 from kb.model.datasets import Characteristics, DatasetRecord, n_attributes
 from kb.model.runs import AlgorithmRecord, Run
 from kb.model.table import Task
+from kb.training.environment import REFERENCE
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +27,7 @@ class Knowledge:
     values: Mapping[str, np.ndarray]
     rows: np.ndarray
     time_limit: float | None
+    reference_seconds: float | None = None  # of the machine that all times are given for, if known
 
     def __len__(self) -> int:
         return len(self.records)
@@ -98,9 +102,16 @@ class Knowledge:
 
 
 def as_knowledge(
-    task: Task, records: Iterable[DatasetRecord], runs: Mapping[int, list[Run]], known: Mapping[str, AlgorithmRecord]
+    task: Task,
+    records: Iterable[DatasetRecord],
+    runs: Mapping[int, list[Run]],
+    known: Mapping[str, AlgorithmRecord],
+    environments: Mapping[str, Mapping[str, str]],
 ) -> Knowledge:
-    """`runs` holds each dataset's standing runs by the protocol, under its id."""
+    """`runs` holds each dataset's standing runs by the protocol, under its id.
+
+    Times are brought to the machine that took most of them, where both machines have a reference time.
+    """
     # Fitted arrays follow this order, so a new name must not change it.
     ordered = tuple(sorted(records, key=lambda record: record.fingerprint or record.name))
     placed = [(row, run) for row, record in enumerate(ordered) for run in runs[record.id]]
@@ -111,15 +122,18 @@ def as_knowledge(
     criteria = sorted({name for _, run in placed for name in run.measurement.values})
     values = {name: np.full(status.shape, np.nan) for name in criteria}
     rows = np.array([record.characteristics["n_examples"] for record in ordered], dtype=float)
+    references = {key: float(found[REFERENCE]) for key, found in environments.items() if REFERENCE in found}
+    reference = references.get(mode([run.environment or "" for _, run in placed] or [""]))
     for row, run in placed:
+        speed = reference / references.get(run.environment or "", reference) if reference else 1.0
         status[row, columns[run.algorithm]] = run.measurement.status
         rows[row] = run.measurement.rows or rows[row]
         for name, value in run.measurement.values.items():
-            values[name][row, columns[run.algorithm]] = value
+            values[name][row, columns[run.algorithm]] = value * speed if name in TIMES else value
 
     levels = tuple(known[algorithm].understandability for algorithm in algorithms)
     if any(level is not None for level in levels):  # an algorithm that has none counts as opaque
         values["understandability"] = np.where(status == "ok", [level or 0 for level in levels], np.nan)
     limits = [run.time_limit for _, run in placed if run.time_limit]
     time_limit = float(np.median(limits)) if limits else None
-    return Knowledge(task, ordered, algorithms, levels, status, values, rows, time_limit)
+    return Knowledge(task, ordered, algorithms, levels, status, values, rows, time_limit, reference)

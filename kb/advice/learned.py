@@ -13,6 +13,7 @@ import numpy as np
 from kb.advice.cache import Arrays
 from kb.advice.knowledge import Knowledge
 from kb.advice.matrices import as_matrix, moments, standardised
+from kb.model.criteria import COSTS
 from kb.model.datasets import Characteristics
 from kb.model.profiles import FLOORS
 from solver import gaussian_process
@@ -133,7 +134,7 @@ def _behaviour(knowledge: Knowledge) -> np.ndarray:
         worst, best = (extreme.reduce(accuracy, axis=1, keepdims=True) for extreme in (np.fmin, np.fmax))
         blocks.append((1.0, ranks / (np.fmax.reduce(ranks, axis=1, keepdims=True) + 1)))
         blocks.append((1.0, np.where(unfinished, 0, (accuracy - worst) / (best - worst + 0.005))))
-    for cost in (cost for cost in FLOORS if cost in knowledge.values):
+    for cost in (cost for cost in COSTS if cost in knowledge.values):
         logs = np.log10(knowledge.values[cost] + FLOORS[cost] / 10)
         logs = np.where(unfinished, np.fmax.reduce(logs, axis=1, keepdims=True), logs)
         blocks.append((_COST_WEIGHT, logs - np.fmin.reduce(logs, axis=1, keepdims=True)))

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
 from kb.advice.engine import in_rank_order
 from kb.model.advice import Advice, Entry, Forecast
-from kb.model.criteria import COSTS, METRICS, in_human_units, plain_name
+from kb.model.criteria import ALL_COSTS, METRICS, in_human_units, plain_name, value_key
 from kb.model.runs import UNFINISHED, Measurement
 from solver.dea.preferences import Limit
 
@@ -36,8 +37,9 @@ def _with_measurement(entry: Entry, measurement: Measurement, metric: str) -> En
     if measurement.status != "ok":
         note = f"{UNFINISHED[measurement.status]} when tried"
         return replace(entry, forecast=replace(entry.forecast, risk=1.0), note=note)
-    train_time, test_time, model_size, quality = map(measurement.values.get, (*COSTS, metric))
-    measured = Forecast(train_time, test_time, model_size, quality, entry.forecast.gap, risk=0.0, measured=True)
+    costs: dict[str, Any] = {cost: measurement.values.get(cost) for cost in ALL_COSTS}
+    quality = measurement.values.get(value_key(metric))
+    measured = Forecast(**costs, quality=quality, gap=entry.forecast.gap, risk=0.0, measured=True)
     return replace(entry, forecast=measured)
 
 

@@ -7,9 +7,9 @@ from threadpoolctl import threadpool_limits
 
 from kb.characteristics import statistics
 from kb.characteristics.landmarks import landmark_measures
-from kb.characteristics.sample import draw_sample
+from kb.characteristics.sample import draw_sample, encoded_width
 from kb.model.characteristics import MEANINGS
-from kb.model.table import ONE_HOT_LEVELS, Table
+from kb.model.table import Table
 
 
 def characterise(table: Table) -> dict[str, float]:
@@ -29,13 +29,14 @@ def characterise(table: Table) -> dict[str, float]:
 
 
 def _counts(table: Table) -> dict[str, float]:
-    n_classes, n_levels = len(table.class_counts), [len(column.levels) for column in table.reading.attributes]
-    n_target_means = n_classes if n_classes > 2 else 1
+    columns, n_classes = table.reading.attributes, len(table.class_counts)
+    n_symbolic, n_text = sum(bool(column.levels) for column in columns), sum(column.is_text for column in columns)
     counts = {
         "n_examples": table.n_examples,
-        "n_numeric": n_levels.count(0),
-        "n_symbolic": len(n_levels) - n_levels.count(0),
-        "n_encoded": sum(max(n, 1) if n <= ONE_HOT_LEVELS else n_target_means for n in n_levels),
+        "n_numeric": len(columns) - n_symbolic - n_text,
+        "n_symbolic": n_symbolic,
+        "n_text": n_text,
+        "n_encoded": sum(encoded_width(column, n_classes) for column in columns),
         "missing_share": round(table.missing_share, 6),
     }
     if table.task == "classification":

@@ -1,10 +1,15 @@
 """Find attributes that nearly give the target away."""
 
+from collections import Counter
+
 import numpy as np
 
 from kb.characteristics.sample import as_numbers
 from kb.model.table import Table
+from solver.errors import Note, Remedy
+from solver.names import quoted
 
+_MOST_WARNINGS = 3
 _ROWS = 5_000
 _SUSPICIOUS = 0.95
 
@@ -17,7 +22,10 @@ def telltale_columns(table: Table) -> dict[str, float]:
     _, codes, sizes = np.unique(table.labels[:_ROWS], return_inverse=True, return_counts=True)
     if len(sizes) < 2:
         return {}
-    columns = [as_numbers(column) for _, column in table.attributes.iloc[:_ROWS].items()]
+    names = [column.name for column in table.reading.attributes if not column.is_text]
+    if not names:
+        return {}
+    columns = [as_numbers(column) for _, column in table.attributes.iloc[:_ROWS][names].items()]
     order = np.argsort(np.column_stack(columns), axis=0, kind="stable")
     if table.task == "classification":
         change = (np.diff(codes[order], axis=0) != 0).mean(axis=0)
@@ -29,4 +37,12 @@ def telltale_columns(table: Table) -> dict[str, float]:
     # Even a perfect copy changes class once between each pair of classes.
     unavoidable = (len(sizes) - 1) / (len(codes) - 1) if table.task == "classification" else 0.0
     explained = 1 - np.maximum(change - unavoidable, 0) / by_chance
-    return {name: float(share) for name, share in zip(table.attributes, explained, strict=True) if share >= _SUSPICIOUS}
+    return {name: float(share) for name, share in zip(names, explained, strict=True) if share >= _SUSPICIOUS}
+
+
+def leak_warnings(table: Table) -> list[Note]:
+    remedy = Remedy("If it is not known at the time of prediction, leave it out", "ignore")
+    return [
+        Note(f"Warning: {quoted(name)} alone nearly gives the target away ({share:.0%} of it).", remedy)
+        for name, share in Counter(telltale_columns(table)).most_common(_MOST_WARNINGS)
+    ]

@@ -129,8 +129,9 @@ def _add_runs(db: Database, dataset_id: int, incoming: list[Run]) -> int:
 
     accepted = [run for run in incoming if not is_overruled(run)]
     standing = held | {(run.algorithm, run.trial): run for run in accepted}
-    for key, newest in zip(standing, with_relative_errors(standing.values()), strict=True):
-        if newest != held.get(key):
-            earlier = [run for run in accepted if (run.algorithm, run.trial) == key][:-1]
-            runs.add(db, dataset_id, [*earlier, newest])
+    rescaled = dict(zip(standing, with_relative_errors(standing.values()), strict=True))
+    changed = {key: run for key, run in rescaled.items() if run != held.get(key)}
+    for run in [*accepted, *held.values()]:  # in their order, with each that stands on the new scale
+        if (key := (run.algorithm, run.trial)) in changed and (run is standing[key] or run is not held.get(key)):
+            runs.add(db, dataset_id, [changed[key] if run is standing[key] else run])
     return len(incoming) - len(accepted)

@@ -9,6 +9,7 @@ from sqlite_utils import Database
 from kb.model.advice import FORGOTTEN, Advice, Entry, Focusing, Forecast, Neighbour
 from kb.model.datasets import DatasetRecord, Rating
 from kb.model.profiles import Profile
+from kb.model.request import Goal
 from kb.store import consultations, datasets, settings
 from kb.store.consultations import parsed_notes, plain_notes
 
@@ -18,8 +19,7 @@ def dump(db: Database, records: list[DatasetRecord]) -> dict[str, Any]:
         advice = consultations.load(db, record)
         return {
             "request": record.request,
-            "group": record.group,
-            "time": record.time,
+            "goal": asdict(record.goal),
             "updated_at": record.updated_at,
             "ratings": [asdict(rating) for rating in datasets.ratings(db, record.id)],
             "advice": advice and asdict(advice) | {"characteristics": {}, "notes": plain_notes(advice.notes)},
@@ -48,8 +48,7 @@ def restore(db: Database, personal: Mapping[str, Any], names: Mapping[str, str])
 
 
 def _restore_dataset(db: Database, record: DatasetRecord, made: Mapping[str, Any], names: Mapping[str, str]) -> None:
-    if not (record.group or record.time):
-        record = replace(record, group=made.get("group"), time=made.get("time"))
+    record = replace(record, goal=record.goal.over(Goal(**made.get("goal", {}))))
     datasets.save(db, replace(record, request=record.request or made["request"], updated_at=str(made["updated_at"])))
     given = datasets.ratings(db, record.id)
     for rating in (Rating(**fields) for fields in made["ratings"]):

@@ -6,13 +6,13 @@ from dataclasses import replace
 from statistics import median
 
 from kb.exchange.lines import ImportLine
-from kb.model.criteria import METRICS
+from kb.model.criteria import SHARES
 from kb.model.runs import Run
 
 
 def on_common_scale(rows: list[ImportLine], task_of: Mapping[str, str], is_export: bool) -> list[str]:
     """Change the rows' numbers in place, and say what was done. `task_of` is keyed by a row's place."""
-    shares = (*METRICS, "train_accuracy", "error_rate")
+    shares = (*SHARES, "train_accuracy", "error_rate")
     notes = [f"{name} was read as a percentage." for name in shares if _from_percent(rows, name)]
     for row in rows:
         for name in (name for name in shares if name in row.numbers):
@@ -30,7 +30,7 @@ def on_common_scale(rows: list[ImportLine], task_of: Mapping[str, str], is_expor
     if "accuracy" in present:
         for row in (row for row in rows if "accuracy" in row.numbers and not is_export):
             row.numbers.pop("error", None)  # a stored error says that the accuracy was derived from it
-    elif stand_in := next((name for name in METRICS if name in present), None):
+    elif stand_in := next((name for name in SHARES if name in present), None):
         for row in (row for row in rows if stand_in in row.numbers):
             row.numbers["accuracy"] = row.numbers[stand_in]
             row.numbers.pop("error", None)

@@ -47,8 +47,9 @@ class Focusing:
 class Forecast:
     """Costs in seconds, seconds per 1,000 rows and bytes; `ranges` holds four in five outcomes of each.
 
-    `quality` is the profile's quality measure, `gap` the points behind the best algorithm, and `risk` the chance
-    of failing or passing the time limit. With `measured`, the costs and quality were taken on this very dataset.
+    `latency` is for one row, reading included. `quality` is the profile's metric in its own units,
+    `gap` the points behind the best algorithm, and `risk` the chance of failing or passing the time limit.
+    With `measured`, the costs and quality were taken on this very dataset.
     """
 
     train_time: float | None = None
@@ -59,6 +60,8 @@ class Forecast:
     risk: float | None = None
     ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     measured: bool = False
+    latency: float | None = None
+    train_memory: float | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "ranges", {cost: tuple(ends) for cost, ends in self.ranges.items()})

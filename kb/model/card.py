@@ -27,3 +27,4 @@ class Card:
     ranges: Mapping[str, Sequence[float]]
     versions: Mapping[str, str]
     trained_at: str
+    positive: str | None = None

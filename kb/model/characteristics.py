@@ -22,6 +22,7 @@ MEANINGS = {
     "n_examples": "Rows",
     "n_numeric": "Numeric attributes",
     "n_symbolic": "Symbolic attributes",
+    "n_text": "Text attributes",
     "n_classes": "Classes",
     "n_encoded": "Columns after encoding",
     "n_smallest_class": "Rows in the smallest class",
@@ -54,3 +55,8 @@ MEANINGS = {
     "tree_leaf_share": "Leaves of a full tree for each row",
     "tree_depth": "Mean depth at which an extra tree decides",
 }
+
+
+# The most rows and cells that the measures are taken on.
+SAMPLE_ROWS = 5_000
+SAMPLE_CELLS = 250_000

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 from kb.model.characteristics import COUNTS, VERSION
-from kb.model.request import DataRequest, ReadOptions
+from kb.model.request import NO_GOAL, DataRequest, Goal, ReadOptions
 from kb.model.table import Table, Task
 from solver.errors import MetalError, Remedy
 from solver.names import quoted
@@ -25,10 +25,7 @@ def now() -> str:
 
 @dataclass(frozen=True)
 class DatasetRecord:
-    """`request` says how its file was read, and `md1_version` is None for counts and imports.
-
-    `group` or `time` names the column that its trials split the rows by.
-    """
+    """`request` says how its file was read, and `md1_version` is None for counts and imports."""
 
     name: str
     task: Task
@@ -40,8 +37,7 @@ class DatasetRecord:
     family: str | None = None
     source: str | None = None
     request: Mapping[str, Any] | None = None
-    group: str | None = None
-    time: str | None = None
+    goal: Goal = NO_GOAL
     updated_at: str = field(default_factory=now)
     id: int = 0
     reliability: float | None = None
@@ -60,7 +56,7 @@ class DatasetRecord:
             raise MetalError(cause, Remedy("Advise its file first", "data"))
         settings = {name: tuple(value) if isinstance(value, list) else value for name, value in self.request.items()}
         settings.pop("keep", None)  # format 1 has it
-        settings |= {"options": ReadOptions(**self.request["options"]), "group": self.group, "time": self.time}
+        settings |= {"options": ReadOptions(**self.request["options"]), "goal": self.goal}
         return DataRequest(**settings)  # type: ignore[arg-type]
 
 
@@ -127,7 +123,7 @@ def rating_effect(rating: float) -> str:
 
 
 def n_attributes(characteristics: Characteristics) -> float:
-    return characteristics.get("n_numeric", 0) + characteristics.get("n_symbolic", 0)
+    return sum(characteristics.get(count, 0) for count in ("n_numeric", "n_symbolic", "n_text"))
 
 
 @dataclass(frozen=True)

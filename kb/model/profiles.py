@@ -3,19 +3,32 @@
 import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
-from kb.model.criteria import COSTS, METRICS, OUTPUTS, STANDARD, plain_name
+from kb.model.criteria import (
+    ALL_COSTS,
+    COSTS,
+    METRICS,
+    METRICS_OF_TASK,
+    OUTPUTS,
+    SIZES,
+    STAND_INS,
+    STANDARD,
+    criterion_of,
+    plain_name,
+)
+from kb.model.table import Task
 from solver.dea.preferences import Limit, parse_limit, parse_restriction, parse_trade
 from solver.dea.ranker import Ranker
 from solver.errors import MetalError, Remedy
-from solver.names import listed, loose
+from solver.names import joined, listed, loose
 
 DEFAULT_PROFILE = "balanced"
 CODINGS = ("single", "cook")
-FLOORS = {"train_time": 1.0, "test_time": 0.01, "model_size": 1e6}
+FLOORS = {"train_time": 1.0, "test_time": 0.01, "model_size": 1e6, "latency": 0.001, "train_memory": 1e8}
 
-_MEASURES = {"train_time": "seconds", "test_time": "seconds", "model_size": "bytes"}
+_MEASURES = {cost: "bytes" if cost in SIZES else "seconds" for cost in ALL_COSTS}
 
 
 @dataclass(frozen=True)
@@ -40,11 +53,22 @@ class Profile:
         for texts in ("criteria", "trade", "prefer", "limits"):
             object.__setattr__(self, texts, tuple(getattr(self, texts)))
         if self.metric not in METRICS:
-            raise MetalError(f"There is no metric {self.metric!r}.", f"Choose {listed(METRICS, conjunction='or')}")
+            raise MetalError(f"There is no metric {self.metric!r}.", f"Choose {listed(METRICS, 9, conjunction='or')}")
 
     @property
     def label(self) -> str:
         return f"{self.name} (adjusted)" if self.adjusted else self.name
+
+    @property
+    def criterion(self) -> str:
+        return criterion_of(self.metric)
+
+    def check_suits(self, task: Task) -> None:
+        if self.metric not in METRICS_OF_TASK[task]:
+            choices = joined(
+                [metric for metric in METRICS_OF_TASK[task] if (task, metric) != ("regression", "accuracy")], "or"
+            )
+            raise MetalError(f"No {self.metric} is known for {task}.", Remedy(f"Judge by {choices}", "metric"))
 
     @property
     def takes_trade_offs(self) -> bool:
@@ -71,9 +95,9 @@ class Profile:
         return self if chosen == self else replace(chosen, adjusted=True)
 
     def parsed_limits(self) -> list[Limit]:
-        limits = [
-            parse_limit(self._in_metric(text), (self.metric, *COSTS, "understandability")) for text in self.limits
-        ]
+        """A limit on the metric is in the metric's own units."""
+        names = (self.metric, *ALL_COSTS, "understandability")
+        limits = [parse_limit(_with_accuracy_as(self.metric, text), names) for text in self.limits]
         for text, limit in zip(self.limits, limits, strict=True):
             if limit.measure not in (None, _MEASURES.get(limit.criterion)):
                 raise MetalError(f"In {text!r}, {plain_name(limit.criterion)} is not measured in {limit.measure}.")
@@ -81,19 +105,18 @@ class Profile:
 
     def ranker(self, present: Collection[str] = STANDARD) -> tuple[Ranker, list[str]]:
         """The ranker on the criteria that are present, with a note of those that had to be left out."""
-        if self.metric != "accuracy" and self.metric not in present:
-            remedy = Remedy("Judge by accuracy, or R²", "metric", "accuracy")
-            raise MetalError(f"No {self.metric} is known for datasets of this task.", remedy)
+        quality, notes = self._quality_among(present)
+        in_quality = partial(_with_accuracy_as, quality)
         names = (*STANDARD, *sorted(set(present) - set(STANDARD)))
-        trades = {text: {parse_trade(text, names).criterion} for text in map(self._in_metric, self.trade)}
-        prefers = {text: set(parse_restriction(text, names).criteria) for text in map(self._in_metric, self.prefer)}
-        wanted = set(map(self._in_metric, self.criteria)).union(*trades.values(), *prefers.values())
-        ordered = dict.fromkeys(name for name in (self.metric, *names) if name in wanted)
+        trades = {text: {parse_trade(text, names).criterion} for text in map(in_quality, self.trade)}
+        prefers = {text: set(parse_restriction(text, names).criteria) for text in map(in_quality, self.prefer)}
+        wanted = set(map(in_quality, self.criteria)).union(*trades.values(), *prefers.values())
+        ordered = dict.fromkeys(name for name in (quality, *names) if name in wanted)
         used = [name for name in ordered if name in present]
         absent = [plain_name(name) for name in ordered if name not in present]
         if not used:
             raise MetalError(f"This knowledge base has none of the criteria of profile {self.name!r}.")
-        priced = set(used) if self.metric in used else set()
+        priced = set(used) if quality in used else set()
         outputs = tuple(name for name in used if name in OUTPUTS)
         has_both_sides = 0 < len(outputs) < len(used)  # the other models need an input and an output
         ranker = Ranker(
@@ -109,10 +132,21 @@ class Profile:
             solver=self.solver,
         )
         note = f"This knowledge base has no {' or '.join(absent)}, so the ranking leaves that out."
-        return ranker, [note] if absent else []
+        return ranker, [*notes, note] if absent else notes
 
-    def _in_metric(self, text: str) -> str:
-        return re.sub(r"(?i)(?<!train )(?<!balanced )\baccuracy\b", self.metric, text)
+    def _quality_among(self, present: Collection[str]) -> tuple[str, list[str]]:
+        """The criterion that `accuracy` stands for, and a note if it is only a stand-in for the metric."""
+        if self.criterion in present or self.criterion == "accuracy":
+            return self.criterion, []
+        if self.metric not in STAND_INS:
+            remedy = Remedy("Judge by accuracy", "metric", "accuracy")
+            raise MetalError(f"No {self.metric} is known for datasets of this task.", remedy)
+        stand_in = STAND_INS[self.metric] if STAND_INS[self.metric] in present else "accuracy"
+        name = plain_name("r2" if self.metric in METRICS_OF_TASK["regression"] else stand_in)
+        return stand_in, [
+            f"This knowledge base has no {plain_name(self.metric)}, so {name} stands in for it in the ranking. "
+            f"Trials, models and scripts are judged by {plain_name(self.metric)}."
+        ]
 
 
 @dataclass(frozen=True)
@@ -121,6 +155,10 @@ class ProfileRequest:
 
     name: str | None = None
     changes: Mapping[str, Any] = field(default_factory=dict)
+
+
+def _with_accuracy_as(name: str, text: str) -> str:
+    return re.sub(r"(?i)(?<!train )(?<!balanced )\baccuracy\b", name, text)
 
 
 def _traded(**rates: str) -> tuple[str, ...]:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+ONE_HOT_LEVELS = 32  # above this, a symbolic attribute is encoded by its target means
+
 Label = str | int | float | bool
 Format = Literal["delimited", "workbook", "parquet", "feather", "stata", "jsonl", "arff", "sample", "frame"]
 
@@ -44,6 +46,16 @@ class ColumnReading:
     position: int
     format: CellFormat
     levels: tuple[str, ...] = ()
+
+    @property
+    def is_text(self) -> bool:
+        return self.format.kind == "text" and not self.levels
+
+    @property
+    def has_words(self) -> bool:
+        """Whether it is text, or has many levels that are mostly phrases."""
+        is_many = len(self.levels) > ONE_HOT_LEVELS and self.format.kind == "text"
+        return self.is_text or (is_many and 2 * sum(" " in level for level in self.levels) > len(self.levels))
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,22 @@ NO_OPTIONS = ReadOptions()
 
 
 @dataclass(frozen=True)
+class Goal:
+    """How a model of this dataset is tested. None leaves a setting as it is stored, and an empty text drops it."""
+
+    group: str | None = None  # the column whose value says which rows belong together
+    time: str | None = None  # the column that puts the rows in time order
+    positive: str | None = None  # the class that matters
+
+    def over(self, stored: "Goal") -> "Goal":
+        split = stored if self.group is self.time is None else self
+        return Goal(split.group, split.time, stored.positive if self.positive is None else self.positive)
+
+
+NO_GOAL = Goal()
+
+
+@dataclass(frozen=True)
 class DataRequest:
     """A file or `sample:NAME`, and what to make of its columns."""
 
@@ -32,5 +48,5 @@ class DataRequest:
     numeric: tuple[str, ...] = ()
     symbolic: tuple[str, ...] = ()
     options: ReadOptions = NO_OPTIONS
-    group: str | None = None  # the column whose value says which rows belong together
-    time: str | None = None  # the column that puts the rows in time order
+    goal: Goal = NO_GOAL
+    text: tuple[str, ...] = ()

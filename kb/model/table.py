@@ -13,10 +13,9 @@ if TYPE_CHECKING:
     from kb.model.reading import Reading
 
 Task = Literal["classification", "regression"]
-Role = Literal["numeric", "symbolic", "target", "ignored"]
+Role = Literal["numeric", "symbolic", "text", "target", "ignored"]
 
 TASKS: tuple[Task, ...] = ("classification", "regression")
-ONE_HOT_LEVELS = 32  # above this, a symbolic attribute is encoded by its target means
 
 
 @dataclass(frozen=True)
@@ -34,9 +33,9 @@ class Column:
 class Table:
     """Exact counts of a user's table, and its rows: all of them, or a bounded sample.
 
-    In `attributes` numbers are floats, durations are days, dates are times in UTC with no zone, and a symbolic column
-    is categorical. Its index gives each row's place among the rows that have a target. The rows are in a seeded order
-    that depends on content alone, so every prefix is a random sample.
+    In `attributes` numbers are floats, durations are days, dates are times in UTC with no zone, a symbolic column is
+    categorical, and text is strings. Its index gives each row's place among the rows that have a target. The rows are
+    in a seeded order that depends on content alone, so every prefix is a random sample.
     """
 
     name: str
@@ -51,6 +50,7 @@ class Table:
     fingerprint: str
     notes: tuple[str, ...] = ()
     preview: tuple[tuple[str, ...], ...] = ()  # the first rows of the file as text
+    fingerprint_without_text: str | None = None  # as it was stored while free text was ignored
     split_values: np.ndarray | None = None  # of the column that the request's `group` or `time` names
 
     @property

@@ -97,6 +97,9 @@ class NewColumn:
         """`start` is the first cell's row in the file."""
         if self.trained.levels:
             return self._categories(cells, start)
+        if self.trained.is_text:
+            texts = DistinctCells.of(cells)
+            return np.where(texts.missing, None, texts.values.to_numpy(zero_copy_only=False))[texts.codes]
         values = self._plain_quantities(cells)
         if values is None:
             column = DistinctCells.of(cells)

@@ -61,7 +61,10 @@ def read_table(request: DataRequest, frame: Any = None, *, whole: bool = False) 
         fingerprint=identity.fingerprint(survey.row_hashes, target.task),
         notes=(*raw.notes, *target.notes, *_column_notes(survey.remarks)),
         preview=tuple(zip(*survey.previews, strict=True)),
-        split_values=survey.split_values(split_column, in_time=bool(request.time))[rows] if split_column else None,
+        fingerprint_without_text=None
+        if survey.without_text is None
+        else identity.fingerprint(survey.without_text, target.task),
+        split_values=survey.split_values(split_column, in_time=bool(request.goal.time))[rows] if split_column else None,
     )
 
 
@@ -79,6 +82,7 @@ class _Survey:
         self.previews: list[list[str]] = []
         self.n_gaps = 0
         self.row_hashes = identity.NO_COLUMNS
+        self.without_text: np.ndarray | None = None  # the same hashes without the text columns, if there are any
         for name, position in raw.positions.items():
             cells = raw.column(name)
             self.previews.append([cell or "" for cell in as_text(cells[:PREVIEW_ROWS]).to_pylist()])
@@ -86,12 +90,18 @@ class _Survey:
             del cells
             self._add(typed, position)
         self.row_hashes = identity.with_column(self.row_hashes, target.typed.hashes())
+        if self.without_text is not None:
+            self.without_text = identity.with_column(self.without_text, target.typed.hashes())
 
     def _add(self, typed: TypedColumn, position: int) -> None:
         self.columns.append(typed.column)
         for remark in typed.remarks:
             self.remarks.setdefault(remark, []).append(typed.column.name)
-        if typed.column.role in ("numeric", "symbolic"):
+        if typed.column.role == "text" and self.without_text is None:
+            self.without_text = self.row_hashes
+        elif self.without_text is not None and typed.column.role in ("numeric", "symbolic"):
+            self.without_text = identity.with_column(self.without_text, typed.hashes())
+        if typed.column.role in ("numeric", "symbolic", "text"):
             self.attributes.append(typed.reading(position))
             self.n_gaps += typed.count_gaps()
             self.row_hashes = identity.with_column(self.row_hashes, typed.hashes())
@@ -141,9 +151,9 @@ class _Survey:
 
 
 def _split_column(request: DataRequest, names: tuple[str, ...]) -> str | None:
-    if request.group and request.time:
+    if request.goal.group and request.goal.time:
         raise MetalError("Folds follow either groups or time, not both.", Remedy("Leave one out", "time"))
-    typed = request.group or request.time
+    typed = request.goal.group or request.goal.time
     return find_name(typed, names, "column") if typed else None
 
 
@@ -170,12 +180,13 @@ def _asked_roles(request: DataRequest, names: tuple[str, ...]) -> dict[str, Role
         "ignored": request.ignore,
         "numeric": request.numeric,
         "symbolic": request.symbolic,
+        "text": request.text,
     }
     for role, typed_names in wishes.items():
         for name in (find_name(typed, names, "column") for typed in typed_names):
             if asked.get(name, "ignored") not in ("ignored", role):
-                cause = f"The column {quoted(name)} is asked for as both numeric and symbolic."
-                raise MetalError(cause, Remedy("Drop one of the two", "as_symbolic"))
+                cause = f"The column {quoted(name)} is asked for as both {asked[name]} and {role}."
+                raise MetalError(cause, Remedy("Drop one of the two", f"as_{role}"))
             asked[name] = role
     return asked
 

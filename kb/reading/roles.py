@@ -1,4 +1,4 @@
-"""Decide what each column is to a learner: numeric, symbolic or of no use."""
+"""Decide what each column is to a learner: numeric, symbolic, text or of no use."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kb.model.reading import ColumnReading
+from kb.model.reading import CellFormat, ColumnReading
 from kb.model.table import Column, Role
 from kb.reading import identity
 from kb.reading.cells import DistinctCells
 from kb.reading.columns import Quantity, Text, type_column
-from kb.reading.levels import Levels, levels_of
+from kb.reading.levels import Levels, levels_of, text_levels
 from kb.reading.limits import MIN_ROWS
 from kb.reading.raw import Conventions
 from kb.reading.spelling import value_label
@@ -54,6 +54,8 @@ class TypedColumn:
         import pandas as pd
 
         assert self.content is not None
+        if isinstance(self.content, Levels) and self.column.role == "text":
+            return np.array([*self.content.labels, None], dtype=object)[self.content.codes[rows]]
         if isinstance(self.content, Levels):
             return pd.Categorical.from_codes(self.content.codes[rows], self.content.labels)
         values = self.content.values[rows]
@@ -69,7 +71,7 @@ class TypedColumn:
 
     def _levels(self) -> tuple[str, ...]:
         if isinstance(self.content, Levels):
-            return tuple(self.content.labels)
+            return () if self.column.role == "text" else tuple(self.content.labels)
         if self.content is None or self.column.role != "symbolic":
             return ()
         return (value_label(np.nanmax(self.content.values)),)  # a quantity is symbolic if it has one value and gaps
@@ -79,6 +81,8 @@ def assign_role(name: str, cells: pa.ChunkedArray, conventions: Conventions, ask
     """`asked` is the role that the user gave the column, if any."""
     if pa.types.is_nested(cells.type) and asked is None:
         return _ignored(name, "lists or records")
+    if asked == "text":
+        return _text(name, DistinctCells.of(cells), "as asked")
     typed = type_column(cells, conventions, insist=asked == "numeric")
     if asked == "symbolic":
         return _symbolic(name, levels_of(typed, cells, as_written=True), "as asked")
@@ -90,10 +94,12 @@ def assign_role(name: str, cells: pa.ChunkedArray, conventions: Conventions, ask
             f"The column {quoted(name)} holds text like {example}, not numbers.",
             Remedy("Do not ask for it as numeric", "as_numeric"),
         )
-    if not typed.declared and (reason := _useless_text(typed.cells)):
-        unsure = reason == "free text" or not _ID_NAME.search(name)
-        remedy = Remedy("To use it, make it symbolic", "as_symbolic")
-        return _ignored(name, reason, remedy, unsure=unsure, remarks=typed.remarks)
+    reason = None if typed.declared else _why_no_levels(typed.cells)
+    if reason == "free text":
+        return _text(name, typed.cells, reason, typed.remarks)
+    if reason:
+        remedy = Remedy("To learn from its letters, use it as text", "as_text")
+        return _ignored(name, reason, remedy, unsure=not _ID_NAME.search(name), remarks=typed.remarks)
     return _symbolic(name, levels_of(typed, cells, as_written=False), _text_reason(typed), typed.remarks)
 
 
@@ -138,6 +144,10 @@ def _numeric(name: str, typed: Quantity, *, guessing: bool) -> TypedColumn:
     return TypedColumn(column, typed, typed.remarks)
 
 
+def looks_like_row_numbers(name: str, known: np.ndarray) -> bool:
+    return _numeric(name, Quantity(known, CellFormat("number")), guessing=True).column.reason == "identifier"
+
+
 def are_whole(numbers: np.ndarray) -> bool:
     return all((part == np.floor(part)).all() for part in (numbers[:1000], numbers[1000:]))
 
@@ -157,13 +167,20 @@ def _symbolic(name: str, levels: Levels, reason: str, remarks: tuple[Note, ...] 
     return TypedColumn(Column(name, "symbolic", reason, bool(remarks), len(levels.labels)), levels, remarks)
 
 
+def _text(name: str, cells: DistinctCells, reason: str, remarks: tuple[Note, ...] = ()) -> TypedColumn:
+    texts = text_levels(cells, cells.missing, folded=False)
+    if len(texts.labels) < 2:
+        return _symbolic(name, texts, reason)
+    return TypedColumn(Column(name, "text", reason, bool(remarks)), texts, remarks)
+
+
 def _text_reason(typed: Text) -> str:
     few = len(typed.cells.values) <= 8
     truths = few and (typed.cells.missing | typed.cells.among(("true", "false", "yes", "no"))).all()
     return "yes or no" if truths else "categories"
 
 
-def _useless_text(column: DistinctCells) -> str | None:
+def _why_no_levels(column: DistinctCells) -> str | None:
     known = ~column.missing
     distinct, cells = int(known.sum()), int(column.counts @ known)
     if cells < MIN_ROWS or 2 * distinct <= cells:

@@ -16,7 +16,7 @@ from kb.reading.columns import Quantity, Text, type_column
 from kb.reading.levels import Levels, commonest, levels_of
 from kb.reading.numbers import parse_numbers
 from kb.reading.raw import RawTable
-from kb.reading.roles import NEARLY_ALL, TypedColumn, are_whole
+from kb.reading.roles import NEARLY_ALL, TypedColumn, are_whole, looks_like_row_numbers
 from kb.reading.spelling import number_label
 from solver.errors import MetalError, Note, Remedy
 from solver.names import counted, listed, quoted
@@ -84,6 +84,17 @@ def read_target(raw: RawTable, name: str, task: Task | None, asked: Role | None,
         quantity = _as_amounts(raw, name, typed)
         answered = ~np.isnan(quantity.values)
         content, remarks = replace(quantity, values=quantity.values[answered]), quantity.remarks
+    if (
+        isinstance(content, Quantity)
+        and content.format.kind == "number"
+        and looks_like_row_numbers(name, content.values)
+    ):
+        notes.append(
+            Note(
+                f"Warning: the target {quoted(name)} looks like an identifier, which cannot be learned.",
+                _ANOTHER_TARGET,
+            )
+        )
     if not answered.all():
         notes.append(Note(f"Left out {counted(int((~answered).sum()), 'row')} with no value for {quoted(name)}."))
     unsure = bool(not chosen or doubt or (typed.unsure if isinstance(typed, Quantity) else remarks))

@@ -17,7 +17,7 @@ from .delivering import fit, script
 from .destination import Destination
 from .exchanging import backup, export, import_results, manifest_entries, problems
 from .knowledge_base import KnowledgeBase, default_path
-from .measuring import measure
+from .measuring import measure, measure_all
 from .models import Model, load_model
 from .predicting import Predictions
 from .reader import Reader
@@ -51,6 +51,7 @@ __all__ = [
     "load_model",
     "manifest_entries",
     "measure",
+    "measure_all",
     "open_dataset",
     "problems",
     "rank_file",

@@ -11,7 +11,6 @@ from sqlite_utils import Database
 
 from kb.advice import explanation, sensitivity
 from kb.advice.cautions import UNLIKE, cautions, unlike_runs
-from kb.advice.engine import Engine
 from kb.advice.limits import settled
 from kb.advice.neighbours import EarlierAdvice, with_neighbours
 from kb.model.advice import Advice, Entry, Focusing
@@ -21,7 +20,6 @@ from kb.model.runs import Run
 from kb.service.datasets import find_stored, record_to_save
 from kb.service.knowledge_base import KnowledgeBase
 from kb.store import consultations, datasets, runs
-from kb.training.catalogue import CATALOGUE
 from solver.dea.preferences import TradeOff
 from solver.errors import MetalError
 
@@ -91,7 +89,7 @@ def show(knowledge_base: KnowledgeBase, name: str, profile: Profile | None = Non
         advice = None if record.canonical else consultations.load(db, record)
         if advice is None:
             return replace(_consult(knowledge_base, db, record, profile, None), saved=record.canonical)
-        advice = _with_own_runs(advice, advice.entries, runs.standing_on(db, record.id))
+        advice = _with_own_runs(knowledge_base, advice, advice.entries, runs.standing_on(db, record.id))
         if profile is None or profile == advice.preferences:
             return advice
         if not advice.basis:
@@ -103,10 +101,13 @@ def show(knowledge_base: KnowledgeBase, name: str, profile: Profile | None = Non
 
 def rerank(knowledge_base: KnowledgeBase, advice: Advice, profile: Profile) -> Advice:
     """The same neighbours under other preferences, at once. `with_reliability` adds the slower part."""
+    profile.check_suits(advice.task)
     engine = knowledge_base.engine(advice.task)
     if not advice.canonical and not engine.knowledge.weights(advice.basis).any():
         raise MetalError("The datasets behind this advice are forgotten.", "Advise it again to rank it anew")
-    return _ranked(engine, replace(advice, preferences=profile, reliability=None), knowledge_base.runs(advice.dataset))
+    return _ranked(
+        knowledge_base, replace(advice, preferences=profile, reliability=None), knowledge_base.runs(advice.dataset)
+    )
 
 
 def with_reliability(knowledge_base: KnowledgeBase, advice: Advice) -> Advice:
@@ -152,6 +153,7 @@ def _consult(
 ) -> Advice:
     profile, focusing = profile or BUILT_IN[DEFAULT_PROFILE], focusing or Focusing()
     focusing = replace(focusing, exclude=tuple(datasets.find(db, name).name for name in focusing.exclude))
+    profile.check_suits(record.task)
     engine = knowledge_base.engine(record.task, db)
     advice = Advice(
         record.name, record.task, profile, focusing, record.canonical, None, record.rating, record.comparable
@@ -163,19 +165,24 @@ def _consult(
         heirs = consultations.derived_from(db, record.id)
         earlier = EarlierAdvice(datasets.recommended(db, record.task), heirs, partial(consultations.load, db))
         advice = with_neighbours(advice, record.id, engine, earlier)
-    advice = _ranked(engine, advice, runs.standing_on(db, record.id))
+    advice = _ranked(knowledge_base, advice, runs.standing_on(db, record.id))
     return replace(advice, dataset=record.name, reliability=engine.reliability(advice))
 
 
-def _ranked(engine: Engine, advice: Advice, own: Sequence[Run]) -> Advice:
-    advice = _with_own_runs(replace(advice, notes=()), engine.entries(advice), own)
+def _ranked(knowledge_base: KnowledgeBase, advice: Advice, own: Sequence[Run]) -> Advice:
+    engine = knowledge_base.engine(advice.task)
+    advice = _with_own_runs(knowledge_base, replace(advice, notes=()), engine.entries(advice), own)
     return replace(advice, notes=(*cautions(advice, engine.knowledge), *advice.notes))
 
 
-def _with_own_runs(advice: Advice, entries: Iterable[Entry], own: Sequence[Run]) -> Advice:
+def _with_own_runs(
+    knowledge_base: KnowledgeBase, advice: Advice, entries: Iterable[Entry], own: Sequence[Run]
+) -> Advice:
     """A trial wins over another run of its algorithm, but a canonical dataset is ranked by the protocol alone."""
     shown = {run.algorithm: run for run in own if not (advice.canonical and run.trial)}
     advice = settled(advice, entries, [] if advice.canonical else [run.measurement for run in shown.values()])
-    recipes = {name: algorithm.recipe for name, algorithm in CATALOGUE[advice.task].items()}
+    recipes = (
+        {name: algorithm.recipe for name, algorithm in knowledge_base.catalogue(advice.task).items()} if own else {}
+    )
     notes = [note for note in advice.notes if not note.startswith(UNLIKE)]  # a stored one may be out of date
     return replace(advice, notes=(*notes, *unlike_runs(list(shown.values()), recipes)))

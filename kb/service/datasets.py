@@ -12,7 +12,7 @@ from sqlite_utils import Database
 from kb.model.card import Card
 from kb.model.characteristics import VERSION
 from kb.model.datasets import Dataset, DatasetRecord, checked_name, now
-from kb.model.request import DataRequest, ReadOptions
+from kb.model.request import NO_GOAL, DataRequest, Goal, ReadOptions
 from kb.model.table import Table, Task
 from kb.service.knowledge_base import KnowledgeBase
 from kb.store import datasets
@@ -30,7 +30,7 @@ def describe(request: DataRequest, frame: object = None, *, whole: bool = False)
     table = _read(request, frame, whole)
     is_sample = request.source.lower().startswith("sample:")
     source = request.source if is_sample else str(Path(request.source).expanduser().absolute())
-    again = replace(request, source=source, target=table.target, task=table.task, group=None, time=None)
+    again = replace(request, source=source, target=table.target, task=table.task, goal=NO_GOAL)
     record = DatasetRecord(
         name=checked_name(table.name if request.name is None else request.name),
         task=table.task,
@@ -38,8 +38,7 @@ def describe(request: DataRequest, frame: object = None, *, whole: bool = False)
         md1_version=VERSION,
         fingerprint=table.fingerprint,
         request=asdict(again) if frame is None else None,
-        group=request.group,
-        time=request.time,
+        goal=request.goal,
     )
     return Dataset(record, request.name is not None, table)
 
@@ -49,29 +48,29 @@ def open_dataset(
 ) -> Dataset:
     """The source may also be a stored name, though a file of that name wins.
 
-    A dataset keeps the `group` or `time` that it was last given, until the request has another, or an empty one.
+    A dataset keeps the goal that it was last given, as far as the request sets no other.
     """
     is_file = frame is not None or os.path.exists(request.source)
     with knowledge_base.store.read() as db:
         stored = None if is_file else datasets.named(db, request.source)
     if stored:
-        if request != DataRequest(request.source, group=request.group, time=request.time):
+        if request != DataRequest(request.source, goal=request.goal):
             raise MetalError(f"{request.source} is read as it was before.", "To read it otherwise, name its file")
-        return reopen(_with_split(stored, request), whole=whole)
+        return reopen(replace(stored, goal=request.goal.over(stored.goal)), whole=whole)
     dataset = describe(request, frame, whole=whole)
     with knowledge_base.store.read() as db:
         stored = find_stored(db, dataset)
-    if stored and (stored.group or stored.time) and request.group is request.time is None:
-        table = _read(replace(request, group=stored.group, time=stored.time), frame, whole)
-        return replace(dataset, record=_with_split(dataset.record, stored), table=table)
-    return dataset
+    goal = request.goal.over(stored.goal) if stored else request.goal
+    if (goal.group or goal.time) != (request.goal.group or request.goal.time):  # the reader must keep that column
+        dataset = replace(dataset, table=_read(replace(request, goal=goal), frame, whole))
+    return replace(dataset, record=replace(dataset.record, goal=goal))
 
 
 def reopen(record: DatasetRecord, *, whole: bool = False) -> Dataset:
     """A stored dataset with its rows, from the file that it was read from."""
     request = record.stored_request()
     table = _read(request, None, whole)
-    if table.fingerprint != record.fingerprint:
+    if record.fingerprint not in (table.fingerprint, table.fingerprint_without_text):
         raise MetalError(f"{request.source} has changed since {record.name!r} was advised.", "Advise the file again")
     return Dataset(record, table=table)
 
@@ -117,7 +116,11 @@ def from_counts(
 def find_stored(db: Database, dataset: Dataset) -> DatasetRecord | None:
     """The record of this very dataset: by content, or by name where only counts are known."""
     if dataset.table:
-        return datasets.with_fingerprint(db, dataset.record.fingerprint)
+        if found := datasets.with_fingerprint(db, dataset.record.fingerprint):
+            return found
+        found = datasets.with_fingerprint(db, dataset.table.fingerprint_without_text)
+        is_from_before_text = found and found.origin == "own" and "n_text" not in found.characteristics
+        return found if is_from_before_text else None
     found = datasets.named(db, dataset.record.name)
     return found if found and found.fingerprint is None and found.task == dataset.record.task else None
 
@@ -131,7 +134,7 @@ def record_to_save(db: Database, dataset: Dataset) -> DatasetRecord:
         raise MetalError(f"Another dataset is called {holder.name!r}.", remedy)
     if stored is None:
         return replace(given, name=datasets.free_name(db, given.name))
-    stored = replace(_with_split(stored, given), request=given.request or stored.request)
+    stored = replace(stored, goal=given.goal.over(stored.goal), request=given.request or stored.request)
     if stored.origin != "own":
         return stored
     return replace(
@@ -139,25 +142,23 @@ def record_to_save(db: Database, dataset: Dataset) -> DatasetRecord:
         name=given.name if dataset.is_named_by_user else stored.name,
         characteristics=given.characteristics,
         md1_version=given.md1_version,
+        fingerprint=given.fingerprint,
         family=given.family or stored.family,
         source=given.source or stored.source,
         updated_at=now(),
     )
 
 
-def _with_split(record: DatasetRecord, given: DatasetRecord | DataRequest) -> DatasetRecord:
-    return record if given.group is given.time is None else replace(record, group=given.group, time=given.time)
-
-
 def _read(request: DataRequest, frame: object, whole: bool) -> Table:
+    from kb.characteristics.leaks import leak_warnings
     from kb.reading.load import read_table
 
     table = read_table(request, frame, whole=whole)
-    if request.group or request.time:
+    if request.goal != NO_GOAL:
         from kb.training.folds import trial_problem
 
-        trial_problem(table, request.group, request.time)  # refuses a column that cannot split the rows
-    return table
+        trial_problem(table, request.goal)  # refuses a goal that does not suit the rows
+    return replace(table, notes=(*table.notes, *leak_warnings(table)))
 
 
 def as_request(
@@ -169,18 +170,23 @@ def as_request(
     ignore: str | Iterable[str] = (),
     as_numeric: str | Iterable[str] = (),
     as_symbolic: str | Iterable[str] = (),
+    as_text: str | Iterable[str] = (),
     group: str | None = None,
     time: str | None = None,
+    positive: object = None,
     **options: Any,
 ) -> tuple[DataRequest, object]:
     """A Python program's arguments as a request, and the frame if `data` is no path."""
     if data is None:
         raise MetalError("There is no data.", "Give a frame, a dict of columns or the path of a file")
     is_path = isinstance(data, str | Path)
-    roles = (tuple(map(str, as_tuple(names))) for names in (ignore, as_numeric, as_symbolic))
-    target = None if target is None else str(target)
-    request = DataRequest(str(data) if is_path else "frame", target, task, name, *roles)  # type: ignore[arg-type]
-    return replace(request, options=ReadOptions(**options), group=group, time=time), None if is_path else data
+    ignored, numeric, symbolic, text = (
+        tuple(map(str, as_tuple(names))) for names in (ignore, as_numeric, as_symbolic, as_text)
+    )
+    source, target = str(data) if is_path else "frame", None if target is None else str(target)
+    goal = Goal(group, time, None if positive is None else str(positive))
+    request = DataRequest(source, target, task, name, ignored, numeric, symbolic, ReadOptions(**options), goal, text)
+    return request, None if is_path else data
 
 
 def read_card(path: Path) -> Card | None:

@@ -15,7 +15,7 @@ from kb.service.knowledge_base import KnowledgeBase
 from kb.service.models import Model, fitted_model, numeric_ranges
 from kb.service.training import choose_algorithms, first_picks, run_algorithms
 from kb.service.trying import doubts
-from kb.training.catalogue import CATALOGUE, Algorithm
+from kb.training.algorithm import Algorithm
 from kb.training.folds import trial_problem
 from kb.training.job import Problem
 from kb.training.model_file import library_versions
@@ -38,17 +38,18 @@ def fit(
 ) -> tuple[Model, list[str]]:
     """The model and notes on it. `dataset` must be whole. The scores are a trial's, which is run unless stored."""
     table, metric = dataset.rows, advice.preferences.metric
-    problem = trial_problem(table, dataset.record.group, dataset.record.time)
+    problem = trial_problem(table, dataset.record.goal)
     chosen, notes = _choose(knowledge_base, workers, advice, algorithm)
+    chosen = chosen.suited_to(metric)
     if save and not advice.saved:
         advice = save_advice(knowledge_base, dataset, advice)
-    tested = _stored_trial(knowledge_base, advice.dataset, chosen, problem.split)
+    tested = _stored_trial(knowledge_base, advice.dataset, chosen, problem)
     tested = _finished(
         tested or run_algorithms(knowledge_base, workers, dataset, problem, [chosen], save=save).get(chosen.id)
     )
 
     workers.on_progress(Progress(advice.dataset, f"{chosen.id} on all {table.n_examples:,} rows", None))
-    all_rows = Problem(table.task, table.attributes, table.labels, folds=[])
+    all_rows = Problem(table.reading, table.attributes, table.labels, folds=[])
     outcomes = list(workers.run(table, all_rows, [chosen], lambda name, fold: None))
     _finished(outcomes[0].measurement if outcomes else None)
 
@@ -58,33 +59,36 @@ def fit(
         target=table.target,
         task=table.task,
         algorithm=chosen.id,
-        recipe=chosen.recipe,
+        recipe=chosen.recipe_on(table.reading),
         metric=metric,
         scores={name: tested.values[name] for name in METRICS if name in tested.values},
-        baseline=baseline,
+        baseline={name: baseline[name] for name in METRICS if name in baseline},
         folds=problem.split + (f", of {len(problem.labels):,} rows" if len(problem.labels) < table.n_examples else ""),
         rows=table.n_examples,
         columns=tuple(table.attributes),
         ranges=numeric_ranges(table.attributes),
         versions={"metal": version("metal-advisor"), **library_versions(chosen.package)},
         trained_at=now(),
+        positive=None if problem.positive is None else table.reading.target.levels[problem.positive],
     )
     model = fitted_model(pickle.loads(outcomes[0].model), table.reading, card)  # the pickle is our own worker's
-    return model, [*notes, *doubts(table, [tested], metric, baseline[metric])]
+    return model, [*notes, *doubts(problem, [tested], metric, baseline)]
 
 
 def script(knowledge_base: KnowledgeBase, name: str, algorithm: str | None = None) -> str:
     """For the first pick, unless another algorithm is named."""
     record, advice = knowledge_base.record(name), show(knowledge_base, name)
-    known, ours = knowledge_base.algorithms(), CATALOGUE[record.task]
+    known, ours = knowledge_base.algorithms(), knowledge_base.catalogue(record.task)
     choices = dict.fromkeys([*(entry.algorithm for entry in advice.entries), *ours])
     algorithm = find_name(algorithm, choices, "algorithm") if algorithm else _require_ranking(advice)[0].algorithm
     if algorithm not in ours and not known[algorithm].import_path:
         raise MetalError(f"{algorithm!r} is known from imported results alone, so METAL has no code for it.")
     chosen = ours.get(algorithm) or own_algorithm(algorithm, known[algorithm].import_path or "")
     table = reopen(record, whole=True).rows
-    problem = trial_problem(table, record.group, record.time)
-    return training_script(chosen, record.stored_request(), table, problem, advice.preferences.metric)
+    problem = trial_problem(table, record.goal)
+    return training_script(
+        chosen.suited_to(advice.preferences.metric), record.stored_request(), table, problem, advice.preferences.metric
+    )
 
 
 def _choose(
@@ -94,7 +98,7 @@ def _choose(
         picks, notes = choose_algorithms(knowledge_base, workers, [typed], advice.task)
     else:
         _require_ranking(advice)
-        picks, notes = first_picks(workers, advice, top=1)
+        picks, notes = first_picks(knowledge_base, workers, advice, top=1)
     if len(picks) > 1:
         raise MetalError("A model is of one algorithm.", "Name one")
     if not picks:
@@ -109,8 +113,10 @@ def _require_ranking(advice: Advice) -> Sequence[Entry]:
     return advice.ranking
 
 
-def _stored_trial(knowledge_base: KnowledgeBase, name: str, algorithm: Algorithm, split: str) -> Measurement | None:
-    wanted = algorithm.id, algorithm.recipe, split, "ok"
+def _stored_trial(
+    knowledge_base: KnowledgeBase, name: str, algorithm: Algorithm, problem: Problem
+) -> Measurement | None:
+    wanted = algorithm.id, algorithm.recipe_on(problem.reading), problem.split, "ok"
     for run in knowledge_base.runs(name):
         if (run.algorithm, run.recipe, run.split, run.measurement.status) == wanted:
             return run.measurement

@@ -18,6 +18,8 @@ from kb.model.runs import AlgorithmRecord, Run
 from kb.model.table import Task
 from kb.store import datasets, runs, settings
 from kb.store.database import Store
+from kb.training.algorithm import Algorithm
+from kb.training.catalogue import catalogue_as_measured
 from solver.errors import MetalError
 from solver.names import find_name
 
@@ -46,7 +48,9 @@ class KnowledgeBase:
 
         if db is None:
             return self._engines.get(task) or self.fresh_engine(task)
-        knowledge = as_knowledge(task, datasets.canonical(db, task), runs.of_canonical(db, task), runs.algorithms(db))
+        knowledge = as_knowledge(
+            task, datasets.canonical(db, task), runs.of_canonical(db, task), runs.algorithms(db), runs.environments(db)
+        )
         if not len(knowledge):
             raise MetalError(
                 f"This knowledge base has no measured {task} dataset to learn from.",
@@ -60,6 +64,11 @@ class KnowledgeBase:
     def fresh_engine(self, task: Task) -> Engine:
         with self.store.read() as db:
             return self.engine(task, db)
+
+    def catalogue(self, task: Task) -> dict[str, Algorithm]:
+        """Our algorithms, each with the recipe that this knowledge base has measured."""
+        with self.store.read() as db:
+            return catalogue_as_measured(task, runs.commonest_recipes(db, task))
 
     def datasets(self) -> list[Listing]:
         with self.store.read() as db:

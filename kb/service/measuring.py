@@ -1,25 +1,34 @@
 """Measure a dataset by the standard protocol, so that it becomes canonical."""
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 from sqlite_utils import Database
 
 from kb.exchange.importing import refuse_mixing
 from kb.model.advice import Advice
-from kb.model.datasets import Dataset, DatasetRecord
+from kb.model.datasets import Dataset, DatasetRecord, ManifestEntry
 from kb.model.runs import Limits, Measured, Review, Run
 from kb.service.advising import show
-from kb.service.datasets import record_to_save
+from kb.service.datasets import open_dataset, record_to_save
+from kb.service.destination import Destination
 from kb.service.knowledge_base import KnowledgeBase
 from kb.service.training import choose_algorithms, run_algorithms
 from kb.store import consultations, datasets, runs
-from kb.training.catalogue import CATALOGUE, Algorithm
+from kb.training.catalogue import CATALOGUE
 from kb.training.folds import PROTOCOL, protocol_problem
+from kb.training.job import Outcome, Problem
 from kb.training.workers import Workers
 from solver.agreement import spearman
-from solver.errors import Note, Remedy
+from solver.errors import MetalError, Note, Remedy
+
+_DATASETS_AT_ONCE = 3
 
 
 def measure(
@@ -30,8 +39,9 @@ def measure(
     *,
     again: bool = False,
     mix: bool = False,
+    predictions: Path | None = None,
 ) -> Measured:
-    """Resumes: what is stored already is not run, unless `again`."""
+    """Resumes: what is stored already is not run, unless `again`. `predictions` is a folder for held-out answers."""
     task = dataset.rows.task
     chosen, notes = choose_algorithms(knowledge_base, workers, algorithms, task)
     with knowledge_base.store.read() as db:
@@ -39,12 +49,24 @@ def measure(
         if not (mix or record.canonical or all(algorithm.is_own for algorithm in chosen)):
             refuse_mixing(task, runs.canonical_algorithms(db, task), CATALOGUE[task])
         held = {} if again else {run.algorithm: run for run in _by_the_protocol(db, record)}
-    due = [each for each in chosen if each.id not in held or _is_due_again(held[each.id], each, workers.limits)]
+    due = [
+        each
+        for each in chosen
+        if each.id not in held or _is_due_again(held[each.id], each.recipe_on(dataset.rows.reading), workers.limits)
+    ]
     if kept := len(chosen) - len(due):
         notes.append(
             Note(f"{kept} of {len(chosen)} algorithms were measured before.", Remedy("They can be repeated", "again"))
         )
-    run_algorithms(knowledge_base, workers, dataset, protocol_problem(dataset.rows), due)
+    problem = protocol_problem(dataset.rows)
+
+    def keep(outcome: Outcome) -> None:
+        if predictions and outcome.held_out is not None:
+            _save_held_out(
+                Destination(predictions / _file_name(record, outcome), knowledge_base.path), problem, outcome.held_out
+            )
+
+    run_algorithms(knowledge_base, workers, dataset, problem, due, keep=keep)
 
     installed = {algorithm.id for algorithm in workers.runnable(list(CATALOGUE[task].values()))[0]}
     with knowledge_base.store.write() as db:
@@ -66,13 +88,55 @@ def measure(
     return Measured(record.name, record.task, record.canonical, taken, tuple(notes), review)
 
 
+def measure_all(
+    knowledge_base: KnowledgeBase,
+    workers: Workers,
+    entries: Sequence[ManifestEntry],
+    on_read: Callable[[Dataset], None],
+    **settings: Any,
+) -> Iterator[Measured | MetalError]:
+    """Each entry's result or refusal, in order. `settings` are those of `measure`.
+
+    Several datasets are under way at once, so that no worker waits for another's last algorithm, or for a file.
+    """
+    reading = threading.Lock()  # the numerical libraries must not be imported by two threads at once
+
+    def measured(entry: ManifestEntry) -> Measured | MetalError:
+        try:
+            with reading:
+                dataset = entry.credited(open_dataset(knowledge_base, entry.request))
+                on_read(dataset)
+            return measure(knowledge_base, workers, dataset, **settings)
+        except MetalError as error:  # one bad file or name must not stop a night's work
+            return error
+
+    with ThreadPoolExecutor(_DATASETS_AT_ONCE if workers.are_several else 1) as threads:
+        try:
+            yield from threads.map(measured, entries)
+        except BaseException:
+            workers.stop.set()
+            raise
+
+
+def _file_name(record: DatasetRecord, outcome: Outcome) -> str:
+    return f"{quote(record.name, safe='')}.{quote(outcome.measurement.algorithm, safe='')}.npz"
+
+
+def _save_held_out(destination: Destination, problem: Problem, answers: np.ndarray) -> None:
+    tested = [test for _, test in problem.folds]
+    rows, folds = np.concatenate(tested), np.repeat(np.arange(len(tested)), list(map(len, tested)))
+    with destination.open() as file:
+        places = problem.attributes.index.to_numpy()[rows]
+        np.savez_compressed(file, row=places, fold=folds, truth=problem.labels[rows], answer=answers.astype(np.float32))
+
+
 def _by_the_protocol(db: Database, record: DatasetRecord) -> list[Run]:
     return [run for run in runs.standing_on(db, record.id) if not run.trial]
 
 
-def _is_due_again(run: Run, algorithm: Algorithm, limits: Limits) -> bool:
+def _is_due_again(run: Run, recipe: str, limits: Limits) -> bool:
     """A run that was cut short gets another chance under a longer limit, or when memory may have been freed."""
-    if run.recipe and (run.recipe, run.split) != (algorithm.recipe, PROTOCOL):
+    if run.recipe and (run.recipe, run.split) != (recipe, PROTOCOL):
         return True
     if run.measurement.status == "memory_limit":
         return run.origin == "own"

@@ -162,6 +162,8 @@ def _typed(probe: Mapping[str, list], reading: Reading) -> pd.DataFrame:
     def typed(column: ColumnReading) -> object:
         if column.levels:
             return pd.Categorical(probe[column.name], column.levels)
+        if column.is_text:
+            return np.array(list(map(str, probe[column.name])), dtype=object)
         values = np.array(probe[column.name])
         return (values * 86_400e6).astype("datetime64[us]") if column.format.kind == "date" else values
 

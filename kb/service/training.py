@@ -1,6 +1,6 @@
 """Run algorithms on a dataset, and store each result as it comes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 
@@ -11,7 +11,7 @@ from kb.model.table import Task
 from kb.service.datasets import record_to_save
 from kb.service.knowledge_base import KnowledgeBase
 from kb.store import datasets, runs
-from kb.training.catalogue import CATALOGUE, Algorithm
+from kb.training.algorithm import Algorithm
 from kb.training.environment import environment_id
 from kb.training.folds import PROTOCOL
 from kb.training.job import Outcome, Problem
@@ -28,8 +28,12 @@ def run_algorithms(
     algorithms: Sequence[Algorithm],
     *,
     save: bool = True,
+    keep: Callable[[Outcome], None] = lambda outcome: None,
 ) -> dict[str, Measurement]:
-    """What has finished, by algorithm. On any folds but the protocol's, the runs are trials."""
+    """What has finished, by algorithm. On any folds but the protocol's, the runs are trials.
+
+    A failure that was not the algorithm's fault is reported but not stored. `keep` gets each other outcome.
+    """
     by_id = {algorithm.id: algorithm for algorithm in algorithms}
     shares = dict.fromkeys(by_id, 0.0)
     taken: dict[str, Measurement] = {}
@@ -45,7 +49,8 @@ def run_algorithms(
     with closing(outcomes):
         for outcome in outcomes:
             algorithm = by_id[outcome.measurement.algorithm]
-            if save:
+            if save and not outcome.is_blameless:
+                keep(outcome)
                 _store(knowledge_base, dataset, algorithm, outcome, problem.split, workers.limits)
             taken[algorithm.id] = outcome.measurement
             report(algorithm.id, 1.0)
@@ -56,7 +61,7 @@ def choose_algorithms(
     knowledge_base: KnowledgeBase, workers: Workers, typed: Sequence[str], task: Task
 ) -> tuple[list[Algorithm], list[str]]:
     """Those that are named and can be run, and a note on each that cannot."""
-    known, chosen = knowledge_base.algorithms(), select_algorithms(typed, task)
+    known, chosen = knowledge_base.algorithms(), select_algorithms(typed, task, knowledge_base.catalogue(task))
     for algorithm in chosen:
         path = known[algorithm.id].import_path if algorithm.id in known else None
         if algorithm.is_own and path not in (None, algorithm.estimator.path):
@@ -66,15 +71,18 @@ def choose_algorithms(
     return workers.runnable(chosen)
 
 
-def first_picks(workers: Workers, advice: Advice, top: int) -> tuple[list[Algorithm], list[str]]:
+def first_picks(
+    knowledge_base: KnowledgeBase, workers: Workers, advice: Advice, top: int
+) -> tuple[list[Algorithm], list[str]]:
     """The first `top` of the ranking that can be run, and a note on each that was skipped."""
+    ours = knowledge_base.catalogue(advice.task)
     picks: list[Algorithm] = []
     notes: list[str] = []
     for name in (entry.algorithm for entry in advice.ranking):
         if len(picks) == top:
             break
-        if name in CATALOGUE[advice.task] or is_plugged_in(name):
-            runnable, skipped = workers.runnable(select_algorithms([name], advice.task))
+        if name in ours or is_plugged_in(name):
+            runnable, skipped = workers.runnable(select_algorithms([name], advice.task, ours))
             picks, notes = picks + runnable, notes + skipped
         else:
             remedy = Remedy("To run it, name it as NAME=module:Class", "algorithms")
@@ -88,7 +96,9 @@ def _store(
     is_trial, taken, environment = split != PROTOCOL, outcome.measurement, environment_id(outcome.environment)
     if is_trial and not taken.detail:
         taken = replace(taken, detail=split)
-    run = Run(taken, "own", is_trial, algorithm.recipe, split, environment, limits.seconds, now())
+    run = Run(
+        taken, "own", is_trial, algorithm.recipe_on(dataset.rows.reading), split, environment, limits.seconds, now()
+    )
     with knowledge_base.store.write() as db:
         runs.add_algorithms(db, [algorithm.record])
         runs.add_environments(db, {environment: outcome.environment})

@@ -1,26 +1,24 @@
 """Really train the first picks, and hold the result against the forecast."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from kb.characteristics.leaks import telltale_columns
 from kb.model.advice import Advice, Entry, Forecast
-from kb.model.criteria import COSTS, plain_name
+from kb.model.criteria import COSTS, criterion_of, plain_name, value_key
 from kb.model.datasets import Dataset
 from kb.model.runs import Attempt, Measurement, Trial
-from kb.model.table import Table
 from kb.service.advising import save_advice
 from kb.service.knowledge_base import KnowledgeBase
 from kb.service.training import choose_algorithms, first_picks, run_algorithms
 from kb.training.folds import trial_problem
+from kb.training.job import Problem
 from kb.training.scores import baseline_scores
 from kb.training.workers import Workers
-from solver.errors import MetalError, Note, Remedy
-from solver.names import quoted
+from solver.errors import MetalError, Note
+from solver.names import counted, joined
 
 _USELESS_POINTS = 5.0
 _PICK_SHARE = 0.75  # of a proposed rating; the cost forecasts make up the rest
-_MOST_WARNINGS = 3
 
 
 def try_algorithms(
@@ -35,11 +33,11 @@ def try_algorithms(
 ) -> Trial:
     """The algorithms that are named, or else the first `top`. A refusal comes before anything is stored."""
     table, metric = dataset.rows, advice.preferences.metric
-    problem = trial_problem(table, dataset.record.group, dataset.record.time)
+    problem = trial_problem(table, dataset.record.goal)
     picks, notes = (
         choose_algorithms(knowledge_base, workers, algorithms, table.task)
         if algorithms
-        else first_picks(workers, advice, top)
+        else first_picks(knowledge_base, workers, advice, top)
     )
     if not picks:
         raise MetalError(Note(notes[0] if notes else "").after("There is no algorithm to try. "))
@@ -49,27 +47,39 @@ def try_algorithms(
         _forecasts(knowledge_base, advice, len(problem.labels)),
         {e.algorithm: e.rank for e in advice.ranking},
     )
-    taken = run_algorithms(knowledge_base, workers, dataset, problem, picks)
+    taken = run_algorithms(knowledge_base, workers, dataset, problem, [pick.suited_to(metric) for pick in picks])
     finished = (pick.id for pick in picks if pick.id in taken)
     attempts = tuple(Attempt(ranks.get(name), forecasts.get(name, Forecast()), taken[name]) for name in finished)
-    baseline = baseline_scores(problem)[metric]
+    baseline = baseline_scores(problem)
     if len(problem.labels) < table.n_examples:
         notes.append(f"Measured and forecast on a sample of {len(problem.labels):,} rows.")
-    notes += doubts(table, taken.values(), metric, baseline)
-    proposed, reason = _proposed_rating(attempts, metric)
-    return Trial(advice.dataset, table.task, metric, problem.split, attempts, baseline, proposed, reason, tuple(notes))
+    notes += doubts(problem, taken.values(), metric, baseline)
+    proposed, reason = _proposed_rating(attempts, criterion_of(metric))
+    return Trial(
+        advice.dataset,
+        table.task,
+        metric,
+        problem.split,
+        attempts,
+        baseline.get(value_key(metric), 0.0),
+        proposed,
+        reason,
+        tuple(notes),
+    )
 
 
-def doubts(table: Table, measurements: Iterable[Measurement], metric: str, baseline: float) -> Iterator[str]:
-    """Warnings where the scores are too poor to be of use, or may be too good to be true."""
-    scores = [taken.values[metric] for taken in measurements if metric in taken.values]
-    if scores and max(scores) <= baseline + 0.005:
-        yield f"Warning: in {plain_name(metric, table.task)}, nothing tried clearly beats the baseline."
-    for name, share in sorted(telltale_columns(table).items(), key=lambda item: -item[1])[:_MOST_WARNINGS]:
-        yield Note(
-            f"Warning: {quoted(name)} alone nearly gives the target away ({share:.0%} of it).",
-            Remedy("If it is not known at the time of prediction, leave it out", "ignore"),
-        )
+def doubts(
+    problem: Problem, measurements: Iterable[Measurement], metric: str, baseline: Mapping[str, float]
+) -> Iterator[str]:
+    """What to know before trusting the scores."""
+    if problem.copies:
+        yield f"Found {counted(problem.copies, 'copied row')}. Copies stay in one fold, or memory would pass for skill."
+    criterion, finished = criterion_of(metric), [taken for taken in measurements if taken.status == "ok"]
+    if unscored := [taken.algorithm for taken in finished if criterion not in taken.values]:
+        yield f"No {plain_name(metric, problem.task)} could be taken for {joined(unscored)}."
+    scores = [taken.values[criterion] for taken in finished if criterion in taken.values]
+    if scores and max(scores) <= baseline[criterion] + 0.005:
+        yield f"Warning: in {plain_name(metric, problem.task)}, nothing tried clearly beats the baseline."
 
 
 def _forecasts(knowledge_base: KnowledgeBase, advice: Advice, rows: int) -> dict[str, Forecast]:
@@ -85,7 +95,7 @@ def _proposed_rating(attempts: Sequence[Attempt], metric: str) -> tuple[float | 
     """Mostly how far the first pick fell behind the others, beyond what was forecast; partly the cost forecasts."""
     ranked = sorted((attempt for attempt in attempts if attempt.rank), key=lambda attempt: attempt.rank or 0)
     finished = [attempt for attempt in ranked if metric in attempt.measurement.values]
-    if not ranked:
+    if not ranked or (ranked[0].measurement.status == "ok" and metric not in ranked[0].measurement.values):
         return None, ""
     first, name = ranked[0], ranked[0].measurement.algorithm
     if metric not in first.measurement.values:

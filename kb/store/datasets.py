@@ -3,10 +3,12 @@
 import itertools
 import json
 from collections.abc import Collection, Iterable
+from dataclasses import asdict
 
 from sqlite_utils import Database
 
 from kb.model.datasets import DatasetRecord, Listing, Rating, checked_name, checked_rating
+from kb.model.request import NO_GOAL, Goal
 from kb.model.table import Task
 from kb.store.rows import decoded, insert, to_json
 from solver.errors import MetalError
@@ -15,8 +17,8 @@ from solver.names import find_name
 
 def select(db: Database, condition: str = "1", *parameters: object) -> list[DatasetRecord]:
     query = f"SELECT * FROM overview WHERE {condition} ORDER BY name"
-    rows = decoded(db, query, parameters, canonical=bool, characteristics=json.loads, request=json.loads)
-    return [DatasetRecord(rating=row.pop("quality"), **row) for row in rows]
+    rows = decoded(db, query, parameters, canonical=bool, characteristics=json.loads, request=json.loads, goal=_goal)
+    return [DatasetRecord(rating=row.pop("quality"), goal=row.pop("goal") or NO_GOAL, **row) for row in rows]
 
 
 def canonical(db: Database, task: Task) -> list[DatasetRecord]:
@@ -34,7 +36,8 @@ def listings(db: Database) -> list[Listing]:
         SELECT name, task, canonical, origin, reliability, quality, updated_at,
             json_extract(characteristics, '$.n_examples') AS n_examples,
             coalesce(json_extract(characteristics, '$.n_numeric'), 0)
-                + coalesce(json_extract(characteristics, '$.n_symbolic'), 0) AS n_attributes
+                + coalesce(json_extract(characteristics, '$.n_symbolic'), 0)
+                + coalesce(json_extract(characteristics, '$.n_text'), 0) AS n_attributes
         FROM overview
         ORDER BY origin != 'own', CASE origin WHEN 'own' THEN updated_at END DESC, name"""
     return [Listing(**row) for row in decoded(db, query, (), canonical=bool)]
@@ -69,11 +72,12 @@ def free_name(db: Database, wanted: str) -> str:
 
 def save(db: Database, record: DatasetRecord) -> int:
     """Insert the record, or update the one with its id."""
-    columns = ("name", "task", "canonical", "origin", "fingerprint", "family", "source", "group", "time", "updated_at")
+    columns = ("name", "task", "canonical", "origin", "fingerprint", "family", "source", "updated_at")
     row = {column: getattr(record, column) for column in columns}
     row["request"] = record.request and to_json(record.request)
+    row["goal"] = None if record.goal == NO_GOAL else to_json(asdict(record.goal))
     if dataset_id := record.id:
-        assignments = ", ".join(f"[{column}] = :{column}" for column in row)
+        assignments = ", ".join(f"{column} = :{column}" for column in row)
         db.execute(f"UPDATE datasets SET {assignments} WHERE id = :id", row | {"id": dataset_id})
     else:
         insert(db, "datasets", [row])
@@ -125,3 +129,7 @@ def ratings(db: Database, dataset_id: int) -> list[Rating]:
 
 def add_rating(db: Database, dataset_id: int, rating: Rating) -> None:
     insert(db, "ratings", [{"dataset_id": dataset_id, **vars(rating), "quality": checked_rating(rating.quality)}])
+
+
+def _goal(text: str) -> Goal:
+    return Goal(**json.loads(text))

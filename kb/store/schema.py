@@ -169,7 +169,6 @@ def runs_are_only_added(db: Database) -> None:
                 WHERE (dataset_id, algorithm, trial) = (run.dataset_id, run.algorithm, run.trial)
                 ORDER BY origin = 'own' DESC, origin = 'shipped' DESC, run_id DESC
             );
-        ALTER TABLE datasets ADD COLUMN "group" TEXT;
-        ALTER TABLE datasets ADD COLUMN time TEXT;
+        ALTER TABLE datasets ADD COLUMN goal TEXT;
         """
     )

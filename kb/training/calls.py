@@ -33,8 +33,18 @@ class Constant(Written):
     """A value that a script defines at its top, under the name `text`."""
 
 
+@dataclass(frozen=True)
+class Twins:
+    """Two calls that give the same results: `quick` is built, and `familiar` is printed."""
+
+    quick: Call
+    familiar: Call
+
+
 def build(recipe: Any) -> Any:
     """Make the object that a recipe describes. This imports and runs what the recipe names."""
+    if isinstance(recipe, Twins):
+        return build(recipe.quick)
     if isinstance(recipe, Call):
         module, _, name = recipe.path.rpartition(".")
         keywords = {key: build(value) for key, value in recipe.kwargs.items()}
@@ -53,6 +63,8 @@ class Source:
 
     def of(self, recipe: Any, indent: int = 0) -> str:
         inner = indent + 4
+        if isinstance(recipe, Twins):
+            return self.of(recipe.familiar, indent)
         if isinstance(recipe, Constant):
             self.constants[recipe.text] = recipe.value
         if isinstance(recipe, Written):

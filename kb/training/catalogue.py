@@ -1,178 +1,192 @@
-"""The algorithms that METAL ships, each in one fixed configuration.
+"""The algorithms that METAL ships, each as a practitioner would run it without a search."""
 
-A recipe is plain data, so that a worker can build it and `metal script` can print it.
-Understandability (0 opaque, 1 readable with effort, 2 readable) is model-labelled.
-"""
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
 
-from dataclasses import dataclass
-from typing import Any, Literal
-
-from kb.model.runs import AlgorithmRecord
-from kb.model.table import Task
+from kb.model.table import TASKS, Task
+from kb.training.algorithm import Algorithm
 from kb.training.calls import Call
+from kb.training.first_recipes import first_recipes
 
-# How attributes reach the estimator: gaps left in, gaps filled, also standardised, or expanded into splines.
-Encoding = Literal["raw", "filled", "scaled", "splines"]
-
-
-@dataclass(frozen=True)
-class Algorithm:
-    """Raise `version` with any change to what is trained, so that runs of the old recipe are told apart."""
-
-    id: str
-    title: str
-    understandability: int | None
-    encoding: Encoding
-    estimator: Call
-    scale_target: bool = False
-    is_own: bool = False
-    version: int = 1
-
-    @property
-    def recipe(self) -> str:
-        return self.estimator.path if self.is_own else str(self.version)
-
-    @property
-    def record(self) -> AlgorithmRecord:
-        return AlgorithmRecord(
-            self.id, self.title, self.understandability, self.estimator.path if self.is_own else None
-        )
-
-    @property
-    def package(self) -> str:
-        return self.estimator.path.partition(".")[0]
+_LOGISTIC = Call("sklearn.linear_model.LogisticRegression", max_iter=300)
+_RIDGE = Call("sklearn.linear_model.RidgeCV", alphas=(0.001, 0.01, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 10_000))
+_PENALTIES = (0.01, 0.1, 1, 10, 100)
 
 
-def _shared(task: Task) -> list[Algorithm]:
-    classifies = task == "classification"
-    kind = "Classifier" if classifies else "Regressor"
-    scale = not classifies
+def _tuned(setting: str | None = None, values: tuple = (), **options: Any) -> Call:
+    choice = {"setting": setting, "values": values} if setting else {}
+    return Call("kb.training.estimators.Tuned", **choice, **options)
 
-    def seeded(stem: str, **settings: Any) -> Call:
-        return Call(stem + kind, **settings, random_state=0)
 
-    def linear(penalty: float) -> Call:
-        if classifies:
-            return Call("sklearn.linear_model.LogisticRegression", C=1 / penalty, max_iter=300)
-        return Call("sklearn.linear_model.Ridge", alpha=penalty)
+def _stopped(n_models: int) -> Call:
+    return Call("kb.training.estimators.EarlyStopped", n_models=n_models)
 
-    features = "sqrt" if classifies else 0.33
-    tree = "sklearn.tree.DecisionTree"
-    rbf_network = Call(
-        "sklearn.pipeline.make_pipeline",
-        Call("sklearn.kernel_approximation.Nystroem", n_components=200, random_state=0),
-        linear(0.1),
+
+def _seeded(stem: str, task: Task, **settings: Any) -> Call:
+    return Call(stem + ("Classifier" if task == "classification" else "Regressor"), **settings, random_state=0)
+
+
+def _trees(task: Task) -> list[Algorithm]:
+    classifies, seeded = task == "classification", partial(_seeded, task=task)
+    tree, calibrated = "sklearn.tree.DecisionTree", _tuned(n_folds=2) if classifies else None
+    shallow, full = seeded(tree, max_depth=3, min_samples_leaf=3), seeded(tree, min_samples_leaf=5)
+    forest = seeded("sklearn.ensemble.RandomForest", max_features=0.33, min_samples_leaf=2, max_leaf_nodes=4000)
+    extra = seeded("sklearn.ensemble.ExtraTrees", max_features=0.6, min_samples_leaf=2, max_leaf_nodes=4000)
+    adaboost = seeded("sklearn.ensemble.AdaBoost", estimator=seeded(tree, max_depth=3), learning_rate=0.5)
+    leaves = _tuned("max_leaf_nodes", (4, 8, 16, 32, 64, 128, 512, 2048))
+    return [
+        Algorithm("shallow_tree", "Decision tree of depth 3", 2, "raw", shallow, calibrated),
+        Algorithm("decision_tree", "Decision tree", 1, "raw", full, leaves),
+        Algorithm("random_forest", "Random forest", 0, "filled", forest),
+        Algorithm("extra_trees", "Extremely randomised trees", 0, "filled", extra),
+        Algorithm("adaboost", "AdaBoost", 0, "filled", adaboost, calibrated),
+    ]
+
+
+def _boosters(task: Task) -> list[Algorithm]:
+    seeded = partial(_seeded, task=task)
+
+    def for_mae(**settings: str) -> dict[str, str]:
+        return settings if task == "regression" else {}
+
+    histograms, absolute = "sklearn.ensemble.HistGradientBoosting", for_mae(loss="absolute_error")
+    hist = seeded(
+        histograms,
+        max_iter=500,
+        learning_rate=0.08,
+        max_leaf_nodes=16,
+        max_features=0.5,
+        l2_regularization=1,
+        early_stopping=True,
+        n_iter_no_change=15,
+    )
+    small = seeded(
+        histograms,
+        max_iter=50,
+        learning_rate=0.15,
+        max_leaf_nodes=5,
+        max_bins=64,
+        l2_regularization=3,
+        early_stopping=False,
+    )
+    lightgbm = seeded(
+        "lightgbm.LGBM",
+        n_estimators=1500,
+        learning_rate=0.05,
+        early_stopping_rounds=30,
+        subsample=0.8,
+        subsample_freq=1,
+        colsample_bytree=0.7,
+        n_jobs=1,
+        verbose=-1,
+    )
+    xgboost = seeded(
+        "xgboost.XGB",
+        n_estimators=1000,
+        learning_rate=0.07,
+        early_stopping_rounds=25,
+        max_depth=5,
+        subsample=0.8,
+        colsample_bytree=0.6,
+        max_bin=128,
+        n_jobs=1,
+    )
+    catboost = seeded(
+        "catboost.CatBoost",
+        iterations=1000,
+        learning_rate=0.08,
+        early_stopping_rounds=30,
+        border_count=64,
+        one_hot_max_size=40,
+        thread_count=1,
+        verbose=False,
+        allow_writing_files=False,
+    )
+    ebm = seeded(
+        "interpret.glassbox.ExplainableBoosting",
+        outer_bags=1,
+        interactions=8,
+        learning_rate=0.05,
+        max_bins=256,
+        smoothing_rounds=100,
+        interaction_smoothing_rounds=30,
+        early_stopping_rounds=30,
+        n_jobs=1,
     )
     return [
-        Algorithm("shallow_tree", "Decision tree of depth 3", 2, "filled", seeded(tree, max_depth=3)),
-        Algorithm("decision_tree", "Decision tree", 1, "filled", seeded(tree, min_samples_leaf=5)),
-        Algorithm(
-            "random_forest",
-            "Random forest",
-            0,
-            "filled",
-            seeded("sklearn.ensemble.RandomForest", n_estimators=100, max_features=features),
-        ),
-        Algorithm(
-            "extra_trees",
-            "Extremely randomised trees",
-            0,
-            "filled",
-            seeded("sklearn.ensemble.ExtraTrees", n_estimators=100, max_features=features),
-        ),
-        Algorithm(
-            "adaboost",
-            "AdaBoost",
-            0,
-            "filled",
-            seeded("sklearn.ensemble.AdaBoost", estimator=seeded(tree, max_depth=3), learning_rate=0.5),
-        ),
-        Algorithm(
-            "hist_gradient_boosting",
-            "Histogram gradient boosting",
-            0,
-            "filled",
-            seeded("sklearn.ensemble.HistGradientBoosting"),
-        ),
-        Algorithm("lightgbm", "LightGBM", 0, "raw", seeded("lightgbm.LGBM", n_jobs=1, verbose=-1)),
-        Algorithm("xgboost", "XGBoost", 0, "raw", seeded("xgboost.XGB", learning_rate=0.1, max_bin=128, n_jobs=1)),
-        Algorithm(
-            "catboost",
-            "CatBoost",
-            0,
-            "raw",
-            seeded(
-                "catboost.CatBoost",
-                iterations=200,
-                learning_rate=0.08,
-                border_count=64,
-                thread_count=1,
-                verbose=False,
-                allow_writing_files=False,
-            ),
-        ),
-        Algorithm("spline_gam", "Additive spline model", 1, "splines", linear(1.0)),
-        Algorithm(
-            "knn",
-            "10 nearest neighbours",
-            1,
-            "scaled",
-            Call(f"sklearn.neighbors.KNeighbors{kind}", n_neighbors=10, weights="distance", algorithm="brute"),
-        ),
+        Algorithm("hist_gradient_boosting", "Histogram gradient boosting", 0, "codes", hist, _stopped(3), absolute),
+        Algorithm("small_boosting", "Small boosted model", 0, "raw", small, None, absolute),
+        Algorithm("lightgbm", "LightGBM", 0, "codes", lightgbm, _stopped(5), for_mae(objective="l1")),
+        Algorithm("xgboost", "XGBoost", 0, "codes", xgboost, _stopped(3), for_mae(objective="reg:absoluteerror")),
+        Algorithm("catboost", "CatBoost", 0, "codes", catboost, _stopped(3), for_mae(loss_function="MAE")),
+        Algorithm("ebm", "Explainable boosting machine", 1, "raw", ebm),
+    ]
+
+
+def _smooth_models(task: Task) -> list[Algorithm]:
+    classifies = task == "classification"
+    linear, penalty = (_LOGISTIC, _tuned("C", _PENALTIES)) if classifies else (_RIDGE, None)
+    centres = Call("sklearn.kernel_approximation.Nystroem", n_components=300, random_state=0)
+    network = Call("sklearn.pipeline.make_pipeline", centres, linear)
+    network_penalty = _tuned("logisticregression__C", _PENALTIES[1:], n_folds=2) if classifies else None
+    knn = Call(
+        f"sklearn.neighbors.KNeighbors{'Classifier' if classifies else 'Regressor'}",
+        weights="distance",
+        algorithm="brute",
+    )
+    svm = Call("sklearn.svm.SVC" if classifies else "sklearn.svm.SVR")
+    mlp = _seeded("sklearn.neural_network.MLP", task, hidden_layer_sizes=(64, 64), alpha=0.1, learning_rate_init=0.004)
+    return [
+        Algorithm("spline_gam", "Additive spline model", 1, "splines", linear, penalty),
+        Algorithm("knn", "Nearest neighbours", 1, "robust", knn, _tuned("n_neighbors", (4, 8, 16, 32, 64))),
         Algorithm(
             "svm_rbf",
             "Support vector machine, RBF kernel",
             0,
-            "scaled",
-            Call("sklearn.svm.SVC" if classifies else "sklearn.svm.SVR"),
-            scale,
+            "robust",
+            svm,
+            _tuned("C", (0.3, 1, 3, 10, 30), n_folds=2),
         ),
-        Algorithm("rbf_network", "Radial basis network of 200 centres", 0, "scaled", rbf_network),
-        Algorithm(
-            "mlp",
-            "Neural network of 64 units",
-            0,
-            "scaled",
-            seeded(
-                "sklearn.neural_network.MLP",
-                hidden_layer_sizes=(64,),
-                alpha=0.1,
-                learning_rate_init=0.003,
-                max_iter=100,
-                tol=0.001,
-            ),
-            scale,
-        ),
+        Algorithm("rbf_network", "Radial basis network", 0, "robust", network, network_penalty),
+        Algorithm("mlp", "Neural network", 0, "robust", mlp, _tuned("max_iter", (6, 15, 40, 100), n_folds=1)),
     ]
 
 
-_CLASSIFIERS = [
-    Algorithm(
-        "logistic_regression",
-        "Logistic regression",
-        2,
-        "scaled",
-        Call("sklearn.linear_model.LogisticRegression", max_iter=300),
-    ),
-    Algorithm(
-        "lda", "Linear discriminant", 1, "scaled", Call("sklearn.discriminant_analysis.LinearDiscriminantAnalysis")
-    ),
-    Algorithm(
-        "qda",
-        "Quadratic discriminant",
-        1,
-        "scaled",
-        Call("sklearn.discriminant_analysis.QuadraticDiscriminantAnalysis", solver="eigen", shrinkage=0.1),
-    ),
-    Algorithm("naive_bayes", "Naive Bayes", 1, "scaled", Call("sklearn.naive_bayes.GaussianNB", var_smoothing=0.01)),
-]
+def _classifiers() -> list[Algorithm]:
+    sparse = Call(_LOGISTIC.path, l1_ratio=1, solver="saga", tol=0.01, random_state=0)
+    lda = Call("sklearn.discriminant_analysis.LinearDiscriminantAnalysis", solver="lsqr")
+    qda = Call("sklearn.discriminant_analysis.QuadraticDiscriminantAnalysis", solver="eigen")
+    bayes = Call("sklearn.naive_bayes.GaussianNB")
+    return [
+        Algorithm("logistic_regression", "Logistic regression", 2, "robust", _LOGISTIC, _tuned("C", _PENALTIES)),
+        Algorithm(
+            "sparse_logistic", "Sparse logistic regression", 2, "robust", sparse, _tuned("C", (0.03, 0.1, 0.3, 1))
+        ),
+        Algorithm("lda", "Linear discriminant", 1, "robust", lda, _tuned("shrinkage", (0.5, 0.1, 0.01, 0.001))),
+        Algorithm("qda", "Quadratic discriminant", 1, "robust", qda, _tuned("shrinkage", (0.7, 0.3, 0.1, 0.01))),
+        Algorithm("naive_bayes", "Naive Bayes", 1, "robust", bayes, _tuned("var_smoothing", (0.3, 0.03, 0.003))),
+    ]
 
-_REGRESSORS = [
-    Algorithm("ridge", "Ridge regression", 2, "scaled", Call("sklearn.linear_model.Ridge")),
-    Algorithm("lasso", "Lasso", 2, "scaled", Call("sklearn.linear_model.Lasso", alpha=0.01), scale_target=True),
-]
+
+def _regressors() -> list[Algorithm]:
+    lasso = Call("sklearn.linear_model.LassoCV", alphas=20, cv=3)
+    return [
+        Algorithm("ridge", "Ridge regression", 2, "robust", _RIDGE),
+        Algorithm("lasso", "Lasso", 2, "robust", lasso),
+    ]
+
 
 CATALOGUE: dict[Task, dict[str, Algorithm]] = {
-    "classification": {algorithm.id: algorithm for algorithm in _shared("classification") + _CLASSIFIERS},
-    "regression": {algorithm.id: algorithm for algorithm in _shared("regression") + _REGRESSORS},
+    task: {algorithm.id: algorithm for algorithm in (*_trees(task), *_boosters(task), *_smooth_models(task), *own())}
+    for task, own in zip(TASKS, (_classifiers, _regressors), strict=True)
 }
+
+
+def catalogue_as_measured(task: Task, recipes: Mapping[str, str]) -> dict[str, Algorithm]:
+    """`recipes` names the one that each algorithm's forecasts rest on. What is ranked must be what is trained."""
+    first = {name: found for name, found in first_recipes(task).items() if recipes.get(name) == "1"}
+    return {
+        name: Algorithm(name, ours.title, ours.understandability, *first[name], version=1) if name in first else ours
+        for name, ours in CATALOGUE[task].items()
+    }

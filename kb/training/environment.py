@@ -2,19 +2,46 @@
 
 import hashlib
 import platform
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
+import numpy as np
 import psutil
+from threadpoolctl import threadpool_limits
 
-_LIBRARIES = ("numpy", "scipy", "scikit-learn", "lightgbm", "xgboost", "xgboost-cpu", "catboost")
+_LIBRARIES = ("numpy", "scipy", "scikit-learn", "lightgbm", "xgboost", "xgboost-cpu", "catboost", "interpret-core")
+REFERENCE = "reference_seconds"
 
 
 @cache
 def this_environment() -> dict[str, str]:
+    return this_machine() | {REFERENCE: f"{reference_seconds():.4g}"}
+
+
+@cache
+def reference_seconds() -> float:
+    """The CPU time of a fixed mix of what training does: growing trees, multiplying matrices and running Python."""
+    from sklearn.tree import DecisionTreeRegressor
+
+    rows = np.random.RandomState(0).normal(size=(1_500, 10))
+
+    def once() -> float:
+        start = time.thread_time()
+        DecisionTreeRegressor(random_state=0).fit(rows, rows.sum(axis=1))
+        np.linalg.eigh(np.tanh(rows[:150] @ rows[:150].T))
+        sorted(str(number * number) for number in range(10_000))
+        return time.thread_time() - start
+
+    with threadpool_limits(1):
+        return min(once() for _ in range(7))  # a busy machine only ever adds time
+
+
+@cache
+def this_machine() -> dict[str, str]:
     found = {
         "processor": _processor(),
         "cores": str(psutil.cpu_count()),
@@ -29,7 +56,9 @@ def this_environment() -> dict[str, str]:
 
 
 def environment_id(environment: Mapping[str, str]) -> str:
-    return "env-" + hashlib.blake2b(repr(environment).encode(), digest_size=4).hexdigest()
+    """The reference time varies a little from run to run, so it is no part of the identity."""
+    machine = {name: value for name, value in environment.items() if name != REFERENCE}
+    return "env-" + hashlib.blake2b(repr(machine).encode(), digest_size=4).hexdigest()
 
 
 def _processor() -> str:

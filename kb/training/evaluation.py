@@ -1,87 +1,115 @@
 """Cross-validate one pipeline and take its criteria, or train it on all rows. This runs inside a worker."""
 
+import ctypes
 import pickle
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from kb.model.runs import Measurement
-from kb.training.calls import build
-from kb.training.job import Job, Outcome, Problem
-from kb.training.scores import quality_scores, roc_auc
+from kb.reading.applying import NewRows
+from kb.training.calls import Call, build
+from kb.training.job import Fold, Job, Outcome, Problem
+from kb.training.scores import Answers, accuracy, baseline_scores, cross_validated, with_skills
 
 T = TypeVar("T")
+StartStage = Callable[[int], None]  # called with the fold's number before each fit and test, to restart the time limit
 
 BATCH_ROWS = 1_000
 _CLOCK_NOISE = 0.02
+_LEAST_MEMORY = 1e6  # less is the allocator's noise
 _COSTED_FOLDS = 2  # costs vary little between folds, and repeating short timings is dear
-_AUC_ROWS = 4_000
 
 
-def train_on_all_rows(problem: Problem, job: Job, start_stage: Callable[[int], None]) -> Outcome:
-    build(job.recipe)  # so that imports are not timed
+def train_on_all_rows(problem: Problem, job: Job, start_stage: StartStage) -> Outcome:
     start_stage(0)
-    model, seconds = _timed(partial(_fit, job, problem.attributes, problem.labels), repeat=False)
+    model, seconds = _timed(partial(_fit, job.recipe, problem.attributes, problem.labels), repeat=False)
     return Outcome(Measurement(job.algorithm, "ok", {"train_time": seconds}), model=pickle.dumps(model))
 
 
-def evaluate(problem: Problem, job: Job, start_stage: Callable[[int], None]) -> Measurement:
-    """Calls `start_stage` with the fold's number before each fit and test, so that each has the full time limit."""
-    by_fold: dict[str, list[float]] = defaultdict(list)
+def evaluate(problem: Problem, job: Job, start_stage: StartStage) -> Outcome:
+    answers: list[Answers] = []
     costs: dict[str, list[float]] = defaultdict(list)
-    truths, predictions = [], []
-    classifies = problem.task == "classification"
-    build(job.recipe)  # so that imports are not timed
-    for number, (train, test) in enumerate(problem.folds):
-        rows, labels = problem.attributes.iloc[train], problem.labels[train]
-        test_rows, truth = problem.attributes.iloc[test], problem.labels[test]
-        # A tiny class may be absent from this fold, and some estimators need codes without holes.
-        classes, fit_labels = np.unique(labels, return_inverse=True) if classifies else (None, labels)
-        costed = number < _COSTED_FOLDS
-
-        start_stage(number)
-        model, seconds = _timed(partial(_fit, job, rows, fit_labels), repeat=costed)
-        start_stage(number)
-        truths.append(truth)
-        predictions.append(_predict(model, test_rows, classes))
-        for criterion, score in quality_scores(problem.task, truth, predictions[-1]).items():
-            by_fold[criterion].append(score)
-        if (
-            classes is not None
-            and (auc := roc_auc(model, test_rows.iloc[:_AUC_ROWS], truth[:_AUC_ROWS], classes)) is not None
-        ):
-            by_fold["roc_auc"].append(auc)
-        if costed:
-            batch = test_rows.iloc[np.arange(BATCH_ROWS) % len(test_rows)]
-            recalled = _predict(model, rows.iloc[:BATCH_ROWS], classes)
-            by_fold["train_accuracy"].append(quality_scores(problem.task, labels[:BATCH_ROWS], recalled)["accuracy"])
-            costs["train_time"].append(seconds)
-            costs["test_time"].append(_timed(partial(model.predict, batch), repeat=True)[1])
-            costs["model_size"].append(len(pickle.dumps(model)))
-
-    values = {criterion: float(np.mean(scores)) for criterion, scores in by_fold.items()}
-    # Pooled over folds, because R² and balanced accuracy are unstable on a few rows.
-    values |= quality_scores(problem.task, np.concatenate(truths), np.concatenate(predictions))
-    # The least, because a first call and a busy machine only ever add time.
-    values |= {criterion: float(min(taken)) for criterion, taken in costs.items()}
-    spread = {name: float(np.std(taken, ddof=1)) for name, taken in (by_fold | costs).items() if len(taken) > 1}
-    return Measurement(job.algorithm, "ok", values, spread, len(problem.labels), len(problem.folds))
+    for number, fold in enumerate(problem.folds):
+        found, fold_costs = _run_fold(problem, job, fold, partial(start_stage, number), number < _COSTED_FOLDS)
+        answers.append(found)
+        for name, value in fold_costs.items():
+            costs[name].append(value)
+    values, spread = cross_validated(problem, answers)
+    # The least, because a first call and a busy machine only ever add to a cost.
+    values |= {name: float(np.mean(taken) if name == "train_accuracy" else min(taken)) for name, taken in costs.items()}
+    spread |= {name: float(np.std(taken, ddof=1)) for name, taken in costs.items() if len(taken) > 1}
+    values = with_skills(values, baseline_scores(problem))
+    whole = Answers.joined(answers)
+    held_out = whole.predicted if whole.scores is None else whole.scores
+    return Outcome(
+        Measurement(job.algorithm, "ok", values, spread, len(problem.labels), len(problem.folds)), held_out=held_out
+    )
 
 
-def _fit(job: Job, rows: pd.DataFrame, labels: np.ndarray) -> Any:
-    return build(job.recipe).fit(rows, labels)
+def _run_fold(
+    problem: Problem, job: Job, fold: Fold, start_stage: Callable[[], None], is_costed: bool
+) -> tuple[Answers, dict[str, float]]:
+    rows, labels, test_rows = (
+        problem.attributes.iloc[fold[0]],
+        problem.labels[fold[0]],
+        problem.attributes.iloc[fold[1]],
+    )
+    # A tiny class may be absent from this fold, and some estimators need codes without holes.
+    classes, fit_labels = np.unique(labels, return_inverse=True) if problem.n_classes else (None, labels)
+    start_stage()
+    with _memory_growth() as costs:
+        model, costs["train_time"] = _timed(partial(_fit, job.recipe, rows, fit_labels), repeat=is_costed)
+    start_stage()
+    answers = Answers(_predict(model, test_rows, classes))
+    if classes is not None:
+        answers = _with_scores(answers, model, test_rows, classes, problem.n_classes)
+        if job.balances and answers.scores is not None and answers.are_probabilities:
+            answers = replace(
+                answers, balanced=classes[(answers.scores[:, classes] / np.bincount(fit_labels)).argmax(axis=1)]
+            )
+    if is_costed:
+        batch, one_row = test_rows.iloc[np.arange(BATCH_ROWS) % len(test_rows)], test_rows.iloc[:1].to_dict("list")
+        recalled = _predict(model, rows.iloc[:BATCH_ROWS], classes)
+        costs["train_accuracy"] = accuracy(problem.task, labels[:BATCH_ROWS], recalled)
+        costs["test_time"] = _timed(partial(model.predict, batch), repeat=True)[1]
+        costs["latency"] = _timed(
+            lambda: [model.predict(b.attributes) for b in NewRows(problem.reading, one_row)], repeat=True
+        )[1]
+        costs["model_size"] = len(pickle.dumps(model))
+    if job.for_mae:
+        start_stage()
+        answers = replace(answers, medians=_predict(_fit(job.for_mae, rows, labels), test_rows, None))
+    return answers, costs if is_costed else {}
+
+
+def _fit(recipe: Call, rows: pd.DataFrame, labels: np.ndarray) -> Any:
+    return build(recipe).fit(rows, labels)
 
 
 def _predict(model: Any, rows: pd.DataFrame, classes: np.ndarray | None) -> np.ndarray:
     predicted = np.asarray(model.predict(rows)).reshape(len(rows))
     if not np.isfinite(predicted).all():
         raise ValueError("the predictions hold NaN or infinity")
-    return predicted if classes is None else classes[predicted.astype(int)]
+    return predicted.astype(float) if classes is None else classes[predicted.astype(int)]
+
+
+def _with_scores(answers: Answers, model: Any, rows: pd.DataFrame, classes: np.ndarray, n_classes: int) -> Answers:
+    are_probabilities = hasattr(model, "predict_proba")
+    method = model.predict_proba if are_probabilities else getattr(model, "decision_function", None)
+    if method is None or not np.isfinite(found := np.asarray(method(rows), dtype=float)).all():
+        return answers
+    scores = np.zeros((len(rows), n_classes))
+    scores[:, classes] = np.column_stack([-found, found]) if found.ndim == 1 else found
+    return replace(answers, scores=scores, are_probabilities=are_probabilities)
 
 
 def _timed(work: Callable[[], T], *, repeat: bool) -> tuple[T, float]:
@@ -92,3 +120,21 @@ def _timed(work: Callable[[], T], *, repeat: bool) -> tuple[T, float]:
         spent = time.process_time() - start
         if not repeat or spent >= _CLOCK_NOISE:
             return result, spent / calls
+
+
+@contextmanager
+def _memory_growth() -> Iterator[dict[str, float]]:
+    """Yields costs, and adds `train_memory`: how far the block's peak lay above its start. Only Linux can tell."""
+    costs: dict[str, float] = {}
+    before = None
+    with suppress(OSError, AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)  # or what an earlier fit has freed would hide this one's growth
+        Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+        before = _peak_bytes()
+    yield costs
+    if before is not None:
+        costs["train_memory"] = max(_peak_bytes() - before, _LEAST_MEMORY)
+
+
+def _peak_bytes() -> float:
+    return 1024 * float(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])

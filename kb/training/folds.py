@@ -3,55 +3,92 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from kb.model.request import Goal
 from kb.model.table import Table, Task
 from kb.reading.limits import SAMPLE_CELLS, SAMPLE_ROWS
+from kb.training.copies import find_originals
 from kb.training.job import Fold, Problem
-from solver.errors import MetalError
+from solver.errors import MetalError, Remedy
+from solver.names import find_name, quoted
 
-PROTOCOL = "protocol 1"  # names the standard folds in stored runs; raise it if they change
+PROTOCOL = "protocol 2"  # names the standard folds in stored runs; raise it if they change
 PARTS = 5  # every fold trains on four fifths, so costs compare across datasets
 _FOLDS_UP_TO_ROWS = ((300, 10), (1_500, 5), (3_000, 3), (10_000, 2))
 _WORK = 2_000_000  # rows times attributes times models that a booster fits, over all folds
 _LEAST_TESTED_ROWS = 250
-_TEST_ROWS = 10_000
+_LEAST_TESTED_RARE_ROWS = 400  # of the rarer of two classes
 _LEAST_TRIAL_FOLDS = 3  # so that there is a spread to show
 
 
-def fold_count(rows: int, attributes: int, classes: int) -> int:
+def fold_count(rows: int, attributes: int, classes: int, rare_rows: int | None = None) -> int:
     """Most folds on small datasets, where noise is worst; fewer where width or many classes make a fold dear."""
     wanted = next((folds for limit, folds in _FOLDS_UP_TO_ROWS if rows <= limit), 1)
     affordable = _WORK // (rows * attributes * (classes if classes > 2 else 1))
     needed = min(math.ceil(_LEAST_TESTED_ROWS * PARTS / rows), PARTS)
-    return min(wanted, max(affordable, needed))
+    for_the_rare = min(math.ceil(_LEAST_TESTED_RARE_ROWS * PARTS / rare_rows), PARTS) if rare_rows else 1
+    return max(min(wanted, max(affordable, needed)), for_the_rare)
 
 
 def protocol_problem(table: Table) -> Problem:
-    return _problem(table, None, None, least_folds=1, split=PROTOCOL)
+    return replace(_problem(table, Goal(), least_folds=1), split=PROTOCOL)
 
 
-def trial_problem(table: Table, group: str | None = None, time: str | None = None) -> Problem:
-    """The table must have been read with that `group` or `time`."""
-    problem = _problem(table, group, time, _LEAST_TRIAL_FOLDS, "")
-    kind = f"grouped by {group}" if group else f"in the order of {time}" if time else "at random"
-    return replace(problem, split=f"{len(problem.folds)} folds, {kind}")
+def trial_problem(table: Table, goal: Goal) -> Problem:
+    """The table must have been read with the goal's `group` or `time`."""
+    problem = _problem(table, goal, _LEAST_TRIAL_FOLDS)
+    kind = f"grouped by {goal.group}" if goal.group else f"in the order of {goal.time}" if goal.time else "at random"
+    parts = [f"{len(problem.folds)} folds", kind]
+    parts += ["copies together"] if problem.copies else []
+    if problem.positive is not None and problem.positive != _positive_class(table, None):
+        parts.append(f"finding {table.reading.target.levels[problem.positive]}")
+    return replace(problem, split=", ".join(parts))
 
 
-def _problem(table: Table, group: str | None, time: str | None, least_folds: int, split: str) -> Problem:
+def _problem(table: Table, goal: Goal, least_folds: int) -> Problem:
     """On the reader's sample, even if the table was read whole."""
-    width = len(table.reading.attributes)
+    width, n_classes = len(table.reading.attributes), len(table.class_counts)
     rows = min(len(table.labels), SAMPLE_ROWS, SAMPLE_CELLS // width)
-    count = max(fold_count(rows, width, len(table.class_counts)), least_folds)
-    labels, keys = table.labels[:rows], np.arange(rows) if table.split_values is None else table.split_values[:rows]
-    if time:
-        folds = _forward_folds(keys, min(count, PARTS), time)
-    elif group:
-        folds = _rounds(lambda random: _group_parts(keys, random, group), count)
+    attributes, labels, n_copies = table.attributes.iloc[:rows], table.labels[:rows], 0
+    _check_classes(table, labels)
+    rare_rows = int(np.bincount(labels).min()) if n_classes == 2 else None
+    count = max(fold_count(rows, width, n_classes, rare_rows), least_folds)
+    keys = np.arange(rows) if table.split_values is None else table.split_values[:rows]
+    if goal.time:
+        folds = _forward_folds(keys, min(count, PARTS), goal.time)
+    elif goal.group:
+        folds = _rounds(partial(_group_parts, keys, column=goal.group), count)
     else:
-        folds = _rounds(lambda random: _row_parts(labels, table.task, random), count)
-    return Problem(table.task, table.attributes.iloc[:rows], labels, folds, split)
+        originals, copy_of = np.unique(find_originals(attributes, labels), return_inverse=True)
+        folds = _rounds(lambda random: _row_parts(labels[originals], table.task, random)[copy_of], count)
+        n_copies = rows - len(originals)
+    if not (folds := [(train, test) for train, test in folds if np.ptp(labels[train]) > 0]):
+        raise MetalError(
+            "In every fold, the rows to train on all have the same target.", "Split the rows by another column"
+        )
+    return Problem(table.reading, attributes, labels, folds, "", _positive_class(table, goal.positive), n_copies)
+
+
+def _check_classes(table: Table, labels: np.ndarray) -> None:
+    if table.class_counts and ((sizes := np.bincount(labels, minlength=2)) > 1).sum() < 2:
+        rare = quoted(table.reading.target.levels[int(sizes.argmin())])
+        raise MetalError(
+            f"A class of one row, such as {rare}, cannot be both learned and tested.", "Add more rows of it"
+        )
+
+
+def _positive_class(table: Table, typed: str | None) -> int | None:
+    """The class that is named, or else the rarer of two."""
+    classes = list(table.class_counts)
+    if typed and not classes:
+        raise MetalError("A target of numbers has no positive class.", Remedy("Leave it out", "positive"))
+    if typed:
+        return classes.index(find_name(typed, classes, "class"))
+    sizes = list(table.class_counts.values())
+    return int(sizes[1] <= sizes[0]) if len(classes) == 2 else None
 
 
 def _rounds(deal: Callable[[np.random.RandomState], np.ndarray], count: int) -> list[Fold]:
@@ -61,7 +98,7 @@ def _rounds(deal: Callable[[np.random.RandomState], np.ndarray], count: int) -> 
     while len(folds) < count:
         parts = deal(random)
         folds += [(np.flatnonzero(parts != part), np.flatnonzero(parts == part)) for part in np.unique(parts)]
-    return [(train, test[:_TEST_ROWS]) for train, test in folds[:count]]
+    return folds[:count]
 
 
 def _row_parts(labels: np.ndarray, task: Task, random: np.random.RandomState) -> np.ndarray:

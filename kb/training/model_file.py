@@ -17,6 +17,7 @@ from typing import Any, BinaryIO, get_args, get_origin, get_type_hints
 
 from kb.model.card import Card
 from kb.model.reading import Reading
+from kb.training.algorithm import installable
 from kb.training.selection import allow_own_modules
 from solver.errors import MetalError, Remedy
 from solver.names import listed
@@ -24,7 +25,7 @@ from solver.names import listed
 FORMAT = 1
 _INDEX, _PIPELINE = "model.json", "pipeline.skops"
 _LIBRARIES = ("numpy", "scipy", "scikit-learn")
-_BOOSTERS = ("lightgbm", "xgboost", "catboost")
+_BOOSTERS = ("lightgbm", "xgboost", "catboost", "interpret")
 
 # Beside scikit-learn's estimators and NumPy's arrays, which skops allows. A released entry is never taken out.
 TRUSTED_TYPES = frozenset(
@@ -32,7 +33,18 @@ TRUSTED_TYPES = frozenset(
         "catboost.core.CatBoostClassifier",
         "catboost.core.CatBoostRegressor",
         "collections.OrderedDict",
-        "kb.training.features.DaysSinceStart",
+        "functools.partial",
+        "interpret.glassbox._ebm._ebm.ExplainableBoostingClassifier",
+        "interpret.glassbox._ebm._ebm.ExplainableBoostingRegressor",
+        "kb.features.ByName",
+        "kb.features.Calendar",
+        "kb.features.Categories",
+        "kb.features.Centred",
+        "kb.features.Standardised",
+        "kb.features.Words",
+        "kb.training.estimators.Balanced",
+        "kb.training.estimators.EarlyStopped",
+        "kb.training.estimators.Tuned",
         "lightgbm.basic.Booster",
         "lightgbm.sklearn.LGBMClassifier",
         "lightgbm.sklearn.LGBMRegressor",
@@ -43,6 +55,7 @@ TRUSTED_TYPES = frozenset(
         "sklearn.model_selection._split.KFold",
         "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
         "sklearn.tree._tree.Tree",
+        "sklearn.utils.validation.check_array",
         "xgboost.core.Booster",
         "xgboost.sklearn.XGBClassifier",
         "xgboost.sklearn.XGBRegressor",
@@ -105,7 +118,9 @@ def read_pipeline(path: Path, card: Card, trust: Collection[str]) -> Any:
         raise
     except ImportError as error:
         if error.name in _BOOSTERS:
-            raise MetalError(f"{path} needs {error.name}.", f"Install it with: pip install {error.name}") from error
+            raise MetalError(
+                f"{path} needs {error.name}.", f"Install it with: pip install {installable(error.name)}"
+            ) from error
         raise (version_clash(path, card) or MetalError(f"{path} needs a module that is absent ({error}).")) from error
     except Exception as error:  # each library fails in its own way on what another version wrote
         raise (version_clash(path, card) or _not_a_model(path)) from error
@@ -121,7 +136,7 @@ def other_versions(card: Card) -> dict[str, str]:
 def version_clash(path: Path, card: Card) -> MetalError | None:
     if not (wanted := other_versions(card)):
         return None
-    pins = shlex.join(f"{name}=={number}" for name, number in wanted.items())
+    pins = shlex.join(f"{installable(name)}=={number}" for name, number in wanted.items())
     return MetalError(
         f"{path} was made with other library versions, and does not work with those installed here.",
         f"Fit it again, or install them (pip install {pins})",

@@ -1,59 +1,95 @@
-"""An algorithm together with the preprocessing that suits it."""
+"""An algorithm together with the features that suit it."""
 
+import math
 from collections import defaultdict
+from typing import Any
 
-from kb.model.reading import Reading
-from kb.model.table import ONE_HOT_LEVELS, Table
-from kb.training.calls import Call, Constant
-from kb.training.catalogue import Algorithm, Encoding
+from kb.model.reading import ONE_HOT_LEVELS, Reading
+from kb.model.table import Table, Task
+from kb.training.algorithm import Algorithm, Encoding
+from kb.training.calls import Call, Constant, Twins, Written
 
 _PIPELINE = "sklearn.pipeline.make_pipeline"
-_SCALE = Call("sklearn.preprocessing.StandardScaler")
+_FILLED = Call("kb.features.Centred", fill_gaps=True)
+_NUMBERS: dict[Encoding, tuple[Call, ...]] = {
+    "raw": (Call("kb.features.Centred"),),
+    "codes": (Call("kb.features.Centred"),),
+    "filled": (_FILLED,),
+    "scaled": (Call("kb.features.Standardised"),),
+    "robust": (Call("kb.features.Standardised", robust=True),),
+    # Even knots on ranks follow the data, and unlike quantile knots never coincide.
+    "splines": (
+        _FILLED,
+        Call("sklearn.preprocessing.QuantileTransformer", n_quantiles=50, random_state=0),
+        Call("sklearn.preprocessing.SplineTransformer", n_knots=5),
+    ),
+}
+_CODES = Twins(
+    Call("kb.features.Categories", as_codes=True),
+    Call(
+        "sklearn.preprocessing.OrdinalEncoder",
+        handle_unknown="use_encoded_value",
+        unknown_value=Written("np.nan", math.nan),
+    ),
+)
+_ONE_HOT = Twins(
+    Call("kb.features.Categories"),
+    Call("sklearn.preprocessing.OneHotEncoder", handle_unknown="ignore", sparse_output=False),
+)
 
 
 def pipeline_recipe(algorithm: Algorithm, table: Table) -> Call:
     """It takes a frame, and finds the columns by name."""
-    numbers = _numeric_step(algorithm.encoding)
-    days = Call("kb.training.features.DaysSinceStart")
-    target_means = Call(
-        "sklearn.preprocessing.TargetEncoder",
-        target_type="auto" if table.task == "classification" else "continuous",
-        cv=Call("sklearn.model_selection.KFold", 5, shuffle=True, random_state=0),
-    )
-    steps = {
-        "numbers": numbers,
-        "dates": days if numbers == "passthrough" else Call(_PIPELINE, days, numbers),
-        "categories": Call("sklearn.preprocessing.OneHotEncoder", handle_unknown="ignore", sparse_output=False),
-        "many_levels": Call(_PIPELINE, target_means, _SCALE)
-        if algorithm.encoding in ("scaled", "splines")
-        else target_means,
-    }
-    columns = columns_by_kind(table.reading)
-    blocks = [(kind, step, Constant(kind.upper(), columns[kind])) for kind, step in steps.items() if columns[kind]]
+    columns, steps = columns_by_kind(table.reading), _feature_steps(algorithm.encoding, table.task)
+    blocks = [(kind, _chained(*steps[kind]), Constant(kind.upper(), columns[kind])) for kind in steps if columns[kind]]
     estimator = algorithm.estimator
-    if algorithm.scale_target:
-        estimator = Call("sklearn.compose.TransformedTargetRegressor", estimator, transformer=_SCALE)
-    return Call(_PIPELINE, Call("sklearn.compose.ColumnTransformer", blocks), estimator)
+    if wrapper := algorithm.wrapper:
+        codes = {"n_categories": len(columns["categories"])} if algorithm.encoding == "codes" else {}
+        estimator = Call(wrapper.path, estimator, **wrapper.kwargs, **codes)
+    if algorithm.aim == "balanced_accuracy":
+        estimator = Call("kb.training.estimators.Balanced", estimator)
+    pipeline = _chained(
+        Twins(Call("kb.features.ByName", blocks), Call("sklearn.compose.ColumnTransformer", blocks)), estimator
+    )
+    if table.task == "classification":
+        return pipeline
+    scale = Call("sklearn.preprocessing.StandardScaler")  # so that no result depends on the target's unit
+    return Call("sklearn.compose.TransformedTargetRegressor", pipeline, transformer=scale, check_inverse=False)
 
 
 def columns_by_kind(reading: Reading) -> dict[str, list[str]]:
+    """A column of many levels that are phrases, such as job titles, also counts as text."""
     names = defaultdict(list)
     for column in reading.attributes:
         if column.levels:
             names["categories" if len(column.levels) <= ONE_HOT_LEVELS else "many_levels"].append(column.name)
-        else:
+        elif column.format.kind != "text":
             names["dates" if column.format.kind == "date" else "numbers"].append(column.name)
+        if column.has_words:
+            names["texts"].append(column.name)
     return names
 
 
-def _numeric_step(encoding: Encoding) -> Call | str:
-    fill = Call("sklearn.impute.SimpleImputer", strategy="median", keep_empty_features=True)
-    if encoding == "raw":
-        return "passthrough"
-    if encoding == "filled":
-        return fill
-    if encoding == "scaled":
-        return Call(_PIPELINE, fill, _SCALE)
-    # Even knots on ranks follow the data, and unlike quantile knots never coincide.
-    ranks = Call("sklearn.preprocessing.QuantileTransformer", n_quantiles=50, random_state=0)
-    return Call(_PIPELINE, fill, ranks, Call("sklearn.preprocessing.SplineTransformer", n_knots=5))
+def _feature_steps(encoding: Encoding, task: Task) -> dict[str, tuple[Any, ...]]:
+    numbers, is_smooth = _NUMBERS[encoding], encoding in ("scaled", "robust", "splines")
+    derived = _NUMBERS["scaled"] if encoding == "splines" else numbers  # these are on the target's scale already
+    target_means = Call(
+        "sklearn.preprocessing.TargetEncoder",
+        target_type="auto" if task == "classification" else "continuous",
+        cv=Call("sklearn.model_selection.KFold", 5, shuffle=True, random_state=0),
+    )
+    steps: dict[str, tuple[Any, ...]] = {
+        "numbers": numbers,
+        "dates": (Call("kb.features.Calendar", waves=is_smooth), *derived),
+        "categories": (_ONE_HOT,),
+        "many_levels": (target_means, *derived),
+        "texts": (Call("kb.features.Words", classifies=task == "classification"), *derived),
+    }
+    if encoding == "codes":
+        del steps["categories"]
+        return {"categories": (_CODES,), **steps}
+    return steps
+
+
+def _chained(*steps: Any) -> Call:
+    return steps[0] if len(steps) == 1 else Call(_PIPELINE, *steps)

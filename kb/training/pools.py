@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
+from functools import partial
 from importlib.util import find_spec
 from typing import Protocol
 
@@ -27,8 +28,10 @@ class Pool(Protocol):
 
 
 class LocalPool:
+    """Calls of `run` from several threads share the workers, first come first served."""
+
     def __init__(self, workers: int = 1) -> None:
-        self._workers = workers
+        self._threads = ThreadPoolExecutor(workers)
 
     def missing(self, packages: Collection[str]) -> set[str]:
         return missing_here(packages)
@@ -39,15 +42,15 @@ class LocalPool:
         def run_one(job: Job) -> Outcome:
             return run_job(problem, job, lambda: stop.is_set() or abandoned.is_set(), on_fold)
 
-        with ThreadPoolExecutor(self._workers) as threads:
-            try:
-                for finished in as_completed([threads.submit(run_one, job) for job in jobs]):
-                    with suppress(Cancelled):
-                        yield finished.result()
-            finally:
-                abandoned.set()
+        try:
+            for finished in as_completed([self._threads.submit(run_one, job) for job in jobs]):
+                with suppress(Cancelled):
+                    yield finished.result()
+        finally:
+            abandoned.set()
 
     def close(self) -> None:
+        self._threads.shutdown()
         close_idle_workers()
 
 
@@ -58,8 +61,12 @@ def run_job(problem: Problem, job: Job, cancelled: Callable[[], bool], on_fold: 
         supervisor = _idle.pop()
     except IndexError:
         supervisor = Supervisor()
+    attempt = partial(
+        supervisor.run, problem, job, lambda fold: on_fold(job.algorithm, fold) if on_fold else None, cancelled
+    )
     try:
-        return supervisor.run(problem, job, lambda fold: on_fold(job.algorithm, fold) if on_fold else None, cancelled)
+        outcome = attempt()
+        return attempt() if outcome.is_blameless else outcome
     finally:
         _idle.append(supervisor)
 

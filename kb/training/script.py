@@ -1,15 +1,18 @@
 """A short script that reads a user's file and trains one algorithm, printed from the recipe that is measured."""
 
+import ast
 import inspect
 import math
+import sys
 from collections import defaultdict
 
+from kb import features
 from kb.model.criteria import plain_name
-from kb.model.request import DataRequest
-from kb.model.table import Table, Task
-from kb.training import features
+from kb.model.request import DataRequest, Goal
+from kb.model.table import Table
+from kb.training import estimators
+from kb.training.algorithm import Algorithm, installable
 from kb.training.calls import Call, Source
-from kb.training.catalogue import Algorithm
 from kb.training.folds import PARTS
 from kb.training.job import Problem
 from kb.training.pipelines import pipeline_recipe
@@ -17,12 +20,11 @@ from kb.training.script_reading import reading_code
 
 _ENGINES = {"pandas.read_parquet": "pyarrow", "pandas.read_excel": "python-calamine"}
 
-_AUC_OF_MANY = """
-def one_against_rest(truth, scores):
-    return roc_auc_score(truth[:, None] == np.arange(scores.shape[1]), scores)
-
-
-scoring = make_scorer(one_against_rest, response_method=("predict_proba", "decision_function"))"""
+_SCORERS = {"r2": "r2", "rmse": "neg_root_mean_squared_error", "mae": "neg_mean_absolute_error"}
+_BY_CLASS = """def by_class(model, rows, truth):
+    scores = model.predict_proba(rows) if hasattr(model, "predict_proba") else model.decision_function(rows)
+    scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+    return {measure}"""
 _FORWARD_FOLDS = """# Each fold tests one stretch of the later half, and trains on all that is earlier.
 times = np.unique(split, return_inverse=True)[1]
 starts = np.unique(np.quantile(times, np.linspace(0.5, 1, {count}, endpoint=False), method="higher"))
@@ -34,7 +36,7 @@ model = {model}
 
 {folds}
 scores = cross_val_score(model, X, y, scoring={scoring}, cv=folds)
-print({caption!r}, round(np.nanmean(scores), 4), file=sys.stderr)
+print({caption!r}, f"{{{sign}np.nanmean(scores):.4g}}", file=sys.stderr)
 model.fit(X, y)  # on all rows
 
 
@@ -52,11 +54,10 @@ def training_script(algorithm: Algorithm, request: DataRequest, table: Table, pr
     source, classifies = Source(), table.task == "classification"
     source.paths.add("sklearn.model_selection.cross_val_score")
     reading = reading_code(request, table, source)
-    folds = _folds(request, table.task, len(problem.folds), source)
-    scoring = repr(metric if classifies else "r2")
-    if metric == "roc_auc" and len(table.class_counts) > 2:
-        source.paths |= {"sklearn.metrics.make_scorer", "sklearn.metrics.roc_auc_score"}
-        folds, scoring = f"{folds}\n\n{_AUC_OF_MANY}", "scoring"
+    metric = "r2" if metric == "accuracy" and not classifies else metric
+    folds, scoring = _folds(request.goal, problem, source), repr(_SCORERS.get(metric, metric))
+    if measure := _measure_of_scores(metric, problem, source):
+        folds, scoring = f"{folds}\n\n\n{_BY_CLASS.format(measure=measure)}\n\n", "by_class"
     training = _TRAINING.format(
         encoding="classes, y = np.unique(answers, return_inverse=True)"
         if classifies
@@ -64,38 +65,72 @@ def training_script(algorithm: Algorithm, request: DataRequest, table: Table, pr
         model=source.of(pipeline_recipe(algorithm, table)),
         folds=folds,
         scoring=scoring,
+        sign="-" if scoring.startswith("'neg_") else "",
         caption=f"Held-out {plain_name(metric, table.task).replace('²', '2')} ({problem.split}):",
         answers="classes[model.predict(read(path)).ravel().astype(int)]" if classifies else "model.predict(read(path))",
     )
-    steps = sorted(path for path in source.paths if path.startswith(features.__name__))
-    source.paths -= set(steps)
-    if steps:
-        source.paths |= {"sklearn.base.BaseEstimator", "sklearn.base.TransformerMixin", "typing.Self"}
+    definitions = _own_definitions(source.paths)
     constants = "\n".join(f"{name} = {source.of(value)}" for name, value in list(source.constants.items()))
     parts = [
         f"{_heading(algorithm, table, source)}\n\n{_imports(source.paths)}\n\n{constants}",
-        *(inspect.getsource(getattr(features, step.rpartition(".")[2])).strip() for step in steps),
+        *definitions,
         f"{reading}\n{training}",
     ]
     return "\n\n\n".join(parts)
 
 
-def _folds(request: DataRequest, task: Task, count: int, source: Source) -> str:
-    if request.time:
+def _folds(goal: Goal, problem: Problem, source: Source) -> str:
+    count = len(problem.folds)
+    if goal.time:
         return _FORWARD_FOLDS.format(count=count)
-    if request.group:
-        splitter = Call("sklearn.model_selection.GroupKFold", min(count, PARTS), shuffle=True, random_state=0)
-        return f"folds = list({source.of(splitter)}.split(X, y, pd.factorize(split)[0]))"
-    kind, rounds = "Stratified" if task == "classification" else "", math.ceil(count / PARTS)
+    if goal.group or problem.copies:
+        splitter = Call("sklearn.model_selection.GroupKFold", max(min(count, PARTS), 2), shuffle=True, random_state=0)
+        rows = f"pd.util.hash_pandas_object(X[{[column.name for column in problem.reading.attributes]!r}], index=False)"
+        return f"folds = list({source.of(splitter)}.split(X, y, pd.factorize({'split' if goal.group else rows})[0]))"
+    kind, rounds = "Stratified" if problem.n_classes else "", math.ceil(count / PARTS)
     splitter = Call(f"sklearn.model_selection.Repeated{kind}KFold", n_splits=PARTS, n_repeats=rounds, random_state=0)
     return f"folds = list({source.of(splitter)}.split(X, y))" + (f"[:{count}]" if count % PARTS else "")
+
+
+def _measure_of_scores(metric: str, problem: Problem, source: Source) -> str:
+    """For a metric that needs a score for each class, the expression that takes it."""
+    if metric in ("log_loss", "brier"):
+        function = "log_loss" if metric == "log_loss" else "brier_score_loss"
+        arguments = "truth, scores, labels=range(len(classes))"
+    elif metric in ("roc_auc", "average_precision"):
+        function, arguments = f"{metric}_score", "truth[:, None] == np.arange(len(classes)), scores"
+        if problem.positive is not None:
+            spellings = {problem.reading.target.levels[problem.positive], str(problem.reading.labels[problem.positive])}
+            place = f"np.isin(classes.astype(str), {sorted(spellings)!r}).argmax()"
+            arguments = f"truth == (positive := {place}), scores[:, positive]"
+    else:
+        return ""
+    source.paths.add(f"sklearn.metrics.{function}")
+    return f"{function}({arguments})"
+
+
+def _own_definitions(paths: set[str]) -> list[str]:
+    """The source of our own steps among `paths`, with all that they use. Their imports take their place in `paths`."""
+    definitions: list[str] = []
+    for module in (features, estimators):
+        wanted = {path.rpartition(".")[2] for path in paths if path.startswith(f"{module.__name__}.")}
+        paths -= {f"{module.__name__}.{name}" for name in wanted}
+        text, found = inspect.getsource(module), []
+        for node in reversed(ast.parse(text).body):  # what a definition uses stands above it
+            if isinstance(node, ast.ClassDef | ast.FunctionDef) and node.name in wanted:
+                wanted |= {name.id for name in ast.walk(node) if isinstance(name, ast.Name)}
+                found.append(ast.get_source_segment(text, node) or "")
+            elif isinstance(node, ast.ImportFrom):
+                paths |= {f"{node.module}.{alias.name}" for alias in node.names if alias.name in wanted}
+        definitions += reversed(found)
+    return definitions
 
 
 def _heading(algorithm: Algorithm, table: Table, source: Source) -> str:
     # A user's own module is never something to install by its name.
     paths = source.paths - ({algorithm.estimator.path} if algorithm.is_own else set())
-    tops = {path.partition(".")[0] for path in paths} - {"kb", "typing"}
-    packages = {"numpy", "pandas", *(top.replace("sklearn", "scikit-learn") for top in tops)}
+    tops = {path.partition(".")[0] for path in paths} - {"kb", *sys.stdlib_module_names}
+    packages = {"numpy", "pandas", *map(installable, tops)}
     packages |= {engine for path, engine in _ENGINES.items() if path in paths}
     lines = [
         f"Trains {algorithm.id!r} to predict {table.target!r}, with the preprocessing that METAL measures.",

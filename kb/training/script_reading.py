@@ -2,14 +2,14 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from kb.model.reading import Reading
-from kb.model.request import DataRequest
+from kb.model.request import NO_GOAL, DataRequest
 from kb.model.table import Table
 from kb.reading.formats.samples import SAMPLES
 from kb.training.calls import Call, Source, Written, build
@@ -30,10 +30,14 @@ X, answers = sample.data, {answers}"""
 
 def reading_code(request: DataRequest, table: Table, source: Source) -> str:
     """It defines `read(path)`, `X` and `answers` and, where the folds follow a column, `split`."""
-    origin, typed = table.reading.origin, request.group or request.time
+    origin, typed = table.reading.origin, request.goal.group or request.goal.time
     split = typed and find_name(typed, [column.name for column in table.columns], "column")
     sample = SAMPLES[origin.location] if origin.format == "sample" else None
-    if sample and request == DataRequest(request.source, "target", sample.task, request.name):
+    if (
+        sample
+        and not split
+        and replace(request, goal=NO_GOAL) == DataRequest(request.source, "target", sample.task, request.name)
+    ):
         loading = source.of(Call(f"sklearn.datasets.{sample.loader}", as_frame=True))
         names = "sample.target_names[sample.target]" if table.class_counts else "sample.target"
         return _SAMPLE.format(call=loading, answers=names)
@@ -48,8 +52,9 @@ def reading_code(request: DataRequest, table: Table, source: Source) -> str:
         "ignore": list(request.ignore),
         "as_numeric": list(request.numeric),
         "as_symbolic": list(request.symbolic),
-        "group": request.group,
-        "time": request.time,
+        "as_text": list(request.text),
+        "group": request.goal.group,
+        "time": request.goal.time,
     } | asdict(request.options)
     given = {name: value for name, value in settings.items() if value not in (None, [])}
     code = _BY_METAL.format(call=source.of(Call("kb.Reader", request.source, table.target, **given)))
@@ -113,6 +118,8 @@ def _reads_alike(call: Call, table: Table, split: str | None) -> bool:
 def _is_same_column(ours: pd.Series, theirs: pd.Series) -> bool:
     if ours.dtype == "category":
         return np.array_equal(pd.factorize(ours)[0], pd.factorize(theirs)[0])
+    if ours.dtype.kind == "O":
+        return np.array_equal(ours.fillna(""), theirs.fillna("").astype(str).str.strip())
     if theirs.dtype.kind not in ("M" if ours.dtype.kind == "M" else "iuf"):
         return False
     if ours.dtype.kind == "M":

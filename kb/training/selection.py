@@ -7,12 +7,13 @@ names it.
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from importlib.metadata import entry_points
 
 from kb.model.table import Task
+from kb.training.algorithm import Algorithm
 from kb.training.calls import Call, build
-from kb.training.catalogue import CATALOGUE, Algorithm
+from kb.training.catalogue import CATALOGUE
 from solver.errors import MetalError
 from solver.names import find_name, quoted
 
@@ -22,7 +23,7 @@ _IMPORT_PATH = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)+")
 _OURS = {name for algorithms in CATALOGUE.values() for name in algorithms}
 
 
-def select_algorithms(typed: Iterable[str], task: Task) -> list[Algorithm]:
+def select_algorithms(typed: Iterable[str], task: Task, ours: Mapping[str, Algorithm]) -> list[Algorithm]:
     """Each text is an id, `all`, `module:Class` or `name=module:Class`. Those for the other task are left out."""
     plugged_in = {point.name: point.value for point in entry_points(group=ENTRY_POINT_GROUP)}
     chosen: dict[str, Algorithm | None] = {}
@@ -33,8 +34,8 @@ def select_algorithms(typed: Iterable[str], task: Task) -> list[Algorithm]:
             chosen[name] = _checked(name, path.strip(), task)
             continue
         name = find_name(text, ["all", *sorted(_OURS), *plugged_in], "algorithm")
-        for each in [*CATALOGUE[task], *plugged_in] if name == "all" else [name]:
-            chosen[each] = CATALOGUE[task].get(each) if each in _OURS else _checked(each, plugged_in[each], task)
+        for each in [*ours, *plugged_in] if name == "all" else [name]:
+            chosen[each] = ours.get(each) if each in _OURS else _checked(each, plugged_in[each], task)
     if not any(chosen.values()):
         raise MetalError(f"None of the algorithms named is for {task}.", "See metal algorithms")
     return [algorithm for algorithm in chosen.values() if algorithm]

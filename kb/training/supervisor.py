@@ -4,6 +4,7 @@ import contextlib
 import os
 import pickle
 import queue
+import signal
 import subprocess
 import sys
 import threading
@@ -20,6 +21,8 @@ from kb.training.job import Job, Outcome, Problem
 
 _POLL_SECONDS = 0.05
 _START_SECONDS = 120.0  # for importing the estimator, which is not part of its fit
+_LAST_WORDS_SECONDS = 2.0
+_FROM_OUTSIDE = [number for number in signal.Signals if number.name in ("SIGKILL", "SIGTERM", "SIGHUP", "SIGINT")]
 _WALL_FACTOR = 30  # a backstop where the system does not tell a sleeping process from a waiting one
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
@@ -45,12 +48,12 @@ class Supervisor:
         try:
             outcome = self._watch(problem, job, on_fold, cancelled)
         except (OSError, psutil.NoSuchProcess):
-            outcome = self._stop(job, "failed", "the worker process died")
+            outcome = self._died(job)
         except BaseException:
             self.close()
             raise
         taken = replace(outcome.measurement, rows=len(problem.labels), folds=len(problem.folds))
-        return Outcome(taken, this_environment(), outcome.model)
+        return replace(outcome, measurement=taken, environment=this_environment())
 
     def close(self) -> None:
         if self._child is None:
@@ -80,7 +83,7 @@ class Supervisor:
                     return self._stop(job, "memory_limit", f"passed {job.limits.memory / 1e9:g} GB")
                 continue
             if answer is None:
-                return self._stop(job, "failed", "the worker process died")
+                return self._died(job)
             if isinstance(answer, Outcome):
                 if process.memory_info().rss > job.limits.memory / 4:
                     self.close()  # so that the next algorithm is not charged for this one's memory
@@ -88,6 +91,14 @@ class Supervisor:
             on_fold(answer)
             clock = _StageClock(process, job.limits.seconds)
         raise Cancelled
+
+    def _died(self, job: Job) -> Outcome:
+        """A crash is the algorithm's. These signals come from a person, a scheduler or a lack of memory."""
+        assert self._child is not None
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            if -self._child.wait(_LAST_WORDS_SECONDS) in _FROM_OUTSIDE:
+                return replace(self._stop(job, "failed", "the worker was killed from outside"), is_blameless=True)
+        return self._stop(job, "failed", "the worker process died")
 
     def _stop(self, job: Job, status: Status, detail: str) -> Outcome:
         self.close()

@@ -8,8 +8,9 @@ import warnings
 from typing import Any, BinaryIO
 
 from kb.model.runs import Measurement
-from kb.training.evaluation import evaluate, train_on_all_rows
-from kb.training.job import Outcome
+from kb.training.calls import build
+from kb.training.evaluation import StartStage, evaluate, train_on_all_rows
+from kb.training.job import Job, Outcome, Problem
 
 
 def _receive(requests: BinaryIO, inbox: queue.Queue[Any]) -> None:
@@ -36,15 +37,20 @@ def main() -> None:
     threading.Thread(target=_receive, args=(requests, inbox), daemon=True).start()
     while True:
         problem, job = inbox.get()
-        try:
-            answer(
-                Outcome(evaluate(problem, job, answer)) if problem.folds else train_on_all_rows(problem, job, answer)
-            )
-        except MemoryError:
-            answer(Outcome(Measurement(job.algorithm, "memory_limit", detail="ran out of memory")))
-        except Exception as error:
-            cause = " ".join(f"{type(error).__name__}: {error}".split())
-            answer(Outcome(Measurement(job.algorithm, "failed", detail=cause[:200])))
+        answer(_outcome(problem, job, answer))
+
+
+def _outcome(problem: Problem, job: Job, start_stage: StartStage) -> Outcome:
+    is_imported = False
+    try:
+        build(job.recipe)  # so that imports are not timed, and a broken installation shows as such
+        is_imported = True
+        return (evaluate if problem.folds else train_on_all_rows)(problem, job, start_stage)
+    except MemoryError:
+        return Outcome(Measurement(job.algorithm, "memory_limit", detail="ran out of memory"))
+    except Exception as error:
+        cause = " ".join(f"{type(error).__name__}: {error}".split())
+        return Outcome(Measurement(job.algorithm, "failed", detail=cause[:200]), is_blameless=not is_imported)
 
 
 if __name__ == "__main__":

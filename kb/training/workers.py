@@ -2,12 +2,14 @@
 
 import threading
 from collections.abc import Callable, Generator, Sequence
+from dataclasses import replace
 from typing import Self
 
 from kb.model.runs import Limits, Progress
 from kb.model.table import Table
-from kb.training.catalogue import Algorithm
+from kb.training.algorithm import Algorithm, installable
 from kb.training.cluster import ClusterPool
+from kb.training.folds import PROTOCOL
 from kb.training.job import Job, Outcome, Problem
 from kb.training.pipelines import pipeline_recipe
 from kb.training.pools import LocalPool, OnFold, Pool
@@ -25,6 +27,7 @@ class Workers:
         on_progress: Callable[[Progress], None] = lambda progress: None,
     ) -> None:
         self.limits, self.stop, self.on_progress = limits or Limits(), threading.Event(), on_progress
+        self.are_several = jobs > 1 or scheduler is not None
         self._pool: Pool = ClusterPool(scheduler) if scheduler else LocalPool(jobs)
 
     def __enter__(self) -> Self:
@@ -43,13 +46,22 @@ class Workers:
         self, table: Table, problem: Problem, algorithms: Sequence[Algorithm], on_fold: OnFold
     ) -> Generator[Outcome, None, None]:
         """Each outcome as it comes. Closing the generator ends what still runs."""
-        jobs = [Job(algorithm.id, pipeline_recipe(algorithm, table), self.limits) for algorithm in algorithms]
+        jobs = [self._job(algorithm, table, problem.split == PROTOCOL) for algorithm in algorithms]
         yield from self._pool.run(problem, jobs, on_fold, self.stop)
+
+    def _job(self, algorithm: Algorithm, table: Table, for_every_metric: bool) -> Job:
+        job = Job(algorithm.id, pipeline_recipe(algorithm, table), self.limits)
+        if not for_every_metric:
+            return job
+        for_mae = pipeline_recipe(algorithm.suited_to("mae"), table) if algorithm.mae_settings else None
+        return replace(job, for_mae=for_mae, balances=algorithm.suited_to("balanced_accuracy") != algorithm)
 
 
 def _skipped(algorithm: Algorithm) -> str:
     # A package that has the name of a user's own module may be a stranger's.
     remedy = (
-        "Put its module on each worker" if algorithm.is_own else f"Install it with: pip install {algorithm.package}"
+        "Put its module on each worker"
+        if algorithm.is_own
+        else f"Install it with: pip install {installable(algorithm.package)}"
     )
     return f"Skipped {algorithm.id}, which is not installed. {remedy}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import shlex
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -11,7 +12,7 @@ import click
 
 from kb import service
 from kb.model.criteria import plain_name
-from kb.model.datasets import ManifestEntry
+from kb.model.datasets import Dataset, ManifestEntry
 from kb.model.profiles import ProfileRequest
 from kb.model.runs import Limits, Measured
 from metal_tui.cli.options import (
@@ -26,10 +27,10 @@ from metal_tui.cli.options import (
     profile_options,
     workers_options,
 )
-from metal_tui.cli.printing import Printer, say
+from metal_tui.cli.printing import Printer, in_this_command, say
 from metal_tui.output.datasets import measurements_sheet
 from metal_tui.output.experiments import trial_notes, trial_sheet
-from solver.errors import MetalError
+from solver.errors import MetalError, Remedy
 
 algorithms_option = click.option(
     "--algorithms",
@@ -86,6 +87,7 @@ def try_picks(
 @click.option("--manifest", type=PATH, help="A table of datasets: file, and any of name, target, task, family, source.")
 @algorithms_option
 @click.option("--again", is_flag=True, help="Repeat what is stored already.")
+@click.option("--predictions", type=PATH, metavar="DIR", help="Keep each run's held-out answers in this folder.")
 @click.option("--mix", is_flag=True, help="Allow it in a knowledge base of other algorithms.")
 @workers_options(Limits())
 @data_options
@@ -108,18 +110,25 @@ def measure(
         *(ManifestEntry(request_for(file)) for file in files),
         *(service.manifest_entries(manifest) if manifest else ()),
     ]
-    knowledge_base, outcomes = open_knowledge_base(), []
+    if settings["predictions"] and not settings["predictions"].is_dir():
+        raise MetalError(
+            f"There is no folder {settings['predictions']}.", Remedy("Name one that exists", "predictions")
+        )
+    outcomes, numbers = [], itertools.count(1)
+
+    def announce(dataset: Dataset) -> None:
+        say(f"Measuring {dataset.record.name} ({next(numbers)} of {len(entries)})", *dataset.notes)
+
     with open_workers() as workers:
-        for number, entry in enumerate(entries, 1):
-            try:
-                dataset = entry.credited(service.open_dataset(knowledge_base, entry.request))
-                say(f"Measuring {dataset.record.name} ({number} of {len(entries)})", *dataset.notes)
-                outcomes.append(service.measure(knowledge_base, workers, dataset, **settings))
-                say(*outcomes[-1].notes)
-            except MetalError as error:  # one bad file or name must not stop a night's work
-                if len(entries) == 1:
-                    raise
-                say(error.note.after(f"Skipped {entry.request.source}: "))
+        found = service.measure_all(open_knowledge_base(), workers, entries, in_this_command(announce), **settings)
+        for entry, outcome in zip(entries, found, strict=True):
+            if not isinstance(outcome, MetalError):
+                outcomes.append(outcome)
+                say(*outcome.notes)
+            elif len(entries) == 1:
+                raise outcome
+            else:
+                say(outcome.note.after(f"Skipped {entry.request.source}: "))
     _print_measured(printer, outcomes)
     if len(outcomes) < len(entries):
         raise MetalError(f"{len(entries) - len(outcomes)} of {len(entries)} files were skipped, for the reasons above.")

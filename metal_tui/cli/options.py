@@ -117,6 +117,8 @@ data_options = option_group(
     click.Option(["--ignore"], metavar="COL", multiple=True, help="Leave a column out. Repeatable."),
     click.Option(["--as-numeric"], metavar="COL", multiple=True, help="Treat a column as numbers. Repeatable."),
     click.Option(["--as-symbolic"], metavar="COL", multiple=True, help="Treat a column as categories. Repeatable."),
+    click.Option(["--as-text"], metavar="COL", multiple=True, help="Learn from a column's words. Repeatable."),
+    click.Option(["--positive"], metavar="LABEL", help="The class that matters. Default: the rarer of two."),
     click.Option(["--group"], metavar="COL", help="In trials, keep rows that share this column's value in one fold."),
     click.Option(["--time"], metavar="COL", help="In trials, train on earlier rows and test on later ones."),
     *_READING,

@@ -131,3 +131,14 @@ def progress_bar() -> Iterator[Callable[[str, float | None], None]]:
             bar.update(task, description=visible(doing), completed=share)
 
         yield move
+
+
+def in_this_command(function: Callable[..., None]) -> Callable[..., None]:
+    """For a call from another thread, where Click would not know whose flags a note should name."""
+    context = click.get_current_context()
+
+    def call(*arguments: object) -> None:
+        with context.scope(cleanup=False):
+            function(*arguments)
+
+    return call

@@ -23,7 +23,7 @@ def headline(advice: Advice) -> str:
 
 
 def legend(advice: Advice) -> str:
-    metric = plain_name(advice.preferences.metric, advice.task)
+    metric = plain_name(advice.preferences.criterion, advice.task)
     source = "as measured" if advice.canonical else "forecasts"
     if not advice.canonical and any(entry.forecast.measured for entry in advice.entries):
         source += ", but measured where marked *"
@@ -57,7 +57,7 @@ def ranking_sheet(advice: Advice) -> Sheet:
         Field("understandability", "Clarity", partial(in_human_units, "understandability")),
         Field("support", "Support" if any(row["support"] < 0.9 for row in rows) else None, percent),
         *map(Field, ("quality", *(f"{cost}_{end}" for cost in COSTS for end in ("low", "high")), "measured", "note")),
-        *map(Field, ("dataset", "profile", "reliability")),
+        *map(Field, ("dataset", "profile", "reliability", "latency", "train_memory")),
     ]
     known = [field if any(row.get(field.key) is not None for row in rows) else Field(field.key) for field in fields]
     return Sheet(headline(advice), known, rows)

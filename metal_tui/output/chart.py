@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from kb.model.advice import Advice
-from kb.model.criteria import in_human_units, plain_name
+from kb.model.criteria import LOSSES, in_human_units, plain_name
 
 _DEPTH = 4  # the axis reaches this many times as far below the best as the median does
 
@@ -86,9 +86,10 @@ def frontier_points(advice: Advice, cost: str) -> list[Point]:
 
 
 def _quality_name(advice: Advice) -> str:
-    name = plain_name(advice.preferences.metric, advice.task)
+    name = plain_name(advice.preferences.criterion, advice.task)
     return name if _has_level(advice) else f"{name} less the best"
 
 
 def _has_level(advice: Advice) -> bool:
-    return any(entry.forecast.quality is not None for entry in advice.ranking)
+    is_score = advice.preferences.metric not in LOSSES
+    return is_score and any(entry.forecast.quality is not None for entry in advice.ranking)

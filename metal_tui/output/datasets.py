@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from kb.model.characteristics import MEANINGS
-from kb.model.criteria import COSTS, METRICS, in_human_units, plain_name
+from kb.model.criteria import COSTS, LOSSES, SHARES, in_human_units, plain_name
 from kb.model.datasets import Listing
 from kb.model.runs import PROVENANCE, Measurement, Run
 from kb.model.table import Table
@@ -67,9 +67,12 @@ def _measurements_sheet(dataset: str, task: str, rows: list[dict[str, Any]]) -> 
     fields = [
         Field("dataset"),
         Field("algorithm", "Algorithm"),
-        *map(metric_field, METRICS),
+        *map(metric_field, SHARES),
         *map(cost_field, COSTS),
         Field("status", "Status", lambda status: status.replace("_", " ")),
-        *map(Field, ("train_accuracy", "rows", "folds", "detail")),
+        *map(
+            Field,
+            ("train_accuracy", "rows", "folds", "detail", "average_precision", *LOSSES, "latency", "train_memory"),
+        ),
     ]
     return Sheet(f"Measurements on {dataset}", fields, rows)

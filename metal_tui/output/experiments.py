@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from kb.model.criteria import COSTS, in_human_units, plain_name
+from kb.model.criteria import COSTS, baseline_name, in_human_units, plain_name, value_key
 from kb.model.runs import Trial
 from metal_tui.output.advice import cost_field
 from metal_tui.output.sheet import Field, Sheet, fixed, plain
+from metal_tui.output.text import capitalised
 
 _HEADINGS = {
     "spearman": "ρ",
@@ -21,19 +22,20 @@ _HEADINGS = {
 def trial_sheet(trial: Trial) -> Sheet:
     """For each algorithm a row as measured and one as forecast, then the baseline."""
     rows: list[dict[str, Any]] = []
+    key = value_key(trial.metric)
     for attempt in trial.attempts:
         taken, forecast = attempt.measurement, attempt.forecast
-        scores = {"quality": taken.values.get(trial.metric), "spread": taken.spread.get(trial.metric)}
+        scores = {"quality": taken.values.get(key), "spread": taken.spread.get(key)}
         source = "measured" if taken.status == "ok" else taken.status.replace("_", " ")
         rows.append({"algorithm": taken.algorithm, "source": source, **taken.values, **scores, "detail": taken.detail})
         rows.append({"algorithm": taken.algorithm, "source": "forecast", **vars(forecast)})
-    baseline = "majority class" if trial.task == "classification" else "mean"
+    baseline = baseline_name(trial.metric, trial.task)
     rows.append({"algorithm": baseline, "source": "baseline", "quality": trial.baseline})
     fields = [
         Field("algorithm", "Algorithm"),
         Field("source", ""),
-        Field("quality", plain_name(trial.metric, trial.task).capitalize(), lambda v: in_human_units(trial.metric, v)),
-        Field("spread", "Spread", lambda spread: f"±{spread:.3f}"),
+        Field("quality", capitalised(plain_name(trial.metric, trial.task)), lambda v: in_human_units(trial.metric, v)),
+        Field("spread", "Spread", lambda spread: f"±{in_human_units(trial.metric, spread)}"),
         *map(cost_field, COSTS),
         Field("detail"),
     ]

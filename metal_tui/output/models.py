@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from kb.model.card import Card
-from kb.model.criteria import plain_name
+from kb.model.criteria import baseline_name, in_human_units, plain_name, value_key
 from kb.model.spreadsheet import csv_lines, guarded
 from metal_tui.output.sheet import Field, Sheet, plain
-from metal_tui.output.text import as_markdown, visible, visible_lines
+from metal_tui.output.text import as_markdown, capitalised, visible, visible_lines
 from solver.errors import MetalError, Remedy
 from solver.names import listed, quoted
 
@@ -22,21 +22,22 @@ _PLAIN_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?")
 
 
 def card_sheet(card: Card) -> Sheet:
-    baseline = "always the commonest class" if card.task == "classification" else "always the mean"
     scores = {
-        plain_name(metric, card.task): f"{score:.3f}, against {card.baseline[metric]:.3f} for {baseline}"
-        for metric, score in sorted(card.scores.items(), key=lambda item: item[0] != card.metric)
+        plain_name(metric, card.task): f"{in_human_units(metric, score)}, against "
+        f"{in_human_units(metric, card.baseline[metric])} for always answering the {baseline_name(metric, card.task)}"
+        for metric, score in sorted(card.scores.items(), key=lambda item: item[0] != value_key(card.metric))
     }
     facts = {
         "algorithm": card.algorithm,
         "predicts": card.target,
+        **({"positive class": card.positive} if card.positive else {}),
         "from": listed(card.columns),
         "trained on": f"all {card.rows:,} rows, on {card.trained_at[:10]}",
         "tested on": card.folds or "nothing",
         **scores,
         "made with": ", ".join(f"{name} {number}" for name, number in card.versions.items()),
     }
-    rows = [{"fact": fact[0].upper() + fact[1:], "value": value} for fact, value in facts.items()]
+    rows = [{"fact": capitalised(fact), "value": value} for fact, value in facts.items()]
     return Sheet(f"Model of {card.dataset}", [Field("fact", "Fact"), Field("value", "Value")], rows)
 
 

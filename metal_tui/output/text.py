@@ -27,3 +27,8 @@ def as_markdown(text: object) -> str:
 
 def _unspelled(text: object) -> str:
     return worded(text, lambda remedy: "")
+
+
+def capitalised(text: str) -> str:
+    """Unlike `str.capitalize`, it leaves RMSE as it is."""
+    return text[:1].upper() + text[1:]

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from textual.app import ComposeResult
 
-from kb.model.criteria import COSTS, METRICS, plain_name
+from kb.model.criteria import COSTS, METRICS_OF_TASK, plain_name
 from kb.model.profiles import Profile
 from kb.model.table import Task
 from metal_tui.output.wording import MODEL_NAMES, RETURNS_NAMES
@@ -32,7 +32,8 @@ HINTS = {
     "understandability": "Points of accuracy that you would give for a model one level easier to read, such as 2:4.",
     "limits": "What breaks a limit is set aside. Separate them with ; as in train_time <= 1min; model_size <= 10MB",
     "prefer": "Rules for the weights of the criteria, separated with ; as in accuracy >= 2*train_time",
-    "metric": "A number is judged by R². For classes, balanced accuracy suits data in which a rare one matters.",
+    "metric": "Balanced accuracy and average precision suit rare classes, and log loss judges probabilities. "
+    "RMSE and MAE are errors in the target's units.",
     "model": "How the criteria become one score. Only the universal models take trade-offs.",
     "rts": "Variable compares with mixes of the others; constant also scales them, and takes no trade-offs.",
     "orientation": "Whether a radial or super-efficiency score asks for lower costs or for better results.",
@@ -62,7 +63,7 @@ class PreferenceForm(Form):
             self._line(key).fill("; ".join(getattr(profile, key)))
         for key in _CHOICES:
             self.query_one(f"#{key}", Choice).fill(getattr(profile, key))
-        metrics = ("accuracy",) if task == "regression" else METRICS
+        metrics = (name for name in METRICS_OF_TASK[task] if name != "r2")  # accuracy is R² already
         self.query_one("#metric", Choice).fill(profile.metric, {name: plain_name(name, task) for name in metrics})
         self._disable_what_is_unused(profile)
 

@@ -18,10 +18,11 @@ from metal_tui.screens.tables import NEXT_PANE, TablePage
 from metal_tui.widgets.table import SheetTable
 from metal_tui.widgets.text import Prose, accent, caution, literal, muted
 
-_ROLE_WORDS = {"numeric": "numbers", "symbolic": "categories", "ignored": "ignored", "target": "TARGET"}
+_ROLE_WORDS = {"numeric": "numbers", "symbolic": "categories", "text": "text", "ignored": "ignored", "target": "TARGET"}
 _ROLE_CHOICES = {
     "numbers": "Amounts, where more and less mean something",
     "categories": "Labels or codes, in no order",
+    "text": "Words or names, whose letters say something",
     "ignored": "Leave this column out",
     "guess": "Let METAL decide",
 }
@@ -40,7 +41,7 @@ class ReviewScreen(TablePage):
     change each guess; then Enter gives the advice."""
     file_stem = "data"
     REMEDY_KEYS: ClassVar = {
-        **dict.fromkeys(("as_numeric", "as_symbolic", "ignore"), "key c"),
+        **dict.fromkeys(("as_numeric", "as_symbolic", "as_text", "ignore"), "key c"),
         **dict.fromkeys(("name", *_OPTIONS), "key o"),
         "task": "key a",
         "target": "key t",
@@ -157,6 +158,7 @@ def _with_role(request: DataRequest, column: str, choice: str) -> DataRequest:
         ignore=listed(request.ignore, "ignored"),
         numeric=listed(request.numeric, "numbers"),
         symbolic=listed(request.symbolic, "categories"),
+        text=listed(request.text, "text"),
     )
 
 

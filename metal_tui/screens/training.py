@@ -10,6 +10,7 @@ from textual.binding import Binding
 from kb import service
 from kb.model.advice import Advice
 from kb.model.datasets import DatasetRecord
+from kb.model.request import Goal
 from kb.model.runs import Measurement, Progress, Trial
 from metal_tui.output.datasets import measurements_sheet
 from metal_tui.output.experiments import trial_notes, trial_sheet
@@ -36,7 +37,8 @@ def offer_trial(page: Page) -> None:
 
     def prepare(picks: str, group: str, time: str) -> Training:
         top = whole_number(picks, "How many picks", least=1) or 3
-        dataset = service.reopen(replace(page.session.knowledge_base.record(advice.dataset), group=group, time=time))
+        record = page.session.knowledge_base.record(advice.dataset)
+        dataset = service.reopen(replace(record, goal=Goal(group, time).over(record.goal)))
 
         def run(knowledge_base: service.KnowledgeBase, workers: service.Workers) -> Outcome:
             trial = service.try_algorithms(knowledge_base, workers, dataset, advice, top=top)
@@ -48,8 +50,8 @@ def offer_trial(page: Page) -> None:
         request = record.stored_request()
         questions = [
             Question("picks", "How many picks", "3"),
-            Question("group", "Group column", request.group or "", "optional: rows that belong together"),
-            Question("time", "Time column", request.time or "", "optional: test only on later rows"),
+            Question("group", "Group column", request.goal.group or "", "optional: rows that belong together"),
+            Question("time", "Time column", request.goal.time or "", "optional: test only on later rows"),
         ]
         intro = "Train them on your data, and see how good the forecast was."
         dialog = FormDialog("Try the first picks", intro, questions, prepare, "Train")

@@ -90,6 +90,8 @@ def _columns_of(frame: Any) -> tuple[list[str], list[Any], dict[str, str]]:
     """The names, the columns, and what pandas noted about their types."""
     if isinstance(frame, pd.DataFrame):
         return [str(label) for label in frame.columns], [series for _, series in frame.items()], {}
+    if isinstance(frame, Mapping) and not any(map(_is_column, frame.values())):
+        frame = [frame]  # one row
     if isinstance(frame, list | tuple) and all(isinstance(row, Mapping) for row in frame):
         keys = dict.fromkeys(key for row in frame for key in row)
         frame = {key: [row.get(key) for row in frame] for key in keys}
@@ -98,7 +100,7 @@ def _columns_of(frame: Any) -> tuple[list[str], list[Any], dict[str, str]]:
             if not _is_column(column):
                 raise MetalError(
                     f"The dict's entry {quoted(str(key))} is not a column of values.",
-                    "Give a list for each column, or put a single row's dict into a list",
+                    "Give a list for each column, or one value for each",
                 )
         return [str(key) for key in frame], list(frame.values()), {}
     try:

@@ -71,3 +71,27 @@ def test_only_a_column_that_gives_the_target_away_is_named(customers, target):
     source = (customers.churn == "yes") * 100 if target == "churn" else customers.spend
     customers["refund"] = source * 1.19 + np.random.RandomState(0).uniform(size=150)
     assert list(telltale_columns(described(customers, target=target).table)) == ["refund"]
+
+
+@pytest.mark.parametrize("kind", ["text", "hour", "many levels", "one of thousands", "noise in thousands"])
+def test_landmarks_see_what_the_algorithms_see(kind):
+    random = np.random.RandomState(0)
+    shop, hours = random.randint(100, size=600), random.randint(20_000, size=600)
+    is_good = hours % 24 < 12 if kind == "hour" else shop % 2 == 0
+    columns = {
+        "text": lambda: {
+            "x": [f"visit {at} was {'lovely' if good else 'awful'} today" for at, good in enumerate(is_good)]
+        },
+        "hour": lambda: {"x": pd.Timestamp("2023-01-01") + pd.to_timedelta(hours, "h")},
+        "many levels": lambda: {"x": [f"shop{number}" for number in shop]},
+    }.get(kind, lambda: {f"x{at}": random.normal(size=600) for at in range(1500)})()
+    if kind == "one of thousands":
+        columns["x777"] += 5 * is_good
+    found = described(pd.DataFrame({**columns, "good": is_good})).record.characteristics
+    best = max(value for name, value in found.items() if name.startswith("landmark_"))
+    assert best < 0.58 if kind.startswith("noise") else best > 0.93
+    assert [found[name] for name in ("n_numeric", "n_symbolic", "n_text")] == {
+        "text": [0, 0, 1],
+        "hour": [1, 0, 0],
+        "many levels": [0, 1, 0],
+    }.get(kind, [1500, 0, 0])

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from kb.model.request import DataRequest, ReadOptions
+from kb.model.request import DataRequest, Goal, ReadOptions
 from kb.reading.load import read_table
 
 OPTION_NAMES = ReadOptions.__dataclass_fields__
@@ -54,7 +54,8 @@ def load(save):
     def load(content, **settings):
         is_source = hasattr(content, "exists") or str(content).startswith("sample:")
         options = ReadOptions(**{name: settings.pop(name) for name in OPTION_NAMES if name in settings})
-        request = DataRequest(str(content if is_source else save(content)), options=options, **settings)
+        goal = Goal(settings.pop("group", None), settings.pop("time", None))
+        request = DataRequest(str(content if is_source else save(content)), options=options, goal=goal, **settings)
         return read_table(request)
 
     return load

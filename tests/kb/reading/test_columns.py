@@ -24,7 +24,7 @@ AMOUNTS = [str(3 * at * at) for at in range(40)]
         ([1, 2, 3, 4] * 10, "store_id", "numeric", "numbers", True),
         ([f"C-{at:x}z" for at in range(40)], "ref", "ignored", "identifier", True),
         ([10**18 + at for at in range(40)], "ref", "ignored", "identifier", True),
-        ([f"it was all\nvery late, {at}" for at in range(40)], "x", "ignored", "free text", True),
+        ([f"it was all\nvery late, {at}" for at in range(40)], "x", "text", "free text", False),
         (["01067", "50667"] * 20, "x", "symbolic", "categories", True),
         (["0", "1", "2"] * 13 + ["3+"], "x", "symbolic", "categories", True),
         (["5 ms", "2 s"] * 20, "x", "symbolic", "categories", False),

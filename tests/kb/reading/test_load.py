@@ -110,7 +110,7 @@ def test_every_kind_of_frame_is_the_same_table(kind, customers, save, load):
         (np.zeros((12, 2)), "ndarray is not a table"),
         ([[1, 2]], "list is not a table"),
         (pd.Series([1, 2]), "Series is not a table"),
-        ({"x": 1, "y": "a"}, "'x' is not a column"),
+        ({"x": 1, "y": [1, 2]}, "'x' is not a column"),
         ({"x": [1, 2], "y": [1]}, "'x' has 2 values and 'y' has 1"),
         ([], "no rows"),
     ],

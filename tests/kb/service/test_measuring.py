@@ -4,14 +4,15 @@ import signal
 import subprocess
 from dataclasses import replace
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from kb import service
-from kb.model.request import DataRequest
+from kb.model.request import DataRequest, Goal
 from kb.service import KnowledgeBase, describe
 from kb.store import runs
 from kb.training import pools
-from kb.training.catalogue import CATALOGUE
 from solver.errors import MetalError
 from tests.processes import METAL, ROOT, is_gone, wait_for, waiting_pids
 from tests.toy import contents
@@ -99,11 +100,11 @@ def test_a_missing_booster_is_skipped_with_its_install_command(three, workers, d
 
 def test_a_trial_replaces_forecasts_and_leaves_the_dataset_recommended(three, workers, customers):
     customers.insert(0, "refund", (customers.churn == "yes") * 50 + customers.spend / 100)
-    dataset = describe(DataRequest("frame", name="leaky", group="age"), customers)
+    dataset = describe(DataRequest("frame", name="leaky", goal=Goal(group="age")), customers)
     advice = service.advise(three, dataset)
     trial = service.try_algorithms(three, workers, dataset, advice, top=2)
     assert [attempt.measurement.algorithm for attempt in trial.attempts] == [e.algorithm for e in advice.ranking[:2]]
-    assert trial.baseline < 0.65 and 0.7 <= trial.proposed <= 1 and "'refund' alone" in trial.notes[-1]
+    assert trial.baseline < 0.65 and 0.7 <= trial.proposed <= 1 and "'refund' alone" in dataset.notes[-1]
     shown = service.show(three, "leaky")
     assert not shown.canonical and [entry.forecast.measured for entry in shown.ranking] == [True, True, False]
     assert shown.ranking[0].forecast.train_time == trial.attempts[0].measurement.values["train_time"]
@@ -142,7 +143,7 @@ def test_a_manifest_builds_a_repository_and_passes_over_a_bad_file(metal, custom
 def test_runs_are_only_added_and_those_on_other_folds_are_not_compared_in_silence(three, workers, dataset, tmp_path):
     advice = service.advise(three, dataset)
     service.try_algorithms(three, workers, dataset, advice, algorithms=QUICK[:2])
-    grouped = service.reopen(replace(three.record("customers"), group="age"))
+    grouped = service.reopen(replace(three.record("customers"), goal=Goal("age")))
     service.try_algorithms(three, workers, grouped, advice, algorithms=QUICK[:1])
     history = three.history("customers")
     assert [run.split for run in history] == ["10 folds, at random"] * 2 + ["10 folds, grouped by age"]
@@ -156,26 +157,42 @@ def test_runs_are_only_added_and_those_on_other_folds_are_not_compared_in_silenc
     service.export(three, tmp_path / "all")
     copy = KnowledgeBase(tmp_path / "copy.db", empty=True)
     service.import_results(copy.path, tmp_path / "all")
-    assert copy.history("customers") == history and copy.record("customers").group == "age"
+    assert copy.history("customers") == history and copy.record("customers").goal.group == "age"
     service.try_algorithms(three, workers, grouped, advice, algorithms=QUICK[1:2])
     assert service.show(three, "customers").notes == advice.notes
 
 
 def test_a_new_recipe_is_measured_again_and_the_old_run_is_kept(three, workers, dataset, monkeypatch):
     service.measure(three, workers, dataset, QUICK)
-    ours = CATALOGUE["classification"]
-    monkeypatch.setitem(ours, "lda", replace(ours["lda"], version=99))
+    monkeypatch.setattr(runs, "commonest_recipes", lambda db, task: {"naive_bayes": "1", "shallow_tree": "1"})
     assert "'lda' by another recipe" in service.show(three, "customers").notes[-1]
     service.measure(three, workers, dataset, QUICK)
-    assert [(run.algorithm, run.recipe) for run in three.history("customers")][3:] == [("lda", "99")]
+    assert [(run.algorithm, run.recipe) for run in three.history("customers")][3:] == [("lda", "2")]
 
 
 def test_a_dataset_keeps_its_group_until_it_is_given_another(base, customers_csv):
     def opened(**split):
-        dataset = service.open_dataset(base, DataRequest(str(customers_csv), **split))
+        dataset = service.open_dataset(base, DataRequest(str(customers_csv), goal=Goal(**split)))
         service.advise(base, dataset)
-        return dataset.record.group or None, dataset.record.time, dataset.rows.split_values is not None
+        return dataset.record.goal.group or None, dataset.record.goal.time, dataset.rows.split_values is not None
 
     assert opened(group="city") == opened() == ("city", None, True)
     assert opened(time="age") == opened() == (None, "age", True)
     assert opened(group="") == opened() == (None, None, False)
+
+
+def test_datasets_are_measured_side_by_side_and_their_held_out_answers_are_kept(metal, customers_csv, tmp_path):
+    (tmp_path / "manifest.csv").write_text(
+        "name,file,target\nfirst,customers.csv,churn\nfirst,customers.csv,city\na/b,customers.csv,age\n"
+    )
+    (tmp_path / "answers").mkdir()
+    metal("init", "--empty")
+    words = ["--algorithms", "shallow_tree,knn", "--jobs", 2, "--predictions", tmp_path / "answers", "--format", "json"]
+    run = metal("measure", "--manifest", tmp_path / "manifest.csv", *words, status=1)
+    assert "Another dataset is called 'first'" in run.stderr
+    measured = json.loads(run.stdout)["datasets"]
+    assert [(each["dataset"], each["canonical"]) for each in measured] == [("first", True), ("a/b", True)]
+    kept = np.load(tmp_path / "answers/a%2Fb.knn.npz")
+    knn = next(each for each in measured[1]["measurements"] if each["algorithm"] == "knn")
+    assert np.abs(kept["truth"] - kept["answer"]).mean() == pytest.approx(knn["mae"])
+    assert list(kept["truth"]) == list(pd.read_csv(customers_csv).age[kept["row"]])

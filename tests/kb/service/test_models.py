@@ -14,31 +14,32 @@ from sklearn.model_selection import cross_val_score
 import kb
 from kb import service
 from kb.model.card import Card
-from kb.model.request import DataRequest
-from kb.reading.load import read_table
 from kb.service.models import fitted_model, numeric_ranges
 from kb.training import model_file, new_rows
 from kb.training.calls import build
 from kb.training.catalogue import CATALOGUE
+from kb.training.first_recipes import first_recipes
 from kb.training.pipelines import pipeline_recipe
-from kb.training.pools import missing_here
+from tests.learning import algorithm_for, table_of
+
+pytestmark = pytest.mark.usefixtures("lasting_workers")
 
 
 @pytest.fixture
 def clients(customers):
-    """With a date, many levels and gaps."""
+    """With a date, text, many levels and gaps."""
     customers.insert(0, "joined", pd.date_range("2022-01-01", periods=150, freq="3D"))
     customers.insert(0, "shop", [f"shop {row % 40}" for row in range(150)])
-    customers.loc[::9, ["spend", "city", "joined"]] = None
+    customers.insert(
+        3, "remark", [f"client {row} says {word} thing" for row, word in enumerate(["one", "another"] * 75)]
+    )
+    customers.loc[::9, ["spend", "city", "joined", "remark"]] = None
     return customers
 
 
-def trained(frame, target, algorithm):
-    """In this process, which is quicker than a worker."""
-    table = read_table(DataRequest("frame", target), frame, whole=True)
-    recipe = CATALOGUE[table.task][algorithm]
-    if missing_here([recipe.package]):
-        pytest.skip(f"{recipe.package} is not installed")
+def trained(frame, target, algorithm, version=2):
+    table = table_of(frame, target)
+    recipe = algorithm_for(table.task, algorithm, version)
     pipeline = build(pipeline_recipe(recipe, table)).fit(table.attributes, table.labels)
     facts = (
         len(frame),
@@ -68,9 +69,22 @@ def rewritten(path, change=None, pipeline=None):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(("task", "name"), [(task, name) for task in CATALOGUE for name in CATALOGUE[task]])
-def test_every_algorithm_survives_its_file_and_predicts_each_row_on_its_own(clients, tmp_path, task, name):
-    model = trained(clients, "churn" if task == "classification" else "age", name)
+@pytest.mark.parametrize(
+    ("task", "name", "version"),
+    [
+        (task, name, version)
+        for task in CATALOGUE
+        for name in CATALOGUE[task]
+        for version in (1, 2)
+        if version == 2 or name in first_recipes(task)
+    ],
+)
+def test_every_recipe_learns_survives_its_file_and_predicts_each_row_on_its_own(clients, tmp_path, task, name, version):
+    if task == "regression":
+        clients["churn"] = 1000 * clients.age - 300 * clients.spend.fillna(80)
+    model = trained(clients[:110], "churn", name, version)
+    assert model.score(clients[110:], clients.churn[110:]) > (0.5 if task == "classification" else 0)
+    assert task == "regression" or hasattr(model, "predict_proba") or (name, version) == ("svm_rbf", 1)
     assert model.save(tmp_path / "model") == []
     loaded, new = kb.load_model(tmp_path / "model"), clients.iloc[:12, ::-1].assign(city=["Oslo", "Graz", None] * 4)
     answer = "predict_proba" if hasattr(model, "predict_proba") else "predict"
@@ -197,7 +211,7 @@ def test_what_a_model_file_names_is_never_imported(saved, tmp_path, monkeypatch)
     changed = io.BytesIO()
     with zipfile.ZipFile(zipfile.ZipFile(saved).open("pipeline.skops")) as old, zipfile.ZipFile(changed, "w") as new:
         for name in old.namelist():
-            new.writestr(name, old.read(name).replace(b"kb.training.features", b"planted"))
+            new.writestr(name, old.read(name).replace(b"kb.features", b"planted"))
     rewritten(saved, lambda index: index["card"]["versions"].update(planted="1"), changed.getvalue())
     with pytest.raises(kb.MetalError, match=r"planted\.\w+', which METAL does not know"):
         kb.load_model(saved)

@@ -8,7 +8,7 @@ import pytest
 import kb
 from kb import service
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.usefixtures("lasting_workers")]
 
 
 @pytest.fixture
@@ -31,7 +31,7 @@ def test_an_ordinary_file_gets_a_short_script_that_runs_alone_and_keeps_names_as
     customers.to_csv(tmp_path / "it's.csv", index=False, sep=";", decimal=",")
     customers.iloc[:5, 2::-1].to_csv(tmp_path / "new.csv", index=False, sep=";", decimal=",")
     script = script_of(tmp_path / "it's.csv", "lda", None, name=hostile)
-    assert len(script.splitlines()) < 75 and "# Needs: pip install numpy pandas scikit-learn\n" in script
+    assert len(script.splitlines()) < 85 and "# Needs: pip install numpy pandas scikit-learn\n" in script
     check = "\nassert 'kb' not in sys.modules"
     run = subprocess.run(
         [sys.executable, "-c", script + check, "new.csv"], capture_output=True, text=True, cwd=tmp_path
@@ -80,3 +80,17 @@ def test_the_script_tests_on_later_rows(script_of, customers_csv, customers):
 def test_a_samples_script_loads_it_from_scikit_learn(script_of, sample, algorithm):
     script = script_of(f"sample:{sample}", algorithm, None)
     assert f"load_{sample}" in script and ran(script)["scores"].mean() > 0.4
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "metric"), [("sparse_logistic", "log_loss"), ("small_boosting", "average_precision")]
+)
+def test_a_script_carries_our_own_steps_and_scores_near_the_trial(
+    script_of, base, customers, tmp_path, algorithm, metric
+):
+    customers.insert(0, "remark", [f"client {row} says something" for row in range(150)])
+    customers.to_csv(tmp_path / "clients.csv", index=False)
+    script = script_of(tmp_path / "clients.csv", algorithm, metric=metric, positive="no")
+    card = kb.fit("clients", algorithm=algorithm, kb=base.path).card
+    assert "kb" not in script and card.positive == "no"
+    assert ran(script)["scores"].mean() == pytest.approx(card.scores[metric], abs=0.06)

@@ -21,7 +21,6 @@ from kb.service import KnowledgeBase, describe, from_counts
 from kb.store import database, integrity, schema
 from kb.training import pools
 from kb.training.evaluation import evaluate
-from kb.training.job import Outcome
 from tests.toy import import_folder, toy_base, write_tables
 
 KILLS_EACH = 20
@@ -59,7 +58,7 @@ def main(folder):
     rows = [[f"n{number}", algorithm, 0.5, 1, 1, 1, "ok"] for number in range(200) for algorithm in ("quick", "poor")]
     tables = write_tables(folder / "more", rows, datasets=[[f"n{number}", 50, 1, 1, 2] for number in range(200)])
     # In this process and on one fold, so that the kills fall on the writes and not on a worker's start.
-    pools.run_job = lambda problem, job, *_: Outcome(evaluate(replace(problem, folds=problem.folds[:1]), job, int))
+    pools.run_job = lambda problem, job, *_: evaluate(replace(problem, folds=problem.folds[:1]), job, int)
     changes = {
         "advise": lambda path: service.advise(KnowledgeBase(path), from_counts(900, 5, 0, 2)),
         "rate": lambda path: KnowledgeBase(path).rate("d100", 0.5),

@@ -1,0 +1,110 @@
+import json
+from dataclasses import replace
+
+import pytest
+
+import kb
+from kb import service
+from kb.model.criteria import TIMES
+from kb.model.profiles import BUILT_IN
+from kb.model.request import DataRequest
+from kb.store import datasets, runs
+from kb.training import environment
+from tests.toy import HEADER, result_rows, toy_base
+
+
+def test_a_loss_is_shown_in_its_own_units_beside_the_baselines(metal, base, customers_csv):
+    words = [customers_csv, "--target", "spend", "--metric", "mae"]
+    trial = json.loads(metal("try", *words, "--algorithms", "ridge", "--format", "json").stdout)
+    values = trial["attempts"][0]["measurement"]["values"]
+    assert 20 < values["mae"] < trial["baseline"] < 40 and values["mae_skill"] == pytest.approx(
+        1 - values["mae"] / trial["baseline"]
+    )
+    advice = service.show(base, "customers")
+    assert advice.entry("ridge").forecast.quality == values["mae"]
+    assert f"MAE {values['mae']:.4g}" in " ".join(service.explain(base, advice, "ridge"))
+    shown = json.loads(
+        metal("show", "customers", "--limit", "mae<=5", "--limit", "latency<=1s", "--format", "json").stdout
+    )
+    assert [row["algorithm"] for row in shown["set_aside"]] == ["ridge"]
+    assert metal("report", "customers", "--format", "html").stdout
+
+
+def test_the_ranking_follows_a_losss_skill_or_says_what_stands_in(tmp_path, toy):
+    (folder := tmp_path / "skilled").mkdir()
+    skilled = toy_base(
+        folder, [[*row, 0.6 if row[1] == "poor" else 0.2] for row in result_rows()], [*HEADER, "log_loss_skill"]
+    )
+    by_log_loss, counts = BUILT_IN["accuracy"].amended(metric="log_loss"), service.from_counts(50_000, 6, 0, 2)
+    known, unknown = (service.advise(each, counts, by_log_loss) for each in (skilled, toy))
+    assert (known.ranking[0].algorithm, known.ranking[1].forecast.gap, known.notes) == ("poor", pytest.approx(40), ())
+    assert (unknown.ranking[0].algorithm, unknown.ranking[0].forecast.gap) == ("heavy", None)
+    assert "no log loss, so accuracy stands in" in unknown.notes[0]
+
+
+@pytest.mark.parametrize(("target", "metric"), [("churn", "mae"), ("spend", "log_loss"), ("spend", "roc_auc")])
+def test_a_metric_of_the_other_task_is_refused(base, customers, target, metric):
+    with pytest.raises(kb.MetalError, match=f"No {metric} is known"):
+        kb.advise(customers, target, metric=metric, kb=base.path)
+
+
+def test_r2_is_accuracy_under_another_name(base, customers):
+    first, second = (
+        kb.advise(customers, "spend", metric=name, kb=base.path, save=False) for name in ("r2", "accuracy")
+    )
+    assert first.ranking == second.ranking
+
+
+@pytest.mark.parametrize("target", ["churn", "spend"])
+def test_noise_and_a_leak_draw_warnings_and_an_honest_table_none(base, customers, target):
+    def warnings_on(frame):
+        return [note for note in kb.advise(frame, target, kb=base.path, save=False).notes if note.startswith("Warning")]
+
+    assert warnings_on(customers) == []
+    (noise,) = warnings_on(customers.assign(**{target: customers[target].sample(frac=1, random_state=0).to_numpy()}))
+    (leak,) = warnings_on(customers.assign(refund=customers[target].rank() * 2.5))
+    assert "beats the baseline" in noise and "'refund' alone" in leak
+
+
+def test_an_algorithm_that_is_expected_to_fail_is_not_first(tmp_path):
+    limited = toy_base(tmp_path, [[*row, 60] for row in result_rows()], [*HEADER, "time_limit"])
+    small, large = (
+        service.advise(limited, service.from_counts(rows, 6, 0, 2), BUILT_IN["accuracy"]) for rows in (30_000, 150_000)
+    )
+    assert small.ranking[0].algorithm == large.ranking[-1].algorithm == "heavy"
+    assert (
+        large.ranking[-1].score > large.ranking[0].score
+        and "whatever its score" in service.explain(limited, large, "heavy")[-1]
+    )
+
+
+def test_times_are_given_in_this_machines_seconds(toy, monkeypatch, tmp_path):
+    """Every second dataset is measured again on a machine three times as slow, and this one is twice as slow."""
+    monkeypatch.setenv("METAL_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr("kb.advice.forecasts.reference_seconds", lambda: 2.0)
+    before = service.advise(toy, service.from_counts(20_000, 6, 0, 2), save=False).entry("heavy").forecast
+    with toy.store.write() as db:
+        runs.add_environments(db, {"quick": {environment.REFERENCE: "1"}, "slow": {environment.REFERENCE: "3"}})
+        for number, record in enumerate(datasets.select(db)):
+            machine, factor = ("slow", 3) if number % 2 else ("quick", 1)
+            for run in runs.standing_on(db, record.id):
+                values = {name: value * factor ** (name in TIMES) for name, value in run.measurement.values.items()}
+                runs.add(
+                    db,
+                    record.id,
+                    [replace(run, environment=machine, measurement=replace(run.measurement, values=values))],
+                )
+    after = service.advise(toy, service.from_counts(20_000, 6, 0, 2), save=False).entry("heavy").forecast
+    assert (after.train_time, after.model_size) == pytest.approx((2 * before.train_time, before.model_size))
+
+
+def test_a_dataset_that_was_stored_while_its_text_was_ignored_is_still_known(base, customers, tmp_path):
+    customers.insert(0, "remark", [f"client {row} says something" for row in range(150)])
+    customers.to_csv(path := tmp_path / "clients.csv", index=False)
+    old = service.describe(DataRequest(str(path), ignore=("remark",))).record
+    known = {name: value for name, value in old.characteristics.items() if name != "n_text"}
+    with base.store.write() as db:
+        datasets.save(db, replace(old, characteristics=known, request={**old.request, "ignore": []}))
+    assert "remark" in service.reopen(base.record("clients")).rows.attributes
+    assert kb.advise(path, kb=base.path).dataset == "clients" and base.record("clients").characteristics["n_text"] == 1
+    assert kb.advise(path, ignore="remark", kb=base.path).dataset == "clients-2"

@@ -1,0 +1,144 @@
+from dataclasses import replace
+from pydoc import locate
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics
+
+from kb import service
+from kb.model.request import Goal
+from kb.service.knowledge_base import KnowledgeBase
+from kb.training.calls import Source, build
+from kb.training.catalogue import CATALOGUE, catalogue_as_measured
+from kb.training.folds import PROTOCOL
+from kb.training.pipelines import pipeline_recipe
+from solver.errors import MetalError
+from tests.learning import algorithm_for, problem_of, scores, table_of
+
+pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.usefixtures("lasting_workers")]
+
+
+def test_every_released_id_stays_in_both_versions():
+    for task, count in {"classification": 18, "regression": 16}.items():
+        versions = [each.version for each in catalogue_as_measured(task, dict.fromkeys(CATALOGUE[task], "1")).values()]
+        assert (versions.count(1), {each.version for each in CATALOGUE[task].values()}) == (count, {2})
+
+
+def test_a_knowledge_base_trains_the_recipes_that_it_has_measured(base, tmp_path):
+    knowledge = base.engine("classification").knowledge
+    shipped = {run.algorithm: run.recipe.split()[0] for run in base.runs(knowledge.records[0].name)}
+    assert {name: base.catalogue("classification")[name].recipe for name in shipped} == shipped
+    assert KnowledgeBase(tmp_path / "empty.db", empty=True).catalogue("regression") == CATALOGUE["regression"]
+
+
+@pytest.mark.parametrize("target", ["churn", "city", "spend"])
+def test_scores_are_scikit_learns(customers, target):
+    name, table, problem = (
+        "ridge" if target == "spend" else "lda",
+        table_of(customers, target),
+        problem_of(customers, target, 1),
+    )
+    found, (train, test) = scores(customers, name, target, folds=1), problem.folds[0]
+    model = build(pipeline_recipe(algorithm_for(table.task, name), table)).fit(
+        table.attributes.iloc[train], table.labels[train]
+    )
+    truth, predicted = table.labels[test], model.predict(table.attributes.iloc[test])
+    if target == "spend":
+        mae, by_median = (
+            metrics.mean_absolute_error(truth, answers)
+            for answers in (predicted, [np.median(table.labels[train])] * 30)
+        )
+        expected = {"accuracy": metrics.r2_score(truth, predicted), "mae": mae, "mae_skill": 1 - mae / by_median}
+        expected["rmse"] = metrics.root_mean_squared_error(truth, predicted)
+    else:
+        shares = model.predict_proba(table.attributes.iloc[test])
+        is_positive, of_positive = (
+            (truth, shares) if target == "city" else (truth == problem.positive, shares[:, problem.positive])
+        )
+        expected = {
+            "accuracy": metrics.accuracy_score(truth, predicted),
+            "balanced_accuracy": metrics.balanced_accuracy_score(truth, predicted),
+            "roc_auc": metrics.roc_auc_score(is_positive, of_positive, multi_class="ovr"),
+            "average_precision": metrics.average_precision_score(is_positive, of_positive),
+            "log_loss": metrics.log_loss(truth, shares),
+            "brier": metrics.brier_score_loss(truth, shares),
+        }
+    assert {name: found[name] for name in expected} == pytest.approx(expected, rel=1e-4)
+    assert min(found[cost] for cost in ("train_time", "test_time", "model_size", "latency")) > 0
+
+
+def test_the_positive_class_is_the_rarer_of_two_unless_one_is_named(customers):
+    rarer, commoner = customers.churn.value_counts().index[::-1]
+    assert [problem_of(customers, goal=Goal(positive=named)).positive for named in (None, rarer, commoner.upper())] == [
+        ["no", "yes"].index(label) for label in (rarer, rarer, commoner)
+    ]
+    assert problem_of(customers, "city").positive is None
+    assert problem_of(customers, "city", goal=Goal(positive="Lyon")).split.endswith("finding Lyon")
+    with pytest.raises(MetalError, match="no class 'Oslo'"):
+        problem_of(customers, "city", goal=Goal(positive="Oslo"))
+
+
+def test_an_algorithm_is_trained_for_the_metric_and_the_protocol_measures_that_too():
+    random = np.random.RandomState(0)
+    x = random.normal(size=600)
+    claims = pd.DataFrame({"x": x, "y": (random.rand(600) < 0.15 + 0.1 * np.tanh(2 * x)) * random.gamma(2, 500, 600)})
+    rare = claims.assign(y=claims.y > 0)
+    for rows, name, metric, sign in (
+        (claims, "small_boosting", "mae", -1),
+        (rare, "logistic_regression", "balanced_accuracy", 1),
+    ):
+        plain, suited = (scores(rows, name, metric=aim)[metric] for aim in ("accuracy", metric))
+        assert sign * (suited / plain - 1) > 0.1
+        table, problem = table_of(rows), replace(problem_of(rows), split=PROTOCOL)
+        with service.Workers() as workers:
+            (outcome,) = workers.run(table, problem, [CATALOGUE[table.task][name]], lambda name, fold: None)
+        assert outcome.measurement.values[metric] == pytest.approx(suited)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("name", ["decision_tree", "xgboost", "ridge"])
+def test_no_result_depends_on_a_columns_or_the_targets_scale(name, version):
+    x = np.random.RandomState(0).uniform(size=(300, 2))
+    y = np.sin(4 * x[:, 0]) + x[:, 1]
+    table = table_of(pd.DataFrame(x).assign(y=y))
+    recipe = pipeline_recipe(algorithm_for("regression", name, version), table)
+
+    def predictions(factor, offset, unit):
+        rows = pd.DataFrame(x * factor + offset, columns=["0", "1"])
+        return build(recipe).fit(rows[:200], y[:200] * unit).predict(rows[200:]) / unit
+
+    for scales in ((1e-30, 0, 1e-12), (1e200, 0, 1e30), (30, 20_240_101, 1)):
+        assert np.abs(predictions(*scales) - predictions(1, 0, 1)).mean() < 0.01
+
+
+@pytest.mark.parametrize("name", ["ridge", "decision_tree"])
+def test_the_hour_and_the_weekday_of_a_date_are_learned(name):
+    stamps = pd.Timestamp("2023-01-01") + pd.to_timedelta(np.random.RandomState(0).randint(20_000, size=800), "h")
+    footfall = 3 * np.sin(stamps.hour / 24 * 2 * np.pi) + 2 * (stamps.weekday >= 5)
+    assert scores(pd.DataFrame({"at": stamps, "people": footfall}), name, folds=1)["accuracy"] > 0.9
+
+
+@pytest.mark.parametrize("has_signal", [True, False])
+def test_text_is_learned_and_noise_in_it_fakes_no_skill(has_signal):
+    random = np.random.RandomState(0)
+    words, is_good = [f"word{number}" for number in range(500)], random.rand(400) < 0.5
+    verdicts = np.where(is_good if has_signal else random.rand(400) < 0.5, "lovely", "awful")
+    reviews = [" ".join([*random.choice(words, 6), verdict]) for verdict in verdicts]
+    found = scores(pd.DataFrame({"review": reviews, "good": is_good}), "logistic_regression", folds=3)
+    assert found["log_loss_skill"] == pytest.approx(1 if has_signal else 0, abs=0.08)
+
+
+@pytest.mark.parametrize("name", ["lda", "hist_gradient_boosting"])
+def test_the_steps_that_a_script_prints_give_what_the_quick_ones_give(customers, name):
+    customers.loc[::9, ["spend", "city"]] = None
+    table, source = table_of(customers), Source()
+    recipe = pipeline_recipe(algorithm_for("classification", name), table)
+    code = source.of(recipe)
+    names = {path.rpartition(".")[2]: locate(path) for path in source.paths} | source.constants | {"np": np}
+    new = table.attributes.assign(city=pd.Categorical(["Oslo", None, "Lyon"] * 50))
+    quick, printed = (
+        model.fit(table.attributes, table.labels).predict_proba(new) for model in (build(recipe), eval(code, names))
+    )
+    assert "ColumnTransformer" in code
+    np.testing.assert_allclose(quick, printed)

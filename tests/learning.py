@@ -1,0 +1,37 @@
+"""Train in the test's own process, which is quicker than a worker."""
+
+from dataclasses import replace
+
+import pytest
+
+from kb.model.request import NO_GOAL, DataRequest
+from kb.model.runs import Limits
+from kb.reading.load import read_table
+from kb.training.catalogue import catalogue_as_measured
+from kb.training.evaluation import evaluate
+from kb.training.folds import trial_problem
+from kb.training.job import Job
+from kb.training.pipelines import pipeline_recipe
+from kb.training.pools import missing_here
+
+
+def table_of(frame, target=None, **request):
+    return read_table(DataRequest("frame", target, **request), frame, whole=True)
+
+
+def problem_of(frame, target=None, folds=2, goal=NO_GOAL):
+    problem = trial_problem(table_of(frame, target, goal=goal), goal)
+    return replace(problem, folds=problem.folds[:folds])
+
+
+def algorithm_for(task, name, version=2):
+    algorithm = catalogue_as_measured(task, {name: str(version)})[name]
+    if missing_here([algorithm.package]):
+        pytest.skip(f"{algorithm.package} is not installed")
+    return algorithm
+
+
+def scores(frame, name, target=None, folds=2, version=2, metric="accuracy", goal=NO_GOAL):
+    table, problem = table_of(frame, target), problem_of(frame, target, folds, goal)
+    recipe = pipeline_recipe(algorithm_for(table.task, name, version).suited_to(metric), table)
+    return evaluate(problem, Job(name, recipe, Limits()), int).measurement.values
