@@ -33,6 +33,7 @@ _PROSE = re.compile(r"```|[#*(©]|.*: |(\S+ ){3}|\d+ (rows?|records?)\b")
 _TRIED_SUMS = 5
 
 Cells = Sequence[str]  # one row of the file
+Tail = Sequence[tuple[int, Cells]]  # the last rows that are not empty, each with its index
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,10 @@ def _has_row_names(headings: Cells, body: Sequence[Cells]) -> bool:
     return counting or (len(set(names)) == len(names) and not any(map(_is_value, names)))
 
 
+def _column(rows: Sequence[Cells], at: int) -> list[str]:
+    return [row[at] for row in rows if at < len(row)]
+
+
 def _count_filled(row: Cells) -> int:
     return sum(map(bool, row))
 
@@ -134,15 +139,11 @@ class _TopRows:
         judged = [at for at in range(width) if min(at, width - 1 - at) < _JUDGED_COLUMNS // 2]
         self.numeric, self.textual = [], []
         for at in judged:
-            cells = [cell for cell in self._cells(lower, at) if cell.lower() not in _GAPS]
+            cells = [cell for cell in _column(lower, at) if cell.lower() not in _GAPS]
             if 2 * sum(map(_is_value, cells)) > len(cells):
                 self.numeric.append(at)
             elif cells:
                 self.textual.append(at)
-
-    @staticmethod
-    def _cells(rows: Sequence[Cells], at: int) -> list[str]:
-        return [row[at] for row in rows if at < len(row)]
 
     def words_and_values(self, row: Cells) -> tuple[int, int]:
         """How many of the numeric columns have a word in this row, and how many a value."""
@@ -168,7 +169,7 @@ class _TopRows:
         words, values = self.words_and_values(row)
         if not below or words > values:
             return True
-        columns = [(row[at], self._cells(below, at)) for at in self.textual if at < len(row)]
+        columns = [(row[at], _column(below, at)) for at in self.textual if at < len(row)]
         recurring = sum(cell in cells for cell, cells in columns)
         if not values:
             return 2 * recurring < max(len(columns), 1)
@@ -186,35 +187,35 @@ class _TopRows:
         if all(map(_DASHES.fullmatch, row)):
             return True
         words, values = self.words_and_values(row)
-        if values or not any(row[at].lower() not in MISSING_WORDS for at in self.numeric if at < len(row)):
+        units = [row[at] for at in self.numeric if at < len(row)]
+        if values or all(unit.lower() in MISSING_WORDS for unit in units):
             return False
         dashes = row.count("-") if self.textual else 0  # they stand for "no unit"
         if surely and words + dashes < 2 and not any(map(_BRACKETED.fullmatch, row)):
             return False
         unlabelled = all(row[at] in ("", "-") or _BRACKETED.fullmatch(row[at]) for at in self.textual if at < len(row))
-        varied = len({row[at] for at in self.numeric if at < len(row)}) > 1
-        return unlabelled or (words > 1 and varied and len(self.rows) > _SMALL_TABLE and not surely)
+        return unlabelled or (words > 1 and len(set(units)) > 1 and len(self.rows) > _SMALL_TABLE and not surely)
 
 
-def without_empty_columns(raw: RawTable) -> RawTable:
-    """Trailing separators and a sheet's margins leave columns with neither name nor cells."""
+def without_margins(raw: RawTable, header: Header, tail: Tail, trained: Reading | None) -> RawTable:
+    """Without the footer, and the columns with neither name nor cells that trailing separators and margins leave."""
 
     def is_used(name: str) -> bool:
         return bool(pc.any(pc.not_equal(pc.utf8_trim(raw.column(name), PADDING), "")).as_py())
 
-    return replace(
-        raw, positions={name: at for name, at in raw.positions.items() if name != unnamed(at) or is_used(name)}
-    )
+    positions = {name: at for name, at in raw.positions.items() if trained or name != unnamed(at) or is_used(name)}
+    origin = replace(raw.origin, rows_above=header.body, has_header=any(header.headings))
+    return _without_footer(replace(raw, positions=positions, origin=origin), tail)
 
 
-def without_footer(raw: RawTable, tail: Sequence[tuple[int, Cells]]) -> RawTable:
-    """Cut off footnotes and a row of totals. `tail` has the last rows that are not empty, each with its index."""
+def _without_footer(raw: RawTable, tail: Tail) -> RawTable:
+    """Cut off footnotes and a row of totals."""
     first = min(raw.positions.values(), default=0)
     rows = [(index, [cell.strip(PADDING) for cell in row]) for index, row in tail]
     kept = len(rows)
     while kept and _is_footnote(rows[kept - 1][1][first:], len(raw.positions)):
         kept -= 1
-    if not kept:  # so many are the table itself
+    if not kept:  # if every last row looks like a footnote, they are data
         return raw
 
     def cut(raw: RawTable, kept: int, note: str) -> RawTable:

@@ -52,11 +52,7 @@ class RawTable:
         for piece in self.stream(positions) if self.stream else [[self.fetch(at) for at in positions]]:
             length = min(len(piece[0]), left)
             for start in range(0, length, size):
-                yield (
-                    piece
-                    if len(piece[0]) == length <= size
-                    else [cells[start : min(start + size, length)] for cells in piece]
-                )
+                yield [cells.slice(start, min(size, length - start)) for cells in piece]
             left -= length
 
     def place(self, row: int) -> str:

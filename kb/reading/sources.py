@@ -14,7 +14,13 @@ from kb.model.reading import Reading
 from kb.model.request import ReadOptions
 from kb.reading import limits
 from kb.reading.formats import samples
-from kb.reading.formats.textfile import Packed, text_file, undecodable
+from kb.reading.formats.arff import read_arff
+from kb.reading.formats.delimited import read_delimited
+from kb.reading.formats.frame import read_frame
+from kb.reading.formats.parquet import read_parquet, read_parts
+from kb.reading.formats.textfile import TextFile, undecodable, with_encoding
+from kb.reading.formats.whole import read_feather, read_json_lines, read_stata
+from kb.reading.formats.workbook import read_workbook
 from kb.reading.raw import RawTable
 from solver.errors import MetalError, Remedy
 
@@ -79,8 +85,6 @@ def open_source(source: str | Path, options: ReadOptions, trained: Reading | Non
 
 
 def open_frame(frame: object, options: ReadOptions) -> RawTable:
-    from kb.reading.formats.frame import read_frame
-
     _check_options(options)
     return _with_options(read_frame(frame), options)
 
@@ -118,28 +122,21 @@ def _check_exists(path: Path, typed: str) -> None:
 
 
 def _open_file(path: Path, options: ReadOptions, trained: Reading | None) -> RawTable:
-    """Each format is imported when it is needed, so that a command starts quickly."""
-    start = b"" if path.is_dir() else Packed(path).start()
+    start = b"" if path.is_dir() else TextFile(path).start()
     members = _zip_members(path) if start.startswith(b"PK\3\4") else []
     if start.startswith(_OLD_WORKBOOK) or any(re.match(r"xl/|content\.xml$", name) for name in members):
-        from kb.reading.formats.workbook import read_workbook
-
         return read_workbook(path, options, trained)
     if options.sheet is not None:
         raise MetalError(f"{path.name!r} is not a workbook, so it has no sheets.", Remedy("Name no sheet", "sheet"))
     if path.is_dir() or re.match(_PARQUET, start):
-        from kb.reading.formats.parquet import read_parquet, read_parts
-
         return read_parts(path) if path.is_dir() else read_parquet(path)
     if re.match(_FEATHER + b"|" + _STATA, start):
-        from kb.reading.formats.whole import read_feather, read_stata
-
         limits.check_size(path.stat().st_size, limits.MAX_BYTES)
         return read_feather(path) if re.match(_FEATHER, start) else read_stata(path)
     if len(members) > 1:
         what = "a Word document" if "word/document.xml" in members else f"a zip archive of {len(members):,} files"
         raise MetalError(f"{path.name!r} is {what}, not one table.", "Save the table as a file of its own")
-    return _open_text(Packed(path, start.startswith(b"\x1f\x8b"), "".join(members)), options, trained)
+    return _open_text(TextFile(path, start.startswith(b"\x1f\x8b"), "".join(members)), options, trained)
 
 
 def _zip_members(path: Path) -> list[str]:
@@ -147,32 +144,26 @@ def _zip_members(path: Path) -> list[str]:
         return [name for name in archive.namelist() if not re.search(r"/$|^__MACOSX/|\.DS_Store$", name)]
 
 
-def _open_text(packed: Packed, options: ReadOptions, trained: Reading | None) -> RawTable:
-    path, start = packed.path, packed.start()
+def _open_text(file: TextFile, options: ReadOptions, trained: Reading | None) -> RawTable:
+    path, start = file.path, file.start()
     if archive := _format_named(_OTHER_ARCHIVES, start):
         raise MetalError(f"{path.name!r} is packed with {archive}.", "Unpack it first")
     if re.match(b"|".join([b"PK\x03\x04", _OLD_WORKBOOK, _PARQUET, _FEATHER, _STATA]), start):
         raise MetalError(f"{path.name!r} is an archive of something other than text.", "Unpack it first")
     if other := _format_named(_OTHER_BINARIES, start):
         raise _not_read(path, other)
-    packed.check_size(limits.MAX_BYTES)
-    file = text_file(packed, options.encoding)
+    file.check_size(limits.MAX_BYTES)
+    file = with_encoding(file, options.encoding)
     with file.open() as text:
         head = text.read(_TEXT_HEAD)
     lines = (line.strip() for line in head.splitlines())
     first = next((line for line in lines if line and not line.startswith("%")), "")
     if first.lower().startswith("@relation"):
-        from kb.reading.formats.arff import read_arff
-
         return read_arff(file)
     if re.fullmatch(r'\{\s*".*\}', first):
-        from kb.reading.formats.whole import read_json_lines
-
         return read_json_lines(file)
     if other := _format_named(_OTHER_TEXTS, head):
         raise _not_read(path, other)
-    from kb.reading.formats.delimited import read_delimited
-
     return read_delimited(file, options, trained)
 
 

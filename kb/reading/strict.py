@@ -9,7 +9,6 @@ from kb.reading.cells import DistinctCells, is_number
 from kb.reading.levels import text_levels
 from kb.reading.numbers import NAME_THE_MARK, parse_numbers, stored_numbers
 from kb.reading.raw import RawTable
-from kb.reading.sources import open_source
 from kb.reading.spelling import tidy
 from solver.errors import MetalError, Note
 from solver.names import find_name, matching_names, quoted
@@ -90,4 +89,6 @@ class StrictTable:
 
 
 def read_strictly(path: str | Path, options: ReadOptions = NO_OPTIONS) -> StrictTable:
+    from kb.reading.sources import open_source  # it loads pandas, which a command that reads no file can spare
+
     return StrictTable(open_source(path, options))

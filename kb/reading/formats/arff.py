@@ -3,6 +3,7 @@
 import re
 
 import arff
+import pandas as pd
 import pyarrow as pa
 
 from kb.reading import limits
@@ -34,8 +35,9 @@ def read_arff(file: TextFile) -> RawTable:
         text = re.sub(r"\r\n?", "\n", stream.read())
     uncommented = (_QUOTED_OR_COMMENT.sub(r"\1", line) if "%" in line else line for line in text.split("\n"))
     text = "\n".join(line.strip() or "%" for line in uncommented)  # the library would not count empty first lines
-    lines, width = _data_lines(text)
-    limits.check_shape(len(lines), width, limits.MAX_ARFF_CELLS)
+    starts = [line[:10].lower() for line in text.split("\n")]
+    lines = [number for number, start in enumerate(starts, 1) if start[0] not in "%@"]  # those that hold rows
+    limits.check_shape(len(lines), starts.count("@attribute"), limits.MAX_ARFF_CELLS)
     try:
         content = arff.loads(_for_library(text))
     except (arff.ArffException, ValueError, LookupError) as error:
@@ -66,23 +68,14 @@ def _for_library(text: str) -> str:
 
 def _in_iso_form(cells: list[str | None], java_pattern: str) -> list[str | None]:
     """Dates in the declared pattern, spelled so that they can be read in one way only. Other cells stay."""
-    import pandas as pd
 
     def directive(part: re.Match[str]) -> str:
         return next((code for field, code in _JAVA_FIELDS.items() if re.fullmatch(field, part[0])), part[0].strip("'"))
 
-    form = re.sub(
-        r"'[^']*'|([A-Za-z])\1*", directive, re.sub(r"""^(["'])(.*)\1$""", r"\2", java_pattern).replace("\\'", "'")
-    )
+    unquoted = re.sub(r"""^(["'])(.*)\1$""", r"\2", java_pattern).replace("\\'", "'")
+    form = re.sub(r"'[^']*'|([A-Za-z])\1*", directive, unquoted)
     try:
         stamps = pd.to_datetime(cells, format=form, errors="coerce", utc=True).tz_localize(None)
     except (ValueError, re.error):  # Python has no such pattern
         return cells
     return [cell if stamp is pd.NaT else stamp.isoformat() for cell, stamp in zip(cells, stamps, strict=True)]
-
-
-def _data_lines(text: str) -> tuple[list[int], int]:
-    """The line of each row, and the number of attributes."""
-    starts = [line.lstrip()[:10].lower() for line in text.split("\n")]
-    rows = [number for number, start in enumerate(starts, 1) if start and start[0] not in "%@"]
-    return rows, starts.count("@attribute")

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -24,13 +25,7 @@ def read_parquet(path: Path) -> RawTable:
         file = pq.ParquetFile(
             source, pre_buffer=False, buffer_size=1 << 16, coerce_int96_timestamp_unit=_OLD_TIMESTAMPS
         )
-        return _raw_table(
-            path,
-            file.schema_arrow,
-            [file.metadata],
-            lambda names: file.read(names, use_threads=False),
-            lambda names, rows: file.iter_batches(rows, columns=names, use_threads=False),
-        )
+        return _raw_table(path, file.schema_arrow, [file.metadata], partial(file.iter_batches, use_threads=False))
 
 
 def read_parts(folder: Path) -> RawTable:
@@ -50,25 +45,15 @@ def read_parts(folder: Path) -> RawTable:
         form = dataset.ParquetFileFormat(coerce_int96_timestamp_unit=_OLD_TIMESTAMPS, pre_buffer=False)
         whole = dataset.dataset(names, format=form, partitioning="hive", partition_base_dir=str(folder))
         pieces = list(whole.get_fragments())
-        schema = pa.unify_schemas(
-            [whole.schema, *(piece.physical_schema for piece in pieces)], promote_options="permissive"
-        )
+        schemas = [whole.schema, *(piece.physical_schema for piece in pieces)]
+        schema = pa.unify_schemas(schemas, promote_options="permissive")
         whole = dataset.FileSystemDataset(pieces, schema, form, whole.filesystem)
-        return _raw_table(
-            folder,
-            schema,
-            [piece.metadata for piece in pieces],
-            lambda names: whole.to_table(names, use_threads=False),
-            lambda names, rows: whole.to_batches(names, batch_size=rows, batch_readahead=1, fragment_readahead=1),
-        )
+        read_batches = partial(whole.to_batches, batch_readahead=1, fragment_readahead=1)
+        return _raw_table(folder, schema, [piece.metadata for piece in pieces], read_batches)
 
 
 def _raw_table(
-    path: Path,
-    schema: pa.Schema,
-    facts: list[pq.FileMetaData],
-    read: Callable[[list[str]], pa.Table],
-    read_batches: Callable[[list[str], int], Iterable[pa.RecordBatch]],
+    path: Path, schema: pa.Schema, facts: list[pq.FileMetaData], read_batches: Callable[..., Iterable[pa.RecordBatch]]
 ) -> RawTable:
     headings, declared, n_rows = schema.names, pandas_types(schema), sum(part.num_rows for part in facts)
     limits.check_shape(n_rows, len(headings))
@@ -83,7 +68,8 @@ def _raw_table(
 
     def fetch(position: int) -> pa.ChunkedArray:
         with _refusing_damage(path):
-            cells = pick(read([headings[position]]), position)
+            batches = read_batches(columns=[headings[position]], batch_size=limits.BATCH_CELLS)
+            cells = pick(pa.Table.from_batches(batches), position)
             if len(cells) != n_rows:
                 raise pa.ArrowInvalid("rows are lost")
             return cells
@@ -91,7 +77,7 @@ def _raw_table(
     def stream(positions: list[int]) -> Iterator[Columns]:
         names = list(dict.fromkeys(headings[at] for at in positions))
         with _refusing_damage(path):
-            for batch in read_batches(names, limits.batch_rows(len(positions))):
+            for batch in read_batches(columns=names, batch_size=limits.batch_rows(len(positions))):
                 table = pa.Table.from_batches([batch])
                 yield [pick(table, at) for at in positions]
 

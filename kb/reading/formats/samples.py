@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from kb.model.reading import Origin
 from kb.model.table import Task
+from kb.reading.formats.frame import read_frame
 from kb.reading.raw import RawTable
 from solver.names import find_name
 
@@ -27,8 +28,6 @@ SAMPLES = {
 def read_sample(source: str) -> RawTable:
     name = find_name(source[len(PREFIX) :], SAMPLES, "sample")
     from sklearn import datasets
-
-    from kb.reading.formats.frame import read_frame
 
     bunch = getattr(datasets, SAMPLES[name].loader)(as_frame=True)
     if SAMPLES[name].task == "classification":

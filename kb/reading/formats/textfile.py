@@ -4,25 +4,30 @@ import codecs
 import gzip
 import io
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, cast
+
+from charset_normalizer import from_bytes
 
 from kb.model.reading import Format, Origin
 from kb.reading import limits
 from solver.errors import MetalError, Note, Remedy
 
-_BLOCK = 1 << 18
+JUDGED_BYTES = 16 * limits.MEGABYTE  # the start of a file, from which its encoding is told
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _BEST_GZIP_RATIO = 1032
 
 
 @dataclass(frozen=True)
-class Packed:
-    """Where a file's bytes are: in the file itself, gzipped, or in the one member of a zip archive."""
+class TextFile:
+    """Its bytes are in the file itself, gzipped, or in the one member of a zip archive."""
 
     path: Path
     gzipped: bool = False
     member: str = ""
+    encoding: str = "utf-8-sig"
+    notes: tuple[Note, ...] = ()
 
     def open_bytes(self) -> IO[bytes]:
         if not self.member:
@@ -44,12 +49,6 @@ class Packed:
             with self.open_bytes() as stream:
                 limits.check_size(stream.seek(limit + 1), limit)
 
-
-@dataclass(frozen=True)
-class TextFile(Packed):
-    encoding: str = "utf-8-sig"
-    notes: tuple[Note, ...] = ()
-
     def open(self) -> IO[str]:
         return io.TextIOWrapper(self.open_bytes(), self.encoding, newline="")
 
@@ -57,40 +56,29 @@ class TextFile(Packed):
         return Origin(format, str(self.path), self.encoding, self.gzipped, member=self.member)
 
 
-def text_file(packed: Packed, encoding: str | None) -> TextFile:
-    name = encoding or _encoding_of(packed)
+def with_encoding(file: TextFile, given: str | None) -> TextFile:
+    name = given or _encoding_of(file)
     try:
         "".encode(name)
     except (LookupError, ValueError):
-        raise MetalError(
-            f"There is no encoding {name!r}.", Remedy("Name one like utf-8 or cp1252", "encoding")
-        ) from None
+        remedy = Remedy("Name one like utf-8 or cp1252", "encoding")
+        raise MetalError(f"There is no encoding {name!r}.", remedy) from None
     name = codecs.lookup(name).name
     remedy = Remedy("If letters look wrong, name the encoding", "encoding")
     note = Note("The file is read as Western European text (cp1252).", remedy)
-    notes = (note,) if name == "cp1252" and not encoding else ()
-    return TextFile(packed.path, packed.gzipped, packed.member, "utf-8-sig" if name == "utf-8" else name, notes)
+    notes = (note,) if name == "cp1252" and not given else ()
+    return replace(file, encoding="utf-8-sig" if name == "utf-8" else name, notes=notes)
 
 
-def _encoding_of(packed: Packed) -> str:
-    from charset_normalizer import from_bytes
-
-    # A large file cannot be handed over whole, and plain ASCII says nothing. UTF-16 needs an even length.
-    with packed.open_bytes() as stream:
-        blocks = iter(lambda: stream.read(_BLOCK) + stream.readline(), b"")
-        sample = next((block + b"\n" * (len(block) % 2) for block in blocks if not block.isascii()), b"")
+def _encoding_of(file: TextFile) -> str:
+    with file.open_bytes() as stream:
+        start = stream.read(JUDGED_BYTES) + stream.readline(JUDGED_BYTES)  # whole lines, so that no letter is cut
+    start += b"\n" * (len(start) % 2)  # in UTF-16 a line ends with two bytes
     # Tables are no prose, so the statistics of language are switched off: the first encoding that fits is taken.
-    found = from_bytes(
-        sample,
-        steps=1,
-        chunk_size=1,
-        threshold=100,
-        cp_isolation=["utf_8", "utf_16", "cp1252"],
-        preemptive_behaviour=False,
-    ).best()
-    if found is None:
-        raise undecodable(packed.path)
-    return found.encoding
+    found = from_bytes(start, steps=1, chunk_size=1, threshold=100, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
+    if not found:
+        raise undecodable(file.path)
+    return found[0].encoding
 
 
 def undecodable(path: Path) -> MetalError:

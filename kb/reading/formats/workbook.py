@@ -21,6 +21,7 @@ from solver.names import find_name, listed, matching_names, quoted
 
 # The style of a cell that holds a number below -10^11. If it is a date's, the library panics and prints a trace.
 _STYLE_OF_HUGE_NEGATIVE = re.compile(rb' s="\d+"(?=[^<>]*>(?:<f[^<]*(?:</f>)?)?<v>-(?:\d{12}|[\d.]+[eE]\+?0*[1-9]\d))')
+_Corner = tuple[int, int]  # a row and a column
 
 
 def read_workbook(path: Path, options: ReadOptions, trained: Reading | None) -> RawTable:
@@ -42,13 +43,13 @@ def read_workbook(path: Path, options: ReadOptions, trained: Reading | None) -> 
         name_columns(header.headings),
         len(used),
         lambda position: pa.chunked_array([[rows[at][position] for at in used]], pa.string()),
-        Origin("workbook", str(path), sheet=sheet, rows_above=header.body, has_header=any(header.headings)),
+        Origin("workbook", str(path), sheet=sheet),
         lambda row: used[row] + 1,
         Conventions(decimal),
         notes + header.notes,
     )
     tail = [(used.index(at), rows[at]) for at in filled[-layout.TAIL_ROWS :]]
-    return layout.without_footer(raw if trained else layout.without_empty_columns(raw), tail)
+    return layout.without_margins(raw, header, tail, trained)
 
 
 @contextmanager
@@ -66,9 +67,7 @@ def _opened(path: Path) -> Iterator[CalamineWorkbook]:
         raise MetalError(cause, "Open it, and save it again as plain xlsx or CSV") from None
 
 
-def _fill_merged(
-    rows: list[list[str]], merged: list[tuple[tuple[int, int], tuple[int, int]]], across_from: int
-) -> None:
+def _fill_merged(rows: list[list[str]], merged: list[tuple[_Corner, _Corner]], across_from: int) -> None:
     """A merged cell's value fills its range. Titles, group names and footnotes are not spread across their row."""
     for (top, left), (bottom, right) in merged:
         value = rows[top][left] if top < len(rows) and left < len(rows[top]) else ""
@@ -99,10 +98,8 @@ def _choose_sheet(book: CalamineWorkbook, asked: str | None, trained: Reading | 
     if chosen is None:
         raise MetalError("No visible sheet of the workbook holds a table of two or more rows and columns.")
     others = [name for name in shown if name != chosen]
-    note = Note(
-        f"Read the sheet {quoted(chosen)}.", Remedy(f"For {listed(others, conjunction='or')}, name the sheet", "sheet")
-    )
-    return chosen, (note,) if others else ()
+    remedy = Remedy(f"For {listed(others, conjunction='or')}, name the sheet", "sheet")
+    return chosen, (Note(f"Read the sheet {quoted(chosen)}.", remedy),) if others else ()
 
 
 def _holds_table(book: CalamineWorkbook, name: str) -> bool:

@@ -312,7 +312,7 @@ def test_a_two_way_date(trained, last_row, options, month, learn, apply, small_b
 
 def test_text_is_streamed_not_held(learn, save, small_batches, monkeypatch):
     reading = learn(TENS).reading
-    monkeypatch.delattr(delimited._HeldRows, "add")
+    monkeypatch.delattr(delimited.HeldRows, "add")
     rows = NewRows(reading, save("x,id\n" + "".join(f"{at},a\n" for at in range(50))))
     assert [value for batch in rows for value in batch.attributes["x"]] == list(range(50))
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from kb.reading.formats import textfile
 from solver.errors import MetalError
 
 AWKWARD = Path(__file__).parents[4] / "shared" / "awkward-files"
@@ -121,6 +122,18 @@ def test_options_overrule_guesses(customers, as_csv, load):
     assert (table.target, table.n_examples) == ("churn", 40)
     assert {row[3] for row in table.preview} == {"東京", "京都", "New York"}
     assert load(customers, header_row=0).n_examples == 41
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("judged", [100, 102, 104])
+def test_the_judged_start_of_a_file_cuts_no_letter(encoding, judged, load, monkeypatch):
+    monkeypatch.setattr(textfile, "JUDGED_BYTES", judged)
+    text = "x,y\n" + "1.5,€€€€\n2.5,ééé\n" * 20
+    marked = text if encoding == "utf-8" else "\ufeff" + text
+    assert set(load(marked.encode(encoding)).class_counts) == {
+        "€€€€",
+        "ééé",
+    }
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])

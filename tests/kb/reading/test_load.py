@@ -8,7 +8,7 @@ import pytest
 
 from kb.model.request import DataRequest
 from kb.reading import identity, limits
-from kb.reading.formats import delimited
+from kb.reading.formats import delimited, held
 from kb.reading.load import read_table
 from solver.errors import MetalError
 
@@ -126,8 +126,8 @@ def test_a_large_file_gives_a_sample_with_exact_counts(customers, load, monkeypa
     customers[7][3] = "Llan" * 70
     whole = load(customers)
     monkeypatch.setattr(limits, "SAMPLE_CELLS", 60)
-    monkeypatch.setattr(delimited, "PACKED_AT_ONCE", 100)
-    monkeypatch.setattr(delimited, "UNPACKED_BYTES", 100)
+    monkeypatch.setattr(held, "PACKED_AT_ONCE", 2)
+    monkeypatch.setattr(held, "UNPACKED_BYTES", 900)
     monkeypatch.setattr(delimited, "LONGEST_RECORD", 400)
     sampled = load(customers)
     pd.testing.assert_frame_equal(sampled.attributes, whole.attributes[:15])

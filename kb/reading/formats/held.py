@@ -1,0 +1,45 @@
+"""Hold the rows of a text file in less memory than the file takes."""
+
+import numpy as np
+import pyarrow as pa
+
+UNPACKED_BYTES = 400_000_000  # beyond this, the oldest batches are compressed
+PACKED_AT_ONCE = 24  # batches
+
+
+class _PackedCells:
+    """Text cells, compressed. Their lengths are kept in place of Arrow's offsets, which hardly compress."""
+
+    def __init__(self, cells: pa.StringArray) -> None:
+        present, offsets, text = cells.buffers()
+        ends = np.frombuffer(offsets, np.int32, len(cells) + 1)
+        lengths = np.diff(ends, prepend=np.int32(0))
+        self._length_type = np.min_scalar_type(lengths.max())
+        parts = (present or b"", lengths.astype(self._length_type).tobytes(), text[: ends[-1]])
+        self._parts = [(pa.compress(part, "zstd", asbytes=True), len(part)) for part in parts]
+
+    def unpacked(self) -> pa.StringArray:
+        present, lengths, text = (pa.decompress(part, size, "zstd") for part, size in self._parts)
+        offsets = np.frombuffer(lengths, self._length_type).cumsum(dtype=np.int32)
+        return pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), text, present or None)
+
+
+class HeldRows:
+    """Takes batches of text, and gives a column at a time."""
+
+    def __init__(self) -> None:
+        self._packed: list[list[_PackedCells]] = []
+        self._recent: list[pa.RecordBatch] = []
+        self._recent_bytes = 0
+
+    def add(self, batch: pa.RecordBatch) -> None:
+        self._recent.append(batch)
+        self._recent_bytes += batch.get_total_buffer_size()
+        if self._recent_bytes > UNPACKED_BYTES:
+            oldest, self._recent = self._recent[:PACKED_AT_ONCE], self._recent[PACKED_AT_ONCE:]
+            self._packed.append([_PackedCells(cells) for cells in pa.concat_batches(oldest).columns])
+            self._recent_bytes -= sum(old.get_total_buffer_size() for old in oldest)
+
+    def column(self, position: int) -> pa.ChunkedArray:
+        chunks = [columns[position].unpacked() for columns in self._packed]
+        return pa.chunked_array(chunks + [batch.column(position) for batch in self._recent], pa.string())
