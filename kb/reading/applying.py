@@ -11,7 +11,8 @@ import pyarrow as pa
 from kb.model.reading import Reading
 from kb.model.request import NO_OPTIONS, ReadOptions
 from kb.reading.cells import as_text, is_text, python_text
-from kb.reading.converting import Evidence, NewColumn
+from kb.reading.converting import NewColumn
+from kb.reading.evidence import Evidence
 from kb.reading.raw import Columns, RawTable
 from kb.reading.sources import open_frame, open_source
 from solver.errors import MetalError, Note
@@ -42,36 +43,24 @@ class NewRows:
         evidence = Evidence(raw, options, dict(zip(names, reading.attributes, strict=True)))
         self._columns = [NewColumn(*pair, raw, evidence) for pair in zip(reading.attributes, names, strict=True)]
         self._names = [*names, *self.kept_names]
-
-        self._only_batch: Batch | None = None
-        for start, cells in self._pieces():
-            values = self._read(start, cells)
-            if len(cells[0]) == raw.n_rows:
-                self._only_batch = self._batch(start, values, cells)
+        self._whole: list[tuple[pd.DataFrame, Columns]] = []
+        for attributes, kept in self._read():  # this checks every cell; a table of one batch is not read again
+            self._whole = [(attributes, kept)] if len(attributes) == raw.n_rows else []
         remarks = [note for column in self._columns for note in column.verdict()]
         self.notes: list[Note] = [*map(Note, raw.notes), *placed, *remarks]
 
     def __iter__(self) -> Iterator[Batch]:
-        if self._only_batch:
-            yield self._only_batch
-            return
-        for start, cells in self._pieces():
-            yield self._batch(start, self._read(start, cells), cells)
+        for attributes, kept in self._whole or self._read():
+            yield Batch(attributes, dict(zip(self.kept_names, map(_as_it_stood, kept), strict=True)))
 
-    def _pieces(self) -> Iterator[tuple[int, Columns]]:
+    def _read(self) -> Iterator[tuple[pd.DataFrame, Columns]]:
+        """Each batch's attributes, and its cells of the kept columns."""
         start = 0
         for cells in self._raw.batches(self._names):
-            yield start, cells
-            start += len(cells[0])
-
-    def _read(self, start: int, cells: Columns) -> dict[str, Any]:
-        return {
-            column.trained.name: column.read(part, start) for column, part in zip(self._columns, cells, strict=False)
-        }
-
-    def _batch(self, start: int, values: dict[str, Any], cells: Columns) -> Batch:
-        attributes = pd.DataFrame(values, index=pd.RangeIndex(start, start + len(cells[0])), copy=False)
-        return Batch(attributes, dict(zip(self.kept_names, map(_as_it_stood, cells[len(values) :]), strict=True)))
+            rows = pd.RangeIndex(start, start + len(cells[0]))
+            values = {column.trained.name: column.read(cells[at], start) for at, column in enumerate(self._columns)}
+            yield pd.DataFrame(values, index=rows, copy=False), cells[len(values) :]
+            start = rows.stop
 
 
 def _as_it_stood(cells: pa.ChunkedArray) -> list[str]:
@@ -102,24 +91,17 @@ def _find_columns(reading: Reading, raw: RawTable) -> tuple[list[str], list[Note
         if repeat in raw.positions and not matching_names(repeat, trained_names):
             matches.append(repeat)
         if len(matches) > 1:
-            raise MetalError(
-                f"The model's column {quoted(name)} could be {listed(matches, conjunction='or')}.",
-                "Rename or remove one",
-            )
+            meant = listed(matches, conjunction="or")
+            raise MetalError(f"The model's column {quoted(name)} could be {meant}.", "Rename or remove one")
         if matches[0] in found:
             meant = listed([found[matches[0]], name], conjunction="or")
             raise MetalError(f"The column {quoted(matches[0])} could be the model's {meant}.", "Name it exactly")
         found[matches[0]] = name
     if lacking:
-        which = (
-            f"the column {quoted(lacking[0])}"
-            if len(lacking) == 1
-            else f"{len(lacking):,} columns, {listed(lacking, 20)}"
-        )
+        which = "the column" if len(lacking) == 1 else f"{len(lacking):,} columns,"
         has = "" if found else f" It has {listed(raw.names)}."
-        raise MetalError(
-            f"The table lacks {which}, which the model needs.{has}", "Add or rename what is lacking; cells may be empty"
-        )
+        cause = f"The table lacks {which} {listed(lacking, 20)}, which the model needs.{has}"
+        raise MetalError(cause, "Add or rename what is lacking; cells may be empty")
     return list(found), []
 
 
@@ -138,7 +120,5 @@ def _columns_by_position(reading: Reading, raw: RawTable) -> tuple[list[str], li
             f"The table has {counted(width, 'column')}, but the model learned from {trained_width:,} with no names.",
             "Give the same columns in the same order, with or without the target",
         )
-    note = Note(
-        f"The model learned from {trained_width:,} columns with no names, so the first ones are taken in order."
-    )
-    return [name_at[at] for at in positions], [note] if width > trained_width else []
+    note = f"The model learned from {trained_width:,} columns with no names, so the first ones are taken in order."
+    return [name_at[at] for at in positions], [Note(note)] if width > trained_width else []

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kb.reading.spelling import MISSING_WORDS, PADDING, PLACEHOLDERS, number_label
+from kb.reading.spelling import INFINITIES, MISSING_WORDS, PADDING, PLACEHOLDERS, number_label
 
 PROBED_CELLS = 200
 
@@ -41,6 +41,13 @@ class DistinctCells:
     def valueless(self) -> np.ndarray:
         """What counts as a gap among numbers or dates."""
         return self.among(MISSING_WORDS + PLACEHOLDERS)
+
+    def strays(self, values: np.ndarray) -> np.ndarray:
+        """Those that gave no number or date in `values`, though they are neither gaps nor infinities."""
+        return np.isnan(values) & ~self.valueless & ~self.among(INFINITIES)
+
+    def count(self, chosen: np.ndarray) -> int:
+        return int(self.counts @ chosen)
 
     def some_rows(self) -> np.ndarray:
         """For each distinct value, a row that holds it."""
@@ -96,17 +103,18 @@ def is_number(cells: pa.ChunkedArray) -> bool:
 def as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     if is_text(cells):
         return cells
-    if pa.types.is_dictionary(cells.type) and pa.types.is_floating(cells.type.value_type):
-        return _spelled_by_python(cells)
+    kind = cells.type
     # Arrow pads a time with zeros, which would change fingerprints, and writes a duration as a bare count.
-    if not (pa.types.is_time(cells.type) or pa.types.is_duration(cells.type)):
+    are_float_levels = pa.types.is_dictionary(kind) and pa.types.is_floating(kind.value_type)
+    if not (are_float_levels or pa.types.is_time(kind) or pa.types.is_duration(kind)):
         with suppress(pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, records and bytes
             return cells.cast(pa.string())
-    return _spelled_by_python(cells)
-
-
-def _spelled_by_python(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     return pa.chunked_array([[python_text(cell) for cell in cells]], pa.string())
+
+
+def in_full_digits(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Like `as_text`, but a long code that is stored as a float gets no exponent."""
+    return as_text(cells.dictionary_encode() if pa.types.is_float64(cells.type) else cells)
 
 
 def python_text(cell: pa.Scalar) -> str:

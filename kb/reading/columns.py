@@ -7,20 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kb.model.reading import CellFormat
-from kb.reading.cells import DistinctCells, is_number, is_text
-from kb.reading.dates import (
-    DAY,
-    as_amounts,
-    date_format,
-    holds_durations,
-    is_stored_date,
-    parse_dates,
-    parse_durations,
-    stored_dates,
-)
-from kb.reading.numbers import Parsed, finite, parse_numbers, plain_numbers, stored_numbers
+from kb.reading.cells import DistinctCells, is_text
+from kb.reading.dates import date_format, holds_durations, parse_dates, parse_durations
+from kb.reading.numbers import Quantity, finite, parse_numbers, plain_numbers, stored_quantity
 from kb.reading.raw import Conventions
-from kb.reading.spelling import INFINITIES, read_number
+from kb.reading.spelling import read_number
 from solver.errors import Note, Remedy
 from solver.names import counted, quoted
 
@@ -35,27 +26,6 @@ _LOOKS_LIKE_CODES = Note(
 
 
 @dataclass(frozen=True, eq=False)
-class Quantity:
-    """Floats, or times for a column of dates. A gap is NaN or NaT."""
-
-    values: np.ndarray
-    format: CellFormat
-    remarks: tuple[Note, ...] = ()
-    unsure: bool = False
-    strays: int = 0  # cells that were neither values nor gaps
-
-    @property
-    def amounts(self) -> np.ndarray:
-        return as_amounts(self.values)
-
-    @property
-    def known_amounts(self) -> np.ndarray:
-        amounts = self.amounts
-        gaps = np.isnan(amounts)
-        return amounts[~gaps] if gaps.any() else amounts
-
-
-@dataclass(frozen=True, eq=False)
 class Text:
     cells: DistinctCells
     declared: bool = False  # the source calls them categories
@@ -64,7 +34,7 @@ class Text:
 
     @property
     def gaps(self) -> np.ndarray:
-        """Among the distinct values. What a gap turns into when a program makes it text is always one."""
+        """Which distinct values are gaps. `nan` and `<NA>` always are, as programs write their gaps so."""
         return self.cells.matching(r"^(|\?|nan|NaN|<NA>)$") if self.literal else self.cells.missing
 
 
@@ -80,11 +50,8 @@ def type_column(cells: pa.ChunkedArray, conventions: Conventions, *, insist: boo
 
 def share_kept_apart(typed: Quantity, cells: pa.ChunkedArray) -> float:
     """The share of a column's different numbers that are different as floats too. Above 2^53 neighbours merge."""
-    if (
-        typed.format.kind != "number"
-        or pa.types.is_floating(cells.type)
-        or not (np.abs(typed.values) >= _LARGEST_EXACT).any()
-    ):
+    may_have_merged = typed.format.kind == "number" and not pa.types.is_floating(cells.type)
+    if not (may_have_merged and (np.abs(typed.values) >= _LARGEST_EXACT).any()):
         return 1.0
     known = ~np.isnan(typed.values)
     return len(np.unique(typed.values[known])) / len(np.unique(DistinctCells.of(cells).codes[known]))
@@ -97,15 +64,11 @@ def _has_na_as_code(column: DistinctCells) -> bool:
 
 
 def _type_by_cells(cells: pa.ChunkedArray, conventions: Conventions, insist: bool) -> Quantity | Text:
-    if is_number(cells):
-        return Quantity(finite(stored_numbers(cells)), CellFormat("number"))
-    if is_stored_date(cells):
-        return Quantity(stored_dates(cells), CellFormat("date"))
-    if pa.types.is_duration(cells.type):
-        return Quantity(cells.to_numpy() / DAY, CellFormat("duration"))
+    if stored := stored_quantity(cells):
+        return stored
     if pa.types.is_dictionary(cells.type) and not insist:
         return Text(DistinctCells.of(cells), declared=True)
-    if is_text(cells) and (numbers := plain_numbers(cells, conventions)) is not None:
+    if is_text(cells) and (numbers := plain_numbers(cells, conventions.decimal)) is not None:
         if insist or not _are_codes(cells, numbers):
             return Quantity(finite(numbers), CellFormat("number"))
         return Text(DistinctCells.of(cells), remarks=(_LOOKS_LIKE_CODES,))
@@ -121,7 +84,7 @@ def _type_by_cells(cells: pa.ChunkedArray, conventions: Conventions, insist: boo
 
 def _are_codes(cells: pa.ChunkedArray, numbers: np.ndarray) -> bool:
     """Digits of one length with leading zeros, like postcodes, or too many digits for a float to tell apart."""
-    if (np.floor(numbers[:1000]) < numbers[:1000]).any():
+    if (np.floor(numbers[:1000]) < numbers[:1000]).any():  # an early fraction spares the rest
         return False
     is_known = np.isfinite(numbers)
     known = cells if is_known.all() else cells.filter(is_known)
@@ -133,13 +96,12 @@ def _are_codes(cells: pa.ChunkedArray, numbers: np.ndarray) -> bool:
     return bool((padded or too_long) and pc.all(pc.ascii_is_decimal(known)).as_py())
 
 
-def _quantity_or_text(column: DistinctCells, parsed: Parsed, insist: bool) -> Quantity | Text:
+def _quantity_or_text(column: DistinctCells, parsed: Quantity, insist: bool) -> Quantity | Text:
     """A quantity, unless too many cells hold words."""
     values, kind = finite(parsed.values), parsed.format.kind
-    read = ~np.isnan(values)
-    stray = ~read & ~column.valueless & ~column.among(INFINITIES)
+    read, stray = ~np.isnan(values), column.strays(values)
     words = stray & ~column.among(_SHEET_ERRORS)
-    n_read, n_strays, n_words = (int(column.counts @ chosen) for chosen in (read, stray, words))
+    n_read, n_strays, n_words = map(column.count, (read, stray, words))
     if not n_read:
         return Text(column)
     are_slips = n_words <= max(1, STRAY_SHARE * (n_read + n_words)) and read.sum() >= _FEW_VALUES
@@ -155,7 +117,5 @@ def _quantity_or_text(column: DistinctCells, parsed: Parsed, insist: bool) -> Qu
         remarks += (Note(f"no {kind} in {counted(n_strays, 'cell')}, like {example}, counted as missing."),)
     if doubt := parsed.doubt:
         remarks += (Note(f"{doubt.cause}; it is read {doubt.guess}.", doubt.remedy),)
-    unsure = bool(doubt or (n_strays and not insist))
-    return Quantity(
-        values[column.codes], replace(parsed.format, mostly_unread=n_strays > n_read), remarks, unsure, n_strays
-    )
+    form = replace(parsed.format, mostly_unread=n_strays > n_read)
+    return Quantity(values[column.codes], form, remarks, doubt, bool(doubt or (n_strays and not insist)), n_strays)

@@ -11,12 +11,11 @@ import pyarrow.compute as pc
 
 from kb.model.reading import CellFormat
 from kb.reading.cells import DistinctCells, any_match, flags
-from kb.reading.numbers import Doubt, Parsed
+from kb.reading.numbers import Doubt, Quantity
 from solver.errors import Remedy
 from solver.names import quoted
 
 _MOST_FORMATS = 8
-DAY = np.timedelta64(1, "D")
 _MONTH = r"(?P<month>(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*)"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _TIME = (
@@ -85,32 +84,19 @@ def two_way_date(text: str) -> str:
     return f"{quoted(text)} could have the day or the month first"
 
 
-def is_stored_date(cells: pa.ChunkedArray) -> bool:
-    return pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type)
-
-
-def stored_dates(cells: pa.ChunkedArray) -> np.ndarray:
-    return cells.to_numpy().astype("datetime64[us]")
-
-
-def as_amounts(values: np.ndarray) -> np.ndarray:
-    """Numbers as they are, and dates as days since 1970."""
-    return (values - np.datetime64(0, "us")) / DAY if values.dtype.kind == "M" else values
-
-
-def parse_dates(column: DistinctCells, order: str | None) -> Parsed:
+def parse_dates(column: DistinctCells, order: str | None) -> Quantity:
     """Without an order given, the one that makes more cells into dates wins."""
     chosen = dates_in_order(column, order or "dmy")
     if order or not any(map(day_and_month, chosen.format.date_formats)):
         return chosen
     other = dates_in_order(column, "mdy")
-    lead = int(column.counts @ np.isnat(other.values)) - int(column.counts @ np.isnat(chosen.values))
+    lead = column.count(np.isnat(other.values)) - column.count(np.isnat(chosen.values))
     differing = differing_dates(chosen.values, other.values)
     if lead or not differing.any():
         return chosen if lead >= 0 else other
     row, text = column.first(differing)
     remedy = Remedy("If the month comes first, say so", "date_order", "mdy")
-    return Parsed(chosen.values, chosen.format, doubt=Doubt(row, two_way_date(text), "day first", remedy))
+    return Quantity(chosen.values, chosen.format, doubt=Doubt(row, two_way_date(text), "day first", remedy))
 
 
 def proven_orders(texts: pa.ChunkedArray) -> list[str]:
@@ -124,7 +110,7 @@ def differing_dates(some: np.ndarray, others: np.ndarray) -> np.ndarray:
     return (some < others) | (some > others)
 
 
-def dates_in_order(column: DistinctCells, order: str, known_formats: Sequence[str] | None = None) -> Parsed:
+def dates_in_order(column: DistinctCells, order: str, known_formats: Sequence[str] | None = None) -> Quantity:
     """Each cell is read by its own format. One that shows none, like 1.2.10, gets the known or the column's formats."""
     stamps = np.full(len(column.values), "NaT", "datetime64[us]")
     shapes = pc.replace_substring_regex(column.values, r"\d", "1").dictionary_encode()
@@ -138,7 +124,7 @@ def dates_in_order(column: DistinctCells, order: str, known_formats: Sequence[st
         unread = np.isnat(stamps) & ~column.valueless
         if unread.any() and "%" in form and (day_and_month(form) or (order,))[0] == order:
             stamps[unread] = _to_stamps(column.values.filter(unread), form)
-    return Parsed(stamps, CellFormat("date", date_formats=found))
+    return Quantity(stamps, CellFormat("date", date_formats=found))
 
 
 def _to_stamps(texts: pa.Array, form: str) -> np.ndarray:
@@ -170,12 +156,11 @@ def is_duration(text: str) -> bool:
 
 def holds_durations(column: DistinctCells) -> bool:
     """Cells like 6:30 are times of day, unless another has days, a sign or more than 23 hours."""
-    return column.could_be(is_duration) and any_match(
-        column.values, r"\d days?|^-?P[T\d]|^(-\d+|2[4-9]|[3-9]\d|\d{3,}):"
-    )
+    no_time_of_day = r"\d days?|^-?P[T\d]|^(-\d+|2[4-9]|[3-9]\d|\d{3,}):"
+    return column.could_be(is_duration) and any_match(column.values, no_time_of_day)
 
 
-def parse_durations(column: DistinctCells) -> Parsed:
+def parse_durations(column: DistinctCells) -> Quantity:
     """In days."""
     days = np.full(len(column.values), np.nan)
     for pattern in _DURATIONS:
@@ -184,4 +169,4 @@ def parse_durations(column: DistinctCells) -> Parsed:
         amounts = {unit: pc.utf8_lpad(parts.field(unit), 1, "0").cast(pa.float64()).to_numpy() for unit in _SECONDS}
         seconds = sum(amounts[unit] * length for unit, length in _SECONDS.items())
         days[chosen] = np.where(flags(pc.equal(parts.field("minus"), "-")), -seconds, seconds) / _SECONDS["days"]
-    return Parsed(days, CellFormat("duration"))
+    return Quantity(days, CellFormat("duration"))

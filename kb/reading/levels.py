@@ -3,16 +3,20 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
 
-from kb.model.reading import CellFormat
+from kb.model.reading import CellFormat, ColumnReading
 from kb.reading.cells import DistinctCells
-from kb.reading.columns import Quantity, Text, share_kept_apart
-from kb.reading.spelling import fold, number_label, tidy
+from kb.reading.columns import Text, share_kept_apart
+from kb.reading.numbers import Quantity
+from kb.reading.spelling import MISSING_WORDS, fold, number_label, tidy
 from solver.errors import Note, Remedy
 from solver.names import quoted
+
+TRUTHS = {"false": 0, "true": 1}
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +100,7 @@ def text_levels(column: DistinctCells, gaps: np.ndarray, *, folded: bool) -> Lev
     known = np.flatnonzero(~gaps)
     texts = column.texts(~gaps)
     keys = list(map(fold, texts)) if folded else texts
-    spellings: dict[str, dict[str, int]] = {}
+    spellings: dict[str, dict[str, int]] = {}  # for each level, how often it has each spelling
     for key, text, count in zip(keys, texts, column.counts[known].tolist(), strict=True):
         seen = spellings.setdefault(key, {})
         spelling = tidy(text) if folded else text
@@ -111,3 +115,41 @@ def text_levels(column: DistinctCells, gaps: np.ndarray, *, folded: bool) -> Lev
 
 def commonest(spellings: dict[str, int]) -> str:
     return min(spellings, key=lambda text: (-spellings[text], text.isupper(), text))
+
+
+class KnownLevels:
+    """Finds a training level by its text, else by what the text means, where only one level means that."""
+
+    def __init__(self, trained: ColumnReading) -> None:
+        import pandas as pd
+
+        self.dtype = pd.CategoricalDtype(list(trained.levels))
+        self.exact = {level: code for code, level in enumerate(trained.levels)}
+        self._folded = trained.format.folded
+        self._by_meaning: dict[object, int | None] = {}
+        for level, code in self.exact.items():
+            meaning = self._meaning(level)
+            self._by_meaning[meaning] = None if meaning in self._by_meaning else code
+        if any(isinstance(meaning, float) and code is None for meaning, code in self._by_meaning.items()):
+            # Training kept 3.1 and 3.10 apart, so 3.20 is not 3.2 either.
+            self._by_meaning = {key: code for key, code in self._by_meaning.items() if not isinstance(key, float)}
+
+    def code(self, text: str) -> int | None:
+        """-1 for a gap, and None for an unseen level."""
+        if text in self.exact:
+            return self.exact[text]
+        return -1 if text.lower() in MISSING_WORDS else self._by_meaning.get(self._meaning(text))
+
+    def _meaning(self, text: str) -> object:
+        """The same for 1, 1.0, 01 and TRUE, for a date with and without midnight, and for folded spellings."""
+        if whole := re.fullmatch(r"([-+]?\d{1,100})([.,]0{1,2}|[.,]0{4,}|\.000)?", text):
+            return int(whole[1])
+        if re.fullmatch(r"[-+]?\d{0,30}[.,]\d+", text):
+            return float(np.float32(text.replace(",", ".")))  # a stored level may have had single precision
+        if text.lower() in TRUTHS:
+            return TRUTHS[text.lower()]
+        text = re.sub(r"(?<=\d{4}-\d\d-\d\d)[T ]00:00:00(\.0+)?Z?$", "", text)
+        return fold(text) if self._folded else tidy(text)
+
+
+known_levels = lru_cache(maxsize=4096)(KnownLevels)  # a model may be called row by row

@@ -35,6 +35,5 @@ def check_shape(rows: int, columns: int, max_cells: int = MAX_CELLS) -> None:
     if rows > MAX_ROWS:
         raise MetalError(f"The table has more than the limit of {MAX_ROWS:,} rows.", "Use a random sample of them")
     if rows * columns > max_cells:
-        raise MetalError(
-            f"The table spans more than the limit of {max_cells:,} cells for its format.", "Use fewer rows or columns"
-        )
+        cause = f"The table spans more than the limit of {max_cells:,} cells for its format."
+        raise MetalError(cause, "Use fewer rows or columns")

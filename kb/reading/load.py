@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from kb.model.reading import CellFormat, ColumnReading, Origin, Reading
@@ -13,10 +14,10 @@ from kb.model.request import DataRequest
 from kb.model.table import Column, Role, Table
 from kb.reading import identity, limits
 from kb.reading.cells import DistinctCells, as_text, is_text
-from kb.reading.columns import STRAY_SHARE, Quantity, Text, share_kept_apart, type_column
+from kb.reading.columns import STRAY_SHARE, Text, share_kept_apart, type_column
 from kb.reading.formats.samples import SAMPLES
 from kb.reading.levels import Levels, levels_of
-from kb.reading.numbers import finite, plain_numbers
+from kb.reading.numbers import Quantity, finite, plain_numbers
 from kb.reading.raw import RawTable
 from kb.reading.roles import TypedColumn, assign_role
 from kb.reading.sources import open_frame, open_source
@@ -34,8 +35,6 @@ def read_table(request: DataRequest, frame: Any = None, *, whole: bool = False) 
 
     A frame is one of pandas or Polars, an Arrow table, a dict of columns or a list of dicts.
     """
-    import pandas as pd
-
     raw = open_source(request.source, request.options) if frame is None else open_frame(frame, request.options)
     asked = _asked_roles(request, raw.names)
     split_column = _split_column(request, raw.names)
@@ -110,7 +109,6 @@ class _Survey:
     def _hold(self, typed: TypedColumn) -> None:
         """In a large table, plain numbers leave the room to the columns that are slow to read again."""
         content = typed.content
-        assert content is not None
         size = (content.codes if isinstance(content, Levels) else content.values).nbytes
         is_large = self._raw.n_rows * len(self._raw.positions) > limits.SAMPLE_CELLS
         if size <= self._room and not (is_large and content.format == _PLAIN_NUMBERS):
@@ -123,7 +121,7 @@ class _Survey:
             return self._held.pop(column.name).take(rows)
         cells = self._raw.column(column.name)
         if column.format == _PLAIN_NUMBERS and not column.levels and is_text(cells):
-            numbers = plain_numbers(self._with_target(cells).take(rows), self._raw.conventions)
+            numbers = plain_numbers(self._with_target(cells).take(rows), self._raw.conventions.decimal)
             if numbers is not None:
                 return np.array(finite(numbers))
         return self._assign_role(column.name, cells).take(rows)

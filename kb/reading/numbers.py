@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kb.model.reading import CellFormat
-from kb.reading.cells import DistinctCells
+from kb.reading.cells import DistinctCells, is_number
 from kb.reading.raw import Conventions
 from kb.reading.spelling import MISSING_WORDS, read_number
 from solver.errors import Note, Remedy
@@ -22,6 +23,7 @@ _SHOWS_MARK = {
     for mark, other in (".,", ",.")
 }
 CURRENCY = re.compile(r"[A-Z]{0,2}\$|[€£¥₹₩₽₺₪]")
+_DAY = np.timedelta64(1, "D")
 _MARK_NAMES = {".": "point", ",": "comma"}
 NAME_THE_MARK = Remedy("Say whether the decimal mark is a point or a comma", "decimal")
 _USUAL_GAPS = [spelled for word in MISSING_WORDS for spelled in (word, word.upper())]
@@ -38,13 +40,25 @@ class Doubt:
 
 
 @dataclass(frozen=True, eq=False)
-class Parsed:
-    """A float or a time for each distinct value, NaN or NaT where it has none, and what the user should hear."""
+class Quantity:
+    """Floats, or times for dates, with NaN or NaT for a gap. A parser gives one for each distinct cell."""
 
     values: np.ndarray
     format: CellFormat
     remarks: tuple[Note, ...] = ()
     doubt: Doubt | None = None
+    unsure: bool = False
+    strays: int = 0  # cells that were neither values nor gaps
+
+    @property
+    def amounts(self) -> np.ndarray:
+        """Numbers as they are, and dates as days since 1970."""
+        return (self.values - np.datetime64(0, "us")) / _DAY if self.format.kind == "date" else self.values
+
+    @property
+    def known_amounts(self) -> np.ndarray:
+        amounts = self.amounts
+        return amounts[~np.isnan(amounts)] if np.isnan(amounts).any() else amounts
 
 
 def finite(numbers: np.ndarray) -> np.ndarray:
@@ -57,33 +71,32 @@ def stored_numbers(cells: pa.ChunkedArray) -> np.ndarray:
     return cells.to_numpy().astype(float, copy=False)
 
 
-def plain_numbers(cells: pa.ChunkedArray, conventions: Conventions) -> np.ndarray | None:
+def stored_quantity(cells: pa.ChunkedArray) -> Quantity | None:
+    """For cells that are stored as numbers, dates or durations."""
+    if is_number(cells):
+        return Quantity(finite(stored_numbers(cells)), CellFormat("number"))
+    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
+        return Quantity(cells.to_numpy().astype("datetime64[us]"), CellFormat("date"))
+    if pa.types.is_duration(cells.type):
+        return Quantity(cells.to_numpy() / _DAY, CellFormat("duration"))
+    return None
+
+
+def plain_numbers(cells: pa.ChunkedArray, decimal: str | None = ".") -> np.ndarray | None:
     """The quick way, for a column that a program wrote; None if any cell needs a closer look."""
-    if conventions.decimal != "." and pc.any(pc.match_substring(cells, ".")).as_py():
+    if decimal != "." and pc.any(pc.match_substring(cells, ".")).as_py():
         return None
-    if _as_floats(_without_gap_words(cells[:50])) is None:  # a cast that fails is slow, so most fail here
-        return None
-    parts = []
-    has_gap_words = False  # looking for them takes as long as the cast, so it waits until a cast fails
-    for chunk in cells.chunks:
-        part = None if has_gap_words else _as_floats(chunk)
-        if part is None:
-            has_gap_words, part = True, _as_floats(_without_gap_words(chunk))
-        if part is None:
-            return None
-        parts.append(part)
-    return pa.chunked_array(parts, pa.float64()).to_numpy()
+    with suppress(pa.ArrowInvalid):
+        cells[:50].cast(pa.float64())  # a cast that fails is slow, so a few cells go first
+        return cells.cast(pa.float64()).to_numpy()
+    with suppress(pa.ArrowInvalid):
+        _without_gap_words(cells[:50]).cast(pa.float64())
+        return _without_gap_words(cells).cast(pa.float64()).to_numpy()
+    return None
 
 
-def _without_gap_words(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+def _without_gap_words(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.if_else(pc.is_in(cells, pa.array(_USUAL_GAPS)), None, cells)
-
-
-def _as_floats(cells: pa.Array | pa.ChunkedArray) -> pa.Array | None:
-    try:
-        return cells.cast(pa.float64())
-    except pa.ArrowInvalid:
-        return None
 
 
 def decimal_mark_of(cells: Iterable[str]) -> str | None:
@@ -100,6 +113,7 @@ def proven_marks(texts: pa.Array | pa.ChunkedArray) -> list[str]:
         showing = some.filter(pc.match_substring_regex(some, _SHOWS_MARK[mark]))
         return not pc.all(pc.match_substring_regex(showing, TWO_WAYS), min_count=0).as_py()
 
+    # The first cells usually settle it, which spares a search through the rest.
     return [mark for mark in _SHOWS_MARK if proves(texts[:100], mark) or proves(texts[100:], mark)]
 
 
@@ -116,7 +130,7 @@ def numbers_and_units(column: DistinctCells, decimal: str) -> tuple[np.ndarray, 
     return numbers, units
 
 
-def parse_numbers(column: DistinctCells, conventions: Conventions) -> Parsed:
+def parse_numbers(column: DistinctCells, conventions: Conventions) -> Quantity:
     decimal, remarks, doubt = _decimal_mark(column, conventions)
     numbers, units = numbers_and_units(column, decimal)
     accepted = _accepted_units(units, column.counts) if units.astype(bool).any() else ()
@@ -127,7 +141,7 @@ def parse_numbers(column: DistinctCells, conventions: Conventions) -> Parsed:
     elif any(accepted):
         remarks += (Note(f"read as numbers, without the unit {quoted(accepted[0])}."),)
     marks = "".join(mark for mark in ".," if (column.matching(f"[{mark}]") & ~np.isnan(numbers)).any())
-    return Parsed(numbers, CellFormat("number", decimal, accepted, marks=marks), remarks, doubt)
+    return Quantity(numbers, CellFormat("number", decimal, accepted, marks=marks), remarks, doubt)
 
 
 def _accepted_units(units: np.ndarray, counts: np.ndarray) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ import pyarrow as pa
 from kb.model.reading import Origin
 from kb.reading import limits
 from kb.reading.spelling import PADDING, tidy
+from solver.names import quoted
 
 Columns = list[pa.ChunkedArray]
 
@@ -57,6 +58,9 @@ class RawTable:
 
     def place(self, row: int) -> str:
         return f"{'line' if self.origin.format in ('delimited', 'arff', 'jsonl') else 'row'} {self.line(row):,}"
+
+    def cell_place(self, row: int, name: str) -> str:
+        return f"{self.place(row).capitalize()}, column {quoted(name)}"
 
 
 def unnamed(position: int) -> str:

@@ -1,12 +1,10 @@
 """Decide what each column is to a learner: numeric, symbolic, text or of no use."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -14,22 +12,21 @@ from kb.model.reading import CellFormat, ColumnReading
 from kb.model.table import Column, Role
 from kb.reading import identity
 from kb.reading.cells import DistinctCells
-from kb.reading.columns import Quantity, Text, type_column
+from kb.reading.columns import Text, type_column
 from kb.reading.levels import Levels, levels_of, text_levels
 from kb.reading.limits import MIN_ROWS
+from kb.reading.numbers import Quantity
 from kb.reading.raw import Conventions
 from kb.reading.spelling import value_label
 from solver.errors import MetalError, Note, Remedy
 from solver.names import quoted
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 NEARLY_ALL = 0.9
-_SENTENCE_WORDS = 4
+_MIN_WORDS = 4  # in a cell of free text, on average
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|no|nr|number)\.?$|^id[\W_]|^unnamed: 0$)|[a-z](Id|ID)$")
 _CODE_NAME = re.compile(r"(?i:(^|[\W_])(id|code|zip|zipcode|postcode)$)|[a-z](Id|ID|Code)$")
 _REASONS = {"number": "numbers", "date": "dates", "duration": "durations, as days"}
+_NO_CONTENT = Levels(np.empty(0, int), [], CellFormat("text"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,23 +34,18 @@ class TypedColumn:
     """A column with its role, its content unless it is ignored, and what the user should hear about it."""
 
     column: Column
-    content: Quantity | Levels | None = None
+    content: Quantity | Levels = _NO_CONTENT
     remarks: tuple[Note, ...] = ()
 
     def reading(self, position: int) -> ColumnReading:
-        assert self.content is not None
         return ColumnReading(self.column.name, position, self.content.format, self._levels())
 
     def count_gaps(self) -> int:
-        assert self.content is not None
         content = self.content
         return int(np.count_nonzero(content.codes < 0 if isinstance(content, Levels) else np.isnan(content.values)))
 
     def take(self, rows: np.ndarray) -> np.ndarray | pd.Categorical:
         """These rows as `Table.attributes` holds them."""
-        import pandas as pd
-
-        assert self.content is not None
         if isinstance(self.content, Levels) and self.column.role == "text":
             return np.array([*self.content.labels, None], dtype=object)[self.content.codes[rows]]
         if isinstance(self.content, Levels):
@@ -64,16 +56,15 @@ class TypedColumn:
         return values
 
     def hashes(self) -> np.ndarray:
-        assert self.content is not None
         if isinstance(self.content, Levels):
             return identity.hash_levels(self.content.codes, self.content.labels)
         return identity.hash_numbers(self.content.amounts)
 
     def _levels(self) -> tuple[str, ...]:
-        if isinstance(self.content, Levels):
-            return () if self.column.role == "text" else tuple(self.content.labels)
-        if self.content is None or self.column.role != "symbolic":
+        if self.column.role != "symbolic":
             return ()
+        if isinstance(self.content, Levels):
+            return tuple(self.content.labels)
         return (value_label(np.nanmax(self.content.values)),)  # a quantity is symbolic if it has one value and gaps
 
 
@@ -94,21 +85,17 @@ def assign_role(name: str, cells: pa.ChunkedArray, conventions: Conventions, ask
             f"The column {quoted(name)} holds text like {example}, not numbers.",
             Remedy("Do not ask for it as numeric", "as_numeric"),
         )
-    reason = None if typed.declared else _why_no_levels(typed.cells)
-    if reason == "free text":
-        return _text(name, typed.cells, reason, typed.remarks)
-    if reason:
+    if not typed.declared and _is_free_text(typed.cells):
+        return _text(name, typed.cells, "free text", typed.remarks)
+    if not typed.declared and _share_distinct(typed.cells) >= NEARLY_ALL:
         remedy = Remedy("To learn from its letters, use it as text", "as_text")
-        return _ignored(name, reason, remedy, unsure=not _ID_NAME.search(name), remarks=typed.remarks)
+        ignored = _ignored(name, "identifier", remedy, unsure=not _ID_NAME.search(name))
+        return replace(ignored, remarks=typed.remarks + ignored.remarks)
     return _symbolic(name, levels_of(typed, cells, as_written=False), _text_reason(typed), typed.remarks)
 
 
-def _ignored(
-    name: str, reason: str, *remedies: Remedy, unsure: bool = False, remarks: tuple[Note, ...] = ()
-) -> TypedColumn:
-    return TypedColumn(
-        Column(name, "ignored", reason, unsure), None, (*remarks, Note(f"ignored ({reason}).", *remedies))
-    )
+def _ignored(name: str, reason: str, *remedies: Remedy, unsure: bool = False) -> TypedColumn:
+    return TypedColumn(Column(name, "ignored", reason, unsure), remarks=(Note(f"ignored ({reason}).", *remedies),))
 
 
 def _numeric(name: str, typed: Quantity, *, guessing: bool) -> TypedColumn:
@@ -122,18 +109,9 @@ def _numeric(name: str, typed: Quantity, *, guessing: bool) -> TypedColumn:
     column = Column(name, "numeric", _REASONS[typed.format.kind] if guessing else "as asked", typed.unsure)
     if not (guessing and typed.format.kind == "number" and are_whole(known)):
         return TypedColumn(column, typed, typed.remarks)
-    named_like_id = bool(_ID_NAME.search(name))
-    span = float(known.max()) - float(known.min())
-    runs_on = span < len(known) / NEARLY_ALL  # like row numbers, though some rows have gone
-    least_distinct = len(known) * (0.99 if named_like_id else 1)
-    if (
-        (named_like_id or runs_on)
-        and len(known) >= MIN_ROWS
-        and span + 1 >= least_distinct
-        and _count_distinct(known) >= least_distinct
-    ):
+    if is_identifier(name, known):
         remedy = Remedy("To use it, make it numeric", "as_numeric")
-        return _ignored(name, "identifier", remedy, unsure=not (named_like_id and runs_on))
+        return _ignored(name, "identifier", remedy, unsure=not (_ID_NAME.search(name) and _runs_on(known)))
     if _CODE_NAME.search(name):
         remark = Note(
             "read as amounts, though the name suggests codes.",
@@ -144,16 +122,26 @@ def _numeric(name: str, typed: Quantity, *, guessing: bool) -> TypedColumn:
     return TypedColumn(column, typed, typed.remarks)
 
 
-def looks_like_row_numbers(name: str, known: np.ndarray) -> bool:
-    return _numeric(name, Quantity(known, CellFormat("number")), guessing=True).column.reason == "identifier"
+def is_identifier(name: str, whole: np.ndarray) -> bool:
+    """Whether these whole numbers run on and never repeat, or hardly repeat under a name like `order_id`."""
+    is_named = _ID_NAME.search(name)
+    least_distinct = len(whole) * (0.99 if is_named else 1)
+    if len(whole) < MIN_ROWS or not (is_named or _runs_on(whole)) or _span(whole) + 1 < least_distinct:
+        return False
+    return bool(1 + np.count_nonzero(np.diff(np.sort(whole))) >= least_distinct)
+
+
+def _runs_on(numbers: np.ndarray) -> bool:
+    """Like row numbers, though some rows may have gone."""
+    return _span(numbers) < len(numbers) / NEARLY_ALL
+
+
+def _span(numbers: np.ndarray) -> float:
+    return float(numbers.max()) - float(numbers.min())
 
 
 def are_whole(numbers: np.ndarray) -> bool:
     return all((part == np.floor(part)).all() for part in (numbers[:1000], numbers[1000:]))
-
-
-def _count_distinct(numbers: np.ndarray) -> int:
-    return 1 + int(np.count_nonzero(np.diff(np.sort(numbers))))
 
 
 def _symbolic(name: str, levels: Levels, reason: str, remarks: tuple[Note, ...] = ()) -> TypedColumn:
@@ -180,11 +168,11 @@ def _text_reason(typed: Text) -> str:
     return "yes or no" if truths else "categories"
 
 
-def _why_no_levels(column: DistinctCells) -> str | None:
-    known = ~column.missing
-    distinct, cells = int(known.sum()), int(column.counts @ known)
-    if cells < MIN_ROWS or 2 * distinct <= cells:
-        return None
-    if pc.mean(pc.count_substring(column.values, " ")).as_py() + 1 >= _SENTENCE_WORDS:
-        return "free text"
-    return "identifier" if distinct >= NEARLY_ALL * cells else None
+def _share_distinct(column: DistinctCells) -> float:
+    """Among the filled cells; 0 if they are too few to tell."""
+    filled = column.count(~column.missing)
+    return int((~column.missing).sum()) / filled if filled >= MIN_ROWS else 0
+
+
+def _is_free_text(column: DistinctCells) -> bool:
+    return _share_distinct(column) > 0.5 and pc.mean(pc.count_substring(column.values, " ")).as_py() + 1 >= _MIN_WORDS

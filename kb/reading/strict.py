@@ -72,7 +72,7 @@ class StrictTable:
             like = " in the same unit as the others" if parsed.format.units else ""
             raise self._bad_cell(name, *column.first(stray), f"is not a number{like}")
         if parsed.doubt:
-            raise MetalError(f"{self._place(name, parsed.doubt.row)}: {parsed.doubt.cause}.", NAME_THE_MARK)
+            raise MetalError(f"{self._raw.cell_place(parsed.doubt.row, name)}: {parsed.doubt.cause}.", NAME_THE_MARK)
         for remark in parsed.remarks:
             self._note(name, remark)
         return parsed.values[column.codes]
@@ -81,11 +81,8 @@ class StrictTable:
         if (note := remark.after(f"{quoted(name)}: ")) not in self.notes:
             self.notes.append(note)
 
-    def _place(self, name: str, row: int) -> str:
-        return f"{self._raw.place(row).capitalize()}, column {quoted(name)}"
-
     def _bad_cell(self, name: str, row: int, value: str, fault: str) -> BadCell:
-        return BadCell(f"{self._place(name, row)}: {quoted(value)} {fault}.", row, name, value)
+        return BadCell(f"{self._raw.cell_place(row, name)}: {quoted(value)} {fault}.", row, name, value)
 
 
 def read_strictly(path: str | Path, options: ReadOptions = NO_OPTIONS) -> StrictTable:

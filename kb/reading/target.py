@@ -12,11 +12,11 @@ from kb.model.reading import Label
 from kb.model.table import TASKS, Column, Role, Task
 from kb.reading import limits
 from kb.reading.cells import DistinctCells, is_text
-from kb.reading.columns import Quantity, Text, type_column
+from kb.reading.columns import Text, type_column
 from kb.reading.levels import Levels, commonest, levels_of
-from kb.reading.numbers import parse_numbers
+from kb.reading.numbers import Quantity, parse_numbers
 from kb.reading.raw import RawTable
-from kb.reading.roles import NEARLY_ALL, TypedColumn, are_whole, looks_like_row_numbers
+from kb.reading.roles import NEARLY_ALL, TypedColumn, are_whole, is_identifier
 from kb.reading.spelling import number_label
 from solver.errors import MetalError, Note, Remedy
 from solver.names import counted, listed, quoted
@@ -45,7 +45,6 @@ class Target:
 
     def take(self, rows: np.ndarray) -> np.ndarray:
         content = self.typed.content
-        assert content is not None
         return content.codes[rows].astype(int) if isinstance(content, Levels) else content.amounts[rows]
 
 
@@ -84,17 +83,9 @@ def read_target(raw: RawTable, name: str, task: Task | None, asked: Role | None,
         quantity = _as_amounts(raw, name, typed)
         answered = ~np.isnan(quantity.values)
         content, remarks = replace(quantity, values=quantity.values[answered]), quantity.remarks
-    if (
-        isinstance(content, Quantity)
-        and content.format.kind == "number"
-        and looks_like_row_numbers(name, content.values)
-    ):
-        notes.append(
-            Note(
-                f"Warning: the target {quoted(name)} looks like an identifier, which cannot be learned.",
-                _ANOTHER_TARGET,
-            )
-        )
+        if content.format.kind == "number" and are_whole(content.values) and is_identifier(name, content.values):
+            warning = f"Warning: the target {quoted(name)} looks like an identifier, which cannot be learned."
+            notes.append(Note(warning, _ANOTHER_TARGET))
     if not answered.all():
         notes.append(Note(f"Left out {counted(int((~answered).sum()), 'row')} with no value for {quoted(name)}."))
     unsure = bool(not chosen or doubt or (typed.unsure if isinstance(typed, Quantity) else remarks))
@@ -141,10 +132,9 @@ def _class_names(levels: Levels, cells: pa.ChunkedArray, *, from_text: bool) -> 
     column = DistinctCells.of(cells)
     counts: list[Counter[str]] = [Counter() for _ in levels.labels]
     row_of: dict[str, int] = {}
-    for index, row in enumerate(column.some_rows().tolist()):
+    for text, count, row in zip(column.values.to_pylist(), column.counts, column.some_rows().tolist(), strict=True):
         if levels.codes[row] >= 0:
-            text = column.values[index].as_py()
-            counts[levels.codes[row]][text] += column.counts[index]
+            counts[levels.codes[row]][text] += count
             row_of[text] = row
     spellings = list(map(commonest, counts))
     classes = spellings if is_text(cells) or pa.types.is_integer(cells.type) else levels.labels
@@ -154,9 +144,7 @@ def _class_names(levels: Levels, cells: pa.ChunkedArray, *, from_text: bool) -> 
         stored = [cells[row_of[spelling]].as_py() for spelling in spellings]
     except (OverflowError, ValueError):  # dates beyond Python's range
         return classes, tuple(classes)
-    return classes, tuple(
-        value if isinstance(value, Label) else text for value, text in zip(stored, classes, strict=True)
-    )
+    return classes, tuple(value if isinstance(value, Label) else classes[at] for at, value in enumerate(stored))
 
 
 def _as_pandas_reads(classes: list[str]) -> tuple[Label, ...]:
@@ -193,10 +181,8 @@ def _check_answers(name: str, rows: int, some_values: list[str], all_rows: int) 
         which = "" if rows == all_rows else f" with a value for {quoted(name)}"
         raise MetalError(f"The table has only {counted(rows, 'row')}{which}. At least {limits.MIN_ROWS} are needed.")
     if len(some_values) == 1:
-        cause = (
-            f"The target {quoted(name)} has only one value, {quoted(some_values[0])}, so there is nothing to predict."
-        )
-        raise MetalError(cause, _ANOTHER_TARGET)
+        cause = f"The target {quoted(name)} has only one value, {quoted(some_values[0])}"
+        raise MetalError(f"{cause}, so there is nothing to predict.", _ANOTHER_TARGET)
 
 
 def _check_class_limit(name: str, classes: int) -> None:

@@ -81,9 +81,8 @@ def stored_column(name: str, cells: pa.ChunkedArray, pandas_type: str = "") -> p
 
 
 def _bad_text(name: str) -> MetalError:
-    return MetalError(
-        f"The column {quoted(name)} holds text that is not UTF-8, or is damaged.", "Export it again, in UTF-8"
-    )
+    cause = f"The column {quoted(name)} holds text that is not UTF-8, or is damaged."
+    return MetalError(cause, "Export it again, in UTF-8")
 
 
 def _columns_of(frame: Any) -> tuple[list[str], list[Any], dict[str, str]]:
@@ -98,10 +97,8 @@ def _columns_of(frame: Any) -> tuple[list[str], list[Any], dict[str, str]]:
     if isinstance(frame, Mapping):
         for key, column in frame.items():
             if not _is_column(column):
-                raise MetalError(
-                    f"The dict's entry {quoted(str(key))} is not a column of values.",
-                    "Give a list for each column, or one value for each",
-                )
+                cause = f"The dict's entry {quoted(str(key))} is not a column of values."
+                raise MetalError(cause, "Give a list for each column, or one value for each")
         return [str(key) for key in frame], list(frame.values()), {}
     try:
         table = pa.RecordBatchReader.from_stream(frame).read_all()
