@@ -15,6 +15,7 @@ from kb.reading.cells import DistinctCells, any_match, in_full_digits, is_text
 from kb.reading.evidence import Evidence
 from kb.reading.levels import TRUTHS, known_levels
 from kb.reading.raw import RawTable
+from kb.reading.roles import TEXT_DTYPE
 from kb.reading.spelling import INFINITIES, value_label
 from solver.errors import MetalError, Note, Remedy
 from solver.names import counted, quoted
@@ -51,13 +52,14 @@ class NewColumn:
         self._unread, self._unseen, self._other_unit, self._unit_differs = _Tally(), _Tally(), _Tally(), _Tally()
         self._n_read = 0
 
-    def read(self, cells: pa.ChunkedArray, start: int) -> np.ndarray | pd.Categorical:
+    def read(self, cells: pa.ChunkedArray, start: int) -> np.ndarray | pd.api.extensions.ExtensionArray:
         """`start` is the first cell's row in the file."""
         if self.trained.levels:
             return self._categories(cells, start)
         if self.trained.is_text:
-            texts = DistinctCells.of(cells)
-            return np.where(texts.missing, None, texts.values.to_numpy(zero_copy_only=False))[texts.codes]
+            texts = DistinctCells.of(in_full_digits(cells))
+            filled = np.where(texts.missing, None, texts.values.to_numpy(zero_copy_only=False))
+            return pd.array(filled[texts.codes], TEXT_DTYPE)
         values = self._plain_quantities(cells)
         if values is None:
             column = DistinctCells.of(cells)

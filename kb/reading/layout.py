@@ -18,7 +18,7 @@ from kb.reading.numbers import parse_numbers
 from kb.reading.raw import RawTable, unnamed
 from kb.reading.spelling import INFINITIES, MISSING_WORDS, PADDING, PLACEHOLDERS, read_number
 from solver.errors import MetalError, Note, Remedy
-from solver.names import counted, loose, quoted
+from solver.names import counted, loose, matching_names, quoted
 
 TAIL_ROWS = 10
 TOP_ROWS = 100
@@ -205,15 +205,18 @@ def without_margins(raw: RawTable, header: Header, tail: Tail, trained: Reading 
 
     positions = {name: at for name, at in raw.positions.items() if trained or name != unnamed(at) or is_used(name)}
     origin = replace(raw.origin, rows_above=header.body, has_header=any(header.headings))
-    return _without_footer(replace(raw, positions=positions, origin=origin), tail)
+    # Where a model takes text from the first column, prose alone in a row is a row to predict.
+    texts = [column.name for column in trained.attributes if column.is_text] if trained else []
+    starts_with_text = bool(texts and matching_names(raw.names[0], texts))
+    return _without_footer(replace(raw, positions=positions, origin=origin), tail, has_footnotes=not starts_with_text)
 
 
-def _without_footer(raw: RawTable, tail: Tail) -> RawTable:
+def _without_footer(raw: RawTable, tail: Tail, *, has_footnotes: bool) -> RawTable:
     """Cut off footnotes and a row of totals."""
     first = min(raw.positions.values(), default=0)
     rows = [(index, [cell.strip(PADDING) for cell in row]) for index, row in tail]
     kept = len(rows)
-    while kept and _is_footnote(rows[kept - 1][1][first:], len(raw.positions)):
+    while kept and has_footnotes and _is_footnote(rows[kept - 1][1][first:], len(raw.positions)):
         kept -= 1
     if not kept:  # if every last row looks like a footnote, they are data
         return raw

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from kb.model.reading import CellFormat, ColumnReading
 from kb.model.table import Column, Role
 from kb.reading import identity
-from kb.reading.cells import DistinctCells
+from kb.reading.cells import DistinctCells, in_full_digits
 from kb.reading.columns import Text, type_column
 from kb.reading.levels import Levels, levels_of, text_levels
 from kb.reading.limits import MIN_ROWS
@@ -22,6 +22,7 @@ from solver.errors import MetalError, Note, Remedy
 from solver.names import quoted
 
 NEARLY_ALL = 0.9
+TEXT_DTYPE = pd.Series([""]).dtype  # pandas' own type for text, which it cannot infer for a batch of gaps
 _MIN_WORDS = 4  # in a cell of free text, on average
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|no|nr|number)\.?$|^id[\W_]|^unnamed: 0$)|[a-z](Id|ID)$")
 _CODE_NAME = re.compile(r"(?i:(^|[\W_])(id|code|zip|zipcode|postcode)$)|[a-z](Id|ID|Code)$")
@@ -44,10 +45,10 @@ class TypedColumn:
         content = self.content
         return int(np.count_nonzero(content.codes < 0 if isinstance(content, Levels) else np.isnan(content.values)))
 
-    def take(self, rows: np.ndarray) -> np.ndarray | pd.Categorical:
+    def take(self, rows: np.ndarray) -> np.ndarray | pd.api.extensions.ExtensionArray:
         """These rows as `Table.attributes` holds them."""
         if isinstance(self.content, Levels) and self.column.role == "text":
-            return np.array([*self.content.labels, None], dtype=object)[self.content.codes[rows]]
+            return pd.array(np.array([*self.content.labels, None])[self.content.codes[rows]], TEXT_DTYPE)
         if isinstance(self.content, Levels):
             return pd.Categorical.from_codes(self.content.codes[rows], self.content.labels)
         values = self.content.values[rows]
@@ -73,7 +74,7 @@ def assign_role(name: str, cells: pa.ChunkedArray, conventions: Conventions, ask
     if pa.types.is_nested(cells.type) and asked is None:
         return _ignored(name, "lists or records")
     if asked == "text":
-        return _text(name, DistinctCells.of(cells), "as asked")
+        return _text(name, DistinctCells.of(in_full_digits(cells)), "as asked")
     typed = type_column(cells, conventions, insist=asked == "numeric")
     if asked == "symbolic":
         return _symbolic(name, levels_of(typed, cells, as_written=True), "as asked")
