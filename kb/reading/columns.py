@@ -58,7 +58,7 @@ def share_kept_apart(typed: Quantity, cells: pa.ChunkedArray) -> float:
 
 
 def _has_na_as_code(column: DistinctCells) -> bool:
-    """Such as North America beside EU and AS."""
+    """Whether NA stands among other codes in capitals, as North America does beside EU and AS."""
     codes = column.matching(r"^[A-Z]{2,5}$")
     return bool(column.matching("^NA$").any() and (codes | column.among([""])).all() and codes.sum() > 2)
 
@@ -98,7 +98,8 @@ def _are_codes(cells: pa.ChunkedArray, numbers: np.ndarray) -> bool:
 
 def _quantity_or_text(column: DistinctCells, parsed: Quantity, insist: bool) -> Quantity | Text:
     """A quantity, unless too many cells hold words."""
-    values, kind = finite(parsed.values), parsed.format.kind
+    kind = parsed.format.kind
+    values = finite(parsed.values) if kind == "number" else parsed.values
     read, stray = ~np.isnan(values), column.strays(values)
     words = stray & ~column.among(_SHEET_ERRORS)
     n_read, n_strays, n_words = map(column.count, (read, stray, words))

@@ -73,7 +73,7 @@ class NewColumn:
         """Once all rows are read: the notes, or the refusal of a column that is mostly unreadable."""
         form, n_rows, notes = self.trained.format, self._raw.n_rows, []
         unread, unseen = self._unread, self._unseen
-        # One slip in a column that is nearly empty is not yet the column's fault.
+        # One or two bad cells do not refuse a column that is otherwise empty.
         if unread.count > self._n_read and (unread.count > 2 or 2 * unread.count > n_rows) and not form.mostly_unread:
             if 2 * self._other_unit.count > unread.count:
                 unit = f"in {quoted(form.units[0])}" if any(form.units) else "without a unit"
@@ -99,7 +99,7 @@ class NewColumn:
         """The quick way, for stored values and for text that a program wrote. None if a cell needs a closer look."""
         form = self.trained.format
         if stored := numbers.stored_quantity(cells):
-            return stored.values.copy() if stored.format.kind == form.kind else None  # Arrow's arrays are read-only
+            return stored.values if stored.format.kind == form.kind else None
         if form.kind == "duration" or "%" in form.units or not is_text(cells):
             return None
         if len(cells) <= _FEW_CELLS:
@@ -109,7 +109,7 @@ class NewColumn:
         values = numbers.plain_numbers(cells) if form.kind == "number" else None
         if values is None or (any_match(cells, numbers.TWO_WAYS) and self._points_mark_thousands()):
             return None
-        return numbers.finite(values).copy()
+        return numbers.finite(values)
 
     def _quantities(self, column: DistinctCells, start: int) -> np.ndarray:
         """A value for each distinct cell."""

@@ -47,7 +47,14 @@ def with_column(row_hashes: np.ndarray, column: np.ndarray) -> np.ndarray:
 
 def shuffled_rows(row_hashes: np.ndarray, most: int | None) -> np.ndarray:
     """The first rows of a seeded order. Equal rows keep their order in the file."""
-    order = np.argsort(row_hashes, kind="stable")
+    # This is a stable argsort of the hashes, but several times quicker: each row's number rides in the low bits of
+    # its hash through a plain sort, and rows whose high bits tie are put right afterwards.
+    low_bits = np.uint64((1 << len(row_hashes).bit_length()) - 1)
+    keys = np.sort(row_hashes & ~low_bits | np.arange(len(row_hashes), dtype=np.uint64))
+    order = (keys & low_bits).astype(int)
+    ties_next = (keys[1:] ^ keys[:-1]) <= low_bits
+    tied = np.append(ties_next, False) | np.append(False, ties_next)
+    order[tied] = order[tied][np.argsort(row_hashes[order[tied]], kind="stable")]
     return order[np.random.RandomState(0).permutation(len(order))[:most]]
 
 

@@ -84,7 +84,7 @@ def find_header(top: Sequence[Cells], lines: Sequence[int], header_row: int | No
     if _has_row_names(headings, rows[start + 1 :]):
         headings = ("", *headings)
         notes.append(Note("Every row has one cell more than the header, so the first is taken as the row's name."))
-    if len(rows) > start + 2 and judged.is_units(rows[start + 1], surely=trained is not None):
+    if len(rows) > start + 2 and judged.is_units(rows[start + 1], strict=trained is not None):
         start += 1
         notes.append(Note(f"Skipped row {lines[filled[start]]}, which holds units or dashes, not data."))
     return Header(headings, filled[start] + 1, tuple(notes))
@@ -182,8 +182,8 @@ class _TopRows:
             return True
         return any(cell.lower() not in _GAPS and 4 * len(set(cells)) <= len(cells) for cell, cells in columns)
 
-    def is_units(self, row: Cells, *, surely: bool = False) -> bool:
-        """With `surely`, a single word is not enough: in a new file that is a bad cell in a row to be predicted."""
+    def is_units(self, row: Cells, *, strict: bool = False) -> bool:
+        """If `strict`, a single word is not enough: in a new file that is a bad cell in a row to be predicted."""
         if all(map(_DASHES.fullmatch, row)):
             return True
         words, values = self.words_and_values(row)
@@ -191,10 +191,10 @@ class _TopRows:
         if values or all(unit.lower() in MISSING_WORDS for unit in units):
             return False
         dashes = row.count("-") if self.textual else 0  # they stand for "no unit"
-        if surely and words + dashes < 2 and not any(map(_BRACKETED.fullmatch, row)):
+        if strict and words + dashes < 2 and not any(map(_BRACKETED.fullmatch, row)):
             return False
         unlabelled = all(row[at] in ("", "-") or _BRACKETED.fullmatch(row[at]) for at in self.textual if at < len(row))
-        return unlabelled or (words > 1 and len(set(units)) > 1 and len(self.rows) > _SMALL_TABLE and not surely)
+        return unlabelled or (words > 1 and len(set(units)) > 1 and len(self.rows) > _SMALL_TABLE and not strict)
 
 
 def without_margins(raw: RawTable, header: Header, tail: Tail, trained: Reading | None) -> RawTable:
@@ -244,7 +244,7 @@ def _is_footnote(cells: Cells, n_columns: int) -> bool:
 
 
 def _ends_in_total(raw: RawTable, name: str) -> bool:
-    """Whether the last number is the sum or the mean of the others. A firm can be called Total, too."""
+    """Whether the last number is the sum or the mean of the others. The label alone could be a firm's name."""
     total, count, last = 0.0, 0, math.nan
     for (cells,) in raw.batches([name]):
         column = DistinctCells.of(cells)

@@ -116,7 +116,7 @@ class _Survey:
             self._hold(typed)
 
     def _hold(self, typed: TypedColumn) -> None:
-        """In a large table, plain numbers leave the room to the columns that are slow to read again."""
+        """Keep a column until the sample is drawn. A large table keeps no plain numbers, which are quick to reread."""
         content = typed.content
         size = (content.codes if isinstance(content, Levels) else content.values).nbytes
         is_large = self._raw.n_rows * len(self._raw.positions) > limits.SAMPLE_CELLS
@@ -132,7 +132,7 @@ class _Survey:
         if column.format == _PLAIN_NUMBERS and not column.levels and is_text(cells):
             numbers = plain_numbers(self._with_target(cells).take(rows), self._raw.conventions.decimal)
             if numbers is not None:
-                return np.array(finite(numbers))
+                return finite(numbers)
         return self._assign_role(column.name, cells).take(rows)
 
     def split_values(self, name: str, *, in_time: bool) -> np.ndarray:

@@ -57,18 +57,15 @@ class Quantity:
 
     @property
     def known_amounts(self) -> np.ndarray:
-        amounts = self.amounts
-        return amounts[~np.isnan(amounts)] if np.isnan(amounts).any() else amounts
+        return self.amounts[~np.isnan(self.values)]
 
 
 def finite(numbers: np.ndarray) -> np.ndarray:
-    return np.where(np.isinf(numbers), np.nan, numbers) if np.isinf(numbers).any() else numbers
+    return np.where(np.isinf(numbers), np.nan, numbers)
 
 
 def stored_numbers(cells: pa.ChunkedArray) -> np.ndarray:
-    if pa.types.is_decimal(cells.type) or pa.types.is_float16(cells.type):
-        cells = cells.cast(pa.float64(), safe=False)
-    return cells.to_numpy().astype(float, copy=False)
+    return cells.cast(pa.float64(), safe=False).to_numpy()
 
 
 def stored_quantity(cells: pa.ChunkedArray) -> Quantity | None:
@@ -86,17 +83,12 @@ def plain_numbers(cells: pa.ChunkedArray, decimal: str | None = ".") -> np.ndarr
     """The quick way, for a column that a program wrote; None if any cell needs a closer look."""
     if decimal != "." and pc.any(pc.match_substring(cells, ".")).as_py():
         return None
-    with suppress(pa.ArrowInvalid):
-        cells[:50].cast(pa.float64())  # a cast that fails is slow, so a few cells go first
-        return cells.cast(pa.float64()).to_numpy()
-    with suppress(pa.ArrowInvalid):
-        _without_gap_words(cells[:50]).cast(pa.float64())
-        return _without_gap_words(cells).cast(pa.float64()).to_numpy()
+    # Looking for gap words takes as long as the cast, so it waits until that fails.
+    for prepare in (lambda some: some, lambda some: pc.if_else(pc.is_in(some, pa.array(_USUAL_GAPS)), None, some)):
+        with suppress(pa.ArrowInvalid):
+            prepare(cells[:50]).cast(pa.float64())  # a cast that fails is slow, so a few cells go first
+            return prepare(cells).cast(pa.float64()).to_numpy()
     return None
-
-
-def _without_gap_words(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.if_else(pc.is_in(cells, pa.array(_USUAL_GAPS)), None, cells)
 
 
 def decimal_mark_of(cells: Iterable[str]) -> str | None:

@@ -142,7 +142,7 @@ def _span(numbers: np.ndarray) -> float:
 
 
 def are_whole(numbers: np.ndarray) -> bool:
-    return all((part == np.floor(part)).all() for part in (numbers[:1000], numbers[1000:]))
+    return bool((numbers == np.floor(numbers)).all())
 
 
 def _symbolic(name: str, levels: Levels, reason: str, remarks: tuple[Note, ...] = ()) -> TypedColumn:

@@ -17,7 +17,6 @@ from kb.reading.formats import samples
 from kb.reading.formats.arff import read_arff
 from kb.reading.formats.delimited import read_delimited
 from kb.reading.formats.frame import read_frame
-from kb.reading.formats.parquet import read_parquet, read_parts
 from kb.reading.formats.textfile import TextFile, undecodable, with_encoding
 from kb.reading.formats.whole import read_feather, read_json_lines, read_stata
 from kb.reading.formats.workbook import read_workbook
@@ -115,8 +114,7 @@ def _check_exists(path: Path, typed: str) -> None:
     if re.match(r"\w+://", typed):
         raise MetalError(f"{typed!r} is an address.", "Download the file, and name the copy")
     beside = [other.name for other in path.parent.iterdir()] if path.parent.is_dir() else []
-    nearest = get_close_matches(path.name, beside, n=1, cutoff=0.75)
-    if nearest:
+    if nearest := get_close_matches(path.name, beside, n=1, cutoff=0.75):
         raise MetalError(f"There is no file {typed!r}. Did you mean {nearest[0]!r}?")
     raise MetalError(f"There is no file {typed!r}.", "Check the path")
 
@@ -129,6 +127,8 @@ def _open_file(path: Path, options: ReadOptions, trained: Reading | None) -> Raw
     if options.sheet is not None:
         raise MetalError(f"{path.name!r} is not a workbook, so it has no sheets.", Remedy("Name no sheet", "sheet"))
     if path.is_dir() or re.match(_PARQUET, start):
+        from kb.reading.formats.parquet import read_parquet, read_parts  # slow to load
+
         return read_parts(path) if path.is_dir() else read_parquet(path)
     if re.match(_FEATHER + b"|" + _STATA, start):
         limits.check_size(path.stat().st_size, limits.MAX_BYTES)
@@ -150,8 +150,7 @@ def _open_text(file: TextFile, options: ReadOptions, trained: Reading | None) ->
         raise MetalError(f"{path.name!r} is packed with {archive}.", "Unpack it first")
     if re.match(b"|".join([b"PK\x03\x04", _OLD_WORKBOOK, _PARQUET, _FEATHER, _STATA]), start):
         raise MetalError(f"{path.name!r} is an archive of something other than text.", "Unpack it first")
-    if other := _format_named(_OTHER_BINARIES, start):
-        raise _not_read(path, other)
+    _refuse_other_formats(path, _OTHER_BINARIES, start)
     file.check_size(limits.MAX_BYTES)
     file = with_encoding(file, options.encoding)
     with file.open() as text:
@@ -162,8 +161,7 @@ def _open_text(file: TextFile, options: ReadOptions, trained: Reading | None) ->
         return read_arff(file)
     if re.fullmatch(r'\{\s*".*\}', first):
         return read_json_lines(file)
-    if other := _format_named(_OTHER_TEXTS, head):
-        raise _not_read(path, other)
+    _refuse_other_formats(path, _OTHER_TEXTS, head)
     return read_delimited(file, options, trained)
 
 
@@ -171,5 +169,6 @@ def _format_named(formats: dict[str, AnyStr], start: AnyStr) -> str | None:
     return next((name for name, pattern in formats.items() if re.match(pattern, start)), None)
 
 
-def _not_read(path: Path, what: str) -> MetalError:
-    return MetalError(f"{path.name!r} is {what}, which METAL does not read.", "Save the table as CSV or Parquet")
+def _refuse_other_formats(path: Path, formats: dict[str, AnyStr], start: AnyStr) -> None:
+    if what := _format_named(formats, start):
+        raise MetalError(f"{path.name!r} is {what}, which METAL does not read.", "Save the table as CSV or Parquet")

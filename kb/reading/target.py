@@ -115,7 +115,7 @@ def _guess_task(typed: Quantity | Text) -> tuple[Task, Note | None]:
 
 
 def _as_classes(name: str, typed: Quantity | Text, cells: pa.ChunkedArray, *, as_written: bool) -> Levels:
-    if isinstance(typed, Quantity):  # millions of amounts are refused before each is given a name
+    if isinstance(typed, Quantity):  # checked early, as naming millions of amounts would be slow
         _check_class_limit(name, len(np.unique(typed.known_amounts)))
     levels = levels_of(typed, cells, as_written=as_written)
     n_answered = int(np.count_nonzero(levels.codes >= 0))
@@ -158,8 +158,8 @@ def _as_pandas_reads(classes: list[str]) -> tuple[Label, ...]:
 
 def _as_amounts(raw: RawTable, name: str, typed: Quantity | Text) -> Quantity:
     if isinstance(typed, Quantity) and typed.strays <= len(known := typed.known_amounts):
-        ends = {known.min(), known.max()} if len(known) else set()
-        _check_answers(name, len(known), list(map(number_label, ends)), raw.n_rows)
+        extremes = {known.min(), known.max()} if len(known) else set()
+        _check_answers(name, len(known), list(map(number_label, extremes)), raw.n_rows)
         return typed
     column = DistinctCells.of(raw.column(name))
     stray = np.isnan(parse_numbers(column, raw.conventions).values) & ~column.missing

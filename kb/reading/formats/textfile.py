@@ -16,7 +16,6 @@ from solver.errors import MetalError, Note, Remedy
 
 JUDGED_BYTES = 16 * limits.MEGABYTE  # the start of a file, from which its encoding is told
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_BEST_GZIP_RATIO = 1032
 
 
 @dataclass(frozen=True)
@@ -42,10 +41,8 @@ class TextFile:
             return stream.read(512)
 
     def check_size(self, limit: int) -> None:
-        size = self.path.stat().st_size
-        limits.check_size(size, limit)
-        if self.member or (self.gzipped and size * _BEST_GZIP_RATIO > limit):
-            # The size that gzip records wraps round at 4 GB, so the bytes are counted.
+        limits.check_size(self.path.stat().st_size, limit)
+        if self.member or self.gzipped:  # the size that gzip records wraps round at 4 GB, so the bytes are counted
             with self.open_bytes() as stream:
                 limits.check_size(stream.seek(limit + 1), limit)
 
