@@ -1,16 +1,20 @@
 """What a release stored opens whole. The files in this folder were written by releases, and are never made again."""
 
+import pkgutil
 import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+import kb
 from kb import service
 from kb.model.profiles import BUILT_IN
 from kb.service import KnowledgeBase, from_counts
 from kb.store import integrity
+from kb.training import model_file
 from solver.errors import MetalError
 
 HERE = Path(__file__).parent
@@ -72,3 +76,34 @@ def test_an_export_of_format_1_imports_whole(tmp_path):
     base = KnowledgeBase(tmp_path / "new.db", empty=True)
     service.import_results(base.path, HERE / "export-1")
     assert_holds_the_runs_of_format_1(base)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")  # of unseen levels, and perhaps of versions
+@pytest.mark.parametrize(
+    ("name", "method", "answers"),
+    [
+        ("classifier-1.metal", "predict_proba", [[0.968679, 0.031321], [0.032457, 0.967543], [0.508425, 0.491575]]),
+        ("regressor-1.metal", "predict", [164.1478, 68.7756, 82.7467]),
+    ],
+)
+def test_a_model_file_of_format_1_gives_its_answers(name, method, answers):
+    rows = {
+        "remark": ["late late", "good", None],
+        "joined": ["03.02.2024", "25.12.2023", None],
+        "shop": ["s1", "s99", None],
+        "city": ["Köln", "Oslo", None],
+        "age": [70, 21, None],
+    }
+    card = model_file.read_index(HERE / name).card
+    assert (card.rows, set(card.columns)) == (240, set(rows))
+    try:
+        model = kb.load_model(HERE / name)
+    except MetalError as error:
+        assert model_file.other_versions(card) and "other library versions" in error.cause
+        pytest.skip("the libraries here cannot run it")
+    assert getattr(model, method)(rows) == pytest.approx(np.array(answers), rel=1e-4)
+
+
+def test_every_class_of_ours_that_a_model_file_may_name_is_still_there():
+    ours = [name for name in model_file.TRUSTED_TYPES if name.startswith("kb.")]
+    assert ours and all(isinstance(pkgutil.resolve_name(name), type) for name in ours)
