@@ -66,6 +66,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("manifest", type=Path)
     parser.add_argument("--untuned", action="store_true")
-    parser.add_argument("--rows", type=int, default=3_000)
+    parser.add_argument("--rows", type=int, default=10_000)
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         main(**vars(parser.parse_args()))

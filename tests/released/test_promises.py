@@ -13,6 +13,7 @@ SHOP = "joined;spend;city;plan;paid;churn\n" + "".join(
     f"{row % 3};{('yes', 'no')[row % 5 > 1]};{('stays', 'leaves', '?')[row % 7 % 3]}\n"
     for row in range(40)
 )
+UNDATED, FOR_SPEND = ("shop.csv", "--ignore", "joined"), ("--target", "spend", "--as-symbolic", "plan")
 
 
 def test_released_commands_flags_keys_and_functions_are_all_there(base):
@@ -24,12 +25,11 @@ def test_released_commands_flags_keys_and_functions_are_all_there(base):
     [
         (["sample:wine"], "840e5be6c29ce58fcba830e4c9d0c416", 0.977528),
         (["sample:diabetes"], "89034089f9c580d3e8670f0d08d88157", 0.49601),
-        (["shop.csv"], "dd242ef40a3fdc4cf4dc02fa2a7498f5", 0.448276),
-        (
-            ["shop.csv", "--target", "spend", "--as-symbolic", "plan", "--ignore", "paid"],
-            "656194482ccd67e5c47ed45a80958104",
-            -0.464538,
-        ),
+        ([*UNDATED], "c597a42f97f28dfe4d3e1dcc70c640c4", 0.413793),
+        ([*UNDATED, *FOR_SPEND], "fe245ed266395521f0f9d3bfcafd28f5", -0.614871),
+        # Landmarks follow the features that a date gives, so only the fingerprint is pinned.
+        (["shop.csv"], "dd242ef40a3fdc4cf4dc02fa2a7498f5", None),
+        (["shop.csv", *FOR_SPEND, "--ignore", "paid"], "656194482ccd67e5c47ed45a80958104", None),
     ],
 )
 def test_a_table_keeps_its_fingerprint_and_characteristics(
@@ -40,4 +40,5 @@ def test_a_table_keeps_its_fingerprint_and_characteristics(
     metal("advise", *words, "--name", "pinned")
     with closing(sqlite3.connect(base.path)) as db:
         stored, md1 = db.execute("SELECT fingerprint, characteristics FROM overview WHERE name = 'pinned'").fetchone()
-    assert (stored, json.loads(md1)["landmark_linear"]) == (fingerprint, pytest.approx(landmark, abs=1e-5))
+    assert stored == fingerprint
+    assert landmark is None or json.loads(md1)["landmark_linear"] == pytest.approx(landmark, abs=1e-5)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import rankdata, spearmanr
 
-from solver import smoothing
+from solver import gaussian_process
 from solver.agreement import loss_at, mean_ranks, shared_ranks, spearman
 from solver.focusing import combine, fit_paper_reliability, focus_on, paper_distances
 
@@ -65,10 +65,10 @@ def test_loss_passes_over_picks_of_unknown_quality():
 
 
 def test_a_groups_misses_are_those_of_a_fit_without_it():
-    random, kernel = np.random.RandomState(0), smoothing.Kernel(plane=1, surface=1, reach=1, noise=0.1)
+    random, kernel = np.random.RandomState(0), gaussian_process.Kernel(plane=1, surface=1, reach=1, noise=0.1)
     points, outcomes, groups = random.normal(size=(12, 2)), random.normal(size=(12, 2)), np.arange(12) // 3
     outcomes[5, 1] = NAN
-    fit = smoothing.fit(kernel, points, outcomes, groups)
+    fit = gaussian_process.fit(kernel, points, outcomes, groups)
     rest = points[3:]
     solved = np.linalg.solve(kernel(rest, rest) + 0.1 * np.eye(9), outcomes[3:, 0] - fit.means[0])
     assert fit.misses[:3, 0] == pytest.approx(outcomes[:3, 0] - fit.means[0] - kernel(points[:3], rest) @ solved)

@@ -13,6 +13,7 @@ from kb.model.runs import Measurement, Run
 from kb.service import KnowledgeBase, describe, from_counts
 from kb.store import datasets, integrity, runs
 from kb.training.catalogue import CATALOGUE
+from kb.training.first_recipes import first_recipes
 from solver.errors import MetalError
 from tests.toy import HEADER, contents, import_folder, result_rows, toy_base, write_tables
 
@@ -173,7 +174,7 @@ def test_a_newer_repository_merges_and_keeps_all_that_the_user_made(base, custom
 def test_the_shipped_repository_is_complete_credited_and_small(base):
     for task, least in {"classification": 170, "regression": 110}.items():
         knowledge = base.engine(task).knowledge
-        assert len(knowledge) >= least and set(knowledge.algorithms) == set(CATALOGUE[task])
+        assert len(knowledge) >= least and set(knowledge.algorithms) == set(first_recipes(task)) & set(CATALOGUE[task])
         assert (knowledge.status != "").all() and (knowledge.status == "ok").mean() > 0.95
         assert all(record.source and record.family and record.request is None for record in knowledge.records)
         assert all("landmark_linear" in known for known in knowledge.characteristics)

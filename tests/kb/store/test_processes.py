@@ -23,9 +23,8 @@ for quality in (0.9, 0.8, 0.7):
 
 
 def test_eight_processes_share_a_knowledge_base_from_its_first_use(tmp_path, base):
-    service.advise(
-        base, from_counts(100, 5, 1), focusing=Focusing("paper")
-    )  # so that not all eight fit the same arrays
+    # First here, so that not all eight fit the same arrays.
+    service.advise(base, from_counts(100, 5, 1), focusing=Focusing("paper"))
     path, pipes = tmp_path / "new" / "shared.db", dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
     programs = [
         subprocess.Popen([sys.executable, "-c", CONSULT, path, str(500 + n)], cwd=ROOT, **pipes) for n in range(8)
@@ -35,10 +34,10 @@ def test_eight_processes_share_a_knowledge_base_from_its_first_use(tmp_path, bas
     for program in programs:
         program.stdin.close()
     assert [program.wait() for program in programs] == [0] * 8
-    base = KnowledgeBase(path)
-    own = [listing for listing in base.datasets() if listing.origin == "own"]
-    assert [len(base.ratings(listing.name)) for listing in own] == [3] * 8
-    assert len(base.datasets()) == len(base.datasets()) + 7 and integrity.problems(base.store) == []
+    shared = KnowledgeBase(path)
+    own = [listing for listing in shared.datasets() if listing.origin == "own"]
+    assert [len(shared.ratings(listing.name)) for listing in own] == [3] * 8
+    assert len(shared.datasets()) == len(base.datasets()) + 7 and integrity.problems(shared.store) == []
 
 
 def test_a_hundred_kills_at_random_moments_leave_it_whole(tmp_path):

@@ -67,6 +67,8 @@ async def test_every_guess_can_be_overruled(launch, customers_csv):
         await user.press("c", "k", "enter")
         assert "holds text" in user.text and "--" not in user.text
         await user.press("c", "j", "enter")
+        assert user.table("columns").row["role"] == "text"
+        await user.press("c", "j", "enter")
         assert user.table("columns").row["role"] == "ignored"
 
         await go_to(user, "age")

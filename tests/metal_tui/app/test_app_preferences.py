@@ -73,8 +73,13 @@ async def test_advice_may_change_while_a_screen_is_being_built(launch, advice, p
 
 async def test_only_the_metrics_of_the_task_are_offered(launch, advice, base):
     async with launch(service.advise(base, service.from_counts(500, 4, 0, 0))) as user:
-        await user.press("p", *["down"] * 7, "right")
-        assert "Judge by ◂ R² ▸" in user.text and user.app.advice.preferences.metric == "accuracy"
+        await user.press(
+            "p",
+            *["down"] * 7,
+        )
+        for title, metric in (("RMSE", "rmse"), ("MAE", "mae"), ("R²", "accuracy")):
+            await user.press("right")
+            assert f"Judge by ◂ {title} ▸" in user.text and user.app.advice.preferences.metric == metric
         user.app.open_advice(advice)
         await user.settle()
         await user.press("f5", "right")

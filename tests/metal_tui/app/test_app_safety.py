@@ -110,7 +110,7 @@ async def test_no_export_replaces_the_knowledge_base_or_the_data(launch, base, c
             await user.press("e")
             await user.enter(str(path))
             await user.press("enter")
-            assert "cannot be the output" in user.text.replace("│", "").replace("  ", " ")
+            assert "cannot be the output" in str(user.app.screen.query_one("#verdict").render())
             await user.press("y", "escape")
     assert customers_csv.read_bytes() == before and service.problems(base) == []
 
