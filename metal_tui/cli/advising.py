@@ -53,8 +53,8 @@ def advise(
 ) -> None:
     """Rank the algorithms for a dataset, and store the advice.
 
-    DATA is delimited text (also gzipped), xlsx, Parquet, ARFF, or one of sample:wine, sample:iris,
-    sample:breast-cancer and sample:diabetes. If the data may not leave the house, type its counts instead.
+    DATA is delimited text, a spreadsheet, Parquet, Feather, Stata, JSON Lines, ARFF, or one of sample:wine,
+    sample:iris, sample:breast-cancer and sample:diabetes. If the data may not leave the house, type its counts instead.
     """
     if data and (known or any(count is not None for count in counts.values())):
         raise click.UsageError("Give either DATA or its counts, not both.")
