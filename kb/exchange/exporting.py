@@ -40,7 +40,7 @@ def export_files(db: Database, records: list[DatasetRecord], measurements_only: 
     return {
         bundle.DATASETS_FILE: _csv(described, ("dataset", *bundle.RECORD_COLUMNS, *MEANINGS)),
         bundle.RESULTS_FILE: _csv(results, run_columns),
-        bundle.INDEX_FILE: json.dumps(index, indent=1, ensure_ascii=False, allow_nan=False) + "\n",
+        bundle.INDEX_FILE: json.dumps(index, indent=1, allow_nan=False) + "\n",
     }
 
 

@@ -171,6 +171,8 @@ class Store:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
             complaint = _COMPLAINTS.get(code, Note(f"cannot be used ({error}).", "Run metal check on it"))
             raise self._refusal(complaint) from error
+        except UnicodeEncodeError as error:
+            raise MetalError(f"{error.object!r} is not valid UTF-8 text.", "Type it again") from error
         except json.JSONDecodeError as error:
             raise self._refusal(_DAMAGED) from error
         except FileNotFoundError as error:

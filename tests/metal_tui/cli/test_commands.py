@@ -239,3 +239,14 @@ def test_every_command_and_flag_is_documented():
             for param in command.params
             if param.opts[0][0] == "-" and not any(o in manual for o in param.opts)
         ] == []
+
+
+def test_a_file_whose_name_is_not_utf_8_is_stored_exported_and_found_again(metal, customers_csv, tmp_path):
+    path = customers_csv.rename(tmp_path / "caf\udce9.csv")
+    metal("advise", path, "--name", "cafe")
+    metal("export", tmp_path / "all")
+    restored = tmp_path / "restored.db"
+    metal("init", "--empty", kb=restored)
+    metal("import", tmp_path / "all", kb=restored)
+    assert ascii(str(path)) in metal("script", "cafe", "lda", kb=restored).stdout
+    assert "not valid UTF-8" in metal("show", path.stem, status=1).stderr
