@@ -19,8 +19,6 @@ class Origin:
     gzipped: bool = False
     separator: str = ","
     sheet: str = ""
-    rows_above: int = 0
-    rows_below: int = 0  # totals and footnotes, not counting empty rows
     has_header: bool = True
     member: str = ""  # the file inside a zip archive
 

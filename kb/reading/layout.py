@@ -204,7 +204,7 @@ def without_margins(raw: RawTable, header: Header, tail: Tail, trained: Reading 
         return bool(pc.any(pc.not_equal(pc.utf8_trim(raw.column(name), PADDING), "")).as_py())
 
     positions = {name: at for name, at in raw.positions.items() if trained or name != unnamed(at) or is_used(name)}
-    origin = replace(raw.origin, rows_above=header.body, has_header=any(header.headings))
+    origin = replace(raw.origin, has_header=any(header.headings))
     # Where a model takes text from the first column, prose alone in a row is a row to predict.
     texts = [column.name for column in trained.attributes if column.is_text] if trained else []
     starts_with_text = bool(texts and matching_names(raw.names[0], texts))
@@ -222,8 +222,7 @@ def _without_footer(raw: RawTable, tail: Tail, *, has_footnotes: bool) -> RawTab
         return raw
 
     def cut(raw: RawTable, kept: int, note: str) -> RawTable:
-        origin = replace(raw.origin, rows_below=len(rows) - kept)
-        return replace(raw, n_rows=rows[kept - 1][0] + 1, origin=origin, notes=(*raw.notes, Note(note)))
+        return replace(raw, n_rows=rows[kept - 1][0] + 1, notes=(*raw.notes, Note(note)))
 
     if kept < len(rows):
         raw = cut(raw, kept, f"Skipped the text below the table, from {quoted(rows[kept][1][first])}.")
