@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from sqlite_utils import Database
@@ -20,11 +21,16 @@ from kb.model.runs import Run
 from kb.service.datasets import find_stored, record_to_save
 from kb.service.knowledge_base import KnowledgeBase
 from kb.store import consultations, datasets, runs
+from kb.training.algorithm import installable
+from kb.training.catalogue import CATALOGUE
 from solver.dea.preferences import TradeOff
 from solver.errors import MetalError
+from solver.names import joined
 
 if TYPE_CHECKING:
     from solver import Ranking
+
+_ABSENT = "Recommended, but not installed here:"
 
 
 def advise(
@@ -184,5 +190,14 @@ def _with_own_runs(
     recipes = (
         {name: algorithm.recipe for name, algorithm in knowledge_base.catalogue(advice.task).items()} if own else {}
     )
-    notes = [note for note in advice.notes if not note.startswith(UNLIKE)]  # a stored one may be out of date
-    return replace(advice, notes=(*notes, *unlike_runs(list(shown.values()), recipes)))
+    notes = [note for note in advice.notes if not note.startswith((UNLIKE, _ABSENT))]  # stored ones may be out of date
+    return replace(advice, notes=(*notes, *unlike_runs(list(shown.values()), recipes), *_absent_packages(advice)))
+
+
+def _absent_packages(advice: Advice) -> list[str]:
+    """A note if one of the first picks cannot be trained on this machine."""
+    ours = CATALOGUE[advice.task]
+    picks = [ours[entry.algorithm] for entry in advice.ranking[:3] if entry.algorithm in ours]
+    absent = [pick for pick in picks if not find_spec(pick.package)]
+    names, packages = joined([pick.id for pick in absent]), " ".join(installable(pick.package) for pick in absent)
+    return [f"{_ABSENT} {names}. Before a trial or a model, run: pip install {packages}"] if absent else []

@@ -168,3 +168,12 @@ def test_the_python_function_gives_what_is_stored(base, customers):
     assert {base.record(neighbour.dataset).task for neighbour in advice.neighbours} == {"regression"}
     kb.rate("spending", 0.5, kb=base.path)
     assert service.show(base, "spending").quality == 0.5
+
+
+def test_advice_says_what_to_install_for_as_long_as_that_is_absent(base, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("kb.service.advising.find_spec", lambda package: package != "catboost")
+        advice = service.advise(base, counts("plain", rows=50_000))
+    assert "catboost" in [entry.algorithm for entry in advice.ranking[:3]]
+    assert advice.notes[-1].endswith("here: catboost. Before a trial or a model, run: pip install catboost")
+    assert service.show(base, "plain").notes == advice.notes[:-1]
