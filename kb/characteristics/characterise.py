@@ -6,6 +6,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from kb.characteristics import statistics
+from kb.characteristics.copies import without_copies
 from kb.characteristics.landmarks import landmark_measures
 from kb.characteristics.sample import draw_sample, encoded_width
 from kb.model.characteristics import MEANINGS
@@ -14,13 +15,13 @@ from kb.model.table import Table
 
 def characterise(table: Table) -> dict[str, float]:
     """An undefined measure is left out."""
-    sample = draw_sample(table)
+    sample, originals = draw_sample(table), without_copies(table)
     with threadpool_limits(1):  # on matrices this small, threads only contend
         measures = (
             statistics.shape_measures(sample)
             | statistics.correlation_measures(sample)
             | statistics.information_measures(sample)
-            | landmark_measures(sample)
+            | landmark_measures(draw_sample(originals) if originals else sample)
         )
     # Rounded, so that the last bits of a file format or a BLAS build do not show.
     found = {name: round(float(value), 6) + 0.0 for name, value in measures.items() if math.isfinite(value)}

@@ -7,10 +7,10 @@ from functools import partial
 
 import numpy as np
 
+from kb.characteristics.copies import find_originals
 from kb.model.request import Goal
 from kb.model.table import Table, Task
 from kb.reading.limits import SAMPLE_CELLS, SAMPLE_ROWS
-from kb.training.copies import find_originals
 from kb.training.job import Fold, Problem
 from solver.errors import MetalError, Remedy
 from solver.names import find_name, quoted

@@ -95,3 +95,11 @@ def test_landmarks_see_what_the_algorithms_see(kind):
         "hour": [1, 0, 0],
         "many levels": [0, 1, 0],
     }.get(kind, [1500, 0, 0])
+
+
+def test_copied_rows_give_the_landmarks_no_skill():
+    random = np.random.RandomState(0)
+    noise = pd.DataFrame(random.normal(size=(200, 4))).add_prefix("x").assign(y=random.choice(["a", "b"], 200))
+    found = described(pd.concat([noise] * 3)).record.characteristics
+    assert max(value for name, value in found.items() if name.startswith("landmark_")) < 0.62
+    assert found["duplicate_share"] == pytest.approx(2 / 3, abs=0.01)

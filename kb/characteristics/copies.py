@@ -1,7 +1,12 @@
 """Find rows that are copies of others. In another fold, a copy would let a model score by memory."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
+
+from kb.model.characteristics import SAMPLE_ROWS
+from kb.model.table import Table
 
 _LEAST_SHARE = 0.01
 _TIMES_CHANCE = 3
@@ -28,6 +33,13 @@ def find_originals(attributes: pd.DataFrame, labels: np.ndarray) -> np.ndarray:
         (labels != random.permutation(labels)).mean(),
     )
     return originals if disagreement <= _MOST_DISAGREEMENT * by_chance else own
+
+
+def without_copies(table: Table) -> Table | None:
+    """The originals among the rows that are sampled, or None if all are."""
+    attributes, labels = table.attributes.iloc[:SAMPLE_ROWS], table.labels[:SAMPLE_ROWS]
+    kept = np.unique(find_originals(attributes, labels))
+    return replace(table, attributes=attributes.iloc[kept], labels=labels[kept]) if len(kept) < len(labels) else None
 
 
 def _first_alike(rows: pd.DataFrame) -> np.ndarray:
