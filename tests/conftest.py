@@ -83,10 +83,12 @@ def metal(tmp_path):
     return run
 
 
-@pytest.fixture(scope="module")
-def lasting_workers():
-    """Keeps a worker process between a module's tests, since starting one takes longer than they train."""
+@pytest.fixture(autouse=True)
+def lasting_workers(request):
+    """Keeps worker processes between tests, since starting one takes longer than they train."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(pools, "close_idle_workers", lambda: None)
+        if request.node.get_closest_marker("fresh_workers"):
+            pools.close_idle_workers()
+        else:
+            patch.setattr(pools, "close_idle_workers", lambda: None)
         yield
-    pools.close_idle_workers()

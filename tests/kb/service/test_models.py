@@ -22,8 +22,6 @@ from kb.training.first_recipes import first_recipes
 from kb.training.pipelines import pipeline_recipe
 from tests.learning import algorithm_for, table_of
 
-pytestmark = pytest.mark.usefixtures("lasting_workers")
-
 
 @pytest.fixture
 def clients(customers):

@@ -8,7 +8,7 @@ import pytest
 import kb
 from kb import service
 
-pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.usefixtures("lasting_workers")]
+pytestmark = pytest.mark.filterwarnings("ignore")
 
 
 @pytest.fixture

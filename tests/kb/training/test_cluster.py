@@ -39,6 +39,7 @@ def cluster(tmp_path):
         yield json.loads(address_file.read_text())["address"], gate
 
 
+@pytest.mark.fresh_workers
 def test_killing_a_worker_loses_nothing_and_doubles_nothing(cluster, customers, tmp_path, monkeypatch):
     from distributed import Client
 

@@ -16,7 +16,7 @@ from kb.training.pipelines import pipeline_recipe
 from solver.errors import MetalError
 from tests.learning import algorithm_for, problem_of, scores, table_of
 
-pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.usefixtures("lasting_workers")]
+pytestmark = pytest.mark.filterwarnings("ignore")
 
 
 def test_every_released_id_stays_in_both_versions():

@@ -1,4 +1,5 @@
 import psutil
+import pytest
 
 from kb import service
 from kb.model.request import DataRequest
@@ -33,6 +34,7 @@ def test_no_algorithm_hangs_or_takes_down_the_rest(customers):
     assert {child.pid for child in psutil.Process().children()} <= others
 
 
+@pytest.mark.fresh_workers
 def test_a_death_from_outside_is_tried_again_and_a_broken_install_teaches_nothing(
     base, customers, tmp_path, monkeypatch
 ):

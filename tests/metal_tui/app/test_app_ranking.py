@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import psutil
+import pytest
 from click.testing import CliRunner
 
 from kb import service
@@ -52,6 +53,7 @@ async def test_things_to_take_away(launch, advice, tmp_path):
         assert "def predict" in (tmp_path / f"train_{advice.ranking[0].algorithm}.py").read_text()
 
 
+@pytest.mark.fresh_workers
 async def test_a_trial_proposes_a_rating_and_measuring_can_be_cancelled(launch, advice, base):
     quickest = service.refocus(base, "customers", base.profile("paper"))
     others = set(psutil.Process().children())
