@@ -44,7 +44,7 @@ def trial_problem(table: Table, goal: Goal) -> Problem:
     parts = [f"{len(problem.folds)} folds", kind]
     parts += ["copies together"] if problem.copies else []
     if problem.positive is not None and problem.positive != _positive_class(table, None):
-        parts.append(f"finding {table.reading.target.levels[problem.positive]}")
+        parts.append(f"positive class {table.reading.target.levels[problem.positive]!r}")
     return replace(problem, split=", ".join(parts))
 
 

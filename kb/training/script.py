@@ -21,6 +21,8 @@ from kb.training.script_reading import reading_code
 _ENGINES = {"pandas.read_parquet": "pyarrow", "pandas.read_excel": "python-calamine"}
 
 _SCORERS = {"r2": "r2", "rmse": "neg_root_mean_squared_error", "mae": "neg_mean_absolute_error"}
+_POSITIVE = "\npositive = np.isin(classes.astype(str), POSITIVE).argmax()  # the class that matters"
+_OWN_STEPS = "# Steps that scikit-learn lacks. You can skip to the reading of the file, below them.\n"
 _BY_CLASS = """def by_class(model, rows, truth):
     scores = model.predict_proba(rows) if hasattr(model, "predict_proba") else model.decision_function(rows)
     scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
@@ -57,6 +59,7 @@ def training_script(algorithm: Algorithm, request: DataRequest, table: Table, pr
     metric = "r2" if metric == "accuracy" and not classifies else metric
     folds, scoring = _folds(request.goal, problem, source), repr(_SCORERS.get(metric, metric))
     if measure := _measure_of_scores(metric, problem, source):
+        folds += _POSITIVE if "POSITIVE" in source.constants else ""
         folds, scoring = f"{folds}\n\n\n{_BY_CLASS.format(measure=measure)}\n\n", "by_class"
     training = _TRAINING.format(
         encoding="classes, y = np.unique(answers, return_inverse=True)"
@@ -73,7 +76,7 @@ def training_script(algorithm: Algorithm, request: DataRequest, table: Table, pr
     constants = "\n".join(f"{name} = {source.of(value)}" for name, value in list(source.constants.items()))
     parts = [
         f"{_heading(algorithm, table, source)}\n\n{_imports(source.paths)}\n\n{constants}",
-        *definitions,
+        *([_OWN_STEPS + "\n\n\n".join(definitions)] if definitions else []),
         f"{reading}\n{training}",
     ]
     return "\n\n\n".join(parts)
@@ -101,8 +104,8 @@ def _measure_of_scores(metric: str, problem: Problem, source: Source) -> str:
         function, arguments = f"{metric}_score", "truth[:, None] == np.arange(len(classes)), scores"
         if problem.positive is not None:
             spellings = {problem.reading.target.levels[problem.positive], str(problem.reading.labels[problem.positive])}
-            place = f"np.isin(classes.astype(str), {sorted(spellings)!r}).argmax()"
-            arguments = f"truth == (positive := {place}), scores[:, positive]"
+            source.constants["POSITIVE"] = sorted(spellings)
+            arguments = "truth == positive, scores[:, positive]"
     else:
         return ""
     source.paths.add(f"sklearn.metrics.{function}")
@@ -134,7 +137,7 @@ def _heading(algorithm: Algorithm, table: Table, source: Source) -> str:
     packages |= {engine for path, engine in _ENGINES.items() if path in paths}
     lines = [
         f"Trains {algorithm.id!r} to predict {table.target!r}, with the preprocessing that METAL measures.",
-        f"Needs: pip install {' '.join(sorted(packages))}",
+        f"Needs Python 3.11 or later, and: pip install {' '.join(sorted(packages))}",
         *(["Needs METAL too, since pandas alone would read this file differently."] if "kb.Reader" in paths else []),
         "To predict another file: python THIS_SCRIPT NEW_FILE > predictions.csv",
     ]

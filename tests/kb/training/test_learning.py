@@ -74,7 +74,7 @@ def test_the_positive_class_is_the_rarer_of_two_unless_one_is_named(customers):
         ["no", "yes"].index(label) for label in (rarer, rarer, commoner)
     ]
     assert problem_of(customers, "city").positive is None
-    assert problem_of(customers, "city", goal=Goal(positive="Lyon")).split.endswith("finding Lyon")
+    assert problem_of(customers, "city", goal=Goal(positive="Lyon")).split.endswith("positive class 'Lyon'")
     with pytest.raises(MetalError, match="no class 'Oslo'"):
         problem_of(customers, "city", goal=Goal(positive="Oslo"))
 
