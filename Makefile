@@ -2,8 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 JOBS ?= 2
 BIN := $(VENV)/bin
+PART := next-repository
 
-.PHONY: run test lint check test-install test-lowest repository
+.PHONY: run test lint check test-install test-lowest repository repository-part
 
 run: $(VENV)/.app
 	@$(BIN)/metal
@@ -28,13 +29,18 @@ test-lowest:
 	.venv-lowest/bin/python -m pip install --quiet -c .venv-lowest/lowest.txt -e ".[dev,boosters,cluster]"
 	.venv-lowest/bin/pytest -n 2
 
-# Resumes from repository.db. See docs/repository.md.
+# Resumes from repository.db or, in a new clone, from the part that was committed. See docs/repository.md.
 repository: $(VENV)/.dev
-	test -e repository.db || $(BIN)/metal --kb repository.db init $(if $(EXTEND),,--empty)
+	test -e repository.db || { $(BIN)/metal --kb repository.db init $(if $(EXTEND),,--empty) && \
+		{ test ! -d $(PART) || $(BIN)/metal --kb repository.db import $(PART); }; }
 	$(BIN)/metal --kb repository.db measure --manifest $(MANIFEST) --jobs $(JOBS) -o /dev/null \
 		$(if $(PREDICTIONS),--predictions $(PREDICTIONS))
 	$(BIN)/python scripts/screen_repository.py repository.db $(MANIFEST)
 	$(BIN)/metal --kb repository.db export kb/repository --measurements-only --force
+	rm -rf $(PART)
+
+repository-part: $(VENV)/.dev
+	$(BIN)/metal --kb repository.db export $(PART) --measurements-only --force
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -70,13 +70,23 @@ class EarlyStopped(Wrapper):
                 "catboost": {"eval_set": pair, "cat_features": codes},
                 "sklearn": {"X_val": pair[0], "y_val": pair[1]},
             }
-            model = clone(self.estimator).set_params(**settings.get(library, {}))
+            model = clone(self.estimator).set_params(**settings.get(library, {}), **self._pace(X, y))
             self.models_.append(model.fit(X[train], y[train], **arguments[library]))
         return self
 
     def _answers(self, X: np.ndarray) -> np.ndarray:
         method, X = "predict_proba" if is_classifier(self) else "predict", self._typed(X)
         return np.mean([getattr(model, method)(X) for model in self.models_], axis=0, dtype=float)
+
+    def _pace(self, X: np.ndarray, y: np.ndarray) -> dict[str, float]:
+        """Fewer and longer steps where a round is dear: on many rows or columns, or with a tree for each class."""
+        trees = y.max() + 1 if is_classifier(self) and y.max() > 1 else 1
+        if (haste := min(len(y) * (X.shape[1] + 20) * trees / 2.5e6, 5)) <= 1:
+            return {}
+        given = self.estimator.get_params()
+        rounds = next(name for name in ("n_estimators", "iterations", "max_iter") if name in given)
+        pace = {rounds: round(given[rounds] / haste), "learning_rate": given["learning_rate"] * haste**0.75}
+        return pace | ({"reg_lambda": 1.0} if self._library() == "lightgbm" else {})  # or long steps diverge
 
     def _library(self) -> str:
         return type(self.estimator).__module__.partition(".")[0]

@@ -11,6 +11,7 @@ from kb.model.request import Goal
 from kb.service.knowledge_base import KnowledgeBase
 from kb.training.calls import Source, build
 from kb.training.catalogue import CATALOGUE, catalogue_as_measured
+from kb.training.estimators import EarlyStopped
 from kb.training.folds import PROTOCOL
 from kb.training.pipelines import pipeline_recipe
 from solver.errors import MetalError
@@ -142,3 +143,13 @@ def test_the_steps_that_a_script_prints_give_what_the_quick_ones_give(customers,
     )
     assert "ColumnTransformer" in code
     np.testing.assert_allclose(quick, printed)
+
+
+@pytest.mark.parametrize("name", ["hist_gradient_boosting", "lightgbm", "xgboost", "catboost"])
+def test_a_booster_takes_fewer_and_longer_steps_where_a_round_is_dear(name):
+    estimator = build(algorithm_for("classification", name).estimator)
+    rows, booster = np.empty((30_000, 10)), EarlyStopped(estimator)
+    assert booster._pace(rows, np.arange(30_000) % 2) == {}
+    pace, given = booster._pace(rows, np.arange(30_000) % 20), estimator.get_params()
+    rounds = next(iter(pace))
+    assert pace[rounds] == given[rounds] / 5 and pace["learning_rate"] > 3 * given["learning_rate"]
