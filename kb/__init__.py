@@ -4,8 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kb.api import advise, fit, load_model, rate
+    from kb.api import advise, choose, fit, load_model, race, rate
     from kb.model.advice import Advice, Entry, Forecast, Neighbour
+    from kb.model.races import Race
     from kb.service import Model, Reader
     from solver.errors import MetalError
 
@@ -16,18 +17,22 @@ __all__ = [
     "MetalError",
     "Model",
     "Neighbour",
+    "Race",
     "Reader",
     "advise",
+    "choose",
     "fit",
     "load_model",
+    "race",
     "rate",
 ]
 
 # Each loads on first use, so that importing the package costs no numerical library.
 _HOMES = {
-    **dict.fromkeys(("advise", "fit", "load_model", "rate"), "kb.api"),
+    **dict.fromkeys(("advise", "choose", "fit", "load_model", "race", "rate"), "kb.api"),
     **dict.fromkeys(("Advice", "Entry", "Forecast", "Neighbour"), "kb.model.advice"),
     **dict.fromkeys(("Model", "Reader"), "kb.service"),
+    "Race": "kb.model.races",
     "MetalError": "solver.errors",
 }
 

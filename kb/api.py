@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING, Any
 from kb import service
 from kb.model.advice import Advice, Focusing
 from kb.model.profiles import DEFAULT_PROFILE, ProfileRequest
+from kb.model.races import Budget, Race
 from kb.model.runs import FIT_LIMITS, Limits
 from kb.model.table import Task
 from solver.dea.ranker import as_tuple
 
 if TYPE_CHECKING:
-    from kb.service import Model
+    from kb.model.datasets import Dataset
+    from kb.service import KnowledgeBase, Model
 
 
 def advise(
@@ -56,38 +58,63 @@ def rate(name: str, quality: float, note: str = "", *, kb: str | Path | None = N
     service.KnowledgeBase(kb).rate(name, quality, note)
 
 
+def choose(name: str, algorithm: str | None, *, kb: str | Path | None = None) -> None:
+    """Record your own decision for a stored dataset, as `metal choose` does. None withdraws it."""
+    service.choose(service.KnowledgeBase(kb), name, algorithm)
+
+
+def race(
+    frame: object,
+    target: str | None = None,
+    *,
+    budget: str | float,
+    algorithms: str | Iterable[str] = (),
+    jobs: int = 1,
+    scheduler: str | None = None,
+    time_limit: float = Limits.seconds,
+    memory_limit: float = Limits.memory / 1e9,
+    save: bool = True,
+    kb: str | Path | None = None,
+    **settings: Any,
+) -> Race:
+    """Find the best under your preferences within `budget`, such as 90 or "2m", as `metal try` does.
+
+    The other arguments are those of `fit`.
+    """
+    clock, knowledge_base = Budget.typed(budget), service.KnowledgeBase(kb)
+    dataset, advice = _consultation(knowledge_base, frame, target, False, **settings)
+    with service.Workers(Limits(time_limit, memory_limit * 1e9), jobs=jobs, scheduler=scheduler) as workers:
+        found = service.race(knowledge_base, workers, dataset, advice, clock, as_tuple(algorithms), save=save)
+    return replace(found, notes=dataset.notes + found.notes)
+
+
 def fit(
     frame: object,
     target: str | None = None,
     *,
     algorithm: str | None = None,
+    budget: str | float | None = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
     output: str | Path | None = None,
-    profile: str | None = None,
-    metric: str | None = None,
-    prefer: str | Iterable[str] = (),
-    trade: str | Iterable[str] = (),
-    limit: str | Iterable[str] = (),
-    method: str | None = None,
-    k: int | None = None,
     time_limit: float = FIT_LIMITS.seconds,
     memory_limit: float = FIT_LIMITS.memory / 1e9,
     save: bool = True,
     kb: str | Path | None = None,
-    **reading: Any,
+    **settings: Any,
 ) -> Model:
-    """Train the first pick, or `algorithm`, on all rows, as `metal fit` does. `model.notes` holds what it would print.
+    """Train your choice, the first pick or `algorithm`, as `metal fit` does. `model.notes` holds what it would print.
 
-    `frame` may also be a stored dataset's name. The other arguments are those of `advise`, whose stored preferences
-    hold unless others are given. `output` is a path for the model file. The limits are CPU seconds and gigabytes.
+    With a `budget` it races first. `frame` may also be a stored dataset's name. `settings` are those of `advise`, whose
+    stored preferences hold unless others are given.
+    `output` is a path for the model file. The limits are CPU seconds and gigabytes.
     """
-    knowledge_base, (request, data) = service.KnowledgeBase(kb), service.as_request(frame, target, **reading)
-    destination = service.Destination(output, knowledge_base.path, [request.source]) if output else None
-    dataset = service.open_dataset(knowledge_base, request, data, whole=True)
-    refocusing = {name: value for name, value in {"method": method, "k": k}.items() if value is not None}
-    preferences = _profile_request(profile, metric, prefer, trade, limit)
-    advice = service.current_advice(knowledge_base, dataset, preferences, refocusing)
-    with service.Workers(Limits(time_limit, memory_limit * 1e9)) as workers:
-        model, notes = service.fit(knowledge_base, workers, dataset, advice, algorithm, save=save)
+    clock, knowledge_base = None if budget is None else Budget.typed(budget), service.KnowledgeBase(kb)
+    source = service.as_request(frame)[0].source
+    destination = service.Destination(output, knowledge_base.path, [source]) if output else None
+    dataset, advice = _consultation(knowledge_base, frame, target, True, **settings)
+    with service.Workers(Limits(time_limit, memory_limit * 1e9), jobs=jobs, scheduler=scheduler) as workers:
+        model, notes = service.fit(knowledge_base, workers, dataset, advice, algorithm, budget=clock, save=save)
     model.notes = (*dataset.notes, *notes)
     if destination:
         model.save(destination)
@@ -100,6 +127,26 @@ def load_model(path: str | Path, *, trust: str | Iterable[str] = ()) -> Model:
     for note in notes:
         warnings.warn(note, stacklevel=2)
     return model
+
+
+def _consultation(
+    knowledge_base: KnowledgeBase,
+    frame: object,
+    target: str | None,
+    whole: bool,
+    profile: str | None = None,
+    metric: str | None = None,
+    prefer: str | Iterable[str] = (),
+    trade: str | Iterable[str] = (),
+    limit: str | Iterable[str] = (),
+    method: str | None = None,
+    k: int | None = None,
+    **reading: Any,
+) -> tuple[Dataset, Advice]:
+    dataset = service.open_dataset(knowledge_base, *service.as_request(frame, target, **reading), whole=whole)
+    refocusing = {name: value for name, value in {"method": method, "k": k}.items() if value is not None}
+    preferences = _profile_request(profile, metric, prefer, trade, limit)
+    return dataset, service.current_advice(knowledge_base, dataset, preferences, refocusing)
 
 
 def _profile_request(name: str | None, metric: str | None, *texts: str | Iterable[str]) -> ProfileRequest:

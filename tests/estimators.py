@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 import time
 
 from sklearn.dummy import DummyClassifier
@@ -67,3 +69,21 @@ class IsKilledOnce(DummyClassifier):
             open(mark, "w").close()
             os.kill(os.getpid(), signal.SIGKILL)
         return super().fit(rows, labels)
+
+
+class Delegates(DummyClassifier):
+    """Has a child process run `WORK`, as an estimator with `n_jobs` does."""
+
+    WORK = "import time\nwhile time.process_time() < 0.4: pass"
+
+    def fit(self, rows, labels):
+        subprocess.run([sys.executable, "-c", self.WORK], check=True)
+        return super().fit(rows, labels)
+
+
+class DelegatesForEver(Delegates):
+    WORK = "while True: pass"
+
+
+class DelegatesHoarding(Delegates):
+    WORK = "import time; hoard = b'x' * 700_000_000; time.sleep(600)"

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from kb.advice.knowledge import Knowledge
-from kb.advice.limits import value_of
 from kb.advice.matrices import shared_names
+from kb.advice.standings import value_of
 from kb.model.advice import Advice
 from kb.model.characteristics import MEANINGS
 from kb.model.criteria import plain_name
@@ -23,16 +23,16 @@ _SKEWED_BALANCE = 0.7
 
 def cautions(advice: Advice, knowledge: Knowledge) -> tuple[str, ...]:
     notes = advice.preferences.ranker(knowledge.criteria)[1]
-    if advice.canonical:
+    if advice.canonical and not advice.tried:
         notes.append(f"This is {advice.dataset}, which is canonical: its ideal ranking follows from its measurements.")
         if (rows := knowledge.rows[knowledge.index[advice.dataset]]) < advice.characteristics["n_examples"]:
             notes.append(f"It was measured on a sample of {rows:,.0f} rows.")
-    elif beyond := _beyond(advice.characteristics, knowledge):
+    elif not advice.canonical and (beyond := _beyond(advice.characteristics, knowledge)):
         notes.append(f"Warning: this dataset lies outside all that the knowledge base has seen, with {beyond}.")
     target = advice.characteristics
     if not advice.canonical and (unused := set(target) - {*MEANINGS, *shared_names(knowledge)}):
         notes.append(f"The knowledge base has no characteristic {listed(sorted(unused), conjunction='or')}.")
-    if not advice.canonical and _shows_no_signal(target):
+    if not (advice.canonical or advice.tried) and _shows_no_signal(target):
         notes.append(
             "Warning: none of the quick models on a sample beats the baseline. The columns may say nothing about the "
             "target, and then the order means little. A trial on all rows will tell."
@@ -48,17 +48,17 @@ def cautions(advice: Advice, knowledge: Knowledge) -> tuple[str, ...]:
     return tuple(notes)
 
 
-def unlike_runs(runs: Sequence[Run], recipes: Mapping[str, str]) -> list[str]:
+def unlike_runs(runs: Sequence[Run], left_out: Sequence[Run], recipes: Mapping[str, str]) -> list[str]:
     """Say so where results that stand side by side were not taken alike. `recipes` holds today's, by algorithm."""
-    notes = []
-    finished = [run for run in runs if run.measurement.status == "ok"]
-    for what, key in (("on different folds", "split"), ("on different machines or libraries", "environment")):
-        groups = defaultdict(list)
-        for run in finished:
-            groups[getattr(run, key)].append(run.algorithm)
-        if len(groups) > 1:
-            parts = "; ".join(f"{listed(names, 3)} ({label or 'unknown'})" for label, names in groups.items())
-            notes.append(f"{UNLIKE}, but {what}: {parts}. They compare only roughly.")
+    notes, machines = [], defaultdict(list)
+    for run in (run for run in runs if run.measurement.status == "ok"):
+        machines[run.environment].append(run.algorithm)
+    if len(machines) > 1:
+        parts = "; ".join(f"{listed(names, 3)} ({label or 'unknown'})" for label, names in machines.items())
+        notes.append(f"{UNLIKE}, but on different machines or libraries: {parts}. Their times compare only roughly.")
+    if left_out:
+        names, kind = listed([run.algorithm for run in left_out]), left_out[0].kind_of_split
+        notes.append(f"{UNLIKE}, but on different folds: {names} ({kind}). Those results count only once repeated.")
     measured = {run.algorithm: run.recipe.partition(" ")[0] for run in runs if run.recipe}
     if older := [name for name, recipe in measured.items() if recipe != recipes.get(name, recipe)]:
         notes.append(f"{UNLIKE}: METAL now trains {listed(older)} by another recipe than was measured.")

@@ -1,6 +1,7 @@
 """Forecast training time, prediction time and size from a dataset's size and shape."""
 
 from collections.abc import Sequence
+from statistics import NormalDist
 
 import numpy as np
 
@@ -12,11 +13,15 @@ from kb.model.datasets import Characteristics
 from solver import gaussian_process
 
 COVERAGE = 0.8
+DEVIATIONS_IN_RANGE = NormalDist().inv_cdf((1 + COVERAGE) / 2)
+
+Costs = dict[str, tuple[np.ndarray, np.ndarray]]
 
 _KERNEL = gaussian_process.Kernel(plane=10.0, surface=1.0, reach=1.5, noise=0.05)
 _SHAPES = ("tree_leaf_share", "tree_depth", "distinct_share", "duplicate_share", "class_balance")
 _SHAPE_WEIGHT = 0.4
 _ENOUGH_DATASETS = 8
+_CLASSES = 2  # the place of that feature
 _LEAST_COST = 1e-6
 
 
@@ -44,7 +49,7 @@ def fit_costs(knowledge: Knowledge, names: Sequence[str]) -> Arrays:
     """One regression of the logarithm for each cost and algorithm, on the rows that were measured."""
     features = _features(knowledge.characteristics, names, knowledge.rows)
     arrays = dict(zip(("means", "deviations"), moments(features), strict=True))
-    arrays["points"] = _points(features, arrays)
+    arrays["points"], arrays["most classes"] = _points(features, arrays), features[:, _CLASSES].max()
     for cost in (set(COSTS) & set(knowledge.values)) | (set(ALL_COSTS) & set(knowledge.criteria)):
         outcomes = _completed(log_cost(knowledge, cost))
         fit = gaussian_process.fit(_KERNEL, arrays["points"], outcomes, knowledge.families)
@@ -56,17 +61,20 @@ def fit_costs(knowledge: Knowledge, names: Sequence[str]) -> Arrays:
 
 def forecast_costs(
     arrays: Arrays, names: Sequence[str], datasets: Sequence[Characteristics], rows: np.ndarray
-) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+) -> Costs:
     """For each cost: datasets by algorithms, and each algorithm's factor within which `COVERAGE` of outcomes lie."""
-    similarity = _KERNEL(_points(_features(datasets, names, rows), arrays), arrays["points"])
-    return {
-        cost: (
-            np.exp(similarity @ arrays[f"{cost} slopes"] + arrays[f"{cost} means"]),
-            np.exp(arrays[f"{cost} margin"]),
-        )
-        for cost in ALL_COSTS
-        if f"{cost} means" in arrays
-    }
+    features = _features(datasets, names, rows)
+    excess = np.maximum(features[:, [_CLASSES]] - arrays["most classes"], 0)
+    classes = np.eye(features.shape[1])[_CLASSES]
+    near, fewer = (_KERNEL(_points(features - (excess + step) * classes, arrays), arrays["points"]) for step in (0, 1))
+
+    def forecast(cost: str) -> np.ndarray:
+        """Beyond all class counts that were measured, a cost that grew with them at all grows in proportion."""
+        slopes = arrays[f"{cost} slopes"]
+        growth = np.clip(3 * (near - fewer) @ slopes, 0, 1)
+        return np.exp(near @ slopes + arrays[f"{cost} means"] + growth * excess)
+
+    return {cost: (forecast(cost), np.exp(arrays[f"{cost} margin"])) for cost in ALL_COSTS if f"{cost} means" in arrays}
 
 
 def _completed(logs: np.ndarray) -> np.ndarray:

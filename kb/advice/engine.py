@@ -1,34 +1,47 @@
 """Rank the algorithms from a basis, remembering whatever had to be fitted or solved on the way."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
 from kb.advice.cache import cached
+from kb.advice.costs import Costs
 from kb.advice.distances import Geometry
 from kb.advice.forecasts import Forecaster, finite_or_none, measured_forecasts
 from kb.advice.ideal import IdealScores
 from kb.advice.knowledge import Knowledge
+from kb.advice.matrices import shared_names
+from kb.advice.qualities import Qualities
 from kb.advice.reliability import calibrate, estimate, signs_of
 from kb.model.advice import Advice, Entry, Focusing
 from kb.model.datasets import Characteristics
 from kb.model.profiles import Profile
 from kb.model.runs import UNFINISHED
-from solver.agreement import shared_ranks
+from solver.belief import Prior
 from solver.dea.ranker import Ranker
-
-LIKELY = 0.5
 
 
 class Engine:
-    def __init__(self, knowledge: Knowledge) -> None:
+    def __init__(self, knowledge: Knowledge, ideal: Callable[[Ranker], IdealScores] | None = None) -> None:
         self.knowledge = knowledge
-        self._ideal = lru_cache(64)(lambda ranker: IdealScores(knowledge, ranker))
-        self._forecaster = lru_cache(16)(lambda target: Forecaster(knowledge, dict(target)))
+        self._ideal = lru_cache(64)(ideal or partial(IdealScores, knowledge))
+        self._forecaster = lru_cache(16)(
+            lambda names: Forecaster(knowledge, shared_names(knowledge, dict.fromkeys(names, 0)))
+        )
+        self._costs = lru_cache(64)(
+            lambda target, rows: self._forecaster(tuple(dict(target))).costs(dict(target), rows)
+        )
+        self._qualities = lru_cache(16)(lambda criterion: Qualities(knowledge, criterion))
+        self._error_covariance = lru_cache(16)(self._fit_error_covariance)
         self._geometry = lru_cache(64)(lambda focusing, names: Geometry(knowledge, focusing, dict.fromkeys(names, 0)))
         self._calibration = lru_cache(64)(self._calibrate)
+
+    def subset(self, positions: np.ndarray) -> "Engine":
+        """One that knows only these datasets. Its times stay those of the measuring machine."""
+        knowledge = replace(self.knowledge.subset(positions), reference_seconds=None)
+        return Engine(knowledge, lambda ranker: self._ideal(ranker).subset(positions))
 
     def ideal(self, profile: Profile) -> IdealScores:
         return self._ideal(profile.ranker(self.knowledge.criteria)[0])
@@ -37,25 +50,38 @@ class Engine:
         return self._geometry(Focusing(focusing.method, terms=focusing.terms), tuple(target))
 
     def entries(self, advice: Advice) -> list[Entry]:
-        """In rank order under the advice's preferences, with no limit applied."""
+        """One for each algorithm of the knowledge, in its order: before any trial or limit, and with no rank."""
         return self._ideal_ranking(advice) if advice.canonical else self._recommended(advice)
+
+    def costs(self, target: Characteristics, rows: float) -> Costs:
+        return self._costs(tuple(target.items()), rows)
+
+    def prior(self, advice: Advice) -> Prior:
+        """Where the knowledge lacks the profile's metric, the gaps are its stand-in's, and the level is open."""
+        knowledge, target = self.knowledge, advice.characteristics
+        criterion = advice.preferences.quality_among(knowledge.criteria)[0]
+        weights = knowledge.weights({advice.dataset: 1} if advice.canonical else advice.basis)
+        errors = self._error_covariance(self.geometry(advice.focusing, target), advice.focusing.n_neighbours, criterion)
+        has_level = criterion == advice.preferences.criterion
+        return self._qualities(criterion).prior(weights, target if has_level else {}, errors)
+
+    def _fit_error_covariance(self, geometry: Geometry, n_neighbours: int, criterion: str) -> np.ndarray:
+        return self._qualities(criterion).error_covariance(geometry.held_out_distances(), n_neighbours)
 
     def _recommended(self, advice: Advice) -> list[Entry]:
         weights, target = self.knowledge.weights(advice.basis), advice.characteristics
         scores, support = self.ideal(advice.preferences).recommend(weights, target)
-        forecasts = self._forecaster(tuple(target.items())).forecasts(weights, advice.preferences.metric)
+        forecasts = self._forecaster(tuple(target)).forecasts(advice, self._qualities(advice.preferences.criterion))
         notes = ["" if share else "has no complete result on any neighbour" for share in support]
         return self._entries(scores, support, forecasts, notes)
 
     def _ideal_ranking(self, advice: Advice) -> list[Entry]:
-        """Of the algorithms that were run on this dataset."""
         position, profile = self.knowledge.index[advice.dataset], advice.preferences
         scores, status = self.ideal(profile).of([position])[0], self.knowledge.status[position]
         forecasts = measured_forecasts(self.knowledge, position, profile.metric)
         incomplete = np.where(np.isnan(scores) & (status == "ok"), "lacks a criterion of this profile", "").tolist()
         notes = [UNFINISHED.get(ending, lack) for ending, lack in zip(status, incomplete, strict=True)]
-        entries = self._entries(scores, np.ones(len(scores)), forecasts, notes)
-        return [entry for entry in entries if entry.score is not None or entry.note]
+        return self._entries(scores, np.ones(len(scores)), forecasts, notes)
 
     def reliability(self, advice: Advice) -> float | None:
         """The first call for a profile scores every canonical dataset, to calibrate on them."""
@@ -79,22 +105,9 @@ class Engine:
 
     def _entries(self, scores: np.ndarray, support: np.ndarray, forecasts: list, notes: list[str]) -> list[Entry]:
         knowledge = self.knowledge
-        entries = [
+        return [
             Entry(None, algorithm, finite_or_none(score), float(share), level, forecast, note)
             for algorithm, score, share, level, forecast, note in zip(
                 knowledge.algorithms, scores, support, knowledge.understandability, forecasts, notes, strict=True
             )
         ]
-        return in_rank_order(entries)
-
-
-def in_rank_order(entries: Sequence[Entry]) -> list[Entry]:
-    """By score, but one that is expected not to finish, or did not, comes after all that are."""
-    ranked: list[Entry] = []
-    for is_doomed in (False, True):
-        group = [entry for entry in entries if ((entry.forecast.risk or 0) > LIKELY) == is_doomed]
-        ranks = len(ranked) + shared_ranks(
-            np.array([np.nan if entry.score is None else entry.score for entry in group])
-        )
-        ranked += [replace(entry, rank=int(rank)) for entry, rank in zip(group, ranks, strict=True)]
-    return sorted(ranked, key=lambda entry: (entry.rank, entry.algorithm))

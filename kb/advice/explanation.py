@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from kb.advice.engine import LIKELY, Engine
+from kb.advice.engine import Engine
+from kb.advice.forecasts import LIKELY
 from kb.model.advice import Advice, Entry
 from kb.model.criteria import COSTS, in_human_units, plain_name
+from kb.model.runs import BLEND
 from solver.agreement import shared_ranks
 from solver.focusing import combine
 from solver.names import joined
@@ -21,7 +23,7 @@ def explain(engine: Engine, advice: Advice, algorithm: str | None = None) -> lis
         _standing(advice, entry),
         _outlook(advice, entry),
         _against(engine, advice, entry, rival) if rival else "",
-        _peers(engine, advice, entry) if advice.canonical else _witnesses(engine, advice, entry),
+        _grounds(engine, advice, entry),
         _doubts(advice, entry),
     ]
     return [sentence for sentence in sentences if sentence]
@@ -33,7 +35,8 @@ def _standing(advice: Advice, entry: Entry) -> str:
     if entry.score is None:
         return f"{entry.algorithm} ranks last: it {entry.note}."
     ties = [other.algorithm for other in advice.ranking if other.rank == entry.rank and other is not entry]
-    tied = f", tied with {joined(ties)}" if ties else ""
+    noise = " within the noise" if advice.tried and entry.forecast.measured else ""
+    tied = f", tied{noise} with {joined(ties)}" if ties else ""
     return (
         f"{entry.algorithm} ranks {entry.rank} of {len(advice.ranking)} under {advice.preferences.label}{tied}, "
         f"with a score of {entry.score:.3f} (1 means as good as the best mix of the others)."
@@ -74,6 +77,25 @@ def _against(engine: Engine, advice: Advice, entry: Entry, rival: Entry) -> str:
     return f"Against {rival.algorithm}, {role}, it {', and '.join(sides) or 'differs little on any criterion'}."
 
 
+def _grounds(engine: Engine, advice: Advice, entry: Entry) -> str:
+    if not advice.tried:
+        return _peers(engine, advice, entry) if advice.canonical else _witnesses(engine, advice, entry)
+    if entry.score is None or entry.rank is None:
+        return ""
+    chance = f"Its chance of being the best under these preferences is {entry.chance_best:.0%}."
+    ties = [other for other in advice.ranking if other.rank == entry.rank and other.forecast.measured]
+    if entry is advice.ranking[0] and any(
+        (other.forecast.gap or 0) < (entry.forecast.gap or 0) - 0.05 for other in ties
+    ):
+        habit = (
+            "blends usually hold up better on new rows" if entry.algorithm == BLEND else "similar datasets count too"
+        )
+        return f"So small a difference may be luck, so the costs decide, and {habit}. {chance}"
+    if entry.forecast.measured:
+        return chance
+    return f"It was {entry.note or 'not tried'}, so its forecast has moved with the results of those like it. {chance}"
+
+
 def _witnesses(engine: Engine, advice: Advice, entry: Entry) -> str:
     """The measured datasets that did most to lift it above, or pull it below, the average algorithm."""
     knowledge = engine.knowledge
@@ -110,13 +132,13 @@ def _peers(engine: Engine, advice: Advice, entry: Entry) -> str:
 
 def _doubts(advice: Advice, entry: Entry) -> str:
     doubts = []
+    if advice.tried and entry.forecast.measured:
+        return ""
     if entry.score is not None and entry.support == 0:
         doubts.append("No neighbour has a result for it, so its score is its mean over the datasets that do.")
     elif 0 < entry.support < 0.995:
         doubts.append(f"Only {entry.support:.0%} of the neighbours' weight has a result for it.")
-    if not advice.canonical and entry.note.endswith("when tried"):
-        doubts.append(f"It {entry.note}.")
-    elif not entry.forecast.measured and (entry.forecast.risk or 0) >= _NOTABLE_RISK:
+    if entry.score is not None and not entry.forecast.measured and (entry.forecast.risk or 0) >= _NOTABLE_RISK:
         doubts.append(f"The risk that it fails or passes the time limit is {entry.forecast.risk:.0%}.")
     if entry.score is not None and (entry.forecast.risk or 0) > LIKELY:
         doubts.append("So it stands after those that should finish, whatever its score.")

@@ -6,70 +6,70 @@ from statistics import NormalDist
 import numpy as np
 
 from kb.advice.cache import cached
-from kb.advice.costs import COVERAGE, fit_costs, forecast_costs
+from kb.advice.costs import DEVIATIONS_IN_RANGE, Costs, fit_costs, forecast_costs
 from kb.advice.knowledge import Knowledge
-from kb.advice.matrices import shared_names
-from kb.model.advice import Forecast
-from kb.model.criteria import ALL_COSTS, TIMES, criterion_of, value_key
+from kb.advice.matrices import near_mean
+from kb.advice.qualities import Qualities
+from kb.model.advice import Advice, Forecast
+from kb.model.criteria import ALL_COSTS, TIMES, criterion_of, in_own_units, value_key
 from kb.model.datasets import Characteristics
+from kb.model.runs import Limits
 from kb.training.environment import reference_seconds, this_machine
-from solver.focusing import combine
+
+LIKELY = 0.5
 
 
 class Forecaster:
-    def __init__(self, knowledge: Knowledge, target: Characteristics) -> None:
-        self._knowledge, self._target = knowledge, target
-        names = shared_names(knowledge, target)
-        fitted = cached(("costs", knowledge.digest, names), lambda: fit_costs(knowledge, names))
-        costs = forecast_costs(fitted, names, [target], np.array([target["n_examples"]], dtype=float))
-        self._costs = {cost: (values * _here(knowledge, cost), factors) for cost, (values, factors) in costs.items()}
+    """Times are those of this machine."""
 
-    def forecasts(self, weights: np.ndarray, metric: str) -> list[Forecast]:
-        """One for each algorithm of the knowledge. Quality, gap and crashes follow the basis, given as `weights`."""
-        knowledge = self._knowledge
-        # A criterion that only a few datasets have would mislead about all others.
-        quality = _quality(knowledge, criterion_of(metric) if criterion_of(metric) in knowledge.criteria else "")
-        best = np.fmax.reduce(quality, axis=1)
-        gaps = _weighted(weights, best[:, None] - quality)
-        crashes = _weighted(weights, np.where(knowledge.status == "", np.nan, knowledge.status == "failed"))
-        top = self._best_quality(weights, best) if criterion_of(metric) == "accuracy" else math.nan
-        forecasts = []
-        for column, (gap, crash) in enumerate(zip(gaps, crashes, strict=True)):
-            costs = {cost: (values[0, column], factors[column]) for cost, (values, factors) in self._costs.items()}
-            forecasts.append(
-                Forecast(
-                    **{cost: finite_or_none(value) for cost, (value, _) in costs.items()},  # type: ignore[arg-type]
-                    quality=finite_or_none(top - gap),
-                    gap=finite_or_none(100 * gap),
-                    risk=finite_or_none(
-                        1 - (1 - crash) * self._chance_in_time(*costs.get("train_time", (np.nan, np.nan)))
-                    ),
-                    ranges={
-                        cost: (float(value / factor), float(value * factor))
-                        for cost, (value, factor) in costs.items()
-                        if np.isfinite(value * factor)
-                    },
-                )
+    def __init__(self, knowledge: Knowledge, names: tuple[str, ...]) -> None:
+        self._knowledge, self._names = knowledge, names
+        self._fitted = cached(("costs", knowledge.digest, names), lambda: fit_costs(knowledge, names))
+        self._here = {cost: _here(knowledge, cost) for cost in ALL_COSTS}
+
+    def costs(self, target: Characteristics, rows: float | None = None) -> Costs:
+        """For all of the target's rows, or for a sample of `rows`."""
+        found = forecast_costs(self._fitted, self._names, [target], np.array([rows or target["n_examples"]], float))
+        return {cost: (values[0] * self._here[cost], factors) for cost, (values, factors) in found.items()}
+
+    def forecasts(self, advice: Advice, qualities: Qualities) -> list[Forecast]:
+        """One for each algorithm of the knowledge."""
+        weights, target = self._knowledge.weights(advice.basis), advice.characteristics
+        costs, best = self.costs(target), qualities.best(target)[0]
+        metric, baseline = advice.preferences.metric, advice.baselines.get(advice.preferences.metric)
+        outlooks = zip(qualities.gaps(weights), risks(self._knowledge, weights, costs), strict=True)
+        return [
+            Forecast(
+                **{cost: finite_or_none(values[column]) for cost, (values, _) in costs.items()},  # type: ignore[arg-type]
+                quality=finite_or_none(in_own_units(metric, best - gap, baseline)),
+                gap=finite_or_none(100 * gap),
+                risk=finite_or_none(risk),
+                ranges={
+                    cost: (float(values[column] / factors[column]), float(values[column] * factors[column]))
+                    for cost, (values, factors) in costs.items()
+                    if np.isfinite(values[column] * factors[column])
+                },
             )
-        return forecasts
+            for column, (gap, risk) in enumerate(outlooks)
+        ]
 
-    def _best_quality(self, weights: np.ndarray, best: np.ndarray) -> float:
-        """The best landmark, plus the share of what it leaves that the best algorithm won on the neighbours."""
-        landmarks = np.array([_best_landmark(dataset) for dataset in self._knowledge.characteristics])
-        best = np.where(np.isnan(landmarks), np.nan, best)  # both means must be over the same datasets
-        left, left_by_best = combine(weights, 1 - np.column_stack([landmarks, best]))[0]
-        return float(1 - (1 - _best_landmark(self._target)) * (left_by_best + 1e-9) / (left + 1e-9))
 
-    def _chance_in_time(self, seconds: float, factor: float) -> float:
-        if self._knowledge.time_limit is None or not factor > 1:
-            return 1.0
-        deviation = math.log(factor) / NormalDist().inv_cdf((1 + COVERAGE) / 2)
-        return NormalDist(math.log(seconds), deviation).cdf(math.log(self._knowledge.time_limit))
+def risks(knowledge: Knowledge, weights: np.ndarray, costs: Costs) -> np.ndarray:
+    """Each algorithm's chance to crash, as on the neighbours, or to pass the limit on time or on memory."""
+    sound = 1 - near_mean(weights, np.where(knowledge.status == "", np.nan, knowledge.status == "failed"))
+    if knowledge.time_limit is None:
+        return 1 - sound
+    # A model that is saved is in memory twice.
+    bounds = {"train_time": knowledge.time_limit, "train_memory": Limits.memory, "model_size": Limits.memory / 2}
+    within = {cost: _chances_within(bound, *costs[cost]) for cost, bound in bounds.items() if cost in costs}
+    in_memory = np.minimum(within.get("train_memory", 1), within.get("model_size", 1))
+    return 1 - sound * within.get("train_time", 1) * in_memory
 
 
 def measured_forecasts(knowledge: Knowledge, position: int, metric: str) -> list[Forecast]:
     """A canonical dataset's own measurements, in the form of forecasts."""
-    quality, in_own_units = (_quality(knowledge, key)[position] for key in (criterion_of(metric), value_key(metric)))
+    unknown = np.full(knowledge.status.shape, np.nan)
+    quality, own = (knowledge.values.get(key, unknown)[position] for key in (criterion_of(metric), value_key(metric)))
     costs = {
         cost: knowledge.values[cost][position] * _here(knowledge, cost)
         for cost in ALL_COSTS
@@ -78,7 +78,7 @@ def measured_forecasts(knowledge: Knowledge, position: int, metric: str) -> list
     return [
         Forecast(
             **{cost: finite_or_none(values[column]) for cost, values in costs.items()},  # type: ignore[arg-type]
-            quality=finite_or_none(in_own_units[column]),
+            quality=finite_or_none(own[column]),
             gap=finite_or_none(100 * (np.fmax.reduce(quality) - quality[column])),
             risk=float(status != "ok") if status else None,
             measured=bool(status),
@@ -91,18 +91,10 @@ def finite_or_none(value: float) -> float | None:
     return float(value) if math.isfinite(value) else None
 
 
-def _quality(knowledge: Knowledge, metric: str) -> np.ndarray:
-    return knowledge.values.get(metric, np.full(knowledge.status.shape, np.nan))
-
-
-def _weighted(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Over the neighbours or, for an algorithm that none of them has, over all datasets."""
-    near = combine(weights, values)[0]
-    return np.where(np.isnan(near), combine(np.ones(len(weights)), values)[0], near)
-
-
-def _best_landmark(characteristics: Characteristics) -> float:
-    return max((value for name, value in characteristics.items() if name.startswith("landmark_")), default=math.nan)
+def _chances_within(bound: float, values: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    """A cost is taken as log-normal. One that has no range is taken to stay within its bound."""
+    deviations = np.log(np.where(factors > 1, factors, np.nan)) / DEVIATIONS_IN_RANGE
+    return np.nan_to_num([NormalDist().cdf(score) for score in np.log(bound / values) / deviations], nan=1.0)
 
 
 def _here(knowledge: Knowledge, cost: str) -> float:

@@ -103,15 +103,27 @@ class IdealScores:
         # A cost or level that this dataset mostly lacks is made constant, so that the other criteria decide there.
         is_rare = 2 * (~np.isnan(table)).sum(axis=0) < (finished := knowledge.status[position] == "ok").sum()
         table[:, is_rare & [name not in QUALITIES for name in criteria]] = np.where(finished, 1.0, np.nan)[:, None]
-        if not self.ranker.is_translation_invariant:  # these models need outputs above 0
-            fits = [name in ("accuracy", "train_accuracy") for name in criteria]
-            if knowledge.task == "regression" and not knowledge.is_relative[position]:
-                table[:, fits] = (1 + table[:, fits]) / 2
-            skills = [name in SKILLS for name in criteria]
-            table[:, skills] = np.maximum((1 + table[:, skills]) / 2, _LEAST_OUTPUT)
-            table[:, fits] = np.maximum(table[:, fits], _LEAST_OUTPUT)
         complete = np.flatnonzero(~np.isnan(table).any(axis=1))
-        return complete, table[complete]
+        is_r2 = knowledge.task == "regression" and not knowledge.is_relative[position]
+        return complete, _above_zero(self.ranker, is_r2, table[complete])
+
+
+def dea_scores(ranker: Ranker, is_r2: bool, table: np.ndarray) -> np.ndarray:
+    """Of one table's rows, where more is better."""
+    from solver.dea.scoring import score_tables
+
+    scores = score_tables(ranker, [_above_zero(ranker, is_r2, table.copy())])[0]
+    return 1 / scores if ranker.lower_is_better else scores
+
+
+def _above_zero(ranker: Ranker, is_r2: bool, table: np.ndarray) -> np.ndarray:
+    """Some models need outputs above 0, which R² and skills need not be."""
+    if not ranker.is_translation_invariant:
+        fits = np.isin(ranker.criteria, ("accuracy", "train_accuracy"))
+        skills = np.isin(ranker.criteria, SKILLS)
+        table[:, skills | (fits & is_r2)] = (1 + table[:, skills | (fits & is_r2)]) / 2
+        table[:, skills | fits] = np.maximum(table[:, skills | fits], _LEAST_OUTPUT)
+    return table
 
 
 def check_ranker(ranker: Ranker) -> None:

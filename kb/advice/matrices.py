@@ -8,6 +8,7 @@ import numpy as np
 from kb.advice.knowledge import Knowledge
 from kb.model.characteristics import MEANINGS
 from kb.model.datasets import Characteristics
+from solver.focusing import combine
 
 
 def is_characterised(names: Collection[str]) -> bool:
@@ -43,3 +44,9 @@ def moments(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def standardised(matrix: np.ndarray, means: np.ndarray, deviations: np.ndarray) -> np.ndarray:
     """A gap, like a constant column, becomes 0."""
     return np.nan_to_num((matrix - means) / np.where(deviations > 0, deviations, np.inf))
+
+
+def near_mean(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Each column's mean over the neighbours or, if none of them has it, over all datasets."""
+    near = combine(weights, values)[0]
+    return np.where(np.isnan(near), combine(np.ones(len(weights)), values)[0], near)

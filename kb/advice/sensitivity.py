@@ -13,15 +13,13 @@ from solver.dea.preferences import TradeOff
 _PRICES = (0.01, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 5.0, 7.5, 10.0, 15.0, 20.0)
 
 
-def tipping_points(engine: Engine, advice: Advice) -> list[str]:
-    """A sentence for each trade-off. It scores the neighbours a dozen times over, so it takes a moment."""
-    allowed = {entry.algorithm for entry in advice.ranking}
-    if len(allowed) < 2 or not (advice.canonical or engine.knowledge.weights(advice.basis).any()):
+def tipping_points(engine: Engine, advice: Advice, rerank: Callable[[Profile], Advice]) -> list[str]:
+    """A sentence for each trade-off. It ranks a dozen times over, so it takes a moment."""
+    if len(advice.ranking) < 2 or not (advice.canonical or engine.knowledge.weights(advice.basis).any()):
         return []
 
     def first_pick(profile: Profile) -> str:
-        entries = engine.entries(replace(advice, preferences=profile))
-        return next(entry.algorithm for entry in entries if entry.algorithm in allowed)
+        return rerank(replace(profile, limits=advice.preferences.limits)).entry().algorithm
 
     trade_offs = engine.ideal(advice.preferences).ranker.trade_offs
     if not trade_offs:

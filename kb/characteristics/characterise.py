@@ -29,6 +29,17 @@ def characterise(table: Table) -> dict[str, float]:
     return {name: found[name] for name in MEANINGS if name in found}
 
 
+def baseline_losses(table: Table) -> dict[str, float]:
+    """Of always answering the class shares, the mean or the median. They turn a forecast skill into a loss."""
+    if table.task == "regression":
+        distances = table.labels - np.median(table.labels)
+        unit = np.abs(distances).max() or 1  # so that squares stay finite
+        return {"rmse": float(unit * (distances / unit).std()), "mae": float(np.abs(distances).mean())}
+    sizes = np.array(list(table.class_counts.values()))
+    impurity = 1 - float(np.square(sizes / sizes.sum()).sum())
+    return {"log_loss": statistics.entropy(sizes) * math.log(2), "brier": impurity / (2 if len(sizes) == 2 else 1)}
+
+
 def _counts(table: Table) -> dict[str, float]:
     columns, n_classes = table.reading.attributes, len(table.class_counts)
     n_symbolic, n_text = sum(bool(column.levels) for column in columns), sum(column.is_text for column in columns)

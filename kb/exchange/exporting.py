@@ -51,6 +51,7 @@ def _result_row(record: DatasetRecord, run: Run, shorten: bool) -> dict[str, obj
         "dataset": record.name,
         **{column: getattr(taken, column) for column in ("algorithm", *bundle.RUN_COLUMNS)},
         **{column: getattr(run, column) for column in PROVENANCE},
+        **({"by_fold": json.dumps(taken.by_fold)} if taken.by_fold else {}),
         **{name: float(f"{value:.{_SHARED_DIGITS}g}") if shorten else value for name, value in numbers.items()},
     }
 

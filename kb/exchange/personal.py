@@ -21,6 +21,9 @@ def dump(db: Database, records: list[DatasetRecord]) -> dict[str, Any]:
             "request": record.request,
             "goal": asdict(record.goal),
             "updated_at": record.updated_at,
+            "baselines": record.baselines,
+            "chosen": record.chosen,
+            "proposal": [record.proposed_rating, record.proposal_reason],
             "ratings": [asdict(rating) for rating in datasets.ratings(db, record.id)],
             "advice": advice and asdict(advice) | {"characteristics": {}, "notes": plain_notes(advice.notes)},
         }
@@ -48,7 +51,14 @@ def restore(db: Database, personal: Mapping[str, Any], names: Mapping[str, str])
 
 
 def _restore_dataset(db: Database, record: DatasetRecord, made: Mapping[str, Any], names: Mapping[str, str]) -> None:
-    record = replace(record, goal=record.goal.over(Goal(**made.get("goal", {}))))
+    record = replace(
+        record,
+        goal=record.goal.over(Goal(**made.get("goal", {}))),
+        baselines=record.baselines or made.get("baselines", {}),
+    )
+    datasets.set_choice(db, record.id, record.chosen or made.get("chosen"))
+    if record.proposed_rating is None and "proposal" in made:
+        datasets.set_proposal(db, record.id, *made["proposal"])
     datasets.save(db, replace(record, request=record.request or made["request"], updated_at=str(made["updated_at"])))
     given = datasets.ratings(db, record.id)
     for rating in (Rating(**fields) for fields in made["ratings"]):

@@ -107,7 +107,7 @@ def _record(row: ImportLine, bundle: Bundle) -> DatasetRecord:
 def _read_results(bundle: Bundle, items: dict[str, BundledDataset], path: Path, options: ReadOptions) -> None:
     texts: tuple[str, ...] = ("status", "detail", "origin", "environment")
     if bundle.export_format:
-        texts += ("recipe", "split", "taken_at")
+        texts += ("recipe", "split", "taken_at", "by_fold")
     numbers = ("rows", "folds", "trial", "time_limit", "understandability", *MEASURED, *_ERRORS)
     rows, notes = read_lines(path, options, keys=("dataset", "algorithm"), texts=texts, numbers=numbers)
     task_of = {row.place: _item_of(row, items).record.task for row in rows}
@@ -152,6 +152,13 @@ def _run(row: ImportLine, algorithm: str, bundle: Bundle) -> Run | None:
     elif not values:
         return None
     taken = Measurement(algorithm, status, values, spread, _count(rows), _count(folds), row.texts.get("detail", ""))
+    try:
+        by_fold = {
+            name: list(map(float, values)) for name, values in json.loads(row.texts.get("by_fold", "{}")).items()
+        }
+    except (ValueError, TypeError, AttributeError) as error:
+        raise row.refusal("by_fold is damaged.", "Export again, or empty that cell") from error
+    taken = replace(taken, by_fold=by_fold)
     recipe, split, environment, taken_at = map(row.texts.get, ("recipe", "split", "environment", "taken_at"))
     environment = environment if environment in bundle.environments else None
     run = Run(taken, _origin(row, bundle), bool(trial), recipe or "", split or "", environment, time_limit, taken_at)

@@ -45,8 +45,9 @@ class Focusing:
 
 @dataclass(frozen=True)
 class Forecast:
-    """Costs in seconds, seconds per 1,000 rows and bytes; `ranges` holds four in five outcomes of each.
+    """Costs in seconds, seconds per 1,000 rows and bytes.
 
+    `ranges` holds four in five outcomes of each, and of quality.
     `latency` is for one row, reading included. `quality` is the profile's metric in its own units,
     `gap` the points behind the best algorithm, and `risk` the chance of failing or passing the time limit.
     With `measured`, the costs and quality were taken on this very dataset.
@@ -69,7 +70,10 @@ class Forecast:
 
 @dataclass(frozen=True)
 class Entry:
-    """One algorithm's place. `support` is the share of the neighbours' weight that has a result for it."""
+    """One algorithm's place. `support` is the share of the neighbours' weight that has a result for it.
+
+    `chance_best` is its chance of truly being the best under the profile. A canonical dataset has none until a trial.
+    """
 
     rank: int | None
     algorithm: str
@@ -78,6 +82,7 @@ class Entry:
     understandability: int | None
     forecast: Forecast
     note: str = ""
+    chance_best: float | None = None
 
 
 @dataclass(frozen=True)
@@ -99,6 +104,8 @@ class Advice:
     """A ranking, best first, and what it rests on. `quality` is the user's rating of it.
 
     `basis` is the weight of each canonical dataset: a neighbour that is not canonical passes its weight on to its own.
+    With `tried`, the ranking follows runs on this very dataset. `chosen` is the user's own decision, and `baselines`
+    are the losses of one answer for all rows.
     """
 
     dataset: str
@@ -116,6 +123,9 @@ class Advice:
     basis: Mapping[str, float] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     saved: bool = False
+    tried: bool = False
+    chosen: str | None = None
+    baselines: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def profile(self) -> str:
@@ -128,6 +138,11 @@ class Advice:
     @property
     def entries(self) -> tuple[Entry, ...]:
         return self.ranking + self.set_aside
+
+    @property
+    def decision(self) -> str | None:
+        """What the user chose, or else the first pick."""
+        return self.chosen or next((entry.algorithm for entry in self.ranking), None)
 
     def entry(self, algorithm: str | None = None) -> Entry:
         """The first pick, unless an algorithm is named."""

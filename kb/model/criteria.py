@@ -59,6 +59,13 @@ def criterion_of(metric: str) -> str:
     return f"{metric}_skill" if metric in LOSSES else value_key(metric)
 
 
+def in_own_units(metric: str, quality: float, baseline: float | None) -> float:
+    """The way back from `criterion_of`. For a loss it takes the baseline's, and is NaN without."""
+    if metric not in LOSSES:
+        return quality
+    return float("nan") if baseline is None else baseline * (1 - quality)
+
+
 def plain_name(criterion: str, task: str = "classification") -> str:
     if criterion in SKILLS:
         return f"{plain_name(criterion.removesuffix('_skill'))} skill"

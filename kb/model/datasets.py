@@ -42,6 +42,10 @@ class DatasetRecord:
     id: int = 0
     reliability: float | None = None
     rating: float = 1.0
+    baselines: Mapping[str, float] = field(default_factory=dict)
+    chosen: str | None = None
+    proposed_rating: float | None = None
+    proposal_reason: str = ""
 
     @property
     def comparable(self) -> Characteristics:

@@ -105,7 +105,7 @@ class Profile:
 
     def ranker(self, present: Collection[str] = STANDARD) -> tuple[Ranker, list[str]]:
         """The ranker on the criteria that are present, with a note of those that had to be left out."""
-        quality, notes = self._quality_among(present)
+        quality, notes = self.quality_among(present)
         in_quality = partial(_with_accuracy_as, quality)
         names = (*STANDARD, *sorted(set(present) - set(STANDARD)))
         trades = {text: {parse_trade(text, names).criterion} for text in map(in_quality, self.trade)}
@@ -134,7 +134,7 @@ class Profile:
         note = f"This knowledge base has no {' or '.join(absent)}, so the ranking leaves that out."
         return ranker, [*notes, note] if absent else notes
 
-    def _quality_among(self, present: Collection[str]) -> tuple[str, list[str]]:
+    def quality_among(self, present: Collection[str]) -> tuple[str, list[str]]:
         """The criterion that `accuracy` stands for, and a note if it is only a stand-in for the metric."""
         if self.criterion in present or self.criterion == "accuracy":
             return self.criterion, []

@@ -1,6 +1,6 @@
 """What training an algorithm on a dataset gives."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -8,6 +8,9 @@ from kb.model.advice import Forecast
 from kb.model.datasets import RecordOrigin
 
 Status = Literal["ok", "failed", "time_limit", "memory_limit"]
+
+PARTS = 5  # every fold trains on four fifths, so costs compare across datasets
+BLEND = "blend"
 
 PROVENANCE = ("origin", "trial", "recipe", "split", "environment", "time_limit", "taken_at")
 UNFINISHED = {"failed": "failed", "time_limit": "passed the time limit", "memory_limit": "passed the memory limit"}
@@ -26,7 +29,10 @@ FIT_LIMITS = Limits(3600, 16e9)  # a model to deliver is worth more waiting than
 
 @dataclass(frozen=True)
 class Measurement:
-    """One algorithm on one dataset. `spread` is the standard deviation over folds."""
+    """One algorithm on one dataset. `spread` is the standard deviation over folds.
+
+    A trial's `by_fold` holds each quality fold by fold, such that the mean of the first few is their pooled score.
+    """
 
     algorithm: str
     status: Status
@@ -35,13 +41,14 @@ class Measurement:
     rows: int | None = None
     folds: int | None = None
     detail: str = ""
+    by_fold: Mapping[str, Sequence[float]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Run:
     """A measurement, with the recipe, the folds and the machine that it was taken with. An import may lack all three.
 
-    A trial serves its own consultation alone, since its folds are not those of the protocol.
+    A trial never makes a dataset canonical, since its folds need not be those of the protocol.
     """
 
     measurement: Measurement
@@ -56,6 +63,22 @@ class Run:
     @property
     def algorithm(self) -> str:
         return self.measurement.algorithm
+
+    @property
+    def kind_of_split(self) -> str:
+        return kind_of_split(self.split)
+
+
+def blend_members(runs: Sequence[Run]) -> dict[str, float]:
+    """The weights of the newest blend among these, which its recipe names."""
+    recipes = [run.recipe.partition(" ")[0] for run in runs if run.algorithm == BLEND]
+    parts = (part.rpartition(":") for recipe in recipes[-1:] for part in recipe.split(","))
+    return {name: float(weight) for name, _, weight in parts if name}
+
+
+def kind_of_split(split: str) -> str:
+    """Runs of one kind have the same first folds, however many each has."""
+    return split.partition(", ")[2].replace(", copies together", "") or "at random"
 
 
 @dataclass(frozen=True)
@@ -87,7 +110,10 @@ class Attempt:
 
 @dataclass(frozen=True)
 class Trial:
-    """`baseline` is what the majority class or the mean scores. `proposed` is a rating, and `reason` says why."""
+    """`baseline` is what the majority class or the mean scores. `proposed` is a rating, and `reason` says why.
+
+    Ranks and forecasts in `attempts` are from before any trial, and `first_pick` is the one after this.
+    """
 
     dataset: str
     task: str
@@ -98,6 +124,7 @@ class Trial:
     proposed: float | None
     reason: str
     notes: tuple[str, ...]
+    first_pick: str | None
 
 
 @dataclass(frozen=True)

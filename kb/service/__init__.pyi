@@ -1,5 +1,6 @@
 from .advising import (
     advise,
+    choose,
     current_advice,
     dea_analysis,
     explain,
@@ -20,6 +21,7 @@ from .knowledge_base import KnowledgeBase, default_path
 from .measuring import measure, measure_all
 from .models import Model, load_model
 from .predicting import Predictions
+from .racing import race
 from .reader import Reader
 from .training import Workers
 from .trying import try_algorithms
@@ -38,6 +40,7 @@ __all__ = [
     "advise",
     "as_request",
     "backup",
+    "choose",
     "current_advice",
     "dea_analysis",
     "default_path",
@@ -54,6 +57,7 @@ __all__ = [
     "measure_all",
     "open_dataset",
     "problems",
+    "race",
     "rank_file",
     "read_card",
     "refocus",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING, Any
 from sqlite_utils import Database
 
 from kb.advice import explanation, sensitivity
-from kb.advice.cautions import UNLIKE, cautions, unlike_runs
-from kb.advice.limits import settled
+from kb.advice.cautions import cautions, unlike_runs
+from kb.advice.evidence import Evidence, Start
 from kb.advice.neighbours import EarlierAdvice, with_neighbours
-from kb.model.advice import Advice, Entry, Focusing
+from kb.advice.pairing import comparable
+from kb.advice.standings import Lesson, ranked, start_of, within_limits
+from kb.model.advice import Advice, Focusing
 from kb.model.datasets import Dataset, DatasetRecord
 from kb.model.profiles import BUILT_IN, DEFAULT_PROFILE, Profile, ProfileRequest
 from kb.model.runs import Run
@@ -25,7 +27,7 @@ from kb.training.algorithm import installable
 from kb.training.catalogue import CATALOGUE
 from solver.dea.preferences import TradeOff
 from solver.errors import MetalError
-from solver.names import joined
+from solver.names import find_name, joined
 
 if TYPE_CHECKING:
     from solver import Ranking
@@ -95,14 +97,37 @@ def show(knowledge_base: KnowledgeBase, name: str, profile: Profile | None = Non
         advice = None if record.canonical else consultations.load(db, record)
         if advice is None:
             return replace(_consult(knowledge_base, db, record, profile, None), saved=record.canonical)
-        advice = _with_own_runs(knowledge_base, advice, advice.entries, runs.standing_on(db, record.id))
-        if profile is None or profile == advice.preferences:
-            return advice
-        if not advice.basis:
+        is_as_given, history = profile in (None, advice.preferences), runs.history_of(db, record.id)
+        if not advice.basis and not is_as_given:
             note = f"The datasets behind this advice are forgotten, so it is shown under {advice.profile}, as given."
-            return replace(advice, notes=(*advice.notes, note))
+            advice, is_as_given = replace(advice, notes=(*advice.notes, note)), True
+        if is_as_given and not (history and advice.basis):
+            return _with_absent_packages(advice)
         knowledge_base.engine(record.task, db)
+    if profile is None or is_as_given:
+        return ranked_on(knowledge_base, advice, history)
     return with_reliability(knowledge_base, rerank(knowledge_base, advice, profile))
+
+
+def follow_evidence(knowledge_base: KnowledgeBase, advice: Advice) -> Advice:
+    """The advice after a trial. If it is the stored one, that moves too, so that lists and exports agree."""
+    advice = ranked_on(knowledge_base, advice, knowledge_base.history(advice.dataset))
+    with knowledge_base.store.write() as db:
+        record = datasets.named(db, advice.dataset)
+        given = consultations.load(db, record) if record and not record.canonical else None
+        if record and given and (given.preferences, given.basis) == (advice.preferences, advice.basis):
+            consultations.save(db, record.id, advice)
+    return advice
+
+
+def choose(knowledge_base: KnowledgeBase, name: str, algorithm: str | None) -> Advice:
+    """Record the user's own decision or, with None, withdraw it."""
+    advice = show(knowledge_base, name)
+    choices = dict.fromkeys([*(entry.algorithm for entry in advice.entries), *CATALOGUE[advice.task]])
+    chosen = algorithm and find_name(algorithm, choices, "algorithm")
+    with knowledge_base.store.write() as db:
+        datasets.set_choice(db, datasets.find(db, advice.dataset).id, chosen)
+    return replace(advice, chosen=chosen)
 
 
 def rerank(knowledge_base: KnowledgeBase, advice: Advice, profile: Profile) -> Advice:
@@ -111,9 +136,8 @@ def rerank(knowledge_base: KnowledgeBase, advice: Advice, profile: Profile) -> A
     engine = knowledge_base.engine(advice.task)
     if not advice.canonical and not engine.knowledge.weights(advice.basis).any():
         raise MetalError("The datasets behind this advice are forgotten.", "Advise it again to rank it anew")
-    return _ranked(
-        knowledge_base, replace(advice, preferences=profile, reliability=None), knowledge_base.runs(advice.dataset)
-    )
+    advice = replace(advice, preferences=profile, reliability=None)
+    return ranked_on(knowledge_base, advice, knowledge_base.history(advice.dataset))
 
 
 def with_reliability(knowledge_base: KnowledgeBase, advice: Advice) -> Advice:
@@ -125,7 +149,8 @@ def surroundings(
 ) -> Advice:
     """The advice that a canonical dataset would get if it had no measurements. Nothing is stored."""
     with knowledge_base.store.read() as db:
-        return _consult(knowledge_base, db, replace(datasets.find(db, name), canonical=False), profile, focusing)
+        record = replace(datasets.find(db, name), canonical=False)
+        return _consult(knowledge_base, db, record, profile, focusing, history=[])
 
 
 def dea_analysis(knowledge_base: KnowledgeBase, name: str, profile: Profile) -> Ranking:
@@ -142,7 +167,9 @@ def explain(knowledge_base: KnowledgeBase, advice: Advice, algorithm: str | None
 
 
 def tipping_points(knowledge_base: KnowledgeBase, advice: Advice) -> list[str]:
-    return sensitivity.tipping_points(knowledge_base.engine(advice.task), advice)
+    return sensitivity.tipping_points(
+        knowledge_base.engine(advice.task), advice, partial(rerank, knowledge_base, advice)
+    )
 
 
 def trade_offs(knowledge_base: KnowledgeBase, advice: Advice) -> Sequence[TradeOff]:
@@ -156,6 +183,7 @@ def _consult(
     record: DatasetRecord,
     profile: Profile | None,
     focusing: Focusing | None,
+    history: Sequence[Run] | None = None,
 ) -> Advice:
     profile, focusing = profile or BUILT_IN[DEFAULT_PROFILE], focusing or Focusing()
     focusing = replace(focusing, exclude=tuple(datasets.find(db, name).name for name in focusing.exclude))
@@ -164,6 +192,7 @@ def _consult(
     advice = Advice(
         record.name, record.task, profile, focusing, record.canonical, None, record.rating, record.comparable
     )
+    advice = replace(advice, chosen=record.chosen, baselines=record.baselines)
     if record.canonical:
         # The knowledge has the stored name, which `record` may be about to change.
         advice = replace(advice, dataset=next(each.name for each in engine.knowledge.records if each.id == record.id))
@@ -171,33 +200,41 @@ def _consult(
         heirs = consultations.derived_from(db, record.id)
         earlier = EarlierAdvice(datasets.recommended(db, record.task), heirs, partial(consultations.load, db))
         advice = with_neighbours(advice, record.id, engine, earlier)
-    advice = _ranked(knowledge_base, advice, runs.standing_on(db, record.id))
+    advice = ranked_on(knowledge_base, advice, runs.history_of(db, record.id) if history is None else history)
     return replace(advice, dataset=record.name, reliability=engine.reliability(advice))
 
 
-def _ranked(knowledge_base: KnowledgeBase, advice: Advice, own: Sequence[Run]) -> Advice:
-    engine = knowledge_base.engine(advice.task)
-    advice = _with_own_runs(knowledge_base, replace(advice, notes=()), engine.entries(advice), own)
-    return replace(advice, notes=(*cautions(advice, engine.knowledge), *advice.notes))
+def ranked_on(knowledge_base: KnowledgeBase, advice: Advice, history: Sequence[Run]) -> Advice:
+    """`history` holds all runs on the dataset. Those that made it canonical are in the knowledge already."""
+    counted, left_out = comparable(run for run in history if run.trial or not advice.canonical)
+    if advice.canonical and not counted:
+        counted = [run for run in knowledge_base.runs(advice.dataset) if not run.trial]
+        advice = within_limits(replace(advice, tried=False), knowledge_base.engine(advice.task).entries(advice))
+    else:
+        advice = ranked(Evidence(before_trials(knowledge_base, advice), [run.measurement for run in counted]))
+    recipes = {name: each.recipe for name, each in knowledge_base.catalogue(advice.task).items()} if history else {}
+    notes = [*cautions(advice, knowledge_base.engine(advice.task).knowledge), *unlike_runs(counted, left_out, recipes)]
+    return _with_absent_packages(replace(advice, notes=tuple(notes)))
 
 
-def _with_own_runs(
-    knowledge_base: KnowledgeBase, advice: Advice, entries: Iterable[Entry], own: Sequence[Run]
-) -> Advice:
-    """A trial wins over another run of its algorithm, but a canonical dataset is ranked by the protocol alone."""
-    shown = {run.algorithm: run for run in own if not (advice.canonical and run.trial)}
-    advice = settled(advice, entries, [] if advice.canonical else [run.measurement for run in shown.values()])
-    recipes = (
-        {name: algorithm.recipe for name, algorithm in knowledge_base.catalogue(advice.task).items()} if own else {}
-    )
-    notes = [note for note in advice.notes if not note.startswith((UNLIKE, _ABSENT))]  # stored ones may be out of date
-    return replace(advice, notes=(*notes, *unlike_runs(list(shown.values()), recipes), *_absent_packages(advice)))
+def before_trials(knowledge_base: KnowledgeBase, advice: Advice) -> Start:
+    """The forecast, with what the trials on its neighbours teach."""
+    lessons = []
+    with knowledge_base.store.read() as db:
+        for neighbour in (neighbour for neighbour in advice.neighbours if not neighbour.canonical):
+            record = datasets.named(db, neighbour.dataset)
+            counted = comparable(runs.history_of(db, record.id))[0] if record else []
+            if record and counted and (given := consultations.load(db, record)):
+                lessons.append(Lesson(neighbour.weight, given, [run.measurement for run in counted]))
+        levels = {name: known.understandability for name, known in runs.algorithms(db).items()}
+    return start_of(knowledge_base.engine(advice.task), advice, lessons, levels)
 
 
-def _absent_packages(advice: Advice) -> list[str]:
-    """A note if one of the first picks cannot be trained on this machine."""
-    ours = CATALOGUE[advice.task]
+def _with_absent_packages(advice: Advice) -> Advice:
+    """With a note if one of the first picks cannot be trained on this machine. A stored note may be out of date."""
+    ours, notes = CATALOGUE[advice.task], [note for note in advice.notes if not note.startswith(_ABSENT)]
     picks = [ours[entry.algorithm] for entry in advice.ranking[:3] if entry.algorithm in ours]
-    absent = [pick for pick in picks if not find_spec(pick.package)]
-    names, packages = joined([pick.id for pick in absent]), " ".join(installable(pick.package) for pick in absent)
-    return [f"{_ABSENT} {names}. Before a trial or a model, run: pip install {packages}"] if absent else []
+    if absent := [pick for pick in picks if not find_spec(pick.package)]:
+        names, packages = joined([pick.id for pick in absent]), " ".join(installable(pick.package) for pick in absent)
+        notes.append(f"{_ABSENT} {names}. Before a trial or a model, run: pip install {packages}")
+    return replace(advice, notes=tuple(notes))

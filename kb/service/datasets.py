@@ -25,7 +25,7 @@ _LARGEST_COUNT = 10**12
 
 def describe(request: DataRequest, frame: object = None, *, whole: bool = False) -> Dataset:
     """Read a file, a sample or a frame, and compute its MD1. No knowledge base is involved."""
-    from kb.characteristics.characterise import characterise
+    from kb.characteristics.characterise import baseline_losses, characterise
 
     table = _read(request, frame, whole)
     is_sample = request.source.lower().startswith("sample:")
@@ -39,6 +39,7 @@ def describe(request: DataRequest, frame: object = None, *, whole: bool = False)
         fingerprint=table.fingerprint,
         request=asdict(again) if frame is None else None,
         goal=request.goal,
+        baselines=baseline_losses(table),
     )
     return Dataset(record, request.name is not None, table)
 
@@ -134,7 +135,12 @@ def record_to_save(db: Database, dataset: Dataset) -> DatasetRecord:
         raise MetalError(f"Another dataset is called {holder.name!r}.", remedy)
     if stored is None:
         return replace(given, name=datasets.free_name(db, given.name))
-    stored = replace(stored, goal=given.goal.over(stored.goal), request=given.request or stored.request)
+    stored = replace(
+        stored,
+        goal=given.goal.over(stored.goal),
+        request=given.request or stored.request,
+        baselines=given.baselines or stored.baselines,
+    )
     if stored.origin != "own":
         return stored
     return replace(

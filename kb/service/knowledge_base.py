@@ -85,8 +85,10 @@ class KnowledgeBase:
             return runs.standing_on(db, record.id) if record else []
 
     def history(self, name: str) -> list[Run]:
+        """All runs, oldest first. A dataset that was never stored has none."""
         with self.store.read() as db:
-            return runs.history_of(db, datasets.find(db, name).id)
+            record = datasets.named(db, name)
+            return runs.history_of(db, record.id) if record else []
 
     def rate(self, name: str, typed: str | float, note: str = "") -> DatasetRecord:
         rating = checked_rating(typed)

@@ -23,6 +23,7 @@ from kb.service.training import choose_algorithms, run_algorithms
 from kb.store import consultations, datasets, runs
 from kb.training.catalogue import CATALOGUE
 from kb.training.folds import PROTOCOL, protocol_problem
+from kb.training.held_out import Answers, FoldResult
 from kb.training.job import Outcome, Problem
 from kb.training.workers import Workers
 from solver.agreement import spearman
@@ -61,9 +62,9 @@ def measure(
     problem = protocol_problem(dataset.rows)
 
     def keep(outcome: Outcome) -> None:
-        if predictions and outcome.held_out is not None:
+        if predictions and outcome.results:
             _save_held_out(
-                Destination(predictions / _file_name(record, outcome), knowledge_base.path), problem, outcome.held_out
+                Destination(predictions / _file_name(record, outcome), knowledge_base.path), problem, outcome.results
             )
 
     run_algorithms(knowledge_base, workers, dataset, problem, due, keep=keep)
@@ -122,7 +123,9 @@ def _file_name(record: DatasetRecord, outcome: Outcome) -> str:
     return f"{quote(record.name, safe='')}.{quote(outcome.measurement.algorithm, safe='')}.npz"
 
 
-def _save_held_out(destination: Destination, problem: Problem, answers: np.ndarray) -> None:
+def _save_held_out(destination: Destination, problem: Problem, results: Sequence[FoldResult]) -> None:
+    whole = Answers.joined([result.answers for result in results])
+    answers = whole.predicted if whole.scores is None else whole.scores
     tested = [test for _, test in problem.folds]
     rows, folds = np.concatenate(tested), np.repeat(np.arange(len(tested)), list(map(len, tested)))
     with destination.open() as file:

@@ -55,6 +55,7 @@ class Model(BaseEstimator):
         self.card = replace(
             self.card, scores={}, baseline={}, folds="", rows=len(rows), ranges=numeric_ranges(rows), trained_at=now()
         )
+        self.card = replace(self.card, expected=None, rows_unused=0)
         return self
 
     def predict(self, X: object) -> np.ndarray:

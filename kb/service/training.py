@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from kb.model.advice import Advice
 from kb.model.datasets import Dataset, now
-from kb.model.runs import Limits, Measurement, Progress, Run
+from kb.model.runs import BLEND, Limits, Measurement, Progress, Run
 from kb.model.table import Task
 from kb.service.datasets import record_to_save
 from kb.service.knowledge_base import KnowledgeBase
@@ -18,6 +18,8 @@ from kb.training.job import Outcome, Problem
 from kb.training.selection import is_plugged_in, select_algorithms
 from kb.training.workers import Workers as Workers
 from solver.errors import MetalError, Note, Remedy
+
+_MOST_KEPT_BYTES = 8e6  # of one fold's answers, which grow with rows times classes
 
 
 def run_algorithms(
@@ -51,7 +53,7 @@ def run_algorithms(
             algorithm = by_id[outcome.measurement.algorithm]
             if save and not outcome.is_blameless:
                 keep(outcome)
-                _store(knowledge_base, dataset, algorithm, outcome, problem.split, workers.limits)
+                store_outcome(knowledge_base, dataset, algorithm, problem, outcome, workers.limits)
             taken[algorithm.id] = outcome.measurement
             report(algorithm.id, 1.0)
     return taken
@@ -72,13 +74,13 @@ def choose_algorithms(
 
 
 def first_picks(
-    knowledge_base: KnowledgeBase, workers: Workers, advice: Advice, top: int
+    knowledge_base: KnowledgeBase, workers: Workers, advice: Advice, top: int, among: Sequence[str] | None = None
 ) -> tuple[list[Algorithm], list[str]]:
-    """The first `top` of the ranking that can be run, and a note on each that was skipped."""
+    """The first `top` of the ranking, or of `among`, that can be run, and a note on each that was skipped."""
     ours = knowledge_base.catalogue(advice.task)
     picks: list[Algorithm] = []
     notes: list[str] = []
-    for name in (entry.algorithm for entry in advice.ranking):
+    for name in among or [entry.algorithm for entry in advice.ranking if entry.algorithm != BLEND]:
         if len(picks) == top:
             break
         if name in ours or is_plugged_in(name):
@@ -90,16 +92,27 @@ def first_picks(
     return picks, notes
 
 
-def _store(
-    knowledge_base: KnowledgeBase, dataset: Dataset, algorithm: Algorithm, outcome: Outcome, split: str, limits: Limits
+def store_outcome(
+    knowledge_base: KnowledgeBase,
+    dataset: Dataset,
+    algorithm: Algorithm,
+    problem: Problem,
+    outcome: Outcome,
+    limits: Limits,
 ) -> None:
-    is_trial, taken, environment = split != PROTOCOL, outcome.measurement, environment_id(outcome.environment)
-    if is_trial and not taken.detail:
-        taken = replace(taken, detail=split)
-    run = Run(
-        taken, "own", is_trial, algorithm.recipe_on(dataset.rows.reading), split, environment, limits.seconds, now()
-    )
+    """The run and, of a trial, each fold's result. Another setting of an algorithm is not ranked, so it has no run."""
+    is_trial, taken, environment = problem.split != PROTOCOL, outcome.measurement, environment_id(outcome.environment)
+    taken = replace(taken, detail=taken.detail or problem.split) if is_trial else replace(taken, by_fold={})
+    recipe = algorithm.recipe_on(dataset.rows.reading)
+    folds = zip(problem.folds, outcome.results if is_trial else (), strict=False)
+    packed = {problem.digest_of(fold): result.packed() for fold, result in folds if result.size <= _MOST_KEPT_BYTES}
     with knowledge_base.store.write() as db:
-        runs.add_algorithms(db, [algorithm.record])
-        runs.add_environments(db, {environment: outcome.environment})
-        runs.add(db, datasets.save(db, record_to_save(db, dataset)), [run])
+        dataset_id = datasets.save(db, record_to_save(db, dataset))
+        if packed:
+            runs.keep_held_out(db, dataset_id, algorithm.id, recipe, packed)
+        if algorithm.parent is None:
+            runs.add_algorithms(db, [algorithm.record])
+            runs.add_environments(db, {environment: outcome.environment})
+            runs.add(
+                db, dataset_id, [Run(taken, "own", is_trial, recipe, problem.split, environment, limits.seconds, now())]
+            )

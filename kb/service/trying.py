@@ -3,13 +3,15 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from kb.model.advice import Advice, Entry, Forecast
-from kb.model.criteria import COSTS, criterion_of, plain_name, value_key
+from kb.advice.standings import within_limits
+from kb.model.advice import Advice, Forecast
+from kb.model.criteria import criterion_of, plain_name, value_key
 from kb.model.datasets import Dataset
 from kb.model.runs import Attempt, Measurement, Trial
-from kb.service.advising import save_advice
+from kb.service.advising import before_trials, follow_evidence, save_advice
 from kb.service.knowledge_base import KnowledgeBase
 from kb.service.training import choose_algorithms, first_picks, run_algorithms
+from kb.store import datasets
 from kb.training.folds import trial_problem
 from kb.training.job import Problem
 from kb.training.scores import baseline_scores
@@ -18,7 +20,7 @@ from solver.errors import MetalError, Note
 from solver.names import counted, joined
 
 _USELESS_POINTS = 5.0
-_PICK_SHARE = 0.75  # of a proposed rating; the cost forecasts make up the rest
+_LEAST_RATING = 0.2  # 0 would shut the dataset out of all later advice, with what its trials teach
 
 
 def try_algorithms(
@@ -43,29 +45,40 @@ def try_algorithms(
         raise MetalError(Note(notes[0] if notes else "").after("There is no algorithm to try. "))
     if save_the_advice and not advice.saved:
         advice = save_advice(knowledge_base, dataset, advice)
-    forecasts, ranks = (
-        _forecasts(knowledge_base, advice, len(problem.labels)),
-        {e.algorithm: e.rank for e in advice.ranking},
-    )
     taken = run_algorithms(knowledge_base, workers, dataset, problem, [pick.suited_to(metric) for pick in picks])
-    finished = (pick.id for pick in picks if pick.id in taken)
-    attempts = tuple(Attempt(ranks.get(name), forecasts.get(name, Forecast()), taken[name]) for name in finished)
-    baseline = baseline_scores(problem)
-    if len(problem.labels) < table.n_examples:
-        notes.append(f"Measured and forecast on a sample of {len(problem.labels):,} rows.")
-    notes += doubts(problem, taken.values(), metric, baseline)
-    proposed, reason = _proposed_rating(attempts, criterion_of(metric))
+    finished = [taken[pick.id] for pick in picks if pick.id in taken]
+    trial = trial_of(knowledge_base, follow_evidence(knowledge_base, advice), problem, finished, notes)
+    keep_proposal(knowledge_base, trial)
+    return trial
+
+
+def trial_of(
+    knowledge_base: KnowledgeBase, advice: Advice, problem: Problem, taken: Sequence[Measurement], notes: Sequence[str]
+) -> Trial:
+    """`advice` follows these measurements already."""
+    metric, baseline, notes = advice.preferences.metric, baseline_scores(problem), list(notes)
+    forecast = _as_forecast(knowledge_base, advice, problem.rows)
+    ranks, forecasts = ({e.algorithm: getattr(e, part) for e in forecast.entries} for part in ("rank", "forecast"))
+    attempts = tuple(Attempt(ranks.get(m.algorithm), forecasts.get(m.algorithm, Forecast()), m) for m in taken)
+    if problem.rows < advice.characteristics["n_examples"]:
+        notes.append(f"Measured and forecast on a sample of {problem.rows:,} rows.")
     return Trial(
         advice.dataset,
-        table.task,
+        advice.task,
         metric,
         problem.split,
         attempts,
         baseline.get(value_key(metric), 0.0),
-        proposed,
-        reason,
-        tuple(notes),
+        *_proposed_rating(attempts, criterion_of(metric)),
+        notes=(*notes, *doubts(problem, taken, metric, baseline)),
+        first_pick=advice.ranking[0].algorithm if advice.ranking else None,
     )
+
+
+def keep_proposal(knowledge_base: KnowledgeBase, trial: Trial) -> None:
+    with knowledge_base.store.write() as db:
+        if trial.proposed is not None and (record := datasets.named(db, trial.dataset)):
+            datasets.set_proposal(db, record.id, trial.proposed, trial.reason)
 
 
 def doubts(
@@ -82,35 +95,33 @@ def doubts(
         yield f"Warning: in {plain_name(metric, problem.task)}, nothing tried clearly beats the baseline."
 
 
-def _forecasts(knowledge_base: KnowledgeBase, advice: Advice, rows: int) -> dict[str, Forecast]:
-    """For the rows that are really used, and free of earlier trials' results."""
-    entries: Sequence[Entry] = advice.entries
-    if not advice.canonical and advice.basis:
-        sampled = replace(advice, characteristics={**advice.characteristics, "n_examples": rows})
-        entries = knowledge_base.engine(advice.task).entries(sampled)
-    return {entry.algorithm: entry.forecast for entry in entries}
+def _as_forecast(knowledge_base: KnowledgeBase, advice: Advice, rows: int) -> Advice:
+    """Free of any trial's results, and with the costs of the rows that are really used."""
+    if not (advice.canonical or advice.basis):
+        return advice
+    sampled = replace(advice, characteristics={**advice.characteristics, "n_examples": rows})
+    return within_limits(advice, before_trials(knowledge_base, sampled).entries)
 
 
-def _proposed_rating(attempts: Sequence[Attempt], metric: str) -> tuple[float | None, str]:
-    """Mostly how far the first pick fell behind the others, beyond what was forecast; partly the cost forecasts."""
-    ranked = sorted((attempt for attempt in attempts if attempt.rank), key=lambda attempt: attempt.rank or 0)
-    finished = [attempt for attempt in ranked if metric in attempt.measurement.values]
-    if not ranked or (ranked[0].measurement.status == "ok" and metric not in ranked[0].measurement.values):
+def _proposed_rating(attempts: Sequence[Attempt], criterion: str) -> tuple[float | None, str]:
+    """By how far the first pick fell behind the others, beyond what was forecast. No time enters, nor a time limit."""
+    ranked = sorted((a for a in attempts if a.rank and a.measurement.status != "time_limit"), key=lambda a: a.rank or 0)
+    if not ranked or (ranked[0].measurement.status == "ok" and criterion not in ranked[0].measurement.values):
         return None, ""
     first, name = ranked[0], ranked[0].measurement.algorithm
-    if metric not in first.measurement.values:
-        return 0.2, f"{name}, ranked highest, did not finish."
-    best = max(finished, key=lambda attempt: attempt.measurement.values[metric])
-    behind = 100 * (best.measurement.values[metric] - first.measurement.values[metric])
+    if first.measurement.status != "ok":
+        return _LEAST_RATING, f"{name}, ranked highest, did not finish."
+    rivals = [a for a in ranked if criterion in a.measurement.values and a.measurement.rows == first.measurement.rows]
+    leads = [_lead(rival.measurement, first.measurement, criterion) for rival in rivals]
+    behind, best = max(leads), rivals[leads.index(max(leads))]
     foreseen = max((first.forecast.gap or 0) - (best.forecast.gap or 0), 0)
-    close = [
-        0.5 <= attempt.measurement.values[cost] / forecast <= 2
-        for attempt in finished
-        for cost in COSTS
-        if (forecast := getattr(attempt.forecast, cost))
-    ]
-    pick_rating = max(1 - max(behind - foreseen, 0) / _USELESS_POINTS, 0)
-    rating = _PICK_SHARE * pick_rating + (1 - _PICK_SHARE) * (sum(close) / len(close) if close else 1)
+    rating = max(1 - max(behind - foreseen, 0) / _USELESS_POINTS, _LEAST_RATING)
     verdict = f"came {behind:.1f} points behind {best.measurement.algorithm}" if behind else "did best of those tried"
-    reason = f"{name} {verdict}, and {sum(close)} of {len(close)} costs were within a factor of 2."
-    return round(rating * 20) / 20, reason
+    return round(rating * 20) / 20, f"{name}, ranked highest before any trial, {verdict}."
+
+
+def _lead(one: Measurement, other: Measurement, criterion: str) -> float:
+    """In points, on the folds that both have."""
+    folds = [taken.by_fold.get(criterion) or [taken.values[criterion]] for taken in (one, other)]
+    leads = [own - theirs for own, theirs in zip(*folds, strict=False)]
+    return 100 * sum(leads) / len(leads)

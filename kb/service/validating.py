@@ -24,6 +24,8 @@ def validate(
         try:
             engine = knowledge_base.fresh_engine(task)
             require_families(engine.knowledge)
+            for profile in profiles:
+                profile.check_suits(task)
             engines.append(engine)
         except MetalError as error:
             refusals.append(error)

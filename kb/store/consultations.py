@@ -14,6 +14,8 @@ from kb.store import runs
 from kb.store.rows import decoded, insert, to_json
 from solver.errors import Note, Remedy
 
+_ENTRY_COLUMNS = ("algorithm", "rank", "score", "support", "note", "chance_best")
+
 
 def save(db: Database, dataset_id: int, advice: Advice) -> None:
     db.execute("DELETE FROM advice WHERE dataset_id = ?", [dataset_id])
@@ -25,7 +27,7 @@ def save(db: Database, dataset_id: int, advice: Advice) -> None:
 
     entries = []
     for position, entry in enumerate(advice.entries):
-        row = {column: getattr(entry, column) for column in ("algorithm", "rank", "score", "support", "note")}
+        row = {column: getattr(entry, column) for column in _ENTRY_COLUMNS}
         entries.append(owner | row | {"position": position, "forecast": to_json(asdict(entry.forecast))})
     insert(db, "md3", entries)
 
@@ -45,7 +47,7 @@ def load(db: Database, record: DatasetRecord) -> Advice | None:
     if head is None:
         return None
     algorithms = runs.algorithms(db)
-    query = "SELECT algorithm, rank, score, support, note, forecast FROM md3 WHERE dataset_id = ? ORDER BY position"
+    query = f"SELECT {', '.join(_ENTRY_COLUMNS)}, forecast FROM md3 WHERE dataset_id = ? ORDER BY position"
     rows = decoded(db, query, [record.id], forecast=lambda text: Forecast(**json.loads(text)))
     entries = [Entry(**row, understandability=algorithms[row["algorithm"]].understandability) for row in rows]
     neighbours, focusing = _neighbours(db, record.id), Focusing(**json.loads(head["focusing"]))
@@ -65,6 +67,8 @@ def load(db: Database, record: DatasetRecord) -> Advice | None:
         characteristics=record.comparable,
         notes=parsed_notes(json.loads(head["notes"])),
         saved=True,
+        chosen=record.chosen,
+        baselines=record.baselines,
     )
 
 

@@ -17,7 +17,8 @@ from solver.names import find_name
 
 def select(db: Database, condition: str = "1", *parameters: object) -> list[DatasetRecord]:
     query = f"SELECT * FROM overview WHERE {condition} ORDER BY name"
-    rows = decoded(db, query, parameters, canonical=bool, characteristics=json.loads, request=json.loads, goal=_goal)
+    as_json = dict.fromkeys(("characteristics", "request", "baselines"), json.loads)
+    rows = decoded(db, query, parameters, canonical=bool, goal=_goal, **as_json)
     return [DatasetRecord(rating=row.pop("quality"), goal=row.pop("goal") or NO_GOAL, **row) for row in rows]
 
 
@@ -76,6 +77,7 @@ def save(db: Database, record: DatasetRecord) -> int:
     row = {column: getattr(record, column) for column in columns}
     row["request"] = record.request and to_json(record.request)
     row["goal"] = None if record.goal == NO_GOAL else to_json(asdict(record.goal))
+    row["baselines"] = to_json(record.baselines)
     if dataset_id := record.id:
         assignments = ", ".join(f"{column} = :{column}" for column in row)
         db.execute(f"UPDATE datasets SET {assignments} WHERE id = :id", row | {"id": dataset_id})
@@ -85,6 +87,16 @@ def save(db: Database, record: DatasetRecord) -> int:
     md1 = {"dataset_id": dataset_id, "version": record.md1_version, "characteristics": to_json(record.characteristics)}
     insert(db, "md1", [md1], "REPLACE")
     return dataset_id
+
+
+def set_choice(db: Database, dataset_id: int, algorithm: str | None) -> None:
+    db.execute("UPDATE datasets SET chosen = ? WHERE id = ?", [algorithm, dataset_id])
+
+
+def set_proposal(db: Database, dataset_id: int, rating: float | None, reason: str) -> None:
+    db.execute(
+        "UPDATE datasets SET proposed_rating = ?, proposal_reason = ? WHERE id = ?", [rating, reason, dataset_id]
+    )
 
 
 def rename(db: Database, record: DatasetRecord, name: str) -> str:

@@ -81,6 +81,21 @@ def add(db: Database, dataset_id: int, runs: Iterable[Run]) -> None:
     insert(db, "runs", ({"dataset_id": dataset_id, **_row(run)} for run in runs))
 
 
+def held_out(db: Database, dataset_id: int) -> dict[tuple[str, str, str], bytes]:
+    """What trials gave on each fold, by algorithm, recipe and the fold's digest."""
+    query = "SELECT algorithm, recipe, fold, result FROM held_out WHERE dataset_id = ?"
+    return {(algorithm, recipe, fold): result for algorithm, recipe, fold, result in db.execute(query, [dataset_id])}
+
+
+def keep_held_out(db: Database, dataset_id: int, algorithm: str, recipe: str, results: Mapping[str, bytes]) -> None:
+    """Those of another recipe go, since nothing reads them again."""
+    db.execute(
+        "DELETE FROM held_out WHERE (dataset_id, algorithm) = (?, ?) AND recipe != ?", [dataset_id, algorithm, recipe]
+    )
+    owner = {"dataset_id": dataset_id, "algorithm": algorithm, "recipe": recipe}
+    insert(db, "held_out", (owner | {"fold": fold, "result": result} for fold, result in results.items()), "REPLACE")
+
+
 def withdraw_shipped(db: Database, dataset_id: int) -> None:
     """The one exception: shipped runs belong to their repository, and go when a newer one comes."""
     db.execute("DELETE FROM runs WHERE dataset_id = ? AND origin = 'shipped'", [dataset_id])
@@ -90,8 +105,10 @@ def _select(db: Database, query: str, parameters: Sequence[object]) -> dict[int,
     found = defaultdict(list)
     for row in db.query(query, parameters):
         values = {name: row[name] for name in MEASURED if row[name] is not None} | json.loads(row["other"])
-        spread = json.loads(row["spread"])
-        taken = Measurement(row["algorithm"], row["status"], values, spread, row["rows"], row["folds"], row["detail"])
+        spread, by_fold = json.loads(row["spread"]), json.loads(row["by_fold"])
+        taken = Measurement(
+            row["algorithm"], row["status"], values, spread, row["rows"], row["folds"], row["detail"], by_fold
+        )
         provenance: dict[str, Any] = {column: row[column] for column in PROVENANCE} | {"trial": bool(row["trial"])}
         found[row["dataset_id"]].append(Run(taken, **provenance))
     return found
@@ -105,4 +122,5 @@ def _row(run: Run) -> dict[str, object]:
         **{criterion: taken.values.get(criterion) for criterion in MEASURED},
         "other": to_json({name: value for name, value in taken.values.items() if name not in MEASURED}),
         "spread": to_json(taken.spread),
+        "by_fold": to_json(taken.by_fold),
     }

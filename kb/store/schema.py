@@ -148,7 +148,8 @@ def runs_are_only_added(db: Database) -> None:
             environment TEXT REFERENCES environments(id),
             recipe TEXT NOT NULL,
             split TEXT NOT NULL,
-            taken_at TEXT
+            taken_at TEXT,
+            by_fold TEXT NOT NULL
         );
         INSERT INTO runs
             SELECT NULL, md2.*,
@@ -158,7 +159,8 @@ def runs_are_only_added(db: Database) -> None:
                     WHEN trial OR environment IS NULL THEN ''
                     ELSE 'protocol 1'
                 END,
-                NULL
+                NULL,
+                '{}'
             FROM md2 JOIN algorithms ON name = algorithm ORDER BY md2.rowid;
         DROP TABLE md2;
         CREATE INDEX runs_by_dataset ON runs (dataset_id, algorithm, trial);
@@ -169,6 +171,19 @@ def runs_are_only_added(db: Database) -> None:
                 WHERE (dataset_id, algorithm, trial) = (run.dataset_id, run.algorithm, run.trial)
                 ORDER BY origin = 'own' DESC, origin = 'shipped' DESC, run_id DESC
             );
+        CREATE TABLE held_out (
+            dataset_id INTEGER NOT NULL REFERENCES datasets(id) ON DELETE CASCADE,
+            algorithm TEXT NOT NULL,
+            recipe TEXT NOT NULL,
+            fold TEXT NOT NULL,
+            result BLOB NOT NULL,
+            PRIMARY KEY (dataset_id, algorithm, recipe, fold)
+        );
+        ALTER TABLE md3 ADD COLUMN chance_best REAL;
         ALTER TABLE datasets ADD COLUMN goal TEXT;
+        ALTER TABLE datasets ADD COLUMN baselines TEXT NOT NULL DEFAULT '{}';
+        ALTER TABLE datasets ADD COLUMN chosen TEXT;
+        ALTER TABLE datasets ADD COLUMN proposed_rating REAL;
+        ALTER TABLE datasets ADD COLUMN proposal_reason TEXT NOT NULL DEFAULT '';
         """
     )

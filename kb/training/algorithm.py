@@ -34,13 +34,21 @@ class Algorithm:
     version: int = 2
     is_own: bool = False
     aim: str = ""  # the metric that it has been suited to, if that changed it
+    parent: str | None = None  # the algorithm of which this is another setting
+    members: tuple[tuple["Algorithm", float], ...] = ()  # of a blend, with their weights
 
     @property
     def package(self) -> str:
         return self.estimator.path.partition(".")[0]
 
     @property
+    def packages(self) -> set[str]:
+        return {member.package for member, _ in self.members} or {self.package}
+
+    @property
     def recipe(self) -> str:
+        if self.members:
+            return ",".join(f"{member.id}:{weight:g}" for member, weight in self.members)
         return self.estimator.path if self.is_own else str(self.version)
 
     @property
@@ -56,6 +64,9 @@ class Algorithm:
 
     def suited_to(self, metric: str) -> "Algorithm":
         """With the loss or the decision rule that suits the metric, where this recipe has one."""
+        if self.members:
+            members = tuple((member.suited_to(metric), weight) for member, weight in self.members)
+            return replace(self, members=members, aim=max(member.aim for member, _ in members))
         if metric == "mae" and self.mae_settings:
             return replace(
                 self, estimator=Call(self.estimator.path, **{**self.estimator.kwargs, **self.mae_settings}), aim=metric

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 import uuid
 import warnings
 from collections.abc import Collection, Iterator, Sequence
@@ -29,6 +30,13 @@ class ClusterPool:
                 f"No Dask scheduler answers at {address}.", "Check the address and that it runs"
             ) from error
 
+    @property
+    def size(self) -> int:
+        try:
+            return sum(self._client.nthreads().values())
+        except Exception as error:
+            raise _cluster_fault(error) from error
+
     def missing(self, packages: Collection[str]) -> set[str]:
         try:
             self._client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
@@ -45,7 +53,15 @@ class ClusterPool:
         abandoned = Event(f"metal-stop-{uuid.uuid4().hex}", self._client)
         waiting = [self._client.submit(_run_on_worker, shared, job, abandoned.name, pure=False) for job in jobs]
         try:
+            staffed_at = time.monotonic()
             while waiting and not stop.wait(_POLL_SECONDS):
+                if self.size:
+                    staffed_at = time.monotonic()
+                elif time.monotonic() - staffed_at > _CONNECT_SECONDS:  # long enough for one to restart
+                    raise MetalError(
+                        "The cluster has lost its last worker. What had finished is kept.",
+                        "Start a worker, and repeat this to resume",
+                    )
                 for future in [future for future in waiting if future.done()]:
                     try:
                         outcome = future.result()

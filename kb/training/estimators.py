@@ -172,3 +172,30 @@ class Balanced(Wrapper):
 
     def _answers(self, X: np.ndarray) -> np.ndarray:
         return self.model_.predict_proba(X)
+
+
+class Blend(Wrapper):
+    """The weighted mean of several models' numbers or probabilities. With `balances` it decides as `Balanced` does."""
+
+    def __init__(self, estimators: Sequence[Any], weights: Sequence[float], balances: bool = False) -> None:
+        self.estimators, self.weights, self.balances = estimators, weights, balances
+
+    def __sklearn_tags__(self) -> Tags:
+        return get_tags(self.estimators[0])
+
+    def fit(self, X: Any, y: np.ndarray) -> Self:
+        return self.adopt([clone(estimator).fit(X, y) for estimator in self.estimators], y)
+
+    def adopt(self, models: Sequence[Any], y: np.ndarray) -> Self:
+        """Take models that are trained already."""
+        self.models_ = list(models)
+        self.classes_ = np.unique(y) if is_classifier(self) else None
+        self.sizes_ = np.unique(y, return_counts=True)[1] if self.balances else None
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        return (self._answers(X) / self.sizes_).argmax(axis=1) if self.balances else super().predict(X)
+
+    def _answers(self, X: Any) -> np.ndarray:
+        method = "predict_proba" if is_classifier(self) else "predict"
+        return np.average([getattr(model, method)(X) for model in self.models_], axis=0, weights=self.weights)

@@ -3,7 +3,6 @@
 import ctypes
 import pickle
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -17,8 +16,10 @@ import pandas as pd
 from kb.model.runs import Measurement
 from kb.reading.applying import NewRows
 from kb.training.calls import Call, build
+from kb.training.held_out import Answers, measurement_of
 from kb.training.job import Fold, Job, Outcome, Problem
-from kb.training.scores import Answers, accuracy, baseline_scores, cross_validated, with_skills
+from kb.training.scores import accuracy, next_result
+from kb.training.usage import childrens_seconds
 
 T = TypeVar("T")
 StartStage = Callable[[int], None]  # called with the fold's number before each fit and test, to restart the time limit
@@ -36,28 +37,19 @@ def train_on_all_rows(problem: Problem, job: Job, start_stage: StartStage) -> Ou
 
 
 def evaluate(problem: Problem, job: Job, start_stage: StartStage) -> Outcome:
-    answers: list[Answers] = []
-    costs: dict[str, list[float]] = defaultdict(list)
-    for number, fold in enumerate(problem.folds):
-        found, fold_costs = _run_fold(problem, job, fold, partial(start_stage, number), number < _COSTED_FOLDS)
-        answers.append(found)
-        for name, value in fold_costs.items():
-            costs[name].append(value)
-    values, spread = cross_validated(problem, answers)
-    # The least, because a first call and a busy machine only ever add to a cost.
-    values |= {name: float(np.mean(taken) if name == "train_accuracy" else min(taken)) for name, taken in costs.items()}
-    spread |= {name: float(np.std(taken, ddof=1)) for name, taken in costs.items() if len(taken) > 1}
-    values = with_skills(values, baseline_scores(problem))
-    whole = Answers.joined(answers)
-    held_out = whole.predicted if whole.scores is None else whole.scores
-    return Outcome(
-        Measurement(job.algorithm, "ok", values, spread, len(problem.labels), len(problem.folds)), held_out=held_out
-    )
+    results, model = list(job.earlier), None
+    for number, fold in list(enumerate(problem.folds))[len(results) :]:
+        is_costed = number < (1 if job.earlier else _COSTED_FOLDS)
+        model, answers, costs = _run_fold(problem, job, fold, partial(start_stage, number), is_costed)
+        results.append(next_result(problem, results, answers, costs))
+        model = pickle.dumps(model) if job.keeps_model else b""
+    taken = measurement_of(job.algorithm, problem.rows, results)
+    return Outcome(taken, model=model or b"", results=tuple(results))
 
 
 def _run_fold(
     problem: Problem, job: Job, fold: Fold, start_stage: Callable[[], None], is_costed: bool
-) -> tuple[Answers, dict[str, float]]:
+) -> tuple[Any, Answers, dict[str, float]]:
     rows, labels, test_rows = (
         problem.attributes.iloc[fold[0]],
         problem.labels[fold[0]],
@@ -88,7 +80,7 @@ def _run_fold(
     if job.for_mae:
         start_stage()
         answers = replace(answers, medians=_predict(_fit(job.for_mae, rows, labels), test_rows, None))
-    return answers, costs if is_costed else {}
+    return model, answers, costs if is_costed else {}
 
 
 def _fit(recipe: Call, rows: pd.DataFrame, labels: np.ndarray) -> Any:
@@ -113,13 +105,13 @@ def _with_scores(answers: Answers, model: Any, rows: pd.DataFrame, classes: np.n
 
 
 def _timed(work: Callable[[], T], *, repeat: bool) -> tuple[T, float]:
-    start, calls = time.process_time(), 0
+    before, start, calls = childrens_seconds(), time.process_time(), 0
     while True:
         result = work()
         calls += 1
         spent = time.process_time() - start
         if not repeat or spent >= _CLOCK_NOISE:
-            return result, spent / calls
+            return result, (spent + max(childrens_seconds() - before, 0)) / calls
 
 
 @contextmanager

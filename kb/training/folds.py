@@ -9,14 +9,14 @@ import numpy as np
 
 from kb.characteristics.copies import find_originals
 from kb.model.request import Goal
+from kb.model.runs import PARTS
 from kb.model.table import Table, Task
 from kb.reading.limits import SAMPLE_CELLS, SAMPLE_ROWS
 from kb.training.job import Fold, Problem
 from solver.errors import MetalError, Remedy
-from solver.names import find_name, quoted
+from solver.names import counted, find_name, quoted
 
 PROTOCOL = "protocol 2"  # names the standard folds in stored runs; raise it if they change
-PARTS = 5  # every fold trains on four fifths, so costs compare across datasets
 _FOLDS_UP_TO_ROWS = ((300, 10), (1_500, 5), (3_000, 3), (10_000, 2))
 _WORK = 2_000_000  # rows times attributes times models that a booster fits, over all folds
 _LEAST_TESTED_ROWS = 250
@@ -37,15 +37,30 @@ def protocol_problem(table: Table) -> Problem:
     return replace(_problem(table, Goal(), least_folds=1), split=PROTOCOL)
 
 
-def trial_problem(table: Table, goal: Goal) -> Problem:
-    """The table must have been read with the goal's `group` or `time`."""
-    problem = _problem(table, goal, _LEAST_TRIAL_FOLDS)
+def trial_problem(table: Table, goal: Goal, *, every_row: bool = False) -> Problem:
+    """The table must have been read with the goal's `group` or `time`. `every_row` adds folds until each is tested."""
+    problem = _problem(table, goal, PARTS if every_row and not goal.time else _LEAST_TRIAL_FOLDS)
     kind = f"grouped by {goal.group}" if goal.group else f"in the order of {goal.time}" if goal.time else "at random"
     parts = [f"{len(problem.folds)} folds", kind]
     parts += ["copies together"] if problem.copies else []
     if problem.positive is not None and problem.positive != _positive_class(table, None):
         parts.append(f"positive class {table.reading.target.levels[problem.positive]!r}")
     return replace(problem, split=", ".join(parts))
+
+
+def first_folds(problem: Problem, count: int, rows: int) -> Problem:
+    """Tested on the same rows as before, but trained as on a table of `rows`."""
+    folds, share = problem.folds[:count], rows / len(problem.labels)
+    folds = [(sample_of(problem, train, round(share * len(train))), test) for train, test in folds]
+    split = f"{counted(count, 'fold')}, {problem.split.partition(', ')[2]}"
+    return replace(problem, folds=folds, split=split, sample_rows=rows)
+
+
+def sample_of(problem: Problem, places: np.ndarray, count: int) -> np.ndarray:
+    """The first of these rows, which the reader has shuffled, and one of each class that they lack."""
+    if count >= len(places) or not problem.n_classes:
+        return places[:count]
+    return np.union1d(places[:count], places[np.unique(problem.labels[places], return_index=True)[1]])
 
 
 def _problem(table: Table, goal: Goal, least_folds: int) -> Problem:

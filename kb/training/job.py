@@ -1,6 +1,7 @@
 """What a worker is asked to run, and what comes back."""
 
-from collections.abc import Mapping
+import hashlib
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,6 +11,7 @@ from kb.model.reading import Reading
 from kb.model.runs import Limits, Measurement
 from kb.model.table import Task
 from kb.training.calls import Call
+from kb.training.held_out import FoldResult
 
 Fold = tuple[np.ndarray, np.ndarray]  # the places of the rows to train on, and of those to test on
 
@@ -19,6 +21,7 @@ class Problem:
     """`split` names the folds. With no folds, the job is to train on all rows and hand the model over.
 
     `positive` is the place of the class that matters, and `copies` counts the rows that were kept with their originals.
+    With `sample_rows`, the folds train on as few rows as those of a table of that size would.
     """
 
     reading: Reading
@@ -28,6 +31,16 @@ class Problem:
     split: str = ""
     positive: int | None = None
     copies: int = 0
+    sample_rows: int | None = None
+
+    @property
+    def rows(self) -> int:
+        return self.sample_rows or len(self.labels)
+
+    def digest_of(self, fold: Fold) -> str:
+        """Equal only for the same rows in the same order, so a file that was sorted anew has other folds."""
+        parts = (*fold, self.labels, np.array(self.positive or 0))
+        return hashlib.blake2b(b"".join(part.tobytes() for part in parts), digest_size=12).hexdigest()
 
     @property
     def n_classes(self) -> int:
@@ -42,6 +55,8 @@ class Problem:
 class Job:
     """The protocol takes each metric as the algorithm would be trained for it: `for_mae` is that recipe, if it has one,
     and `balances` says that it would weigh all classes alike for balanced accuracy.
+
+    `earlier` holds the results of first folds, which are not run again. `keeps_model` asks for the last fold's model.
     """
 
     algorithm: str
@@ -49,11 +64,13 @@ class Job:
     limits: Limits
     for_mae: Call | None = None
     balances: bool = False
+    earlier: Sequence[FoldResult] = ()
+    keeps_model: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """`model` is the pickled pipeline, if one was asked for, and `held_out` the answers on the tested rows.
+    """`model` is the pickled pipeline, if one was asked for, and `results` has each fold's.
 
     A failure that `is_blameless` was the machine's or the installation's, and says nothing about the algorithm.
     """
@@ -61,5 +78,5 @@ class Outcome:
     measurement: Measurement
     environment: Mapping[str, str] = field(default_factory=dict)
     model: bytes = b""
-    held_out: np.ndarray | None = None
+    results: Sequence[FoldResult] = ()
     is_blameless: bool = False

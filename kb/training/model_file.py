@@ -43,6 +43,7 @@ TRUSTED_TYPES = frozenset(
         "kb.features.Standardised",
         "kb.features.Words",
         "kb.training.estimators.Balanced",
+        "kb.training.estimators.Blend",
         "kb.training.estimators.EarlyStopped",
         "kb.training.estimators.Tuned",
         "lightgbm.basic.Booster",
@@ -73,10 +74,10 @@ class Index:
     answers: list
 
 
-def library_versions(package: str) -> dict[str, str]:
-    """Of what a pipeline on that package depends on. Its own module is asked, since XGBoost has two names on PyPI."""
+def library_versions(packages: Collection[str]) -> dict[str, str]:
+    """Of what a pipeline on these packages depends on. Each module is asked, since XGBoost has two names on PyPI."""
     versions = {library: version(library) for library in _LIBRARIES}
-    return versions | ({package: import_module(package).__version__} if package in _BOOSTERS else {})
+    return versions | {name: import_module(name).__version__ for name in _BOOSTERS if name in packages}
 
 
 def write_model(file: BinaryIO, index: Index, pipeline: Any) -> list[str]:
@@ -128,8 +129,7 @@ def read_pipeline(path: Path, card: Card, trust: Collection[str]) -> Any:
 
 def other_versions(card: Card) -> dict[str, str]:
     """The libraries whose version here is not the one that trained the model, with that one."""
-    booster = next((name for name in _BOOSTERS if name in card.versions and find_spec(name)), "")
-    here = library_versions(booster)
+    here = library_versions([name for name in _BOOSTERS if name in card.versions and find_spec(name)])
     return {name: card.versions[name] for name in here if card.versions.get(name, here[name]) != here[name]}
 
 

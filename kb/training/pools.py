@@ -18,6 +18,10 @@ _idle: list[Supervisor] = []
 
 
 class Pool(Protocol):
+    @property
+    def size(self) -> int:
+        """How many jobs it runs at once."""
+
     def missing(self, packages: Collection[str]) -> set[str]:
         """Those that a worker could not import."""
 
@@ -31,7 +35,7 @@ class LocalPool:
     """Calls of `run` from several threads share the workers, first come first served."""
 
     def __init__(self, workers: int = 1) -> None:
-        self._threads = ThreadPoolExecutor(workers)
+        self.size, self._threads = workers, ThreadPoolExecutor(workers)
 
     def missing(self, packages: Collection[str]) -> set[str]:
         return missing_here(packages)

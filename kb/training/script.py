@@ -9,11 +9,11 @@ from collections import defaultdict
 from kb import features
 from kb.model.criteria import plain_name
 from kb.model.request import DataRequest, Goal
+from kb.model.runs import PARTS
 from kb.model.table import Table
 from kb.training import estimators
 from kb.training.algorithm import Algorithm, installable
 from kb.training.calls import Call, Source
-from kb.training.folds import PARTS
 from kb.training.job import Problem
 from kb.training.pipelines import pipeline_recipe
 from kb.training.script_reading import reading_code

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Iterable, Mapping
 from importlib.metadata import entry_points
 
+from kb.model.runs import BLEND
 from kb.model.table import Task
 from kb.training.algorithm import Algorithm
 from kb.training.calls import Call, build
@@ -62,7 +63,7 @@ def allow_own_modules() -> None:
 def _checked(name: str, path: str, task: Task) -> Algorithm | None:
     from sklearn.base import is_classifier, is_regressor
 
-    if name.casefold() in _OURS or name == "all":
+    if name.casefold() in (*_OURS, "all", BLEND):
         raise MetalError(f"The name {name!r} is taken.", f"Choose another, as in my_{name}={path}")
     algorithm = own_algorithm(name, path)
     allow_own_modules()

@@ -18,8 +18,10 @@ import psutil
 from kb.model.runs import Measurement, Status
 from kb.training.environment import this_environment
 from kb.training.job import Job, Outcome, Problem
+from kb.training.usage import cpu_seconds, is_any_running, resident_bytes
 
 _POLL_SECONDS = 0.05
+_FAMILY_SECONDS = 0.25  # a search for a worker's children reads the list of all processes
 _START_SECONDS = 120.0  # for importing the estimator, which is not part of its fit
 _LAST_WORDS_SECONDS = 2.0
 _FROM_OUTSIDE = [number for number in signal.Signals if number.name in ("SIGKILL", "SIGTERM", "SIGHUP", "SIGINT")]
@@ -52,7 +54,7 @@ class Supervisor:
         except BaseException:
             self.close()
             raise
-        taken = replace(outcome.measurement, rows=len(problem.labels), folds=len(problem.folds))
+        taken = replace(outcome.measurement, rows=problem.rows, folds=len(problem.folds))
         return replace(outcome, measurement=taken, environment=this_environment())
 
     def close(self) -> None:
@@ -79,14 +81,14 @@ class Supervisor:
             except queue.Empty:
                 if clock.is_over():
                     return self._stop(job, "time_limit", f"passed {job.limits.seconds:g} s")
-                if process.memory_info().rss > job.limits.memory:
+                if resident_bytes(clock.family) > job.limits.memory:
                     return self._stop(job, "memory_limit", f"passed {job.limits.memory / 1e9:g} GB")
                 continue
             if answer is None:
                 return self._died(job)
             if isinstance(answer, Outcome):
-                if process.memory_info().rss > job.limits.memory / 4:
-                    self.close()  # so that the next algorithm is not charged for this one's memory
+                if len(clock.family) > 1 or resident_bytes(clock.family) > job.limits.memory / 4:
+                    self.close()  # so that the next algorithm is not charged for this one's memory or processes
                 return answer
             on_fold(answer)
             clock = _StageClock(process, job.limits.seconds)
@@ -137,15 +139,17 @@ class _StageClock:
     def __init__(self, process: psutil.Process, allowed: float) -> None:
         self._process, self._allowed = process, allowed
         self._started = self._last_look = time.monotonic()
-        self._cpu_before = self._cpu()
-        self._asleep = 0.0
+        self._find_family()
+        self._cpu_before, self._asleep = cpu_seconds(self.family), 0.0
 
-    def _cpu(self) -> float:
-        return float(sum(self._process.cpu_times()[:2]))
+    def _find_family(self) -> None:
+        self.family, self._found_at = [self._process, *self._process.children(recursive=True)], time.monotonic()
 
     def is_over(self) -> bool:
         now = time.monotonic()
-        if self._process.status() != psutil.STATUS_RUNNING:
+        if now - self._found_at > _FAMILY_SECONDS:
+            self._find_family()
+        if not is_any_running(self.family):
             self._asleep += now - self._last_look
-        self._last_look = now
-        return max(self._cpu() - self._cpu_before, self._asleep, (now - self._started) / _WALL_FACTOR) > self._allowed
+        self._last_look, spent = now, cpu_seconds(self.family) - self._cpu_before
+        return max(spent, self._asleep, (now - self._started) / _WALL_FACTOR) > self._allowed

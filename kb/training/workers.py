@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
 from kb.model.runs import Limits, Progress
 from kb.model.table import Table
@@ -36,11 +36,15 @@ class Workers:
     def __exit__(self, *_: object) -> None:
         self._pool.close()
 
+    @property
+    def size(self) -> int:
+        return max(self._pool.size, 1)
+
     def runnable(self, algorithms: Sequence[Algorithm]) -> tuple[list[Algorithm], list[str]]:
         """Those whose package the workers have, and a note on each of the others."""
-        missing = self._pool.missing({algorithm.package for algorithm in algorithms})
-        notes = [_skipped(algorithm) for algorithm in algorithms if algorithm.package in missing]
-        return [algorithm for algorithm in algorithms if algorithm.package not in missing], notes
+        missing = self._pool.missing({package for algorithm in algorithms for package in algorithm.packages})
+        notes = [_skipped(each, each.packages & missing) for each in algorithms if each.packages & missing]
+        return [algorithm for algorithm in algorithms if not algorithm.packages & missing], notes
 
     def run(
         self, table: Table, problem: Problem, algorithms: Sequence[Algorithm], on_fold: OnFold
@@ -48,6 +52,13 @@ class Workers:
         """Each outcome as it comes. Closing the generator ends what still runs."""
         jobs = [self._job(algorithm, table, problem.split == PROTOCOL) for algorithm in algorithms]
         yield from self._pool.run(problem, jobs, on_fold, self.stop)
+
+    def run_one(
+        self, table: Table, problem: Problem, algorithm: Algorithm, halt: threading.Event, **settings: Any
+    ) -> Outcome | None:
+        """None if `halt` was set first. `settings` are those of a `Job`. Several threads may call this at once."""
+        job = Job(algorithm.id, pipeline_recipe(algorithm, table), self.limits, **settings)
+        return next(iter(list(self._pool.run(problem, [job], lambda name, fold: None, halt))), None)
 
     def _job(self, algorithm: Algorithm, table: Table, for_every_metric: bool) -> Job:
         job = Job(algorithm.id, pipeline_recipe(algorithm, table), self.limits)
@@ -57,11 +68,11 @@ class Workers:
         return replace(job, for_mae=for_mae, balances=algorithm.suited_to("balanced_accuracy") != algorithm)
 
 
-def _skipped(algorithm: Algorithm) -> str:
+def _skipped(algorithm: Algorithm, packages: set[str]) -> str:
     # A package that has the name of a user's own module may be a stranger's.
     remedy = (
         "Put its module on each worker"
         if algorithm.is_own
-        else f"Install it with: pip install {installable(algorithm.package)}"
+        else f"Install it with: pip install {' '.join(map(installable, sorted(packages)))}"
     )
     return f"Skipped {algorithm.id}, which is not installed. {remedy}"

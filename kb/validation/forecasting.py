@@ -1,43 +1,62 @@
-"""How close the forecasts of time and size come."""
+"""How close the forecasts come: of costs, of quality, and of the risk of not finishing."""
 
 import numpy as np
 
-from kb.advice.costs import fit_costs, forecast_costs, log_cost
-from kb.advice.distances import family_splits
-from kb.advice.knowledge import Knowledge
-from kb.advice.matrices import moments, shared_names
-from kb.model.criteria import COSTS
-from kb.validation.judging import Figures, mean, untuned
+from kb.advice.engine import Engine
+from kb.advice.evidence import Evidence
+from kb.advice.matrices import moments
+from kb.advice.standings import ranked, start_of
+from kb.model.advice import Focusing, Forecast
+from kb.model.criteria import ALL_COSTS, LOSSES
+from kb.model.profiles import Profile
+from kb.validation.judging import Figures, calibration, mean
+from kb.validation.unseen import as_measured, unseen_advice
+
+_LEAST_COST = 1e-6
+_LEAST_SHORTFALL = 0.005  # so that a perfect score has a logarithm
 
 
-def forecast_figures(knowledge: Knowledge, seed: int = 0, untuned_only: bool = False) -> list[Figures]:
-    names, costs = shared_names(knowledge), [cost for cost in COSTS if cost in knowledge.criteria]
-    splits = list(family_splits(knowledge, seed))
-    forecasts = []
-    for tested, others in splits:
-        fitted, targets = fit_costs(knowledge.subset(others), names), [knowledge.characteristics[at] for at in tested]
-        forecasts.append(forecast_costs(fitted, names, targets, knowledge.rows[tested]))
-    among = untuned(knowledge) if untuned_only else slice(None)
+def forecast_figures(engine: Engine, profile: Profile, seed: int, among: np.ndarray) -> list[Figures]:
+    """Quality is judged by what it lacks to be perfect, such as the error rate."""
+    knowledge, forecasts = engine.knowledge, _forecasts(engine, profile, seed, among)
 
-    def figures(cost: str) -> Figures:
-        actual = log_cost(knowledge, cost)
-        miss, baseline_miss, margin = np.full((3, *actual.shape), np.nan)
-        for (tested, others), forecast in zip(splits, forecasts, strict=True):
-            values, factors = forecast[cost]
-            miss[tested] = np.abs(np.log(values) - actual[tested])
-            baseline_miss[tested] = np.abs(moments(actual[others])[0] - actual[tested])
-            margin[tested] = np.log(factors)
+    def figures(criterion: str, key: str) -> Figures:
+        stated = np.full((3, *knowledge.status.shape), np.nan)
+        for cell, forecast in forecasts.items():
+            stated[:, *cell] = getattr(forecast, key), *forecast.ranges.get(key, (None, None))
+        actual = knowledge.values[criterion]
+        if key == "quality":
+            stated, actual = stated if profile.metric in LOSSES else 1 - stated, 1 - actual
+        floor = _LEAST_SHORTFALL if key == "quality" else _LEAST_COST
+        (value, *ends), actual = np.log(np.maximum(stated, floor)), np.log(np.maximum(actual, floor))
+        typical = np.array([moments(actual[knowledge.families != family])[0] for family in knowledge.families])
         return {
-            "cost": cost,
-            "runs": int((~np.isnan(miss[among])).sum()),
-            "within_2x": _share_within(np.log(2), miss[among]),
-            "baseline": _share_within(np.log(2), baseline_miss[among]),
-            "in_range": _share_within(margin[among], miss[among]),
+            "cost": key,
+            "runs": int((~np.isnan(value + actual)).sum()),
+            "within_2x": _share_above_0(np.log(2) - abs(value - actual)),
+            "baseline": _share_above_0((np.log(2) - abs(typical - actual))[among]),
+            "in_range": _share_above_0((actual - ends[0]) * (ends[1] - actual)),
         }
 
-    return [figures(cost) for cost in costs]
+    wanted = {**{cost: cost for cost in ALL_COSTS}, profile.criterion: "quality"}
+    rows = [figures(criterion, key) for criterion, key in wanted.items() if criterion in knowledge.criteria]
+    return [row for row in rows if row["runs"]]
 
 
-def _share_within(margin: np.ndarray | float, miss: np.ndarray) -> float | None:
-    room = margin - miss
+def risk_figures(engine: Engine, profile: Profile, seed: int, among: np.ndarray) -> list[Figures]:
+    status, forecasts = engine.knowledge.status, _forecasts(engine, profile, seed, among)
+    cases = [(f.risk, status[cell] != "ok") for cell, f in forecasts.items() if status[cell] and f.risk is not None]
+    return calibration(*np.array(cases).T) if cases else []
+
+
+def _forecasts(engine: Engine, profile: Profile, seed: int, among: np.ndarray) -> dict[tuple[int, int], Forecast]:
+    """By dataset and algorithm."""
+    return {
+        (position, engine.knowledge.algorithms.index(entry.algorithm)): entry.forecast
+        for position, without, advice in unseen_advice(engine, profile, Focusing(), seed, among)
+        for entry in ranked(Evidence(start_of(without, as_measured(engine, position, advice)))).entries
+    }
+
+
+def _share_above_0(room: np.ndarray) -> float | None:
     return mean(np.where(np.isnan(room), np.nan, room >= 0))

@@ -23,15 +23,19 @@ class Verdicts:
     loss_at_1: np.ndarray
     loss_at_3: np.ndarray
 
+    def errors(self, families: np.ndarray, among: np.ndarray) -> Figures:
+        judged = among & ~np.isnan(self.spearman)
+        return {f"{name}_error": standard_error(v[judged], families[judged]) for name, v in vars(self).items()}
+
     def means(self, among: np.ndarray | bool = True) -> Figures:
         judged = among & ~np.isnan(self.spearman)
         return {"datasets": int(judged.sum())} | {name: mean(values[judged]) for name, values in vars(self).items()}
 
 
-def judge(ideal: IdealScores, recommended: np.ndarray, metric: str) -> Verdicts:
+def judge(ideal: IdealScores, recommended: np.ndarray, criterion: str) -> Verdicts:
     """A pick that did not finish loses as much as the worst that did. An all-tied advice has ρ = 0."""
     knowledge, truth = ideal.knowledge, ideal.truth()
-    quality = knowledge.values.get(metric, np.full(truth.shape, np.nan))
+    quality = knowledge.values.get(criterion, np.full(truth.shape, np.nan))
     quality = np.where(np.isneginf(truth), np.fmin.reduce(quality, axis=1)[:, None], quality)
     losses = (np.array([loss_at(k, *pair) for pair in zip(recommended, quality, strict=True)]) for k in (1, 3))
     judged = ~np.isnan(spearman(truth, truth)) & ~np.isnan(recommended).all(axis=1)
@@ -64,6 +68,29 @@ def require_families(knowledge: Knowledge) -> None:
 def mean(values: np.ndarray) -> float | None:
     values = values[~np.isnan(values)]
     return float(values.mean()) if len(values) else None
+
+
+def standard_error(values: np.ndarray, families: np.ndarray) -> float | None:
+    """Of the mean. Datasets of one family are not independent, so each family counts as one draw."""
+    known = ~np.isnan(values)
+    if (count := len(set(families[known]))) < 2:
+        return None
+    sums = np.bincount(families[known], values[known] - values[known].mean())
+    return float(np.sqrt((sums**2).sum() * count / (count - 1)) / known.sum())
+
+
+def calibration(stated: np.ndarray, happened: np.ndarray) -> list[Figures]:
+    """For each fifth of the range of the stated chances: their mean, and how often it came true."""
+    fifths = np.minimum(5 * stated, 4).astype(int)
+    return [
+        {
+            "range": f"{fifth / 5:.0%} to {(fifth + 1) / 5:.0%}",
+            "cases": int((fifths == fifth).sum()),
+            "stated": mean(stated[fifths == fifth]),
+            "seen": mean(happened[fifths == fifth].astype(float)),
+        }
+        for fifth in np.unique(fifths)
+    ]
 
 
 def correlation(first: np.ndarray, second: np.ndarray) -> float | None:

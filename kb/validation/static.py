@@ -56,7 +56,7 @@ def neighbour_settings(engine: Engine, profile: Profile, with_learned: bool, see
     for subset, ideal in _subsets(engine, profile).items():
         row: Figures = {"ranker": profile.name, "subset": subset, "datasets": len(ideal.knowledge)}
         if len(set(ideal.knowledge.families)) >= LEAST_FAMILIES:
-            row["null"] = mean(judge(ideal, fixed_ranking(ideal), profile.metric).spearman)
+            row["null"] = mean(judge(ideal, fixed_ranking(ideal), profile.criterion).spearman)
             row |= {name: mean(_reached(ideal, profile, focusing, seed)) for name, focusing in settings.items()}
         rows.append(row)
     return rows
@@ -124,7 +124,7 @@ def _reached(ideal: IdealScores, profile: Profile, focusing: Focusing, seed: int
     distances, k = Geometry(ideal.knowledge, focusing).held_out_distances(seed), focusing.n_neighbours
     if not weighted:  # the same neighbours, all equally near
         distances = np.where(np.isfinite(distances) & (distances.argsort(kind="stable").argsort() < k), 1.0, np.inf)
-    return judge(ideal, rehearse(focusing, ideal, distances).scores, profile.metric).spearman
+    return judge(ideal, rehearse(focusing, ideal, distances).scores, profile.criterion).spearman
 
 
 def _wilcoxon(first: np.ndarray, second: np.ndarray) -> float | None:

@@ -7,26 +7,34 @@ import numpy as np
 from kb.advice import reliability
 from kb.advice.distances import Geometry, family_splits
 from kb.advice.engine import Engine
+from kb.advice.forecasts import LIKELY
 from kb.model.advice import METHODS, Focusing
 from kb.model.profiles import Profile
-from kb.validation.judging import Figures, correlation, fixed_ranking, judge, mean, untuned
+from kb.validation.judging import Figures, correlation, fixed_ranking, judge, mean
+from kb.validation.unseen import as_measured, unseen_advice
 
 ALL_METHODS = ("fixed", *METHODS[::-1])
 
+_BEHIND_ALL = 1e3  # as in advice, for one that is expected not to finish
 
-def summary(engine: Engine, profile: Profile, method: str, seed: int = 0, untuned_only: bool = False) -> list[Figures]:
+
+def summary(engine: Engine, profile: Profile, method: str, seed: int, among: np.ndarray) -> list[Figures]:
     """The method's one row: its agreement, its losses, and the reliability that it stated."""
     knowledge, ideal = engine.knowledge, engine.ideal(profile)
-    among = untuned(knowledge) if untuned_only else np.ones(len(knowledge), dtype=bool)
     if method == "fixed":
         scores, stated = fixed_ranking(ideal), np.full(len(knowledge), np.nan)
     else:
         scores, stated = _held_out_advice(engine, profile, Focusing(method), seed)
-    verdicts = judge(ideal, scores, profile.metric)
+        for position, without, advice in unseen_advice(engine, profile, Focusing(method), seed, among):
+            risks = np.array(
+                [entry.forecast.risk or 0 for entry in without.entries(as_measured(engine, position, advice))]
+            )
+            scores[position, risks > LIKELY] -= _BEHIND_ALL
+    verdicts = judge(ideal, scores, profile.quality_among(knowledge.criteria)[0])
     row: Figures = {"profile": profile.name, "method": method, **verdicts.means(among)}
     row["stated_reliability"] = mean(stated[among])
     row["reliability_correlation"] = correlation(stated[among], verdicts.spearman[among])
-    return [row]
+    return [row | verdicts.errors(knowledge.families, among)]
 
 
 def _held_out_advice(engine: Engine, profile: Profile, focusing: Focusing, seed: int) -> tuple[np.ndarray, np.ndarray]:

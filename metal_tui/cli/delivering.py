@@ -1,4 +1,4 @@
-"""`fit`, `predict` and `script`: something to take away."""
+"""`choose`, `fit`, `predict` and `script`: a decision, and something to take away."""
 
 import shlex
 import sys
@@ -11,6 +11,7 @@ import click
 from kb import service
 from kb.model.criteria import in_human_units
 from kb.model.profiles import ProfileRequest
+from kb.model.races import Budget
 from kb.model.request import ReadOptions
 from kb.model.runs import FIT_LIMITS
 from metal_tui.cli.options import (
@@ -18,6 +19,7 @@ from metal_tui.cli.options import (
     PATH,
     OpenWorkers,
     RequestFor,
+    budget_option,
     choice,
     data_options,
     destination,
@@ -30,14 +32,27 @@ from metal_tui.cli.options import (
     workers_options,
 )
 from metal_tui.cli.printing import FORMATS, Printer, say
+from metal_tui.output.advice import choice_notes
 from metal_tui.output.models import card_sheet, predictions_text
 from solver.errors import MetalError, Remedy
+
+
+@click.command()
+@name_argument
+@click.argument("algorithm", required=False)
+@click.option("--clear", is_flag=True, help="Withdraw the choice, so that the first pick counts again.")
+def choose(name: str, algorithm: str | None, clear: bool) -> None:
+    """Record your own decision, which fit, script and report then follow."""
+    if bool(algorithm) == clear:
+        raise click.UsageError("Give either ALGORITHM or --clear.")
+    say(*choice_notes(service.choose(open_knowledge_base(), name, algorithm)) or ["The first pick counts again."])
 
 
 @click.command()
 @click.argument("data", type=DATA)
 @click.argument("algorithm", required=False)
 @click.option("-o", "--output", type=PATH, metavar="FILE", required=True, help="The model file to write.")
+@budget_option
 @workers_options(FIT_LIMITS)
 @data_options
 @profile_options
@@ -48,6 +63,7 @@ def fit(
     data: str,
     algorithm: str | None,
     output: Path,
+    budget: Budget | None,
     open_workers: OpenWorkers,
     request_for: RequestFor,
     preferences: ProfileRequest,
@@ -58,7 +74,8 @@ def fit(
     """Train an algorithm on all rows, and save the model.
 
     DATA is a file, or the name of a dataset that was advised from one. A new file is advised first.
-    ALGORITHM is an id, or your own as [NAME=]module:Class. By default it is the first pick.
+    ALGORITHM is an id, or your own as [NAME=]module:Class. By default it is your choice, or the first pick.
+    With --budget, a race finds the best first.
     """
     if (model_file := destination(output)) is None:
         raise MetalError("A model cannot be printed.", Remedy("Name a file for it", "output"))
@@ -67,7 +84,7 @@ def fit(
     say(*dataset.notes)
     advice = service.current_advice(knowledge_base, dataset, preferences, refocusing)
     with open_workers() as workers:
-        model, notes = service.fit(knowledge_base, workers, dataset, advice, algorithm, save=not no_save)
+        model, notes = service.fit(knowledge_base, workers, dataset, advice, algorithm, budget=budget, save=not no_save)
     trust = [word for name in model.save(model_file) for word in ("--trust", name)]
     Printer(form).sheets(asdict(model.card) | {"notes": [*dataset.notes, *notes]}, card_sheet(model.card))
     size = in_human_units("model_size", model_file.path.stat().st_size)
@@ -109,8 +126,8 @@ def predict(
 @click.argument("algorithm", required=False)
 @click.option("-o", "--output", type=PATH, metavar="FILE", help="Write to a file.")
 def script(name: str, algorithm: str | None, output: Path | None) -> None:
-    """Print a short script that trains an algorithm. By default, the first pick."""
+    """Print a short script that trains an algorithm. By default, your choice or the first pick."""
     Printer("text", destination(output)).text(service.script(open_knowledge_base(), name, algorithm))
 
 
-COMMANDS = (fit, predict, script)
+COMMANDS = (choose, fit, predict, script)

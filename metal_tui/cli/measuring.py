@@ -14,12 +14,14 @@ from kb import service
 from kb.model.criteria import plain_name
 from kb.model.datasets import Dataset, ManifestEntry
 from kb.model.profiles import ProfileRequest
+from kb.model.races import Budget, Race
 from kb.model.runs import Limits, Measured
 from metal_tui.cli.options import (
     DATA,
     PATH,
     OpenWorkers,
     RequestFor,
+    budget_option,
     data_options,
     focusing_options,
     open_knowledge_base,
@@ -28,8 +30,9 @@ from metal_tui.cli.options import (
     workers_options,
 )
 from metal_tui.cli.printing import Printer, in_this_command, say
+from metal_tui.output.advice import legend, ranking_sheet
 from metal_tui.output.datasets import measurements_sheet
-from metal_tui.output.experiments import trial_notes, trial_sheet
+from metal_tui.output.trials import frontier_sheet, trial_json, trial_notes, trial_sheet, verdict
 from solver.errors import MetalError, Remedy
 
 algorithms_option = click.option(
@@ -43,7 +46,8 @@ algorithms_option = click.option(
 
 @click.command("try")
 @click.argument("data", type=DATA)
-@click.option("--top", type=click.IntRange(1), default=3, metavar="N", help="How many of the first picks. Default: 3.")
+@budget_option
+@click.option("--top", type=click.IntRange(1), metavar="N", help="How many of the first picks. Default: 3.")
 @algorithms_option
 @workers_options(Limits())
 @data_options
@@ -52,7 +56,8 @@ algorithms_option = click.option(
 @printer_options
 def try_picks(
     data: str,
-    top: int,
+    budget: Budget | None,
+    top: int | None,
     open_workers: OpenWorkers,
     request_for: RequestFor,
     preferences: ProfileRequest,
@@ -60,24 +65,32 @@ def try_picks(
     printer: Printer,
     algorithms: list[str],
 ) -> None:
-    """Really train the first picks, and compare with the forecast.
+    """Really train the first picks or, with --budget, race all. The ranking then follows the results.
 
     DATA is a file, or the name of a dataset that was advised from one.
     """
+    if budget and top:
+        raise click.UsageError("Give either --top or --budget: a race picks what to try by itself.")
     knowledge_base = open_knowledge_base()
     dataset = service.open_dataset(knowledge_base, request_for(data))
     say(*dataset.notes)
     advice = service.current_advice(knowledge_base, dataset, preferences, refocusing)
     with open_workers() as workers:
-        trial = service.try_algorithms(
-            knowledge_base, workers, dataset, advice, top=top, algorithms=algorithms, save_the_advice=True
+        trial = (
+            service.race(knowledge_base, workers, dataset, advice, budget, algorithms)
+            if budget
+            else service.try_algorithms(
+                knowledge_base, workers, dataset, advice, top=top or 3, algorithms=algorithms, save_the_advice=True
+            )
         )
-    notes = trial_notes(trial)
-    attempts = [{"algorithm": attempt.measurement.algorithm, **asdict(attempt)} for attempt in trial.attempts]
-    document = asdict(trial) | {"attempts": attempts, "notes": notes}
-    caption = f"Spread: the standard deviation of {plain_name(trial.metric, trial.task)} over the folds."
-    printer.sheets(document, trial_sheet(trial), caption=caption)
-    say(*notes)
+    if isinstance(trial, Race):
+        printer.sheets(
+            trial_json(trial), frontier_sheet(trial.advice), ranking_sheet(trial.advice), caption=legend(trial.advice)
+        )
+    else:
+        caption = f"Spread: the standard deviation of {plain_name(trial.metric, trial.task)} over the folds."
+        printer.sheets(trial_json(trial), trial_sheet(trial), caption=caption)
+    say(*trial_notes(trial), *verdict(trial))
     if trial.proposed is not None and not advice.canonical:
         say(trial.reason, f"Proposed rating: metal rate {shlex.quote(trial.dataset)} {trial.proposed:g}")
 

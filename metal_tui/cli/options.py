@@ -14,12 +14,13 @@ from kb import service
 from kb.model.advice import METHODS
 from kb.model.criteria import METRICS, in_human_units
 from kb.model.profiles import CODINGS, ProfileRequest
+from kb.model.races import Budget
 from kb.model.request import DataRequest, ReadOptions
 from kb.model.runs import Limits, Progress
 from kb.model.table import TASKS
-from metal_tui.cli.printing import FORMATS, Printer, progress_bar, say
+from metal_tui.cli.printing import FORMATS, Printer, as_flag, progress_bar, say
 from solver.dea.ranker import MODELS, ORIENTATIONS, RETURNS_TO_SCALE, SOLVERS
-from solver.errors import MetalError, Remedy
+from solver.errors import MetalError, Remedy, worded
 
 if TYPE_CHECKING:
     from kb.service import Destination, KnowledgeBase, Workers
@@ -170,6 +171,21 @@ focusing_options = option_group(
 )
 
 
+budget_option = click.option(
+    "--budget",
+    metavar="TIME",
+    callback=lambda context, parameter, typed: None if typed is None else _budget(typed),
+    help="Race for this long in all, such as 30s or 2m.",
+)
+
+
+def _budget(typed: str) -> Budget:
+    try:
+        return Budget.typed(typed)
+    except MetalError as error:
+        raise click.ClickException(worded(error, as_flag)) from error
+
+
 def workers_options(limits: Limits) -> Callable[[Command], Command]:
     """The command gets a function that opens the workers, with a progress bar."""
     positive = click.FloatRange(0, 1e9, min_open=True)
@@ -191,9 +207,14 @@ def workers_options(limits: Limits) -> Callable[[Command], Command]:
 
 @contextmanager
 def _workers(time_limit: float, memory_limit: float, jobs: int, scheduler: str | None) -> Iterator[Workers]:
+    announced: set[tuple[str, ...]] = set()
+
     def report(progress: Progress) -> None:
         move_bar(f"{progress.dataset}: {progress.algorithm}", progress.fraction)
-        if taken := progress.finished:
+        if (taken := progress.finished) and (progress.dataset, taken.algorithm, taken.status) not in announced:
+            announced.add(
+                (progress.dataset, taken.algorithm, taken.status)
+            )  # a race comes back to an algorithm many times
             seconds = in_human_units("train_time", taken.values.get("train_time"))
             outcome = f"finished, {seconds} a fit" if taken.values else taken.detail
             say(f"{progress.dataset}: {taken.algorithm} {outcome}")

@@ -7,6 +7,7 @@ from typing import Any
 from kb.model.advice import Advice, Entry
 from kb.model.criteria import COSTS, in_human_units, plain_name
 from metal_tui.output.sheet import Field, Sheet, fixed, percent
+from metal_tui.output.text import capitalised
 
 COST_HEADINGS = {"train_time": "Train", "test_time": "Predict", "model_size": "Size"}
 
@@ -27,9 +28,10 @@ def legend(advice: Advice) -> str:
     source = "as measured" if advice.canonical else "forecasts"
     if not advice.canonical and any(entry.forecast.measured for entry in advice.entries):
         source += ", but measured where marked *"
+    odds = "Risk: of failing, or passing the time limit for a fit"
+    odds = "Best: its chance of being the best under your preferences" if advice.tried else odds
     return (
-        f"Gap: points of {metric} behind the best. Predict: for 1,000 rows. "
-        "Risk: of failing, or passing the time limit for a fit. "
+        f"Gap: points of {metric} behind the best. Predict: for 1,000 rows. {odds}. "
         f"Clarity: understandability. Figures are {source}."
     )
 
@@ -37,7 +39,32 @@ def legend(advice: Advice) -> str:
 def advice_notes(advice: Advice) -> list[str]:
     set_aside = [f"Set aside {entry.algorithm}: {entry.note}." for entry in advice.set_aside]
     nothing_left = ["Your limits set every algorithm aside. Loosen one."] if set_aside and not advice.ranking else []
-    return [*advice.notes, *set_aside, *nothing_left]
+    return [*choice_notes(advice), *advice.notes, *set_aside, *nothing_left]
+
+
+def choice_notes(advice: Advice) -> list[str]:
+    if advice.chosen is None:
+        return []
+    entry = next((entry for entry in advice.entries if entry.algorithm == advice.chosen), None)
+    standing = "is not ranked" if entry is None else f"ranks {entry.rank}" if entry.rank else "breaks your limits"
+    fault = f": it {entry.note}" if entry and entry.rank and entry.score is None else ""
+    return [f"You chose {advice.chosen}, which {standing}{fault}. The model, the script and the report follow that."]
+
+
+def quality_field(advice: Advice) -> Field:
+    metric = advice.preferences.metric
+    return Field("quality", capitalised(plain_name(metric, advice.task)), partial(in_human_units, metric))
+
+
+def range_texts(advice: Advice, entry: Entry) -> dict[str, str]:
+    """By the plain name of the metric or the cost."""
+    named = {
+        advice.preferences.metric if key == "quality" else key: ends for key, ends in entry.forecast.ranges.items()
+    }
+    return {
+        plain_name(name, advice.task): " to ".join(in_human_units(name, end) for end in ends)
+        for name, ends in sorted(named.items(), key=lambda item: item[0] != advice.preferences.metric)
+    }
 
 
 def cost_field(cost: str) -> Field:
@@ -53,11 +80,15 @@ def ranking_sheet(advice: Advice) -> Sheet:
         Field("score", "Score", fixed(3)),
         Field("gap", "Gap", fixed(1)),
         *map(cost_field, COSTS),
-        Field("risk", "Risk", percent),
+        Field("risk", None if advice.tried else "Risk", percent),
         Field("understandability", "Clarity", partial(in_human_units, "understandability")),
-        Field("support", "Support" if any(row["support"] < 0.9 for row in rows) else None, percent),
+        Field(
+            "support", "Support" if not advice.tried and any(row["support"] < 0.9 for row in rows) else None, percent
+        ),
         *map(Field, ("quality", *(f"{cost}_{end}" for cost in COSTS for end in ("low", "high")), "measured", "note")),
         *map(Field, ("dataset", "profile", "reliability", "latency", "train_memory")),
+        Field("chance_best", "Best" if advice.tried else None, percent),
+        *map(Field, ("quality_low", "quality_high")),
     ]
     known = [field if any(row.get(field.key) is not None for row in rows) else Field(field.key) for field in fields]
     return Sheet(headline(advice), known, rows)
@@ -80,7 +111,7 @@ def neighbours_sheet(advice: Advice, *, passed_over: bool = False) -> Sheet:
 
 
 def advice_json(advice: Advice) -> dict[str, Any]:
-    head = ("dataset", "task", "profile", "method", "canonical", "reliability", "quality")
+    head = ("dataset", "task", "profile", "method", "canonical", "reliability", "quality", "chosen", "tried")
     return {
         **{key: getattr(advice, key) for key in head},
         "ranking": [asdict(entry) for entry in advice.ranking],

@@ -12,6 +12,7 @@ from kb.model.criteria import baseline_name, in_human_units, plain_name, value_k
 from kb.model.spreadsheet import csv_lines, guarded
 from metal_tui.output.sheet import Field, Sheet, plain
 from metal_tui.output.text import as_markdown, capitalised, visible, visible_lines
+from metal_tui.output.trials import members_text
 from solver.errors import MetalError, Remedy
 from solver.names import listed, quoted
 
@@ -27,18 +28,21 @@ def card_sheet(card: Card) -> Sheet:
         f"{in_human_units(metric, card.baseline[metric])} for always answering the {baseline_name(metric, card.task)}"
         for metric, score in sorted(card.scores.items(), key=lambda item: item[0] != value_key(card.metric))
     }
+    rows = f"{card.rows:,} of {card.rows + card.rows_unused:,}" if card.rows_unused else f"all {card.rows:,}"
+    expected = f"{plain_name(card.metric, card.task)} {in_human_units(card.metric, card.expected)} on new rows"
     facts = {
-        "algorithm": card.algorithm,
+        "algorithm": card.algorithm + (f" of {members_text(card.members)}" if card.members else ""),
         "predicts": card.target,
         **({"positive class": card.positive} if card.positive else {}),
         "from": listed(card.columns),
-        "trained on": f"all {card.rows:,} rows, on {card.trained_at[:10]}",
+        "trained on": f"{rows} rows, on {card.trained_at[:10]}",
         "tested on": card.folds or "nothing",
         **scores,
+        **({} if card.expected is None else {"expect": f"{expected}, allowing for the luck in picking a winner"}),
         "made with": ", ".join(f"{name} {number}" for name, number in card.versions.items()),
     }
-    rows = [{"fact": capitalised(fact), "value": value} for fact, value in facts.items()]
-    return Sheet(f"Model of {card.dataset}", [Field("fact", "Fact"), Field("value", "Value")], rows)
+    lines = [{"fact": capitalised(fact), "value": value} for fact, value in facts.items()]
+    return Sheet(f"Model of {card.dataset}", [Field("fact", "Fact"), Field("value", "Value")], lines)
 
 
 def predictions_text(predictions: Predictions, format: str) -> Iterator[str]:

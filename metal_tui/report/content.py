@@ -8,10 +8,11 @@ from kb import service
 from kb.model.advice import Advice
 from kb.model.characteristics import COUNTS, MEANINGS
 from kb.model.criteria import COSTS, OUTPUTS, in_human_units, plain_name
-from metal_tui.output.advice import advice_notes, legend, neighbours_sheet, ranking_sheet
+from metal_tui.output.advice import advice_notes, legend, neighbours_sheet, range_texts, ranking_sheet
 from metal_tui.output.chart import Chart, chart_of
 from metal_tui.output.datasets import measurements_sheet
 from metal_tui.output.sheet import Field, Sheet, plain
+from metal_tui.output.text import capitalised
 from metal_tui.output.wording import MODEL_NAMES, RETURNS_NAMES, in_plain_headings, reliability_sentence
 
 Block = str | list[str] | Sheet | Chart  # a paragraph, a list, a table or a plot
@@ -28,10 +29,10 @@ class Report:
 
 def report_of(knowledge_base: service.KnowledgeBase, advice: Advice) -> Report:
     known, counts = knowledge_base.algorithms(), advice.characteristics
-    first = advice.ranking[0].algorithm if advice.ranking else None
+    first = advice.decision if advice.decision in [entry.algorithm for entry in advice.entries] else None
     size = ", ".join(f"{MEANINGS[name].lower()}: {plain(int(counts[name]))}" for name in COUNTS if name in counts)
     sections: dict[str, list[Block]] = {
-        "Why": [service.explain(knowledge_base, advice), reliability_sentence(advice)] if first else [],
+        "Why": [service.explain(knowledge_base, advice, first), reliability_sentence(advice)] if first else [],
         "Ranking": [ranking_sheet(advice), legend(advice)] if first else [],
         "What accuracy costs": _frontier(advice),
         "Range of the forecasts": _ranges(advice),
@@ -50,7 +51,7 @@ def report_of(knowledge_base: service.KnowledgeBase, advice: Advice) -> Report:
 
 
 def _figures(advice: Advice) -> list[tuple[str, str]]:
-    forecast, metric = advice.ranking[0].forecast, advice.preferences.metric
+    forecast, metric = advice.entry(advice.decision).forecast, advice.preferences.metric
     source = "measured" if forecast.measured else "forecast"
     values = {metric: forecast.quality, **{cost: getattr(forecast, cost) for cost in COSTS}}
     names = {name: plain_name(name, advice.task) for name in values} | {"test_time": "time for 1,000 predictions"}
@@ -66,13 +67,9 @@ def _frontier(advice: Advice) -> list[Block]:
 
 
 def _ranges(advice: Advice) -> list[Block]:
-    rows = [
-        {"algorithm": entry.algorithm}
-        | {cost: " to ".join(in_human_units(cost, end) for end in ends) for cost, ends in entry.forecast.ranges.items()}
-        for entry in advice.ranking
-        if entry.forecast.ranges
-    ]
-    fields = [Field("algorithm", "Algorithm"), *(Field(cost, plain_name(cost).capitalize()) for cost in COSTS)]
+    ranges = {entry.algorithm: range_texts(advice, entry) for entry in advice.ranking if entry.forecast.ranges}
+    rows = [{"algorithm": name, **texts} for name, texts in ranges.items()]
+    fields = [Field(name, capitalised(name)) for name in dict.fromkeys(name for row in rows for name in row)]
     return ["Four in five outcomes are expected within these ranges.", Sheet("", fields, rows)] if rows else []
 
 
@@ -117,6 +114,6 @@ def _standing_caveats(advice: Advice) -> list[str]:
         "Each algorithm is judged in one fixed configuration; tuning may change the order.",
         "Times are CPU seconds on one thread of the machine that measured them, and will differ on another.",
     ]
-    if not advice.canonical:
+    if not (advice.canonical or advice.tried):
         caveats.insert(0, "The order is a forecast from similar datasets. Try the first few before settling on one.")
     return caveats

@@ -9,10 +9,10 @@ from textual.content import Content
 
 from kb import service
 from kb.model.advice import Advice
-from kb.model.criteria import COSTS, in_human_units, plain_name
+from kb.model.criteria import COSTS
 from kb.model.profiles import Profile
 from kb.service import script
-from metal_tui.output.advice import advice_notes, legend
+from metal_tui.output.advice import advice_notes, legend, range_texts
 from metal_tui.output.chart import chart_of
 from metal_tui.output.wording import reliability_sentence
 from metal_tui.report import html_report, implies_html, markdown_report
@@ -172,9 +172,5 @@ def _verdict(advice: Advice) -> Content:
 
 
 def _ranges(advice: Advice, algorithm: str) -> list[Content]:
-    ranges = next(entry.forecast.ranges for entry in advice.entries if entry.algorithm == algorithm)
-    parts = [
-        f"{plain_name(cost)} {in_human_units(cost, low)} to {in_human_units(cost, high)}"
-        for cost, (low, high) in ranges.items()
-    ]
+    parts = [f"{name} {ends}" for name, ends in range_texts(advice, advice.entry(algorithm)).items()]
     return [muted(f"Four times in five: {', '.join(parts)}.")] if parts else []

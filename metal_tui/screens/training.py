@@ -13,8 +13,8 @@ from kb.model.datasets import DatasetRecord
 from kb.model.request import Goal
 from kb.model.runs import Measurement, Progress, Trial
 from metal_tui.output.datasets import measurements_sheet
-from metal_tui.output.experiments import trial_notes, trial_sheet
 from metal_tui.output.sheet import Sheet
+from metal_tui.output.trials import trial_notes, trial_sheet, verdict
 from metal_tui.screens.dialogs import Confirm, FormDialog, Question, whole_number
 from metal_tui.screens.page import BACK, Page
 from metal_tui.screens.tables import TablePage
@@ -42,7 +42,9 @@ def offer_trial(page: Page) -> None:
 
         def run(knowledge_base: service.KnowledgeBase, workers: service.Workers) -> Outcome:
             trial = service.try_algorithms(knowledge_base, workers, dataset, advice, top=top)
-            return Outcome(trial_sheet(trial), [*filter(None, [trial.reason]), *trial_notes(trial)], trial)
+            return Outcome(
+                trial_sheet(trial), [*verdict(trial), *filter(None, [trial.reason]), *trial_notes(trial)], trial
+            )
 
         return run
 

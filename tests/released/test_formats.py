@@ -46,11 +46,9 @@ def assert_holds_the_runs_of_format_1(base):
     ]
     assert base.runs("wine")[2].recipe == "sklearn.linear_model.RidgeClassifier"
     advice = service.show(base, "iris")
-    assert (advice.profile, advice.quality, advice.entry("lda").forecast.quality) == (
-        "accuracy",
-        0.8,
-        pytest.approx(293 / 300),
-    )
+    grouped, latest = (run.measurement.values["accuracy"] for run in base.runs("iris")[1:])
+    assert (advice.profile, advice.quality, advice.entry("naive_bayes").forecast.quality) == ("accuracy", 0.8, latest)
+    assert grouped == pytest.approx(293 / 300) and not advice.entry("lda").forecast.measured
     assert "on different folds" in advice.notes[-1] and "phone" in base.profiles()
     assert service.reopen(base.record("iris")).rows.n_examples == 150
 

@@ -9,7 +9,6 @@ import pytest
 from kb import service
 from kb.advice.cache import cached
 from kb.advice.explanation import explain
-from kb.advice.sensitivity import tipping_points
 from kb.model.profiles import BUILT_IN
 from kb.service import from_counts
 from solver.dea.scoring import score_tables
@@ -86,7 +85,7 @@ def test_the_explanation_names_rival_neighbours_and_a_true_tipping_point(toy):
     text = " ".join(explain(engine, advice, "Quick"))
     assert "Against heavy, the first pick" in text and "loses on accuracy" in text
     assert any(neighbour.dataset in text for neighbour in advice.neighbours)
-    sentence = next(s for s in tipping_points(engine, advice) if "training time" in s)
+    sentence = next(s for s in service.tipping_points(toy, advice) if "training time" in s)
     winner, price = sentence.split("; ")[1].split()[0], sentence.split()[-2]
     assert (
         service.rerank(toy, advice, advice.preferences.amended(trade=[f"train_time={price}:{price}"]))

@@ -26,7 +26,8 @@ def test_a_loss_is_shown_in_its_own_units_beside_the_baselines(metal, base, cust
     shown = json.loads(
         metal("show", "customers", "--limit", "mae<=5", "--limit", "latency<=1s", "--format", "json").stdout
     )
-    assert [row["algorithm"] for row in shown["set_aside"]] == ["ridge"]
+    notes = {row["algorithm"]: row["note"] for row in shown["set_aside"]}
+    assert notes["ridge"] == f"MAE {values['mae']:.4g} is over 5" and not shown["ranking"]
     assert metal("report", "customers", "--format", "html").stdout
 
 

@@ -4,10 +4,12 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 
 import psutil
 import pytest
 
+import kb
 from kb import service
 from kb.model.request import DataRequest
 from kb.service import KnowledgeBase, describe
@@ -69,3 +71,26 @@ def test_killing_a_worker_loses_nothing_and_doubles_nothing(cluster, customers, 
     for there, here in zip(remote.measurements, local.measurements, strict=True):
         for criterion in ("accuracy", "balanced_accuracy", "roc_auc", "train_accuracy"):
             assert there.values[criterion] == here.values[criterion]
+
+
+@pytest.mark.fresh_workers
+def test_a_race_runs_there_and_says_so_when_the_last_worker_is_lost(cluster, base, customers, monkeypatch):
+    from distributed import Client
+
+    address, gate = cluster
+    with Client(address) as client:
+        client.wait_for_workers(2)
+        pids = client.run(os.getpid).values()
+    race = partial(kb.race, customers, budget="1h", scheduler=address, kb=base.path)
+    assert race(algorithms=["lda", "knn"]).ending == "nothing_left"
+    with ThreadPoolExecutor() as background:
+        running = background.submit(race, algorithms=ALGORITHMS[1])
+        try:
+            wait_for(lambda: waiting_pids(gate) or running.done())
+            monkeypatch.setattr("kb.training.cluster._CONNECT_SECONDS", 1)
+        finally:
+            for pid in pids:
+                psutil.Process(pid).kill()
+        with pytest.raises(kb.MetalError, match="lost its last worker"):
+            running.result()
+    assert service.show(base, "frame").entry("lda").forecast.measured

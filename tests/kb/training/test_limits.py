@@ -21,7 +21,10 @@ def test_no_algorithm_hangs_or_takes_down_the_rest(customers):
         "Hoards": "memory_limit",
         "Dies": "failed",
         "Raises": "failed",
+        "DelegatesForEver": "time_limit",
+        "DelegatesHoarding": "memory_limit",
         "Chatters": "ok",
+        "Delegates": "ok",
     }
     limits = {name: Limits(0.5 if status == "time_limit" else 60, 6e8) for name, status in expected.items()}
     found = {
@@ -30,6 +33,7 @@ def test_no_algorithm_hangs_or_takes_down_the_rest(customers):
     }
     supervisor.close()
     assert {name: taken.status for name, taken in found.items()} == expected
+    assert found["Delegates"].values["train_time"] > 0.35
     assert found["Raises"].detail == "ValueError: cannot learn this"
     assert {child.pid for child in psutil.Process().children()} <= others
 

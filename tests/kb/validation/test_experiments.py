@@ -10,6 +10,7 @@ from kb.advice.reliability import rehearse
 from kb.model.advice import Focusing
 from kb.model.datasets import Dataset
 from kb.model.profiles import BUILT_IN
+from kb.validation.judging import untuned
 from kb.validation.summary import summary
 
 
@@ -29,8 +30,10 @@ def test_the_fixed_rankings_loss_is_what_it_is_by_hand(toy):
     engine = toy.engine("classification")
     scores, accuracy = engine.ideal(BUILT_IN["accuracy"]).of_all(), engine.knowledge.values["accuracy"]
     picks = [np.delete(scores, row, axis=0).mean(axis=0).argmax() for row in range(20)]
-    expected = 100 * (accuracy.max(axis=1) - accuracy[np.arange(20), picks]).mean()
-    assert summary(engine, BUILT_IN["accuracy"], "fixed")[0]["loss_at_1"] == pytest.approx(expected)
+    losses = 100 * (accuracy.max(axis=1) - accuracy[np.arange(20), picks])
+    (row,) = summary(engine, BUILT_IN["accuracy"], "fixed", 0, np.ones(20, dtype=bool))
+    assert row["loss_at_1"] == pytest.approx(losses.mean())
+    assert row["loss_at_1_error"] == pytest.approx(losses.std(ddof=1) / 20**0.5)
 
 
 @pytest.mark.parametrize("method", ["learned", "paper"])
@@ -90,7 +93,9 @@ def test_forecasts_are_judged_beside_a_baseline(validate):
 @pytest.mark.parametrize("task", ["classification", "regression"])
 def test_learned_advice_beats_the_fixed_ranking_on_the_shipped_repository(base, task):
     engine, profile = base.engine(task), BUILT_IN["balanced"]
-    fixed, learned = (summary(engine, profile, method, untuned_only=True)[0] for method in ("fixed", "learned"))
+    fixed, learned = (
+        summary(engine, profile, method, 0, untuned(engine.knowledge))[0] for method in ("fixed", "learned")
+    )
     assert learned["spearman"] > fixed["spearman"] + 0.1
     assert learned["stated_reliability"] == pytest.approx(learned["spearman"], abs=0.05)
 
@@ -107,3 +112,14 @@ def test_validation_judges_the_very_advice_that_a_user_would_get(toy, method):
         record = replace(knowledge.records[position], id=0, canonical=False, fingerprint=None)
         advice = service.advise(toy, Dataset(record), focusing=focusing, save=False)
         assert [advice.entry(name).score for name in knowledge.algorithms] == pytest.approx(rehearsed[position])
+
+
+def test_the_summary_comes_with_the_replay_of_the_race(metal, toy):
+    found = json.loads(metal("validate", "--method", "learned", "--format", "json", kb=toy.path).stdout)
+    rows = {row["policy"]: row for row in found["replay"]}
+    # On the large tables the ranking starts with `heavy`, which alone is four fifths of the cost of all.
+    assert rows["race"]["cost_share"] <= 0.2 < rows["order"]["cost_share"] and rows["unfocused"]["datasets"] == 20
+    assert sum(row["cases"] * row["stated"] for row in found["chances"]) == pytest.approx(
+        sum(row["cases"] * row["seen"] for row in found["chances"])
+    )
+    assert "replayed" in metal("validate", kb=toy.path).stdout

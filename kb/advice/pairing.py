@@ -1,0 +1,84 @@
+"""Runs on a dataset as observations of quality, paired on the folds that they share."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kb.model.runs import BLEND, PARTS, Measurement, Run
+
+# An algorithm's own luck on m tested rows is about this, times the root of (1 - quality) / m.
+_LUCK = 0.5
+_LUCK_WORTH = 4  # that rule counts as much as so many observed differences
+_SHARED_LUCK = 2  # what a fold's rows do to all algorithms alike, against the own luck
+_LEADERS = 6  # weak algorithms scatter more, and would hide the differences that matter
+_SAMPLE_LEVEL = 0.1  # how far all algorithms may be from their results on more rows
+_SAMPLE_BIAS = 0.35  # and each on its own, in deviations of its forecast
+
+
+def comparable(history: Iterable[Run]) -> tuple[list[Run], list[Run]]:
+    """The runs that count, oldest first, and those that do not, since the rows were last split in another way.
+
+    Of an algorithm's runs on one number of rows, the newest counts, unless the same recipe had more folds before.
+    Each blend is another model, so only the newest of all counts.
+    """
+    history = sorted(history, key=lambda run: run.trial)
+    kind = history[-1].kind_of_split if history else ""
+    counted: dict[tuple[str, int | None], Run] = {}
+    for run in (run for run in history if run.kind_of_split == kind or run.measurement.status != "ok"):
+        held = counted.pop(key := (run.algorithm, None if run.algorithm == BLEND else run.measurement.rows), run)
+        is_repeat = (held.recipe, held.measurement.status) == (run.recipe, run.measurement.status)
+        counted[key] = held if is_repeat and (held.measurement.folds or 0) > (run.measurement.folds or 0) else run
+    names = {name for name, _ in counted}
+    return list(counted.values()), list({run.algorithm: run for run in history if run.algorithm not in names}.values())
+
+
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """`runs` says which measurement each of `values` is from, and `luck` is a leader's own on one fold.
+
+    `paired` holds each measurement's quality on the folds of the most tested, or NaN if others had more rows.
+    """
+
+    runs: np.ndarray
+    values: np.ndarray
+    noise: np.ndarray
+    paired: np.ndarray
+    luck: float
+
+
+def observe(taken: Sequence[Measurement], criterion: str, deviations: np.ndarray) -> Observations:
+    """`deviations` are those of each one's forecast. Folds come in one order, so equal numbers mean equal rows."""
+    if not taken:
+        return Observations(np.zeros(0, int), np.zeros(0), np.zeros((0, 0)), np.zeros(0), 0.0)
+    qualities, rows = np.array([m.values[criterion] for m in taken]), np.array([m.rows or 1_000 for m in taken])
+    by_fold = [m.by_fold.get(criterion) or [m.values[criterion]] * (m.folds or 1) for m in taken]
+    counts, is_sample = np.array(list(map(len, by_fold))), rows < rows.max()
+    in_detail = [at for at in np.argsort(-qualities) if criterion in taken[at].by_fold and not is_sample[at]]
+    effects, squares, freedom = _fold_effects([by_fold[at] for at in in_detail], counts.max())
+
+    headrooms = np.maximum(1 - qualities, 0) + PARTS / rows.max()
+    rule = _LUCK**2 * headrooms.min() * PARTS / rows.max()
+    variance = (_LUCK_WORTH * rule + squares) / (_LUCK_WORTH + freedom)
+    runs, folds = np.repeat(np.arange(len(taken)), counts), np.concatenate([np.arange(count) for count in counts])
+    rounds = np.maximum(counts / PARTS, 1)  # a second round tests the same rows again
+    noise = np.diag((variance * headrooms / headrooms.min() * rounds)[runs])
+    noise += _SHARED_LUCK**2 * variance * rounds.max() * (folds[:, None] == folds)
+    on_sample = np.outer(is_sample[runs], is_sample[runs])
+    noise += on_sample * _SAMPLE_LEVEL**2 * (rows[runs, None] == rows[runs])
+    noise += on_sample * (_SAMPLE_BIAS * deviations[runs]) ** 2 * (runs[:, None] == runs)
+
+    paired = qualities + np.array([effects.mean() - effects[:count].mean() for count in counts])
+    paired = np.where(is_sample, np.nan, np.minimum(paired, 1))
+    return Observations(runs, np.concatenate(by_fold), noise, paired, float(np.sqrt(variance)))
+
+
+def _fold_effects(by_fold: Sequence[Sequence[float]], n_folds: int) -> tuple[np.ndarray, float, int]:
+    """How easy each fold is, by the best runs that have it; and the squares that are left, with their freedom."""
+    effects, squares, freedom = np.zeros(n_folds), 0.0, 0
+    for fold in range(1, n_folds):
+        steps = np.array([run[fold] - np.mean(run[:fold]) for run in by_fold if len(run) > fold][:_LEADERS])
+        effects[fold] = effects[:fold].mean() + (steps.mean() if len(steps) else 0)
+        if len(steps) > 1:
+            squares, freedom = squares + steps.var() * len(steps) * fold / (fold + 1), freedom + len(steps) - 1
+    return effects, squares, freedom

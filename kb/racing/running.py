@@ -1,0 +1,183 @@
+"""Keep the workers busy until the budget is spent, and then train the winner on as many rows as time allows."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kb.model.races import Budget, Ending
+from kb.model.runs import Progress
+from kb.model.table import Table
+from kb.racing.blending import Blending
+from kb.racing.field import Field
+from kb.racing.planning import Planner, Step
+from kb.training.algorithm import Algorithm
+from kb.training.folds import sample_of
+from kb.training.job import Outcome, Problem
+from kb.training.workers import Workers
+
+OnOutcome = Callable[[Algorithm, Problem, Outcome], None]
+
+_POLL_SECONDS = 0.05
+_CLOSING_SECONDS = 0.8  # to blend, rank and print
+_SAVING_SECONDS = 1.0
+_CAUTION = 1.5  # a forecast time is often off by that factor
+_OVERRUN = 4  # a step is given up at so many times its forecast, or at `_LONG` if that is later
+# Shares of the budget.
+_LONG = 0.25
+_RESERVE = 0.5  # the most that is kept for the final training
+_REBLEND = 0.08
+_FEWER_ROWS = 1.3  # the factor between the numbers of rows that the final training may take
+_LEAST_ROWS = 1_000
+
+
+@dataclass(frozen=True, eq=False)
+class _Leg:
+    """A job that is under way. It is halted when the budget has only `until` seconds left."""
+
+    name: str
+    problem: Problem
+    started: float
+    until: float
+    halt: threading.Event
+
+
+class Course:
+    """With `delivers`, time is kept for `final_models`, and each runner's last model in case that is not enough."""
+
+    def __init__(self, field: Field, workers: Workers, table: Table, budget: Budget, *, delivers: bool) -> None:
+        self.field, self.planner = field, Planner(field, budget.seconds, workers.limits.memory)
+        self._workers, self._table, self._budget, self._delivers = workers, table, budget, delivers
+        self._closing = _CLOSING_SECONDS + (_SAVING_SECONDS if delivers else 0)
+        self._legs: dict[Future[Outcome | None], _Leg] = {}
+        self._size, self._members, self._blended_at = workers.size, list[str](), -np.inf
+
+    def run(self, on_outcome: OnOutcome) -> Ending:
+        field, steps = self.field, dict[str, Step]()
+        with self._threads() as threads:
+            while not self._workers.stop.is_set():
+                while len(self._legs) < self._size and (step := self._next_step()):
+                    steps[step.name] = step
+                    self._take(threads, step)
+                if not self._legs:
+                    return "budget" if self.planner.steps() or field.withdrawn else "nothing_left"
+                for leg, outcome in self._finished():
+                    if outcome is None:
+                        field.withdrawn.add(leg.name)
+                        continue
+                    before = len(field.results.get((leg.name, leg.problem.rows), ()))
+                    field.add(leg.problem, outcome)
+                    if outcome.results:
+                        self.planner.clock(
+                            steps[leg.name], len(outcome.results) - before, time.monotonic() - leg.started
+                        )
+                    on_outcome(field.runners[leg.name], leg.problem, outcome)
+        return "stopped"
+
+    def final_models(self, members: Mapping[str, float]) -> dict[str, tuple[int, bytes] | Outcome | None]:
+        """For each, the rows that it learned from and its pickled pipeline; or why there is none."""
+        field, table, rows = self.field, self._table, self._affordable_rows(list(members))
+        whole = Problem(table.reading, table.attributes, table.labels, folds=[])
+        places = sample_of(whole, np.arange(whole.rows), rows)
+        problem = (
+            whole
+            if rows == whole.rows
+            else Problem(table.reading, table.attributes.iloc[places], table.labels[places], [])
+        )
+        models: dict[str, Any] = {name: field.models.get(name) for name in members}
+        waiting = [name for name in members if models[name] is None or models[name][0] < rows]
+        with self._threads() as threads:
+            while (waiting or self._legs) and not self._workers.stop.is_set():
+                while waiting and len(self._legs) < self._size:
+                    has_model = models[name := waiting.pop(0)] is not None
+                    if not has_model or self.planner.fit_seconds(name, rows) <= self._budget.left:
+                        self._workers.on_progress(Progress(table.name, f"{name} on {problem.rows:,} rows", None))
+                        self._start(threads, name, problem, _SAVING_SECONDS - self._grace if has_model else -np.inf)
+                for leg, outcome in self._finished():
+                    trained = (problem.rows, outcome.model) if outcome and outcome.model else None
+                    models[leg.name] = trained or models[leg.name] or outcome
+        return models
+
+    @property
+    def _grace(self) -> float:
+        """A final training that is nearly done is worth passing the budget by a little."""
+        return max(0.03 * self._budget.seconds, 0.8)
+
+    def _next_step(self) -> Step | None:
+        steps = self.planner.steps([leg.name for leg in self._legs.values()])
+        left = self._budget.left - self._closing - self._reserve()
+        for step in steps:
+            if step.seconds * (_CAUTION if step.is_new else 1) <= left:
+                return step
+        is_unanswered = not (self.field.finishers or self._legs)
+        return min(steps, key=lambda step: step.seconds) if steps and is_unanswered else None
+
+    def _take(self, threads: ThreadPoolExecutor, step: Step) -> None:
+        field, budget = self.field, self._budget
+        until = max(budget.left - max(_OVERRUN * step.seconds, _LONG * budget.seconds), self._closing - self._grace)
+        is_last_hope = not field.finishers and not self._legs and budget.left < (1 - _LONG) * budget.seconds
+        self._workers.on_progress(Progress(self._table.name, step.name, min(budget.spent / budget.seconds, 1)))
+        self._start(
+            threads,
+            step.name,
+            field.problem_of(step.rows, step.folds),
+            -np.inf if is_last_hope else until,
+            earlier=field.results.get((step.name, step.rows), ()),
+            keeps_model=self._delivers,
+        )
+
+    def _reserve(self) -> float:
+        """The seconds that the final training would take, if the race ended now."""
+        if not self._delivers or self.field.leader is None:
+            return 0.0
+        if self._budget.spent - self._blended_at > _REBLEND * self._budget.seconds:
+            blending, self._blended_at = Blending.of(self.field), self._budget.spent
+            self._members = list(blending.members()) if blending else []
+        seconds = self._final_seconds(list({*self._members, self.field.leader}), self._table.n_examples)
+        return min(seconds, _RESERVE * self._budget.seconds)
+
+    def _final_seconds(self, names: list[str], rows: int) -> float:
+        each = [self.planner.fit_seconds(name, rows) for name in names]
+        return max(*each, sum(each) / self._size)
+
+    def _affordable_rows(self, names: list[str]) -> int:
+        """Unless they are all, they must be clearly more than the models at hand have learned from."""
+        rows, left = self._table.n_examples, self._budget.left - _SAVING_SECONDS
+        least = max(min(self.field.models.get(name, (0,))[0] for name in names) * _FEWER_ROWS, _LEAST_ROWS)
+        while rows / _FEWER_ROWS >= least and not (
+            self._final_seconds(names, rows) * (_CAUTION if rows > 2 * self.field.problem.rows else 1) <= left
+            and all(self.planner.fits_in_memory(name, rows) for name in names)
+        ):
+            rows = round(rows / _FEWER_ROWS)
+        return rows
+
+    def _start(self, threads: ThreadPoolExecutor, name: str, problem: Problem, until: float, **settings: Any) -> None:
+        leg = _Leg(name, problem, time.monotonic(), until, threading.Event())
+        job = threads.submit(
+            self._workers.run_one, self._table, problem, self.field.runners[name], leg.halt, **settings
+        )
+        self._legs[job] = leg
+
+    def _finished(self) -> Iterator[tuple[_Leg, Outcome | None]]:
+        """Waits until one ends, or the workers are stopped. One that was halted has no outcome."""
+        while self._legs and not self._workers.stop.is_set():
+            if done := wait(self._legs, _POLL_SECONDS, FIRST_COMPLETED).done:
+                yield from ((self._legs.pop(job), job.result()) for job in done)
+                return
+            for leg in self._legs.values():
+                if self._budget.left < leg.until:
+                    leg.halt.set()
+
+    @contextmanager
+    def _threads(self) -> Iterator[ThreadPoolExecutor]:
+        with ThreadPoolExecutor(self._size) as threads:
+            try:
+                yield threads
+            finally:
+                while self._legs:
+                    self._legs.popitem()[1].halt.set()

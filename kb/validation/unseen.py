@@ -1,0 +1,46 @@
+"""The advice that each canonical dataset would have had from a knowledge base without its family."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from kb.advice.distances import Geometry, family_splits
+from kb.advice.engine import Engine
+from kb.model.advice import Advice, Focusing
+from kb.model.criteria import LOSSES
+from kb.model.profiles import Profile
+from solver.focusing import focus_on
+
+
+def unseen_advice(
+    engine: Engine, profile: Profile, focusing: Focusing | None, seed: int, among: np.ndarray
+) -> Iterator[tuple[int, Engine, Advice]]:
+    """Each dataset's position, with the engine that lacks it. With no focusing, all other datasets weigh alike.
+
+    A loss is in units of the baseline's.
+    """
+    knowledge = engine.knowledge
+    engine.ideal(profile).of_all()
+    distances = Geometry(knowledge, focusing).held_out_distances(seed) if focusing else None
+    for tested, others, without in _parts(engine, seed):
+        for position in tested[among[tested]]:
+            places, weights = others, np.full(len(others), 1 / len(others))
+            if focusing and distances is not None:
+                focus = focus_on(distances[position], focusing.n_neighbours)
+                places, weights = focus.indices, focus.weights
+            basis = {knowledge.records[place].name: float(w) for place, w in zip(places, weights, strict=True)}
+            name, target = knowledge.records[position].name, knowledge.characteristics[position]
+            advice = Advice(name, knowledge.task, profile, focusing or Focusing(), False, None, 1.0, target)
+            yield int(position), without, replace(advice, basis=basis, baselines=dict.fromkeys(LOSSES, 1.0))
+
+
+def as_measured(engine: Engine, position: int, advice: Advice) -> Advice:
+    """For the rows that were measured, which may be a sample."""
+    return replace(advice, characteristics={**advice.characteristics, "n_examples": engine.knowledge.rows[position]})
+
+
+@lru_cache(2)
+def _parts(engine: Engine, seed: int) -> list[tuple[np.ndarray, np.ndarray, Engine]]:
+    return [(tested, others, engine.subset(others)) for tested, others in family_splits(engine.knowledge, seed)]

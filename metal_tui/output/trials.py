@@ -1,0 +1,98 @@
+"""A trial or a race as tables, sentences and JSON."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from kb.model.advice import Advice, Entry
+from kb.model.criteria import COSTS, baseline_name, in_human_units, plain_name, value_key
+from kb.model.races import Race, frontier
+from kb.model.runs import Trial
+from metal_tui.output.advice import advice_json, cost_field, quality_field
+from metal_tui.output.sheet import Field, Sheet
+from metal_tui.output.text import capitalised
+from solver.names import joined
+
+_NOTABLE_RATIO = 1.5
+
+
+def trial_sheet(trial: Trial) -> Sheet:
+    """For each algorithm a row as measured and one as forecast, then the baseline."""
+    rows: list[dict[str, Any]] = []
+    key = value_key(trial.metric)
+    for attempt in trial.attempts:
+        taken, forecast = attempt.measurement, attempt.forecast
+        scores = {"quality": taken.values.get(key), "spread": taken.spread.get(key)}
+        source = "measured" if taken.status == "ok" else taken.status.replace("_", " ")
+        rows.append({"algorithm": taken.algorithm, "source": source, **taken.values, **scores, "detail": taken.detail})
+        rows.append({"algorithm": taken.algorithm, "source": "forecast", **vars(forecast)})
+    baseline = baseline_name(trial.metric, trial.task)
+    rows.append({"algorithm": baseline, "source": "baseline", "quality": trial.baseline})
+    fields = [
+        Field("algorithm", "Algorithm"),
+        Field("source", ""),
+        Field("quality", capitalised(plain_name(trial.metric, trial.task)), lambda v: in_human_units(trial.metric, v)),
+        Field("spread", "Spread", lambda spread: f"±{in_human_units(trial.metric, spread)}"),
+        *map(cost_field, COSTS),
+        Field("detail"),
+    ]
+    return Sheet(f"{trial.dataset}: {trial.folds}", fields, rows)
+
+
+def trial_notes(trial: Trial) -> list[str]:
+    unfinished = (attempt.measurement for attempt in trial.attempts if attempt.measurement.status != "ok")
+    return [*(f"{taken.algorithm} did not finish: {taken.detail}." for taken in unfinished), *trial.notes]
+
+
+def verdict(trial: Trial) -> list[str]:
+    if not isinstance(trial, Race):
+        return [f"The first pick is now {trial.first_pick}."] if trial.first_pick else []
+    if trial.winner is None:
+        return [trial.why_it_ended]
+    parts = f" of {members_text(trial.members)}" if trial.members else ""
+    expected, baseline = (in_human_units(trial.metric, value) for value in (trial.expected, trial.baseline))
+    outlook = (
+        f"On new rows, expect {plain_name(trial.metric, trial.task)} {expected}, against {baseline} for always "
+        f"answering the {baseline_name(trial.metric, trial.task)}. That allows for the luck in picking a winner."
+    )
+    return [f"Winner: {trial.winner}{parts}.", *([] if trial.expected is None else [outlook]), trial.why_it_ended]
+
+
+def members_text(members: Mapping[str, float]) -> str:
+    return joined([f"{name} ({weight:.0%})" for name, weight in members.items()])
+
+
+def frontier_sheet(advice: Advice) -> Sheet:
+    corners = frontier(advice)
+    rows = [
+        {"role": role, "algorithm": entry.algorithm, "quality": entry.forecast.quality}
+        | {"gives_up": _sacrifices(entry, corners)}
+        for role, entry in corners.items()
+    ]
+    fields = [
+        Field("role", "", lambda role: capitalised(role.replace("_", " "))),
+        Field("algorithm", "Algorithm"),
+        quality_field(advice),
+        Field("gives_up", "Gives up"),
+    ]
+    return Sheet("The best of their kinds, among those tried", fields, rows)
+
+
+def trial_json(trial: Trial) -> dict[str, Any]:
+    attempts = [{"algorithm": attempt.measurement.algorithm, **asdict(attempt)} for attempt in trial.attempts]
+    document = {**vars(trial), "attempts": attempts, "notes": trial_notes(trial)}
+    if isinstance(trial, Race):
+        advice = advice_json(document.pop("advice"))
+        document |= {key: advice[key] for key in ("ranking", "set_aside", "chosen")}
+        document["frontier"] = frontier_sheet(trial.advice).records()
+    return document
+
+
+def _sacrifices(entry: Entry, corners: Mapping[str, Entry]) -> str:
+    own, best, fastest = entry.forecast, corners["most_accurate"].forecast, corners["fastest"].forecast
+    parts = [f"{points:.1f} points"] if (points := (own.gap or 0) - (best.gap or 0)) >= 0.05 else []
+    if own.train_time and fastest.train_time and (ratio := own.train_time / fastest.train_time) >= _NOTABLE_RATIO:
+        parts.append(f"speed ({ratio:,.0f}× the training)")
+    if (entry.understandability or 0) < (corners["most_readable"].understandability or 0):
+        parts.append("clarity")
+    return ", ".join(parts) or "nothing"

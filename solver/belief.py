@@ -1,0 +1,77 @@
+"""A belief about the true qualities of some units, from a forecast and from noisy observations."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+# Forecasts are far off on a few datasets, so the size of their errors is itself unknown.
+_ERROR_SIZES = np.array([0.35, 0.7, 1.4, 3.0, 10.0])
+_SIZE_CHANCES = np.array([0.25, 0.42, 0.26, 0.06, 0.01])
+_DRAWS = 1_000
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    """`covariance` is that of the forecast's errors, beside one that all units share, whose deviation is `level`."""
+
+    means: np.ndarray
+    covariance: np.ndarray
+    level: float
+
+    @property
+    def deviations(self) -> np.ndarray:
+        return np.sqrt(np.diag(self.covariance))
+
+    def with_relative(self, parent: int, deviation: float, offset: float = 0.0) -> "Prior":
+        """With one more unit, which differs from `parent` by about `offset`, give or take `deviation`."""
+        places = [*range(len(self.means)), parent]
+        means, covariance = self.means[places], self.covariance[np.ix_(places, places)]
+        means[-1] += offset
+        covariance[-1, -1] += deviation**2
+        return Prior(means, covariance, self.level)
+
+
+@dataclass(frozen=True, eq=False)
+class Belief:
+    """`draws` has a row for each of many equally likely truths. They are seeded, so equal evidence gives equal ones."""
+
+    means: np.ndarray
+    draws: np.ndarray
+
+
+def conditioned(prior: Prior, units: np.ndarray, values: np.ndarray, noise: np.ndarray) -> Belief:
+    """`values` were observed of `units`, which may repeat, and `noise` is the covariance of their errors."""
+    identity = np.eye(len(prior.means))
+    weighed = np.linalg.solve(noise, identity[units]).T
+    information, pull = weighed @ identity[units], weighed @ (values - prior.means[units])
+    before = _ERROR_SIZES[:, None, None] ** 2 * prior.covariance + prior.level**2
+    narrowing = identity + before @ information
+    after = np.linalg.solve(narrowing, before)
+    shifts = after @ pull
+    fits = np.log(_SIZE_CHANCES) + (shifts @ pull - np.linalg.slogdet(narrowing)[1]) / 2
+    chances = np.exp(fits - np.logaddexp.reduce(fits))
+
+    variances, axes = np.linalg.eigh(after)
+    roots = (axes * np.sqrt(np.maximum(variances, 0))[:, None]) @ axes.transpose(0, 2, 1)
+    blocks = np.split(_normals(len(identity)), np.round(np.cumsum(chances[:-1]) * _DRAWS).astype(int))
+    draws = np.vstack([shift + block @ root for shift, block, root in zip(shifts, blocks, roots, strict=True)])
+    return Belief(prior.means + chances @ shifts, prior.means + draws)
+
+
+def chances_of_best(draws: np.ndarray) -> np.ndarray:
+    """For each unit, the share of the draws that it wins. Minus infinity never wins."""
+    winners = draws.argmax(axis=1)[np.isfinite(draws).any(axis=1)]
+    return np.bincount(winners, minlength=draws.shape[1]) / max(len(winners), 1)
+
+
+def expected_gains(draws: np.ndarray, leader: int, head_starts: np.ndarray | float = 0.0) -> np.ndarray:
+    """What knowing each unit's truth would add to the leader's, if the unit had that head start."""
+    return np.maximum(draws + head_starts - draws[:, [leader]], 0).mean(axis=0)
+
+
+@cache
+def _normals(n_units: int) -> np.ndarray:
+    """In opposite pairs, which makes their means exact."""
+    half = np.random.RandomState(0).normal(size=(n_units, _DRAWS // 2)).T
+    return np.stack([half, -half], axis=1).reshape(_DRAWS, n_units)

@@ -1,0 +1,125 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import kb
+from kb import service
+from kb.model.profiles import BUILT_IN
+from kb.model.races import Budget
+from kb.model.request import DataRequest
+from kb.racing.blending import _Objective
+from solver.errors import MetalError
+from tests.processes import ROOT
+
+AMPLE = 3_600  # so that no result depends on the machine's speed
+PAIR = ["ridge", "extra_trees"]
+
+
+@pytest.fixture
+def halves():
+    """One part of the target is linear and one is not, so that a blend of PAIR beats both."""
+    random = np.random.RandomState(0)
+    frame = pd.DataFrame(random.normal(size=(400, 12))).add_prefix("x")
+    return frame.assign(y=frame.sum(axis=1) + 2.5 * np.sign(frame.x0 * frame.x1) + 2 * abs(frame.x2))
+
+
+def raced(base, frame, algorithms=(), budget=AMPLE, profile=BUILT_IN["accuracy"], on_progress=lambda *_: None):
+    dataset = service.describe(DataRequest("frame"), frame)
+    advice = service.advise(base, dataset, profile)
+    with service.Workers(on_progress=lambda progress: on_progress(workers, progress)) as workers:
+        return service.race(base, workers, dataset, advice, Budget(budget), algorithms)
+
+
+@pytest.mark.parametrize(
+    ("typed", "seconds"), [("90", 90), (2.5, 2.5), ("45s", 45), ("2M", 120), ("2 minutes", 120), ("1h30m", 5400)]
+)
+def test_a_budget_is_read_as_people_type_it(typed, seconds):
+    assert Budget.typed(typed).seconds == seconds
+
+
+@pytest.mark.parametrize("typed", ["", "0", "-3", "soon", "500ms", "1 2", "nan", "9999h"])
+def test_anything_else_is_no_budget(typed):
+    with pytest.raises(MetalError, match="no budget"):
+        Budget.typed(typed)
+
+
+def test_a_blend_is_one_more_unit_with_its_members_costs_and_can_be_delivered(metal, base, halves, tmp_path):
+    halves.to_csv(file := tmp_path / "halves.csv", index=False)
+    words = ["--budget", AMPLE, "--profile", "accuracy", "--algorithms", ",".join(PAIR), "--format", "json"]
+    race = json.loads(metal("try", file, *words).stdout)
+    rows = {row["algorithm"]: row["forecast"] for row in race["ranking"]}
+    assert (race["winner"], race["ending"], set(race["members"])) == ("blend", "nothing_left", set(PAIR))
+    assert rows["blend"]["quality"] > max(rows[name]["quality"] for name in PAIR)
+    assert rows["blend"]["model_size"] == pytest.approx(sum(rows[name]["model_size"] for name in PAIR))
+    frontier = {row["role"]: row["algorithm"] for row in race["frontier"]}
+    assert frontier == {"most_accurate": "blend", "fastest": "ridge", "most_readable": "ridge"}
+    assert race["baseline"] < race["expected"] <= rows["blend"]["quality"]
+    assert base.record("halves").proposed_rating == race["proposed"]
+
+    metal("choose", "halves", "blend")
+    metal("fit", "halves", "-o", tmp_path / "blend.metal")
+    model = kb.load_model(tmp_path / "blend.metal")
+    assert model.card.members == race["members"] and model.card.scores["accuracy"] == rows["blend"]["quality"]
+    parts = [
+        weight * kb.fit("halves", algorithm=name, kb=base.path).predict(halves)
+        for name, weight in race["members"].items()
+    ]
+    np.testing.assert_allclose(model.predict(halves), sum(parts), atol=0.02)
+    metal("script", "halves", "-o", tmp_path / "train.py")
+    script = subprocess.run([sys.executable, tmp_path / "train.py"], cwd=ROOT, capture_output=True, text=True)
+    assert script.returncode == 0 and "Held-out R2" in script.stderr and "(blend)" in metal("report", "halves").stdout
+
+
+def test_even_no_time_gives_an_answer_and_a_model(base, customers):
+    model = kb.fit(customers, budget=0.01, kb=base.path, save=False)
+    assert (model.predict(customers) == customers.churn).mean() > 0.7 and "ran out of time" in " ".join(model.notes)
+    assert model.card.rows + model.card.rows_unused == 150 and not base.history("frame")
+
+
+def test_ctrl_c_keeps_everything_and_a_second_call_goes_on(base, halves):
+    def interrupt(workers, progress):
+        if progress.finished and progress.algorithm != "blend" and len(base.history("frame")) == 2:
+            raise KeyboardInterrupt
+
+    first = raced(base, halves, PAIR, on_progress=interrupt)
+    assert first.ending == "stopped" and first.winner and "Repeat it" in first.why_it_ended
+    assert raced(base, halves, PAIR).ending == "nothing_left"
+    for name in PAIR:
+        folds = [run.measurement.folds for run in base.history("frame") if run.algorithm == name]
+        assert folds == sorted(set(folds))
+    before = base.history("frame")
+    assert raced(base, halves, PAIR).ending == "nothing_left" and base.history("frame") == before
+
+
+def test_nothing_is_spent_on_what_the_limits_rule_out(base, customers):
+    readable = BUILT_IN["accuracy"].amended(limits=["understandability>=2"])
+    race, known = raced(base, customers, profile=readable), base.algorithms()
+    assert {known[run.algorithm].understandability for run in base.history("frame")} == {2}
+    assert race.winner == race.advice.ranking[0].algorithm and not race.members
+
+
+def test_one_that_fails_is_not_first_and_not_run_again(base, customers):
+    for _ in range(2):
+        race = raced(base, customers, ["lda", "bad=tests.estimators:Raises"])
+    assert race.winner == "lda" and race.advice.ranking[-1].algorithm == "bad"
+    assert [run.algorithm for run in base.history("frame")].count("bad") == 1
+
+
+def test_on_noise_the_winner_is_not_expected_to_beat_the_baseline(base):
+    random = np.random.RandomState(0)
+    noise = pd.DataFrame(random.normal(size=(200, 8))).add_prefix("x").assign(y=random.normal(size=200))
+    race = raced(base, noise, ["ridge", "lasso", "knn", "shallow_tree"])
+    assert race.expected < 0.01 and "nothing tried clearly beats the baseline" in " ".join(race.notes)
+
+
+@pytest.mark.parametrize("kind", ["log", "squared", "absolute"])
+def test_the_blends_gradient_is_that_of_its_loss_though_folds_are_lacking(kind):
+    answers = np.random.RandomState(0).uniform(0.1, 0.9, (60, 3)) - (kind != "log") / 2
+    answers[30:, 1] = np.nan
+    objective, logits = _Objective(answers, kind, np.log([0.5, 0.3, 0.2])), np.array([0.1, -0.2, 0.4])
+    by_hand = [(objective(logits + step)[0] - objective(logits - step)[0]) / 2e-6 for step in 1e-6 * np.eye(3)]
+    np.testing.assert_allclose(objective(logits)[1], by_hand, atol=1e-6)
