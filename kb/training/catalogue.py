@@ -111,6 +111,7 @@ def _boosters(task: Task) -> list[Algorithm]:
         max_bins=256,
         smoothing_rounds=100,
         interaction_smoothing_rounds=30,
+        max_rounds=1000,  # where a few held-out rows are all right, nothing else would stop it
         early_stopping_rounds=30,
         n_jobs=1,
     )
