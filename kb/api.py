@@ -82,8 +82,8 @@ def race(
     The other arguments are those of `fit`.
     """
     clock, knowledge_base = Budget.typed(budget), service.KnowledgeBase(kb)
-    dataset, advice = _consultation(knowledge_base, frame, target, False, **settings)
     with service.Workers(Limits(time_limit, memory_limit * 1e9), jobs=jobs, scheduler=scheduler) as workers:
+        dataset, advice = _consultation(knowledge_base, frame, target, False, **settings)
         found = service.race(knowledge_base, workers, dataset, advice, clock, as_tuple(algorithms), save=save)
     return replace(found, notes=dataset.notes + found.notes)
 
@@ -112,8 +112,8 @@ def fit(
     clock, knowledge_base = None if budget is None else Budget.typed(budget), service.KnowledgeBase(kb)
     source = service.as_request(frame)[0].source
     destination = service.Destination(output, knowledge_base.path, [source]) if output else None
-    dataset, advice = _consultation(knowledge_base, frame, target, True, **settings)
     with service.Workers(Limits(time_limit, memory_limit * 1e9), jobs=jobs, scheduler=scheduler) as workers:
+        dataset, advice = _consultation(knowledge_base, frame, target, True, **settings)
         model, notes = service.fit(knowledge_base, workers, dataset, advice, algorithm, budget=clock, save=save)
     model.notes = (*dataset.notes, *notes)
     if destination:

@@ -11,14 +11,14 @@ from solver.belief import expected_gains
 
 # Shares of the leader's loss.
 _HEAD_START = 0.04  # one that is so little behind still improves a blend
-_LEAST_GAIN = 0.001
+_LEAST_GAIN = 0.002
 # Shares of the budget.
 _BATCH = 0.02  # folds that cost less than this run in one step
 _SAMPLE = 0.06  # a runner starts on the largest sample that costs no more
 
 _STEP_SECONDS = 0.12  # to hand a job over, take its costs and store it
 _FOLD_SECONDS = 0.03
-_IMPORT_SECONDS = 0.6
+_IMPORT_SECONDS = 0.15
 _UNKNOWN_SECONDS = 1.0
 _STEADY_SECONDS = 3.0  # the pace is taken as 1 until this much has been run
 
@@ -45,6 +45,11 @@ class Planner:
         self._imported = {"sklearn"}
         self._clocked = self._reckoned = _STEADY_SECONDS
 
+    @property
+    def pace(self) -> float:
+        """How much longer than its CPU time a step takes here, as on a busy machine."""
+        return self._clocked / self._reckoned
+
     def steps(self, busy: Collection[str] = ()) -> list[Step]:
         """All that are worth taking, the most promising first."""
         field, evidence = self._field, self._field.evidence
@@ -63,7 +68,6 @@ class Planner:
         return float((worths.max(axis=1) - worths[:, 0]).mean()), sum(step.seconds for step in steps)
 
     def clock(self, step: Step, folds_run: int, seconds: float) -> None:
-        """Learn how much longer than its CPU time a step takes here, as on a busy machine."""
         if (package := self._field.runners[step.name].package) in self._imported and self._field.leader:
             self._clocked += seconds
             self._reckoned += _STEP_SECONDS + folds_run * self._fold_seconds(step.name, step.rows)
@@ -128,7 +132,7 @@ class Planner:
 
     def _by_the_clock(self, name: str, seconds: float) -> float:
         importing = 0 if self._field.runners[name].package in self._imported else _IMPORT_SECONDS
-        return (_STEP_SECONDS + importing + seconds) * self._clocked / self._reckoned
+        return (_STEP_SECONDS + importing + seconds) * self.pace
 
     def _fold_seconds(self, name: str, rows: int) -> float:
         problem = self._field.problem

@@ -24,8 +24,8 @@ from kb.training.workers import Workers
 OnOutcome = Callable[[Algorithm, Problem, Outcome], None]
 
 _POLL_SECONDS = 0.05
-_CLOSING_SECONDS = 0.8  # to blend, rank and print
-_SAVING_SECONDS = 1.0
+_CLOSING_SECONDS = 0.4  # to blend, rank and print
+_SAVING_SECONDS = 0.5
 _CAUTION = 1.5  # a forecast time is often off by that factor
 _OVERRUN = 4  # a step is given up at so many times its forecast, or at `_LONG` if that is later
 # Shares of the budget.
@@ -53,11 +53,11 @@ class Course:
     def __init__(self, field: Field, workers: Workers, table: Table, budget: Budget, *, delivers: bool) -> None:
         self.field, self.planner = field, Planner(field, budget.seconds, workers.limits.memory)
         self._workers, self._table, self._budget, self._delivers = workers, table, budget, delivers
-        self._closing = _CLOSING_SECONDS + (_SAVING_SECONDS if delivers else 0)
         self._legs: dict[Future[Outcome | None], _Leg] = {}
         self._size, self._members, self._blended_at = workers.size, list[str](), -np.inf
 
-    def run(self, on_outcome: OnOutcome) -> Ending:
+    def run(self, on_outcome: OnOutcome, meanwhile: Callable[[], None]) -> Ending:
+        """`meanwhile` is called whenever the workers are busy."""
         field, steps = self.field, dict[str, Step]()
         with self._threads() as threads:
             while not self._workers.stop.is_set():
@@ -66,6 +66,7 @@ class Course:
                     self._take(threads, step)
                 if not self._legs:
                     return "budget" if self.planner.steps() or field.withdrawn else "nothing_left"
+                meanwhile()
                 for leg, outcome in self._finished():
                     if outcome is None:
                         field.withdrawn.add(leg.name)
@@ -97,11 +98,19 @@ class Course:
                     has_model = models[name := waiting.pop(0)] is not None
                     if not has_model or self.planner.fit_seconds(name, rows) <= self._budget.left:
                         self._workers.on_progress(Progress(table.name, f"{name} on {problem.rows:,} rows", None))
-                        self._start(threads, name, problem, _SAVING_SECONDS - self._grace if has_model else -np.inf)
+                        self._start(threads, name, problem, self._saving - self._grace if has_model else -np.inf)
                 for leg, outcome in self._finished():
                     trained = (problem.rows, outcome.model) if outcome and outcome.model else None
                     models[leg.name] = trained or models[leg.name] or outcome
         return models
+
+    @property
+    def _saving(self) -> float:
+        return _SAVING_SECONDS * self.planner.pace * self._delivers
+
+    @property
+    def _closing(self) -> float:
+        return _CLOSING_SECONDS * self.planner.pace + self._saving
 
     @property
     def _grace(self) -> float:
@@ -114,8 +123,10 @@ class Course:
         for step in steps:
             if step.seconds * (_CAUTION if step.is_new else 1) <= left:
                 return step
-        is_unanswered = not (self.field.finishers or self._legs)
-        return min(steps, key=lambda step: step.seconds) if steps and is_unanswered else None
+        if self.field.finishers or self._legs or not steps:
+            return None
+        quickest = min(step.seconds for step in steps)  # an answer matters more than the budget
+        return max((step for step in steps if step.seconds <= _CAUTION * quickest), key=lambda step: step.gain)
 
     def _take(self, threads: ThreadPoolExecutor, step: Step) -> None:
         field, budget = self.field, self._budget
@@ -147,7 +158,7 @@ class Course:
 
     def _affordable_rows(self, names: list[str]) -> int:
         """Unless they are all, they must be clearly more than the models at hand have learned from."""
-        rows, left = self._table.n_examples, self._budget.left - _SAVING_SECONDS
+        rows, left = self._table.n_examples, self._budget.left - self._saving
         least = max(min(self.field.models.get(name, (0,))[0] for name in names) * _FEWER_ROWS, _LEAST_ROWS)
         while rows / _FEWER_ROWS >= least and not (
             self._final_seconds(names, rows) * (_CAUTION if rows > 2 * self.field.problem.rows else 1) <= left

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from importlib import import_module
 
 from kb.advice.evidence import Evidence
 from kb.advice.pairing import comparable
@@ -64,6 +65,7 @@ class Racing:
         if not (advice.ranking or algorithms):
             raise MetalError("The limits set every algorithm aside, so there is none to race.", "Loosen one")
         self._advice = save_advice(knowledge_base, dataset, advice) if save and not advice.saved else advice
+        self._late_libraries = ["solver.dea.scoring", *(["skops.io"] if delivers else [])]
         self.history = knowledge_base.history(self._advice.dataset)
         earlier = [run.measurement for run in self._counted() if run.algorithm != BLEND]
         field = Field(
@@ -80,7 +82,7 @@ class Racing:
     def run(self) -> Race:
         field, knowledge_base = self.course.field, self._knowledge_base
         try:
-            ending: Ending = self.course.run(self._keep)
+            ending: Ending = self.course.run(self._keep, self._load_libraries)
         except KeyboardInterrupt:
             ending = "stopped"
         self._blend()
@@ -113,6 +115,11 @@ class Racing:
             further_gain=100 * gain,
             further_seconds=seconds,
         )
+
+    def _load_libraries(self) -> None:
+        """Those that the end needs, so that it takes a time that can be foreseen."""
+        while self._late_libraries:
+            import_module(self._late_libraries.pop())
 
     def _counted(self) -> list[Run]:
         kind = kind_of_split(self.problem.split)
@@ -152,4 +159,8 @@ class Racing:
         if (entry := advice.entry(winner)).rank is None:
             return [f"Nothing that was tried keeps your limits. For {winner}, {entry.note}."]
         first = advice.entry().algorithm
-        return [] if first == winner else [f"{first} is expected to do better than {winner}, but was not in this race."]
+        return (
+            []
+            if first == winner
+            else [f"{first} is expected to do better than {winner}, but the race did not get to it."]
+        )

@@ -37,6 +37,9 @@ class ClusterPool:
         except Exception as error:
             raise _cluster_fault(error) from error
 
+    def start(self) -> None:
+        """A cluster's workers run already."""
+
     def missing(self, packages: Collection[str]) -> set[str]:
         try:
             self._client.wait_for_workers(1, timeout=_CONNECT_SECONDS)

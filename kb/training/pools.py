@@ -22,6 +22,9 @@ class Pool(Protocol):
     def size(self) -> int:
         """How many jobs it runs at once."""
 
+    def start(self) -> None:
+        """Have the workers load their libraries now, and not with their first job."""
+
     def missing(self, packages: Collection[str]) -> set[str]:
         """Those that a worker could not import."""
 
@@ -36,6 +39,11 @@ class LocalPool:
 
     def __init__(self, workers: int = 1) -> None:
         self.size, self._threads = workers, ThreadPoolExecutor(workers)
+
+    def start(self) -> None:
+        while len(_idle) < self.size:
+            _idle.append(Supervisor())
+            _idle[-1].start()
 
     def missing(self, packages: Collection[str]) -> set[str]:
         return missing_here(packages)

@@ -72,7 +72,7 @@ class Supervisor:
     def _watch(
         self, problem: Problem, job: Job, on_fold: Callable[[int], None], cancelled: Callable[[], bool]
     ) -> Outcome:
-        process = psutil.Process(self._start())
+        process = psutil.Process(self.start())
         self._send((problem, job))
         clock = _StageClock(process, _START_SECONDS)
         while not cancelled():
@@ -106,7 +106,7 @@ class Supervisor:
         self.close()
         return Outcome(Measurement(job.algorithm, status, detail=detail))
 
-    def _start(self) -> int:
+    def start(self) -> int:
         if self._child is None:
             self._child = subprocess.Popen(
                 [sys.executable, "-P", "-m", "kb.training.worker_process"],

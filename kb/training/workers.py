@@ -31,6 +31,8 @@ class Workers:
         self._pool: Pool = ClusterPool(scheduler) if scheduler else LocalPool(jobs)
 
     def __enter__(self) -> Self:
+        """The workers start at once, while the caller may still be reading its data."""
+        self._pool.start()
         return self
 
     def __exit__(self, *_: object) -> None:

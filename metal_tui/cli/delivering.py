@@ -80,10 +80,10 @@ def fit(
     if (model_file := destination(output)) is None:
         raise MetalError("A model cannot be printed.", Remedy("Name a file for it", "output"))
     knowledge_base = open_knowledge_base()
-    dataset = service.open_dataset(knowledge_base, request_for(data), whole=True)
-    say(*dataset.notes)
-    advice = service.current_advice(knowledge_base, dataset, preferences, refocusing)
     with open_workers() as workers:
+        dataset = service.open_dataset(knowledge_base, request_for(data), whole=True)
+        say(*dataset.notes)
+        advice = service.current_advice(knowledge_base, dataset, preferences, refocusing)
         model, notes = service.fit(knowledge_base, workers, dataset, advice, algorithm, budget=budget, save=not no_save)
     trust = [word for name in model.save(model_file) for word in ("--trust", name)]
     Printer(form).sheets(asdict(model.card) | {"notes": [*dataset.notes, *notes]}, card_sheet(model.card))

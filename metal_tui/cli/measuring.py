@@ -72,10 +72,10 @@ def try_picks(
     if budget and top:
         raise click.UsageError("Give either --top or --budget: a race picks what to try by itself.")
     knowledge_base = open_knowledge_base()
-    dataset = service.open_dataset(knowledge_base, request_for(data))
-    say(*dataset.notes)
-    advice = service.current_advice(knowledge_base, dataset, preferences, refocusing)
     with open_workers() as workers:
+        dataset = service.open_dataset(knowledge_base, request_for(data))
+        say(*dataset.notes)
+        advice = service.current_advice(knowledge_base, dataset, preferences, refocusing)
         trial = (
             service.race(knowledge_base, workers, dataset, advice, budget, algorithms)
             if budget
