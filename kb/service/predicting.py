@@ -6,6 +6,8 @@ from kb.model.request import ReadOptions
 from kb.reading.applying import NewRows
 from kb.service.models import Model
 from kb.training.new_rows import CheckedRows
+from solver.errors import MetalError, Remedy
+from solver.names import quoted
 
 
 class Predictions:
@@ -17,8 +19,12 @@ class Predictions:
     def __init__(self, model: Model, data: str, options: ReadOptions, keep: Sequence[str] = ()) -> None:
         rows = NewRows(model.reading, data, options, keep)
         self._model, self._rows = model, CheckedRows(rows, model.card)
-        self.kept_names = rows.kept_names
+        self.kept_names, self.n_rows = rows.kept_names, rows.n_rows
         self.classes = model.reading.target.levels if hasattr(model, "predict_proba") else ()
+        self.header = [*self.kept_names, "prediction", *(f"p_{label}" for label in self.classes)]
+        if twins := [name for name in self.kept_names if self.header.count(name) > 1]:
+            cause = f"The output would have two columns called {quoted(twins[0])}."
+            raise MetalError(cause, Remedy("Leave it out", "keep"))
 
     def __iter__(self) -> Iterator[list[tuple]]:
         model, labels = self._model, self._model.reading.target.levels

@@ -34,6 +34,7 @@ from metal_tui.cli.options import (
 from metal_tui.cli.printing import FORMATS, Printer, say
 from metal_tui.output.advice import choice_notes
 from metal_tui.output.models import card_sheet, predictions_text
+from metal_tui.output.predictions import predictions_tab
 from solver.errors import MetalError, Remedy
 
 
@@ -98,7 +99,7 @@ def fit(
 @click.option("--trust", metavar="TYPE", multiple=True, help="Let this type of an own algorithm load. Repeatable.")
 @read_options
 @click.option("--format", "form", type=choice(FORMATS), help="Default: by the ending of -o; table on a terminal; csv.")
-@click.option("-o", "--output", type=PATH, metavar="FILE", help="Write to a file.")
+@click.option("-o", "--output", type=PATH, metavar="FILE", help="Write to a file; .xlsx makes it a workbook.")
 def predict(
     model_file: Path,
     data: str,
@@ -117,7 +118,10 @@ def predict(
     model, notes = service.load_model(model_file, trust)
     say(*notes)
     predictions = service.Predictions(model, data, reading, keep)
-    printer.text(predictions_text(predictions, printer.format))
+    if printer.format == "xlsx":
+        printer.workbook(predictions_tab(predictions))
+    else:
+        printer.text(predictions_text(predictions, printer.format))
     say(*predictions.notes)
 
 

@@ -32,7 +32,7 @@ RequestFor = Callable[[str], DataRequest]
 DATA = click.Path(readable=False)  # for completion alone: the reader words the refusals
 PATH = click.Path(readable=False, path_type=Path)
 
-_FORMAT_OF_SUFFIX = {".csv": "csv", ".json": "json", ".md": "markdown"}
+_FORMAT_OF_SUFFIX = {".csv": "csv", ".json": "json", ".md": "markdown", ".xlsx": "xlsx"}
 
 
 def choice(values: Iterable[str]) -> click.Choice:
@@ -91,7 +91,7 @@ printer_options = option_group(
     "printer",
     lambda format, output: Printer(format_for(format, output), destination(output)),
     click.Option(["--format"], type=choice(FORMATS), help="Default: table, or what the ending of -o implies."),
-    click.Option(["-o", "--output"], type=PATH, metavar="FILE", help="Write to a file."),
+    click.Option(["-o", "--output"], type=PATH, metavar="FILE", help="Write to a file; .xlsx makes it a workbook."),
 )
 
 _READING = (

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 import click
 
 from metal_tui.output.text import as_markdown, visible
+from metal_tui.output.workbook import Tab, write_workbook
 from solver.errors import MetalError, Note, Remedy, worded
 
 if TYPE_CHECKING:
@@ -37,6 +38,8 @@ class Printer:
             self.json(document)
         elif self.format == "csv":
             self.text(sheets[-1].as_csv())
+        elif self.format == "xlsx":
+            self.workbook(*(sheet.as_tab() for sheet in sheets))
         elif self.format == "markdown":
             parts = [f"### {as_markdown(sheet.title)}\n\n{sheet.as_markdown()}" for sheet in sheets]
             self.text("\n".join([*parts, *([as_markdown(caption) + "\n"] if caption else [])]))
@@ -45,6 +48,11 @@ class Printer:
 
     def json(self, document: object) -> None:
         self.text(json.dumps(_in_flags(document), indent=2, allow_nan=False) + "\n")
+
+    def workbook(self, *tabs: Tab) -> None:
+        assert self.destination is not None  # only a file's ending asks for this format
+        write_workbook(self.destination, tabs)
+        say(f"Wrote {self.destination.path}.")
 
     def text(self, parts: str | Iterable[str]) -> None:
         """In UTF-8 whatever the locale, but for a drawn table, which is for the terminal at hand."""

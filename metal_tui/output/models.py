@@ -13,8 +13,7 @@ from kb.model.spreadsheet import csv_lines, guarded
 from metal_tui.output.sheet import Field, Sheet, plain
 from metal_tui.output.text import as_markdown, capitalised, visible, visible_lines
 from metal_tui.output.trials import members_text
-from solver.errors import MetalError, Remedy
-from solver.names import listed, quoted
+from solver.names import listed
 
 if TYPE_CHECKING:
     from kb.service import Predictions
@@ -46,11 +45,7 @@ def card_sheet(card: Card) -> Sheet:
 
 
 def predictions_text(predictions: Predictions, format: str) -> Iterator[str]:
-    header = [*predictions.kept_names, "prediction", *(f"p_{label}" for label in predictions.classes)]
-    if twins := [name for name in predictions.kept_names if header.count(name) > 1]:
-        raise MetalError(
-            f"The output would have two columns called {quoted(twins[0])}.", Remedy("Leave it out", "keep")
-        )
+    header = predictions.header
     if format == "json":
         return _as_json(predictions)
     return _as_csv(header, predictions) if format == "csv" else _as_lines(header, predictions, format == "markdown")

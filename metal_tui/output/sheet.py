@@ -7,6 +7,7 @@ from typing import Any
 
 from kb.model.spreadsheet import to_csv
 from metal_tui.output.text import as_markdown, visible
+from metal_tui.output.workbook import Tab
 
 
 def plain(value: Any) -> str:
@@ -64,6 +65,11 @@ class Sheet:
         header = [visible(field.key) for field in self.fields]
         return to_csv(header, ([_csv_cell(value) for value in record.values()] for record in self.records()))
 
+    def as_tab(self) -> Tab:
+        """The same columns as CSV."""
+        rows = [[_flat(value) for value in record.values()] for record in self.records()]
+        return Tab(self.title, [field.key for field in self.fields], rows, len(rows))
+
     def as_markdown(self) -> str:
         fields = self.shown_fields
         lines = [
@@ -74,9 +80,11 @@ class Sheet:
         return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
 
 
+def _flat(value: Any) -> object:
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, Mapping) else value
+
+
 def _csv_cell(value: Any) -> object:
     if isinstance(value, bool):
         return str(value).lower()
-    if isinstance(value, Mapping):
-        value = json.dumps(value, ensure_ascii=False)
-    return visible(value) if isinstance(value, str) else value
+    return visible(_flat(value)) if isinstance(value, str | Mapping) else value

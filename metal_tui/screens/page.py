@@ -67,7 +67,10 @@ class Page(Follower, Screen[None]):
             self.presented = advice
 
     def save_file(self, title: str, suggestion: str, content: Callable[[Path], str], intro: str = "") -> None:
-        """Ask where, and before overwriting. `content` is called in the background."""
+        self.write_file(title, suggestion, lambda file: file.write(content(file.path)), intro)
+
+    def write_file(self, title: str, suggestion: str, fill: Callable[[service.Destination], None], intro: str) -> None:
+        """Ask where, and before overwriting. `fill` is called in the background."""
         app = self.metal
 
         def write(file: service.Destination) -> None:
@@ -75,7 +78,7 @@ class Page(Follower, Screen[None]):
             app.jobs.start(
                 app,
                 f"write {file.path}",
-                lambda: file.write(content(file.path)),
+                lambda: fill(file),
                 lambda _: app.notify(f"Saved {file.path.absolute()}"),
                 label=f"Writing {file.path.name}",
             )

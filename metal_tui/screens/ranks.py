@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from typing import Any
 
 from kb.model.advice import Advice
 from metal_tui.output.advice import ranking_sheet
@@ -11,9 +12,9 @@ GIVE_WAY = ("support", "risk", "understandability", "test_time", "model_size", "
 
 
 class _Ranks(Sheet):
-    def as_csv(self) -> str:
+    def records(self) -> list[dict[str, Any]]:
         """Without what the limits set aside, as the commands write it."""
-        return Sheet(self.title, self.fields, [row for row in self.rows if "set_aside" not in row]).as_csv()
+        return Sheet(self.title, self.fields, [row for row in self.rows if "set_aside" not in row]).records()
 
 
 def ranks_sheet(advice: Advice, before: Advice | None = None) -> Sheet:

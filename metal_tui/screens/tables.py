@@ -1,5 +1,8 @@
 """A screen with tables to sort, export and copy, and with panes that take turns where the terminal is narrow."""
 
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -7,12 +10,15 @@ from textual.binding import Binding
 from textual.containers import Container
 from textual.widget import Widget
 
+from kb import service
+from metal_tui.output.sheet import Sheet
+from metal_tui.output.workbook import implies_workbook, write_workbook
 from metal_tui.screens.page import Page
 from metal_tui.widgets.table import SheetTable
 
 # A screen lists these among its own keys to move them up in the footer.
 NEXT_PANE = Binding("v", "next_pane", "View", tooltip="Show the next pane in the lower half")
-EXPORT = Binding("e", "export", "Export", tooltip="Write this table to a CSV file")
+EXPORT = Binding("e", "export", "Export", tooltip="Write this table to a CSV file or an Excel workbook")
 
 
 class TablePage(Page):
@@ -63,9 +69,21 @@ class TablePage(Page):
     def action_export(self) -> None:
         sheet, suggestion = self.table.sheet, f"{self.file_stem or self.advice.dataset}-{self.table.id}.csv"
         if sheet.rows:
-            self.save_file("Export the table as CSV", suggestion, lambda _: sheet.as_csv())
+            self.export(suggestion, lambda: [sheet])
         else:
             self.notify("This table is empty, so there is nothing to export.")
+
+    def export(self, suggestion: str, sheets: Callable[[], Sequence[Sheet]]) -> None:
+        """A workbook holds all the sheets, and CSV the first. They are made in the background."""
+
+        def fill(file: service.Destination) -> None:
+            if implies_workbook(file.path):
+                write_workbook(file, [sheet.as_tab() for sheet in sheets()])
+            else:
+                file.write(sheets()[0].as_csv())
+
+        intro = "A name that ends in .xlsx gives an Excel workbook; any other gives CSV."
+        self.write_file("Export the table", suggestion, fill, intro)
 
     def action_copy(self) -> None:
         self.copy("table", self.table.sheet.as_csv())
