@@ -47,9 +47,9 @@ def advise(
     """
     focusing, knowledge_base = Focusing(method, k), service.KnowledgeBase(kb)
     request = service.as_request(frame, target, name=name, task=task, ignore=ignore, **reading)
-    dataset = service.open_dataset(knowledge_base, *request)
+    dataset = service.open_dataset(knowledge_base, *request, accept_changes=True)
     preferences = knowledge_base.resolve(_profile_request(profile, metric, prefer, trade, limit))
-    advice = service.advise(knowledge_base, dataset, preferences, focusing, save=save)
+    advice = service.advise_latest(knowledge_base, dataset, preferences, focusing, save=save)
     return replace(advice, notes=dataset.notes + advice.notes)
 
 

@@ -35,8 +35,17 @@ class MetalApp(Host):
     MODES: ClassVar = {place: partial(_screen, place) for place in PLACES}
     BINDINGS: ClassVar = [
         *(
-            Binding(place.keys, f"go('{name}')", name.title(), show=False, tooltip=place.purpose)
+            Binding(place.keys, f"go('{name}')", place.title or name.title(), show=False, tooltip=place.purpose)
             for name, place in PLACES.items()
+        ),
+        # With priority, since the refusal that names this key may stand in a dialog.
+        Binding(
+            "f9",
+            "advise_again",
+            "Advise again",
+            False,
+            priority=True,
+            tooltip="Advise again, after the file has changed",
         ),
         Binding("ctrl+q", "quit", "Quit", show=False, priority=True, tooltip="Leave METAL, and stop any training"),
     ]

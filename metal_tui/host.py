@@ -34,23 +34,30 @@ Arguments = TypeVarTuple("Arguments")
 _PAUSE_IN_TYPING = 0.4
 _NOTICE_SECONDS = 10
 _LONGEST_CAUSE = 300
-_REMEDY_KEYS = {"data": "F2", "metric": "F5", "model": "F5", "kb": "start with metal --kb FILE"}
+_REMEDY_KEYS = {"data": "F2", "advise": "F9", "metric": "F5", "model": "F5", "kb": "start with metal --kb FILE"}
 
 
 @dataclass(frozen=True)
 class Place:
+    """With `keeps_screens`, a visit elsewhere leaves its screens open, since they are steps of one piece of work."""
+
     keys: str
     purpose: str
     needs_advice: bool = True
+    keeps_screens: bool = False
+    title: str = ""
 
 
 PLACES = {
-    "data": Place("f2,d", "Choose a dataset", needs_advice=False),
+    "data": Place("f2,d", "Choose a dataset", needs_advice=False, keeps_screens=True),
     "ranking": Place("f3", "See the algorithms in order"),
     "neighbours": Place("f4,n", "See the similar datasets behind the advice"),
     "preferences": Place("f5,p", "Say what matters to you"),
     "rating": Place("f6,r", "Rate this advice"),
     "knowledge": Place("f7,b", "Browse the knowledge base", needs_advice=False),
+    "units": Place(
+        "f8", "Rank my own table of branches or results", needs_advice=False, keeps_screens=True, title="Own table"
+    ),
 }
 
 
@@ -115,7 +122,7 @@ class Host(Hosted, App[None]):
         elif place != "data" and not self.session.is_warm:
             self.jobs.start(self, "go", lambda: place, self.action_go, label="Starting")
         else:
-            while len(self.screen_stack) > 1 and self.current_mode != "data":
+            while len(self.screen_stack) > 1 and not PLACES[self.current_mode].keeps_screens:
                 self.pop_screen()
             if place == "knowledge" and self.current_mode != "knowledge":
                 self._came_from[place] = self.current_mode
@@ -134,6 +141,17 @@ class Host(Hosted, App[None]):
         self._came_from["ranking"] = "knowledge" if self.current_mode == "knowledge" else "data"
         self.action_go("ranking")
         self._came_from["knowledge"] = "data"  # or Esc would go round in a circle
+
+    def action_advise_again(self) -> None:
+        if (advice := self.advice) is None:
+            self.action_go("ranking")  # which says that there is no advice yet
+        elif self._followers[-1].may_leave():
+            self.ask(service.advise_again, advice, then=self._advised_again, label="Reading the file again")
+
+    def _advised_again(self, advice: Advice) -> None:
+        self.open_advice(advice)
+        self.show_advice(advice)  # the ranking may be on screen already
+        self.notify(f"Advised {advice.dataset} again, on its file as it is now.")
 
     def show_advice(self, advice: Advice | None) -> None:
         self.advice = advice

@@ -97,6 +97,16 @@ class Listing:
 
 
 @dataclass(frozen=True)
+class Recent:
+    """A consultation to come back to. `is_file_newer` says that its file was saved after it."""
+
+    name: str
+    date: str
+    pick: str | None
+    is_file_newer: bool
+
+
+@dataclass(frozen=True)
 class Rating:
     quality: float
     note: str

@@ -23,9 +23,10 @@ from .models import Model, load_model
 from .predicting import Predictions
 from .racing import race
 from .reader import Reader
+from .returning import advise_again, advise_latest, recent_consultations
 from .training import Workers
 from .trying import try_algorithms
-from .units import rank_file
+from .units import rank_file, read_units
 from .validating import Experiment, validate
 from .warming import load_libraries
 
@@ -38,6 +39,8 @@ __all__ = [
     "Reader",
     "Workers",
     "advise",
+    "advise_again",
+    "advise_latest",
     "as_request",
     "backup",
     "choose",
@@ -60,6 +63,8 @@ __all__ = [
     "race",
     "rank_file",
     "read_card",
+    "read_units",
+    "recent_consultations",
     "refocus",
     "reopen",
     "rerank",

@@ -25,9 +25,12 @@ _LARGEST_COUNT = 10**12
 
 def describe(request: DataRequest, frame: object = None, *, whole: bool = False) -> Dataset:
     """Read a file, a sample or a frame, and compute its MD1. No knowledge base is involved."""
+    return _described(request, _read(request, frame, whole), is_file=frame is None)
+
+
+def _described(request: DataRequest, table: Table, *, is_file: bool) -> Dataset:
     from kb.characteristics.characterise import baseline_losses, characterise
 
-    table = _read(request, frame, whole)
     is_sample = request.source.lower().startswith("sample:")
     source = request.source if is_sample else str(Path(request.source).expanduser().absolute())
     again = replace(request, source=source, target=table.target, task=table.task, goal=NO_GOAL)
@@ -37,7 +40,7 @@ def describe(request: DataRequest, frame: object = None, *, whole: bool = False)
         characteristics=characterise(table),
         md1_version=VERSION,
         fingerprint=table.fingerprint,
-        request=asdict(again) if frame is None else None,
+        request=asdict(again) if is_file else None,
         goal=request.goal,
         baselines=baseline_losses(table),
     )
@@ -45,7 +48,12 @@ def describe(request: DataRequest, frame: object = None, *, whole: bool = False)
 
 
 def open_dataset(
-    knowledge_base: KnowledgeBase, request: DataRequest, frame: object = None, *, whole: bool = False
+    knowledge_base: KnowledgeBase,
+    request: DataRequest,
+    frame: object = None,
+    *,
+    whole: bool = False,
+    accept_changes: bool = False,
 ) -> Dataset:
     """The source may also be a stored name, though a file of that name wins.
 
@@ -57,7 +65,7 @@ def open_dataset(
     if stored:
         if request != DataRequest(request.source, goal=request.goal):
             raise MetalError(f"{request.source} is read as it was before.", "To read it otherwise, name its file")
-        return reopen(replace(stored, goal=request.goal.over(stored.goal)), whole=whole)
+        return reopen(replace(stored, goal=request.goal.over(stored.goal)), whole=whole, accept_changes=accept_changes)
     dataset = describe(request, frame, whole=whole)
     with knowledge_base.store.read() as db:
         stored = find_stored(db, dataset)
@@ -67,13 +75,18 @@ def open_dataset(
     return replace(dataset, record=replace(dataset.record, goal=goal))
 
 
-def reopen(record: DatasetRecord, *, whole: bool = False) -> Dataset:
-    """A stored dataset with its rows, from the file that it was read from."""
+def reopen(record: DatasetRecord, *, whole: bool = False, accept_changes: bool = False) -> Dataset:
+    """A stored dataset with its rows, from the file that it was read from.
+
+    With `accept_changes`, a file that has changed gives a new dataset, which asks for the same name.
+    """
     request = record.stored_request()
     table = _read(request, None, whole)
-    if record.fingerprint not in (table.fingerprint, table.fingerprint_without_text):
-        raise MetalError(f"{request.source} has changed since {record.name!r} was advised.", "Advise the file again")
-    return Dataset(record, table=table)
+    if _has_rows_of(record, table):
+        return Dataset(record, table=table)
+    if not accept_changes:
+        raise _file_changed(record)
+    return _described(replace(request, name=record.name), table, is_file=True)
 
 
 def from_counts(
@@ -126,12 +139,23 @@ def find_stored(db: Database, dataset: Dataset) -> DatasetRecord | None:
     return found if found and found.fingerprint is None and found.task == dataset.record.task else None
 
 
+def earlier_version(db: Database, dataset: Dataset) -> DatasetRecord | None:
+    """The holder of this dataset's name, if it was read from the same file in the same way but had other rows."""
+    given, holder = dataset.record, datasets.named(db, dataset.record.name)
+    if not (holder and holder.origin == "own" and holder.request and given.request):
+        return None
+    now_read, then_read = (replace(each.stored_request(), name=None, goal=NO_GOAL) for each in (given, holder))
+    return holder if now_read == then_read and not _has_rows_of(holder, dataset.rows) else None
+
+
 def record_to_save(db: Database, dataset: Dataset) -> DatasetRecord:
     """The stored record brought up to date, or a new one under a free name."""
     stored, given = find_stored(db, dataset), dataset.record
     holder = datasets.named(db, given.name)
     if dataset.is_named_by_user and holder and not (stored and stored.id == holder.id):
-        remedy = Remedy("Forget that one, or choose another name", "name")
+        if earlier_version(db, dataset):
+            raise _file_changed(holder)
+        remedy = Remedy("Rename that one, or choose another name", "name")
         raise MetalError(f"Another dataset is called {holder.name!r}.", remedy)
     if stored is None:
         return replace(given, name=datasets.free_name(db, given.name))
@@ -153,6 +177,15 @@ def record_to_save(db: Database, dataset: Dataset) -> DatasetRecord:
         source=given.source or stored.source,
         updated_at=now(),
     )
+
+
+def _has_rows_of(record: DatasetRecord, table: Table) -> bool:
+    return record.fingerprint in (table.fingerprint, table.fingerprint_without_text)
+
+
+def _file_changed(record: DatasetRecord) -> MetalError:
+    cause = f"{record.stored_request().source} has changed since {record.name!r} was advised."
+    return MetalError(cause, Remedy("Advise it again; the earlier advice is kept", "advise", record.name))
 
 
 def _read(request: DataRequest, frame: object, whole: bool) -> Table:

@@ -7,11 +7,22 @@ from typing import Any
 
 import solver
 from kb.model.request import ReadOptions
+from kb.model.units import RankedUnits, UnitTable
+from kb.reading.criteria import guess_columns
 from kb.reading.strict import BadCell, StrictTable, read_strictly
 from solver.dea.checks import check_size
 from solver.dea.preferences import parse_ordinal
+from solver.dea.scoring import Progress
 from solver.errors import MetalError
 from solver.names import quoted
+
+
+def read_units(path: Path, options: ReadOptions) -> UnitTable:
+    """Its columns, each with a guess at its role."""
+    table = read_strictly(path, options)
+    check_size(len(table))
+    columns = tuple(guess_columns(table))
+    return UnitTable(len(table), columns, tuple(table.notes))
 
 
 def rank_file(
@@ -21,14 +32,20 @@ def rank_file(
     outputs: Sequence[str],
     unit: str | None = None,
     ordinal: Sequence[str] = (),
+    *,
+    numbered: bool = False,
+    progress: Progress | None = None,
     **settings: Any,
-) -> solver.Ranking:
-    """Each of `inputs` and `outputs` is a column, or several with commas. `settings` are those of `solver.rank`."""
+) -> RankedUnits:
+    """Each of `inputs` and `outputs` is a column, or several with commas. `settings` are those of `solver.rank`.
+
+    Without `unit`, the first column names the rows, unless it is a criterion or they are to be `numbered`.
+    """
     table = read_strictly(path, options)
     check_size(len(table))
     inputs, outputs = _columns(table, inputs), _columns(table, outputs)
     criteria = [*inputs, *outputs]
-    unit = table.find(unit) if unit else None if table.names[0] in criteria else table.names[0]
+    unit = table.find(unit) if unit else None if numbered or table.names[0] in criteria else table.names[0]
     names = table.text(unit) if unit else [str(row + 1) for row in range(len(table))]
     in_words = {found.criterion for text in ordinal if (found := parse_ordinal(text, criteria)).levels}
     columns: dict[str, Sequence[Any]] = {unit: names} if unit else {}
@@ -36,8 +53,10 @@ def rank_file(
         columns |= {name: table.text(name) if name in in_words else table.numbers(name) for name in criteria}
     except BadCell as error:
         raise MetalError(error.note.after(f"Unit {quoted(names[error.row] or '')}. ")) from error
-    ranking = solver.rank(columns, inputs, outputs, unit=unit, ordinal=ordinal, **settings)
-    return replace(ranking, notes=(*table.notes, *ranking.notes))
+    ranking = solver.rank(columns, inputs, outputs, unit=unit, ordinal=ordinal, progress=progress, **settings)
+    actual = {str(name).strip(): {c: columns[c][row] for c in criteria} for row, name in enumerate(names)}
+    ranker = solver.Ranker(tuple(inputs), tuple(outputs), ordinal=tuple(ordinal), **settings)
+    return RankedUnits(replace(ranking, notes=(*table.notes, *ranking.notes)), ranker, actual)
 
 
 def _columns(table: StrictTable, texts: Sequence[str]) -> list[str]:

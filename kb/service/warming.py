@@ -3,11 +3,11 @@
 from importlib import import_module
 
 _SLOW = (
-    "kb.service.advising",
+    "kb.service.returning",
     "kb.service.trying",
     "kb.reading.load",
     "kb.characteristics.characterise",
-    "solver.dea.scoring",
+    "kb.service.units",
 )
 
 

@@ -44,6 +44,12 @@ def listings(db: Database) -> list[Listing]:
     return [Listing(**row) for row in decoded(db, query, (), canonical=bool)]
 
 
+def recent(db: Database, most: int) -> list[DatasetRecord]:
+    """The user's own, newest first."""
+    query = "SELECT name FROM datasets WHERE origin = 'own' ORDER BY updated_at DESC, id DESC LIMIT ?"
+    return [find(db, name) for (name,) in db.execute(query, [most]).fetchall()]
+
+
 def source_files(db: Database) -> list[str]:
     """The files that the datasets were read from."""
     requests = db.execute("SELECT request FROM datasets WHERE request IS NOT NULL")
@@ -104,6 +110,11 @@ def rename(db: Database, record: DatasetRecord, name: str) -> str:
     if (holder := named(db, name)) and holder.id != record.id:
         raise MetalError(f"Another dataset is called {holder.name!r}.", "Choose another name, or forget that one")
     db.execute("UPDATE datasets SET name = ? WHERE id = ?", [name, record.id])
+    for dataset_id, text in db.execute("SELECT dataset_id, focusing FROM advice").fetchall():
+        focusing = json.loads(text)
+        if record.name in focusing["exclude"]:  # exclusions are stored by name
+            focusing["exclude"] = [name if each == record.name else each for each in focusing["exclude"]]
+            db.execute("UPDATE advice SET focusing = ? WHERE dataset_id = ?", [to_json(focusing), dataset_id])
     return name
 
 

@@ -60,9 +60,9 @@ def advise(
         raise click.UsageError("Give either DATA or its counts, not both.")
     typed = None if data else _from_counts(request_for, known, **counts)
     knowledge_base = open_knowledge_base()
-    dataset = typed or service.open_dataset(knowledge_base, request_for(data or ""))
+    dataset = typed or service.open_dataset(knowledge_base, request_for(data or ""), accept_changes=True)
     profile = knowledge_base.resolve(preferences)
-    advice = service.advise(knowledge_base, dataset, profile, Focusing(**refocusing), save=not no_save)
+    advice = service.advise_latest(knowledge_base, dataset, profile, Focusing(**refocusing), save=not no_save)
     print_advice(printer, advice, dataset.notes)
     if advice.saved and not advice.canonical and printer.format == "table":
         following = "explain, try, fit, rate or report" if data else "explain, rate or report"

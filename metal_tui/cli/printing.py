@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import shlex
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -31,6 +32,7 @@ _UNBOUNDED = 10_000
 class Printer:
     format: str = "table"
     destination: Destination | None = None
+    always_fits: bool = False  # a drawn table keeps to the terminal's width even in a pipe or a file
 
     def sheets(self, document: object, *sheets: Sheet, caption: str = "") -> None:
         """JSON is `document`. CSV holds one table, so it is the last sheet."""
@@ -79,7 +81,8 @@ class Printer:
         from rich.text import Text
 
         on_screen = self.destination is None and sys.stdout.isatty()
-        console = Console(force_terminal=on_screen, width=shutil.get_terminal_size()[0] if on_screen else _UNBOUNDED)
+        width = shutil.get_terminal_size()[0] if on_screen or self.always_fits else _UNBOUNDED
+        console = Console(force_terminal=on_screen, width=width)
         with console.capture() as capture:
             for number, sheet in enumerate(sheets):
                 table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
@@ -98,6 +101,8 @@ def as_flag(remedy: Remedy) -> str:
     """A remedy's setting as it is typed, if the command at hand has it."""
     if remedy.setting in _OTHER_WAYS:
         return _OTHER_WAYS[remedy.setting]
+    if remedy.setting == "advise":
+        return shlex.join(["metal", "advise", str(remedy.value)])
     context = click.get_current_context()
     wanted = "no_save" if remedy.setting == "save" else remedy.setting
     for parameter in (*context.command.params, *context.find_root().command.params):

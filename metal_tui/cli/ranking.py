@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from kb import service
 from kb.model.request import ReadOptions
 from metal_tui.cli.options import PATH, choice, printer_options, read_options
 from metal_tui.cli.printing import Printer, progress_bar, say
-from metal_tui.output.sheet import Field, Sheet, fixed
+from metal_tui.output.units import details_sheet, exported_sheets, scores_sheet, unit_notes
 from solver.dea.ranker import MODELS, NORMALISATIONS, ORIENTATIONS, RETURNS_TO_SCALE, SOLVERS
 
 
@@ -32,35 +33,24 @@ def _setting(flag: str, values: tuple[str, ...], help: str) -> Any:
 @click.option("--prefer", multiple=True, help="A restriction on weights: 'nurses <= 5*doctors'.")
 @click.option("--trade", multiple=True, help="Points of the first output that ten times an input is worth: cost=1:2.")
 @_setting("--solver", SOLVERS, "The back end.")
-@click.option("--details", is_flag=True, help="Also show each unit's weights and target.")
+@click.option("--details", is_flag=True, help="Also show each unit's targets beside its values, and its weights.")
 @read_options
 @printer_options
 def rank(table: Path, details: bool, reading: ReadOptions, printer: Printer, **settings: Any) -> None:
     """Rank the rows of any table by data envelopment analysis."""
     with progress_bar() as move_bar:
-        result = service.rank_file(
+        ranked = service.rank_file(
             table, reading, progress=lambda done, total: move_bar("Ranking", done / total), **settings
         )
-    units = [vars(unit) for unit in result.ranking]
-    notes = [*result.notes, *(f"{unit.unit}: {unit.note}" for unit in result.ranking if unit.note)]
-    fields = [
-        Field("rank", "#"),
-        Field("unit", "Unit"),
-        Field("score", "Score", fixed(4)),
-        Field("status", "Status"),
-        Field("peers", "Peers", lambda peers: ", ".join(f"{peer} {share:.2f}" for peer, share in peers.items())),
-    ]
-    for part, label in (("weights", "weight"), ("target", "target")):
-        criteria = dict.fromkeys(criterion for unit in units for criterion in unit[part])
-        fields += [Field(f"{label}_{name}", f"{name} {label}" if details else None) for name in criteria]
-    rows = [
-        unit
-        | {f"weight_{c}": w for c, w in unit["weights"].items()}
-        | {f"target_{c}": t for c, t in unit["target"].items()}
-        for unit in units
-    ]
+    result, notes, scores = ranked.result, unit_notes(ranked), scores_sheet(ranked)
     head = {"model": result.model, "rts": result.rts, "orientation": result.orientation}
-    printer.sheets(head | {"ranking": units, "notes": notes}, Sheet(f"{result.model}, {result.rts}", fields, rows))
+    document = head | {"ranking": list(map(vars, result.ranking)), "notes": notes}
+    if printer.format == "xlsx":
+        printer.sheets(document, *exported_sheets(ranked))
+    elif details and printer.format in ("table", "markdown"):
+        replace(printer, always_fits=True).sheets(document, scores, details_sheet(ranked))
+    else:
+        printer.sheets(document, scores)
     say(*notes)
 
 

@@ -60,8 +60,8 @@ def write_workbook(destination: Destination, tabs: Sequence[Tab]) -> None:
 def _fill(sheet: Any, tab: Tab, bold: object) -> None:
     rows = iter(tab.rows)
     top = [tab.header, *itertools.islice(rows, _ROWS_THAT_SET_WIDTHS)]
-    for column, cells in enumerate(zip(*top, strict=True)):
-        longest = max(len(str(cell)) for cell in cells if not isinstance(cell, float))
+    for column, shown in enumerate(zip(*top, strict=True)):
+        longest = max(len(str(cell)) for cell in shown if not isinstance(cell, float))
         sheet.set_column(column, column, min(max(longest, _NARROWEST), _WIDEST) + 2)
     sheet.freeze_panes(1, 0)
     for row, cells in enumerate(itertools.chain(top, rows)):

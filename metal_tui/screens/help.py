@@ -14,6 +14,8 @@ _TERMS = {
     "Score": "efficiency by data envelopment analysis (DEA), which weighs results against costs in the way that suits "
     "each algorithm best, within your preferences. Above 1, no mix of the others matches it.",
     "Peers": "the DEA reference set, with each peer's share λ.",
+    "Costs and benefits": "DEA's inputs and outputs. The rows of your own table are decision-making units.",
+    "Target": "in your own table, the projection on the frontier: what a mix of a row's peers achieves.",
     "Characteristics": "the meta-data MD1. Measurements are MD2, and a ranking is MD3.",
     "Categories": "symbolic attributes. Rows are examples.",
     "Measured in full": "canonical. Its ranking is the ideal ranking; an advised one is recommended.",

@@ -1,6 +1,7 @@
 """How the data was read: each guess is shown, and can be overruled before asking for advice."""
 
 import os
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import ClassVar
@@ -9,11 +10,12 @@ from textual.binding import Binding
 
 from kb import service
 from kb.model.datasets import Dataset
-from kb.model.request import DataRequest, ReadOptions
+from kb.model.request import DataRequest
 from kb.model.table import Table
 from metal_tui.output.datasets import characteristics_sheet, columns_sheet
 from metal_tui.output.sheet import Field, Sheet
-from metal_tui.screens.dialogs import FormDialog, Pick, Question, whole_number
+from metal_tui.screens.dialogs import FormDialog, Pick, Question
+from metal_tui.screens.read_options import OPTION_KEYS, answered_options, option_questions
 from metal_tui.screens.tables import NEXT_PANE, TablePage
 from metal_tui.widgets.table import SheetTable
 from metal_tui.widgets.text import Prose, accent, caution, literal, muted
@@ -26,14 +28,6 @@ _ROLE_CHOICES = {
     "ignored": "Leave this column out",
     "guess": "Let METAL decide",
 }
-_OPTIONS = {
-    "sheet": ("Sheet", "of a workbook"),
-    "separator": ("Separator", "such as ; or tab"),
-    "encoding": ("Encoding", "such as utf-8 or cp1252"),
-    "header_row": ("Header row", "from 1; 0 if there is none"),
-    "decimal": ("Decimal mark", ". or ,"),
-    "date_order": ("Date order", "dmy or mdy"),
-}
 
 
 class ReviewScreen(TablePage):
@@ -42,7 +36,8 @@ class ReviewScreen(TablePage):
     file_stem = "data"
     REMEDY_KEYS: ClassVar = {
         **dict.fromkeys(("as_numeric", "as_symbolic", "as_text", "ignore"), "key c"),
-        **dict.fromkeys(("name", *_OPTIONS), "key o"),
+        **OPTION_KEYS,
+        "name": "key o",
         "task": "key a",
         "target": "key t",
     }
@@ -60,6 +55,7 @@ class ReviewScreen(TablePage):
         self._request = request
         self.dataset: Dataset | None = None
         self._is_reading, self._advise_when_read = True, False
+        self._file_saved_at: float | None = None
         self._columns = SheetTable(id="columns", key="name", optional=("examples",))
         self._notes = Prose("Notes", id="notes", classes="pane -shown")
         self._preview = SheetTable(id="preview", classes="pane")
@@ -73,9 +69,12 @@ class ReviewScreen(TablePage):
     def action_advise(self) -> None:
         if self._is_reading:
             self._advise_when_read = True
+        elif _saved_at(self._request.source) != self._file_saved_at:  # what is on screen is out of date
+            self._advise_when_read = True
+            self._read(self._request)
         elif self.dataset:
-            label = "Finding similar datasets and ranking the algorithms"
-            self.ask(service.advise, self.dataset, then=self.metal.open_advice, failed=self._refused, label=label)
+            label, opened = "Finding similar datasets and ranking the algorithms", self.metal.open_advice
+            self.ask(service.advise_latest, self.dataset, then=opened, failed=self._refused, job="advise", label=label)
 
     def action_target(self) -> None:
         if row := self._columns.row:
@@ -98,17 +97,14 @@ class ReviewScreen(TablePage):
 
     def action_options(self) -> None:
         request = self._request
-        given = {key: "" if value is None else str(value) for key, value in vars(request.options).items()}
         questions = [
             Question("target", "Target column", request.target or "", "the last one"),
             Question("name", "Name", request.name or "", "that of the file"),
-            *(Question(key, label, given[key], hint) for key, (label, hint) in _OPTIONS.items()),
+            *option_questions(request.options),
         ]
 
-        def changed(target: str, name: str, header_row: str, **typed: str) -> DataRequest:
-            texts = {key: text or None for key, text in typed.items()}
-            options = ReadOptions(header_row=whole_number(header_row, "Header row"), **texts)
-            return replace(request, target=target or None, name=name or None, options=options)
+        def changed(target: str, name: str, **typed: str) -> DataRequest:
+            return replace(request, target=target or None, name=name or None, options=answered_options(**typed))
 
         intro = "An empty field is left to METAL."
         FormDialog("How to read the file", intro, questions, changed, "Read").open(self._read)
@@ -117,7 +113,7 @@ class ReviewScreen(TablePage):
         self.session.files_read.add(request.source)
         if self.dataset is None:  # otherwise a change that is refused leaves the last good reading in force
             self._request = request
-        self._is_reading = True
+        self._is_reading, self._file_saved_at = True, _saved_at(request.source)
         self.workers.cancel_group(self, "advise")  # an advice under way is for the old reading
         label = f"Reading {os.path.basename(request.source)}"
         show = partial(self._show, request)
@@ -147,6 +143,12 @@ class ReviewScreen(TablePage):
         if self._advise_when_read:
             self._advise_when_read = False
             self.action_advise()
+
+
+def _saved_at(source: str) -> float | None:
+    with suppress(OSError, ValueError):
+        return os.path.getmtime(os.path.expanduser(source))
+    return None
 
 
 def _with_role(request: DataRequest, column: str, choice: str) -> DataRequest:

@@ -25,11 +25,15 @@ class Masthead(Hosted, Widget):
         return Content("\n").join([self._tabs(), self._status().truncate(self.size.width, ellipsis=True)])
 
     def _tabs(self) -> Content:
-        is_roomy = self.size.width >= 100
+        is_roomy = self.size.width >= 110
+        is_own_table = self.app.current_mode == "units"
         tabs = [accent(" METAL  ")] if is_roomy else []
         for name, place in PLACES.items():
             is_here, is_open = name == self.app.current_mode, self.metal.advice or not place.needs_advice
-            label = f"{place.keys[:2].upper()} {name.title()}"
+            # A narrow terminal has room for a consultation's places or for the user's own table, but not for both.
+            if not is_roomy and (place.needs_advice if is_own_table else name == "units"):
+                continue
+            label = f"{place.keys[:2].upper()} {place.title or name.title()}"
             style = "bold reverse $text-primary" if is_here else "$foreground" if is_open else "$foreground 45%"
             tab = literal(f"[{label}]" if is_here and self.app.no_color else f" {label} ", style)
             tabs.append(tab.stylize(Style.from_meta({"@click": f"app.go('{name}')"})))
@@ -39,6 +43,8 @@ class Masthead(Hosted, Widget):
         if labels := self.metal.jobs.labels:
             self._frame += 1
             return accent(f" {_SPINNER[self._frame % len(_SPINNER)]} {labels[-1]}…")
+        if self.app.current_mode == "units":
+            return muted(" Which rows of your table get the most out of the least?")
         advice = self.metal.advice
         if advice is None:
             return muted(" Which machine-learning algorithm suits your table?")

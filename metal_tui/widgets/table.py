@@ -166,5 +166,6 @@ class SheetTable(Hosted, ScrollView, can_focus=True):
         self.virtual_size = Size(width if width > room else 0, len(self.sheet.rows) + 1)
 
 
-def _sortable(value: Any) -> Any:
-    return value if isinstance(value, int | float) else str(value).casefold()
+def _sortable(value: Any) -> tuple[bool, Any]:
+    """Numbers come before words, where a column has both."""
+    return (False, value) if isinstance(value, int | float) else (True, str(value).casefold())

@@ -116,3 +116,25 @@ async def test_the_first_screen_offers_every_kind_of_table(launch, tmp_path):
     async with launch() as user:
         await user.press("t")
         assert all(name in user.text for name in tables) and "t.png" not in user.text
+
+
+async def test_a_recent_consultation_is_reopened_and_advised_again(launch, toy, customers, customers_csv):
+    async with launch(path=toy.path) as user:
+        await user.enter("customers.csv")
+        await user.press("enter", "enter")
+        pick = user.app.advice.ranking[0].algorithm
+        customers[:140].to_csv(customers_csv, index=False)
+        await user.press("f2", "enter")  # the screen still shows the rows that it read before
+        assert (user.app.advice.dataset, user.app.advice.characteristics["n_examples"]) == ("customers", 140)
+
+        await user.press("f2", "escape", "escape")
+        assert any("customers-20" in line and pick in line for line in user.lines)
+        await user.press("down", "enter")
+        assert user.where == "RankingScreen" and user.app.advice.characteristics["n_examples"] == 150
+        await user.press("f2", "up", "enter")
+        customers[:130].to_csv(customers_csv, index=False)
+        await user.press("t", "enter")
+        assert "has changed" in user.text and "(F9)" in user.text
+        await user.press("f9")
+        assert user.where == "RankingScreen" and user.app.screen.presented.characteristics["n_examples"] == 130
+        assert user.app.advice.dataset == "customers"

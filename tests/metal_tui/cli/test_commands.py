@@ -250,3 +250,15 @@ def test_a_file_whose_name_is_not_utf_8_is_stored_exported_and_found_again(metal
     metal("import", tmp_path / "all", kb=restored)
     assert ascii(str(path)) in metal("script", "cafe", "lda", kb=restored).stdout
     assert "not valid UTF-8" in metal("show", path.stem, status=1).stderr
+
+
+def test_the_details_of_a_ranking_fit_the_terminal_and_leave_csv_and_json_alone(metal, tmp_path, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    costs = [f"a rather long name of a cost {number}" for number in range(6)]
+    rows = [f"{'The branch at the far end of the road ' * 2}{n},{f'{n},' * 6}{9 - n}" for n in (1, 2)]
+    (tmp_path / "t.csv").write_text("\n".join([f"unit,{','.join(costs)},sales", *rows]))
+    words = ["rank", tmp_path / "t.csv", "--inputs", ",".join(costs), "--outputs", "sales"]
+    lines = metal(*words, "--details").stdout.splitlines()
+    assert max(map(len, lines)) <= 80 and any(" sales 7 8 +14% " in " ".join(line.split()) for line in lines)
+    for form in ("csv", "json"):
+        assert metal(*words, "--details", "--format", form).stdout == metal(*words, "--format", form).stdout

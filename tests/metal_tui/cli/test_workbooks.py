@@ -20,11 +20,11 @@ def cells(path, sheet=0):
 
 
 @pytest.fixture
-def model(metal, base, customers, tmp_path):
+def model(metal, toy, customers, tmp_path):
     codes = [f"{row:03}" for row in range(len(customers))]
     customers.assign(churn=(customers.churn == "yes") * 1).to_csv(tmp_path / "old.csv", index=False)
     customers.assign(code=codes, remark="=1+1").to_csv(tmp_path / "new.csv", index=False)
-    metal("fit", tmp_path / "old.csv", "lda", "-o", tmp_path / "model")
+    metal("fit", tmp_path / "old.csv", "lda", "-o", tmp_path / "model", kb=toy.path)
     return tmp_path / "model"
 
 

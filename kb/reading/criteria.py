@@ -1,0 +1,127 @@
+"""Guess which column of a table of units holds their names, and which hold costs and benefits."""
+
+import re
+from dataclasses import replace
+
+from kb.model.units import UnitColumn, UnitRole
+from kb.reading.strict import StrictTable
+from solver.dea.checks import MOST_COOK_LEVELS
+from solver.errors import MetalError
+from solver.names import counted, quoted
+
+_WORDS: dict[UnitRole, str] = {
+    "cost": """area asset bed budget capital churn complaint consumption cost debt defect delay deviation doctor
+        downtime duration emission employee energy error expenditure expense failure fee floor fte fuel headcount hour
+        input labor labour latency logloss loss mae maintenance manpower mape material memory minute mortality mse nurse
+        opex overhead parameter payroll personnel price rent rental risk rmse runtime salary second size space spend
+        spending staff storage teacher teller time turnaround wage wait waste worker""",
+    "benefit": """account accuracy auc benefit client coverage customer deposit earning efficiency f1 gain graduate
+        growth income inpatient loan margin order outpatient output passenger patient precision production profit
+        quality r2 rating recall retention revenue safety sale satisfaction saving score sold speed throughput
+        transaction turnover understandability uptime visit visitor yield""",
+    "ignored": "code date id index key lat latitude lon longitude month nr phone postcode rank seed year zip",
+}
+_ROLE_OF_WORD = {word: role for role, words in _WORDS.items() for word in words.split()}
+_ROLE_OF_PREFIX: dict[str, UnitRole] = {"in": "cost", "input": "cost", "out": "benefit", "output": "benefit"}
+_LABEL = re.compile(r"(?i)(.*[\W_])?(id|no|nr|code|name)\W*|#|branch|dmu|shop|site|store|unit")
+_SCALE = (
+    "no",
+    "none",
+    "very low",
+    "bad",
+    "poor",
+    "low",
+    "small",
+    "fair",
+    "mid",
+    "medium",
+    "average",
+    "good",
+    "high",
+    "large",
+    "very good",
+    "very high",
+    "excellent",
+    "yes",
+)
+
+
+def guess_columns(table: StrictTable) -> list[UnitColumn]:
+    columns = [_by_itself(table, name) for name in table.names]
+    names = [column for column in columns if column.role == "names"]
+    # Words name a unit better than a number does.
+    chosen = min(names, key=lambda column: not (column.words or column.fault), default=None)
+    spare = {column.name: replace(column, role="ignored", reason="another label") for column in names}
+    return _by_position([column if column is chosen else spare.get(column.name, column) for column in columns])
+
+
+def _by_itself(table: StrictTable, name: str) -> UnitColumn:
+    """A column of numbers that its name does not explain comes back unsure, with no reason."""
+    cells = table.text(name)
+    values = tuple(dict.fromkeys(filter(None, cells)))
+    column = UnitColumn(name, "ignored", "", examples=values[:3])
+    is_distinct = len(values) == len(cells)
+    try:
+        numbers = table.numbers(name)
+    except MetalError as error:
+        if 2 * sum(bool(re.fullmatch(r"\W*[\d., ]+\W*", value)) for value in values) > len(values):
+            return replace(column, reason="a cell is unclear", unsure=True, fault=error.note)
+        return _of_words(column, values, is_distinct, error.note)
+    if gaps := numbers.count(None):
+        fault = (
+            f"Line {table.line(numbers.index(None)):,} has no value in {quoted(name)}. Fill it in to use the column."
+        )
+        return replace(column, reason=counted(gaps, "empty cell"), unsure=bool(values), fault=fault)
+    counts_rows = name == table.names[0] and numbers == list(range(1, len(numbers) + 1))
+    role, word = _by_name(name)
+    if is_distinct and (_LABEL.fullmatch(name) or (counts_rows and role in (None, "ignored"))):
+        return replace(column, role="names", reason="numbers the rows")
+    if len(values) == 1 < len(cells):
+        return replace(column, reason="the same in all rows")
+    if role is None:
+        return replace(column, role="cost", unsure=True)
+    return replace(column, role=role, reason=f"the word {word!r}")
+
+
+def _of_words(column: UnitColumn, values: tuple[str, ...], is_distinct: bool, fault: str) -> UnitColumn:
+    if len(values) > MOST_COOK_LEVELS:
+        column = replace(column, fault=fault)
+    elif all(value.casefold() in _SCALE for value in values) and len(values) > 1:
+        words = sorted({value.casefold() for value in values}, key=_SCALE.index)
+        column, (role, word) = replace(column, words=tuple(words)), _by_name(column.name)
+        if role in ("cost", "benefit"):
+            return replace(column, role=role, reason=f"the word {word!r}", order=" < ".join(words))
+        return replace(column, reason="levels, such as low", unsure=True)
+    else:
+        column = replace(column, words=values)
+    if is_distinct:
+        return replace(column, role="names", reason="differs in each row")
+    return replace(column, reason="words")
+
+
+def _by_name(name: str) -> tuple[UnitRole | None, str]:
+    """The last word that is known decides, so sales staff are a cost. So is the cost of sales."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", name).casefold()
+    words = re.findall(r"\w+", spaced)
+    if len(words) > 1 and words[0] in _ROLE_OF_PREFIX:
+        return _ROLE_OF_PREFIX[words[0]], words[0]
+    # What follows such a word, or stands in brackets, only qualifies: sales per employee, revenue (last year).
+    head = re.findall(r"\w+", re.split(r"\b(?:of|per|in|by|for|last|this)\b|[(/\[]", spaced)[0])
+    for word in (*reversed(head), *words):
+        for form in (word, word.removesuffix("s"), re.sub("ies$", "y", word), word.removesuffix("es")):
+            if form in _ROLE_OF_WORD:
+                return _ROLE_OF_WORD[form], word
+    return None, ""
+
+
+def _by_position(columns: list[UnitColumn]) -> list[UnitColumn]:
+    """Tables tend to list what goes in before what comes out."""
+    criteria = [at for at, column in enumerate(columns) if column.role in ("cost", "benefit")]
+    benefits = [at for at in criteria if columns[at].role == "benefit"]
+    known_costs = [at for at in criteria if columns[at].role == "cost" and columns[at].reason]
+    for at in criteria:
+        if not columns[at].reason:
+            is_late = at > benefits[0] if benefits else at == criteria[-1]
+            role: UnitRole = "benefit" if is_late and at > max(known_costs, default=-1) else "cost"
+            columns[at] = replace(columns[at], role=role, reason="by its place")
+    return columns

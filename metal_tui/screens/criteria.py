@@ -1,0 +1,159 @@
+"""Rank my own table, second step: mark the costs and the benefits."""
+
+from dataclasses import replace
+from functools import partial
+from typing import ClassVar
+
+from textual.binding import Binding
+
+from kb import service
+from kb.model.units import RankedUnits, UnitColumn, UnitRole, UnitTable
+from metal_tui.output.sheet import Field, Sheet
+from metal_tui.screens.dialogs import FormDialog, Question
+from metal_tui.screens.read_options import OPTION_KEYS, answered_options, option_questions
+from metal_tui.screens.scores import ScoresScreen
+from metal_tui.screens.study import METHOD, RESTRICT, Study, StudyPage
+from metal_tui.widgets.table import SheetTable
+from metal_tui.widgets.text import Prose, caution, literal, muted
+from solver.dea.grammar import PreferenceError
+from solver.dea.preferences import parse_ordinal
+from solver.errors import MetalError
+from solver.names import counted, loose, quoted
+
+_ROLE_WORDS = {"names": "names", "cost": "▼ cost", "benefit": "▲ benefit", "ignored": "left out"}
+_CHOSEN = "your choice"
+_FIELDS = (
+    Field("name", "Column"),
+    Field("role", "Role", _ROLE_WORDS.__getitem__),
+    Field("unsure", "", lambda unsure: "?" if unsure else ""),
+    Field("reason", "Why"),
+    Field("examples", "Examples", lambda text: text if len(text) <= 24 else f"{text[:23]}…"),
+)
+
+
+class CriteriaScreen(StudyPage):
+    HELP = """Less of a cost is better, and more of a benefit. METAL guesses each from the column's name, and a ? marks
+    an unsure guess. A column of words, such as low and high, can count too, once you have put them in order."""
+    REMEDY_KEYS: ClassVar = {**OPTION_KEYS, "unit": "key n", "model": "key m", "rts": "key m", "prefer": "key w"}
+    BINDINGS: ClassVar = [
+        Binding("enter", "rank", "Rank", tooltip="Rank the rows"),
+        Binding("c", "mark('cost')", "Cost", tooltip="Less is better in the marked column"),
+        Binding("b", "mark('benefit')", "Benefit", tooltip="More is better in the marked column"),
+        Binding("x", "mark('ignored')", "Leave out", tooltip="Leave the marked column out"),
+        Binding("n", "mark('names')", "Names", tooltip="Name the rows by the marked column"),
+        RESTRICT,
+        METHOD,
+        Binding("o", "options", "Options", tooltip="Read the file again; set its sheet, separator or header"),
+    ]
+
+    def __init__(self, study: Study) -> None:
+        super().__init__(study)
+        self._read_table: UnitTable | None = None
+        self._is_reading, self._rank_when_read = True, False
+        self._columns = SheetTable(id="columns", key="name", optional=("examples",))
+        self._notes = Prose("Notes", id="notes")
+        self.panels = (self._columns, self._notes)
+
+    def on_mount(self) -> None:
+        self._read(self.study)
+
+    def change(self, study: Study) -> None:
+        self.workers.cancel_group(self, "rank")  # a ranking under way is for the old settings
+        self.study = study
+        if (table := self._read_table) is None:
+            return
+        costs, benefits = (counted(len(study.named(role)), role) for role in ("cost", "benefit"))
+        unsure = sum(column.unsure for column in study.columns)
+        check = f"Check the {'guess' if unsure == 1 else f'{unsure} guesses'} marked ?, then press Enter."
+        self.summary.say(
+            literal(f"{study.path.name}: rank {counted(table.n_rows, 'row')} on {costs} and {benefits}."),
+            caution(check) if unsure else muted("Press Enter to rank."),
+        )
+        rows = [vars(column) | {"examples": column.order or ", ".join(column.examples)} for column in study.columns]
+        self._columns.show(Sheet("Columns: less of a cost is better, and more of a benefit", _FIELDS, rows))
+        faults = (column.fault for column in study.columns if column.unsure and column.fault)
+        keys = muted("m changes the method, and o how the file is read.")
+        self._notes.say(*faults, *table.notes, study.description, keys)
+
+    def show_scores(self, found: tuple[Study, RankedUnits]) -> None:
+        self.change(found[0])
+        if self.is_active:
+            self.app.push_screen(ScoresScreen(*found, changed=self.change))
+
+    def action_rank(self) -> None:
+        study = self.study
+        if self._is_reading:
+            self._rank_when_read = True
+        elif not study.columns:
+            self._read(study)
+        elif study.named("cost") or study.named("benefit"):
+            self.ask(lambda _: study.ranked(), then=self.show_scores, failed=self._refused, job="rank", label="Ranking")
+        else:
+            self._refused(MetalError("There is nothing to rank on.", "Mark a cost with c, or a benefit with b"))
+
+    def action_mark(self, role: UnitRole) -> None:
+        if not (row := self._columns.row):
+            return
+        column = next(column for column in self.study.columns if column.name == row["name"])
+        column = replace(column, role=role, reason=_CHOSEN, unsure=False)
+        if column.words and role in ("cost", "benefit"):
+            order = column.order or " < ".join(f'"{word}"' if "<" in word else word for word in column.words)
+            intro = "Put its words in order, from the least to the most, with < between them."
+            question = Question("order", "Order", order)
+            FormDialog(f"{column.name} as a {role}", intro, [question], partial(_ordered, column), "Use").open(
+                self._set
+            )
+        else:
+            self._set(column)
+
+    def action_options(self) -> None:
+        questions, intro = option_questions(self.study.options), "An empty field is left to METAL."
+        dialog = FormDialog("How to read the file", intro, questions, answered_options, "Read")
+        dialog.open(lambda options: self._read(replace(self.study, options=options)))
+
+    def _set(self, changed: UnitColumn) -> None:
+        def follow(column: UnitColumn) -> UnitColumn:
+            is_replaced = column.role == changed.role == "names"
+            return replace(column, role="ignored", reason="another label") if is_replaced else column
+
+        columns = tuple(changed if column.name == changed.name else follow(column) for column in self.study.columns)
+        self.change(replace(self.study, columns=columns))
+
+    def _read(self, study: Study) -> None:
+        """A reading that is refused leaves the last good one in force."""
+
+        def show(table: UnitTable) -> None:
+            self._read_table, self._is_reading = table, False
+            chosen = [column for column in study.columns if column.reason == _CHOSEN]
+            is_same_table = [column.name for column in study.columns] == [column.name for column in table.columns]
+            self.change(replace(study, columns=table.columns, restrictions=study.restrictions if is_same_table else ()))
+            for column in chosen if is_same_table else ():
+                self._set(column)
+            if self._rank_when_read:
+                self._rank_when_read = False
+                self.action_rank()
+
+        self._is_reading = True
+        if not self.study.columns:
+            self.study = study
+        label = f"Reading {study.path.name}"
+        self.ask(lambda _: service.read_units(study.path, study.options), then=show, failed=self._refused, label=label)
+
+    def _refused(self, error: Exception) -> None:
+        self._is_reading = self._rank_when_read = False
+        if isinstance(error, PreferenceError):
+            way_out = "Press w to change the restrictions."
+        else:
+            way_out = (
+                "Enter tries again."
+                if self.study.columns
+                else "Press o to say how to read it, or Esc for another file."
+            )
+        self.summary.refuse(error, muted(way_out))
+
+
+def _ordered(column: UnitColumn, order: str) -> UnitColumn:
+    levels = parse_ordinal(f"order={order}", ["order"]).levels
+    if lacking := [word for word in column.words if loose(word) not in map(loose, levels)]:
+        raise MetalError(f"The order lacks {quoted(lacking[0])}.")
+    return replace(column, order=order)
