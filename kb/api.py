@@ -50,7 +50,7 @@ def advise(
     dataset = service.open_dataset(knowledge_base, *request, accept_changes=True)
     preferences = knowledge_base.resolve(_profile_request(profile, metric, prefer, trade, limit))
     advice = service.advise_latest(knowledge_base, dataset, preferences, focusing, save=save)
-    return replace(advice, notes=dataset.notes + advice.notes)
+    return replace(advice, notes=tuple(dict.fromkeys(dataset.notes + advice.notes)))
 
 
 def rate(name: str, quality: float, note: str = "", *, kb: str | Path | None = None) -> None:

@@ -22,7 +22,6 @@ from kb import service
 from kb.model.advice import Advice
 from kb.model.profiles import Profile
 from kb.model.request import DataRequest
-from kb.model.runs import Trial
 from metal_tui.jobs import Failed, Jobs
 from metal_tui.output.text import visible_lines
 from metal_tui.session import Session
@@ -107,7 +106,6 @@ class Host(Hosted, App[None]):
         self.session = Session(kb_path)
         self.jobs = Jobs(self.session.warm, self.complain, self._show_status)
         self.advice: Advice | None = None
-        self.trial: Trial | None = None
         self.faults: dict[str, Exception] = {}
         self.request = request
         self.painted_at = math.inf  # on the clock of Textual's events
@@ -137,7 +135,7 @@ class Host(Hosted, App[None]):
     def open_advice(self, advice: Advice) -> None:
         """Begin a consultation."""
         self.workers.cancel_group(self, "advice")
-        self.advice, self.trial = advice, None
+        self.advice = advice
         self._came_from["ranking"] = "knowledge" if self.current_mode == "knowledge" else "data"
         self.action_go("ranking")
         self._came_from["knowledge"] = "data"  # or Esc would go round in a circle

@@ -40,5 +40,5 @@ class Session:
                 self._knowledge_base = service.KnowledgeBase(self._kb_path)
             return self._knowledge_base
 
-    def destination(self, path: str) -> service.Destination:
-        return service.Destination(path, self._kb_path, self.files_read)
+    def destination(self, path: str, also_read: str = "") -> service.Destination:
+        return service.Destination(path, self._kb_path, [*self.files_read, also_read])

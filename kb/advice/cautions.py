@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from kb.advice.knowledge import Knowledge
 from kb.advice.matrices import shared_names
 from kb.advice.standings import value_of
@@ -12,21 +14,24 @@ from kb.model.criteria import plain_name
 from kb.model.datasets import Characteristics, n_attributes
 from kb.model.runs import Run
 from solver.errors import Note, Remedy
-from solver.names import listed
+from solver.names import joined, listed
 
 UNLIKE = "Not measured alike"
 
 _LUCK = 6
+_AS_IF_FOR_ONE_ROW = 0.1
 _SKEWED_SHARE = 0.8
 _SKEWED_BALANCE = 0.7
 
 
 def cautions(advice: Advice, knowledge: Knowledge) -> tuple[str, ...]:
-    notes = advice.preferences.ranker(knowledge.criteria)[1]
+    notes = [*advice.warnings, *advice.preferences.ranker(knowledge.criteria)[1]]
     if advice.canonical and not advice.tried:
         notes.append(f"This is {advice.dataset}, which is canonical: its ideal ranking follows from its measurements.")
         if (rows := knowledge.rows[knowledge.index[advice.dataset]]) < advice.characteristics["n_examples"]:
             notes.append(f"It was measured on a sample of {rows:,.0f} rows.")
+        if skipped := np.array(knowledge.algorithms)[knowledge.status[knowledge.index[advice.dataset]] == ""].tolist():
+            notes.append(f"Not measured on it, and so not ranked: {joined(skipped)}.")
     elif not advice.canonical and (beyond := _beyond(advice.characteristics, knowledge)):
         notes.append(f"Warning: this dataset lies outside all that the knowledge base has seen, with {beyond}.")
     target = advice.characteristics
@@ -37,14 +42,15 @@ def cautions(advice: Advice, knowledge: Knowledge) -> tuple[str, ...]:
             "Warning: none of the quick models on a sample beats the baseline. The columns may say nothing about the "
             "target, and then the order means little. A trial on all rows will tell."
         )
-    is_skewed = target.get("majority_share", 0) >= _SKEWED_SHARE or target.get("class_balance", 1) < _SKEWED_BALANCE
-    if is_skewed and advice.preferences.metric == "accuracy" and "balanced_accuracy" in knowledge.criteria:
+    if is_skewed(target) and advice.preferences.metric == "accuracy" and "balanced_accuracy" in knowledge.criteria:
         largest = f": {target['majority_share']:.0%} of rows are in the largest" if "majority_share" in target else ""
         remedy = Remedy("If the rare ones matter, rank by balanced accuracy", "metric", "balanced_accuracy")
         notes.append(Note(f"The classes are skewed{largest}.", remedy))
     for limit in advice.preferences.parsed_limits():
         if unknown := sum(value_of(entry, limit.criterion) is None for entry in advice.ranking):
             notes.append(f"The limit on {plain_name(limit.criterion)} could not be checked for {unknown} algorithms.")
+        if limit.criterion == "test_time" and limit.value < _AS_IF_FOR_ONE_ROW:
+            notes.append("The limit on test_time is for 1,000 rows at once. The time for one row is called latency.")
     return tuple(notes)
 
 
@@ -63,6 +69,10 @@ def unlike_runs(runs: Sequence[Run], left_out: Sequence[Run], recipes: Mapping[s
     if older := [name for name, recipe in measured.items() if recipe != recipes.get(name, recipe)]:
         notes.append(f"{UNLIKE}: METAL now trains {listed(older)} by another recipe than was measured.")
     return notes
+
+
+def is_skewed(target: Characteristics) -> bool:
+    return target.get("majority_share", 0) >= _SKEWED_SHARE or target.get("class_balance", 1) < _SKEWED_BALANCE
 
 
 def _beyond(target: Characteristics, knowledge: Knowledge) -> str:

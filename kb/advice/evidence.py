@@ -12,7 +12,7 @@ from kb.advice.ideal import dea_scores
 from kb.advice.matrices import near_mean
 from kb.advice.pairing import observe
 from kb.model.advice import Advice, Entry
-from kb.model.criteria import ALL_COSTS, METRICS, QUALITIES, TIMES, in_own_units, plain_name, value_key
+from kb.model.criteria import ALL_COSTS, LOSSES, METRICS, QUALITIES, TIMES, in_own_units, plain_name, value_key
 from kb.model.runs import BLEND, PARTS, UNFINISHED, Measurement
 from solver.belief import Prior, conditioned
 
@@ -137,7 +137,7 @@ class Evidence:
         """NaN where neither a trial nor the forecast tells the level."""
         if not self.is_tried.any() and all(entry.forecast.quality is None for entry in self.start.entries):
             return np.nan
-        return in_own_units(self.profile.metric, quality, self._baseline)
+        return in_own_units(self.profile.metric, quality, self.baseline)
 
     def noise_between(self, first: int, second: int) -> float:
         """Luck alone makes a larger difference between these two tried ones in one case of five."""
@@ -170,11 +170,11 @@ class Evidence:
         return np.nan_to_num(values, nan=1.0 if np.isnan(values).all() else np.nanmedian(values))
 
     @cached_property
-    def _baseline(self) -> float | None:
+    def baseline(self) -> float | None:
         """The baseline's loss on the folds of the most tested, which its loss and its skill imply."""
         metric, criterion = self.profile.metric, self.profile.criterion
         for taken in sorted(self.largest.values(), key=lambda m: (-(m.rows or 0), -(m.folds or 0))):
-            if metric in taken.values and -1 < taken.values.get(criterion, 1) < 1:
+            if metric in LOSSES and metric in taken.values and -1 < taken.values.get(criterion, 1) < 1:
                 return taken.values[metric] / (1 - taken.values[criterion])
         return self.start.advice.baselines.get(metric)
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from kb.advice.engine import Engine
 from kb.model.advice import Advice
-from kb.model.criteria import OUTPUTS, plain_name
 from kb.model.profiles import BUILT_IN, DEFAULT_PROFILE, Profile
 from solver.dea.preferences import TradeOff
 
@@ -34,8 +33,6 @@ def _sentence(advice: Advice, trade_off: TradeOff, first_pick: Callable[[Profile
     def pick_at(price: float) -> str:
         return first_pick(advice.preferences.amended(trade=[f"{trade_off.criterion}={price:g}:{price:g}{floor}"]))
 
-    name = plain_name(trade_off.criterion, advice.task)
-    step = f"one level of {name}" if trade_off.criterion in OUTPUTS else f"ten times the {name}"
     dearer = _first_change([price for price in _PRICES if price > trade_off.high], pick_at, current)
     cheaper = _first_change([price for price in _PRICES[::-1] if price < trade_off.low], pick_at, current)
     changes = []
@@ -44,7 +41,7 @@ def _sentence(advice: Advice, trade_off: TradeOff, first_pick: Callable[[Profile
     if cheaper:
         changes.append(f"{cheaper[1]} would come first at {cheaper[0]:g} points")
     outcome = ", and ".join(changes) or f"{current} stays first from {_PRICES[0]:g} to {_PRICES[-1]:g} points"
-    return f"You price {step} at {trade_off.low:g} to {trade_off.high:g} points; {outcome}."
+    return f"{advice.preferences.worth_sentence(trade_off, advice.task)[:-1]}; {outcome}."
 
 
 def _first_change(prices: list[float], pick_at: Callable[[float], str], current: str) -> tuple[float, str] | None:

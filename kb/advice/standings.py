@@ -51,7 +51,10 @@ def ranked(evidence: Evidence) -> Advice:
     advice, chances = evidence.start.advice, chances_of_best(evidence.worths)
     entries = [replace(_entry(evidence, at), chance_best=float(chance)) for at, chance in enumerate(chances)]
     advice = within_limits(advice, entries)
-    return replace(advice, ranking=_with_ties(advice.ranking, evidence), tried=bool(evidence.latest))
+    baselines = {**advice.baselines, **({advice.preferences.metric: evidence.baseline} if evidence.baseline else {})}
+    return replace(
+        advice, ranking=_with_ties(advice.ranking, evidence), tried=bool(evidence.latest), baselines=baselines
+    )
 
 
 def within_limits(advice: Advice, entries: Sequence[Entry]) -> Advice:
@@ -105,8 +108,9 @@ def _entry(evidence: Evidence, at: int) -> Entry:
         if name not in evidence.largest:
             ranges[cost] = low * (growth := costs[cost] / getattr(entry.forecast, cost)), high * growth
     gap = 100 * float(evidence.qualities[evidence.risks < 1].max() - evidence.qualities[at])
+    expected = finite_or_none(evidence.expected(name)) if evidence.is_tried[at] else None
     risk, measured = float(evidence.risks[at]), bool(evidence.is_paired[at])
-    forecast = replace(forecast, **costs, gap=gap, risk=risk, ranges=ranges, measured=measured)
+    forecast = replace(forecast, **costs, gap=gap, risk=risk, ranges=ranges, measured=measured, expected=expected)
     note = (
         f"tried on a sample of {evidence.largest[name].rows:,} rows" if evidence.is_tried[at] and not measured else ""
     )

@@ -11,6 +11,7 @@ from kb.characteristics.landmarks import landmark_measures
 from kb.characteristics.sample import draw_sample, encoded_width
 from kb.model.characteristics import MEANINGS
 from kb.model.table import Table
+from solver.names import find_name
 
 
 def characterise(table: Table) -> dict[str, float]:
@@ -29,15 +30,29 @@ def characterise(table: Table) -> dict[str, float]:
     return {name: found[name] for name in MEANINGS if name in found}
 
 
-def baseline_losses(table: Table) -> dict[str, float]:
-    """Of always answering the class shares, the mean or the median. They turn a forecast skill into a loss."""
+def baselines(table: Table, positive: str | None) -> dict[str, float]:
+    """Each metric of the best single answer for all rows. Those of the losses turn a forecast skill into a loss."""
     if table.task == "regression":
         distances = table.labels - np.median(table.labels)
         unit = np.abs(distances).max() or 1  # so that squares stay finite
-        return {"rmse": float(unit * (distances / unit).std()), "mae": float(np.abs(distances).mean())}
-    sizes = np.array(list(table.class_counts.values()))
-    impurity = 1 - float(np.square(sizes / sizes.sum()).sum())
-    return {"log_loss": statistics.entropy(sizes) * math.log(2), "brier": impurity / (2 if len(sizes) == 2 else 1)}
+        return {"accuracy": 0, "rmse": float(unit * (distances / unit).std()), "mae": float(np.abs(distances).mean())}
+    sizes, named = (
+        np.array(list(table.class_counts.values())),
+        positive and find_name(positive, table.class_counts, "class"),
+    )
+    shares, is_pair = (sizes / sizes.sum()).tolist(), len(sizes) == 2
+    return {
+        "accuracy": max(shares),
+        "balanced_accuracy": 1 / len(sizes),
+        "roc_auc": 0.5,
+        "average_precision": table.class_counts[named] / table.n_examples
+        if named
+        else min(shares)
+        if is_pair
+        else 1 / len(sizes),
+        "log_loss": statistics.entropy(sizes) * math.log(2),
+        "brier": (1 - sum(share**2 for share in shares)) / (2 if is_pair else 1),
+    }
 
 
 def _counts(table: Table) -> dict[str, float]:

@@ -11,7 +11,7 @@ from kb.model.datasets import DatasetRecord, Rating
 from kb.model.profiles import Profile
 from kb.model.request import Goal
 from kb.store import consultations, datasets, settings
-from kb.store.consultations import parsed_notes, plain_notes
+from kb.store.rows import parsed_notes, plain_notes
 
 
 def dump(db: Database, records: list[DatasetRecord]) -> dict[str, Any]:
@@ -22,10 +22,11 @@ def dump(db: Database, records: list[DatasetRecord]) -> dict[str, Any]:
             "goal": asdict(record.goal),
             "updated_at": record.updated_at,
             "baselines": record.baselines,
+            "warnings": plain_notes(record.warnings),
             "chosen": record.chosen,
             "proposal": [record.proposed_rating, record.proposal_reason],
             "ratings": [asdict(rating) for rating in datasets.ratings(db, record.id)],
-            "advice": advice and asdict(advice) | {"characteristics": {}, "notes": plain_notes(advice.notes)},
+            "advice": advice and _plain_advice(advice, record),
         }
 
     return {
@@ -50,11 +51,18 @@ def restore(db: Database, personal: Mapping[str, Any], names: Mapping[str, str])
     datasets.keep_forgotten(db, absent)
 
 
+def _plain_advice(advice: Advice, record: DatasetRecord) -> dict[str, Any]:
+    """Without what the dataset and the algorithms hold anyway."""
+    fields = asdict(advice) | {"characteristics": {}, "notes": plain_notes(advice.notes)}
+    return {name: value for name, value in fields.items() if name not in (*record.bearing_on_advice, "titles")}
+
+
 def _restore_dataset(db: Database, record: DatasetRecord, made: Mapping[str, Any], names: Mapping[str, str]) -> None:
     record = replace(
         record,
         goal=record.goal.over(Goal(**made.get("goal", {}))),
         baselines=record.baselines or made.get("baselines", {}),
+        warnings=record.warnings or parsed_notes(made.get("warnings", ())),
     )
     datasets.set_choice(db, record.id, record.chosen or made.get("chosen"))
     if record.proposed_rating is None and "proposal" in made:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from kb.model.profiles import Profile
+from kb.model.request import NO_GOAL, Goal
 from kb.model.table import Task
 from solver.errors import MetalError, Remedy
 from solver.names import find_name
@@ -50,7 +51,8 @@ class Forecast:
     `ranges` holds four in five outcomes of each, and of quality.
     `latency` is for one row, reading included. `quality` is the profile's metric in its own units,
     `gap` the points behind the best algorithm, and `risk` the chance of failing or passing the time limit.
-    With `measured`, the costs and quality were taken on this very dataset.
+    With `measured`, the costs and quality were taken on this very dataset. After a trial, `expected` is the quality on
+    new rows, which allows for luck.
     """
 
     train_time: float | None = None
@@ -63,6 +65,7 @@ class Forecast:
     measured: bool = False
     latency: float | None = None
     train_memory: float | None = None
+    expected: float | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "ranges", {cost: tuple(ends) for cost, ends in self.ranges.items()})
@@ -104,8 +107,8 @@ class Advice:
     """A ranking, best first, and what it rests on. `quality` is the user's rating of it.
 
     `basis` is the weight of each canonical dataset: a neighbour that is not canonical passes its weight on to its own.
-    With `tried`, the ranking follows runs on this very dataset. `chosen` is the user's own decision, and `baselines`
-    are the losses of one answer for all rows.
+    With `tried`, the ranking follows runs on this very dataset. `chosen` is the user's own decision, `baselines`
+    are the metrics of one answer for all rows, and `titles` the algorithms' full names.
     """
 
     dataset: str
@@ -126,6 +129,11 @@ class Advice:
     tried: bool = False
     chosen: str | None = None
     baselines: Mapping[str, float] = field(default_factory=dict)
+    goal: Goal = NO_GOAL
+    warnings: tuple[str, ...] = ()
+    proposed_rating: float | None = None
+    proposal_reason: str = ""
+    titles: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def profile(self) -> str:
@@ -143,6 +151,9 @@ class Advice:
     def decision(self) -> str | None:
         """What the user chose, or else the first pick."""
         return self.chosen or next((entry.algorithm for entry in self.ranking), None)
+
+    def title(self, algorithm: str) -> str:
+        return self.titles.get(algorithm, algorithm)
 
     def entry(self, algorithm: str | None = None) -> Entry:
         """The first pick, unless an algorithm is named."""

@@ -38,7 +38,7 @@ PLAIN_NAMES = {
     "mae": "MAE",
     "train_accuracy": "training accuracy",
     "train_time": "training time",
-    "test_time": "prediction time",
+    "test_time": "time for 1,000 rows",
     "model_size": "model size",
     "latency": "time for one row",
     "train_memory": "training memory",

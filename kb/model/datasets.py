@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 from kb.model.characteristics import COUNTS, VERSION
+from kb.model.profiles import Profile
 from kb.model.request import NO_GOAL, DataRequest, Goal, ReadOptions
 from kb.model.table import Table, Task
 from solver.errors import MetalError, Remedy
@@ -19,13 +20,23 @@ RecordOrigin = Literal["shipped", "imported", "own"]
 _LONGEST_NAME = 200
 
 
+class Unrated(float):
+    """The 1 of a dataset that nobody has rated. It counts as a given 1 does, but is not shown as one."""
+
+
+UNRATED = Unrated(1)
+
+
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 @dataclass(frozen=True)
 class DatasetRecord:
-    """`request` says how its file was read, and `md1_version` is None for counts and imports."""
+    """`request` says how its file was read, and `md1_version` is None for counts and imports.
+
+    `baselines` holds each metric of one answer for all rows, and `warnings` the reader's that bear on any model.
+    """
 
     name: str
     task: Task
@@ -41,11 +52,12 @@ class DatasetRecord:
     updated_at: str = field(default_factory=now)
     id: int = 0
     reliability: float | None = None
-    rating: float = 1.0
+    rating: float = UNRATED
     baselines: Mapping[str, float] = field(default_factory=dict)
     chosen: str | None = None
     proposed_rating: float | None = None
     proposal_reason: str = ""
+    warnings: tuple[str, ...] = ()
 
     @property
     def comparable(self) -> Characteristics:
@@ -53,6 +65,12 @@ class DatasetRecord:
         if self.md1_version in (None, VERSION):
             return self.characteristics
         return {name: value for name, value in self.characteristics.items() if name in COUNTS}
+
+    @property
+    def bearing_on_advice(self) -> dict[str, Any]:
+        """The fields that an `Advice` repeats."""
+        names = ("goal", "baselines", "warnings", "chosen", "proposed_rating", "proposal_reason")
+        return {name: getattr(self, name) for name in names}
 
     def stored_request(self) -> DataRequest:
         if not self.request:
@@ -81,6 +99,17 @@ class Dataset:
         if self.table is None:
             raise MetalError(f"{self.record.name} is known by its counts alone, and training needs the data itself.")
         return self.table
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """Answers to start from, with the reasons for any unusual ones, and the likely columns for a goal."""
+
+    profile: Profile
+    goal: Goal
+    reasons: tuple[str, ...]
+    time_columns: tuple[str, ...]
+    group_columns: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -125,6 +154,10 @@ def checked_rating(typed: str | float) -> float:
         if 0 <= (rating := float(str(typed).replace(",", "."))) <= 1:
             return rating
     raise MetalError(f"A rating is a number from 0 (useless) to 1 (good), such as 0.7, not {quoted(str(typed))}.")
+
+
+def rating_text(rating: float) -> str:
+    return "unrated" if isinstance(rating, Unrated) else f"{rating:.2f}"
 
 
 def rating_effect(rating: float) -> str:

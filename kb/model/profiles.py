@@ -19,12 +19,13 @@ from kb.model.criteria import (
     plain_name,
 )
 from kb.model.table import Task
-from solver.dea.preferences import Limit, parse_limit, parse_restriction, parse_trade
+from solver.dea.preferences import Limit, TradeOff, parse_limit, parse_restriction, parse_trade
 from solver.dea.ranker import Ranker
 from solver.errors import MetalError, Remedy
 from solver.names import joined, listed, loose
 
 DEFAULT_PROFILE = "balanced"
+PAPERS_PROFILES = ("paper", "ns2", "allen")
 CODINGS = ("single", "cook")
 FLOORS = {"train_time": 1.0, "test_time": 0.01, "model_size": 1e6, "latency": 0.001, "train_memory": 1e8}
 
@@ -93,6 +94,19 @@ class Profile:
             chosen, trade=tuple(trades.values()), prefer=(*self.prefer, *prefer), limits=(*self.limits, *limits)
         )
         return self if chosen == self else replace(chosen, adjusted=True)
+
+    def with_goal_of(self, other: "Profile") -> "Profile":
+        """A built-in profile says nothing of what counts as good, or of limits, so it leaves those as they were."""
+        return replace(self, metric=other.metric, limits=other.limits) if self.name in BUILT_IN else self
+
+    def worth_sentence(self, trade_off: TradeOff, task: Task) -> str:
+        """A built-in profile's trade-off is not put down to the user."""
+        name, low, high = plain_name(trade_off.criterion, task), trade_off.low, trade_off.high
+        step = f"one more level of {name}" if trade_off.criterion in OUTPUTS else f"a tenth of the {name}"
+        amount = f"{high:g}" if low == high else f"{low:g} to {high:g}" if low else f"up to {high:g}"
+        own = BUILT_IN[self.name].trade if self.name in BUILT_IN else ()
+        is_default = {text for text in self.trade if loose(text).startswith(loose(trade_off.criterion))} <= set(own)
+        return f"{f'Under {self.name}' if is_default else 'To you'}, {step} is worth {amount} points."
 
     def parsed_limits(self) -> list[Limit]:
         """A limit on the metric is in the metric's own units."""

@@ -84,9 +84,9 @@ class Race(Trial):
         return f"The race {cause} after {spent}.{prospect} Repeat it to go on."
 
 
-def frontier(advice: Advice) -> dict[str, Entry]:
-    """The most accurate, the fastest and the most readable of those that were measured and keep the limits."""
-    tried = [entry for entry in advice.ranking if entry.forecast.measured and entry.forecast.gap is not None]
+def frontier(advice: Advice, *, tried_only: bool = True) -> dict[str, Entry]:
+    """The most accurate, the fastest and the most readable of those that keep the limits."""
+    tried = [e for e in advice.ranking if e.forecast.gap is not None and (e.forecast.measured or not tried_only)]
     if not (tried := sorted(tried, key=lambda entry: entry.forecast.gap or 0)):
         return {}
     quickest = min(map(_seconds, tried))

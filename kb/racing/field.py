@@ -9,14 +9,11 @@ from kb.advice.evidence import Evidence, Start
 from kb.model.runs import Measurement
 from kb.training.algorithm import Algorithm
 from kb.training.blends import other_settings
-from kb.training.folds import first_folds
+from kb.training.folds import first_folds, sample_sizes
 from kb.training.held_out import FoldResult, measurement_of
 from kb.training.job import Outcome, Problem
 
 Heat = tuple[str, int]  # a runner, and the rows of the sample that it runs on
-
-_LEAST_SAMPLE = 1_500
-_SAMPLE_STEP = 4
 
 
 class Field:
@@ -39,8 +36,7 @@ class Field:
             replace(start, levels=levels, relatives=relatives, newcomers=list(self.runners)),
             problem,
         )
-        sizes = (problem.rows // _SAMPLE_STEP**power for power in (2, 1))
-        self.samples = [*(rows for rows in sizes if rows >= _LEAST_SAMPLE), problem.rows]
+        self.samples = sample_sizes(problem)
         self.results: dict[Heat, Sequence[FoldResult]] = {}
         self.models: dict[str, tuple[int, bytes]] = {}  # each one's last fold's, with the rows that it learned from
         self.withdrawn: set[str] = set()  # through no fault of their own
@@ -59,10 +55,9 @@ class Field:
     def restore(self, kept: Mapping[tuple[str, str, str], bytes]) -> None:
         """Go on from the results of earlier races and trials, which are kept by algorithm, recipe and fold."""
         for rows in self.samples if kept else ():
-            digests = list(map(self.problem.digest_of, self.problem_of(rows).folds))
+            problem = self.problem_of(rows)
             for name, runner in self.runners.items():
-                packed = [kept.get((name, runner.recipe_on(self.problem.reading), digest)) for digest in digests]
-                results = [FoldResult.unpacked(each) for each in packed[: [*packed, None].index(None)] if each]
+                results = problem.results_among(kept, name, runner.recipe_on(problem.reading))
                 if results and name not in self.evidence.faults:
                     self._keep(measurement_of(name, rows, results), results)
         self._evidence = None

@@ -3,6 +3,7 @@ from .advising import (
     choose,
     current_advice,
     dea_analysis,
+    decide,
     explain,
     refocus,
     rerank,
@@ -13,7 +14,8 @@ from .advising import (
     trade_offs,
     with_reliability,
 )
-from .datasets import as_request, describe, from_counts, open_dataset, read_card, reopen
+from .appraising import appraise
+from .datasets import as_request, describe, from_counts, open_dataset, read_card, reopen, with_goal
 from .delivering import fit, script
 from .destination import Destination
 from .exchanging import backup, export, import_results, manifest_entries, problems
@@ -21,11 +23,12 @@ from .knowledge_base import KnowledgeBase, default_path
 from .measuring import measure, measure_all
 from .models import Model, load_model
 from .predicting import Predictions
+from .proposing import propose
 from .racing import race
 from .reader import Reader
 from .returning import advise_again, advise_latest, recent_consultations
 from .training import Workers
-from .trying import try_algorithms
+from .trying import trial_seconds, try_algorithms
 from .units import rank_file, read_units
 from .validating import Experiment, validate
 from .warming import load_libraries
@@ -41,11 +44,13 @@ __all__ = [
     "advise",
     "advise_again",
     "advise_latest",
+    "appraise",
     "as_request",
     "backup",
     "choose",
     "current_advice",
     "dea_analysis",
+    "decide",
     "default_path",
     "describe",
     "explain",
@@ -60,6 +65,7 @@ __all__ = [
     "measure_all",
     "open_dataset",
     "problems",
+    "propose",
     "race",
     "rank_file",
     "read_card",
@@ -74,7 +80,9 @@ __all__ = [
     "surroundings",
     "tipping_points",
     "trade_offs",
+    "trial_seconds",
     "try_algorithms",
     "validate",
+    "with_goal",
     "with_reliability",
 ]

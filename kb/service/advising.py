@@ -130,6 +130,13 @@ def choose(knowledge_base: KnowledgeBase, name: str, algorithm: str | None) -> A
     return replace(advice, chosen=chosen)
 
 
+def decide(knowledge_base: KnowledgeBase, advice: Advice, algorithm: str) -> Advice:
+    """Like `choose`, but the preferences that the choice was made under are stored with it."""
+    if not (advice.saved or advice.canonical):
+        advice = refocus(knowledge_base, advice.dataset, advice.preferences, advice.focusing)
+    return replace(advice, chosen=choose(knowledge_base, advice.dataset, algorithm).chosen)
+
+
 def rerank(knowledge_base: KnowledgeBase, advice: Advice, profile: Profile) -> Advice:
     """The same neighbours under other preferences, at once. `with_reliability` adds the slower part."""
     profile.check_suits(advice.task)
@@ -192,7 +199,7 @@ def _consult(
     advice = Advice(
         record.name, record.task, profile, focusing, record.canonical, None, record.rating, record.comparable
     )
-    advice = replace(advice, chosen=record.chosen, baselines=record.baselines)
+    advice = replace(advice, titles=_titles(db), **record.bearing_on_advice)
     if record.canonical:
         # The knowledge has the stored name, which `record` may be about to change.
         advice = replace(advice, dataset=next(each.name for each in engine.knowledge.records if each.id == record.id))
@@ -212,6 +219,9 @@ def ranked_on(knowledge_base: KnowledgeBase, advice: Advice, history: Sequence[R
         advice = within_limits(replace(advice, tried=False), knowledge_base.engine(advice.task).entries(advice))
     else:
         advice = ranked(Evidence(before_trials(knowledge_base, advice), [run.measurement for run in counted]))
+    if counted:
+        with knowledge_base.store.read() as db:
+            advice = replace(advice, titles=_titles(db))
     recipes = {name: each.recipe for name, each in knowledge_base.catalogue(advice.task).items()} if history else {}
     notes = [*cautions(advice, knowledge_base.engine(advice.task).knowledge), *unlike_runs(counted, left_out, recipes)]
     return _with_absent_packages(replace(advice, notes=tuple(notes)))
@@ -228,6 +238,10 @@ def before_trials(knowledge_base: KnowledgeBase, advice: Advice) -> Start:
                 lessons.append(Lesson(neighbour.weight, given, [run.measurement for run in counted]))
         levels = {name: known.understandability for name, known in runs.algorithms(db).items()}
     return start_of(knowledge_base.engine(advice.task), advice, lessons, levels)
+
+
+def _titles(db: Database) -> dict[str, str]:
+    return {name: known.title for name, known in runs.algorithms(db).items()}
 
 
 def _with_absent_packages(advice: Advice) -> Advice:

@@ -29,7 +29,7 @@ def describe(request: DataRequest, frame: object = None, *, whole: bool = False)
 
 
 def _described(request: DataRequest, table: Table, *, is_file: bool) -> Dataset:
-    from kb.characteristics.characterise import baseline_losses, characterise
+    from kb.characteristics.characterise import characterise
 
     is_sample = request.source.lower().startswith("sample:")
     source = request.source if is_sample else str(Path(request.source).expanduser().absolute())
@@ -42,7 +42,6 @@ def _described(request: DataRequest, table: Table, *, is_file: bool) -> Dataset:
         fingerprint=table.fingerprint,
         request=asdict(again) if is_file else None,
         goal=request.goal,
-        baselines=baseline_losses(table),
     )
     return Dataset(record, request.name is not None, table)
 
@@ -87,6 +86,12 @@ def reopen(record: DatasetRecord, *, whole: bool = False, accept_changes: bool =
     if not accept_changes:
         raise _file_changed(record)
     return _described(replace(request, name=record.name), table, is_file=True)
+
+
+def with_goal(dataset: Dataset, goal: Goal) -> Dataset:
+    """A file is read again if the goal names a column, which the reader must then keep."""
+    record = replace(dataset.record, goal=goal)
+    return replace(dataset, record=record, table=reopen(record).table if goal.group or goal.time else dataset.table)
 
 
 def from_counts(
@@ -158,13 +163,9 @@ def record_to_save(db: Database, dataset: Dataset) -> DatasetRecord:
         remedy = Remedy("Rename that one, or choose another name", "name")
         raise MetalError(f"Another dataset is called {holder.name!r}.", remedy)
     if stored is None:
-        return replace(given, name=datasets.free_name(db, given.name))
-    stored = replace(
-        stored,
-        goal=given.goal.over(stored.goal),
-        request=given.request or stored.request,
-        baselines=given.baselines or stored.baselines,
-    )
+        return _with_findings(replace(given, name=datasets.free_name(db, given.name)), dataset.table)
+    stored = replace(stored, goal=given.goal.over(stored.goal), request=given.request or stored.request)
+    stored = _with_findings(stored, dataset.table)
     if stored.origin != "own":
         return stored
     return replace(
@@ -177,6 +178,16 @@ def record_to_save(db: Database, dataset: Dataset) -> DatasetRecord:
         source=given.source or stored.source,
         updated_at=now(),
     )
+
+
+def _with_findings(record: DatasetRecord, table: Table | None) -> DatasetRecord:
+    """What later advice must know of the rows, when they are no longer at hand."""
+    if table is None:
+        return record
+    from kb.characteristics.characterise import baselines
+
+    warnings = tuple(note for note in table.notes if note.startswith("Warning"))
+    return replace(record, baselines=baselines(table, record.goal.positive), warnings=warnings)
 
 
 def _has_rows_of(record: DatasetRecord, table: Table) -> bool:

@@ -9,6 +9,7 @@ from kb.model.advice import Advice
 from kb.model.card import Card
 from kb.model.criteria import METRICS
 from kb.model.datasets import Dataset, now
+from kb.model.profiles import Profile
 from kb.model.races import Budget
 from kb.model.runs import BLEND, UNFINISHED, Measurement, Progress, blend_members, kind_of_split
 from kb.model.table import Table
@@ -49,7 +50,9 @@ def fit(
         return _race_and_fit(knowledge_base, workers, dataset, advice, algorithm, budget, save)
     table, metric = dataset.rows, advice.preferences.metric
     problem = trial_problem(table, dataset.record.goal)
-    chosen, notes = _choose(knowledge_base, workers, advice, algorithm)
+    chosen, notes = algorithm_to_deliver(
+        knowledge_base, workers, advice, algorithm or advice.chosen, is_typed=bool(algorithm)
+    )
     chosen = chosen.suited_to(metric)
     if save and not advice.saved:
         advice = save_advice(knowledge_base, dataset, advice)
@@ -59,20 +62,24 @@ def fit(
         if advice.decision == chosen.id != after.decision is not None:
             remedy = Remedy("Let a race decide", "budget", "2m")
             notes.append(Note(f"After this trial, {after.decision} is expected to do a little better.", remedy))
-    tested = _finished(tested)
+    tested = finished(tested)
 
     workers.on_progress(Progress(advice.dataset, f"{chosen.id} on all {table.n_examples:,} rows", None))
     all_rows = Problem(table.reading, table.attributes, table.labels, folds=[])
     outcomes = list(workers.run(table, all_rows, [chosen], lambda name, fold: None))
-    _finished(outcomes[0].measurement if outcomes else None)
+    finished(outcomes[0].measurement if outcomes else None)
     card = _card(advice, table, problem, chosen, tested)
+    if advice.tried and chosen.id in [entry.algorithm for entry in advice.entries]:
+        card = replace(card, expected=advice.entry(chosen.id).forecast.expected)
     model = fitted_model(pickle.loads(outcomes[0].model), table.reading, card)  # the pickle is our own worker's
     return model, [*notes, *doubts(problem, [tested], metric, baseline_scores(problem))]
 
 
-def script(knowledge_base: KnowledgeBase, name: str, algorithm: str | None = None) -> str:
+def script(
+    knowledge_base: KnowledgeBase, name: str, algorithm: str | None = None, profile: Profile | None = None
+) -> str:
     """For the user's choice or else the first pick, unless another algorithm is named."""
-    record, advice = knowledge_base.record(name), show(knowledge_base, name)
+    record, advice = knowledge_base.record(name), show(knowledge_base, name, profile)
     known, ours = knowledge_base.algorithms(), knowledge_base.catalogue(record.task)
     choices = dict.fromkeys([*(entry.algorithm for entry in advice.entries), *ours])
     algorithm = find_name(algorithm, choices, "algorithm") if algorithm else _decision(advice)
@@ -103,13 +110,13 @@ def _race_and_fit(
     race, runners = racing.run(), racing.course.field.runners
     taken = {attempt.measurement.algorithm: attempt.measurement for attempt in race.attempts}
     if race.ending == "stopped" or race.winner is None:
-        _finished(None if race.ending == "stopped" else next((taken[name] for name in runners if name in taken), None))
+        finished(None if race.ending == "stopped" else next((taken[name] for name in runners if name in taken), None))
     assert race.winner is not None
     members = race.members or {race.winner: 1.0}
     rows, pipelines = [], []
     for trained in racing.course.final_models(members).values():
         if not isinstance(trained, tuple):
-            _finished(trained.measurement if trained else None)
+            finished(trained.measurement if trained else None)
         assert isinstance(trained, tuple)
         rows.append(trained[0])
         pipelines.append(pickle.loads(trained[1]))  # the pickle is our own worker's
@@ -150,16 +157,16 @@ def _card(advice: Advice, table: Table, problem: Problem, algorithm: Algorithm, 
     )
 
 
-def _choose(
-    knowledge_base: KnowledgeBase, workers: Workers, advice: Advice, typed: str | None
+def algorithm_to_deliver(
+    knowledge_base: KnowledgeBase, workers: Workers, advice: Advice, name: str | None, *, is_typed: bool
 ) -> tuple[Algorithm, list[str]]:
-    if (typed or _decision(advice)).casefold() == BLEND:
+    """With no name, the first pick that can be run. Only a name that the user has just typed may import their code."""
+    if (name or _decision(advice)).casefold() == BLEND:
         picks, notes = workers.runnable([_blend(knowledge_base, advice)])
-    elif typed:
-        picks, notes = choose_algorithms(knowledge_base, workers, [typed], advice.task)
+    elif name and is_typed:
+        picks, notes = choose_algorithms(knowledge_base, workers, [name], advice.task)
     else:
-        names = [advice.chosen] if advice.chosen else None
-        picks, notes = first_picks(knowledge_base, workers, advice, top=1, among=names)
+        picks, notes = first_picks(knowledge_base, workers, advice, top=1, among=[name] if name else None)
     if len(picks) > 1:
         raise MetalError("A model is of one algorithm.", "Name one")
     if not picks:
@@ -190,7 +197,7 @@ def _stored_trial(
     return None
 
 
-def _finished(taken: Measurement | None) -> Measurement:
+def finished(taken: Measurement | None) -> Measurement:
     if taken is None:
         raise MetalError("Training was stopped, so there is no model.")
     if taken.status == "failed":

@@ -1,6 +1,5 @@
 """Race the algorithms within a budget, and store each result as it comes."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
@@ -102,14 +101,13 @@ class Racing:
         trial = trial_of(knowledge_base, advice, self.problem, taken, [*self._notes, *self._cautions(advice, winner)])
         if self._saves:
             keep_proposal(knowledge_base, trial)
-        expected = evidence.expected(winner) if winner and evidence.is_tried[evidence.place[winner]] else math.nan
         gain, seconds = self.course.planner.prospect()
         return Race(
             **vars(trial),
             advice=advice,
             winner=winner,
             members=members if winner == BLEND else {},
-            expected=None if math.isnan(expected) else expected,
+            expected=advice.entry(winner).forecast.expected if winner else None,
             seconds=self._budget.spent,
             ending=ending,
             further_gain=100 * gain,

@@ -6,19 +6,21 @@ from dataclasses import replace
 from kb.advice.standings import within_limits
 from kb.model.advice import Advice, Forecast
 from kb.model.criteria import criterion_of, plain_name, value_key
-from kb.model.datasets import Dataset
+from kb.model.datasets import Dataset, n_attributes
 from kb.model.runs import Attempt, Measurement, Trial
+from kb.reading.limits import SAMPLE_ROWS
 from kb.service.advising import before_trials, follow_evidence, save_advice
 from kb.service.knowledge_base import KnowledgeBase
 from kb.service.training import choose_algorithms, first_picks, run_algorithms
 from kb.store import datasets
-from kb.training.folds import trial_problem
+from kb.training.folds import LEAST_TRIAL_FOLDS, fold_count, trial_problem
 from kb.training.job import Problem
 from kb.training.scores import baseline_scores
 from kb.training.workers import Workers
 from solver.errors import MetalError, Note
 from solver.names import counted, joined
 
+_JOB_SECONDS = 0.6  # to hand it over, score it and store it
 _USELESS_POINTS = 5.0
 _LEAST_RATING = 0.2  # 0 would shut the dataset out of all later advice, with what its trials teach
 
@@ -50,6 +52,21 @@ def try_algorithms(
     trial = trial_of(knowledge_base, follow_evidence(knowledge_base, advice), problem, finished, notes)
     keep_proposal(knowledge_base, trial)
     return trial
+
+
+def trial_seconds(knowledge_base: KnowledgeBase, advice: Advice) -> dict[str, float]:
+    """About how long one worker takes to try each ranked algorithm of ours."""
+    rows, ours = int(min(advice.characteristics["n_examples"], SAMPLE_ROWS)), knowledge_base.catalogue(advice.task)
+    folds = max(
+        fold_count(rows, int(n_attributes(advice.characteristics)), int(advice.characteristics.get("n_classes", 0))),
+        LEAST_TRIAL_FOLDS,
+    )
+    costs = {entry.algorithm: entry.forecast for entry in _as_forecast(knowledge_base, advice, rows).entries}
+    return {
+        name: _JOB_SECONDS + folds * (seconds + (costs[name].test_time or 0) * (1 + rows / 2_500))
+        for name in (entry.algorithm for entry in advice.entries)
+        if name in ours and name in costs and (seconds := costs[name].train_time) is not None
+    }
 
 
 def trial_of(

@@ -4,7 +4,9 @@ from importlib import import_module
 
 _SLOW = (
     "kb.service.returning",
-    "kb.service.trying",
+    "kb.service.appraising",
+    "kb.service.proposing",
+    "kb.service.predicting",
     "kb.reading.load",
     "kb.characteristics.characterise",
     "kb.service.units",

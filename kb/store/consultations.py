@@ -1,18 +1,15 @@
 """Stored advice: MD3, its neighbours and its basis."""
 
 import json
-from collections.abc import Iterable
 from dataclasses import asdict, replace
-from typing import Any
 
 from sqlite_utils import Database
 
 from kb.model.advice import FORGOTTEN, Advice, Entry, Focusing, Forecast, Neighbour
-from kb.model.datasets import DatasetRecord
+from kb.model.datasets import UNRATED, DatasetRecord
 from kb.model.profiles import Profile
 from kb.store import runs
-from kb.store.rows import decoded, insert, to_json
-from solver.errors import Note, Remedy
+from kb.store.rows import decoded, insert, parsed_notes, plain_notes, to_json
 
 _ENTRY_COLUMNS = ("algorithm", "rank", "score", "support", "note", "chance_best")
 
@@ -67,8 +64,8 @@ def load(db: Database, record: DatasetRecord) -> Advice | None:
         characteristics=record.comparable,
         notes=parsed_notes(json.loads(head["notes"])),
         saved=True,
-        chosen=record.chosen,
-        baselines=record.baselines,
+        titles={entry.algorithm: algorithms[entry.algorithm].title for entry in entries},
+        **record.bearing_on_advice,
     )
 
 
@@ -80,15 +77,6 @@ def derived_from(db: Database, dataset_id: int) -> set[int]:
             UNION SELECT dataset_id FROM neighbours JOIN derived ON neighbour_id = derived.id WHERE weight > 0
         ) SELECT id FROM derived"""
     return {found for (found,) in db.execute(query, [dataset_id])} - {dataset_id}
-
-
-def plain_notes(notes: Iterable[str]) -> list[object]:
-    """For JSON. A note with remedies becomes a list of its cause and those."""
-    return [[note.cause, *map(asdict, note.remedies)] if isinstance(note, Note) else note for note in notes]
-
-
-def parsed_notes(plain: Iterable[Any]) -> tuple[str, ...]:
-    return tuple(note if isinstance(note, str) else Note(note[0], *(Remedy(**r) for r in note[1:])) for note in plain)
 
 
 def _id(db: Database, name: str) -> int | None:
@@ -104,6 +92,9 @@ def _basis(db: Database, dataset_id: int) -> dict[str, float]:
 def _neighbours(db: Database, dataset_id: int) -> list[Neighbour]:
     query = """
         SELECT coalesce(name, ?) AS dataset, neighbours.canonical, distance, focused_distance, reliability, quality,
-            weight, passed_over
+            weight, passed_over, neighbour_id IN (SELECT dataset_id FROM ratings) AS is_rated
         FROM neighbours LEFT JOIN datasets ON id = neighbour_id WHERE dataset_id = ? ORDER BY position"""
-    return [Neighbour(**row) for row in decoded(db, query, [FORGOTTEN, dataset_id], canonical=bool)]
+    rows = decoded(db, query, [FORGOTTEN, dataset_id], canonical=bool)
+    return [
+        Neighbour(**row if row.pop("is_rated") or row["quality"] < 1 else row | {"quality": UNRATED}) for row in rows
+    ]

@@ -4,22 +4,25 @@ import itertools
 import json
 from collections.abc import Collection, Iterable
 from dataclasses import asdict
+from typing import Any
 
 from sqlite_utils import Database
 
-from kb.model.datasets import DatasetRecord, Listing, Rating, checked_name, checked_rating
+from kb.model.datasets import UNRATED, DatasetRecord, Listing, Rating, checked_name, checked_rating
 from kb.model.request import NO_GOAL, Goal
 from kb.model.table import Task
-from kb.store.rows import decoded, insert, to_json
+from kb.store.rows import decoded, insert, parsed_notes, plain_notes, to_json
 from solver.errors import MetalError
 from solver.names import find_name
 
+_IS_RATED = "id IN (SELECT dataset_id FROM ratings) AS is_rated"
+
 
 def select(db: Database, condition: str = "1", *parameters: object) -> list[DatasetRecord]:
-    query = f"SELECT * FROM overview WHERE {condition} ORDER BY name"
+    query = f"SELECT *, {_IS_RATED} FROM overview WHERE {condition} ORDER BY name"
     as_json = dict.fromkeys(("characteristics", "request", "baselines"), json.loads)
-    rows = decoded(db, query, parameters, canonical=bool, goal=_goal, **as_json)
-    return [DatasetRecord(rating=row.pop("quality"), goal=row.pop("goal") or NO_GOAL, **row) for row in rows]
+    rows = decoded(db, query, parameters, canonical=bool, goal=_goal, warnings=_notes, **as_json)
+    return [DatasetRecord(rating=_rating(row), goal=row.pop("goal") or NO_GOAL, **row) for row in rows]
 
 
 def canonical(db: Database, task: Task) -> list[DatasetRecord]:
@@ -33,15 +36,15 @@ def recommended(db: Database, task: Task) -> list[DatasetRecord]:
 
 def listings(db: Database) -> list[Listing]:
     """The user's own first, newest on top; then the rest by name."""
-    query = """
-        SELECT name, task, canonical, origin, reliability, quality, updated_at,
+    query = f"""
+        SELECT name, task, canonical, origin, reliability, quality, {_IS_RATED}, updated_at,
             json_extract(characteristics, '$.n_examples') AS n_examples,
             coalesce(json_extract(characteristics, '$.n_numeric'), 0)
                 + coalesce(json_extract(characteristics, '$.n_symbolic'), 0)
                 + coalesce(json_extract(characteristics, '$.n_text'), 0) AS n_attributes
         FROM overview
         ORDER BY origin != 'own', CASE origin WHEN 'own' THEN updated_at END DESC, name"""
-    return [Listing(**row) for row in decoded(db, query, (), canonical=bool)]
+    return [Listing(quality=_rating(row), **row) for row in decoded(db, query, (), canonical=bool)]
 
 
 def recent(db: Database, most: int) -> list[DatasetRecord]:
@@ -83,7 +86,7 @@ def save(db: Database, record: DatasetRecord) -> int:
     row = {column: getattr(record, column) for column in columns}
     row["request"] = record.request and to_json(record.request)
     row["goal"] = None if record.goal == NO_GOAL else to_json(asdict(record.goal))
-    row["baselines"] = to_json(record.baselines)
+    row["baselines"], row["warnings"] = to_json(record.baselines), to_json(plain_notes(record.warnings))
     if dataset_id := record.id:
         assignments = ", ".join(f"{column} = :{column}" for column in row)
         db.execute(f"UPDATE datasets SET {assignments} WHERE id = :id", row | {"id": dataset_id})
@@ -156,3 +159,13 @@ def add_rating(db: Database, dataset_id: int, rating: Rating) -> None:
 
 def _goal(text: str) -> Goal:
     return Goal(**json.loads(text))
+
+
+def _rating(row: dict[str, Any]) -> float:
+    """Takes its two columns out of the row."""
+    quality = row.pop("quality")
+    return quality if row.pop("is_rated") else UNRATED
+
+
+def _notes(text: str) -> tuple[str, ...]:
+    return parsed_notes(json.loads(text))

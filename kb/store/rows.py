@@ -2,9 +2,12 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 from sqlite_utils import Database
+
+from solver.errors import Note, Remedy
 
 
 def to_json(value: object) -> str:
@@ -23,3 +26,12 @@ def decoded(db: Database, query: str, parameters: Sequence[object], **decoders: 
     """Each row as a dict, with the named columns passed through their decoders unless they are NULL."""
     for row in db.query(query, parameters):
         yield row | {column: decode(row[column]) for column, decode in decoders.items() if row[column] is not None}
+
+
+def plain_notes(notes: Iterable[str]) -> list[object]:
+    """For JSON. A note with remedies becomes a list of its cause and those."""
+    return [[note.cause, *map(asdict, note.remedies)] if isinstance(note, Note) else note for note in notes]
+
+
+def parsed_notes(plain: Iterable[Any]) -> tuple[str, ...]:
+    return tuple(note if isinstance(note, str) else Note(note[0], *(Remedy(**r) for r in note[1:])) for note in plain)

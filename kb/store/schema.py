@@ -182,6 +182,7 @@ def runs_are_only_added(db: Database) -> None:
         ALTER TABLE md3 ADD COLUMN chance_best REAL;
         ALTER TABLE datasets ADD COLUMN goal TEXT;
         ALTER TABLE datasets ADD COLUMN baselines TEXT NOT NULL DEFAULT '{}';
+        ALTER TABLE datasets ADD COLUMN warnings TEXT NOT NULL DEFAULT '[]';
         ALTER TABLE datasets ADD COLUMN chosen TEXT;
         ALTER TABLE datasets ADD COLUMN proposed_rating REAL;
         ALTER TABLE datasets ADD COLUMN proposal_reason TEXT NOT NULL DEFAULT '';

@@ -61,13 +61,10 @@ def _run_fold(
     with _memory_growth() as costs:
         model, costs["train_time"] = _timed(partial(_fit, job.recipe, rows, fit_labels), repeat=is_costed)
     start_stage()
-    answers = Answers(_predict(model, test_rows, classes))
-    if classes is not None:
-        answers = _with_scores(answers, model, test_rows, classes, problem.n_classes)
-        if job.balances and answers.scores is not None and answers.are_probabilities:
-            answers = replace(
-                answers, balanced=classes[(answers.scores[:, classes] / np.bincount(fit_labels)).argmax(axis=1)]
-            )
+    answers = answers_of(model, test_rows, classes, problem.n_classes)
+    if job.balances and classes is not None and answers.scores is not None and answers.are_probabilities:
+        leading = (answers.scores[:, classes] / np.bincount(fit_labels)).argmax(axis=1)
+        answers = replace(answers, balanced=classes[leading])
     if is_costed:
         batch, one_row = test_rows.iloc[np.arange(BATCH_ROWS) % len(test_rows)], test_rows.iloc[:1].to_dict("list")
         recalled = _predict(model, rows.iloc[:BATCH_ROWS], classes)
@@ -94,10 +91,11 @@ def _predict(model: Any, rows: pd.DataFrame, classes: np.ndarray | None) -> np.n
     return predicted.astype(float) if classes is None else classes[predicted.astype(int)]
 
 
-def _with_scores(answers: Answers, model: Any, rows: pd.DataFrame, classes: np.ndarray, n_classes: int) -> Answers:
-    are_probabilities = hasattr(model, "predict_proba")
+def answers_of(model: Any, rows: pd.DataFrame, classes: np.ndarray | None, n_classes: int) -> Answers:
+    """`classes` are those that the model has learned."""
+    answers, are_probabilities = Answers(_predict(model, rows, classes)), hasattr(model, "predict_proba")
     method = model.predict_proba if are_probabilities else getattr(model, "decision_function", None)
-    if method is None or not np.isfinite(found := np.asarray(method(rows), dtype=float)).all():
+    if classes is None or method is None or not np.isfinite(found := np.asarray(method(rows), dtype=float)).all():
         return answers
     scores = np.zeros((len(rows), n_classes))
     scores[:, classes] = np.column_stack([-found, found]) if found.ndim == 1 else found

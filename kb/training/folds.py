@@ -19,9 +19,10 @@ from solver.names import counted, find_name, quoted
 PROTOCOL = "protocol 2"  # names the standard folds in stored runs; raise it if they change
 _FOLDS_UP_TO_ROWS = ((300, 10), (1_500, 5), (3_000, 3), (10_000, 2))
 _WORK = 2_000_000  # rows times attributes times models that a booster fits, over all folds
+_LEAST_SAMPLE, _SAMPLE_STEP = 1_500, 4
 _LEAST_TESTED_ROWS = 250
 _LEAST_TESTED_RARE_ROWS = 400  # of the rarer of two classes
-_LEAST_TRIAL_FOLDS = 3  # so that there is a spread to show
+LEAST_TRIAL_FOLDS = 3  # so that there is a spread to show
 
 
 def fold_count(rows: int, attributes: int, classes: int, rare_rows: int | None = None) -> int:
@@ -39,13 +40,19 @@ def protocol_problem(table: Table) -> Problem:
 
 def trial_problem(table: Table, goal: Goal, *, every_row: bool = False) -> Problem:
     """The table must have been read with the goal's `group` or `time`. `every_row` adds folds until each is tested."""
-    problem = _problem(table, goal, PARTS if every_row and not goal.time else _LEAST_TRIAL_FOLDS)
+    problem = _problem(table, goal, PARTS if every_row and not goal.time else LEAST_TRIAL_FOLDS)
     kind = f"grouped by {goal.group}" if goal.group else f"in the order of {goal.time}" if goal.time else "at random"
     parts = [f"{len(problem.folds)} folds", kind]
     parts += ["copies together"] if problem.copies else []
     if problem.positive is not None and problem.positive != _positive_class(table, None):
         parts.append(f"positive class {table.reading.target.levels[problem.positive]!r}")
     return replace(problem, split=", ".join(parts))
+
+
+def sample_sizes(problem: Problem) -> list[int]:
+    """The numbers of rows that a race may train on, the smallest first."""
+    sizes = (problem.rows // _SAMPLE_STEP**power for power in (2, 1))
+    return [*(rows for rows in sizes if rows >= _LEAST_SAMPLE), problem.rows]
 
 
 def first_folds(problem: Problem, count: int, rows: int) -> Problem:

@@ -3,6 +3,8 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -37,10 +39,18 @@ class Problem:
     def rows(self) -> int:
         return self.sample_rows or len(self.labels)
 
-    def digest_of(self, fold: Fold) -> str:
-        """Equal only for the same rows in the same order, so a file that was sorted anew has other folds."""
-        parts = (*fold, self.labels, np.array(self.positive or 0))
-        return hashlib.blake2b(b"".join(part.tobytes() for part in parts), digest_size=12).hexdigest()
+    @cached_property
+    def digests(self) -> list[str]:
+        """Of each fold. Equal only for the same rows in the same order, so a file that was sorted anew has others."""
+        shared = self.labels.tobytes() + np.array(self.positive or 0).tobytes()
+        return [hashlib.blake2b(a.tobytes() + b.tobytes() + shared, digest_size=12).hexdigest() for a, b in self.folds]
+
+    def results_among(
+        self, kept: Mapping[tuple[str, str, str], bytes], algorithm: str, recipe: str
+    ) -> list[FoldResult]:
+        """Those of the first folds, up to one that is lacking. They are kept by algorithm, recipe and digest."""
+        keys = takewhile(kept.__contains__, ((algorithm, recipe, digest) for digest in self.digests))
+        return [FoldResult.unpacked(kept[key]) for key in keys]
 
     @property
     def n_classes(self) -> int:

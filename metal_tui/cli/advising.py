@@ -93,7 +93,7 @@ def describe(data: str, request_for: RequestFor, printer: Printer) -> None:
 
 
 def print_advice(printer: Printer, advice: Advice, reading_notes: tuple[str, ...] = ()) -> None:
-    notes = [*reading_notes, *advice_notes(advice)]
+    notes = list(dict.fromkeys([*reading_notes, *advice_notes(advice)]))
     printer.sheets(advice_json(advice) | {"notes": notes}, ranking_sheet(advice), caption=legend(advice))
     say(*notes)
 

@@ -6,10 +6,13 @@ from typing import Any
 
 from kb.model.advice import Advice, Entry
 from kb.model.criteria import COSTS, in_human_units, plain_name
+from kb.model.datasets import rating_text
 from metal_tui.output.sheet import Field, Sheet, fixed, percent
 from metal_tui.output.text import capitalised
 
-COST_HEADINGS = {"train_time": "Train", "test_time": "Predict", "model_size": "Size"}
+COST_HEADINGS = {"train_time": "Train", "test_time": "1,000 rows", "model_size": "Size", "latency": "One row"}
+
+_MERE_FACTS = ("This is ", "It was measured on", "The file has changed")
 
 
 def headline(advice: Advice) -> str:
@@ -31,7 +34,7 @@ def legend(advice: Advice) -> str:
     odds = "Risk: of failing, or passing the time limit for a fit"
     odds = "Best: its chance of being the best under your preferences" if advice.tried else odds
     return (
-        f"Gap: points of {metric} behind the best. Predict: for 1,000 rows. {odds}. "
+        f"Gap: points of {metric} behind the best. 1,000 rows: the time to predict them. {odds}. "
         f"Clarity: understandability. Figures are {source}."
     )
 
@@ -67,6 +70,14 @@ def range_texts(advice: Advice, entry: Entry) -> dict[str, str]:
     }
 
 
+def warnings_of(advice: Advice) -> list[str]:
+    """The notes that could change the decision, the gravest first."""
+    return sorted(
+        (note for note in advice.notes if not note.startswith(_MERE_FACTS)),
+        key=lambda note: not note.startswith("Warning"),
+    )
+
+
 def cost_field(cost: str) -> Field:
     return Field(cost, COST_HEADINGS[cost], partial(in_human_units, cost))
 
@@ -88,7 +99,7 @@ def ranking_sheet(advice: Advice) -> Sheet:
         *map(Field, ("quality", *(f"{cost}_{end}" for cost in COSTS for end in ("low", "high")), "measured", "note")),
         *map(Field, ("dataset", "profile", "reliability", "latency", "train_memory")),
         Field("chance_best", "Best" if advice.tried else None, percent),
-        *map(Field, ("quality_low", "quality_high")),
+        *map(Field, ("quality_low", "quality_high", "title")),
     ]
     known = [field if any(row.get(field.key) is not None for row in rows) else Field(field.key) for field in fields]
     return Sheet(headline(advice), known, rows)
@@ -101,7 +112,7 @@ def neighbours_sheet(advice: Advice, *, passed_over: bool = False) -> Sheet:
         Field("canonical", "Measured"),
         Field("distance", "Distance"),
         Field("reliability", "Rel", fixed(2)),
-        Field("quality", "Qual", fixed(2)),
+        Field("quality", "Rating", rating_text),
         Field("focused_distance", "Focused"),
         Field("weight", "Weight", lambda weight: f"{weight:.1%}"),
         *([Field("passed_over", "Passed over")] if passed_over else []),
@@ -118,6 +129,7 @@ def advice_json(advice: Advice) -> dict[str, Any]:
         "set_aside": [asdict(entry) for entry in advice.set_aside],
         "neighbours": neighbours_sheet(advice).records(),
         "passed_over": [asdict(neighbour) for neighbour in advice.passed_over],
+        "proposed_rating": advice.proposed_rating,
         "preferences": asdict(advice.preferences),
         "notes": advice_notes(advice),
     }
@@ -128,6 +140,7 @@ def _entry_row(advice: Advice, entry: Entry) -> dict[str, Any]:
     return {
         **vars(entry),
         **vars(entry.forecast),
+        "title": advice.title(entry.algorithm),
         **{f"{cost}_{end}": ranges[cost][at] for cost in ranges for at, end in enumerate(("low", "high"))},
         **{key: getattr(advice, key) for key in ("dataset", "profile", "reliability")},
     }

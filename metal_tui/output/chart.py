@@ -17,6 +17,7 @@ class Point:
     cost: float
     quality: float
     on_frontier: bool
+    title: str
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ def frontier_points(advice: Advice, cost: str) -> list[Point]:
     points = []
     for amount, quality, entry in sorted(known, key=lambda found: (found[0], -found[1])):
         beaten = any(a <= amount and q >= quality and (a, q) != (amount, quality) for a, q, _ in known)
-        points.append(Point(entry.algorithm, entry.rank, amount, quality, not beaten))
+        points.append(Point(entry.algorithm, entry.rank, amount, quality, not beaten, advice.title(entry.algorithm)))
     return points
 
 

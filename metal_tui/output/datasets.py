@@ -7,7 +7,7 @@ from typing import Any
 
 from kb.model.characteristics import MEANINGS
 from kb.model.criteria import COSTS, LOSSES, SHARES, in_human_units, plain_name
-from kb.model.datasets import Listing
+from kb.model.datasets import Listing, rating_text
 from kb.model.runs import PROVENANCE, Measurement, Run
 from kb.model.table import Table
 from metal_tui.output.advice import cost_field
@@ -24,7 +24,7 @@ def listing_sheet(listings: Sequence[Listing]) -> Sheet:
         Field("n_attributes", "Cols"),
         Field("canonical", "Measured"),
         Field("reliability", "Rel", fixed(2)),
-        Field("quality", "Qual", fixed(2)),
+        Field("quality", "Rating", rating_text),
         Field("origin"),
         Field("updated_at"),
     ]

@@ -1,6 +1,6 @@
 """A trial or a race as tables, sentences and JSON."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -11,6 +11,7 @@ from kb.model.runs import Trial
 from metal_tui.output.advice import advice_json, cost_field, quality_field
 from metal_tui.output.sheet import Field, Sheet
 from metal_tui.output.text import capitalised
+from metal_tui.output.wording import outlook_sentence
 from solver.names import joined
 
 _NOTABLE_RATIO = 1.5
@@ -50,19 +51,16 @@ def verdict(trial: Trial) -> list[str]:
     if trial.winner is None:
         return [trial.why_it_ended]
     parts = f" of {members_text(trial.members)}" if trial.members else ""
-    expected, baseline = (in_human_units(trial.metric, value) for value in (trial.expected, trial.baseline))
-    outlook = (
-        f"On new rows, expect {plain_name(trial.metric, trial.task)} {expected}, against {baseline} for always "
-        f"answering the {baseline_name(trial.metric, trial.task)}. That allows for the luck in picking a winner."
-    )
-    return [f"Winner: {trial.winner}{parts}.", *([] if trial.expected is None else [outlook]), trial.why_it_ended]
+    outlook = outlook_sentence(trial.advice, trial.advice.entry(trial.winner))
+    luck = [f"{outlook} That allows for the luck in picking a winner."] if outlook else []
+    return [f"Winner: {trial.winner}{parts}.", *luck, trial.why_it_ended]
 
 
 def members_text(members: Mapping[str, float]) -> str:
     return joined([f"{name} ({weight:.0%})" for name, weight in members.items()])
 
 
-def frontier_sheet(advice: Advice) -> Sheet:
+def frontier_sheet(advice: Advice, name: Callable[[str], str] = str) -> Sheet:
     corners = frontier(advice)
     rows = [
         {"role": role, "algorithm": entry.algorithm, "quality": entry.forecast.quality}
@@ -71,7 +69,7 @@ def frontier_sheet(advice: Advice) -> Sheet:
     ]
     fields = [
         Field("role", "", lambda role: capitalised(role.replace("_", " "))),
-        Field("algorithm", "Algorithm"),
+        Field("algorithm", "Algorithm", name),
         quality_field(advice),
         Field("gives_up", "Gives up"),
     ]
@@ -92,7 +90,7 @@ def _sacrifices(entry: Entry, corners: Mapping[str, Entry]) -> str:
     own, best, fastest = entry.forecast, corners["most_accurate"].forecast, corners["fastest"].forecast
     parts = [f"{points:.1f} points"] if (points := (own.gap or 0) - (best.gap or 0)) >= 0.05 else []
     if own.train_time and fastest.train_time and (ratio := own.train_time / fastest.train_time) >= _NOTABLE_RATIO:
-        parts.append(f"speed ({ratio:,.0f}× the training)")
+        parts.append(f"{ratio:,.0f}× the training")
     if (entry.understandability or 0) < (corners["most_readable"].understandability or 0):
         parts.append("clarity")
     return ", ".join(parts) or "nothing"

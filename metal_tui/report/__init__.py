@@ -11,7 +11,8 @@ from metal_tui.output.chart import Chart
 from metal_tui.output.sheet import Sheet
 from metal_tui.output.text import as_markdown, visible
 from metal_tui.report import plot
-from metal_tui.report.content import Block, report_of
+from metal_tui.report.blocks import Block, Graphs
+from metal_tui.report.content import report_of
 
 
 def implies_html(path: Path) -> bool:
@@ -31,6 +32,7 @@ def html_report(knowledge_base: service.KnowledgeBase, advice: Advice) -> str:
     )
     templates.tests |= {
         "chart": lambda block: isinstance(block, Chart),
+        "graphs": lambda block: isinstance(block, Graphs),
         "sheet": lambda block: isinstance(block, Sheet),
     }
     return templates.get_template("report.html").render(report=report_of(knowledge_base, advice), plot=plot)
@@ -41,17 +43,20 @@ def markdown_report(knowledge_base: service.KnowledgeBase, advice: Advice) -> st
     parts = [
         f"# {as_markdown(report.title)}",
         as_markdown(report.byline),
-        f"**First pick: {as_markdown(report.pick)}**",
-        _markdown([f"{value}: {label}" for label, value in report.figures]),
+        f"**{report.pick_label}: {as_markdown(report.pick)}**",
+        _markdown([f"{value} {label}" for label, value in report.figures]),
     ]
     for heading, blocks in report.sections.items():
         parts += [f"## {heading}", *map(_markdown, blocks)]
+    parts.append("## Appendix")
+    for heading, blocks in report.appendix.items():
+        parts += [f"### {heading}", *map(_markdown, blocks)]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def _markdown(block: Block) -> str:
-    if isinstance(block, Chart):
-        return ""  # the sentence that follows a plot names its frontier
+    if isinstance(block, Chart | Graphs):
+        return ""  # a sentence or a table says the same
     if isinstance(block, Sheet):
         return block.as_markdown().rstrip()
     if isinstance(block, list):

@@ -1,119 +1,204 @@
-"""What a report says, whatever its format. All text is raw here: each format escapes it."""
+"""What a report says first: the question, the data, the decision, and what the alternatives give up."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
 from datetime import date
 
 from kb import service
-from kb.model.advice import Advice
-from kb.model.characteristics import COUNTS, MEANINGS
-from kb.model.criteria import COSTS, OUTPUTS, in_human_units, plain_name
-from metal_tui.output.advice import advice_notes, legend, neighbours_sheet, range_texts, ranking_sheet
-from metal_tui.output.chart import Chart, chart_of
-from metal_tui.output.datasets import measurements_sheet
-from metal_tui.output.sheet import Field, Sheet, plain
+from kb.model.advice import Advice, Entry
+from kb.model.appraisal import Appraisal
+from kb.model.criteria import LOSSES, in_human_units, plain_name, value_key
+from kb.model.datasets import n_attributes
+from kb.model.races import frontier
+from metal_tui.output.advice import cost_field, quality_field
+from metal_tui.output.sheet import Field, Sheet
 from metal_tui.output.text import capitalised
-from metal_tui.output.wording import MODEL_NAMES, RETURNS_NAMES, in_plain_headings, reliability_sentence
+from metal_tui.output.trials import members_text
+from metal_tui.output.wording import METRIC_AIMS, METRIC_MEANINGS, metric_of, outlook_sentence, with_titles
+from metal_tui.report.appendix import appendix
+from metal_tui.report.blocks import Block, Report, Sections
+from metal_tui.report.performance import performance_sections
+from solver.errors import Note
+from solver.names import counted, joined, listed, quoted
 
-Block = str | list[str] | Sheet | Chart  # a paragraph, a list, a table or a plot
-
-
-@dataclass(frozen=True)
-class Report:
-    title: str
-    byline: str
-    pick: str
-    figures: list[tuple[str, str]]
-    sections: dict[str, Sequence[Block]]
+_MOST_CLASSES = 6
+_KINDS = {"numeric": "of numbers or dates", "symbolic": "of categories", "text": "of text"}
 
 
 def report_of(knowledge_base: service.KnowledgeBase, advice: Advice) -> Report:
-    known, counts = knowledge_base.algorithms(), advice.characteristics
-    first = advice.decision if advice.decision in [entry.algorithm for entry in advice.entries] else None
-    size = ", ".join(f"{MEANINGS[name].lower()}: {plain(int(counts[name]))}" for name in COUNTS if name in counts)
-    sections: dict[str, list[Block]] = {
-        "Why": [service.explain(knowledge_base, advice, first), reliability_sentence(advice)] if first else [],
-        "Ranking": [ranking_sheet(advice), legend(advice)] if first else [],
-        "What accuracy costs": _frontier(advice),
-        "Range of the forecasts": _ranges(advice),
-        "Tried on this data": _trials(knowledge_base, advice),
-        "Similar datasets": _neighbours(advice),
-        "Preferences": _preferences(knowledge_base, advice),
-        "Caveats": [[*advice_notes(advice), *_standing_caveats(advice)]],
+    appraisal = service.appraise(knowledge_base, advice)
+    entry = next((entry for entry in advice.entries if entry.algorithm == advice.decision), None)
+    sections: Sections = {
+        "The question": _question(advice, appraisal),
+        "The data": _data(advice, appraisal),
+        "The decision": _decision(knowledge_base, advice, entry, appraisal) if entry else [],
+        **performance_sections(advice, appraisal),
+        "The alternatives": _alternatives(advice, entry) if entry else [],
+        "Caveats": [_caveats(advice)],
     }
+    name = advice.decision and advice.title(advice.decision)
     return Report(
-        title=f"Which algorithm suits {advice.dataset}?",
-        byline=f"{advice.task.capitalize()}; {size}. Prepared with METAL on {date.today().isoformat()}.",
-        pick=f"{known[first].title} ({first})" if first else "None: no algorithm meets the limits",
-        figures=_figures(advice) if first else [],
+        title=f"Predicting {appraisal.target} from {advice.dataset}"
+        if appraisal.target
+        else f"Which algorithm suits {advice.dataset}?",
+        byline=f"Prepared with METAL on {date.today().isoformat()}.",
+        pick_label="Chosen" if advice.chosen else "First pick",
+        pick=f"{name} ({advice.decision})" if name else "None: no algorithm meets the limits",
+        figures=_figures(advice, entry) if entry else [],
         sections={heading: blocks for heading, blocks in sections.items() if blocks},
+        appendix={heading: blocks for heading, blocks in appendix(knowledge_base, advice).items() if blocks},
     )
 
 
-def _figures(advice: Advice) -> list[tuple[str, str]]:
-    forecast, metric = advice.entry(advice.decision).forecast, advice.preferences.metric
-    source = "measured" if forecast.measured else "forecast"
-    values = {metric: forecast.quality, **{cost: getattr(forecast, cost) for cost in COSTS}}
-    names = {name: plain_name(name, advice.task) for name in values} | {"test_time": "time for 1,000 predictions"}
-    return [(f"{names[n]}, {source}", in_human_units(n, value)) for n, value in values.items() if value is not None]
-
-
-def _frontier(advice: Advice) -> list[Block]:
-    chart = next((chart for cost in COSTS if (chart := chart_of(advice, cost)).marks), None)
-    if chart is None:
-        return []
-    names = ", ".join(mark.point.algorithm for mark in chart.frontier)
-    return [chart, f"No other algorithm beats these on both {chart.quality} and {chart.cost}, cheapest first: {names}."]
-
-
-def _ranges(advice: Advice) -> list[Block]:
-    ranges = {entry.algorithm: range_texts(advice, entry) for entry in advice.ranking if entry.forecast.ranges}
-    rows = [{"algorithm": name, **texts} for name, texts in ranges.items()]
-    fields = [Field(name, capitalised(name)) for name in dict.fromkeys(name for row in rows for name in row)]
-    return ["Four in five outcomes are expected within these ranges.", Sheet("", fields, rows)] if rows else []
-
-
-def _trials(knowledge_base: service.KnowledgeBase, advice: Advice) -> list[Block]:
-    tried = [run.measurement for run in knowledge_base.runs(advice.dataset) if run.trial]
-    if not tried:
-        return []
-    folds = " or ".join(dict.fromkeys(taken.detail for taken in tried if taken.status == "ok" and taken.detail))
-    intro = f"These were really trained, and scored on rows that they had not seen{f' ({folds})' if folds else ''}."
-    return [intro, measurements_sheet(advice.dataset, advice.task, tried)]
-
-
-def _neighbours(advice: Advice) -> list[Block]:
-    if not advice.neighbours:
-        return []
-    intro = (
-        f"The ranking is a weighted blend of the rankings on these datasets, found by the {advice.method} method. "
-        "The focused distance is the distance, lengthened for a dataset that is less reliable or rated lower."
-    )
-    return [intro, in_plain_headings(replace(neighbours_sheet(advice), title=""))]
-
-
-def _preferences(knowledge_base: service.KnowledgeBase, advice: Advice) -> list[Block]:
-    profile = advice.preferences
-    metric, terms = plain_name(profile.metric, advice.task), []
-    for trade in service.trade_offs(knowledge_base, advice):
-        step = "One level of" if trade.criterion in OUTPUTS else "Ten times the"
-        name = plain_name(trade.criterion, advice.task)
-        terms.append(f"{step} {name} is worth {trade.low:g} to {trade.high:g} points of {metric}.")
-    terms += [f"Restriction on the weights: {text}" for text in profile.prefer]
-    terms += [f"Limit: {text}" for text in profile.limits]
-    model = f"{MODEL_NAMES[profile.model]}, with {RETURNS_NAMES[profile.rts]} returns to scale"
-    intro = f"Profile {profile.label}, scored by data envelopment analysis ({model}). A point is 0.01 of {metric}."
-    blocks: list[Block] = [intro, terms] if terms else [intro]
-    if tipping := service.tipping_points(knowledge_base, advice):
-        blocks += ["What would change the pick:", tipping]
-    return blocks
-
-
-def _standing_caveats(advice: Advice) -> list[str]:
-    caveats = [
-        "Each algorithm is judged in one fixed configuration; tuning may change the order.",
-        "Times are CPU seconds on one thread of the machine that measured them, and will differ on another.",
+def _figures(advice: Advice, entry: Entry) -> list[tuple[str, str]]:
+    forecast, metric = entry.forecast, advice.preferences.metric
+    figures = [
+        (f"{plain_name(metric, advice.task)} to expect", metric, _expected(entry)),
+        ("for the baseline", metric, advice.baselines.get(value_key(metric))),
+        ("to train", "train_time", forecast.train_time),
+        ("for one row", "latency", forecast.latency),
+        ("for 1,000 rows", "test_time", forecast.test_time),
+        ("in size", "model_size", forecast.model_size),
     ]
+    return [(label, in_human_units(unit, value)) for label, unit, value in figures if value is not None]
+
+
+def _question(advice: Advice, appraisal: Appraisal) -> list[Block]:
+    goal, profile, metric = advice.goal, advice.preferences, metric_of(advice)
+    what = quoted(appraisal.target) if appraisal.target else "the target"
+    kind = (
+        "a number"
+        if advice.task == "regression"
+        else f"one of {advice.characteristics.get('n_classes', 2):,.0f} classes"
+    )
+    terms = [
+        f"What counts as good: {METRIC_AIMS[metric][0].lower()}{METRIC_AIMS[metric][1:]}. {METRIC_MEANINGS[metric]}"
+    ]
+    terms += [f"The class that matters is {quoted(goal.positive)}."] if goal.positive else []
+    terms += (
+        [f"The rows follow in time, by {quoted(goal.time)}, so models are tested on later rows."] if goal.time else []
+    )
+    terms += (
+        [f"Rows with the same {quoted(goal.group)} belong together, so models are tested on new groups."]
+        if goal.group
+        else []
+    )
+    terms += (
+        [f"What matters: {profile.summary[0].lower()}{profile.summary[1:]}."]
+        if profile.summary and not profile.adjusted
+        else []
+    )
+    for limit in profile.parsed_limits():
+        bound, amount = (
+            "at most" if limit.operator == "<=" else "at least",
+            in_human_units(limit.criterion, limit.value),
+        )
+        terms.append(f"The {plain_name(limit.criterion, advice.task)} must be {bound} {amount}.")
+    return [f"Which model best predicts {what}, {kind}, from the other columns?", terms]
+
+
+def _data(advice: Advice, appraisal: Appraisal) -> list[Block]:
+    rows, roles = advice.characteristics["n_examples"], Counter(column.role for column in appraisal.columns)
+    kinds = joined([f"{roles[role]:,} {words}" for role, words in _KINDS.items() if roles[role]])  # type: ignore[index]
+    text = (
+        f"There are {rows:,.0f} rows, and {counted(int(n_attributes(advice.characteristics)), 'column')} to learn from"
+    )
+    text += f": {kinds}." if kinds else "."
+    if gaps := advice.characteristics.get("missing_share"):
+        text += f" {max(gaps, 0.001):.1%} of their cells are empty."
+    if counts := Counter(appraisal.class_counts).most_common(_MOST_CLASSES):
+        which = "commonest classes" if len(appraisal.class_counts) > _MOST_CLASSES else "classes"
+        text += f" The {which} are {joined([f'{quoted(label)} ({count / rows:.0%})' for label, count in counts])}."
+    reasons: dict[str, list[str]] = {}
+    for column in (column for column in appraisal.columns if column.role == "ignored"):
+        reasons.setdefault(column.reason, []).append(column.name)
+    facts = [f"Left out ({reason}): {listed(names, 20)}." for reason, names in reasons.items()]
+    remarks = (_cause(note) for note in appraisal.notes if not note.startswith(("Warning", "The last column")))
+    facts += [remark for remark in remarks if ": ignored (" not in remark]
+    return [text + " No column was left out." * bool(appraisal.columns and not reasons), *([facts] if facts else [])]
+
+
+def _decision(knowledge_base: service.KnowledgeBase, advice: Advice, entry: Entry, appraisal: Appraisal) -> list[Block]:
+    name, first = advice.title(entry.algorithm), advice.entries[0]
+    lead = f"{name} was chosen" if advice.chosen else f"We recommend {name}"
+    lead += "." if entry is first else f", though {advice.title(first.algorithm)} ranks first."
+    if appraisal.members:
+        lead += f" It is the weighted mean of {with_titles(advice, [members_text(appraisal.members)])[0]}."
+    doubt = "" if appraisal.diagnostics else f"{appraisal.obstacle} So this report has no tests of the model."
+    outlook = " ".join(filter(None, [outlook_sentence(advice, entry), _gain(advice, entry)]))
+    reasons = with_titles(advice, service.explain(knowledge_base, advice, entry.algorithm))
+    return [*filter(None, [f"{lead} {outlook}", doubt]), reasons]
+
+
+def _gain(advice: Advice, entry: Entry) -> str:
+    metric, quality = advice.preferences.metric, _expected(entry)
+    if quality is None or (baseline := advice.baselines.get(value_key(metric))) is None:
+        return ""
+    gain = 1 - quality / baseline if metric in LOSSES and baseline else quality - baseline
+    if gain < 0.005:
+        return "That is no better than the baseline."
+    return (
+        f"That is {gain:.0%} less than the baseline's."
+        if metric in LOSSES
+        else f"That beats the baseline by {100 * gain:.1f} points."
+    )
+
+
+def _alternatives(advice: Advice, decided: Entry) -> list[Block]:
+    corners = frontier(advice, tried_only=decided.forecast.measured)
+    roles: dict[str, list[str]] = {decided.algorithm: ["the decision"]}
+    for role, entry in corners.items():
+        roles.setdefault(entry.algorithm, []).append(f"the {role.replace('_', ' ')}")
+    among = "those that were tried" if decided.forecast.measured else "all, by their forecasts"
+    if len(roles) == 1:
+        return [f"Among {among}, none is more accurate, faster or more readable."] if corners else []
+    rows = [
+        vars(entry.forecast)
+        | {
+            "role": capitalised(joined(names)),
+            "algorithm": advice.title(entry.algorithm),
+            "clarity": entry.understandability,
+        }
+        | {"difference": _difference(entry, decided)}
+        for entry, names in ((advice.entry(name), names) for name, names in roles.items())
+    ]
+    fields = [
+        Field("role", ""),
+        Field("algorithm", "Algorithm"),
+        quality_field(advice),
+        Field("difference", "Against the decision"),
+    ]
+    fields += [
+        *map(cost_field, ("train_time", "test_time")),
+        Field("clarity", "Clarity", lambda level: in_human_units("understandability", level)),
+    ]
+    return [
+        f"What the most accurate, the fastest and the most readable give up, among {among}.",
+        Sheet("", fields, rows),
+    ]
+
+
+def _difference(entry: Entry, decided: Entry) -> str | None:
+    if entry is decided or entry.forecast.gap is None or decided.forecast.gap is None:
+        return None
+    points = entry.forecast.gap - decided.forecast.gap
+    return f"{'gives up' if points >= 0 else 'gains'} {abs(points):.1f} points"
+
+
+def _caveats(advice: Advice) -> list[str]:
+    caveats = [_cause(note).replace("Warning: ", "") for note in advice.notes]
     if not (advice.canonical or advice.tried):
-        caveats.insert(0, "The order is a forecast from similar datasets. Try the first few before settling on one.")
-    return caveats
+        caveats.append("The order is a forecast from similar datasets. Try the first few before settling on one.")
+    return [
+        *map(capitalised, caveats),
+        "The figures hold for new rows that resemble these. If the world changes, the model must be tested again.",
+        "Times are for one core of the machine that measured them, and will differ on another.",
+    ]
+
+
+def _expected(entry: Entry) -> float | None:
+    return entry.forecast.quality if entry.forecast.expected is None else entry.forecast.expected
+
+
+def _cause(note: str) -> str:
+    """A remedy is for the consultant, and not for the client."""
+    return note.cause if isinstance(note, Note) else note

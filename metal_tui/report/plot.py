@@ -1,4 +1,4 @@
-"""Where things go in the report's cost plot."""
+"""Where things go in the report's plots."""
 
 from collections.abc import Iterator
 
@@ -7,6 +7,7 @@ from metal_tui.output.text import visible
 
 WIDTH, HEIGHT = 800, 420
 LEFT, RIGHT, TOP, BOTTOM = 70, 785, 30, 360
+SQUARE, SQUARE_LEFT, SQUARE_TOP = 280, 80, 30
 _LETTER, _LINE = 6.4, 13  # the room that a label takes
 
 Box = tuple[float, float, float, float]
@@ -20,11 +21,15 @@ def down(share: float) -> float:
     return round(BOTTOM - share * (BOTTOM - TOP), 1)
 
 
+def in_square(x: float, y: float) -> tuple[float, float]:
+    return round(SQUARE_LEFT + x * SQUARE, 1), round(SQUARE_TOP + (1 - y) * SQUARE, 1)
+
+
 def labels(chart: Chart) -> Iterator[tuple[Mark, Box, str]]:
     """The best ranked choose their place first. Where a name finds no room, the rank alone may."""
     taken: list[Box] = [(across(m.x) - 5, down(m.y) - 5, across(m.x) + 5, down(m.y) + 5) for m in chart.marks]
     for mark in sorted(chart.marks, key=lambda mark: mark.point.rank or 0):
-        name = f"{mark.point.rank}. {visible(mark.point.algorithm)}{' (lower still)' if mark.is_below else ''}"
+        name = f"{mark.point.rank}. {visible(mark.point.title)}{' (lower still)' if mark.is_below else ''}"
         for text in (name, str(mark.point.rank)):
             if box := _free_box(mark, len(text) * _LETTER, taken):
                 taken.append(box)

@@ -1,5 +1,6 @@
 """Two profiles side by side, with the moves in rank."""
 
+from functools import partial
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -8,9 +9,9 @@ from textual.binding import Binding
 from kb import service
 from kb.model.advice import Advice
 from kb.model.profiles import Profile
+from metal_tui.output.ranks import change_sentence, move_text, moves_between, short_title
 from metal_tui.output.sheet import Field, Sheet, fixed
 from metal_tui.screens.page import BACK
-from metal_tui.screens.ranks import change_sentence, move_text, moves_between
 from metal_tui.screens.tables import TablePage
 from metal_tui.widgets.table import SheetTable
 
@@ -51,10 +52,10 @@ def _side_by_side(left: Advice, right: Advice) -> Sheet:
     ]
     fields = [
         Field("rank", "#"),
-        Field("algorithm", left.preferences.label),
+        Field("algorithm", left.preferences.label, partial(short_title, left)),
         Field("score", "Score", fixed(3)),
         Field("other_rank", "      #"),
-        Field("other_algorithm", right.preferences.label),
+        Field("other_algorithm", right.preferences.label, partial(short_title, right)),
         Field("other_score", "Score", fixed(3)),
         Field("move", "Move", move_text),
     ]

@@ -94,7 +94,7 @@ class DataScreen(SourcePage):
         first_step = (
             "Enter reopens the marked consultation."
             if recent
-            else "New here? Press Enter twice for advice on a sample."
+            else "New here? Press Enter three times for advice on a sample."
         )
         self.welcome.say(
             accent("METAL") + " ranks machine-learning algorithms for your table,",

@@ -1,6 +1,5 @@
 """One dataset of the knowledge base in depth: its ranking, its measurements and each algorithm's DEA peers."""
 
-from dataclasses import replace
 from typing import ClassVar
 
 from textual.binding import Binding
@@ -11,10 +10,10 @@ from kb.model.criteria import in_human_units, plain_name
 from kb.model.profiles import Profile
 from metal_tui.output.advice import neighbours_sheet
 from metal_tui.output.datasets import characteristics_sheet, measurements_sheet
+from metal_tui.output.ranks import GIVE_WAY, ranks_sheet
 from metal_tui.output.sheet import Field, Sheet
 from metal_tui.output.wording import in_plain_headings
 from metal_tui.screens.page import BACK
-from metal_tui.screens.ranks import GIVE_WAY, ranks_sheet
 from metal_tui.screens.tables import TablePage
 from metal_tui.widgets.table import SheetTable
 from metal_tui.widgets.text import Prose, accent, muted
@@ -78,7 +77,7 @@ class DatasetScreen(TablePage):
         sheet = ranks_sheet(advice)
         peers = {name: unit.peers for name, unit in units.items()}
         with_peers = [{**row, "peers": peers.get(row["algorithm"])} for row in sheet.rows]
-        sheet = replace(sheet, fields=[*sheet.fields, Field("peers")], rows=with_peers)
+        sheet = Sheet(sheet.title, [*sheet.fields, Field("peers")], with_peers)
         self._ranking.show(sheet, f"Its ranking under {advice.preferences.label}")
         self._evidence.show(evidence)
         self._characteristics.show(characteristics_sheet(advice.characteristics))

@@ -10,11 +10,11 @@ from kb.model.advice import FORGOTTEN, Advice, Focusing
 from kb.model.characteristics import MEANINGS
 from kb.model.datasets import DatasetRecord
 from metal_tui.output.advice import neighbours_sheet
+from metal_tui.output.ranks import GIVE_WAY, change_sentence, ranks_sheet
 from metal_tui.output.sheet import Field, Sheet, fixed
 from metal_tui.output.wording import in_plain_headings
 from metal_tui.screens.dataset import DatasetScreen
 from metal_tui.screens.dialogs import FormDialog, Question, whole_number
-from metal_tui.screens.ranks import GIVE_WAY, change_sentence, ranks_sheet
 from metal_tui.screens.tables import NEXT_PANE, TablePage
 from metal_tui.widgets.table import SheetTable
 from metal_tui.widgets.text import accent, caution, muted

@@ -69,26 +69,37 @@ class Page(Follower, Screen[None]):
     def save_file(self, title: str, suggestion: str, content: Callable[[Path], str], intro: str = "") -> None:
         self.write_file(title, suggestion, lambda file: file.write(content(file.path)), intro)
 
-    def write_file(self, title: str, suggestion: str, fill: Callable[[service.Destination], None], intro: str) -> None:
-        """Ask where, and before overwriting. `fill` is called in the background."""
+    def write_file(
+        self,
+        title: str,
+        suggestion: str,
+        fill: Callable[[service.Destination], None],
+        intro: str,
+        written: Callable[[Path], object] = lambda path: None,
+    ) -> None:
+        """`fill` is called in the background."""
         app = self.metal
 
         def write(file: service.Destination) -> None:
+            def done(_: None) -> None:
+                app.notify(f"Saved {file.path.absolute()}")
+                written(file.path)
+
             # The app owns the job, so that leaving the screen does not drop it.
-            app.jobs.start(
-                app,
-                f"write {file.path}",
-                lambda: fill(file),
-                lambda _: app.notify(f"Saved {file.path.absolute()}"),
-                label=f"Writing {file.path.name}",
-            )
+            app.jobs.start(app, f"write {file.path}", lambda: fill(file), done, label=f"Writing {file.path.name}")
+
+        self.ask_for_file(title, suggestion, intro, write)
+
+    def ask_for_file(self, title: str, suggestion: str, intro: str, use: Callable[[service.Destination], None]) -> None:
+        """Ask where, and before overwriting."""
 
         def chosen(file: service.Destination) -> None:
             warning = Confirm("Overwrite the file?", f"{file.path} exists already.", "Overwrite")
-            warning.guard(lambda: write(file), needed=file.exists)
+            warning.guard(lambda: use(file), needed=file.exists)
 
-        question = Question("path", "File", re.sub(r"[^\w.-]+", "-", suggestion).strip("-.")[-100:])
-        FormDialog(title, intro, [question], self.session.destination, "Save").open(chosen)
+        FormDialog(
+            title, intro, [Question("path", "File", file_name(suggestion))], self.session.destination, "Save"
+        ).open(chosen)
 
     def copy(self, what: str, text: str) -> None:
         self.app.copy_to_clipboard(text)
@@ -102,3 +113,7 @@ class Page(Follower, Screen[None]):
 
     def action_help(self) -> None:
         self.app.push_screen(HelpDialog(self))
+
+
+def file_name(suggestion: str) -> str:
+    return re.sub(r"[^\w.-]+", "-", suggestion).strip("-.")[-100:]

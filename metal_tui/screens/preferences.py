@@ -1,5 +1,6 @@
 """Say what matters, and watch the ranking follow."""
 
+from dataclasses import replace
 from functools import partial
 from typing import ClassVar
 
@@ -8,27 +9,35 @@ from textual.binding import Binding
 from textual.containers import Horizontal, VerticalScroll
 
 from kb.model.advice import Advice
+from kb.model.criteria import METRICS_OF_TASK, plain_name
 from kb.model.datasets import checked_name
-from kb.model.profiles import BUILT_IN, DEFAULT_PROFILE, Profile
+from kb.model.profiles import BUILT_IN, DEFAULT_PROFILE, PAPERS_PROFILES, Profile
 from kb.service import KnowledgeBase
+from metal_tui.output.ranks import GIVE_WAY, change_sentence, ranks_sheet
+from metal_tui.output.wording import METRIC_AIMS, METRIC_MEANINGS, metric_of, point_sentence
 from metal_tui.screens.dialogs import Confirm, FormDialog, Question
+from metal_tui.screens.expert_form import HINTS, ExpertForm
+from metal_tui.screens.limit_fields import LIMIT_HINTS
 from metal_tui.screens.page import BACK
-from metal_tui.screens.preference_form import HINTS, PreferenceForm
-from metal_tui.screens.ranks import GIVE_WAY, change_sentence, ranks_sheet
+from metal_tui.screens.plain_form import PlainForm
 from metal_tui.screens.tables import TablePage
-from metal_tui.widgets.fields import Choice
+from metal_tui.widgets.fields import Choice, Form, LabelledField
 from metal_tui.widgets.table import SheetTable
 from metal_tui.widgets.text import Words, mistake, muted
 from solver.errors import MetalError
 
+_TITLE = "What matters to you"
+
 
 class PreferencesScreen(TablePage):
-    HELP = """Each change ranks again at once; ▲ and ▼ count the places gained or lost. A point is 0.01 of accuracy, or
-    of R². Changes last for this consultation unless you save them as a profile."""
+    HELP = """Each change ranks again at once; ▲ and ▼ count the places gained or lost. Changes last for this
+    consultation unless you save them as a profile. Ctrl+E opens the expert's pane, with exact trade-offs, restrictions
+    on the weights, the scoring models and the papers' profiles."""
     AUTO_FOCUS = "#profile"
-    REMEDY_KEYS: ClassVar = {"metric": "under Judge by", "model": "under Model"}
+    REMEDY_KEYS: ClassVar = {"metric": "under Judge by", "model": "Ctrl+E"}
     BINDINGS: ClassVar = [
         Binding("down", "app.focus_next", "Field", key_display="↑↓"),
+        Binding("ctrl+e", "expert", "Expert", priority=True, tooltip="Switch between the plain and the expert's pane"),
         Binding("ctrl+s", "save", "Save as profile", tooltip="Keep these preferences under a name"),
         Binding("ctrl+r", "reset", "Reset", tooltip="Undo the changes made to this profile"),
         BACK,
@@ -40,7 +49,9 @@ class PreferencesScreen(TablePage):
         self._unedited = self._edited = BUILT_IN[DEFAULT_PROFILE]
         self._before: Advice | None = None  # the moves in rank are counted from here
         self._mistake = ""
-        self._form = PreferenceForm()
+        self._profile, self._metric = Choice({}, id="profile"), Choice({}, id="metric")
+        self._plain, self._expert = PlainForm(), ExpertForm()
+        self._expert.display = False
         self._hint = Words(id="hint", classes="panel")
         self._table = SheetTable(id="ranking", bar="score", optional=GIVE_WAY)
 
@@ -48,10 +59,18 @@ class PreferencesScreen(TablePage):
         yield self.summary
         with Horizontal():
             with VerticalScroll(id="choices", classes="panel", can_focus=False) as choices:
-                choices.border_title = "What matters to you"
-                yield self._form
+                choices.border_title = _TITLE
+                with Form():
+                    yield LabelledField("Profile", self._profile)
+                    yield LabelledField("Judge by", self._metric)
+                    yield self._plain
+                    yield self._expert
             yield self._table
         yield self._hint
+
+    @property
+    def _form(self) -> PlainForm | ExpertForm:
+        return self._expert if self._expert.display else self._plain
 
     def on_screen_resume(self) -> None:
         self.ask(KnowledgeBase.profiles, then=self._offer)
@@ -77,16 +96,23 @@ class PreferencesScreen(TablePage):
         self._show_hint()
 
     def on_input_changed(self) -> None:
-        self._apply(self._form.read(self._unedited))
+        self._read_form()
 
     def on_choice_changed(self, event: Choice.Changed) -> None:
         if event.choice.id == "profile":
-            self._start_from(self._profiles[event.choice.value])
+            self._start_from(self._profiles[event.choice.value].with_goal_of(self._edited))
         else:
-            self._apply(self._form.read(self._unedited))
+            self._read_form()
+
+    def action_expert(self) -> None:
+        self._plain.display, self._expert.display = self._expert.display, self._plain.display
+        self.query_one("#choices").border_title = "The expert's pane" if self._expert.display else _TITLE
+        self._profile.focus()
+        self._load(self.advice.preferences)
+        self._offer(self._profiles)
 
     def action_reset(self) -> None:
-        self._start_from(self._profiles.get(self._unedited.name, self._unedited))
+        self._start_from(replace(self._profiles.get(self._unedited.name, self._unedited), metric=self._edited.metric))
 
     def action_save(self) -> None:
         if self._mistake:
@@ -117,16 +143,27 @@ class PreferencesScreen(TablePage):
 
     def _offer(self, profiles: dict[str, Profile]) -> None:
         self._profiles = profiles
-        self.query_one("#profile", Choice).fill(self._unedited.name, {name: name for name in profiles})
+        names = [name for name in profiles if self._expert.display or name not in PAPERS_PROFILES]
+        self._profile.fill(self._unedited.name, dict(zip(names, names, strict=True)))
 
     def _load(self, profile: Profile) -> None:
         self._unedited = self._edited = profile
-        self._form.fill(profile, self.advice.task)
+        task = self.advice.task
+        self._profile.fill(profile.name)
+        metrics = (name for name in METRICS_OF_TASK[task] if name != "r2")  # accuracy is R² already
+        self._metric.fill(profile.metric, {name: plain_name(name, task) for name in metrics})
+        self._form.fill(profile)
         self._set_mistake("")
 
     def _start_from(self, profile: Profile) -> None:
         self._load(profile)
         self._apply(profile)
+
+    def _read_form(self) -> None:
+        try:
+            self._apply(replace(self._form.read(self._unedited), metric=self._metric.value))
+        except MetalError as error:
+            self._set_mistake(self.metal.message_for(error))
 
     def _apply(self, profile: Profile) -> None:
         self._edited = profile
@@ -137,10 +174,22 @@ class PreferencesScreen(TablePage):
         self._show_hint()
 
     def _show_hint(self) -> None:
-        field = self.focused.id if self.focused else None
-        if self._mistake:
+        field, advice = (self.focused.id if self.focused else None) or "", self.metal.advice
+        if self._mistake or advice is None:
             self._hint.say(mistake(self._mistake))
-        elif field == "profile" and self._unedited.summary:
-            self._hint.say(f"{self._unedited.summary}.", muted(HINTS["profile"]))
+        elif field == "profile":
+            self._hint.say(
+                f"{self._unedited.summary}.", muted("A set of preferences to start from. ← and → change it.")
+            )
+        elif field == "metric":
+            self._hint.say(f"{METRIC_AIMS[metric_of(advice)]}.", muted(METRIC_MEANINGS[metric_of(advice)]))
+        elif field.startswith("price-"):
+            self._hint.say(_worth(advice, field.removeprefix("price-")), muted(point_sentence(advice)))
         else:
-            self._hint.say(muted(HINTS.get(field or "", "")))
+            self._hint.say(muted((HINTS | LIMIT_HINTS).get(field, "")))
+
+
+def _worth(advice: Advice, criterion: str) -> str:
+    profile = advice.preferences
+    trade_offs = (each for each in profile.ranker()[0].trade_offs if each.criterion == criterion)
+    return next((profile.worth_sentence(each, advice.task) for each in trade_offs), "It plays no part in the ranking.")

@@ -1,7 +1,7 @@
 """The ranking: the algorithms in order, why each stands where it does, and what to do next."""
 
 from collections.abc import Callable
-from pathlib import Path
+from itertools import accumulate
 from typing import ClassVar
 
 from textual.binding import Binding
@@ -10,38 +10,52 @@ from textual.content import Content
 from kb import service
 from kb.model.advice import Advice
 from kb.model.criteria import COSTS
-from kb.model.profiles import Profile
-from kb.service import script
-from metal_tui.output.advice import advice_notes, legend, range_texts
+from kb.model.datasets import Dataset
+from kb.model.profiles import PAPERS_PROFILES, Profile
+from metal_tui.output.advice import advice_notes, range_texts, warnings_of
 from metal_tui.output.chart import chart_of
-from metal_tui.output.wording import reliability_sentence
-from metal_tui.report import html_report, implies_html, markdown_report
+from metal_tui.output.ranks import GIVE_WAY, ranks_sheet
+from metal_tui.output.wording import (
+    METRIC_MEANINGS,
+    SCORE_MEANING,
+    metric_of,
+    outlook_sentence,
+    point_sentence,
+    reliability_sentence,
+    with_titles,
+)
 from metal_tui.screens.comparison import ComparisonScreen
+from metal_tui.screens.decision import DecisionScreen, offer_report
 from metal_tui.screens.dialogs import Pick
-from metal_tui.screens.ranks import GIVE_WAY, ranks_sheet
-from metal_tui.screens.script import ScriptScreen
+from metal_tui.screens.goal import GoalScreen
+from metal_tui.screens.script import offer_script
 from metal_tui.screens.tables import EXPORT, NEXT_PANE, TablePage
-from metal_tui.screens.training import offer_measuring, offer_trial
+from metal_tui.screens.training import offer_measuring
+from metal_tui.screens.trial import offer_trial
 from metal_tui.widgets.plot import FrontierPlot
 from metal_tui.widgets.table import SheetTable
-from metal_tui.widgets.text import Prose, accent, caution, muted
+from metal_tui.widgets.text import Prose, accent, caution, literal, muted
 from solver.names import counted
 
 
 class RankingScreen(TablePage):
-    HELP = """The algorithms, best first under your preferences. = marks a tie, * a figure that was measured on your
-    data, and a rank of - an algorithm that breaks one of your limits. Gap is the points of accuracy behind the best,
-    Predict the time for 1,000 rows, Risk the chance of not finishing, and Clarity how readable the model is."""
+    HELP = f"""The algorithms, best first under your preferences. = marks a tie, * figures that were measured on your
+    data, and a rank of - an algorithm that breaks one of your limits. {SCORE_MEANING} Behind is in points, which are
+    hundredths. Best is the chance of truly being the best. Train, 1,000 rows and One row are times. Risk is the chance
+    of not finishing, and Clarity how readable the model is."""
+    REMEDY_KEYS: ClassVar = {"metric": "key o", "ignore": "F2", "budget": "key t"}
     BINDINGS: ClassVar = [
         Binding("ctrl+s", "keep", "Save", tooltip="Store the advice under these preferences"),
+        Binding("t", "try", "Try", tooltip="Really train algorithms on your data, or race them all"),
+        Binding("enter", "choose", "Choose", tooltip="Decide on the marked algorithm, and go on to its model"),
         NEXT_PANE,
+        Binding("o", "goal", "Goal", tooltip="Change what counts as good, how models are tested, and the limits"),
         Binding("f", "profile", "Profile", tooltip="Rank under another profile of preferences"),
-        Binding("t", "try", "Try", tooltip="Really train the first picks, and compare with the forecast"),
         Binding("w", "report", "Report", tooltip="Write the consultation as HTML or Markdown"),
         EXPORT,
         Binding("c", "compare", "Compare", tooltip="See two profiles side by side"),
         Binding("x", "script", "Script", tooltip="Get a Python script that trains the marked algorithm"),
-        Binding("m", "measure", "Measure all", tooltip="Train every algorithm, so that nothing is a forecast"),
+        Binding("m", "measure", "Measure all", tooltip="Train every algorithm, so that later advice can lean on this"),
         Binding("a", "axis", "Plot axis", show=False, tooltip="Plot against the next cost"),
     ]
 
@@ -58,7 +72,7 @@ class RankingScreen(TablePage):
     def present(self, advice: Advice) -> None:
         before = self.presented
         is_same = before is not None and (before.dataset, before.preferences) == (advice.dataset, advice.preferences)
-        self.summary.say(_verdict(advice))
+        self._fill_summary()
         self._table.show(ranks_sheet(advice), "Ranking", from_top=not is_same)
         self._fill_notes()
         self.refresh_bindings()
@@ -75,13 +89,16 @@ class RankingScreen(TablePage):
         name = row["algorithm"]
 
         def say(sentences: list[str]) -> None:
-            self._why.say(*sentences, *_ranges(advice, name), title=f"Why {name} stands here")
+            self._why.say(
+                *with_titles(advice, sentences), *_ranges(advice, name), title=f"Why {advice.title(name)} stands here"
+            )
 
         self._plot.show(chart_of(advice, self._cost), name)
         self.ask(service.explain, advice, name, then=say)
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._fill_notes)
+        self._fill_summary()
 
     def on_screen_suspend(self) -> None:
         if self.workers.cancel_group(self, "tipping"):
@@ -114,25 +131,29 @@ class RankingScreen(TablePage):
     def action_measure(self) -> None:
         offer_measuring(self)
 
-    def action_script(self) -> None:
-        if not (row := self._table.row):
-            return
-
-        def show(source: str) -> None:
+    def action_choose(self) -> None:
+        def chosen(advice: Advice) -> None:
+            self.metal.show_advice(advice)
             if self.is_active:
-                self.app.push_screen(ScriptScreen(row["algorithm"], source))
+                self.app.push_screen(DecisionScreen())
 
-        self.ask(script, self.advice.dataset, row["algorithm"], then=show, label="Writing the script")
+        if row := self._table.row:
+            self.ask(service.decide, self.advice, row["algorithm"], then=chosen, label="Storing your choice")
+
+    def action_goal(self) -> None:
+        def opened(dataset: Dataset) -> None:
+            if self.is_active:
+                self.app.push_screen(GoalScreen(dataset, self.advice))
+
+        name, label = self.advice.dataset, "Reading the data"
+        self.ask(lambda base: service.reopen(base.record(name)), then=opened, job="goal", label=label)
+
+    def action_script(self) -> None:
+        if row := self._table.row:
+            offer_script(self, row["algorithm"])
 
     def action_report(self) -> None:
-        advice = self.advice
-
-        def content(path: Path) -> str:
-            write = html_report if implies_html(path) else markdown_report
-            return write(self.session.knowledge_base, advice)
-
-        intro = "A name that ends in .html gives one page with the plot; any other gives Markdown."
-        self.save_file("Write the report", f"{advice.dataset}-report.html", content, intro)
+        offer_report(self)
 
     def action_keep(self) -> None:
         advice, label = self.advice, "Storing the advice"
@@ -140,10 +161,23 @@ class RankingScreen(TablePage):
 
     def _pick_profile(self, title: str, picked: Callable[[Profile], object]) -> None:
         def offer(profiles: dict[str, Profile]) -> None:
-            dialog = Pick(title, {name: profile.summary for name, profile in profiles.items()}, self.advice.profile)
-            dialog.open(lambda name: picked(profiles[name]))
+            meanings = {name: each.summary for name, each in profiles.items() if name not in PAPERS_PROFILES}
+            dialog = Pick(title, meanings, self.advice.profile)
+            dialog.open(lambda name: picked(profiles[name].with_goal_of(self.advice.preferences)))
 
         self.ask(service.KnowledgeBase.profiles, then=offer)
+
+    def _fill_summary(self) -> None:
+        """As many warnings as leave room for the ranking, and always the gravest."""
+        if (advice := self.metal.advice) is None:
+            return
+        warnings = [caution(self.metal.worded(note).removeprefix("Warning: ")) for note in warnings_of(advice)]
+        lines = accumulate(-(-len(warning) // max(self.size.width - 6, 20)) for warning in warnings)
+        shown = warnings[: max(sum(total <= self.size.height // 6 for total in lines), 1)]
+        more = len(warnings) - len(shown)
+        self.summary.say(
+            *_verdict(advice), *shown, *[caution(f"{counted(more, 'more warning')} under Notes (v).")] * bool(more)
+        )
 
     def _fill_notes(self) -> None:
         """Tipping points take a dozen rankings, so they are worked out only while their pane is in view."""
@@ -153,22 +187,25 @@ class RankingScreen(TablePage):
         self._notes_are_for = advice
 
         def say(tipping: list[str]) -> None:
+            meanings = METRIC_MEANINGS[metric_of(advice)], SCORE_MEANING, point_sentence(advice)
             cautions = (caution(self.metal.worded(note)) for note in advice_notes(advice))
-            self._notes.say(*cautions, reliability_sentence(advice), *tipping, muted(legend(advice)))
+            self._notes.say(
+                *cautions, reliability_sentence(advice), *with_titles(advice, tipping), *map(muted, meanings)
+            )
 
         say(["Working out what would change the first pick…"])
         self.ask(service.tipping_points, advice, then=say, job="tipping", delay=0.5)
 
 
-def _verdict(advice: Advice) -> Content:
-    leaders = [entry.algorithm for entry in advice.ranking if entry.rank == 1]
-    if not leaders:
-        return caution("Your limits set every algorithm aside. Loosen one in Preferences (p).")
-    verdict = Content("First pick: ") + accent(leaders[0])
-    verdict += f", tied with {len(leaders) - 1} more" if len(leaders) > 1 else ""
-    if count := len(advice_notes(advice)):
-        verdict += Content("   ") + caution(f"{counted(count, 'note')} to read")
-    return verdict
+def _verdict(advice: Advice) -> list[Content]:
+    if not advice.ranking:
+        return [caution("Your limits set every algorithm aside. Loosen one in Preferences (p).")]
+    first, ties = advice.ranking[0], sum(entry.rank == 1 for entry in advice.ranking) - 1
+    grounds = "measured" if first.forecast.measured else "a forecast: t tries it"
+    chosen = f" You chose {advice.title(advice.chosen)}." if advice.chosen else ""
+    lead = Content("First pick: ") + accent(advice.title(first.algorithm))
+    lead += literal(f"{f', tied with {ties} more' if ties else ''} ({grounds}).{chosen}")
+    return [lead, *map(literal, filter(None, [outlook_sentence(advice, first)]))]
 
 
 def _ranges(advice: Advice, algorithm: str) -> list[Content]:

@@ -7,10 +7,10 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 
 from kb.model.advice import Advice
-from kb.model.datasets import DatasetRecord, Rating, checked_rating, rating_effect
-from kb.model.runs import Trial
+from kb.model.datasets import DatasetRecord, Rating, Unrated, checked_rating, rating_effect, rating_text
 from kb.service import KnowledgeBase
 from metal_tui.output.sheet import Field, Sheet, fixed
+from metal_tui.output.wording import with_titles
 from metal_tui.screens.page import BACK
 from metal_tui.screens.tables import TablePage
 from metal_tui.widgets.fields import Form, LabelledField, Line
@@ -35,7 +35,6 @@ class RatingScreen(TablePage):
 
     def __init__(self) -> None:
         super().__init__()
-        self._trial: Trial | None = None
         self._question = Words(id="question")
         self._quality = Line(id="quality")
         self._note = Line(placeholder="optional: what happened?", id="note")
@@ -50,15 +49,18 @@ class RatingScreen(TablePage):
         yield SheetTable(id="ratings", empty="Not rated yet.")
 
     def present(self, advice: Advice) -> None:
-        trial, last = self.metal.trial, self.presented
+        proposed, last = advice.proposed_rating, self.presented
         self._question.say(
-            literal(f"How good was the advice for {advice.dataset}?", "bold"),
+            literal(f"How good was the advice for {advice.dataset}?", "bold")
+            + f" It is {rating_text(advice.quality)} now.",
             muted("1 is the same as unrated, and anything lower means “trust this less”."),
-            *([f"Proposed from the trial: {trial.proposed:g}. {self.metal.worded(trial.reason)}"] if trial else []),
+            *with_titles(
+                advice, [] if proposed is None else [f"Proposed from the trial: {proposed:g}. {advice.proposal_reason}"]
+            ),
         )
-        if last is None or last.dataset != advice.dataset or trial is not self._trial:
-            self._trial = trial
-            self._quality.fill(f"{trial.proposed if trial else advice.quality:g}")
+        if last is None or (last.dataset, last.proposed_rating) != (advice.dataset, proposed):
+            is_open = proposed is not None and isinstance(advice.quality, Unrated)
+            self._quality.fill(f"{proposed if is_open else advice.quality:g}")
             self._note.fill("")
             self._quality.focus().select_all()
             self.on_input_changed()

@@ -15,6 +15,7 @@ from kb.model.table import Table
 from metal_tui.output.datasets import characteristics_sheet, columns_sheet
 from metal_tui.output.sheet import Field, Sheet
 from metal_tui.screens.dialogs import FormDialog, Pick, Question
+from metal_tui.screens.goal import GoalScreen
 from metal_tui.screens.read_options import OPTION_KEYS, answered_options, option_questions
 from metal_tui.screens.tables import NEXT_PANE, TablePage
 from metal_tui.widgets.table import SheetTable
@@ -32,7 +33,7 @@ _ROLE_CHOICES = {
 
 class ReviewScreen(TablePage):
     HELP = """This is how METAL read the data. The target is the column to predict. A ? marks an unsure guess. You can
-    change each guess; then Enter gives the advice."""
+    change each guess; then Enter goes on."""
     file_stem = "data"
     REMEDY_KEYS: ClassVar = {
         **dict.fromkeys(("as_numeric", "as_symbolic", "as_text", "ignore"), "key c"),
@@ -42,7 +43,7 @@ class ReviewScreen(TablePage):
         "target": "key t",
     }
     BINDINGS: ClassVar = [
-        Binding("enter", "advise", "Advise", tooltip="Rank the algorithms for this data"),
+        Binding("enter", "advise", "Go on", tooltip="Go on to say what the model is for"),
         Binding("t", "target", "Target", tooltip="Predict the marked column"),
         Binding("c", "role", "Role", tooltip="Change how the marked column is used"),
         Binding("a", "task", "Task", tooltip="Switch between predicting a class and a number"),
@@ -72,9 +73,8 @@ class ReviewScreen(TablePage):
         elif _saved_at(self._request.source) != self._file_saved_at:  # what is on screen is out of date
             self._advise_when_read = True
             self._read(self._request)
-        elif self.dataset:
-            label, opened = "Finding similar datasets and ranking the algorithms", self.metal.open_advice
-            self.ask(service.advise_latest, self.dataset, then=opened, failed=self._refused, job="advise", label=label)
+        elif self.dataset and self.is_active:
+            self.app.push_screen(GoalScreen(self.dataset))
 
     def action_target(self) -> None:
         if row := self._columns.row:
@@ -114,7 +114,6 @@ class ReviewScreen(TablePage):
         if self.dataset is None:  # otherwise a change that is refused leaves the last good reading in force
             self._request = request
         self._is_reading, self._file_saved_at = True, _saved_at(request.source)
-        self.workers.cancel_group(self, "advise")  # an advice under way is for the old reading
         label = f"Reading {os.path.basename(request.source)}"
         show = partial(self._show, request)
         # Only the job may name `service.describe`, since that imports libraries which may still be loading.
@@ -134,7 +133,7 @@ class ReviewScreen(TablePage):
         check = f"Check the {'guess' if unsure == 1 else f'{unsure} guesses'} marked ?, then press Enter."
         self.summary.say(
             literal(f"{table.name}: predict ") + accent(table.target) + f", {kind}, {source}.",
-            caution(check) if unsure else muted("Press Enter for advice."),
+            caution(check) if unsure else muted("Press Enter to go on."),
         )
         self._columns.show(_columns_sheet(table), "Columns")
         self._notes.say(*table.notes or ["The data was read with nothing to remark."])

@@ -5,9 +5,20 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding
 
+from kb import service
 from metal_tui.output.text import visible_lines
 from metal_tui.screens.page import BACK, Page
 from metal_tui.widgets.text import Prose
+
+
+def offer_script(page: Page, algorithm: str) -> None:
+    def show(source: str) -> None:
+        if page.is_active:
+            page.app.push_screen(ScriptScreen(algorithm, source))
+
+    page.ask(
+        service.script, page.advice.dataset, algorithm, page.advice.preferences, then=show, label="Writing the script"
+    )
 
 
 class ScriptScreen(Page):

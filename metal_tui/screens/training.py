@@ -1,168 +1,143 @@
-"""Really train algorithms, with progress and a way to cancel: the first picks, or all of them."""
+"""What screens that train share: workers that Esc stops. And the screen that measures all algorithms."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import ClassVar
+from dataclasses import replace
+from typing import ClassVar, TypeVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding
 
 from kb import service
 from kb.model.advice import Advice
-from kb.model.datasets import DatasetRecord
-from kb.model.request import Goal
-from kb.model.runs import Measurement, Progress, Trial
+from kb.model.runs import Limits, Measured, Measurement, Progress
 from metal_tui.output.datasets import measurements_sheet
-from metal_tui.output.sheet import Sheet
-from metal_tui.output.trials import trial_notes, trial_sheet, verdict
-from metal_tui.screens.dialogs import Confirm, FormDialog, Question, whole_number
+from metal_tui.screens.dialogs import Confirm
 from metal_tui.screens.page import BACK, Page
 from metal_tui.screens.tables import TablePage
 from metal_tui.widgets.table import SheetTable
 from metal_tui.widgets.text import Prose, gauge, literal
 
+T = TypeVar("T")
 
-@dataclass(frozen=True)
-class Outcome:
-    sheet: Sheet
-    notes: list[str]
-    trial: Trial | None = None
+STOP = Binding("escape", "stop", "Stop", tooltip="Stop training; what has finished stays saved")
 
 
-Training = Callable[[service.KnowledgeBase, service.Workers], Outcome]
+class TrainingPage(Page):
+    """While it trains, it cannot be left, and the actions in `AFTERWARDS` are off."""
 
+    AFTERWARDS: ClassVar[tuple[str, ...]] = ()
+    _workers: service.Workers | None = None
 
-def offer_trial(page: Page) -> None:
-    advice = page.advice
+    @property
+    def is_training(self) -> bool:
+        return self._workers is not None
 
-    def prepare(picks: str, group: str, time: str) -> Training:
-        top = whole_number(picks, "How many picks", least=1) or 3
-        record = page.session.knowledge_base.record(advice.dataset)
-        dataset = service.reopen(replace(record, goal=Goal(group, time).over(record.goal)))
+    @property
+    def is_stopping(self) -> bool:
+        return self._workers is not None and self._workers.stop.is_set()
 
-        def run(knowledge_base: service.KnowledgeBase, workers: service.Workers) -> Outcome:
-            trial = service.try_algorithms(knowledge_base, workers, dataset, advice, top=top)
-            return Outcome(
-                trial_sheet(trial), [*verdict(trial), *filter(None, [trial.reason]), *trial_notes(trial)], trial
-            )
+    def train(
+        self,
+        work: Callable[[service.KnowledgeBase, service.Workers], T],
+        done: Callable[[T], object],
+        limits: Limits | None = None,
+        jobs: int = 1,
+    ) -> None:
+        """`done` is called while `is_stopping` still tells whether the user ended it."""
 
-        return run
+        def announce(progress: Progress) -> None:
+            self.call_later(self._progressed, progress)  # from the training's thread to the screen's
 
-    def offer(record: DatasetRecord) -> None:
-        request = record.stored_request()
-        questions = [
-            Question("picks", "How many picks", "3"),
-            Question("group", "Group column", request.goal.group or "", "optional: rows that belong together"),
-            Question("time", "Time column", request.goal.time or "", "optional: test only on later rows"),
-        ]
-        intro = "Train them on your data, and see how good the forecast was."
-        dialog = FormDialog("Try the first picks", intro, questions, prepare, "Train")
-        dialog.open(lambda run: page.app.push_screen(TrainingScreen(run)))
+        workers = self._workers = service.Workers(limits, jobs=jobs, on_progress=announce)
+        self.session.stop_training = workers.stop
 
-    page.ask(service.KnowledgeBase.record, advice.dataset, then=offer)
+        def run(knowledge_base: service.KnowledgeBase) -> T:
+            with workers:
+                return work(knowledge_base, workers)
+
+        def ending(then: Callable[..., object]) -> Callable[[object], None]:
+            def end(result: object) -> None:
+                try:
+                    then(result)
+                finally:
+                    self._workers = None
+                    self.refresh_bindings()
+
+            return end
+
+        self.refresh_bindings()
+        self.ask(run, then=ending(done), failed=ending(self.show_refusal), label="Training")
+
+    def show_progress(self, progress: Progress) -> None: ...
+
+    def show_refusal(self, error: Exception) -> None:
+        self.summary.refuse(error)
+
+    def on_unmount(self) -> None:
+        if self._workers:
+            self._workers.stop.set()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if action in ("stop", "back", *self.AFTERWARDS):
+            return self.is_training == (action == "stop")
+        return super().check_action(action, parameters)
+
+    def may_leave(self) -> bool:
+        if self.is_training:
+            self.notify("Training is under way. Wait for it, or stop it with Esc.")
+        return not self.is_training
+
+    def action_stop(self) -> None:
+        if self._workers:
+            self._workers.stop.set()
+            self.summary.say("Stopping…")
+
+    def _progressed(self, progress: Progress) -> None:
+        if self.is_training and not self.is_stopping:
+            self.show_progress(progress)
 
 
 def offer_measuring(page: Page) -> None:
-    advice = page.advice
-
-    def run(knowledge_base: service.KnowledgeBase, workers: service.Workers) -> Outcome:
-        result = service.measure(knowledge_base, workers, service.reopen(knowledge_base.record(advice.dataset)))
-        notes = [*([str(result.review)] if result.review else []), *result.notes]
-        return Outcome(measurements_sheet(result.dataset, result.task, result.measurements), notes)
-
     cost = (
-        "Every algorithm is trained on your data, which takes from a minute to an hour. "
-        "You can cancel at any time, and go on later from where you stopped."
+        "Every algorithm is trained on your data, which takes from a minute to an hour. Later advice can then lean on "
+        "this dataset. You can stop at any time, and go on later."
     )
-    Confirm("Measure all algorithms?", cost, "Measure").guard(lambda: page.app.push_screen(TrainingScreen(run)))
+    Confirm("Measure all algorithms?", cost, "Measure").guard(lambda: page.app.push_screen(MeasuringScreen()))
 
 
-class TrainingScreen(TablePage):
+class MeasuringScreen(TrainingPage, TablePage):
     HELP = "Algorithms are trained in a separate process, and scored on rows that they have not seen."
-    BINDINGS: ClassVar = [
-        Binding("enter", "rate", "Rate the advice", tooltip="Rate the advice, starting from the proposed value"),
-        Binding("escape", "cancel", "Cancel", tooltip="Stop training; finished algorithms stay saved"),
-        BACK,
-    ]
+    BINDINGS: ClassVar = [STOP, BACK]
 
-    def __init__(self, run: Training) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._run_training = run
-        self._workers = service.Workers(on_progress=self._announce)
-        self.is_training = True
         self._finished: list[Measurement] = []
         self._notes = Prose("Notes", id="notes")
 
     def body(self) -> ComposeResult:
         yield self.summary
-        optional = ("roc_auc", "balanced_accuracy", "spread")
-        yield SheetTable(id="results", optional=optional, empty="Nothing has finished.")
+        yield SheetTable(id="results", optional=("roc_auc", "balanced_accuracy"), empty="Nothing has finished.")
         yield self._notes
 
     def on_mount(self) -> None:
         advice = self.advice
-        self.session.stop_training = self._workers.stop
 
-        def work(knowledge_base: service.KnowledgeBase) -> tuple[Outcome, Advice]:
-            with self._workers as workers:
-                outcome = self._run_training(knowledge_base, workers)
-            fresh = service.show(knowledge_base, advice.dataset, advice.preferences)
-            return outcome, replace(fresh, saved=advice.saved or fresh.canonical)
+        def measure(knowledge_base: service.KnowledgeBase, workers: service.Workers) -> tuple[Measured, Advice]:
+            result = service.measure(knowledge_base, workers, service.reopen(knowledge_base.record(advice.dataset)))
+            return result, service.show(knowledge_base, advice.dataset, advice.preferences)
 
         self.summary.say("Starting…")
-        self._notes.say("Each result is saved as soon as it appears above. Esc cancels the rest.")
-        self.ask(work, then=lambda found: self._show(*found), failed=self._refused, label="Training")
+        self._notes.say("Each result is saved as soon as it appears above. Esc stops the rest.")
+        self.train(measure, lambda found: self._show(*found))
 
-    def on_unmount(self) -> None:
-        self._workers.stop.set()
+    def show_progress(self, progress: Progress) -> None:
+        self._finished += [progress.finished] if progress.finished else []
+        share = progress.fraction or 0
+        self.summary.say(gauge(share, 30) + literal(f" {share:4.0%}  {self.advice.title(progress.algorithm)}"))
+        self.table.show(measurements_sheet(progress.dataset, self.advice.task, self._finished))
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        if action in ("cancel", "rate", "back"):
-            return self.is_training == (action == "cancel")
-        return super().check_action(action, parameters)
-
-    def may_leave(self) -> bool:
-        if self.is_training:
-            self.notify("Training is under way. Wait for it, or cancel it with Esc.")
-        return not self.is_training
-
-    def action_cancel(self) -> None:
-        self._workers.stop.set()
-        self.summary.say("Stopping…")
-
-    def action_rate(self) -> None:
-        self.metal.action_go("rating")
-
-    def _announce(self, progress: Progress) -> None:
-        self.call_later(self._show_progress, progress)  # from the training's thread to the screen's
-
-    def _show_progress(self, progress: Progress) -> None:
-        if progress.finished:
-            self._finished.append(progress.finished)
-        if self.is_training and not self._workers.stop.is_set():
-            share = progress.fraction or 0
-            self.summary.say(gauge(share, 30) + literal(f" {share:4.0%}  {progress.algorithm}"))
-            self.table.show(measurements_sheet(progress.dataset, self.advice.task, self._finished))
-
-    def _show(self, outcome: Outcome, advice: Advice) -> None:
-        self._end()
-        trial = outcome.trial
-        if self._workers.stop.is_set():
-            self.summary.say("Cancelled. What had finished is saved.")
-        elif trial and trial.proposed is not None:
-            self.metal.trial = trial
-            self.summary.say(literal(f"Done. Proposed rating: {trial.proposed:g}", "bold") + " (Enter to rate)")
-        else:
-            self.summary.say(literal("Done. The results are saved.", "bold"))
-        self.table.show(outcome.sheet)
-        self._notes.say(*outcome.notes)
-        self.metal.show_advice(advice)
-
-    def _refused(self, error: Exception) -> None:
-        self._end()
-        self.summary.refuse(error)
-        self._notes.say()
-
-    def _end(self) -> None:
-        self.is_training = False
-        self.refresh_bindings()
+    def _show(self, result: Measured, advice: Advice) -> None:
+        self.summary.say(literal("Stopped." if self.is_stopping else "Done.", "bold") + " What has finished is saved.")
+        self.table.show(measurements_sheet(result.dataset, result.task, result.measurements))
+        self._notes.say(*([str(result.review)] if result.review else []), *result.notes)
+        self.metal.show_advice(replace(advice, saved=self.advice.saved or advice.canonical))

@@ -46,7 +46,7 @@ def natural_columns(sheet: Sheet) -> list[Column]:
 
 
 def fitted(natural: Sequence[Column], room: int, bar: str | None, optional: Sequence[str]) -> tuple[list[Column], int]:
-    """The columns and the gap between them. Optional ones go, then the bar; long text is cut; the rest scrolls."""
+    """The columns and the gap between them. The bar goes, then optional ones; long text is cut; the rest scrolls."""
     columns = []
     for column in natural:
         columns.append(replace(column))
@@ -56,11 +56,11 @@ def fitted(natural: Sequence[Column], room: int, bar: str | None, optional: Sequ
     def spare(gap: int) -> int:
         return room - sum(column.width + gap for column in columns)
 
+    if spare(1) < 0:
+        columns = [column for column in columns if not column.is_bar]
     for key in optional:
         if spare(1) < 0:
             columns = [column for column in columns if column.field.key != key]
-    if spare(1) < 0:
-        columns = [column for column in columns if not column.is_bar]
     texts = [column for column in columns if not column.is_numeric]
     if sum(max(column.width - _NARROWEST_TEXT, 0) for column in texts) >= -spare(1):
         while spare(1) < 0:

@@ -49,7 +49,8 @@ class Masthead(Hosted, Widget):
         if advice is None:
             return muted(" Which machine-learning algorithm suits your table?")
         trust = "reliability " + ("…" if advice.reliability is None else f"{advice.reliability:.2f}")
-        facts = [advice.preferences.label, "measured in full" if advice.canonical else trust]
+        trust = "measured in full" if advice.canonical else "tried on this data" if advice.tried else trust
+        facts = [advice.preferences.label, trust]
         facts += [f"rated {advice.quality:g}"] if advice.quality < 1 else []
         facts += [] if advice.canonical else ["saved" if advice.saved else "not saved"]
         rest = muted("".join(f" · {fact}" for fact in facts))

@@ -91,7 +91,7 @@ class _Canvas:
 
     def _label(self, mark: Mark, style: str) -> None:
         """Beside its point if there is room; only the chosen one may move a line up or down."""
-        name = visible(mark.point.algorithm) + (" (lower)" if mark.is_below else "")
+        name = visible(mark.point.title) + (" (lower)" if mark.is_below else "")
         x, y, length = self.column_of(mark.x), self.row_of(mark.y), cell_len(name)
         places = [(x + 2, y), (x - length - 1, y)]
         if style == _CHOSEN:

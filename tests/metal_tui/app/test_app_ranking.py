@@ -7,7 +7,7 @@ from click.testing import CliRunner
 from kb import service
 from kb.model.criteria import COSTS
 from metal_tui.cli import cli
-from metal_tui.screens.ranks import ranks_sheet
+from metal_tui.output.ranks import ranks_sheet
 
 
 async def test_the_ranking_sorts_explains_plots_and_compares(launch, advice, base):

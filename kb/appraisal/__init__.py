@@ -1,0 +1,1 @@
+"""How good one model is, what drives it, and how it reads."""

@@ -1,0 +1,95 @@
+"""A decision tree as rules on the user's own columns, in their own units."""
+
+import calendar
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kb.appraisal.parts import core_of, features_of, value_text
+from kb.model.appraisal import Rule
+from kb.model.table import Table
+from solver.names import listed
+
+TREES = ("shallow_tree", "decision_tree")
+
+_MOST_RULES = 32
+_DEPTH_OF_A_LARGE_TREE = 4
+_PROBED_ROWS = 20_000
+_CALENDAR = {
+    "time of day": "time",
+    "day of the week": "dayofweek",
+    "day of the month": "day",
+    "day of the year": "dayofyear",
+}
+
+Condition = tuple[str, str, str]  # the column, the kind of bound, and the words
+
+
+def rules(table: Table, model: Any) -> list[Rule]:
+    """`model` was trained on all of the table's rows. Bounds are read from those, so any encoding serves."""
+    rows, tree, labels = table.attributes, core_of(model).tree_, table.reading.target.levels
+    features, sources = features_of(model, rows).astype(np.float32), _sources(model, rows.iloc[:_PROBED_ROWS])
+    deepest = _DEPTH_OF_A_LARGE_TREE if tree.n_leaves > _MOST_RULES else tree.max_depth
+
+    def walk(node: int, places: np.ndarray, conditions: list[Condition], depth: int) -> Iterator[Rule]:
+        is_leaf = tree.children_left[node] < 0
+        if is_leaf or depth == deepest:
+            words = list({condition[:2]: condition[2] for condition in conditions}.values())  # the narrowest of each
+            sample = rows.iloc[places[:_PROBED_ROWS]]
+            if not labels:
+                yield Rule(words, float(model.predict(sample).mean()), None, len(places), not is_leaf)
+            else:
+                answer = int(np.bincount(model.predict(sample).astype(int)).argmax())
+                share = float(model.predict_proba(sample)[:, answer].mean())
+                yield Rule(words, labels[answer], share, len(places), not is_leaf)
+            return
+        values, column = features[:, tree.feature[node]], rows.iloc[:, sources[tree.feature[node]]]
+        goes_left = np.where(np.isnan(values), bool(tree.missing_go_to_left[node]), values <= tree.threshold[node])
+        for child, side in ((tree.children_left[node], goes_left), (tree.children_right[node], ~goes_left)):
+            if len(within := places[side[places]]):
+                condition = _condition(column, side, places, child == tree.children_left[node])
+                yield from walk(child, within, [*conditions, condition], depth + 1)
+
+    return list(walk(0, np.arange(len(rows)), [], 0))
+
+
+def _sources(model: Any, rows: pd.DataFrame) -> np.ndarray:
+    """The column that each feature comes from. Each round moves the columns that have one bit of their place set."""
+    before, places = features_of(model, rows), np.arange(rows.shape[1])
+    sources = np.zeros(before.shape[1], dtype=int)
+    for bit in range(rows.shape[1].bit_length()):
+        moved = rows.copy()
+        for name in rows.columns[places >> bit & 1 == 1]:
+            moved[name] = rows[name].array.take(np.roll(np.arange(len(rows)), 1))
+        sources += ~np.isclose(features_of(model, moved), before, equal_nan=True).all(axis=0) * 2**bit
+    return sources
+
+
+def _condition(column: pd.Series, side: np.ndarray, places: np.ndarray, is_left: bool) -> Condition:
+    """In words, what the rows on this side have in common. `places` are those that reach the question."""
+    name, own, other = str(column.name), column[side].dropna(), column[~side].dropna()
+    gaps = " or empty" if column[side].isna().any() else ""
+    if own.empty or other.empty:
+        return name, "gaps", f"{name} is {'empty' if own.empty else 'filled in'}"
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        is_here = np.isin(np.arange(len(column)), places[side[places]])
+        levels, rest = (column[mask].dropna().unique().tolist() for mask in (is_here, ~side))
+        if levels and len(levels) > len(rest):
+            return name, f"not {rest}", f"{name} is not {listed(sorted(rest), 8, conjunction='or')}"
+        return name, "levels", f"{name} is {listed(sorted(levels), 8, conjunction='or') + gaps if levels else 'empty'}"
+    if column.dtype.kind not in "fM":
+        return name, "words", f"the wording of {name} is of the {'first' if is_left else 'second'} kind"
+    parts = {name: (own, other)}
+    if column.dtype.kind == "M":
+        parts |= {
+            f"the {part} of {name}": (getattr(own.dt, key), getattr(other.dt, key)) for part, key in _CALENDAR.items()
+        }
+    subject, (own, other) = next(
+        (item for item in parts.items() if item[1][0].max() < item[1][1].min() or item[1][1].max() < item[1][0].min()),
+        (name, (own, other)),
+    )
+    bound = own.max() if is_left else other.max()
+    text = value_text(bound) if "week" not in subject or subject == name else calendar.day_name[int(bound)]
+    return subject, str(is_left), f"{subject} {'≤' if is_left else '>'} {text}{gaps}"

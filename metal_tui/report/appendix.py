@@ -1,0 +1,97 @@
+"""The report's appendix: the whole ranking, and how it came about."""
+
+from dataclasses import replace
+
+from kb import service
+from kb.model.advice import Advice
+from kb.model.criteria import COSTS
+from metal_tui.output.advice import neighbours_sheet, range_texts
+from metal_tui.output.chart import chart_of
+from metal_tui.output.datasets import measurements_sheet
+from metal_tui.output.ranks import ranks_sheet
+from metal_tui.output.sheet import Field, Sheet
+from metal_tui.output.text import capitalised
+from metal_tui.output.wording import (
+    MODEL_NAMES,
+    RETURNS_NAMES,
+    SCORE_MEANING,
+    in_plain_headings,
+    point_sentence,
+    reliability_sentence,
+    with_titles,
+)
+from metal_tui.report.blocks import Block, Sections
+
+
+def appendix(knowledge_base: service.KnowledgeBase, advice: Advice) -> Sections:
+    return {
+        "Ranking": _ranking(advice),
+        "What quality costs": _frontier(advice),
+        "Range of the forecasts": _ranges(advice),
+        "Tried on this data": _trials(knowledge_base, advice),
+        "Similar datasets": _neighbours(advice),
+        "Method and preferences": _preferences(knowledge_base, advice),
+    }
+
+
+def _ranking(advice: Advice) -> list[Block]:
+    legend = (
+        f"{SCORE_MEANING} Behind is in points. Train, One row and 1,000 rows are times. = marks a tie, * figures "
+        "that were measured on this data, and a rank of - an algorithm that breaks a limit."
+    )
+    legend += " Best is the chance of truly being the best under these preferences." * advice.tried
+    return [ranks_sheet(advice), legend, reliability_sentence(advice)] if advice.entries else []
+
+
+def _frontier(advice: Advice) -> list[Block]:
+    chart = next((chart for cost in COSTS if (chart := chart_of(advice, cost)).marks), None)
+    if chart is None:
+        return []
+    names = ", ".join(mark.point.title for mark in chart.frontier)
+    return [chart, f"No other algorithm beats these on both {chart.quality} and {chart.cost}, cheapest first: {names}."]
+
+
+def _ranges(advice: Advice) -> list[Block]:
+    ranges = {
+        advice.title(entry.algorithm): range_texts(advice, entry) for entry in advice.ranking if entry.forecast.ranges
+    }
+    rows = [{"algorithm": name, **texts} for name, texts in ranges.items()]
+    fields = [Field(name, capitalised(name)) for name in dict.fromkeys(name for row in rows for name in row)]
+    return ["Four in five outcomes are expected within these ranges.", Sheet("", fields, rows)] if rows else []
+
+
+def _trials(knowledge_base: service.KnowledgeBase, advice: Advice) -> list[Block]:
+    tried = [run.measurement for run in knowledge_base.runs(advice.dataset) if run.trial]
+    if not tried:
+        return []
+    folds = "; ".join(sorted({taken.detail for taken in tried if taken.status == "ok" and taken.detail}))
+    intro = f"These were really trained, and scored on rows that they had not seen{f' ({folds})' if folds else ''}."
+    return [
+        intro,
+        measurements_sheet(
+            advice.dataset, advice.task, [replace(m, algorithm=advice.title(m.algorithm)) for m in tried]
+        ),
+    ]
+
+
+def _neighbours(advice: Advice) -> list[Block]:
+    if not advice.neighbours:
+        return []
+    intro = (
+        "Before any trial, the ranking is a weighted mean of the rankings on these datasets, "
+        f"found by the {advice.method} method. "
+        "The focused distance is the distance, lengthened for a dataset that is less reliable or rated lower."
+    )
+    return [intro, in_plain_headings(replace(neighbours_sheet(advice), title=""))]
+
+
+def _preferences(knowledge_base: service.KnowledgeBase, advice: Advice) -> list[Block]:
+    profile = advice.preferences
+    terms = [profile.worth_sentence(trade, advice.task) for trade in service.trade_offs(knowledge_base, advice)]
+    terms += [f"Restriction on the weights: {text}" for text in profile.prefer]
+    model = f"{MODEL_NAMES[profile.model]}, with {RETURNS_NAMES[profile.rts]} returns to scale"
+    intro = f"Profile {profile.label}, scored by data envelopment analysis ({model}). {point_sentence(advice)}"
+    blocks: list[Block] = [intro, terms] if terms else [intro]
+    if tipping := service.tipping_points(knowledge_base, advice):
+        blocks += ["What would change the pick:", with_titles(advice, tipping)]
+    return blocks

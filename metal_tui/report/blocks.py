@@ -1,0 +1,59 @@
+"""What a report is made of, whatever its format. All text is raw here: each format escapes it."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from kb.model.appraisal import Points
+from metal_tui.output.chart import Chart
+from metal_tui.output.sheet import Sheet, percent, plain
+
+Ticks = list[tuple[float, str]]
+
+
+@dataclass(frozen=True)
+class Graph:
+    """A square plot. All places run from 0 to 1, rightwards and upwards. `guide` is a dashed line to compare with."""
+
+    title: str
+    across: str
+    up: str
+    ticks: Ticks
+    line: Points = ()
+    dots: Points = ()
+    guide: Points = ((0, 0), (1, 1))
+
+
+@dataclass(frozen=True)
+class Graphs:
+    """Side by side."""
+
+    graphs: Sequence[Graph]
+
+
+Block = str | list[str] | Sheet | Chart | Graphs  # a paragraph, a list, a table or plots
+Sections = dict[str, list[Block]]
+
+
+@dataclass(frozen=True)
+class Report:
+    title: str
+    byline: str
+    pick_label: str
+    pick: str
+    figures: list[tuple[str, str]]
+    sections: Sections
+    appendix: Sections
+
+
+SHARE_TICKS = [(step / 4, percent(step / 4)) for step in range(5)]
+
+
+def scaled(points: Points, show: Callable[[float], str] = plain) -> tuple[Points, Ticks]:
+    """On one scale for both axes, with ticks at round numbers."""
+    low, high = min(map(min, points)), max(map(max, points))
+    span = (high - low) or abs(high) or 1
+    decade = 10.0 ** math.floor(math.log10(span / 4))
+    step = next(decade * factor for factor in (1, 2, 5, 10) if span / (decade * factor) <= 5)
+    rounds = (number * step for number in range(math.ceil(low / step), math.floor(high / step) + 1))
+    return [((x - low) / span, (y - low) / span) for x, y in points], [((r - low) / span, show(r)) for r in rounds]

@@ -1,0 +1,172 @@
+"""After the choice: save the model, predict a file, write the report, and rate the advice."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.widgets import OptionList
+
+from kb import service
+from kb.model.advice import Advice
+from kb.model.card import Card
+from kb.model.datasets import Unrated
+from kb.model.request import NO_OPTIONS
+from kb.model.runs import FIT_LIMITS, Progress
+from metal_tui.output.models import card_sheet, predictions_text
+from metal_tui.output.predictions import predictions_tab
+from metal_tui.output.wording import outlook_sentence
+from metal_tui.output.workbook import implies_workbook, write_workbook
+from metal_tui.report import html_report, implies_html, markdown_report
+from metal_tui.screens.dialogs import Confirm, FormDialog, Question
+from metal_tui.screens.page import BACK, Page, file_name
+from metal_tui.screens.script import offer_script
+from metal_tui.screens.training import STOP, TrainingPage
+from metal_tui.widgets.text import Prose, accent, caution, literal, muted
+from solver.names import counted
+
+_STEPS = {
+    "save": ("Save the model", "Train it on all rows, and write it to a file"),
+    "predict": ("Predict a file", "Use the saved model on new rows"),
+    "report": ("Write the report", "One page for your client"),
+    "rate": ("Rate the advice", "So that later advice gets better"),
+    "script": ("Get a script", "Python that trains the same model without METAL"),
+}
+
+
+def offer_report(page: Page, written: Callable[[Path], object] = lambda path: None) -> None:
+    advice = page.advice
+
+    def fill(file: service.Destination) -> None:
+        write = html_report if implies_html(file.path) else markdown_report
+        file.write(write(page.session.knowledge_base, advice))
+
+    intro = "A name that ends in .html gives one page with plots; any other gives Markdown."
+    page.write_file("Write the report", f"{advice.dataset}-report.html", fill, intro, written)
+
+
+class DecisionScreen(TrainingPage):
+    HELP = "Your choice is stored. Take these steps in any order, or go back with Esc to choose another algorithm."
+    AUTO_FOCUS = "#steps"
+    AFTERWARDS = ("step",)
+    REMEDY_KEYS: ClassVar = {"budget": "key t in the ranking", "keep": "under Also copy"}
+    BINDINGS: ClassVar = [
+        Binding("enter", "step", "Do it", priority=True, tooltip="Take the marked step"),
+        Binding("j", "app.simulate_key('down')", "Step", key_display="↑↓"),
+        Binding("k", "app.simulate_key('up')", show=False),
+        STOP,
+        BACK,
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._steps, self._result = OptionList(compact=True, id="steps"), Prose("Result", id="result")
+        self._done: dict[str, str] = {}
+        self._model_file = ""
+
+    def body(self) -> ComposeResult:
+        yield self.summary
+        yield self._steps
+        yield self._result
+
+    def present(self, advice: Advice) -> None:
+        entry = advice.entry(advice.decision)
+        lead = literal("Your choice: ") + accent(advice.title(entry.algorithm))
+        lead += "." if entry.forecast.measured else ". It is tested on your data when you save it."
+        breach = [caution(f"It breaks your limits: {entry.note}.")] if entry.rank is None else []
+        self.summary.say(lead, *filter(None, [outlook_sentence(advice, entry)]), *breach)
+        self._done |= {} if isinstance(advice.quality, Unrated) else {"rate": f"Rated {advice.quality:g}"}
+        self._list_steps()
+
+    def show_progress(self, progress: Progress) -> None:
+        doing = "Training on all rows" if progress.fraction is None else "Testing it on rows that it has not seen"
+        self._result.say(f"{doing}…", muted("Esc stops it."))
+
+    def show_refusal(self, error: Exception) -> None:
+        self.present(self.advice)
+        self._result.words.refuse(error)
+
+    def on_option_list_option_selected(self) -> None:
+        if not self.is_training:
+            self.action_step()
+
+    def action_step(self) -> None:
+        steps: dict[str, Callable[[], object]] = {
+            "save": lambda: self.ask_for_file("Save the model", f"{self.advice.dataset}.metal", "", self._save),
+            "predict": self._offer_prediction,
+            "report": lambda: offer_report(self, lambda path: self._tick("report", f"Wrote {path.name}")),
+            "rate": lambda: self.metal.action_go("rating"),
+            "script": lambda: offer_script(self, self.advice.entry(self.advice.decision).algorithm),
+        }
+        steps[list(_STEPS)[self._steps.highlighted or 0]]()
+
+    def _save(self, file: service.Destination) -> None:
+        advice = self.advice
+
+        def fit(knowledge_base: service.KnowledgeBase, workers: service.Workers) -> tuple[Card, list[str], Advice]:
+            dataset = service.reopen(knowledge_base.record(advice.dataset), whole=True)
+            model, notes = service.fit(knowledge_base, workers, dataset, advice)
+            model.save(file)
+            return model.card, notes, service.show(knowledge_base, advice.dataset, advice.preferences)
+
+        def saved(card: Card, notes: list[str], fresh: Advice) -> None:
+            self._model_file = str(file.path)
+            facts = (literal(f"{row['fact']}: ", "bold") + literal(row["value"]) for row in card_sheet(card).rows)
+            self._result.words.say(*(caution(self.metal.worded(note)) for note in notes), *facts)
+            self.metal.show_advice(fresh)
+            self._tick("save", f"Wrote {file.path.name}")
+
+        self._result.say("Starting…")
+        self.train(fit, lambda found: saved(*found), FIT_LIMITS)
+
+    def _offer_prediction(self) -> None:
+        def prepare(data: str, keep: str, output: str, model: str) -> tuple[service.Predictions, service.Destination]:
+            data = data.strip("'\"")  # terminals quote a dropped file
+            self.session.files_read.add(data)
+            file = self.session.destination(output, also_read=model)
+            kept = [name.strip() for name in keep.split(",") if name.strip()]
+            return service.Predictions(service.load_model(Path(model).expanduser())[0], data, NO_OPTIONS, kept), file
+
+        def chosen(found: tuple[service.Predictions, service.Destination]) -> None:
+            warning = Confirm("Overwrite the file?", f"{found[1].path} exists already.", "Overwrite")
+            warning.guard(lambda: self._predict(*found), needed=found[1].exists)
+
+        name = self.advice.dataset
+        questions = [
+            Question("data", "File of new rows", hint="with the same columns, in any order"),
+            Question("keep", "Also copy", hint="optional: columns, such as an id"),
+            Question("output", "Write to", file_name(f"{name}-predictions.csv")),
+            Question("model", "Model file", self._model_file or file_name(f"{name}.metal")),
+        ]
+        intro = "A name that ends in .xlsx gives an Excel workbook; any other gives CSV."
+        FormDialog("Predict a file", intro, questions, prepare, "Predict").open(chosen)
+
+    def _predict(self, predictions: service.Predictions, file: service.Destination) -> None:
+        def write() -> None:
+            if implies_workbook(file.path):
+                write_workbook(file, [predictions_tab(predictions)])
+            else:
+                file.write(predictions_text(predictions, "csv"))
+
+        def written(_: None) -> None:
+            done = f"Wrote {counted(predictions.n_rows, 'prediction')} to {file.path.absolute()}."
+            self._result.say(done, *(caution(self.metal.worded(note)) for note in predictions.notes))
+            self._tick("predict", f"Wrote {file.path.name}")
+
+        # The app owns the job, so that leaving the screen does not drop it.
+        self.metal.jobs.start(self.app, f"write {file.path}", write, written, label="Predicting")
+
+    def _tick(self, step: str, result: str) -> None:
+        self._done[step] = result
+        self._list_steps()
+        self._steps.highlighted = next((at for at, name in enumerate(_STEPS) if name not in self._done), 0)
+
+    def _list_steps(self) -> None:
+        held = self._steps.highlighted or 0
+        self._steps.set_options(
+            literal(f" {'✓' if step in self._done else '·'} {label:<18}", "bold")
+            + literal(self._done.get(step, purpose))
+            for step, (label, purpose) in _STEPS.items()
+        )
+        self._steps.highlighted = held

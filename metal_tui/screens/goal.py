@@ -1,0 +1,165 @@
+"""The questions that come before advice, each with a good answer filled in."""
+
+from dataclasses import replace
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import VerticalScroll
+
+from kb import service
+from kb.model.advice import Advice
+from kb.model.criteria import METRICS_OF_TASK, plain_name
+from kb.model.datasets import Dataset, Proposal
+from kb.model.profiles import PAPERS_PROFILES, Profile
+from kb.model.request import Goal
+from metal_tui.output.wording import METRIC_AIMS, METRIC_MEANINGS
+from metal_tui.screens.limit_fields import LIMIT_HINTS, fill_limits, limit_fields, read_limits
+from metal_tui.screens.page import BACK, Page
+from metal_tui.widgets.fields import Choice, Form, LabelledField, Line
+from metal_tui.widgets.text import Words, accent, literal, muted
+from solver.errors import MetalError
+from solver.names import find_name, listed
+
+_RELATIONS = {"": "Each row stands alone", "time": "They follow in time", "group": "Some belong together"}
+_HINTS = {
+    "positive": "The one that you are looking for. Curves and thresholds in the report are for it.",
+    "relation": "If rows follow in time, models are tested on later rows. If some belong together, such as the visits "
+    "of one patient, they are tested on new groups. Otherwise they would look better than they are.",
+    "priority": "How much quality you would give for speed, size or clarity. F5 has more, once there is advice.",
+    **LIMIT_HINTS,
+}
+
+
+class GoalScreen(Page):
+    HELP = """Say what the model is for. The answers that are filled in come from your data, and suit most cases.
+    ↑ and ↓ move between the questions, ← and → change an answer, and Enter gives the advice."""
+    AUTO_FOCUS = "#metric"
+    REMEDY_KEYS: ClassVar = dict.fromkeys(("time", "group"), "under By the column")
+    BINDINGS: ClassVar = [
+        Binding("enter", "advise", "Advise", priority=True, tooltip="Rank the algorithms for this goal"),
+        Binding("down", "app.focus_next", "Question", key_display="↑↓"),
+        Binding("right", "app.bell", "Answer", key_display="←→"),
+        BACK,
+    ]
+
+    def __init__(self, dataset: Dataset, advice: Advice | None = None) -> None:
+        """With `advice`, the answers start from it."""
+        super().__init__()
+        self._dataset, self._given = dataset, advice
+        self._proposal: Proposal | None = None
+        self._profiles: dict[str, Profile] = {}
+        self._advise_when_ready = False
+        self._metric, self._positive = Choice({}, id="metric"), Choice({}, id="positive")
+        self._relation, self._column = Choice(_RELATIONS, id="relation"), Line(id="column")
+        self._priority, self._hint = Choice({}, id="priority"), Words(id="hint", classes="panel")
+
+    def body(self) -> ComposeResult:
+        yield self.summary
+        with VerticalScroll(id="questions", can_focus=False), Form():
+            yield Words("What counts as good?", classes="heading")
+            yield LabelledField("I want", self._metric)
+            if self._dataset.rows.class_counts:
+                yield LabelledField("The key class", self._positive)
+            yield LabelledField("What matters", self._priority)
+            yield Words("How are the rows related?", classes="heading")
+            yield LabelledField("The rows", self._relation)
+            yield LabelledField("By the column", self._column)
+            yield Words("What must the model fit into? Empty means no limit.", classes="heading")
+            yield from limit_fields(("latency", "train_time", "model_size"))
+        yield self._hint
+
+    def on_mount(self) -> None:
+        self.ask(lambda base: (service.propose(base, self._dataset), base.profiles()), then=self._fill)
+
+    def on_descendant_focus(self) -> None:
+        self._show_hint()
+
+    def on_choice_changed(self, event: Choice.Changed) -> None:
+        if event.choice is self._relation:
+            self._follow_relation(next(iter(self._likely_columns), ""))
+        self._show_hint()
+
+    def action_advise(self) -> None:
+        self._advise_when_ready = self._proposal is None
+        if self._proposal is None:
+            return
+        try:
+            goal, profile = self._answers(self._proposal.profile)
+        except MetalError as error:
+            self._hint.refuse(error)
+            return
+
+        def advise(knowledge_base: service.KnowledgeBase) -> Advice:
+            focusing = self._given.focusing if self._given else None
+            return service.advise_latest(knowledge_base, service.with_goal(self._dataset, goal), profile, focusing)
+
+        label = "Finding similar datasets and ranking the algorithms"
+        self.ask(advise, then=self._advised, failed=self._hint.refuse, label=label)
+
+    def _advised(self, advice: Advice) -> None:
+        if self.is_current:
+            self.app.pop_screen()
+        self.metal.open_advice(advice)
+        self.metal.show_advice(advice)  # the ranking may be on screen already
+
+    def _answers(self, start: Profile) -> tuple[Goal, Profile]:
+        table, relation, typed = self._dataset.rows, self._relation.value, self._column.value.strip()
+        if relation and not typed:
+            raise MetalError("Name the column that says how the rows are related.")
+        column = find_name(typed, [each.name for each in table.columns], "column") if relation else ""
+        goal = Goal(column * (relation == "group"), column * (relation == "time"), self._positive.value)
+        profile = self._profiles[self._priority.value].with_goal_of(start)
+        profile = replace(profile, metric=self._metric.value, limits=read_limits(self, profile.limits))
+        profile.parsed_limits()
+        return goal, profile
+
+    def _fill(self, found: tuple[Proposal, dict[str, Profile]]) -> None:
+        (proposal, profiles), table = found, self._dataset.rows
+        if self._given:
+            proposal = replace(proposal, profile=self._given.preferences, reasons=())
+        profile, goal, self._proposal = proposal.profile, proposal.goal, proposal
+        self._profiles = {name: each for name, each in profiles.items() if name not in PAPERS_PROFILES}
+        self._profiles[profile.name] = profile
+        metrics = [name for name in METRIC_AIMS if name in METRICS_OF_TASK[table.task]]
+        aims = {name: f"{METRIC_AIMS[name]} ({plain_name(name)})" for name in metrics}
+        if table.task == "regression":
+            aims["accuracy"] = aims.pop("r2")
+        self._metric.fill("accuracy" if profile.metric == "r2" else profile.metric, aims)
+        classes = sorted(
+            table.class_counts, key=lambda label: (table.class_counts[label], -table.reading.target.levels.index(label))
+        )
+        labels = {
+            label: f"{label} ({table.class_counts[label] / table.n_examples:.0%} of the rows)" for label in classes
+        }
+        labels = labels if len(classes) == 2 else {"": "None in particular", **labels}
+        self._positive.fill(find_name(goal.positive, classes, "class") if goal.positive else next(iter(labels)), labels)
+        self._priority.fill(profile.name, {name: f"{each.summary} ({name})" for name, each in self._profiles.items()})
+        self._relation.fill("time" if goal.time else "group" if goal.group else "")
+        self._follow_relation(goal.time or goal.group or "")
+        fill_limits(self, profile.limits)
+        lead = literal("To predict ") + accent(table.target) + muted(": Enter takes these answers.")
+        self.summary.say(lead, *proposal.reasons)
+        self._show_hint()
+        if self._advise_when_ready:
+            self.action_advise()
+
+    @property
+    def _likely_columns(self) -> tuple[str, ...]:
+        if self._proposal is None or not self._relation.value:
+            return ()
+        return self._proposal.time_columns if self._relation.value == "time" else self._proposal.group_columns
+
+    def _follow_relation(self, column: str) -> None:
+        self._column.fill(column)
+        self._column.disabled = not self._relation.value
+
+    def _show_hint(self) -> None:
+        field, table = self.focused.id if self.focused else "", self._dataset.rows
+        is_r2 = (table.task, self._metric.value) == ("regression", "accuracy")
+        columns = self._likely_columns or [column.name for column in table.columns if column.role != "target"]
+        own = {
+            "metric": METRIC_MEANINGS.get("r2" if is_r2 else self._metric.value, ""),
+            "column": f"Type its name, such as {listed(columns, 6, conjunction='or')}.",
+        }
+        self._hint.say(muted((_HINTS | own).get(field or "", "")))

@@ -1,0 +1,106 @@
+"""A race or a trial as it runs: the ranking and the frontier move with each result."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import ClassVar
+
+from textual.binding import Binding
+
+from kb import service
+from kb.model.advice import Advice
+from kb.model.races import Budget, Race
+from kb.model.runs import Progress, Trial
+from metal_tui.output.ranks import GIVE_WAY, ranks_sheet, short_title
+from metal_tui.output.trials import frontier_sheet, trial_notes, verdict
+from metal_tui.output.wording import outlook_sentence, with_titles
+from metal_tui.screens.page import BACK
+from metal_tui.screens.tables import TablePage
+from metal_tui.screens.training import STOP, TrainingPage
+from metal_tui.widgets.table import SheetTable
+from metal_tui.widgets.text import Prose, caution, gauge, literal, muted
+
+_TICK_SECONDS = 1.0
+
+
+class RaceScreen(TrainingPage, TablePage):
+    HELP = """Algorithms are trained in separate processes, and scored on rows that they have not seen. * marks those
+    that were measured, ▲ and ▼ the places gained or lost since the start, and Best the chance of truly being the best
+    under your preferences. Each result is saved at once, and another race goes on from there."""
+    AFTERWARDS = ("done",)
+    BINDINGS: ClassVar = [
+        Binding("enter", "done", "To the ranking, to choose", tooltip="Go back to the ranking, and choose there"),
+        STOP,
+        BACK,
+    ]
+
+    def __init__(self, budget: Budget | None, algorithms: Sequence[str], cores: int) -> None:
+        super().__init__()
+        self._budget, self._algorithms, self._cores = budget, algorithms, cores
+        self._before, self._started = self.advice, time.monotonic()
+        self._doing, self._share, self._has_news, self._is_ranking = "Starting", 0.0, False, False
+        self._ranking = SheetTable(id="ranking", bar="score", optional=GIVE_WAY)
+        self._frontier = SheetTable(id="frontier", empty="Nothing has finished yet.")
+        self._notes = Prose("Notes", id="notes")
+        self.panels = (self._ranking, self._frontier, self._notes)
+
+    def on_mount(self) -> None:
+        advice = self.advice
+
+        def run(knowledge_base: service.KnowledgeBase, workers: service.Workers) -> tuple[Trial, Advice]:
+            dataset = service.reopen(knowledge_base.record(advice.dataset))
+            trial = (
+                service.race(knowledge_base, workers, dataset, advice, self._budget)
+                if self._budget
+                else service.try_algorithms(
+                    knowledge_base, workers, dataset, advice, algorithms=self._algorithms, save_the_advice=True
+                )
+            )
+            return trial, replace(service.show(knowledge_base, advice.dataset, advice.preferences), saved=True)
+
+        self._notes.say(muted("Each result is saved as it comes. Esc stops at any time."))
+        self.train(run, lambda found: self._show_end(*found), jobs=self._cores)
+        self.set_interval(_TICK_SECONDS, self._tick)
+        self._tick()
+
+    def present(self, advice: Advice) -> None:
+        self._ranking.show(ranks_sheet(advice, self._before), "Ranking", from_top=True)
+        self._frontier.show(frontier_sheet(advice, partial(short_title, advice)))
+
+    def show_progress(self, progress: Progress) -> None:
+        self._has_news |= progress.finished is not None
+        self._doing = self._doing if progress.finished else self.advice.title(progress.algorithm)
+        self._share = progress.fraction or self._share
+
+    def action_done(self) -> None:
+        self.app.pop_screen()
+
+    def _tick(self) -> None:
+        if not self.is_training or self.is_stopping:
+            return
+        spent, budget = time.monotonic() - self._started, self._budget
+        clock = _clock(spent) + (f" of {_clock(budget.seconds)}" if budget else "")
+        self.summary.say(
+            gauge(spent / budget.seconds if budget else self._share, 24) + literal(f" {clock}  {self._doing}")
+        )
+        if self._has_news and not self._is_ranking:
+            self._has_news, self._is_ranking, advice = False, True, self._before
+            self.ask(service.rerank, advice, advice.preferences, then=self._ranked)
+
+    def _ranked(self, advice: Advice) -> None:
+        self._is_ranking = False
+        self.present(advice)
+
+    def _show_end(self, trial: Trial, advice: Advice) -> None:
+        self.workers.cancel_group(self, service.rerank.__qualname__)
+        sentences = with_titles(advice, verdict(trial))
+        lead = literal("Stopped. " if self.is_stopping else "Done. ", "bold")
+        self.summary.say(lead + literal(sentences[0] if sentences else ""))
+        rest = sentences[1:] if isinstance(trial, Race) else filter(None, [outlook_sentence(advice, advice.entry())])
+        self._notes.say(*rest, *(caution(self.metal.worded(note)) for note in trial_notes(trial)))
+        self.metal.show_advice(advice)
+
+
+def _clock(seconds: float) -> str:
+    return f"{int(seconds // 60)}:{int(seconds % 60):02}"
