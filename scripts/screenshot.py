@@ -24,7 +24,7 @@ async def screenshot(kb_path: Path) -> str:
     app = MetalApp(kb_path)
     app.theme = "metal"
     async with app.run_test(size=(150, 44)) as pilot:
-        for key in ("enter", "enter"):
+        for key in ("enter", "enter", "enter"):
             await pilot.press(key)
             await settle(pilot)
         if app.faults or app.current_mode != "ranking":

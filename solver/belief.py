@@ -8,6 +8,9 @@ import numpy as np
 # Forecasts are far off on a few datasets, so the size of their errors is itself unknown.
 _ERROR_SIZES = np.array([0.35, 0.7, 1.4, 3.0, 10.0])
 _SIZE_CHANCES = np.array([0.25, 0.42, 0.26, 0.06, 0.01])
+# So is that of the error which all units share, or a surprise in it would be blamed on their differences.
+_LEVEL_SIZES = np.array([0.85, 4.0])
+_LEVEL_CHANCES = np.array([0.88, 0.12])
 _DRAWS = 1_000
 
 
@@ -45,11 +48,14 @@ def conditioned(prior: Prior, units: np.ndarray, values: np.ndarray, noise: np.n
     identity = np.eye(len(prior.means))
     weighed = np.linalg.solve(noise, identity[units]).T
     information, pull = weighed @ identity[units], weighed @ (values - prior.means[units])
-    before = _ERROR_SIZES[:, None, None] ** 2 * prior.covariance + prior.level**2
+    sizes, levels = (each.reshape(-1, 1, 1) for each in np.meshgrid(_ERROR_SIZES, prior.level * _LEVEL_SIZES))
+    before = sizes**2 * prior.covariance + levels**2
     narrowing = identity + before @ information
     after = np.linalg.solve(narrowing, before)
     shifts = after @ pull
-    fits = np.log(_SIZE_CHANCES) + (shifts @ pull - np.linalg.slogdet(narrowing)[1]) / 2
+    fits = (
+        np.log(np.outer(_LEVEL_CHANCES, _SIZE_CHANCES).ravel()) + (shifts @ pull - np.linalg.slogdet(narrowing)[1]) / 2
+    )
     chances = np.exp(fits - np.logaddexp.reduce(fits))
 
     variances, axes = np.linalg.eigh(after)

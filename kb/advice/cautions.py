@@ -42,6 +42,9 @@ def cautions(advice: Advice, knowledge: Knowledge) -> tuple[str, ...]:
             "Warning: none of the quick models on a sample beats the baseline. The columns may say nothing about the "
             "target, and then the order means little. A trial on all rows will tell."
         )
+    if (advice.goal.group or advice.goal.time) and not advice.tried:
+        unseen = "later rows" if advice.goal.time else "new groups"
+        notes.append(f"The quality shown is for rows drawn at random. On {unseen} it is often worse, as a trial tells.")
     if is_skewed(target) and advice.preferences.metric == "accuracy" and "balanced_accuracy" in knowledge.criteria:
         largest = f": {target['majority_share']:.0%} of rows are in the largest" if "majority_share" in target else ""
         remedy = Remedy("If the rare ones matter, rank by balanced accuracy", "metric", "balanced_accuracy")

@@ -22,6 +22,8 @@ from kb.model.runs import UNFINISHED
 from solver.belief import Prior
 from solver.dea.ranker import Ranker
 
+_OTHER_SPLIT = 3  # the level is forecast for rows drawn at random, and is less certain on later rows or new groups
+
 
 class Engine:
     def __init__(self, knowledge: Knowledge, ideal: Callable[[Ranker], IdealScores] | None = None) -> None:
@@ -63,7 +65,8 @@ class Engine:
         weights = knowledge.weights({advice.dataset: 1} if advice.canonical else advice.basis)
         errors = self._error_covariance(self.geometry(advice.focusing, target), advice.focusing.n_neighbours, criterion)
         has_level = criterion == advice.preferences.criterion
-        return self._qualities(criterion).prior(weights, target if has_level else {}, errors)
+        prior = self._qualities(criterion).prior(weights, target if has_level else {}, errors)
+        return replace(prior, level=prior.level * _OTHER_SPLIT) if advice.goal.group or advice.goal.time else prior
 
     def _fit_error_covariance(self, geometry: Geometry, n_neighbours: int, criterion: str) -> np.ndarray:
         return self._qualities(criterion).error_covariance(geometry.held_out_distances(), n_neighbours)

@@ -56,7 +56,7 @@ class Evidence:
 
         self.prior, scored = self._prior(), [m for m in finished if self.profile.criterion in m.values]
         units = np.array([self.place[m.algorithm] for m in scored], dtype=int)
-        seen = observe(scored, self.profile.criterion, self.prior.deviations[units])
+        seen = observe(scored, self.profile.criterion, self.prior.deviations[units], self._telling())
         noise = 1e-8 * np.eye(len(seen.values)) if is_exact else seen.noise
         self.belief, self.luck = conditioned(self.prior, units[seen.runs], seen.values, noise), seen.luck
         self.is_tried, paired = np.isin(np.arange(len(self.names)), units), np.full(len(self.names), np.nan)
@@ -183,6 +183,10 @@ class Evidence:
             return f"{UNFINISHED[taken.status]} when tried"
         lacks_quality = taken.by_fold and self.profile.criterion not in taken.values
         return f"gave no {plain_name(self.profile.metric)} when tried" if lacks_quality else ""
+
+    def _telling(self) -> float:
+        rare_share = 1 - self.start.advice.characteristics.get("majority_share", 0)
+        return 1.0 if self.profile.metric == "accuracy" else float(np.clip(4 * rare_share, 1e-3, 1))
 
     def _prior(self) -> Prior:
         prior, best = self.start.prior, int(self.start.prior.means.argmax())

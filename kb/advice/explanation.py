@@ -48,9 +48,7 @@ def _outlook(advice: Advice, entry: Entry) -> str:
     if forecast.measured and forecast.quality is not None:
         parts.append(f"{metric} {in_human_units(advice.preferences.metric, forecast.quality)}")
     elif forecast.gap is not None:
-        parts.append(
-            f"{forecast.gap:.1f} points behind the best {plain_name(advice.preferences.criterion, advice.task)}"
-        )
+        parts.append(f"{forecast.gap:.1f} points behind the best {plain_name(advice.preferences.metric, advice.task)}")
     for cost, phrase in zip(COSTS, ("{} to train", "{} to predict 1,000 rows", "{} in size"), strict=True):
         if (value := getattr(forecast, cost)) is not None:
             parts.append(phrase.format(in_human_units(cost, value)))
@@ -63,7 +61,7 @@ def _against(engine: Engine, advice: Advice, entry: Entry, rival: Entry) -> str:
     worse: list[str] = []
     own, other = entry.forecast, rival.forecast
     if own.gap is not None and other.gap is not None and abs(points := other.gap - own.gap) >= 0.05:
-        metric = plain_name(advice.preferences.criterion, advice.task)
+        metric = plain_name(advice.preferences.metric, advice.task)
         (better if points > 0 else worse).append(f"{metric} (by {abs(points):.1f} points)")
     for cost in COSTS:
         mine, theirs = getattr(own, cost), getattr(other, cost)

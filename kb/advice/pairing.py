@@ -47,8 +47,11 @@ class Observations:
     luck: float
 
 
-def observe(taken: Sequence[Measurement], criterion: str, deviations: np.ndarray) -> Observations:
-    """`deviations` are those of each one's forecast. Folds come in one order, so equal numbers mean equal rows."""
+def observe(taken: Sequence[Measurement], criterion: str, deviations: np.ndarray, telling: float = 1.0) -> Observations:
+    """`deviations` are those of each one's forecast. Folds come in one order, so equal numbers mean equal rows.
+
+    `telling` is what a tested row is worth, which is less where the metric hangs on a rare class.
+    """
     if not taken:
         return Observations(np.zeros(0, int), np.zeros(0), np.zeros((0, 0)), np.zeros(0), 0.0)
     qualities, rows = np.array([m.values[criterion] for m in taken]), np.array([m.rows or 1_000 for m in taken])
@@ -58,12 +61,13 @@ def observe(taken: Sequence[Measurement], criterion: str, deviations: np.ndarray
     effects, squares, freedom = _fold_effects([by_fold[at] for at in in_detail], counts.max())
 
     headrooms = np.maximum(1 - qualities, 0) + PARTS / rows.max()
-    rule = _LUCK**2 * headrooms.min() * PARTS / rows.max()
+    rule = _LUCK**2 * headrooms.min() * PARTS / (telling * rows.max())
     variance = (_LUCK_WORTH * rule + squares) / (_LUCK_WORTH + freedom)
     runs, folds = np.repeat(np.arange(len(taken)), counts), np.concatenate([np.arange(count) for count in counts])
     rounds = np.maximum(counts / PARTS, 1)  # a second round tests the same rows again
     noise = np.diag((variance * headrooms / headrooms.min() * rounds)[runs])
-    noise += _SHARED_LUCK**2 * variance * rounds.max() * (folds[:, None] == folds)
+    shared = (_LUCK_WORTH * _SHARED_LUCK**2 * rule + effects.var() * len(effects)) / (_LUCK_WORTH + len(effects) - 1)
+    noise += shared * rounds.max() * (folds[:, None] == folds)
     on_sample = np.outer(is_sample[runs], is_sample[runs])
     noise += on_sample * _SAMPLE_LEVEL**2 * (rows[runs, None] == rows[runs])
     noise += on_sample * (_SAMPLE_BIAS * deviations[runs]) ** 2 * (runs[:, None] == runs)

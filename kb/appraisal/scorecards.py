@@ -17,6 +17,7 @@ ADDITIVE = ("logistic_regression", "sparse_logistic", "ridge", "lasso", "lda", "
 _QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 _MOST_LEVELS = 8
 _PROBED_WORDS, _SHOWN_WORDS = 300, 8
+_READ_TEXTS = 5_000
 _MOST_CLASSES = 5
 _PROBED_COLUMNS = 100  # at once
 
@@ -71,7 +72,10 @@ def _scores(model: Any, rows: pd.DataFrame, labels: tuple[str, ...]) -> np.ndarr
 def _typical(column: pd.Series) -> Any:
     if column.dtype.kind in "fM":
         return column.quantile(0.5, interpolation="lower")
-    return column.value_counts().index[0] if isinstance(column.dtype, pd.CategoricalDtype) else ""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.value_counts().index[0]
+    texts = sorted(column.dropna()[:_READ_TEXTS], key=len)
+    return texts[len(texts) // 2] if texts else ""
 
 
 def _probes(column: pd.Series) -> dict[str, Any]:
@@ -84,9 +88,10 @@ def _probes(column: pd.Series) -> dict[str, Any]:
         values = column.value_counts().index[:_MOST_LEVELS].tolist()
     else:
         words = Counter(
-            word for text in column.dropna()[:5_000] for word in sorted({*re.findall(r"\w+", text.lower())})
+            word for text in column.dropna()[:_READ_TEXTS] for word in sorted({*re.findall(r"\w+", text.lower())})
         )
-        return {f"the word {word}": word for word, _ in words.most_common(_PROBED_WORDS)} or {"empty": ""}
+        text = _typical(column)
+        return {f"the word {word}": f"{text} {word}" for word, _ in words.most_common(_PROBED_WORDS)} or {"empty": ""}
     return {value_text(value): value for value in values} | ({"empty": None} if column.isna().any() else {})
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from kb.model.advice import Advice, Entry
-from kb.model.criteria import criterion_of, in_human_units, plain_name
+from kb.model.criteria import in_human_units, plain_name
 from kb.model.runs import Trial
 from solver.errors import MetalError, Remedy
 from solver.names import quoted
@@ -78,7 +78,7 @@ class Race(Trial):
         gain = f"about {self.further_gain:.1f}" if self.further_gain >= 0.05 else "less than 0.1"
         more, measure = (
             in_human_units("train_time", self.further_seconds),
-            plain_name(criterion_of(self.metric), self.task),
+            plain_name(self.metric, self.task),
         )
         prospect = f" Another {more} would probably gain {gain} points of {measure}." if self.further_seconds else ""
         return f"The race {cause} after {spent}.{prospect} Repeat it to go on."

@@ -1,7 +1,7 @@
 """What to run next: the step with the highest expected gain for the root of its forecast cost."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +16,7 @@ _LEAST_GAIN = 0.002
 _BATCH = 0.02  # folds that cost less than this run in one step
 _SAMPLE = 0.06  # a runner starts on the largest sample that costs no more
 
+_TESTED_ROWS = 5_000
 _STEP_SECONDS = 0.12  # to hand a job over, take its costs and store it
 _FOLD_SECONDS = 0.03
 _IMPORT_SECONDS = 0.15
@@ -93,6 +94,8 @@ class Planner:
                 step = self._step(name, rows, folds, gain)
             else:
                 continue
+            if name == field.leader and not step.is_new and folds < PARTS and folds * rows < _TESTED_ROWS * PARTS:
+                step = replace(step, gain=max(step.gain, 1.01 * least))  # so that its score can be told to a client
             if step.gain > least and self._is_due(name, step):
                 yield step
 

@@ -1,5 +1,7 @@
 """A consultation as tables, sentences and JSON."""
 
+import math
+from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
 from typing import Any
@@ -27,7 +29,7 @@ def headline(advice: Advice) -> str:
 
 
 def legend(advice: Advice) -> str:
-    metric = plain_name(advice.preferences.criterion, advice.task)
+    metric = plain_name(advice.preferences.metric, advice.task)
     source = "as measured" if advice.canonical else "forecasts"
     if not advice.canonical and any(entry.forecast.measured for entry in advice.entries):
         source += ", but measured where marked *"
@@ -56,7 +58,13 @@ def choice_notes(advice: Advice) -> list[str]:
 
 def quality_field(advice: Advice) -> Field:
     metric = advice.preferences.metric
-    return Field("quality", capitalised(plain_name(metric, advice.task)), partial(in_human_units, metric))
+    sizes = [abs(entry.forecast.quality) for entry in advice.entries if entry.forecast.quality]
+    show: Callable[[float], str] = partial(in_human_units, metric)
+    if (
+        metric in ("rmse", "mae") and 1e-3 < min(sizes, default=0) < 1e3
+    ):  # so that the column has one number of decimals
+        show = fixed(3 - math.floor(math.log10(min(sizes))))
+    return Field("quality", capitalised(plain_name(metric, advice.task)), show)
 
 
 def range_texts(advice: Advice, entry: Entry) -> dict[str, str]:

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from statistics import median
 
-from kb.model.advice import Advice
+from kb.model.advice import Advice, Forecast
 from kb.model.criteria import LOSSES, in_human_units, plain_name
 
 _DEPTH = 4  # the axis reaches this many times as far below the best as the median does
@@ -67,7 +67,7 @@ def chart_of(advice: Advice, cost: str) -> Chart:
     decades = [10.0**power for power in range(math.ceil(left), math.floor(right) + 1)]
     amounts = decades if len(decades) > 1 else [points[0].cost, points[-1].cost]
     x_ticks = [(across(amount), in_human_units(cost, amount)) for amount in amounts]
-    y_ticks = [(step / 4, f"{top - height * (1 - step / 4):.3f}") for step in range(5)]
+    y_ticks = [(step / 4, _tick(advice, top - height * (1 - step / 4))) for step in range(5)]
     return Chart(*names, [*map(mark, points)], x_ticks, y_ticks)
 
 
@@ -87,8 +87,22 @@ def frontier_points(advice: Advice, cost: str) -> list[Point]:
 
 
 def _quality_name(advice: Advice) -> str:
-    name = plain_name(advice.preferences.criterion, advice.task)
-    return name if _has_level(advice) else f"{name} less the best"
+    name = plain_name(advice.preferences.metric, advice.task)
+    return name if _has_level(advice) or _loss_at_no_gap(advice) is not None else f"{name} less the best"
+
+
+def _tick(advice: Advice, quality: float) -> str:
+    """A loss is drawn by its gap, so that up is better, and labelled in its own units."""
+    if (least := _loss_at_no_gap(advice)) is None:
+        return f"{quality:.3f}"
+    return in_human_units(advice.preferences.metric, least - quality * advice.baselines[advice.preferences.metric])
+
+
+def _loss_at_no_gap(advice: Advice) -> float | None:
+    metric, first = advice.preferences.metric, advice.ranking[0].forecast if advice.ranking else Forecast()
+    if metric not in LOSSES or metric not in advice.baselines or first.quality is None or first.gap is None:
+        return None
+    return first.quality - first.gap / 100 * advice.baselines[metric]
 
 
 def _has_level(advice: Advice) -> bool:

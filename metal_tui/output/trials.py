@@ -90,7 +90,7 @@ def _sacrifices(entry: Entry, corners: Mapping[str, Entry]) -> str:
     own, best, fastest = entry.forecast, corners["most_accurate"].forecast, corners["fastest"].forecast
     parts = [f"{points:.1f} points"] if (points := (own.gap or 0) - (best.gap or 0)) >= 0.05 else []
     if own.train_time and fastest.train_time and (ratio := own.train_time / fastest.train_time) >= _NOTABLE_RATIO:
-        parts.append(f"{ratio:,.0f}× the training")
+        parts.append(f"speed ({ratio:,.0f}×)")
     if (entry.understandability or 0) < (corners["most_readable"].understandability or 0):
         parts.append("clarity")
     return ", ".join(parts) or "nothing"

@@ -87,11 +87,9 @@ def _neighbours(advice: Advice) -> list[Block]:
 
 def _preferences(knowledge_base: service.KnowledgeBase, advice: Advice) -> list[Block]:
     profile = advice.preferences
-    terms = [profile.worth_sentence(trade, advice.task) for trade in service.trade_offs(knowledge_base, advice)]
+    worths = [profile.worth_sentence(trade, advice.task) for trade in service.trade_offs(knowledge_base, advice)]
+    terms = with_titles(advice, service.tipping_points(knowledge_base, advice)) or worths  # those repeat the worths
     terms += [f"Restriction on the weights: {text}" for text in profile.prefer]
     model = f"{MODEL_NAMES[profile.model]}, with {RETURNS_NAMES[profile.rts]} returns to scale"
     intro = f"Profile {profile.label}, scored by data envelopment analysis ({model}). {point_sentence(advice)}"
-    blocks: list[Block] = [intro, terms] if terms else [intro]
-    if tipping := service.tipping_points(knowledge_base, advice):
-        blocks += ["What would change the pick:", with_titles(advice, tipping)]
-    return blocks
+    return [intro, terms] if terms else [intro]

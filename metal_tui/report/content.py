@@ -55,7 +55,7 @@ def _figures(advice: Advice, entry: Entry) -> list[tuple[str, str]]:
         (f"{plain_name(metric, advice.task)} to expect", metric, _expected(entry)),
         ("for the baseline", metric, advice.baselines.get(value_key(metric))),
         ("to train", "train_time", forecast.train_time),
-        ("for one row", "latency", forecast.latency),
+        ("to read and answer one row", "latency", forecast.latency),
         ("for 1,000 rows", "test_time", forecast.test_time),
         ("in size", "model_size", forecast.model_size),
     ]
@@ -92,7 +92,10 @@ def _question(advice: Advice, appraisal: Appraisal) -> list[Block]:
             "at most" if limit.operator == "<=" else "at least",
             in_human_units(limit.criterion, limit.value),
         )
-        terms.append(f"The {plain_name(limit.criterion, advice.task)} must be {bound} {amount}.")
+        subject = (
+            "model's clarity" if limit.criterion == "understandability" else plain_name(limit.criterion, advice.task)
+        )
+        terms.append(f"The {subject} must be {bound} {amount}.")
     return [f"Which model best predicts {what}, {kind}, from the other columns?", terms]
 
 
@@ -145,16 +148,16 @@ def _gain(advice: Advice, entry: Entry) -> str:
 
 def _alternatives(advice: Advice, decided: Entry) -> list[Block]:
     corners = frontier(advice, tried_only=decided.forecast.measured)
-    roles: dict[str, list[str]] = {decided.algorithm: ["the decision"]}
+    roles: dict[str, list[str]] = {decided.algorithm: ["decision"]}
     for role, entry in corners.items():
-        roles.setdefault(entry.algorithm, []).append(f"the {role.replace('_', ' ')}")
+        roles.setdefault(entry.algorithm, []).append(role.replace("_", " "))
     among = "those that were tried" if decided.forecast.measured else "all, by their forecasts"
     if len(roles) == 1:
         return [f"Among {among}, none is more accurate, faster or more readable."] if corners else []
     rows = [
         vars(entry.forecast)
         | {
-            "role": capitalised(joined(names)),
+            "role": capitalised(", ".join(names)),
             "algorithm": advice.title(entry.algorithm),
             "clarity": entry.understandability,
         }

@@ -186,7 +186,7 @@ def _scorecards(advice: Advice, target: str, cards: Sequence[Scorecard]) -> list
             {
                 "column": name,
                 "effects": "; ".join(
-                    f"{value}: {'+' * (effect > 0)}{show(effect)}" for value, effect in effects.items()
+                    f"{value} → {'+' * (effect > 0)}{show(effect)}" for value, effect in effects.items()
                 ),
             }
             for name, effects in list(card.effects.items())[:_MOST_COLUMNS]
@@ -194,7 +194,7 @@ def _scorecards(advice: Advice, target: str, cards: Sequence[Scorecard]) -> list
         blocks += [
             f"For a typical row, the model puts {amount} at {show(card.start)}. "
             "Each column adds its own amount to that, given here at values from low to high.",
-            Sheet("", [Field("column", "Column"), Field("effects", "Value: what it adds")], rows),
+            Sheet("", [Field("column", "Column"), Field("effects", "Value → what it adds")], rows),
         ]
         blocks += [f"{counted(len(card.effects) - len(rows), 'weaker column')} left out here."] * (
             len(rows) < len(card.effects)

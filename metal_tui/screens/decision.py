@@ -112,7 +112,7 @@ class DecisionScreen(TrainingPage):
 
         def saved(card: Card, notes: list[str], fresh: Advice) -> None:
             self._model_file = str(file.path)
-            facts = (literal(f"{row['fact']}: ", "bold") + literal(row["value"]) for row in card_sheet(card).rows)
+            facts = (literal(f"{row['fact']}: ", "bold") + literal(row["value"]) for row in card_sheet(card).rows[1:])
             self._result.words.say(*(caution(self.metal.worded(note)) for note in notes), *facts)
             self.metal.show_advice(fresh)
             self._tick("save", f"Wrote {file.path.name}")

@@ -43,13 +43,13 @@ class GoalScreen(Page):
         BACK,
     ]
 
-    def __init__(self, dataset: Dataset, advice: Advice | None = None) -> None:
-        """With `advice`, the answers start from it."""
+    def __init__(self, dataset: Dataset, advice: Advice | None = None, *, is_accepted: bool = False) -> None:
+        """With `advice`, the answers start from it. `is_accepted` says that Enter was pressed ahead of this screen."""
         super().__init__()
         self._dataset, self._given = dataset, advice
         self._proposal: Proposal | None = None
         self._profiles: dict[str, Profile] = {}
-        self._advise_when_ready = False
+        self._advise_when_ready = is_accepted
         self._metric, self._positive = Choice({}, id="metric"), Choice({}, id="positive")
         self._relation, self._column = Choice(_RELATIONS, id="relation"), Line(id="column")
         self._priority, self._hint = Choice({}, id="priority"), Words(id="hint", classes="panel")

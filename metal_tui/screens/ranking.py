@@ -15,6 +15,7 @@ from kb.model.profiles import PAPERS_PROFILES, Profile
 from metal_tui.output.advice import advice_notes, range_texts, warnings_of
 from metal_tui.output.chart import chart_of
 from metal_tui.output.ranks import GIVE_WAY, ranks_sheet
+from metal_tui.output.text import capitalised
 from metal_tui.output.wording import (
     METRIC_MEANINGS,
     SCORE_MEANING,
@@ -171,7 +172,9 @@ class RankingScreen(TablePage):
         """As many warnings as leave room for the ranking, and always the gravest."""
         if (advice := self.metal.advice) is None:
             return
-        warnings = [caution(self.metal.worded(note).removeprefix("Warning: ")) for note in warnings_of(advice)]
+        warnings = [
+            caution(capitalised(self.metal.worded(note).removeprefix("Warning: "))) for note in warnings_of(advice)
+        ]
         lines = accumulate(-(-len(warning) // max(self.size.width - 6, 20)) for warning in warnings)
         shown = warnings[: max(sum(total <= self.size.height // 6 for total in lines), 1)]
         more = len(warnings) - len(shown)

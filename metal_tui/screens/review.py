@@ -20,6 +20,7 @@ from metal_tui.screens.read_options import OPTION_KEYS, answered_options, option
 from metal_tui.screens.tables import NEXT_PANE, TablePage
 from metal_tui.widgets.table import SheetTable
 from metal_tui.widgets.text import Prose, accent, caution, literal, muted
+from solver.names import counted
 
 _ROLE_WORDS = {"numeric": "numbers", "symbolic": "categories", "text": "text", "ignored": "ignored", "target": "TARGET"}
 _ROLE_CHOICES = {
@@ -55,7 +56,7 @@ class ReviewScreen(TablePage):
         super().__init__()
         self._request = request
         self.dataset: Dataset | None = None
-        self._is_reading, self._advise_when_read = True, False
+        self._is_reading, self._enters_ahead = True, 0  # those pressed while it reads count afterwards
         self._file_saved_at: float | None = None
         self._columns = SheetTable(id="columns", key="name", optional=("examples",))
         self._notes = Prose("Notes", id="notes", classes="pane -shown")
@@ -69,12 +70,13 @@ class ReviewScreen(TablePage):
 
     def action_advise(self) -> None:
         if self._is_reading:
-            self._advise_when_read = True
+            self._enters_ahead += 1
         elif _saved_at(self._request.source) != self._file_saved_at:  # what is on screen is out of date
-            self._advise_when_read = True
+            self._enters_ahead = 1
             self._read(self._request)
         elif self.dataset and self.is_active:
-            self.app.push_screen(GoalScreen(self.dataset))
+            self.app.push_screen(GoalScreen(self.dataset, is_accepted=self._enters_ahead > 1))
+            self._enters_ahead = 0
 
     def action_target(self) -> None:
         if row := self._columns.row:
@@ -120,7 +122,7 @@ class ReviewScreen(TablePage):
         self.ask(lambda _: service.describe(request), then=show, failed=self._refused, label=label)
 
     def _refused(self, error: Exception) -> None:
-        self._is_reading = self._advise_when_read = False
+        self._is_reading, self._enters_ahead = False, 0
         way_out = "Nothing was changed." if self.dataset else "Press o to say how to read it, or Esc for another file."
         self.summary.refuse(error, muted(way_out))
 
@@ -129,7 +131,7 @@ class ReviewScreen(TablePage):
         self._request, self.dataset, self._is_reading = request, dataset, False
         kind = f"one of {len(table.class_counts)} classes" if table.class_counts else "a number"
         unsure = sum(column.unsure for column in table.columns)
-        source = f"from {table.n_examples:,} rows of {len(table.reading.attributes)} columns"
+        source = f"from {table.n_examples:,} rows of {counted(len(table.reading.attributes), 'column')}"
         check = f"Check the {'guess' if unsure == 1 else f'{unsure} guesses'} marked ?, then press Enter."
         self.summary.say(
             literal(f"{table.name}: predict ") + accent(table.target) + f", {kind}, {source}.",
@@ -139,8 +141,7 @@ class ReviewScreen(TablePage):
         self._notes.say(*table.notes or ["The data was read with nothing to remark."])
         self._preview.show(_preview_sheet(table))
         self._characteristics.show(characteristics_sheet(dataset.record.characteristics))
-        if self._advise_when_read:
-            self._advise_when_read = False
+        if self._enters_ahead:
             self.action_advise()
 
 

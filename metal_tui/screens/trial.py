@@ -8,7 +8,7 @@ from textual.binding import Binding
 from textual.widgets import Input
 
 from kb import service
-from kb.model.advice import Advice
+from kb.model.advice import Advice, Entry
 from kb.model.criteria import in_human_units
 from kb.model.races import Budget
 from metal_tui.output.sheet import Field, Sheet
@@ -22,6 +22,7 @@ from solver.errors import MetalError
 from solver.names import counted
 
 _USUAL_BUDGET = "1 min"
+_START_SECONDS = 3  # for the workers to load their libraries
 _USUAL_CORES = 4  # each may take gigabytes, and the machine may be shared
 
 
@@ -94,8 +95,7 @@ class TrialScreen(Page):
     def _show(self) -> None:
         advice, self._budget.disabled = self._advice, bool(self._ticked)
         rows = [
-            {"algorithm": name, "ticked": name in self._ticked, "seconds": seconds, "note": advice.entry(name).note}
-            | ({"note": "tried already"} if advice.entry(name).forecast.measured else {})
+            {"algorithm": name, "ticked": name in self._ticked, "seconds": seconds, "note": _note(advice.entry(name))}
             for name, seconds in self._seconds.items()
         ]
         fields = [
@@ -112,7 +112,7 @@ class TrialScreen(Page):
 
     def _forecast(self, budget: Budget | None, cores: int) -> str:
         each = [self._seconds[name] for name in self._ticked or self._seconds] or [0.0]
-        whole = _duration(max(*each, sum(each) / cores))
+        whole = _duration(_START_SECONDS + max(*each, sum(each) / cores))
         if budget is None:
             return f"Enter tries {counted(len(self._ticked), 'algorithm')}, in about {whole}. You can stop at any time."
         return (
@@ -123,3 +123,7 @@ class TrialScreen(Page):
 
 def _duration(seconds: float) -> str:
     return in_human_units("train_time", max(seconds, 1))
+
+
+def _note(entry: Entry) -> str:
+    return "breaks a limit" if entry.rank is None else "tried already" if entry.forecast.measured else entry.note

@@ -78,7 +78,14 @@ class LabelledField(HorizontalGroup):
     """A field with its label. An arrow marks the one that has the focus, where colour cannot."""
 
     def __init__(self, label: str, field: Widget) -> None:
-        super().__init__(Words("▸", classes="pointer"), Words(label, classes="label"), field)
+        self._pointer = Words(classes="pointer")
+        super().__init__(self._pointer, Words(label, classes="label"), field)
+
+    def on_descendant_focus(self) -> None:
+        self._pointer.say("▸")
+
+    def on_descendant_blur(self) -> None:
+        self._pointer.say()
 
 
 class Form(VerticalGroup):

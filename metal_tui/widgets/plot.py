@@ -10,7 +10,7 @@ from metal_tui.output.chart import Chart, Mark
 from metal_tui.output.text import visible
 from metal_tui.widgets.text import MUTED, literal, muted
 
-_MARGIN = 8
+_MARGIN = 9
 _DOT_BITS = ((0x01, 0x02, 0x04, 0x40), (0x08, 0x10, 0x20, 0x80))  # of a braille cell, by column and row
 _FRONTIER, _CHOSEN = "$text-primary", "bold $text-accent"
 

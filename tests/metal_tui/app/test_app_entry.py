@@ -5,14 +5,14 @@ import pytest
 from kb.model.request import DataRequest
 
 
-async def test_a_newcomer_gets_advice_on_a_sample_in_two_keys(launch, base):
+async def test_a_newcomer_gets_advice_on_a_sample_by_enter_alone(launch, base):
     async with launch() as user:
         await user.press("f3")
         assert user.where == "DataScreen" and "no advice yet" in user.notices
-        await user.hurry("enter", "enter")  # the second comes while the sample is still being read
+        await user.hurry("enter", "enter", "enter")  # the last two come while the sample is still being read
         await user.settle()
-        assert user.where == "RankingScreen"
-        assert f"First pick: {user.app.advice.ranking[0].algorithm}" in user.text
+        assert user.where == "RankingScreen" and "Expect accuracy 0." in user.text and "gives 0.399" in user.text
+        assert f"First pick: {base.algorithms()[user.app.advice.decision].title}" in user.text
         assert base.record("wine").task == "classification"
 
 
@@ -27,7 +27,7 @@ async def test_a_whole_consultation_from_a_file(launch, base, customers_csv, tmp
         await user.press("v")
         assert "age spend city churn" in user.text
 
-        await user.press("enter", "e", "enter")
+        await user.press("enter", "enter", "e", "enter")
         exported = tmp_path / "customers-ranking.csv"
         with exported.open() as file:
             assert [row["algorithm"] for row in csv.DictReader(file)] == user.column("ranking", "algorithm")
@@ -121,10 +121,10 @@ async def test_the_first_screen_offers_every_kind_of_table(launch, tmp_path):
 async def test_a_recent_consultation_is_reopened_and_advised_again(launch, toy, customers, customers_csv):
     async with launch(path=toy.path) as user:
         await user.enter("customers.csv")
-        await user.press("enter", "enter")
+        await user.press("enter", "enter", "enter")
         pick = user.app.advice.ranking[0].algorithm
         customers[:140].to_csv(customers_csv, index=False)
-        await user.press("f2", "enter")  # the screen still shows the rows that it read before
+        await user.press("f2", "enter", "enter")  # the screen still shows the rows that it read before
         assert (user.app.advice.dataset, user.app.advice.characteristics["n_examples"]) == ("customers", 140)
 
         await user.press("f2", "escape", "escape")

@@ -10,7 +10,7 @@ async def test_the_ranking_follows_each_change_and_a_mistake_shows_in_place(laun
         return [entry.score for entry in service.rerank(base, advice, advice.preferences.amended(**changes)).ranking]
 
     async with launch(advice) as user:
-        await user.press("p", "down")
+        await user.press("p", "ctrl+e", "down", "down")
         await user.hurry(*"5:9")
         await user.settle()
         expected = scores_under(trade=["train_time=5:9"])
@@ -37,14 +37,14 @@ async def test_the_ranking_follows_each_change_and_a_mistake_shows_in_place(laun
         await user.enter("accuracy >= 2*train_time; accuracy >= 3*nonsense")
         assert "✗" in user.text and "nonsense" in user.text
         await user.enter("")
-        await user.press("down", "down", "down", "right")
+        await user.press("down", "down", "right")
         assert user.column("ranking", "score") == scores_under(rts="crs")
         assert user.app.screen.query_one("#train_time").disabled
 
 
 async def test_a_profile_is_saved_and_replaced_only_when_confirmed(launch, advice, base):
     async with launch(advice) as user:
-        await user.press("p", "down", "1", "ctrl+s")
+        await user.press("p", "ctrl+e", "down", "down", "1", "ctrl+s")
         await user.enter("Balanced")
         await user.press("enter")
         assert "built-in" in user.text
@@ -58,7 +58,7 @@ async def test_a_profile_is_saved_and_replaced_only_when_confirmed(launch, advic
         await user.press("ctrl+s", "enter", "y")
         assert "train_time=2" in base.profile("mine").trade
 
-        await user.press("up", "right")
+        await user.press("up", "up", "right")
         assert user.app.advice.preferences == base.profile("balanced")
 
 
@@ -73,10 +73,7 @@ async def test_advice_may_change_while_a_screen_is_being_built(launch, advice, p
 
 async def test_only_the_metrics_of_the_task_are_offered(launch, advice, base):
     async with launch(service.advise(base, service.from_counts(500, 4, 0, 0))) as user:
-        await user.press(
-            "p",
-            *["down"] * 7,
-        )
+        await user.press("p", "down")
         for title, metric in (("RMSE", "rmse"), ("MAE", "mae"), ("R²", "accuracy")):
             await user.press("right")
             assert f"Judge by ◂ {title} ▸" in user.text and user.app.advice.preferences.metric == metric
@@ -84,3 +81,21 @@ async def test_only_the_metrics_of_the_task_are_offered(launch, advice, base):
         await user.settle()
         await user.press("f5", "right")
         assert user.app.advice.preferences.metric == "balanced_accuracy"
+
+
+async def test_the_plain_pane_speaks_in_sentences_and_keeps_the_goal(launch, advice, base):
+    async with launch(advice) as user:
+        await user.press("p", "down", "right", "down")
+        assert "Under balanced, a tenth of the training time is worth 0.1 to 0.5 points." in user.text
+        assert not any(term in user.text for term in ("0.1:0.5", "Returns to scale", "Radial ▸"))
+        await user.press("right")
+        assert "To you, a tenth of the training time is worth 0.5 to 2 points." in user.text
+        await user.press(*["down"] * 6, "5")
+        assert "1,000 rows within: give a number with its unit" in user.text
+        await user.enter("5 ms")
+        user.app.screen.query_one("#profile").focus()
+        await user.press("left")
+        kept = user.app.advice.preferences
+        assert (kept.name, kept.metric, kept.limits) == ("understandable", "balanced_accuracy", ("test_time <= 5 ms",))
+        await user.press("ctrl+e", "right")
+        assert user.app.advice.profile == "paper"

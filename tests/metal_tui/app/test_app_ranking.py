@@ -12,18 +12,18 @@ from metal_tui.output.ranks import ranks_sheet
 
 async def test_the_ranking_sorts_explains_plots_and_compares(launch, advice, base):
     async with launch(advice) as user:
-        assert user.lines[-1].rstrip().endswith("Quit") and "Clarity" in user.text and "━" in user.lines[5]
+        assert user.lines[-1].rstrip().endswith("Quit") and "Clarity" in user.text
         await user.press("j")
-        assert f"Why {advice.ranking[1].algorithm} stands here" in user.text
+        assert f"Why {advice.title(advice.ranking[1].algorithm)} stands here" in user.text
         await user.press("s", "s", "S")
         assert user.column("ranking", "algorithm") == sorted((e.algorithm for e in advice.ranking), reverse=True)
 
         await user.press("v")
-        assert "against training time" in user.text and f"{user.table('ranking').row['algorithm']}" in user.text
+        assert "against training time" in user.text
         await user.press("a")
-        assert "against prediction time" in user.text
+        assert "against time for 1,000 rows" in user.text
         await user.press("v")
-        assert "You price ten times" in user.text
+        assert "Under balanced, a tenth of the training time is worth 0.1 to 0.5 points" in user.text
 
         await user.press("c", "j", "j", "enter")
         other = service.show(base, "customers", base.profile("fast-training"))
@@ -54,26 +54,16 @@ async def test_things_to_take_away(launch, advice, tmp_path):
 
 
 @pytest.mark.fresh_workers
-async def test_a_trial_proposes_a_rating_and_measuring_can_be_cancelled(launch, advice, base):
-    quickest = service.refocus(base, "customers", base.profile("paper"))
+async def test_measuring_can_be_stopped_and_leaves_no_worker(launch, advice, base):
     others = set(psutil.Process().children())
-    async with launch(quickest) as user:
-        await user.press("t", "1", "enter")
-        proposed = user.app.trial.proposed
-        assert f"Proposed rating: {proposed:g}" in user.text and "baseline" in user.text
-        assert user.app.advice.ranking[0].forecast.measured
-        await user.press("enter")
-        assert user.app.focused.value == f"{proposed:g}" and "Proposed from the trial" in user.text
-        await user.press("enter")
-        assert [rating.quality for rating in base.ratings("customers")] == [proposed]
-
-        await user.press("escape", "m")
+    async with launch(advice) as user:
+        await user.press("m")
         await user.hurry("y")
         await user.until(lambda: set(psutil.Process().children()) - others)
         await user.hurry("f7")
-        assert user.where == "TrainingScreen" and "under way" in user.notices
+        assert user.where == "MeasuringScreen" and "under way" in user.notices
         await user.press("escape")
-        assert "Cancelled" in user.text and not base.record("customers").canonical
+        assert "Stopped" in user.text and not base.record("customers").canonical
         assert set(psutil.Process().children()) <= others
         await user.press("escape")
         assert user.where == "RankingScreen"

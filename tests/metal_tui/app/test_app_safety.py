@@ -16,7 +16,7 @@ async def test_hostile_names_stay_text_on_every_screen(launch, base, customers, 
     base.save_profile("[bold]mine", base.profile("accuracy"), "[/] \x07")
     async with launch(request=DataRequest("odd.csv", name=HOSTILE), size=(160, 45), notifications=True) as user:
         assert "weight [kg]" in user.text
-        await user.press("enter", "f", "end")
+        await user.press("enter", "enter", "f", "end")
         assert "[bold]mine [/] \\x07" in user.text
         for key in ("enter", "f2", "f4", "f5", "f6", "f7", "m", "enter", "x", "n"):
             await user.press(key)
@@ -45,7 +45,7 @@ async def test_no_error_ends_the_app(launch, advice, monkeypatch):
         user.app.faults.clear()
         user.app.clear_notifications()
         await user.press("j")
-        assert f"Why {advice.ranking[3].algorithm} stands here" in user.text
+        assert f"Why {advice.title(advice.ranking[3].algorithm)} stands here" in user.text
 
 
 async def test_a_damaged_knowledge_base_gets_a_plain_message(launch, tmp_path):
@@ -78,7 +78,7 @@ async def test_slow_work_shows_itself_and_never_overwrites_newer_work(launch):
 async def test_help_palette_and_theme(launch, advice):
     async with launch(advice) as user:
         await user.press("question_mark")
-        assert "Really train the first picks" in user.text
+        assert "Really train algorithms" in user.text
         await user.press("end")
         await user.until(lambda: "Spearman" in user.text)
         await user.press("escape", "f5", "down", "f1")
@@ -118,7 +118,7 @@ async def test_no_export_replaces_the_knowledge_base_or_the_data(launch, base, c
 async def test_a_remedy_names_the_way_from_the_screen_at_hand(launch, advice):
     note = Note("Odd.", Remedy("Refit", "model"), Remedy("Take more", "k"))
     async with launch(advice) as user:
-        for key, ways in {"f4": "Refit (F5). Take more (key o).", "f5": "Refit (under Model). Take more."}.items():
+        for key, ways in {"f4": "Refit (F5). Take more (key o).", "f5": "Refit (Ctrl+E). Take more."}.items():
             await user.press(key)
             user.app.screen.summary.say(note)
             await user.settle()

@@ -43,7 +43,7 @@ def start(base):
 def test_what_arrives_during_the_start_stays_out_of_the_path(base):
     start(base)
     try:
-        press("-l", "ls\t\x1b]11;rgb:1212/1212/1212\x1b\\\x1b[?62;4c", until="Press Enter twice")
+        press("-l", "ls\t\x1b]11;rgb:1212/1212/1212\x1b\\\x1b[?62;4c", until="Press Enter three times")
         press("mine.csv", until="Data mine.csv")
     finally:
         tmux("kill-server")
@@ -52,9 +52,9 @@ def test_what_arrives_during_the_start_stays_out_of_the_path(base):
 def test_a_dropped_connection_keeps_what_was_saved_and_leaves_no_process(base, customers_csv):
     start(base)
     try:
-        press(until="Press Enter twice")
+        press(until="Press Enter three times")
         app = psutil.Process(int(tmux("display-message", "-p", "#{pane_pid}")))
-        press(str(customers_csv), "Enter", "Enter", until="First pick")  # in one burst, as over a slow line
+        press(str(customers_csv), "Enter", "Enter", "Enter", until="First pick")  # in one burst, as over a slow line
         press("r", until="How good was the advice")
         press("0.25", "Enter", until="Saved: 0.25")
         press("F3", until="First pick")

@@ -2,14 +2,18 @@ import re
 from dataclasses import replace
 from html.parser import HTMLParser
 
+import numpy as np
+import pandas as pd
 import pytest
 
+import kb
 from kb import service
 from kb.model.advice import Forecast
 from kb.model.runs import Measurement, Run
 from kb.service import from_counts
 from kb.store import runs
 from metal_tui.output.chart import chart_of, frontier_points
+from metal_tui.output.ranks import short_title
 from metal_tui.report import html_report, markdown_report
 
 HOSTILE = '<script>alert("x")</script> | [a](b) \x1b[2J'
@@ -41,7 +45,10 @@ def test_the_html_report_is_complete_self_contained_and_harmless(base, advice):
     assert not {"script", "link", "img"} & set(page.tags) and not {"src", "href"} & page.attributes
     assert not re.search(r"https?:|url\(|@import", html)
     assert page.tags.count("circle") == len(frontier_points(advice, "train_time")) > 1
-    named = [*(entry.algorithm for entry in advice.ranking), *(neighbour.dataset for neighbour in advice.neighbours)]
+    named = [
+        *(short_title(advice, entry.algorithm) for entry in advice.ranking),
+        *(neighbour.dataset for neighbour in advice.neighbours),
+    ]
     assert all(name in page.text for name in named)
     assert all(part in page.text for part in ("Range of the forecasts", "is worth 0.1 to 0.5 points", "Caveats"))
 
@@ -54,7 +61,7 @@ def test_the_markdown_report_has_the_trial_and_escapes_names(advice, base):
     text = markdown_report(base, service.show(base, advice.dataset))
     assert text.startswith("# Which algorithm suits \\<script\\>") and "[a](b)" not in text
     trial = text.partition("## Tried on this data")[2].partition("##")[0]
-    assert f"| {pick} | 0.876 |" in trial and "3 folds, at random" in trial
+    assert f"| {advice.title(pick)} | 0.876 |" in trial and "3 folds, at random" in trial
 
 
 def test_reports_on_unsaved_measured_and_empty_advice(base):
@@ -75,3 +82,50 @@ def test_the_frontier_holds_those_that_nothing_beats_on_both_axes(advice):
     assert [mark.point.on_frontier for mark in marks] == [True, False, True, False, False]
     assert [mark.is_below for mark in marks] == [False] * 4 + [True]
     assert all(0 <= mark.x <= 1 and 0 <= mark.y <= 1 for mark in marks)
+
+
+def decided(base, frame, tmp_path, algorithm, **settings):
+    frame.to_csv(tmp_path / "data.csv", index=False)
+    name = kb.advise(tmp_path / "data.csv", kb=base.path, **settings).dataset
+    return service.choose(base, name, algorithm)
+
+
+def test_the_report_begins_with_the_clients_problem_and_its_tables_add_up(base, customers, tmp_path):
+    frame = customers.rename(columns={"age": HOSTILE[:20]}).assign(churn=customers.churn.replace("yes", "<b>gone"))
+    advice = decided(base, frame.reset_index(names="row_id"), tmp_path, "logistic_regression", positive="<b>gone")
+    text, before = markdown_report(base, advice), base.history("data")
+    headings = re.findall(r"^## (.*)", text, re.M)
+    assert headings[:3] == ["The question", "The data", "The decision"] and headings[-1] == "Appendix"
+    assert "Left out (identifier): 'row" in text and "beats the baseline by" in text
+    assert text.index("What drives it") < text.index("The model itself") < text.index("Similar datasets")
+    assert not {"script", "b"} & set(Page(html_report(base, advice)).tags) and base.history("data") == before
+
+    appraisal = service.appraise(base, advice)
+    found, (card,) = appraisal.diagnostics, appraisal.scorecards
+    gone, half = found.confusion["<b>gone"], next(row for row in found.thresholds if row["threshold"] == 0.5)
+    assert sum(gone.values()) == (customers.churn == "yes").sum() and found.tested_rows == 150
+    assert half["recall"] == gone["<b>gone"] / sum(gone.values())
+    assert list(appraisal.drivers)[-1] == list(card.effects)[-1] == "city"
+
+    picked = {name: next(iter(effects.items())) for name, effects in card.effects.items()}
+    model = kb.fit("data", kb=base.path)
+    share = model.predict_proba({name: [value] for name, (value, _) in picked.items()})[0, 0]
+    assert share == pytest.approx(1 / (1 + np.exp(-card.start - sum(add for _, add in picked.values()))), abs=0.02)
+
+
+def test_a_tree_is_given_as_rules_in_the_columns_own_units(base, tmp_path):
+    random = np.random.RandomState(0)
+    frame = pd.DataFrame({"noise": random.normal(size=600), "area": random.randint(1, 9, 600) * 1000})
+    frame["city"], frame["day"] = random.choice(["Graz", "Lyon", "Porto"], 600), pd.date_range("2020", periods=600)
+    frame["price"] = 400 * (frame.area > 5000) + 200 * (frame.city == "Graz") + 100 * (frame.day.dt.dayofweek > 4)
+    appraisal = service.appraise(base, decided(base, frame, tmp_path, "shallow_tree", task="regression"))
+    dearest = max(appraisal.rules, key=lambda rule: rule.answer)
+    assert dearest.conditions == ["area > 5000", "city is 'Graz'", "the day of the week of day > Friday"]
+    assert (dearest.answer, dearest.rows) == (pytest.approx(700), (frame.price == 700).sum())
+    assert list(appraisal.drivers)[:3] == ["area", "city", "day"] and appraisal.diagnostics.error_sizes[0.95] < 1e-6
+
+
+def test_a_file_that_is_gone_leaves_a_report_that_says_so(base, customers, tmp_path):
+    advice = decided(base, customers, tmp_path, "lda")
+    (tmp_path / "data.csv").unlink()
+    assert "So this report has no tests of the model." in markdown_report(base, advice)
