@@ -4,7 +4,7 @@ JOBS ?= 2
 BIN := $(VENV)/bin
 PART := next-repository
 
-.PHONY: run test lint check test-install test-lowest repository repository-part
+.PHONY: run test lint check test-install test-newest test-lowest repository repository-part
 
 run: $(VENV)/.app
 	@$(BIN)/metal
@@ -22,6 +22,9 @@ check: lint test
 
 test-install: $(VENV)/.dev
 	scripts/check_install.sh $(abspath $(BIN))/python
+
+test-newest: $(VENV)/.dev
+	scripts/check_newest.sh $(abspath $(BIN))/python
 
 test-lowest:
 	$(PYTHON) -m venv .venv-lowest

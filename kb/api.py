@@ -45,7 +45,7 @@ def advise(
     as_numeric, as_symbolic, as_text, group, time, positive, and the options of `ReadOptions`, such as separator.
     `kb` is the knowledge base's path; by default `METAL_KB`, else the user's own.
     """
-    focusing, knowledge_base = Focusing(method, k), service.KnowledgeBase(kb)
+    focusing, knowledge_base = Focusing(method, k), service.KnowledgeBase(kb, save=save)
     request = service.as_request(frame, target, name=name, task=task, ignore=ignore, **reading)
     dataset = service.open_dataset(knowledge_base, *request, accept_changes=True)
     preferences = knowledge_base.resolve(_profile_request(profile, metric, prefer, trade, limit))
@@ -81,7 +81,7 @@ def race(
 
     The other arguments are those of `fit`.
     """
-    clock, knowledge_base = Budget.typed(budget), service.KnowledgeBase(kb)
+    clock, knowledge_base = Budget.typed(budget), service.KnowledgeBase(kb, save=save)
     with service.Workers(Limits(time_limit, memory_limit * 1e9), jobs=jobs, scheduler=scheduler) as workers:
         dataset, advice = _consultation(knowledge_base, frame, target, False, **settings)
         found = service.race(knowledge_base, workers, dataset, advice, clock, as_tuple(algorithms), save=save)
@@ -109,7 +109,7 @@ def fit(
     stored preferences hold unless others are given.
     `output` is a path for the model file. The limits are CPU seconds and gigabytes.
     """
-    clock, knowledge_base = None if budget is None else Budget.typed(budget), service.KnowledgeBase(kb)
+    clock, knowledge_base = None if budget is None else Budget.typed(budget), service.KnowledgeBase(kb, save=save)
     source = service.as_request(frame)[0].source
     destination = service.Destination(output, knowledge_base.path, [source]) if output else None
     with service.Workers(Limits(time_limit, memory_limit * 1e9), jobs=jobs, scheduler=scheduler) as workers:

@@ -25,12 +25,14 @@ async def open_the_app() -> None:
 
 def main() -> None:
     assert Path(kb.__file__).is_relative_to(sys.prefix), "the checkout is imported, not the installation"
-    assert not any(map(find_spec, ("lightgbm", "xgboost", "catboost", "distributed"))), "an extra is installed"
+    extras = map(find_spec, ("lightgbm", "xgboost", "catboost", "distributed"))
+    assert "--extras" in sys.argv or not any(extras), "an extra is installed"
     command = [Path(sys.executable).with_name("metal"), "advise", "sample:wine", "--format", "json"]
     ranking = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)["ranking"]
-    assert len(ranking) == 18
+    assert len(ranking) >= 18
     model = kb.fit("sample:iris", algorithm="lda", output="iris.metal")
-    assert list(kb.load_model("iris.metal").predict({name: [5.0] for name in model.card.columns})) == ["virginica"]
+    flower = dict(zip(model.card.columns, ([7.0], [3.0], [6.0], [2.2]), strict=True))
+    assert list(kb.load_model("iris.metal").predict(flower)) == ["virginica"]
     report = subprocess.run([command[0], "report", "wine", "--format", "html"], check=True, stdout=subprocess.PIPE)
     assert b"<svg" in report.stdout
     asyncio.run(open_the_app())

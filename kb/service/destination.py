@@ -31,8 +31,12 @@ class Destination:
         real = os.path.realpath(self.path)
         if os.path.isdir(real):
             raise MetalError(f"Cannot write {path}: it is a folder.", "Give the name of a file")
-        if not os.path.isdir(os.path.dirname(real)):
-            raise MetalError(f"Cannot write {path}: its folder does not exist.", "Choose another place")
+        try:
+            os.stat(os.path.join(os.path.dirname(real), "."))
+        except (FileNotFoundError, NotADirectoryError) as error:
+            raise MetalError(f"Cannot write {path}: its folder does not exist.", "Choose another place") from error
+        except OSError as error:
+            raise cannot_write(self.path, error) from error
         own = os.path.realpath(os.path.expanduser(knowledge_base or default_path()))
         is_own = any(_is_same(real, own + ending) for ending in ("", "-wal", "-shm", "-journal"))
         if is_own or (not is_backup and os.path.isfile(real) and is_knowledge_base(Path(real))):

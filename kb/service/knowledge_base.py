@@ -17,7 +17,7 @@ from kb.model.profiles import BUILT_IN, DEFAULT_PROFILE, Profile, ProfileRequest
 from kb.model.runs import AlgorithmRecord, Run
 from kb.model.table import Task
 from kb.store import datasets, runs, settings
-from kb.store.database import Store
+from kb.store.database import NoPlace, Store
 from kb.training.algorithm import Algorithm
 from kb.training.catalogue import catalogue_as_measured
 from solver.errors import MetalError
@@ -28,16 +28,29 @@ if TYPE_CHECKING:
 
 
 def default_path() -> Path:
-    return Path(os.environ.get("METAL_KB") or user_data_path("metal") / "metal.db")
+    return Path(os.environ.get("METAL_KB") or _usual_path())
+
+
+def _usual_path() -> Path:
+    return user_data_path("metal") / "metal.db"
 
 
 class KnowledgeBase:
-    """Opening creates, migrates and updates the file as needed. A new one is filled unless `empty`."""
+    """Opening creates, migrates and updates the file as needed. A new one is filled unless `empty`.
 
-    def __init__(self, path: str | Path | None = None, *, empty: bool = False) -> None:
+    For a caller that will not `save`, a temporary one stands in where the user's own cannot be made.
+    """
+
+    def __init__(self, path: str | Path | None = None, *, empty: bool = False, save: bool = True) -> None:
         self.path = Path(path or default_path()).expanduser()
         self.store = Store(self.path)
-        self.is_new = self.store.prepare(fill=(lambda db: None) if empty else repository.merge)
+        try:
+            self.is_new = self.store.prepare(fill=(lambda db: None) if empty else repository.merge)
+        except NoPlace:
+            if save or self.path != _usual_path():
+                raise
+            self.store = Store.temporary()
+            self.is_new = self.store.prepare(fill=repository.merge)
         repository.update(self.store)
         self._engines: dict[Task, Engine] = {}
 

@@ -17,6 +17,7 @@ from sqlite_utils import Database
 from kb.files import replacing
 from kb.store.schema import APPLICATION_ID, migrations
 from solver.errors import MetalError, Note, Remedy
+from solver.names import joined
 
 _PATIENCE_SECONDS = 60
 _QUICKLY_CHECKED_BYTES = 20_000_000
@@ -41,6 +42,10 @@ _COMPLAINTS = {
 }
 
 
+class NoPlace(MetalError):
+    """The file cannot be reached or made."""
+
+
 def is_knowledge_base(path: Path) -> bool:
     """By the file's header, which holds the application's id at byte 68."""
     with suppress(OSError), path.open("rb") as file:
@@ -56,6 +61,13 @@ class Store:
         self.path = path
         self._is_checked = False
         self._migrated_copy: Store | None = None
+
+    @staticmethod
+    def temporary() -> "Store":
+        """Its file goes when it does."""
+        store = Store(Path(tempfile.mkdtemp(prefix="metal-")) / "metal.db")
+        weakref.finalize(store, shutil.rmtree, store.path.parent, ignore_errors=True)
+        return store
 
     def prepare(self, fill: Callable[[Database], None]) -> bool:
         """Create or migrate the file, and say whether it is new. `fill` shares a new file's first transaction."""
@@ -90,6 +102,11 @@ class Store:
         """One change: all of it is stored, or none."""
         if not self.is_writable:
             raise self._refusal(_READ_ONLY)
+        if foreign := [file.name for file in self._side_files() if not os.access(file, os.W_OK) and file.exists()]:
+            remedy = "When nobody is using it, have their owner allow you to write them"
+            raise self._refusal(
+                Note(f"cannot be written, since you may not write {joined(foreign)} beside it.", remedy)
+            )
         with self._connection() as db:
             self._refuse_damage(db)
             _use_write_ahead_log(db)
@@ -99,7 +116,7 @@ class Store:
 
     @property
     def is_writable(self) -> bool:
-        return not (self._migrated_copy or self._is_frozen()) and os.access(self.path, os.W_OK)
+        return not (self._migrated_copy or self._is_frozen())
 
     def copy_to(self, destination: Path) -> None:
         with replacing(destination) as draft, self._connection() as db:
@@ -113,9 +130,7 @@ class Store:
 
     def _migrate_a_copy(self) -> None:
         """A read-only file of an older format can still be looked at."""
-        folder = tempfile.mkdtemp(prefix="metal-")
-        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-        copy = Store(Path(folder) / "copy.db")
+        copy = Store.temporary()
         self.copy_to(copy.path)
         copy.prepare(fill=lambda db: None)
         self._migrated_copy = copy
@@ -131,8 +146,9 @@ class Store:
             self._is_checked = True
 
     def _is_frozen(self) -> bool:
-        """Whether nobody may write the file, or SQLite could not keep its side files beside it."""
-        return not (self.path.stat().st_mode & _ANY_WRITE_BIT and os.access(self.path.parent, os.W_OK))
+        """Whether this user may not write the file, or SQLite could not keep its side files beside it."""
+        may_write = all(os.access(place, os.W_OK) for place in (self.path, self.path.resolve().parent))
+        return not (self.path.stat().st_mode & _ANY_WRITE_BIT and may_write)
 
     def _create_private_file(self) -> None:
         try:
@@ -142,7 +158,8 @@ class Store:
                 self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
                 self.path.touch(0o600)
         except OSError as error:
-            raise MetalError(f"Cannot create {self.path}: {error.strerror}.", _ANOTHER_FILE) from error
+            cause = f"Cannot open or create {self.path}: {error.strerror}."
+            raise NoPlace(cause, _ANOTHER_FILE, *_READ_ONLY.remedies[1:]) from error
 
     def _is_behind(self, db: Database) -> bool:
         if not db.table_names():
@@ -157,12 +174,35 @@ class Store:
         return bool(migrations.pending(db))
 
     @contextmanager
+    def _address(self) -> Iterator[str]:
+        """Side files that a mere reader makes are the reader's own, and would lock out all who may write."""
+        uri = self.path.absolute().as_uri()
+        if not self._is_frozen():
+            yield f"{uri}?mode=rw"
+        elif not self._side_files():
+            yield f"{uri}?immutable=1"
+        else:
+            try:
+                yield f"{uri}?mode=ro"
+            finally:  # the last writer may have taken its own away just before SQLite looked
+                for file in self._side_files():
+                    with suppress(OSError):
+                        if file.stat().st_uid == os.getuid() != self.path.stat().st_uid and self._is_log_empty():
+                            file.unlink()
+
+    def _is_log_empty(self) -> bool:
+        return not any(file.stat().st_size for file in self._side_files() if file.name.endswith("-wal"))
+
+    def _side_files(self) -> list[Path]:
+        return [file for ending in ("-wal", "-shm") if (file := Path(f"{self.path.resolve()}{ending}")).exists()]
+
+    @contextmanager
     def _connection(self) -> Iterator[Database]:
         try:
-            # Opened any other way, a read-only file is left with read-only side files that block later writes.
-            is_settled = self._is_frozen() and not Path(f"{self.path}-wal").exists()
-            address = f"{self.path.absolute().as_uri()}?{'immutable=1' if is_settled else 'mode=rw'}"
-            with closing(sqlite3.connect(address, uri=True, timeout=_PATIENCE_SECONDS)) as connection:
+            with (
+                self._address() as address,
+                closing(sqlite3.connect(address, uri=True, timeout=_PATIENCE_SECONDS)) as connection,
+            ):
                 db = Database(connection, execute_plugins=False)
                 for setting in ("foreign_keys = ON", "secure_delete = ON"):
                     db.execute(f"PRAGMA {setting}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
+from importlib.metadata import version
 from typing import Any
 
 from kb.model.table import TASKS, Task
@@ -11,12 +12,20 @@ from kb.training.first_recipes import first_recipes
 
 _LOGISTIC = Call("sklearn.linear_model.LogisticRegression", max_iter=300)
 _RIDGE = Call("sklearn.linear_model.RidgeCV", alphas=(0.001, 0.01, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 10_000))
+_HAS_ALPHA = tuple(map(int, version("scikit-learn").split(".")[:2])) >= (1, 10)
 _PENALTIES = (0.01, 0.1, 1, 10, 100)
 
 
 def _tuned(setting: str | None = None, values: tuple = (), **options: Any) -> Call:
     choice = {"setting": setting, "values": values} if setting else {}
     return Call("kb.training.estimators.Tuned", **choice, **options)
+
+
+def _penalised(values_of_c: tuple[float, ...], step: str = "", **options: Any) -> Call:
+    """For a logistic regression, whose C is 1 / alpha from scikit-learn 1.10 on."""
+    if _HAS_ALPHA:
+        return _tuned(f"{step}alpha", tuple(1 / value for value in values_of_c), **options)
+    return _tuned(f"{step}C", values_of_c, **options)
 
 
 def _stopped(n_models: int) -> Call:
@@ -127,10 +136,10 @@ def _boosters(task: Task) -> list[Algorithm]:
 
 def _smooth_models(task: Task) -> list[Algorithm]:
     classifies = task == "classification"
-    linear, penalty = (_LOGISTIC, _tuned("C", _PENALTIES)) if classifies else (_RIDGE, None)
+    linear, penalty = (_LOGISTIC, _penalised(_PENALTIES)) if classifies else (_RIDGE, None)
     centres = Call("sklearn.kernel_approximation.Nystroem", n_components=300, random_state=0)
     network = Call("sklearn.pipeline.make_pipeline", centres, linear)
-    network_penalty = _tuned("logisticregression__C", _PENALTIES[1:], n_folds=2) if classifies else None
+    network_penalty = _penalised(_PENALTIES[1:], "logisticregression__", n_folds=2) if classifies else None
     knn = Call(
         f"sklearn.neighbors.KNeighbors{'Classifier' if classifies else 'Regressor'}",
         weights="distance",
@@ -160,9 +169,9 @@ def _classifiers() -> list[Algorithm]:
     qda = Call("sklearn.discriminant_analysis.QuadraticDiscriminantAnalysis", solver="eigen")
     bayes = Call("sklearn.naive_bayes.GaussianNB")
     return [
-        Algorithm("logistic_regression", "Logistic regression", 2, "robust", _LOGISTIC, _tuned("C", _PENALTIES)),
+        Algorithm("logistic_regression", "Logistic regression", 2, "robust", _LOGISTIC, _penalised(_PENALTIES)),
         Algorithm(
-            "sparse_logistic", "Sparse logistic regression", 2, "robust", sparse, _tuned("C", (0.03, 0.1, 0.3, 1))
+            "sparse_logistic", "Sparse logistic regression", 2, "robust", sparse, _penalised((0.03, 0.1, 0.3, 1))
         ),
         Algorithm("lda", "Linear discriminant", 1, "robust", lda, _tuned("shrinkage", (0.5, 0.1, 0.01, 0.001))),
         Algorithm("qda", "Quadratic discriminant", 1, "robust", qda, _tuned("shrinkage", (0.7, 0.3, 0.1, 0.01))),

@@ -102,4 +102,8 @@ def main() -> None:
     # Importing the numerical libraries makes a million objects and no garbage; scanning them costs a fifth of a run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    cli(prog_name="metal")
+    try:
+        cli(prog_name="metal")
+    except OSError as error:  # such as a full disk under the help text, or a current folder that is gone
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python complains again on exit
+        sys.exit(visible_lines(f"Error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}."))

@@ -44,7 +44,7 @@ def knowledge_base_path() -> Path:
 
 
 def open_knowledge_base() -> KnowledgeBase:
-    return service.KnowledgeBase(knowledge_base_path())
+    return service.KnowledgeBase(knowledge_base_path(), save=not click.get_current_context().params.get("no_save"))
 
 
 def destination(path: Path | None) -> Destination | None:

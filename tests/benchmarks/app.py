@@ -107,7 +107,7 @@ def time_loop(app):
 async def time_key(folder):
     app, ours, theirs = WatchedApp(folder / "metal.db"), [], []
     async with app.run_test(size=(80, 24)) as pilot:
-        for key in ("enter", "enter", "p", "down", "end"):
+        for key in ("enter", "enter", "enter", "p", "ctrl+e", "down", "down", "end"):
             await pilot.press(key)
             await settle(pilot)
         for _ in range(RUNS):

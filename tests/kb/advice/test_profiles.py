@@ -34,8 +34,8 @@ def test_every_profile_ranks_and_does_what_its_name_says(base, classes):
         "fast-prediction": "test_time",
         "small-model": "model_size",
     }.items():
-        assert getattr(first[name].forecast, cost) <= getattr(first["accuracy"].forecast, cost)
-    assert first["understandable"].understandability > 0
+        assert getattr(first[name].forecast, cost) < getattr(first["accuracy"].forecast, cost) / 2
+    assert first["understandable"].understandability > first["accuracy"].understandability
 
 
 def test_amending_replaces_a_trade_off_and_another_model_drops_them():

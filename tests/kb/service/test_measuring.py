@@ -198,3 +198,21 @@ def test_datasets_are_measured_side_by_side_and_their_held_out_answers_are_kept(
     knn = next(each for each in measured[1]["measurements"] if each["algorithm"] == "knn")
     assert np.abs(kept["truth"] - kept["answer"]).mean() == pytest.approx(knn["mae"])
     assert list(kept["truth"]) == list(pd.read_csv(customers_csv).age[kept["row"]])
+
+
+def test_one_name_clash_does_not_end_a_manifest(metal, customers, tmp_path):
+    for number in range(3):
+        customers[number:].to_csv(tmp_path / f"{number}.csv", index=False)
+    (tmp_path / "manifest.csv").write_text("file,name\n0.csv,shop\n1.csv,shop\n2.csv,other\n")
+    metal("init", "--empty")
+    result = metal("measure", "--manifest", tmp_path / "manifest.csv", "--algorithms", "lda,shallow_tree", status=1)
+    assert "Another dataset is called 'shop'" in result.stderr
+    assert {listing.name for listing in KnowledgeBase(tmp_path / "metal.db").datasets()} == {"shop", "other"}
+
+
+def test_nothing_of_a_users_own_module_is_offered_to_pip(metal, customers_csv, tmp_path, monkeypatch):
+    (tmp_path / "in_house.py").write_text("import in_house_helpers")
+    monkeypatch.syspath_prepend(tmp_path)
+    for module in ("in_house", "absent_in_house"):
+        refusal = metal("try", customers_csv, "--algorithms", f"{module}:Model", status=1).stderr
+        assert "No module named" in refusal and "pip" not in refusal
