@@ -10,10 +10,11 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from metal_tui.cli.drawing import drawn, folded
 from metal_tui.output.text import as_markdown, visible
 from metal_tui.output.workbook import Tab, write_workbook
 from solver.errors import MetalError, Note, Remedy, worded
@@ -75,26 +76,22 @@ class Printer:
             raise MetalError(f"Cannot write the output: {error.strerror}.") from error
 
     def _drawn(self, sheets: Iterable[Sheet], caption: str) -> str:
-        from rich import box
-        from rich.console import Console
-        from rich.table import Table
-        from rich.text import Text
-
         on_screen = self.destination is None and sys.stdout.isatty()
         width = shutil.get_terminal_size()[0] if on_screen or self.always_fits else _UNBOUNDED
-        console = Console(force_terminal=on_screen, width=width)
-        with console.capture() as capture:
-            for number, sheet in enumerate(sheets):
-                table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-                for field in sheet.shown_fields:
-                    side = "right" if sheet.is_numeric(field) else "left"
-                    table.add_column(Text(visible(field.heading)), justify=side, overflow="fold")  # type: ignore[arg-type]
-                for row in sheet.shown_rows():
-                    table.add_row(*map(Text, row))
-                console.print(Text("\n" * bool(number) + visible(sheet.title), "bold"), table)
-            if caption:
-                console.print(Text(visible(caption), "dim"))
-        return "".join(line.rstrip() + "\n" for line in capture.get().splitlines())
+
+        def styled(lines: Iterable[str], **style: Any) -> list[str]:
+            return [click.style(line, **style) if on_screen else line for line in lines]
+
+        lines: list[str] = []
+        for sheet in sheets:
+            headings, rule, rows = drawn(sheet, width)
+            lines += [
+                *[""] * bool(lines),
+                *styled([*folded(visible(sheet.title), width), *headings], bold=True),
+                rule,
+                *rows,
+            ]
+        return "\n".join([*lines, *styled(folded(visible(caption), width) if caption else [], dim=True), ""])
 
 
 def as_flag(remedy: Remedy) -> str:

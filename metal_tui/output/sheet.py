@@ -50,8 +50,8 @@ class Sheet:
         return [field for field in self.fields if field.heading is not None]
 
     def is_numeric(self, field: Field) -> bool:
-        values = [value for row in self.rows if (value := row.get(field.key)) is not None]
-        return all(isinstance(value, int | float) and not isinstance(value, bool) for value in values)
+        kinds = {type(row.get(field.key)) for row in self.rows} - {type(None)}
+        return all(issubclass(kind, int | float) and kind is not bool for kind in kinds)
 
     def shown_rows(self) -> list[list[str]]:
         """Harmless in a terminal, but still to be kept from markup parsers."""

@@ -14,6 +14,8 @@ def visible(text: object) -> str:
 
     A note that no face has worded yet names no way to its remedy.
     """
+    if type(text) is str and text.isprintable():  # as nearly every cell of a long table is
+        return text
     return _UNPRINTABLE.sub(lambda found: ascii(found.group())[1:-1], _unspelled(text))
 
 

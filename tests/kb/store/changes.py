@@ -3,6 +3,7 @@
 It forks its victims, so that a hundred of them do not each pay for the imports.
 """
 
+import json
 import os
 import random
 import shutil
@@ -13,17 +14,19 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from sqlite_utils import Migrations
-
+import kb
 from kb import service
+from kb.model.races import Budget
 from kb.model.request import DataRequest
 from kb.service import KnowledgeBase, describe, from_counts
-from kb.store import database, integrity, schema
-from kb.training import pools
-from kb.training.evaluation import evaluate
+from kb.store import database, integrity
+from kb.training import folds, pools
+from kb.training.evaluation import evaluate, train_on_all_rows
 from tests.toy import import_folder, toy_base, write_tables
 
-KILLS_EACH = 20
+QUICK = ["lda", "shallow_tree"]
+KILLS_EACH = 15
+MOST_ATTEMPTS = 200
 
 
 def sizes(path):
@@ -31,13 +34,9 @@ def sizes(path):
         return {name: db.table(name).count for name in db.table_names()}
 
 
-def migrate(path):
-    later = Migrations("metal")
-    later(name="001_first_format")(schema.first_format)
-    later(name="002_runs_are_only_added")(schema.runs_are_only_added)
-    later(name="003")(lambda db: db.executescript("CREATE TABLE a AS SELECT * FROM md2, datasets; CREATE TABLE b (x);"))
-    database.migrations = later
-    KnowledgeBase(path)
+def run_here(problem, job, *_):
+    outcome = (evaluate if problem.folds else train_on_all_rows)(problem, job, int)
+    return replace(outcome, environment={"machine": "this"})
 
 
 def in_a_child(change, path, kill_after=None):
@@ -57,34 +56,48 @@ def main(folder):
     pristine, iris = toy_base(folder).path, describe(DataRequest("sample:iris"))
     rows = [[f"n{number}", algorithm, 0.5, 1, 1, 1, "ok"] for number in range(200) for algorithm in ("quick", "poor")]
     tables = write_tables(folder / "more", rows, datasets=[[f"n{number}", 50, 1, 1, 2] for number in range(200)])
-    # In this process and on one fold, so that the kills fall on the writes and not on a worker's start.
-    pools.run_job = lambda problem, job, *_: evaluate(replace(problem, folds=problem.folds[:1]), job, int)
+    # In this process and on few folds, so that the kills fall on the writes and not on a worker's start.
+    pools.run_job, pools.LocalPool.start = run_here, lambda pool: None
+    folds.fold_count = lambda *sizes: 1
+    advice = service.advise(KnowledgeBase(pristine), iris, save=False)
+    release = Path(__file__).parents[2] / "released" / "format-1-runs.db"
     changes = {
         "advise": lambda path: service.advise(KnowledgeBase(path), from_counts(900, 5, 0, 2)),
         "rate": lambda path: KnowledgeBase(path).rate("d100", 0.5),
         "import": lambda path: import_folder(KnowledgeBase(path), tables),
-        "measure": lambda path: service.measure(
-            KnowledgeBase(path), service.Workers(), iris, ["lda", "shallow_tree"], mix=True
+        "measure": lambda path: service.measure(KnowledgeBase(path), service.Workers(), iris, QUICK, mix=True),
+        "race": lambda path: service.race(KnowledgeBase(path), service.Workers(), iris, advice, Budget(3600), QUICK),
+        "fit": lambda path: service.fit(KnowledgeBase(path), service.Workers(), iris, advice, "lda")[0].save(
+            path.with_suffix(".metal")
         ),
-        "migrate": migrate,
+        "migrate": KnowledgeBase,
     }
-    service.advise(KnowledgeBase(pristine), from_counts(900, 5, 0, 2), save=False)
-    chance, killed, before = random.Random(0), Counter(), sizes(pristine)
+    chance, killed = random.Random(0), Counter()
     for name, change in changes.items():
-        in_a_child(change, Path(shutil.copy(pristine, folder / f"{name}-warm.db")))
-        seconds, _ = in_a_child(change, done := Path(shutil.copy(pristine, folder / f"{name}.db")))
+        start = release if name == "migrate" else pristine
+        change(Path(shutil.copy(start, folder / f"{name}-warm.db")))  # so that no victim has to import or fit
+        before = sizes(Path(shutil.copy(start, folder / f"{name}-before.db")))
+        seconds, _ = in_a_child(change, done := Path(shutil.copy(start, folder / f"{name}.db")))
         after = sizes(done)
         assert after != before
-        for number in range(KILLS_EACH):
-            path = Path(shutil.copy(pristine, folder / f"{name}-{number}.db"))
+        for number in range(MOST_ATTEMPTS):
+            path = Path(shutil.copy(start, folder / f"{name}-{number}.db"))
             killed[name] += in_a_child(change, path, chance.uniform(0, seconds))[1]
-            assert integrity.problems(database.Store(path)) == [], (name, number)
             found = sizes(path)
+            assert integrity.problems(KnowledgeBase(path).store) == [], (name, number)
             if name == "measure":  # each result is a change of its own
                 assert found["datasets"] - before["datasets"] == (found["runs"] > before["runs"]), (name, number)
+            elif name in ("race", "fit"):
+                assert (found["held_out"] > 0) == (found["runs"] > before["runs"]), (name, number)
+                if path.with_suffix(".metal").exists():
+                    assert kb.load_model(path.with_suffix(".metal")).card.algorithm == "lda"
             else:
                 assert found in (before, after), (name, number)
-    print(sum(killed.values()))
+            if killed[name] == KILLS_EACH:
+                break
+        change(path)  # what a kill has left can be taken up again
+        assert sizes(path)["md1"] == after["md1"], name
+    print(json.dumps(killed))
 
 
 if __name__ == "__main__":
