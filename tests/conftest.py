@@ -3,6 +3,7 @@ import os
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+import gc
 import shutil
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from kb.service import KnowledgeBase
 from kb.training import pools
 from metal_tui.cli import cli
 from tests.toy import toy_base
+
+gc.set_threshold(100_000)  # as the program does
 
 SHARED = Path(__file__).parents[2] / "shared"
 

@@ -43,7 +43,7 @@ def test_a_stored_note_is_worded_anew_by_each_face(metal, base):
     assert "accuracy (--metric balanced_accuracy)." in metal("show", "rare", "--format", "json").stdout
     advice = service.show(base, "rare")
     assert advice.notes[0].endswith("accuracy (metric='balanced_accuracy').")
-    assert "rank by balanced accuracy.\n" in markdown_report(base, advice)
+    assert "of rows are in the largest.\n" in markdown_report(base, advice)  # a client gets no remedy
 
 
 @pytest.mark.parametrize("kind", [Note, MetalError])

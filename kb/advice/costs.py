@@ -22,7 +22,7 @@ _SHAPES = ("tree_leaf_share", "tree_depth", "distinct_share", "duplicate_share",
 _SHAPE_WEIGHT = 0.4
 _ENOUGH_DATASETS = 8
 _CLASSES = 2  # the place of that feature
-_LEAST_COST = 1e-6
+LEAST_COST = 1e-6
 
 
 def _features(datasets: Sequence[Characteristics], names: Sequence[str], rows: np.ndarray) -> np.ndarray:
@@ -41,17 +41,13 @@ def _points(features: np.ndarray, arrays: Arrays) -> np.ndarray:
     return standardised(features, arrays["means"], arrays["deviations"]) * weights
 
 
-def log_cost(knowledge: Knowledge, cost: str) -> np.ndarray:
-    return np.log(np.maximum(knowledge.values[cost], _LEAST_COST))
-
-
 def fit_costs(knowledge: Knowledge, names: Sequence[str]) -> Arrays:
     """One regression of the logarithm for each cost and algorithm, on the rows that were measured."""
     features = _features(knowledge.characteristics, names, knowledge.rows)
     arrays = dict(zip(("means", "deviations"), moments(features), strict=True))
     arrays["points"], arrays["most classes"] = _points(features, arrays), features[:, _CLASSES].max()
     for cost in (set(COSTS) & set(knowledge.values)) | (set(ALL_COSTS) & set(knowledge.criteria)):
-        outcomes = _completed(log_cost(knowledge, cost))
+        outcomes = _completed(np.log(np.maximum(knowledge.values[cost], LEAST_COST)))
         fit = gaussian_process.fit(_KERNEL, arrays["points"], outcomes, knowledge.families)
         arrays |= {f"{cost} means": fit.means, f"{cost} slopes": fit.coefficients}
         misses = np.where(np.isnan(knowledge.values[cost]), np.nan, np.abs(fit.misses))

@@ -90,11 +90,9 @@ class Engine:
         """The first call for a profile scores every canonical dataset, to calibrate on them."""
         if advice.canonical:
             return 1.0
-        weights, ideal, target = (
-            self.knowledge.weights(advice.basis),
-            self.ideal(advice.preferences),
-            advice.characteristics,
-        )
+        weights = self.knowledge.weights(advice.basis)
+        ideal = self.ideal(advice.preferences)
+        target = advice.characteristics
         if not weights.any():
             return None
         focusing = Focusing(advice.method, advice.focusing.n_neighbours)  # nothing else changes the calibration

@@ -48,7 +48,7 @@ def _outlook(advice: Advice, entry: Entry) -> str:
     if forecast.measured and forecast.quality is not None:
         parts.append(f"{metric} {in_human_units(advice.preferences.metric, forecast.quality)}")
     elif forecast.gap is not None:
-        parts.append(f"{forecast.gap:.1f} points behind the best {plain_name(advice.preferences.metric, advice.task)}")
+        parts.append(f"{forecast.gap:.1f} points behind the best {metric}")
     for cost, phrase in zip(COSTS, ("{} to train", "{} to predict 1,000 rows", "{} in size"), strict=True):
         if (value := getattr(forecast, cost)) is not None:
             parts.append(phrase.format(in_human_units(cost, value)))

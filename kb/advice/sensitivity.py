@@ -35,11 +35,7 @@ def _sentence(advice: Advice, trade_off: TradeOff, first_pick: Callable[[Profile
 
     dearer = _first_change([price for price in _PRICES if price > trade_off.high], pick_at, current)
     cheaper = _first_change([price for price in _PRICES[::-1] if price < trade_off.low], pick_at, current)
-    changes = []
-    if dearer:
-        changes.append(f"{dearer[1]} would come first at {dearer[0]:g} points")
-    if cheaper:
-        changes.append(f"{cheaper[1]} would come first at {cheaper[0]:g} points")
+    changes = [f"{leader} would come first at {price:g} points" for price, leader in filter(None, (dearer, cheaper))]
     outcome = ", and ".join(changes) or f"{current} stays first from {_PRICES[0]:g} to {_PRICES[-1]:g} points"
     return f"{advice.preferences.worth_sentence(trade_off, advice.task)[:-1]}; {outcome}."
 

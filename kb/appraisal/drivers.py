@@ -23,10 +23,8 @@ def drivers(problem: Problem, model: Any, criterion: str) -> dict[str, float]:
     (train, test), random = problem.folds[0], np.random.RandomState(0)
     test = np.resize(test[:_ROWS], max(_ROWS // len(test) * len(test), min(len(test), _ROWS)))
     rows, classes = problem.attributes.iloc[test], np.unique(problem.labels[train]) if problem.n_classes else None
-    shuffled, problem = (
-        rows.iloc[random.permutation(len(rows))].set_axis(rows.index),
-        replace(problem, folds=[(train, test)]),
-    )
+    shuffled = rows.iloc[random.permutation(len(rows))].set_axis(rows.index)
+    problem = replace(problem, folds=[(train, test)])
 
     def quality(without: Sequence[str]) -> float:
         given = rows.copy()

@@ -36,20 +36,16 @@ def baselines(table: Table, positive: str | None) -> dict[str, float]:
         distances = table.labels - np.median(table.labels)
         unit = np.abs(distances).max() or 1  # so that squares stay finite
         return {"accuracy": 0, "rmse": float(unit * (distances / unit).std()), "mae": float(np.abs(distances).mean())}
-    sizes, named = (
-        np.array(list(table.class_counts.values())),
-        positive and find_name(positive, table.class_counts, "class"),
-    )
+    sizes = np.array(list(table.class_counts.values()))
     shares, is_pair = (sizes / sizes.sum()).tolist(), len(sizes) == 2
+    positive_share = min(shares) if is_pair else 1 / len(sizes)
+    if positive:
+        positive_share = table.class_counts[find_name(positive, table.class_counts, "class")] / table.n_examples
     return {
         "accuracy": max(shares),
         "balanced_accuracy": 1 / len(sizes),
         "roc_auc": 0.5,
-        "average_precision": table.class_counts[named] / table.n_examples
-        if named
-        else min(shares)
-        if is_pair
-        else 1 / len(sizes),
+        "average_precision": positive_share,
         "log_loss": statistics.entropy(sizes) * math.log(2),
         "brier": (1 - sum(share**2 for share in shares)) / (2 if is_pair else 1),
     }

@@ -28,10 +28,8 @@ def find_originals(attributes: pd.DataFrame, labels: np.ndarray) -> np.ndarray:
     shuffled = pd.DataFrame({name: column.array[random.permutation(own)] for name, column in attributes.items()})
     if repeats.mean() < _TIMES_CHANCE * (_first_alike(shuffled) != own).mean():
         return own
-    disagreement, by_chance = (
-        (labels != labels[originals])[repeats].mean(),
-        (labels != random.permutation(labels)).mean(),
-    )
+    disagreement = (labels != labels[originals])[repeats].mean()
+    by_chance = (labels != random.permutation(labels)).mean()
     return originals if disagreement <= _MOST_DISAGREEMENT * by_chance else own
 
 

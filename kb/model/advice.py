@@ -70,6 +70,10 @@ class Forecast:
     def __post_init__(self) -> None:
         object.__setattr__(self, "ranges", {cost: tuple(ends) for cost, ends in self.ranges.items()})
 
+    @property
+    def on_new_rows(self) -> float | None:
+        return self.quality if self.expected is None else self.expected
+
 
 @dataclass(frozen=True)
 class Entry:

@@ -26,7 +26,6 @@ from solver.names import joined, listed, loose
 
 DEFAULT_PROFILE = "balanced"
 PAPERS_PROFILES = ("paper", "ns2", "allen")
-CODINGS = ("single", "cook")
 FLOORS = {"train_time": 1.0, "test_time": 0.01, "model_size": 1e6, "latency": 0.001, "train_memory": 1e8}
 
 _MEASURES = {cost: "bytes" if cost in SIZES else "seconds" for cost in ALL_COSTS}

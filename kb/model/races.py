@@ -76,10 +76,8 @@ class Race(Trial):
         if self.winner is None:
             return f"The race {cause} after {spent}. Repeat it to go on."
         gain = f"about {self.further_gain:.1f}" if self.further_gain >= 0.05 else "less than 0.1"
-        more, measure = (
-            in_human_units("train_time", self.further_seconds),
-            plain_name(self.metric, self.task),
-        )
+        more = in_human_units("train_time", self.further_seconds)
+        measure = plain_name(self.metric, self.task)
         prospect = f" Another {more} would probably gain {gain} points of {measure}." if self.further_seconds else ""
         return f"The race {cause} after {spent}.{prospect} Repeat it to go on."
 

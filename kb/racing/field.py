@@ -32,10 +32,8 @@ class Field:
         self.runners = {each.id: each.suited_to(start.advice.preferences.metric) for each in runners}
         relatives = {each.id: each.parent for each in runners if each.parent}
         levels = {each.id: each.understandability for each in algorithms} | dict(start.levels)
-        self.start, self.problem = (
-            replace(start, levels=levels, relatives=relatives, newcomers=list(self.runners)),
-            problem,
-        )
+        self.start = replace(start, levels=levels, relatives=relatives, newcomers=list(self.runners))
+        self.problem = problem
         self.samples = sample_sizes(problem)
         self.results: dict[Heat, Sequence[FoldResult]] = {}
         self.models: dict[str, tuple[int, bytes]] = {}  # each one's last fold's, with the rows that it learned from

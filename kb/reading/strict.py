@@ -6,7 +6,6 @@ import numpy as np
 
 from kb.model.request import NO_OPTIONS, ReadOptions
 from kb.reading.cells import DistinctCells, is_number
-from kb.reading.levels import text_levels
 from kb.reading.numbers import NAME_THE_MARK, parse_numbers, stored_numbers
 from kb.reading.raw import RawTable
 from kb.reading.spelling import tidy
@@ -46,15 +45,6 @@ class StrictTable:
         column = DistinctCells.of(self._raw.column(self.find(name)))
         texts = [tidy(text) or None for text in column.values.to_pylist()]
         return [texts[code] for code in column.codes]
-
-    def labels(self, name: str) -> list[str | None]:
-        """Like `text`, for names that recur: "IRIS" and "iris." take the commonest spelling, "iris"."""
-        name = self.find(name)
-        column = DistinctCells.of(self._raw.column(name))
-        levels = text_levels(column, column.among([""]), folded=True)
-        if levels.twins:
-            self._note(name, Note(f"{' and '.join(map(quoted, levels.twins))} count as one."))
-        return [levels.labels[code] if code >= 0 else None for code in levels.codes]
 
     def numbers(self, name: str) -> list[float | None]:
         name = self.find(name)

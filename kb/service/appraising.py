@@ -63,7 +63,7 @@ def _tested(
     problem = first_folds(problem, len(results), problem.rows)
     found = replace(
         found,
-        folds=problem.split + (f", of {problem.rows:,} rows" if problem.rows < table.n_examples else ""),
+        folds=problem.split_text(table.n_examples),
         scores=results[-1].so_far,
         baseline=baseline_scores(problem),
         members={member.id: weight for member, weight in algorithm.members},

@@ -52,10 +52,8 @@ class Model(BaseEstimator):
         """Train the same pipeline afresh, as scikit-learn's tools do. The card's scores no longer hold, and go."""
         rows = pd.concat([batch.attributes for batch in NewRows(self.reading, X)])
         self.pipeline_ = clone(self.pipeline).fit(rows, self._encoded(np.asarray(y)))
-        self.card = replace(
-            self.card, scores={}, baseline={}, folds="", rows=len(rows), ranges=numeric_ranges(rows), trained_at=now()
-        )
-        self.card = replace(self.card, expected=None, rows_unused=0)
+        untested = replace(self.card, scores={}, baseline={}, folds="", expected=None)
+        self.card = replace(untested, rows=len(rows), rows_unused=0, ranges=numeric_ranges(rows), trained_at=now())
         return self
 
     def predict(self, X: object) -> np.ndarray:

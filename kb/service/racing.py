@@ -73,10 +73,8 @@ class Racing:
         with knowledge_base.store.read() as db:
             if record := datasets.named(db, self._advice.dataset):
                 field.restore(runs.held_out(db, record.id))
-        self.course, self._environment = (
-            Course(field, workers, dataset.rows, budget, delivers=delivers),
-            dict[str, str](),
-        )
+        self.course = Course(field, workers, dataset.rows, budget, delivers=delivers)
+        self._environment = dict[str, str]()
 
     def run(self) -> Race:
         field, knowledge_base = self.course.field, self._knowledge_base

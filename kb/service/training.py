@@ -104,7 +104,7 @@ def store_outcome(
     is_trial, taken, environment = problem.split != PROTOCOL, outcome.measurement, environment_id(outcome.environment)
     taken = replace(taken, detail=taken.detail or problem.split) if is_trial else replace(taken, by_fold={})
     recipe = algorithm.recipe_on(dataset.rows.reading)
-    folds = zip(problem.digests, outcome.results, strict=False) if is_trial else ()
+    folds = zip(problem.digests(), outcome.results, strict=False) if is_trial else ()
     packed = {digest: result.packed() for digest, result in folds if result.size <= _MOST_KEPT_BYTES}
     with knowledge_base.store.write() as db:
         dataset_id = datasets.save(db, record_to_save(db, dataset))

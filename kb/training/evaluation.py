@@ -42,19 +42,18 @@ def evaluate(problem: Problem, job: Job, start_stage: StartStage) -> Outcome:
         is_costed = number < (1 if job.earlier else _COSTED_FOLDS)
         model, answers, costs = _run_fold(problem, job, fold, partial(start_stage, number), is_costed)
         results.append(next_result(problem, results, answers, costs))
-        model = pickle.dumps(model) if job.keeps_model else b""
     taken = measurement_of(job.algorithm, problem.rows, results)
-    return Outcome(taken, model=model or b"", results=tuple(results))
+    return Outcome(
+        taken, model=pickle.dumps(model) if job.keeps_model and model is not None else b"", results=tuple(results)
+    )
 
 
 def _run_fold(
     problem: Problem, job: Job, fold: Fold, start_stage: Callable[[], None], is_costed: bool
 ) -> tuple[Any, Answers, dict[str, float]]:
-    rows, labels, test_rows = (
-        problem.attributes.iloc[fold[0]],
-        problem.labels[fold[0]],
-        problem.attributes.iloc[fold[1]],
-    )
+    rows = problem.attributes.iloc[fold[0]]
+    labels = problem.labels[fold[0]]
+    test_rows = problem.attributes.iloc[fold[1]]
     # A tiny class may be absent from this fold, and some estimators need codes without holes.
     classes, fit_labels = np.unique(labels, return_inverse=True) if problem.n_classes else (None, labels)
     start_stage()

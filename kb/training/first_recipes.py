@@ -19,10 +19,8 @@ def first_recipes(task: Task) -> dict[str, tuple[Encoding, Call]]:
             return Call("sklearn.linear_model.LogisticRegression", C=1 / penalty, max_iter=300)
         return Call("sklearn.linear_model.Ridge", alpha=penalty)
 
-    stump, centres = (
-        seeded("sklearn.tree.DecisionTree", max_depth=3),
-        Call("sklearn.kernel_approximation.Nystroem", n_components=200, random_state=0),
-    )
+    stump = seeded("sklearn.tree.DecisionTree", max_depth=3)
+    centres = Call("sklearn.kernel_approximation.Nystroem", n_components=200, random_state=0)
     quiet = {"thread_count": 1, "verbose": False, "allow_writing_files": False}
     network = {"hidden_layer_sizes": (64,), "alpha": 0.1, "learning_rate_init": 0.003, "max_iter": 100, "tol": 0.001}
     discriminant = "sklearn.discriminant_analysis.{}DiscriminantAnalysis".format

@@ -1,9 +1,8 @@
 """What a worker is asked to run, and what comes back."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import takewhile
 
 import numpy as np
@@ -24,6 +23,7 @@ class Problem:
 
     `positive` is the place of the class that matters, and `copies` counts the rows that were kept with their originals.
     With `sample_rows`, the folds train on as few rows as those of a table of that size would.
+    It caches nothing, since one thread may be pickling it while another reads it.
     """
 
     reading: Reading
@@ -39,18 +39,20 @@ class Problem:
     def rows(self) -> int:
         return self.sample_rows or len(self.labels)
 
-    @cached_property
-    def digests(self) -> list[str]:
+    def digests(self) -> Iterator[str]:
         """Of each fold. Equal only for the same rows in the same order, so a file that was sorted anew has others."""
         shared = self.labels.tobytes() + np.array(self.positive or 0).tobytes()
-        return [hashlib.blake2b(a.tobytes() + b.tobytes() + shared, digest_size=12).hexdigest() for a, b in self.folds]
+        return (hashlib.blake2b(a.tobytes() + b.tobytes() + shared, digest_size=12).hexdigest() for a, b in self.folds)
 
     def results_among(
         self, kept: Mapping[tuple[str, str, str], bytes], algorithm: str, recipe: str
     ) -> list[FoldResult]:
         """Those of the first folds, up to one that is lacking. They are kept by algorithm, recipe and digest."""
-        keys = takewhile(kept.__contains__, ((algorithm, recipe, digest) for digest in self.digests))
+        keys = takewhile(kept.__contains__, ((algorithm, recipe, digest) for digest in self.digests()))
         return [FoldResult.unpacked(kept[key]) for key in keys]
+
+    def split_text(self, all_rows: int) -> str:
+        return self.split + (f", of {self.rows:,} rows" if self.rows < all_rows else "")
 
     @property
     def n_classes(self) -> int:

@@ -1,5 +1,6 @@
 """The worker process: reads jobs from standard input, and answers on standard output."""
 
+import gc
 import os
 import pickle
 import queue
@@ -35,6 +36,7 @@ def main() -> None:
 
     inbox: queue.Queue[Any] = queue.Queue()
     threading.Thread(target=_receive, args=(requests, inbox), daemon=True).start()
+    gc.freeze()  # or each full collection would walk all the libraries, and be timed as part of a fit
     while True:
         problem, job = inbox.get()
         answer(_outcome(problem, job, answer))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from kb.advice.costs import LEAST_COST
 from kb.advice.engine import Engine
 from kb.advice.evidence import Evidence
 from kb.advice.matrices import moments
@@ -12,7 +13,6 @@ from kb.model.profiles import Profile
 from kb.validation.judging import Figures, calibration, mean
 from kb.validation.unseen import as_measured, unseen_advice
 
-_LEAST_COST = 1e-6
 _LEAST_SHORTFALL = 0.005  # so that a perfect score has a logarithm
 
 
@@ -27,7 +27,7 @@ def forecast_figures(engine: Engine, profile: Profile, seed: int, among: np.ndar
         actual = knowledge.values[criterion]
         if key == "quality":
             stated, actual = stated if profile.metric in LOSSES else 1 - stated, 1 - actual
-        floor = _LEAST_SHORTFALL if key == "quality" else _LEAST_COST
+        floor = _LEAST_SHORTFALL if key == "quality" else LEAST_COST
         (value, *ends), actual = np.log(np.maximum(stated, floor)), np.log(np.maximum(actual, floor))
         typical = np.array([moments(actual[knowledge.families != family])[0] for family in knowledge.families])
         return {

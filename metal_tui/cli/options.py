@@ -13,12 +13,13 @@ import click
 from kb import service
 from kb.model.advice import METHODS
 from kb.model.criteria import METRICS, in_human_units
-from kb.model.profiles import CODINGS, ProfileRequest
+from kb.model.profiles import ProfileRequest
 from kb.model.races import Budget
 from kb.model.request import DataRequest, ReadOptions
 from kb.model.runs import Limits, Progress
 from kb.model.table import TASKS
 from metal_tui.cli.printing import FORMATS, Printer, as_flag, progress_bar, say
+from solver.dea.preferences import CODINGS
 from solver.dea.ranker import MODELS, ORIENTATIONS, RETURNS_TO_SCALE, SOLVERS
 from solver.errors import MetalError, Remedy, worded
 
@@ -189,10 +190,8 @@ def _budget(typed: str) -> Budget:
 def workers_options(limits: Limits) -> Callable[[Command], Command]:
     """The command gets a function that opens the workers, with a progress bar."""
     positive = click.FloatRange(0, 1e9, min_open=True)
-    seconds, gigabytes = (
-        f"CPU seconds for a fit. Default: {limits.seconds:g}.",
-        f"For a worker. Default: {limits.memory / 1e9:g}.",
-    )
+    seconds = f"CPU seconds for a fit. Default: {limits.seconds:g}."
+    gigabytes = f"For a worker. Default: {limits.memory / 1e9:g}."
     return option_group(
         "open_workers",
         lambda **settings: partial(_workers, **settings),
@@ -207,14 +206,12 @@ def workers_options(limits: Limits) -> Callable[[Command], Command]:
 
 @contextmanager
 def _workers(time_limit: float, memory_limit: float, jobs: int, scheduler: str | None) -> Iterator[Workers]:
-    announced: set[tuple[str, ...]] = set()
+    announced: set[tuple[str, ...]] = set()  # a race comes back to an algorithm many times
 
     def report(progress: Progress) -> None:
         move_bar(f"{progress.dataset}: {progress.algorithm}", progress.fraction)
         if (taken := progress.finished) and (progress.dataset, taken.algorithm, taken.status) not in announced:
-            announced.add(
-                (progress.dataset, taken.algorithm, taken.status)
-            )  # a race comes back to an algorithm many times
+            announced.add((progress.dataset, taken.algorithm, taken.status))
             seconds = in_human_units("train_time", taken.values.get("train_time"))
             outcome = f"finished, {seconds} a fit" if taken.values else taken.detail
             say(f"{progress.dataset}: {taken.algorithm} {outcome}")

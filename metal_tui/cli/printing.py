@@ -117,10 +117,8 @@ def _in_flags(document: object) -> object:
 
 
 def say(*notes: object) -> None:
-    for note in notes:
-        print(
-            visible(worded(note, as_flag)), file=sys.stderr
-        )  # not click.echo, which would write through a progress bar
+    for note in notes:  # not by click.echo, which would write through a progress bar
+        print(visible(worded(note, as_flag)), file=sys.stderr)
 
 
 @contextmanager

@@ -60,10 +60,8 @@ def quality_field(advice: Advice) -> Field:
     metric = advice.preferences.metric
     sizes = [abs(entry.forecast.quality) for entry in advice.entries if entry.forecast.quality]
     show: Callable[[float], str] = partial(in_human_units, metric)
-    if (
-        metric in ("rmse", "mae") and 1e-3 < min(sizes, default=0) < 1e3
-    ):  # so that the column has one number of decimals
-        show = fixed(3 - math.floor(math.log10(min(sizes))))
+    if metric in ("rmse", "mae") and 1e-3 < min(sizes, default=0) < 1e3:
+        show = fixed(3 - math.floor(math.log10(min(sizes))))  # so that the column has one number of decimals
     return Field("quality", capitalised(plain_name(metric, advice.task)), show)
 
 

@@ -6,6 +6,7 @@ from statistics import median
 
 from kb.model.advice import Advice, Forecast
 from kb.model.criteria import LOSSES, in_human_units, plain_name
+from metal_tui.output.text import capitalised
 
 _DEPTH = 4  # the axis reaches this many times as far below the best as the median does
 
@@ -40,7 +41,7 @@ class Chart:
 
     @property
     def title(self) -> str:
-        return f"{self.quality[0].upper()}{self.quality[1:]} against {self.cost}"
+        return f"{capitalised(self.quality)} against {self.cost}"
 
     @property
     def frontier(self) -> list[Mark]:

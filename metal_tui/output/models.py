@@ -8,11 +8,12 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from kb.model.card import Card
-from kb.model.criteria import baseline_name, in_human_units, plain_name, value_key
+from kb.model.criteria import in_human_units, plain_name, value_key
 from kb.model.spreadsheet import csv_lines, guarded
 from metal_tui.output.sheet import Field, Sheet, plain
 from metal_tui.output.text import as_markdown, capitalised, visible, visible_lines
 from metal_tui.output.trials import members_text
+from metal_tui.output.wording import baseline_phrase
 from solver.names import listed
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ _PLAIN_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?")
 def card_sheet(card: Card) -> Sheet:
     scores = {
         plain_name(metric, card.task): f"{in_human_units(metric, score)}, against "
-        f"{in_human_units(metric, card.baseline[metric])} for always answering the {baseline_name(metric, card.task)}"
+        f"{in_human_units(metric, card.baseline[metric])} for {baseline_phrase(metric, card.task)}"
         for metric, score in sorted(card.scores.items(), key=lambda item: item[0] != value_key(card.metric))
     }
     rows = f"{card.rows:,} of {card.rows + card.rows_unused:,}" if card.rows_unused else f"all {card.rows:,}"

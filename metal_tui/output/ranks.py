@@ -39,10 +39,8 @@ def ranks_sheet(advice: Advice, before: Advice | None = None) -> Sheet:
     set_aside = ranking_sheet(replace(advice, ranking=advice.set_aside)).rows
     rows = [{**row, "move": moves.get(row["algorithm"])} for row in sheet.rows]
     rows += [{**row, "set_aside": True} for row in set_aside]
-    holders, limited = (
-        Counter(entry.rank for entry in advice.ranking),
-        {each.criterion for each in advice.preferences.parsed_limits()},
-    )
+    holders = Counter(entry.rank for entry in advice.ranking)
+    limited = {each.criterion for each in advice.preferences.parsed_limits()}
     starred = {row["algorithm"] for row in rows if row["measured"] and not advice.canonical}
     given = {field.key: field for field in sheet.shown_fields}
     fields = [

@@ -34,3 +34,7 @@ def _unspelled(text: object) -> str:
 def capitalised(text: str) -> str:
     """Unlike `str.capitalize`, it leaves RMSE as it is."""
     return text[:1].upper() + text[1:]
+
+
+def uncapitalised(text: str) -> str:
+    return text[:1].lower() + text[1:]

@@ -40,6 +40,7 @@ METRIC_MEANINGS = {
 }
 SCORE_MEANING = "Score weighs quality against costs, by your preferences. Above 1, no mix of the others matches it."
 
+EXPORT_HINT = "A name that ends in .xlsx gives an Excel workbook; any other gives CSV."
 _BY_ORDER = ("roc_auc", "average_precision")
 _HEADINGS = {"Rel": "Reliability", "ρ": "Agreement"}
 
@@ -70,19 +71,20 @@ def metric_of(advice: Advice) -> str:
     return "r2" if (advice.task, advice.preferences.metric) == ("regression", "accuracy") else advice.preferences.metric
 
 
+def baseline_phrase(metric: str, task: str) -> str:
+    return "guessing" if metric in _BY_ORDER else f"always answering the {baseline_name(metric, task)}"
+
+
 def outlook_sentence(advice: Advice, entry: Entry) -> str:
     """What to expect of it on new rows, beside the baseline. Empty where no level is known."""
     forecast, metric = entry.forecast, advice.preferences.metric
-    if (quality := forecast.quality if forecast.expected is None else forecast.expected) is None:
+    if (quality := forecast.on_new_rows) is None:
         return ""
     text = f"Expect {plain_name(metric, advice.task)} {in_human_units(metric, quality)}"
     if ends := forecast.ranges.get("quality"):
         text += f" (likely {' to '.join(in_human_units(metric, end) for end in ends)})"
     if (baseline := advice.baselines.get(value_key(metric))) is not None:
-        text += (
-            f"; {'guessing' if metric in _BY_ORDER else f'always answering the {baseline_name(metric, advice.task)}'}"
-        )
-        text += f" gives {in_human_units(metric, baseline)}"
+        text += f"; {baseline_phrase(metric, advice.task)} gives {in_human_units(metric, baseline)}"
     return f"{text}."
 
 

@@ -11,7 +11,7 @@ from kb.model.datasets import n_attributes
 from kb.model.races import frontier
 from metal_tui.output.advice import cost_field, quality_field
 from metal_tui.output.sheet import Field, Sheet
-from metal_tui.output.text import capitalised
+from metal_tui.output.text import capitalised, uncapitalised
 from metal_tui.output.trials import members_text
 from metal_tui.output.wording import METRIC_AIMS, METRIC_MEANINGS, metric_of, outlook_sentence, with_titles
 from metal_tui.report.appendix import appendix
@@ -52,7 +52,7 @@ def report_of(knowledge_base: service.KnowledgeBase, advice: Advice) -> Report:
 def _figures(advice: Advice, entry: Entry) -> list[tuple[str, str]]:
     forecast, metric = entry.forecast, advice.preferences.metric
     figures = [
-        (f"{plain_name(metric, advice.task)} to expect", metric, _expected(entry)),
+        (f"{plain_name(metric, advice.task)} to expect", metric, entry.forecast.on_new_rows),
         ("for the baseline", metric, advice.baselines.get(value_key(metric))),
         ("to train", "train_time", forecast.train_time),
         ("to read and answer one row", "latency", forecast.latency),
@@ -70,28 +70,18 @@ def _question(advice: Advice, appraisal: Appraisal) -> list[Block]:
         if advice.task == "regression"
         else f"one of {advice.characteristics.get('n_classes', 2):,.0f} classes"
     )
-    terms = [
-        f"What counts as good: {METRIC_AIMS[metric][0].lower()}{METRIC_AIMS[metric][1:]}. {METRIC_MEANINGS[metric]}"
-    ]
-    terms += [f"The class that matters is {quoted(goal.positive)}."] if goal.positive else []
-    terms += (
-        [f"The rows follow in time, by {quoted(goal.time)}, so models are tested on later rows."] if goal.time else []
-    )
-    terms += (
-        [f"Rows with the same {quoted(goal.group)} belong together, so models are tested on new groups."]
-        if goal.group
-        else []
-    )
-    terms += (
-        [f"What matters: {profile.summary[0].lower()}{profile.summary[1:]}."]
-        if profile.summary and not profile.adjusted
-        else []
-    )
+    terms = [f"What counts as good: {uncapitalised(METRIC_AIMS[metric])}. {METRIC_MEANINGS[metric]}"]
+    if goal.positive:
+        terms.append(f"The class that matters is {quoted(goal.positive)}.")
+    if goal.time:
+        terms.append(f"The rows follow in time, by {quoted(goal.time)}, so models are tested on later rows.")
+    if goal.group:
+        terms.append(f"Rows with the same {quoted(goal.group)} belong together, so models are tested on new groups.")
+    if profile.summary and not profile.adjusted:
+        terms.append(f"What matters: {uncapitalised(profile.summary)}.")
     for limit in profile.parsed_limits():
-        bound, amount = (
-            "at most" if limit.operator == "<=" else "at least",
-            in_human_units(limit.criterion, limit.value),
-        )
+        bound = "at most" if limit.operator == "<=" else "at least"
+        amount = in_human_units(limit.criterion, limit.value)
         subject = (
             "model's clarity" if limit.criterion == "understandability" else plain_name(limit.criterion, advice.task)
         )
@@ -133,7 +123,7 @@ def _decision(knowledge_base: service.KnowledgeBase, advice: Advice, entry: Entr
 
 
 def _gain(advice: Advice, entry: Entry) -> str:
-    metric, quality = advice.preferences.metric, _expected(entry)
+    metric, quality = advice.preferences.metric, entry.forecast.on_new_rows
     if quality is None or (baseline := advice.baselines.get(value_key(metric))) is None:
         return ""
     gain = 1 - quality / baseline if metric in LOSSES and baseline else quality - baseline
@@ -196,10 +186,6 @@ def _caveats(advice: Advice) -> list[str]:
         "The figures hold for new rows that resemble these. If the world changes, the model must be tested again.",
         "Times are for one core of the machine that measured them, and will differ on another.",
     ]
-
-
-def _expected(entry: Entry) -> float | None:
-    return entry.forecast.quality if entry.forecast.expected is None else entry.forecast.expected
 
 
 def _cause(note: str) -> str:

@@ -16,11 +16,11 @@ from kb.model.request import NO_OPTIONS
 from kb.model.runs import FIT_LIMITS, Progress
 from metal_tui.output.models import card_sheet, predictions_text
 from metal_tui.output.predictions import predictions_tab
-from metal_tui.output.wording import outlook_sentence
+from metal_tui.output.wording import EXPORT_HINT, outlook_sentence
 from metal_tui.output.workbook import implies_workbook, write_workbook
 from metal_tui.report import html_report, implies_html, markdown_report
-from metal_tui.screens.dialogs import Confirm, FormDialog, Question
-from metal_tui.screens.page import BACK, Page, file_name
+from metal_tui.screens.dialogs import FormDialog, Question
+from metal_tui.screens.page import BACK, Page, ask_before_overwriting, file_name
 from metal_tui.screens.script import offer_script
 from metal_tui.screens.training import STOP, TrainingPage
 from metal_tui.widgets.text import Prose, accent, caution, literal, muted
@@ -129,8 +129,7 @@ class DecisionScreen(TrainingPage):
             return service.Predictions(service.load_model(Path(model).expanduser())[0], data, NO_OPTIONS, kept), file
 
         def chosen(found: tuple[service.Predictions, service.Destination]) -> None:
-            warning = Confirm("Overwrite the file?", f"{found[1].path} exists already.", "Overwrite")
-            warning.guard(lambda: self._predict(*found), needed=found[1].exists)
+            ask_before_overwriting(found[1], lambda: self._predict(*found))
 
         name = self.advice.dataset
         questions = [
@@ -139,8 +138,7 @@ class DecisionScreen(TrainingPage):
             Question("output", "Write to", file_name(f"{name}-predictions.csv")),
             Question("model", "Model file", self._model_file or file_name(f"{name}.metal")),
         ]
-        intro = "A name that ends in .xlsx gives an Excel workbook; any other gives CSV."
-        FormDialog("Predict a file", intro, questions, prepare, "Predict").open(chosen)
+        FormDialog("Predict a file", EXPORT_HINT, questions, prepare, "Predict").open(chosen)
 
     def _predict(self, predictions: service.Predictions, file: service.Destination) -> None:
         def write() -> None:

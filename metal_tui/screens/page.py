@@ -92,14 +92,9 @@ class Page(Follower, Screen[None]):
 
     def ask_for_file(self, title: str, suggestion: str, intro: str, use: Callable[[service.Destination], None]) -> None:
         """Ask where, and before overwriting."""
-
-        def chosen(file: service.Destination) -> None:
-            warning = Confirm("Overwrite the file?", f"{file.path} exists already.", "Overwrite")
-            warning.guard(lambda: use(file), needed=file.exists)
-
-        FormDialog(
-            title, intro, [Question("path", "File", file_name(suggestion))], self.session.destination, "Save"
-        ).open(chosen)
+        questions = [Question("path", "File", file_name(suggestion))]
+        dialog = FormDialog(title, intro, questions, self.session.destination, "Save")
+        dialog.open(lambda file: ask_before_overwriting(file, lambda: use(file)))
 
     def copy(self, what: str, text: str) -> None:
         self.app.copy_to_clipboard(text)
@@ -113,6 +108,10 @@ class Page(Follower, Screen[None]):
 
     def action_help(self) -> None:
         self.app.push_screen(HelpDialog(self))
+
+
+def ask_before_overwriting(file: service.Destination, write: Callable[[], object]) -> None:
+    Confirm("Overwrite the file?", f"{file.path} exists already.", "Overwrite").guard(write, needed=file.exists)
 
 
 def file_name(suggestion: str) -> str:

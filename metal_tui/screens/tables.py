@@ -12,6 +12,7 @@ from textual.widget import Widget
 
 from kb import service
 from metal_tui.output.sheet import Sheet
+from metal_tui.output.wording import EXPORT_HINT
 from metal_tui.output.workbook import implies_workbook, write_workbook
 from metal_tui.screens.page import Page
 from metal_tui.widgets.table import SheetTable
@@ -82,8 +83,7 @@ class TablePage(Page):
             else:
                 file.write(sheets()[0].as_csv())
 
-        intro = "A name that ends in .xlsx gives an Excel workbook; any other gives CSV."
-        self.write_file("Export the table", suggestion, fill, intro)
+        self.write_file("Export the table", suggestion, fill, EXPORT_HINT)
 
     def action_copy(self) -> None:
         self.copy("table", self.table.sheet.as_csv())

@@ -35,10 +35,8 @@ def test_row_order_changes_nothing(customers):
 
 
 def test_both_tasks_together_have_every_documented_measure(customers):
-    classes, numbers = (
-        described(customers).record.characteristics,
-        described(customers, target="spend").record.characteristics,
-    )
+    classes = described(customers).record.characteristics
+    numbers = described(customers, target="spend").record.characteristics
     assert set(classes) | set(numbers) == set(MEANINGS)
     assert "n_classes" not in numbers and "target_skewness" not in classes
 

@@ -35,11 +35,9 @@ def test_a_knowledge_base_trains_the_recipes_that_it_has_measured(base, tmp_path
 
 @pytest.mark.parametrize("target", ["churn", "city", "spend"])
 def test_scores_are_scikit_learns(customers, target):
-    name, table, problem = (
-        "ridge" if target == "spend" else "lda",
-        table_of(customers, target),
-        problem_of(customers, target, 1),
-    )
+    name = "ridge" if target == "spend" else "lda"
+    table = table_of(customers, target)
+    problem = problem_of(customers, target, 1)
     found, (train, test) = scores(customers, name, target, folds=1), problem.folds[0]
     model = build(pipeline_recipe(algorithm_for(table.task, name), table)).fit(
         table.attributes.iloc[train], table.labels[train]

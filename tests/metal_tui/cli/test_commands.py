@@ -7,7 +7,10 @@ import sys
 
 import pytest
 
+from kb import service
 from metal_tui.cli import cli
+from metal_tui.cli.drawing import drawn
+from metal_tui.output.advice import ranking_sheet
 from tests.processes import METAL, ROOT
 from tests.toy import contents
 
@@ -51,7 +54,8 @@ def test_a_sample_gets_a_real_ranking_under_the_promised_keys(metal, base, sampl
     assert strict_json(metal("show", sample, "--format", "json").stdout)["ranking"] == advice["ranking"]
     listed = strict_json(metal("list", "--format", "json").stdout)["datasets"][0]
     assert {"name": sample, "task": task, "canonical": False, "quality": 1}.items() <= listed.items()
-    assert max(map(len, metal("show", sample).stdout.splitlines()[:-1])) <= 80
+    _, rule, rows = drawn(ranking_sheet(service.show(base, sample)), 80)
+    assert len(rule) <= 80 and len(rows) == n
 
 
 def test_describe_says_how_the_file_was_read(metal, customers_csv, tmp_path):
@@ -124,7 +128,7 @@ def test_show_takes_the_profile_flags_and_a_limit_says_what_it_sets_aside(on_toy
     run = on_toy("show", "x", "--limit", "test_time<=0.02", "--format", "json")
     shown = strict_json(run.stdout)
     assert shown["profile"] == "accuracy" and [row["algorithm"] for row in shown["set_aside"]] == ["heavy"]
-    assert "Set aside heavy: prediction time 50 ms is over 20 ms" in run.stderr
+    assert "Set aside heavy: time for 1,000 rows 50 ms is over 20 ms" in run.stderr
     assert "every algorithm aside" in on_toy("show", "x", "--limit", "model_size<=1").stderr
     assert strict_json(on_toy("show", "x", "--format", "json").stdout)["set_aside"] == []
 
