@@ -7,7 +7,7 @@ import pytest
 from kb.model.request import NO_GOAL, DataRequest
 from kb.model.runs import Limits
 from kb.reading.load import read_table
-from kb.training.catalogue import catalogue_as_measured
+from kb.training.catalogue import CATALOGUE
 from kb.training.evaluation import evaluate
 from kb.training.folds import trial_problem
 from kb.training.job import Job
@@ -24,14 +24,14 @@ def problem_of(frame, target=None, folds=2, goal=NO_GOAL):
     return replace(problem, folds=problem.folds[:folds])
 
 
-def algorithm_for(task, name, version=2):
-    algorithm = catalogue_as_measured(task, {name: str(version)})[name]
+def algorithm_for(task, name):
+    algorithm = CATALOGUE[task][name]
     if missing_here([algorithm.package]):
         pytest.skip(f"{algorithm.package} is not installed")
     return algorithm
 
 
-def scores(frame, name, target=None, folds=2, version=2, metric="accuracy", goal=NO_GOAL):
+def scores(frame, name, target=None, folds=2, metric="accuracy", goal=NO_GOAL):
     table, problem = table_of(frame, target), problem_of(frame, target, folds, goal)
-    recipe = pipeline_recipe(algorithm_for(table.task, name, version).suited_to(metric), table)
+    recipe = pipeline_recipe(algorithm_for(table.task, name).suited_to(metric), table)
     return evaluate(problem, Job(name, recipe, Limits()), int).measurement.values

@@ -19,6 +19,7 @@ from solver.names import joined, listed
 UNLIKE = "Not measured alike"
 
 _LUCK = 6
+_NOTABLE_SHARE = 0.1
 _AS_IF_FOR_ONE_ROW = 0.1
 _SKEWED_SHARE = 0.8
 _SKEWED_BALANCE = 0.7
@@ -34,6 +35,8 @@ def cautions(advice: Advice, knowledge: Knowledge) -> tuple[str, ...]:
             notes.append(f"Not measured on it, and so not ranked: {joined(skipped)}.")
     elif not advice.canonical and (beyond := _beyond(advice.characteristics, knowledge)):
         notes.append(f"Warning: this dataset lies outside all that the knowledge base has seen, with {beyond}.")
+    if (share := knowledge.weights(advice.basis) @ knowledge.is_outdated) >= _NOTABLE_SHARE:
+        notes.append(f"{UNLIKE}: {share:.0%} of this advice rests on datasets that were measured with older recipes.")
     target = advice.characteristics
     if not advice.canonical and (unused := set(target) - {*MEANINGS, *shared_names(knowledge)}):
         notes.append(f"The knowledge base has no characteristic {listed(sorted(unused), conjunction='or')}.")

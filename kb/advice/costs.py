@@ -47,10 +47,11 @@ def fit_costs(knowledge: Knowledge, names: Sequence[str]) -> Arrays:
     arrays = dict(zip(("means", "deviations"), moments(features), strict=True))
     arrays["points"], arrays["most classes"] = _points(features, arrays), features[:, _CLASSES].max()
     for cost in (set(COSTS) & set(knowledge.values)) | (set(ALL_COSTS) & set(knowledge.criteria)):
-        outcomes = _completed(np.log(np.maximum(knowledge.values[cost], LEAST_COST)))
+        measured = np.where(knowledge.is_outdated[:, None], np.nan, knowledge.values[cost])
+        outcomes = _completed(np.log(np.maximum(measured, LEAST_COST)))
         fit = gaussian_process.fit(_KERNEL, arrays["points"], outcomes, knowledge.families)
         arrays |= {f"{cost} means": fit.means, f"{cost} slopes": fit.coefficients}
-        misses = np.where(np.isnan(knowledge.values[cost]), np.nan, np.abs(fit.misses))
+        misses = np.where(np.isnan(measured), np.nan, np.abs(fit.misses))
         arrays[f"{cost} margin"] = np.array([_margin(column[~np.isnan(column)]) for column in misses.T])
     return arrays
 

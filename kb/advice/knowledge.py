@@ -17,7 +17,10 @@ from kb.training.environment import REFERENCE
 
 @dataclass(frozen=True, eq=False)
 class Knowledge:
-    """`status` is empty where an algorithm was never run, and `values` are NaN unless it finished."""
+    """`status` is empty where an algorithm was never run, and `values` are NaN unless it finished.
+
+    A dataset `is_outdated` if it was measured by another protocol, and so with other recipes, than most were.
+    """
 
     task: Task
     records: tuple[DatasetRecord, ...]
@@ -26,6 +29,7 @@ class Knowledge:
     status: np.ndarray
     values: Mapping[str, np.ndarray]
     rows: np.ndarray
+    is_outdated: np.ndarray
     time_limit: float | None
     reference_seconds: float | None = None  # of the machine that all times are given for, if known
 
@@ -60,7 +64,7 @@ class Knowledge:
     @cached_property
     def digest(self) -> str:
         digest = hashlib.blake2b(repr((self.task, self.algorithms, self.characteristics, list(self.values))).encode())
-        for array in (self.status, self.rows, self.families, *self.values.values()):
+        for array in (self.status, self.rows, self.is_outdated, self.families, *self.values.values()):
             digest.update(array.tobytes())
         return digest.hexdigest()
 
@@ -76,6 +80,7 @@ class Knowledge:
             status=self.status[cells],
             values={name: values[cells] for name, values in self.values.items()},
             rows=self.rows[positions],
+            is_outdated=self.is_outdated[positions],
         )
 
     def weights(self, basis: Mapping[str, float]) -> np.ndarray:
@@ -136,4 +141,6 @@ def as_knowledge(
         values["understandability"] = np.where(status == "ok", [level or 0 for level in levels], np.nan)
     limits = [run.time_limit for _, run in placed if run.time_limit]
     time_limit = float(np.median(limits)) if limits else None
-    return Knowledge(task, ordered, algorithms, levels, status, values, rows, time_limit, reference)
+    protocols = [mode([run.split for run in runs[record.id]] or [""]) for record in ordered]
+    is_outdated = ~np.isin(protocols, ["", mode(protocols or [""])])
+    return Knowledge(task, ordered, algorithms, levels, status, values, rows, is_outdated, time_limit, reference)

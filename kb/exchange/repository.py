@@ -35,6 +35,9 @@ def merge(db: Database) -> None:
 
     bundle = read_bundle(FOLDER / RESULTS_FILE, FOLDER / DATASETS_FILE)
     runs.add_algorithms(db, bundle.algorithms.values())
+    for name, known in runs.algorithms(db).items():
+        if name in bundle.algorithms:
+            runs.update_algorithm(db, replace(known, title=bundle.algorithms[name].title))
     runs.add_environments(db, bundle.environments)
     datasets.withdraw_shipped(db, {item.record.fingerprint for item in bundle.items})
     forgotten = datasets.forgotten(db)
@@ -51,6 +54,8 @@ def _is_behind(db: Database) -> bool:
 
 def _merge_dataset(db: Database, item: BundledDataset) -> None:
     record, stored = replace(item.record, origin="shipped"), datasets.with_fingerprint(db, item.record.fingerprint)
+    if stored is None and (namesake := datasets.named(db, record.name)) and namesake.origin == "shipped":
+        stored = namesake  # the reader now uses more of its columns, which changes the fingerprint
     if stored is None:
         record = replace(record, name=datasets.free_name(db, record.name))
     elif stored.origin == "shipped":

@@ -222,7 +222,7 @@ def ranked_on(knowledge_base: KnowledgeBase, advice: Advice, history: Sequence[R
     if counted:
         with knowledge_base.store.read() as db:
             advice = replace(advice, titles=_titles(db))
-    recipes = {name: each.recipe for name, each in knowledge_base.catalogue(advice.task).items()} if history else {}
+    recipes = {name: each.recipe for name, each in CATALOGUE[advice.task].items()}
     notes = [*cautions(advice, knowledge_base.engine(advice.task).knowledge), *unlike_runs(counted, left_out, recipes)]
     return _with_absent_packages(replace(advice, notes=tuple(notes)))
 

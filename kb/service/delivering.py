@@ -23,6 +23,7 @@ from kb.service.trying import doubts
 from kb.training.algorithm import Algorithm
 from kb.training.blends import blend_of, stored_blend
 from kb.training.calls import build
+from kb.training.catalogue import CATALOGUE
 from kb.training.folds import first_folds, trial_problem
 from kb.training.job import Problem
 from kb.training.model_file import library_versions
@@ -80,7 +81,7 @@ def script(
 ) -> str:
     """For the user's choice or else the first pick, unless another algorithm is named."""
     record, advice = knowledge_base.record(name), show(knowledge_base, name, profile)
-    known, ours = knowledge_base.algorithms(), knowledge_base.catalogue(record.task)
+    known, ours = knowledge_base.algorithms(), CATALOGUE[record.task]
     choices = dict.fromkeys([*(entry.algorithm for entry in advice.entries), *ours])
     algorithm = find_name(algorithm, choices, "algorithm") if algorithm else _decision(advice)
     if algorithm == BLEND:
@@ -166,7 +167,7 @@ def algorithm_to_deliver(
     elif name and is_typed:
         picks, notes = choose_algorithms(knowledge_base, workers, [name], advice.task)
     else:
-        picks, notes = first_picks(knowledge_base, workers, advice, top=1, among=[name] if name else None)
+        picks, notes = first_picks(workers, advice, top=1, among=[name] if name else None)
     if len(picks) > 1:
         raise MetalError("A model is of one algorithm.", "Name one")
     if not picks:
@@ -176,7 +177,7 @@ def algorithm_to_deliver(
 
 
 def _blend(knowledge_base: KnowledgeBase, advice: Advice) -> Algorithm:
-    return stored_blend(blend_members(knowledge_base.history(advice.dataset)), knowledge_base.catalogue(advice.task))
+    return stored_blend(blend_members(knowledge_base.history(advice.dataset)), CATALOGUE[advice.task])
 
 
 def _decision(advice: Advice) -> str:

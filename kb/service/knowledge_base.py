@@ -18,8 +18,6 @@ from kb.model.runs import AlgorithmRecord, Run
 from kb.model.table import Task
 from kb.store import datasets, runs, settings
 from kb.store.database import NoPlace, Store
-from kb.training.algorithm import Algorithm
-from kb.training.catalogue import catalogue_as_measured
 from solver.errors import MetalError
 from solver.names import find_name
 
@@ -77,11 +75,6 @@ class KnowledgeBase:
     def fresh_engine(self, task: Task) -> Engine:
         with self.store.read() as db:
             return self.engine(task, db)
-
-    def catalogue(self, task: Task) -> dict[str, Algorithm]:
-        """Our algorithms, each with the recipe that this knowledge base has measured."""
-        with self.store.read() as db:
-            return catalogue_as_measured(task, runs.commonest_recipes(db, task))
 
     def datasets(self) -> list[Listing]:
         with self.store.read() as db:

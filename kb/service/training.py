@@ -12,6 +12,7 @@ from kb.service.datasets import record_to_save
 from kb.service.knowledge_base import KnowledgeBase
 from kb.store import datasets, runs
 from kb.training.algorithm import Algorithm
+from kb.training.catalogue import CATALOGUE
 from kb.training.environment import environment_id
 from kb.training.folds import PROTOCOL
 from kb.training.job import Outcome, Problem
@@ -63,7 +64,7 @@ def choose_algorithms(
     knowledge_base: KnowledgeBase, workers: Workers, typed: Sequence[str], task: Task
 ) -> tuple[list[Algorithm], list[str]]:
     """Those that are named and can be run, and a note on each that cannot."""
-    known, chosen = knowledge_base.algorithms(), select_algorithms(typed, task, knowledge_base.catalogue(task))
+    known, chosen = knowledge_base.algorithms(), select_algorithms(typed, task)
     for algorithm in chosen:
         path = known[algorithm.id].import_path if algorithm.id in known else None
         if algorithm.is_own and path not in (None, algorithm.estimator.path):
@@ -74,17 +75,16 @@ def choose_algorithms(
 
 
 def first_picks(
-    knowledge_base: KnowledgeBase, workers: Workers, advice: Advice, top: int, among: Sequence[str] | None = None
+    workers: Workers, advice: Advice, top: int, among: Sequence[str] | None = None
 ) -> tuple[list[Algorithm], list[str]]:
     """The first `top` of the ranking, or of `among`, that can be run, and a note on each that was skipped."""
-    ours = knowledge_base.catalogue(advice.task)
     picks: list[Algorithm] = []
     notes: list[str] = []
     for name in among or [entry.algorithm for entry in advice.ranking if entry.algorithm != BLEND]:
         if len(picks) == top:
             break
-        if name in ours or is_plugged_in(name):
-            runnable, skipped = workers.runnable(select_algorithms([name], advice.task, ours))
+        if name in CATALOGUE[advice.task] or is_plugged_in(name):
+            runnable, skipped = workers.runnable(select_algorithms([name], advice.task))
             picks, notes = picks + runnable, notes + skipped
         else:
             remedy = Remedy("To run it, name it as NAME=module:Class", "algorithms")

@@ -13,6 +13,7 @@ from kb.service.advising import before_trials, follow_evidence, save_advice
 from kb.service.knowledge_base import KnowledgeBase
 from kb.service.training import choose_algorithms, first_picks, run_algorithms
 from kb.store import datasets
+from kb.training.catalogue import CATALOGUE
 from kb.training.folds import LEAST_TRIAL_FOLDS, fold_count, trial_problem
 from kb.training.job import Problem
 from kb.training.scores import baseline_scores
@@ -41,7 +42,7 @@ def try_algorithms(
     picks, notes = (
         choose_algorithms(knowledge_base, workers, algorithms, table.task)
         if algorithms
-        else first_picks(knowledge_base, workers, advice, top)
+        else first_picks(workers, advice, top)
     )
     if not picks:
         raise MetalError(Note(notes[0] if notes else "").after("There is no algorithm to try. "))
@@ -56,7 +57,7 @@ def try_algorithms(
 
 def trial_seconds(knowledge_base: KnowledgeBase, advice: Advice) -> dict[str, float]:
     """About how long one worker takes to try each ranked algorithm of ours."""
-    rows, ours = int(min(advice.characteristics["n_examples"], SAMPLE_ROWS)), knowledge_base.catalogue(advice.task)
+    rows, ours = int(min(advice.characteristics["n_examples"], SAMPLE_ROWS)), CATALOGUE[advice.task]
     folds = max(
         fold_count(rows, int(n_attributes(advice.characteristics)), int(advice.characteristics.get("n_classes", 0))),
         LEAST_TRIAL_FOLDS,

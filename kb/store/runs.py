@@ -64,14 +64,6 @@ def canonical_algorithms(db: Database, task: str) -> set[str]:
     return {name for (name,) in db.execute(f"{query} AND NOT trial", [task])}
 
 
-def commonest_recipes(db: Database, task: str) -> dict[str, str]:
-    """For each algorithm, the recipe that most of its runs on canonical datasets have."""
-    query = """
-        SELECT algorithm, recipe FROM md2 JOIN datasets ON id = dataset_id WHERE canonical AND task = ? AND NOT trial
-        GROUP BY algorithm, recipe ORDER BY count(*)"""
-    return {algorithm: recipe.partition(" ")[0] for algorithm, recipe in db.execute(query, [task])}
-
-
 def other_criteria(db: Database) -> set[str]:
     """Imported criteria beyond the standard ones."""
     return {name for (name,) in db.execute("SELECT DISTINCT key FROM runs, json_each(other)")}

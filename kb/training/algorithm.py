@@ -58,7 +58,7 @@ class Algorithm:
         )
 
     def recipe_on(self, reading: Reading) -> str:
-        """What a run stores. Text and calendar features are named, since the first runs were taken without them."""
+        """What a run stores. Text and calendar features are named, since recipe 1 ran without them."""
         kinds = {column.format.kind for column in reading.attributes if not column.levels} & {"date", "text"}
         return " ".join([self.recipe, *(f"+{part}" for part in (*sorted(kinds), self.aim) if part)])
 
@@ -71,7 +71,7 @@ class Algorithm:
             return replace(
                 self, estimator=Call(self.estimator.path, **{**self.estimator.kwargs, **self.mae_settings}), aim=metric
             )
-        if metric == "balanced_accuracy" and self.version > 1 and not self.is_own:
+        if metric == "balanced_accuracy" and not self.is_own:
             return replace(self, aim=metric)
         return self
 

@@ -1,6 +1,5 @@
 """The algorithms that METAL ships, each as a practitioner would run it without a search."""
 
-from collections.abc import Mapping
 from functools import partial
 from importlib.metadata import version
 from typing import Any
@@ -8,7 +7,6 @@ from typing import Any
 from kb.model.table import TASKS, Task
 from kb.training.algorithm import Algorithm
 from kb.training.calls import Call
-from kb.training.first_recipes import first_recipes
 
 _LOGISTIC = Call("sklearn.linear_model.LogisticRegression", max_iter=300)
 _RIDGE = Call("sklearn.linear_model.RidgeCV", alphas=(0.001, 0.01, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 10_000))
@@ -191,12 +189,3 @@ CATALOGUE: dict[Task, dict[str, Algorithm]] = {
     task: {algorithm.id: algorithm for algorithm in (*_trees(task), *_boosters(task), *_smooth_models(task), *own())}
     for task, own in zip(TASKS, (_classifiers, _regressors), strict=True)
 }
-
-
-def catalogue_as_measured(task: Task, recipes: Mapping[str, str]) -> dict[str, Algorithm]:
-    """`recipes` names the one that each algorithm's forecasts rest on. What is ranked must be what is trained."""
-    first = {name: found for name, found in first_recipes(task).items() if recipes.get(name) == "1"}
-    return {
-        name: Algorithm(name, ours.title, ours.understandability, *first[name], version=1) if name in first else ours
-        for name, ours in CATALOGUE[task].items()
-    }

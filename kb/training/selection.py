@@ -7,7 +7,7 @@ names it.
 import os
 import re
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from importlib.metadata import entry_points
 
 from kb.model.runs import BLEND
@@ -24,9 +24,10 @@ _IMPORT_PATH = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)+")
 _OURS = {name for algorithms in CATALOGUE.values() for name in algorithms}
 
 
-def select_algorithms(typed: Iterable[str], task: Task, ours: Mapping[str, Algorithm]) -> list[Algorithm]:
+def select_algorithms(typed: Iterable[str], task: Task) -> list[Algorithm]:
     """Each text is an id, `all`, `module:Class` or `name=module:Class`. Those for the other task are left out."""
     plugged_in = {point.name: point.value for point in entry_points(group=ENTRY_POINT_GROUP)}
+    ours = CATALOGUE[task]
     chosen: dict[str, Algorithm | None] = {}
     for text in list(typed) or ["all"]:
         if "." in text or ":" in text:

@@ -22,11 +22,9 @@ from threadpoolctl import threadpool_limits
 
 from kb.model.request import DataRequest
 from kb.reading.load import read_table
-from kb.training.calls import build
-from kb.training.catalogue import catalogue_as_measured
+from kb.training.algorithm import Algorithm
+from kb.training.calls import Call, build
 from kb.training.pipelines import pipeline_recipe
-
-BOOSTER = "hist_gradient_boosting"
 
 
 def scored(model, rows, labels, classifies):
@@ -44,7 +42,9 @@ def compare(path, target, task, n_rows):
     table = read_table(DataRequest(str(path), target, task))
     table = replace(table, attributes=table.attributes[:n_rows], labels=table.labels[:n_rows])
     raw = pd.read_parquet(path).dropna(subset=target).drop(columns=target).iloc[table.attributes.index]
-    ours = build(pipeline_recipe(catalogue_as_measured(task, {BOOSTER: "1"})[BOOSTER], table))
+    kind = "Classifier" if task == "classification" else "Regressor"
+    booster = Call(f"sklearn.ensemble.HistGradientBoosting{kind}", random_state=0)
+    ours = build(pipeline_recipe(Algorithm("booster", "", 0, "filled", booster), table))
     contenders = ((ours, table.attributes), (tabular_pipeline(task), raw))
     return [figure for pair in contenders for figure in scored(*pair, table.labels, task == "classification")]
 

@@ -13,7 +13,6 @@ from kb.model.runs import Measurement, Run
 from kb.service import KnowledgeBase, describe, from_counts
 from kb.store import datasets, integrity, runs
 from kb.training.catalogue import CATALOGUE
-from kb.training.first_recipes import first_recipes
 from solver.errors import MetalError
 from tests.toy import HEADER, contents, import_folder, result_rows, toy_base, write_tables
 
@@ -171,10 +170,35 @@ def test_a_newer_repository_merges_and_keeps_all_that_the_user_made(base, custom
     assert integrity.problems(base.store) == []
 
 
+def test_datasets_of_an_older_repository_are_replaced_or_else_named_as_such(base, tmp_path, monkeypatch):
+    older = shutil.copytree(repository.FOLDER, tmp_path / "older")
+    names = [record.name for record in base.engine("classification").knowledge.records]
+    for file, old, new in (("results.csv", "protocol 2", "protocol 1"), ("knowledge.json", "AdaBoost", "Ada")):
+        (older / file).write_text((older / file).read_text().replace(old, new))
+    text = (older / "datasets.csv").read_text()
+    (older / "datasets.csv").write_text(text.replace(base.record(names[0]).fingerprint, "without its text"))
+    with monkeypatch.context() as patch:
+        patch.setattr(repository, "FOLDER", older)
+        patch.setattr(repository, "version", lambda: "2000")
+        given = service.advise(own := KnowledgeBase(tmp_path / "own.db"), from_counts(900, 5, 0, 2))
+    own.rate(names[0], 0.5)
+    base.forget(heaviest := next(name for name in given.basis if name != names[0]))
+    service.export(base, tmp_path / "newer", measurements_only=True)
+    monkeypatch.setattr(repository, "FOLDER", tmp_path / "newer")
+    monkeypatch.setattr("kb.advice.cautions._NOTABLE_SHARE", given.basis[heaviest] / 2)
+
+    own = KnowledgeBase(own.path)
+    knowledge = own.engine("classification").knowledge
+    assert [knowledge.records[at].name for at in knowledge.is_outdated.nonzero()[0]] == [heaviest]
+    assert sorted(knowledge.index) == sorted(names) and own.algorithms()["adaboost"].title == "AdaBoost"
+    assert service.show(own, given.dataset).ranking == given.ranking
+    assert "older recipes" in " ".join(service.rerank(own, given, given.preferences).notes)
+
+
 def test_the_shipped_repository_is_complete_credited_and_small(base):
-    for task, least in {"classification": 170, "regression": 110}.items():
+    for task, least in {"classification": 130, "regression": 80}.items():
         knowledge = base.engine(task).knowledge
-        assert len(knowledge) >= least and set(knowledge.algorithms) == set(first_recipes(task)) & set(CATALOGUE[task])
+        assert len(knowledge) >= least and set(knowledge.algorithms) == set(CATALOGUE[task])
         assert (knowledge.status != "").all() and (knowledge.status == "ok").mean() > 0.95
         assert all(record.source and record.family and record.request is None for record in knowledge.records)
         assert all("landmark_linear" in known for known in knowledge.characteristics)

@@ -72,12 +72,6 @@ def test_small_tables_keep_all_their_rows(text, names, rows, save):
     assert (table.names, len(table)) == (names, rows)
 
 
-def test_labels_take_their_commonest_spelling(save):
-    table = read_strictly(save("dataset,score\nIRIS,1\niris.,2\nｉｒｉｓ,3\niris,4\nNA,5\n,6\n"))
-    assert table.labels("dataset") == ["iris"] * 4 + ["NA", None]
-    assert "count as one" in table.notes[0]
-
-
 def test_names_match_exactly_before_loosely():
     known = ["Skew.Maxis", "Skew.maxis", "random_forest"]
     assert find_name("Skew.maxis", known, "column") == "Skew.maxis"

@@ -13,6 +13,7 @@ from kb.model.request import DataRequest, Goal
 from kb.service import KnowledgeBase, describe
 from kb.store import runs
 from kb.training import pools
+from kb.training.catalogue import CATALOGUE
 from solver.errors import MetalError
 from tests.processes import METAL, ROOT, is_gone, wait_for, waiting_pids
 from tests.toy import contents
@@ -166,10 +167,10 @@ def test_runs_are_only_added_and_those_on_other_folds_are_not_compared_in_silenc
 
 def test_a_new_recipe_is_measured_again_and_the_old_run_is_kept(three, workers, dataset, monkeypatch):
     service.measure(three, workers, dataset, QUICK)
-    monkeypatch.setattr(runs, "commonest_recipes", lambda db, task: {"naive_bayes": "1", "shallow_tree": "1"})
+    monkeypatch.setitem(ours := CATALOGUE["classification"], "lda", replace(ours["lda"], version=3))
     assert "'lda' by another recipe" in service.show(three, "customers").notes[-1]
     service.measure(three, workers, dataset, QUICK)
-    assert [(run.algorithm, run.recipe) for run in three.history("customers")][3:] == [("lda", "2")]
+    assert [(run.algorithm, run.recipe) for run in three.history("customers")][3:] == [("lda", "3")]
 
 
 def test_a_dataset_keeps_its_group_until_it_is_given_another(base, customers_csv):

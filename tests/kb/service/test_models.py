@@ -18,7 +18,6 @@ from kb.service.models import fitted_model, numeric_ranges
 from kb.training import model_file, new_rows
 from kb.training.calls import build
 from kb.training.catalogue import CATALOGUE
-from kb.training.first_recipes import first_recipes
 from kb.training.pipelines import pipeline_recipe
 from tests.learning import algorithm_for, table_of
 
@@ -35,9 +34,9 @@ def clients(customers):
     return customers
 
 
-def trained(frame, target, algorithm, version=2):
+def trained(frame, target, algorithm):
     table = table_of(frame, target)
-    recipe = algorithm_for(table.task, algorithm, version)
+    recipe = algorithm_for(table.task, algorithm)
     pipeline = build(pipeline_recipe(recipe, table)).fit(table.attributes, table.labels)
     facts = (
         len(frame),
@@ -67,22 +66,13 @@ def rewritten(path, change=None, pipeline=None):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(
-    ("task", "name", "version"),
-    [
-        (task, name, version)
-        for task in CATALOGUE
-        for name in CATALOGUE[task]
-        for version in (1, 2)
-        if version == 2 or name in first_recipes(task)
-    ],
-)
-def test_every_recipe_learns_survives_its_file_and_predicts_each_row_on_its_own(clients, tmp_path, task, name, version):
+@pytest.mark.parametrize(("task", "name"), [(task, name) for task in CATALOGUE for name in CATALOGUE[task]])
+def test_every_recipe_learns_survives_its_file_and_predicts_each_row_on_its_own(clients, tmp_path, task, name):
     if task == "regression":
         clients["churn"] = 1000 * clients.age - 300 * clients.spend.fillna(80)
-    model = trained(clients[:110], "churn", name, version)
+    model = trained(clients[:110], "churn", name)
     assert model.score(clients[110:], clients.churn[110:]) > (0.5 if task == "classification" else 0)
-    assert task == "regression" or hasattr(model, "predict_proba") or (name, version) == ("svm_rbf", 1)
+    assert task == "regression" or hasattr(model, "predict_proba")
     assert model.save(tmp_path / "model") == []
     loaded, new = kb.load_model(tmp_path / "model"), clients.iloc[:12, ::-1].assign(city=["Oslo", "Graz", None] * 4)
     answer = "predict_proba" if hasattr(model, "predict_proba") else "predict"

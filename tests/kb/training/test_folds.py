@@ -41,7 +41,7 @@ def test_copied_rows_fake_no_skill():
     noise = pd.DataFrame(random.normal(size=(200, 3))).assign(y=random.choice(["a", "b"], 200))
     copied = pd.concat([noise] * 4)
     assert problem_of(copied).copies == 600 and problem_of(copied).split.endswith("copies together")
-    assert scores(copied, "knn", folds=5, version=1)["accuracy"] == pytest.approx(0.5, abs=0.1)
+    assert scores(copied, "knn", folds=5)["accuracy"] == pytest.approx(0.5, abs=0.1)
 
 
 @pytest.mark.parametrize("kind", ["few categories", "products"])

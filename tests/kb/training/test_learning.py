@@ -8,9 +8,9 @@ from sklearn import metrics
 
 from kb import service
 from kb.model.request import Goal
-from kb.service.knowledge_base import KnowledgeBase
+from kb.store.runs import of_canonical
 from kb.training.calls import Source, build
-from kb.training.catalogue import CATALOGUE, catalogue_as_measured
+from kb.training.catalogue import CATALOGUE
 from kb.training.estimators import EarlyStopped
 from kb.training.folds import PROTOCOL
 from kb.training.pipelines import pipeline_recipe
@@ -20,17 +20,20 @@ from tests.learning import algorithm_for, problem_of, scores, table_of
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
-def test_every_released_id_stays_in_both_versions():
-    for task, count in {"classification": 18, "regression": 16}.items():
-        versions = [each.version for each in catalogue_as_measured(task, dict.fromkeys(CATALOGUE[task], "1")).values()]
-        assert (versions.count(1), {each.version for each in CATALOGUE[task].values()}) == (count, {2})
+def test_every_released_id_stays():
+    both = """shallow_tree decision_tree random_forest extra_trees adaboost hist_gradient_boosting lightgbm xgboost
+        catboost spline_gam knn svm_rbf rbf_network mlp"""
+    for task, own in {"classification": "logistic_regression lda qda naive_bayes", "regression": "ridge lasso"}.items():
+        assert set(f"{both} {own}".split()) <= set(CATALOGUE[task])
 
 
-def test_a_knowledge_base_trains_the_recipes_that_it_has_measured(base, tmp_path):
-    knowledge = base.engine("classification").knowledge
-    shipped = {run.algorithm: run.recipe.split()[0] for run in base.runs(knowledge.records[0].name)}
-    assert {name: base.catalogue("classification")[name].recipe for name in shipped} == shipped
-    assert KnowledgeBase(tmp_path / "empty.db", empty=True).catalogue("regression") == CATALOGUE["regression"]
+def test_what_is_ranked_was_measured_with_the_recipes_that_are_trained(base):
+    for task, ours in CATALOGUE.items():
+        with base.store.read() as db:
+            shipped = {
+                (run.algorithm, run.recipe.split()[0]) for each in of_canonical(db, task).values() for run in each
+            }
+        assert shipped == {(name, algorithm.recipe) for name, algorithm in ours.items()}
 
 
 @pytest.mark.parametrize("target", ["churn", "city", "spend"])
@@ -95,13 +98,12 @@ def test_an_algorithm_is_trained_for_the_metric_and_the_protocol_measures_that_t
         assert outcome.measurement.values[metric] == pytest.approx(suited)
 
 
-@pytest.mark.parametrize("version", [1, 2])
 @pytest.mark.parametrize("name", ["decision_tree", "xgboost", "ridge"])
-def test_no_result_depends_on_a_columns_or_the_targets_scale(name, version):
+def test_no_result_depends_on_a_columns_or_the_targets_scale(name):
     x = np.random.RandomState(0).uniform(size=(300, 2))
     y = np.sin(4 * x[:, 0]) + x[:, 1]
     table = table_of(pd.DataFrame(x).assign(y=y))
-    recipe = pipeline_recipe(algorithm_for("regression", name, version), table)
+    recipe = pipeline_recipe(algorithm_for("regression", name), table)
 
     def predictions(factor, offset, unit):
         rows = pd.DataFrame(x * factor + offset, columns=["0", "1"])
