@@ -22,7 +22,8 @@ from solver.agreement import mean_ranks
 _NOISES = (0.15, 0.3, 0.6, 1.2, 2.5, 5.0)  # each fit takes the one that does best on its own held-out families
 _KERNEL = gaussian_process.Kernel(plane=0.2, surface=1.0, reach=1.3, noise=0.0)
 _FARTHEST_DEVIATIONS = 3
-_COST_WEIGHT = 0.25  # in behaviour, against accuracy
+_BEHAVIOUR_QUALITIES = ("accuracy", "roc_auc", "log_loss_skill", "mae_skill")
+_COST_WEIGHT = 0.25  # in behaviour, against quality
 
 # How much each kind of feature counts. Landmarks count mostly by how they compare with each other.
 _MEASURE_EMPHASIS = 0.7
@@ -128,12 +129,12 @@ def _behaviour(knowledge: Knowledge) -> np.ndarray:
     """Centred, with a mean squared length of 1. It depends on no profile, so a change of preference needs no refit."""
     unfinished = ~np.isin(knowledge.status, ("", "ok"))
     blocks = []
-    if "accuracy" in knowledge.values:
-        accuracy = knowledge.values["accuracy"]
-        ranks = mean_ranks(np.where(unfinished, -np.inf, accuracy))
-        worst, best = (extreme.reduce(accuracy, axis=1, keepdims=True) for extreme in (np.fmin, np.fmax))
-        blocks.append((1.0, ranks / (np.fmax.reduce(ranks, axis=1, keepdims=True) + 1)))
-        blocks.append((1.0, np.where(unfinished, 0, (accuracy - worst) / (best - worst + 0.005))))
+    qualities = [knowledge.values[name] for name in _BEHAVIOUR_QUALITIES if name in knowledge.criteria]
+    for quality in qualities:
+        ranks, weight = mean_ranks(np.where(unfinished, -np.inf, quality)), len(qualities) ** -0.5
+        worst, best = (extreme.reduce(quality, axis=1, keepdims=True) for extreme in (np.fmin, np.fmax))
+        blocks.append((weight, ranks / (np.fmax.reduce(ranks, axis=1, keepdims=True) + 1)))
+        blocks.append((weight, np.where(unfinished, 0, (quality - worst) / (best - worst + 0.005))))
     for cost in (cost for cost in COSTS if cost in knowledge.values):
         logs = np.log10(knowledge.values[cost] + FLOORS[cost] / 10)
         logs = np.where(unfinished, np.fmax.reduce(logs, axis=1, keepdims=True), logs)

@@ -1,6 +1,7 @@
 """Where jobs run: in worker processes on this machine, or on those of a Dask cluster."""
 
 import atexit
+import sys
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -10,6 +11,7 @@ from importlib.util import find_spec
 from typing import Protocol
 
 from kb.training.job import Job, Outcome, Problem
+from kb.training.launching import forked, spawned
 from kb.training.supervisor import Cancelled, Supervisor
 
 OnFold = Callable[[str, int], None]
@@ -37,13 +39,13 @@ class Pool(Protocol):
 class LocalPool:
     """Calls of `run` from several threads share the workers, first come first served."""
 
-    def __init__(self, workers: int = 1) -> None:
+    def __init__(self, workers: int = 1, *, may_fork: bool = False) -> None:
         self.size, self._threads = workers, ThreadPoolExecutor(workers)
+        self._launch = forked if may_fork and sys.platform == "linux" else spawned
 
     def start(self) -> None:
-        while len(_idle) < self.size:
-            _idle.append(Supervisor())
-            _idle[-1].start()
+        children = [self._launch() for _ in range(self.size - len(_idle))]  # before any supervisor starts its thread
+        _idle.extend(map(Supervisor, children))
 
     def missing(self, packages: Collection[str]) -> set[str]:
         return missing_here(packages)

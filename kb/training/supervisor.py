@@ -1,12 +1,9 @@
 """Run jobs in a worker process, and kill it when it passes a limit."""
 
 import contextlib
-import os
 import pickle
 import queue
 import signal
-import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable
@@ -18,6 +15,7 @@ import psutil
 from kb.model.runs import Measurement, Status
 from kb.training.environment import this_environment
 from kb.training.job import Job, Outcome, Problem
+from kb.training.launching import Child, spawned
 from kb.training.usage import cpu_seconds, is_any_running, resident_bytes
 
 _POLL_SECONDS = 0.05
@@ -26,7 +24,6 @@ _START_SECONDS = 120.0  # for importing the estimator, which is not part of its 
 _LAST_WORDS_SECONDS = 2.0
 _FROM_OUTSIDE = [number for number in signal.Signals if number.name in ("SIGKILL", "SIGTERM", "SIGHUP", "SIGINT")]
 _WALL_FACTOR = 30  # a backstop where the system does not tell a sleeping process from a waiting one
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 class Cancelled(Exception):
@@ -36,9 +33,11 @@ class Cancelled(Exception):
 class Supervisor:
     """Keeps one worker alive between jobs, since starting one costs more than most fits."""
 
-    def __init__(self) -> None:
-        self._child: subprocess.Popen[bytes] | None = None
+    def __init__(self, child: Child | None = None) -> None:
+        self._child: Child | None = None
         self._answers: queue.Queue[Any] = queue.Queue()
+        if child:
+            self._adopt(child)
 
     def run(
         self,
@@ -58,23 +57,25 @@ class Supervisor:
         return replace(outcome, measurement=taken, environment=this_environment())
 
     def close(self) -> None:
-        if self._child is None:
+        child, self._child = self._child, None
+        if child is None:
             return
         with contextlib.suppress(psutil.Error):
-            for descendant in psutil.Process(self._child.pid).children(recursive=True):
+            for descendant in child.process.children(recursive=True):
                 descendant.kill()
-        self._child.kill()
-        self._child.wait()
+        with contextlib.suppress(psutil.NoSuchProcess):
+            child.process.kill()
+        child.process.wait()
         with contextlib.suppress(OSError):
-            self._child.stdin.close()  # type: ignore[union-attr]
-        self._child = None
+            child.requests.close()
 
     def _watch(
         self, problem: Problem, job: Job, on_fold: Callable[[int], None], cancelled: Callable[[], bool]
     ) -> Outcome:
-        process = psutil.Process(self.start())
-        self._send((problem, job))
-        clock = _StageClock(process, _START_SECONDS)
+        child = self._child or self._adopt(spawned())
+        pickle.dump((problem, job), child.requests)
+        child.requests.flush()
+        clock = _StageClock(child.process, _START_SECONDS)
         while not cancelled():
             try:
                 answer = self._answers.get(timeout=_POLL_SECONDS)
@@ -91,14 +92,14 @@ class Supervisor:
                     self.close()  # so that the next algorithm is not charged for this one's memory or processes
                 return answer
             on_fold(answer)
-            clock = _StageClock(process, job.limits.seconds)
+            clock = _StageClock(child.process, job.limits.seconds)
         raise Cancelled
 
     def _died(self, job: Job) -> Outcome:
         """A crash is the algorithm's. These signals come from a person, a scheduler or a lack of memory."""
         assert self._child is not None
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            if -self._child.wait(_LAST_WORDS_SECONDS) in _FROM_OUTSIDE:
+        with contextlib.suppress(psutil.TimeoutExpired):
+            if -(self._child.process.wait(_LAST_WORDS_SECONDS) or 0) in _FROM_OUTSIDE:
                 return replace(self._stop(job, "failed", "the worker was killed from outside"), is_blameless=True)
         return self._stop(job, "failed", "the worker process died")
 
@@ -106,24 +107,10 @@ class Supervisor:
         self.close()
         return Outcome(Measurement(job.algorithm, status, detail=detail))
 
-    def start(self) -> int:
-        if self._child is None:
-            self._child = subprocess.Popen(
-                [sys.executable, "-P", "-m", "kb.training.worker_process"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
-                start_new_session=True,  # Ctrl+C is the parent's to handle
-            )
-            self._answers = queue.Queue()
-            threading.Thread(target=_relay, args=(self._child.stdout, self._answers), daemon=True).start()
-        return self._child.pid
-
-    def _send(self, message: object) -> None:
-        assert self._child is not None and self._child.stdin is not None
-        pickle.dump(message, self._child.stdin)
-        self._child.stdin.flush()
+    def _adopt(self, child: Child) -> Child:
+        self._child, self._answers = child, queue.Queue()
+        threading.Thread(target=_relay, args=(child.answers, self._answers), daemon=True).start()
+        return child
 
 
 def _relay(stream: IO[bytes], answers: queue.Queue[Any]) -> None:

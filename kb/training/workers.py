@@ -16,7 +16,10 @@ from kb.training.pools import LocalPool, OnFold, Pool
 
 
 class Workers:
-    """Use it in a `with` block, which leaves no process behind. `stop` may be set from any thread."""
+    """Use it in a `with` block, which leaves no process behind. `stop` may be set from any thread.
+
+    `may_fork` is for a program that has just started, and saves the workers seconds of imports.
+    """
 
     def __init__(
         self,
@@ -24,11 +27,12 @@ class Workers:
         *,
         jobs: int = 1,
         scheduler: str | None = None,
+        may_fork: bool = False,
         on_progress: Callable[[Progress], None] = lambda progress: None,
     ) -> None:
         self.limits, self.stop, self.on_progress = limits or Limits(), threading.Event(), on_progress
         self.are_several = jobs > 1 or scheduler is not None
-        self._pool: Pool = ClusterPool(scheduler) if scheduler else LocalPool(jobs)
+        self._pool: Pool = ClusterPool(scheduler) if scheduler else LocalPool(jobs, may_fork=may_fork)
 
     def __enter__(self) -> Self:
         """The workers start at once, while the caller may still be reading its data."""

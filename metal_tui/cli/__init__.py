@@ -20,7 +20,7 @@ from metal_tui.cli import (
     ranking,
     validating,
 )
-from metal_tui.cli.options import DATA, data_options
+from metal_tui.cli.options import DATA, OWN_PROCESS, data_options
 from metal_tui.cli.printing import as_flag
 from metal_tui.output.text import visible_lines
 from solver.errors import MetalError, worded
@@ -103,7 +103,7 @@ def main() -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     try:
-        cli(prog_name="metal")
+        cli(prog_name="metal", obj=OWN_PROCESS)
     except OSError as error:  # such as a full disk under the help text, or a current folder that is gone
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python complains again on exit
         sys.exit(visible_lines(f"Error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}."))

@@ -33,6 +33,7 @@ RequestFor = Callable[[str], DataRequest]
 DATA = click.Path(readable=False)  # for completion alone: the reader words the refusals
 PATH = click.Path(readable=False, path_type=Path)
 
+OWN_PROCESS = "own process"  # the context's object, unless another program calls the commands
 _FORMAT_OF_SUFFIX = {".csv": "csv", ".json": "json", ".md": "markdown", ".xlsx": "xlsx"}
 
 
@@ -219,8 +220,9 @@ def _workers(time_limit: float, memory_limit: float, jobs: int, scheduler: str |
             say(f"{progress.dataset}: training {progress.algorithm}")
 
     limits = Limits(time_limit, memory_limit * 1e9)
+    may_fork = click.get_current_context().obj == OWN_PROCESS
     with (
-        progress_bar() as move_bar,
-        service.Workers(limits, jobs=jobs, scheduler=scheduler, on_progress=report) as workers,
+        service.Workers(limits, jobs=jobs, scheduler=scheduler, may_fork=may_fork, on_progress=report) as workers,
+        progress_bar() as move_bar,  # second, since it starts a thread
     ):
         yield workers

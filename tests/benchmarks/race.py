@@ -1,0 +1,193 @@
+"""METAL's first pick and its race against default CatBoost, FLAML and AutoGluon, on one core each.
+
+    python tests/benchmarks/race.py PATH/TO/manifest.csv RESULTS.csv [--peers PYTHON] [--only NAME] [--tuning]
+
+Each table is cut into two thirds to learn from and a third to judge on, by log loss or RMSE, and its family is taken
+out of the knowledge base. Above 20,000 rows every budget is four times as long. All of it takes about two hours,
+with nothing else running, and goes on from what RESULTS.csv holds. PYTHON is that of an environment with the peers:
+
+    pip install "flaml[automl]" "autogluon.tabular[lightgbm,catboost,fastai]"
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+import zlib
+from dataclasses import replace
+from pathlib import Path
+
+BUDGETS = {
+    "catboost": 0,
+    "first_pick": 0,
+    "race_15": 15,
+    "unfocused_15": 15,
+    "flaml": 20,
+    "autogluon": 60,
+    "race_60": 60,
+}
+PEERS = ("catboost", "flaml", "autogluon")
+LARGE = 20_000
+QUOTAS = {"large": 2, "text": 2, "plain": 11}  # for each task
+
+
+def chosen_tables(manifest, tuning):
+    """By a checksum, and one of each family."""
+    import pandas as pd
+
+    listed = pd.read_csv(manifest).fillna({"notes": ""})
+    listed["order"] = [zlib.crc32(family.encode()) for family in listed.family]
+    listed = listed[(listed.order % 2 != tuning) & listed.rows.between(300, 100_000)].sort_values("order")
+    listed["kind"] = [
+        "text" if "Text: " in row.notes else "large" if row.rows > LARGE else "plain" for row in listed.itertuples()
+    ]
+    listed = listed.drop_duplicates("family")
+    return listed[listed.groupby(["task", "kind"]).cumcount() < listed.kind.map(QUOTAS)]
+
+
+def prepare(table, manifest, folder):
+    """Write the cut, and a knowledge base that lacks the family."""
+    import pandas as pd
+    from sklearn.model_selection import train_test_split
+
+    from kb.service import KnowledgeBase
+
+    rows = pd.read_parquet(manifest.parent / table.file).dropna(subset=table.target).drop_duplicates()
+    target, classifies = rows.pop(table.target), table.task == "classification"
+    if classifies:
+        target = target[target.map(target.value_counts()).astype(int) >= 6]
+    rows = rows.loc[target.index].assign(target=pd.factorize(target)[0] if classifies else target.astype(float))
+    parts = train_test_split(rows, test_size=1 / 3, random_state=0, stratify=rows.target if classifies else None)
+    for name, part in zip(("train", "test"), parts, strict=True):
+        part.to_parquet(folder / f"{name}.parquet", index=False)
+    base = KnowledgeBase(folder / "metal.db")
+    for record in base.engine(table.task).knowledge.records:
+        if record.family == table.family:
+            base.forget(record.name)
+    metal(table, folder, ["-m", "metal_tui"], "advise")  # this fills the cache, as any earlier use would have
+    return parts[1]
+
+
+def metal(table, folder, program, *command):
+    metric = "log_loss" if table.task == "classification" else "rmse"
+    words = [*program, "--kb", folder / "metal.db", *command, folder / "train.parquet", "--no-save"]
+    words += ["--task", table.task, "--profile", "accuracy", "--metric", metric]
+    subprocess.run([sys.executable, *map(str, words)], check=True, capture_output=True)
+
+
+def run_metal(contender, table, budget, folder, test):
+    from peers import latency
+
+    import kb
+
+    program, start = [__file__, "unfocused"] if "unfocused" in contender else ["-m", "metal_tui"], time.perf_counter()
+    metal(table, folder, program, "fit", "-o", folder / "model", *(["--budget", budget] if budget else []))
+    seconds, model, rows = time.perf_counter() - start, kb.load_model(folder / "model"), test.iloc[:, :-1]
+
+    def predict(some):
+        return (
+            model.predict_proba(some)[:, model.classes_.argsort()]
+            if hasattr(model, "classes_")
+            else model.predict(some)
+        )
+
+    facts = {"expected": model.card.expected, "model": " ".join(model.card.members or [model.card.algorithm])}
+    return {"answers": predict(rows), "seconds": seconds, "latency": latency(predict, rows), **facts}
+
+
+def run_peer(contender, python, budget, folder):
+    import numpy as np
+
+    words = [python, Path(__file__).with_name("peers.py"), contender, folder, str(budget)]
+    subprocess.run(words, check=True, capture_output=True)
+    return dict(np.load(folder / "peer.npz"))
+
+
+def loss_of(answers, truth):
+    import numpy as np
+
+    if answers.ndim == 1:
+        return np.sqrt(np.mean((answers - truth) ** 2))
+    return -np.log(np.maximum(answers[np.arange(len(truth)), truth], 1e-6)).mean()
+
+
+def summarise(results):
+    import numpy as np
+
+    losses, seconds, latencies, expected, budgets = (
+        results.pivot(index="table", columns="contender", values=figure).astype(float)
+        for figure in ("loss", "seconds", "latency", "expected", "budget")
+    )
+
+    def ratio(ours, theirs):
+        logs = np.log(ours / theirs).dropna()
+        mean = np.exp(logs.mean())
+        return f"{mean:.3f} ± {mean * logs.sem():.3f}, lower on {(logs < 0).sum()} of {len(logs)}"
+
+    for name in (name for name in BUDGETS if name in losses):
+        print(f"{name}: {seconds[name].mean():.0f} s")
+        for rival in (rival for rival in (*PEERS, "unfocused_15") if rival in losses and rival != name):
+            print(f"  loss against {rival}: {ratio(losses[name], losses[rival])}")
+        if name.startswith("race"):
+            allowed = budgets[name] + np.maximum(budgets[name] / 10, 2)
+            print(f"  over its budget on {(seconds[name] > allowed).sum()} tables")
+            print(f"  expected loss against the true one: {ratio(expected[name], losses[name])}")
+            if "autogluon" in latencies:
+                print(f"  AutoGluon's time for one row against ours: {ratio(latencies.autogluon, latencies[name])}")
+
+
+def main(manifest, results, peers, only, tuning, tables):
+    import pandas as pd
+
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    found = pd.read_csv(results).to_dict("records") if results.exists() else []
+    for table in list(chosen_tables(manifest, tuning).itertuples())[:tables]:
+        done = {row["contender"] for row in found if row["table"] == table.name}
+        if not (due := [name for name in only or BUDGETS if name not in done]):
+            continue
+        with tempfile.TemporaryDirectory() as scratch:
+            test = prepare(table, manifest, folder := Path(scratch))
+            for name in due:
+                budget = BUDGETS[name] * (4 if table.rows > LARGE else 1)
+                row = (
+                    run_peer(name, peers, budget, folder)
+                    if name in PEERS
+                    else run_metal(name, table, budget, folder, test)
+                )
+                loss = loss_of(row.pop("answers"), test.target.to_numpy())
+                found.append(
+                    {"table": table.name, "contender": name, "loss": loss, "budget": budget, "expected": None} | row
+                )
+                pd.DataFrame(found).to_csv(results, index=False)
+    summarise(pd.read_csv(results))
+
+
+def without_focusing():
+    """The program, but with all datasets weighing alike."""
+    from kb.service import advising
+    from metal_tui.cli import main
+
+    def everyone(advice, own_id, engine, earlier):
+        return replace(advice, basis=dict.fromkeys(engine.knowledge.index, 1 / len(engine.knowledge)))
+
+    advising.with_neighbours = everyone
+    main()
+
+
+if __name__ == "__main__":
+    os.environ |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+    if sys.argv[1:2] == ["unfocused"]:
+        del sys.argv[1]
+        without_focusing()
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("manifest", type=Path)
+    parser.add_argument("results", type=Path)
+    parser.add_argument("--peers", default=sys.executable)
+    parser.add_argument("--only", action="append", choices=list(BUDGETS))
+    parser.add_argument("--tuning", action="store_true", help="Take the other half of the families.")
+    parser.add_argument("--tables", type=int, help="Take only the first so many.")
+    with warnings.catch_warnings(action="ignore"):
+        main(**vars(parser.parse_args()))
