@@ -51,10 +51,14 @@ def type_column(cells: pa.ChunkedArray, conventions: Conventions, *, insist: boo
 def share_kept_apart(typed: Quantity, cells: pa.ChunkedArray) -> float:
     """The share of a column's different numbers that are different as floats too. Above 2^53 neighbours merge."""
     may_have_merged = typed.format.kind == "number" and not pa.types.is_floating(cells.type)
-    if not (may_have_merged and (np.abs(typed.values) >= _LARGEST_EXACT).any()):
+    if not (may_have_merged and _has_huge(typed.values)):
         return 1.0
     known = ~np.isnan(typed.values)
     return len(np.unique(typed.values[known])) / len(np.unique(DistinctCells.of(cells).codes[known]))
+
+
+def _has_huge(numbers: np.ndarray) -> bool:
+    return max(np.fmax.reduce(numbers, initial=0), -np.fmin.reduce(numbers, initial=0)) >= _LARGEST_EXACT
 
 
 def _has_na_as_code(column: DistinctCells) -> bool:
@@ -92,7 +96,7 @@ def _are_codes(cells: pa.ChunkedArray, numbers: np.ndarray) -> bool:
         return False
     shortest, longest = pc.min_max(pc.binary_length(known)).as_py().values()
     padded = shortest == longest > 2 and pc.any(pc.starts_with(known, "0")).as_py()
-    too_long = np.nanmax(finite(numbers)) > _LARGEST_EXACT
+    too_long = np.fmax.reduce(finite(numbers)) > _LARGEST_EXACT
     return bool((padded or too_long) and pc.all(pc.ascii_is_decimal(known)).as_py())
 
 

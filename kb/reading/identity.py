@@ -14,9 +14,10 @@ NO_COLUMNS = np.zeros(1, dtype=np.uint64)
 
 
 def _mix(words: np.ndarray) -> np.ndarray:
-    """The SplitMix64 finaliser, in place and by blocks that fit the processor's cache."""
+    """A step of SplitMix64, in place and by blocks that fit the processor's cache."""
     for start in range(0, len(words), _BLOCK):
         block = words[start : start + _BLOCK]
+        block += _GAP
         block ^= block >> np.uint64(30)
         block *= np.uint64(0xBF58476D1CE4E5B9)
         block ^= block >> np.uint64(27)
@@ -28,8 +29,9 @@ def _mix(words: np.ndarray) -> np.ndarray:
 def hash_numbers(numbers: np.ndarray) -> np.ndarray:
     """Hash at single precision, which survives a round trip through text."""
     with np.errstate(over="ignore"):
-        bits = (numbers.astype(np.float32) + np.float32(0)).view(np.uint32)  # adding 0 turns -0.0 into 0.0
-    hashes = bits.astype(np.uint64)
+        singles = numbers.astype(np.float32)
+    singles += 0  # which turns -0.0 into 0.0
+    hashes = singles.view(np.uint32).astype(np.uint64)
     hashes[np.isnan(numbers)] = _GAP
     return hashes
 
@@ -41,8 +43,12 @@ def hash_levels(codes: np.ndarray, levels: Sequence[str]) -> np.ndarray:
 
 
 def with_column(row_hashes: np.ndarray, column: np.ndarray) -> np.ndarray:
-    """Each row's hash after one more column. They start at `NO_COLUMNS`, take the attributes, and then the target."""
-    return _mix(row_hashes + column + _GAP)
+    """Each row's hash after one more column. They start at `NO_COLUMNS`, take the attributes, and then the target.
+
+    The result takes the place of `column`.
+    """
+    column += row_hashes
+    return _mix(column)
 
 
 def shuffled_rows(row_hashes: np.ndarray, most: int | None) -> np.ndarray:

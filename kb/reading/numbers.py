@@ -57,11 +57,13 @@ class Quantity:
 
     @property
     def known_amounts(self) -> np.ndarray:
-        return self.amounts[~np.isnan(self.values)]
+        gaps = np.isnan(self.values)
+        return self.amounts[~gaps] if gaps.any() else self.amounts
 
 
 def finite(numbers: np.ndarray) -> np.ndarray:
-    return np.where(np.isinf(numbers), np.nan, numbers)
+    infinite = np.isinf(numbers)
+    return np.where(infinite, np.nan, numbers) if infinite.any() else numbers
 
 
 def stored_numbers(cells: pa.ChunkedArray) -> np.ndarray:

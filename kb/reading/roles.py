@@ -142,7 +142,9 @@ def _span(numbers: np.ndarray) -> float:
 
 
 def are_whole(numbers: np.ndarray) -> bool:
-    return bool((numbers == np.floor(numbers)).all())
+    return all(
+        (some == np.floor(some)).all() for some in (numbers[:1000], numbers)
+    )  # an early fraction spares the rest
 
 
 def _symbolic(name: str, levels: Levels, reason: str, remarks: tuple[Note, ...] = ()) -> TypedColumn:

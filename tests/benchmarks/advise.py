@@ -3,7 +3,7 @@
     python tests/benchmarks/advise.py PATH/TO/bank_marketing.parquet
 
 Cold means a new process, imports included, with the cache of fitted arrays in place; the first use is timed too.
-Times are wall seconds, the best of three, but LazyPredict and the first use run once.
+Times are CPU seconds, the best of three, but LazyPredict and the first use run once.
 """
 
 import os
@@ -11,13 +11,13 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
 from kb import service
 
+FLOOR = "Importing pandas and scikit-learn, and reading the file"
 LAZY = """
 import resource, sys, pandas as pd
 resource.setrlimit(resource.RLIMIT_AS, (18 * 2**30,) * 2)  # a model that needs more fails, and the rest go on
@@ -30,12 +30,12 @@ print(len(LazyClassifier(ignore_warnings=True).fit(*parts)[0]), "models fitted b
 
 
 def run(*words, quiet=True):
-    """Wall seconds and peak gigabytes."""
-    start, output = time.perf_counter(), subprocess.DEVNULL if quiet else None
+    """CPU seconds and peak gigabytes."""
+    output = subprocess.DEVNULL if quiet else None
     process = subprocess.Popen([sys.executable, *map(str, words)], stdout=output, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0, words
-    return time.perf_counter() - start, usage.ru_maxrss / 1e6
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e6
 
 
 def advise(path, data, runs=3):
@@ -74,7 +74,10 @@ def main(source, folder):
     path, bank = folder / "metal.db", folder / "bank.csv"
     # Prepared in other processes, since a child's peak memory starts at its parent's.
     run(__file__, source, folder)
-    timings = {"First use": advise(path, bank, runs=1), "bank_marketing": advise(path, bank)}
+    timings = {
+        FLOOR: min(run("-c", "import pandas, sklearn, sys; pandas.read_csv(sys.argv[1])", bank) for _ in range(3))
+    }
+    timings |= {"First use": advise(path, bank, runs=1), "bank_marketing": advise(path, bank)}
     timings["Ten times the rows"] = advise(path, folder / "long.csv")
     timings["2,500 columns, 1,000 rows"] = advise(path, folder / "wide.csv")
     crowded = shutil.copy(path, folder / "crowded.db")
@@ -82,9 +85,9 @@ def main(source, folder):
     timings["10,000 stored consultations"] = advise(crowded, bank)
     if find_spec("lazypredict"):
         timings["LazyPredict"] = run("-c", LAZY, bank, quiet=False)
-    print("| Case | Seconds | Against bank_marketing | Peak GB |\n|---|---|---|---|")
+    print("| Case | Seconds | Against the first row | Peak GB |\n|---|---|---|---|")
     for case, (seconds, memory) in timings.items():
-        print(f"| {case} | {seconds:.1f} | {seconds / timings['bank_marketing'][0]:.2f} | {memory:.2f} |")
+        print(f"| {case} | {seconds:.1f} | {seconds / timings[FLOOR][0]:.2f} | {memory:.2f} |")
 
 
 if __name__ == "__main__":

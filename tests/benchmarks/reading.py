@@ -5,6 +5,7 @@ Each figure of memory or processor time comes from a fresh process.
 
 import argparse
 import gzip
+import os
 import shutil
 import statistics
 import subprocess
@@ -15,6 +16,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
 
 ROOT = Path(__file__).parents[2]
 sys.path.insert(0, str(ROOT))
@@ -23,17 +26,24 @@ from kb.model.request import DataRequest  # noqa: E402
 from kb.reading.applying import NewRows  # noqa: E402
 from kb.reading.load import read_table  # noqa: E402
 
-IMPORTS = """
-import sys, time, pandas
-from kb.model.request import DataRequest
-from kb.reading.applying import NewRows
-from kb.reading.load import read_table
+ADVISE = """
+import contextlib, os
+from metal_tui.cli import main
+sys.argv[1:] = ["advise", sys.argv[1], "-o", os.devnull]
+with contextlib.suppress(SystemExit):
+    main()
 """
 REPORT = """
 peak = next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM"))
 print(f"{time.process_time():.1f} s, {int(peak) / 1000:.0f} MB")
 """
-STREAM = "for _ in NewRows(read_table(DataRequest(sys.argv[2])).reading, sys.argv[1], keep=['n0']): pass"
+STREAM = """
+from kb.model.request import DataRequest
+from kb.reading.applying import NewRows
+from kb.reading.load import read_table
+for _ in NewRows(read_table(DataRequest(sys.argv[2])).reading, sys.argv[1], keep=["n0"]):
+    pass
+"""
 
 
 def made_up(rows: int, seed: int = 0) -> pd.DataFrame:
@@ -47,13 +57,15 @@ def made_up(rows: int, seed: int = 0) -> pd.DataFrame:
 
 
 def write_csv(path: Path, rows: int) -> Path:
-    for start in range(0, rows, 100_000):
-        made_up(min(100_000, rows - start), start).to_csv(path, index=False, header=not start, mode="a")
+    with path.open("wb") as file:
+        for start in range(0, rows, 100_000):
+            part = pa.table(made_up(min(100_000, rows - start), start).astype({"day": "date32[pyarrow]"}))
+            csv.write_csv(part, file, csv.WriteOptions(include_header=not start, quoting_style="none"))
     return path
 
 
 def cost(code: str, *paths: Path) -> str:
-    command = [sys.executable, "-c", IMPORTS + code + REPORT, *map(str, paths)]
+    command = [sys.executable, "-c", f"import sys, time\n{code}{REPORT}", *map(str, paths)]
     return subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
 
 
@@ -85,8 +97,10 @@ def stream(folder: Path, most: int) -> None:
 def large(folder: Path, rows: int) -> None:
     path = write_csv(folder / "large.csv", rows)
     print(f"{rows:,} rows, {path.stat().st_size / 1e6:,.0f} MB")
-    print("read_table:", cost("read_table(DataRequest(sys.argv[1]))", path))
-    print("pandas.read_csv:", cost("pandas.read_csv(sys.argv[1])", path))
+    os.environ["METAL_KB"] = str(folder / "metal.db")
+    cost(ADVISE, write_csv(folder / "first.csv", 500))  # the first use fills the knowledge base
+    print("metal advise:", cost(ADVISE, path))
+    print("pandas.read_csv:", cost("import pandas; pandas.read_csv(sys.argv[1])", path))
 
 
 if __name__ == "__main__":

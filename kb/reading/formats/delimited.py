@@ -27,7 +27,7 @@ from solver.errors import MetalError, Note, Remedy
 from solver.names import counted
 
 STREAMED_BLOCK = 1 << 18  # Arrow reads dozens of blocks ahead, so they are small where memory must stay flat
-_HELD_BLOCK = 1 << 20
+_HELD_BLOCK = 1 << 19
 _JUDGED_CELLS = 20_000
 
 

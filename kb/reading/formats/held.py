@@ -3,8 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
-UNPACKED_BYTES = 400_000_000  # beyond this, the oldest batches are compressed
-PACKED_AT_ONCE = 24  # batches
+UNPACKED_BYTES = 500_000_000  # beyond this, the oldest batches are compressed
+PACKED_AT_ONCE = 8  # batches
 
 
 class _PackedCells:
