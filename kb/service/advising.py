@@ -13,7 +13,7 @@ from sqlite_utils import Database
 from kb.advice import explanation, sensitivity
 from kb.advice.cautions import cautions, unlike_runs
 from kb.advice.evidence import Evidence, Start
-from kb.advice.neighbours import EarlierAdvice, with_neighbours
+from kb.advice.neighbours import EarlierAdvice, trial_weights, with_neighbours
 from kb.advice.pairing import comparable
 from kb.advice.standings import Lesson, ranked, start_of, within_limits
 from kb.model.advice import Advice, Focusing
@@ -231,11 +231,11 @@ def before_trials(knowledge_base: KnowledgeBase, advice: Advice) -> Start:
     """The forecast, with what the trials on its neighbours teach."""
     lessons = []
     with knowledge_base.store.read() as db:
-        for neighbour in (neighbour for neighbour in advice.neighbours if not neighbour.canonical):
-            record = datasets.named(db, neighbour.dataset)
+        for neighbour, weight in trial_weights(advice).items():
+            record = datasets.named(db, neighbour)
             counted = comparable(runs.history_of(db, record.id))[0] if record else []
             if record and counted and (given := consultations.load(db, record)):
-                lessons.append(Lesson(neighbour.weight, given, [run.measurement for run in counted]))
+                lessons.append(Lesson(weight, given, [run.measurement for run in counted]))
         levels = {name: known.understandability for name, known in runs.algorithms(db).items()}
     return start_of(knowledge_base.engine(advice.task), advice, lessons, levels)
 

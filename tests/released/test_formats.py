@@ -49,7 +49,8 @@ def assert_holds_the_runs_of_format_1(base):
     grouped, latest = (run.measurement.values["accuracy"] for run in base.runs("iris")[1:])
     assert (advice.profile, advice.quality, advice.entry("naive_bayes").forecast.quality) == ("accuracy", 0.8, latest)
     assert grouped == pytest.approx(293 / 300) and not advice.entry("lda").forecast.measured
-    assert "on different folds" in advice.notes[-1] and "phone" in base.profiles()
+    assert "on different folds" in advice.notes[-2] and "by another recipe" in advice.notes[-1]
+    assert "phone" in base.profiles()
     assert service.reopen(base.record("iris")).rows.n_examples == 150
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from kb import service
+from kb.model.advice import Focusing
 from kb.model.criteria import COSTS
 from kb.model.profiles import BUILT_IN
 from kb.model.request import DataRequest
@@ -99,9 +100,11 @@ def test_untried_ones_move_with_the_tried_ones_that_they_resemble(base, client):
     assert lead(client) < 0 < lead(after(base, "client", measured("lda", 0.9), measured("lightgbm", 0.8)))
 
 
-def test_a_partial_trial_teaches_later_advice_on_similar_data(base, customers):
+@pytest.mark.parametrize("threshold", [0, 0.99])
+def test_a_partial_trial_teaches_later_advice_on_similar_data_however_doubtful_its_advice(base, customers, threshold):
     def lead():
-        advice = service.advise(base, service.describe(DataRequest("frame"), customers[3:]), save=False)
+        similar = service.describe(DataRequest("frame"), customers[3:])
+        advice = service.advise(base, similar, focusing=Focusing(threshold=threshold), save=False)
         return advice.entry("knn").score - advice.entry("lda").score
 
     service.advise(base, service.describe(DataRequest("frame"), customers))

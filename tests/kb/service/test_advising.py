@@ -164,7 +164,7 @@ def test_a_file_is_known_by_its_content_and_a_name_is_never_taken_over(base, cus
 def test_the_python_function_gives_what_is_stored(base, customers):
     advice = kb.advise(customers, target="spend", name="spending", kb=base.path)
     assert isinstance(advice, kb.Advice) and (advice.task, advice.method) == ("regression", "learned")
-    assert len(advice.ranking) == 16 and advice.ranking == service.show(base, "spending").ranking
+    assert len(advice.ranking) == 18 and advice.ranking == service.show(base, "spending").ranking
     assert {base.record(neighbour.dataset).task for neighbour in advice.neighbours} == {"regression"}
     kb.rate("spending", 0.5, kb=base.path)
     assert service.show(base, "spending").quality == 0.5

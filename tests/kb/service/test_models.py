@@ -111,7 +111,7 @@ def test_fit_learns_from_all_rows_and_tests_on_the_sample(base, customers, monke
     for module in ("kb.reading.limits", "kb.training.folds"):
         monkeypatch.setattr(f"{module}.SAMPLE_ROWS", 60)
     model = kb.fit(customers, "churn", algorithm="knn", kb=base.path, save=False)
-    assert model.pipeline_[-1].n_samples_fit_ == model.card.rows == 150 and "of 60 rows" in model.card.folds
+    assert model.pipeline_[-1].model_.n_samples_fit_ == model.card.rows == 150 and "of 60 rows" in model.card.folds
     assert not any(listing.origin == "own" for listing in base.datasets())
 
 

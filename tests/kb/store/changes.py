@@ -20,8 +20,7 @@ from kb.model.races import Budget
 from kb.model.request import DataRequest
 from kb.service import KnowledgeBase, describe, from_counts
 from kb.store import database, integrity
-from kb.training import folds, pools
-from kb.training.evaluation import evaluate, train_on_all_rows
+from kb.training import evaluation, folds, pools
 from tests.toy import import_folder, toy_base, write_tables
 
 QUICK = ["lda", "shallow_tree"]
@@ -35,7 +34,7 @@ def sizes(path):
 
 
 def run_here(problem, job, *_):
-    outcome = (evaluate if problem.folds else train_on_all_rows)(problem, job, int)
+    outcome = (evaluation.evaluate if problem.folds else evaluation.train_on_all_rows)(problem, job, int)
     return replace(outcome, environment={"machine": "this"})
 
 
@@ -58,7 +57,7 @@ def main(folder):
     tables = write_tables(folder / "more", rows, datasets=[[f"n{number}", 50, 1, 1, 2] for number in range(200)])
     # In this process and on few folds, so that the kills fall on the writes and not on a worker's start.
     pools.run_job, pools.LocalPool.start = run_here, lambda pool: None
-    folds.fold_count = lambda *sizes: 1
+    folds.fold_count, evaluation._CLOCK_NOISE = lambda *sizes: 1, 0
     advice = service.advise(KnowledgeBase(pristine), iris, save=False)
     release = Path(__file__).parents[2] / "released" / "format-1-runs.db"
     changes = {

@@ -34,7 +34,7 @@ def units(tmp_path):
     return path
 
 
-@pytest.mark.parametrize(("sample", "task", "n"), [("wine", "classification", 18), ("diabetes", "regression", 16)])
+@pytest.mark.parametrize(("sample", "task", "n"), [("wine", "classification", 21), ("diabetes", "regression", 18)])
 def test_a_sample_gets_a_real_ranking_under_the_promised_keys(metal, base, sample, task, n):
     advice = strict_json(metal("advise", f"sample:{sample}", "--format", "json").stdout)
     assert {key: advice[key] for key in ("dataset", "task", "profile", "method", "canonical", "quality")} == {

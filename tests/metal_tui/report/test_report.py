@@ -117,7 +117,7 @@ def test_a_tree_is_given_as_rules_in_the_columns_own_units(base, tmp_path):
     random = np.random.RandomState(0)
     frame = pd.DataFrame({"noise": random.normal(size=600), "area": random.randint(1, 9, 600) * 1000})
     frame["city"], frame["day"] = random.choice(["Graz", "Lyon", "Porto"], 600), pd.date_range("2020", periods=600)
-    frame["price"] = 400 * (frame.area > 5000) + 200 * (frame.city == "Graz") + 100 * (frame.day.dt.dayofweek > 4)
+    frame["price"] = 400 * (frame.area > 5000) + 200 * (frame.city == "Graz") + 100 * (frame.day.dt.day_of_week > 4)
     appraisal = service.appraise(base, decided(base, frame, tmp_path, "shallow_tree", task="regression"))
     dearest = max(appraisal.rules, key=lambda rule: rule.answer)
     assert dearest.conditions == ["area > 5000", "city is 'Graz'", "the day of the week of day > Friday"]
