@@ -39,7 +39,7 @@ def _standing(advice: Advice, entry: Entry) -> str:
     tied = f", tied{noise} with {joined(ties)}" if ties else ""
     return (
         f"{entry.algorithm} ranks {entry.rank} of {len(advice.ranking)} under {advice.preferences.label}{tied}, "
-        f"with a score of {entry.score:.3f} (above 1, no mix of the others matches it in quality and costs)."
+        f"with a score of {entry.score:.3f} (1 is level with the best mix of the others in quality and costs)."
     )
 
 

@@ -11,6 +11,7 @@ from kb.model.runs import BLEND, PARTS, Measurement, Run
 _LUCK = 0.5
 _LUCK_WORTH = 4  # that rule counts as much as so many observed differences
 _SHARED_LUCK = 2  # what a fold's rows do to all algorithms alike, against the own luck
+_BLEND_KINSHIP = 0.85  # the correlation of a blend's own luck with that of the leader, which is mostly in it
 _LEADERS = 6  # weak algorithms scatter more, and would hide the differences that matter
 _SAMPLE_LEVEL = 0.1  # how far all algorithms may be from their results on more rows
 _SAMPLE_BIAS = 0.35  # and each on its own, in deviations of its forecast
@@ -65,16 +66,34 @@ def observe(taken: Sequence[Measurement], criterion: str, deviations: np.ndarray
     variance = (_LUCK_WORTH * rule + squares) / (_LUCK_WORTH + freedom)
     runs, folds = np.repeat(np.arange(len(taken)), counts), np.concatenate([np.arange(count) for count in counts])
     rounds = np.maximum(counts / PARTS, 1)  # a second round tests the same rows again
-    noise = np.diag((variance * headrooms / headrooms.min() * rounds)[runs])
+    own, shifts = variance * headrooms / headrooms.min() * rounds, _shifts(effects, counts)
+    kinship = np.eye(len(taken))
+    if pair := _blend_and_leader(taken, in_detail, counts):
+        (blend, leader), kinship[pair], kinship[pair[::-1]] = pair, _BLEND_KINSHIP, _BLEND_KINSHIP
+        shifts[blend] = shifts[leader] + _shifts(np.array(by_fold[leader]), counts)[blend]
+    noise = (kinship * np.sqrt(np.outer(own, own)))[np.ix_(runs, runs)] * (folds[:, None] == folds)
     shared = (_LUCK_WORTH * _SHARED_LUCK**2 * rule + effects.var() * len(effects)) / (_LUCK_WORTH + len(effects) - 1)
     noise += shared * rounds.max() * (folds[:, None] == folds)
     on_sample = np.outer(is_sample[runs], is_sample[runs])
     noise += on_sample * _SAMPLE_LEVEL**2 * (rows[runs, None] == rows[runs])
     noise += on_sample * (_SAMPLE_BIAS * deviations[runs]) ** 2 * (runs[:, None] == runs)
 
-    paired = qualities + np.array([effects.mean() - effects[:count].mean() for count in counts])
-    paired = np.where(is_sample, np.nan, np.minimum(paired, 1))
+    paired = np.where(is_sample, np.nan, np.minimum(qualities + shifts, 1))
     return Observations(runs, np.concatenate(by_fold), noise, paired, float(np.sqrt(variance)))
+
+
+def _shifts(by_fold: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """How much easier all folds are than the first so many."""
+    return np.array([by_fold.mean() - by_fold[:count].mean() for count in counts])
+
+
+def _blend_and_leader(
+    taken: Sequence[Measurement], best_first: list[int], counts: np.ndarray
+) -> tuple[int, int] | None:
+    """The places of the blend, and of the best single one among the most tested."""
+    blends = [at for at in best_first if taken[at].algorithm == BLEND]
+    singles = [at for at in best_first if taken[at].algorithm != BLEND]
+    return (blends[-1], max(singles, key=lambda at: counts[at])) if blends and singles else None
 
 
 def _fold_effects(by_fold: Sequence[Sequence[float]], n_folds: int) -> tuple[np.ndarray, float, int]:

@@ -72,7 +72,7 @@ class RankingScreen(TablePage):
 
     def present(self, advice: Advice) -> None:
         before = self.presented
-        is_same = before is not None and (before.dataset, before.preferences) == (advice.dataset, advice.preferences)
+        is_same = before is not None and _lead(before) == _lead(advice)
         self._fill_summary()
         self._table.show(ranks_sheet(advice), "Ranking", from_top=not is_same)
         self._fill_notes()
@@ -214,3 +214,8 @@ def _verdict(advice: Advice) -> list[Content]:
 def _ranges(advice: Advice, algorithm: str) -> list[Content]:
     parts = [f"{name} {ends}" for name, ends in range_texts(advice, advice.entry(algorithm)).items()]
     return [muted(f"Four times in five: {', '.join(parts)}.")] if parts else []
+
+
+def _lead(advice: Advice) -> tuple[object, ...]:
+    """When this changes, the mark goes to the top, so that Enter after a race takes its winner."""
+    return advice.dataset, advice.preferences, advice.tried, [entry.algorithm for entry in advice.ranking[:1]]

@@ -6,12 +6,15 @@ import numpy as np
 import pytest
 
 from kb import service
+from kb.advice.evidence import Evidence
+from kb.advice.standings import ranked
 from kb.model.advice import Focusing
 from kb.model.criteria import COSTS
 from kb.model.profiles import BUILT_IN
 from kb.model.request import DataRequest
 from kb.model.runs import Measurement, Run
 from kb.service import from_counts
+from kb.service.advising import before_trials
 from kb.store import runs
 from metal_tui.output.chart import frontier_points
 from metal_tui.report.content import report_of
@@ -98,6 +101,14 @@ def test_untried_ones_move_with_the_tried_ones_that_they_resemble(base, client):
         return advice.entry("xgboost").forecast.gap - advice.entry("logistic_regression").forecast.gap
 
     assert lead(client) < 0 < lead(after(base, "client", measured("lda", 0.9), measured("lightgbm", 0.8)))
+
+
+def test_a_blend_is_not_credited_with_its_leaders_luck_on_the_one_fold_that_it_has(base, client):
+    trials = on_folds("catboost", 0.87, 0.76, 0.78), on_folds("lda", 0.76, 0.76), on_folds("knn", 0.75, 0.76)
+    advice = ranked(Evidence(before_trials(base, client), [*trials, on_folds("blend", 0.86)]))
+    blend, leader = advice.entry("blend"), advice.entry("catboost")
+    assert blend.forecast.quality == pytest.approx(leader.forecast.quality - 0.01)
+    assert blend.forecast.ranges["quality"][1] < leader.forecast.ranges["quality"][1] + 0.02
 
 
 @pytest.mark.parametrize("threshold", [0, 0.99])

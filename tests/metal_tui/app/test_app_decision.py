@@ -70,6 +70,7 @@ async def test_from_a_trial_to_a_model_its_predictions_and_a_rating(launch, advi
         assert set(user.column("frontier", "algorithm")) <= {"lda", "shallow_tree"} and "Done." in user.text
 
         await user.press("enter")
+        assert user.table("ranking").cursor == 0
         user.table("ranking").move_to(user.column("ranking", "algorithm").index("shallow_tree"))
         await user.press("enter", "enter", "enter")
         assert base.record("customers").chosen == kb.load_model("customers.metal").card.algorithm == "shallow_tree"
