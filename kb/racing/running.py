@@ -1,11 +1,11 @@
 """Keep the workers busy until the budget is spent, and then train the winner on as many rows as time allows."""
 
+import dataclasses
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,7 @@ OnOutcome = Callable[[Algorithm, Problem, Outcome], None]
 _POLL_SECONDS = 0.05
 _CLOSING_SECONDS = 0.4  # to blend, rank and print
 _SAVING_SECONDS = 0.5
+_STARTING_SECONDS = 20.0  # for a new worker to load its libraries, which is not the runner's fault
 _CAUTION = 1.5  # a forecast time is often off by that factor
 _OVERRUN = 4  # a step is given up at so many times its forecast, or at `_LONG` if that is later
 # Shares of the budget.
@@ -36,15 +37,24 @@ _FEWER_ROWS = 1.3  # the factor between the numbers of rows that the final train
 _LEAST_ROWS = 1_000
 
 
-@dataclass(frozen=True, eq=False)
+@dataclasses.dataclass(eq=False)
 class _Leg:
-    """A job that is under way. It is halted when the budget has only `until` seconds left."""
+    """A job that is under way. It is halted when the budget has only `until` seconds left, or `patience` is over."""
 
     name: str
     problem: Problem
-    started: float
     until: float
-    halt: threading.Event
+    patience: float = np.inf
+    started: float = dataclasses.field(default_factory=time.monotonic)
+    training_since: float | None = None
+    halt: threading.Event = dataclasses.field(default_factory=threading.Event)
+
+    def on_fold(self, name: str, fold: int) -> None:
+        self.training_since = self.training_since or time.monotonic()
+
+    @property
+    def is_overdue(self) -> bool:
+        return time.monotonic() - (self.training_since or self.started + _STARTING_SECONDS) > self.patience
 
 
 class Course:
@@ -98,7 +108,7 @@ class Course:
                     has_model = models[name := waiting.pop(0)] is not None
                     if not has_model or self.planner.fit_seconds(name, rows) <= self._budget.left:
                         self._workers.on_progress(Progress(table.name, f"{name} on {problem.rows:,} rows", None))
-                        self._start(threads, name, problem, self._saving - self._grace if has_model else -np.inf)
+                        self._start(threads, _Leg(name, problem, self._saving - self._grace if has_model else -np.inf))
                 for leg, outcome in self._finished():
                     trained = (problem.rows, outcome.model) if outcome and outcome.model else None
                     models[leg.name] = trained or models[leg.name] or outcome
@@ -130,17 +140,12 @@ class Course:
 
     def _take(self, threads: ThreadPoolExecutor, step: Step) -> None:
         field, budget = self.field, self._budget
-        until = max(budget.left - max(_OVERRUN * step.seconds, _LONG * budget.seconds), self._closing - self._grace)
+        leg = _Leg(step.name, field.problem_of(step.rows, step.folds), -np.inf)
         is_last_hope = not field.finishers and not self._legs and budget.left < (1 - _LONG) * budget.seconds
+        if not is_last_hope:
+            leg.until, leg.patience = self._closing - self._grace, max(_OVERRUN * step.seconds, _LONG * budget.seconds)
         self._workers.on_progress(Progress(self._table.name, step.name, min(budget.spent / budget.seconds, 1)))
-        self._start(
-            threads,
-            step.name,
-            field.problem_of(step.rows, step.folds),
-            -np.inf if is_last_hope else until,
-            earlier=field.results.get((step.name, step.rows), ()),
-            keeps_model=self._delivers,
-        )
+        self._start(threads, leg, earlier=field.results.get((step.name, step.rows), ()), keeps_model=self._delivers)
 
     def _reserve(self) -> float:
         """The seconds that the final training would take, if the race ended now."""
@@ -167,11 +172,9 @@ class Course:
             rows = round(rows / _FEWER_ROWS)
         return rows
 
-    def _start(self, threads: ThreadPoolExecutor, name: str, problem: Problem, until: float, **settings: Any) -> None:
-        leg = _Leg(name, problem, time.monotonic(), until, threading.Event())
-        job = threads.submit(
-            self._workers.run_one, self._table, problem, self.field.runners[name], leg.halt, **settings
-        )
+    def _start(self, threads: ThreadPoolExecutor, leg: _Leg, **settings: Any) -> None:
+        runner = self.field.runners[leg.name]
+        job = threads.submit(self._workers.run_one, self._table, leg.problem, runner, leg.halt, leg.on_fold, **settings)
         self._legs[job] = leg
 
     def _finished(self) -> Iterator[tuple[_Leg, Outcome | None]]:
@@ -181,7 +184,7 @@ class Course:
                 yield from ((self._legs.pop(job), job.result()) for job in done)
                 return
             for leg in self._legs.values():
-                if self._budget.left < leg.until:
+                if self._budget.left < leg.until or leg.is_overdue:
                     leg.halt.set()
 
     @contextmanager

@@ -60,11 +60,17 @@ class Workers:
         yield from self._pool.run(problem, jobs, on_fold, self.stop)
 
     def run_one(
-        self, table: Table, problem: Problem, algorithm: Algorithm, halt: threading.Event, **settings: Any
+        self,
+        table: Table,
+        problem: Problem,
+        algorithm: Algorithm,
+        halt: threading.Event,
+        on_fold: OnFold = lambda name, fold: None,
+        **settings: Any,
     ) -> Outcome | None:
         """None if `halt` was set first. `settings` are those of a `Job`. Several threads may call this at once."""
         job = Job(algorithm.id, pipeline_recipe(algorithm, table), self.limits, **settings)
-        return next(iter(list(self._pool.run(problem, [job], lambda name, fold: None, halt))), None)
+        return next(iter(list(self._pool.run(problem, [job], on_fold, halt))), None)
 
     def _job(self, algorithm: Algorithm, table: Table, for_every_metric: bool) -> Job:
         job = Job(algorithm.id, pipeline_recipe(algorithm, table), self.limits)

@@ -6,12 +6,13 @@ from functools import partial
 from typing import Any
 
 from kb.model.characteristics import MEANINGS
-from kb.model.criteria import COSTS, LOSSES, SHARES, in_human_units, plain_name
+from kb.model.criteria import COSTS, LOSSES, SHARES, in_human_units, plain_name, value_key
 from kb.model.datasets import Listing, rating_text
 from kb.model.runs import PROVENANCE, Measurement, Run
 from kb.model.table import Table
 from metal_tui.output.advice import cost_field
 from metal_tui.output.sheet import Field, Sheet, fixed
+from metal_tui.output.text import capitalised
 
 _SHORT_NAMES = {"balanced_accuracy": "Balanced", "roc_auc": "AUC"}
 
@@ -45,6 +46,22 @@ def characteristics_sheet(characteristics: Mapping[str, float]) -> Sheet:
 
 def measurements_sheet(dataset: str, task: str, measurements: Iterable[Measurement]) -> Sheet:
     return _measurements_sheet(dataset, task, [{**vars(taken), **taken.values} for taken in measurements])
+
+
+def trials_sheet(task: str, metric: str, measurements: Iterable[Measurement]) -> Sheet:
+    """For a client: by the one metric that was asked for, and the most tested first."""
+    key, sign = value_key(metric), 1 if metric in LOSSES else -1
+    rows = [{**vars(taken), **taken.values} for taken in measurements]
+    fields = [
+        Field("algorithm", "Algorithm"),
+        Field(key, capitalised(plain_name(metric, task)), partial(in_human_units, metric)),
+        Field("rows", "Rows", "{:,}".format),
+        Field("folds", "Folds"),
+        *map(cost_field, COSTS),
+        Field("status", "Status", lambda status: status.replace("_", " ")),
+    ]
+    rows.sort(key=lambda row: (key not in row, -(row["rows"] or 0), -(row["folds"] or 0), sign * row.get(key, 0)))
+    return Sheet("", fields, rows)
 
 
 def runs_sheet(dataset: str, task: str, runs: Iterable[Run]) -> Sheet:

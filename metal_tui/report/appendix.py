@@ -7,7 +7,7 @@ from kb.model.advice import Advice
 from kb.model.criteria import COSTS
 from metal_tui.output.advice import neighbours_sheet, range_texts
 from metal_tui.output.chart import chart_of
-from metal_tui.output.datasets import measurements_sheet
+from metal_tui.output.datasets import trials_sheet
 from metal_tui.output.ranks import ranks_sheet
 from metal_tui.output.sheet import Field, Sheet
 from metal_tui.output.text import capitalised
@@ -64,14 +64,12 @@ def _trials(knowledge_base: service.KnowledgeBase, advice: Advice) -> list[Block
     tried = [run.measurement for run in knowledge_base.runs(advice.dataset) if run.trial]
     if not tried:
         return []
-    folds = "; ".join(sorted({taken.detail for taken in tried if taken.status == "ok" and taken.detail}))
-    intro = f"These were really trained, and scored on rows that they had not seen{f' ({folds})' if folds else ''}."
-    return [
-        intro,
-        measurements_sheet(
-            advice.dataset, advice.task, [replace(m, algorithm=advice.title(m.algorithm)) for m in tried]
-        ),
-    ]
+    intro = (
+        "These were really trained, and scored on rows that they had not seen. Some folds are easier than others, "
+        "so the ranking corrects the figure of an algorithm that had fewer."
+    )
+    titled = [replace(taken, algorithm=advice.title(taken.algorithm)) for taken in tried]
+    return [intro, trials_sheet(advice.task, advice.preferences.metric, titled)]
 
 
 def _neighbours(advice: Advice) -> list[Block]:

@@ -109,6 +109,17 @@ def test_one_that_fails_is_not_first_and_not_run_again(base, customers):
     assert [run.algorithm for run in base.history("frame")].count("bad") == 1
 
 
+@pytest.mark.fresh_workers
+def test_a_runner_is_given_up_for_a_long_fit_but_not_for_its_workers_slow_start(base, customers, tmp_path, monkeypatch):
+    source = "import time\nfrom sklearn.dummy import DummyClassifier as Model\ntime.sleep(2.5)"
+    (tmp_path / "slow_to_load.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr("kb.racing.running._OVERRUN", 0)
+    monkeypatch.setattr("kb.racing.running._LONG", 2 / 3600)
+    kb.race(customers, budget="1h", algorithms=["late=slow_to_load:Model", "tests.estimators:Sleeps"], kb=base.path)
+    assert {run.algorithm for run in base.history("frame")} == {"late"}
+
+
 def test_on_noise_the_winner_is_not_expected_to_beat_the_baseline(base):
     random = np.random.RandomState(0)
     noise = pd.DataFrame(random.normal(size=(200, 8))).add_prefix("x").assign(y=random.normal(size=200))

@@ -55,13 +55,13 @@ def test_the_html_report_is_complete_self_contained_and_harmless(base, advice):
 
 def test_the_markdown_report_has_the_trial_and_escapes_names(advice, base):
     pick = advice.ranking[0].algorithm
-    taken = Measurement(pick, "ok", {"accuracy": 0.8765, "train_time": 2.0}, detail="3 folds, at random")
+    taken = Measurement(pick, "ok", {"accuracy": 0.8765, "train_time": 2.0}, rows=150, folds=3)
     with base.store.write() as db:
         runs.add(db, base.record(advice.dataset).id, [Run(taken, trial=True)])
     text = markdown_report(base, service.show(base, advice.dataset))
     assert text.startswith("# Which algorithm suits \\<script\\>") and "[a](b)" not in text
     trial = text.partition("## Tried on this data")[2].partition("##")[0]
-    assert f"| {advice.title(pick)} | 0.876 |" in trial and "3 folds, at random" in trial
+    assert f"| {advice.title(pick)} | 0.876 | 150 | 3 |" in trial
 
 
 def test_reports_on_unsaved_measured_and_empty_advice(base):
