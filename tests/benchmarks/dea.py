@@ -1,6 +1,6 @@
 """Time the DEA ranker against a `scipy.optimize.linprog` loop, and against dealib and Pyfrontier if they import.
 
-    python tests/benchmarks/dea.py [ranking] [advice] [scale] [wide] [peers]
+    python tests/benchmarks/dea.py [ranking] [advice] [scale] [wide] [printing] [peers]
     python tests/benchmarks/dea.py --against FOLDER    CPU time as a ratio to that of another copy of METAL
 
 Times are CPU seconds of this process and its children: the best of a few runs, with Pyomo's build and compile
@@ -13,6 +13,7 @@ import os
 import resource
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -167,6 +168,33 @@ def time_wide():
         print(f"| {name} |", *(f"{timed(metal, table, settings)[0]:.2f} |" for table in tables))
 
 
+def time_printing():
+    from click.testing import CliRunner
+
+    from kb import service
+    from metal_tui.cli import cli
+
+    rank_file, scoring = service.rank_file, []
+
+    def timed_ranking(*arguments, **settings):
+        start, ranked = cpu_seconds(), rank_file(*arguments, **settings)
+        scoring.append(cpu_seconds() - start)
+        return ranked
+
+    service.rank_file = timed_ranking
+    print("\n| 10,000 units as | Reading and scoring, s | Printing, s | Ratio |")
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch) / "units.csv"
+        np.savetxt(path, random_table(10_000), "%.4f", ",", header=",".join(INPUTS + OUTPUTS), comments="")
+        words = ["rank", str(path), "--inputs", ",".join(INPUTS), "--outputs", ",".join(OUTPUTS)]
+        CliRunner().invoke(cli, words, catch_exceptions=False)  # for the imports
+        for form in ("--format table", "--format csv", "--format json", "--details"):
+            start = cpu_seconds()
+            assert CliRunner().invoke(cli, [*words, *form.split()], catch_exceptions=False).exit_code == 0
+            printing = cpu_seconds() - start - scoring[-1]
+            print(f"| `{form}` | {scoring[-1]:.2f} | {printing:.2f} | {printing / scoring[-1]:.2f} |")
+
+
 def serve_cases():
     """For --against: time the case that each line of input numbers, with whichever METAL is on the path."""
     cases = [
@@ -244,6 +272,7 @@ def main():
         "advice": time_advice,
         "scale": time_scale,
         "wide": time_wide,
+        "printing": time_printing,
         "peers": time_peers,
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

@@ -31,7 +31,7 @@ BUDGETS = {
 }
 PEERS = ("catboost", "flaml", "autogluon")
 LARGE = 20_000
-QUOTAS = {"large": 2, "text": 2, "plain": 11}  # for each task
+QUOTAS = {"large": 2, "text": 2, "plain": 12}  # for each task
 
 
 def chosen_tables(manifest, tuning):
