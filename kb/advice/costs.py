@@ -66,12 +66,18 @@ def forecast_costs(
     near, fewer = (_KERNEL(_points(features - (excess + step) * classes, arrays), arrays["points"]) for step in (0, 1))
 
     def forecast(cost: str) -> np.ndarray:
-        """Beyond all class counts that were measured, a cost that grew with them at all grows in proportion."""
+        """Beyond all class counts that were measured, a cost that grew with them at all grows in proportion.
+
+        So does every training time: each algorithm does some work for each class, which a few classes hide.
+        """
         slopes = arrays[f"{cost} slopes"]
-        growth = np.clip(3 * (near - fewer) @ slopes, 0, 1)
+        growth = 1 if cost == "train_time" else np.clip(3 * (near - fewer) @ slopes, 0, 1)
         return np.exp(near @ slopes + arrays[f"{cost} means"] + growth * excess)
 
-    return {cost: (forecast(cost), np.exp(arrays[f"{cost} margin"])) for cost in ALL_COSTS if f"{cost} means" in arrays}
+    values = {cost: forecast(cost) for cost in ALL_COSTS if f"{cost} means" in arrays}
+    if {"train_memory", "model_size"} <= set(values):  # the model itself has to fit
+        values["train_memory"] = np.maximum(values["train_memory"], values["model_size"] * (excess > 0))
+    return {cost: (found, np.exp(arrays[f"{cost} margin"])) for cost, found in values.items()}
 
 
 def _completed(logs: np.ndarray) -> np.ndarray:
