@@ -15,6 +15,6 @@ def test_with_hundreds_of_classes_what_would_be_killed_comes_after_all_that_fini
 
 
 def test_on_a_very_wide_table_what_is_expected_to_fail_is_last_whatever_its_score(base):
-    ranking = service.advise(base, from_counts(60, 5_000, 0, 2), save=False).ranking
+    ranking = service.advise(base, from_counts(3_000, 20_000, 0, 2), save=False).ranking
     is_doomed = [entry.forecast.risk > 0.5 for entry in ranking]
     assert is_doomed == sorted(is_doomed) and is_doomed[-1] and not is_doomed[0]
