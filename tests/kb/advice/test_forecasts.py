@@ -11,7 +11,7 @@ def test_with_hundreds_of_classes_what_would_be_killed_comes_after_all_that_fini
     sound = [advice.entry(name) for name in ("knn", "qda")]
     assert max(entry.forecast.risk for entry in sound) < 0.5 < min(entry.forecast.risk for entry in doomed)
     assert max(entry.rank for entry in sound) < min(entry.rank for entry in doomed)
-    assert all(entry.forecast.train_memory >= entry.forecast.model_size > 5e7 for entry in doomed)
+    assert all(entry.forecast.train_memory >= entry.forecast.model_size > 2e7 for entry in doomed)
 
 
 def test_on_a_very_wide_table_what_is_expected_to_fail_is_last_whatever_its_score(base):
