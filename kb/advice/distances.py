@@ -27,7 +27,7 @@ class Space(Protocol):
         """Distances to the datasets that the space was fitted on."""
 
     def between(self, place: np.ndarray, others: np.ndarray) -> np.ndarray:
-        """Distances to datasets that have no measurements."""
+        """Distances by the characteristics alone."""
 
 
 class PaperSpace:

@@ -85,6 +85,13 @@ def _candidates(advice: Advice, own_id: int, engine: Engine, earlier: EarlierAdv
     space, needs_data = geometry.space(), is_characterised(geometry.names)
     place = space.place([advice.characteristics])[0]
     to_recommended = space.between(place, space.place([record.comparable for record in earlier.records]))
+    # A user's own table, once measured, stays as near to its next version as it was as a consultation.
+    to_canonical, own = (
+        space.to_canonical(place),
+        [at for at, each in enumerate(engine.knowledge.records) if each.origin == "own"],
+    )
+    as_twins = space.between(place, space.place([engine.knowledge.characteristics[at] for at in own]))
+    to_canonical[own] = np.minimum(to_canonical[own], as_twins)
 
     def bar(record: DatasetRecord) -> str:
         if record.name in advice.focusing.exclude:
@@ -97,7 +104,7 @@ def _candidates(advice: Advice, own_id: int, engine: Engine, earlier: EarlierAdv
             return "known by its counts alone"
         return ""
 
-    records, distances = [*engine.knowledge.records, *earlier.records], [*space.to_canonical(place), *to_recommended]
+    records, distances = [*engine.knowledge.records, *earlier.records], [*to_canonical, *to_recommended]
     return [
         _Candidate(record, math.inf, "the dataset itself", None)
         if record.id == own_id

@@ -31,6 +31,7 @@ BUDGETS = {
 }
 PEERS = ("catboost", "flaml", "autogluon")
 LARGE = 20_000
+MOST_CLASSES = 5  # of a large table; with 18, default CatBoost had not finished after 12 minutes
 QUOTAS = {"large": 2, "text": 2, "plain": 12}  # for each task
 
 
@@ -41,6 +42,7 @@ def chosen_tables(manifest, tuning):
     listed = pd.read_csv(manifest).fillna({"notes": ""})
     listed["order"] = [zlib.crc32(family.encode()) for family in listed.family]
     listed = listed[(listed.order % 2 != tuning) & listed.rows.between(300, 100_000)].sort_values("order")
+    listed = listed[~((listed.rows > LARGE) & (listed.classes > MOST_CLASSES))]
     listed["kind"] = [
         "text" if "Text: " in row.notes else "large" if row.rows > LARGE else "plain" for row in listed.itertuples()
     ]

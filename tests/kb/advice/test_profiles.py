@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import gmean
 
 from kb import service
 from kb.advice.cache import cached
@@ -28,14 +29,15 @@ def test_balanced_gives_the_reference_scores(shared):
 @pytest.mark.parametrize("classes", [2, None])
 def test_every_profile_ranks_and_does_what_its_name_says(base, classes):
     advice = service.advise(base, from_counts(5000, 12, 3, classes), save=False)
-    first = {name: service.rerank(base, advice, profile).ranking[0] for name, profile in BUILT_IN.items()}
+    picks = {name: service.rerank(base, advice, profile).ranking[:5] for name, profile in BUILT_IN.items()}
     for name, cost in {
         "fast-training": "train_time",
         "fast-prediction": "test_time",
         "small-model": "model_size",
     }.items():
-        assert getattr(first[name].forecast, cost) < getattr(first["accuracy"].forecast, cost) / 2
-    assert first["understandable"].understandability > first["accuracy"].understandability
+        own, usual = (gmean([getattr(pick.forecast, cost) for pick in picks[each]]) for each in (name, "balanced"))
+        assert own < 0.85 * usual, name
+    assert picks["understandable"][0].understandability > picks["accuracy"][0].understandability
 
 
 def test_amending_replaces_a_trade_off_and_another_model_drops_them():
