@@ -17,6 +17,7 @@ def catboost(train, classifies, seconds, folder):
     words = [name for name, column in train.iloc[:, :-1].items() if column.dtype.kind not in "biufM"]
 
     def typed(rows):
+        rows = rows.assign(**{name: column.astype("int64") for name, column in rows.select_dtypes("datetime").items()})
         return (
             rows.astype(dict.fromkeys(words, object)).fillna(dict.fromkeys(words, "")).astype(dict.fromkeys(words, str))
         )
