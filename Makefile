@@ -4,7 +4,7 @@ JOBS ?= 2
 BIN := $(VENV)/bin
 PART := next-repository
 
-.PHONY: run test lint check test-install test-newest test-lowest repository repository-part
+.PHONY: run test lint check test-install test-newest test-lowest repository repository-part fitted
 
 run: $(VENV)/.app
 	@$(BIN)/metal
@@ -40,10 +40,14 @@ repository: $(VENV)/.dev
 		$(if $(PREDICTIONS),--predictions $(PREDICTIONS))
 	$(BIN)/python scripts/screen_repository.py repository.db $(MANIFEST)
 	$(BIN)/metal --kb repository.db export kb/repository --measurements-only --force
+	$(BIN)/python scripts/fit_repository.py
 	rm -rf $(PART)
 
 repository-part: $(VENV)/.dev
 	$(BIN)/metal --kb repository.db export $(PART) --measurements-only --force
+
+fitted: $(VENV)/.dev
+	$(BIN)/python scripts/fit_repository.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -32,7 +32,7 @@ def _features(datasets: Sequence[Characteristics], names: Sequence[str], rows: n
     models = np.where(classes > 2, classes, 1)  # a booster fits one for two classes, else one for each
     sizes = np.log([rows, width + 1, models, numeric + 1, symbolic + 1]).T
     shapes = as_matrix(datasets, [name for name in _SHAPES if name in names])
-    texts = as_matrix(datasets, [name for name in ("n_text",) if name in names])
+    texts = np.nan_to_num(as_matrix(datasets, [name for name in ("text_length",) if name in names]))
     return np.hstack([sizes, np.log1p(texts), np.log(shapes + 0.05)])
 
 

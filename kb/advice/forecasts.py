@@ -87,6 +87,10 @@ def measured_forecasts(knowledge: Knowledge, position: int, metric: str) -> list
     ]
 
 
+def reference_key() -> tuple:
+    return "reference", this_machine()
+
+
 def finite_or_none(value: float) -> float | None:
     return float(value) if math.isfinite(value) else None
 
@@ -101,5 +105,5 @@ def _here(knowledge: Knowledge, cost: str) -> float:
     """The factor that turns the knowledge's figure into this machine's. The cache keeps it steady between runs."""
     if cost not in TIMES or knowledge.reference_seconds is None:
         return 1.0
-    found = cached(("reference", this_machine()), lambda: {"seconds": np.array(reference_seconds())})
+    found = cached(reference_key(), lambda: {"seconds": np.array(reference_seconds())})
     return float(found["seconds"]) / knowledge.reference_seconds

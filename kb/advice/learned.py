@@ -33,9 +33,10 @@ _BEST_LANDMARK_EMPHASIS = 1.5
 _LANDMARK_KINDS = ("landmark_", "brier_")
 _LINEAR_BELOW = 0.2  # larger measures count by their logarithm
 _ONE_POINT = 0.01
+_SMALL_SHARE = 0.05  # of the best landmark's loss
 
 _SUM_WEIGHT = 10.0  # how firmly the shares of a mix are held to a sum of 1
-_SHORTLIST = 50
+_SHORTLIST = 120
 _MIX_SHRINKAGE = 0.1
 _RESEMBLANCE_SHARE = 0.4
 _TWIN_PROXIMITY = 0.3  # of a consultation with the target's very characteristics; canonical ones sum to 1
@@ -116,6 +117,7 @@ def _landmark_blocks(scores: np.ndarray) -> list[tuple[float, np.ndarray]]:
     return [
         (_COMPARISON_EMPHASIS, mean_ranks(scores)),
         (_COMPARISON_EMPHASIS, np.log(best - scores + _ONE_POINT)),
+        (_COMPARISON_EMPHASIS, np.log((best - scores) / (1 - best + 2 * _ONE_POINT) + _SMALL_SHARE)),
         (_BEST_LANDMARK_EMPHASIS, best),
     ]
 

@@ -9,7 +9,7 @@ from kb.characteristics import statistics
 from kb.characteristics.copies import without_copies
 from kb.characteristics.landmarks import landmark_measures
 from kb.characteristics.sample import draw_sample, encoded_width
-from kb.model.characteristics import MEANINGS
+from kb.model.characteristics import MEANINGS, SAMPLE_ROWS
 from kb.model.table import Table
 from solver.names import find_name
 
@@ -59,6 +59,7 @@ def _counts(table: Table) -> dict[str, float]:
         "n_numeric": len(columns) - n_symbolic - n_text,
         "n_symbolic": n_symbolic,
         "n_text": n_text,
+        "text_length": _text_length(table),
         "n_encoded": sum(encoded_width(column, n_classes) for column in columns),
         "missing_share": round(table.missing_share, 6),
     }
@@ -72,3 +73,10 @@ def _counts(table: Table) -> dict[str, float]:
             "class_balance": round(statistics.entropy(sizes) / math.log2(n_classes), 6),
         }
     return counts
+
+
+def _text_length(table: Table) -> float:
+    """What text features cost follows this, since they read each distinct text once."""
+    rows = table.attributes.iloc[:SAMPLE_ROWS]
+    texts = (rows[column.name].dropna().unique() for column in table.reading.attributes if column.has_words)
+    return round(sum(len(text) for cells in texts for text in cells) / len(rows), 6)

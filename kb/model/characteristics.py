@@ -23,6 +23,7 @@ MEANINGS = {
     "n_numeric": "Numeric attributes",
     "n_symbolic": "Symbolic attributes",
     "n_text": "Text attributes",
+    "text_length": "Characters of distinct text for each row",
     "n_classes": "Classes",
     "n_encoded": "Columns after encoding",
     "n_smallest_class": "Rows in the smallest class",

@@ -9,17 +9,15 @@ from sqlite_utils import Database
 
 from solver.errors import Note, Remedy
 
-
-def to_json(value: object) -> str:
-    return json.dumps(value, allow_nan=False, separators=(",", ":"))
+to_json = json.JSONEncoder(allow_nan=False, separators=(",", ":")).encode
 
 
 def insert(db: Database, table: str, rows: Iterable[Mapping[str, Any]], on_conflict: str = "ABORT") -> None:
     """Insert rows that all have the same keys. Tables and keys come from this package, never from users."""
     if rows := list(rows):
-        columns = ", ".join(f"[{column}]" for column in rows[0])
-        marks = ", ".join(f":{column}" for column in rows[0])
-        db.conn.executemany(f"INSERT OR {on_conflict} INTO {table} ({columns}) VALUES ({marks})", rows)
+        columns, marks = ", ".join(f"[{column}]" for column in rows[0]), ", ".join("?" * len(rows[0]))
+        values = ([row[column] for column in rows[0]] for row in rows)
+        db.conn.executemany(f"INSERT OR {on_conflict} INTO {table} ({columns}) VALUES ({marks})", values)
 
 
 def decoded(db: Database, query: str, parameters: Sequence[object], **decoders: Callable[[Any], Any]) -> Iterator[Any]:

@@ -8,9 +8,12 @@ import pytest
 from scipy.stats import gmean
 
 from kb import service
+from kb.advice import cache
 from kb.advice.cache import cached
 from kb.advice.explanation import explain
+from kb.advice.forecasts import reference_key
 from kb.model.profiles import BUILT_IN
+from kb.model.request import DataRequest
 from kb.service import from_counts
 from solver.dea.scoring import score_tables
 from solver.errors import MetalError
@@ -128,3 +131,19 @@ def test_a_change_to_the_fitting_code_makes_the_cache_fit_again(tmp_path):
     learned = tmp_path / "kb/advice/learned.py"
     learned.write_text(learned.read_text().replace("_SHORTLIST = ", "_SHORTLIST = 1 + "))
     assert answer(3) == 3
+
+
+@pytest.mark.parametrize("sample", ["iris", "diabetes"])
+def test_a_first_use_fits_nothing_and_advises_as_if_it_had(base, sample, tmp_path, monkeypatch):
+    assert cache.shipped_is_current(), "The fitting code has changed. Run: make fitted"
+    dataset = service.describe(DataRequest(f"sample:{sample}"))
+    monkeypatch.setenv("METAL_CACHE", str(tmp_path / "first"))
+    first = service.advise(base, dataset, save=False)
+    assert [path.name[-36:] for path in (tmp_path / "first").iterdir()] == [cache.file_name(reference_key())]
+
+    monkeypatch.setattr(cache, "shipped_is_current", lambda: False)
+    fitted = service.advise(service.KnowledgeBase(base.path), dataset, save=False)
+    assert len(list((tmp_path / "first").iterdir())) > 4
+    assert fitted.reliability == pytest.approx(first.reliability, abs=1e-3)
+    for entry in first.entries:
+        assert fitted.entry(entry.algorithm).score == pytest.approx(entry.score, abs=1e-6)

@@ -6,6 +6,7 @@ import pytest
 
 from kb import service
 from kb.exchange import repository
+from kb.exchange.reading import read_bundle
 from kb.model.datasets import Rating
 from kb.model.profiles import BUILT_IN
 from kb.model.request import DataRequest
@@ -202,7 +203,16 @@ def test_the_shipped_repository_is_complete_credited_and_small(base):
         assert (knowledge.status != "").all() and (knowledge.status == "ok").mean() > 0.95
         assert all(record.source and record.family and record.request is None for record in knowledge.records)
         assert all("landmark_linear" in known for known in knowledge.characteristics)
-    assert sum(path.stat().st_size for path in repository.FOLDER.iterdir()) < 5e6
+    assert sum(path.stat().st_size for path in repository.FOLDER.rglob("*")) < 5e6
+
+
+def test_the_quick_reading_of_the_repository_equals_the_checked_one():
+    quick = repository.read()
+    checked = read_bundle(repository.FOLDER / "results.csv", repository.FOLDER / "datasets.csv")
+    assert (quick.algorithms, quick.environments) == (checked.algorithms, checked.environments)
+    for ours, theirs in zip(quick.items, checked.items, strict=True):
+        assert ours.record == replace(theirs.record, origin="shipped", updated_at=ours.record.updated_at)
+        assert ours.runs == [replace(run, origin="shipped") for run in theirs.runs]
 
 
 def test_a_shipped_dataset_is_recognised_in_another_format_and_order(base, shared, tmp_path):
