@@ -19,7 +19,6 @@ from solver.belief import Prior, conditioned
 _STRANGER_DEVIATIONS = 3  # an algorithm without a forecast may be anywhere near the best
 _RELATIVE_DEVIATIONS = 0.4
 _RELATIVE_OFFSET = -0.15  # the settings in the catalogue are the best bet
-_BLEND_EDGE = 0.01  # of the loss; a blend's score is free of the luck that made the best single one the best
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,8 +149,11 @@ class Evidence:
 
     @cached_property
     def _discounted(self) -> np.ndarray:
-        """The qualities, each moved towards the belief, but by so little that no clear difference turns round."""
-        edges = _BLEND_EDGE * np.maximum(1 - self.qualities, 0) * self._among({BLEND: None})
+        """The qualities, each moved towards the belief, but by so little that no clear difference turns round.
+
+        A blend has the benefit of the doubt: the best of many single ones owes more to luck than it does.
+        """
+        edges = self._noises * self._among({BLEND: None})
         slack = np.where(self.is_paired, self._noises / np.sqrt(2), 0)
         return np.minimum(self.qualities + np.clip(self.belief.means + edges - self.qualities, -slack, slack), 1)
 
