@@ -3,6 +3,7 @@
 Model files name these classes and scripts carry copies of them, so they keep their names and import nothing of METAL's.
 """
 
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -175,6 +176,18 @@ class Words(TransformerMixin, BaseEstimator):
             rows, texts = self._distinct(column)
             blocks.append((vectoriser.transform(texts) @ weights)[rows])
         return np.hstack(blocks)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Each vocabulary is one text, since 10,000 entries would take seconds to write to a model file."""
+        packed = [copy(vectoriser) for vectoriser in getattr(self, "vectorisers_", [])]
+        for vectoriser in packed:
+            vectoriser.vocabulary_ = "\n".join(vectoriser.get_feature_names_out())
+        return vars(self) | ({"vectorisers_": packed} if packed else {})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        for vectoriser in state.get("vectorisers_", []):
+            vectoriser.vocabulary_ = {term: at for at, term in enumerate(vectoriser.vocabulary_.split("\n"))}
 
     def _distinct(self, column: pd.Series) -> tuple[np.ndarray, list[str]]:
         rows, texts = pd.factorize(column, use_na_sentinel=False)

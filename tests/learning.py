@@ -7,12 +7,18 @@ import pytest
 from kb.model.request import NO_GOAL, DataRequest
 from kb.model.runs import Limits
 from kb.reading.load import read_table
+from kb.training.blends import other_settings
 from kb.training.catalogue import CATALOGUE
 from kb.training.evaluation import evaluate
 from kb.training.folds import trial_problem
 from kb.training.job import Job
 from kb.training.pipelines import pipeline_recipe
 from kb.training.pools import missing_here
+
+RUNNERS = {
+    task: {each.id: each for algorithm in ours.values() for each in (algorithm, *other_settings(algorithm))}
+    for task, ours in CATALOGUE.items()
+}
 
 
 def table_of(frame, target=None, **request):
@@ -25,7 +31,7 @@ def problem_of(frame, target=None, folds=2, goal=NO_GOAL):
 
 
 def algorithm_for(task, name):
-    algorithm = CATALOGUE[task][name]
+    algorithm = RUNNERS[task][name]
     if missing_here([algorithm.package]):
         pytest.skip(f"{algorithm.package} is not installed")
     return algorithm

@@ -1,6 +1,6 @@
 """Weights for a blend of the finishers, from their held-out answers, and its score on rows that did not set them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,6 +17,7 @@ from kb.training.scores import LEAST_PROBABILITY, next_result
 _PULL = 6.0  # towards the weights that the forecast suggests, in rows' worth of loss
 _TRUST = 1.0  # in the forecast: one deviation behind the best is worth so much in the logarithm of a weight
 _LEAST_WEIGHT = 0.05
+_LEARNING = 0.05  # the loss falls about as this power of the rows
 _MOST_ROWS = 10_000
 _CROSS_PARTS = 4
 
@@ -29,6 +30,7 @@ class Blending:
     names: Sequence[str]
     rows: int
     answers: np.ndarray  # tested rows by runners: the true class's probability, or the error; NaN where it has none
+    share_of_rows: Callable[[Sequence[str]], float] = lambda names: 1.0  # that these members could all be trained on
 
     @staticmethod
     def of(field: Field) -> "Blending | None":
@@ -94,7 +96,8 @@ class Blending:
 
         def burden(logits: np.ndarray) -> float:
             names = [name for name, logit in zip(self.names, logits, strict=True) if logit > -np.inf]
-            return loss * objective(logits)[0] + min(self.field.handicap(self._costs(names)), 1e3 * len(names))
+            logarithm = objective(logits)[0] - _LEARNING * np.log(self.share_of_rows(names))
+            return loss * logarithm + min(self.field.handicap(self._costs(names)), 1e3 * len(names))
 
         while len(kept := np.flatnonzero(logits > -np.inf)) > 1:
             fewer = min((np.where(np.arange(len(logits)) == gone, -np.inf, logits) for gone in kept), key=burden)

@@ -16,6 +16,7 @@ _LEAST_GAIN = 0.002
 _BATCH = 0.02  # folds that cost less than this run in one step
 _SAMPLE = 0.06  # a runner starts on the largest sample that costs no more
 
+_CHEAP_SECONDS = 1.0  # beside that share, since a small sample saves little
 _TESTED_ROWS = 5_000
 _STEP_SECONDS = 0.12  # to hand a job over, take its costs and store it
 _FOLD_SECONDS = 0.03
@@ -74,10 +75,19 @@ class Planner:
             self._reckoned += _STEP_SECONDS + folds_run * self._fold_seconds(step.name, step.rows)
         self._imported.add(package)
 
+    def clock_fit(self, name: str, rows: int, seconds: float) -> None:
+        self._reckoned, self._clocked = (
+            self._reckoned + self.fit_seconds(name, rows) / self.pace,
+            self._clocked + seconds,
+        )
+
     def fit_seconds(self, name: str, rows: int) -> float:
         """To train on all of so many rows."""
         seconds = self._cost("train_time", name, round(rows * PARTS / (PARTS - 1)), _UNKNOWN_SECONDS)
         return self._by_the_clock(name, seconds)
+
+    def model_bytes(self, name: str, rows: int) -> float:
+        return self._cost("model_size", name, rows, 0.0)
 
     def fits_in_memory(self, name: str, rows: int) -> bool:
         return self._cost("train_memory", name, rows, 0.0) <= self._memory
@@ -88,7 +98,8 @@ class Planner:
         for name in names:
             (rows, folds), gain = field.progress(name), float(gains[evidence.place[name]])
             if larger := [size for size in field.samples if size > rows and self.fits_in_memory(name, size)]:
-                cheap = [size for size in larger if self._seconds(name, size, 1) <= _SAMPLE * self._budget]
+                most = _SAMPLE * self._budget + min(_CHEAP_SECONDS, _SAMPLE * self._budget)
+                cheap = [size for size in larger if self._seconds(name, size, 1) <= most]
                 step = self._step(name, max(cheap, default=larger[0]), 0, gain)
             elif 0 < folds < len(field.problem.folds):
                 step = self._step(name, rows, folds, gain)

@@ -3,7 +3,7 @@
 import dataclasses
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import Any
@@ -24,8 +24,9 @@ from kb.training.workers import Workers
 OnOutcome = Callable[[Algorithm, Problem, Outcome], None]
 
 _POLL_SECONDS = 0.05
-_CLOSING_SECONDS = 0.4  # to blend, rank and print
-_SAVING_SECONDS = 0.5
+_CLOSING_SECONDS = 0.3  # to blend, rank and print
+_SAVING_SECONDS = 0.2
+_SAVED_BYTES = 15e6  # in a second
 _STARTING_SECONDS = 20.0  # for a new worker to load its libraries, which is not the runner's fault
 _CAUTION = 1.5  # a forecast time is often off by that factor
 _OVERRUN = 4  # a step is given up at so many times its forecast, or at `_LONG` if that is later
@@ -92,35 +93,45 @@ class Course:
 
     def final_models(self, members: Mapping[str, float]) -> dict[str, tuple[int, bytes] | Outcome | None]:
         """For each, the rows that it learned from and its pickled pipeline; or why there is none."""
-        field, table, rows = self.field, self._table, self._affordable_rows(list(members))
-        whole = Problem(table.reading, table.attributes, table.labels, folds=[])
-        places = sample_of(whole, np.arange(whole.rows), rows)
-        problem = (
-            whole
-            if rows == whole.rows
-            else Problem(table.reading, table.attributes.iloc[places], table.labels[places], [])
-        )
-        models: dict[str, Any] = {name: field.models.get(name) for name in members}
-        waiting = [name for name in members if models[name] is None or models[name][0] < rows]
+        models: dict[str, Any] = {name: self.field.models.get(name) for name in members}
+        waiting, self._members = dict(members), list(members)
         with self._threads() as threads:
             while (waiting or self._legs) and not self._workers.stop.is_set():
                 while waiting and len(self._legs) < self._size:
-                    has_model = models[name := waiting.pop(0)] is not None
-                    if not has_model or self.planner.fit_seconds(name, rows) <= self._budget.left:
-                        self._workers.on_progress(Progress(table.name, f"{name} on {problem.rows:,} rows", None))
-                        self._start(threads, _Leg(name, problem, self._saving - self._grace if has_model else -np.inf))
+                    name, rows = self._next_to_train(waiting)
+                    del waiting[name]
+                    if models[name] is None:
+                        self._train(threads, name, rows, -np.inf)
+                    elif models[name][0] < rows and self.planner.fit_seconds(name, rows) <= self._budget.left:
+                        self._train(threads, name, rows, self._saving - self._grace)
                 for leg, outcome in self._finished():
-                    trained = (problem.rows, outcome.model) if outcome and outcome.model else None
-                    models[leg.name] = trained or models[leg.name] or outcome
+                    if outcome and outcome.model:
+                        models[leg.name] = leg.problem.rows, outcome.model
+                        self.planner.clock_fit(leg.name, leg.problem.rows, time.monotonic() - leg.started)
+                    models[leg.name] = models[leg.name] or outcome
         return models
+
+    def blending(self) -> Blending | None:
+        """One to deliver takes fewer members where more would leave each of them fewer rows."""
+        blending, rows = Blending.of(self.field), self._table.n_examples
+        if not (blending and self._delivers):
+            return blending
+
+        def share_of_rows(names: Sequence[str]) -> float:
+            share = (self._budget.left - self._closing) / self._final_seconds(names, rows)
+            return min(max(share, blending.rows / rows), 1)
+
+        return dataclasses.replace(blending, share_of_rows=share_of_rows)
 
     @property
     def _saving(self) -> float:
-        return _SAVING_SECONDS * self.planner.pace * self._delivers
+        size = sum(self.planner.model_bytes(name, self._table.n_examples) for name in self._members)
+        seconds = _SAVING_SECONDS + min(size / _SAVED_BYTES, _LONG * self._budget.seconds)
+        return seconds * max(self.planner.pace, 1) * self._delivers
 
     @property
     def _closing(self) -> float:
-        return _CLOSING_SECONDS * self.planner.pace + self._saving
+        return _CLOSING_SECONDS * max(self.planner.pace, 1) + self._saving
 
     @property
     def _grace(self) -> float:
@@ -157,20 +168,35 @@ class Course:
         seconds = self._final_seconds(list({*self._members, self.field.leader}), self._table.n_examples)
         return min(seconds, _RESERVE * self._budget.seconds)
 
-    def _final_seconds(self, names: list[str], rows: int) -> float:
+    def _final_seconds(self, names: Sequence[str], rows: int) -> float:
         each = [self.planner.fit_seconds(name, rows) for name in names]
         return max(*each, sum(each) / self._size)
 
-    def _affordable_rows(self, names: list[str]) -> int:
+    def _next_to_train(self, weights: Mapping[str, float]) -> tuple[str, int]:
+        """The heaviest, on as many rows as all can have, or on more if its weight's share of the time allows."""
+        name, left = max(weights, key=weights.__getitem__), self._budget.left - self._saving
+        own_time = left * weights[name] / sum(weights.values())
+        return name, max(self._affordable_rows([name], own_time), self._affordable_rows(list(weights), left))
+
+    def _affordable_rows(self, names: list[str], seconds: float) -> int:
         """Unless they are all, they must be clearly more than the models at hand have learned from."""
-        rows, left = self._table.n_examples, self._budget.left - self._saving
+        rows = self._table.n_examples
         least = max(min(self.field.models.get(name, (0,))[0] for name in names) * _FEWER_ROWS, _LEAST_ROWS)
         while rows / _FEWER_ROWS >= least and not (
-            self._final_seconds(names, rows) * (_CAUTION if rows > 2 * self.field.problem.rows else 1) <= left
+            self._final_seconds(names, rows) * (_CAUTION if rows > 2 * self.field.problem.rows else 1) <= seconds
             and all(self.planner.fits_in_memory(name, rows) for name in names)
         ):
             rows = round(rows / _FEWER_ROWS)
         return rows
+
+    def _train(self, threads: ThreadPoolExecutor, name: str, rows: int, until: float) -> None:
+        table = self._table
+        problem = Problem(table.reading, table.attributes, table.labels, folds=[])
+        if rows < problem.rows:
+            places = sample_of(problem, np.arange(problem.rows), rows)
+            problem = Problem(table.reading, table.attributes.iloc[places], table.labels[places], folds=[])
+        self._workers.on_progress(Progress(table.name, f"{name} on {problem.rows:,} rows", None))
+        self._start(threads, _Leg(name, problem, until))
 
     def _start(self, threads: ThreadPoolExecutor, leg: _Leg, **settings: Any) -> None:
         runner = self.field.runners[leg.name]

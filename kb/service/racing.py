@@ -10,7 +10,6 @@ from kb.model.advice import Advice
 from kb.model.datasets import Dataset
 from kb.model.races import Budget, Ending, Race
 from kb.model.runs import BLEND, Progress, Run, blend_members, kind_of_split
-from kb.racing.blending import Blending
 from kb.racing.field import Field
 from kb.racing.running import Course
 from kb.service.advising import before_trials, follow_evidence, ranked_on, save_advice
@@ -124,7 +123,7 @@ class Racing:
     def _blend(self) -> None:
         """A blend of one algorithm of the catalogue would be that algorithm, and a near twin blunts the scores."""
         field = self.course.field
-        if not ((blending := Blending.of(field)) and self._environment):
+        if not ((blending := self.course.blending()) and self._environment):
             return
         members = blending.members()
         if len(members) > 1 or field.runners[next(iter(members))].parent:

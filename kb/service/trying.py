@@ -109,7 +109,7 @@ def doubts(
     if unscored := [taken.algorithm for taken in finished if criterion not in taken.values]:
         yield f"No {plain_name(metric, problem.task)} could be taken for {joined(unscored)}."
     scores = [taken.values[criterion] for taken in finished if criterion in taken.values]
-    if scores and max(scores) <= baseline[criterion] + 0.005:
+    if scores and max(scores) <= max(baseline[criterion], 0) + 0.005:  # a held-out mean has an R² below 0
         yield f"Warning: in {plain_name(metric, problem.task)}, nothing tried clearly beats the baseline."
 
 

@@ -72,6 +72,7 @@ class EarlyStopped(Wrapper):
             }
             model = clone(self.estimator).set_params(**settings.get(library, {}), **self._pace(X, y))
             self.models_.append(model.fit(X[train], y[train], **arguments[library]))
+            getattr(model, "evals_result_", {}).clear()  # a learning curve is slow to save
         return self
 
     def _answers(self, X: np.ndarray) -> np.ndarray:
@@ -96,6 +97,8 @@ class EarlyStopped(Wrapper):
         if self._library() != "catboost" or not self.n_categories:
             return X
         codes = np.nan_to_num(X[:, : self.n_categories], nan=-1).astype(int)
+        if len(X) < 20:  # a frame takes longer than a few rows do
+            return np.hstack([codes.astype(object), X[:, self.n_categories :]])
         return pd.concat([pd.DataFrame(codes), pd.DataFrame(X[:, self.n_categories :])], axis=1, ignore_index=True)
 
 

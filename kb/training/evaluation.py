@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
+from sklearn.pipeline import Pipeline
 
 from kb.model.runs import Measurement
 from kb.reading.applying import NewRows
@@ -19,6 +20,7 @@ from kb.training.calls import Call, build
 from kb.training.held_out import Answers, measurement_of
 from kb.training.job import Fold, Job, Outcome, Problem
 from kb.training.scores import accuracy, next_result
+from kb.training.sharing import SharedFits
 from kb.training.usage import childrens_seconds
 
 T = TypeVar("T")
@@ -57,8 +59,11 @@ def _run_fold(
     # A tiny class may be absent from this fold, and some estimators need codes without holes.
     classes, fit_labels = np.unique(labels, return_inverse=True) if problem.n_classes else (None, labels)
     start_stage()
+    spared = SharedFits.spared_seconds
     with _memory_growth() as costs:
         model, costs["train_time"] = _timed(partial(_fit, job.recipe, rows, fit_labels), repeat=is_costed)
+    if SharedFits.spared_seconds > spared:
+        costs.pop("train_memory", None)  # it lacks that of the shared step
     start_stage()
     answers = answers_of(model, test_rows, classes, problem.n_classes)
     if job.balances and classes is not None and answers.scores is not None and answers.are_probabilities:
@@ -92,6 +97,8 @@ def _predict(model: Any, rows: pd.DataFrame, classes: np.ndarray | None) -> np.n
 
 def answers_of(model: Any, rows: pd.DataFrame, classes: np.ndarray | None, n_classes: int) -> Answers:
     """`classes` are those that the model has learned."""
+    if isinstance(model, Pipeline):  # so that the features are made once
+        model, rows = model[-1], model[:-1].transform(rows)
     answers, are_probabilities = Answers(_predict(model, rows, classes)), hasattr(model, "predict_proba")
     method = model.predict_proba if are_probabilities else getattr(model, "decision_function", None)
     if classes is None or method is None or not np.isfinite(found := np.asarray(method(rows), dtype=float)).all():
@@ -102,13 +109,18 @@ def answers_of(model: Any, rows: pd.DataFrame, classes: np.ndarray | None, n_cla
 
 
 def _timed(work: Callable[[], T], *, repeat: bool) -> tuple[T, float]:
-    before, start, calls = childrens_seconds(), time.process_time(), 0
+    before, start, calls = childrens_seconds(), _own_seconds(), 0
     while True:
         result = work()
         calls += 1
-        spent = time.process_time() - start
+        spent = _own_seconds() - start
         if not repeat or spent >= _CLOCK_NOISE:
             return result, (spent + max(childrens_seconds() - before, 0)) / calls
+
+
+def _own_seconds() -> float:
+    """As if nothing were shared, since a cost is that of the algorithm on its own."""
+    return time.process_time() + SharedFits.spared_seconds
 
 
 @contextmanager

@@ -18,6 +18,7 @@ from typing import Any, BinaryIO, get_args, get_origin, get_type_hints
 from kb.model.card import Card
 from kb.model.reading import Reading
 from kb.training.algorithm import installable
+from kb.training.catalogue import CATALOGUE
 from kb.training.selection import allow_own_modules
 from solver.errors import MetalError, Remedy
 from solver.names import listed
@@ -88,6 +89,8 @@ def write_model(file: BinaryIO, index: Index, pipeline: Any) -> list[str]:
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr(_INDEX, json.dumps({"format": FORMAT, **asdict(index)}, indent=1, allow_nan=False))
         archive.writestr(_PIPELINE, packed)
+    if index.card.members or index.card.algorithm in CATALOGUE[index.card.task]:
+        return []  # the search would take a third as long as the writing
     return sorted(set(skops.io.get_untrusted_types(data=packed)) - TRUSTED_TYPES)
 
 

@@ -3,6 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 
+import numpy as np
+import pandas as pd
+
 from kb.characteristics.sample import as_numbers
 from kb.model.card import Card
 from kb.reading.applying import Batch, NewRows
@@ -21,12 +24,18 @@ class CheckedRows:
 
     def __iter__(self) -> Iterator[Batch]:
         for batch in self._rows:
-            for name, (least, most) in self._ranges.items():
-                values, width = as_numbers(batch.attributes[name]), most - least
-                self._far[name] += int(((values < least - width) | (values > most + width)).sum())
             for start in range(0, len(batch.attributes), _SLICE_ROWS):
                 rows = slice(start, start + _SLICE_ROWS)
-                yield Batch(batch.attributes.iloc[rows], {name: cells[rows] for name, cells in batch.kept.items()})
+                attributes = batch.attributes.iloc[rows].copy()  # which joins the columns, so each step is quicker
+                self._count_far(attributes)
+                yield Batch(attributes, {name: cells[rows] for name, cells in batch.kept.items()})
+
+    def _count_far(self, attributes: pd.DataFrame) -> None:
+        dates = {name: as_numbers(attributes[name]) for name, kind in attributes.dtypes.items() if kind.kind == "M"}
+        values = (attributes.assign(**dates) if dates else attributes)[list(self._ranges)].to_numpy(float)
+        least, most = np.reshape(list(self._ranges.values()), (-1, 2)).T
+        counts = ((values < least - (most - least)) | (values > most + (most - least))).sum(axis=0)
+        self._far.update(dict(zip(self._ranges, counts.tolist(), strict=True)))
 
     @property
     def notes(self) -> list[str]:

@@ -38,14 +38,17 @@ _ONE_HOT = Twins(
 )
 
 
-def pipeline_recipe(algorithm: Algorithm, table: Table) -> Call:
+def pipeline_recipe(algorithm: Algorithm, table: Table, *, shares_texts: bool = False) -> Call:
     """It takes a frame, and finds the columns by name."""
     if algorithm.members:
         members = [pipeline_recipe(member, table) for member, _ in algorithm.members]
         weights, balances = [weight for _, weight in algorithm.members], algorithm.aim == "balanced_accuracy"
         return Call(algorithm.estimator.path, members, weights, **({"balances": True} if balances else {}))
     columns, steps = columns_by_kind(table.reading), _feature_steps(algorithm.encoding, table.task)
-    blocks = [(kind, _chained(*steps[kind]), Constant(kind.upper(), columns[kind])) for kind in steps if columns[kind]]
+    chains = {kind: _chained(*steps[kind]) for kind in steps if columns[kind]}
+    if shares_texts and "texts" in chains:
+        chains["texts"] = Call(_PIPELINE, *steps["texts"], memory=Call("kb.training.sharing.SharedFits"))
+    blocks = [(kind, chain, Constant(kind.upper(), columns[kind])) for kind, chain in chains.items()]
     estimator = algorithm.estimator
     if wrapper := algorithm.wrapper:
         codes = {"n_categories": len(columns["categories"])} if algorithm.encoding == "codes" else {}

@@ -19,7 +19,7 @@ from kb.training.launching import Child, spawned
 from kb.training.usage import cpu_seconds, is_any_running, resident_bytes
 
 _POLL_SECONDS = 0.05
-_FAMILY_SECONDS = 0.25  # a search for a worker's children reads the list of all processes
+_FAMILY_SECONDS = 0.5  # a search for a worker's children reads the list of all processes
 _START_SECONDS = 120.0  # for importing the estimator, which is not part of its fit
 _LAST_WORDS_SECONDS = 2.0
 _FROM_OUTSIDE = [number for number in signal.Signals if number.name in ("SIGKILL", "SIGTERM", "SIGHUP", "SIGINT")]
@@ -88,11 +88,12 @@ class Supervisor:
             if answer is None:
                 return self._died(job)
             if isinstance(answer, Outcome):
+                clock.find_family()
                 if len(clock.family) > 1 or resident_bytes(clock.family) > job.limits.memory / 4:
                     self.close()  # so that the next algorithm is not charged for this one's memory or processes
                 return answer
             on_fold(answer)
-            clock = _StageClock(child.process, job.limits.seconds)
+            clock.restart(job.limits.seconds)
         raise Cancelled
 
     def _died(self, job: Job) -> Outcome:
@@ -124,18 +125,21 @@ class _StageClock:
     """Charges CPU time and time spent asleep, but not waiting for a core, so a busy machine changes no result."""
 
     def __init__(self, process: psutil.Process, allowed: float) -> None:
-        self._process, self._allowed = process, allowed
+        self._process, self.family, self._found_at = process, [process], time.monotonic()
+        self.restart(allowed)
+
+    def restart(self, allowed: float) -> None:
+        self._allowed = allowed
         self._started = self._last_look = time.monotonic()
-        self._find_family()
         self._cpu_before, self._asleep = cpu_seconds(self.family), 0.0
 
-    def _find_family(self) -> None:
+    def find_family(self) -> None:
         self.family, self._found_at = [self._process, *self._process.children(recursive=True)], time.monotonic()
 
     def is_over(self) -> bool:
         now = time.monotonic()
         if now - self._found_at > _FAMILY_SECONDS:
-            self._find_family()
+            self.find_family()
         if not is_any_running(self.family):
             self._asleep += now - self._last_look
         self._last_look, spent = now, cpu_seconds(self.family) - self._cpu_before

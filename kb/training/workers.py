@@ -69,7 +69,7 @@ class Workers:
         **settings: Any,
     ) -> Outcome | None:
         """None if `halt` was set first. `settings` are those of a `Job`. Several threads may call this at once."""
-        job = Job(algorithm.id, pipeline_recipe(algorithm, table), self.limits, **settings)
+        job = Job(algorithm.id, pipeline_recipe(algorithm, table, shares_texts=True), self.limits, **settings)
         return next(iter(list(self._pool.run(problem, [job], on_fold, halt))), None)
 
     def _job(self, algorithm: Algorithm, table: Table, for_every_metric: bool) -> Job:

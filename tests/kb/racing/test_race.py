@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,9 @@ from kb.model.profiles import BUILT_IN
 from kb.model.races import Budget
 from kb.model.request import DataRequest
 from kb.racing.blending import _Objective
+from kb.service.racing import Racing
 from solver.errors import MetalError
+from tests.learning import RUNNERS, scores
 from tests.processes import ROOT
 
 AMPLE = 3_600  # so that no result depends on the machine's speed
@@ -72,6 +75,23 @@ def test_a_blend_is_one_more_unit_with_its_members_costs_and_can_be_delivered(me
     metal("script", "halves", "-o", tmp_path / "train.py")
     script = subprocess.run([sys.executable, tmp_path / "train.py"], cwd=ROOT, capture_output=True, text=True)
     assert script.returncode == 0 and "Held-out R2" in script.stderr and "(blend)" in metal("report", "halves").stdout
+
+
+def test_a_blend_gives_up_a_member_that_would_leave_the_others_few_rows(base, halves):
+    dataset = service.describe(DataRequest("frame"), halves)
+    advice = service.advise(base, dataset, BUILT_IN["accuracy"])
+    with service.Workers() as workers:
+        racing = Racing(base, workers, dataset, advice, Budget(AMPLE), PAIR, save=False, delivers=True)
+        racing.run()
+    blending = racing.course.blending()
+    assert len(blending.members()) == 2
+    assert len(replace(blending, share_of_rows=lambda names: 1e-9 ** (len(names) - 1)).members()) == 1
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", [name for name, each in RUNNERS["regression"].items() if each.parent])
+def test_every_other_setting_trains_for_absolute_errors_too(halves, name):
+    assert scores(halves[:150], name, folds=1, metric="mae")["mae"] < 2 * halves.y.std()
 
 
 def test_even_no_time_gives_an_answer_and_a_model(base, customers):

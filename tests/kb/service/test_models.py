@@ -17,9 +17,8 @@ from kb.model.card import Card
 from kb.service.models import fitted_model, numeric_ranges
 from kb.training import model_file, new_rows
 from kb.training.calls import build
-from kb.training.catalogue import CATALOGUE
 from kb.training.pipelines import pipeline_recipe
-from tests.learning import algorithm_for, table_of
+from tests.learning import RUNNERS, algorithm_for, table_of
 
 
 @pytest.fixture
@@ -66,7 +65,7 @@ def rewritten(path, change=None, pipeline=None):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(("task", "name"), [(task, name) for task in CATALOGUE for name in CATALOGUE[task]])
+@pytest.mark.parametrize(("task", "name"), [(task, name) for task in RUNNERS for name in RUNNERS[task]])
 def test_every_recipe_learns_survives_its_file_and_predicts_each_row_on_its_own(clients, tmp_path, task, name):
     if task == "regression":
         clients["churn"] = 1000 * clients.age - 300 * clients.spend.fillna(80)
@@ -229,3 +228,12 @@ def test_under_other_library_versions_a_model_must_give_its_old_answers(saved):
 def test_a_file_that_is_no_usable_model_gets_a_plain_message(metal, saved, customers_csv, spoil, complaint):
     spoil(saved)
     assert complaint in metal("predict", saved, customers_csv, status=1).stderr
+
+
+def test_a_vocabulary_is_stored_as_one_text(clients, tmp_path):
+    clients["remark"] = [" ".join(f"word{row * at}" for at in range(20)) for row in range(150)]
+    model = trained(clients, "churn", "lda")
+    model.save(tmp_path / "model")
+    with zipfile.ZipFile(tmp_path / "model") as file, zipfile.ZipFile(file.open("pipeline.skops")) as pipeline:
+        assert len(pipeline.namelist()) < 100
+    np.testing.assert_allclose(kb.load_model(tmp_path / "model").predict_proba(clients), model.predict_proba(clients))
