@@ -187,7 +187,8 @@ class Words(TransformerMixin, BaseEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
         for vectoriser in state.get("vectorisers_", []):
-            vectoriser.vocabulary_ = {term: at for at, term in enumerate(vectoriser.vocabulary_.split("\n"))}
+            if isinstance(vectoriser.vocabulary_, str):  # the first model files hold it whole
+                vectoriser.vocabulary_ = {term: at for at, term in enumerate(vectoriser.vocabulary_.split("\n"))}
 
     def _distinct(self, column: pd.Series) -> tuple[np.ndarray, list[str]]:
         rows, texts = pd.factorize(column, use_na_sentinel=False)

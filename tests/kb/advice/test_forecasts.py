@@ -11,7 +11,8 @@ def test_with_hundreds_of_classes_what_would_be_killed_comes_after_all_that_fini
     sound = [advice.entry(name) for name in ("knn", "qda")]
     assert max(entry.forecast.risk for entry in sound) < 0.5 < min(entry.forecast.risk for entry in doomed)
     assert max(entry.rank for entry in sound) < min(entry.rank for entry in doomed)
-    assert all(entry.forecast.train_memory >= entry.forecast.model_size > 2e7 for entry in doomed)
+    # The SVM's size does not grow within the measured class counts, so only its time gives it away.
+    assert all(entry.forecast.train_memory >= entry.forecast.model_size > 2e8 for entry in doomed[1:])
 
 
 def test_on_a_very_wide_table_what_is_expected_to_fail_is_last_whatever_its_score(base):

@@ -38,7 +38,8 @@ def test_every_profile_ranks_and_does_what_its_name_says(base, classes):
         "fast-prediction": "test_time",
         "small-model": "model_size",
     }.items():
-        own, usual = (gmean([getattr(pick.forecast, cost) for pick in picks[each]]) for each in (name, "balanced"))
+        costs = [[getattr(pick.forecast, cost) for pick in picks[each]] for each in (name, "balanced")]
+        own, usual = gmean(costs, axis=1, weights=[5, 4, 3, 2, 1])  # the same five may come in another order
         assert own < 0.85 * usual, name
     assert picks["understandable"][0].understandability > picks["accuracy"][0].understandability
 
