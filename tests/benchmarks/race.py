@@ -4,7 +4,9 @@
 
 Each table is cut into two thirds to learn from and a third to judge on, by log loss or RMSE, and its family is taken
 out of the knowledge base. Above 20,000 rows every budget is four times as long. All of it takes about two hours,
-with nothing else running, and goes on from what RESULTS.csv holds. PYTHON is that of an environment with the peers:
+with nothing else running, and goes on from what RESULTS.csv holds; race.csv, beside this file, has the rows behind
+the manual's figures. Run it from a plain install, since the tools of development slow METAL's start. PYTHON is that of
+an environment with the peers:
 
     pip install "flaml[automl]" "autogluon.tabular[lightgbm,catboost,fastai]"
 """
@@ -126,8 +128,9 @@ def summarise(results):
 
     def ratio(ours, theirs):
         logs = np.log(ours / theirs).dropna()
-        mean = np.exp(logs.mean())
-        return f"{mean:.3f} ± {mean * logs.sem():.3f}, lower on {(logs < 0).sum()} of {len(logs)}"
+        mean, median, rest = np.exp([logs.mean(), logs.median(), logs.drop(logs.abs().nlargest(2).index).mean()])
+        robust = f"median {median:.3f}, {rest:.3f} without the two extremes"
+        return f"{mean:.3f} ± {mean * logs.sem():.3f}, {robust}, lower on {(logs < 0).sum()} of {len(logs)}"
 
     for name in (name for name in BUDGETS if name in losses):
         print(f"{name}: {seconds[name].mean():.0f} s")
