@@ -17,7 +17,7 @@ class User:
         self.pilot, self.app = pilot, pilot.app
 
     async def settle(self):
-        """Until no work runs and no message waits, twice in a row: one may lead to the other."""
+        """Until no work runs and no message or layout waits, twice in a row: one may lead to the other."""
         calm = 0
         while calm < 2:
             await self.pilot.pause(0)
@@ -25,7 +25,8 @@ class User:
             await asyncio.gather(*(worker.wait() for worker in running), return_exceptions=True)
             nodes = [self.app, *self.app.screen_stack, *self.app.screen.walk_children()]
             is_busy = running or any(node.message_queue_size or node._next_callbacks for node in nodes)
-            calm = 0 if is_busy else calm + 1
+            awaits_refresh = self.app.screen._layout_required or self.app.screen._callbacks
+            calm = 0 if is_busy or awaits_refresh else calm + 1
 
     async def hurry(self, *keys):
         """Without waiting for any work. Pilot's own `press` waits until the process is idle."""
