@@ -82,6 +82,11 @@ class MetalApp(Host):
 
 def run_app(kb_path: Path | None, request: DataRequest | None) -> None:
     app = MetalApp(kb_path, request)
+    if sys.platform != "win32" and sys.stdin.isatty():
+        import termios
+
+        # Textual would hold back a waiting escape sequence, and type it after the first paint.
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
 
     def hang_up(number: int, _frame: object) -> None:
         """The terminal is gone, so there is nothing to restore, and writing to it could block."""
