@@ -37,7 +37,7 @@ def start_of(
     for lesson in lessons:
         theirs = start_of(engine, replace(lesson.advice, preferences=advice.preferences))
         before, after, count = Evidence(theirs), Evidence(theirs, lesson.taken), len(entries)
-        gains = (after.qualities - before.qualities)[:count]
+        gains = after.qualities[:count] - before.qualities  # a blend or an own algorithm has no forecast to move
         gains = lesson.weight * (gains - np.median(gains))
         rises = lesson.weight * np.nan_to_num(after.scores[:count] - before.scores)
         dangers = lesson.weight * np.maximum(after.risks[:count] - before.risks, 0)
