@@ -33,6 +33,10 @@ TABLES = [
     "profile list",
     "profile show balanced",
     "try iris --algorithms lda",
+    "try sample:diabetes --budget 1h --profile accuracy --metric r2 --algorithms ridge,extra_trees",
+    "fit iris lda -o {folder}/iris.metal",
+    "describe {folder}/iris.metal",
+    "predict {folder}/iris.metal sample:iris --keep target",
     "measure sample:iris --algorithms lda",
     "show iris --measurements",
     "rank {folder}/shops.csv --inputs staff --outputs sales",
@@ -86,14 +90,31 @@ def python_names():
                 yield from (f"{label} field {place}: {field.name}" for place, field in enumerate(fields(thing)))
                 yield from (f"{label}.{member}" for member in vars(thing) if not member.startswith("_"))
             elif inspect.isfunction(thing):
-                for place, parameter in enumerate(inspect.signature(thing).parameters.values()):
-                    position = "" if parameter.kind == parameter.KEYWORD_ONLY else f"{place}: "
-                    yield f"{label}({position}{parameter.replace(annotation=parameter.empty)})"
+                yield from parameters(thing, label)
+
+
+def parameters(function, label):
+    for place, parameter in enumerate(inspect.signature(function).parameters.values()):
+        position = f"{place}: " if parameter.kind == parameter.POSITIONAL_OR_KEYWORD else ""
+        yield f"{label}({position}{parameter.replace(annotation=parameter.empty)})"
+
+
+def model_names(path):
+    model = kb.load_model(path)
+    for member in ("card", "notes", "classes_", "feature_names_in_", "n_features_in_"):
+        if hasattr(model, member):
+            yield f"kb.Model.{member}"
+    yield from (f"kb.Model.card.{field.name}" for field in fields(model.card))
+    for method in ("fit", "predict", "predict_proba", "save", "score"):
+        yield from parameters(getattr(model, method), f"kb.Model.{method}")
+    for member in ("attributes", "answers", "split_values", "read"):
+        if hasattr(kb.Reader("sample:iris"), member):
+            yield f"kb.Reader.{member}"
 
 
 def surface(path):
     """`path` is a knowledge base that may be changed."""
-    return {*flags(cli), *printed_keys(path), *python_names()}
+    return {*flags(cli), *printed_keys(path), *python_names(), *model_names(path.parent / "iris.metal")}
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """What a release stored opens whole. The files in this folder were written by releases, and are never made again."""
 
+import json
 import pkgutil
 import shutil
 import sqlite3
@@ -101,6 +102,26 @@ def test_a_model_file_of_format_1_gives_its_answers(name, method, answers):
         assert model_file.other_versions(card) and "other library versions" in error.cause
         pytest.skip("the libraries here cannot run it")
     assert getattr(model, method)(rows) == pytest.approx(np.array(answers), rel=1e-4)
+
+
+PINNED_MODELS = json.loads((HERE / "models-1" / "answers.json").read_text())
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(("name", "pinned"), PINNED_MODELS["answers"].items())
+def test_each_kind_of_pipeline_of_format_1_gives_its_answers_also_when_saved_again(name, pinned, tmp_path):
+    path = HERE / "models-1" / f"{name}.metal"
+    try:
+        released = kb.load_model(path)
+    except MetalError as error:
+        assert "other library versions" in error.cause or "pip install" in str(error)
+        pytest.skip("the libraries here cannot run it")
+    released.save(tmp_path / "again.metal")
+    for model in (released, kb.load_model(tmp_path / "again.metal")):
+        assert model.card.members == pinned["members"]
+        assert model.predict(PINNED_MODELS["rows"]).tolist() == pytest.approx(pinned["predict"], rel=1e-6)
+        if "predict_proba" in pinned:
+            assert model.predict_proba(PINNED_MODELS["rows"]) == pytest.approx(np.array(pinned["predict_proba"]))
 
 
 def test_every_class_of_ours_that_a_model_file_may_name_is_still_there():
