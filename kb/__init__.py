@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from kb.api import advise, choose, fit, load_model, race, rate
-    from kb.model.advice import Advice, Entry, Forecast, Neighbour
-    from kb.model.races import Race
     from kb.service import Model, Reader
+    from kb.types.advice import Advice, Entry, Forecast, Neighbour
+    from kb.types.races import Race
     from solver.errors import MetalError
 
 __all__ = [
@@ -30,9 +30,9 @@ __all__ = [
 # Each loads on first use, so that importing the package costs no numerical library.
 _HOMES = {
     **dict.fromkeys(("advise", "choose", "fit", "load_model", "race", "rate"), "kb.api"),
-    **dict.fromkeys(("Advice", "Entry", "Forecast", "Neighbour"), "kb.model.advice"),
+    **dict.fromkeys(("Advice", "Entry", "Forecast", "Neighbour"), "kb.types.advice"),
     **dict.fromkeys(("Model", "Reader"), "kb.service"),
-    "Race": "kb.model.races",
+    "Race": "kb.types.races",
     "MetalError": "solver.errors",
 }
 

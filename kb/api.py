@@ -9,16 +9,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kb import service
-from kb.model.advice import Advice, Focusing
-from kb.model.profiles import DEFAULT_PROFILE, ProfileRequest
-from kb.model.races import Budget, Race
-from kb.model.runs import FIT_LIMITS, Limits
-from kb.model.table import Task
+from kb.types.advice import Advice, Focusing
+from kb.types.profiles import DEFAULT_PROFILE, ProfileRequest
+from kb.types.races import Budget, Race
+from kb.types.runs import FIT_LIMITS, Limits
+from kb.types.table import Task
 from solver.dea.ranker import as_tuple
 
 if TYPE_CHECKING:
-    from kb.model.datasets import Dataset
     from kb.service import KnowledgeBase, Model
+    from kb.types.datasets import Dataset
 
 
 def advise(

@@ -15,7 +15,7 @@ from textual.app import SystemCommand
 from textual.binding import Binding
 from textual.screen import Screen
 
-from kb.model.request import DataRequest
+from kb.types.request import DataRequest
 from metal_tui.actions import actions_of, keys_of
 from metal_tui.host import PLACES, Host
 from metal_tui.output.text import visible_lines

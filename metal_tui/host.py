@@ -19,9 +19,9 @@ from textual.message_pump import MessagePump
 from textual.worker import WorkerFailed
 
 from kb import service
-from kb.model.advice import Advice
-from kb.model.profiles import Profile
-from kb.model.request import DataRequest
+from kb.types.advice import Advice
+from kb.types.profiles import Profile
+from kb.types.request import DataRequest
 from metal_tui.jobs import Failed, Jobs
 from metal_tui.output.text import visible_lines
 from metal_tui.session import Session

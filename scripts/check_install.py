@@ -11,7 +11,7 @@ import kb
 
 
 async def open_the_app() -> None:
-    from kb.model.request import DataRequest
+    from kb.types.request import DataRequest
     from metal_tui.app import MetalApp
 
     app = MetalApp(None, DataRequest("sample:iris"))

@@ -5,13 +5,13 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from kb.model.request import DataRequest
 from kb.reading.load import read_table
-from kb.training.blends import other_settings
-from kb.training.calls import build
-from kb.training.catalogue import CATALOGUE
-from kb.training.pipelines import pipeline_recipe
-from kb.training.pools import missing_here
+from kb.recipes.blends import other_settings
+from kb.recipes.calls import build
+from kb.recipes.catalogue import CATALOGUE
+from kb.recipes.pipelines import pipeline_recipe
+from kb.types.request import DataRequest
+from kb.workers.pools import missing_here
 
 ROWS = 200
 

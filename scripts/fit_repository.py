@@ -7,7 +7,7 @@ from pathlib import Path
 
 from kb import service
 from kb.advice import cache, forecasts
-from kb.model.request import DataRequest
+from kb.types.request import DataRequest
 
 
 def main(scratch: Path) -> None:
@@ -20,7 +20,6 @@ def main(scratch: Path) -> None:
     for path in scratch.glob("fit-*.npz"):
         if (name := path.name.rpartition("-")[2]) != cache.file_name(forecasts.reference_key()):
             shutil.copy(path, cache.SHIPPED / name)
-    (cache.SHIPPED / cache.CODE_FILE).write_text(cache.code_digest() + "\n")
 
 
 if __name__ == "__main__":

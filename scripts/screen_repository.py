@@ -15,9 +15,9 @@ from kb.advice.knowledge import Knowledge
 from kb.advice.matrices import shared_names
 from kb.characteristics.leaks import telltale_columns
 from kb.exchange.manifest import read_manifest
-from kb.model.table import TASKS
 from kb.reading.load import read_table
 from kb.service import KnowledgeBase
+from kb.types.table import TASKS
 
 PERFECT = 0.999
 OUTLIER_FACTOR = 5

@@ -2,7 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
+
+# A fact changes no decision, a caution may, and a warning says that a result may be worthless.
+Level = Literal["fact", "caution", "warning"]
 
 
 @dataclass(frozen=True)
@@ -27,23 +30,27 @@ class Note(str):
 
     cause: str
     remedies: tuple[Remedy, ...]
+    level: Level
 
-    def __new__(cls, cause: str, *remedies: Remedy | str) -> Self:
-        """A cause that is itself a note brings its remedies along."""
+    def __new__(cls, cause: str, *remedies: Remedy | str, level: Level = "caution") -> Self:
+        """A cause that is itself a note brings its remedies and its level along."""
         steps = tuple(Remedy(remedy) if isinstance(remedy, str) else remedy for remedy in remedies)
         if isinstance(cause, Note):
             steps = cause.remedies + steps
+            level = cause.level
             cause = cause.cause
-        note = super().__new__(cls, _sentences(cause, steps, as_argument))
-        note.cause, note.remedies = cause, steps
+        note = super().__new__(cls, _sentences(cause, steps, level, as_argument))
+        note.cause = cause
+        note.remedies = steps
+        note.level = level
         return note
 
-    def __getnewargs__(self) -> tuple:
-        return self.cause, *self.remedies
+    def __getnewargs_ex__(self) -> tuple[tuple, dict[str, Level]]:
+        return (self.cause, *self.remedies), {"level": self.level}
 
     def after(self, lead: str) -> "Note":
         """The same note with `lead`, such as a place, before its cause."""
-        return Note(lead + self.cause, *self.remedies)
+        return Note(lead + self.cause, *self.remedies, level=self.level)
 
 
 class MetalError(Exception):
@@ -51,20 +58,24 @@ class MetalError(Exception):
 
     def __init__(self, cause: str = "", *remedies: Remedy | str) -> None:
         self.note = Note(cause, *remedies)
-        self.cause, self.remedies = self.note.cause, self.note.remedies
+        self.cause = self.note.cause
+        self.remedies = self.note.remedies
         super().__init__(self.note)
 
 
 def worded(message: object, spelling: Spelling) -> str:
     """A note or a refusal in the terms of one face. Any other text stays as it is."""
-    if isinstance(message, Note | MetalError):
-        return _sentences(message.cause, message.remedies, spelling)
+    if isinstance(message, MetalError):
+        message = message.note
+    if isinstance(message, Note):
+        return _sentences(message.cause, message.remedies, message.level, spelling)
     return str(message)
 
 
-def _sentences(cause: str, remedies: tuple[Remedy, ...], spelling: Spelling) -> str:
+def _sentences(cause: str, remedies: tuple[Remedy, ...], level: Level, spelling: Spelling) -> str:
     ways = [spelling(remedy) if remedy.setting else "" for remedy in remedies]
     steps = [
         f"{remedy.action} ({way})." if way else f"{remedy.action}." for remedy, way in zip(remedies, ways, strict=True)
     ]
-    return " ".join([cause, *steps])
+    lead = f"Warning: {cause}" if level == "warning" else cause
+    return " ".join([lead, *steps])

@@ -13,7 +13,7 @@ import pytest
 from click.testing import CliRunner
 
 from kb.service import KnowledgeBase
-from kb.training import pools
+from kb.workers import pools
 from metal_tui.cli import cli
 from tests.toy import toy_base
 

@@ -4,16 +4,16 @@ from dataclasses import replace
 
 import pytest
 
-from kb.model.request import NO_GOAL, DataRequest
-from kb.model.runs import Limits
 from kb.reading.load import read_table
-from kb.training.blends import other_settings
-from kb.training.catalogue import CATALOGUE
-from kb.training.evaluation import evaluate
-from kb.training.folds import trial_problem
-from kb.training.job import Job
-from kb.training.pipelines import pipeline_recipe
-from kb.training.pools import missing_here
+from kb.recipes.blends import other_settings
+from kb.recipes.catalogue import CATALOGUE
+from kb.recipes.pipelines import pipeline_recipe
+from kb.trials.evaluation import evaluate
+from kb.trials.folds import trial_problem
+from kb.trials.job import Job
+from kb.types.request import NO_GOAL, DataRequest
+from kb.types.runs import Limits
+from kb.workers.pools import missing_here
 
 RUNNERS = {
     task: {each.id: each for algorithm in ours.values() for each in (algorithm, *other_settings(algorithm))}

@@ -4,8 +4,8 @@ import math
 
 from kb.exchange.importing import import_bundle
 from kb.exchange.reading import read_bundle
-from kb.model.spreadsheet import to_csv
 from kb.service import KnowledgeBase
+from kb.types.spreadsheet import to_csv
 
 SIZES = [round(100 * 1.45**step) for step in range(20)]
 HEADER = ["dataset", "algorithm", "accuracy", "train_time", "test_time", "model_size", "status"]

@@ -1,27 +1,23 @@
-"""Keep fitted arrays between runs. A key covers the data and the code that fitted them, so none goes stale.
-
-Those that a first use needs come with the repository, and count only while the code is the one that fitted them.
-"""
+"""Keep fitted arrays between runs. Those that a first use needs come with the repository."""
 
 import contextlib
 import hashlib
 import os
 import zipfile
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 from platformdirs import user_cache_path
 
-import solver
 from kb.files import replacing
 from solver.errors import MetalError
 
 Arrays = dict[str, np.ndarray]
 
 SHIPPED = Path(__file__).parents[1] / "repository" / "fitted"
-CODE_FILE = "code.txt"
+# Raise it when a fit would give other arrays for the same key, and run `make fitted`. A test tells if that is due.
+FIT_VERSION = 1
 
 _MOST_FILES = 300
 
@@ -45,27 +41,11 @@ def stored(key: object) -> Arrays | None:
         with contextlib.suppress(OSError):
             path.touch()
         return arrays
-    return _load(SHIPPED / file_name(key)) if shipped_is_current() else None
-
-
-@cache
-def shipped_is_current() -> bool:
-    return (SHIPPED / CODE_FILE).is_file() and (SHIPPED / CODE_FILE).read_text().strip() == code_digest()
+    return _load(SHIPPED / file_name(key))
 
 
 def file_name(key: object) -> str:
-    return f"{hashlib.blake2b(repr(key).encode(), digest_size=16).hexdigest()}.npz"
-
-
-@cache
-def code_digest() -> str:
-    """Of all our source that a fit can reach, as an import contract ensures."""
-    digest, kb = hashlib.blake2b(digest_size=8), Path(__file__).parents[1]
-    for package in (kb / "validation", kb / "advice", kb / "model", Path(solver.__file__).parent):
-        for path in sorted(package.rglob("*.py")):
-            digest.update(path.read_bytes())
-    digest.update((kb / "training" / "environment.py").read_bytes())
-    return digest.hexdigest()
+    return f"{hashlib.blake2b(repr((FIT_VERSION, key)).encode(), digest_size=16).hexdigest()}.npz"
 
 
 def _load(path: Path) -> Arrays | None:
@@ -79,4 +59,4 @@ def _load(path: Path) -> Arrays | None:
 
 
 def _path(key: object) -> Path:
-    return Path(os.environ.get("METAL_CACHE") or user_cache_path("metal")) / f"fit-{code_digest()}-{file_name(key)}"
+    return Path(os.environ.get("METAL_CACHE") or user_cache_path("metal")) / f"fit-{file_name(key)}"

@@ -8,11 +8,11 @@ import numpy as np
 from kb.advice.knowledge import Knowledge
 from kb.advice.matrices import shared_names
 from kb.advice.standings import value_of
-from kb.model.advice import Advice
-from kb.model.characteristics import MEANINGS
-from kb.model.criteria import plain_name
-from kb.model.datasets import Characteristics, n_attributes
-from kb.model.runs import Run
+from kb.types.advice import Advice
+from kb.types.characteristics import MEANINGS
+from kb.types.criteria import plain_name
+from kb.types.datasets import Characteristics, n_attributes
+from kb.types.runs import Run
 from solver.errors import Note, Remedy
 from solver.names import joined, listed
 

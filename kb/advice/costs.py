@@ -8,8 +8,8 @@ import numpy as np
 from kb.advice.cache import Arrays
 from kb.advice.knowledge import Knowledge
 from kb.advice.matrices import as_matrix, moments, standardised
-from kb.model.criteria import ALL_COSTS, COSTS
-from kb.model.datasets import Characteristics
+from kb.types.criteria import ALL_COSTS, COSTS
+from kb.types.datasets import Characteristics
 from solver import gaussian_process
 
 COVERAGE = 0.8

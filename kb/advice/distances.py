@@ -10,9 +10,9 @@ from kb.advice.cache import cached
 from kb.advice.knowledge import Knowledge
 from kb.advice.learned import LearnedSpace, fit_learned
 from kb.advice.matrices import as_matrix, moments, shared_names
-from kb.model.advice import Focusing
-from kb.model.characteristics import COUNTS
-from kb.model.datasets import Characteristics
+from kb.types.advice import Focusing
+from kb.types.characteristics import COUNTS
+from kb.types.datasets import Characteristics
 from solver.focusing import paper_distances
 from solver.names import find_name
 

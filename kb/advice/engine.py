@@ -15,10 +15,10 @@ from kb.advice.knowledge import Knowledge
 from kb.advice.matrices import shared_names
 from kb.advice.qualities import Qualities
 from kb.advice.reliability import calibrate, estimate, signs_of
-from kb.model.advice import Advice, Entry, Focusing
-from kb.model.datasets import Characteristics
-from kb.model.profiles import Profile
-from kb.model.runs import UNFINISHED
+from kb.types.advice import Advice, Entry, Focusing
+from kb.types.datasets import Characteristics
+from kb.types.profiles import Profile
+from kb.types.runs import UNFINISHED
 from solver.belief import Prior
 from solver.dea.ranker import Ranker
 

@@ -11,9 +11,9 @@ from kb.advice.engine import Engine
 from kb.advice.ideal import dea_scores
 from kb.advice.matrices import near_mean
 from kb.advice.pairing import observe
-from kb.model.advice import Advice, Entry
-from kb.model.criteria import ALL_COSTS, LOSSES, METRICS, QUALITIES, TIMES, in_own_units, plain_name, value_key
-from kb.model.runs import BLEND, PARTS, UNFINISHED, Measurement
+from kb.types.advice import Advice, Entry
+from kb.types.criteria import ALL_COSTS, LOSSES, METRICS, QUALITIES, TIMES, in_own_units, plain_name, value_key
+from kb.types.runs import BLEND, PARTS, UNFINISHED, Measurement
 from solver.belief import Prior, conditioned
 
 _STRANGER_DEVIATIONS = 3  # an algorithm without a forecast may be anywhere near the best

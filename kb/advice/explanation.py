@@ -4,9 +4,9 @@ import numpy as np
 
 from kb.advice.engine import Engine
 from kb.advice.forecasts import LIKELY
-from kb.model.advice import Advice, Entry
-from kb.model.criteria import COSTS, in_human_units, plain_name
-from kb.model.runs import BLEND
+from kb.types.advice import Advice, Entry
+from kb.types.criteria import COSTS, in_human_units, plain_name
+from kb.types.runs import BLEND
 from solver.agreement import shared_ranks
 from solver.focusing import combine
 from solver.names import joined

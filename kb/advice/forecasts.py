@@ -10,11 +10,11 @@ from kb.advice.costs import DEVIATIONS_IN_RANGE, Costs, fit_costs, forecast_cost
 from kb.advice.knowledge import Knowledge
 from kb.advice.matrices import near_mean
 from kb.advice.qualities import Qualities
-from kb.model.advice import Advice, Forecast
-from kb.model.criteria import ALL_COSTS, TIMES, criterion_of, in_own_units, value_key
-from kb.model.datasets import Characteristics
-from kb.model.runs import Limits
-from kb.training.environment import reference_seconds, this_machine
+from kb.environment import reference_seconds, this_machine
+from kb.types.advice import Advice, Forecast
+from kb.types.criteria import ALL_COSTS, TIMES, criterion_of, in_own_units, value_key
+from kb.types.datasets import Characteristics
+from kb.types.runs import Limits
 
 LIKELY = 0.5
 

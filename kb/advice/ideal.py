@@ -9,8 +9,8 @@ import numpy as np
 
 from kb.advice.cache import cached, stored
 from kb.advice.knowledge import Knowledge
-from kb.model.criteria import QUALITIES, SKILLS
-from kb.model.datasets import Characteristics
+from kb.types.criteria import QUALITIES, SKILLS
+from kb.types.datasets import Characteristics
 from solver.dea.ranker import Ranker
 from solver.errors import MetalError, Remedy
 from solver.focusing import combine

@@ -8,11 +8,11 @@ from statistics import mode
 
 import numpy as np
 
-from kb.model.criteria import TIMES
-from kb.model.datasets import Characteristics, DatasetRecord, n_attributes
-from kb.model.runs import AlgorithmRecord, Run
-from kb.model.table import Task
-from kb.training.environment import REFERENCE
+from kb.environment import REFERENCE
+from kb.types.criteria import TIMES
+from kb.types.datasets import Characteristics, DatasetRecord, n_attributes
+from kb.types.runs import AlgorithmRecord, Run
+from kb.types.table import Task
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,9 +13,9 @@ import numpy as np
 from kb.advice.cache import Arrays
 from kb.advice.knowledge import Knowledge
 from kb.advice.matrices import as_matrix, moments, standardised
-from kb.model.criteria import COSTS
-from kb.model.datasets import Characteristics
-from kb.model.profiles import FLOORS
+from kb.types.criteria import COSTS
+from kb.types.datasets import Characteristics
+from kb.types.profiles import FLOORS
 from solver import gaussian_process
 from solver.agreement import mean_ranks
 

@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from kb.advice.knowledge import Knowledge
-from kb.model.characteristics import MEANINGS
-from kb.model.datasets import Characteristics
+from kb.types.characteristics import MEANINGS
+from kb.types.datasets import Characteristics
 from solver.focusing import combine
 
 

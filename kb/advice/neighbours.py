@@ -9,8 +9,8 @@ import numpy as np
 from kb.advice.engine import Engine
 from kb.advice.matrices import is_characterised
 from kb.advice.ranking import Candidates, rank
-from kb.model.advice import Advice, Neighbour
-from kb.model.datasets import DatasetRecord
+from kb.types.advice import Advice, Neighbour
+from kb.types.datasets import DatasetRecord
 from solver.errors import MetalError
 from solver.focusing import Focus, focus_on
 from solver.names import find_name

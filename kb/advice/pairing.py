@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kb.model.runs import BLEND, PARTS, Measurement, Run
+from kb.types.runs import BLEND, PARTS, Measurement, Run
 
 # An algorithm's own luck on m tested rows is about this, times the root of (1 - quality) / m.
 _LUCK = 0.5

@@ -7,7 +7,7 @@ import numpy as np
 
 from kb.advice.knowledge import Knowledge
 from kb.advice.matrices import as_matrix, is_characterised, moments, near_mean, standardised
-from kb.model.datasets import Characteristics
+from kb.types.datasets import Characteristics
 from solver import gaussian_process
 from solver.belief import Prior
 from solver.focusing import focus_on

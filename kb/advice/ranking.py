@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from kb.advice.ideal import IdealScores
-from kb.model.advice import Focusing
-from kb.model.datasets import Characteristics
+from kb.types.advice import Focusing
+from kb.types.datasets import Characteristics
 from solver.focusing import Focus, focus_on
 
 

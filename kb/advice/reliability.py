@@ -9,9 +9,9 @@ from kb.advice.distances import Geometry
 from kb.advice.ideal import IdealScores
 from kb.advice.matrices import moments, standardised
 from kb.advice.ranking import Candidates, rank
-from kb.model.advice import Focusing
-from kb.model.characteristics import SAMPLE_CELLS, SAMPLE_ROWS
-from kb.model.datasets import Characteristics, n_attributes
+from kb.types.advice import Focusing
+from kb.types.characteristics import SAMPLE_CELLS, SAMPLE_ROWS
+from kb.types.datasets import Characteristics, n_attributes
 from solver.agreement import spearman
 from solver.focusing import combine, fit_paper_reliability
 

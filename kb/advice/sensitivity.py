@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from kb.advice.engine import Engine
-from kb.model.advice import Advice
-from kb.model.profiles import BUILT_IN, DEFAULT_PROFILE, Profile
+from kb.types.advice import Advice
+from kb.types.profiles import BUILT_IN, DEFAULT_PROFILE, Profile
 from solver.dea.preferences import TradeOff
 
 # Never 0, which Universal Additive refuses.

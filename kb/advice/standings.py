@@ -10,9 +10,9 @@ from kb.advice.costs import COVERAGE
 from kb.advice.engine import Engine
 from kb.advice.evidence import Evidence, Start
 from kb.advice.forecasts import LIKELY, finite_or_none
-from kb.model.advice import Advice, Entry, Forecast
-from kb.model.criteria import METRICS, in_human_units, plain_name
-from kb.model.runs import Measurement
+from kb.types.advice import Advice, Entry, Forecast
+from kb.types.criteria import METRICS, in_human_units, plain_name
+from kb.types.runs import Measurement
 from solver.agreement import shared_ranks
 from solver.belief import chances_of_best
 from solver.dea.preferences import Limit

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 from sklearn import metrics
 
-from kb.model.appraisal import Diagnostics, Points, Rows
-from kb.model.runs import PARTS
-from kb.training.held_out import Answers, FoldResult
-from kb.training.job import Problem
+from kb.trials.held_out import Answers, FoldResult
+from kb.trials.job import Problem
+from kb.types.appraisal import Diagnostics, Points, Rows
+from kb.types.runs import PARTS
 
 _MOST_POINTS = 400
 _THRESHOLDS = (0.9, 0.7, 0.5, 0.3, 0.2, 0.1, 0.05, 0.02, 0.01)

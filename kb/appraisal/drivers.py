@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from kb.training.evaluation import answers_of
-from kb.training.job import Problem
-from kb.training.scores import next_result
+from kb.trials.evaluation import answers_of
+from kb.trials.job import Problem
+from kb.trials.scores import next_result
 
 _ROWS = 1_000  # fewer are repeated, each time with another shuffle
 _MOST_GROUPS = 40

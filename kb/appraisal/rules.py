@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from kb.appraisal.parts import core_of, features_of, value_text
-from kb.model.appraisal import Rule
-from kb.model.table import Table
+from kb.types.appraisal import Rule
+from kb.types.table import Table
 from solver.names import listed
 
 TREES = ("shallow_tree", "decision_tree")

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from kb.appraisal.parts import pipeline_of, value_text
-from kb.model.appraisal import Scorecard
-from kb.model.table import Table
+from kb.types.appraisal import Scorecard
+from kb.types.table import Table
 
 ADDITIVE = ("logistic_regression", "sparse_logistic", "ridge", "lasso", "lda", "naive_bayes", "spline_gam", "ebm")
 

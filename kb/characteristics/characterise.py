@@ -9,8 +9,8 @@ from kb.characteristics import statistics
 from kb.characteristics.copies import without_copies
 from kb.characteristics.landmarks import landmark_measures
 from kb.characteristics.sample import draw_sample, encoded_width
-from kb.model.characteristics import MEANINGS, SAMPLE_ROWS
-from kb.model.table import Table
+from kb.types.characteristics import MEANINGS, SAMPLE_ROWS
+from kb.types.table import Table
 from solver.names import find_name
 
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from kb.model.characteristics import SAMPLE_ROWS
-from kb.model.table import Table
+from kb.types.characteristics import SAMPLE_ROWS
+from kb.types.table import Table
 
 _LEAST_SHARE = 0.01
 _TIMES_CHANCE = 3

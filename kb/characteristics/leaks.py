@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from kb.characteristics.sample import as_numbers
-from kb.model.table import Table
+from kb.types.table import Table
 from solver.errors import Note, Remedy
 from solver.names import quoted
 

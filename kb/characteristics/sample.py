@@ -10,9 +10,9 @@ from sklearn.model_selection import KFold
 from sklearn.preprocessing import TargetEncoder
 
 from kb.features import Calendar, Words
-from kb.model.characteristics import SAMPLE_CELLS, SAMPLE_ROWS
-from kb.model.reading import ONE_HOT_LEVELS, ColumnReading
-from kb.model.table import Table
+from kb.types.characteristics import SAMPLE_CELLS, SAMPLE_ROWS
+from kb.types.reading import ONE_HOT_LEVELS, ColumnReading
+from kb.types.table import Table
 
 _LEAST_ROWS = 1_000
 _ENCODED_COLUMNS = 250

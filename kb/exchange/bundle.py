@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from kb.model.datasets import DatasetRecord
-from kb.model.runs import AlgorithmRecord, Run
+from kb.types.datasets import DatasetRecord
+from kb.types.runs import AlgorithmRecord, Run
 
 DATASETS_FILE = "datasets.csv"
 RESULTS_FILE = "results.csv"

@@ -7,12 +7,12 @@ from dataclasses import asdict
 from sqlite_utils import Database
 
 from kb.exchange import bundle, personal
-from kb.model.characteristics import MEANINGS
-from kb.model.criteria import MEASURED
-from kb.model.datasets import DatasetRecord, now
-from kb.model.runs import PROVENANCE, Run
-from kb.model.spreadsheet import to_csv
 from kb.store import runs
+from kb.types.characteristics import MEANINGS
+from kb.types.criteria import MEASURED
+from kb.types.datasets import DatasetRecord, now
+from kb.types.runs import PROVENANCE, Run
+from kb.types.spreadsheet import to_csv
 
 _SHARED_DIGITS = 6
 

@@ -10,12 +10,12 @@ from kb.exchange import personal
 from kb.exchange.bundle import Bundle, BundledDataset
 from kb.exchange.reading import refusing_damage
 from kb.exchange.scales import with_relative_errors
-from kb.model.datasets import DatasetRecord
-from kb.model.runs import Run
-from kb.model.table import TASKS
+from kb.recipes.catalogue import CATALOGUE
 from kb.store import datasets, runs
 from kb.store.database import Store
-from kb.training.catalogue import CATALOGUE
+from kb.types.datasets import DatasetRecord
+from kb.types.runs import Run
+from kb.types.table import TASKS
 from solver.errors import MetalError, Remedy
 from solver.names import listed, quoted
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kb.model.request import ReadOptions
-from kb.model.spreadsheet import unguarded
 from kb.reading.strict import BadCell, read_strictly
+from kb.types.request import ReadOptions
+from kb.types.spreadsheet import unguarded
 from solver.errors import MetalError, Note
 from solver.names import listed, matching_names, quoted
 

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from kb.exchange.lines import read_lines
-from kb.model.datasets import ManifestEntry
-from kb.model.request import NO_OPTIONS, DataRequest
-from kb.model.table import TASKS
+from kb.types.datasets import ManifestEntry
+from kb.types.request import NO_OPTIONS, DataRequest
+from kb.types.table import TASKS
 
 
 def read_manifest(path: Path) -> list[ManifestEntry]:

@@ -6,12 +6,12 @@ from typing import Any
 
 from sqlite_utils import Database
 
-from kb.model.advice import FORGOTTEN, Advice, Entry, Focusing, Forecast, Neighbour
-from kb.model.datasets import DatasetRecord, Rating
-from kb.model.profiles import Profile
-from kb.model.request import Goal
 from kb.store import consultations, datasets, settings
 from kb.store.rows import parsed_notes, plain_notes
+from kb.types.advice import FORGOTTEN, Advice, Entry, Focusing, Forecast, Neighbour
+from kb.types.datasets import DatasetRecord, Rating
+from kb.types.profiles import Profile
+from kb.types.request import Goal
 
 
 def dump(db: Database, records: list[DatasetRecord]) -> dict[str, Any]:

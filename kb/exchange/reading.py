@@ -10,12 +10,12 @@ from typing import Any, get_args
 from kb.exchange.bundle import FORMAT, INDEX_FILE, SPREAD_SUFFIX, Bundle, BundledDataset
 from kb.exchange.lines import ImportLine, read_lines
 from kb.exchange.scales import on_common_scale
-from kb.model.characteristics import MEANINGS
-from kb.model.criteria import COSTS, MEASURED
-from kb.model.datasets import DatasetRecord, RecordOrigin, checked_name
-from kb.model.request import NO_OPTIONS, ReadOptions
-from kb.model.runs import AlgorithmRecord, Measurement, Run, Status
-from kb.model.table import TASKS, Task
+from kb.types.characteristics import MEANINGS
+from kb.types.criteria import COSTS, MEASURED
+from kb.types.datasets import DatasetRecord, RecordOrigin, checked_name
+from kb.types.request import NO_OPTIONS, ReadOptions
+from kb.types.runs import AlgorithmRecord, Measurement, Run, Status
+from kb.types.table import TASKS, Task
 from solver.errors import MetalError
 from solver.names import find_name, quoted
 

@@ -19,11 +19,11 @@ from kb.exchange.bundle import (
     Bundle,
     BundledDataset,
 )
-from kb.model.datasets import DatasetRecord
-from kb.model.runs import PROVENANCE, AlgorithmRecord, Measurement, Run
-from kb.model.spreadsheet import unguarded
 from kb.store import datasets, runs, settings
 from kb.store.database import Store
+from kb.types.datasets import DatasetRecord
+from kb.types.runs import PROVENANCE, AlgorithmRecord, Measurement, Run
+from kb.types.spreadsheet import unguarded
 
 FOLDER = Path(__file__).parent.parent / "repository"
 VERSION_SETTING = "repository_version"

@@ -6,8 +6,8 @@ from dataclasses import replace
 from statistics import median
 
 from kb.exchange.lines import ImportLine
-from kb.model.criteria import SHARES
-from kb.model.runs import Run
+from kb.types.criteria import SHARES
+from kb.types.runs import Run
 
 
 def on_common_scale(rows: list[ImportLine], task_of: Mapping[str, str], is_export: bool) -> list[str]:

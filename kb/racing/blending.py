@@ -7,12 +7,12 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
-from kb.model.criteria import ALL_COSTS
-from kb.model.runs import BLEND, Measurement
 from kb.racing.field import Field
-from kb.training.held_out import Answers, FoldResult, measurement_of
-from kb.training.job import Problem
-from kb.training.scores import LEAST_PROBABILITY, next_result
+from kb.trials.held_out import Answers, FoldResult, measurement_of
+from kb.trials.job import Problem
+from kb.trials.scores import LEAST_PROBABILITY, next_result
+from kb.types.criteria import ALL_COSTS
+from kb.types.runs import BLEND, Measurement
 
 _PULL = 6.0  # towards the weights that the forecast suggests, in rows' worth of loss
 _TRUST = 1.0  # in the forecast: one deviation behind the best is worth so much in the logarithm of a weight

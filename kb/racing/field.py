@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from kb.advice.evidence import Evidence, Start
-from kb.model.runs import Measurement
-from kb.training.algorithm import Algorithm
-from kb.training.blends import other_settings
-from kb.training.folds import first_folds, sample_sizes
-from kb.training.held_out import FoldResult, measurement_of
-from kb.training.job import Outcome, Problem
+from kb.recipes.algorithm import Algorithm
+from kb.recipes.blends import other_settings
+from kb.trials.folds import first_folds, sample_sizes
+from kb.trials.held_out import FoldResult, measurement_of
+from kb.trials.job import Outcome, Problem
+from kb.types.runs import Measurement
 
 Heat = tuple[str, int]  # a runner, and the rows of the sample that it runs on
 

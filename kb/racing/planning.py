@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kb.model.runs import PARTS
 from kb.racing.field import Field
+from kb.types.runs import PARTS
 from solver.belief import expected_gains
 
 # Shares of the leader's loss.

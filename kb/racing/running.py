@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from kb.model.races import Budget, Ending
-from kb.model.runs import Progress
-from kb.model.table import Table
 from kb.racing.blending import Blending
 from kb.racing.field import Field
 from kb.racing.planning import Planner, Step
-from kb.training.algorithm import Algorithm
-from kb.training.folds import sample_of
-from kb.training.job import Outcome, Problem
-from kb.training.workers import Workers
+from kb.recipes.algorithm import Algorithm
+from kb.trials.folds import sample_of
+from kb.trials.job import Outcome, Problem
+from kb.types.races import Budget, Ending
+from kb.types.runs import Progress
+from kb.types.table import Table
+from kb.workers.workers import Workers
 
 OnOutcome = Callable[[Algorithm, Problem, Outcome], None]
 

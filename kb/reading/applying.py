@@ -8,13 +8,13 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from kb.model.reading import Reading
-from kb.model.request import NO_OPTIONS, ReadOptions
 from kb.reading.cells import as_text, is_text, python_text
 from kb.reading.converting import NewColumn
 from kb.reading.evidence import Evidence
 from kb.reading.raw import Columns, RawTable
 from kb.reading.sources import open_frame, open_source
+from kb.types.reading import Reading
+from kb.types.request import NO_OPTIONS, ReadOptions
 from solver.errors import MetalError, Note
 from solver.names import counted, find_name, listed, loose, matching_names, quoted
 

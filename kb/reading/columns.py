@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kb.model.reading import CellFormat
 from kb.reading.cells import DistinctCells, is_text
 from kb.reading.dates import date_format, holds_durations, parse_dates, parse_durations
 from kb.reading.numbers import Quantity, finite, parse_numbers, plain_numbers, stored_quantity
 from kb.reading.raw import Conventions
 from kb.reading.spelling import read_number
+from kb.types.reading import CellFormat
 from solver.errors import Note, Remedy
 from solver.names import counted, quoted
 

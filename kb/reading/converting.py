@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from kb.model.reading import ColumnReading
 from kb.reading import dates, numbers
 from kb.reading.cells import DistinctCells, any_match, in_full_digits, is_text
 from kb.reading.evidence import Evidence
@@ -17,6 +16,7 @@ from kb.reading.levels import TRUTHS, known_levels
 from kb.reading.raw import RawTable
 from kb.reading.roles import TEXT_DTYPE
 from kb.reading.spelling import INFINITIES, value_label
+from kb.types.reading import ColumnReading
 from solver.errors import MetalError, Note, Remedy
 from solver.names import counted, quoted
 

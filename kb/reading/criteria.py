@@ -3,8 +3,8 @@
 import re
 from dataclasses import replace
 
-from kb.model.units import UnitColumn, UnitRole
 from kb.reading.strict import StrictTable
+from kb.types.units import UnitColumn, UnitRole
 from solver.dea.checks import MOST_COOK_LEVELS
 from solver.errors import MetalError
 from solver.names import counted, quoted

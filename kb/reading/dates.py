@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kb.model.reading import CellFormat
 from kb.reading.cells import DistinctCells, any_match, flags
 from kb.reading.numbers import Doubt, Quantity
+from kb.types.reading import CellFormat
 from solver.errors import Remedy
 from solver.names import quoted
 

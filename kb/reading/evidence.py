@@ -5,12 +5,12 @@ from collections.abc import Callable
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kb.model.reading import ColumnReading
-from kb.model.request import ReadOptions
 from kb.reading import dates, numbers
 from kb.reading.cells import as_text, is_text
 from kb.reading.raw import RawTable
 from kb.reading.spelling import PADDING
+from kb.types.reading import ColumnReading
+from kb.types.request import ReadOptions
 
 
 class Evidence:

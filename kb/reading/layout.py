@@ -11,12 +11,12 @@ from statistics import median
 import numpy as np
 import pyarrow.compute as pc
 
-from kb.model.reading import Reading
 from kb.reading.cells import DistinctCells
 from kb.reading.dates import date_format, is_duration
 from kb.reading.numbers import parse_numbers
 from kb.reading.raw import RawTable, unnamed
 from kb.reading.spelling import INFINITIES, MISSING_WORDS, PADDING, PLACEHOLDERS, read_number
+from kb.types.reading import Reading
 from solver.errors import MetalError, Note, Remedy
 from solver.names import counted, loose, matching_names, quoted
 

@@ -8,11 +8,11 @@ from functools import lru_cache
 import numpy as np
 import pyarrow as pa
 
-from kb.model.reading import CellFormat, ColumnReading
 from kb.reading.cells import DistinctCells
 from kb.reading.columns import Text, share_kept_apart
 from kb.reading.numbers import Quantity
 from kb.reading.spelling import MISSING_WORDS, fold, number_label, tidy
+from kb.types.reading import CellFormat, ColumnReading
 from solver.errors import Note, Remedy
 from solver.names import quoted
 

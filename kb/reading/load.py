@@ -9,9 +9,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from kb.model.reading import CellFormat, ColumnReading, Origin, Reading
-from kb.model.request import DataRequest
-from kb.model.table import Column, Role, Table
 from kb.reading import identity, limits
 from kb.reading.cells import DistinctCells, as_text, is_text
 from kb.reading.columns import STRAY_SHARE, Text, share_kept_apart, type_column
@@ -22,6 +19,9 @@ from kb.reading.raw import RawTable
 from kb.reading.roles import TypedColumn, assign_role
 from kb.reading.sources import open_frame, open_source
 from kb.reading.target import Target, read_target
+from kb.types.reading import CellFormat, ColumnReading, Origin, Reading
+from kb.types.request import DataRequest
+from kb.types.table import Column, Role, Table
 from solver.errors import MetalError, Note, Remedy
 from solver.names import find_name, listed, quoted
 

@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kb.model.reading import CellFormat
 from kb.reading.cells import DistinctCells, is_number
 from kb.reading.raw import Conventions
 from kb.reading.spelling import MISSING_WORDS, read_number
+from kb.types.reading import CellFormat
 from solver.errors import Note, Remedy
 from solver.names import quoted
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from kb.model.reading import Origin
 from kb.reading import limits
 from kb.reading.spelling import PADDING, tidy
+from kb.types.reading import Origin
 from solver.names import quoted
 
 Columns = list[pa.ChunkedArray]

@@ -8,8 +8,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kb.model.reading import CellFormat, ColumnReading
-from kb.model.table import Column, Role
 from kb.reading import identity
 from kb.reading.cells import DistinctCells, in_full_digits
 from kb.reading.columns import Text, type_column
@@ -18,6 +16,8 @@ from kb.reading.limits import MIN_ROWS
 from kb.reading.numbers import Quantity
 from kb.reading.raw import Conventions
 from kb.reading.spelling import value_label
+from kb.types.reading import CellFormat, ColumnReading
+from kb.types.table import Column, Role
 from solver.errors import MetalError, Note, Remedy
 from solver.names import quoted
 

@@ -10,8 +10,6 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import AnyStr
 
-from kb.model.reading import Reading
-from kb.model.request import ReadOptions
 from kb.reading import limits
 from kb.reading.formats import samples
 from kb.reading.formats.arff import read_arff
@@ -21,6 +19,8 @@ from kb.reading.formats.textfile import TextFile, undecodable, with_encoding
 from kb.reading.formats.whole import read_feather, read_json_lines, read_stata
 from kb.reading.formats.workbook import read_workbook
 from kb.reading.raw import RawTable
+from kb.types.reading import Reading
+from kb.types.request import ReadOptions
 from solver.errors import MetalError, Remedy
 
 _TEXT_HEAD = 1 << 18

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from kb.model.request import NO_OPTIONS, ReadOptions
 from kb.reading.cells import DistinctCells, is_number
 from kb.reading.numbers import NAME_THE_MARK, parse_numbers, stored_numbers
 from kb.reading.raw import RawTable
 from kb.reading.spelling import tidy
+from kb.types.request import NO_OPTIONS, ReadOptions
 from solver.errors import MetalError, Note
 from solver.names import find_name, matching_names, quoted
 

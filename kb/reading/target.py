@@ -8,8 +8,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from kb.model.reading import Label
-from kb.model.table import TASKS, Column, Role, Task
 from kb.reading import limits
 from kb.reading.cells import DistinctCells, is_text
 from kb.reading.columns import Text, type_column
@@ -18,6 +16,8 @@ from kb.reading.numbers import Quantity, parse_numbers
 from kb.reading.raw import RawTable
 from kb.reading.roles import NEARLY_ALL, TypedColumn, are_whole, is_identifier
 from kb.reading.spelling import number_label
+from kb.types.reading import Label
+from kb.types.table import TASKS, Column, Role, Task
 from solver.errors import MetalError, Note, Remedy
 from solver.names import counted, listed, quoted
 

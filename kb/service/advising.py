@@ -16,15 +16,15 @@ from kb.advice.evidence import Evidence, Start
 from kb.advice.neighbours import EarlierAdvice, trial_weights, with_neighbours
 from kb.advice.pairing import comparable
 from kb.advice.standings import Lesson, ranked, start_of, within_limits
-from kb.model.advice import Advice, Focusing
-from kb.model.datasets import Dataset, DatasetRecord
-from kb.model.profiles import BUILT_IN, DEFAULT_PROFILE, Profile, ProfileRequest
-from kb.model.runs import Run
+from kb.recipes.algorithm import installable
+from kb.recipes.catalogue import CATALOGUE
 from kb.service.datasets import find_stored, record_to_save
 from kb.service.knowledge_base import KnowledgeBase
 from kb.store import consultations, datasets, runs
-from kb.training.algorithm import installable
-from kb.training.catalogue import CATALOGUE
+from kb.types.advice import Advice, Focusing
+from kb.types.datasets import Dataset, DatasetRecord
+from kb.types.profiles import BUILT_IN, DEFAULT_PROFILE, Profile, ProfileRequest
+from kb.types.runs import Run
 from solver.dea.preferences import TradeOff
 from solver.errors import MetalError
 from solver.names import find_name, joined

@@ -10,21 +10,21 @@ from kb.appraisal.diagnostics import diagnose
 from kb.appraisal.drivers import drivers
 from kb.appraisal.rules import TREES, rules
 from kb.appraisal.scorecards import ADDITIVE, scorecards
-from kb.model.advice import Advice
-from kb.model.appraisal import Appraisal
-from kb.model.datasets import Dataset
-from kb.model.runs import FIT_LIMITS, PARTS
-from kb.model.table import Table
+from kb.recipes.algorithm import Algorithm
 from kb.service.datasets import reopen
 from kb.service.delivering import algorithm_to_deliver, finished
 from kb.service.knowledge_base import KnowledgeBase
 from kb.store import datasets, runs
-from kb.training.algorithm import Algorithm
-from kb.training.folds import first_folds, sample_sizes, trial_problem
-from kb.training.held_out import FoldResult
-from kb.training.job import Outcome, Problem
-from kb.training.scores import baseline_scores
-from kb.training.workers import Workers
+from kb.trials.folds import first_folds, sample_sizes, trial_problem
+from kb.trials.held_out import FoldResult
+from kb.trials.job import Outcome, Problem
+from kb.trials.scores import baseline_scores
+from kb.types.advice import Advice
+from kb.types.appraisal import Appraisal
+from kb.types.datasets import Dataset
+from kb.types.runs import FIT_LIMITS, PARTS
+from kb.types.table import Table
+from kb.workers.workers import Workers
 from solver.errors import MetalError
 
 

@@ -9,13 +9,13 @@ from typing import Any
 
 from sqlite_utils import Database
 
-from kb.model.card import Card
-from kb.model.characteristics import VERSION
-from kb.model.datasets import Dataset, DatasetRecord, checked_name, now
-from kb.model.request import NO_GOAL, DataRequest, Goal, ReadOptions
-from kb.model.table import Table, Task
 from kb.service.knowledge_base import KnowledgeBase
 from kb.store import datasets
+from kb.types.card import Card
+from kb.types.characteristics import VERSION
+from kb.types.datasets import Dataset, DatasetRecord, checked_name, now
+from kb.types.request import NO_GOAL, DataRequest, Goal, ReadOptions
+from kb.types.table import Table, Task
 from solver.dea.ranker import as_tuple
 from solver.errors import MetalError, Remedy
 
@@ -205,7 +205,7 @@ def _read(request: DataRequest, frame: object, whole: bool) -> Table:
 
     table = read_table(request, frame, whole=whole)
     if request.goal != NO_GOAL:
-        from kb.training.folds import trial_problem
+        from kb.trials.folds import trial_problem
 
         trial_problem(table, request.goal)  # refuses a goal that does not suit the rows
     return replace(table, notes=(*table.notes, *leak_warnings(table)))
@@ -241,7 +241,7 @@ def as_request(
 
 def read_card(path: Path) -> Card | None:
     """None if the file is no model."""
-    from kb.training.model_file import read_index
+    from kb.delivery.model_file import read_index
 
     if os.path.isfile(path):
         with suppress(MetalError):

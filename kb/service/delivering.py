@@ -5,14 +5,14 @@ from dataclasses import replace
 from importlib.metadata import version
 
 from kb.advice.pairing import comparable
-from kb.model.advice import Advice
-from kb.model.card import Card
-from kb.model.criteria import METRICS
-from kb.model.datasets import Dataset, now
-from kb.model.profiles import Profile
-from kb.model.races import Budget
-from kb.model.runs import BLEND, UNFINISHED, Measurement, Progress, blend_members, kind_of_split
-from kb.model.table import Table
+from kb.delivery.model_file import library_versions
+from kb.delivery.script import training_script
+from kb.recipes.algorithm import Algorithm
+from kb.recipes.blends import blend_of, stored_blend
+from kb.recipes.calls import build
+from kb.recipes.catalogue import CATALOGUE
+from kb.recipes.pipelines import pipeline_recipe
+from kb.recipes.selection import own_algorithm
 from kb.service.advising import follow_evidence, save_advice, show
 from kb.service.datasets import reopen
 from kb.service.knowledge_base import KnowledgeBase
@@ -20,18 +20,18 @@ from kb.service.models import Model, fitted_model, numeric_ranges
 from kb.service.racing import Racing
 from kb.service.training import choose_algorithms, first_picks, run_algorithms
 from kb.service.trying import doubts
-from kb.training.algorithm import Algorithm
-from kb.training.blends import blend_of, stored_blend
-from kb.training.calls import build
-from kb.training.catalogue import CATALOGUE
-from kb.training.folds import first_folds, trial_problem
-from kb.training.job import Problem
-from kb.training.model_file import library_versions
-from kb.training.pipelines import pipeline_recipe
-from kb.training.scores import baseline_scores
-from kb.training.script import training_script
-from kb.training.selection import own_algorithm
-from kb.training.workers import Workers
+from kb.trials.folds import first_folds, trial_problem
+from kb.trials.job import Problem
+from kb.trials.scores import baseline_scores
+from kb.types.advice import Advice
+from kb.types.card import Card
+from kb.types.criteria import METRICS
+from kb.types.datasets import Dataset, now
+from kb.types.profiles import Profile
+from kb.types.races import Budget
+from kb.types.runs import BLEND, UNFINISHED, Measurement, Progress, blend_members, kind_of_split
+from kb.types.table import Table
+from kb.workers.workers import Workers
 from solver.errors import MetalError, Note, Remedy
 from solver.names import find_name
 

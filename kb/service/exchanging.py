@@ -9,11 +9,11 @@ from kb.exchange.importing import Imported, import_bundle, refuse_mixing
 from kb.exchange.manifest import read_manifest as manifest_entries
 from kb.exchange.reading import read_bundle
 from kb.files import cannot_write
-from kb.model.request import NO_OPTIONS, ReadOptions
+from kb.recipes.catalogue import CATALOGUE
 from kb.service.destination import Destination
 from kb.service.knowledge_base import KnowledgeBase
 from kb.store import datasets, integrity
-from kb.training.catalogue import CATALOGUE
+from kb.types.request import NO_OPTIONS, ReadOptions
 from solver.errors import MetalError, Remedy
 
 __all__ = ["backup", "export", "import_results", "manifest_entries", "problems"]

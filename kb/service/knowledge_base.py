@@ -11,13 +11,13 @@ from platformdirs import user_data_path
 from sqlite_utils import Database
 
 from kb.exchange import repository
-from kb.model.criteria import STANDARD
-from kb.model.datasets import DatasetRecord, Listing, Rating, checked_name, checked_rating, now
-from kb.model.profiles import BUILT_IN, DEFAULT_PROFILE, Profile, ProfileRequest
-from kb.model.runs import AlgorithmRecord, Run
-from kb.model.table import Task
 from kb.store import datasets, runs, settings
 from kb.store.database import NoPlace, Store
+from kb.types.criteria import STANDARD
+from kb.types.datasets import DatasetRecord, Listing, Rating, checked_name, checked_rating, now
+from kb.types.profiles import BUILT_IN, DEFAULT_PROFILE, Profile, ProfileRequest
+from kb.types.runs import AlgorithmRecord, Run
+from kb.types.table import Task
 from solver.errors import MetalError
 from solver.names import find_name
 

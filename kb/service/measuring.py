@@ -12,20 +12,20 @@ import numpy as np
 from sqlite_utils import Database
 
 from kb.exchange.importing import refuse_mixing
-from kb.model.advice import Advice
-from kb.model.datasets import Dataset, DatasetRecord, ManifestEntry
-from kb.model.runs import Limits, Measured, Review, Run
+from kb.recipes.catalogue import CATALOGUE
 from kb.service.advising import show
 from kb.service.datasets import open_dataset, record_to_save
 from kb.service.destination import Destination
 from kb.service.knowledge_base import KnowledgeBase
 from kb.service.training import choose_algorithms, run_algorithms
 from kb.store import consultations, datasets, runs
-from kb.training.catalogue import CATALOGUE
-from kb.training.folds import PROTOCOL, protocol_problem
-from kb.training.held_out import Answers, FoldResult
-from kb.training.job import Outcome, Problem
-from kb.training.workers import Workers
+from kb.trials.folds import PROTOCOL, protocol_problem
+from kb.trials.held_out import Answers, FoldResult
+from kb.trials.job import Outcome, Problem
+from kb.types.advice import Advice
+from kb.types.datasets import Dataset, DatasetRecord, ManifestEntry
+from kb.types.runs import Limits, Measured, Review, Run
+from kb.workers.workers import Workers
 from solver.agreement import spearman
 from solver.errors import MetalError, Note, Remedy
 

@@ -12,13 +12,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.utils.metaestimators import available_if
 
 from kb.characteristics.sample import as_numbers
-from kb.model.card import Card
-from kb.model.datasets import now
-from kb.model.reading import ColumnReading, Reading
+from kb.delivery import model_file
+from kb.delivery.new_rows import CheckedRows
 from kb.reading.applying import NewRows
 from kb.service.destination import Destination
-from kb.training import model_file
-from kb.training.new_rows import CheckedRows
+from kb.types.card import Card
+from kb.types.datasets import now
+from kb.types.reading import ColumnReading, Reading
 from solver.names import joined
 
 _PROBE_ROWS = 8

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from kb.model.request import ReadOptions
+from kb.delivery.new_rows import CheckedRows
 from kb.reading.applying import NewRows
 from kb.service.models import Model
-from kb.training.new_rows import CheckedRows
+from kb.types.request import ReadOptions
 from solver.errors import MetalError, Remedy
 from solver.names import quoted
 

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from kb.advice.cautions import is_skewed
-from kb.model.datasets import Dataset, Proposal
-from kb.model.profiles import BUILT_IN, DEFAULT_PROFILE
-from kb.model.request import NO_GOAL, Goal
-from kb.model.table import Table
 from kb.service.datasets import earlier_version, find_stored
 from kb.service.knowledge_base import KnowledgeBase
 from kb.store import consultations
+from kb.types.datasets import Dataset, Proposal
+from kb.types.profiles import BUILT_IN, DEFAULT_PROFILE
+from kb.types.request import NO_GOAL, Goal
+from kb.types.table import Table
 from solver.names import quoted
 
 _TIME_NAME = re.compile(r"(?i)year|date|time|month|week|day|period|quarter")

@@ -6,23 +6,23 @@ from importlib import import_module
 
 from kb.advice.evidence import Evidence
 from kb.advice.pairing import comparable
-from kb.model.advice import Advice
-from kb.model.datasets import Dataset
-from kb.model.races import Budget, Ending, Race
-from kb.model.runs import BLEND, Progress, Run, blend_members, kind_of_split
+from kb.environment import environment_id
 from kb.racing.field import Field
 from kb.racing.running import Course
+from kb.recipes.algorithm import Algorithm
+from kb.recipes.blends import blend_of
 from kb.service.advising import before_trials, follow_evidence, ranked_on, save_advice
 from kb.service.knowledge_base import KnowledgeBase
 from kb.service.training import choose_algorithms, store_outcome
 from kb.service.trying import keep_proposal, trial_of
 from kb.store import datasets, runs
-from kb.training.algorithm import Algorithm
-from kb.training.blends import blend_of
-from kb.training.environment import environment_id
-from kb.training.folds import trial_problem
-from kb.training.job import Outcome, Problem
-from kb.training.workers import Workers
+from kb.trials.folds import trial_problem
+from kb.trials.job import Outcome, Problem
+from kb.types.advice import Advice
+from kb.types.datasets import Dataset
+from kb.types.races import Budget, Ending, Race
+from kb.types.runs import BLEND, Progress, Run, blend_members, kind_of_split
+from kb.workers.workers import Workers
 from solver.errors import MetalError, Note
 
 

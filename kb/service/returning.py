@@ -5,13 +5,13 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
-from kb.model.advice import Advice, Focusing
-from kb.model.datasets import Dataset, DatasetRecord, Recent
-from kb.model.profiles import Profile
 from kb.service.advising import advise, show
 from kb.service.datasets import earlier_version, find_stored, reopen
 from kb.service.knowledge_base import KnowledgeBase
 from kb.store import datasets
+from kb.types.advice import Advice, Focusing
+from kb.types.datasets import Dataset, DatasetRecord, Recent
+from kb.types.profiles import Profile
 from solver.errors import MetalError
 
 

@@ -4,20 +4,20 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 
-from kb.model.advice import Advice
-from kb.model.datasets import Dataset, now
-from kb.model.runs import BLEND, Limits, Measurement, Progress, Run
-from kb.model.table import Task
+from kb.environment import environment_id
+from kb.recipes.algorithm import Algorithm
+from kb.recipes.catalogue import CATALOGUE
+from kb.recipes.selection import is_plugged_in, select_algorithms
 from kb.service.datasets import record_to_save
 from kb.service.knowledge_base import KnowledgeBase
 from kb.store import datasets, runs
-from kb.training.algorithm import Algorithm
-from kb.training.catalogue import CATALOGUE
-from kb.training.environment import environment_id
-from kb.training.folds import PROTOCOL
-from kb.training.job import Outcome, Problem
-from kb.training.selection import is_plugged_in, select_algorithms
-from kb.training.workers import Workers as Workers
+from kb.trials.folds import PROTOCOL
+from kb.trials.job import Outcome, Problem
+from kb.types.advice import Advice
+from kb.types.datasets import Dataset, now
+from kb.types.runs import BLEND, Limits, Measurement, Progress, Run
+from kb.types.table import Task
+from kb.workers.workers import Workers as Workers
 from solver.errors import MetalError, Note, Remedy
 
 _MOST_KEPT_BYTES = 8e6  # of one fold's answers, which grow with rows times classes

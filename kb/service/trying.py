@@ -4,20 +4,20 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from kb.advice.standings import within_limits
-from kb.model.advice import Advice, Forecast
-from kb.model.criteria import criterion_of, plain_name, value_key
-from kb.model.datasets import Dataset, n_attributes
-from kb.model.runs import Attempt, Measurement, Trial
 from kb.reading.limits import SAMPLE_ROWS
+from kb.recipes.catalogue import CATALOGUE
 from kb.service.advising import before_trials, follow_evidence, save_advice
 from kb.service.knowledge_base import KnowledgeBase
 from kb.service.training import choose_algorithms, first_picks, run_algorithms
 from kb.store import datasets
-from kb.training.catalogue import CATALOGUE
-from kb.training.folds import LEAST_TRIAL_FOLDS, fold_count, trial_problem
-from kb.training.job import Problem
-from kb.training.scores import baseline_scores
-from kb.training.workers import Workers
+from kb.trials.folds import LEAST_TRIAL_FOLDS, fold_count, trial_problem
+from kb.trials.job import Problem
+from kb.trials.scores import baseline_scores
+from kb.types.advice import Advice, Forecast
+from kb.types.criteria import criterion_of, plain_name, value_key
+from kb.types.datasets import Dataset, n_attributes
+from kb.types.runs import Attempt, Measurement, Trial
+from kb.workers.workers import Workers
 from solver.errors import MetalError, Note
 from solver.names import counted, joined
 

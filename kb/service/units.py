@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import solver
-from kb.model.request import ReadOptions
-from kb.model.units import RankedUnits, UnitTable
 from kb.reading.criteria import guess_columns
 from kb.reading.strict import BadCell, StrictTable, read_strictly
+from kb.types.request import ReadOptions
+from kb.types.units import RankedUnits, UnitTable
 from solver.dea.checks import check_size
 from solver.dea.preferences import parse_ordinal
 from solver.dea.scoring import Progress

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from kb.model.profiles import Profile
-from kb.model.table import TASKS, Task
 from kb.service.knowledge_base import KnowledgeBase
+from kb.types.profiles import Profile
+from kb.types.table import TASKS, Task
 from kb.validation.experiments import Experiment as Experiment
 from kb.validation.experiments import run_experiment
 from kb.validation.judging import Figures, require_families

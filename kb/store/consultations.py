@@ -5,11 +5,11 @@ from dataclasses import asdict, replace
 
 from sqlite_utils import Database
 
-from kb.model.advice import FORGOTTEN, Advice, Entry, Focusing, Forecast, Neighbour
-from kb.model.datasets import UNRATED, DatasetRecord
-from kb.model.profiles import Profile
 from kb.store import runs
 from kb.store.rows import decoded, insert, parsed_notes, plain_notes, to_json
+from kb.types.advice import FORGOTTEN, Advice, Entry, Focusing, Forecast, Neighbour
+from kb.types.datasets import UNRATED, DatasetRecord
+from kb.types.profiles import Profile
 
 _ENTRY_COLUMNS = ("algorithm", "rank", "score", "support", "note", "chance_best")
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from sqlite_utils import Database
 
-from kb.model.datasets import UNRATED, DatasetRecord, Listing, Rating, checked_name, checked_rating
-from kb.model.request import NO_GOAL, Goal
-from kb.model.table import Task
 from kb.store.rows import decoded, insert, parsed_notes, plain_notes, to_json
+from kb.types.datasets import UNRATED, DatasetRecord, Listing, Rating, checked_name, checked_rating
+from kb.types.request import NO_GOAL, Goal
+from kb.types.table import Task
 from solver.errors import MetalError
 from solver.names import find_name
 

@@ -11,9 +11,9 @@ from typing import Any
 
 from sqlite_utils import Database
 
-from kb.model.criteria import MEASURED
-from kb.model.runs import PROVENANCE, AlgorithmRecord, Measurement, Run
 from kb.store.rows import insert, to_json
+from kb.types.criteria import MEASURED
+from kb.types.runs import PROVENANCE, AlgorithmRecord, Measurement, Run
 
 
 def algorithms(db: Database) -> dict[str, AlgorithmRecord]:

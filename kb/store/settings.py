@@ -6,8 +6,8 @@ from dataclasses import asdict
 
 from sqlite_utils import Database
 
-from kb.model.profiles import Profile
 from kb.store.rows import insert, to_json
+from kb.types.profiles import Profile
 
 
 def profiles(db: Database) -> dict[str, Profile]:

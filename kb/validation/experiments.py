@@ -6,8 +6,8 @@ from functools import partial
 from itertools import product
 
 from kb.advice.engine import Engine
-from kb.model.advice import METHODS
-from kb.model.profiles import Profile
+from kb.types.advice import METHODS
+from kb.types.profiles import Profile
 from kb.validation import incremental, static
 from kb.validation.forecasting import forecast_figures, risk_figures
 from kb.validation.judging import Figures, untuned

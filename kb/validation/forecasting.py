@@ -7,9 +7,9 @@ from kb.advice.engine import Engine
 from kb.advice.evidence import Evidence
 from kb.advice.matrices import moments
 from kb.advice.standings import ranked, start_of
-from kb.model.advice import Focusing, Forecast
-from kb.model.criteria import ALL_COSTS, LOSSES
-from kb.model.profiles import Profile
+from kb.types.advice import Focusing, Forecast
+from kb.types.criteria import ALL_COSTS, LOSSES
+from kb.types.profiles import Profile
 from kb.validation.judging import Figures, calibration, mean
 from kb.validation.unseen import as_measured, unseen_advice
 

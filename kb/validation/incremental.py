@@ -9,8 +9,8 @@ from kb.advice.distances import Geometry
 from kb.advice.engine import Engine
 from kb.advice.ideal import IdealScores
 from kb.advice.ranking import Candidates, rank
-from kb.model.advice import Focusing
-from kb.model.profiles import Profile
+from kb.types.advice import Focusing
+from kb.types.profiles import Profile
 from kb.validation.judging import Figures, mean
 from solver.agreement import spearman
 

@@ -10,9 +10,9 @@ from kb.advice.cache import Arrays, cached
 from kb.advice.engine import Engine
 from kb.advice.evidence import Evidence, Start
 from kb.advice.standings import in_rank_order, start_of
-from kb.model.advice import Focusing
-from kb.model.profiles import Profile
-from kb.model.runs import Measurement
+from kb.types.advice import Focusing
+from kb.types.profiles import Profile
+from kb.types.runs import Measurement
 from kb.validation.judging import Figures, calibration, mean, standard_error
 from kb.validation.unseen import as_measured, unseen_advice
 from solver.belief import chances_of_best, expected_gains

@@ -10,9 +10,9 @@ from kb.advice.engine import Engine
 from kb.advice.ideal import IdealScores
 from kb.advice.matrices import shared_names
 from kb.advice.reliability import rehearse
-from kb.model.advice import Focusing
-from kb.model.characteristics import COUNTS
-from kb.model.profiles import BUILT_IN, Profile
+from kb.types.advice import Focusing
+from kb.types.characteristics import COUNTS
+from kb.types.profiles import BUILT_IN, Profile
 from kb.validation.judging import LEAST_FAMILIES, Figures, fixed_ranking, judge, mean
 from solver.agreement import mean_ranks
 

@@ -8,8 +8,8 @@ from kb.advice import reliability
 from kb.advice.distances import Geometry, family_splits
 from kb.advice.engine import Engine
 from kb.advice.forecasts import LIKELY
-from kb.model.advice import METHODS, Focusing
-from kb.model.profiles import Profile
+from kb.types.advice import METHODS, Focusing
+from kb.types.profiles import Profile
 from kb.validation.judging import Figures, correlation, fixed_ranking, judge, mean
 from kb.validation.unseen import as_measured, unseen_advice
 

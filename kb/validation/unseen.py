@@ -8,9 +8,9 @@ import numpy as np
 
 from kb.advice.distances import Geometry, family_splits
 from kb.advice.engine import Engine
-from kb.model.advice import Advice, Focusing
-from kb.model.criteria import LOSSES
-from kb.model.profiles import Profile
+from kb.types.advice import Advice, Focusing
+from kb.types.criteria import LOSSES
+from kb.types.profiles import Profile
 from solver.focusing import focus_on
 
 

@@ -9,10 +9,10 @@ from typing import Any
 import click
 
 from kb import service
-from kb.model.advice import Advice, Focusing
-from kb.model.characteristics import MEANINGS
-from kb.model.datasets import Dataset
-from kb.model.profiles import ProfileRequest
+from kb.types.advice import Advice, Focusing
+from kb.types.characteristics import MEANINGS
+from kb.types.datasets import Dataset
+from kb.types.profiles import ProfileRequest
 from metal_tui.cli.options import (
     DATA,
     RequestFor,

@@ -9,11 +9,11 @@ from typing import Any
 import click
 
 from kb import service
-from kb.model.criteria import in_human_units
-from kb.model.profiles import ProfileRequest
-from kb.model.races import Budget
-from kb.model.request import ReadOptions
-from kb.model.runs import FIT_LIMITS
+from kb.types.criteria import in_human_units
+from kb.types.profiles import ProfileRequest
+from kb.types.races import Budget
+from kb.types.request import ReadOptions
+from kb.types.runs import FIT_LIMITS
 from metal_tui.cli.options import (
     DATA,
     PATH,

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from kb import service
-from kb.model.request import ReadOptions
+from kb.types.request import ReadOptions
 from metal_tui.cli.options import PATH, knowledge_base_path, open_knowledge_base, read_options
 from metal_tui.cli.printing import Printer, say
 from solver.errors import MetalError, Remedy

@@ -5,8 +5,8 @@ from functools import partial
 
 import click
 
-from kb.model.criteria import in_human_units
-from kb.model.datasets import rating_effect
+from kb.types.criteria import in_human_units
+from kb.types.datasets import rating_effect
 from metal_tui.cli.options import name_argument, open_knowledge_base, printer_options
 from metal_tui.cli.printing import Printer, say
 from metal_tui.output.sheet import Field, Sheet, fixed

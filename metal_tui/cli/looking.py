@@ -9,9 +9,9 @@ from pathlib import Path
 import click
 
 from kb import service
-from kb.model.advice import Advice
-from kb.model.profiles import ProfileRequest
-from kb.model.table import TASKS
+from kb.types.advice import Advice
+from kb.types.profiles import ProfileRequest
+from kb.types.table import TASKS
 from metal_tui.cli.advising import print_advice
 from metal_tui.cli.options import (
     PATH,

@@ -11,11 +11,11 @@ from typing import Any
 import click
 
 from kb import service
-from kb.model.criteria import plain_name
-from kb.model.datasets import Dataset, ManifestEntry
-from kb.model.profiles import ProfileRequest
-from kb.model.races import Budget, Race
-from kb.model.runs import Limits, Measured
+from kb.types.criteria import plain_name
+from kb.types.datasets import Dataset, ManifestEntry
+from kb.types.profiles import ProfileRequest
+from kb.types.races import Budget, Race
+from kb.types.runs import Limits, Measured
 from metal_tui.cli.options import (
     DATA,
     PATH,

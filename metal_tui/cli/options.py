@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kb import service
-from kb.model.advice import METHODS
-from kb.model.criteria import METRICS, in_human_units
-from kb.model.profiles import ProfileRequest
-from kb.model.races import Budget
-from kb.model.request import DataRequest, ReadOptions
-from kb.model.runs import Limits, Progress
-from kb.model.table import TASKS
+from kb.types.advice import METHODS
+from kb.types.criteria import METRICS, in_human_units
+from kb.types.profiles import ProfileRequest
+from kb.types.races import Budget
+from kb.types.request import DataRequest, ReadOptions
+from kb.types.runs import Limits, Progress
+from kb.types.table import TASKS
 from metal_tui.cli.printing import FORMATS, Printer, as_flag, progress_bar, say
 from solver.dea.preferences import CODINGS
 from solver.dea.ranker import MODELS, ORIENTATIONS, RETURNS_TO_SCALE, SOLVERS

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import click
 
-from kb.model.profiles import BUILT_IN, ProfileRequest
+from kb.types.profiles import BUILT_IN, ProfileRequest
 from metal_tui.cli.options import open_knowledge_base, printer_options, profile_options
 from metal_tui.cli.printing import Printer, say
 from metal_tui.output.sheet import Field, Sheet

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from kb import service
-from kb.model.request import ReadOptions
+from kb.types.request import ReadOptions
 from metal_tui.cli.options import PATH, choice, printer_options, read_options
 from metal_tui.cli.printing import Printer, progress_bar, say
 from metal_tui.output.units import details_sheet, exported_sheets, scores_sheet, unit_notes

@@ -5,10 +5,10 @@ from typing import Any
 import click
 
 from kb import service
-from kb.model.advice import METHODS
-from kb.model.criteria import METRICS
-from kb.model.profiles import DEFAULT_PROFILE
-from kb.model.table import TASKS, Task
+from kb.types.advice import METHODS
+from kb.types.criteria import METRICS
+from kb.types.profiles import DEFAULT_PROFILE
+from kb.types.table import TASKS, Task
 from metal_tui.cli.options import choice, open_knowledge_base, printer_options
 from metal_tui.cli.printing import Printer, progress_bar
 from metal_tui.output.experiments import figures_sheet

@@ -6,9 +6,9 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
-from kb.model.advice import Advice, Entry
-from kb.model.criteria import COSTS, in_human_units, plain_name
-from kb.model.datasets import rating_text
+from kb.types.advice import Advice, Entry
+from kb.types.criteria import COSTS, in_human_units, plain_name
+from kb.types.datasets import rating_text
 from metal_tui.output.sheet import Field, Sheet, fixed, percent
 from metal_tui.output.text import capitalised
 

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from statistics import median
 
-from kb.model.advice import Advice, Forecast
-from kb.model.criteria import LOSSES, in_human_units, plain_name
+from kb.types.advice import Advice, Forecast
+from kb.types.criteria import LOSSES, in_human_units, plain_name
 from metal_tui.output.text import capitalised
 
 _DEPTH = 4  # the axis reaches this many times as far below the best as the median does

@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from kb.model.characteristics import MEANINGS
-from kb.model.criteria import COSTS, LOSSES, SHARES, in_human_units, plain_name, value_key
-from kb.model.datasets import Listing, rating_text
-from kb.model.runs import PROVENANCE, Measurement, Run
-from kb.model.table import Table
+from kb.types.characteristics import MEANINGS
+from kb.types.criteria import COSTS, LOSSES, SHARES, in_human_units, plain_name, value_key
+from kb.types.datasets import Listing, rating_text
+from kb.types.runs import PROVENANCE, Measurement, Run
+from kb.types.table import Table
 from metal_tui.output.advice import cost_field
 from metal_tui.output.sheet import Field, Sheet, fixed
 from metal_tui.output.text import capitalised

@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from kb.model.card import Card
-from kb.model.criteria import in_human_units, plain_name, value_key
-from kb.model.spreadsheet import csv_lines, guarded
+from kb.types.card import Card
+from kb.types.criteria import in_human_units, plain_name, value_key
+from kb.types.spreadsheet import csv_lines, guarded
 from metal_tui.output.sheet import Field, Sheet, plain
 from metal_tui.output.text import as_markdown, capitalised, visible, visible_lines
 from metal_tui.output.trials import members_text

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
-from kb.model.advice import Advice
+from kb.types.advice import Advice
 from metal_tui.output.advice import cost_field, quality_field, ranking_sheet
 from metal_tui.output.sheet import Field, Sheet, fixed, percent
 from metal_tui.output.workbook import Tab

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from kb.model.spreadsheet import to_csv
+from kb.types.spreadsheet import to_csv
 from metal_tui.output.text import as_markdown, visible
 from metal_tui.output.workbook import Tab
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from typing import Any
 
-from kb.model.advice import Advice, Entry
-from kb.model.criteria import COSTS, baseline_name, in_human_units, plain_name, value_key
-from kb.model.races import Race, frontier
-from kb.model.runs import Trial
+from kb.types.advice import Advice, Entry
+from kb.types.criteria import COSTS, baseline_name, in_human_units, plain_name, value_key
+from kb.types.races import Race, frontier
+from kb.types.runs import Trial
 from metal_tui.output.advice import advice_json, cost_field, quality_field
 from metal_tui.output.sheet import Field, Sheet
 from metal_tui.output.text import capitalised

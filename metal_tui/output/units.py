@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from kb.model.units import RankedUnits
+from kb.types.units import RankedUnits
 from metal_tui.output.sheet import Field, Sheet, fixed, plain
 from metal_tui.output.wording import MODEL_NAMES, RETURNS_NAMES
 from solver.dea.results import TIE, UnitResult

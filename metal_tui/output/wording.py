@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from kb.model.advice import Advice, Entry
-from kb.model.criteria import LOSSES, baseline_name, in_human_units, plain_name, value_key
+from kb.types.advice import Advice, Entry
+from kb.types.criteria import LOSSES, baseline_name, in_human_units, plain_name, value_key
 from metal_tui.output.sheet import Sheet
 
 MODEL_NAMES = {

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from kb import service
-from kb.model.advice import Advice
-from kb.model.criteria import COSTS
+from kb.types.advice import Advice
+from kb.types.criteria import COSTS
 from metal_tui.output.advice import neighbours_sheet, range_texts
 from metal_tui.output.chart import chart_of
 from metal_tui.output.datasets import trials_sheet

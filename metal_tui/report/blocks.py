@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from kb.model.appraisal import Points
+from kb.types.appraisal import Points
 from metal_tui.output.chart import Chart
 from metal_tui.output.sheet import Sheet, percent, plain
 

@@ -4,11 +4,11 @@ from collections import Counter
 from datetime import date
 
 from kb import service
-from kb.model.advice import Advice, Entry
-from kb.model.appraisal import Appraisal
-from kb.model.criteria import LOSSES, in_human_units, plain_name, value_key
-from kb.model.datasets import n_attributes
-from kb.model.races import frontier
+from kb.types.advice import Advice, Entry
+from kb.types.appraisal import Appraisal
+from kb.types.criteria import LOSSES, in_human_units, plain_name, value_key
+from kb.types.datasets import n_attributes
+from kb.types.races import frontier
 from metal_tui.output.advice import cost_field, quality_field
 from metal_tui.output.sheet import Field, Sheet
 from metal_tui.output.text import capitalised, uncapitalised

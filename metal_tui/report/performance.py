@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from kb.model.advice import Advice
-from kb.model.appraisal import Appraisal, Diagnostics, Rule, Scorecard
-from kb.model.criteria import METRICS, in_human_units, plain_name, value_key
+from kb.types.advice import Advice
+from kb.types.appraisal import Appraisal, Diagnostics, Rule, Scorecard
+from kb.types.criteria import METRICS, in_human_units, plain_name, value_key
 from metal_tui.output.sheet import Field, Sheet, fixed, percent, plain
 from metal_tui.output.text import capitalised
 from metal_tui.output.wording import METRIC_MEANINGS, point_sentence

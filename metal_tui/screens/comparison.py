@@ -7,8 +7,8 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 
 from kb import service
-from kb.model.advice import Advice
-from kb.model.profiles import Profile
+from kb.types.advice import Advice
+from kb.types.profiles import Profile
 from metal_tui.output.ranks import change_sentence, move_text, moves_between, short_title
 from metal_tui.output.sheet import Field, Sheet, fixed
 from metal_tui.screens.page import BACK

@@ -7,7 +7,7 @@ from typing import ClassVar
 from textual.binding import Binding
 
 from kb import service
-from kb.model.units import RankedUnits, UnitColumn, UnitRole, UnitTable
+from kb.types.units import RankedUnits, UnitColumn, UnitRole, UnitTable
 from metal_tui.output.sheet import Field, Sheet
 from metal_tui.screens.dialogs import FormDialog, Question
 from metal_tui.screens.read_options import OPTION_KEYS, answered_options, option_questions

@@ -6,9 +6,9 @@ from typing import ClassVar
 from textual.binding import Binding
 
 from kb import service
-from kb.model.advice import Advice
-from kb.model.datasets import Recent
-from kb.model.request import DataRequest
+from kb.types.advice import Advice
+from kb.types.datasets import Recent
+from kb.types.request import DataRequest
 from metal_tui.screens.dialogs import FormDialog, Question, whole_number
 from metal_tui.screens.sources import CHOOSING, Offer, SourcePage
 from metal_tui.widgets.text import accent, muted

@@ -5,9 +5,9 @@ from typing import ClassVar
 from textual.binding import Binding
 
 from kb import service
-from kb.model.advice import FORGOTTEN, Advice
-from kb.model.criteria import in_human_units, plain_name
-from kb.model.profiles import Profile
+from kb.types.advice import FORGOTTEN, Advice
+from kb.types.criteria import in_human_units, plain_name
+from kb.types.profiles import Profile
 from metal_tui.output.advice import neighbours_sheet
 from metal_tui.output.datasets import characteristics_sheet, measurements_sheet
 from metal_tui.output.ranks import GIVE_WAY, ranks_sheet

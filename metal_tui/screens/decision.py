@@ -9,11 +9,11 @@ from textual.binding import Binding
 from textual.widgets import OptionList
 
 from kb import service
-from kb.model.advice import Advice
-from kb.model.card import Card
-from kb.model.datasets import Unrated
-from kb.model.request import NO_OPTIONS
-from kb.model.runs import FIT_LIMITS, Progress
+from kb.types.advice import Advice
+from kb.types.card import Card
+from kb.types.datasets import Unrated
+from kb.types.request import NO_OPTIONS
+from kb.types.runs import FIT_LIMITS, Progress
 from metal_tui.output.models import card_sheet, predictions_text
 from metal_tui.output.predictions import predictions_tab
 from metal_tui.output.wording import EXPORT_HINT, outlook_sentence

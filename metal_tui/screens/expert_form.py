@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from textual.app import ComposeResult
 
-from kb.model.criteria import COSTS, plain_name
-from kb.model.profiles import Profile
+from kb.types.criteria import COSTS, plain_name
+from kb.types.profiles import Profile
 from metal_tui.output.wording import MODEL_NAMES, RETURNS_NAMES
 from metal_tui.widgets.fields import Choice, Form, LabelledField, Line
 from metal_tui.widgets.text import Words

@@ -8,11 +8,11 @@ from textual.binding import Binding
 from textual.containers import VerticalScroll
 
 from kb import service
-from kb.model.advice import Advice
-from kb.model.criteria import METRICS_OF_TASK, plain_name
-from kb.model.datasets import Dataset, Proposal
-from kb.model.profiles import PAPERS_PROFILES, Profile
-from kb.model.request import Goal
+from kb.types.advice import Advice
+from kb.types.criteria import METRICS_OF_TASK, plain_name
+from kb.types.datasets import Dataset, Proposal
+from kb.types.profiles import PAPERS_PROFILES, Profile
+from kb.types.request import Goal
 from metal_tui.output.wording import METRIC_AIMS, METRIC_MEANINGS
 from metal_tui.screens.limit_fields import LIMIT_HINTS, fill_limits, limit_fields, read_limits
 from metal_tui.screens.page import BACK, Page

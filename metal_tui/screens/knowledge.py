@@ -8,9 +8,9 @@ from textual.binding import Binding
 from textual.containers import Horizontal
 
 from kb import service
-from kb.model.advice import Advice
-from kb.model.datasets import DatasetRecord
 from kb.service import KnowledgeBase
+from kb.types.advice import Advice
+from kb.types.datasets import DatasetRecord
 from metal_tui.output.datasets import characteristics_sheet, listing_sheet
 from metal_tui.output.sheet import Sheet
 from metal_tui.output.wording import in_plain_headings

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from textual.dom import DOMNode
 
-from kb.model.criteria import SIZES
+from kb.types.criteria import SIZES
 from metal_tui.widgets.fields import Choice, LabelledField, Line
 from solver.errors import MetalError
 

@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 from textual.binding import Binding
 
 from kb import service
-from kb.model.advice import FORGOTTEN, Advice, Focusing
-from kb.model.characteristics import MEANINGS
-from kb.model.datasets import DatasetRecord
+from kb.types.advice import FORGOTTEN, Advice, Focusing
+from kb.types.characteristics import MEANINGS
+from kb.types.datasets import DatasetRecord
 from metal_tui.output.advice import neighbours_sheet
 from metal_tui.output.ranks import GIVE_WAY, change_sentence, ranks_sheet
 from metal_tui.output.sheet import Field, Sheet, fixed

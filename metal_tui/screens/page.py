@@ -12,7 +12,7 @@ from textual.binding import Binding
 from textual.screen import Screen
 
 from kb import service
-from kb.model.advice import Advice
+from kb.types.advice import Advice
 from metal_tui.host import Follower
 from metal_tui.screens.dialogs import Confirm, FormDialog, Question
 from metal_tui.screens.help import HelpDialog

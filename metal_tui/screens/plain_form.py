@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from textual.app import ComposeResult
 
-from kb.model.profiles import Profile
+from kb.types.profiles import Profile
 from metal_tui.screens.expert_form import TRADED, prices_of, with_prices
 from metal_tui.screens.limit_fields import fill_limits, limit_fields, read_limits
 from metal_tui.widgets.fields import Choice, Form, LabelledField

@@ -8,11 +8,11 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, VerticalScroll
 
-from kb.model.advice import Advice
-from kb.model.criteria import METRICS_OF_TASK, plain_name
-from kb.model.datasets import checked_name
-from kb.model.profiles import BUILT_IN, DEFAULT_PROFILE, PAPERS_PROFILES, Profile
 from kb.service import KnowledgeBase
+from kb.types.advice import Advice
+from kb.types.criteria import METRICS_OF_TASK, plain_name
+from kb.types.datasets import checked_name
+from kb.types.profiles import BUILT_IN, DEFAULT_PROFILE, PAPERS_PROFILES, Profile
 from metal_tui.output.ranks import GIVE_WAY, change_sentence, ranks_sheet
 from metal_tui.output.wording import METRIC_AIMS, METRIC_MEANINGS, metric_of, point_sentence
 from metal_tui.screens.dialogs import Confirm, FormDialog, Question

@@ -9,9 +9,9 @@ from typing import ClassVar
 from textual.binding import Binding
 
 from kb import service
-from kb.model.advice import Advice
-from kb.model.races import Budget, Race
-from kb.model.runs import Progress, Trial
+from kb.types.advice import Advice
+from kb.types.races import Budget, Race
+from kb.types.runs import Progress, Trial
 from metal_tui.output.ranks import GIVE_WAY, ranks_sheet, short_title
 from metal_tui.output.trials import frontier_sheet, trial_notes, verdict
 from metal_tui.output.wording import outlook_sentence, with_titles

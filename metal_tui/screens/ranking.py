@@ -8,10 +8,10 @@ from textual.binding import Binding
 from textual.content import Content
 
 from kb import service
-from kb.model.advice import Advice
-from kb.model.criteria import COSTS
-from kb.model.datasets import Dataset
-from kb.model.profiles import PAPERS_PROFILES, Profile
+from kb.types.advice import Advice
+from kb.types.criteria import COSTS
+from kb.types.datasets import Dataset
+from kb.types.profiles import PAPERS_PROFILES, Profile
 from metal_tui.output.advice import advice_notes, range_texts, warnings_of
 from metal_tui.output.chart import chart_of
 from metal_tui.output.ranks import GIVE_WAY, ranks_sheet

@@ -6,9 +6,9 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from kb.model.advice import Advice
-from kb.model.datasets import DatasetRecord, Rating, Unrated, checked_rating, rating_effect, rating_text
 from kb.service import KnowledgeBase
+from kb.types.advice import Advice
+from kb.types.datasets import DatasetRecord, Rating, Unrated, checked_rating, rating_effect, rating_text
 from metal_tui.output.sheet import Field, Sheet, fixed
 from metal_tui.output.wording import with_titles
 from metal_tui.screens.page import BACK

@@ -1,6 +1,6 @@
 """The questions on how to read a file, for a dialog."""
 
-from kb.model.request import ReadOptions
+from kb.types.request import ReadOptions
 from metal_tui.screens.dialogs import Question, whole_number
 
 _OPTIONS = {

@@ -9,9 +9,9 @@ from typing import ClassVar
 from textual.binding import Binding
 
 from kb import service
-from kb.model.datasets import Dataset
-from kb.model.request import DataRequest
-from kb.model.table import Table
+from kb.types.datasets import Dataset
+from kb.types.request import DataRequest
+from kb.types.table import Table
 from metal_tui.output.datasets import characteristics_sheet, columns_sheet
 from metal_tui.output.sheet import Field, Sheet
 from metal_tui.screens.dialogs import FormDialog, Pick, Question

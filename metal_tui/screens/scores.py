@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 
-from kb.model.units import RankedUnits
+from kb.types.units import RankedUnits
 from metal_tui.output.sheet import Field, fixed
 from metal_tui.output.units import exported_sheets, lead_of, scores_sheet, standing_sentences, targets_sheet
 from metal_tui.screens.page import BACK

@@ -7,8 +7,8 @@ from typing import ClassVar
 from textual.binding import Binding
 
 from kb import service
-from kb.model.request import NO_OPTIONS, ReadOptions
-from kb.model.units import RankedUnits, UnitColumn, UnitRole
+from kb.types.request import NO_OPTIONS, ReadOptions
+from kb.types.units import RankedUnits, UnitColumn, UnitRole
 from metal_tui.screens.dialogs import FormDialog, Pick, Question
 from metal_tui.screens.tables import TablePage
 from solver.names import listed

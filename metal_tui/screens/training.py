@@ -8,8 +8,8 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 
 from kb import service
-from kb.model.advice import Advice
-from kb.model.runs import Limits, Measured, Measurement, Progress
+from kb.types.advice import Advice
+from kb.types.runs import Limits, Measured, Measurement, Progress
 from metal_tui.output.datasets import measurements_sheet
 from metal_tui.screens.dialogs import Confirm
 from metal_tui.screens.page import BACK, Page

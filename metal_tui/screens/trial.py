@@ -8,9 +8,9 @@ from textual.binding import Binding
 from textual.widgets import Input
 
 from kb import service
-from kb.model.advice import Advice, Entry
-from kb.model.criteria import in_human_units
-from kb.model.races import Budget
+from kb.types.advice import Advice, Entry
+from kb.types.criteria import in_human_units
+from kb.types.races import Budget
 from metal_tui.output.sheet import Field, Sheet
 from metal_tui.screens.dialogs import whole_number
 from metal_tui.screens.page import BACK, Page

@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 
 from textual.app import ComposeResult
 
-from kb.model.profiles import BUILT_IN, DEFAULT_PROFILE
-from kb.model.table import TASKS, Task
 from kb.service import Experiment, validate
+from kb.types.profiles import BUILT_IN, DEFAULT_PROFILE
+from kb.types.table import TASKS, Task
 from metal_tui.output.experiments import figures_sheet
 from metal_tui.output.wording import in_plain_headings
 from metal_tui.screens.page import BACK

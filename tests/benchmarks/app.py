@@ -23,7 +23,7 @@ import psutil
 from dea import universal_loop
 from textual import events
 
-from kb.model.criteria import COSTS
+from kb.types.criteria import COSTS
 from metal_tui.app import MetalApp
 
 RUNS = 5

@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 
 from kb.advice.distances import family_splits
-from kb.model.profiles import BUILT_IN
-from kb.model.table import TASKS
 from kb.service import KnowledgeBase
+from kb.types.profiles import BUILT_IN
+from kb.types.table import TASKS
 from kb.validation.incremental import Arrivals, Policy
 
 CONSULTATIONS = 100

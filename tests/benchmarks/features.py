@@ -20,11 +20,11 @@ from sklearn.metrics import r2_score, roc_auc_score
 from skrub import tabular_pipeline
 from threadpoolctl import threadpool_limits
 
-from kb.model.request import DataRequest
 from kb.reading.load import read_table
-from kb.training.algorithm import Algorithm
-from kb.training.calls import Call, build
-from kb.training.pipelines import pipeline_recipe
+from kb.recipes.algorithm import Algorithm
+from kb.recipes.calls import Call, build
+from kb.recipes.pipelines import pipeline_recipe
+from kb.types.request import DataRequest
 
 
 def scored(model, rows, labels, classifies):

@@ -18,7 +18,7 @@ import psutil
 import kb
 from kb.service import KnowledgeBase
 from kb.store import runs
-from kb.training.held_out import FoldResult
+from kb.trials.held_out import FoldResult
 
 JOBS_BUDGET, MILLION_BUDGET = 40, 120
 

@@ -22,9 +22,9 @@ from pyarrow import csv
 ROOT = Path(__file__).parents[2]
 sys.path.insert(0, str(ROOT))
 
-from kb.model.request import DataRequest  # noqa: E402
 from kb.reading.applying import NewRows  # noqa: E402
 from kb.reading.load import read_table  # noqa: E402
+from kb.types.request import DataRequest  # noqa: E402
 
 ADVISE = """
 import contextlib, os
@@ -38,7 +38,7 @@ peak = next(line.split()[1] for line in open("/proc/self/status") if line.starts
 print(f"{time.process_time():.1f} s, {int(peak) / 1000:.0f} MB")
 """
 STREAM = """
-from kb.model.request import DataRequest
+from kb.types.request import DataRequest
 from kb.reading.applying import NewRows
 from kb.reading.load import read_table
 for _ in NewRows(read_table(DataRequest(sys.argv[2])).reading, sys.argv[1], keep=["n0"]):

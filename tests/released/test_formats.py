@@ -12,10 +12,10 @@ import pytest
 
 import kb
 from kb import service
-from kb.model.profiles import BUILT_IN
+from kb.delivery import model_file
 from kb.service import KnowledgeBase, from_counts
 from kb.store import integrity
-from kb.training import model_file
+from kb.types.profiles import BUILT_IN
 from solver.errors import MetalError
 
 HERE = Path(__file__).parent

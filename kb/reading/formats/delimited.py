@@ -13,8 +13,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from kb.model.reading import Reading
-from kb.model.request import ReadOptions
 from kb.reading import layout, limits
 from kb.reading.cells import flags
 from kb.reading.formats.held import HeldRows
@@ -23,6 +21,8 @@ from kb.reading.formats.textfile import TextFile
 from kb.reading.numbers import decimal_mark_of
 from kb.reading.raw import Columns, Conventions, RawTable, name_columns
 from kb.reading.spelling import PADDING
+from kb.types.reading import Reading
+from kb.types.request import ReadOptions
 from solver.errors import MetalError, Note, Remedy
 from solver.names import counted
 

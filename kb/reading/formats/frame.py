@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from kb.model.reading import Origin
 from kb.reading import limits
 from kb.reading.cells import cell_text
 from kb.reading.raw import STORED, RawTable, name_columns
+from kb.types.reading import Origin
 from solver.errors import MetalError
 from solver.names import counted, quoted
 

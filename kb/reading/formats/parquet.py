@@ -10,10 +10,10 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from kb.model.reading import Origin
 from kb.reading import limits
 from kb.reading.formats.frame import pandas_types, stored_column, stored_positions
 from kb.reading.raw import STORED, Columns, RawTable
+from kb.types.reading import Origin
 from solver.errors import MetalError
 
 _OLD_TIMESTAMPS = "us"  # INT96 is otherwise read in nanoseconds, which wrap round after the year 2262

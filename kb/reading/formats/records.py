@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
-from kb.model.reading import Reading
 from kb.reading import layout
 from kb.reading.formats.textfile import TextFile, undecodable
+from kb.types.reading import Reading
 from solver.errors import MetalError, Remedy
 
 LONGEST_RECORD = 4_000_000

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from kb.model.reading import Origin
-from kb.model.table import Task
 from kb.reading.formats.frame import read_frame
 from kb.reading.raw import RawTable
+from kb.types.reading import Origin
+from kb.types.table import Task
 from solver.names import find_name
 
 PREFIX = "sample:"

@@ -10,8 +10,8 @@ from typing import IO, cast
 
 from charset_normalizer import from_bytes
 
-from kb.model.reading import Format, Origin
 from kb.reading import limits
+from kb.types.reading import Format, Origin
 from solver.errors import MetalError, Note, Remedy
 
 JUDGED_BYTES = 16 * limits.MEGABYTE  # the start of a file, from which its encoding is told

@@ -8,11 +8,11 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from kb.model.reading import Origin
 from kb.reading import limits
 from kb.reading.formats.frame import read_frame
 from kb.reading.formats.textfile import TextFile
 from kb.reading.raw import RawTable
+from kb.types.reading import Origin
 from solver.errors import MetalError
 
 

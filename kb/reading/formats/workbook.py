@@ -11,11 +11,11 @@ from typing import IO
 import pyarrow as pa
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from kb.model.reading import Origin, Reading
-from kb.model.request import ReadOptions
 from kb.reading import layout, limits
 from kb.reading.cells import cell_text
 from kb.reading.raw import Conventions, RawTable, name_columns
+from kb.types.reading import Origin, Reading
+from kb.types.request import ReadOptions
 from solver.errors import MetalError, Note, Remedy
 from solver.names import find_name, listed, matching_names, quoted
 

@@ -8,14 +8,14 @@ import pytest
 from kb import service
 from kb.advice.evidence import Evidence
 from kb.advice.standings import ranked
-from kb.model.advice import Focusing
-from kb.model.criteria import COSTS
-from kb.model.profiles import BUILT_IN
-from kb.model.request import DataRequest
-from kb.model.runs import AlgorithmRecord, Measurement, Run
 from kb.service import from_counts
 from kb.service.advising import before_trials
 from kb.store import runs
+from kb.types.advice import Focusing
+from kb.types.criteria import COSTS
+from kb.types.profiles import BUILT_IN
+from kb.types.request import DataRequest
+from kb.types.runs import AlgorithmRecord, Measurement, Run
 from metal_tui.output.chart import frontier_points
 from metal_tui.report.content import report_of
 from solver.belief import Prior, chances_of_best, conditioned

@@ -12,9 +12,9 @@ from kb.advice import cache
 from kb.advice.cache import cached
 from kb.advice.explanation import explain
 from kb.advice.forecasts import reference_key
-from kb.model.profiles import BUILT_IN
-from kb.model.request import DataRequest
 from kb.service import from_counts
+from kb.types.profiles import BUILT_IN
+from kb.types.request import DataRequest
 from solver.dea.scoring import score_tables
 from solver.errors import MetalError
 from tests.processes import ROOT
@@ -136,13 +136,12 @@ def test_a_change_to_the_fitting_code_makes_the_cache_fit_again(tmp_path):
 
 @pytest.mark.parametrize("sample", ["iris", "diabetes"])
 def test_a_first_use_fits_nothing_and_advises_as_if_it_had(base, sample, tmp_path, monkeypatch):
-    assert cache.shipped_is_current(), "The fitting code has changed. Run: make fitted"
     dataset = service.describe(DataRequest(f"sample:{sample}"))
     monkeypatch.setenv("METAL_CACHE", str(tmp_path / "first"))
     first = service.advise(base, dataset, save=False)
     assert [path.name[-36:] for path in (tmp_path / "first").iterdir()] == [cache.file_name(reference_key())]
 
-    monkeypatch.setattr(cache, "shipped_is_current", lambda: False)
+    monkeypatch.setattr(cache, "SHIPPED", tmp_path / "nothing")
     fitted = service.advise(service.KnowledgeBase(base.path), dataset, save=False)
     assert len(list((tmp_path / "first").iterdir())) > 4
     assert fitted.reliability == pytest.approx(first.reliability, abs=1e-3)

@@ -4,9 +4,9 @@ import pytest
 from scipy import stats
 
 from kb.characteristics.leaks import telltale_columns
-from kb.model.characteristics import MEANINGS
-from kb.model.request import DataRequest
 from kb.service import describe
+from kb.types.characteristics import MEANINGS
+from kb.types.request import DataRequest
 
 
 def described(frame, **request):

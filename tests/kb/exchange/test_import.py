@@ -7,13 +7,13 @@ import pytest
 from kb import service
 from kb.exchange import repository
 from kb.exchange.reading import read_bundle
-from kb.model.datasets import Rating
-from kb.model.profiles import BUILT_IN
-from kb.model.request import DataRequest
-from kb.model.runs import Measurement, Run
+from kb.recipes.catalogue import CATALOGUE
 from kb.service import KnowledgeBase, describe, from_counts
 from kb.store import datasets, integrity, runs
-from kb.training.catalogue import CATALOGUE
+from kb.types.datasets import Rating
+from kb.types.profiles import BUILT_IN
+from kb.types.request import DataRequest
+from kb.types.runs import Measurement, Run
 from solver.errors import MetalError
 from tests.toy import HEADER, contents, import_folder, result_rows, toy_base, write_tables
 

@@ -9,11 +9,11 @@ import pytest
 
 import kb
 from kb import service
-from kb.model.profiles import BUILT_IN
-from kb.model.races import Budget
-from kb.model.request import DataRequest
 from kb.racing.blending import _Objective
 from kb.service.racing import Racing
+from kb.types.profiles import BUILT_IN
+from kb.types.races import Budget
+from kb.types.request import DataRequest
 from solver.errors import MetalError
 from tests.learning import RUNNERS, scores
 from tests.processes import ROOT

@@ -5,8 +5,8 @@ from datetime import date, timedelta
 
 import pytest
 
-from kb.model.request import DataRequest, Goal, ReadOptions
 from kb.reading.load import read_table
+from kb.types.request import DataRequest, Goal, ReadOptions
 
 OPTION_NAMES = ReadOptions.__dataclass_fields__
 

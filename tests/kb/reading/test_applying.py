@@ -10,11 +10,11 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from kb.model.request import DataRequest, ReadOptions
 from kb.reading import limits
 from kb.reading.applying import NewRows
 from kb.reading.formats import delimited
 from kb.reading.load import read_table
+from kb.types.request import DataRequest, ReadOptions
 from solver.errors import MetalError
 
 TENS = [f"{at}.5" for at in range(12)]

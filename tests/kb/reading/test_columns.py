@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kb.model.request import DataRequest
 from kb.reading.applying import NewRows
 from kb.reading.load import read_table
 from kb.reading.spelling import read_number
+from kb.types.request import DataRequest
 from solver.errors import MetalError
 
 AMOUNTS = [str(3 * at * at) for at in range(40)]

@@ -6,9 +6,9 @@ import random
 import numpy as np
 import pytest
 
-from kb.model.request import DataRequest
 from kb.reading.applying import NewRows
 from kb.reading.load import read_table
+from kb.types.request import DataRequest
 from solver.errors import MetalError
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 40))

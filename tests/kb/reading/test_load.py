@@ -6,10 +6,10 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from kb.model.request import DataRequest
 from kb.reading import identity, limits
 from kb.reading.formats import delimited, held
 from kb.reading.load import read_table
+from kb.types.request import DataRequest
 from solver.errors import MetalError
 
 

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from kb.model.request import ReadOptions
 from kb.reading.strict import BadCell, read_strictly
+from kb.types.request import ReadOptions
 from solver.errors import MetalError
 from solver.names import find_name
 

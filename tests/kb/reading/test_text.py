@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kb.model.request import DataRequest
 from kb.reading.applying import NewRows
 from kb.reading.load import read_table
+from kb.types.request import DataRequest
 from solver.errors import MetalError
 
 REVIEWS = [f"Visit {at} was {['good, and quick', 'slow and dear'][at % 2]}" for at in range(20)]

@@ -2,10 +2,10 @@ import pytest
 
 import kb
 from kb import service
-from kb.model.advice import FORGOTTEN, Focusing
-from kb.model.profiles import BUILT_IN
-from kb.model.request import DataRequest
 from kb.service import KnowledgeBase, describe, from_counts
+from kb.types.advice import FORGOTTEN, Focusing
+from kb.types.profiles import BUILT_IN
+from kb.types.request import DataRequest
 from solver.errors import MetalError
 from tests.toy import SIZES, contents, result_rows, toy_base
 

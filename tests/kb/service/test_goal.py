@@ -4,12 +4,11 @@ from dataclasses import replace
 import pytest
 
 import kb
-from kb import service
-from kb.model.criteria import TIMES
-from kb.model.profiles import BUILT_IN
-from kb.model.request import DataRequest
+from kb import environment, service
 from kb.store import datasets, runs
-from kb.training import environment
+from kb.types.criteria import TIMES
+from kb.types.profiles import BUILT_IN
+from kb.types.request import DataRequest
 from tests.toy import HEADER, result_rows, toy_base
 
 

@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 
 from kb import service
-from kb.model.request import DataRequest, Goal
+from kb.recipes.catalogue import CATALOGUE
 from kb.service import KnowledgeBase, describe
 from kb.store import runs
-from kb.training import pools
-from kb.training.catalogue import CATALOGUE
+from kb.types.request import DataRequest, Goal
+from kb.workers import pools
 from solver.errors import MetalError
 from tests.processes import METAL, ROOT, is_gone, wait_for, waiting_pids
 from tests.toy import contents

@@ -13,11 +13,11 @@ from sklearn.model_selection import cross_val_score
 
 import kb
 from kb import service
-from kb.model.card import Card
+from kb.delivery import model_file, new_rows
+from kb.recipes.calls import build
+from kb.recipes.pipelines import pipeline_recipe
 from kb.service.models import fitted_model, numeric_ranges
-from kb.training import model_file, new_rows
-from kb.training.calls import build
-from kb.training.pipelines import pipeline_recipe
+from kb.types.card import Card
 from tests.learning import RUNNERS, algorithm_for, table_of
 
 
@@ -107,7 +107,7 @@ def test_fit_then_predict_a_file_in_another_order_and_spelling(metal, base, clie
 
 
 def test_fit_learns_from_all_rows_and_tests_on_the_sample(base, customers, monkeypatch):
-    for module in ("kb.reading.limits", "kb.training.folds"):
+    for module in ("kb.reading.limits", "kb.trials.folds"):
         monkeypatch.setattr(f"{module}.SAMPLE_ROWS", 60)
     model = kb.fit(customers, "churn", algorithm="knn", kb=base.path, save=False)
     assert model.pipeline_[-1].model_.n_samples_fit_ == model.card.rows == 150 and "of 60 rows" in model.card.folds

@@ -6,7 +6,7 @@ import pytest
 
 import kb
 from kb import service
-from kb.model.advice import Focusing
+from kb.types.advice import Focusing
 
 
 @pytest.fixture

@@ -16,11 +16,12 @@ from pathlib import Path
 
 import kb
 from kb import service
-from kb.model.races import Budget
-from kb.model.request import DataRequest
 from kb.service import KnowledgeBase, describe, from_counts
 from kb.store import database, integrity
-from kb.training import evaluation, folds, pools
+from kb.trials import evaluation, folds
+from kb.types.races import Budget
+from kb.types.request import DataRequest
+from kb.workers import pools
 from tests.toy import import_folder, toy_base, write_tables
 
 QUICK = ["lda", "shallow_tree"]

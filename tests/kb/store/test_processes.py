@@ -4,15 +4,15 @@ import subprocess
 import sys
 
 from kb import service
-from kb.model.advice import Focusing
 from kb.service import KnowledgeBase, from_counts
 from kb.store import integrity
+from kb.types.advice import Focusing
 from tests.processes import ROOT
 
 CONSULT = """
 import sys
 from kb import service
-from kb.model.advice import Focusing
+from kb.types.advice import Focusing
 from kb.service import KnowledgeBase, from_counts
 
 print(flush=True)

@@ -11,8 +11,8 @@ import pytest
 
 import kb
 from kb import service
-from kb.model.request import DataRequest
 from kb.service import KnowledgeBase, describe
+from kb.types.request import DataRequest
 from tests.processes import ROOT, is_gone, wait_for, waiting_pids
 
 pytest.importorskip("distributed")
@@ -87,7 +87,7 @@ def test_a_race_runs_there_and_says_so_when_the_last_worker_is_lost(cluster, bas
         running = background.submit(race, algorithms=ALGORITHMS[1])
         try:
             wait_for(lambda: waiting_pids(gate) or running.done())
-            monkeypatch.setattr("kb.training.cluster._CONNECT_SECONDS", 1)
+            monkeypatch.setattr("kb.workers.cluster._CONNECT_SECONDS", 1)
         finally:
             for pid in pids:
                 psutil.Process(pid).kill()

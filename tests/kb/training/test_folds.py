@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kb.model.request import Goal
-from kb.training.folds import fold_count
+from kb.trials.folds import fold_count
+from kb.types.request import Goal
 from solver.errors import MetalError
 from tests.learning import problem_of, scores, table_of
 

@@ -7,13 +7,13 @@ import pytest
 from sklearn import metrics
 
 from kb import service
-from kb.model.request import Goal
+from kb.recipes.calls import Source, build
+from kb.recipes.catalogue import CATALOGUE
+from kb.recipes.pipelines import pipeline_recipe
 from kb.store.runs import of_canonical
-from kb.training.calls import Source, build
-from kb.training.catalogue import CATALOGUE
 from kb.training.estimators import EarlyStopped
-from kb.training.folds import PROTOCOL
-from kb.training.pipelines import pipeline_recipe
+from kb.trials.folds import PROTOCOL
+from kb.types.request import Goal
 from solver.errors import MetalError
 from tests.learning import algorithm_for, problem_of, scores, table_of
 

@@ -2,13 +2,13 @@ import psutil
 import pytest
 
 from kb import service
-from kb.model.request import DataRequest
-from kb.model.runs import Limits
+from kb.recipes.calls import Call
+from kb.recipes.selection import own_algorithm
 from kb.service.training import run_algorithms
-from kb.training.calls import Call
-from kb.training.job import Job
-from kb.training.selection import own_algorithm
-from kb.training.supervisor import Supervisor
+from kb.trials.job import Job
+from kb.types.request import DataRequest
+from kb.types.runs import Limits
+from kb.workers.supervisor import Supervisor
 from tests.learning import problem_of
 
 

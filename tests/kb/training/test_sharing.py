@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from kb.features import Words
-from kb.model.runs import Limits
-from kb.training.evaluation import evaluate
-from kb.training.job import Job
-from kb.training.pipelines import pipeline_recipe
-from kb.training.sharing import SharedFits
+from kb.recipes.pipelines import pipeline_recipe
+from kb.trials.evaluation import evaluate
+from kb.trials.job import Job
+from kb.trials.sharing import SharedFits
+from kb.types.runs import Limits
 from tests.learning import algorithm_for, problem_of, table_of
 
 

@@ -7,9 +7,9 @@ import pytest
 from kb import service
 from kb.advice.distances import Geometry, family_splits
 from kb.advice.reliability import rehearse
-from kb.model.advice import Focusing
-from kb.model.datasets import Dataset
-from kb.model.profiles import BUILT_IN
+from kb.types.advice import Focusing
+from kb.types.datasets import Dataset
+from kb.types.profiles import BUILT_IN
 from kb.validation.judging import untuned
 from kb.validation.summary import summary
 

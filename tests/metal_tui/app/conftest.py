@@ -5,8 +5,8 @@ import pytest
 from textual import events
 
 from kb import service
-from kb.model.request import DataRequest
 from kb.service import describe
+from kb.types.request import DataRequest
 from metal_tui.app import MetalApp
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import kb
 from kb import service
-from kb.model.request import DataRequest, Goal
+from kb.types.request import DataRequest, Goal
 
 
 async def test_a_rare_class_is_not_judged_by_accuracy_and_limits_are_asked_for(launch, base, customers):

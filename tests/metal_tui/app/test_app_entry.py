@@ -2,7 +2,7 @@ import csv
 
 import pytest
 
-from kb.model.request import DataRequest
+from kb.types.request import DataRequest
 
 
 async def test_a_newcomer_gets_advice_on_a_sample_by_enter_alone(launch, base):

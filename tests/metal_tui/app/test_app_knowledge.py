@@ -1,6 +1,6 @@
-from kb.model.datasets import DatasetRecord
 from kb.service import KnowledgeBase
 from kb.store import datasets
+from kb.types.datasets import DatasetRecord
 from metal_tui.widgets import table
 
 

@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from kb import service
-from kb.model.criteria import COSTS
+from kb.types.criteria import COSTS
 from metal_tui.cli import cli
 from metal_tui.output.ranks import ranks_sheet
 

@@ -3,7 +3,7 @@ import sys
 import threading
 
 from kb import service
-from kb.model.request import DataRequest
+from kb.types.request import DataRequest
 from metal_tui.screens.ranking import RankingScreen
 from solver.errors import Note, Remedy
 

@@ -8,10 +8,10 @@ import pytest
 
 import kb
 from kb import service
-from kb.model.advice import Forecast
-from kb.model.runs import Measurement, Run
 from kb.service import from_counts
 from kb.store import runs
+from kb.types.advice import Forecast
+from kb.types.runs import Measurement, Run
 from metal_tui.output.chart import chart_of, frontier_points
 from metal_tui.output.ranks import short_title
 from metal_tui.report import html_report, markdown_report

@@ -1,0 +1,1 @@
+"""What a client takes away: a model, its file, and a script."""

@@ -1,0 +1,1 @@
+"""What is trained: the algorithms, and the pipelines that they become."""

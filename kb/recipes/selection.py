@@ -1,0 +1,81 @@
+"""Which algorithms a user means: ours by id, and their own by import path or entry point.
+
+Code is imported only if the user types its path or has installed its entry point, never because a knowledge base
+names it.
+"""
+
+import os
+import re
+import sys
+from collections.abc import Iterable
+from importlib.metadata import entry_points
+
+from kb.recipes.algorithm import Algorithm
+from kb.recipes.calls import Call, build
+from kb.recipes.catalogue import CATALOGUE
+from kb.types.runs import BLEND
+from kb.types.table import Task
+from solver.errors import MetalError
+from solver.names import find_name, quoted
+
+ENTRY_POINT_GROUP = "metal.algorithms"
+
+_IMPORT_PATH = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)+")
+_OURS = {name for algorithms in CATALOGUE.values() for name in algorithms}
+
+
+def select_algorithms(typed: Iterable[str], task: Task) -> list[Algorithm]:
+    """Each text is an id, `all`, `module:Class` or `name=module:Class`. Those for the other task are left out."""
+    plugged_in = {point.name: point.value for point in entry_points(group=ENTRY_POINT_GROUP)}
+    ours = CATALOGUE[task]
+    chosen: dict[str, Algorithm | None] = {}
+    for text in list(typed) or ["all"]:
+        if "." in text or ":" in text:
+            name, _, path = text.rpartition("=")
+            name = name.strip() or re.split("[.:]", path)[-1]
+            chosen[name] = _checked(name, path.strip(), task)
+            continue
+        name = find_name(text, ["all", *sorted(_OURS), *plugged_in], "algorithm")
+        for each in [*ours, *plugged_in] if name == "all" else [name]:
+            chosen[each] = ours.get(each) if each in _OURS else _checked(each, plugged_in[each], task)
+    if not any(chosen.values()):
+        raise MetalError(f"None of the algorithms named is for {task}.", "See metal algorithms")
+    return [algorithm for algorithm in chosen.values() if algorithm]
+
+
+def is_plugged_in(name: str) -> bool:
+    return name in entry_points(group=ENTRY_POINT_GROUP).names
+
+
+def own_algorithm(name: str, path: str) -> Algorithm:
+    """Imports nothing. Own estimators get filled, standardised and encoded attributes, which suit most."""
+    dotted = path.replace(":", ".")
+    if not _IMPORT_PATH.fullmatch(dotted):
+        raise MetalError(f"{quoted(path)} is no import path.", "Write it as package.module:Estimator")
+    return Algorithm(name, name, None, "scaled", Call(dotted), is_own=True)
+
+
+def allow_own_modules() -> None:
+    """A user's module may lie in the current folder. It comes last, so that it can stand in for no library."""
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())
+
+
+def _checked(name: str, path: str, task: Task) -> Algorithm | None:
+    from sklearn.base import is_classifier, is_regressor
+
+    if name.casefold() in (*_OURS, "all", BLEND):
+        raise MetalError(f"The name {name!r} is taken.", f"Choose another, as in my_{name}={path}")
+    algorithm = own_algorithm(name, path)
+    allow_own_modules()
+    try:
+        estimator = build(algorithm.estimator)
+    except Exception as error:
+        raise MetalError(
+            f"{quoted(path)} cannot be used ({type(error).__name__}: {error}).",
+            "Name an estimator class, or a function that returns an estimator; either is called with no arguments",
+        ) from error
+    if not (hasattr(estimator, "fit") and hasattr(estimator, "predict")):
+        raise MetalError(f"{quoted(path)} gives no estimator: it needs the methods fit and predict.")
+    is_other_kind = is_regressor if task == "classification" else is_classifier
+    return None if hasattr(estimator, "__sklearn_tags__") and is_other_kind(estimator) else algorithm

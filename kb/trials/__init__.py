@@ -1,0 +1,1 @@
+"""How a recipe is tested: the folds, the held-out answers and their scores."""

@@ -1,0 +1,167 @@
+"""What a consultation gives."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from kb.types.profiles import Profile
+from kb.types.request import NO_GOAL, Goal
+from kb.types.table import Task
+from solver.errors import MetalError, Remedy
+from solver.names import find_name
+
+METHODS = ("learned", "paper")
+FORGOTTEN = "(forgotten)"
+
+_DEFAULT_K = {"learned": 15, "paper": 3}
+
+
+@dataclass(frozen=True)
+class Focusing:
+    """How neighbours are found. `terms` are eq. 1's (characteristic, weight, exponent); none means the four counts."""
+
+    method: str = "learned"
+    k: int | None = None
+    threshold: float = 0.2
+    exclude: tuple[str, ...] = ()
+    terms: tuple[tuple[str, float, float], ...] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "exclude", tuple(self.exclude))
+        object.__setattr__(self, "terms", tuple(map(tuple, self.terms)))
+        if self.method not in METHODS:
+            raise MetalError(f"There is no method {self.method!r}.", "Choose learned or paper")
+        if self.k is not None and self.k < 1:
+            raise MetalError("Advice needs at least one neighbour.", Remedy("Ask for 1 or more", "k"))
+        if not 0 <= self.threshold <= 1:
+            raise MetalError("The reliability threshold runs from 0 to 1.")
+        if self.terms and self.method != "paper":
+            raise MetalError("Only the paper's distance has terms.", Remedy("Choose that method", "method", "paper"))
+        if not all(0 < weight <= 1e6 and 0 < exponent <= 10 for _, weight, exponent in self.terms):
+            raise MetalError("In the distance, a weight lies above 0 and up to a million, and an exponent up to 10.")
+
+    @property
+    def n_neighbours(self) -> int:
+        return self.k or _DEFAULT_K[self.method]
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """Costs in seconds, seconds per 1,000 rows and bytes.
+
+    `ranges` holds four in five outcomes of each, and of quality.
+    `latency` is for one row, reading included. `quality` is the profile's metric in its own units,
+    `gap` the points behind the best algorithm, and `risk` the chance of failing or passing the time limit.
+    With `measured`, the costs and quality were taken on this very dataset. After a trial, `expected` is the quality on
+    new rows, which allows for luck.
+    """
+
+    train_time: float | None = None
+    test_time: float | None = None
+    model_size: float | None = None
+    quality: float | None = None
+    gap: float | None = None
+    risk: float | None = None
+    ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    measured: bool = False
+    latency: float | None = None
+    train_memory: float | None = None
+    expected: float | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "ranges", {cost: tuple(ends) for cost, ends in self.ranges.items()})
+
+    @property
+    def on_new_rows(self) -> float | None:
+        return self.quality if self.expected is None else self.expected
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One algorithm's place. `support` is the share of the neighbours' weight that has a result for it.
+
+    `chance_best` is its chance of truly being the best under the profile. A canonical dataset has none until a trial.
+    """
+
+    rank: int | None
+    algorithm: str
+    score: float | None
+    support: float
+    understandability: int | None
+    forecast: Forecast
+    note: str = ""
+    chance_best: float | None = None
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    """A dataset that the advice leans on or, where `passed_over` gives a reason, a near one that it does not."""
+
+    dataset: str
+    canonical: bool
+    distance: float
+    focused_distance: float | None
+    reliability: float | None
+    quality: float
+    weight: float
+    passed_over: str = ""
+
+
+@dataclass(frozen=True)
+class Advice:
+    """A ranking, best first, and what it rests on. `quality` is the user's rating of it.
+
+    `basis` is the weight of each canonical dataset: a neighbour that is not canonical passes its weight on to its own.
+    With `tried`, the ranking follows runs on this very dataset. `chosen` is the user's own decision, `baselines`
+    are the metrics of one answer for all rows, and `titles` the algorithms' full names.
+    """
+
+    dataset: str
+    task: Task
+    preferences: Profile
+    focusing: Focusing
+    canonical: bool
+    reliability: float | None
+    quality: float
+    characteristics: Mapping[str, float]
+    ranking: tuple[Entry, ...] = ()
+    set_aside: tuple[Entry, ...] = ()
+    neighbours: tuple[Neighbour, ...] = ()
+    passed_over: tuple[Neighbour, ...] = ()
+    basis: Mapping[str, float] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    saved: bool = False
+    tried: bool = False
+    chosen: str | None = None
+    baselines: Mapping[str, float] = field(default_factory=dict)
+    goal: Goal = NO_GOAL
+    warnings: tuple[str, ...] = ()
+    proposed_rating: float | None = None
+    proposal_reason: str = ""
+    titles: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def profile(self) -> str:
+        return self.preferences.name
+
+    @property
+    def method(self) -> str:
+        return self.focusing.method
+
+    @property
+    def entries(self) -> tuple[Entry, ...]:
+        return self.ranking + self.set_aside
+
+    @property
+    def decision(self) -> str | None:
+        """What the user chose, or else the first pick."""
+        return self.chosen or next((entry.algorithm for entry in self.ranking), None)
+
+    def title(self, algorithm: str) -> str:
+        return self.titles.get(algorithm, algorithm)
+
+    def entry(self, algorithm: str | None = None) -> Entry:
+        """The first pick, unless an algorithm is named."""
+        entries = {entry.algorithm: entry for entry in self.entries}
+        if not entries:
+            raise MetalError(f"{self.dataset} has no ranking.")
+        return entries[find_name(algorithm, entries, "algorithm")] if algorithm else self.entries[0]

@@ -1,0 +1,68 @@
+"""What can be said of the model that was decided on, from rows that it had not seen and from the model itself."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from kb.types.table import Column
+
+Points = Sequence[tuple[float, float]]
+Rows = Sequence[Mapping[str, float | str | None]]
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """`confusion` counts the answers for each true class. `errors` pairs the truth with the prediction.
+
+    The curves and `thresholds` are for `positive` against all other classes.
+    """
+
+    tested_rows: int
+    positive: str | None = None
+    roc: Points = ()
+    precision_recall: Points = ()
+    thresholds: Rows = ()
+    calibration: Rows = ()
+    confusion: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    errors: Points = ()
+    error_bands: Rows = ()
+    error_sizes: Mapping[float, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A leaf of a tree or, with `goes_on`, a branch that has more. `share` is the probability of a class."""
+
+    conditions: Sequence[str]
+    answer: str | float
+    share: float | None
+    rows: int
+    goes_on: bool
+
+
+@dataclass(frozen=True)
+class Scorecard:
+    """What each value of each column adds to `start`, the answer for a typical row. For a class, in log odds."""
+
+    label: str | None
+    start: float
+    effects: Mapping[str, Mapping[str, float]]
+    unused: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Appraisal:
+    """`obstacle` says why there are no tests, if there are none. `drivers` holds the points lost without a column."""
+
+    target: str | None = None
+    columns: Sequence[Column] = ()
+    class_counts: Mapping[str, int] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+    obstacle: str = ""
+    folds: str = ""
+    scores: Mapping[str, float] = field(default_factory=dict)
+    baseline: Mapping[str, float] = field(default_factory=dict)
+    members: Mapping[str, float] = field(default_factory=dict)
+    diagnostics: Diagnostics | None = None
+    drivers: Mapping[str, float] = field(default_factory=dict)
+    rules: Sequence[Rule] = ()
+    scorecards: Sequence[Scorecard] = ()

@@ -1,0 +1,35 @@
+"""What a delivered model says about itself."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from kb.types.table import Task
+
+
+@dataclass(frozen=True)
+class Card:
+    """`scores` and `baseline` were taken on held-out `folds`; the model itself was then trained on `rows`.
+
+    Those are all but `rows_unused`, for which a budget left no time. After a race, `expected` is the metric on new
+    rows, which allows for the model's having been chosen on the folds. `members` holds the weights of a blend's parts.
+    `ranges` holds the least and the greatest training value of each numeric column, with dates as days since 1970.
+    """
+
+    dataset: str
+    target: str
+    task: Task
+    algorithm: str
+    recipe: str
+    metric: str
+    scores: Mapping[str, float]
+    baseline: Mapping[str, float]
+    folds: str
+    rows: int
+    columns: Sequence[str]
+    ranges: Mapping[str, Sequence[float]]
+    versions: Mapping[str, str]
+    trained_at: str
+    positive: str | None = None
+    rows_unused: int = 0
+    expected: float | None = None
+    members: Mapping[str, float] = field(default_factory=dict)

@@ -1,0 +1,185 @@
+"""A dataset as the knowledge base knows it, and what its owner thinks of the advice."""
+
+import unicodedata
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from kb.types.characteristics import COUNTS, VERSION
+from kb.types.profiles import Profile
+from kb.types.request import NO_GOAL, DataRequest, Goal, ReadOptions
+from kb.types.table import Table, Task
+from solver.errors import MetalError, Remedy
+from solver.names import quoted
+
+Characteristics = Mapping[str, float]
+RecordOrigin = Literal["shipped", "imported", "own"]
+
+_LONGEST_NAME = 200
+
+
+class Unrated(float):
+    """The 1 of a dataset that nobody has rated. It counts as a given 1 does, but is not shown as one."""
+
+
+UNRATED = Unrated(1)
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+@dataclass(frozen=True)
+class DatasetRecord:
+    """`request` says how its file was read, and `md1_version` is None for counts and imports.
+
+    `baselines` holds each metric of one answer for all rows, and `warnings` the reader's that bear on any model.
+    """
+
+    name: str
+    task: Task
+    characteristics: Characteristics
+    md1_version: int | None = None
+    canonical: bool = False
+    origin: RecordOrigin = "own"
+    fingerprint: str | None = None
+    family: str | None = None
+    source: str | None = None
+    request: Mapping[str, Any] | None = None
+    goal: Goal = NO_GOAL
+    updated_at: str = field(default_factory=now)
+    id: int = 0
+    reliability: float | None = None
+    rating: float = UNRATED
+    baselines: Mapping[str, float] = field(default_factory=dict)
+    chosen: str | None = None
+    proposed_rating: float | None = None
+    proposal_reason: str = ""
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def comparable(self) -> Characteristics:
+        """The characteristics that mean what this version means by them."""
+        if self.md1_version in (None, VERSION):
+            return self.characteristics
+        return {name: value for name, value in self.characteristics.items() if name in COUNTS}
+
+    @property
+    def bearing_on_advice(self) -> dict[str, Any]:
+        """The fields that an `Advice` repeats."""
+        names = ("goal", "baselines", "warnings", "chosen", "proposed_rating", "proposal_reason")
+        return {name: getattr(self, name) for name in names}
+
+    def stored_request(self) -> DataRequest:
+        if not self.request:
+            cause = f"METAL knows no file for {self.name!r}, and training needs the data itself."
+            raise MetalError(cause, Remedy("Advise its file first", "data"))
+        settings = {name: tuple(value) if isinstance(value, list) else value for name, value in self.request.items()}
+        settings.pop("keep", None)  # format 1 has it
+        settings |= {"options": ReadOptions(**self.request["options"]), "goal": self.goal}
+        return DataRequest(**settings)  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """What a consultation is about. `table` is None where only counts were typed."""
+
+    record: DatasetRecord
+    is_named_by_user: bool = False
+    table: Table | None = None
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.table.notes if self.table else ()
+
+    @property
+    def rows(self) -> Table:
+        if self.table is None:
+            raise MetalError(f"{self.record.name} is known by its counts alone, and training needs the data itself.")
+        return self.table
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """Answers to start from, with the reasons for any unusual ones, and the likely columns for a goal."""
+
+    profile: Profile
+    goal: Goal
+    reasons: tuple[str, ...]
+    time_columns: tuple[str, ...]
+    group_columns: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Listing:
+    name: str
+    task: str
+    canonical: bool
+    origin: str
+    reliability: float | None
+    quality: float
+    n_examples: int
+    n_attributes: int
+    updated_at: str
+
+
+@dataclass(frozen=True)
+class Recent:
+    """A consultation to come back to. `is_file_newer` says that its file was saved after it."""
+
+    name: str
+    date: str
+    pick: str | None
+    is_file_newer: bool
+
+
+@dataclass(frozen=True)
+class Rating:
+    quality: float
+    note: str
+    rated_at: str
+
+
+def checked_name(name: str) -> str:
+    name = " ".join(unicodedata.normalize("NFC", name).split()).encode(errors="replace").decode()
+    if not 0 < len(name) <= _LONGEST_NAME:
+        raise MetalError(f"A name needs 1 to {_LONGEST_NAME} characters.")
+    return name
+
+
+def checked_rating(typed: str | float) -> float:
+    with suppress(ValueError):
+        if 0 <= (rating := float(str(typed).replace(",", "."))) <= 1:
+            return rating
+    raise MetalError(f"A rating is a number from 0 (useless) to 1 (good), such as 0.7, not {quoted(str(typed))}.")
+
+
+def rating_text(rating: float) -> str:
+    return "unrated" if isinstance(rating, Unrated) else f"{rating:.2f}"
+
+
+def rating_effect(rating: float) -> str:
+    """What a rating will change, in a sentence."""
+    if rating == 0:
+        return "Later advice will never lean on this dataset."
+    if rating == 1:
+        return "Later advice trusts this dataset fully, as it does an unrated one."
+    return f"Later advice will trust this dataset less: it counts as {1 / rating:.3g} times as far away."
+
+
+def n_attributes(characteristics: Characteristics) -> float:
+    return sum(characteristics.get(count, 0) for count in ("n_numeric", "n_symbolic", "n_text"))
+
+
+@dataclass(frozen=True)
+class ManifestEntry:
+    """A dataset to measure, and where it comes from."""
+
+    request: DataRequest
+    family: str | None = None
+    credit: str | None = None
+
+    def credited(self, dataset: Dataset) -> Dataset:
+        return replace(dataset, record=replace(dataset.record, family=self.family, source=self.credit))

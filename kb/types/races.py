@@ -1,0 +1,100 @@
+"""A race: the time that it may take, and what it finds."""
+
+import re
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from kb.types.advice import Advice, Entry
+from kb.types.criteria import in_human_units, plain_name
+from kb.types.runs import Trial
+from solver.errors import MetalError, Remedy
+from solver.names import quoted
+
+Ending = Literal["budget", "nothing_left", "stopped"]
+
+_UNITS = {"s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hr": 3600, "hour": 3600}
+_PART = re.compile(rf"(\d+(?:[.,]\d+)?|\.\d+)\s*(?:({'|'.join(_UNITS)})s?(?![a-z])\s*|$)(?<!\dms)(?<! ms)")
+_LONGEST = 30 * 86_400
+_AS_FAST = 1.5  # times that differ by less are equal for all that one can measure
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Seconds by the clock, from the moment that it was made."""
+
+    seconds: float
+    started: float = field(default_factory=time.monotonic)
+
+    @staticmethod
+    def typed(text: str | float) -> "Budget":
+        """Such as 90, 45s, 2m, 2 minutes or 1h30m."""
+        plain = str(text).strip().lower()
+        seconds = sum(float(number.replace(",", ".")) * _UNITS[unit or "s"] for number, unit in _PART.findall(plain))
+        if _PART.sub("", plain) or not 0 < seconds <= _LONGEST:
+            remedy = Remedy("Give seconds, minutes or hours, up to 30 days", "budget", "2m")
+            raise MetalError(f"{quoted(str(text))} is no budget.", remedy)
+        return Budget(seconds)
+
+    @property
+    def spent(self) -> float:
+        return time.monotonic() - self.started
+
+    @property
+    def left(self) -> float:
+        return self.seconds - self.spent
+
+
+@dataclass(frozen=True)
+class Race(Trial):
+    """`winner` is the best that was tried, and `members` holds its parts with their weights if it is a blend.
+
+    `expected` is its quality on new rows, which allows for its having been chosen on these. `further_gain` is in
+    points, and would take about `further_seconds`.
+    """
+
+    advice: Advice
+    winner: str | None
+    members: Mapping[str, float]
+    expected: float | None
+    seconds: float
+    ending: Ending
+    further_gain: float
+    further_seconds: float
+
+    @property
+    def frontier(self) -> dict[str, Entry]:
+        return frontier(self.advice)
+
+    @property
+    def why_it_ended(self) -> str:
+        spent = in_human_units("train_time", self.seconds)
+        if self.ending == "nothing_left":
+            return f"The race ended after {spent}, since nothing that is left is likely to do better."
+        cause = "was stopped" if self.ending == "stopped" else "ran out of time"
+        if self.winner is None:
+            return f"The race {cause} after {spent}. Repeat it to go on."
+        gain = f"about {self.further_gain:.1f}" if self.further_gain >= 0.05 else "less than 0.1"
+        more = in_human_units("train_time", self.further_seconds)
+        measure = plain_name(self.metric, self.task)
+        prospect = f" Another {more} would probably gain {gain} points of {measure}." if self.further_seconds else ""
+        return f"The race {cause} after {spent}.{prospect} Repeat it to go on."
+
+
+def frontier(advice: Advice, *, tried_only: bool = True) -> dict[str, Entry]:
+    """The most accurate, the fastest and the most readable of those that keep the limits."""
+    tried = [e for e in advice.ranking if e.forecast.gap is not None and (e.forecast.measured or not tried_only)]
+    if not (tried := sorted(tried, key=lambda entry: entry.forecast.gap or 0)):
+        return {}
+    quickest = min(map(_seconds, tried))
+    return {
+        "most_accurate": tried[0],
+        "fastest": next(entry for entry in tried if _seconds(entry) <= _AS_FAST * quickest),
+        "most_readable": max(tried, key=lambda entry: entry.understandability or 0),
+    }
+
+
+def _seconds(entry: Entry) -> float:
+    """To train, and to predict 1,000 rows."""
+    return (entry.forecast.train_time or 0) + (entry.forecast.test_time or 0)

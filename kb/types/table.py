@@ -1,0 +1,58 @@
+"""A user's table as the rest of the product sees it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
+
+    from kb.types.reading import Reading
+
+Task = Literal["classification", "regression"]
+Role = Literal["numeric", "symbolic", "text", "target", "ignored"]
+
+TASKS: tuple[Task, ...] = ("classification", "regression")
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of the user's table, and what was made of it."""
+
+    name: str
+    role: Role
+    reason: str
+    unsure: bool = False
+    n_levels: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Exact counts of a user's table, and its rows: all of them, or a bounded sample.
+
+    In `attributes` numbers are floats, durations are days, dates are times in UTC with no zone, a symbolic column is
+    categorical, and text is strings. Its index gives each row's place among the rows that have a target. The rows are
+    in a seeded order that depends on content alone, so every prefix is a random sample.
+    """
+
+    name: str
+    task: Task
+    columns: tuple[Column, ...]
+    reading: Reading
+    attributes: pd.DataFrame
+    labels: np.ndarray  # numbers, or places in `class_counts`
+    n_examples: int
+    missing_share: float
+    class_counts: Mapping[str, int]
+    fingerprint: str
+    notes: tuple[str, ...] = ()
+    preview: tuple[tuple[str, ...], ...] = ()  # the first rows of the file as text
+    fingerprint_without_text: str | None = None  # as it was stored while free text was ignored
+    split_values: np.ndarray | None = None  # of the column that the request's `group` or `time` names
+
+    @property
+    def target(self) -> str:
+        return self.reading.target.name

@@ -1,0 +1,1 @@
+"""The processes that train, on this machine or on a cluster."""

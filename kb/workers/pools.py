@@ -1,0 +1,96 @@
+"""Where jobs run: in worker processes on this machine, or on those of a Dask cluster."""
+
+import atexit
+import sys
+import threading
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import suppress
+from functools import partial
+from importlib.util import find_spec
+from typing import Protocol
+
+from kb.trials.job import Job, Outcome, Problem
+from kb.workers.launching import forked, spawned
+from kb.workers.supervisor import Cancelled, Supervisor
+
+OnFold = Callable[[str, int], None]
+
+_idle: list[Supervisor] = []
+
+
+class Pool(Protocol):
+    @property
+    def size(self) -> int:
+        """How many jobs it runs at once."""
+
+    def start(self) -> None:
+        """Have the workers load their libraries now, and not with their first job."""
+
+    def missing(self, packages: Collection[str]) -> set[str]:
+        """Those that a worker could not import."""
+
+    def run(self, problem: Problem, jobs: Sequence[Job], on_fold: OnFold, stop: threading.Event) -> Iterator[Outcome]:
+        """Each outcome once, as it comes. Setting `stop`, or closing the iterator, ends what still runs."""
+
+    def close(self) -> None: ...
+
+
+class LocalPool:
+    """Calls of `run` from several threads share the workers, first come first served."""
+
+    def __init__(self, workers: int = 1, *, may_fork: bool = False) -> None:
+        self.size, self._threads = workers, ThreadPoolExecutor(workers)
+        self._launch = forked if may_fork and sys.platform == "linux" else spawned
+
+    def start(self) -> None:
+        children = [self._launch() for _ in range(self.size - len(_idle))]  # before any supervisor starts its thread
+        _idle.extend(map(Supervisor, children))
+
+    def missing(self, packages: Collection[str]) -> set[str]:
+        return missing_here(packages)
+
+    def run(self, problem: Problem, jobs: Sequence[Job], on_fold: OnFold, stop: threading.Event) -> Iterator[Outcome]:
+        abandoned = threading.Event()
+
+        def run_one(job: Job) -> Outcome:
+            return run_job(problem, job, lambda: stop.is_set() or abandoned.is_set(), on_fold)
+
+        try:
+            for finished in as_completed([self._threads.submit(run_one, job) for job in jobs]):
+                with suppress(Cancelled):
+                    yield finished.result()
+        finally:
+            abandoned.set()
+
+    def close(self) -> None:
+        self._threads.shutdown()
+        close_idle_workers()
+
+
+def run_job(problem: Problem, job: Job, cancelled: Callable[[], bool], on_fold: OnFold | None = None) -> Outcome:
+    if cancelled():
+        raise Cancelled
+    try:
+        supervisor = _idle.pop()
+    except IndexError:
+        supervisor = Supervisor()
+    attempt = partial(
+        supervisor.run, problem, job, lambda fold: on_fold(job.algorithm, fold) if on_fold else None, cancelled
+    )
+    try:
+        outcome = attempt()
+        return attempt() if outcome.is_blameless else outcome
+    finally:
+        _idle.append(supervisor)
+
+
+def missing_here(packages: Collection[str]) -> set[str]:
+    return {package for package in packages if find_spec(package) is None}
+
+
+@atexit.register
+def close_idle_workers() -> None:
+    with suppress(IndexError):
+        while True:
+            _idle.pop().close()

@@ -1,0 +1,59 @@
+"""The worker process: reads jobs from standard input, and answers on standard output."""
+
+import gc
+import os
+import pickle
+import queue
+import threading
+import warnings
+from typing import Any, BinaryIO
+
+from kb.recipes.calls import build
+from kb.trials.evaluation import StartStage, evaluate, train_on_all_rows
+from kb.trials.job import Job, Outcome, Problem
+from kb.types.runs import Measurement
+
+
+def _receive(requests: BinaryIO, inbox: queue.Queue[Any]) -> None:
+    try:
+        while True:
+            inbox.put(pickle.load(requests))
+    finally:
+        os._exit(0)  # the parent is gone, however it died; a fit under way must not outlive it
+
+
+def main() -> None:
+    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for stream in (0, 1):  # an estimator's own printing must not mix with the answers
+        os.dup2(nowhere, stream)
+    warnings.resetwarnings()  # scikit-learn copies every filter for each tree of a forest, which would be timed
+    warnings.simplefilter("ignore")
+
+    def answer(message: object) -> None:
+        pickle.dump(message, answers)
+        answers.flush()
+
+    inbox: queue.Queue[Any] = queue.Queue()
+    threading.Thread(target=_receive, args=(requests, inbox), daemon=True).start()
+    gc.freeze()  # or each full collection would walk all the libraries, and be timed as part of a fit
+    while True:
+        problem, job = inbox.get()
+        answer(_outcome(problem, job, answer))
+
+
+def _outcome(problem: Problem, job: Job, start_stage: StartStage) -> Outcome:
+    is_imported = False
+    try:
+        build(job.recipe)  # so that imports are not timed, and a broken installation shows as such
+        is_imported = True
+        return (evaluate if problem.folds else train_on_all_rows)(problem, job, start_stage)
+    except MemoryError:
+        return Outcome(Measurement(job.algorithm, "memory_limit", detail="ran out of memory"))
+    except Exception as error:
+        cause = " ".join(f"{type(error).__name__}: {error}".split())
+        return Outcome(Measurement(job.algorithm, "failed", detail=cause[:200]), is_blameless=not is_imported)
+
+
+if __name__ == "__main__":
+    main()
