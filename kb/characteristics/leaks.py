@@ -43,6 +43,6 @@ def telltale_columns(table: Table) -> dict[str, float]:
 def leak_warnings(table: Table) -> list[Note]:
     remedy = Remedy("If it is not known at the time of prediction, leave it out", "ignore")
     return [
-        Note(f"Warning: {quoted(name)} alone nearly gives the target away ({share:.0%} of it).", remedy)
+        Note(f"{quoted(name)} alone nearly gives the target away ({share:.0%} of it).", remedy, level="warning")
         for name, share in Counter(telltale_columns(table)).most_common(_MOST_WARNINGS)
     ]

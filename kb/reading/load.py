@@ -60,7 +60,6 @@ def read_table(request: DataRequest, frame: Any = None, *, whole: bool = False) 
         fingerprint=identity.fingerprint(survey.row_hashes, target.task),
         notes=(*raw.notes, *target.notes, *_column_notes(survey.remarks)),
         preview=tuple(zip(*survey.previews, strict=True)),
-        fingerprint_without_text=survey.fingerprint_without_text(target),
         split_values=survey.split_values(split_column, in_time=bool(request.goal.time))[rows] if split_column else None,
     )
 
@@ -79,31 +78,13 @@ class _Survey:
         self.previews: list[list[str]] = []
         self.n_gaps = 0
         self.row_hashes = identity.NO_COLUMNS
-        self._without_text: np.ndarray | None = None  # branches off `row_hashes` at the first column of text
         for name, position in raw.positions.items():
             cells = raw.column(name)
             self.previews.append([cell or "" for cell in as_text(cells[:PREVIEW_ROWS]).to_pylist()])
             typed = target.typed if name == target.typed.column.name else self._assign_role(name, cells)
-            if typed is not target.typed:
-                self._hash_without_text(typed, cells)
             del cells
             self._add(typed, position)
         self.row_hashes = identity.with_column(self.row_hashes, target.typed.hashes())
-
-    def fingerprint_without_text(self, target: Target) -> str | None:
-        """None if no column is text, or all are: the target alone would match other tables."""
-        if self._without_text is None or self._without_text is identity.NO_COLUMNS:
-            return None
-        return identity.fingerprint(identity.with_column(self._without_text, target.typed.hashes()), target.task)
-
-    def _hash_without_text(self, typed: TypedColumn, cells: pa.ChunkedArray) -> None:
-        """As if free text were ignored, and no column had been asked for as text."""
-        name, is_asked = typed.column.name, self._asked.get(typed.column.name) == "text"
-        if self._without_text is None and (is_asked or typed.column.role == "text"):
-            self._without_text = self.row_hashes
-        guessed = assign_role(name, self._with_target(cells), self._raw.conventions, None) if is_asked else typed
-        if self._without_text is not None and guessed.column.role in ("numeric", "symbolic"):
-            self._without_text = identity.with_column(self._without_text, guessed.hashes())
 
     def _add(self, typed: TypedColumn, position: int) -> None:
         self.columns.append(typed.column)

@@ -84,8 +84,8 @@ def read_target(raw: RawTable, name: str, task: Task | None, asked: Role | None,
         answered = ~np.isnan(quantity.values)
         content, remarks = replace(quantity, values=quantity.values[answered]), quantity.remarks
         if content.format.kind == "number" and are_whole(content.values) and is_identifier(name, content.values):
-            warning = f"Warning: the target {quoted(name)} looks like an identifier, which cannot be learned."
-            notes.append(Note(warning, _ANOTHER_TARGET))
+            warning = f"the target {quoted(name)} looks like an identifier, which cannot be learned."
+            notes.append(Note(warning, _ANOTHER_TARGET, level="warning"))
     if not answered.all():
         notes.append(Note(f"Left out {counted(int((~answered).sum()), 'row')} with no value for {quoted(name)}."))
     unsure = bool(not chosen or doubt or (typed.unsure if isinstance(typed, Quantity) else remarks))

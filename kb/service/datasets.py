@@ -135,11 +135,7 @@ def from_counts(
 def find_stored(db: Database, dataset: Dataset) -> DatasetRecord | None:
     """The record of this very dataset: by content, or by name where only counts are known."""
     if dataset.table:
-        if found := datasets.with_fingerprint(db, dataset.record.fingerprint):
-            return found
-        found = datasets.with_fingerprint(db, dataset.table.fingerprint_without_text)
-        is_from_before_text = found and found.origin == "own" and "n_text" not in found.characteristics
-        return found if is_from_before_text else None
+        return datasets.with_fingerprint(db, dataset.record.fingerprint)
     found = datasets.named(db, dataset.record.name)
     return found if found and found.fingerprint is None and found.task == dataset.record.task else None
 
@@ -191,7 +187,7 @@ def _with_findings(record: DatasetRecord, table: Table | None) -> DatasetRecord:
 
 
 def _has_rows_of(record: DatasetRecord, table: Table) -> bool:
-    return record.fingerprint in (table.fingerprint, table.fingerprint_without_text)
+    return record.fingerprint == table.fingerprint
 
 
 def _file_changed(record: DatasetRecord) -> MetalError:

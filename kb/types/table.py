@@ -50,7 +50,6 @@ class Table:
     fingerprint: str
     notes: tuple[str, ...] = ()
     preview: tuple[tuple[str, ...], ...] = ()  # the first rows of the file as text
-    fingerprint_without_text: str | None = None  # as it was stored while free text was ignored
     split_values: np.ndarray | None = None  # of the column that the request's `group` or `time` names
 
     @property

@@ -119,8 +119,11 @@ def test_each_kind_of_pipeline_of_format_1_gives_its_answers_also_when_saved_aga
     released.save(tmp_path / "again.metal")
     for model in (released, kb.load_model(tmp_path / "again.metal")):
         assert model.card.members == pinned["members"]
-        assert model.predict(PINNED_MODELS["rows"]).tolist() == pytest.approx(pinned["predict"], rel=1e-6)
-        if "predict_proba" in pinned:
+        predicted = model.predict(PINNED_MODELS["rows"]).tolist()
+        if "predict_proba" not in pinned:
+            assert predicted == pytest.approx(pinned["predict"], rel=1e-6)
+        else:
+            assert predicted == pinned["predict"]
             assert model.predict_proba(PINNED_MODELS["rows"]) == pytest.approx(np.array(pinned["predict_proba"]))
 
 

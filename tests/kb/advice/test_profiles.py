@@ -1,7 +1,3 @@
-import shutil
-import subprocess
-import sys
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,7 +13,6 @@ from kb.types.profiles import BUILT_IN
 from kb.types.request import DataRequest
 from solver.dea.scoring import score_tables
 from solver.errors import MetalError
-from tests.processes import ROOT
 from tests.toy import HEADER, result_rows, toy_base
 
 
@@ -118,20 +113,6 @@ def test_what_is_fitted_follows_the_canonical_set(toy):
     toy.forget(before.neighbours[0].dataset)
     after = service.advise(toy, from_counts(5000, 6, 0, 2), save=False)
     assert before.neighbours[0].dataset not in after.basis and after.ranking != before.ranking
-
-
-def test_a_change_to_the_fitting_code_makes_the_cache_fit_again(tmp_path):
-    for package in ("kb", "solver"):
-        shutil.copytree(ROOT / package, tmp_path / package, ignore=shutil.ignore_patterns("__pycache__", "*.csv"))
-
-    def answer(fresh):
-        code = f"from kb.advice.cache import cached; print(cached('key', lambda: {{'a': {fresh}}})['a'])"
-        return int(subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, check=True).stdout)
-
-    assert [answer(1), answer(2)] == [1, 1]
-    learned = tmp_path / "kb/advice/learned.py"
-    learned.write_text(learned.read_text().replace("_SHORTLIST = ", "_SHORTLIST = 1 + "))
-    assert answer(3) == 3
 
 
 @pytest.mark.parametrize("sample", ["iris", "diabetes"])

@@ -68,7 +68,6 @@ def test_codes_that_a_gap_made_floats_are_the_same_text():
 def test_a_table_of_text_alone(load, save):
     table = load([["review", "y"], *zip(REVIEWS, CLASSES, strict=True)])
     assert table.attributes.shape == (20, 1)
-    assert table.fingerprint_without_text is None  # the target alone would match other tables
     assert new_texts(table, save("review\nGood, very good\n\nBad; too slow\n")) == [
         "Good, very good",
         None,
@@ -79,20 +78,6 @@ def test_a_table_of_text_alone(load, save):
 def test_a_last_row_with_only_its_text_is_no_footnote(reviews, load, save):
     new = [reviews[0], reviews[1], [REVIEWS[1], "", "", ""]]
     assert new_texts(load(reviews), save(new)) == REVIEWS[:2]
-
-
-@pytest.mark.parametrize("place", [0, 1, 2])
-@pytest.mark.parametrize("asked", [(), ("review",), ("shop",), ("bill", "shop")])
-def test_the_fingerprint_without_text_is_that_of_the_file_when_text_was_ignored(place, asked, reviews, load):
-    for row in reviews:
-        row.insert(place, row.pop(0))
-    table = load(reviews, text=asked)
-    assert table.fingerprint_without_text == load(reviews, ignore=("review",)).fingerprint != table.fingerprint
-    assert table.fingerprint_without_text == "c328cd661f4ddd9edb1df933e3cab92b"  # as the last release gives it
-
-
-def test_without_text_there_is_one_fingerprint(reviews, load):
-    assert load(reviews, ignore=("review",)).fingerprint_without_text is None
 
 
 def test_the_fingerprint_follows_the_text(reviews, load):

@@ -8,7 +8,6 @@ from kb import environment, service
 from kb.store import datasets, runs
 from kb.types.criteria import TIMES
 from kb.types.profiles import BUILT_IN
-from kb.types.request import DataRequest
 from tests.toy import HEADER, result_rows, toy_base
 
 
@@ -96,15 +95,3 @@ def test_times_are_given_in_this_machines_seconds(toy, monkeypatch, tmp_path):
                 )
     after = service.advise(toy, service.from_counts(20_000, 6, 0, 2), save=False).entry("heavy").forecast
     assert (after.train_time, after.model_size) == pytest.approx((2 * before.train_time, before.model_size))
-
-
-def test_a_dataset_that_was_stored_while_its_text_was_ignored_is_still_known(base, customers, tmp_path):
-    customers.insert(0, "remark", [f"client {row} says something" for row in range(150)])
-    customers.to_csv(path := tmp_path / "clients.csv", index=False)
-    old = service.describe(DataRequest(str(path), ignore=("remark",))).record
-    known = {name: value for name, value in old.characteristics.items() if name != "n_text"}
-    with base.store.write() as db:
-        datasets.save(db, replace(old, characteristics=known, request={**old.request, "ignore": []}))
-    assert "remark" in service.reopen(base.record("clients")).rows.attributes
-    assert kb.advise(path, kb=base.path).dataset == "clients" and base.record("clients").characteristics["n_text"] == 1
-    assert kb.advise(path, ignore="remark", kb=base.path).dataset == "clients-2"
