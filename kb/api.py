@@ -9,16 +9,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kb import service
-from kb.types.advice import Advice, Focusing
-from kb.types.profiles import DEFAULT_PROFILE, ProfileRequest
+from kb.types.advice import Advice
+from kb.types.profiles import ProfileRequest
 from kb.types.races import Budget, Race
 from kb.types.runs import FIT_LIMITS, Limits
 from kb.types.table import Task
 from solver.dea.ranker import as_tuple
+from solver.errors import MetalError
 
 if TYPE_CHECKING:
-    from kb.service import KnowledgeBase, Model
-    from kb.types.datasets import Dataset
+    from kb.service import Consultation, KnowledgeBase, Model
+
+__all__ = ["MetalError", "advise", "choose", "fit", "load_model", "race", "rate"]
 
 
 def advise(
@@ -28,7 +30,7 @@ def advise(
     name: str | None = None,
     task: Task | None = None,
     ignore: str | Iterable[str] = (),
-    profile: str = DEFAULT_PROFILE,
+    profile: str | None = None,
     metric: str | None = None,
     prefer: str | Iterable[str] = (),
     trade: str | Iterable[str] = (),
@@ -42,15 +44,16 @@ def advise(
     """Rank the algorithms for a table, as `metal advise` does.
 
     `frame` is a pandas or Polars frame, an Arrow table, a dict of columns, a path or a sample. `reading` takes
-    as_numeric, as_symbolic, as_text, group, time, positive, and the options of `ReadOptions`, such as separator.
-    `kb` is the knowledge base's path; by default `METAL_KB`, else the user's own.
+    as_numeric, as_symbolic, as_text, group, time, independent, positive, and those of `ReadOptions`, such as separator.
+    `kb` is the knowledge base's path; by default `METAL_KB`, else the user's own. A profile, a metric or a split that
+    is not given is kept from last time, or else proposed, and a note says which.
     """
-    focusing, knowledge_base = Focusing(method, k), service.KnowledgeBase(kb, save=save)
     request = service.as_request(frame, target, name=name, task=task, ignore=ignore, **reading)
+    knowledge_base = service.KnowledgeBase(kb, save=save)
     dataset = service.open_dataset(knowledge_base, *request, accept_changes=True)
-    preferences = knowledge_base.resolve(_profile_request(profile, metric, prefer, trade, limit))
-    advice = service.advise_latest(knowledge_base, dataset, preferences, focusing, save=save)
-    return replace(advice, notes=tuple(dict.fromkeys(dataset.notes + advice.notes)))
+    preferences = _profile_request(profile, metric, prefer, trade, limit)
+    consultation = service.Consultation.advise(knowledge_base, dataset, preferences, {"method": method, "k": k})
+    return replace(consultation.advice, notes=tuple(dict.fromkeys(consultation.notes + consultation.advice.notes)))
 
 
 def rate(name: str, quality: float, note: str = "", *, kb: str | Path | None = None) -> None:
@@ -60,7 +63,7 @@ def rate(name: str, quality: float, note: str = "", *, kb: str | Path | None = N
 
 def choose(name: str, algorithm: str | None, *, kb: str | Path | None = None) -> None:
     """Record your own decision for a stored dataset, as `metal choose` does. None withdraws it."""
-    service.choose(service.KnowledgeBase(kb), name, algorithm)
+    service.Consultation.resume(service.KnowledgeBase(kb), name).choose(algorithm)
 
 
 def race(
@@ -81,11 +84,12 @@ def race(
 
     The other arguments are those of `fit`.
     """
-    clock, knowledge_base = Budget.typed(budget), service.KnowledgeBase(kb, save=save)
+    clock = Budget.typed(budget)
+    knowledge_base = service.KnowledgeBase(kb, save=save)
     with service.Workers(Limits(time_limit, memory_limit * 1e9), jobs=jobs, scheduler=scheduler) as workers:
-        dataset, advice = _consultation(knowledge_base, frame, target, False, **settings)
-        found = service.race(knowledge_base, workers, dataset, advice, clock, as_tuple(algorithms), save=save)
-    return replace(found, notes=dataset.notes + found.notes)
+        consultation = _consultation(knowledge_base, frame, target, False, **settings)
+        found = consultation.race(workers, clock, as_tuple(algorithms))
+    return replace(found, notes=consultation.notes + found.notes)
 
 
 def fit(
@@ -109,20 +113,19 @@ def fit(
     stored preferences hold unless others are given.
     `output` is a path for the model file. The limits are CPU seconds and gigabytes.
     """
-    clock, knowledge_base = None if budget is None else Budget.typed(budget), service.KnowledgeBase(kb, save=save)
+    clock = None if budget is None else Budget.typed(budget)
+    knowledge_base = service.KnowledgeBase(kb, save=save)
     source = service.as_request(frame)[0].source
-    destination = service.Destination(output, knowledge_base.path, [source]) if output else None
+    destination = service.Destination(output, "model", knowledge_base.path, [source]) if output else None
     with service.Workers(Limits(time_limit, memory_limit * 1e9), jobs=jobs, scheduler=scheduler) as workers:
-        dataset, advice = _consultation(knowledge_base, frame, target, True, **settings)
-        model, notes = service.fit(knowledge_base, workers, dataset, advice, algorithm, budget=clock, save=save)
-    model.notes = (*dataset.notes, *notes)
+        model = _consultation(knowledge_base, frame, target, True, **settings).fit(workers, algorithm, clock)
     if destination:
         model.save(destination)
     return model
 
 
 def load_model(path: str | Path, *, trust: str | Iterable[str] = ()) -> Model:
-    """Open a model file, running no code from it. `trust` names the types of an own algorithm that may load."""
+    """The model in a file from a source that you trust. `trust` names the types of an own algorithm that may load."""
     model, notes = service.load_model(Path(path).expanduser(), as_tuple(trust))
     for note in notes:
         warnings.warn(note, stacklevel=2)
@@ -142,11 +145,11 @@ def _consultation(
     method: str | None = None,
     k: int | None = None,
     **reading: Any,
-) -> tuple[Dataset, Advice]:
+) -> Consultation:
     dataset = service.open_dataset(knowledge_base, *service.as_request(frame, target, **reading), whole=whole)
     refocusing = {name: value for name, value in {"method": method, "k": k}.items() if value is not None}
     preferences = _profile_request(profile, metric, prefer, trade, limit)
-    return dataset, service.current_advice(knowledge_base, dataset, preferences, refocusing)
+    return service.Consultation.open(knowledge_base, dataset, preferences, refocusing)
 
 
 def _profile_request(name: str | None, metric: str | None, *texts: str | Iterable[str]) -> ProfileRequest:

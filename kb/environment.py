@@ -9,12 +9,27 @@ from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
-import numpy as np
 import psutil
-from threadpoolctl import threadpool_limits
 
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "lightgbm", "xgboost", "xgboost-cpu", "catboost", "interpret-core")
 REFERENCE = "reference_seconds"
+
+# By the name that is imported: those that pip knows it by, the usual one first.
+_DISTRIBUTIONS = {"sklearn": ("scikit-learn",), "interpret": ("interpret-core",), "xgboost": ("xgboost", "xgboost-cpu")}
+
+
+def installable(package: str) -> str:
+    """The name that pip knows a package by."""
+    return _DISTRIBUTIONS.get(package, (package,))[0]
+
+
+@cache
+def library_version(package: str) -> str:
+    """Its version, without importing it; empty if it is not installed."""
+    for distribution in _DISTRIBUTIONS.get(package, (package,)):
+        with suppress(PackageNotFoundError):
+            return version(distribution)
+    return ""
 
 
 @cache
@@ -25,7 +40,9 @@ def this_environment() -> dict[str, str]:
 @cache
 def reference_seconds() -> float:
     """The CPU time of a fixed mix of what training does: growing trees, multiplying matrices and running Python."""
+    import numpy as np
     from sklearn.tree import DecisionTreeRegressor
+    from threadpoolctl import threadpool_limits
 
     rows = np.random.RandomState(0).normal(size=(1_500, 10))
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar, TypeVarTuple, cast
 
@@ -33,7 +33,15 @@ Arguments = TypeVarTuple("Arguments")
 _PAUSE_IN_TYPING = 0.4
 _NOTICE_SECONDS = 10
 _LONGEST_CAUSE = 300
-_REMEDY_KEYS = {"data": "F2", "advise": "F9", "metric": "F5", "model": "F5", "kb": "start with metal --kb FILE"}
+_REMEDY_KEYS = {
+    "data": "F2",
+    "advise": "F9",
+    "metric": "F5",
+    "model": "F5",
+    "kb": "start with metal --kb FILE",
+    "restore": "metal restore FILE",
+    "limits": "F5",
+}
 
 
 @dataclass(frozen=True)
@@ -105,12 +113,16 @@ class Host(Hosted, App[None]):
         super().__init__()
         self.session = Session(kb_path)
         self.jobs = Jobs(self.session.warm, self.complain, self._show_status)
-        self.advice: Advice | None = None
+        self.consultation: service.Consultation | None = None
         self.faults: dict[str, Exception] = {}
         self.request = request
         self.painted_at = math.inf  # on the clock of Textual's events
         self._came_from = {"ranking": "data", "knowledge": "data"}
         self._shown_until: dict[str, float] = {}
+
+    @property
+    def advice(self) -> Advice | None:
+        return self.consultation.advice if self.consultation else None
 
     def action_go(self, place: str) -> None:
         if isinstance(self.screen, Follower) and not self.screen.may_leave():
@@ -132,48 +144,51 @@ class Host(Hosted, App[None]):
         else:
             self.action_go(self._came_from.get(self.current_mode, "ranking") if self.advice else "data")
 
-    def open_advice(self, advice: Advice) -> None:
-        """Begin a consultation."""
+    def begin(self, consultation: service.Consultation) -> None:
+        """Go to this consultation's ranking."""
         self.workers.cancel_group(self, "advice")
-        self.advice = advice
+        self.consultation = consultation.without_rows()
         self._came_from["ranking"] = "knowledge" if self.current_mode == "knowledge" else "data"
         self.action_go("ranking")
         self._came_from["knowledge"] = "data"  # or Esc would go round in a circle
+        self.follow(consultation)  # the ranking may be on screen already
 
     def action_advise_again(self) -> None:
-        if (advice := self.advice) is None:
+        if (consultation := self.consultation) is None:
             self.action_go("ranking")  # which says that there is no advice yet
         elif self._followers[-1].may_leave():
-            self.ask(service.advise_again, advice, then=self._advised_again, label="Reading the file again")
+            self.ask(lambda _: consultation.advised_again(), then=self._advised_again, label="Reading the file again")
 
-    def _advised_again(self, advice: Advice) -> None:
-        self.open_advice(advice)
-        self.show_advice(advice)  # the ranking may be on screen already
-        self.notify(f"Advised {advice.dataset} again, on its file as it is now.")
+    def _advised_again(self, consultation: service.Consultation) -> None:
+        self.begin(consultation)
+        self.notify(f"Advised {consultation.record.name} again, on its file as it is now.")
 
-    def show_advice(self, advice: Advice | None) -> None:
-        self.advice = advice
+    def follow(self, consultation: service.Consultation | None) -> None:
+        """Show the consultation as it is now."""
+        self.consultation = consultation.without_rows() if consultation else None
         if isinstance(self.screen, Follower):
             self.screen.catch_up()
 
-    def revise(self, work: Callable[..., Advice], *arguments: Any, label: str) -> None:
-        """Replace the advice by what `work` gives, unless a later change overtakes it."""
-        self.ask(work, *arguments, then=self.show_advice, job="advice", label=label)
+    def revise(self, change: Callable[[service.Consultation], service.Consultation], label: str) -> None:
+        """Follow what `change` makes of the consultation, unless a later change overtakes it."""
+        consultation = self.consultation
+        assert consultation is not None
+        self.ask(lambda _: change(consultation.without_rows()), then=self.follow, job="advice", label=label)
 
     def rerank(self, profile: Profile, failed: Failed | None = None) -> None:
         """The new order comes at once, and its reliability when the user pauses."""
-        advice = self.advice
-        assert advice is not None
+        consultation = self.consultation
+        assert consultation is not None
 
-        def ranked(fresh: Advice) -> None:
-            self.show_advice(replace(fresh, saved=advice.saved and profile == advice.preferences))
-            self.ask(service.with_reliability, fresh, then=completed, delay=_PAUSE_IN_TYPING)
+        def ranked(fresh: service.Consultation) -> None:
+            self.follow(fresh)
+            self.ask(lambda _: fresh.with_reliability(), then=completed, job="reliability", delay=_PAUSE_IN_TYPING)
 
-        def completed(fresh: Advice) -> None:
-            if self.advice and self.advice.ranking is fresh.ranking:
-                self.show_advice(replace(self.advice, reliability=fresh.reliability))
+        def completed(fresh: service.Consultation) -> None:
+            if self.advice and self.advice.ranking is fresh.advice.ranking and not self.advice.saved:
+                self.follow(fresh)
 
-        self.ask(service.rerank, advice, profile, then=ranked, job="advice", failed=failed)
+        self.ask(lambda _: consultation.under(profile), then=ranked, job="advice", failed=failed)
 
     def notify(self, message: str, **options: Any) -> None:
         options["markup"] = False

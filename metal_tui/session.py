@@ -8,6 +8,7 @@ from importlib import import_module
 from pathlib import Path
 
 from kb import service
+from kb.types.files import FileKind
 
 # The screens import the service functions that they name outside a job, so these load here too.
 _SLOW_TO_IMPORT = ("sklearn.datasets", "metal_tui.screens.ranking", "metal_tui.screens.knowledge")
@@ -40,5 +41,5 @@ class Session:
                 self._knowledge_base = service.KnowledgeBase(self._kb_path)
             return self._knowledge_base
 
-    def destination(self, path: str, also_read: str = "") -> service.Destination:
-        return service.Destination(path, self._kb_path, [*self.files_read, also_read])
+    def destination(self, path: str, kind: FileKind, also_read: str = "") -> service.Destination:
+        return service.Destination(path, kind, self._kb_path, [*self.files_read, also_read])

@@ -3,19 +3,27 @@
 import os
 import shutil
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from kb import service
 from kb.advice import cache, forecasts
+from kb.types.metrics import ACCURACY, AVERAGE_PRECISION, BALANCED_ACCURACY, MAE, RMSE
+from kb.types.profiles import BUILT_IN, DEFAULT_PROFILE
 from kb.types.request import DataRequest
+
+# A sample of each task, with the metrics that a first use may be proposed.
+PROPOSED = {"wine": (ACCURACY, AVERAGE_PRECISION, BALANCED_ACCURACY), "diabetes": (RMSE, MAE)}
 
 
 def main(scratch: Path) -> None:
     os.environ["METAL_CACHE"] = str(scratch)
     shutil.rmtree(cache.SHIPPED, ignore_errors=True)
     base = service.KnowledgeBase(scratch / "metal.db")
-    for sample in ("wine", "diabetes"):  # one for each task
-        service.advise(base, service.describe(DataRequest(f"sample:{sample}")), save=False)
+    for sample, metrics in PROPOSED.items():
+        dataset = service.describe(DataRequest(f"sample:{sample}"))
+        for metric in metrics:
+            service.Consultation.open(base, dataset, replace(BUILT_IN[DEFAULT_PROFILE], metric=metric.name))
     cache.SHIPPED.mkdir()
     for path in scratch.glob("fit-*.npz"):
         if (name := path.name.rpartition("-")[2]) != cache.file_name(forecasts.reference_key()):

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 import pytest
+from kb.recipes.blends import other_settings
 
 from kb.reading.load import read_table
-from kb.recipes.blends import other_settings
 from kb.recipes.catalogue import CATALOGUE
 from kb.recipes.pipelines import pipeline_recipe
 from kb.trials.evaluation import evaluate

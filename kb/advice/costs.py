@@ -10,9 +10,9 @@ from kb.advice.knowledge import Knowledge
 from kb.advice.matrices import as_matrix, moments, standardised
 from kb.types.criteria import ALL_COSTS, COSTS
 from kb.types.datasets import Characteristics
+from kb.types.estimates import COVERAGE
 from solver import gaussian_process
 
-COVERAGE = 0.8
 DEVIATIONS_IN_RANGE = NormalDist().inv_cdf((1 + COVERAGE) / 2)
 
 Costs = dict[str, tuple[np.ndarray, np.ndarray]]
@@ -47,7 +47,7 @@ def fit_costs(knowledge: Knowledge, names: Sequence[str]) -> Arrays:
     arrays = dict(zip(("means", "deviations"), moments(features), strict=True))
     arrays["points"], arrays["most classes"] = _points(features, arrays), features[:, _CLASSES].max()
     for cost in (set(COSTS) & set(knowledge.values)) | (set(ALL_COSTS) & set(knowledge.criteria)):
-        measured = np.where(knowledge.is_outdated[:, None], np.nan, knowledge.values[cost])
+        measured = knowledge.values[cost]
         outcomes = _completed(np.log(np.maximum(measured, LEAST_COST)))
         fit = gaussian_process.fit(_KERNEL, arrays["points"], outcomes, knowledge.families)
         arrays |= {f"{cost} means": fit.means, f"{cost} slopes": fit.coefficients}

@@ -66,7 +66,7 @@ class Engine:
         errors = self._error_covariance(self.geometry(advice.focusing, target), advice.focusing.n_neighbours, criterion)
         has_level = criterion == advice.preferences.criterion
         prior = self._qualities(criterion).prior(weights, target if has_level else {}, errors)
-        return replace(prior, level=prior.level * _OTHER_SPLIT) if advice.goal.group or advice.goal.time else prior
+        return replace(prior, level=prior.level * _OTHER_SPLIT) if advice.goal.split.column else prior
 
     def _fit_error_covariance(self, geometry: Geometry, n_neighbours: int, criterion: str) -> np.ndarray:
         return self._qualities(criterion).error_covariance(geometry.held_out_distances(), n_neighbours)
@@ -81,7 +81,7 @@ class Engine:
     def _ideal_ranking(self, advice: Advice) -> list[Entry]:
         position, profile = self.knowledge.index[advice.dataset], advice.preferences
         scores, status = self.ideal(profile).of([position])[0], self.knowledge.status[position]
-        forecasts = measured_forecasts(self.knowledge, position, profile.metric)
+        forecasts = measured_forecasts(self.knowledge, position, advice.metric)
         incomplete = np.where(np.isnan(scores) & (status == "ok"), "lacks a criterion of this profile", "").tolist()
         notes = [UNFINISHED.get(ending, lack) for ending, lack in zip(status, incomplete, strict=True)]
         return self._entries(scores, np.ones(len(scores)), forecasts, notes)

@@ -6,24 +6,27 @@ from kb.advice.engine import Engine
 from kb.advice.forecasts import LIKELY
 from kb.types.advice import Advice, Entry
 from kb.types.criteria import COSTS, in_human_units, plain_name
-from kb.types.runs import BLEND
+from kb.types.recipes import BLEND
 from solver.agreement import shared_ranks
 from solver.focusing import combine
 from solver.names import joined
+
+PRIVATE = "An earlier consultation"
 
 _NOTABLE_RATIO = 1.5
 _NOTABLE_RISK = 0.05
 _NAMED_NEIGHBOURS = 3
 
 
-def explain(engine: Engine, advice: Advice, algorithm: str | None = None) -> list[str]:
+def explain(engine: Engine, advice: Advice, algorithm: str | None = None, *, is_private: bool = False) -> list[str]:
+    """The sentences. With `is_private` they name no dataset but the shipped ones, since a client is to read them."""
     entry = advice.entry(algorithm)
     rival = next((other for other in advice.ranking if other.algorithm != entry.algorithm), None)
     sentences = [
         _standing(advice, entry),
         _outlook(advice, entry),
         _against(engine, advice, entry, rival) if rival else "",
-        _grounds(engine, advice, entry),
+        _grounds(engine, advice, entry, is_private),
         _doubts(advice, entry),
     ]
     return [sentence for sentence in sentences if sentence]
@@ -75,9 +78,9 @@ def _against(engine: Engine, advice: Advice, entry: Entry, rival: Entry) -> str:
     return f"Against {rival.algorithm}, {role}, it {', and '.join(sides) or 'differs little on any criterion'}."
 
 
-def _grounds(engine: Engine, advice: Advice, entry: Entry) -> str:
+def _grounds(engine: Engine, advice: Advice, entry: Entry, is_private: bool) -> str:
     if not advice.tried:
-        return _peers(engine, advice, entry) if advice.canonical else _witnesses(engine, advice, entry)
+        return _peers(engine, advice, entry) if advice.canonical else _witnesses(engine, advice, entry, is_private)
     if entry.score is None or entry.rank is None:
         return ""
     chance = f"Its chance of being the best under these preferences is {entry.chance_best:.0%}."
@@ -94,7 +97,7 @@ def _grounds(engine: Engine, advice: Advice, entry: Entry) -> str:
     return f"It was {entry.note or 'not tried'}, so its forecast has moved with the results of those like it. {chance}"
 
 
-def _witnesses(engine: Engine, advice: Advice, entry: Entry) -> str:
+def _witnesses(engine: Engine, advice: Advice, entry: Entry, is_private: bool) -> str:
     """The measured datasets that did most to lift it above, or pull it below, the average algorithm."""
     knowledge = engine.knowledge
     basis = knowledge.weights(advice.basis)
@@ -108,10 +111,11 @@ def _witnesses(engine: Engine, advice: Advice, entry: Entry) -> str:
         return ""
     lifts = pull[known].sum() >= 0
     strongest = known[np.argsort(-pull[known] if lifts else pull[known], kind="stable")][:_NAMED_NEIGHBOURS]
-    named = [
-        f"{knowledge.records[np.flatnonzero(basis)[row]].name} (rank {ranks[row, column]}, weight {weights[row]:.0%})"
-        for row in strongest
-    ]
+    named = []
+    for row in strongest:
+        record = knowledge.records[np.flatnonzero(basis)[row]]
+        name = PRIVATE.lower() if is_private and record.origin != "shipped" else record.name
+        named.append(f"{name} (rank {ranks[row, column]}, weight {weights[row]:.0%})")
     return (
         f"It is in the top three on {int((ranks[known, column] <= 3).sum())} of {len(known)} similar datasets, "
         f"and is {'lifted' if lifts else 'held back'} most by {joined(named)}."

@@ -12,8 +12,9 @@ from kb.advice.matrices import near_mean
 from kb.advice.qualities import Qualities
 from kb.environment import reference_seconds, this_machine
 from kb.types.advice import Advice, Forecast
-from kb.types.criteria import ALL_COSTS, TIMES, criterion_of, in_own_units, value_key
+from kb.types.criteria import ALL_COSTS, TIMES
 from kb.types.datasets import Characteristics
+from kb.types.metrics import Metric
 from kb.types.runs import Limits
 
 LIKELY = 0.5
@@ -36,12 +37,12 @@ class Forecaster:
         """One for each algorithm of the knowledge."""
         weights, target = self._knowledge.weights(advice.basis), advice.characteristics
         costs, best = self.costs(target), qualities.best(target)[0]
-        metric, baseline = advice.preferences.metric, advice.baselines.get(advice.preferences.metric)
+        baseline = advice.baselines.get(advice.metric.key)
         outlooks = zip(qualities.gaps(weights), risks(self._knowledge, weights, costs), strict=True)
         return [
             Forecast(
                 **{cost: finite_or_none(values[column]) for cost, (values, _) in costs.items()},  # type: ignore[arg-type]
-                quality=finite_or_none(in_own_units(metric, best - gap, baseline)),
+                quality=finite_or_none(advice.metric.in_own_units(best - gap, baseline)),
                 gap=finite_or_none(100 * gap),
                 risk=finite_or_none(risk),
                 ranges={
@@ -66,10 +67,10 @@ def risks(knowledge: Knowledge, weights: np.ndarray, costs: Costs) -> np.ndarray
     return 1 - sound * within.get("train_time", 1) * in_memory
 
 
-def measured_forecasts(knowledge: Knowledge, position: int, metric: str) -> list[Forecast]:
+def measured_forecasts(knowledge: Knowledge, position: int, metric: Metric) -> list[Forecast]:
     """A canonical dataset's own measurements, in the form of forecasts."""
     unknown = np.full(knowledge.status.shape, np.nan)
-    quality, own = (knowledge.values.get(key, unknown)[position] for key in (criterion_of(metric), value_key(metric)))
+    quality, own = (knowledge.values.get(key, unknown)[position] for key in (metric.criterion, metric.key))
     costs = {
         cost: knowledge.values[cost][position] * _here(knowledge, cost)
         for cost in ALL_COSTS

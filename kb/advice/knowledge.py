@@ -9,18 +9,16 @@ from statistics import mode
 import numpy as np
 
 from kb.environment import REFERENCE
-from kb.types.criteria import TIMES
+from kb.types.criteria import QUALITIES, TIMES
 from kb.types.datasets import Characteristics, DatasetRecord, n_attributes
+from kb.types.metrics import LEAST_QUALITY
 from kb.types.runs import AlgorithmRecord, Run
 from kb.types.table import Task
 
 
 @dataclass(frozen=True, eq=False)
 class Knowledge:
-    """`status` is empty where an algorithm was never run, and `values` are NaN unless it finished.
-
-    A dataset `is_outdated` if it was measured by another protocol, and so with other recipes, than most were.
-    """
+    """`status` is empty where an algorithm was never run, and `values` are NaN unless it finished."""
 
     task: Task
     records: tuple[DatasetRecord, ...]
@@ -29,7 +27,6 @@ class Knowledge:
     status: np.ndarray
     values: Mapping[str, np.ndarray]
     rows: np.ndarray
-    is_outdated: np.ndarray
     time_limit: float | None
     reference_seconds: float | None = None  # of the machine that all times are given for, if known
 
@@ -64,7 +61,7 @@ class Knowledge:
     @cached_property
     def digest(self) -> str:
         digest = hashlib.blake2b(repr((self.task, self.algorithms, self.characteristics, list(self.values))).encode())
-        for array in (self.status, self.rows, self.is_outdated, self.families, *self.values.values()):
+        for array in (self.status, self.rows, self.families, *self.values.values()):
             digest.update(array.tobytes())
         return digest.hexdigest()
 
@@ -80,7 +77,6 @@ class Knowledge:
             status=self.status[cells],
             values={name: values[cells] for name, values in self.values.items()},
             rows=self.rows[positions],
-            is_outdated=self.is_outdated[positions],
         )
 
     def weights(self, basis: Mapping[str, float]) -> np.ndarray:
@@ -135,12 +131,12 @@ def as_knowledge(
         rows[row] = run.measurement.rows or rows[row]
         for name, value in run.measurement.values.items():
             values[name][row, columns[run.algorithm]] = value * speed if name in TIMES else value
+    for name in set(QUALITIES) & set(values):
+        values[name] = np.maximum(values[name], LEAST_QUALITY)
 
     levels = tuple(known[algorithm].understandability for algorithm in algorithms)
     if any(level is not None for level in levels):  # an algorithm that has none counts as opaque
         values["understandability"] = np.where(status == "ok", [level or 0 for level in levels], np.nan)
     limits = [run.time_limit for _, run in placed if run.time_limit]
     time_limit = float(np.median(limits)) if limits else None
-    protocols = [mode([run.split for run in runs[record.id]] or [""]) for record in ordered]
-    is_outdated = ~np.isin(protocols, ["", mode(protocols or [""])])
-    return Knowledge(task, ordered, algorithms, levels, status, values, rows, is_outdated, time_limit, reference)
+    return Knowledge(task, ordered, algorithms, levels, status, values, rows, time_limit, reference)

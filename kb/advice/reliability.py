@@ -9,6 +9,7 @@ from kb.advice.distances import Geometry
 from kb.advice.ideal import IdealScores
 from kb.advice.matrices import moments, standardised
 from kb.advice.ranking import Candidates, rank
+from kb.recipes.catalogue import CATALOGUE
 from kb.types.advice import Focusing
 from kb.types.characteristics import SAMPLE_CELLS, SAMPLE_ROWS
 from kb.types.datasets import Characteristics, n_attributes
@@ -16,20 +17,6 @@ from solver.agreement import spearman
 from solver.focusing import combine, fit_paper_reliability
 
 _SHRINKAGE = 5.0
-# The landmark that is a small version of each algorithm.
-_LANDMARK_OF = {
-    "shallow_tree": "landmark_shallow_tree",
-    "decision_tree": "landmark_tree",
-    "extra_trees": "landmark_extra_trees",
-    "xgboost": "landmark_boosting",
-    "lda": "landmark_linear",
-    "ridge": "landmark_linear",
-    "spline_gam": "landmark_additive",
-    "rbf_network": "landmark_kernel",
-    "knn": "landmark_10nn",
-    "naive_bayes": "landmark_naive_bayes",
-    "qda": "landmark_quadratic",
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +38,8 @@ def signs_of(
     weights, scores = ideal.evidence(basis, target)
     recommended = combine(weights, scores)[0]
     neighbours_agree = weights @ np.nan_to_num(spearman(scores, recommended))
-    landmarks = np.array([target.get(_LANDMARK_OF.get(name, ""), np.nan) for name in ideal.knowledge.algorithms])
+    keys = {name: f"landmark_{algorithm.landmark}" for name, algorithm in CATALOGUE[ideal.knowledge.task].items()}
+    landmarks = np.array([target.get(keys.get(name, ""), np.nan) for name in ideal.knowledge.algorithms])
     landmarks_agree = np.nan_to_num(spearman(landmarks, recommended))
     # More rows make a ranking steadier, but only those in the sample inform the advice.
     rows_seen = min(target["n_examples"], SAMPLE_ROWS)

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from kb.advice.costs import COVERAGE
 from kb.advice.engine import Engine
-from kb.advice.evidence import Evidence, Start
+from kb.advice.estimates import estimate_of
+from kb.advice.evidence import BeforeTrials, Evidence
 from kb.advice.forecasts import LIKELY, finite_or_none
 from kb.types.advice import Advice, Entry, Forecast
-from kb.types.criteria import METRICS, in_human_units, plain_name
+from kb.types.criteria import in_human_units, plain_name
+from kb.types.estimates import COVERAGE, Estimate
+from kb.types.metrics import METRICS
 from kb.types.runs import Measurement
 from solver.agreement import shared_ranks
 from solver.belief import chances_of_best
@@ -21,7 +23,7 @@ _ENDS = ((1 - COVERAGE) / 2, (1 + COVERAGE) / 2)
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TriedNeighbour:
     """A neighbour that is not canonical, but on which some algorithms were tried."""
 
     weight: float
@@ -29,37 +31,56 @@ class Lesson:
     taken: Sequence[Measurement]
 
 
-def start_of(
-    engine: Engine, advice: Advice, lessons: Sequence[Lesson] = (), levels: Mapping[str, int | None] | None = None
-) -> Start:
-    """Eq. 5. Each lesson moves it as far as that neighbour's trials moved its own forecast, times its weight."""
-    entries, prior = engine.entries(advice), engine.prior(advice)
-    for lesson in lessons:
-        theirs = start_of(engine, replace(lesson.advice, preferences=advice.preferences))
-        before, after, count = Evidence(theirs), Evidence(theirs, lesson.taken), len(entries)
-        gains = after.qualities[:count] - before.qualities  # a blend or an own algorithm has no forecast to move
-        gains = lesson.weight * (gains - np.median(gains))
-        rises = lesson.weight * np.nan_to_num(after.scores[:count] - before.scores)
-        dangers = lesson.weight * np.maximum(after.risks[:count] - before.risks, 0)
-        entries = [_taught(*parts) for parts in zip(entries, gains, rises, dangers, strict=True)]
+def before_trials(
+    engine: Engine,
+    advice: Advice,
+    neighbours: Sequence[TriedNeighbour] = (),
+    levels: Mapping[str, int | None] | None = None,
+) -> BeforeTrials:
+    """Eq. 5, moved as far as each neighbour's trials moved its own forecast, times its weight."""
+    entries = engine.entries(advice)
+    prior = engine.prior(advice)
+    known = slice(len(entries))  # a blend or an own algorithm has no forecast to move
+    for neighbour in neighbours:
+        theirs = before_trials(engine, replace(neighbour.advice, preferences=advice.preferences))
+        untried = Evidence(theirs)
+        tried = Evidence(theirs, neighbour.taken)
+        gains = tried.qualities[known] - untried.qualities
+        gains = neighbour.weight * (gains - np.median(gains))
+        rises = neighbour.weight * np.nan_to_num(tried.scores[known] - untried.scores)
+        dangers = neighbour.weight * np.maximum(tried.risks[known] - untried.risks, 0)
+        entries = [_moved(*parts) for parts in zip(entries, gains, rises, dangers, strict=True)]
         prior = replace(prior, means=prior.means + gains)
-    return Start(engine, advice, entries, prior, levels or {})
+    return BeforeTrials(engine, advice, entries, prior, levels or {})
 
 
-def ranked(evidence: Evidence) -> Advice:
-    """Until an algorithm has been tried, the scores are those of eq. 5."""
-    advice, chances = evidence.start.advice, chances_of_best(evidence.worths)
-    entries = [replace(_entry(evidence, at), chance_best=float(chance)) for at, chance in enumerate(chances)]
+def ranked(evidence: Evidence, promised: Mapping[str, Estimate] | None = None) -> Advice:
+    """The advice under this evidence. `promised` holds the estimate on a delivered model's card, which stays."""
+    advice = evidence.before.advice
+    chances = chances_of(evidence)
+    entries = [
+        replace(_entry(evidence, name, (promised or {}).get(name)), chance_best=float(chance))
+        for name, chance in zip(evidence.names, chances, strict=True)
+    ]
     advice = within_limits(advice, entries)
-    baselines = {**advice.baselines, **({advice.preferences.metric: evidence.baseline} if evidence.baseline else {})}
-    return replace(
-        advice, ranking=_with_ties(advice.ranking, evidence), tried=bool(evidence.latest), baselines=baselines
-    )
+    baselines = dict(advice.baselines)
+    if evidence.baseline is not None:
+        baselines[advice.metric.key] = evidence.baseline
+    ranking = _with_ties(advice.ranking, evidence)
+    return replace(advice, ranking=ranking, tried=bool(evidence.latest), baselines=baselines)
+
+
+def chances_of(evidence: Evidence) -> np.ndarray:
+    """Each one's chance of truly being the best. One that breaks a limit, or does not finish, never is."""
+    fails = np.random.RandomState(1).uniform(size=evidence.utilities.shape) < evidence.risks
+    return chances_of_best(np.where(fails | ~evidence.is_allowed, -np.inf, evidence.utilities))
 
 
 def within_limits(advice: Advice, entries: Sequence[Entry]) -> Advice:
     """The advice with these entries as its ranking, but for those that break a limit."""
-    limits, kept, set_aside = advice.preferences.parsed_limits(), [], []
+    limits = advice.preferences.parsed_limits()
+    kept = []
+    set_aside = []
     for entry in in_rank_order([entry for entry in entries if entry.score is not None or entry.note]):
         if breaches := [text for limit in limits if (text := _breach(entry, limit, advice.task))]:
             set_aside.append(replace(entry, rank=None, note="; ".join(breaches)))
@@ -69,7 +90,7 @@ def within_limits(advice: Advice, entries: Sequence[Entry]) -> Advice:
 
 
 def in_rank_order(entries: Sequence[Entry]) -> list[Entry]:
-    """By score, but one that is expected not to finish, or did not, comes after all that are."""
+    """The entries by score, but one that is expected not to finish, or did not, after all that are."""
     ordered: list[Entry] = []
     for is_doomed in (False, True):
         group = [entry for entry in entries if ((entry.forecast.risk or 0) > LIKELY) == is_doomed]
@@ -84,61 +105,96 @@ def value_of(entry: Entry, criterion: str) -> float | None:
     return getattr(entry.forecast, "quality" if criterion in METRICS else criterion)
 
 
-def _taught(entry: Entry, gain: float, rise: float, danger: float) -> Entry:
-    gap, risk = entry.forecast.gap, min((entry.forecast.risk or 0) + danger, 1)
-    forecast = replace(entry.forecast, gap=None if gap is None else max(float(gap - 100 * gain), 0), risk=float(risk))
-    return replace(entry, score=None if entry.score is None else float(entry.score + rise), forecast=forecast)
+def _moved(entry: Entry, gain: float, rise: float, danger: float) -> Entry:
+    gap = None if entry.forecast.gap is None else max(float(entry.forecast.gap - 100 * gain), 0)
+    risk = float(min((entry.forecast.risk or 0) + danger, 1))
+    score = None if entry.score is None else float(entry.score + rise)
+    return replace(entry, score=score, forecast=replace(entry.forecast, gap=gap, risk=risk))
 
 
-def _entry(evidence: Evidence, at: int) -> Entry:
-    name, before = evidence.names[at], evidence.start.entries
-    entry = before[at] if at < len(before) else Entry(None, name, None, 0.0, evidence.levels[at], Forecast())
+def _entry(evidence: Evidence, name: str, promised: Estimate | None) -> Entry:
+    at = evidence.place[name]
+    forecast_entries = evidence.before.entries
+    if at < len(forecast_entries):
+        entry = forecast_entries[at]
+    else:
+        entry = Entry(None, name, None, 0.0, evidence.levels[at], Forecast())
     if name in evidence.faults:
         forecast = replace(entry.forecast, quality=None, gap=None, risk=1.0)
         return replace(entry, score=None, forecast=forecast, note=evidence.faults[name])
-    quality = evidence.own_qualities[at]
-    ends = [evidence.in_own_units(min(end, 1)) for end in np.quantile(evidence.belief.draws[:, at], _ENDS)]
-    ranges = {} if np.isnan(quality) else {"quality": (float(min(*ends, quality)), float(max(*ends, quality)))}
-    forecast = replace(entry.forecast, quality=finite_or_none(quality), ranges={**entry.forecast.ranges, **ranges})
+    forecast = _with_believed_quality(entry.forecast, evidence, at)
     if not evidence.is_tried.any():
         return replace(entry, forecast=forecast)
 
-    costs: dict[str, Any] = {cost: finite_or_none(values[at]) for cost, values in evidence.costs().items()}
-    for cost, (low, high) in entry.forecast.ranges.items():
-        if name not in evidence.largest:
-            ranges[cost] = low * (growth := costs[cost] / getattr(entry.forecast, cost)), high * growth
     gap = 100 * float(evidence.qualities[evidence.risks < 1].max() - evidence.qualities[at])
-    expected = finite_or_none(evidence.expected(name)) if evidence.is_tried[at] else None
-    risk, measured = float(evidence.risks[at]), bool(evidence.is_paired[at])
-    forecast = replace(forecast, **costs, gap=gap, risk=risk, ranges=ranges, measured=measured, expected=expected)
-    note = (
-        f"tried on a sample of {evidence.largest[name].rows:,} rows" if evidence.is_tried[at] and not measured else ""
-    )
+    forecast = _with_costs(forecast, evidence, name)
+    forecast = replace(forecast, gap=gap, risk=float(evidence.risks[at]), measured=bool(evidence.is_paired[at]))
+    note = ""
+    if evidence.is_tried[at]:
+        taken = evidence.largest[name]
+        if estimate := promised or estimate_of(taken, evidence.largest.values(), evidence.metric):
+            forecast = _with_estimate(forecast, estimate)
+        if not forecast.measured:
+            note = f"tried on a sample of {taken.rows:,} rows"
     return replace(entry, score=finite_or_none(evidence.scores[at]), forecast=forecast, note=note)
 
 
+def _with_believed_quality(forecast: Forecast, evidence: Evidence, at: int) -> Forecast:
+    value = float(evidence.values[at])
+    if np.isnan(value):
+        return replace(forecast, quality=None)
+    ends = [evidence.in_own_units(float(min(end, 1))) for end in np.quantile(evidence.belief.draws[:, at], _ENDS)]
+    if np.isnan(ends).any():
+        return replace(forecast, quality=value)
+    low = evidence.metric.bounded(min(*ends, value))
+    return replace(forecast, quality=value, ranges={**forecast.ranges, "quality": (low, max(*ends, value))})
+
+
+def _with_costs(forecast: Forecast, evidence: Evidence, name: str) -> Forecast:
+    """The forecast with the costs that trials have shown. A measured cost has no range."""
+    at = evidence.place[name]
+    costs: dict[str, Any] = {cost: finite_or_none(values[at]) for cost, values in evidence.costs().items()}
+    ranges = {}
+    for key, (low, high) in forecast.ranges.items():
+        if key not in costs:
+            ranges[key] = (low, high)
+        elif name not in evidence.largest:
+            growth = costs[key] / getattr(forecast, key)
+            ranges[key] = (low * growth, high * growth)
+    return replace(forecast, **costs, ranges=ranges)
+
+
+def _with_estimate(forecast: Forecast, estimate: Estimate) -> Forecast:
+    return replace(
+        forecast,
+        expected=estimate.expected,
+        ranges={**forecast.ranges, "quality": (estimate.low, estimate.high)},
+        baseline=estimate.baseline,
+        beats_baseline=estimate.beats_baseline,
+    )
+
+
 def _with_ties(entries: Sequence[Entry], evidence: Evidence) -> tuple[Entry, ...]:
-    """A tried one shares the rank of an earlier one that is not clearly worth more, and so do untried ones between."""
-    ranks, head = [entry.rank for entry in entries], None
-    places = [evidence.place[entry.algorithm] for entry in entries]
-    for position, place in enumerate(places):
-        if not evidence.is_paired[place] or evidence.risks[place]:
-            continue
-        if head is not None and _is_close(evidence, places[head], place):
-            ranks[head : position + 1] = [ranks[head]] * (position + 1 - head)
-        else:
-            head = position
-    return tuple(replace(entry, rank=rank) for entry, rank in zip(entries, ranks, strict=True))
-
-
-def _is_close(evidence: Evidence, first: int, second: int) -> bool:
-    worths = evidence.qualities - evidence.handicaps.mean(axis=0)
-    return abs(worths[first] - worths[second]) <= evidence.noise_between(first, second)
+    """The entries, where a tried one shares the rank of an earlier tried one that is not clearly worth more."""
+    utilities = evidence.qualities - evidence.penalties.mean(axis=0)
+    tied = []
+    head = None
+    for entry in entries:
+        at = evidence.place[entry.algorithm]
+        if evidence.is_paired[at] and not evidence.risks[at]:
+            if head is None or abs(utilities[head[0]] - utilities[at]) > evidence.noise_between(head[0], at):
+                head = (at, entry.rank)
+            entry = replace(entry, rank=head[1])
+        tied.append(entry)
+    by_rank = sorted(tied, key=lambda entry: entry.rank or 0)  # an untried one between two that tie comes after both
+    ranks = [entry.rank for entry in by_rank]
+    return tuple(replace(entry, rank=ranks.index(entry.rank) + 1) for entry in by_rank)
 
 
 def _breach(entry: Entry, limit: Limit, task: str) -> str:
     value = value_of(entry, limit.criterion)
     if value is None or limit.admits(value):
         return ""
-    found, allowed = (in_human_units(limit.criterion, number) for number in (value, limit.value))
+    found = in_human_units(limit.criterion, value)
+    allowed = in_human_units(limit.criterion, limit.value)
     return f"{plain_name(limit.criterion, task)} {found} is {'over' if limit.operator == '<=' else 'under'} {allowed}"

@@ -6,9 +6,11 @@ from dataclasses import replace
 import numpy as np
 from sklearn import metrics
 
-from kb.trials.held_out import Answers, FoldResult
-from kb.trials.job import Problem
+from kb.trials.held_out import HeldOut
+from kb.trials.problem import Problem
+from kb.trials.scoring import Tested
 from kb.types.appraisal import Diagnostics, Points, Rows
+from kb.types.metrics import Metric
 from kb.types.runs import PARTS
 
 _MOST_POINTS = 400
@@ -18,11 +20,9 @@ _MOST_BANDS = 10
 _ERROR_SHARES = (0.5, 0.8, 0.95)
 
 
-def diagnose(problem: Problem, results: Sequence[FoldResult]) -> Diagnostics:
-    results = results[:PARTS]  # further folds test the same rows again
-    answers = Answers.joined([result.answers for result in results])
-    truth = np.concatenate([problem.labels[test] for _, test in problem.folds[: len(results)]])
-    return _of_classes(problem, truth, answers) if problem.n_classes else _of_numbers(truth, answers.predicted)
+def diagnose(problem: Problem, held_out: Sequence[HeldOut], goal: Metric) -> Diagnostics:
+    tested = Tested.of(problem, held_out[:PARTS])  # further folds test the same rows again
+    return _of_classes(tested, goal) if problem.rows.n_classes else _of_numbers(tested.truth, tested.answers)
 
 
 def _of_numbers(truth: np.ndarray, predicted: np.ndarray) -> Diagnostics:
@@ -42,18 +42,22 @@ def _of_numbers(truth: np.ndarray, predicted: np.ndarray) -> Diagnostics:
     return Diagnostics(len(truth), errors=_thinned(truth, predicted), error_bands=bands, error_sizes=quantiles)
 
 
-def _of_classes(problem: Problem, truth: np.ndarray, answers: Answers) -> Diagnostics:
+def _of_classes(tested: Tested, goal: Metric) -> Diagnostics:
     """Without a class that matters, the curves are the rarest one's, and calibration is that of each row's answer."""
-    labels = problem.reading.target.levels
-    counts = metrics.confusion_matrix(truth, answers.predicted, labels=np.arange(len(labels))).tolist()
+    problem = tested.problem
+    truth = tested.truth
+    predicted = tested.labels(goal)
+    labels = problem.rows.reading.target.levels
+    counts = metrics.confusion_matrix(truth, predicted, labels=np.arange(len(labels))).tolist()
     confusion = {
         label: dict(zip(labels, row, strict=True)) for label, row in zip(labels, counts, strict=True) if any(row)
     }
-    found, (present, sizes) = Diagnostics(len(truth), confusion=confusion), np.unique(truth, return_counts=True)
+    found = Diagnostics(len(truth), confusion=confusion)
+    present, sizes = np.unique(truth, return_counts=True)
     positive = present[sizes.argmin()] if problem.positive is None else problem.positive
-    if answers.scores is None or positive not in present or len(present) < 2:
+    if tested.gives == "labels" or positive not in present or len(present) < 2:
         return found
-    is_positive, scores = truth == positive, answers.scores[:, positive]
+    is_positive, scores = truth == positive, tested.answers[:, positive]
     precision, recall, _ = metrics.precision_recall_curve(is_positive, scores)
     found = replace(
         found,
@@ -61,11 +65,11 @@ def _of_classes(problem: Problem, truth: np.ndarray, answers: Answers) -> Diagno
         roc=_thinned(*metrics.roc_curve(is_positive, scores)[:2]),
         precision_recall=_thinned(recall[:-1], precision[:-1]),
     )
-    if not answers.are_probabilities:
+    if tested.gives != "probabilities":
         return found
     stated, came_true = scores, is_positive
     if problem.positive is None:
-        stated, came_true = answers.scores[np.arange(len(truth)), answers.predicted], answers.predicted == truth
+        stated, came_true = tested.answers[np.arange(len(truth)), predicted], predicted == truth
     calibration: Rows = [
         {"stated": float(stated[band].mean()), "seen": float(came_true[band].mean()), "rows": len(band)}
         for band in _bands(stated, _MOST_BANDS)

@@ -2,39 +2,44 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from kb.trials.evaluation import answers_of
-from kb.trials.job import Problem
-from kb.trials.scores import next_result
+from kb.steps.pipeline import TablePipeline
+from kb.trials.held_out import HeldOut
+from kb.trials.problem import Fold, Problem
+from kb.trials.scoring import Tested, baseline_goal, baseline_of
+from kb.types.metrics import Metric
 
 _ROWS = 1_000  # fewer are repeated, each time with another shuffle
 _MOST_GROUPS = 40
 _KEPT_GROUPS = 10
 
 
-def drivers(problem: Problem, model: Any, criterion: str) -> dict[str, float]:
-    """In points, the most first. `model` is that of the problem's first fold.
+def drivers(
+    problem: Problem, pipelines: Sequence[TablePipeline], weights: Sequence[float], metric: Metric
+) -> dict[str, float]:
+    """The points lost without each column, the most first. The pipelines are those of the problem's first fold.
 
     The columns of a wide table are shuffled in groups, and only the groups that matter are split further.
     """
-    (train, test), random = problem.folds[0], np.random.RandomState(0)
-    test = np.resize(test[:_ROWS], max(_ROWS // len(test) * len(test), min(len(test), _ROWS)))
-    rows, classes = problem.attributes.iloc[test], np.unique(problem.labels[train]) if problem.n_classes else None
-    shuffled = rows.iloc[random.permutation(len(rows))].set_axis(rows.index)
-    problem = replace(problem, folds=[(train, test)])
+    train, test = problem.folds[0]
+    test = np.tile(test[:_ROWS], max(_ROWS // len(test), 1))
+    problem = replace(problem, folds=[Fold(train, test)])
+    rows = problem.rows.attributes.iloc[test]
+    shuffled = rows.iloc[np.random.RandomState(0).permutation(len(rows))]
+    unit = baseline_of(problem, metric).score(metric, baseline_goal(metric)) if metric.is_loss else 1
 
     def quality(without: Sequence[str]) -> float:
         given = rows.copy()
         for name in without:
             given[name] = shuffled[name].array
-        return next_result(problem, [], answers_of(model, given, classes, problem.n_classes), {}).so_far.get(
-            criterion, 0
-        )
+        answers = np.average([pipeline.answers(given) for pipeline in pipelines], axis=0, weights=weights)
+        value = Tested.of(problem, [HeldOut(answers, pipelines[0].gives)]).score(metric, metric)
+        return float(np.nan_to_num(metric.sign * value / (unit or 1)))
 
-    whole, names = quality([]), list(rows.columns)
+    whole = quality([])
+    names = list(rows.columns)
     while len(names) > _MOST_GROUPS:
         groups = [names[start::_MOST_GROUPS] for start in range(_MOST_GROUPS)]
         names = [name for group in sorted(groups, key=quality)[:_KEPT_GROUPS] for name in group]

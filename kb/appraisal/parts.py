@@ -1,31 +1,39 @@
-"""Reach into a trained pipeline, and write a column's values as people do."""
+"""Reach into a trained pipeline, and write a column's values as people do, without giving a cell away."""
 
+import math
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from kb.steps.pipeline import TablePipeline
 
-def pipeline_of(model: Any) -> Any:
-    """Its features and its estimator, without the scaling of a regression's target."""
-    return getattr(model, "regressor_", model)
-
-
-def features_of(model: Any, rows: pd.DataFrame) -> np.ndarray:
-    return np.asarray(pipeline_of(model)[0].transform(rows), dtype=float)
+_MOST_DIGITS = 15
+_SHOWN_DIGITS = 2  # of a value, counted from the size of its column's spread
 
 
-def core_of(model: Any) -> Any:
-    """The estimator inside those that tune and balance it."""
-    estimator = pipeline_of(model)[-1]
-    while hasattr(estimator, "model_"):
-        estimator = estimator.model_
-    return estimator
+def core_of(pipeline: TablePipeline) -> Any:
+    """The estimator inside the one that tunes it."""
+    return getattr(pipeline.estimator_, "model_", pipeline.estimator_)
 
 
 def value_text(value: Any) -> str:
     if isinstance(value, pd.Timestamp):
         return str(value).removesuffix(" 00:00:00")
     if isinstance(value, float):
-        return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 and value.is_integer() else f"{value:.8g}"
+        return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 and value.is_integer() else f"{value:.{_MOST_DIGITS}g}"
     return str(value)
+
+
+def roundest_between(low: float, high: float) -> float:
+    """The number with the fewest digits that is at least `low` and under `high`."""
+    first = -math.floor(math.log10(max(abs(low), abs(high)))) - 1
+    for decimals in range(first, first + _MOST_DIGITS):
+        bound = round(math.ceil(low * 10.0**decimals) / 10.0**decimals, decimals)
+        if low <= bound < high:
+            return bound + 0.0
+    return low
+
+
+def rounded_to_spread(value: float, spread: float) -> float:
+    decimals = _SHOWN_DIGITS - 1 - math.floor(math.log10(spread or abs(value) or 1))
+    return round(value, decimals) + 0.0

@@ -2,20 +2,22 @@
 
 import calendar
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from kb.appraisal.parts import core_of, features_of, value_text
+from kb.appraisal.parts import core_of, roundest_between, value_text
+from kb.steps.features import common_levels
+from kb.steps.pipeline import TablePipeline
+from kb.trials.decisions import class_weights, decided
+from kb.trials.rows import Rows
 from kb.types.appraisal import Rule
-from kb.types.table import Table
+from kb.types.metrics import Metric
 from solver.names import listed
-
-TREES = ("shallow_tree", "decision_tree")
 
 _MOST_RULES = 32
 _DEPTH_OF_A_LARGE_TREE = 4
+_NAMED_LEVELS = 8
 _PROBED_ROWS = 20_000
 _CALENDAR = {
     "time of day": "time",
@@ -27,22 +29,26 @@ _CALENDAR = {
 Condition = tuple[str, str, str]  # the column, the kind of bound, and the words
 
 
-def rules(table: Table, model: Any) -> list[Rule]:
-    """`model` was trained on all of the table's rows. Bounds are read from those, so any encoding serves."""
-    rows, tree, labels = table.attributes, core_of(model).tree_, table.reading.target.levels
-    features, sources = features_of(model, rows).astype(np.float32), _sources(model, rows.iloc[:_PROBED_ROWS])
+def rules(learned: Rows, model: TablePipeline, goal: Metric) -> list[Rule]:
+    """The rules of a tree that has `learned` these rows. Bounds are read from those, so any encoding serves."""
+    rows = learned.attributes
+    tree = core_of(model).tree_
+    labels = learned.reading.target.levels
+    weights = class_weights(goal, np.bincount(learned.labels).tolist(), model.gives) if labels else ()
+    features = model.features(rows).astype(np.float32)
+    sources = _sources(model, rows.iloc[:_PROBED_ROWS])
     deepest = _DEPTH_OF_A_LARGE_TREE if tree.n_leaves > _MOST_RULES else tree.max_depth
 
     def walk(node: int, places: np.ndarray, conditions: list[Condition], depth: int) -> Iterator[Rule]:
         is_leaf = tree.children_left[node] < 0
         if is_leaf or depth == deepest:
             words = list({condition[:2]: condition[2] for condition in conditions}.values())  # the narrowest of each
-            sample = rows.iloc[places[:_PROBED_ROWS]]
+            answers = model.answers(rows.iloc[places[:_PROBED_ROWS]])
             if not labels:
-                yield Rule(words, float(model.predict(sample).mean()), None, len(places), not is_leaf)
+                yield Rule(words, float(answers.mean()), None, len(places), not is_leaf)
             else:
-                answer = int(np.bincount(model.predict(sample).astype(int)).argmax())
-                share = float(model.predict_proba(sample)[:, answer].mean())
+                answer = int(np.bincount(decided(answers, weights)).argmax())
+                share = float(answers[:, answer].mean())
                 yield Rule(words, labels[answer], share, len(places), not is_leaf)
             return
         values, column = features[:, tree.feature[node]], rows.iloc[:, sources[tree.feature[node]]]
@@ -55,15 +61,15 @@ def rules(table: Table, model: Any) -> list[Rule]:
     return list(walk(0, np.arange(len(rows)), [], 0))
 
 
-def _sources(model: Any, rows: pd.DataFrame) -> np.ndarray:
+def _sources(model: TablePipeline, rows: pd.DataFrame) -> np.ndarray:
     """The column that each feature comes from. Each round moves the columns that have one bit of their place set."""
-    before, places = features_of(model, rows), np.arange(rows.shape[1])
+    before, places = model.features(rows), np.arange(rows.shape[1])
     sources = np.zeros(before.shape[1], dtype=int)
     for bit in range(rows.shape[1].bit_length()):
         moved = rows.copy()
         for name in rows.columns[places >> bit & 1 == 1]:
             moved[name] = rows[name].array.take(np.roll(np.arange(len(rows)), 1))
-        sources += ~np.isclose(features_of(model, moved), before, equal_nan=True).all(axis=0) * 2**bit
+        sources += ~np.isclose(model.features(moved), before, equal_nan=True).all(axis=0) * 2**bit
     return sources
 
 
@@ -75,10 +81,11 @@ def _condition(column: pd.Series, side: np.ndarray, places: np.ndarray, is_left:
         return name, "gaps", f"{name} is {'empty' if own.empty else 'filled in'}"
     if isinstance(column.dtype, pd.CategoricalDtype):
         is_here = np.isin(np.arange(len(column)), places[side[places]])
-        levels, rest = (column[mask].dropna().unique().tolist() for mask in (is_here, ~side))
+        levels = set(column[is_here].dropna())
+        rest = set(column[~side].dropna())
         if levels and len(levels) > len(rest):
-            return name, f"not {rest}", f"{name} is not {listed(sorted(rest), 8, conjunction='or')}"
-        return name, "levels", f"{name} is {listed(sorted(levels), 8, conjunction='or') + gaps if levels else 'empty'}"
+            return name, f"not {sorted(rest)}", f"{name} is not {_levels_text(column, rest)}"
+        return name, "levels", f"{name} is {_levels_text(column, levels) + gaps if levels else 'empty'}"
     if column.dtype.kind not in "fM":
         return name, "words", f"the wording of {name} is of the {'first' if is_left else 'second'} kind"
     parts = {name: (own, other)}
@@ -90,6 +97,16 @@ def _condition(column: pd.Series, side: np.ndarray, places: np.ndarray, is_left:
         (item for item in parts.items() if item[1][0].max() < item[1][1].min() or item[1][1].max() < item[1][0].min()),
         (name, (own, other)),
     )
-    bound = own.max() if is_left else other.max()
+    left, right = (own, other) if is_left else (other, own)
+    bound = left.max()
+    if isinstance(bound, float) and bound < right.min():
+        bound = roundest_between(bound, right.min())
     text = value_text(bound) if "week" not in subject or subject == name else calendar.day_name[int(bound)]
     return subject, str(is_left), f"{subject} {'≤' if is_left else '>'} {text}{gaps}"
+
+
+def _levels_text(column: pd.Series, levels: set[str]) -> str:
+    """These levels in words. A rare one is not named."""
+    common = sorted(levels.intersection(common_levels(column)))
+    named = [listed(common, _NAMED_LEVELS, conjunction="or")] if common else []
+    return " or ".join([*named, *(["a rare value"] if len(common) < len(levels) else [])])

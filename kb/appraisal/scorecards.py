@@ -2,32 +2,38 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from kb.appraisal.parts import pipeline_of, value_text
+from kb.appraisal.parts import rounded_to_spread, value_text
+from kb.steps.features import LEAST_ROWS
+from kb.steps.pipeline import TablePipeline
+from kb.steps.text import WORD
+from kb.trials.rows import Rows
 from kb.types.appraisal import Scorecard
-from kb.types.table import Table
-
-ADDITIVE = ("logistic_regression", "sparse_logistic", "ridge", "lasso", "lda", "naive_bayes", "spline_gam", "ebm")
 
 _QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 _MOST_LEVELS = 8
-_PROBED_WORDS, _SHOWN_WORDS = 300, 8
+_PROBED_WORDS = 300
+_SHOWN_WORDS = 8
+_MANY_DAYS = pd.Timedelta(days=10)
 _READ_TEXTS = 5_000
 _MOST_CLASSES = 5
 _PROBED_COLUMNS = 100  # at once
 
 
-def scorecards(table: Table, model: Any, positive: int | None) -> list[Scorecard]:
+def scorecards(learned: Rows, model: TablePipeline, positive: int | None) -> list[Scorecard]:
     """One for a number or for two classes; else one for each of the commonest classes, against their average.
 
     The model is asked, and not read, so the effects are in the columns' own units whatever the encoding.
     """
-    rows, labels, model = table.attributes, table.reading.target.levels, _without_floor(model)
+    rows = learned.attributes
+    labels = learned.reading.target.levels
+    model = _without_floor(model)
     probes = {str(name): _probes(column) for name, column in rows.items()}
     typical = pd.DataFrame({name: pd.array([_typical(column)], column.dtype) for name, column in rows.items()})
     start, effects = _scores(model, typical, labels)[0], dict[str, np.ndarray]()
@@ -48,30 +54,28 @@ def scorecards(table: Table, model: Any, positive: int | None) -> list[Scorecard
             labels[at] if labels else None, float(start[at]), shown, [name for name in own if name not in used]
         )
 
-    commonest = np.argsort([-count for count in table.class_counts.values()], kind="stable")[:_MOST_CLASSES].tolist()
+    commonest = np.argsort(-np.bincount(learned.labels), kind="stable")[:_MOST_CLASSES].tolist() if labels else []
     return [card(at) for at in ([positive] if positive is not None else commonest or [0])]
 
 
-def _without_floor(model: Any) -> Any:
-    """The floor under a tuned model's probabilities would bend its log odds."""
-    estimator = pipeline_of(model := deepcopy(model))[-1]
-    while hasattr(estimator, "model_"):
-        if len(getattr(estimator, "calibration_", ())):
-            estimator.calibration_[1] = -np.inf
-        estimator = estimator.model_
+def _without_floor(model: TablePipeline) -> TablePipeline:
+    """A copy without the floor under a tuned model's probabilities, which would bend its log odds."""
+    model = deepcopy(model)
+    if len(getattr(model.estimator_, "calibration_", ())):
+        model.estimator_.calibration_[1] = -np.inf
     return model
 
 
-def _scores(model: Any, rows: pd.DataFrame, labels: tuple[str, ...]) -> np.ndarray:
+def _scores(model: TablePipeline, rows: pd.DataFrame, labels: tuple[str, ...]) -> np.ndarray:
     if not labels:
-        return np.asarray(model.predict(rows), dtype=float).reshape(-1, 1)
-    logs = np.log(np.maximum(model.predict_proba(rows), 1e-300))
+        return model.answers(rows)[:, None]
+    logs = np.log(np.maximum(model.answers(rows), 1e-300))
     return logs - (logs[:, ::-1] if len(labels) == 2 else logs.mean(axis=1, keepdims=True))
 
 
 def _typical(column: pd.Series) -> Any:
     if column.dtype.kind in "fM":
-        return column.quantile(0.5, interpolation="lower")
+        return _round_values(column, [0.5])[0] if column.notna().any() else None
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.value_counts().index[0]
     texts = sorted(column.dropna()[:_READ_TEXTS], key=len)
@@ -81,18 +85,28 @@ def _typical(column: pd.Series) -> Any:
 def _probes(column: pd.Series) -> dict[str, Any]:
     """The values to ask about, by their words."""
     if column.dtype.kind in "fM":
-        values = column.quantile(_QUANTILES, interpolation="lower").dropna().tolist()
-        values += [column.min(), column.max()] if len(set(values)) == 1 else []
+        values = _round_values(column, _QUANTILES)
+        values += _round_values(column, [0, 1]) if len(set(values)) == 1 else []
         values = sorted(set(values))
     elif isinstance(column.dtype, pd.CategoricalDtype):
-        values = column.value_counts().index[:_MOST_LEVELS].tolist()
+        values = [level for level, count in column.value_counts()[:_MOST_LEVELS].items() if count >= LEAST_ROWS]
     else:
         words = Counter(
-            word for text in column.dropna()[:_READ_TEXTS] for word in sorted({*re.findall(r"\w+", text.lower())})
+            word for text in column.dropna()[:_READ_TEXTS] for word in sorted({*re.findall(WORD, text.lower())})
         )
         text = _typical(column)
-        return {f"the word {word}": f"{text} {word}" for word, _ in words.most_common(_PROBED_WORDS)} or {"empty": ""}
+        common = [word for word, count in words.most_common(_PROBED_WORDS) if count >= LEAST_ROWS]
+        return {f"the word {word}": f"{text} {word}" for word in common} or {"empty": ""}
     return {value_text(value): value for value in values} | ({"empty": None} if column.isna().any() else {})
+
+
+def _round_values(column: pd.Series, shares: Sequence[float]) -> list[Any]:
+    """Round values near these quantiles, so that none is one row's own."""
+    values = column.quantile(shares, interpolation="lower").dropna()
+    if column.dtype.kind == "M":
+        return values.dt.floor("D" if column.max() - column.min() > _MANY_DAYS else "min").tolist()
+    spread = column.quantile(0.75) - column.quantile(0.25)
+    return [rounded_to_spread(value, spread) for value in values]
 
 
 def _strongest(effects: dict[str, float]) -> dict[str, float]:

@@ -11,7 +11,6 @@ from kb.characteristics.landmarks import landmark_measures
 from kb.characteristics.sample import draw_sample, encoded_width
 from kb.types.characteristics import MEANINGS, SAMPLE_ROWS
 from kb.types.table import Table
-from solver.names import find_name
 
 
 def characterise(table: Table) -> dict[str, float]:
@@ -28,27 +27,6 @@ def characterise(table: Table) -> dict[str, float]:
     found = {name: round(float(value), 6) + 0.0 for name, value in measures.items() if math.isfinite(value)}
     found |= _counts(table)
     return {name: found[name] for name in MEANINGS if name in found}
-
-
-def baselines(table: Table, positive: str | None) -> dict[str, float]:
-    """Each metric of the best single answer for all rows. Those of the losses turn a forecast skill into a loss."""
-    if table.task == "regression":
-        distances = table.labels - np.median(table.labels)
-        unit = np.abs(distances).max() or 1  # so that squares stay finite
-        return {"accuracy": 0, "rmse": float(unit * (distances / unit).std()), "mae": float(np.abs(distances).mean())}
-    sizes = np.array(list(table.class_counts.values()))
-    shares, is_pair = (sizes / sizes.sum()).tolist(), len(sizes) == 2
-    positive_share = min(shares) if is_pair else 1 / len(sizes)
-    if positive:
-        positive_share = table.class_counts[find_name(positive, table.class_counts, "class")] / table.n_examples
-    return {
-        "accuracy": max(shares),
-        "balanced_accuracy": 1 / len(sizes),
-        "roc_auc": 0.5,
-        "average_precision": positive_share,
-        "log_loss": statistics.entropy(sizes) * math.log(2),
-        "brier": (1 - sum(share**2 for share in shares)) / (2 if is_pair else 1),
-    }
 
 
 def _counts(table: Table) -> dict[str, float]:

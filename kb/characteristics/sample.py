@@ -1,6 +1,5 @@
 """The bounded sample on which all but the counts are computed."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -9,7 +8,8 @@ import pandas as pd
 from sklearn.model_selection import KFold
 from sklearn.preprocessing import TargetEncoder
 
-from kb.features import Calendar, Words
+from kb.steps.features import Calendar
+from kb.steps.text import Words
 from kb.types.characteristics import SAMPLE_CELLS, SAMPLE_ROWS
 from kb.types.reading import ONE_HOT_LEVELS, ColumnReading
 from kb.types.table import Table
@@ -76,7 +76,7 @@ def _features(
 ) -> Iterator[np.ndarray]:
     """As the algorithms get them. The means of many levels come from more rows than the sample has."""
     if column.has_words:
-        yield Words(classifies).fit_transform(cells.iloc[:rows].to_frame(), labels[:rows])
+        yield Words(classifies, least_rows=1).fit_transform(cells.iloc[:rows].to_frame(), labels[:rows])
     if column.levels:
         coarse = np.minimum(labels, _MEANS_OF_CLASSES - 1) if classifies else labels
         encoder = TargetEncoder(
@@ -112,8 +112,11 @@ def _chances_of_no_link(table: Table, columns: list[ColumnReading]) -> np.ndarra
     rows, labels = table.attributes.iloc[:SAMPLE_ROWS], table.labels[:SAMPLE_ROWS]
     values = [np.zeros(len(rows)) if column.is_text else as_numbers(rows[column.name]) for column in columns]
     ranks = rankdata(np.nan_to_num(np.array(values), nan=-np.inf), axis=1).T
-    with warnings.catch_warnings(action="ignore"):  # of constant columns
-        chances = f_classif(ranks, labels)[1] if table.class_counts else f_regression(ranks, rankdata(labels))[1]
+    chances = np.ones(len(columns))
+    if (varies := np.ptp(ranks, axis=0) > 0).any():
+        with np.errstate(divide="ignore", invalid="ignore"):
+            test, target = (f_classif, labels) if table.class_counts else (f_regression, rankdata(labels))
+            chances[varies] = test(ranks[:, varies], target)[1]
     return np.nan_to_num(chances, nan=1.0)
 
 

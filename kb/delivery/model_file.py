@@ -1,21 +1,21 @@
-"""A model as one file: a zip of `model.json`, which holds the card and the reading, and `pipeline.skops`.
+"""A model as one file: a zip of `model.json`, which holds all that is data, and `pipeline.skops`.
 
-Opening one runs nothing that it holds or names, beyond the types below and those that the user trusts.
+Opening one builds only scikit-learn's estimators, the types below and those that the user trusts.
 """
 
+import io
 import json
 import shlex
 import zipfile
 import zlib
-from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass, is_dataclass
-from importlib import import_module
-from importlib.metadata import version
-from importlib.util import find_spec
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, BinaryIO, get_args, get_origin, get_type_hints
+from typing import Any, BinaryIO
 
-from kb.recipes.algorithm import installable
+import msgspec
+
+from kb.environment import installable, library_version
 from kb.recipes.catalogue import CATALOGUE
 from kb.recipes.selection import allow_own_modules
 from kb.types.card import Card
@@ -23,10 +23,14 @@ from kb.types.reading import Reading
 from solver.errors import MetalError, Remedy
 from solver.names import listed
 
-FORMAT = 1
-_INDEX, _PIPELINE = "model.json", "pipeline.skops"
-_LIBRARIES = ("numpy", "scipy", "scikit-learn")
+FORMAT = 2
+_INDEX = "model.json"
+_PIPELINE = "pipeline.skops"
+_BASE_LIBRARIES = ("numpy", "scipy", "scikit-learn")
 _BOOSTERS = ("lightgbm", "xgboost", "catboost", "interpret")
+# A file may unpack to this size or, if it is large itself, to so many times its own.
+_MOST_BYTES = 1e9
+_MOST_GROWTH = 30
 
 # Beside scikit-learn's estimators and NumPy's arrays, which skops allows. A released entry is never taken out.
 TRUSTED_TYPES = frozenset(
@@ -37,22 +41,23 @@ TRUSTED_TYPES = frozenset(
         "functools.partial",
         "interpret.glassbox._ebm._ebm.ExplainableBoostingClassifier",
         "interpret.glassbox._ebm._ebm.ExplainableBoostingRegressor",
-        "kb.features.ByName",
-        "kb.features.Calendar",
-        "kb.features.Categories",
-        "kb.features.Centred",
-        "kb.features.Standardised",
-        "kb.features.Words",
-        "kb.training.estimators.Balanced",
-        "kb.training.estimators.Blend",
-        "kb.training.estimators.EarlyStopped",
-        "kb.training.estimators.Tuned",
+        "kb.steps.boosting.EarlyStopped",
+        "kb.steps.features.Calendar",
+        "kb.steps.features.Categories",
+        "kb.steps.features.Centred",
+        "kb.steps.features.Standardised",
+        "kb.steps.features.TargetMeans",
+        "kb.steps.kernels.RadialBasis",
+        "kb.steps.pipeline.TablePipeline",
+        "kb.steps.text.Words",
+        "kb.steps.tuning.Tuned",
         "lightgbm.basic.Booster",
         "lightgbm.sklearn.LGBMClassifier",
         "lightgbm.sklearn.LGBMRegressor",
         "numpy.dtype",
         "scipy._lib.array_api_compat.numpy._aliases.asarray",
         "scipy.interpolate._bsplines.BSpline",
+        "scipy.interpolate._bsplines._BSpline",
         "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
         "sklearn.model_selection._split.KFold",
         "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
@@ -67,27 +72,33 @@ TRUSTED_TYPES = frozenset(
 
 @dataclass(frozen=True)
 class Index:
-    """`probe` holds made-up rows by column, and `answers` the pipeline's on them, to check it after an upgrade."""
+    """`weights` are those of the pipelines, and `class_weights` the decision rule.
+
+    `probe` holds made-up rows by column, and `answers` the model's on them, to check it after an upgrade.
+    """
 
     card: Card
     reading: Reading
     probe: Mapping[str, list]
     answers: list
+    weights: tuple[float, ...] = (1.0,)
+    class_weights: tuple[float, ...] = ()
+    format: int = FORMAT
 
 
 def library_versions(packages: Collection[str]) -> dict[str, str]:
-    """Of what a pipeline on these packages depends on. Each module is asked, since XGBoost has two names on PyPI."""
-    versions = {library: version(library) for library in _LIBRARIES}
-    return versions | {name: import_module(name).__version__ for name in _BOOSTERS if name in packages}
+    """The installed versions of what a pipeline on these packages depends on."""
+    names = [*_BASE_LIBRARIES, *(name for name in _BOOSTERS if name in packages)]
+    return {name: library_version(name) for name in names if library_version(name)}
 
 
-def write_model(file: BinaryIO, index: Index, pipeline: Any) -> list[str]:
-    """Gives the types in it that a user must trust to load it."""
+def write_model(file: BinaryIO, index: Index, pipelines: Sequence[Any]) -> list[str]:
+    """The types in what was written that a user must trust to load it."""
     import skops.io  # here, so that reading a card stays quick
 
-    packed = skops.io.dumps(pipeline)
+    packed = skops.io.dumps(list(pipelines))
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.writestr(_INDEX, json.dumps({"format": FORMAT, **asdict(index)}, indent=1, allow_nan=False))
+        archive.writestr(_INDEX, json.dumps(asdict(index), indent=1, allow_nan=False))
         archive.writestr(_PIPELINE, packed)
     if index.card.members or index.card.algorithm in CATALOGUE[index.card.task]:
         return []  # the search would take a third as long as the writing
@@ -97,42 +108,42 @@ def write_model(file: BinaryIO, index: Index, pipeline: Any) -> list[str]:
 def read_index(path: Path) -> Index:
     try:
         stored = json.loads(_member(path, _INDEX))
-        if stored.pop("format") > FORMAT:
+        if stored["format"] > FORMAT:
             raise MetalError(f"{path} was written by a newer METAL.", "Upgrade METAL to open it")
-        return _from_plain(Index, stored)
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        return msgspec.convert(stored, Index)
+    except (ValueError, KeyError, TypeError, msgspec.ValidationError) as error:
         raise _not_a_model(path) from error
 
 
-def read_pipeline(path: Path, card: Card, trust: Collection[str]) -> Any:
-    import skops.io
-
+def read_model(path: Path, trust: Collection[str]) -> tuple[Index, list[Any]]:
+    """Its index and its pipelines, in today's format."""
+    index = read_index(path)
     packed = _member(path, _PIPELINE)
     try:
-        types = skops.io.get_untrusted_types(data=packed)
-        if strangers := [name for name in types if name not in TRUSTED_TYPES and name not in trust]:
-            raise MetalError(
-                f"{path} holds {listed(strangers)}, which METAL does not know. Loading that runs its code.",
-                Remedy("If you trust the file and that code, name each type", "trust"),
-            )
-        if trust:
-            allow_own_modules()
-        return skops.io.loads(packed, trusted=types)
+        with zipfile.ZipFile(io.BytesIO(packed)) as archive:
+            _check_size(path, archive)
+        if index.format == FORMAT:
+            return index, _loaded(path, packed, TRUSTED_TYPES, trust)
+        from kb.delivery import format_1
+
+        loaded = _loaded(path, format_1.with_todays_names(packed), TRUSTED_TYPES | format_1.STAND_INS, trust)
+        pipelines, weights, class_weights = format_1.taken_apart(loaded, len(index.reading.target.levels))
+        return replace(index, weights=weights, class_weights=class_weights, format=FORMAT), pipelines
     except MetalError:
         raise
     except ImportError as error:
         if error.name in _BOOSTERS:
-            raise MetalError(
-                f"{path} needs {error.name}.", f"Install it with: pip install {installable(error.name)}"
-            ) from error
-        raise (version_clash(path, card) or MetalError(f"{path} needs a module that is absent ({error}).")) from error
+            remedy = f"Install it with: pip install {installable(error.name)}"
+            raise MetalError(f"{path} needs {error.name}.", remedy) from error
+        absent = MetalError(f"{path} needs a module that is absent ({error}).")
+        raise (version_clash(path, index.card) or absent) from error
     except Exception as error:  # each library fails in its own way on what another version wrote
-        raise (version_clash(path, card) or _not_a_model(path)) from error
+        raise (version_clash(path, index.card) or _not_a_model(path)) from error
 
 
 def other_versions(card: Card) -> dict[str, str]:
     """The libraries whose version here is not the one that trained the model, with that one."""
-    here = library_versions([name for name in _BOOSTERS if name in card.versions and find_spec(name)])
+    here = library_versions(card.versions)
     return {name: card.versions[name] for name in here if card.versions.get(name, here[name]) != here[name]}
 
 
@@ -146,9 +157,31 @@ def version_clash(path: Path, card: Card) -> MetalError | None:
     )
 
 
+def _loaded(path: Path, packed: bytes, known: Collection[str], trust: Collection[str]) -> Any:
+    import skops.io
+
+    types = skops.io.get_untrusted_types(data=packed)
+    if strangers := [name for name in types if name not in known and name not in trust]:
+        raise MetalError(
+            f"{path} holds {listed(strangers)}, which METAL does not know. Loading that runs its code.",
+            Remedy("If you trust the file and that code, name each type", "trust"),
+        )
+    if trust:
+        allow_own_modules()
+    return skops.io.loads(packed, trusted=types)
+
+
+def _check_size(path: Path, archive: zipfile.ZipFile) -> None:
+    size = sum(member.file_size for member in archive.infolist())
+    if size > max(_MOST_BYTES, _MOST_GROWTH * path.stat().st_size):
+        limit = f"{_MOST_BYTES / 1e9:g} GB, or {_MOST_GROWTH} times the file's size"
+        raise MetalError(f"{path} would unpack to {size / 1e9:.1f} GB, and the limit is {limit}.")
+
+
 def _member(path: Path, name: str) -> bytes:
     try:
         with zipfile.ZipFile(path) as archive:
+            _check_size(path, archive)
             return archive.read(name)
     except OSError as error:
         raise MetalError(f"Cannot read {path}: {str(error.strerror).lower()}.", "Check the path") from error
@@ -158,13 +191,3 @@ def _member(path: Path, name: str) -> bytes:
 
 def _not_a_model(path: Path) -> MetalError:
     return MetalError(f"{path} is not a METAL model, or is damaged.", "Name a file that metal fit wrote")
-
-
-def _from_plain(kind: Any, value: Any) -> Any:
-    """Undo `asdict` and JSON, by the annotations of a dataclass."""
-    if is_dataclass(kind) and isinstance(kind, type):
-        kinds = get_type_hints(kind)
-        return kind(**{name: _from_plain(kinds[name], inner) for name, inner in value.items()})
-    if get_origin(kind) is tuple:
-        return tuple(_from_plain(get_args(kind)[0], inner) for inner in value)
-    return value

@@ -1,4 +1,4 @@
-"""A short script that reads a user's file and trains one algorithm, printed from the recipe that is measured."""
+"""A script that reads a user's file and trains one model, printed from the recipes that are measured."""
 
 import ast
 import inspect
@@ -6,137 +6,182 @@ import math
 import sys
 from collections import defaultdict
 
-from kb import features
 from kb.delivery.script_reading import reading_code
-from kb.recipes.algorithm import Algorithm, installable
+from kb.environment import installable
+from kb.recipes.algorithm import Members
 from kb.recipes.calls import Call, Source
-from kb.recipes.pipelines import pipeline_recipe
-from kb.training import estimators
-from kb.trials.job import Problem
-from kb.types.criteria import plain_name
-from kb.types.request import DataRequest, Goal
+from kb.recipes.pipelines import pipeline_call
+from kb.steps import boosting, dealing, features, kernels, pipeline, text, tuning
+from kb.trials.problem import Problem
+from kb.types.metrics import Metric
+from kb.types.request import DataRequest
 from kb.types.runs import PARTS
 from kb.types.table import Table
 
+_STEP_MODULES = (dealing, features, text, kernels, tuning, boosting, pipeline)  # each uses only those before it
 _ENGINES = {"pandas.read_parquet": "pyarrow", "pandas.read_excel": "python-calamine"}
 
-_SCORERS = {"r2": "r2", "rmse": "neg_root_mean_squared_error", "mae": "neg_mean_absolute_error"}
-_POSITIVE = "\npositive = np.isin(classes.astype(str), POSITIVE).argmax()  # the class that matters"
 _OWN_STEPS = "# Steps that scikit-learn lacks. You can skip to the reading of the file, below them.\n"
-_BY_CLASS = """def by_class(model, rows, truth):
-    scores = model.predict_proba(rows) if hasattr(model, "predict_proba") else model.decision_function(rows)
-    scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
-    return {measure}"""
 _FORWARD_FOLDS = """# Each fold tests one stretch of the later half, and trains on all that is earlier.
 times = np.unique(split, return_inverse=True)[1]
+relation = Relation(times=times)
 starts = np.unique(np.quantile(times, np.linspace(0.5, 1, {count}, endpoint=False), method="higher"))
 stretches = np.searchsorted(starts[starts > 0], times, side="right")
 folds = [(np.flatnonzero(stretches < at), np.flatnonzero(stretches == at)) for at in np.unique(stretches)[1:]]"""
 _TRAINING = """{encoding}
 
-model = {model}
+pipelines = {pipelines}
+weights = {weights}
 
 {folds}
-scores = cross_val_score(model, X, y, scoring={scoring}, cv=folds)
-print({caption!r}, f"{{{sign}np.nanmean(scores):.4g}}", file=sys.stderr)
-model.fit(X, y)  # on all rows
+
+
+def trained(rows):
+    return [clone(pipeline).fit(X.iloc[rows], y[rows], relation.of_rows(rows)) for pipeline in pipelines]
+
+
+def answered(model, table):
+    return np.average([pipeline.answers(table) for pipeline in model], axis=0, weights=weights)
+
+
+def decided(answers):
+    return {decision}
+
+
+truths = [y[test] for _, test in folds]
+held_out = [answered(trained(train), X.iloc[test]) for train, test in folds]
+{scoring}
+print({caption!r}, f"{{score:.4g}}", file=sys.stderr)
+model = trained(np.arange(len(y)))  # on all rows
 
 
 def predict(path):
-    return {answers}
+    return {labels}
 
 
 if __name__ == "__main__" and len(sys.argv) > 1:
     pd.DataFrame({{"prediction": predict(sys.argv[1])}}).to_csv(sys.stdout, index=False)
 """
+_POOLED = "score = {function}(np.concatenate(truths), {answers})"
+_WITHIN_FOLDS = """# Each fold is judged around its own mean, so that a trend between the folds earns no credit.
+levels = np.concatenate([np.full(len(truth), truth.mean()) for truth in truths])
+score = {function}(np.concatenate(truths) - levels, np.concatenate(held_out) - levels)"""
+_BY_ORDER = """by_fold = [
+    np.mean([{function}(truth == label, scores[:, label]) for label in {labels}])
+    for truth, scores in zip(truths, held_out)
+    if {condition}
+]
+score = np.mean(by_fold)"""
 
 
-def training_script(algorithm: Algorithm, request: DataRequest, table: Table, problem: Problem, metric: str) -> str:
+def training_script(
+    name: str, members: Members, request: DataRequest, table: Table, problem: Problem, metric: Metric
+) -> str:
     """`table` must be whole. The script needs METAL only where pandas alone would read the file otherwise."""
-    source, classifies = Source(), table.task == "classification"
-    source.paths.add("sklearn.model_selection.cross_val_score")
+    source = Source()
+    source.paths |= {"sklearn.base.clone", f"{dealing.__name__}.Relation"}
     reading = reading_code(request, table, source)
-    metric = "r2" if metric == "accuracy" and not classifies else metric
-    folds, scoring = _folds(request.goal, problem, source), repr(_SCORERS.get(metric, metric))
-    if measure := _measure_of_scores(metric, problem, source):
-        folds += _POSITIVE if "POSITIVE" in source.constants else ""
-        folds, scoring = f"{folds}\n\n\n{_BY_CLASS.format(measure=measure)}\n\n", "by_class"
+    classifies = table.task == "classification"
+    decision = "answers.argmax(axis=1)" if classifies else "answers"
+    if metric.weighs_classes_alike and not members[0][0].is_own:
+        decision = "(answers / np.bincount(y)).argmax(axis=1)  # all classes count alike"
     training = _TRAINING.format(
         encoding="classes, y = np.unique(answers, return_inverse=True)"
         if classifies
         else "y = answers.to_numpy(float)",
-        model=source.of(pipeline_recipe(algorithm, table)),
-        folds=folds,
-        scoring=scoring,
-        sign="-" if scoring.startswith("'neg_") else "",
-        caption=f"Held-out {plain_name(metric, table.task).replace('²', '2')} ({problem.split}):",
-        answers="classes[model.predict(read(path)).ravel().astype(int)]" if classifies else "model.predict(read(path))",
+        pipelines=source.of([pipeline_call(member, problem.rows.reading) for member, _ in members]),
+        weights=[weight for _, weight in members],
+        folds=_folds(problem, source),
+        decision=decision,
+        scoring=_scoring(metric, problem, source),
+        caption=f"Held-out {metric.title.replace('²', '2')} ({problem.description}):",
+        labels="classes[decided(answered(model, read(path)))]" if classifies else "answered(model, read(path))",
     )
     definitions = _own_definitions(source.paths)
-    constants = "\n".join(f"{name} = {source.of(value)}" for name, value in list(source.constants.items()))
-    parts = [
-        f"{_heading(algorithm, table, source)}\n\n{_imports(source.paths)}\n\n{constants}",
-        *([_OWN_STEPS + "\n\n\n".join(definitions)] if definitions else []),
-        f"{reading}\n{training}",
-    ]
-    return "\n\n\n".join(parts)
+    constants = "\n".join(f"{key} = {source.of(value)}" for key, value in list(source.constants.items()))
+    head = f"{_heading(name, members, table, source)}\n\n{_imports(source.paths)}\n\n{constants}"
+    return "\n\n\n".join([head, _OWN_STEPS + definitions, f"{reading}\n{training}"])
 
 
-def _folds(goal: Goal, problem: Problem, source: Source) -> str:
+def _folds(problem: Problem, source: Source) -> str:
+    """The lines that define `relation` and `folds`."""
     count = len(problem.folds)
-    if goal.time:
+    if problem.split.kind == "time":
         return _FORWARD_FOLDS.format(count=count)
-    if goal.group or problem.copies:
-        splitter = Call("sklearn.model_selection.GroupKFold", max(min(count, PARTS), 2), shuffle=True, random_state=0)
-        rows = f"pd.util.hash_pandas_object(X[{[column.name for column in problem.reading.attributes]!r}], index=False)"
-        return f"folds = list({source.of(splitter)}.split(X, y, pd.factorize({'split' if goal.group else rows})[0]))"
-    kind, rounds = "Stratified" if problem.n_classes else "", math.ceil(count / PARTS)
+    by_group = Call("sklearn.model_selection.GroupKFold", max(min(count, PARTS), 2), shuffle=True, random_state=0)
+    if problem.split.kind == "group":
+        groups = "relation = Relation(groups=pd.factorize(split)[0])"
+        return f"{groups}\nfolds = list({source.of(by_group)}.split(X, y, relation.groups))"
+    if problem.copies:
+        names = [column.name for column in problem.rows.reading.attributes]
+        copies = f"pd.factorize(pd.util.hash_pandas_object(X[{names!r}], index=False))[0]"
+        return f"relation = Relation()\nfolds = list({source.of(by_group)}.split(X, y, {copies}))"
+    kind = "Stratified" if problem.rows.n_classes else ""
+    rounds = math.ceil(count / PARTS)
     splitter = Call(f"sklearn.model_selection.Repeated{kind}KFold", n_splits=PARTS, n_repeats=rounds, random_state=0)
-    return f"folds = list({source.of(splitter)}.split(X, y))" + (f"[:{count}]" if count % PARTS else "")
+    first = f"[:{count}]" if count % PARTS else ""
+    return f"relation = Relation()\nfolds = list({source.of(splitter)}.split(X, y)){first}"
 
 
-def _measure_of_scores(metric: str, problem: Problem, source: Source) -> str:
-    """For a metric that needs a score for each class, the expression that takes it."""
-    if metric in ("log_loss", "brier"):
-        function = "log_loss" if metric == "log_loss" else "brier_score_loss"
-        arguments = "truth, scores, labels=range(len(classes))"
-    elif metric in ("roc_auc", "average_precision"):
-        function, arguments = f"{metric}_score", "truth[:, None] == np.arange(len(classes)), scores"
-        if problem.positive is not None:
-            spellings = {problem.reading.target.levels[problem.positive], str(problem.reading.labels[problem.positive])}
-            source.constants["POSITIVE"] = sorted(spellings)
-            arguments = "truth == positive, scores[:, positive]"
-    else:
-        return ""
+def _scoring(metric: Metric, problem: Problem, source: Source) -> str:
+    """The lines that define `score`, as METAL's trials take it."""
+    function = metric.sklearn_name
     source.paths.add(f"sklearn.metrics.{function}")
-    return f"{function}({arguments})"
+    if metric.is_relative_to_spread and problem.split.kind == "time":
+        return _WITHIN_FOLDS.format(function=function)
+    if metric.needs == "probabilities":
+        return _POOLED.format(function=function, answers="np.concatenate(held_out), labels=range(len(classes))")
+    if metric.needs != "order":
+        return _POOLED.format(function=function, answers="decided(np.concatenate(held_out))")
+    if problem.positive is None:
+        return _BY_ORDER.format(function=function, labels="np.unique(truth)", condition="np.ptp(truth)")
+    reading = problem.rows.reading
+    source.constants["POSITIVE"] = sorted(
+        {reading.target.levels[problem.positive], str(reading.labels[problem.positive])}
+    )
+    positive = "positive = np.isin(classes.astype(str), POSITIVE).argmax()  # the class that matters\n"
+    return positive + _BY_ORDER.format(
+        function=function, labels="[positive]", condition="np.ptp(truth) and positive in truth"
+    )
 
 
-def _own_definitions(paths: set[str]) -> list[str]:
+def _own_definitions(paths: set[str]) -> str:
     """The source of our own steps among `paths`, with all that they use. Their imports take their place in `paths`."""
-    definitions: list[str] = []
-    for module in (features, estimators):
-        wanted = {path.rpartition(".")[2] for path in paths if path.startswith(f"{module.__name__}.")}
-        paths -= {f"{module.__name__}.{name}" for name in wanted}
-        text, found = inspect.getsource(module), []
-        for node in reversed(ast.parse(text).body):  # what a definition uses stands above it
-            if isinstance(node, ast.ClassDef | ast.FunctionDef) and node.name in wanted:
-                wanted |= {name.id for name in ast.walk(node) if isinstance(name, ast.Name)}
-                found.append(ast.get_source_segment(text, node) or "")
-            elif isinstance(node, ast.ImportFrom):
+    own = {path for path in paths if path.startswith("kb.steps.")}
+    paths -= own
+    wanted = {path.rpartition(".")[2] for path in own}
+    found: list[tuple[bool, str]] = []
+    for module in reversed(_STEP_MODULES):
+        lines = inspect.getsource(module).splitlines()
+        for node in reversed(ast.parse("\n".join(lines)).body):  # what a definition uses stands above it
+            if isinstance(node, ast.ImportFrom) and not str(node.module).startswith("kb."):
                 paths |= {f"{node.module}.{alias.name}" for alias in node.names if alias.name in wanted}
-        definitions += reversed(found)
-    return definitions
+            elif _defined_name(node) in wanted:
+                wanted |= {name.id for name in ast.walk(node) if isinstance(name, ast.Name)}
+                first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+                found.append((isinstance(node, ast.Assign), "\n".join(lines[first - 1 : node.end_lineno])))
+    parts = []
+    follows_a_constant = False
+    for is_constant, definition in reversed(found):
+        parts += ["\n" if is_constant and follows_a_constant else "\n\n\n", definition]
+        follows_a_constant = is_constant
+    return "".join(parts[1:])
 
 
-def _heading(algorithm: Algorithm, table: Table, source: Source) -> str:
+def _defined_name(node: ast.stmt) -> str | None:
+    if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name):
+        return node.targets[0].id
+    return node.name if isinstance(node, ast.ClassDef | ast.FunctionDef) else None
+
+
+def _heading(name: str, members: Members, table: Table, source: Source) -> str:
     # A user's own module is never something to install by its name.
-    paths = source.paths - ({algorithm.estimator.path} if algorithm.is_own else set())
+    paths = source.paths - {member.estimator.path for member, _ in members if member.is_own}
     tops = {path.partition(".")[0] for path in paths} - {"kb", *sys.stdlib_module_names}
     packages = {"numpy", "pandas", *map(installable, tops)}
     packages |= {engine for path, engine in _ENGINES.items() if path in paths}
     lines = [
-        f"Trains {algorithm.id!r} to predict {table.target!r}, with the preprocessing that METAL measures.",
+        f"Trains {name!r} to predict {table.target!r}, with the preprocessing that METAL measures.",
         f"Needs Python 3.11 or later, and: pip install {' '.join(sorted(packages))}",
         *(["Needs METAL too, since pandas alone would read this file differently."] if "kb.Reader" in paths else []),
         "To predict another file: python THIS_SCRIPT NEW_FILE > predictions.csv",
@@ -149,7 +194,6 @@ def _imports(paths: set[str]) -> str:
     for path in sorted(paths):
         module, _, name = path.rpartition(".")
         names[module].append(name)
-    lines = [
-        f"from {module} import {', '.join(found)}" for module, found in sorted(names.items()) if module != "pandas"
-    ]
+    names.pop("pandas", None)
+    lines = [f"from {module} import {', '.join(found)}" for module, found in sorted(names.items())]
     return "\n".join(["import sys", "", "import numpy as np", "import pandas as pd", *lines])

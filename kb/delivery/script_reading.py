@@ -1,6 +1,5 @@
 """The lines of a script that read the user's file: by pandas alone where that gives what METAL reads."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 from typing import Any
@@ -41,8 +40,8 @@ def reading_code(request: DataRequest, table: Table, source: Source) -> str:
         loading = source.of(Call(f"sklearn.datasets.{sample.loader}", as_frame=True))
         names = "sample.target_names[sample.target]" if table.class_counts else "sample.target"
         return _SAMPLE.format(call=loading, answers=names)
-    for call in _pandas_calls(table):
-        if _reads_alike(call, table, split):
+    for call in _pandas_calls(table, request.goal.group):
+        if _reads_alike(call, table, split, request.goal.group):
             printed = source.of(Call(call.path, Written("path"), **call.kwargs), indent=4)
             source.constants["TARGET"] = table.target
             code = _BY_PANDAS.format(call=printed, location=origin.location)
@@ -61,14 +60,14 @@ def reading_code(request: DataRequest, table: Table, source: Source) -> str:
     return code + ("\nsplit = reader.split_values" if split else "")
 
 
-def _pandas_calls(table: Table) -> Iterator[Call]:
+def _pandas_calls(table: Table, group: str | None) -> Iterator[Call]:
     """The plainest first."""
     origin = table.reading.origin
     if origin.format == "parquet":
         yield Call("pandas.read_parquet", origin.location)
     if origin.format not in ("delimited", "workbook"):
         return
-    settings = {"dtype": _text_columns(table)}
+    settings = {"dtype": _text_columns(table, group)}
     if origin.format == "workbook":
         path, settings = "pandas.read_excel", {"sheet_name": origin.sheet, "engine": "calamine", **settings}
     else:
@@ -78,9 +77,12 @@ def _pandas_calls(table: Table) -> Iterator[Call]:
     yield Call(path, origin.location, **given, na_values=["", "?", "NA", "N/A", "NaN", "null"], keep_default_na=False)
 
 
-def _text_columns(table: Table) -> Any:
+def _text_columns(table: Table, group: str | None) -> Any:
     """Levels are read as text, so that 1 stays 1 in a file where gaps would make it 1.0."""
-    kinds = {kind: names for kind, names in columns_by_kind(table.reading).items() if kind not in ("numbers", "dates")}
+    reading = replace(table.reading, attributes=tuple(each for each in table.reading.attributes if each.name != group))
+    kinds = {
+        kind: names for kind, names in columns_by_kind(reading).items() if names and kind not in ("numbers", "dates")
+    }
     parts, names = [f"*{kind.upper()}" for kind in kinds], [name for names in kinds.values() for name in names]
     if table.class_counts:
         parts, names = [*parts, "TARGET"], [*names, table.target]
@@ -99,17 +101,19 @@ def _csv_settings(reading: Reading) -> dict[str, Any]:
     }
 
 
-def _reads_alike(call: Call, table: Table, split: str | None) -> bool:
+def _reads_alike(call: Call, table: Table, split: str | None, group: str | None) -> bool:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            frame = build(call).dropna(subset=table.target)
+        frame = build(call).dropna(subset=table.target)
         if len(frame) != table.n_examples:
             return False
         frame = frame.iloc[table.attributes.index]
         answers = pd.Series(pd.Categorical(table.labels) if table.class_counts else table.labels)
-        pairs = [(answers, frame[table.target]), *((column, frame[name]) for name, column in table.attributes.items())]
+        pairs = [
+            (answers, frame[table.target]),
+            *((column, frame[name]) for name, column in table.attributes.items() if name != group),
+        ]
         return all(_is_same_column(*pair) for pair in pairs) and (
-            not split or _sorts_alike(table.split_values, frame[split])
+            not split or _splits_alike(table.split_values, frame[split], in_order=not group)
         )
     except (ValueError, KeyError, TypeError, ImportError):  # pandas cannot read it, or finds other columns
         return False
@@ -127,5 +131,5 @@ def _is_same_column(ours: pd.Series, theirs: pd.Series) -> bool:
     return np.allclose(ours.to_numpy(), theirs.to_numpy(float), rtol=1e-9, atol=0, equal_nan=True)
 
 
-def _sorts_alike(ours: np.ndarray | None, theirs: pd.Series) -> bool:
-    return np.array_equal(pd.factorize(ours, sort=True)[0], pd.factorize(theirs, sort=True)[0])
+def _splits_alike(ours: np.ndarray | None, theirs: pd.Series, in_order: bool) -> bool:
+    return np.array_equal(pd.factorize(ours, sort=in_order)[0], pd.factorize(theirs, sort=in_order)[0])

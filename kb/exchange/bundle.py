@@ -9,7 +9,7 @@ from kb.types.runs import AlgorithmRecord, Run
 DATASETS_FILE = "datasets.csv"
 RESULTS_FILE = "results.csv"
 INDEX_FILE = "knowledge.json"
-FORMAT = 2
+FORMAT = 3
 
 RECORD_COLUMNS = ("task", "canonical", "origin", "fingerprint", "family", "source", "md1_version")
 RUN_COLUMNS = ("status", "rows", "folds", "detail")

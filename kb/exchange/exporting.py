@@ -8,6 +8,7 @@ from sqlite_utils import Database
 
 from kb.exchange import bundle, personal
 from kb.store import runs
+from kb.store.rows import as_json
 from kb.types.characteristics import MEANINGS
 from kb.types.criteria import MEASURED
 from kb.types.datasets import DatasetRecord, now
@@ -36,7 +37,7 @@ def export_files(db: Database, records: list[DatasetRecord], measurements_only: 
         {"dataset": record.name, **{c: getattr(record, c) for c in bundle.RECORD_COLUMNS}, **record.characteristics}
         for record in records
     ]
-    run_columns = ("dataset", "algorithm", *bundle.RUN_COLUMNS, *MEASURED, *PROVENANCE)
+    run_columns = ("dataset", "algorithm", *bundle.RUN_COLUMNS, *MEASURED, "recipe", *PROVENANCE)
     return {
         bundle.DATASETS_FILE: _csv(described, ("dataset", *bundle.RECORD_COLUMNS, *MEANINGS)),
         bundle.RESULTS_FILE: _csv(results, run_columns),
@@ -47,11 +48,14 @@ def export_files(db: Database, records: list[DatasetRecord], measurements_only: 
 def _result_row(record: DatasetRecord, run: Run, shorten: bool) -> dict[str, object]:
     taken = run.measurement
     numbers = {**taken.values, **{name + bundle.SPREAD_SUFFIX: value for name, value in taken.spread.items()}}
+    nested = {"members": run.recipe.members, "by_fold": taken.by_fold, "scores": taken.scores}
     return {
         "dataset": record.name,
         **{column: getattr(taken, column) for column in ("algorithm", *bundle.RUN_COLUMNS)},
         **{column: getattr(run, column) for column in PROVENANCE},
-        **({"by_fold": json.dumps(taken.by_fold)} if taken.by_fold else {}),
+        "recipe": run.recipe.version,
+        **{name: text for name, text in (("loss", run.recipe.loss), ("code", run.recipe.code)) if text},
+        **{name: as_json(value) for name, value in nested.items() if value},
         **{name: float(f"{value:.{_SHARED_DIGITS}g}") if shorten else value for name, value in numbers.items()},
     }
 

@@ -1,49 +1,57 @@
 """What users made, beyond measurements, as plain JSON values: advice, ratings and profiles."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
+import msgspec
 from sqlite_utils import Database
 
 from kb.store import consultations, datasets, settings
 from kb.store.rows import parsed_notes, plain_notes
-from kb.types.advice import FORGOTTEN, Advice, Entry, Focusing, Forecast, Neighbour
+from kb.types.advice import FORGOTTEN, Advice, Neighbour
 from kb.types.datasets import DatasetRecord, Rating
+from kb.types.estimates import Delivery
 from kb.types.profiles import Profile
-from kb.types.request import Goal
+from kb.types.request import NO_GOAL, Goal
+
+
+@dataclass(frozen=True)
+class _Consulted:
+    """What an export holds of one dataset's consultation. Notes and the advice stay plain until they are stored."""
+
+    request: dict[str, Any] | None
+    updated_at: str
+    ratings: list[Rating]
+    advice: dict[str, Any] | None
+    goal: Goal = NO_GOAL
+    baselines: Mapping[str, float] | None = None
+    warnings: tuple[dict[str, Any], ...] = ()
+    chosen: str | None = None
+    proposal: tuple[float | None, str] = (None, "")
+    profile: Profile | None = None
+    problem: str = ""
+    winner: str | None = None
+    delivery: Delivery | None = None
 
 
 def dump(db: Database, records: list[DatasetRecord]) -> dict[str, Any]:
-    def of_dataset(record: DatasetRecord) -> dict[str, Any]:
-        advice = consultations.load(db, record)
-        return {
-            "request": record.request,
-            "goal": asdict(record.goal),
-            "updated_at": record.updated_at,
-            "baselines": record.baselines,
-            "warnings": plain_notes(record.warnings),
-            "chosen": record.chosen,
-            "proposal": [record.proposed_rating, record.proposal_reason],
-            "ratings": [asdict(rating) for rating in datasets.ratings(db, record.id)],
-            "advice": advice and _plain_advice(advice, record),
-        }
-
-    return {
-        "datasets": {record.name: of_dataset(record) for record in records},
-        "profiles": [asdict(profile) for profile in settings.profiles(db).values()],
+    plain = {
+        "datasets": {record.name: _consulted(db, record) for record in records},
+        "profiles": list(settings.profiles(db).values()),
         "settings": settings.values(db),
         "forgotten": datasets.forgotten(db),
     }
+    return msgspec.to_builtins(plain, enc_hook=float)  # an unrated dataset's 1 is a float of a kind of its own
 
 
 def restore(db: Database, personal: Mapping[str, Any], names: Mapping[str, str]) -> None:
     """Add to what is there, and replace no advice or profile. `names` maps the export's names to the stored ones."""
     for exported, name in names.items():
         if made := personal["datasets"].get(exported):
-            _restore_dataset(db, datasets.find(db, name), made, names)
+            _restore_dataset(db, datasets.find(db, name), msgspec.convert(made, _Consulted), names)
     taken = {name.casefold() for name in settings.profiles(db)}
-    for profile in (Profile(**fields) for fields in personal["profiles"]):
+    for profile in msgspec.convert(personal["profiles"], list[Profile]):
         if profile.name.casefold() not in taken:
             settings.save_profile(db, profile)
     settings.save_values(db, personal["settings"] | settings.values(db))
@@ -51,40 +59,61 @@ def restore(db: Database, personal: Mapping[str, Any], names: Mapping[str, str])
     datasets.keep_forgotten(db, absent)
 
 
+def _consulted(db: Database, record: DatasetRecord) -> _Consulted:
+    advice = consultations.load(db, record)
+    return _Consulted(
+        request=dict(record.request) if record.request else None,
+        updated_at=record.updated_at,
+        ratings=datasets.ratings(db, record.id),
+        advice=_plain_advice(advice, record) if advice else None,
+        goal=record.goal,
+        baselines=record.baselines,
+        warnings=tuple(plain_notes(record.warnings)),
+        chosen=record.chosen,
+        proposal=(record.proposed_rating, record.proposal_reason),
+        profile=record.profile,
+        problem=record.problem,
+        winner=record.winner,
+        delivery=record.delivery,
+    )
+
+
 def _plain_advice(advice: Advice, record: DatasetRecord) -> dict[str, Any]:
-    """Without what the dataset and the algorithms hold anyway."""
-    fields = asdict(advice) | {"characteristics": {}, "notes": plain_notes(advice.notes)}
+    """Its fields, without what the dataset and the algorithms hold anyway."""
+    fields = vars(advice) | {"characteristics": {}, "notes": plain_notes(advice.notes)}
     return {name: value for name, value in fields.items() if name not in (*record.bearing_on_advice, "titles")}
 
 
-def _restore_dataset(db: Database, record: DatasetRecord, made: Mapping[str, Any], names: Mapping[str, str]) -> None:
-    record = replace(
-        record,
-        goal=record.goal.over(Goal(**made.get("goal", {}))),
-        baselines=record.baselines or made.get("baselines", {}),
-        warnings=record.warnings or parsed_notes(made.get("warnings", ())),
-    )
-    datasets.set_choice(db, record.id, record.chosen or made.get("chosen"))
-    if record.proposed_rating is None and "proposal" in made:
-        datasets.set_proposal(db, record.id, *made["proposal"])
-    datasets.save(db, replace(record, request=record.request or made["request"], updated_at=str(made["updated_at"])))
+def _restore_dataset(db: Database, record: DatasetRecord, made: _Consulted, names: Mapping[str, str]) -> None:
+    """A consultation that is there already keeps its goal, since its trials and its model belong to that."""
+    if record.profile is None and not record.problem:
+        warnings = parsed_notes(made.warnings)
+        record = replace(record, goal=made.goal, profile=made.profile, problem=made.problem, warnings=warnings)
+        record = replace(record, baselines=made.baselines or record.baselines, updated_at=made.updated_at)
+        datasets.set_choice(db, record.id, record.chosen or made.chosen)
+        datasets.set_winner(db, record.id, made.winner)
+        datasets.set_delivery(db, record.id, made.delivery)
+        datasets.set_proposal(db, record.id, *made.proposal)
+    datasets.save(db, replace(record, request=record.request or made.request))
     given = datasets.ratings(db, record.id)
-    for rating in (Rating(**fields) for fields in made["ratings"]):
+    for rating in made.ratings:
         if rating not in given:
             datasets.add_rating(db, record.id, rating)
-    if made["advice"] and consultations.load(db, record) is None:
-        consultations.save(db, record.id, _advice(made["advice"], names))
+    if made.advice and consultations.load(db, record) is None:
+        consultations.save(db, record.id, _advice(made.advice, names))
 
 
 def _advice(fields: Mapping[str, Any], names: Mapping[str, str]) -> Advice:
-    parts: dict[str, Any] = {
-        "preferences": Profile(**fields["preferences"]),
-        "focusing": Focusing(**fields["focusing"]),
-        "notes": parsed_notes(fields["notes"]),
-        "basis": {names[name]: weight for name, weight in fields["basis"].items() if name in names},
-    }
-    for part in ("ranking", "set_aside"):
-        parts[part] = tuple(Entry(**entry | {"forecast": Forecast(**entry["forecast"])}) for entry in fields[part])
-    for part in ("neighbours", "passed_over"):
-        parts[part] = tuple(Neighbour(**n | {"dataset": names.get(n["dataset"], FORGOTTEN)}) for n in fields[part])
-    return Advice(**{**fields, **parts})
+    """The advice, with the stored names for the export's."""
+    advice = msgspec.convert({**fields, "notes": ()}, Advice)
+
+    def renamed(neighbours: tuple[Neighbour, ...]) -> tuple[Neighbour, ...]:
+        return tuple(replace(each, dataset=names.get(each.dataset, FORGOTTEN)) for each in neighbours)
+
+    return replace(
+        advice,
+        notes=parsed_notes(fields["notes"]),
+        basis={names[name]: weight for name, weight in advice.basis.items() if name in names},
+        neighbours=renamed(advice.neighbours),
+        passed_over=renamed(advice.passed_over),
+    )

@@ -7,12 +7,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
+import msgspec
+
 from kb.exchange.bundle import FORMAT, INDEX_FILE, SPREAD_SUFFIX, Bundle, BundledDataset
+from kb.exchange.formats import upgraded
 from kb.exchange.lines import ImportLine, read_lines
 from kb.exchange.scales import on_common_scale
 from kb.types.characteristics import MEANINGS
 from kb.types.criteria import COSTS, MEASURED
 from kb.types.datasets import DatasetRecord, RecordOrigin, checked_name
+from kb.types.estimates import Score
+from kb.types.recipes import Recipe
 from kb.types.request import NO_OPTIONS, ReadOptions
 from kb.types.runs import AlgorithmRecord, Measurement, Run, Status
 from kb.types.table import TASKS, Task
@@ -21,6 +26,7 @@ from solver.names import find_name, quoted
 
 _OUR_FILES = ReadOptions(encoding="utf-8", separator=",", header_row=1, decimal=".")
 _TASK_WORDS: dict[str, Task] = {task: task for task in TASKS} | dict.fromkeys(("binary", "multiclass"), TASKS[0])
+_NESTED = {"members": dict[str, float], "by_fold": dict[str, list[float]], "scores": dict[str, Score]}
 _ERRORS = ("error", "error_rate")
 
 
@@ -44,7 +50,8 @@ def read_bundle(results_path: Path, datasets_path: Path, options: ReadOptions = 
         if left_out := len(bundle.items) - len(items):
             bundle.notes.append(f"Datasets left out, for want of results for two algorithms: {left_out}.")
         bundle.items = list(items.values())
-    return bundle
+    with refusing_damage(folder):
+        return upgraded(bundle)
 
 
 @contextmanager
@@ -52,7 +59,7 @@ def refusing_damage(folder: Path) -> Iterator[None]:
     """For code that relies on the shape of an export's index."""
     try:
         yield
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, msgspec.ValidationError) as error:
         remedy = "Export again, or delete it to import the results alone"
         raise MetalError(f"{folder / INDEX_FILE} is damaged.", remedy) from error
 
@@ -107,7 +114,7 @@ def _record(row: ImportLine, bundle: Bundle) -> DatasetRecord:
 def _read_results(bundle: Bundle, items: dict[str, BundledDataset], path: Path, options: ReadOptions) -> None:
     texts: tuple[str, ...] = ("status", "detail", "origin", "environment")
     if bundle.export_format:
-        texts += ("recipe", "split", "taken_at", "by_fold")
+        texts += ("recipe", "loss", "code", "split", "problem", "taken_at", *_NESTED)
     numbers = ("rows", "folds", "trial", "time_limit", "understandability", *MEASURED, *_ERRORS)
     rows, notes = read_lines(path, options, keys=("dataset", "algorithm"), texts=texts, numbers=numbers)
     task_of = {row.place: _item_of(row, items).record.task for row in rows}
@@ -151,18 +158,30 @@ def _run(row: ImportLine, algorithm: str, bundle: Bundle) -> Run | None:
         values, spread = {}, {}
     elif not values:
         return None
-    taken = Measurement(algorithm, status, values, spread, _count(rows), _count(folds), row.texts.get("detail", ""))
+    detail = row.texts.get("detail", "")
+    by_fold = _nested(row, "by_fold")
+    environment = row.texts.get("environment")
+    version, loss, code = (row.texts.get(part, "") for part in ("recipe", "loss", "code"))
+    return Run(
+        Measurement(
+            algorithm, status, values, spread, _count(rows), _count(folds), detail, by_fold, _nested(row, "scores")
+        ),
+        origin=_origin(row, bundle),
+        trial=bool(trial),
+        recipe=Recipe(version, loss, code, _nested(row, "members")),
+        split=row.texts.get("split", ""),
+        environment=environment if environment in bundle.environments else None,
+        time_limit=time_limit,
+        taken_at=row.texts.get("taken_at"),
+        problem=row.texts.get("problem", ""),
+    )
+
+
+def _nested(row: ImportLine, column: str) -> Any:
     try:
-        by_fold = {
-            name: list(map(float, values)) for name, values in json.loads(row.texts.get("by_fold", "{}")).items()
-        }
-    except (ValueError, TypeError, AttributeError) as error:
-        raise row.refusal("by_fold is damaged.", "Export again, or empty that cell") from error
-    taken = replace(taken, by_fold=by_fold)
-    recipe, split, environment, taken_at = map(row.texts.get, ("recipe", "split", "environment", "taken_at"))
-    environment = environment if environment in bundle.environments else None
-    run = Run(taken, _origin(row, bundle), bool(trial), recipe or "", split or "", environment, time_limit, taken_at)
-    return _from_format_1(run, bundle) if bundle.export_format == 1 else run
+        return msgspec.json.decode(row.texts.get(column, "{}"), type=_NESTED[column])
+    except msgspec.DecodeError as error:
+        raise row.refusal(f"{column} is damaged.", "Export again, or empty that cell") from error
 
 
 def _count(number: float | None) -> int | None:
@@ -171,16 +190,6 @@ def _count(number: float | None) -> int | None:
 
 def _origin(row: ImportLine, bundle: Bundle) -> RecordOrigin:
     return row.choice("origin", get_args(RecordOrigin), "own") if bundle.is_full_export else "imported"
-
-
-def _from_format_1(run: Run, bundle: Bundle) -> Run:
-    """Format 1 names no recipe and no split. They are filled in as the store's second migration does."""
-    if run.trial and run.measurement.status == "ok":
-        run = replace(run, split=run.measurement.detail)
-    if run.environment is None:
-        return run
-    known = bundle.algorithms.get(run.algorithm)
-    return replace(run, recipe=(known and known.import_path) or "1", split=run.split if run.trial else "protocol 1")
 
 
 def _can_be_ranked(item: BundledDataset) -> bool:

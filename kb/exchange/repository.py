@@ -22,6 +22,7 @@ from kb.exchange.bundle import (
 from kb.store import datasets, runs, settings
 from kb.store.database import Store
 from kb.types.datasets import DatasetRecord
+from kb.types.recipes import Recipe
 from kb.types.runs import PROVENANCE, AlgorithmRecord, Measurement, Run
 from kb.types.spreadsheet import unguarded
 
@@ -29,7 +30,9 @@ FOLDER = Path(__file__).parent.parent / "repository"
 VERSION_SETTING = "repository_version"
 
 _COUNTS = {"canonical", "md1_version", "rows", "folds", "trial"}
-_TEXTS = {"dataset", "algorithm", *RECORD_COLUMNS, *RUN_COLUMNS, *PROVENANCE} - _COUNTS - {"time_limit"}
+_TEXTS = (
+    {"dataset", "algorithm", *RECORD_COLUMNS, *RUN_COLUMNS, *PROVENANCE, "recipe", "code"} - _COUNTS - {"time_limit"}
+)
 
 
 def version() -> str:
@@ -97,8 +100,9 @@ def _run(cells: dict[str, Any]) -> Run:
     cells |= {"origin": "shipped", "trial": False}
     fields = {name: cells.pop(name) for name in ("algorithm", *RUN_COLUMNS) if name in cells}
     provenance = {name: cells.pop(name) for name in PROVENANCE if name in cells}
+    recipe = Recipe(cells.pop("recipe", ""), code=cells.pop("code", ""))
     spread = {name.removesuffix(SPREAD_SUFFIX): cells.pop(name) for name in list(cells) if name.endswith(SPREAD_SUFFIX)}
-    return Run(Measurement(values=cells, spread=spread, **fields), **provenance)
+    return Run(Measurement(values=cells, spread=spread, **fields), recipe=recipe, **provenance)
 
 
 def _is_behind(db: Database) -> bool:
@@ -113,7 +117,8 @@ def _merge_dataset(db: Database, item: BundledDataset) -> None:
     if stored is None:
         record = replace(record, name=datasets.free_name(db, record.name))
     elif stored.origin == "shipped":
-        record = replace(record, id=stored.id, name=stored.name, request=stored.request)
+        shipped = {name: getattr(record, name) for name in (*RECORD_COLUMNS, "characteristics")}
+        record = replace(stored, **shipped)
     else:
         return
     dataset_id = datasets.save(db, record)

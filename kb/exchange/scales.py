@@ -7,6 +7,7 @@ from statistics import median
 
 from kb.exchange.lines import ImportLine
 from kb.types.criteria import SHARES
+from kb.types.metrics import LEAST_QUALITY
 from kb.types.runs import Run
 
 
@@ -17,7 +18,7 @@ def on_common_scale(rows: list[ImportLine], task_of: Mapping[str, str], is_expor
     for row in rows:
         for name in (name for name in shares if name in row.numbers):
             if task_of[row.place] == "regression" and name != "error_rate":
-                row.numbers[name] = max(row.numbers[name], -1.0)
+                row.numbers[name] = row.numbers[name] if is_export else max(row.numbers[name], LEAST_QUALITY)
             elif row.numbers[name] < 0:
                 raise row.refusal(
                     f"{name} is negative.", "If this dataset's task is regression, say so in a task column"

@@ -1,11 +1,15 @@
 """An algorithm as plain data, so that a worker can build it and `metal script` can print it."""
 
-from collections.abc import Mapping
+import hashlib
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from kb import steps
+from kb.environment import library_version
 from kb.recipes.calls import Call
-from kb.types.reading import Reading
+from kb.types.metrics import Metric
+from kb.types.recipes import BLEND, Recipe
 from kb.types.runs import AlgorithmRecord
 
 # How numbers and categories reach the estimator:
@@ -14,14 +18,16 @@ from kb.types.runs import AlgorithmRecord
 #   scaled, robust  standardised; robust also flags gaps and clips far values softly
 #   splines         as cubic splines on their ranks
 Encoding = Literal["raw", "filled", "codes", "scaled", "robust", "splines"]
+Settings = Mapping[str, Any]
+
+POISSON = "poisson"  # the loss of an own algorithm that needs a target of 0 or more
 
 
 @dataclass(frozen=True)
 class Algorithm:
-    """`wrapper` gets the estimator as its first argument, and `mae_settings` make the estimator aim at absolute errors.
+    """All that METAL knows of one. Understandability (0 opaque, 1 readable with effort, 2 readable) is model-labelled.
 
     Raise `version` with any change to what is trained, so that runs of the old recipe are told apart.
-    Understandability (0 opaque, 1 readable with effort, 2 readable) is model-labelled.
     """
 
     id: str
@@ -29,53 +35,64 @@ class Algorithm:
     understandability: int | None
     encoding: Encoding
     estimator: Call
-    wrapper: Call | None = None
-    mae_settings: Mapping[str, Any] = field(default_factory=dict)
+    wrapper: Call | None = None  # which gets the estimator as its first argument
+    losses: Mapping[str, Settings] = field(default_factory=dict)  # the settings that train it for another loss
+    variants: Mapping[str, Settings] = field(default_factory=dict)  # other settings, which a race tries for its blend
+    reads_as: Literal["rules", "scorecard"] | None = None  # how a report prints the model itself
+    landmark: str | None = None  # the tiny model that is like it
+    holds_rows: bool = False  # its model keeps training rows, so it is delivered only on request
     version: int = 2
-    is_own: bool = False
-    aim: str = ""  # the metric that it has been suited to, if that changed it
-    parent: str | None = None  # the algorithm of which this is another setting
-    members: tuple[tuple["Algorithm", float], ...] = ()  # of a blend, with their weights
+    own_source: str | None = None  # for a user's own: a digest of its module, or empty if that was not read
+    loss: str = ""  # the one of `losses` that it has been suited to
+    parent: str | None = None  # the algorithm of which it is a variant
+
+    @property
+    def is_own(self) -> bool:
+        return self.own_source is not None
 
     @property
     def package(self) -> str:
         return self.estimator.path.partition(".")[0]
 
     @property
-    def packages(self) -> set[str]:
-        return {member.package for member, _ in self.members} or {self.package}
-
-    @property
-    def recipe(self) -> str:
-        if self.members:
-            return ",".join(f"{member.id}:{weight:g}" for member, weight in self.members)
-        return self.estimator.path if self.is_own else str(self.version)
+    def recipe(self) -> Recipe:
+        libraries = [library_version(package) for package in ("sklearn", self.package)]
+        code = _digest(self.encoding, self.estimator, self.wrapper, self.own_source, steps.VERSION, libraries)
+        return Recipe(self.estimator.path if self.is_own else str(self.version), self.loss, code)
 
     @property
     def record(self) -> AlgorithmRecord:
-        return AlgorithmRecord(
-            self.id, self.title, self.understandability, self.estimator.path if self.is_own else None
-        )
+        import_path = self.estimator.path if self.is_own else None
+        return AlgorithmRecord(self.id, self.title, self.understandability, import_path)
 
-    def recipe_on(self, reading: Reading) -> str:
-        """What a run stores. Text and calendar features are named, since recipe 1 ran without them."""
-        kinds = {column.format.kind for column in reading.attributes if not column.levels} & {"date", "text"}
-        return " ".join([self.recipe, *(f"+{part}" for part in (*sorted(kinds), self.aim) if part)])
+    def suited_to(self, metric: Metric) -> "Algorithm":
+        """The algorithm as it is trained for the metric."""
+        loss = metric.training_loss.name
+        if loss not in self.losses:
+            return self
+        return replace(self, estimator=self.estimator.with_settings(**self.losses[loss]), loss=loss)
 
-    def suited_to(self, metric: str) -> "Algorithm":
-        """With the loss or the decision rule that suits the metric, where this recipe has one."""
-        if self.members:
-            members = tuple((member.suited_to(metric), weight) for member, weight in self.members)
-            return replace(self, members=members, aim=max(member.aim for member, _ in members))
-        if metric == "mae" and self.mae_settings:
-            return replace(
-                self, estimator=Call(self.estimator.path, **{**self.estimator.kwargs, **self.mae_settings}), aim=metric
-            )
-        if metric == "balanced_accuracy" and not self.is_own:
-            return replace(self, aim=metric)
-        return self
+    def with_variants(self) -> list["Algorithm"]:
+        """Itself, and then each variant, which is named after it, as in lightgbm/few_leaves."""
+        found = [self]
+        for name, settings in self.variants.items():
+            estimator = self.estimator.with_settings(**settings)
+            losses = {} if "linear_tree" in settings else self.losses  # LightGBM refuses that with absolute errors
+            variant = replace(self, id=f"{self.id}/{name}", estimator=estimator, losses=losses, variants={})
+            found.append(replace(variant, parent=self.id))
+        return found
 
 
-def installable(package: str) -> str:
-    """The name that pip knows a package by."""
-    return {"sklearn": "scikit-learn", "interpret": "interpret-core"}.get(package, package)
+Members = Sequence[tuple[Algorithm, float]]  # of a model, with their weights: one algorithm, or those of a blend
+
+BLEND_RECORD = AlgorithmRecord(BLEND, "Blend", 0)
+
+
+def blend_recipe(members: Members) -> Recipe:
+    loss = max(member.loss for member, _ in members)
+    code = _digest(*(member.recipe for member, _ in members))
+    return Recipe("", loss, code, {member.id: weight for member, weight in members})
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.blake2b(repr(parts).encode(), digest_size=8).hexdigest()

@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import Any
 
 _LINE = 100
+_INDENT = 4
 
 
 @dataclass(frozen=True, init=False)
@@ -20,6 +21,12 @@ class Call:
         object.__setattr__(self, "args", args)
         object.__setattr__(self, "kwargs", kwargs)
 
+    def with_settings(self, **settings: Any) -> "Call":
+        """The same call with these settings. Those of a pipeline go to its first step."""
+        if self.args:
+            return Call(self.path, self.args[0].with_settings(**settings), *self.args[1:])
+        return Call(self.path, **(self.kwargs | settings))
+
 
 @dataclass(frozen=True)
 class Written:
@@ -33,54 +40,44 @@ class Constant(Written):
     """A value that a script defines at its top, under the name `text`."""
 
 
-@dataclass(frozen=True)
-class Twins:
-    """Two calls that give the same results: `quick` is built, and `familiar` is printed."""
-
-    quick: Call
-    familiar: Call
-
-
-def build(recipe: Any) -> Any:
-    """Make the object that a recipe describes. This imports and runs what the recipe names."""
-    if isinstance(recipe, Twins):
-        return build(recipe.quick)
-    if isinstance(recipe, Call):
-        module, _, name = recipe.path.rpartition(".")
-        keywords = {key: build(value) for key, value in recipe.kwargs.items()}
-        return getattr(import_module(module), name)(*build(recipe.args), **keywords)
-    if isinstance(recipe, list | tuple):
-        return type(recipe)(map(build, recipe))
-    return recipe.value if isinstance(recipe, Written) else recipe
+def build(described: Any) -> Any:
+    """The object that is described. This imports and runs what the calls name."""
+    if isinstance(described, Call):
+        module, _, name = described.path.rpartition(".")
+        keywords = {key: build(value) for key, value in described.kwargs.items()}
+        return getattr(import_module(module), name)(*build(described.args), **keywords)
+    if isinstance(described, list | tuple):
+        return type(described)(map(build, described))
+    return described.value if isinstance(described, Written) else described
 
 
 class Source:
-    """Prints recipes as Python, and collects the import paths and the constants that they need."""
+    """Prints calls as Python, and collects the import paths and the constants that they need."""
 
     def __init__(self) -> None:
         self.paths: set[str] = set()
         self.constants: dict[str, Any] = {}
 
-    def of(self, recipe: Any, indent: int = 0) -> str:
-        inner = indent + 4
-        if isinstance(recipe, Twins):
-            return self.of(recipe.familiar, indent)
-        if isinstance(recipe, Constant):
-            self.constants[recipe.text] = recipe.value
-        if isinstance(recipe, Written):
-            return recipe.text
-        if isinstance(recipe, Call):
-            self.paths.add(recipe.path)
-            parts = [self.of(value, inner) for value in recipe.args]
-            parts += [f"{key}={self.of(value, inner)}" for key, value in recipe.kwargs.items()]
-            module, _, name = recipe.path.rpartition(".")
+    def of(self, described: Any, indent: int = 0) -> str:
+        inner = indent + _INDENT
+        if isinstance(described, Constant):
+            self.constants[described.text] = described.value
+        if isinstance(described, Written):
+            return described.text
+        if isinstance(described, Call):
+            self.paths.add(described.path)
+            parts = [self.of(value, inner) for value in described.args]
+            parts += [f"{key}={self.of(value, inner)}" for key, value in described.kwargs.items()]
+            module, _, name = described.path.rpartition(".")
             return _bracketed(f"pd.{name}(" if module == "pandas" else f"{name}(", parts, ")", indent)
-        if isinstance(recipe, dict):
-            return _bracketed("{", [f"{key!r}: {self.of(value, inner)}" for key, value in recipe.items()], "}", indent)
-        if isinstance(recipe, list) or (isinstance(recipe, tuple) and len(recipe) > 1):
-            opening, closing = ("[", "]") if isinstance(recipe, list) else ("(", ")")
-            return _bracketed(opening, [self.of(value, inner) for value in recipe], closing, indent)
-        return repr(recipe)
+        if isinstance(described, dict):
+            parts = [f"{key!r}: {self.of(value, inner)}" for key, value in described.items()]
+            return _bracketed("{", parts, "}", indent)
+        if isinstance(described, list):
+            return _bracketed("[", [self.of(value, inner) for value in described], "]", indent)
+        if isinstance(described, tuple) and len(described) > 1:
+            return _bracketed("(", [self.of(value, inner) for value in described], ")", indent)
+        return repr(described)
 
 
 def _bracketed(opening: str, parts: list[str], closing: str, indent: int) -> str:
@@ -90,8 +87,8 @@ def _bracketed(opening: str, parts: list[str], closing: str, indent: int) -> str
     lines: list[str] = []
     for part in parts:
         # Names and settings share a line, but each call has its own.
-        if lines and "(" not in lines[-1] + part and indent + len(lines[-1] + part) < _LINE - 4:
+        if lines and "(" not in lines[-1] + part and indent + len(lines[-1] + part) < _LINE - _INDENT:
             lines[-1] += f" {part},"
         else:
             lines.append(f"{part},")
-    return opening + "".join(f"\n{' ' * (indent + 4)}{line}" for line in lines) + f"\n{' ' * indent}{closing}"
+    return opening + "".join(f"\n{' ' * (indent + _INDENT)}{line}" for line in lines) + f"\n{' ' * indent}{closing}"

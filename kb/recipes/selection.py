@@ -4,16 +4,22 @@ Code is imported only if the user types its path or has installed its entry poin
 names it.
 """
 
+import hashlib
+import inspect
 import os
 import re
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
 from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
 
-from kb.recipes.algorithm import Algorithm
+from kb.recipes.algorithm import POISSON, Algorithm
 from kb.recipes.calls import Call, build
 from kb.recipes.catalogue import CATALOGUE
-from kb.types.runs import BLEND
+from kb.types.recipes import BLEND
 from kb.types.table import Task
 from solver.errors import MetalError
 from solver.names import find_name, quoted
@@ -21,6 +27,7 @@ from solver.names import find_name, quoted
 ENTRY_POINT_GROUP = "metal.algorithms"
 
 _IMPORT_PATH = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)+")
+_LOSSES_OF_AMOUNTS = ("poisson", "gamma", "tweedie")
 _OURS = {name for algorithms in CATALOGUE.values() for name in algorithms}
 
 
@@ -52,7 +59,7 @@ def own_algorithm(name: str, path: str) -> Algorithm:
     dotted = path.replace(":", ".")
     if not _IMPORT_PATH.fullmatch(dotted):
         raise MetalError(f"{quoted(path)} is no import path.", "Write it as package.module:Estimator")
-    return Algorithm(name, name, None, "scaled", Call(dotted), is_own=True)
+    return Algorithm(name, name, None, "scaled", Call(dotted), own_source="")
 
 
 def allow_own_modules() -> None:
@@ -78,4 +85,34 @@ def _checked(name: str, path: str, task: Task) -> Algorithm | None:
     if not (hasattr(estimator, "fit") and hasattr(estimator, "predict")):
         raise MetalError(f"{quoted(path)} gives no estimator: it needs the methods fit and predict.")
     is_other_kind = is_regressor if task == "classification" else is_classifier
-    return None if hasattr(estimator, "__sklearn_tags__") and is_other_kind(estimator) else algorithm
+    if hasattr(estimator, "__sklearn_tags__") and is_other_kind(estimator):
+        return None
+    loss = POISSON if task == "regression" and _needs_amounts(estimator) else ""
+    return replace(algorithm, own_source=_source_digest(algorithm.estimator.path, estimator), loss=loss)
+
+
+def _needs_amounts(estimator: Any) -> bool:
+    """Whether it needs a target of 0 or more, as its tags or the name of its loss say."""
+    if not hasattr(estimator, "__sklearn_tags__"):
+        return False
+    settings = estimator.get_params()
+    steps = [estimator, *(value for value in settings.values() if hasattr(value, "__sklearn_tags__"))]
+    if any(step.__sklearn_tags__().target_tags.positive_only for step in steps):
+        return True
+    texts = " ".join(value for value in settings.values() if isinstance(value, str)).casefold()
+    return any(loss in texts for loss in _LOSSES_OF_AMOUNTS)
+
+
+def _source_digest(path: str, estimator: Any) -> str:
+    """A digest of its settings, and of the files of its module and of the user's own modules that this one uses."""
+    module = sys.modules[path.rpartition(".")[0]]
+    folder = Path(getattr(module, "__file__", None) or "").parent
+    used = [module, *map(inspect.getmodule, vars(module).values()), inspect.getmodule(type(estimator))]
+    files = {Path(each.__file__) for each in used if each and getattr(each, "__file__", None) and each.__file__}
+    settings = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    plain = {name: value for name, value in settings.items() if isinstance(value, str | int | float | tuple)}
+    digest = hashlib.blake2b(repr(plain).encode(), digest_size=8)
+    for file in sorted(file for file in files if file.is_relative_to(folder)):
+        with suppress(OSError):
+            digest.update(file.read_bytes())
+    return digest.hexdigest()

@@ -1,4 +1,4 @@
-"""One function for each thing that a person does. The app, the commands and the Python functions all call these.
+"""The consultation, and a function for each other thing that a person does. All three faces call these.
 
 `__init__.pyi` lists them. Each loads on first use, so that help and the first screen wait for no numerical library.
 """

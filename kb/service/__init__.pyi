@@ -1,39 +1,20 @@
-from .advising import (
-    advise,
-    choose,
-    current_advice,
-    dea_analysis,
-    decide,
-    explain,
-    refocus,
-    rerank,
-    save_advice,
-    show,
-    surroundings,
-    tipping_points,
-    trade_offs,
-    with_reliability,
-)
-from .appraising import appraise
-from .datasets import as_request, describe, from_counts, open_dataset, read_card, reopen, with_goal
-from .delivering import fit, script
-from .destination import Destination
-from .exchanging import backup, export, import_results, manifest_entries, problems
-from .knowledge_base import KnowledgeBase, default_path
+from .browsing import dea_analysis, recent_consultations
+from .consultation import Consultation
+from .datasets import as_request, describe, from_counts, open_dataset, read_card, reopen
+from .destinations import Destination, default_path
+from .exchanging import backup, export, import_results, manifest_entries, problems, restore
+from .knowledge_base import KnowledgeBase
 from .measuring import measure, measure_all
-from .models import Model, load_model
-from .predicting import Predictions
+from .predicting import Model, Predictions, load_model
 from .proposing import propose
-from .racing import race
 from .reader import Reader
-from .returning import advise_again, advise_latest, recent_consultations
-from .training import Workers
-from .trying import trial_seconds, try_algorithms
 from .units import rank_file, read_units
 from .validating import Experiment, validate
 from .warming import load_libraries
+from .workers import Workers
 
 __all__ = [
+    "Consultation",
     "Destination",
     "Experiment",
     "KnowledgeBase",
@@ -41,21 +22,12 @@ __all__ = [
     "Predictions",
     "Reader",
     "Workers",
-    "advise",
-    "advise_again",
-    "advise_latest",
-    "appraise",
     "as_request",
     "backup",
-    "choose",
-    "current_advice",
     "dea_analysis",
-    "decide",
     "default_path",
     "describe",
-    "explain",
     "export",
-    "fit",
     "from_counts",
     "import_results",
     "load_libraries",
@@ -66,23 +38,11 @@ __all__ = [
     "open_dataset",
     "problems",
     "propose",
-    "race",
     "rank_file",
     "read_card",
     "read_units",
     "recent_consultations",
-    "refocus",
     "reopen",
-    "rerank",
-    "save_advice",
-    "script",
-    "show",
-    "surroundings",
-    "tipping_points",
-    "trade_offs",
-    "trial_seconds",
-    "try_algorithms",
+    "restore",
     "validate",
-    "with_goal",
-    "with_reliability",
 ]

@@ -1,101 +1,173 @@
 """All that a report says of the data and of the model that was decided on. Nothing is stored."""
 
+from __future__ import annotations
+
 import pickle
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING
 
+import numpy as np
+
+from kb.advice import explanation
+from kb.advice.counting import run_of
 from kb.appraisal.diagnostics import diagnose
 from kb.appraisal.drivers import drivers
-from kb.appraisal.rules import TREES, rules
-from kb.appraisal.scorecards import ADDITIVE, scorecards
+from kb.appraisal.rules import rules
+from kb.appraisal.scorecards import scorecards
 from kb.recipes.algorithm import Algorithm
-from kb.service.datasets import reopen
-from kb.service.delivering import algorithm_to_deliver, finished
-from kb.service.knowledge_base import KnowledgeBase
-from kb.store import datasets, runs
-from kb.trials.folds import first_folds, sample_sizes, trial_problem
-from kb.trials.held_out import FoldResult
-from kb.trials.job import Outcome, Problem
-from kb.trials.scores import baseline_scores
+from kb.recipes.catalogue import CATALOGUE
+from kb.service.advising import standing_delivery
+from kb.service.candidates import members_of, none_left, stored_algorithms
+from kb.service.racing import Contest
+from kb.service.tested import TestedModel, newest_blend, refuse_unfinished, tested_model
+from kb.steps.pipeline import TablePipeline
+from kb.store import datasets
+from kb.trials.held_out import HeldOut
+from kb.trials.job import Material, Outcome
+from kb.trials.rows import rows_of
 from kb.types.advice import Advice
 from kb.types.appraisal import Appraisal
-from kb.types.datasets import Dataset
-from kb.types.runs import FIT_LIMITS, PARTS
-from kb.types.table import Table
+from kb.types.recipes import BLEND
+from kb.types.runs import FIT_LIMITS
 from kb.workers.workers import Workers
-from solver.errors import MetalError
+from solver.errors import MetalError, Note
+
+if TYPE_CHECKING:
+    from kb.service.consultation import Consultation
 
 
-def appraise(knowledge_base: KnowledgeBase, advice: Advice) -> Appraisal:
-    """Advice that is still a forecast, with no choice made, trains nothing. Otherwise this takes a fit or two."""
-    with knowledge_base.store.read() as db:
-        record = datasets.named(db, advice.dataset)
-    if record is None or not record.request:
-        return Appraisal(obstacle="METAL has no file of this data.")
+def appraise(consultation: Consultation) -> Appraisal:
+    """The appraisal of the decision. Advice that is still a forecast, with no choice made, trains nothing."""
+    name = consultation.advice.decision
+    if not consultation.record.request:
+        return _of_the_advice(_as_delivered(consultation), name, obstacle="METAL has no file of this data.")
+    is_decided = consultation.advice.tried or consultation.advice.chosen or consultation.advice.canonical
+    ours = CATALOGUE[consultation.record.task]
+    scratch = consultation.on_throwaway_store()
     try:
-        dataset = reopen(record, whole=advice.decision in (*TREES, *ADDITIVE))
+        scratch.read_rows(whole=name in ours and ours[name].reads_as is not None)
+        if name is None or not is_decided:
+            return _of_the_advice(scratch, name, obstacle="No algorithm has been tried on this data yet.")
+        with Workers(FIT_LIMITS) as workers:
+            return _of_the_model(scratch, workers, name)
     except MetalError as error:
-        return Appraisal(obstacle=error.cause)
-    table = dataset.rows
-    found = Appraisal(table.target, table.columns, table.class_counts, table.notes)
-    if not (advice.tried or advice.chosen or advice.canonical):
-        return replace(found, obstacle="No algorithm has been tried on this data yet.")
-    try:
-        with Workers(FIT_LIMITS) as workers, warnings.catch_warnings(action="ignore"):
-            return _tested(knowledge_base, workers, dataset, advice, found)
-    except MetalError as error:
-        return replace(found, obstacle=error.cause)
+        return _of_the_advice(_as_delivered(scratch), name, obstacle=error.cause)
 
 
-def _tested(
-    knowledge_base: KnowledgeBase, workers: Workers, dataset: Dataset, advice: Advice, found: Appraisal
-) -> Appraisal:
-    table, profile = dataset.rows, advice.preferences
-    algorithm = algorithm_to_deliver(knowledge_base, workers, advice, advice.decision, is_typed=False)[0]
-    algorithm = algorithm.suited_to(profile.metric)
-    problem, results = _kept_results(knowledge_base, dataset, algorithm)
-    first = _run(workers, table, first_folds(problem, 1, problem.rows), algorithm, keeps_model=True)
-    if not results:
-        problem = first_folds(problem, PARTS, problem.rows)
-        results = _run(workers, table, problem, algorithm, earlier=first.results).results
-    problem = first_folds(problem, len(results), problem.rows)
-    found = replace(
-        found,
-        folds=problem.split_text(table.n_examples),
-        scores=results[-1].so_far,
-        baseline=baseline_scores(problem),
-        members={member.id: weight for member, weight in algorithm.members},
-        diagnostics=diagnose(problem, results),
-        drivers=drivers(problem, pickle.loads(first.model), profile.criterion),  # the pickle is our own worker's
+def _as_delivered(consultation: Consultation) -> Consultation:
+    """The consultation with the delivered model's own trial, in place of any later one of its algorithm."""
+    delivery = standing_delivery(consultation.record, consultation.advice)
+    run = delivery and run_of(delivery, consultation.knowledge_base.history(consultation.record.name))
+    can_rank = consultation.advice.canonical or consultation.advice.basis
+    return consultation.with_evidence(consultation.evidence.with_only(run)) if run and can_rank else consultation
+
+
+def _of_the_advice(consultation: Consultation, name: str | None, obstacle: str = "") -> Appraisal:
+    """What can be said without training. It names no dataset of another client, and quotes no cell."""
+    advice = consultation.advice
+    engine = consultation.knowledge_base.engine(advice.task)
+    with consultation.knowledge_base.store.read() as db:
+        public = {record.name for record in datasets.select(db, "origin = 'shipped'")}
+    neighbours = [
+        each if each.dataset in public else replace(each, dataset=explanation.PRIVATE) for each in advice.neighbours
+    ]
+    shown: Advice = replace(advice, neighbours=tuple(neighbours), passed_over=())
+    is_ranked = name in [entry.algorithm for entry in advice.entries]
+    evidence = consultation.evidence
+    delivery = standing_delivery(consultation.record, advice)
+    delivered = delivery and run_of(delivery, consultation.knowledge_base.history(advice.dataset))
+    evidence = evidence.with_only(delivered) if delivered else evidence
+    latest = {run.algorithm: run for run in evidence.runs if run.trial}
+    run = evidence.best_tested(name) if name else None
+    found = Appraisal(
+        advice=shown,
+        algorithm=name,
+        reasons=explanation.explain(engine, advice, name, is_private=True) if is_ranked else [],
+        preferences=consultation.tipping_points()
+        or [advice.preferences.worth_sentence(trade, advice.task) for trade in consultation.trade_offs()],
+        trials=[(evidence.best_tested(each) or last).measurement for each, last in latest.items()],
+        members=run.recipe.members if run else {},
+        obstacle=obstacle,
     )
-    if algorithm.id not in (*TREES, *ADDITIVE):
+    if (table := consultation.dataset.table) is None:
         return found
-    model = pickle.loads(
-        _run(workers, table, Problem(table.reading, table.attributes, table.labels, []), algorithm).model
+    facts = [note for note in map(Note, table.notes) if note.level == "fact"]
+    group = consultation.record.goal.group
+    columns = [
+        replace(each, role="ignored", reason="the groups") if each.name == group else each for each in table.columns
+    ]
+    return replace(found, target=table.target, columns=columns, class_counts=table.class_counts, notes=facts)
+
+
+def _of_the_model(consultation: Consultation, workers: Workers, name: str) -> Appraisal:
+    tested = _tested(consultation, workers, name)
+    table = consultation.dataset.rows
+    metric = consultation.advice.metric
+    first_fold = tested.problem.part(1)
+    pipelines = [_pipeline(_run(workers, first_fold, member)) for member, _ in tested.members]
+    weights = [weight for _, weight in tested.members]
+    found = replace(
+        _of_the_advice(_as_delivered(consultation), name),
+        folds=tested.folds_text(table.n_examples),
+        scores=tested.scores,
+        baseline=tested.baselines,
+        diagnostics=diagnose(tested.problem, tested.held_out or _answered_again(workers, tested), metric),
+        drivers=drivers(first_fold, pipelines, weights, metric),
     )
-    if algorithm.id in TREES:
-        return replace(found, rules=rules(table, model))
-    return replace(found, scorecards=scorecards(table, model, problem.positive))
+    algorithm = tested.members[0][0]
+    if name == BLEND or algorithm.reads_as is None:
+        return found
+    rows = rows_of(table, tested.problem.split)
+    pipeline = _pipeline(_run(workers, rows, algorithm))
+    if algorithm.reads_as == "rules":
+        return replace(found, rules=rules(rows, pipeline, metric))
+    return replace(found, scorecards=scorecards(rows, pipeline, tested.problem.positive))
 
 
-def _kept_results(
-    knowledge_base: KnowledgeBase, dataset: Dataset, algorithm: Algorithm
-) -> tuple[Problem, Sequence[FoldResult]]:
-    """Those on the largest sample that has any, with its problem."""
-    whole = trial_problem(dataset.rows, dataset.record.goal, every_row=True)
-    with knowledge_base.store.read() as db:
-        kept = runs.held_out(db, dataset.record.id)
-    for rows in reversed(sample_sizes(whole)):
-        problem = first_folds(whole, len(whole.folds), rows)
-        if results := problem.results_among(kept, algorithm.id, algorithm.recipe_on(whole.reading)):
-            return problem, results
-    return whole, ()
+def _tested(consultation: Consultation, workers: Workers, name: str) -> TestedModel:
+    """The delivered model, or the one that the ranking shows. One that has no trial gets it now, as `fit` would."""
+    advice = consultation.advice
+    delivery = standing_delivery(consultation.record, advice)
+    run = delivery and run_of(delivery, consultation.knowledge_base.history(advice.dataset))
+    run = run or consultation.evidence.best_tested(name)
+    if name == BLEND:
+        algorithms = [
+            member for member, _ in members_of(run.recipe if run else newest_blend(consultation), advice.metric)
+        ]
+        notes: list[str] = []
+    else:
+        algorithms, notes = stored_algorithms([name], advice.task)
+    algorithms, absent = workers.runnable(algorithms, here_too=True)
+    if notes or absent:
+        raise none_left("test", [*notes, *absent])
+    contest = Contest(consultation, workers, algorithms)
+    if run is None or not run.measurement.scores:
+        run = None
+        contest.test_all()
+        if contest.failures:
+            refuse_unfinished(next(iter(contest.failures.values())))
+        if name == BLEND:
+            contest.blend(contest.runner.candidates, is_asked_for=True)
+    return tested_model(consultation, contest, name, run)
 
 
-def _run(workers: Workers, table: Table, problem: Problem, algorithm: Algorithm, **settings: Any) -> Outcome:
-    outcome = workers.run_one(table, problem, algorithm, workers.stop, **settings)
-    finished(outcome.measurement if outcome else None)
-    assert outcome is not None
+def _answered_again(workers: Workers, tested: TestedModel) -> Sequence[HeldOut]:
+    """Its held-out answers, where they are not stored, as after an import."""
+    by_member = [_run(workers, tested.problem, member).held_out for member, _ in tested.members]
+    weights = [weight for _, weight in tested.members]
+    return [
+        HeldOut(np.average([each.answers for each in fold], axis=0, weights=weights), fold[0].gives)
+        for fold in zip(*by_member, strict=True)
+    ]
+
+
+def _run(workers: Workers, material: Material, algorithm: Algorithm) -> Outcome:
+    outcome = workers.run(material, algorithm, keeps_model=True)
+    if outcome is None or outcome.measurement.status != "ok":
+        refuse_unfinished(outcome.measurement if outcome else None)
     return outcome
+
+
+def _pipeline(outcome: Outcome) -> TablePipeline:
+    return pickle.loads(outcome.model)  # the pickle is our own worker's

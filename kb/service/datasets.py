@@ -3,32 +3,125 @@
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
-from sqlite_utils import Database
-
 from kb.service.knowledge_base import KnowledgeBase
+from kb.service.versions import file_changed
 from kb.store import datasets
 from kb.types.card import Card
 from kb.types.characteristics import VERSION
-from kb.types.datasets import Dataset, DatasetRecord, checked_name, now
+from kb.types.datasets import Dataset, DatasetRecord, checked_name
 from kb.types.request import NO_GOAL, DataRequest, Goal, ReadOptions
 from kb.types.table import Table, Task
 from solver.dea.ranker import as_tuple
-from solver.errors import MetalError, Remedy
+from solver.errors import MetalError, Note, Remedy
+from solver.names import find_name, matching_names, why_not_found
 
 _LEAST_ROWS = 10
 _LARGEST_COUNT = 10**12
+# Those of the Python functions, beside the reader's options, to name the nearest to a mistyped one.
+_ARGUMENTS = (
+    *("target", "name", "task", "ignore", "as_numeric", "as_symbolic", "as_text", "group", "time", "independent"),
+    *("positive", "profile", "metric", "prefer", "trade", "limit", "method", "save"),
+)
 
 
 def describe(request: DataRequest, frame: object = None, *, whole: bool = False) -> Dataset:
-    """Read a file, a sample or a frame, and compute its MD1. No knowledge base is involved."""
-    return _described(request, _read(request, frame, whole), is_file=frame is None)
+    """The dataset of a file, a sample or a frame, with its MD1. No knowledge base is involved."""
+    return _described(request, _read(request, frame, whole), frame)
 
 
-def _described(request: DataRequest, table: Table, *, is_file: bool) -> Dataset:
+def open_dataset(
+    knowledge_base: KnowledgeBase,
+    request: DataRequest,
+    frame: object = None,
+    *,
+    whole: bool = False,
+    accept_changes: bool = False,
+) -> Dataset:
+    """The dataset of a request, whose source may also be a stored name, though a file of that name wins.
+
+    Its record holds only as much of a goal as the request gives.
+    """
+    is_file = frame is not None or os.path.exists(request.source)
+    with knowledge_base.store.read() as db:
+        stored = None if is_file else datasets.named(db, request.source)
+    if stored is None:
+        return describe(request, frame, whole=whole)
+    if request != DataRequest(request.source, goal=request.goal):
+        raise MetalError(f"{request.source} is read as it was before.", "To read it otherwise, name its file")
+    dataset = reopen(replace(stored, goal=request.goal.over(stored.goal)), whole=whole, accept_changes=accept_changes)
+    return replace(dataset, record=replace(dataset.record, goal=request.goal, problem=""))
+
+
+def reopen(record: DatasetRecord, *, whole: bool = False, accept_changes: bool = False) -> Dataset:
+    """A stored dataset with its rows, from the file that it was read from.
+
+    With `accept_changes`, a file that has changed gives a new dataset, which asks for the same name.
+    """
+    request = record.stored_request()
+    table = _read(request, None, whole)
+    if table.fingerprint == record.fingerprint:
+        return Dataset(record, table=table, request=request)
+    if not accept_changes:
+        raise file_changed(record)
+    return _described(replace(request, name=record.name), table, None)
+
+
+def with_goal(dataset: Dataset, goal: Goal) -> Dataset:
+    """The dataset as it is tested under this goal, whose names are then spelled as the table has them."""
+    from kb.trials.folds import positive_class, problem_digest, trial_problem
+    from kb.trials.scoring import table_baselines
+
+    table = dataset.rows
+    names = [column.name for column in table.columns]
+    goal = Goal(
+        group=find_name(goal.group, names, "column") if goal.group else "",
+        time=find_name(goal.time, names, "column") if goal.time else "",
+        positive=goal.positive and table.reading.target.levels[positive_class(table, goal.positive) or 0],
+    )
+    if goal.split.column == table.target:
+        raise MetalError(f"The target {table.target!r} cannot say how the rows are related.", "Name another column")
+    dataset = _with_split_values(dataset, goal)
+    table = dataset.rows
+    if goal.split.column:
+        trial_problem(table, goal)  # refuses a goal that does not suit the rows
+    record = replace(
+        dataset.record,
+        goal=goal,
+        problem=problem_digest(table, goal),
+        baselines=table_baselines(table, positive_class(table, goal.positive)),
+        warnings=tuple(note for note in table.notes if Note(note).level == "warning"),
+    )
+    return replace(dataset, record=record)
+
+
+def _with_split_values(dataset: Dataset, goal: Goal) -> Dataset:
+    """The dataset with each row's group or time. It is read again only if no attribute holds them."""
+    from kb.characteristics.sample import as_numbers
+
+    assert dataset.request is not None
+    table = dataset.rows
+    split = goal.split
+    read_with = dataset.request.goal.split
+    names = [column.name for column in table.columns]
+    if split.column is None or (
+        split.kind == read_with.kind and split.column in matching_names(read_with.column or "", names)
+    ):
+        return dataset
+    request = replace(dataset.request, goal=goal)
+    column = table.attributes.get(split.column)
+    if column is not None and (column.dtype.kind in "fM" or (column.dtype == "category" and split.kind == "group")):
+        return replace(dataset, table=replace(table, split_values=as_numbers(column)), request=request)
+    again = _read(request, dataset.frame, whole=len(table.labels) == table.n_examples)
+    if again.fingerprint != table.fingerprint:
+        raise MetalError(f"{request.source} changed while it was read.", "Try again")
+    return replace(dataset, table=again, request=request)
+
+
+def _described(request: DataRequest, table: Table, frame: object) -> Dataset:
     from kb.characteristics.characterise import characterise
 
     is_sample = request.source.lower().startswith("sample:")
@@ -40,58 +133,10 @@ def _described(request: DataRequest, table: Table, *, is_file: bool) -> Dataset:
         characteristics=characterise(table),
         md1_version=VERSION,
         fingerprint=table.fingerprint,
-        request=asdict(again) if is_file else None,
+        request=asdict(again) if frame is None else None,
         goal=request.goal,
     )
-    return Dataset(record, request.name is not None, table)
-
-
-def open_dataset(
-    knowledge_base: KnowledgeBase,
-    request: DataRequest,
-    frame: object = None,
-    *,
-    whole: bool = False,
-    accept_changes: bool = False,
-) -> Dataset:
-    """The source may also be a stored name, though a file of that name wins.
-
-    A dataset keeps the goal that it was last given, as far as the request sets no other.
-    """
-    is_file = frame is not None or os.path.exists(request.source)
-    with knowledge_base.store.read() as db:
-        stored = None if is_file else datasets.named(db, request.source)
-    if stored:
-        if request != DataRequest(request.source, goal=request.goal):
-            raise MetalError(f"{request.source} is read as it was before.", "To read it otherwise, name its file")
-        return reopen(replace(stored, goal=request.goal.over(stored.goal)), whole=whole, accept_changes=accept_changes)
-    dataset = describe(request, frame, whole=whole)
-    with knowledge_base.store.read() as db:
-        stored = find_stored(db, dataset)
-    goal = request.goal.over(stored.goal) if stored else request.goal
-    if (goal.group or goal.time) != (request.goal.group or request.goal.time):  # the reader must keep that column
-        dataset = replace(dataset, table=_read(replace(request, goal=goal), frame, whole))
-    return replace(dataset, record=replace(dataset.record, goal=goal))
-
-
-def reopen(record: DatasetRecord, *, whole: bool = False, accept_changes: bool = False) -> Dataset:
-    """A stored dataset with its rows, from the file that it was read from.
-
-    With `accept_changes`, a file that has changed gives a new dataset, which asks for the same name.
-    """
-    request = record.stored_request()
-    table = _read(request, None, whole)
-    if _has_rows_of(record, table):
-        return Dataset(record, table=table)
-    if not accept_changes:
-        raise _file_changed(record)
-    return _described(replace(request, name=record.name), table, is_file=True)
-
-
-def with_goal(dataset: Dataset, goal: Goal) -> Dataset:
-    """A file is read again if the goal names a column, which the reader must then keep."""
-    record = replace(dataset.record, goal=goal)
-    return replace(dataset, record=record, table=reopen(record).table if goal.group or goal.time else dataset.table)
+    return Dataset(record, request.name is not None, table, request, frame)
 
 
 def from_counts(
@@ -132,78 +177,11 @@ def from_counts(
     return Dataset(record, name is not None)
 
 
-def find_stored(db: Database, dataset: Dataset) -> DatasetRecord | None:
-    """The record of this very dataset: by content, or by name where only counts are known."""
-    if dataset.table:
-        return datasets.with_fingerprint(db, dataset.record.fingerprint)
-    found = datasets.named(db, dataset.record.name)
-    return found if found and found.fingerprint is None and found.task == dataset.record.task else None
-
-
-def earlier_version(db: Database, dataset: Dataset) -> DatasetRecord | None:
-    """The holder of this dataset's name, if it was read from the same file in the same way but had other rows."""
-    given, holder = dataset.record, datasets.named(db, dataset.record.name)
-    if not (holder and holder.origin == "own" and holder.request and given.request):
-        return None
-    now_read, then_read = (replace(each.stored_request(), name=None, goal=NO_GOAL) for each in (given, holder))
-    return holder if now_read == then_read and not _has_rows_of(holder, dataset.rows) else None
-
-
-def record_to_save(db: Database, dataset: Dataset) -> DatasetRecord:
-    """The stored record brought up to date, or a new one under a free name."""
-    stored, given = find_stored(db, dataset), dataset.record
-    holder = datasets.named(db, given.name)
-    if dataset.is_named_by_user and holder and not (stored and stored.id == holder.id):
-        if earlier_version(db, dataset):
-            raise _file_changed(holder)
-        remedy = Remedy("Rename that one, or choose another name", "name")
-        raise MetalError(f"Another dataset is called {holder.name!r}.", remedy)
-    if stored is None:
-        return _with_findings(replace(given, name=datasets.free_name(db, given.name)), dataset.table)
-    stored = replace(stored, goal=given.goal.over(stored.goal), request=given.request or stored.request)
-    stored = _with_findings(stored, dataset.table)
-    if stored.origin != "own":
-        return stored
-    return replace(
-        stored,
-        name=given.name if dataset.is_named_by_user else stored.name,
-        characteristics=given.characteristics,
-        md1_version=given.md1_version,
-        fingerprint=given.fingerprint,
-        family=given.family or stored.family,
-        source=given.source or stored.source,
-        updated_at=now(),
-    )
-
-
-def _with_findings(record: DatasetRecord, table: Table | None) -> DatasetRecord:
-    """What later advice must know of the rows, when they are no longer at hand."""
-    if table is None:
-        return record
-    from kb.characteristics.characterise import baselines
-
-    warnings = tuple(note for note in table.notes if note.startswith("Warning"))
-    return replace(record, baselines=baselines(table, record.goal.positive), warnings=warnings)
-
-
-def _has_rows_of(record: DatasetRecord, table: Table) -> bool:
-    return record.fingerprint == table.fingerprint
-
-
-def _file_changed(record: DatasetRecord) -> MetalError:
-    cause = f"{record.stored_request().source} has changed since {record.name!r} was advised."
-    return MetalError(cause, Remedy("Advise it again; the earlier advice is kept", "advise", record.name))
-
-
 def _read(request: DataRequest, frame: object, whole: bool) -> Table:
     from kb.characteristics.leaks import leak_warnings
     from kb.reading.load import read_table
 
     table = read_table(request, frame, whole=whole)
-    if request.goal != NO_GOAL:
-        from kb.trials.folds import trial_problem
-
-        trial_problem(table, request.goal)  # refuses a goal that does not suit the rows
     return replace(table, notes=(*table.notes, *leak_warnings(table)))
 
 
@@ -219,18 +197,24 @@ def as_request(
     as_text: str | Iterable[str] = (),
     group: str | None = None,
     time: str | None = None,
+    independent: bool = False,
     positive: object = None,
     **options: Any,
 ) -> tuple[DataRequest, object]:
     """A Python program's arguments as a request, and the frame if `data` is no path."""
     if data is None:
         raise MetalError("There is no data.", "Give a frame, a dict of columns or the path of a file")
+    known = [*(field.name for field in fields(ReadOptions)), *_ARGUMENTS]
+    if unknown := [name for name in options if name not in known]:
+        raise MetalError(why_not_found(unknown[0], known, "argument"))
+    if independent and (group or time):
+        raise MetalError("Rows are either independent or related.", Remedy("Leave one out", "independent", True))
     is_path = isinstance(data, str | Path)
     ignored, numeric, symbolic, text = (
         tuple(map(str, as_tuple(names))) for names in (ignore, as_numeric, as_symbolic, as_text)
     )
     source, target = str(data) if is_path else "frame", None if target is None else str(target)
-    goal = Goal(group, time, None if positive is None else str(positive))
+    goal = Goal("" if independent else group, time, None if positive is None else str(positive))
     request = DataRequest(source, target, task, name, ignored, numeric, symbolic, ReadOptions(**options), goal, text)
     return request, None if is_path else data
 

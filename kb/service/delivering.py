@@ -1,209 +1,287 @@
-"""Deliver an algorithm: as a model trained on all rows, or as a script that trains it."""
+"""Deliver a consultation's decision: as a model trained on all rows, or as a script that trains it."""
+
+from __future__ import annotations
 
 import pickle
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from importlib.metadata import version
+from itertools import islice
+from typing import TYPE_CHECKING
 
-from kb.advice.pairing import comparable
+from kb.delivery.model import Model, fitted_model
 from kb.delivery.model_file import library_versions
+from kb.delivery.privacy import enclosing_ranges, without_rare_levels
 from kb.delivery.script import training_script
-from kb.recipes.algorithm import Algorithm
-from kb.recipes.blends import blend_of, stored_blend
-from kb.recipes.calls import build
+from kb.racing.final_training import TrainedModel
+from kb.recipes.algorithm import Algorithm, Members
 from kb.recipes.catalogue import CATALOGUE
-from kb.recipes.pipelines import pipeline_recipe
 from kb.recipes.selection import own_algorithm
-from kb.service.advising import follow_evidence, save_advice, show
-from kb.service.datasets import reopen
-from kb.service.knowledge_base import KnowledgeBase
-from kb.service.models import Model, fitted_model, numeric_ranges
-from kb.service.racing import Racing
-from kb.service.training import choose_algorithms, first_picks, run_algorithms
-from kb.service.trying import doubts
-from kb.trials.folds import first_folds, trial_problem
-from kb.trials.job import Problem
-from kb.trials.scores import baseline_scores
-from kb.types.advice import Advice
+from kb.service import trying
+from kb.service.advising import standing_delivery
+from kb.service.candidates import members_of, none_left, stored_algorithms, typed_algorithms
+from kb.service.racing import Contest
+from kb.service.tested import TestedModel, newest_blend, refuse_unfinished, tested_model
+from kb.store import datasets
+from kb.trials.decisions import class_weights
+from kb.trials.folds import trial_problem
+from kb.trials.rows import rows_of
 from kb.types.card import Card
-from kb.types.criteria import METRICS
-from kb.types.datasets import Dataset, now
-from kb.types.profiles import Profile
+from kb.types.criteria import in_human_units
+from kb.types.datasets import now
+from kb.types.estimates import Delivery
 from kb.types.races import Budget
-from kb.types.runs import BLEND, UNFINISHED, Measurement, Progress, blend_members, kind_of_split
-from kb.types.table import Table
+from kb.types.recipes import BLEND
 from kb.workers.workers import Workers
 from solver.errors import MetalError, Note, Remedy
-from solver.names import find_name
+from solver.names import find_name, joined
+
+if TYPE_CHECKING:
+    from kb.service.consultation import Consultation
+
+_MOST_ATTEMPTS = 5  # where one pick after another turns out to break a limit
 
 
-def fit(
-    knowledge_base: KnowledgeBase,
-    workers: Workers,
-    dataset: Dataset,
-    advice: Advice,
-    algorithm: str | None = None,
-    *,
-    budget: Budget | None = None,
-    save: bool = True,
-) -> tuple[Model, list[str]]:
-    """The model and notes on it. `dataset` must be whole. The scores are a trial's, which is run unless stored."""
-    if budget:
-        return _race_and_fit(knowledge_base, workers, dataset, advice, algorithm, budget, save)
-    table, metric = dataset.rows, advice.preferences.metric
-    problem = trial_problem(table, dataset.record.goal)
-    chosen, notes = algorithm_to_deliver(
-        knowledge_base, workers, advice, algorithm or advice.chosen, is_typed=bool(algorithm)
-    )
-    chosen = chosen.suited_to(metric)
-    if save and not advice.saved:
-        advice = save_advice(knowledge_base, dataset, advice)
-    if not (tested := _stored_trial(knowledge_base, advice.dataset, chosen, problem)):
-        tested = run_algorithms(knowledge_base, workers, dataset, problem, [chosen], save=save).get(chosen.id)
-        after = follow_evidence(knowledge_base, advice) if save else advice
-        if advice.decision == chosen.id != after.decision is not None:
-            remedy = Remedy("Let a race decide", "budget", "2m")
-            notes.append(Note(f"After this trial, {after.decision} is expected to do a little better.", remedy))
-    tested = finished(tested)
+@dataclass(frozen=True)
+class _Pick:
+    """A tested model that may be delivered, with the contest that can train it, and notes on how it was found."""
 
-    workers.on_progress(Progress(advice.dataset, f"{chosen.id} on all {table.n_examples:,} rows", None))
-    all_rows = Problem(table.reading, table.attributes, table.labels, folds=[])
-    outcomes = list(workers.run(table, all_rows, [chosen], lambda name, fold: None))
-    finished(outcomes[0].measurement if outcomes else None)
-    card = _card(advice, table, problem, chosen, tested)
-    if advice.tried and chosen.id in [entry.algorithm for entry in advice.entries]:
-        card = replace(card, expected=advice.entry(chosen.id).forecast.expected)
-    model = fitted_model(pickle.loads(outcomes[0].model), table.reading, card)  # the pickle is our own worker's
-    return model, [*notes, *doubts(problem, [tested], metric, baseline_scores(problem))]
+    tested: TestedModel
+    contest: Contest
+    notes: Sequence[str] = ()
 
 
-def script(
-    knowledge_base: KnowledgeBase, name: str, algorithm: str | None = None, profile: Profile | None = None
-) -> str:
-    """For the user's choice or else the first pick, unless another algorithm is named."""
-    record, advice = knowledge_base.record(name), show(knowledge_base, name, profile)
-    known, ours = knowledge_base.algorithms(), CATALOGUE[record.task]
-    choices = dict.fromkeys([*(entry.algorithm for entry in advice.entries), *ours])
-    algorithm = find_name(algorithm, choices, "algorithm") if algorithm else _decision(advice)
-    if algorithm == BLEND:
-        chosen = _blend(knowledge_base, advice)
-    elif algorithm in ours or known[algorithm].import_path:
-        chosen = ours.get(algorithm) or own_algorithm(algorithm, known[algorithm].import_path or "")
+def fit(consultation: Consultation, workers: Workers, typed: str | None, budget: Budget | None) -> Model:
+    """The first pick whose file keeps the limits. One that is named or chosen is the only pick."""
+    consultation.read_rows(whole=True)
+    name = typed or consultation.advice.chosen
+    is_blend = bool(name) and str(name).casefold() == BLEND
+    if name and not is_blend:
+        picks = _named(consultation, workers, name, budget, is_typed=bool(typed))
+    elif budget:
+        picks = _raced(consultation, workers, budget, prefers_blend=is_blend)
     else:
-        raise MetalError(f"{algorithm!r} is known from imported results alone, so METAL has no code for it.")
-    table, metric = reopen(record, whole=True).rows, advice.preferences.metric
-    return training_script(
-        chosen.suited_to(metric), record.stored_request(), table, trial_problem(table, record.goal), metric
-    )
+        picks = _blend(consultation, workers) if is_blend else _best_ranked(consultation, workers)
+    breaches = []
+    for pick in islice(picks, _MOST_ATTEMPTS):
+        entry = consultation.advice.entry(pick.tested.name)
+        if entry.rank is None and not name:
+            breaches.append(f"For {entry.algorithm}, {entry.note}.")
+            continue
+        model = _trained(consultation, pick)
+        if breach := _size_breach(consultation, model):
+            breaches.append(breach)
+            continue
+        _record_delivery(consultation, pick.tested, is_winner=not name)
+        model.notes = (
+            *consultation.notes,
+            *breaches,
+            *pick.notes,
+            *_remarks(consultation, pick, model, is_named=bool(name)),
+        )
+        return model
+    cause = " ".join(["No model keeps your limits, so none is written.", *breaches])
+    raise MetalError(cause, Remedy("Loosen them", "limits"))
 
 
-def _race_and_fit(
-    knowledge_base: KnowledgeBase,
-    workers: Workers,
-    dataset: Dataset,
-    advice: Advice,
-    algorithm: str | None,
-    budget: Budget,
-    save: bool,
-) -> tuple[Model, list[str]]:
-    """An algorithm that is named or chosen races alone, which gives its scores and keeps the budget."""
-    table, named = dataset.rows, [name for name in [algorithm or advice.chosen] if name and name.casefold() != BLEND]
-    racing = Racing(knowledge_base, workers, dataset, advice, budget, named, save=save, delivers=True)
-    race, runners = racing.run(), racing.course.field.runners
-    taken = {attempt.measurement.algorithm: attempt.measurement for attempt in race.attempts}
-    if race.ending == "stopped" or race.winner is None:
-        finished(None if race.ending == "stopped" else next((taken[name] for name in runners if name in taken), None))
-    assert race.winner is not None
-    members = race.members or {race.winner: 1.0}
-    rows, pipelines = [], []
-    for trained in racing.course.final_models(members).values():
-        if not isinstance(trained, tuple):
-            finished(trained.measurement if trained else None)
-        assert isinstance(trained, tuple)
-        rows.append(trained[0])
-        pipelines.append(pickle.loads(trained[1]))  # the pickle is our own worker's
-    chosen, pipeline = runners.get(race.winner), pipelines[0]
-    if chosen is None:
-        chosen = blend_of([(runners[name], weight) for name, weight in members.items()]).suited_to(race.metric)
-        pipeline = build(pipeline_recipe(chosen, table)).adopt(pipelines, table.labels)
-    card = _card(race.advice, table, racing.problem, chosen, taken[race.winner])
-    card = replace(card, rows=min(rows), rows_unused=table.n_examples - min(rows), expected=race.expected)
-    notes = [*race.notes, race.why_it_ended]
-    if card.rows_unused:
-        whose = "a part of the blend" if len(set(rows)) > 1 else "the model"
-        cause = f"Within the budget, {whose} learned from {card.rows:,} of the {table.n_examples:,} rows."
-        notes.append(Note(cause, "To train it on all, fit again without a budget"))
-    return fitted_model(pipeline, table.reading, card), notes
+def script(consultation: Consultation, typed: str | None) -> str:
+    decided = consultation.advice
+    known = consultation.knowledge_base.algorithms()
+    ours = CATALOGUE[decided.task]
+    choices = dict.fromkeys([*(entry.algorithm for entry in decided.entries), *ours])
+    name = find_name(typed, choices, "algorithm") if typed else decided.decision
+    if name is None:
+        raise _all_set_aside()
+    members: Members
+    if name == BLEND:
+        delivery = None if typed else standing_delivery(consultation.record, decided)
+        members = members_of(delivery.recipe if delivery else newest_blend(consultation), decided.metric)
+    elif name in ours:
+        members = [(ours[name].suited_to(decided.metric), 1.0)]
+    elif name in known and known[name].import_path:
+        losses = [
+            run.recipe.loss for run in consultation.knowledge_base.history(decided.dataset) if run.algorithm == name
+        ]
+        members = [
+            (replace(own_algorithm(name, known[name].import_path or ""), loss=losses[-1] if losses else ""), 1.0)
+        ]
+    else:
+        raise MetalError(f"{name!r} is known from imported results alone, so METAL has no code for it.")
+    request = consultation.record.stored_request()
+    table = consultation.read_rows(whole=True).rows
+    problem = trial_problem(table, consultation.record.goal)
+    return training_script(name, members, request, table, problem.part(problem.usual_folds), decided.metric)
 
 
-def _card(advice: Advice, table: Table, problem: Problem, algorithm: Algorithm, tested: Measurement) -> Card:
-    problem = first_folds(problem, tested.folds or len(problem.folds), tested.rows or problem.rows)
-    baseline = baseline_scores(problem)
-    return Card(
+def _named(
+    consultation: Consultation, workers: Workers, name: str, budget: Budget | None, *, is_typed: bool
+) -> Iterator[_Pick]:
+    """It races alone, which gives its scores and keeps any budget."""
+    task = consultation.record.task
+    if is_typed:
+        algorithms = typed_algorithms(consultation.knowledge_base, [name], task)
+        notes: list[str] = []
+    else:
+        algorithms, notes = stored_algorithms([name], task)
+    if len(algorithms) > 1:
+        raise MetalError("A model is of one algorithm.", "Name one")
+    algorithms, absent = workers.runnable(algorithms, here_too=True)
+    if not algorithms:
+        raise none_left("fit", [*notes, *absent])
+    yield _alone(consultation, workers, algorithms[0], budget)
+
+
+def _alone(consultation: Consultation, workers: Workers, algorithm: Algorithm, budget: Budget | None = None) -> _Pick:
+    contest = Contest(consultation, workers, [algorithm], budget, delivers=True)
+    ending = contest.race(may_blend_rows=False) if budget else contest.test_all()
+    if ending == "stopped" or algorithm.id not in contest.runner.leaderboard.evidence.largest or contest.failures:
+        refuse_unfinished(None if ending == "stopped" else contest.failures.get(algorithm.id))
+    return _Pick(tested_model(consultation, contest, algorithm.id), contest)
+
+
+def _blend(consultation: Consultation, workers: Workers) -> Iterator[_Pick]:
+    """The stored one. If its answers are not at hand, as after a change of the goal, its members are weighed again."""
+    members = members_of(newest_blend(consultation), consultation.advice.metric)
+    algorithms, absent = workers.runnable([member for member, _ in members], here_too=True)
+    if absent:
+        raise none_left("fit", absent)
+    contest = Contest(consultation, workers, algorithms, delivers=True)
+    if BLEND not in trying.finishers(consultation, contest):
+        if contest.test_all() == "stopped" or contest.failures:
+            refuse_unfinished(next(iter(contest.failures.values()), None))
+        contest.blend(contest.runner.candidates, is_asked_for=True)
+    yield _Pick(tested_model(consultation, contest, BLEND), contest)
+
+
+def _best_ranked(consultation: Consultation, workers: Workers) -> Iterator[_Pick]:
+    """The last race's winner, and then the ranking's order, without those that cannot or may not be delivered."""
+    advice = consultation.advice
+    if not advice.ranking:
+        raise _all_set_aside()
+    notes: list[str] = []
+    has_picked = False
+    for name in dict.fromkeys(filter(None, [advice.winner, *(entry.algorithm for entry in advice.ranking)])):
+        if name == BLEND:
+            has_picked = True
+            yield from (replace(pick, notes=notes) for pick in _blend(consultation, workers))
+            continue
+        known, unknown = stored_algorithms([name], advice.task)
+        algorithms, absent = workers.runnable(known, here_too=True)
+        notes += [*unknown, *absent]
+        if algorithms and algorithms[0].holds_rows:
+            notes.append(Note(f"Skipped {name}, whose file would hold training rows.", "To have it, name or choose it"))
+        elif algorithms:
+            has_picked = True
+            yield replace(_alone(consultation, workers, algorithms[0]), notes=notes)
+    if not has_picked:
+        raise none_left("fit", notes)
+
+
+def _raced(consultation: Consultation, workers: Workers, budget: Budget, *, prefers_blend: bool) -> Iterator[_Pick]:
+    """The race's finishers, best first."""
+    candidates, notes = trying.race_candidates(consultation, workers, (), delivers=True)
+    contest = Contest(consultation, workers, candidates, budget, delivers=True)
+    ending = contest.race(may_blend_rows=False)
+    race = trying.race_result(consultation, contest, budget, ending, notes)
+    if ending == "stopped" or race.winner is None:
+        refuse_unfinished(None if ending == "stopped" else next(iter(contest.failures.values()), None))
+    names = trying.finishers(consultation, contest)
+    for name in sorted(names, key=lambda name: not (prefers_blend and name == BLEND)):
+        remarks = [note for note in race.notes if Note(note).level != "warning"]  # that is about the winner alone
+        yield _Pick(tested_model(consultation, contest, name), contest, [*remarks, race.why_it_ended])
+
+
+def _trained(consultation: Consultation, pick: _Pick) -> Model:
+    table = consultation.dataset.rows
+    advice = consultation.advice
+    tested = pick.tested
+    weights = {member.id: weight for member, weight in tested.members}
+    models = []
+    for result in pick.contest.runner.train(weights).values():
+        if not isinstance(result, TrainedModel):
+            refuse_unfinished(result.measurement if result else None)
+        else:
+            models.append(result)
+    pipelines = [pickle.loads(model.pickled) for model in models]  # the pickles are our own workers'
+    rows = rows_of(table, tested.problem.split)
+    learned = min(model.rows for model in models)
+    estimate = tested.estimate
+    positive = tested.problem.positive
+    card = Card(
         dataset=advice.dataset,
         target=table.target,
         task=table.task,
-        algorithm=algorithm.id,
-        recipe=algorithm.recipe_on(table.reading),
+        algorithm=tested.name,
+        recipe=str(tested.run.recipe),
         metric=advice.preferences.metric,
-        scores={name: tested.values[name] for name in METRICS if name in tested.values},
-        baseline={name: baseline[name] for name in METRICS if name in baseline},
-        folds=problem.split_text(table.n_examples),
-        rows=table.n_examples,
-        columns=tuple(table.attributes),
-        ranges=numeric_ranges(table.attributes),
-        versions={"metal": version("metal-advisor"), **library_versions(algorithm.packages)},
+        scores=tested.scores,
+        baseline=tested.baselines,
+        folds=tested.folds_text(table.n_examples),
+        rows=learned,
+        columns=tuple(rows.attributes),
+        ranges=enclosing_ranges(rows.attributes),
+        versions={"metal": version("metal-advisor"), **library_versions({each.package for each, _ in tested.members})},
         trained_at=now(),
-        positive=None if problem.positive is None else table.reading.target.levels[problem.positive],
-        members={member.id: weight for member, weight in algorithm.members},
+        positive=None if positive is None else table.reading.target.levels[positive],
+        rows_unused=table.n_examples - learned,
+        expected=estimate.expected if estimate else None,
+        members=tested.run.recipe.members,
+        expected_range=(estimate.low, estimate.high) if estimate else None,
+        split=tested.problem.split,
+        beats_baseline=estimate.beats_baseline if estimate else None,
+        holds_rows=any(member.holds_rows for member, _ in tested.members),
+    )
+    rule = class_weights(advice.metric, tested.problem.class_sizes, pipelines[0].gives)
+    return fitted_model(
+        pipelines, list(weights.values()), rule, without_rare_levels(rows.reading, rows.attributes), card
     )
 
 
-def algorithm_to_deliver(
-    knowledge_base: KnowledgeBase, workers: Workers, advice: Advice, name: str | None, *, is_typed: bool
-) -> tuple[Algorithm, list[str]]:
-    """With no name, the first pick that can be run. Only a name that the user has just typed may import their code."""
-    if (name or _decision(advice)).casefold() == BLEND:
-        picks, notes = workers.runnable([_blend(knowledge_base, advice)])
-    elif name and is_typed:
-        picks, notes = choose_algorithms(knowledge_base, workers, [name], advice.task)
-    else:
-        picks, notes = first_picks(workers, advice, top=1, among=[name] if name else None)
-    if len(picks) > 1:
-        raise MetalError("A model is of one algorithm.", "Name one")
-    if not picks:
-        raise MetalError(Note(notes[0]).after("There is no algorithm to fit. "))
-    notes += [f"{e.algorithm} breaks your limits: {e.note}." for e in advice.set_aside if e.algorithm == picks[0].id]
-    return picks[0], notes
+def _size_breach(consultation: Consultation, model: Model) -> str:
+    """Why the model's very file breaks a limit, or nothing. A trial saw only a part of the rows."""
+    for limit in consultation.advice.preferences.parsed_limits():
+        if limit.criterion == "model_size" and not limit.admits(size := len(model.as_file()[0])):
+            found = in_human_units("model_size", size)
+            allowed = in_human_units("model_size", limit.value)
+            return f"The file of {model.card.algorithm} would take {found}, and the limit is {allowed}."
+    return ""
 
 
-def _blend(knowledge_base: KnowledgeBase, advice: Advice) -> Algorithm:
-    return stored_blend(blend_members(knowledge_base.history(advice.dataset)), CATALOGUE[advice.task])
+def _record_delivery(consultation: Consultation, tested: TestedModel, *, is_winner: bool) -> None:
+    run = tested.run
+    delivery = None
+    if tested.estimate:
+        metric = consultation.advice.metric.name
+        folds = len(tested.problem.folds)
+        delivery = Delivery(tested.name, run.recipe, run.problem, tested.problem.size, folds, metric, tested.estimate)
+    with consultation.knowledge_base.store.write() as db:
+        datasets.set_delivery(db, consultation.record.id, delivery)
+        if is_winner:
+            datasets.set_winner(db, consultation.record.id, tested.name)
+    consultation.follow_evidence()
 
 
-def _decision(advice: Advice) -> str:
-    if advice.decision is None:
-        raise MetalError("The limits set every algorithm aside, so there is no first pick.", "Name an algorithm")
-    return advice.decision
+def _remarks(consultation: Consultation, pick: _Pick, model: Model, *, is_named: bool) -> Iterator[str]:
+    advice = consultation.advice
+    card = model.card
+    entry = advice.entry(card.algorithm)
+    yield from (note for note in trying.doubts(consultation, pick.contest, [card.algorithm]) if note not in pick.notes)
+    if entry.rank is None:
+        yield f"{card.algorithm} breaks your limits: {entry.note}."
+    if holders := [member.id for member, _ in pick.tested.members if member.holds_rows]:
+        yield f"The file holds training rows, for {joined(holders)}. Share it as you would the data."
+    if card.rows_unused:
+        whose = "a part of the blend" if card.members else "the model"
+        cause = f"Within the budget, {whose} learned from {card.rows:,} of the {card.rows + card.rows_unused:,} rows."
+        yield Note(cause, "To train it on all, fit again without a budget")
+    ours = CATALOGUE[advice.task]
+    first = next(
+        (each for each in advice.ranking if not (each.algorithm in ours and ours[each.algorithm].holds_rows)), entry
+    )
+    if not is_named and len(pick.contest.runner.candidates) == 1 and first.rank != entry.rank:
+        cause = f"After this trial, {first.algorithm} is expected to do a little better."
+        yield Note(cause, Remedy("Let a race decide", "budget", "2m"))
 
 
-def _stored_trial(
-    knowledge_base: KnowledgeBase, name: str, algorithm: Algorithm, problem: Problem
-) -> Measurement | None:
-    """One of this recipe that the ranking rests on. A blend's sample does, since a new trial of it would flatter it."""
-    wanted = algorithm.id, algorithm.recipe_on(problem.reading), kind_of_split(problem.split), "ok"
-    for run in comparable(run for run in knowledge_base.history(name) if run.trial)[0]:
-        is_whole = run.measurement.rows == problem.rows or algorithm.members
-        if is_whole and (run.algorithm, run.recipe, run.kind_of_split, run.measurement.status) == wanted:
-            return run.measurement
-    return None
-
-
-def finished(taken: Measurement | None) -> Measurement:
-    if taken is None:
-        raise MetalError("Training was stopped, so there is no model.")
-    if taken.status == "failed":
-        raise MetalError(f"{taken.algorithm} failed on this data ({taken.detail}).", "Name another algorithm")
-    if taken.status != "ok":
-        remedy = Remedy("Name another algorithm, or raise the limit", taken.status)
-        raise MetalError(f"{taken.algorithm} {UNFINISHED[taken.status]}: it {taken.detail}.", remedy)
-    return taken
+def _all_set_aside() -> MetalError:
+    return MetalError("The limits set every algorithm aside, so there is no first pick.", "Name an algorithm")

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import os
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from platformdirs import user_data_path
 from sqlite_utils import Database
 
 from kb.exchange import repository
 from kb.store import datasets, runs, settings
-from kb.store.database import NoPlace, Store
+from kb.store.database import NoPlace, Store, default_path, usual_path
 from kb.types.criteria import STANDARD
 from kb.types.datasets import DatasetRecord, Listing, Rating, checked_name, checked_rating, now
 from kb.types.profiles import BUILT_IN, DEFAULT_PROFILE, Profile, ProfileRequest
@@ -25,18 +24,10 @@ if TYPE_CHECKING:
     from kb.advice.engine import Engine
 
 
-def default_path() -> Path:
-    return Path(os.environ.get("METAL_KB") or _usual_path())
-
-
-def _usual_path() -> Path:
-    return user_data_path("metal") / "metal.db"
-
-
 class KnowledgeBase:
     """Opening creates, migrates and updates the file as needed. A new one is filled unless `empty`.
 
-    For a caller that will not `save`, a temporary one stands in where the user's own cannot be made.
+    A caller that will not `save` works on a throw-away copy, or on a new one where the user's own cannot be made.
     """
 
     def __init__(self, path: str | Path | None = None, *, empty: bool = False, save: bool = True) -> None:
@@ -45,12 +36,22 @@ class KnowledgeBase:
         try:
             self.is_new = self.store.prepare(fill=(lambda db: None) if empty else repository.merge)
         except NoPlace:
-            if save or self.path != _usual_path():
+            if save or self.path != usual_path():
                 raise
             self.store = Store.temporary()
             self.is_new = self.store.prepare(fill=repository.merge)
         repository.update(self.store)
+        self.keeps = save
+        if not save:
+            self.store = self.store.throwaway_copy()
         self._engines: dict[Task, Engine] = {}
+
+    def throwaway_copy(self) -> KnowledgeBase:
+        """One that knows the same, and keeps nothing."""
+        copied = copy(self)
+        copied.store = self.store.throwaway_copy()
+        copied.keeps = False
+        return copied
 
     def engine(self, task: Task, db: Database | None = None) -> Engine:
         """On the canonical datasets as `db` shows them now or, without it, as they were last loaded."""
@@ -83,6 +84,11 @@ class KnowledgeBase:
     def record(self, name: str) -> DatasetRecord:
         with self.store.read() as db:
             return datasets.find(db, name)
+
+    def recent(self, most: int) -> list[DatasetRecord]:
+        """The user's own, newest first."""
+        with self.store.read() as db:
+            return datasets.recent(db, most)
 
     def runs(self, name: str) -> list[Run]:
         """Those that stand, with trials last. A dataset that was never stored has none."""
@@ -138,9 +144,13 @@ class KnowledgeBase:
         known = self.profiles()
         return known[find_name(name, list(known), "profile")]
 
-    def resolve(self, request: ProfileRequest, default: Profile | None = None) -> Profile:
-        """The profile that is named, or else `default`, with the changes asked for."""
-        start = default if default and request.name is None else self.profile(request.name or DEFAULT_PROFILE)
+    def resolve(self, request: ProfileRequest | Profile, default: Profile | None = None) -> Profile:
+        """The profile that is named, or else `default`, with the changes asked for. The default's goal stays."""
+        if isinstance(request, Profile):
+            return request
+        start = default or BUILT_IN[DEFAULT_PROFILE]
+        if request.name is not None:
+            start = self.profile(request.name).with_goal_of(start)
         return start.amended(**request.changes)
 
     def save_profile(self, name: str, profile: Profile, summary: str = "") -> Profile:

@@ -1,8 +1,9 @@
 """Measure a dataset by the standard protocol, so that it becomes canonical."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,20 +12,25 @@ from urllib.parse import quote
 import numpy as np
 from sqlite_utils import Database
 
+from kb.advice.counting import CountedRuns
+from kb.delivery.destination import Destination
+from kb.environment import environment_id
 from kb.exchange.importing import refuse_mixing
+from kb.recipes.algorithm import Algorithm
 from kb.recipes.catalogue import CATALOGUE
-from kb.service.advising import show
-from kb.service.datasets import open_dataset, record_to_save
-from kb.service.destination import Destination
+from kb.service.candidates import typed_algorithms
+from kb.service.consultation import Consultation
+from kb.service.datasets import open_dataset
 from kb.service.knowledge_base import KnowledgeBase
-from kb.service.training import choose_algorithms, run_algorithms
+from kb.service.versions import record_to_save
 from kb.store import consultations, datasets, runs
-from kb.trials.folds import PROTOCOL, protocol_problem
-from kb.trials.held_out import Answers, FoldResult
-from kb.trials.job import Outcome, Problem
+from kb.trials.folds import protocol_problem
+from kb.trials.job import Outcome
+from kb.trials.problem import Problem
+from kb.trials.scoring import Tested, table_baselines
 from kb.types.advice import Advice
-from kb.types.datasets import Dataset, DatasetRecord, ManifestEntry
-from kb.types.runs import Limits, Measured, Review, Run
+from kb.types.datasets import Dataset, DatasetRecord, ManifestEntry, now
+from kb.types.runs import PROTOCOL, Limits, Measured, Measurement, Progress, Review, Run
 from kb.workers.workers import Workers
 from solver.agreement import spearman
 from solver.errors import MetalError, Note, Remedy
@@ -44,30 +50,27 @@ def measure(
 ) -> Measured:
     """Resumes: what is stored already is not run, unless `again`. `predictions` is a folder for held-out answers."""
     task = dataset.rows.task
-    chosen, notes = choose_algorithms(knowledge_base, workers, algorithms, task)
+    chosen, notes = workers.runnable(typed_algorithms(knowledge_base, algorithms, task))
     with knowledge_base.store.read() as db:
         record = record_to_save(db, dataset)
         if not (mix or record.canonical or all(algorithm.is_own for algorithm in chosen)):
             refuse_mixing(task, runs.canonical_algorithms(db, task), CATALOGUE[task])
         held = {} if again else {run.algorithm: run for run in _by_the_protocol(db, record)}
-    due = [
-        each
-        for each in chosen
-        if each.id not in held or _is_due_again(held[each.id], each.recipe_on(dataset.rows.reading), workers.limits)
-    ]
+    due = [each for each in chosen if each.id not in held or _is_due_again(held[each.id], each, workers.limits)]
     if kept := len(chosen) - len(due):
         notes.append(
             Note(f"{kept} of {len(chosen)} algorithms were measured before.", Remedy("They can be repeated", "again"))
         )
     problem = protocol_problem(dataset.rows)
-
-    def keep(outcome: Outcome) -> None:
-        if predictions and outcome.results:
-            _save_held_out(
-                Destination(predictions / _file_name(record, outcome), knowledge_base.path), problem, outcome.results
-            )
-
-    run_algorithms(knowledge_base, workers, dataset, problem, due, keep=keep)
+    baselines = table_baselines(dataset.rows, problem.positive)
+    dataset = replace(dataset, record=replace(dataset.record, baselines=baselines))
+    with closing(_outcomes(workers, dataset, problem, due)) as outcomes:
+        for algorithm, outcome in outcomes:
+            if predictions and outcome.held_out:
+                file = Destination(predictions / _file_name(record, outcome), "arrays", knowledge_base.path)
+                _save_held_out(file, Tested.of(problem, outcome.held_out))
+            if not outcome.is_blameless:
+                _store(knowledge_base, dataset, algorithm, outcome, workers.limits)
 
     installed = {algorithm.id for algorithm in workers.runnable(list(CATALOGUE[task].values()))[0]}
     with knowledge_base.store.write() as db:
@@ -85,7 +88,10 @@ def measure(
         notes.append(f"{record.name} is not canonical yet: that takes {cause}.")
     elif earlier and record.rating < 1:
         notes.append(f"Its rating of {record.rating:g} still holds; rate it 1 to trust the measurements fully.")
-    review = _review(earlier, show(knowledge_base, record.name, earlier.preferences)) if earlier else None
+    review = None
+    if earlier:
+        ideal = Consultation.resume(knowledge_base, record.name, earlier.preferences).with_evidence(CountedRuns())
+        review = _review(earlier, ideal.advice)
     return Measured(record.name, record.task, record.canonical, taken, tuple(notes), review)
 
 
@@ -123,23 +129,52 @@ def _file_name(record: DatasetRecord, outcome: Outcome) -> str:
     return f"{quote(record.name, safe='')}.{quote(outcome.measurement.algorithm, safe='')}.npz"
 
 
-def _save_held_out(destination: Destination, problem: Problem, results: Sequence[FoldResult]) -> None:
-    whole = Answers.joined([result.answers for result in results])
-    answers = whole.predicted if whole.scores is None else whole.scores
-    tested = [test for _, test in problem.folds]
-    rows, folds = np.concatenate(tested), np.repeat(np.arange(len(tested)), list(map(len, tested)))
+def _outcomes(
+    workers: Workers, dataset: Dataset, problem: Problem, algorithms: Sequence[Algorithm]
+) -> Generator[tuple[Algorithm, Outcome], None, None]:
+    """Each as it comes. It is announced once the caller has stored it."""
+    by_id = {algorithm.id: algorithm for algorithm in algorithms}
+    shares = dict.fromkeys(by_id, 0.0)
+
+    def announce(name: str, fold: int, taken: Measurement | None = None) -> None:
+        shares[name] = fold / len(problem.folds)
+        workers.on_progress(Progress(dataset.record.name, name, sum(shares.values()) / len(shares), taken))
+
+    with closing(workers.measure(problem, algorithms, announce)) as outcomes:
+        for outcome in outcomes:
+            yield by_id[outcome.measurement.algorithm], outcome
+            announce(outcome.measurement.algorithm, len(problem.folds), outcome.measurement)
+
+
+def _store(
+    knowledge_base: KnowledgeBase, dataset: Dataset, algorithm: Algorithm, outcome: Outcome, limits: Limits
+) -> None:
+    environment = environment_id(outcome.environment)
+    taken = replace(outcome.measurement, by_fold={}, scores={})
+    run = Run(taken, "own", False, algorithm.recipe, PROTOCOL, environment, limits.seconds, now())
+    with knowledge_base.store.write() as db:
+        runs.add_algorithms(db, [algorithm.record])
+        runs.add_environments(db, {environment: outcome.environment})
+        runs.add(db, datasets.save(db, record_to_save(db, dataset)), [run])
+
+
+def _save_held_out(destination: Destination, tested: Tested) -> None:
+    problem = tested.problem
+    places = problem.rows.attributes.index.to_numpy()[np.concatenate([fold.test for fold in problem.folds])]
     with destination.open() as file:
-        places = problem.attributes.index.to_numpy()[rows]
-        np.savez_compressed(file, row=places, fold=folds, truth=problem.labels[rows], answer=answers.astype(np.float32))
+        answers = tested.answers.astype(np.float32)
+        np.savez_compressed(file, row=places, fold=tested.folds, truth=tested.truth, answer=answers)
 
 
 def _by_the_protocol(db: Database, record: DatasetRecord) -> list[Run]:
     return [run for run in runs.standing_on(db, record.id) if not run.trial]
 
 
-def _is_due_again(run: Run, recipe: str, limits: Limits) -> bool:
+def _is_due_again(run: Run, algorithm: Algorithm, limits: Limits) -> bool:
     """A run that was cut short gets another chance under a longer limit, or when memory may have been freed."""
-    if run.recipe and (run.recipe, run.split) != (recipe, PROTOCOL):
+    if run.recipe.version and (run.recipe.version, run.split) != (algorithm.recipe.version, PROTOCOL):
+        return True
+    if algorithm.is_own and run.recipe.code not in ("", algorithm.recipe.code):
         return True
     if run.measurement.status == "memory_limit":
         return run.origin == "own"

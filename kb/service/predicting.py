@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
+from kb.delivery.model import Model, load_model
 from kb.delivery.new_rows import CheckedRows
 from kb.reading.applying import NewRows
-from kb.service.models import Model
+from kb.trials.decisions import decided
 from kb.types.request import ReadOptions
 from solver.errors import MetalError, Remedy
 from solver.names import quoted
+
+__all__ = ["Model", "Predictions", "load_model"]
 
 
 class Predictions:
@@ -20,7 +23,7 @@ class Predictions:
         rows = NewRows(model.reading, data, options, keep)
         self._model, self._rows = model, CheckedRows(rows, model.card)
         self.kept_names, self.n_rows = rows.kept_names, rows.n_rows
-        self.classes = model.reading.target.levels if hasattr(model, "predict_proba") else ()
+        self.classes = model.reading.target.levels if model.gives_probabilities else ()
         self.header = [*self.kept_names, "prediction", *(f"p_{label}" for label in self.classes)]
         if twins := [name for name in self.kept_names if self.header.count(name) > 1]:
             cause = f"The output would have two columns called {quoted(twins[0])}."
@@ -29,9 +32,9 @@ class Predictions:
     def __iter__(self) -> Iterator[list[tuple]]:
         model, labels = self._model, self._model.reading.target.levels
         for batch in self._rows:
-            answers = model.answers(batch.attributes).tolist()
-            shares = model.shares(batch.attributes).T.tolist() if self.classes else []
-            predictions = [labels[int(place)] for place in answers] if labels else answers
+            answers = model.answers(batch.attributes)
+            shares = answers.T.tolist() if self.classes else []
+            predictions = [labels[at] for at in decided(answers, model.class_weights)] if labels else answers.tolist()
             yield list(zip(*(batch.kept[name] for name in self.kept_names), predictions, *shares, strict=True))
 
     @property

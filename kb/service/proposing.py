@@ -1,19 +1,22 @@
-"""Good first answers to what a consultant asks before advising."""
+"""Good first answers to what a consultant asks before advising. The app, the commands and Python all take these."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from kb.advice.cautions import is_skewed
-from kb.service.datasets import earlier_version, find_stored
+from kb.service.datasets import with_goal
 from kb.service.knowledge_base import KnowledgeBase
-from kb.store import consultations
-from kb.types.datasets import Dataset, Proposal
-from kb.types.profiles import BUILT_IN, DEFAULT_PROFILE
+from kb.service.versions import find_stored, from_the_same_file
+from kb.types.datasets import Dataset, DatasetRecord, Proposal
+from kb.types.metrics import ACCURACY, AVERAGE_PRECISION, BALANCED_ACCURACY, MAE, RMSE, Metric, metric_named
+from kb.types.profiles import BUILT_IN, DEFAULT_PROFILE, Profile, ProfileRequest
 from kb.types.request import NO_GOAL, Goal
 from kb.types.table import Table
-from solver.names import quoted
+from solver.errors import MetalError, Note, Remedy
+from solver.names import only_match, quoted
 
 _TIME_NAME = re.compile(r"(?i)year|date|time|month|week|day|period|quarter")
 _NO_ORDER_NAME = re.compile(r"(?i)birth|born|dob|built|found|expir|since")
@@ -21,45 +24,112 @@ _GROUP_NAME = re.compile(
     r"(?i)^(customer|client|patient|subject|person|user|household|account|device)[\W_]?(id|no|nr)?$"
 )
 _LEAST_GROUPS = 20
+_LEAST_GROUP_SIZE = 1.5
 _OUTLIER_RATIO = 2.5  # of RMSE to MAE; a bell curve has 1.25
+_MOSTLY = 0.5
 
 
-def propose(knowledge_base: KnowledgeBase, dataset: Dataset) -> Proposal:
-    """A dataset that was advised before keeps its answers, also after its file has changed."""
+def propose(knowledge_base: KnowledgeBase, dataset: Dataset, predecessor: DatasetRecord | None = None) -> Proposal:
+    """The answers for a table. One that was advised before keeps them, also after its file has changed."""
     table = dataset.rows
     with knowledge_base.store.read() as db:
-        stored = find_stored(db, dataset) or earlier_version(db, dataset)
-        given = consultations.load(db, stored) if stored else None
-    dates, groups = _time_columns(table), _group_columns(table)
-    metric, why = _metric(dataset)
-    profile, goal, reasons = replace(BUILT_IN[DEFAULT_PROFILE], metric=metric), NO_GOAL, [why]
-    is_open = not (dataset.record.goal.group or dataset.record.goal.time)
-    if stored and given:
-        profile, goal = given.preferences, stored.goal
-        reasons = [why if profile.metric == "accuracy" else "", "These are your answers from last time."]
-    elif is_open and dates and table.attributes[dates[0]].dtype.kind == "M" and not _NO_ORDER_NAME.search(dates[0]):
-        goal = Goal(time=dates[0])
-        reasons.append(f"{quoted(dates[0])} holds dates, so models are tested on later rows.")
-    elif is_open and groups and _GROUP_NAME.match(groups[0]):
-        goal = Goal(group=groups[0])
-        reasons.append(f"Rows share their {quoted(groups[0])}, so models are tested on new ones.")
-    return Proposal(profile, dataset.record.goal.over(goal), tuple(filter(None, reasons)), dates, groups)
+        known = [predecessor, find_stored(db, dataset), *from_the_same_file(db, dataset)]
+    last = next((record for record in known if record and (record.profile or record.goal != NO_GOAL)), None)
+    dates = _time_columns(table)
+    groups = _group_columns(table)
+    reasons = []
+    profile = last.profile if last else None
+    if profile is None:
+        metric, why = _metric(dataset)
+        profile = BUILT_IN[DEFAULT_PROFILE]
+        if metric.criterion in knowledge_base.engine(table.task).knowledge.criteria:
+            profile = replace(profile, metric=metric.name)
+            reasons.append(why)
+    goal = dataset.record.goal.over(_still_possible(last.goal, table) if last else NO_GOAL)
+    if not goal.is_split_settled:
+        related, why = _relation(dataset, dates, groups)
+        goal = goal.over(related)
+        reasons.append(why)
+    return Proposal(profile, goal, tuple(filter(None, reasons)), dates, groups, is_kept=last is not None)
 
 
-def _metric(dataset: Dataset) -> tuple[str, str]:
+def settled(
+    knowledge_base: KnowledgeBase,
+    dataset: Dataset,
+    preferences: ProfileRequest | Profile,
+    predecessor: DatasetRecord | None,
+) -> tuple[Dataset, Profile, list[Note]]:
+    """The dataset under its goal, the profile, and a note on what was taken where the user has said nothing."""
+    if dataset.table is None:
+        with knowledge_base.store.read() as db:
+            stored = find_stored(db, dataset)
+        return dataset, knowledge_base.resolve(preferences, stored.profile if stored else None), []
+    has_split = dataset.record.goal.is_split_settled
+    has_metric = isinstance(preferences, Profile) or bool(preferences.changes.get("metric"))
+    proposal = propose(knowledge_base, dataset, predecessor)
+    profile = knowledge_base.resolve(preferences, proposal.profile)
+    dataset = with_goal(dataset, proposal.goal)
+    if has_split and has_metric:
+        return dataset, profile, []
+
+    split = dataset.record.goal.split
+    metric = metric_named(profile.metric, dataset.record.task)
+    tested_on = {
+        "time": f"later rows, by {quoted(split.column or '')}",
+        "group": f"new values of {quoted(split.column or '')}",
+    }
+    lead = "Goal, as last time" if proposal.is_kept else "Goal"
+    sentences = [f"{lead}: {metric.title}, tested on {tested_on.get(split.kind, 'rows drawn at random')}."]
+    sentences += [
+        why for why in proposal.reasons if profile.metric == proposal.profile.metric or why != _metric(dataset)[1]
+    ]
+    remedies = [] if has_metric else [Remedy("You can judge by another measure", "metric")]
+    if split.column and not has_split:
+        remedies.append(Remedy("If each row stands alone, say so", "independent", True))
+    return dataset, profile, [Note(" ".join(sentences), *remedies, level="fact")]
+
+
+def _still_possible(goal: Goal, table: Table) -> Goal:
+    """The parts of an earlier goal whose column or class the table still has."""
+    names = [column.name for column in table.columns]
+    if goal.split.column and not only_match(goal.split.column, names):
+        goal = Goal(positive=goal.positive)
+    return goal if not goal.positive or only_match(goal.positive, table.class_counts) else replace(goal, positive=None)
+
+
+def _metric(dataset: Dataset) -> tuple[Metric, str]:
+    """The metric that suits the target, and why, if that needs saying."""
     table = dataset.rows
     if table.task == "regression":
         distances = np.abs(table.labels - np.median(table.labels))
         distances /= distances.max() or 1
-        if np.sqrt(np.square(distances).mean()) > _OUTLIER_RATIO * distances.mean():
-            return "mae", "A few values lie far from the rest, and would decide any measure that squares the errors."
-        return "rmse", ""
+        has_outliers = np.sqrt(np.square(distances).mean()) > _OUTLIER_RATIO * distances.mean()
+        # Where most rows have one value, such as claims of 0, the median is that value, and MAE would ignore the rest.
+        if has_outliers and (distances == 0).mean() < _MOSTLY:
+            return MAE, "A few values lie far from the rest, and would decide any measure that squares the errors."
+        return RMSE, ""
     if not is_skewed(dataset.record.characteristics):
-        return "accuracy", ""
+        return ACCURACY, ""
     label, count = max(table.class_counts.items(), key=lambda item: item[1])
     share = count / table.n_examples
     why = f"{share:.0%} of the rows are {quoted(label)}, so counting right labels would flatter any model."
-    return "average_precision" if len(table.class_counts) == 2 else "balanced_accuracy", why
+    return AVERAGE_PRECISION if len(table.class_counts) == 2 else BALANCED_ACCURACY, why
+
+
+def _relation(dataset: Dataset, dates: tuple[str, ...], groups: tuple[str, ...]) -> tuple[Goal, str]:
+    """How the rows seem to be related, and why."""
+    guesses = []
+    if dates and dataset.rows.attributes[dates[0]].dtype.kind == "M" and not _NO_ORDER_NAME.search(dates[0]):
+        guesses.append((Goal(time=dates[0]), f"{quoted(dates[0])} holds dates, so models are tested on later rows."))
+    if groups and _GROUP_NAME.match(groups[0]):
+        guesses.append(
+            (Goal(group=groups[0]), f"Rows share their {quoted(groups[0])}, so models are tested on new ones.")
+        )
+    for goal, why in guesses:
+        with suppress(MetalError):  # it cannot split these rows
+            with_goal(dataset, goal)
+            return goal, why
+    return NO_GOAL, ""
 
 
 def _time_columns(table: Table) -> tuple[str, ...]:
@@ -77,5 +147,6 @@ def _time_columns(table: Table) -> tuple[str, ...]:
 def _group_columns(table: Table) -> tuple[str, ...]:
     """Those with many values that repeat, the likeliest first."""
     names = [c.name for c in table.reading.attributes if len(c.levels) >= _LEAST_GROUPS or _GROUP_NAME.match(c.name)]
-    repeating = [name for name in names if _LEAST_GROUPS <= table.attributes[name].nunique() <= len(table.labels) / 1.5]
+    most = len(table.labels) / _LEAST_GROUP_SIZE
+    repeating = [name for name in names if _LEAST_GROUPS <= table.attributes[name].nunique() <= most]
     return tuple(sorted(repeating, key=lambda name: not _GROUP_NAME.match(name)))

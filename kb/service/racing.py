@@ -1,161 +1,195 @@
-"""Race the algorithms within a budget, and store each result as it comes."""
+"""A race in a consultation: it goes on from the stored answers, and stores each result as it comes.
 
-from collections.abc import Sequence
+A trial is a race in which each candidate gets the usual folds, and `fit` without a budget is a race of one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from importlib import import_module
+from typing import TYPE_CHECKING
 
-from kb.advice.evidence import Evidence
-from kb.advice.pairing import comparable
-from kb.environment import environment_id
-from kb.racing.field import Field
-from kb.racing.running import Course
-from kb.recipes.algorithm import Algorithm
-from kb.recipes.blends import blend_of
-from kb.service.advising import before_trials, follow_evidence, ranked_on, save_advice
-from kb.service.knowledge_base import KnowledgeBase
-from kb.service.training import choose_algorithms, store_outcome
-from kb.service.trying import keep_proposal, trial_of
-from kb.store import datasets, runs
+from kb.environment import environment_id, this_environment
+from kb.racing.running import Listener, Runner
+from kb.recipes.algorithm import BLEND_RECORD, Algorithm, Members, blend_recipe
+from kb.service import advising
+from kb.service.versions import stored_with_id
+from kb.store import runs
 from kb.trials.folds import trial_problem
-from kb.trials.job import Outcome, Problem
-from kb.types.advice import Advice
-from kb.types.datasets import Dataset
-from kb.types.races import Budget, Ending, Race
-from kb.types.runs import BLEND, Progress, Run, blend_members, kind_of_split
+from kb.trials.held_out import HeldOut
+from kb.trials.job import Outcome
+from kb.trials.problem import Problem
+from kb.trials.rows import rows_of
+from kb.trials.scoring import measured
+from kb.types.datasets import now
+from kb.types.races import Budget, Ending
+from kb.types.recipes import BLEND, Recipe
+from kb.types.runs import AlgorithmRecord, Measurement, Run
 from kb.workers.workers import Workers
-from solver.errors import MetalError, Note
+
+if TYPE_CHECKING:
+    from kb.service.consultation import Consultation
+
+_MOST_KEPT_BYTES = 8e6  # of one fold's answers, which grow with rows times classes
 
 
-def race(
-    knowledge_base: KnowledgeBase,
-    workers: Workers,
-    dataset: Dataset,
-    advice: Advice,
-    budget: Budget,
-    algorithms: Sequence[str] = (),
-    *,
-    save: bool = True,
-) -> Race:
-    """Among the algorithms that are named, or else all. It goes on from earlier races, and Ctrl+C ends it early."""
-    return Racing(knowledge_base, workers, dataset, advice, budget, algorithms, save=save, delivers=False).run()
-
-
-class Racing:
-    """A race, and what is needed to train its winner. A refusal comes before anything is stored."""
+class Contest:
+    """Making one stores the consultation, so every refusal comes before. With `delivers` it can train the winner."""
 
     def __init__(
         self,
-        knowledge_base: KnowledgeBase,
+        consultation: Consultation,
         workers: Workers,
-        dataset: Dataset,
-        advice: Advice,
-        budget: Budget,
-        algorithms: Sequence[str],
+        candidates: Sequence[Algorithm],
+        budget: Budget | None = None,
         *,
-        save: bool,
-        delivers: bool,
+        delivers: bool = False,
     ) -> None:
-        self._knowledge_base, self._workers, self._dataset, self._budget = knowledge_base, workers, dataset, budget
-        self.problem, self._saves = trial_problem(dataset.rows, dataset.record.goal, every_row=True), save
-        runners, self._notes = choose_algorithms(knowledge_base, workers, algorithms, advice.task)
-        if not runners:
-            raise MetalError(Note(self._notes[0]).after("There is no algorithm to race. "))
-        if not (advice.ranking or algorithms):
-            raise MetalError("The limits set every algorithm aside, so there is none to race.", "Loosen one")
-        self._advice = save_advice(knowledge_base, dataset, advice) if save and not advice.saved else advice
+        table = consultation.read_rows(whole=delivers).rows
+        goal = consultation.record.goal
+        self.problem = trial_problem(table, goal)
+        self.notes: list[str] = []
+        self.failures: dict[str, Measurement] = {}
+        self._consultation = consultation.save()
+        self._store = consultation.knowledge_base.store
+        self._workers = workers
         self._late_libraries = ["solver.dea.scoring", *(["skops.io"] if delivers else [])]
-        self.history = knowledge_base.history(self._advice.dataset)
-        earlier = [run.measurement for run in self._counted() if run.algorithm != BLEND]
-        field = Field(
-            before_trials(knowledge_base, self._advice), self.problem, runners, earlier, is_open=not algorithms
+        self._blend: tuple[str, Sequence[HeldOut]] = ("", ())  # by its digest, in case it is too large to store
+        advice = consultation.advice
+        self.runner = Runner(
+            advising.before_trials(consultation.knowledge_base, advice),
+            [candidate.suited_to(advice.metric) for candidate in candidates],
+            self.problem,
+            workers,
+            budget or Budget(),
+            rows_of(table, goal.split) if delivers else None,
         )
-        with knowledge_base.store.read() as db:
-            if record := datasets.named(db, self._advice.dataset):
-                field.restore(runs.held_out(db, record.id))
-        self.course = Course(field, workers, dataset.rows, budget, delivers=delivers)
-        self._environment = dict[str, str]()
+        self._restore()
 
-    def run(self) -> Race:
-        field, knowledge_base = self.course.field, self._knowledge_base
+    def test_all(self) -> Ending:
+        """Why it ended, after each candidate has had the usual folds. One that failed before gets another chance."""
         try:
-            ending: Ending = self.course.run(self._keep, self._load_libraries)
+            return self.runner.test_all(Listener(self._keep, self._load_libraries))
+        finally:
+            self._consultation.follow_evidence()
+
+    def race(self, *, may_blend_rows: bool) -> Ending:
+        """Why it ended, after the scheduler has spent the budget, and the finishers have been blended."""
+        candidates = self.runner.candidates
+        for run in self._consultation.evidence.runs:
+            is_same = run.algorithm in candidates and run.recipe == candidates[run.algorithm].recipe
+            if is_same and run.measurement.status != "ok" and len(candidates) > 1:
+                self.runner.leaderboard.add(run.measurement)
+                self.failures[run.algorithm] = run.measurement
+        # A stored blend must be trainable without importing a user's code.
+        blendable = [
+            each.id for each in candidates.values() if not each.is_own and (may_blend_rows or not each.holds_rows)
+        ]
+        try:
+            ending = self.runner.race(Listener(self._keep, self._load_libraries), blendable)
         except KeyboardInterrupt:
             ending = "stopped"
-        self._blend()
-        counted = self._counted()
-        advice = (
-            follow_evidence(knowledge_base, self._advice)
-            if self._saves
-            else ranked_on(knowledge_base, self._advice, self.history)
+        self.blend(blendable)
+        return ending
+
+    def blend(self, blendable: Collection[str], *, is_asked_for: bool = False) -> None:
+        """Store the blend of the finishers. That of one algorithm is only its twin, so it must be asked for."""
+        if blending := self.runner.blending(blendable, is_asked_for=is_asked_for):
+            weights = blending.members()
+            members = [(self.runner.candidates[name], weight) for name, weight in weights.items()]
+            if is_asked_for or len(members) > 1 or members[0][0].parent:
+                self._keep_blend(members, blending.problem, blending.cross_fitted(weights))
+        self._consultation.follow_evidence()
+
+    def held_out(self, run: Run) -> Sequence[HeldOut]:
+        """The answers behind a run; none if they are no longer at hand."""
+        size = run.measurement.rows or self.problem.size
+        digest = self.problem.part(0, size).trial_digest(run.algorithm, run.recipe)
+        candidate = self.runner.candidates.get(run.algorithm)
+        if candidate and candidate.recipe == run.recipe:
+            found = self.runner.held_out.get((run.algorithm, size), ())
+        else:
+            found = self._blend[1] if self._blend[0] == digest else self._stored_answers(digest)
+        return found[: run.measurement.folds] if len(found) >= (run.measurement.folds or 0) else ()
+
+    def _restore(self) -> None:
+        """Take up the stored answers. Their run is stored again if another has become the newest."""
+        standing = {(run.algorithm, run.measurement.rows): run for run in self._consultation.evidence.runs}
+        for candidate in self.runner.candidates.values():
+            recipe = candidate.recipe
+            for size in self.problem.sample_sizes:
+                held_out = self._stored_answers(self.problem.part(0, size).trial_digest(candidate.id, recipe))
+                if not held_out:
+                    continue
+                taken = self.runner.restore(candidate.id, size, held_out)
+                run = standing.get((candidate.id, size))
+                is_standing = run and run.recipe == recipe and (run.measurement.folds or 0) >= len(held_out)
+                if candidate.parent is None and not is_standing:
+                    self._store_run(candidate.record, recipe, self.problem.part(len(held_out), size), taken)
+
+    def _stored_answers(self, digest: str) -> list[HeldOut]:
+        with self._store.read() as db:
+            return list(map(HeldOut.unpacked, runs.held_out(db, self._consultation.record.id, digest)))
+
+    def _keep(self, candidate: Algorithm, problem: Problem, outcome: Outcome) -> None:
+        """A variant is not ranked, so it has no run. A failure that is not the algorithm's fault has none either."""
+        taken = outcome.measurement
+        if taken.status != "ok":
+            self.failures[candidate.id] = taken
+        if outcome.is_blameless:
+            self.notes.append(f"{candidate.id} could not be run: {taken.detail}.")
+            return
+        self._store_answers(candidate.id, candidate.recipe, problem, outcome.held_out)
+        if candidate.parent is None:
+            self._store_run(candidate.record, candidate.recipe, problem, taken)
+        self.runner.announce(candidate.id, taken)
+
+    def _keep_blend(self, members: Members, problem: Problem, held_out: Sequence[HeldOut]) -> None:
+        recipe = blend_recipe(members)
+        problem = problem.part(len(held_out))
+        taken = measured(BLEND, problem, held_out)
+        standing = self._consultation.evidence.best_tested(BLEND)
+        delivery = self._consultation.record.delivery
+        if (
+            standing
+            and (standing.recipe, standing.measurement.folds) == (recipe, taken.folds)
+            and self.held_out(standing)
+        ):
+            return
+        delivered = self.problem.part(0, delivery.rows).trial_digest(BLEND, delivery.recipe) if delivery else ""
+        with self._store.write() as db:
+            runs.drop_held_out(db, self._consultation.record.id, BLEND, but=delivered)
+        self._blend = (problem.trial_digest(BLEND, recipe), held_out)
+        self._store_answers(BLEND, recipe, problem, held_out)
+        self._store_run(BLEND_RECORD, recipe, problem, taken)
+        self.runner.announce(BLEND, taken)
+
+    def _store_answers(self, name: str, recipe: Recipe, problem: Problem, held_out: Sequence[HeldOut]) -> None:
+        if held_out and held_out[0].answers.nbytes <= _MOST_KEPT_BYTES:
+            with self._store.write() as db:
+                dataset_id = stored_with_id(db, self._consultation.record.id).id
+                packed = [fold.packed() for fold in held_out]
+                runs.keep_held_out(db, dataset_id, name, problem.trial_digest(name, recipe), packed)
+
+    def _store_run(self, algorithm: AlgorithmRecord, recipe: Recipe, problem: Problem, taken: Measurement) -> None:
+        environment = this_environment()
+        run = Run(
+            replace(taken, detail=taken.detail or problem.description),
+            trial=True,
+            recipe=recipe,
+            split=problem.description,
+            environment=environment_id(environment),
+            time_limit=self._workers.limits.seconds,
+            taken_at=now(),
+            problem=problem.digest,
         )
-        evidence = Evidence(replace(field.start, relatives={}, newcomers=()), [run.measurement for run in counted])
-        members = blend_members(counted)
-        is_whole = set(members) <= set(field.runners)
-        sound = {*evidence.largest} & {*field.runners, *([BLEND] if is_whole else [])} - {*evidence.faults}
-        winner = next((entry.algorithm for entry in advice.entries if entry.algorithm in sound), None)
-        results = evidence.largest | {name: evidence.latest[name] for name in evidence.faults}
-        taken = [results[entry.algorithm] for entry in advice.entries if entry.algorithm in results]
-        trial = trial_of(knowledge_base, advice, self.problem, taken, [*self._notes, *self._cautions(advice, winner)])
-        if self._saves:
-            keep_proposal(knowledge_base, trial)
-        gain, seconds = self.course.planner.prospect()
-        return Race(
-            **vars(trial),
-            advice=advice,
-            winner=winner,
-            members=members if winner == BLEND else {},
-            expected=advice.entry(winner).forecast.expected if winner else None,
-            seconds=self._budget.spent,
-            ending=ending,
-            further_gain=100 * gain,
-            further_seconds=seconds,
-        )
+        with self._store.write() as db:
+            runs.add_algorithms(db, [algorithm])
+            runs.add_environments(db, {environment_id(environment): environment})
+            runs.add(db, stored_with_id(db, self._consultation.record.id).id, [run])
 
     def _load_libraries(self) -> None:
-        """Those that the end needs, so that it takes a time that can be foreseen."""
+        """Load those that the end needs, so that it takes a time that can be foreseen."""
         while self._late_libraries:
             import_module(self._late_libraries.pop())
-
-    def _counted(self) -> list[Run]:
-        kind = kind_of_split(self.problem.split)
-        return comparable(run for run in self.history if run.trial and run.kind_of_split == kind)[0]
-
-    def _blend(self) -> None:
-        """A blend of one algorithm of the catalogue would be that algorithm, and a near twin blunts the scores."""
-        field = self.course.field
-        if not ((blending := self.course.blending()) and self._environment):
-            return
-        members = blending.members()
-        if len(members) > 1 or field.runners[next(iter(members))].parent:
-            blend = blend_of([(field.runners[name], weight) for name, weight in members.items()])
-            taken, results = blending.measured(members)
-            outcome = Outcome(taken, self._environment, results=results)
-            self._keep(
-                blend.suited_to(self._advice.preferences.metric), field.problem_of(blending.rows, taken.folds), outcome
-            )
-
-    def _keep(self, algorithm: Algorithm, problem: Problem, outcome: Outcome) -> None:
-        taken = outcome.measurement
-        if outcome.is_blameless:
-            self._notes.append(f"{algorithm.id} could not be run: {taken.detail}.")
-            return
-        self._environment = dict(outcome.environment)
-        if self._saves:
-            store_outcome(self._knowledge_base, self._dataset, algorithm, problem, outcome, self._workers.limits)
-        if algorithm.parent is None:
-            recipe, environment = algorithm.recipe_on(problem.reading), environment_id(outcome.environment)
-            self.history.append(Run(taken, "own", True, recipe, problem.split, environment))
-        share = min(self._budget.spent / self._budget.seconds, 1)
-        self._workers.on_progress(Progress(self._advice.dataset, algorithm.id, share, taken))
-
-    def _cautions(self, advice: Advice, winner: str | None) -> list[str]:
-        if winner is None:
-            return ["Nothing finished, so the ranking is still a forecast."]
-        if (entry := advice.entry(winner)).rank is None:
-            return [f"Nothing that was tried keeps your limits. For {winner}, {entry.note}."]
-        first = advice.entry().algorithm
-        return (
-            []
-            if first == winner
-            else [f"{first} is expected to do better than {winner}, but the race did not get to it."]
-        )

@@ -1,145 +1,252 @@
-"""Really train the first picks, and hold the result against the forecast."""
+"""Really train some algorithms, or race them all, and hold the result against the forecast."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
+from kb.advice.cautions import no_better_than_baseline
 from kb.advice.standings import within_limits
 from kb.reading.limits import SAMPLE_ROWS
+from kb.recipes.algorithm import Algorithm
 from kb.recipes.catalogue import CATALOGUE
-from kb.service.advising import before_trials, follow_evidence, save_advice
-from kb.service.knowledge_base import KnowledgeBase
-from kb.service.training import choose_algorithms, first_picks, run_algorithms
+from kb.service.advising import before_trials
+from kb.service.candidates import none_left, stored_algorithms, typed_algorithms
+from kb.service.racing import Contest
 from kb.store import datasets
-from kb.trials.folds import LEAST_TRIAL_FOLDS, fold_count, trial_problem
-from kb.trials.job import Problem
-from kb.trials.scores import baseline_scores
+from kb.trials.folds import LEAST_TRIAL_FOLDS, fold_count
+from kb.trials.scoring import baseline_goal, baseline_of
 from kb.types.advice import Advice, Forecast
-from kb.types.criteria import criterion_of, plain_name, value_key
-from kb.types.datasets import Dataset, n_attributes
+from kb.types.datasets import n_attributes
+from kb.types.races import Budget, Ending, Race
+from kb.types.recipes import BLEND
 from kb.types.runs import Attempt, Measurement, Trial
 from kb.workers.workers import Workers
-from solver.errors import MetalError, Note
+from solver.errors import MetalError
 from solver.names import counted, joined
 
+if TYPE_CHECKING:
+    from kb.service.consultation import Consultation
+
 _JOB_SECONDS = 0.6  # to hand it over, score it and store it
+_ROWS_FOR_A_BATCH = 2_500  # of a table, for each thousand that a fold predicts
 _USELESS_POINTS = 5.0
 _LEAST_RATING = 0.2  # 0 would shut the dataset out of all later advice, with what its trials teach
+_RATING_STEPS = 20
 
 
-def try_algorithms(
-    knowledge_base: KnowledgeBase,
-    workers: Workers,
-    dataset: Dataset,
-    advice: Advice,
-    *,
-    top: int = 3,
-    algorithms: Sequence[str] = (),
-    save_the_advice: bool = False,
-) -> Trial:
-    """The algorithms that are named, or else the first `top`. A refusal comes before anything is stored."""
-    table, metric = dataset.rows, advice.preferences.metric
-    problem = trial_problem(table, dataset.record.goal)
-    picks, notes = (
-        choose_algorithms(knowledge_base, workers, algorithms, table.task)
-        if algorithms
-        else first_picks(workers, advice, top)
-    )
+def try_algorithms(consultation: Consultation, workers: Workers, typed: Sequence[str], top: int) -> Trial:
+    consultation.read_rows()
+    advice = consultation.advice
+    if typed:
+        picks, notes = workers.runnable(typed_algorithms(consultation.knowledge_base, typed, advice.task))
+    else:
+        picks, notes = first_picks(workers, advice, top)
     if not picks:
-        raise MetalError(Note(notes[0] if notes else "").after("There is no algorithm to try. "))
-    if save_the_advice and not advice.saved:
-        advice = save_advice(knowledge_base, dataset, advice)
-    taken = run_algorithms(knowledge_base, workers, dataset, problem, [pick.suited_to(metric) for pick in picks])
-    finished = [taken[pick.id] for pick in picks if pick.id in taken]
-    trial = trial_of(knowledge_base, follow_evidence(knowledge_base, advice), problem, finished, notes)
-    keep_proposal(knowledge_base, trial)
-    return trial
+        raise none_left("try", notes)
+    contest = Contest(consultation, workers, picks)
+    set_winner(consultation, None)
+    contest.test_all()
+    return _trial(consultation, contest, [pick.id for pick in picks], notes)
 
 
-def trial_seconds(knowledge_base: KnowledgeBase, advice: Advice) -> dict[str, float]:
-    """About how long one worker takes to try each ranked algorithm of ours."""
-    rows, ours = int(min(advice.characteristics["n_examples"], SAMPLE_ROWS)), CATALOGUE[advice.task]
-    folds = max(
-        fold_count(rows, int(n_attributes(advice.characteristics)), int(advice.characteristics.get("n_classes", 0))),
-        LEAST_TRIAL_FOLDS,
+def race(consultation: Consultation, workers: Workers, budget: Budget, typed: Sequence[str]) -> Race:
+    consultation.read_rows()
+    candidates, notes = race_candidates(consultation, workers, typed, delivers=False)
+    contest = Contest(consultation, workers, candidates, budget)
+    ending = contest.race(may_blend_rows=bool(typed) and "all" not in typed)
+    return race_result(consultation, contest, budget, ending, notes)
+
+
+def race_candidates(
+    consultation: Consultation, workers: Workers, typed: Sequence[str], *, delivers: bool
+) -> tuple[list[Algorithm], list[str]]:
+    """Those that are typed, or else all with their variants; and a note on each that cannot be run."""
+    advice = consultation.advice
+    if not (advice.ranking or typed):
+        raise MetalError("The limits set every algorithm aside, so there is none to race.", "Loosen one")
+    algorithms = typed_algorithms(consultation.knowledge_base, typed, advice.task)
+    if delivers and not typed:
+        algorithms = [algorithm for algorithm in algorithms if not algorithm.holds_rows]
+    algorithms, notes = workers.runnable(algorithms, here_too=delivers)
+    if not algorithms:
+        raise none_left("race", notes)
+    variants = [] if typed else [variant for algorithm in algorithms for variant in algorithm.with_variants()[1:]]
+    return [*algorithms, *variants], notes
+
+
+def race_result(
+    consultation: Consultation, contest: Contest, budget: Budget, ending: Ending, notes: Sequence[str]
+) -> Race:
+    """The race that has just ended, whose winner is stored."""
+    winner = next(iter(finishers(consultation, contest)), None)
+    set_winner(consultation, winner)
+    consultation.follow_evidence()
+    advice = consultation.advice
+    evidence = consultation.evidence
+    tried = {run.algorithm for run in evidence.runs if run.trial}
+    names = [entry.algorithm for entry in advice.entries if entry.algorithm in tried]
+    trial = _trial(consultation, contest, names, [*notes, *_on_the_winner(advice, winner)])
+    forecast = advice.entry(winner).forecast if winner else Forecast()
+    blend = evidence.best_tested(BLEND)
+    gain, seconds = contest.runner.scheduler.prospect()
+    return Race(
+        **vars(trial if forecast.baseline is None else replace(trial, baseline=forecast.baseline)),
+        advice=consultation.advice,
+        winner=winner,
+        members=blend.recipe.members if blend and winner == BLEND else {},
+        expected=forecast.expected,
+        seconds=budget.spent,
+        ending=ending,
+        further_gain=100 * gain,
+        further_seconds=seconds,
+        expected_range=forecast.ranges.get("quality"),
     )
-    costs = {entry.algorithm: entry.forecast for entry in _as_forecast(knowledge_base, advice, rows).entries}
-    return {
-        name: _JOB_SECONDS + folds * (seconds + (costs[name].test_time or 0) * (1 + rows / 2_500))
-        for name in (entry.algorithm for entry in advice.entries)
-        if name in ours and name in costs and (seconds := costs[name].train_time) is not None
-    }
 
 
-def trial_of(
-    knowledge_base: KnowledgeBase, advice: Advice, problem: Problem, taken: Sequence[Measurement], notes: Sequence[str]
-) -> Trial:
-    """`advice` follows these measurements already."""
-    metric, baseline, notes = advice.preferences.metric, baseline_scores(problem), list(notes)
-    forecast = _as_forecast(knowledge_base, advice, problem.rows)
-    ranks, forecasts = ({e.algorithm: getattr(e, part) for e in forecast.entries} for part in ("rank", "forecast"))
-    attempts = tuple(Attempt(ranks.get(m.algorithm), forecasts.get(m.algorithm, Forecast()), m) for m in taken)
-    if problem.rows < advice.characteristics["n_examples"]:
-        notes.append(f"Measured and forecast on a sample of {problem.rows:,} rows.")
+def finishers(consultation: Consultation, contest: Contest) -> list[str]:
+    """The contest's candidates that have a score, and a blend of them, in the ranking's order."""
+    names = set(contest.runner.leaderboard.finishers)
+    blend = consultation.evidence.best_tested(BLEND)
+    if blend and set(blend.recipe.members) <= names and contest.held_out(blend):
+        names.add(BLEND)
+    entries = consultation.advice.entries
+    return [entry.algorithm for entry in entries if entry.algorithm in names and entry.forecast.expected is not None]
+
+
+def first_picks(workers: Workers, advice: Advice, top: int) -> tuple[list[Algorithm], list[str]]:
+    """The first `top` of the ranking that can be run, and a note on each that was skipped."""
+    picks: list[Algorithm] = []
+    notes: list[str] = []
+    for entry in advice.ranking:
+        if len(picks) < top and entry.algorithm != BLEND:
+            known, unknown = stored_algorithms([entry.algorithm], advice.task)
+            runnable, absent = workers.runnable(known)
+            picks += runnable
+            notes += [*unknown, *absent]
+    return picks, notes
+
+
+def set_winner(consultation: Consultation, winner: str | None) -> None:
+    with consultation.knowledge_base.store.write() as db:
+        datasets.set_winner(db, consultation.record.id, winner)
+
+
+def trial_seconds(consultation: Consultation) -> dict[str, float]:
+    consultation.record.stored_request()  # refuses a dataset that has no file
+    advice = consultation.advice
+    counts = advice.characteristics
+    rows = int(min(counts["n_examples"], SAMPLE_ROWS))
+    folds = max(fold_count(rows, int(n_attributes(counts)), int(counts.get("n_classes", 0))), LEAST_TRIAL_FOLDS)
+    forecasts = {entry.algorithm: entry.forecast for entry in _as_forecast(consultation, rows).entries}
+    seconds = {}
+    for name in (entry.algorithm for entry in advice.entries if entry.algorithm in CATALOGUE[advice.task]):
+        forecast = forecasts.get(name, Forecast())
+        if forecast.train_time is not None:
+            testing = (forecast.test_time or 0) * (1 + rows / _ROWS_FOR_A_BATCH)
+            seconds[name] = _JOB_SECONDS + folds * (forecast.train_time + testing)
+    return seconds
+
+
+def doubts(consultation: Consultation, contest: Contest, names: Sequence[str]) -> Iterator[str]:
+    """What to know before trusting the scores of these, of which the first is the best."""
+    advice = consultation.advice
+    if copies := contest.problem.copies:
+        yield f"Found {counted(copies, 'copied row')}. Copies stay in one fold, or memory would pass for skill."
+    runs = filter(None, map(consultation.evidence.best_tested, names))
+    if unscored := [run.algorithm for run in runs if advice.metric.criterion not in run.measurement.values]:
+        yield f"No {advice.metric.title} could be taken for {joined(unscored)}."
+    scored = [entry for entry in advice.entries if entry.algorithm in names and entry.forecast.expected is not None]
+    if scored:
+        yield from no_better_than_baseline(advice, scored[0].algorithm)
+
+
+def _trial(consultation: Consultation, contest: Contest, names: Sequence[str], notes: Sequence[str]) -> Trial:
+    """The trial of these, whose proposed rating is stored."""
+    advice = consultation.advice
+    evidence = consultation.evidence
+    latest = {run.algorithm: run.measurement for run in evidence.runs} | contest.failures
+    before = {entry.algorithm: entry for entry in _as_forecast(consultation, contest.problem.size).entries}
+    attempts = []
+    for name in (name for name in names if name in latest):
+        run = evidence.best_tested(name)
+        taken = run.measurement if run and latest[name].status == "ok" else latest[name]
+        entry = before.get(name)
+        attempts.append(Attempt(entry.rank, entry.forecast, taken) if entry else Attempt(None, Forecast(), taken))
+    n_folds = max((each.measurement.folds or 0 for each in attempts), default=0)
+    problem = contest.problem.part(n_folds or contest.problem.usual_folds)
+    if problem.size < advice.characteristics["n_examples"]:
+        notes = [*notes, f"Measured and forecast on a sample of {problem.size:,} rows."]
+    proposed, reason = _proposed_rating(attempts, advice.metric.criterion)
+    if proposed is not None:
+        with consultation.knowledge_base.store.write() as db:
+            datasets.set_proposal(db, consultation.record.id, proposed, reason)
+        consultation.follow_evidence()
+    baseline = baseline_of(problem, advice.metric).score(advice.metric, baseline_goal(advice.metric))
     return Trial(
-        advice.dataset,
-        advice.task,
-        metric,
-        problem.split,
-        attempts,
-        baseline.get(value_key(metric), 0.0),
-        *_proposed_rating(attempts, criterion_of(metric)),
-        notes=(*notes, *doubts(problem, taken, metric, baseline)),
+        dataset=advice.dataset,
+        task=advice.task,
+        metric=advice.preferences.metric,
+        folds=problem.description,
+        attempts=tuple(attempts),
+        baseline=0.0 if math.isnan(baseline) else baseline,
+        proposed=proposed,
+        reason=reason,
+        notes=(*notes, *contest.notes, *doubts(consultation, contest, names)),
         first_pick=advice.ranking[0].algorithm if advice.ranking else None,
     )
 
 
-def keep_proposal(knowledge_base: KnowledgeBase, trial: Trial) -> None:
-    with knowledge_base.store.write() as db:
-        if trial.proposed is not None and (record := datasets.named(db, trial.dataset)):
-            datasets.set_proposal(db, record.id, trial.proposed, trial.reason)
+def _on_the_winner(advice: Advice, winner: str | None) -> list[str]:
+    if winner is None:
+        return ["Nothing finished, so the ranking is still a forecast."]
+    if (entry := advice.entry(winner)).rank is None:
+        return [f"Nothing that was tried keeps your limits. For {winner}, {entry.note}."]
+    first = advice.entry().algorithm
+    return (
+        []
+        if first == winner
+        else [f"{first} is expected to do better than {winner}, but was not in this race's reach."]
+    )
 
 
-def doubts(
-    problem: Problem, measurements: Iterable[Measurement], metric: str, baseline: Mapping[str, float]
-) -> Iterator[str]:
-    """What to know before trusting the scores."""
-    if problem.copies:
-        yield f"Found {counted(problem.copies, 'copied row')}. Copies stay in one fold, or memory would pass for skill."
-    criterion, finished = criterion_of(metric), [taken for taken in measurements if taken.status == "ok"]
-    if unscored := [taken.algorithm for taken in finished if criterion not in taken.values]:
-        yield f"No {plain_name(metric, problem.task)} could be taken for {joined(unscored)}."
-    scores = [taken.values[criterion] for taken in finished if criterion in taken.values]
-    if scores and max(scores) <= max(baseline[criterion], 0) + 0.005:  # a held-out mean has an R² below 0
-        yield f"Warning: in {plain_name(metric, problem.task)}, nothing tried clearly beats the baseline."
-
-
-def _as_forecast(knowledge_base: KnowledgeBase, advice: Advice, rows: int) -> Advice:
-    """Free of any trial's results, and with the costs of the rows that are really used."""
+def _as_forecast(consultation: Consultation, rows: int) -> Advice:
+    """The advice free of any trial's results, and with the costs of the rows that are really used."""
+    advice = consultation.advice
     if not (advice.canonical or advice.basis):
         return advice
     sampled = replace(advice, characteristics={**advice.characteristics, "n_examples": rows})
-    return within_limits(advice, before_trials(knowledge_base, sampled).entries)
+    return within_limits(advice, before_trials(consultation.knowledge_base, sampled).entries)
 
 
 def _proposed_rating(attempts: Sequence[Attempt], criterion: str) -> tuple[float | None, str]:
-    """By how far the first pick fell behind the others, beyond what was forecast. No time enters, nor a time limit."""
-    ranked = sorted((a for a in attempts if a.rank and a.measurement.status != "time_limit"), key=lambda a: a.rank or 0)
-    if not ranked or (ranked[0].measurement.status == "ok" and criterion not in ranked[0].measurement.values):
+    """A rating and its reason: by how far the first pick fell behind, beyond what was forecast. No time enters."""
+    ranked = [each for each in attempts if each.rank and each.measurement.status != "time_limit"]
+    if not ranked:
         return None, ""
-    first, name = ranked[0], ranked[0].measurement.algorithm
+    first = min(ranked, key=lambda each: each.rank or 0)
+    name = first.measurement.algorithm
     if first.measurement.status != "ok":
         return _LEAST_RATING, f"{name}, ranked highest, did not finish."
-    rivals = [a for a in ranked if criterion in a.measurement.values and a.measurement.rows == first.measurement.rows]
-    leads = [_lead(rival.measurement, first.measurement, criterion) for rival in rivals]
-    behind, best = max(leads), rivals[leads.index(max(leads))]
+    if criterion not in first.measurement.values:
+        return None, ""
+    rivals = [
+        each
+        for each in ranked
+        if criterion in each.measurement.values and each.measurement.rows == first.measurement.rows
+    ]
+    best = max(rivals, key=lambda rival: _lead(rival.measurement, first.measurement, criterion))
+    behind = _lead(best.measurement, first.measurement, criterion)
     foreseen = max((first.forecast.gap or 0) - (best.forecast.gap or 0), 0)
     rating = max(1 - max(behind - foreseen, 0) / _USELESS_POINTS, _LEAST_RATING)
     verdict = f"came {behind:.1f} points behind {best.measurement.algorithm}" if behind else "did best of those tried"
-    return round(rating * 20) / 20, f"{name}, ranked highest before any trial, {verdict}."
+    return round(rating * _RATING_STEPS) / _RATING_STEPS, f"{name}, ranked highest before any trial, {verdict}."
 
 
 def _lead(one: Measurement, other: Measurement, criterion: str) -> float:
-    """In points, on the folds that both have."""
+    """The lead in points, on the folds that both have."""
     folds = [taken.by_fold.get(criterion) or [taken.values[criterion]] for taken in (one, other)]
     leads = [own - theirs for own, theirs in zip(*folds, strict=False)]
     return 100 * sum(leads) / len(leads)

@@ -3,8 +3,10 @@
 from importlib import import_module
 
 _SLOW = (
-    "kb.service.returning",
+    "kb.service.browsing",
     "kb.service.appraising",
+    "kb.service.delivering",
+    "kb.service.measuring",
     "kb.service.proposing",
     "kb.service.predicting",
     "kb.reading.load",

@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from sqlite_utils import Database
 
 from kb.store import runs
-from kb.store.rows import decoded, insert, parsed_notes, plain_notes, to_json
+from kb.store.rows import as_json, decoded, from_json, insert, parsed_notes, plain_notes, to_json
 from kb.types.advice import FORGOTTEN, Advice, Entry, Focusing, Forecast, Neighbour
 from kb.types.datasets import UNRATED, DatasetRecord
 from kb.types.profiles import Profile
@@ -17,7 +17,7 @@ _ENTRY_COLUMNS = ("algorithm", "rank", "score", "support", "note", "chance_best"
 def save(db: Database, dataset_id: int, advice: Advice) -> None:
     db.execute("DELETE FROM advice WHERE dataset_id = ?", [dataset_id])
     owner = {"dataset_id": dataset_id}
-    head = {"profile": to_json(asdict(advice.preferences)), "focusing": to_json(asdict(advice.focusing))}
+    head = {"profile": as_json(advice.preferences), "focusing": as_json(advice.focusing)}
     insert(
         db, "advice", [owner | head | {"reliability": advice.reliability, "notes": to_json(plain_notes(advice.notes))}]
     )
@@ -45,13 +45,14 @@ def load(db: Database, record: DatasetRecord) -> Advice | None:
         return None
     algorithms = runs.algorithms(db)
     query = f"SELECT {', '.join(_ENTRY_COLUMNS)}, forecast FROM md3 WHERE dataset_id = ? ORDER BY position"
-    rows = decoded(db, query, [record.id], forecast=lambda text: Forecast(**json.loads(text)))
+    rows = decoded(db, query, [record.id], forecast=from_json(Forecast))
     entries = [Entry(**row, understandability=algorithms[row["algorithm"]].understandability) for row in rows]
-    neighbours, focusing = _neighbours(db, record.id), Focusing(**json.loads(head["focusing"]))
+    neighbours = _neighbours(db, record.id)
+    focusing = from_json(Focusing)(head["focusing"])
     return Advice(
         dataset=record.name,
         task=record.task,
-        preferences=Profile(**json.loads(head["profile"])),
+        preferences=from_json(Profile)(head["profile"]),
         focusing=replace(focusing, exclude=tuple(name for name in focusing.exclude if _id(db, name))),
         canonical=False,
         reliability=head["reliability"],

@@ -12,6 +12,8 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+import msgspec
+from platformdirs import user_data_path
 from sqlite_utils import Database
 
 from kb.files import replacing
@@ -23,9 +25,12 @@ _PATIENCE_SECONDS = 60
 _QUICKLY_CHECKED_BYTES = 20_000_000
 _ANY_WRITE_BIT = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
+SIDE_FILE_ENDINGS = ("-wal", "-shm", "-journal")
+_SHORTEST_DATABASE = 512  # SQLite takes a shorter file for an empty database
+
 _ANOTHER_FILE = Remedy("Name another file", "kb")
 _NOT_OURS = Note("is not a METAL knowledge base.", _ANOTHER_FILE)
-_DAMAGED = Note("is damaged.", Remedy("Restore a backup, or name another file", "kb"))
+_DAMAGED = Note("is damaged.", Remedy("Put a backup in its place", "restore"), _ANOTHER_FILE)
 _READ_ONLY = Note(
     "is read-only.",
     Remedy("Allow writing to it and its folder, or name a copy", "kb"),
@@ -46,12 +51,29 @@ class NoPlace(MetalError):
     """The file cannot be reached or made."""
 
 
-def is_knowledge_base(path: Path) -> bool:
-    """By the file's header, which holds the application's id at byte 68."""
-    with suppress(OSError), path.open("rb") as file:
-        header = file.read(72)
-        return header.startswith(b"SQLite format 3") and int.from_bytes(header[68:]) == APPLICATION_ID
-    return False
+class _Damaged(MetalError):
+    """The file is no database that SQLite can read."""
+
+
+def default_path() -> Path:
+    return Path(os.environ.get("METAL_KB") or usual_path())
+
+
+def usual_path() -> Path:
+    return user_data_path("metal") / "metal.db"
+
+
+def application_id(path: str | Path) -> int | None:
+    """That of a SQLite database; None for any other file.
+
+    SQLite is asked, since opening and closing a database in any other way drops all this process's locks on it.
+    """
+    address = f"{Path(path).absolute().as_uri()}?immutable=1"
+    try:
+        with closing(sqlite3.connect(address, uri=True)) as connection:
+            return connection.execute("PRAGMA application_id").fetchone()[0] if os.path.getsize(path) else None
+    except sqlite3.Error as error:
+        return 0 if error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_CORRUPT else None
 
 
 class Store:
@@ -61,6 +83,7 @@ class Store:
         self.path = path
         self._is_checked = False
         self._migrated_copy: Store | None = None
+        self._snapshot: tuple[object, Store] | None = None
 
     @staticmethod
     def temporary() -> "Store":
@@ -94,7 +117,7 @@ class Store:
     @contextmanager
     def read(self) -> Iterator[Database]:
         """One consistent view, whatever others write meanwhile."""
-        with (self._migrated_copy or self)._connection() as db, db.atomic():
+        with self._readable()._connection() as db, db.atomic():
             yield db
 
     @contextmanager
@@ -118,8 +141,30 @@ class Store:
     def is_writable(self) -> bool:
         return not (self._migrated_copy or self._is_frozen())
 
+    def throwaway_copy(self) -> "Store":
+        copy = Store.temporary()
+        self.copy_to(copy.path)
+        return copy
+
     def copy_to(self, destination: Path) -> None:
-        with replacing(destination) as draft, self._connection() as db:
+        """Write a consistent copy, even while others write."""
+        self._readable()._back_up(destination)
+
+    def restore_from(self, backup: "Store", keep_as: Path) -> None:
+        """Take on the backup's content, and keep the present one. Copying the file would apply a leftover log to it."""
+        try:
+            self.copy_to(keep_as)
+            with self._connection() as db, backup._readable()._connection() as source:
+                self._refuse_damage(db)
+                source.conn.backup(db.conn)
+        except _Damaged:
+            for ending in ("", *SIDE_FILE_ENDINGS):
+                with suppress(FileNotFoundError):
+                    os.replace(f"{self.path}{ending}", f"{keep_as}{ending}")
+            backup.copy_to(self.path)
+
+    def _back_up(self, destination: Path, *, is_immutable: bool = False) -> None:
+        with replacing(destination) as draft, self._connection(is_immutable=is_immutable) as db:
             draft.touch(0o600)
             try:
                 with closing(sqlite3.connect(draft)) as copy:
@@ -127,16 +172,45 @@ class Store:
                     db.conn.backup(copy)
             except sqlite3.OperationalError as error:
                 raise MetalError(f"Cannot write {destination}: {error}.", "Choose another place") from error
+            for ending in SIDE_FILE_ENDINGS:  # those of the file that is replaced would be applied to the copy
+                Path(f"{destination.resolve()}{ending}").unlink(missing_ok=True)
+
+    def _readable(self) -> "Store":
+        """The store to read: this one, or a copy where the file may not be written and nobody has it open.
+
+        A mere reader must make no side files, and without them takes no locks. So the copy counts only if the file was
+        the same before and after it was made.
+        """
+        if self._migrated_copy:
+            return self._migrated_copy
+        with suppress(FileNotFoundError):  # which the connection words
+            while self._is_frozen() and not self._side_files():
+                state = self._state()
+                if self._snapshot and self._snapshot[0] == state:
+                    return self._snapshot[1]
+                copy = Store.temporary()
+                try:
+                    self._back_up(copy.path, is_immutable=True)
+                except MetalError:
+                    if self._state() == state and not self._side_files():
+                        raise
+                else:
+                    self._snapshot = (state, copy)
+        return self
+
+    def _state(self) -> tuple[int, ...]:
+        found = self.path.stat()
+        return found.st_ino, found.st_size, found.st_mtime_ns
 
     def _migrate_a_copy(self) -> None:
         """A read-only file of an older format can still be looked at."""
-        copy = Store.temporary()
-        self.copy_to(copy.path)
+        copy = self.throwaway_copy()
         copy.prepare(fill=lambda db: None)
         self._migrated_copy = copy
 
     def _refusal(self, complaint: Note) -> MetalError:
-        return MetalError(complaint.after(f"{self.path} "))
+        kind = _Damaged if complaint in (_DAMAGED, _COMPLAINTS[sqlite3.SQLITE_NOTADB]) else MetalError
+        return kind(complaint.after(f"{self.path} "))
 
     def _refuse_damage(self, db: Database) -> None:
         """Writing to a damaged file can spoil what could still be saved. Checked once, where that is quick."""
@@ -163,7 +237,7 @@ class Store:
 
     def _is_behind(self, db: Database) -> bool:
         if not db.table_names():
-            if 0 < self.path.stat().st_size < 512:  # SQLite takes a file this short for an empty database
+            if 0 < self.path.stat().st_size < _SHORTEST_DATABASE:
                 raise self._refusal(_NOT_OURS)
             return True
         if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
@@ -174,13 +248,13 @@ class Store:
         return bool(migrations.pending(db))
 
     @contextmanager
-    def _address(self) -> Iterator[str]:
+    def _address(self, is_immutable: bool) -> Iterator[str]:
         """Side files that a mere reader makes are the reader's own, and would lock out all who may write."""
         uri = self.path.absolute().as_uri()
-        if not self._is_frozen():
-            yield f"{uri}?mode=rw"
-        elif not self._side_files():
+        if is_immutable:
             yield f"{uri}?immutable=1"
+        elif not self._is_frozen():
+            yield f"{uri}?mode=rw"
         else:
             try:
                 yield f"{uri}?mode=ro"
@@ -197,10 +271,10 @@ class Store:
         return [file for ending in ("-wal", "-shm") if (file := Path(f"{self.path.resolve()}{ending}")).exists()]
 
     @contextmanager
-    def _connection(self) -> Iterator[Database]:
+    def _connection(self, *, is_immutable: bool = False) -> Iterator[Database]:
         try:
             with (
-                self._address() as address,
+                self._address(is_immutable) as address,
                 closing(sqlite3.connect(address, uri=True, timeout=_PATIENCE_SECONDS)) as connection,
             ):
                 db = Database(connection, execute_plugins=False)
@@ -213,7 +287,7 @@ class Store:
             raise self._refusal(complaint) from error
         except UnicodeEncodeError as error:
             raise MetalError(f"{error.object!r} is not valid UTF-8 text.", "Type it again") from error
-        except json.JSONDecodeError as error:
+        except (json.JSONDecodeError, msgspec.DecodeError) as error:
             raise self._refusal(_DAMAGED) from error
         except FileNotFoundError as error:
             raise MetalError(f"{self.path} has been moved or deleted.", "Start METAL again") from error

@@ -3,13 +3,14 @@
 import itertools
 import json
 from collections.abc import Collection, Iterable
-from dataclasses import asdict
 from typing import Any
 
 from sqlite_utils import Database
 
-from kb.store.rows import decoded, insert, parsed_notes, plain_notes, to_json
+from kb.store.rows import as_json, decoded, from_json, insert, parsed_notes, plain_notes, to_json
 from kb.types.datasets import UNRATED, DatasetRecord, Listing, Rating, checked_name, checked_rating
+from kb.types.estimates import Delivery
+from kb.types.profiles import Profile
 from kb.types.request import NO_GOAL, Goal
 from kb.types.table import Task
 from solver.errors import MetalError
@@ -20,8 +21,9 @@ _IS_RATED = "id IN (SELECT dataset_id FROM ratings) AS is_rated"
 
 def select(db: Database, condition: str = "1", *parameters: object) -> list[DatasetRecord]:
     query = f"SELECT *, {_IS_RATED} FROM overview WHERE {condition} ORDER BY name"
-    as_json = dict.fromkeys(("characteristics", "request", "baselines"), json.loads)
-    rows = decoded(db, query, parameters, canonical=bool, goal=_goal, warnings=_notes, **as_json)
+    decoders: dict[str, Any] = dict.fromkeys(("characteristics", "request", "baselines"), json.loads)
+    decoders |= {"goal": from_json(Goal), "profile": from_json(Profile), "delivery": from_json(Delivery)}
+    rows = decoded(db, query, parameters, canonical=bool, warnings=_notes, **decoders)
     return [DatasetRecord(rating=_rating(row), goal=row.pop("goal") or NO_GOAL, **row) for row in rows]
 
 
@@ -53,10 +55,23 @@ def recent(db: Database, most: int) -> list[DatasetRecord]:
     return [find(db, name) for (name,) in db.execute(query, [most]).fetchall()]
 
 
-def source_files(db: Database) -> list[str]:
-    """The files that the datasets were read from."""
-    requests = db.execute("SELECT request FROM datasets WHERE request IS NOT NULL")
-    return [json.loads(request)["source"] for (request,) in requests]
+def sources(db: Database) -> list[tuple[str, str]]:
+    """The path and the signature of every file that a dataset was ever read from."""
+    return db.execute("SELECT path, signature FROM sources").fetchall()
+
+
+def add_source(db: Database, dataset_id: int, path: str, signature: str = "") -> None:
+    insert(db, "sources", [{"dataset_id": dataset_id, "path": path, "signature": signature}], "IGNORE")
+
+
+def read_from(db: Database, path: str) -> list[DatasetRecord]:
+    """Those that are read from this file, newest first."""
+    found = select(db, "json_extract(request, '$.source') = ?", path)
+    return sorted(found, key=lambda record: (record.updated_at, record.id), reverse=True)
+
+
+def with_id(db: Database, dataset_id: int) -> DatasetRecord | None:
+    return next(iter(select(db, "id = ?", dataset_id)), None)
 
 
 def named(db: Database, name: str) -> DatasetRecord | None:
@@ -82,11 +97,13 @@ def free_name(db: Database, wanted: str) -> str:
 
 def save(db: Database, record: DatasetRecord) -> int:
     """Insert the record, or update the one with its id."""
-    columns = ("name", "task", "canonical", "origin", "fingerprint", "family", "source", "updated_at")
+    columns = ("name", "task", "canonical", "origin", "fingerprint", "family", "source", "updated_at", "problem")
     row = {column: getattr(record, column) for column in columns}
     row["request"] = record.request and to_json(record.request)
-    row["goal"] = None if record.goal == NO_GOAL else to_json(asdict(record.goal))
-    row["baselines"], row["warnings"] = to_json(record.baselines), to_json(plain_notes(record.warnings))
+    row["goal"] = None if record.goal == NO_GOAL else as_json(record.goal)
+    row["profile"] = as_json(record.profile)
+    row["baselines"] = to_json(record.baselines)
+    row["warnings"] = to_json(plain_notes(record.warnings))
     if dataset_id := record.id:
         assignments = ", ".join(f"{column} = :{column}" for column in row)
         db.execute(f"UPDATE datasets SET {assignments} WHERE id = :id", row | {"id": dataset_id})
@@ -95,11 +112,21 @@ def save(db: Database, record: DatasetRecord) -> int:
         dataset_id = db.execute("SELECT last_insert_rowid()").fetchone()[0]
     md1 = {"dataset_id": dataset_id, "version": record.md1_version, "characteristics": to_json(record.characteristics)}
     insert(db, "md1", [md1], "REPLACE")
+    if record.request:
+        add_source(db, dataset_id, record.request["source"])
     return dataset_id
 
 
 def set_choice(db: Database, dataset_id: int, algorithm: str | None) -> None:
     db.execute("UPDATE datasets SET chosen = ? WHERE id = ?", [algorithm, dataset_id])
+
+
+def set_winner(db: Database, dataset_id: int, algorithm: str | None) -> None:
+    db.execute("UPDATE datasets SET winner = ? WHERE id = ?", [algorithm, dataset_id])
+
+
+def set_delivery(db: Database, dataset_id: int, delivery: Delivery | None) -> None:
+    db.execute("UPDATE datasets SET delivery = ? WHERE id = ?", [as_json(delivery), dataset_id])
 
 
 def set_proposal(db: Database, dataset_id: int, rating: float | None, reason: str) -> None:
@@ -155,10 +182,6 @@ def ratings(db: Database, dataset_id: int) -> list[Rating]:
 
 def add_rating(db: Database, dataset_id: int, rating: Rating) -> None:
     insert(db, "ratings", [{"dataset_id": dataset_id, **vars(rating), "quality": checked_rating(rating.quality)}])
-
-
-def _goal(text: str) -> Goal:
-    return Goal(**json.loads(text))
 
 
 def _rating(row: dict[str, Any]) -> float:

@@ -1,5 +1,7 @@
 """Verify a knowledge base."""
 
+import msgspec
+
 from kb.store import consultations, datasets, runs, settings
 from kb.store.database import Store
 from solver.errors import MetalError
@@ -31,6 +33,6 @@ def problems(store: Store) -> list[str]:
             settings.profiles(db)
             for record in datasets.select(db):
                 consultations.load(db, record)
-        except (ValueError, TypeError, KeyError, MetalError) as error:
+        except (ValueError, TypeError, KeyError, MetalError, msgspec.DecodeError) as error:
             found.append(f"a stored value cannot be read ({error})")
     return found

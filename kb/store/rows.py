@@ -3,11 +3,15 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
+import msgspec
 from sqlite_utils import Database
 
 from solver.errors import Note, Remedy
+
+T = TypeVar("T")
 
 to_json = json.JSONEncoder(allow_nan=False, separators=(",", ":")).encode
 
@@ -26,10 +30,25 @@ def decoded(db: Database, query: str, parameters: Sequence[object], **decoders: 
         yield row | {column: decode(row[column]) for column, decode in decoders.items() if row[column] is not None}
 
 
-def plain_notes(notes: Iterable[str]) -> list[object]:
-    """For JSON. A note with remedies becomes a list of its cause and those."""
-    return [[note.cause, *map(asdict, note.remedies)] if isinstance(note, Note) else note for note in notes]
+def as_json(record: object) -> str | None:
+    """A dataclass as a column's text, or NULL for None."""
+    return None if record is None else to_json(msgspec.to_builtins(record))
 
 
-def parsed_notes(plain: Iterable[Any]) -> tuple[str, ...]:
-    return tuple(note if isinstance(note, str) else Note(note[0], *(Remedy(**r) for r in note[1:])) for note in plain)
+def from_json(kind: type[T]) -> Callable[[str], T]:
+    """The decoder of a column that holds this type."""
+    return partial(msgspec.json.decode, type=kind)
+
+
+def plain_notes(notes: Iterable[str]) -> list[dict[str, Any]]:
+    """The notes for JSON, with their remedies and levels."""
+    return [
+        {"cause": note.cause, "remedies": list(map(asdict, note.remedies)), "level": note.level}
+        for note in map(Note, notes)
+    ]
+
+
+def parsed_notes(plain: Iterable[Mapping[str, Any]]) -> tuple[Note, ...]:
+    return tuple(
+        Note(note["cause"], *msgspec.convert(note["remedies"], list[Remedy]), level=note["level"]) for note in plain
+    )

@@ -7,13 +7,18 @@ before an imported one, and then the newest. The view md2 holds those.
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import count, takewhile
 from typing import Any
 
 from sqlite_utils import Database
 
-from kb.store.rows import insert, to_json
+from kb.store.rows import as_json, from_json, insert, to_json
 from kb.types.criteria import MEASURED
+from kb.types.estimates import Score
+from kb.types.recipes import Recipe
 from kb.types.runs import PROVENANCE, AlgorithmRecord, Measurement, Run
+
+_scores = from_json(dict[str, Score])
 
 
 def algorithms(db: Database) -> dict[str, AlgorithmRecord]:
@@ -73,19 +78,23 @@ def add(db: Database, dataset_id: int, runs: Iterable[Run]) -> None:
     insert(db, "runs", ({"dataset_id": dataset_id, **_row(run)} for run in runs))
 
 
-def held_out(db: Database, dataset_id: int) -> dict[tuple[str, str, str], bytes]:
-    """What trials gave on each fold, by algorithm, recipe and the fold's digest."""
-    query = "SELECT algorithm, recipe, fold, result FROM held_out WHERE dataset_id = ?"
-    return {(algorithm, recipe, fold): result for algorithm, recipe, fold, result in db.execute(query, [dataset_id])}
+def held_out(db: Database, dataset_id: int, digest: str) -> list[bytes]:
+    """What the trial with this digest answered on its first folds."""
+    query = "SELECT fold, result FROM held_out WHERE dataset_id = ? AND digest = ?"
+    by_fold = {int(fold): result for fold, result in db.execute(query, [dataset_id, digest])}
+    return [by_fold[fold] for fold in takewhile(by_fold.__contains__, count())]
 
 
-def keep_held_out(db: Database, dataset_id: int, algorithm: str, recipe: str, results: Mapping[str, bytes]) -> None:
-    """Those of another recipe go, since nothing reads them again."""
-    db.execute(
-        "DELETE FROM held_out WHERE (dataset_id, algorithm) = (?, ?) AND recipe != ?", [dataset_id, algorithm, recipe]
-    )
-    owner = {"dataset_id": dataset_id, "algorithm": algorithm, "recipe": recipe}
-    insert(db, "held_out", (owner | {"fold": fold, "result": result} for fold, result in results.items()), "REPLACE")
+def keep_held_out(db: Database, dataset_id: int, algorithm: str, digest: str, by_fold: Sequence[bytes]) -> None:
+    owner = {"dataset_id": dataset_id, "algorithm": algorithm, "digest": digest}
+    db.execute("DELETE FROM held_out WHERE (dataset_id, algorithm, digest) = (:dataset_id, :algorithm, :digest)", owner)
+    insert(db, "held_out", (owner | {"fold": fold, "result": result} for fold, result in enumerate(by_fold)))
+
+
+def drop_held_out(db: Database, dataset_id: int, algorithm: str, but: str) -> None:
+    """Delete an algorithm's answers, but for those of one trial."""
+    query = "DELETE FROM held_out WHERE dataset_id = ? AND algorithm = ? AND digest != ?"
+    db.execute(query, [dataset_id, algorithm, but])
 
 
 def withdraw_shipped(db: Database, dataset_id: int) -> None:
@@ -97,12 +106,20 @@ def _select(db: Database, query: str, parameters: Sequence[object]) -> dict[int,
     found = defaultdict(list)
     for row in db.query(query, parameters):
         values = {name: row[name] for name in MEASURED if row[name] is not None} | json.loads(row["other"])
-        spread, by_fold = json.loads(row["spread"]), json.loads(row["by_fold"])
         taken = Measurement(
-            row["algorithm"], row["status"], values, spread, row["rows"], row["folds"], row["detail"], by_fold
+            algorithm=row["algorithm"],
+            status=row["status"],
+            values=values,
+            spread=json.loads(row["spread"]),
+            rows=row["rows"],
+            folds=row["folds"],
+            detail=row["detail"],
+            by_fold=json.loads(row["by_fold"]),
+            scores=_scores(row["scores"]),
         )
+        recipe = Recipe(row["recipe"], row["loss"], row["code"], json.loads(row["members"]))
         provenance: dict[str, Any] = {column: row[column] for column in PROVENANCE} | {"trial": bool(row["trial"])}
-        found[row["dataset_id"]].append(Run(taken, **provenance))
+        found[row["dataset_id"]].append(Run(taken, recipe=recipe, **provenance))
     return found
 
 
@@ -115,4 +132,9 @@ def _row(run: Run) -> dict[str, object]:
         "other": to_json({name: value for name, value in taken.values.items() if name not in MEASURED}),
         "spread": to_json(taken.spread),
         "by_fold": to_json(taken.by_fold),
+        "scores": as_json(taken.scores),
+        "recipe": run.recipe.version,
+        "loss": run.recipe.loss,
+        "code": run.recipe.code,
+        "members": to_json(run.recipe.members),
     }

@@ -1,6 +1,10 @@
 """The tables, as numbered migrations. A released migration is never edited: add the next one."""
 
+import json
+
 from sqlite_utils import Database, Migrations
+
+from kb.store import upgrades
 
 APPLICATION_ID = 0x4D45544C  # "METL"
 
@@ -187,4 +191,56 @@ def runs_are_only_added(db: Database) -> None:
         ALTER TABLE datasets ADD COLUMN proposed_rating REAL;
         ALTER TABLE datasets ADD COLUMN proposal_reason TEXT NOT NULL DEFAULT '';
         """
+    )
+
+
+@migrations(name="003_trials_have_digests")
+def trials_have_digests(db: Database) -> None:
+    """Format 2 told trials apart by the sentences that described them, and had a profile only beside an advice."""
+    db.executescript(
+        """
+        DROP TRIGGER runs_never_change;
+        ALTER TABLE runs ADD COLUMN loss TEXT NOT NULL DEFAULT '';
+        ALTER TABLE runs ADD COLUMN code TEXT NOT NULL DEFAULT '';
+        ALTER TABLE runs ADD COLUMN members TEXT NOT NULL DEFAULT '{}';
+        ALTER TABLE runs ADD COLUMN problem TEXT NOT NULL DEFAULT '';
+        ALTER TABLE runs ADD COLUMN scores TEXT NOT NULL DEFAULT '{}';
+        ALTER TABLE held_out RENAME COLUMN recipe TO digest;
+        ALTER TABLE datasets ADD COLUMN profile TEXT;
+        ALTER TABLE datasets ADD COLUMN problem TEXT NOT NULL DEFAULT '';
+        ALTER TABLE datasets ADD COLUMN winner TEXT;
+        ALTER TABLE datasets ADD COLUMN delivery TEXT;
+        UPDATE datasets SET profile = (SELECT profile FROM advice WHERE dataset_id = id);
+        CREATE TABLE sources (
+            dataset_id INTEGER NOT NULL REFERENCES datasets(id) ON DELETE CASCADE,
+            path TEXT NOT NULL,
+            signature TEXT NOT NULL,
+            PRIMARY KEY (dataset_id, path, signature)
+        ) WITHOUT ROWID;
+        INSERT INTO sources SELECT id, json_extract(request, '$.source'), '' FROM datasets WHERE request IS NOT NULL;
+        """
+    )
+    for run_id, algorithm, text in db.execute("SELECT run_id, algorithm, recipe FROM runs").fetchall():
+        recipe = upgrades.recipe_of(algorithm, text)
+        if recipe.version != text:
+            fields = [recipe.version, recipe.loss, json.dumps(recipe.members), run_id]
+            db.execute("UPDATE runs SET recipe = ?, loss = ?, members = ? WHERE run_id = ?", fields)
+    for dataset_id, request, warnings in db.execute("SELECT id, request, warnings FROM datasets").fetchall():
+        query = "SELECT run_id, split, status FROM runs WHERE trial AND dataset_id = ? ORDER BY run_id"
+        trials = db.execute(query, [dataset_id]).fetchall()
+        problems = upgrades.problems_of([(split, status) for _, split, status in trials])
+        for (run_id, _, _), problem in zip(trials, problems, strict=True):
+            db.execute("UPDATE runs SET problem = ? WHERE run_id = ?", [problem, run_id])
+        fields = [
+            problems[-1] if problems else "",
+            request and json.dumps(upgrades.request_of(json.loads(request))),
+            json.dumps(upgrades.notes_of(json.loads(warnings))),
+            dataset_id,
+        ]
+        db.execute("UPDATE datasets SET problem = ?, request = ?, warnings = ? WHERE id = ?", fields)
+    for dataset_id, notes in db.execute("SELECT dataset_id, notes FROM advice").fetchall():
+        upgraded = json.dumps(upgrades.notes_of(json.loads(notes)))
+        db.execute("UPDATE advice SET notes = ? WHERE dataset_id = ?", [upgraded, dataset_id])
+    db.execute(
+        "CREATE TRIGGER runs_never_change BEFORE UPDATE ON runs BEGIN SELECT RAISE(ABORT, 'runs are only added'); END"
     )

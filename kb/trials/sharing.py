@@ -1,41 +1,55 @@
-"""Fit a table's text features once for all the runners of a race, where each would fit the same."""
+"""Fit a table's text features once for all the candidates of a race, where each would fit the same."""
 
 import hashlib
 import time
 from collections import OrderedDict
-from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator, clone
+
+from kb.steps.dealing import INDEPENDENT, Relation
 
 _MOST_FITS = 5
 
 
-class SharedFits:
-    """A `memory` for scikit-learn's Pipeline. `spared_seconds` adds up what the repeated fits would have cost."""
+class Shared(BaseEstimator):
+    """A step whose fits this process remembers. `spared_seconds` adds up what the repeated ones would have cost."""
 
     spared_seconds: ClassVar[float] = 0.0
-    _fits: ClassVar[OrderedDict[object, tuple[Any, float]]] = OrderedDict()
+    _fits: ClassVar[OrderedDict[object, tuple[Any, np.ndarray, float]]] = OrderedDict()
 
-    def cache(self, fit: Callable[..., Any], **_: object) -> Callable[..., Any]:
-        def shared(step: Any, X: pd.DataFrame, y: np.ndarray, *more: Any, **settings: Any) -> Any:
-            rows = pd.util.hash_pandas_object(X).to_numpy().tobytes() + y.tobytes()
-            key = repr(step), *X.columns, hashlib.blake2b(rows).digest()
-            if key in self._fits:
-                SharedFits.spared_seconds += self._fits[key][1]
-            else:
-                start = time.process_time()
-                self._fits[key] = fit(step, X, y, *more, **settings), time.process_time() - start
-                if len(self._fits) > _MOST_FITS:
-                    self._fits.popitem(last=False)
-            return self._fits[key][0]
+    def __init__(self, step: Any) -> None:
+        self.step = step
 
-        return shared
-
-    def __deepcopy__(self, memo: object) -> "SharedFits":
+    def fit(self, X: pd.DataFrame, y: np.ndarray, relation: Relation = INDEPENDENT) -> Self:
+        self.fit_transform(X, y, relation)
         return self
 
-    def __reduce__(self) -> tuple[type[None], tuple[()]]:
-        """A model that leaves the worker has no memory."""
-        return type(None), ()
+    def fit_transform(self, X: pd.DataFrame, y: np.ndarray, relation: Relation = INDEPENDENT) -> np.ndarray:
+        arrays = [pd.util.hash_pandas_object(X).to_numpy(), y, relation.groups, relation.times]
+        rows = b"|".join(b"" if array is None else array.tobytes() for array in arrays)
+        key = (repr(self.step), *X.columns, hashlib.blake2b(rows).digest())
+        if key in self._fits:
+            Shared.spared_seconds += self._fits[key][2]
+        else:
+            start = time.process_time()
+            step = clone(self.step)
+            features = step.fit_transform(X, y, relation)
+            self._fits[key] = (step, features, time.process_time() - start)
+            if len(self._fits) > _MOST_FITS:
+                self._fits.popitem(last=False)
+        self.step_, features, _ = self._fits[key]
+        return features
+
+    def transform(self, X: pd.DataFrame) -> np.ndarray:
+        return self.step_.transform(X)
+
+    def __reduce__(self) -> tuple[Any, tuple[Any]]:
+        """A model that leaves the worker holds the bare step."""
+        return _itself, (getattr(self, "step_", self.step),)
+
+
+def _itself(step: Any) -> Any:
+    return step

@@ -1,9 +1,50 @@
 """The CPU time and the memory of a process together with all that it has started."""
 
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+import ctypes
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypeVar
 
 import psutil
+
+from kb.trials.sharing import Shared
+
+T = TypeVar("T")
+
+_CLOCK_NOISE = 0.02
+_LEAST_MEMORY = 1e6  # less is the allocator's noise
+_RESET_THE_PEAK = "5"
+
+
+def timed(work: Callable[[], T], *, repeat: bool) -> tuple[T, float]:
+    """The work's result and its CPU seconds. With `repeat`, a short one is timed over several calls."""
+    children_before = childrens_seconds()
+    start = _own_seconds()
+    calls = 0
+    while True:
+        result = work()
+        calls += 1
+        spent = _own_seconds() - start
+        if not repeat or spent >= _CLOCK_NOISE:
+            return result, (spent + max(childrens_seconds() - children_before, 0)) / calls
+
+
+@contextmanager
+def memory_growth() -> Iterator[dict[str, float]]:
+    """Yields costs, and adds `train_memory`: how far the block's peak lay above its start. Only Linux can tell."""
+    costs: dict[str, float] = {}
+    before = None
+    if sys.platform == "linux":
+        with suppress(OSError, AttributeError):
+            ctypes.CDLL(None).malloc_trim(0)  # or what an earlier fit has freed would hide this one's growth
+            Path("/proc/self/clear_refs").write_text(_RESET_THE_PEAK)
+            before = _peak_bytes()
+    yield costs
+    if before is not None:
+        costs["train_memory"] = max(_peak_bytes() - before, _LEAST_MEMORY)
 
 
 def cpu_seconds(processes: Iterable[psutil.Process]) -> float:
@@ -31,3 +72,12 @@ def _total(processes: Iterable[psutil.Process], measure: Callable[[psutil.Proces
         with suppress(psutil.Error):  # it has just ended
             total += measure(process)
     return total
+
+
+def _own_seconds() -> float:
+    """This process's CPU time as if nothing were shared, since a cost is that of the algorithm on its own."""
+    return time.process_time() + Shared.spared_seconds
+
+
+def _peak_bytes() -> float:
+    return 1024 * float(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])

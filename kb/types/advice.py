@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from kb.types.metrics import Metric, metric_named
 from kb.types.profiles import Profile
 from kb.types.request import NO_GOAL, Goal
 from kb.types.table import Task
@@ -52,7 +53,7 @@ class Forecast:
     `latency` is for one row, reading included. `quality` is the profile's metric in its own units,
     `gap` the points behind the best algorithm, and `risk` the chance of failing or passing the time limit.
     With `measured`, the costs and quality were taken on this very dataset. After a trial, `expected` is the quality on
-    new rows, which allows for luck.
+    new rows, which allows for luck, and the range is that estimate's. `baseline` is then the one on the same rows.
     """
 
     train_time: float | None = None
@@ -66,6 +67,8 @@ class Forecast:
     latency: float | None = None
     train_memory: float | None = None
     expected: float | None = None
+    baseline: float | None = None
+    beats_baseline: bool | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "ranges", {cost: tuple(ends) for cost, ends in self.ranges.items()})
@@ -112,7 +115,8 @@ class Advice:
 
     `basis` is the weight of each canonical dataset: a neighbour that is not canonical passes its weight on to its own.
     With `tried`, the ranking follows runs on this very dataset. `chosen` is the user's own decision, `baselines`
-    are the metrics of one answer for all rows, and `titles` the algorithms' full names.
+    are the metrics of one answer for all rows, and `titles` the algorithms' full names. `winner` won the last race,
+    and `delivered` is the algorithm of the model that was last handed over.
     """
 
     dataset: str
@@ -138,6 +142,8 @@ class Advice:
     proposed_rating: float | None = None
     proposal_reason: str = ""
     titles: Mapping[str, str] = field(default_factory=dict)
+    winner: str | None = None
+    delivered: str | None = None
 
     @property
     def profile(self) -> str:
@@ -153,8 +159,18 @@ class Advice:
 
     @property
     def decision(self) -> str | None:
-        """What the user chose, or else the first pick."""
-        return self.chosen or next((entry.algorithm for entry in self.ranking), None)
+        """What the report and the script are about: the delivered model, the choice, the winner or the first pick."""
+        first_pick = self.ranking[0].algorithm if self.ranking else None
+        return self.delivered or self.chosen or self.winner or first_pick
+
+    @property
+    def metric(self) -> Metric:
+        return metric_named(self.preferences.metric, self.task)
+
+    def baseline_for(self, entry: Entry) -> float | None:
+        """The baseline's metric on the rows that tested this entry or, before a trial, on all."""
+        own = entry.forecast.baseline
+        return self.baselines.get(self.metric.key) if own is None else own
 
     def title(self, algorithm: str) -> str:
         return self.titles.get(algorithm, algorithm)

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from kb.types.advice import Advice
+from kb.types.runs import Measurement
 from kb.types.table import Column
 
 Points = Sequence[tuple[float, float]]
@@ -51,8 +53,17 @@ class Scorecard:
 
 @dataclass(frozen=True)
 class Appraisal:
-    """`obstacle` says why there are no tests, if there are none. `drivers` holds the points lost without a column."""
+    """All that a report may show. `algorithm` is the one that it is about, and `advice` names no other client.
 
+    `reasons` say why that algorithm stands where it does, and `preferences` what would change the first pick.
+    `obstacle` says why there are no tests, if there are none. `drivers` holds the points lost without a column.
+    """
+
+    advice: Advice
+    algorithm: str | None
+    reasons: Sequence[str]
+    preferences: Sequence[str]
+    trials: Sequence[Measurement]
     target: str | None = None
     columns: Sequence[Column] = ()
     class_counts: Mapping[str, int] = field(default_factory=dict)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from kb.types.request import Split
 from kb.types.table import Task
 
 
@@ -10,9 +11,9 @@ from kb.types.table import Task
 class Card:
     """`scores` and `baseline` were taken on held-out `folds`; the model itself was then trained on `rows`.
 
-    Those are all but `rows_unused`, for which a budget left no time. After a race, `expected` is the metric on new
-    rows, which allows for the model's having been chosen on the folds. `members` holds the weights of a blend's parts.
-    `ranges` holds the least and the greatest training value of each numeric column, with dates as days since 1970.
+    Those are all but `rows_unused`, for which a budget left no time. `expected` is the metric on new rows, which lies
+    within `expected_range` four times in five. `members` holds the weights of a blend's parts. `ranges` encloses the
+    training values of each numeric column, with dates as days since 1970.
     """
 
     dataset: str
@@ -33,3 +34,7 @@ class Card:
     rows_unused: int = 0
     expected: float | None = None
     members: Mapping[str, float] = field(default_factory=dict)
+    expected_range: tuple[float, float] | None = None
+    split: Split | None = None
+    beats_baseline: bool | None = None
+    holds_rows: bool = False

@@ -7,9 +7,12 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any, Literal
 
+import msgspec
+
 from kb.types.characteristics import COUNTS, VERSION
+from kb.types.estimates import Delivery
 from kb.types.profiles import Profile
-from kb.types.request import NO_GOAL, DataRequest, Goal, ReadOptions
+from kb.types.request import NO_GOAL, DataRequest, Goal
 from kb.types.table import Table, Task
 from solver.errors import MetalError, Remedy
 from solver.names import quoted
@@ -36,6 +39,7 @@ class DatasetRecord:
     """`request` says how its file was read, and `md1_version` is None for counts and imports.
 
     `baselines` holds each metric of one answer for all rows, and `warnings` the reader's that bear on any model.
+    `profile` and `goal` are those of its consultation, and `problem` is the digest that its trials must have to count.
     """
 
     name: str
@@ -58,6 +62,10 @@ class DatasetRecord:
     proposed_rating: float | None = None
     proposal_reason: str = ""
     warnings: tuple[str, ...] = ()
+    profile: Profile | None = None
+    problem: str = ""
+    winner: str | None = None
+    delivery: Delivery | None = None
 
     @property
     def comparable(self) -> Characteristics:
@@ -72,27 +80,40 @@ class DatasetRecord:
         names = ("goal", "baselines", "warnings", "chosen", "proposed_rating", "proposal_reason")
         return {name: getattr(self, name) for name in names}
 
+    @property
+    def date(self) -> str:
+        """The local day on which it was last advised."""
+        with suppress(ValueError):  # an import may bring any text
+            return datetime.fromisoformat(self.updated_at).astimezone().date().isoformat()
+        return "undated"
+
     def stored_request(self) -> DataRequest:
         if not self.request:
             cause = f"METAL knows no file for {self.name!r}, and training needs the data itself."
             raise MetalError(cause, Remedy("Advise its file first", "data"))
-        settings = {name: tuple(value) if isinstance(value, list) else value for name, value in self.request.items()}
-        settings.pop("keep", None)  # format 1 has it
-        settings |= {"options": ReadOptions(**self.request["options"]), "goal": self.goal}
-        return DataRequest(**settings)  # type: ignore[arg-type]
+        return replace(msgspec.convert(self.request, DataRequest), goal=self.goal)
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """What a consultation is about. `table` is None where only counts were typed."""
+    """What a consultation is about. `table` is None where only counts were typed, or the file has not been read.
+
+    `request` is how the table was read, from `frame` if that is not None.
+    """
 
     record: DatasetRecord
     is_named_by_user: bool = False
     table: Table | None = None
+    request: DataRequest | None = None
+    frame: object = None
 
     @property
     def notes(self) -> tuple[str, ...]:
         return self.table.notes if self.table else ()
+
+    def asking_for(self, goal: Goal) -> "Dataset":
+        """The same dataset with this goal, which opening a consultation then checks against its rows."""
+        return replace(self, record=replace(self.record, goal=goal))
 
     @property
     def rows(self) -> Table:
@@ -103,13 +124,17 @@ class Dataset:
 
 @dataclass(frozen=True)
 class Proposal:
-    """Answers to start from, with the reasons for any unusual ones, and the likely columns for a goal."""
+    """Answers to start from, with the reasons for any unusual ones, and the likely columns for a goal.
+
+    With `is_kept` they are those of the last consultation.
+    """
 
     profile: Profile
     goal: Goal
     reasons: tuple[str, ...]
     time_columns: tuple[str, ...]
     group_columns: tuple[str, ...]
+    is_kept: bool = False
 
 
 @dataclass(frozen=True)

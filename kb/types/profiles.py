@@ -6,18 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from kb.types.criteria import (
-    ALL_COSTS,
-    COSTS,
-    METRICS,
-    METRICS_OF_TASK,
-    OUTPUTS,
-    SIZES,
-    STAND_INS,
-    STANDARD,
-    criterion_of,
-    plain_name,
-)
+from kb.types.criteria import ALL_COSTS, COSTS, OUTPUTS, SIZES, STANDARD, plain_name
+from kb.types.metrics import ACCURACY, METRICS, metric_named, metrics_of
 from kb.types.table import Task
 from solver.dea.preferences import Limit, TradeOff, parse_limit, parse_restriction, parse_trade
 from solver.dea.ranker import Ranker
@@ -40,7 +30,7 @@ class Profile:
     model: str = "universal-radial"
     rts: str = "vrs"
     orientation: str = "in"
-    metric: str = "accuracy"
+    metric: str = ACCURACY.name
     criteria: tuple[str, ...] = ("accuracy", *COSTS)
     trade: tuple[str, ...] = ()
     prefer: tuple[str, ...] = ()
@@ -53,7 +43,9 @@ class Profile:
         for texts in ("criteria", "trade", "prefer", "limits"):
             object.__setattr__(self, texts, tuple(getattr(self, texts)))
         if self.metric not in METRICS:
-            raise MetalError(f"There is no metric {self.metric!r}.", f"Choose {listed(METRICS, 9, conjunction='or')}")
+            raise MetalError(
+                f"There is no metric {self.metric!r}.", f"Choose {listed(METRICS, len(METRICS), conjunction='or')}"
+            )
 
     @property
     def label(self) -> str:
@@ -61,13 +53,11 @@ class Profile:
 
     @property
     def criterion(self) -> str:
-        return criterion_of(self.metric)
+        return METRICS[self.metric].criterion
 
     def check_suits(self, task: Task) -> None:
-        if self.metric not in METRICS_OF_TASK[task]:
-            choices = joined(
-                [metric for metric in METRICS_OF_TASK[task] if (task, metric) != ("regression", "accuracy")], "or"
-            )
+        if metric_named(self.metric, task).task != task:
+            choices = joined([metric.name for metric in metrics_of(task)], "or")
             raise MetalError(f"No {self.metric} is known for {task}.", Remedy(f"Judge by {choices}", "metric"))
 
     @property
@@ -84,15 +74,28 @@ class Profile:
     ) -> "Profile":
         """Add preferences, and set those of model, rts, orientation, metric, coding and solver that are not None.
 
-        A trade-off replaces the profile's own on that criterion. A model that takes none drops the profile's own.
+        A trade-off or a limit replaces the profile's own on that criterion, and an empty limit drops all of its own.
+        A model that takes no trade-offs drops the profile's.
         """
         chosen = replace(self, **{name: choice for name, choice in choices.items() if choice is not None})  # type: ignore[arg-type]
         own_trades = self.trade if chosen.takes_trade_offs else ()
         trades = {loose(text.partition("=")[0]): text for text in (*own_trades, *trade)}
-        chosen = replace(
-            chosen, trade=tuple(trades.values()), prefer=(*self.prefer, *prefer), limits=(*self.limits, *limits)
-        )
+        if chosen.metric != self.metric:  # a limit on the former metric means nothing in the new one's units
+            parsed = zip(self.limits, self.parsed_limits(), strict=True)
+            chosen = replace(chosen, limits=tuple(text for text, limit in parsed if limit.criterion != self.metric))
+        chosen = replace(chosen, trade=tuple(trades.values()), prefer=tuple(dict.fromkeys([*self.prefer, *prefer])))
+        chosen = replace(chosen, limits=chosen._limits_with(tuple(limits)))
         return self if chosen == self else replace(chosen, adjusted=True)
+
+    def _limits_with(self, typed: tuple[str, ...]) -> tuple[str, ...]:
+        if not typed:
+            return self.limits
+        added = replace(self, limits=tuple(text for text in typed if text.strip()))
+        if len(added.limits) < len(typed):
+            return added.limits
+        bounds = {(limit.criterion, limit.operator) for limit in added.parsed_limits()}
+        own = zip(self.limits, self.parsed_limits(), strict=True)
+        return (*(text for text, limit in own if (limit.criterion, limit.operator) not in bounds), *added.limits)
 
     def with_goal_of(self, other: "Profile") -> "Profile":
         """A built-in profile says nothing of what counts as good, or of limits, so it leaves those as they were."""
@@ -149,16 +152,16 @@ class Profile:
 
     def quality_among(self, present: Collection[str]) -> tuple[str, list[str]]:
         """The criterion that `accuracy` stands for, and a note if it is only a stand-in for the metric."""
-        if self.criterion in present or self.criterion == "accuracy":
+        metric = METRICS[self.metric]
+        if self.criterion in present or self.criterion == ACCURACY.criterion:
             return self.criterion, []
-        if self.metric not in STAND_INS:
-            remedy = Remedy("Judge by accuracy", "metric", "accuracy")
+        if metric.stand_in is None:
+            remedy = Remedy("Judge by accuracy", "metric", ACCURACY.name)
             raise MetalError(f"No {self.metric} is known for datasets of this task.", remedy)
-        stand_in = STAND_INS[self.metric] if STAND_INS[self.metric] in present else "accuracy"
-        name = plain_name("r2" if self.metric in METRICS_OF_TASK["regression"] else stand_in)
+        stand_in = metric.stand_in if metric.stand_in in present else ACCURACY.criterion
         return stand_in, [
-            f"This knowledge base has no {plain_name(self.metric)}, so {name} stands in for it in the ranking. "
-            f"Trials, models and scripts are judged by {plain_name(self.metric)}."
+            f"This knowledge base has no {metric.title}, so {plain_name(stand_in, metric.task)} stands in for it in "
+            f"the ranking. Trials, models and scripts are judged by {metric.title}."
         ]
 
 
@@ -168,6 +171,9 @@ class ProfileRequest:
 
     name: str | None = None
     changes: Mapping[str, Any] = field(default_factory=dict)
+
+
+AS_STORED = ProfileRequest()
 
 
 def _with_accuracy_as(name: str, text: str) -> str:

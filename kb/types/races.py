@@ -1,57 +1,68 @@
 """A race: the time that it may take, and what it finds."""
 
-import re
+import math
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Literal
 
 from kb.types.advice import Advice, Entry
 from kb.types.criteria import in_human_units, plain_name
 from kb.types.runs import Trial
+from solver.dea.preferences import parse_seconds
 from solver.errors import MetalError, Remedy
 from solver.names import quoted
 
 Ending = Literal["budget", "nothing_left", "stopped"]
 
-_UNITS = {"s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hr": 3600, "hour": 3600}
-_PART = re.compile(rf"(\d+(?:[.,]\d+)?|\.\d+)\s*(?:({'|'.join(_UNITS)})s?(?![a-z])\s*|$)(?<!\dms)(?<! ms)")
 _LONGEST = 30 * 86_400
 _AS_FAST = 1.5  # times that differ by less are equal for all that one can measure
 
 
-@dataclass(frozen=True)
 class Budget:
-    """Seconds by the clock, from the moment that it was made."""
+    """Seconds by a clock, from the moment that it was made."""
 
-    seconds: float
-    started: float = field(default_factory=time.monotonic)
+    def __init__(self, seconds: float = math.inf, clock: Callable[[], float] = time.monotonic) -> None:
+        self.seconds = seconds
+        self._clock = clock
+        self._started = clock()
 
     @staticmethod
     def typed(text: str | float) -> "Budget":
-        """Such as 90, 45s, 2m, 2 minutes or 1h30m."""
-        plain = str(text).strip().lower()
-        seconds = sum(float(number.replace(",", ".")) * _UNITS[unit or "s"] for number, unit in _PART.findall(plain))
-        if _PART.sub("", plain) or not 0 < seconds <= _LONGEST:
-            remedy = Remedy("Give seconds, minutes or hours, up to 30 days", "budget", "2m")
-            raise MetalError(f"{quoted(str(text))} is no budget.", remedy)
+        """The budget of a text such as 90, 45s, 2m, 2 minutes or 1h30m."""
+        remedy = Remedy("Give seconds, minutes or hours without commas, up to 30 days", "budget", "2m")
+        refusal = MetalError(f"{quoted(str(text))} is no budget.", remedy)
+        try:
+            seconds = parse_seconds(str(text))
+        except MetalError as error:
+            raise refusal from error
+        if not 0 < seconds <= _LONGEST:
+            raise refusal
         return Budget(seconds)
 
     @property
     def spent(self) -> float:
-        return time.monotonic() - self.started
+        return self._clock() - self._started
 
     @property
     def left(self) -> float:
         return self.seconds - self.spent
+
+    @property
+    def share_spent(self) -> float:
+        return min(self.spent / self.seconds, 1)
+
+    @property
+    def is_limited(self) -> bool:
+        return math.isfinite(self.seconds)
 
 
 @dataclass(frozen=True)
 class Race(Trial):
     """`winner` is the best that was tried, and `members` holds its parts with their weights if it is a blend.
 
-    `expected` is its quality on new rows, which allows for its having been chosen on these. `further_gain` is in
-    points, and would take about `further_seconds`.
+    `expected` is its quality on new rows, which allows for its having been chosen on these, and `expected_range`
+    holds four outcomes in five. `further_gain` is in points, and would take about `further_seconds`.
     """
 
     advice: Advice
@@ -62,6 +73,7 @@ class Race(Trial):
     ending: Ending
     further_gain: float
     further_seconds: float
+    expected_range: tuple[float, float] | None = None
 
     @property
     def frontier(self) -> dict[str, Entry]:

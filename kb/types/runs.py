@@ -6,13 +6,15 @@ from typing import Literal
 
 from kb.types.advice import Forecast
 from kb.types.datasets import RecordOrigin
+from kb.types.estimates import Score
+from kb.types.recipes import Recipe
 
 Status = Literal["ok", "failed", "time_limit", "memory_limit"]
 
 PARTS = 5  # every fold trains on four fifths, so costs compare across datasets
-BLEND = "blend"
+PROTOCOL = "protocol 2"  # names the standard folds in stored runs; raise it if they change
 
-PROVENANCE = ("origin", "trial", "recipe", "split", "environment", "time_limit", "taken_at")
+PROVENANCE = ("origin", "trial", "split", "problem", "environment", "time_limit", "taken_at")
 UNFINISHED = {"failed": "failed", "time_limit": "passed the time limit", "memory_limit": "passed the memory limit"}
 
 
@@ -32,6 +34,7 @@ class Measurement:
     """One algorithm on one dataset. `spread` is the standard deviation over folds.
 
     A trial's `by_fold` holds each quality fold by fold, such that the mean of the first few is their pooled score.
+    Its `scores` hold what an estimate needs, by each metric's key.
     """
 
     algorithm: str
@@ -42,43 +45,30 @@ class Measurement:
     folds: int | None = None
     detail: str = ""
     by_fold: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    scores: Mapping[str, Score] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Run:
     """A measurement, with the recipe, the folds and the machine that it was taken with. An import may lack all three.
 
-    A trial never makes a dataset canonical, since its folds need not be those of the protocol.
+    A trial never makes a dataset canonical, since its folds need not be those of the protocol. `split` describes them
+    for people. Trials compare only if they have the same `problem`, a digest of the rows and of how they are split.
     """
 
     measurement: Measurement
     origin: RecordOrigin = "own"
     trial: bool = False
-    recipe: str = ""
+    recipe: Recipe = field(default_factory=Recipe)
     split: str = ""
     environment: str | None = None
     time_limit: float | None = None
     taken_at: str | None = None
+    problem: str = ""
 
     @property
     def algorithm(self) -> str:
         return self.measurement.algorithm
-
-    @property
-    def kind_of_split(self) -> str:
-        return kind_of_split(self.split)
-
-
-def blend_members(runs: Sequence[Run]) -> dict[str, float]:
-    """The weights of the newest blend among these, which its recipe names."""
-    recipes = [run.recipe.partition(" ")[0] for run in runs if run.algorithm == BLEND]
-    parts = (part.rpartition(":") for recipe in recipes[-1:] for part in recipe.split(","))
-    return {name: float(weight) for name, _, weight in parts if name}
-
-
-def kind_of_split(split: str) -> str:
-    """Runs of one kind have the same first folds, however many each has."""
-    return split.partition(", ")[2].replace(", copies together", "") or "at random"
 
 
 @dataclass(frozen=True)

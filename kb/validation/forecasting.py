@@ -6,9 +6,10 @@ from kb.advice.costs import LEAST_COST
 from kb.advice.engine import Engine
 from kb.advice.evidence import Evidence
 from kb.advice.matrices import moments
-from kb.advice.standings import ranked, start_of
+from kb.advice.standings import before_trials, ranked
 from kb.types.advice import Focusing, Forecast
-from kb.types.criteria import ALL_COSTS, LOSSES
+from kb.types.criteria import ALL_COSTS
+from kb.types.metrics import METRICS
 from kb.types.profiles import Profile
 from kb.validation.judging import Figures, calibration, mean
 from kb.validation.unseen import as_measured, unseen_advice
@@ -26,7 +27,7 @@ def forecast_figures(engine: Engine, profile: Profile, seed: int, among: np.ndar
             stated[:, *cell] = getattr(forecast, key), *forecast.ranges.get(key, (None, None))
         actual = knowledge.values[criterion]
         if key == "quality":
-            stated, actual = stated if profile.metric in LOSSES else 1 - stated, 1 - actual
+            stated, actual = stated if METRICS[profile.metric].is_loss else 1 - stated, 1 - actual
         floor = _LEAST_SHORTFALL if key == "quality" else LEAST_COST
         (value, *ends), actual = np.log(np.maximum(stated, floor)), np.log(np.maximum(actual, floor))
         typical = np.array([moments(actual[knowledge.families != family])[0] for family in knowledge.families])
@@ -54,7 +55,7 @@ def _forecasts(engine: Engine, profile: Profile, seed: int, among: np.ndarray) -
     return {
         (position, engine.knowledge.algorithms.index(entry.algorithm)): entry.forecast
         for position, without, advice in unseen_advice(engine, profile, Focusing(), seed, among)
-        for entry in ranked(Evidence(start_of(without, as_measured(engine, position, advice)))).entries
+        for entry in ranked(Evidence(before_trials(without, as_measured(engine, position, advice)))).entries
     }
 
 

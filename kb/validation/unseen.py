@@ -9,7 +9,7 @@ import numpy as np
 from kb.advice.distances import Geometry, family_splits
 from kb.advice.engine import Engine
 from kb.types.advice import Advice, Focusing
-from kb.types.criteria import LOSSES
+from kb.types.metrics import METRICS
 from kb.types.profiles import Profile
 from solver.focusing import focus_on
 
@@ -22,6 +22,7 @@ def unseen_advice(
     A loss is in units of the baseline's.
     """
     knowledge = engine.knowledge
+    baselines = {metric.key: 1.0 for metric in METRICS.values() if metric.is_loss}
     engine.ideal(profile).of_all()
     distances = Geometry(knowledge, focusing).held_out_distances(seed) if focusing else None
     for tested, others, without in _parts(engine, seed):
@@ -33,7 +34,7 @@ def unseen_advice(
             basis = {knowledge.records[place].name: float(w) for place, w in zip(places, weights, strict=True)}
             name, target = knowledge.records[position].name, knowledge.characteristics[position]
             advice = Advice(name, knowledge.task, profile, focusing or Focusing(), False, None, 1.0, target)
-            yield int(position), without, replace(advice, basis=basis, baselines=dict.fromkeys(LOSSES, 1.0))
+            yield int(position), without, replace(advice, basis=basis, baselines=baselines)
 
 
 def as_measured(engine: Engine, position: int, advice: Advice) -> Advice:

@@ -1,14 +1,13 @@
 """Run jobs on an existing Dask cluster. Each still runs in a process of its own, under the same limits."""
 
 import logging
-import threading
 import time
 import uuid
 import warnings
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 
-from kb.trials.job import Job, Outcome, Problem
+from kb.trials.job import Job, Material, Outcome
 from kb.workers.pools import OnFold, close_idle_workers, missing_here, run_job
 from solver.errors import MetalError
 
@@ -22,6 +21,7 @@ class ClusterPool:
             from distributed import Client
         except ImportError as error:
             raise MetalError("A cluster needs Dask.", "Install it with: pip install distributed") from error
+        warnings.filterwarnings("ignore", "Sending large graph")  # the rows are meant to travel so
         logging.getLogger("distributed").setLevel(logging.CRITICAL)  # failures reach the user as one message
         try:
             self._client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
@@ -47,17 +47,19 @@ class ClusterPool:
         except Exception as error:
             raise _cluster_fault(error) from error
 
-    def run(self, problem: Problem, jobs: Sequence[Job], on_fold: OnFold, stop: threading.Event) -> Iterator[Outcome]:
+    def run(
+        self, material: Material, jobs: Sequence[Job], on_fold: OnFold, should_stop: Callable[[], bool]
+    ) -> Iterator[Outcome]:
         from distributed import Event
 
-        with warnings.catch_warnings(action="ignore"):
-            # A task and not scattered data, so that the scheduler can make it again when a worker dies.
-            shared = self._client.submit(_unchanged, problem, key=f"metal-data-{uuid.uuid4().hex}")
+        # A task and not scattered data, so that the scheduler can make it again when a worker dies.
+        shared = self._client.submit(_unchanged, material, key=f"metal-data-{uuid.uuid4().hex}")
         abandoned = Event(f"metal-stop-{uuid.uuid4().hex}", self._client)
         waiting = [self._client.submit(_run_on_worker, shared, job, abandoned.name, pure=False) for job in jobs]
         try:
             staffed_at = time.monotonic()
-            while waiting and not stop.wait(_POLL_SECONDS):
+            while waiting and not should_stop():
+                time.sleep(_POLL_SECONDS)
                 if self.size:
                     staffed_at = time.monotonic()
                 elif time.monotonic() - staffed_at > _CONNECT_SECONDS:  # long enough for one to restart
@@ -87,14 +89,14 @@ class ClusterPool:
         self._client.close()
 
 
-def _unchanged(problem: Problem) -> Problem:
-    return problem
+def _unchanged(material: Material) -> Material:
+    return material
 
 
-def _run_on_worker(problem: Problem, job: Job, stop_event: str) -> Outcome:
+def _run_on_worker(material: Material, job: Job, stop_event: str) -> Outcome:
     from distributed import Event
 
-    return run_job(problem, job, cancelled=Event(stop_event).is_set)
+    return run_job(material, job, cancelled=Event(stop_event).is_set)
 
 
 def _cluster_fault(error: Exception) -> MetalError:

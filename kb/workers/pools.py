@@ -10,7 +10,7 @@ from functools import partial
 from importlib.util import find_spec
 from typing import Protocol
 
-from kb.trials.job import Job, Outcome, Problem
+from kb.trials.job import Job, Material, Outcome
 from kb.workers.launching import forked, spawned
 from kb.workers.supervisor import Cancelled, Supervisor
 
@@ -30,8 +30,10 @@ class Pool(Protocol):
     def missing(self, packages: Collection[str]) -> set[str]:
         """Those that a worker could not import."""
 
-    def run(self, problem: Problem, jobs: Sequence[Job], on_fold: OnFold, stop: threading.Event) -> Iterator[Outcome]:
-        """Each outcome once, as it comes. Setting `stop`, or closing the iterator, ends what still runs."""
+    def run(
+        self, material: Material, jobs: Sequence[Job], on_fold: OnFold, should_stop: Callable[[], bool]
+    ) -> Iterator[Outcome]:
+        """Each outcome once, as it comes. When `should_stop`, or the iterator is closed, what still runs is ended."""
 
     def close(self) -> None: ...
 
@@ -50,11 +52,13 @@ class LocalPool:
     def missing(self, packages: Collection[str]) -> set[str]:
         return missing_here(packages)
 
-    def run(self, problem: Problem, jobs: Sequence[Job], on_fold: OnFold, stop: threading.Event) -> Iterator[Outcome]:
+    def run(
+        self, material: Material, jobs: Sequence[Job], on_fold: OnFold, should_stop: Callable[[], bool]
+    ) -> Iterator[Outcome]:
         abandoned = threading.Event()
 
         def run_one(job: Job) -> Outcome:
-            return run_job(problem, job, lambda: stop.is_set() or abandoned.is_set(), on_fold)
+            return run_job(material, job, lambda: should_stop() or abandoned.is_set(), on_fold)
 
         try:
             for finished in as_completed([self._threads.submit(run_one, job) for job in jobs]):
@@ -68,7 +72,7 @@ class LocalPool:
         close_idle_workers()
 
 
-def run_job(problem: Problem, job: Job, cancelled: Callable[[], bool], on_fold: OnFold | None = None) -> Outcome:
+def run_job(material: Material, job: Job, cancelled: Callable[[], bool], on_fold: OnFold | None = None) -> Outcome:
     if cancelled():
         raise Cancelled
     try:
@@ -76,7 +80,7 @@ def run_job(problem: Problem, job: Job, cancelled: Callable[[], bool], on_fold: 
     except IndexError:
         supervisor = Supervisor()
     attempt = partial(
-        supervisor.run, problem, job, lambda fold: on_fold(job.algorithm, fold) if on_fold else None, cancelled
+        supervisor.run, material, job, lambda fold: on_fold(job.algorithm, fold) if on_fold else None, cancelled
     )
     try:
         outcome = attempt()

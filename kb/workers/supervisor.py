@@ -13,7 +13,8 @@ from typing import IO, Any
 import psutil
 
 from kb.environment import this_environment
-from kb.trials.job import Job, Outcome, Problem
+from kb.trials.job import Job, Material, Outcome
+from kb.trials.problem import Problem
 from kb.trials.usage import cpu_seconds, is_any_running, resident_bytes
 from kb.types.runs import Measurement, Status
 from kb.workers.launching import Child, spawned
@@ -23,6 +24,7 @@ _FAMILY_SECONDS = 0.5  # a search for a worker's children reads the list of all 
 _START_SECONDS = 120.0  # for importing the estimator, which is not part of its fit
 _LAST_WORDS_SECONDS = 2.0
 _FROM_OUTSIDE = [number for number in signal.Signals if number.name in ("SIGKILL", "SIGTERM", "SIGHUP", "SIGINT")]
+_KEPT_MEMORY = 0.25  # of the limit: a worker that holds more after a job is replaced
 _WALL_FACTOR = 30  # a backstop where the system does not tell a sleeping process from a waiting one
 
 
@@ -41,19 +43,21 @@ class Supervisor:
 
     def run(
         self,
-        problem: Problem,
+        material: Material,
         job: Job,
         on_fold: Callable[[int], None] = lambda fold: None,
         cancelled: Callable[[], bool] = lambda: False,
     ) -> Outcome:
         try:
-            outcome = self._watch(problem, job, on_fold, cancelled)
+            outcome = self._watch(material, job, on_fold, cancelled)
         except (OSError, psutil.NoSuchProcess):
             outcome = self._died(job)
         except BaseException:
             self.close()
             raise
-        taken = replace(outcome.measurement, rows=problem.rows, folds=len(problem.folds))
+        taken = outcome.measurement
+        if isinstance(material, Problem):
+            taken = replace(taken, rows=material.size, folds=len(material.folds))
         return replace(outcome, measurement=taken, environment=this_environment())
 
     def close(self) -> None:
@@ -70,10 +74,10 @@ class Supervisor:
             child.requests.close()
 
     def _watch(
-        self, problem: Problem, job: Job, on_fold: Callable[[int], None], cancelled: Callable[[], bool]
+        self, material: Material, job: Job, on_fold: Callable[[int], None], cancelled: Callable[[], bool]
     ) -> Outcome:
         child = self._child or self._adopt(spawned())
-        pickle.dump((problem, job), child.requests)
+        pickle.dump((material, job), child.requests)
         child.requests.flush()
         clock = _StageClock(child.process, _START_SECONDS)
         while not cancelled():
@@ -89,7 +93,7 @@ class Supervisor:
                 return self._died(job)
             if isinstance(answer, Outcome):
                 clock.find_family()
-                if len(clock.family) > 1 or resident_bytes(clock.family) > job.limits.memory / 4:
+                if len(clock.family) > 1 or resident_bytes(clock.family) > _KEPT_MEMORY * job.limits.memory:
                     self.close()  # so that the next algorithm is not charged for this one's memory or processes
                 return answer
             on_fold(answer)

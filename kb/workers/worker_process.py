@@ -4,14 +4,18 @@ import gc
 import os
 import pickle
 import queue
+import sys
 import threading
 import warnings
 from typing import Any, BinaryIO
 
 from kb.recipes.calls import build
 from kb.trials.evaluation import StartStage, evaluate, train_on_all_rows
-from kb.trials.job import Job, Outcome, Problem
+from kb.trials.job import Job, Material, Outcome
+from kb.trials.problem import Problem
 from kb.types.runs import Measurement
+
+_LONGEST_CAUSE = 200
 
 
 def _receive(requests: BinaryIO, inbox: queue.Queue[Any]) -> None:
@@ -23,7 +27,8 @@ def _receive(requests: BinaryIO, inbox: queue.Queue[Any]) -> None:
 
 
 def main() -> None:
-    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    requests = os.fdopen(os.dup(0), "rb")
+    answers = os.fdopen(os.dup(1), "wb")
     nowhere = os.open(os.devnull, os.O_RDWR)
     for stream in (0, 1):  # an estimator's own printing must not mix with the answers
         os.dup2(nowhere, stream)
@@ -38,21 +43,26 @@ def main() -> None:
     threading.Thread(target=_receive, args=(requests, inbox), daemon=True).start()
     gc.freeze()  # or each full collection would walk all the libraries, and be timed as part of a fit
     while True:
-        problem, job = inbox.get()
-        answer(_outcome(problem, job, answer))
+        material, job = inbox.get()
+        answer(_outcome(material, job, answer))
 
 
-def _outcome(problem: Problem, job: Job, start_stage: StartStage) -> Outcome:
+def _outcome(material: Material, job: Job, start_stage: StartStage) -> Outcome:
+    sys.path += [folder for folder in job.module_folders if folder not in sys.path]
     is_imported = False
     try:
-        build(job.recipe)  # so that imports are not timed, and a broken installation shows as such
+        build(job.pipeline)  # so that imports are not timed, and a broken installation shows as such
         is_imported = True
-        return (evaluate if problem.folds else train_on_all_rows)(problem, job, start_stage)
+        if isinstance(material, Problem):
+            return evaluate(material, job, start_stage)
+        return train_on_all_rows(material, job, start_stage)
     except MemoryError:
         return Outcome(Measurement(job.algorithm, "memory_limit", detail="ran out of memory"))
     except Exception as error:
         cause = " ".join(f"{type(error).__name__}: {error}".split())
-        return Outcome(Measurement(job.algorithm, "failed", detail=cause[:200]), is_blameless=not is_imported)
+        return Outcome(
+            Measurement(job.algorithm, "failed", detail=cause[:_LONGEST_CAUSE]), is_blameless=not is_imported
+        )
 
 
 if __name__ == "__main__":

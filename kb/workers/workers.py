@@ -1,18 +1,21 @@
 """The workers that a command or a screen trains on, here or on a cluster."""
 
+import os
 import threading
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self
 
-from kb.recipes.algorithm import Algorithm, installable
-from kb.recipes.pipelines import pipeline_recipe
-from kb.trials.folds import PROTOCOL
-from kb.trials.job import Job, Outcome, Problem
+from kb.environment import installable
+from kb.recipes.algorithm import Algorithm
+from kb.recipes.pipelines import pipeline_call
+from kb.trials.held_out import HeldOut
+from kb.trials.job import Job, Material, Outcome
+from kb.trials.problem import Problem
+from kb.types.metrics import metrics_of
 from kb.types.runs import Limits, Progress
-from kb.types.table import Table
 from kb.workers.cluster import ClusterPool
-from kb.workers.pools import LocalPool, OnFold, Pool
+from kb.workers.pools import LocalPool, OnFold, Pool, missing_here
 
 
 class Workers:
@@ -30,7 +33,9 @@ class Workers:
         may_fork: bool = False,
         on_progress: Callable[[Progress], None] = lambda progress: None,
     ) -> None:
-        self.limits, self.stop, self.on_progress = limits or Limits(), threading.Event(), on_progress
+        self.limits = limits or Limits()
+        self.stop = threading.Event()
+        self.on_progress = on_progress
         self.are_several = jobs > 1 or scheduler is not None
         self._pool: Pool = ClusterPool(scheduler) if scheduler else LocalPool(jobs, may_fork=may_fork)
 
@@ -46,45 +51,50 @@ class Workers:
     def size(self) -> int:
         return max(self._pool.size, 1)
 
-    def runnable(self, algorithms: Sequence[Algorithm]) -> tuple[list[Algorithm], list[str]]:
-        """Those whose package the workers have, and a note on each of the others."""
-        missing = self._pool.missing({package for algorithm in algorithms for package in algorithm.packages})
-        notes = [_skipped(each, each.packages & missing) for each in algorithms if each.packages & missing]
-        return [algorithm for algorithm in algorithms if not algorithm.packages & missing], notes
+    def runnable(self, algorithms: Sequence[Algorithm], *, here_too: bool = False) -> tuple[list[Algorithm], list[str]]:
+        """Those whose package the workers have, and a note on each of the others. A model is also needed `here_too`."""
+        packages = {algorithm.package for algorithm in algorithms}
+        places = dict.fromkeys(missing_here(packages) if here_too else (), " on this machine, which gets the model")
+        places |= dict.fromkeys(self._pool.missing(packages), "")
+        notes = [_skipped(each, places[each.package]) for each in algorithms if each.package in places]
+        return [algorithm for algorithm in algorithms if algorithm.package not in places], notes
+
+    def measure(
+        self, problem: Problem, algorithms: Sequence[Algorithm], on_fold: OnFold
+    ) -> Generator[Outcome, None, None]:
+        """Each outcome by the protocol, as it comes. Closing the generator ends what still runs."""
+        reading = problem.rows.reading
+        jobs = []
+        for algorithm in algorithms:
+            suited = (algorithm.suited_to(metric) for metric in metrics_of(problem.rows.task))
+            others = {each.loss: pipeline_call(each, reading) for each in suited if each != algorithm}
+            job = self._job(algorithm, problem, shares_texts=False)
+            jobs.append(replace(job, for_other_losses=others))
+        yield from self._pool.run(problem, jobs, on_fold, self.stop.is_set)
 
     def run(
-        self, table: Table, problem: Problem, algorithms: Sequence[Algorithm], on_fold: OnFold
-    ) -> Generator[Outcome, None, None]:
-        """Each outcome as it comes. Closing the generator ends what still runs."""
-        jobs = [self._job(algorithm, table, problem.split == PROTOCOL) for algorithm in algorithms]
-        yield from self._pool.run(problem, jobs, on_fold, self.stop)
-
-    def run_one(
         self,
-        table: Table,
-        problem: Problem,
+        material: Material,
         algorithm: Algorithm,
-        halt: threading.Event,
+        *,
+        earlier: Sequence[HeldOut] = (),
+        keeps_model: bool = False,
         on_fold: OnFold = lambda name, fold: None,
-        **settings: Any,
+        should_stop: Callable[[], bool] = lambda: False,
     ) -> Outcome | None:
-        """None if `halt` was set first. `settings` are those of a `Job`. Several threads may call this at once."""
-        job = Job(algorithm.id, pipeline_recipe(algorithm, table, shares_texts=True), self.limits, **settings)
-        return next(iter(list(self._pool.run(problem, [job], on_fold, halt))), None)
+        """The outcome of one job, or None if it was stopped first. Several threads may call this at once."""
+        job = replace(self._job(algorithm, material, shares_texts=True), earlier=earlier, keeps_model=keeps_model)
+        outcomes = list(self._pool.run(material, [job], on_fold, lambda: self.stop.is_set() or should_stop()))
+        return outcomes[0] if outcomes else None
 
-    def _job(self, algorithm: Algorithm, table: Table, for_every_metric: bool) -> Job:
-        job = Job(algorithm.id, pipeline_recipe(algorithm, table), self.limits)
-        if not for_every_metric:
-            return job
-        for_mae = pipeline_recipe(algorithm.suited_to("mae"), table) if algorithm.mae_settings else None
-        return replace(job, for_mae=for_mae, balances=algorithm.suited_to("balanced_accuracy") != algorithm)
+    def _job(self, algorithm: Algorithm, material: Material, shares_texts: bool) -> Job:
+        rows = material.rows if isinstance(material, Problem) else material
+        pipeline = pipeline_call(algorithm, rows.reading, shares_texts=shares_texts)
+        return Job(algorithm.id, pipeline, self.limits, module_folders=[os.getcwd()] if algorithm.is_own else [])
 
 
-def _skipped(algorithm: Algorithm, packages: set[str]) -> str:
+def _skipped(algorithm: Algorithm, place: str) -> str:
     # A package that has the name of a user's own module may be a stranger's.
-    remedy = (
-        "Put its module on each worker"
-        if algorithm.is_own
-        else f"Install it with: pip install {' '.join(map(installable, sorted(packages)))}"
-    )
-    return f"Skipped {algorithm.id}, which is not installed. {remedy}"
+    install = f"Install it with: pip install {installable(algorithm.package)}"
+    remedy = "Put its module on each worker" if algorithm.is_own else install
+    return f"Skipped {algorithm.id}, which is not installed{place}. {remedy}"

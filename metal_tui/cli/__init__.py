@@ -4,6 +4,7 @@ import atexit
 import gc
 import os
 import sys
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -102,6 +103,8 @@ def main() -> None:
     # Importing the numerical libraries makes a million objects and no garbage; scanning them costs a fifth of a run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    if not sys.warnoptions:
+        warnings.simplefilter("ignore")  # the libraries' are for programmers; ours reach the user as notes
     try:
         cli(prog_name="metal", obj=OWN_PROCESS)
     except OSError as error:  # such as a full disk under the help text, or a current folder that is gone

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from kb import service
-from kb.types.advice import Advice, Focusing
+from kb.types.advice import Advice
 from kb.types.characteristics import MEANINGS
 from kb.types.datasets import Dataset
 from kb.types.profiles import ProfileRequest
@@ -46,7 +46,7 @@ def advise(
     request_for: RequestFor,
     preferences: ProfileRequest,
     refocusing: dict[str, Any],
-    no_save: bool,
+    no_save: bool,  # which opening the knowledge base heeds
     printer: Printer,
     known: tuple[str, ...],
     **counts: int | None,
@@ -54,16 +54,16 @@ def advise(
     """Rank the algorithms for a dataset, and store the advice.
 
     DATA is delimited text, a spreadsheet, Parquet, Feather, Stata, JSON Lines, ARFF, or one of sample:wine,
-    sample:iris, sample:breast-cancer and sample:diabetes. If the data may not leave the house, type its counts instead.
+    sample:iris, sample:breast-cancer and sample:diabetes. Without the file at hand, type its counts instead.
     """
     if data and (known or any(count is not None for count in counts.values())):
         raise click.UsageError("Give either DATA or its counts, not both.")
     typed = None if data else _from_counts(request_for, known, **counts)
     knowledge_base = open_knowledge_base()
     dataset = typed or service.open_dataset(knowledge_base, request_for(data or ""), accept_changes=True)
-    profile = knowledge_base.resolve(preferences)
-    advice = service.advise_latest(knowledge_base, dataset, profile, Focusing(**refocusing), save=not no_save)
-    print_advice(printer, advice, dataset.notes)
+    consultation = service.Consultation.advise(knowledge_base, dataset, preferences, refocusing)
+    advice = consultation.advice
+    print_advice(printer, advice, consultation.notes)
     if advice.saved and not advice.canonical and printer.format == "table":
         following = "explain, try, fit, rate or report" if data else "explain, rate or report"
         say(f"Saved as {advice.dataset!r}. Next: metal {following}, with that name.")

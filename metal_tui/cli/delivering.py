@@ -24,9 +24,9 @@ from metal_tui.cli.options import (
     data_options,
     destination,
     focusing_options,
-    format_for,
     name_argument,
     open_knowledge_base,
+    printer_for,
     profile_options,
     read_options,
     workers_options,
@@ -46,7 +46,8 @@ def choose(name: str, algorithm: str | None, clear: bool) -> None:
     """Record your own decision, which fit, script and report then follow."""
     if bool(algorithm) == clear:
         raise click.UsageError("Give either ALGORITHM or --clear.")
-    say(*choice_notes(service.choose(open_knowledge_base(), name, algorithm)) or ["The first pick counts again."])
+    advice = service.Consultation.resume(open_knowledge_base(), name).choose(algorithm).advice
+    say(*choice_notes(advice) or ["The first pick counts again."])
 
 
 @click.command()
@@ -69,7 +70,7 @@ def fit(
     request_for: RequestFor,
     preferences: ProfileRequest,
     refocusing: dict[str, Any],
-    no_save: bool,
+    no_save: bool,  # which opening the knowledge base heeds
     form: str,
 ) -> None:
     """Train an algorithm on all rows, and save the model.
@@ -78,16 +79,18 @@ def fit(
     ALGORITHM is an id, or your own as [NAME=]module:Class. By default it is your choice, or the first pick.
     With --budget, a race finds the best first.
     """
-    if (model_file := destination(output)) is None:
+    if (model_file := destination(output, "model")) is None:
         raise MetalError("A model cannot be printed.", Remedy("Name a file for it", "output"))
     knowledge_base = open_knowledge_base()
     with open_workers() as workers:
         dataset = service.open_dataset(knowledge_base, request_for(data), whole=True)
-        say(*dataset.notes)
-        advice = service.current_advice(knowledge_base, dataset, preferences, refocusing)
-        model, notes = service.fit(knowledge_base, workers, dataset, advice, algorithm, budget=budget, save=not no_save)
+        consultation = service.Consultation.open(knowledge_base, dataset, preferences, refocusing)
+        said = consultation.notes
+        say(*said)
+        model = consultation.fit(workers, algorithm, budget)
+        notes = model.notes[len(said) :]
     trust = [word for name in model.save(model_file) for word in ("--trust", name)]
-    Printer(form).sheets(asdict(model.card) | {"notes": [*dataset.notes, *notes]}, card_sheet(model.card))
+    Printer(form).sheets(asdict(model.card) | {"notes": model.notes}, card_sheet(model.card))
     size = in_human_units("model_size", model_file.path.stat().st_size)
     say(*notes, f"Wrote {output} ({size}). Next: {shlex.join(['metal', 'predict', str(output), 'NEW_FILE', *trust])}")
 
@@ -113,8 +116,8 @@ def predict(
 
     Columns are found by name, in any order. The target and any other columns may be there or not.
     """
-    file = destination(output)
-    printer = Printer(format_for(form, output, "table" if file is None and sys.stdout.isatty() else "csv"), file)
+    is_on_screen = str(output or "-") == "-" and sys.stdout.isatty()
+    printer = printer_for(form, output, "table" if is_on_screen else "csv")
     model, notes = service.load_model(model_file, trust)
     say(*notes)
     predictions = service.Predictions(model, data, reading, keep)
@@ -130,8 +133,9 @@ def predict(
 @click.argument("algorithm", required=False)
 @click.option("-o", "--output", type=PATH, metavar="FILE", help="Write to a file.")
 def script(name: str, algorithm: str | None, output: Path | None) -> None:
-    """Print a short script that trains an algorithm. By default, your choice or the first pick."""
-    Printer("text", destination(output)).text(service.script(open_knowledge_base(), name, algorithm))
+    """Print a short script that trains an algorithm. By default, the delivered one, your choice or the first pick."""
+    printer = Printer("text", destination(output, "python"))
+    printer.text(service.Consultation.resume(open_knowledge_base(), name).script(algorithm))
 
 
 COMMANDS = (choose, fit, predict, script)

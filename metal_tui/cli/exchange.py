@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from pathlib import Path
 
 import click
@@ -63,7 +64,15 @@ def export(folder: Path, measurements_only: bool, force: bool) -> None:
 def backup(file: Path, force: bool) -> None:
     """Copy the knowledge base to FILE, even while others use it."""
     service.backup(open_knowledge_base(), file, force=force)
-    say(f"Backed up to {file}. Open it with: metal --kb {file}")
+    say(f"Backed up to {file}. To go back to it: metal restore {shlex.quote(str(file))}")
+
+
+@click.command()
+@click.argument("file", type=PATH)
+def restore(file: Path) -> None:
+    """Put a backup in the place of the knowledge base, which is kept beside it."""
+    kept = service.restore(knowledge_base_path(), file)
+    say(f"Restored {file}." + (f" The knowledge base as it was is kept as {kept}." if kept else ""))
 
 
 @click.command()
@@ -73,8 +82,11 @@ def check() -> None:
     if knowledge_base.is_new:
         say(f"There was no knowledge base at {knowledge_base.path}, so a new one was made.")
     if problems := service.problems(knowledge_base):
-        raise MetalError(f"{knowledge_base.path} is damaged: {'; '.join(problems[:3])}.", "Restore a backup")
+        raise MetalError(
+            f"{knowledge_base.path} is damaged: {'; '.join(problems[:3])}.",
+            Remedy("Put a backup in its place", "restore"),
+        )
     Printer().text(f"The knowledge base is whole, with {counted(len(knowledge_base.datasets()), 'dataset')}.\n")
 
 
-COMMANDS = (init, import_results, export, backup, check)
+COMMANDS = (init, import_results, export, backup, restore, check)

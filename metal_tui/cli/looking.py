@@ -9,7 +9,6 @@ from pathlib import Path
 import click
 
 from kb import service
-from kb.types.advice import Advice
 from kb.types.profiles import ProfileRequest
 from kb.types.table import TASKS
 from metal_tui.cli.advising import print_advice
@@ -27,13 +26,6 @@ from metal_tui.output.advice import advice_json, neighbours_sheet
 from metal_tui.output.datasets import listing_sheet, runs_sheet
 from metal_tui.output.sheet import Field, Sheet
 from metal_tui.output.text import visible
-
-
-def _shown(knowledge_base: service.KnowledgeBase, name: str, preferences: ProfileRequest) -> Advice:
-    """As it was given, unless the flags ask for other preferences."""
-    advice = service.show(knowledge_base, name)
-    wanted = knowledge_base.resolve(preferences, advice.preferences)
-    return advice if wanted == advice.preferences else service.show(knowledge_base, name, wanted)
 
 
 @click.command("list")
@@ -64,7 +56,7 @@ def show(name: str, measurements: bool, preferences: ProfileRequest, printer: Pr
         sheet = runs_sheet(record.name, record.task, knowledge_base.history(name))
         printer.sheets({"dataset": record.name, "measurements": sheet.records()}, sheet)
     else:
-        print_advice(printer, _shown(knowledge_base, name, preferences))
+        print_advice(printer, service.Consultation.resume(knowledge_base, name, preferences).advice)
 
 
 @click.command()
@@ -72,11 +64,11 @@ def show(name: str, measurements: bool, preferences: ProfileRequest, printer: Pr
 @printer_options
 def neighbours(name: str, printer: Printer) -> None:
     """Show the datasets that an advice leans on, and nearer ones that were passed over."""
-    knowledge_base = open_knowledge_base()
-    advice = service.show(knowledge_base, name)
+    consultation = service.Consultation.resume(open_knowledge_base(), name)
+    advice = consultation.advice
     is_canonical = advice.canonical
     if is_canonical:
-        advice = service.surroundings(knowledge_base, name)
+        advice = consultation.refocused(advice.focusing, as_if_unmeasured=True).advice
         say(f"{advice.dataset} is ranked on its own measurements. Without them, it would lean on these.")
     whole = advice_json(advice) | {"canonical": is_canonical}
     document = {key: whole[key] for key in ("dataset", "task", "method", "canonical", "neighbours", "passed_over")}
@@ -91,10 +83,10 @@ def neighbours(name: str, printer: Printer) -> None:
 @printer_options
 def explain(name: str, algorithm: str | None, preferences: ProfileRequest, printer: Printer) -> None:
     """Say why an algorithm stands where it does. By default, the first pick."""
-    knowledge_base = open_knowledge_base()
-    advice = _shown(knowledge_base, name, preferences)
+    consultation = service.Consultation.resume(open_knowledge_base(), name, preferences)
+    advice = consultation.advice
     algorithm = advice.entry(algorithm).algorithm
-    sentences = [*service.explain(knowledge_base, advice, algorithm), *service.tipping_points(knowledge_base, advice)]
+    sentences = [*consultation.explain(algorithm), *consultation.tipping_points()]
     if printer.format == "table":
         width = min(shutil.get_terminal_size()[0], 100)
         printer.text("\n".join(textwrap.fill(visible(sentence), width) + "\n" for sentence in sentences))
@@ -112,11 +104,10 @@ def report(name: str, output: Path | None, form: str | None, preferences: Profil
     """Write a consultation as Markdown or as one HTML file, to hand to a client."""
     from metal_tui.report import html_report, implies_html, markdown_report
 
-    printer, knowledge_base = Printer("text", destination(output)), open_knowledge_base()
     is_html = form == "html" if form else output is not None and implies_html(output)
-    printer.text(
-        (html_report if is_html else markdown_report)(knowledge_base, _shown(knowledge_base, name, preferences))
-    )
+    printer = Printer("text", destination(output, "html" if is_html else "markdown"))
+    write = html_report if is_html else markdown_report
+    printer.text(write(service.Consultation.resume(open_knowledge_base(), name, preferences)))
 
 
 COMMANDS = (list_datasets, show, neighbours, explain, report)

@@ -35,6 +35,8 @@ from metal_tui.output.datasets import measurements_sheet
 from metal_tui.output.trials import frontier_sheet, trial_json, trial_notes, trial_sheet, verdict
 from solver.errors import MetalError, Remedy
 
+_USUAL_TOP = 3
+
 algorithms_option = click.option(
     "--algorithms",
     multiple=True,
@@ -74,15 +76,15 @@ def try_picks(
     knowledge_base = open_knowledge_base()
     with open_workers() as workers:
         dataset = service.open_dataset(knowledge_base, request_for(data))
-        say(*dataset.notes)
-        advice = service.current_advice(knowledge_base, dataset, preferences, refocusing)
+        consultation = service.Consultation.open(knowledge_base, dataset, preferences, refocusing)
+        said = consultation.notes
+        say(*said)
         trial = (
-            service.race(knowledge_base, workers, dataset, advice, budget, algorithms)
+            consultation.race(workers, budget, algorithms)
             if budget
-            else service.try_algorithms(
-                knowledge_base, workers, dataset, advice, top=top or 3, algorithms=algorithms, save_the_advice=True
-            )
+            else consultation.try_algorithms(workers, algorithms, top or _USUAL_TOP)
         )
+    say(*consultation.notes[len(said) :])
     if isinstance(trial, Race):
         printer.sheets(
             trial_json(trial), frontier_sheet(trial.advice), ranking_sheet(trial.advice), caption=legend(trial.advice)
@@ -91,7 +93,7 @@ def try_picks(
         caption = f"Spread: the standard deviation of {plain_name(trial.metric, trial.task)} over the folds."
         printer.sheets(trial_json(trial), trial_sheet(trial), caption=caption)
     say(*trial_notes(trial), *verdict(trial))
-    if trial.proposed is not None and not advice.canonical:
+    if trial.proposed is not None and not consultation.advice.canonical:
         say(trial.reason, f"Proposed rating: metal rate {shlex.quote(trial.dataset)} {trial.proposed:g}")
 
 

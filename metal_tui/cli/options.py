@@ -12,7 +12,9 @@ import click
 
 from kb import service
 from kb.types.advice import METHODS
-from kb.types.criteria import METRICS, in_human_units
+from kb.types.criteria import in_human_units
+from kb.types.files import FileKind, kind_by_ending
+from kb.types.metrics import METRICS
 from kb.types.profiles import ProfileRequest
 from kb.types.races import Budget
 from kb.types.request import DataRequest, ReadOptions
@@ -34,7 +36,13 @@ DATA = click.Path(readable=False)  # for completion alone: the reader words the 
 PATH = click.Path(readable=False, path_type=Path)
 
 OWN_PROCESS = "own process"  # the context's object, unless another program calls the commands
-_FORMAT_OF_SUFFIX = {".csv": "csv", ".json": "json", ".md": "markdown", ".xlsx": "xlsx"}
+_KIND_OF_FORMAT: dict[str, FileKind] = {
+    "table": "text",
+    "csv": "csv",
+    "json": "json",
+    "markdown": "markdown",
+    "xlsx": "workbook",
+}
 
 
 def choice(values: Iterable[str]) -> click.Choice:
@@ -49,7 +57,7 @@ def open_knowledge_base() -> KnowledgeBase:
     return service.KnowledgeBase(knowledge_base_path(), save=not click.get_current_context().params.get("no_save"))
 
 
-def destination(path: Path | None) -> Destination | None:
+def destination(path: Path | None, kind: FileKind) -> Destination | None:
     """None for standard output. It refuses before any work is done."""
     if path is None or str(path) == "-":
         return None
@@ -57,7 +65,7 @@ def destination(path: Path | None) -> Destination | None:
     reading = [*(given.get(key) for key in ("data", "table", "manifest", "model_file")), *given.get("files", ())]
     if given.get("manifest"):
         reading += [entry.request.source for entry in service.manifest_entries(given["manifest"])]
-    return service.Destination(path, knowledge_base_path(), reading)
+    return service.Destination(path, kind, knowledge_base_path(), reading)
 
 
 def _dataset_names(ctx: click.Context, _: click.Parameter, typed: str) -> list[str]:
@@ -85,13 +93,16 @@ def option_group(name: str, make: Callable[..., Any], *options: click.Option) ->
     return decorate
 
 
-def format_for(format: str | None, output: Path | None, default: str = "table") -> str:
-    return format or _FORMAT_OF_SUFFIX.get(output.suffix.lower() if output else "", default)
+def printer_for(format: str | None, output: Path | None, default: str = "table") -> Printer:
+    """A printer in the format that is asked for, or else in the one that the file's ending implies."""
+    implied = {kind: name for name, kind in _KIND_OF_FORMAT.items()}.get(kind_by_ending(output or "") or "foreign")
+    format = format or implied or default
+    return Printer(format, destination(output, _KIND_OF_FORMAT[format]))
 
 
 printer_options = option_group(
     "printer",
-    lambda format, output: Printer(format_for(format, output), destination(output)),
+    printer_for,
     click.Option(["--format"], type=choice(FORMATS), help="Default: table, or what the ending of -o implies."),
     click.Option(["-o", "--output"], type=PATH, metavar="FILE", help="Write to a file; .xlsx makes it a workbook."),
 )
@@ -124,6 +135,7 @@ data_options = option_group(
     click.Option(["--positive"], metavar="LABEL", help="The class that matters. Default: the rarer of two."),
     click.Option(["--group"], metavar="COL", help="In trials, keep rows that share this column's value in one fold."),
     click.Option(["--time"], metavar="COL", help="In trials, train on earlier rows and test on later ones."),
+    click.Option(["--independent"], is_flag=True, help="Each row stands alone, whatever the columns suggest."),
     *_READING,
 )
 
@@ -131,11 +143,13 @@ data_options = option_group(
 profile_options = option_group(
     "preferences",
     lambda profile, **changes: ProfileRequest(profile, changes),
-    click.Option(["--profile"], help="Named preferences; see metal profile list. Default: balanced."),
-    click.Option(["--metric"], type=choice(METRICS), help="The quality measure."),
+    click.Option(["--profile"], help="Named preferences; see metal profile list. Default: as last time, or balanced."),
+    click.Option(["--metric"], type=choice(METRICS), help="The quality measure. Default: as last time, or proposed."),
     click.Option(["--trade"], multiple=True, help="Points that ten times a cost is worth: train_time=0.5:2."),
     click.Option(["--prefer"], multiple=True, help="A restriction on weights: 'accuracy >= 2*understandability'."),
-    click.Option(["--limit", "limits"], multiple=True, help="Set aside what breaks it: 'test_time<=0.05'."),
+    click.Option(
+        ["--limit", "limits"], multiple=True, help="Set aside what breaks it: 'test_time<=0.05'. '' drops all."
+    ),
     click.Option(["--model"], type=choice(MODELS), help="The DEA model."),
     click.Option(["--rts"], type=choice(RETURNS_TO_SCALE), help="Returns to scale."),
     click.Option(["--orientation"], type=choice(ORIENTATIONS), help="For the models radial and super."),

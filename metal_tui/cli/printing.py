@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 FORMATS = ("table", "csv", "json", "markdown")
 
-_OTHER_WAYS = {"empty": "metal --kb NEW.db init --empty", "data": "metal advise FILE"}
+_OTHER_WAYS = {"empty": "metal --kb NEW.db init --empty", "data": "metal advise FILE", "restore": "metal restore FILE"}
 _UNBOUNDED = 10_000
 
 
@@ -104,7 +104,7 @@ def as_flag(remedy: Remedy) -> str:
     wanted = "no_save" if remedy.setting == "save" else remedy.setting
     for parameter in (*context.command.params, *context.find_root().command.params):
         if parameter.name == wanted and isinstance(parameter, click.Option):
-            return f"{parameter.opts[-1]} {remedy.value or ''}".strip()
+            return parameter.opts[-1] if parameter.is_flag else f"{parameter.opts[-1]} {remedy.value}".strip()
     return ""
 
 

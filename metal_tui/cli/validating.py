@@ -6,7 +6,7 @@ import click
 
 from kb import service
 from kb.types.advice import METHODS
-from kb.types.criteria import METRICS
+from kb.types.metrics import METRICS
 from kb.types.profiles import DEFAULT_PROFILE
 from kb.types.table import TASKS, Task
 from metal_tui.cli.options import choice, open_knowledge_base, printer_options

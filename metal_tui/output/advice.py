@@ -11,10 +11,9 @@ from kb.types.criteria import COSTS, in_human_units, plain_name
 from kb.types.datasets import rating_text
 from metal_tui.output.sheet import Field, Sheet, fixed, percent
 from metal_tui.output.text import capitalised
+from solver.errors import Note
 
 COST_HEADINGS = {"train_time": "Train", "test_time": "1,000 rows", "model_size": "Size", "latency": "One row"}
-
-_MERE_FACTS = ("This is ", "It was measured on", "The file has changed")
 
 
 def headline(advice: Advice) -> str:
@@ -53,14 +52,17 @@ def choice_notes(advice: Advice) -> list[str]:
     entry = next((entry for entry in advice.entries if entry.algorithm == advice.chosen), None)
     standing = "is not ranked" if entry is None else f"ranks {entry.rank}" if entry.rank else "breaks your limits"
     fault = f": it {entry.note}" if entry and entry.rank and entry.score is None else ""
-    return [f"You chose {advice.chosen}, which {standing}{fault}. The model, the script and the report follow that."]
+    effect = "The model, the script and the report follow that."
+    if advice.delivered not in (None, advice.chosen):
+        effect = f"The script and the report are about {advice.delivered}, which was delivered since."
+    return [f"You chose {advice.chosen}, which {standing}{fault}. {effect}"]
 
 
 def quality_field(advice: Advice) -> Field:
     metric = advice.preferences.metric
     sizes = [abs(entry.forecast.quality) for entry in advice.entries if entry.forecast.quality]
     show: Callable[[float], str] = partial(in_human_units, metric)
-    if metric in ("rmse", "mae") and 1e-3 < min(sizes, default=0) < 1e3:
+    if advice.metric.is_in_target_units and 1e-3 < min(sizes, default=0) < 1e3:
         show = fixed(3 - math.floor(math.log10(min(sizes))))  # so that the column has one number of decimals
     return Field("quality", capitalised(plain_name(metric, advice.task)), show)
 
@@ -76,12 +78,10 @@ def range_texts(advice: Advice, entry: Entry) -> dict[str, str]:
     }
 
 
-def warnings_of(advice: Advice) -> list[str]:
+def warnings_of(advice: Advice) -> list[Note]:
     """The notes that could change the decision, the gravest first."""
-    return sorted(
-        (note for note in advice.notes if not note.startswith(_MERE_FACTS)),
-        key=lambda note: not note.startswith("Warning"),
-    )
+    notes = (note for note in map(Note, advice.notes) if note.level != "fact")
+    return sorted(notes, key=lambda note: note.level != "warning")
 
 
 def cost_field(cost: str) -> Field:
@@ -105,7 +105,7 @@ def ranking_sheet(advice: Advice) -> Sheet:
         *map(Field, ("quality", *(f"{cost}_{end}" for cost in COSTS for end in ("low", "high")), "measured", "note")),
         *map(Field, ("dataset", "profile", "reliability", "latency", "train_memory")),
         Field("chance_best", "Best" if advice.tried else None, percent),
-        *map(Field, ("quality_low", "quality_high", "title")),
+        *map(Field, ("quality_low", "quality_high", "title", "expected")),
     ]
     known = [field if any(row.get(field.key) is not None for row in rows) else Field(field.key) for field in fields]
     return Sheet(headline(advice), known, rows)
@@ -128,7 +128,18 @@ def neighbours_sheet(advice: Advice, *, passed_over: bool = False) -> Sheet:
 
 
 def advice_json(advice: Advice) -> dict[str, Any]:
-    head = ("dataset", "task", "profile", "method", "canonical", "reliability", "quality", "chosen", "tried")
+    head = (
+        "dataset",
+        "task",
+        "profile",
+        "method",
+        "canonical",
+        "reliability",
+        "quality",
+        "chosen",
+        "tried",
+        "delivered",
+    )
     return {
         **{key: getattr(advice, key) for key in head},
         "ranking": [asdict(entry) for entry in advice.ranking],

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from kb.types.advice import Advice, Forecast
-from kb.types.criteria import LOSSES, in_human_units, plain_name
+from kb.types.criteria import in_human_units, plain_name
 from metal_tui.output.text import capitalised
 
 _DEPTH = 4  # the axis reaches this many times as far below the best as the median does
@@ -101,11 +101,11 @@ def _tick(advice: Advice, quality: float) -> str:
 
 def _loss_at_no_gap(advice: Advice) -> float | None:
     metric, first = advice.preferences.metric, advice.ranking[0].forecast if advice.ranking else Forecast()
-    if metric not in LOSSES or metric not in advice.baselines or first.quality is None or first.gap is None:
+    if not advice.metric.is_loss or metric not in advice.baselines or first.quality is None or first.gap is None:
         return None
     return first.quality - first.gap / 100 * advice.baselines[metric]
 
 
 def _has_level(advice: Advice) -> bool:
-    is_score = advice.preferences.metric not in LOSSES
+    is_score = not advice.metric.is_loss
     return is_score and any(entry.forecast.quality is not None for entry in advice.ranking)

@@ -6,14 +6,16 @@ from functools import partial
 from typing import Any
 
 from kb.types.characteristics import MEANINGS
-from kb.types.criteria import COSTS, LOSSES, SHARES, in_human_units, plain_name, value_key
+from kb.types.criteria import COSTS, SHARES, in_human_units, plain_name
 from kb.types.datasets import Listing, rating_text
+from kb.types.metrics import METRICS, Metric
 from kb.types.runs import PROVENANCE, Measurement, Run
 from kb.types.table import Table
 from metal_tui.output.advice import cost_field
 from metal_tui.output.sheet import Field, Sheet, fixed
 from metal_tui.output.text import capitalised
 
+_OTHER_METRICS = [metric.key for metric in METRICS.values() if metric.key not in SHARES]
 _SHORT_NAMES = {"balanced_accuracy": "Balanced", "roc_auc": "AUC"}
 
 
@@ -48,28 +50,32 @@ def measurements_sheet(dataset: str, task: str, measurements: Iterable[Measureme
     return _measurements_sheet(dataset, task, [{**vars(taken), **taken.values} for taken in measurements])
 
 
-def trials_sheet(task: str, metric: str, measurements: Iterable[Measurement]) -> Sheet:
+def trials_sheet(metric: Metric, measurements: Iterable[Measurement]) -> Sheet:
     """For a client: by the one metric that was asked for, and the most tested first."""
-    key, sign = value_key(metric), 1 if metric in LOSSES else -1
+    key = metric.key
     rows = [{**vars(taken), **taken.values} for taken in measurements]
     fields = [
         Field("algorithm", "Algorithm"),
-        Field(key, capitalised(plain_name(metric, task)), partial(in_human_units, metric)),
+        Field(key, capitalised(metric.title), partial(in_human_units, metric.name)),
         Field("rows", "Rows", "{:,}".format),
         Field("folds", "Folds"),
         *map(cost_field, COSTS),
         Field("status", "Status", lambda status: status.replace("_", " ")),
     ]
-    rows.sort(key=lambda row: (key not in row, -(row["rows"] or 0), -(row["folds"] or 0), sign * row.get(key, 0)))
+    rows.sort(
+        key=lambda row: (key not in row, -(row["rows"] or 0), -(row["folds"] or 0), -metric.sign * row.get(key, 0))
+    )
     return Sheet("", fields, rows)
 
 
 def runs_sheet(dataset: str, task: str, runs: Iterable[Run]) -> Sheet:
     """The newest run of each algorithm with each recipe, split and machine."""
-    newest = {(run.algorithm, run.trial, run.recipe, run.split, run.environment): run for run in runs}.values()
-    rows = [{**vars(run), **vars(run.measurement), **run.measurement.values} for run in newest]
+    newest = {(run.algorithm, run.trial, str(run.recipe), run.split, run.environment): run for run in runs}.values()
+    rows = [
+        {**vars(run), "recipe": str(run.recipe), **vars(run.measurement), **run.measurement.values} for run in newest
+    ]
     sheet, has_splits = _measurements_sheet(dataset, task, rows), len({run.split for run in newest}) > 1
-    provenance = [Field(key, "Folds" if key == "split" and has_splits else None) for key in PROVENANCE]
+    provenance = [Field(key, "Folds" if key == "split" and has_splits else None) for key in ("recipe", *PROVENANCE)]
     return replace(sheet, fields=[*sheet.fields, *provenance])
 
 
@@ -89,7 +95,7 @@ def _measurements_sheet(dataset: str, task: str, rows: list[dict[str, Any]]) -> 
         Field("status", "Status", lambda status: status.replace("_", " ")),
         *map(
             Field,
-            ("train_accuracy", "rows", "folds", "detail", "average_precision", *LOSSES, "latency", "train_memory"),
+            ("train_accuracy", "rows", "folds", "detail", *_OTHER_METRICS, "latency", "train_memory"),
         ),
     ]
     return Sheet(f"Measurements on {dataset}", fields, rows)

@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from kb.types.card import Card
-from kb.types.criteria import in_human_units, plain_name, value_key
+from kb.types.criteria import in_human_units
+from kb.types.metrics import metric_named, metrics_of
 from kb.types.spreadsheet import csv_lines, guarded
 from metal_tui.output.sheet import Field, Sheet, plain
 from metal_tui.output.text import as_markdown, capitalised, visible, visible_lines
 from metal_tui.output.trials import members_text
-from metal_tui.output.wording import baseline_phrase
+from metal_tui.output.wording import estimate_text
 from solver.names import listed
 
 if TYPE_CHECKING:
@@ -23,24 +24,27 @@ _PLAIN_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?")
 
 
 def card_sheet(card: Card) -> Sheet:
-    scores = {
-        plain_name(metric, card.task): f"{in_human_units(metric, score)}, against "
-        f"{in_human_units(metric, card.baseline[metric])} for {baseline_phrase(metric, card.task)}"
-        for metric, score in sorted(card.scores.items(), key=lambda item: item[0] != value_key(card.metric))
-    }
+    goal = metric_named(card.metric, card.task)
     rows = f"{card.rows:,} of {card.rows + card.rows_unused:,}" if card.rows_unused else f"all {card.rows:,}"
-    expected = f"{plain_name(card.metric, card.task)} {in_human_units(card.metric, card.expected)} on new rows"
-    facts = {
-        "algorithm": card.algorithm + (f" of {members_text(card.members)}" if card.members else ""),
-        "predicts": card.target,
-        **({"positive class": card.positive} if card.positive else {}),
-        "from": listed(card.columns),
-        "trained on": f"{rows} rows, on {card.trained_at[:10]}",
-        "tested on": card.folds or "nothing",
-        **scores,
-        **({} if card.expected is None else {"expect": f"{expected}, allowing for the luck in picking a winner"}),
-        "made with": ", ".join(f"{name} {number}" for name, number in card.versions.items()),
-    }
+    facts = {"algorithm": card.algorithm + (f" of {members_text(card.members)}" if card.members else "")}
+    if card.expected is not None:
+        facts["expect"] = f"{estimate_text(goal, card.expected, card.expected_range)} on new rows"
+    if card.beats_baseline is False:
+        facts["warning"] = f"It does not clearly beat {goal.baseline_phrase}, and may have learned nothing."
+    facts["predicts"] = card.target
+    if card.positive:
+        facts["positive class"] = card.positive
+    facts["from"] = listed(card.columns)
+    facts["trained on"] = f"{rows} rows, on {card.trained_at[:10]}" + (
+        ", which its file holds" if card.holds_rows else ""
+    )
+    facts["tested on"] = card.folds or "nothing"
+    for metric in sorted(metrics_of(card.task), key=lambda metric: metric is not goal):
+        if metric.key in card.scores:
+            score = in_human_units(metric.name, card.scores[metric.key])
+            baseline = in_human_units(metric.name, card.baseline.get(metric.key))
+            facts[metric.title] = f"{score}, against {baseline} for {metric.baseline_phrase}"
+    facts["made with"] = ", ".join(f"{name} {number}" for name, number in card.versions.items())
     lines = [{"fact": capitalised(fact), "value": value} for fact, value in facts.items()]
     return Sheet(f"Model of {card.dataset}", [Field("fact", "Fact"), Field("value", "Value")], lines)
 

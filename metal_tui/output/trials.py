@@ -5,7 +5,8 @@ from dataclasses import asdict
 from typing import Any
 
 from kb.types.advice import Advice, Entry
-from kb.types.criteria import COSTS, baseline_name, in_human_units, plain_name, value_key
+from kb.types.criteria import COSTS, in_human_units
+from kb.types.metrics import metric_named
 from kb.types.races import Race, frontier
 from kb.types.runs import Trial
 from metal_tui.output.advice import advice_json, cost_field, quality_field
@@ -20,19 +21,19 @@ _NOTABLE_RATIO = 1.5
 def trial_sheet(trial: Trial) -> Sheet:
     """For each algorithm a row as measured and one as forecast, then the baseline."""
     rows: list[dict[str, Any]] = []
-    key = value_key(trial.metric)
+    metric = metric_named(trial.metric, trial.task)
+    key = metric.key
     for attempt in trial.attempts:
         taken, forecast = attempt.measurement, attempt.forecast
         scores = {"quality": taken.values.get(key), "spread": taken.spread.get(key)}
         source = "measured" if taken.status == "ok" else taken.status.replace("_", " ")
         rows.append({"algorithm": taken.algorithm, "source": source, **taken.values, **scores, "detail": taken.detail})
         rows.append({"algorithm": taken.algorithm, "source": "forecast", **vars(forecast)})
-    baseline = baseline_name(trial.metric, trial.task)
-    rows.append({"algorithm": baseline, "source": "baseline", "quality": trial.baseline})
+    rows.append({"algorithm": metric.baseline, "source": "baseline", "quality": trial.baseline})
     fields = [
         Field("algorithm", "Algorithm"),
         Field("source", ""),
-        Field("quality", capitalised(plain_name(trial.metric, trial.task)), lambda v: in_human_units(trial.metric, v)),
+        Field("quality", capitalised(metric.title), lambda v: in_human_units(trial.metric, v)),
         Field("spread", "Spread", lambda spread: f"±{in_human_units(trial.metric, spread)}"),
         *map(cost_field, COSTS),
         Field("detail"),
@@ -77,7 +78,11 @@ def frontier_sheet(advice: Advice, name: Callable[[str], str] = str) -> Sheet:
 
 
 def trial_json(trial: Trial) -> dict[str, Any]:
-    attempts = [{"algorithm": attempt.measurement.algorithm, **asdict(attempt)} for attempt in trial.attempts]
+    attempts: list[dict[str, Any]] = [
+        {"algorithm": attempt.measurement.algorithm, **asdict(attempt)} for attempt in trial.attempts
+    ]
+    for attempt in attempts:
+        del attempt["measurement"]["scores"]  # the estimate is in the ranking
     document = {**vars(trial), "attempts": attempts, "notes": trial_notes(trial)}
     if isinstance(trial, Race):
         advice = advice_json(document.pop("advice"))

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from kb.types.advice import Advice, Entry
-from kb.types.criteria import LOSSES, baseline_name, in_human_units, plain_name, value_key
+from kb.types.criteria import in_human_units
+from kb.types.metrics import Metric
 from metal_tui.output.sheet import Sheet
 
 MODEL_NAMES = {
@@ -16,32 +17,9 @@ MODEL_NAMES = {
 }
 RETURNS_NAMES = {"vrs": "variable", "crs": "constant"}
 
-METRIC_AIMS = {
-    "accuracy": "The right label",
-    "balanced_accuracy": "The right label, all classes counting alike",
-    "average_precision": "Finding the rare cases",
-    "roc_auc": "Putting cases in order of likelihood",
-    "log_loss": "Probabilities that can be trusted",
-    "brier": "Probabilities, with gross misses counting less",
-    "rmse": "Small errors, where large ones hurt most",
-    "mae": "A small error on average",
-    "r2": "Explaining most of the variation",
-}
-METRIC_MEANINGS = {
-    "accuracy": "Accuracy is the share of rows that get the right label.",
-    "balanced_accuracy": "Balanced accuracy is the share of right labels within each class, averaged over the classes.",
-    "average_precision": "Average precision is how often a flagged case is a real one, averaged over all thresholds.",
-    "roc_auc": "ROC AUC is how often a real case is scored above another row: 0.5 is guessing, and 1 is perfect.",
-    "log_loss": "Log loss judges probabilities, and punishes being sure and wrong. Lower is better.",
-    "brier": "The Brier score is the mean squared error of the probabilities. Lower is better.",
-    "rmse": "RMSE is the error in the target's units, with large misses counting extra. Lower is better.",
-    "mae": "MAE is the average error in the target's units. Lower is better.",
-    "r2": "R² is the share of the target's variation that is explained: 0 is as good as its mean, and 1 is perfect.",
-}
 SCORE_MEANING = "Score weighs quality against costs, by your preferences. Above 1, no mix of the others matches it."
 
 EXPORT_HINT = "A name that ends in .xlsx gives an Excel workbook; any other gives CSV."
-_BY_ORDER = ("roc_auc", "average_precision")
 _HEADINGS = {"Rel": "Reliability", "ρ": "Agreement"}
 
 
@@ -66,25 +44,20 @@ def reliability_sentence(advice: Advice) -> str:
     )
 
 
-def metric_of(advice: Advice) -> str:
-    """With R² under its own name."""
-    return "r2" if (advice.task, advice.preferences.metric) == ("regression", "accuracy") else advice.preferences.metric
-
-
-def baseline_phrase(metric: str, task: str) -> str:
-    return "guessing" if metric in _BY_ORDER else f"always answering the {baseline_name(metric, task)}"
+def estimate_text(metric: Metric, expected: float, ends: tuple[float, float] | None) -> str:
+    """Such as: accuracy 0.842 (likely 0.815 to 0.869)."""
+    text = f"{metric.title} {in_human_units(metric.name, expected)}"
+    return f"{text} (likely {' to '.join(in_human_units(metric.name, end) for end in ends)})" if ends else text
 
 
 def outlook_sentence(advice: Advice, entry: Entry) -> str:
     """What to expect of it on new rows, beside the baseline. Empty where no level is known."""
-    forecast, metric = entry.forecast, advice.preferences.metric
-    if (quality := forecast.on_new_rows) is None:
+    metric = advice.metric
+    if (expected := entry.forecast.on_new_rows) is None:
         return ""
-    text = f"Expect {plain_name(metric, advice.task)} {in_human_units(metric, quality)}"
-    if ends := forecast.ranges.get("quality"):
-        text += f" (likely {' to '.join(in_human_units(metric, end) for end in ends)})"
-    if (baseline := advice.baselines.get(value_key(metric))) is not None:
-        text += f"; {baseline_phrase(metric, advice.task)} gives {in_human_units(metric, baseline)}"
+    text = f"Expect {estimate_text(metric, expected, entry.forecast.ranges.get('quality'))}"
+    if (baseline := advice.baseline_for(entry)) is not None:
+        text += f"; {metric.baseline_phrase} gives {in_human_units(metric.name, baseline)}"
     return f"{text}."
 
 
@@ -95,8 +68,8 @@ def with_titles(advice: Advice, sentences: Iterable[str]) -> list[str]:
 
 
 def point_sentence(advice: Advice) -> str:
-    metric = advice.preferences.metric
-    if metric not in LOSSES:
-        return f"A point is 0.01 of {plain_name(metric, advice.task)}."
-    size = f", or {baseline / 100:.2g}" if (baseline := advice.baselines.get(metric)) else ""
-    return f"A point is a hundredth of the baseline's {plain_name(metric)}{size}."
+    metric = advice.metric
+    if not metric.is_loss:
+        return f"A point is 0.01 of {metric.title}."
+    size = f", or {baseline / 100:.2g}" if (baseline := advice.baselines.get(metric.key)) else ""
+    return f"A point is a hundredth of the baseline's {metric.title}{size}."

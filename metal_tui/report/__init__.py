@@ -6,7 +6,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from kb import service
-from kb.types.advice import Advice
 from metal_tui.output.chart import Chart
 from metal_tui.output.sheet import Sheet
 from metal_tui.output.text import as_markdown, visible
@@ -19,7 +18,7 @@ def implies_html(path: Path) -> bool:
     return path.suffix.lower() in (".html", ".htm")
 
 
-def html_report(knowledge_base: service.KnowledgeBase, advice: Advice) -> str:
+def html_report(consultation: service.Consultation) -> str:
     """One file, with no script and no outside resource."""
     templates = Environment(
         loader=PackageLoader("metal_tui.report"),
@@ -35,11 +34,11 @@ def html_report(knowledge_base: service.KnowledgeBase, advice: Advice) -> str:
         "graphs": lambda block: isinstance(block, Graphs),
         "sheet": lambda block: isinstance(block, Sheet),
     }
-    return templates.get_template("report.html").render(report=report_of(knowledge_base, advice), plot=plot)
+    return templates.get_template("report.html").render(report=report_of(consultation.appraise()), plot=plot)
 
 
-def markdown_report(knowledge_base: service.KnowledgeBase, advice: Advice) -> str:
-    report = report_of(knowledge_base, advice)
+def markdown_report(consultation: service.Consultation) -> str:
+    report = report_of(consultation.appraise())
     parts = [
         f"# {as_markdown(report.title)}",
         as_markdown(report.byline),

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from kb import service
 from kb.types.advice import Advice
+from kb.types.appraisal import Appraisal
 from kb.types.criteria import COSTS
 from metal_tui.output.advice import neighbours_sheet, range_texts
 from metal_tui.output.chart import chart_of
@@ -23,14 +23,15 @@ from metal_tui.output.wording import (
 from metal_tui.report.blocks import Block, Sections
 
 
-def appendix(knowledge_base: service.KnowledgeBase, advice: Advice) -> Sections:
+def appendix(appraisal: Appraisal) -> Sections:
+    advice = appraisal.advice
     return {
         "Ranking": _ranking(advice),
         "What quality costs": _frontier(advice),
         "Range of the forecasts": _ranges(advice),
-        "Tried on this data": _trials(knowledge_base, advice),
+        "Tried on this data": _trials(appraisal),
         "Similar datasets": _neighbours(advice),
-        "Method and preferences": _preferences(knowledge_base, advice),
+        "Method and preferences": _preferences(appraisal),
     }
 
 
@@ -39,7 +40,8 @@ def _ranking(advice: Advice) -> list[Block]:
         f"{SCORE_MEANING} Behind is in points. Train, One row and 1,000 rows are times. = marks a tie, * figures "
         "that were measured on this data, and a rank of - an algorithm that breaks a limit."
     )
-    legend += " Best is the chance of truly being the best under these preferences." * advice.tried
+    if advice.tried:
+        legend += " Best is the chance of truly being the best under these preferences."
     return [ranks_sheet(advice), legend, reliability_sentence(advice)] if advice.entries else []
 
 
@@ -60,16 +62,16 @@ def _ranges(advice: Advice) -> list[Block]:
     return ["Four in five outcomes are expected within these ranges.", Sheet("", fields, rows)] if rows else []
 
 
-def _trials(knowledge_base: service.KnowledgeBase, advice: Advice) -> list[Block]:
-    tried = [run.measurement for run in knowledge_base.runs(advice.dataset) if run.trial]
-    if not tried:
+def _trials(appraisal: Appraisal) -> list[Block]:
+    advice = appraisal.advice
+    if not appraisal.trials:
         return []
     intro = (
         "These were really trained, and scored on rows that they had not seen. Some folds are easier than others, "
-        "so the ranking corrects the figure of an algorithm that had fewer."
+        "so the ranking compares algorithms on the folds that they share."
     )
-    titled = [replace(taken, algorithm=advice.title(taken.algorithm)) for taken in tried]
-    return [intro, trials_sheet(advice.task, advice.preferences.metric, titled)]
+    titled = [replace(taken, algorithm=advice.title(taken.algorithm)) for taken in appraisal.trials]
+    return [intro, trials_sheet(advice.metric, titled)]
 
 
 def _neighbours(advice: Advice) -> list[Block]:
@@ -83,10 +85,10 @@ def _neighbours(advice: Advice) -> list[Block]:
     return [intro, in_plain_headings(replace(neighbours_sheet(advice), title=""))]
 
 
-def _preferences(knowledge_base: service.KnowledgeBase, advice: Advice) -> list[Block]:
+def _preferences(appraisal: Appraisal) -> list[Block]:
+    advice = appraisal.advice
     profile = advice.preferences
-    worths = [profile.worth_sentence(trade, advice.task) for trade in service.trade_offs(knowledge_base, advice)]
-    terms = with_titles(advice, service.tipping_points(knowledge_base, advice)) or worths  # those repeat the worths
+    terms = with_titles(advice, appraisal.preferences)
     terms += [f"Restriction on the weights: {text}" for text in profile.prefer]
     model = f"{MODEL_NAMES[profile.model]}, with {RETURNS_NAMES[profile.rts]} returns to scale"
     intro = f"Profile {profile.label}, scored by data envelopment analysis ({model}). {point_sentence(advice)}"

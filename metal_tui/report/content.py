@@ -3,17 +3,16 @@
 from collections import Counter
 from datetime import date
 
-from kb import service
 from kb.types.advice import Advice, Entry
 from kb.types.appraisal import Appraisal
-from kb.types.criteria import LOSSES, in_human_units, plain_name, value_key
+from kb.types.criteria import in_human_units, plain_name
 from kb.types.datasets import n_attributes
 from kb.types.races import frontier
 from metal_tui.output.advice import cost_field, quality_field
 from metal_tui.output.sheet import Field, Sheet
 from metal_tui.output.text import capitalised, uncapitalised
 from metal_tui.output.trials import members_text
-from metal_tui.output.wording import METRIC_AIMS, METRIC_MEANINGS, metric_of, outlook_sentence, with_titles
+from metal_tui.output.wording import outlook_sentence, with_titles
 from metal_tui.report.appendix import appendix
 from metal_tui.report.blocks import Block, Report, Sections
 from metal_tui.report.performance import performance_sections
@@ -21,39 +20,41 @@ from solver.errors import Note
 from solver.names import counted, joined, listed, quoted
 
 _MOST_CLASSES = 6
+_LEAST_GAIN = 0.005
 _KINDS = {"numeric": "of numbers or dates", "symbolic": "of categories", "text": "of text"}
 
 
-def report_of(knowledge_base: service.KnowledgeBase, advice: Advice) -> Report:
-    appraisal = service.appraise(knowledge_base, advice)
-    entry = next((entry for entry in advice.entries if entry.algorithm == advice.decision), None)
+def report_of(appraisal: Appraisal) -> Report:
+    advice = appraisal.advice
+    algorithm = appraisal.algorithm
+    entry = next((entry for entry in advice.entries if entry.algorithm == algorithm), None)
     sections: Sections = {
         "The question": _question(advice, appraisal),
         "The data": _data(advice, appraisal),
-        "The decision": _decision(knowledge_base, advice, entry, appraisal) if entry else [],
+        "The decision": _decision(advice, entry, appraisal) if entry else [],
         **performance_sections(advice, appraisal),
         "The alternatives": _alternatives(advice, entry) if entry else [],
         "Caveats": [_caveats(advice)],
     }
-    name = advice.decision and advice.title(advice.decision)
     return Report(
         title=f"Predicting {appraisal.target} from {advice.dataset}"
         if appraisal.target
         else f"Which algorithm suits {advice.dataset}?",
         byline=f"Prepared with METAL on {date.today().isoformat()}.",
-        pick_label="Chosen" if advice.chosen else "First pick",
-        pick=f"{name} ({advice.decision})" if name else "None: no algorithm meets the limits",
+        pick_label="Delivered" if advice.delivered else "Chosen" if advice.chosen else "First pick",
+        pick=f"{advice.title(algorithm)} ({algorithm})" if algorithm else "None: no algorithm meets the limits",
         figures=_figures(advice, entry) if entry else [],
         sections={heading: blocks for heading, blocks in sections.items() if blocks},
-        appendix={heading: blocks for heading, blocks in appendix(knowledge_base, advice).items() if blocks},
+        appendix={heading: blocks for heading, blocks in appendix(appraisal).items() if blocks},
     )
 
 
 def _figures(advice: Advice, entry: Entry) -> list[tuple[str, str]]:
-    forecast, metric = entry.forecast, advice.preferences.metric
+    forecast = entry.forecast
+    metric = advice.metric.name
     figures = [
         (f"{plain_name(metric, advice.task)} to expect", metric, entry.forecast.on_new_rows),
-        ("for the baseline", metric, advice.baselines.get(value_key(metric))),
+        ("for the baseline", metric, advice.baseline_for(entry)),
         ("to train", "train_time", forecast.train_time),
         ("to read and answer one row", "latency", forecast.latency),
         ("for 1,000 rows", "test_time", forecast.test_time),
@@ -63,14 +64,15 @@ def _figures(advice: Advice, entry: Entry) -> list[tuple[str, str]]:
 
 
 def _question(advice: Advice, appraisal: Appraisal) -> list[Block]:
-    goal, profile, metric = advice.goal, advice.preferences, metric_of(advice)
+    goal = advice.goal
+    profile = advice.preferences
     what = quoted(appraisal.target) if appraisal.target else "the target"
     kind = (
         "a number"
         if advice.task == "regression"
         else f"one of {advice.characteristics.get('n_classes', 2):,.0f} classes"
     )
-    terms = [f"What counts as good: {uncapitalised(METRIC_AIMS[metric])}. {METRIC_MEANINGS[metric]}"]
+    terms = [f"What counts as good: {uncapitalised(advice.metric.aim)}. {advice.metric.meaning}"]
     if goal.positive:
         terms.append(f"The class that matters is {quoted(goal.positive)}.")
     if goal.time:
@@ -105,35 +107,40 @@ def _data(advice: Advice, appraisal: Appraisal) -> list[Block]:
     for column in (column for column in appraisal.columns if column.role == "ignored"):
         reasons.setdefault(column.reason, []).append(column.name)
     facts = [f"Left out ({reason}): {listed(names, 20)}." for reason, names in reasons.items()]
-    remarks = (_cause(note) for note in appraisal.notes if not note.startswith(("Warning", "The last column")))
-    facts += [remark for remark in remarks if ": ignored (" not in remark]
-    return [text + " No column was left out." * bool(appraisal.columns and not reasons), *([facts] if facts else [])]
+    facts += [Note(note).cause for note in appraisal.notes]
+    if appraisal.columns and not reasons:
+        text += " No column was left out."
+    return [text, facts] if facts else [text]
 
 
-def _decision(knowledge_base: service.KnowledgeBase, advice: Advice, entry: Entry, appraisal: Appraisal) -> list[Block]:
-    name, first = advice.title(entry.algorithm), advice.entries[0]
-    lead = f"{name} was chosen" if advice.chosen else f"We recommend {name}"
-    lead += "." if entry is first else f", though {advice.title(first.algorithm)} ranks first."
+def _decision(advice: Advice, entry: Entry, appraisal: Appraisal) -> list[Block]:
+    name = advice.title(entry.algorithm)
+    first = advice.entries[0]
+    lead = f"We recommend {name}"
+    if advice.delivered or advice.chosen:
+        lead = f"The delivered model is {name}" if advice.delivered else f"{name} was chosen"
+    lead += "." if entry.rank == first.rank else f", though {advice.title(first.algorithm)} ranks first."
     if appraisal.members:
         lead += f" It is the weighted mean of {with_titles(advice, [members_text(appraisal.members)])[0]}."
     doubt = "" if appraisal.diagnostics else f"{appraisal.obstacle} So this report has no tests of the model."
     outlook = " ".join(filter(None, [outlook_sentence(advice, entry), _gain(advice, entry)]))
-    reasons = with_titles(advice, service.explain(knowledge_base, advice, entry.algorithm))
+    reasons = with_titles(advice, appraisal.reasons)
     return [*filter(None, [f"{lead} {outlook}", doubt]), reasons]
 
 
 def _gain(advice: Advice, entry: Entry) -> str:
-    metric, quality = advice.preferences.metric, entry.forecast.on_new_rows
-    if quality is None or (baseline := advice.baselines.get(value_key(metric))) is None:
+    expected = entry.forecast.on_new_rows
+    baseline = advice.baseline_for(entry)
+    if expected is None or baseline is None:
         return ""
-    gain = 1 - quality / baseline if metric in LOSSES and baseline else quality - baseline
-    if gain < 0.005:
+    gain = 1 - expected / baseline if advice.metric.is_loss and baseline else expected - baseline
+    if gain < _LEAST_GAIN:
         return "That is no better than the baseline."
-    return (
-        f"That is {gain:.0%} less than the baseline's."
-        if metric in LOSSES
-        else f"That beats the baseline by {100 * gain:.1f} points."
-    )
+    if entry.forecast.beats_baseline is False:
+        return "Its lead over the baseline may be luck."
+    if advice.metric.is_loss:
+        return f"That is {gain:.0%} less than the baseline's."
+    return f"That beats the baseline by {100 * gain:.1f} points."
 
 
 def _alternatives(advice: Advice, decided: Entry) -> list[Block]:
@@ -178,7 +185,7 @@ def _difference(entry: Entry, decided: Entry) -> str | None:
 
 
 def _caveats(advice: Advice) -> list[str]:
-    caveats = [_cause(note).replace("Warning: ", "") for note in advice.notes]
+    caveats = [Note(note).cause for note in advice.notes]  # a remedy is for the consultant, and not for the client
     if not (advice.canonical or advice.tried):
         caveats.append("The order is a forecast from similar datasets. Try the first few before settling on one.")
     return [
@@ -186,8 +193,3 @@ def _caveats(advice: Advice) -> list[str]:
         "The figures hold for new rows that resemble these. If the world changes, the model must be tested again.",
         "Times are for one core of the machine that measured them, and will differ on another.",
     ]
-
-
-def _cause(note: str) -> str:
-    """A remedy is for the consultant, and not for the client."""
-    return note.cause if isinstance(note, Note) else note

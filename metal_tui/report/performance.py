@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from kb.types.advice import Advice
 from kb.types.appraisal import Appraisal, Diagnostics, Rule, Scorecard
-from kb.types.criteria import METRICS, in_human_units, plain_name, value_key
+from kb.types.criteria import in_human_units
+from kb.types.metrics import metrics_of
 from metal_tui.output.sheet import Field, Sheet, fixed, percent, plain
 from metal_tui.output.text import capitalised
-from metal_tui.output.wording import METRIC_MEANINGS, point_sentence
+from metal_tui.output.wording import point_sentence
 from metal_tui.report.blocks import SHARE_TICKS, Block, Graph, Graphs, Sections, scaled
 from solver.names import counted, listed, quoted
 
@@ -29,22 +30,24 @@ def performance_sections(advice: Advice, appraisal: Appraisal) -> Sections:
         ),
         "What it confuses": _confusion(found),
         "What drives it": _drivers(advice, appraisal),
-        "The model itself": [*_rules(target, appraisal.rules), *_scorecards(advice, target, appraisal.scorecards)],
+        "The model itself": [
+            *_rules(target, appraisal.rules),
+            *_scorecards(appraisal.algorithm, target, appraisal.scorecards),
+        ],
     }
 
 
 def _scores(advice: Advice, appraisal: Appraisal, found: Diagnostics) -> list[Block]:
-    metrics = sorted(
-        (m for m in METRICS if m in appraisal.scores), key=lambda m: m != value_key(advice.preferences.metric)
-    )
+    metrics = sorted(metrics_of(advice.task), key=lambda metric: metric is not advice.metric)
     rows = [
         {
-            "measure": capitalised(plain_name(metric, advice.task)),
-            "model": in_human_units(metric, appraisal.scores[metric]),
-            "baseline": in_human_units(metric, appraisal.baseline.get(metric)),
-            "meaning": METRIC_MEANINGS["r2" if (metric, advice.task) == ("accuracy", "regression") else metric],
+            "measure": capitalised(metric.title),
+            "model": in_human_units(metric.name, appraisal.scores[metric.key]),
+            "baseline": in_human_units(metric.name, appraisal.baseline.get(metric.key)),
+            "meaning": metric.meaning,
         }
         for metric in metrics
+        if metric.key in appraisal.scores
     ]
     intro = (
         f"All figures from here on are for {found.tested_rows:,} rows that the model had not seen ({appraisal.folds}). "
@@ -59,7 +62,11 @@ def _errors(target: str, found: Diagnostics) -> list[Block]:
     dots, ticks = scaled(found.errors)
     half, most, nearly_all = map(plain, found.error_sizes.values())
     fields = [Field("from", "Predicted from"), Field("to", "to"), Field("rows", "Rows")]
-    fields += [Field("predicted", "Mean prediction"), Field("truth", "Mean truth"), Field("error", "Mean error")]
+    fields += [
+        Field("predicted", "Mean prediction"),
+        Field("truth", "Mean truth"),
+        Field("error", "Mean absolute error"),
+    ]
     return [
         Graphs(
             [Graph("Predictions against the truth (dashed: perfect)", f"True {target}", "Predicted", ticks, dots=dots)]
@@ -177,7 +184,7 @@ def _rules(target: str, rules: Sequence[Rule]) -> list[Block]:
     return [intro, Sheet("", fields, rows)]
 
 
-def _scorecards(advice: Advice, target: str, cards: Sequence[Scorecard]) -> list[Block]:
+def _scorecards(algorithm: str | None, target: str, cards: Sequence[Scorecard]) -> list[Block]:
     blocks: list[Block] = []
     for card in cards:
         amount = f"the log odds of {quoted(card.label)}" if card.label else quoted(target)
@@ -206,6 +213,6 @@ def _scorecards(advice: Advice, target: str, cards: Sequence[Scorecard]) -> list
             if len(cards) == 1
             else "The class with the highest sum is the likeliest."
         )
-    if cards and advice.decision == "ebm":
+    if cards and algorithm == "ebm":
         blocks.append("This model also has a few terms for pairs of columns, which show here only at the typical row.")
     return blocks

@@ -6,7 +6,6 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from kb import service
 from kb.types.advice import Advice
 from kb.types.profiles import Profile
 from metal_tui.output.ranks import change_sentence, move_text, moves_between, short_title
@@ -36,7 +35,10 @@ class ComparisonScreen(TablePage):
             self.summary.say(f"Under {other.profile}, {change_sentence(advice, other)}")
             self.table.show(_side_by_side(advice, other))
 
-        self.ask(service.rerank, advice, self._other, then=show, failed=self.summary.refuse, label="Ranking")
+        consultation = self.consultation
+        self.ask(
+            lambda _: consultation.under(self._other).advice, then=show, failed=self.summary.refuse, label="Ranking"
+        )
 
     def action_adopt(self) -> None:
         self.metal.rerank(self._other)

@@ -1,12 +1,13 @@
 """The first screen: come back to a consultation, or choose a file, a sample, or counts to type in."""
 
+from __future__ import annotations
+
 from functools import partial
 from typing import ClassVar
 
 from textual.binding import Binding
 
 from kb import service
-from kb.types.advice import Advice
 from kb.types.datasets import Recent
 from kb.types.request import DataRequest
 from metal_tui.screens.dialogs import FormDialog, Question, whole_number
@@ -29,8 +30,8 @@ _COUNTS = (
 
 
 class DataScreen(SourcePage):
-    HELP = """Type the path of a table, or choose a sample or a recent consultation. If the data may not leave its
-    house, a few counts will do. To rank the rows of a table, such as branches or your own results, press F8."""
+    HELP = """Type the path of a table, or choose a sample or a recent consultation. Without the file at
+    hand, a few counts will do. To rank the rows of a table, such as branches or your own results, press F8."""
     NEXT_ACTION = "advise"
     BINDINGS: ClassVar = [
         *CHOOSING,
@@ -76,14 +77,14 @@ class DataScreen(SourcePage):
             self.metal.action_go("ranking")
 
     def action_counts(self) -> None:
-        def advise(name: str, **typed: str) -> Advice:
+        def advise(name: str, **typed: str) -> service.Consultation:
             rows, numeric, symbolic, classes = (whole_number(typed[count.key], count.label) or 0 for count in _COUNTS)
             dataset = service.from_counts(rows, numeric, symbolic, classes, name=name or None)
-            return service.advise(self.session.knowledge_base, dataset)
+            return service.Consultation.advise(self.session.knowledge_base, dataset)
 
         intro = "A few counts give rougher advice than the data itself. Leave the target out of the columns."
         questions = [*_COUNTS, Question("name", "Name", hint="optional")]
-        FormDialog("Advice without a file", intro, questions, advise, "Advise").open(self.metal.open_advice)
+        FormDialog("Advice without a file", intro, questions, advise, "Advise").open(self.metal.begin)
 
     def _look_for_recent(self) -> None:
         # Only the job may name the service's function, since that imports libraries which may still be loading.
@@ -104,13 +105,13 @@ class DataScreen(SourcePage):
         self.list_offers()
 
     def _reopen(self, recent: Recent) -> None:
-        def opened(advice: Advice) -> None:
+        def opened(consultation: service.Consultation) -> None:
             if self.is_active:
-                self.metal.open_advice(advice)
+                self.metal.begin(consultation)
                 if recent.is_file_newer:
                     self.notify("The file was saved after this advice was given. F9 advises it again.")
 
-        self.ask(service.show, recent.name, then=opened, label=f"Opening {recent.name}")
+        self.ask(service.Consultation.resume, recent.name, then=opened, label=f"Opening {recent.name}")
 
     def _review(self, request: DataRequest) -> None:
         from metal_tui.screens.review import ReviewScreen

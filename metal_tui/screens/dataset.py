@@ -62,7 +62,7 @@ class DatasetScreen(TablePage):
             self._peers.say("This dataset was advised, not measured, so it has no peers. Open one of its neighbours.")
 
     def _look_up(self, knowledge_base: service.KnowledgeBase) -> Findings:
-        advice = service.show(knowledge_base, self._dataset, self._profile)
+        advice = service.Consultation.resume(knowledge_base, self._dataset, self._profile).advice
         if not advice.canonical:
             return advice, in_plain_headings(neighbours_sheet(advice)), {}
         taken = [run.measurement for run in knowledge_base.runs(advice.dataset) if not run.trial]

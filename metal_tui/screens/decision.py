@@ -10,8 +10,8 @@ from textual.widgets import OptionList
 
 from kb import service
 from kb.types.advice import Advice
-from kb.types.card import Card
 from kb.types.datasets import Unrated
+from kb.types.files import kind_among
 from kb.types.request import NO_OPTIONS
 from kb.types.runs import FIT_LIMITS, Progress
 from metal_tui.output.models import card_sheet, predictions_text
@@ -36,14 +36,16 @@ _STEPS = {
 
 
 def offer_report(page: Page, written: Callable[[Path], object] = lambda path: None) -> None:
-    advice = page.advice
+    consultation = page.consultation
 
     def fill(file: service.Destination) -> None:
         write = html_report if implies_html(file.path) else markdown_report
-        file.write(write(page.session.knowledge_base, advice))
+        file.write(write(consultation))
 
     intro = "A name that ends in .html gives one page with plots; any other gives Markdown."
-    page.write_file("Write the report", f"{advice.dataset}-report.html", fill, intro, written)
+    page.write_file(
+        "Write the report", f"{consultation.record.name}-report.html", ("markdown", "html"), fill, intro, written
+    )
 
 
 class DecisionScreen(TrainingPage):
@@ -93,38 +95,40 @@ class DecisionScreen(TrainingPage):
 
     def action_step(self) -> None:
         steps: dict[str, Callable[[], object]] = {
-            "save": lambda: self.ask_for_file("Save the model", f"{self.advice.dataset}.metal", "", self._save),
+            "save": lambda: self.ask_for_file(
+                "Save the model", f"{self.advice.dataset}.metal", ["model"], "", self._save
+            ),
             "predict": self._offer_prediction,
             "report": lambda: offer_report(self, lambda path: self._tick("report", f"Wrote {path.name}")),
             "rate": lambda: self.metal.action_go("rating"),
-            "script": lambda: offer_script(self, self.advice.entry(self.advice.decision).algorithm),
+            "script": lambda: offer_script(self),
         }
         steps[list(_STEPS)[self._steps.highlighted or 0]]()
 
     def _save(self, file: service.Destination) -> None:
-        advice = self.advice
+        consultation = self.consultation
 
-        def fit(knowledge_base: service.KnowledgeBase, workers: service.Workers) -> tuple[Card, list[str], Advice]:
-            dataset = service.reopen(knowledge_base.record(advice.dataset), whole=True)
-            model, notes = service.fit(knowledge_base, workers, dataset, advice)
+        def fit(_: service.KnowledgeBase, workers: service.Workers) -> service.Model:
+            model = consultation.fit(workers)
             model.save(file)
-            return model.card, notes, service.show(knowledge_base, advice.dataset, advice.preferences)
+            return model
 
-        def saved(card: Card, notes: list[str], fresh: Advice) -> None:
+        def saved(model: service.Model) -> None:
             self._model_file = str(file.path)
-            facts = (literal(f"{row['fact']}: ", "bold") + literal(row["value"]) for row in card_sheet(card).rows[1:])
-            self._result.words.say(*(caution(self.metal.worded(note)) for note in notes), *facts)
-            self.metal.show_advice(fresh)
+            rows = card_sheet(model.card).rows[1:]
+            facts = (literal(f"{row['fact']}: ", "bold") + literal(row["value"]) for row in rows)
+            self._result.words.say(*(caution(self.metal.worded(note)) for note in model.notes), *facts)
+            self.metal.follow(consultation)
             self._tick("save", f"Wrote {file.path.name}")
 
         self._result.say("Starting…")
-        self.train(fit, lambda found: saved(*found), FIT_LIMITS)
+        self.train(fit, saved, FIT_LIMITS)
 
     def _offer_prediction(self) -> None:
         def prepare(data: str, keep: str, output: str, model: str) -> tuple[service.Predictions, service.Destination]:
             data = data.strip("'\"")  # terminals quote a dropped file
             self.session.files_read.add(data)
-            file = self.session.destination(output, also_read=model)
+            file = self.session.destination(output, kind_among(("csv", "workbook"), output), also_read=model)
             kept = [name.strip() for name in keep.split(",") if name.strip()]
             return service.Predictions(service.load_model(Path(model).expanduser())[0], data, NO_OPTIONS, kept), file
 

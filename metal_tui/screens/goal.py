@@ -9,11 +9,10 @@ from textual.containers import VerticalScroll
 
 from kb import service
 from kb.types.advice import Advice
-from kb.types.criteria import METRICS_OF_TASK, plain_name
 from kb.types.datasets import Dataset, Proposal
+from kb.types.metrics import metric_named, metrics_of
 from kb.types.profiles import PAPERS_PROFILES, Profile
 from kb.types.request import Goal
-from metal_tui.output.wording import METRIC_AIMS, METRIC_MEANINGS
 from metal_tui.screens.limit_fields import LIMIT_HINTS, fill_limits, limit_fields, read_limits
 from metal_tui.screens.page import BACK, Page
 from metal_tui.widgets.fields import Choice, Form, LabelledField, Line
@@ -90,25 +89,24 @@ class GoalScreen(Page):
             self._hint.refuse(error)
             return
 
-        def advise(knowledge_base: service.KnowledgeBase) -> Advice:
-            focusing = self._given.focusing if self._given else None
-            return service.advise_latest(knowledge_base, service.with_goal(self._dataset, goal), profile, focusing)
+        def advise(knowledge_base: service.KnowledgeBase) -> service.Consultation:
+            focusing = vars(self._given.focusing) if self._given else None
+            return service.Consultation.advise(knowledge_base, self._dataset.asking_for(goal), profile, focusing)
 
         label = "Finding similar datasets and ranking the algorithms"
         self.ask(advise, then=self._advised, failed=self._hint.refuse, label=label)
 
-    def _advised(self, advice: Advice) -> None:
+    def _advised(self, consultation: service.Consultation) -> None:
         if self.is_current:
             self.app.pop_screen()
-        self.metal.open_advice(advice)
-        self.metal.show_advice(advice)  # the ranking may be on screen already
+        self.metal.begin(consultation)
 
     def _answers(self, start: Profile) -> tuple[Goal, Profile]:
         table, relation, typed = self._dataset.rows, self._relation.value, self._column.value.strip()
         if relation and not typed:
             raise MetalError("Name the column that says how the rows are related.")
         column = find_name(typed, [each.name for each in table.columns], "column") if relation else ""
-        goal = Goal(column * (relation == "group"), column * (relation == "time"), self._positive.value)
+        goal = Goal(column if relation == "group" else "", column if relation == "time" else "", self._positive.value)
         profile = self._profiles[self._priority.value].with_goal_of(start)
         profile = replace(profile, metric=self._metric.value, limits=read_limits(self, profile.limits))
         profile.parsed_limits()
@@ -117,15 +115,12 @@ class GoalScreen(Page):
     def _fill(self, found: tuple[Proposal, dict[str, Profile]]) -> None:
         (proposal, profiles), table = found, self._dataset.rows
         if self._given:
-            proposal = replace(proposal, profile=self._given.preferences, reasons=())
+            proposal = replace(proposal, profile=self._given.preferences, reasons=(), is_kept=False)
         profile, goal, self._proposal = proposal.profile, proposal.goal, proposal
         self._profiles = {name: each for name, each in profiles.items() if name not in PAPERS_PROFILES}
         self._profiles[profile.name] = profile
-        metrics = [name for name in METRIC_AIMS if name in METRICS_OF_TASK[table.task]]
-        aims = {name: f"{METRIC_AIMS[name]} ({plain_name(name)})" for name in metrics}
-        if table.task == "regression":
-            aims["accuracy"] = aims.pop("r2")
-        self._metric.fill("accuracy" if profile.metric == "r2" else profile.metric, aims)
+        aims = {metric.key: f"{metric.aim} ({metric.title})" for metric in metrics_of(table.task)}
+        self._metric.fill(metric_named(profile.metric, table.task).key, aims)
         classes = sorted(
             table.class_counts, key=lambda label: (table.class_counts[label], -table.reading.target.levels.index(label))
         )
@@ -139,7 +134,9 @@ class GoalScreen(Page):
         self._follow_relation(goal.time or goal.group or "")
         fill_limits(self, profile.limits)
         lead = literal("To predict ") + accent(table.target) + muted(": Enter takes these answers.")
-        self.summary.say(lead, *proposal.reasons)
+        self.summary.say(
+            lead, *proposal.reasons, *(["These are your answers from last time."] if proposal.is_kept else [])
+        )
         self._show_hint()
         if self._advise_when_ready:
             self.action_advise()
@@ -156,10 +153,9 @@ class GoalScreen(Page):
 
     def _show_hint(self) -> None:
         field, table = self.focused.id if self.focused else "", self._dataset.rows
-        is_r2 = (table.task, self._metric.value) == ("regression", "accuracy")
         columns = self._likely_columns or [column.name for column in table.columns if column.role != "target"]
         own = {
-            "metric": METRIC_MEANINGS.get("r2" if is_r2 else self._metric.value, ""),
+            "metric": metric_named(self._metric.value, table.task).meaning if self._metric.value else "",
             "column": f"Type its name, such as {listed(columns, 6, conjunction='or')}.",
         }
         self._hint.say(muted((_HINTS | own).get(field or "", "")))

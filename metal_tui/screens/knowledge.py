@@ -9,7 +9,6 @@ from textual.containers import Horizontal
 
 from kb import service
 from kb.service import KnowledgeBase
-from kb.types.advice import Advice
 from kb.types.datasets import DatasetRecord
 from metal_tui.output.datasets import characteristics_sheet, listing_sheet
 from metal_tui.output.sheet import Sheet
@@ -78,12 +77,12 @@ class KnowledgeScreen(TablePage):
             super().action_back()
 
     def action_open(self) -> None:
-        def opened(advice: Advice) -> None:
+        def opened(consultation: service.Consultation) -> None:
             if self.is_active:
-                self.metal.open_advice(advice)
+                self.metal.begin(consultation)
 
         if row := self._table.row:
-            self.ask(service.show, row["name"], then=opened, label=f"Opening {row['name']}")
+            self.ask(service.Consultation.resume, row["name"], then=opened, label=f"Opening {row['name']}")
 
     def action_validate(self) -> None:
         self.app.push_screen(ValidationScreen())
@@ -119,16 +118,11 @@ class KnowledgeScreen(TablePage):
         self._reload()
         if (advice := self.metal.advice) is None:
             return
-        if (dataset := new_name if advice.dataset == name else advice.dataset) is None:
+        if advice.dataset == name and new_name is None:
             self.workers.cancel_group(self.app, "advice")
-            self.metal.show_advice(None)
-            return
-
-        def reopen(knowledge_base: KnowledgeBase) -> Advice:
-            knowledge_base.fresh_engine(advice.task)
-            return replace(service.show(knowledge_base, dataset, advice.preferences), saved=advice.saved)
-
-        self.metal.revise(reopen, label="Updating the consultation")
+            self.metal.follow(None)
+        else:
+            self.metal.revise(service.Consultation.reloaded, "Updating the consultation")
 
     def _reload(self) -> None:
         def loaded(sheet: Sheet) -> None:

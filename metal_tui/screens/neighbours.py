@@ -119,11 +119,15 @@ class NeighboursScreen(TablePage):
         return name
 
     def _refocus(self, focusing: Focusing, **changes: Any) -> None:
-        advice, focusing, label = self.advice, replace(focusing, **changes), "Finding the neighbours"
-        if advice.canonical:
-            self.ask(service.surroundings, advice.dataset, advice.preferences, focusing, then=self._show, label=label)
+        consultation = self.consultation
+        focusing = replace(focusing, **changes)
+        label = "Finding the neighbours"
+        if consultation.advice.canonical:
+            self.ask(
+                lambda _: consultation.refocused(focusing, as_if_unmeasured=True).advice, then=self._show, label=label
+            )
         else:
-            self.metal.revise(service.refocus, advice.dataset, advice.preferences, focusing, label=label)
+            self.metal.revise(lambda consultation: consultation.refocused(focusing).save(), label)
 
     def _show(self, advice: Advice) -> None:
         before = self._shown if self._shown and self._shown.neighbours != advice.neighbours else None

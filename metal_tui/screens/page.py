@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import ClassVar
 
@@ -13,6 +13,7 @@ from textual.screen import Screen
 
 from kb import service
 from kb.types.advice import Advice
+from kb.types.files import FileKind, kind_among
 from metal_tui.host import Follower
 from metal_tui.screens.dialogs import Confirm, FormDialog, Question
 from metal_tui.screens.help import HelpDialog
@@ -38,6 +39,12 @@ class Page(Follower, Screen[None]):
         self.session = self.metal.session
         self.masthead, self.summary = Masthead(), Words(classes="summary")
         self.presented: Advice | None = None
+
+    @property
+    def consultation(self) -> service.Consultation:
+        """A copy of the one at hand, which a job may act on. `follow` shows the result."""
+        assert self.metal.consultation is not None
+        return self.metal.consultation.without_rows()
 
     @property
     def advice(self) -> Advice:
@@ -66,13 +73,11 @@ class Page(Follower, Screen[None]):
             self.present(advice)
             self.presented = advice
 
-    def save_file(self, title: str, suggestion: str, content: Callable[[Path], str], intro: str = "") -> None:
-        self.write_file(title, suggestion, lambda file: file.write(content(file.path)), intro)
-
     def write_file(
         self,
         title: str,
         suggestion: str,
+        kinds: Sequence[FileKind],
         fill: Callable[[service.Destination], None],
         intro: str,
         written: Callable[[Path], object] = lambda path: None,
@@ -88,12 +93,23 @@ class Page(Follower, Screen[None]):
             # The app owns the job, so that leaving the screen does not drop it.
             app.jobs.start(app, f"write {file.path}", lambda: fill(file), done, label=f"Writing {file.path.name}")
 
-        self.ask_for_file(title, suggestion, intro, write)
+        self.ask_for_file(title, suggestion, kinds, intro, write)
 
-    def ask_for_file(self, title: str, suggestion: str, intro: str, use: Callable[[service.Destination], None]) -> None:
-        """Ask where, and before overwriting."""
+    def ask_for_file(
+        self,
+        title: str,
+        suggestion: str,
+        kinds: Sequence[FileKind],
+        intro: str,
+        use: Callable[[service.Destination], None],
+    ) -> None:
+        """Ask where, and before overwriting. The file is of the first kind, unless its ending implies another."""
+
+        def destination(path: str) -> service.Destination:
+            return self.session.destination(path, kind_among(kinds, path))
+
         questions = [Question("path", "File", file_name(suggestion))]
-        dialog = FormDialog(title, intro, questions, self.session.destination, "Save")
+        dialog = FormDialog(title, intro, questions, destination, "Save")
         dialog.open(lambda file: ask_before_overwriting(file, lambda: use(file)))
 
     def copy(self, what: str, text: str) -> None:

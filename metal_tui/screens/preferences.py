@@ -10,11 +10,11 @@ from textual.containers import Horizontal, VerticalScroll
 
 from kb.service import KnowledgeBase
 from kb.types.advice import Advice
-from kb.types.criteria import METRICS_OF_TASK, plain_name
 from kb.types.datasets import checked_name
+from kb.types.metrics import metric_named, metrics_of
 from kb.types.profiles import BUILT_IN, DEFAULT_PROFILE, PAPERS_PROFILES, Profile
 from metal_tui.output.ranks import GIVE_WAY, change_sentence, ranks_sheet
-from metal_tui.output.wording import METRIC_AIMS, METRIC_MEANINGS, metric_of, point_sentence
+from metal_tui.output.wording import point_sentence
 from metal_tui.screens.dialogs import Confirm, FormDialog, Question
 from metal_tui.screens.expert_form import HINTS, ExpertForm
 from metal_tui.screens.limit_fields import LIMIT_HINTS
@@ -150,8 +150,8 @@ class PreferencesScreen(TablePage):
         self._unedited = self._edited = profile
         task = self.advice.task
         self._profile.fill(profile.name)
-        metrics = (name for name in METRICS_OF_TASK[task] if name != "r2")  # accuracy is R² already
-        self._metric.fill(profile.metric, {name: plain_name(name, task) for name in metrics})
+        titles = {metric.key: metric.title for metric in metrics_of(task)}
+        self._metric.fill(metric_named(profile.metric, task).key, titles)
         self._form.fill(profile)
         self._set_mistake("")
 
@@ -182,7 +182,7 @@ class PreferencesScreen(TablePage):
                 f"{self._unedited.summary}.", muted("A set of preferences to start from. ← and → change it.")
             )
         elif field == "metric":
-            self._hint.say(f"{METRIC_AIMS[metric_of(advice)]}.", muted(METRIC_MEANINGS[metric_of(advice)]))
+            self._hint.say(f"{advice.metric.aim}.", muted(advice.metric.meaning))
         elif field.startswith("price-"):
             self._hint.say(_worth(advice, field.removeprefix("price-")), muted(point_sentence(advice)))
         else:

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from typing import ClassVar
 
@@ -46,21 +45,15 @@ class RaceScreen(TrainingPage, TablePage):
         self.panels = (self._ranking, self._frontier, self._notes)
 
     def on_mount(self) -> None:
-        advice = self.advice
+        consultation = self.consultation
 
-        def run(knowledge_base: service.KnowledgeBase, workers: service.Workers) -> tuple[Trial, Advice]:
-            dataset = service.reopen(knowledge_base.record(advice.dataset))
-            trial = (
-                service.race(knowledge_base, workers, dataset, advice, self._budget)
-                if self._budget
-                else service.try_algorithms(
-                    knowledge_base, workers, dataset, advice, algorithms=self._algorithms, save_the_advice=True
-                )
-            )
-            return trial, replace(service.show(knowledge_base, advice.dataset, advice.preferences), saved=True)
+        def run(_: service.KnowledgeBase, workers: service.Workers) -> Trial:
+            if self._budget:
+                return consultation.race(workers, self._budget)
+            return consultation.try_algorithms(workers, self._algorithms)
 
         self._notes.say(muted("Each result is saved as it comes. Esc stops at any time."))
-        self.train(run, lambda found: self._show_end(*found), jobs=self._cores)
+        self.train(run, lambda trial: self._show_end(trial, consultation), jobs=self._cores)
         self.set_interval(_TICK_SECONDS, self._tick)
         self._tick()
 
@@ -85,21 +78,24 @@ class RaceScreen(TrainingPage, TablePage):
             gauge(spent / budget.seconds if budget else self._share, 24) + literal(f" {clock}  {self._doing}")
         )
         if self._has_news and not self._is_ranking:
-            self._has_news, self._is_ranking, advice = False, True, self._before
-            self.ask(service.rerank, advice, advice.preferences, then=self._ranked)
+            self._has_news = False
+            self._is_ranking = True
+            consultation = self.consultation
+            self.ask(lambda _: consultation.reloaded().advice, then=self._ranked, job="standings")
 
     def _ranked(self, advice: Advice) -> None:
         self._is_ranking = False
         self.present(advice)
 
-    def _show_end(self, trial: Trial, advice: Advice) -> None:
-        self.workers.cancel_group(self, service.rerank.__qualname__)
+    def _show_end(self, trial: Trial, consultation: service.Consultation) -> None:
+        advice = consultation.advice
+        self.workers.cancel_group(self, "standings")
         sentences = with_titles(advice, verdict(trial))
         lead = literal("Stopped. " if self.is_stopping else "Done. ", "bold")
         self.summary.say(lead + literal(sentences[0] if sentences else ""))
         rest = sentences[1:] if isinstance(trial, Race) else filter(None, [outlook_sentence(advice, advice.entry())])
         self._notes.say(*rest, *(caution(self.metal.worded(note)) for note in trial_notes(trial)))
-        self.metal.show_advice(advice)
+        self.metal.follow(consultation)
 
 
 def _clock(seconds: float) -> str:

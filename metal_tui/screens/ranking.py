@@ -17,9 +17,7 @@ from metal_tui.output.chart import chart_of
 from metal_tui.output.ranks import GIVE_WAY, ranks_sheet
 from metal_tui.output.text import capitalised
 from metal_tui.output.wording import (
-    METRIC_MEANINGS,
     SCORE_MEANING,
-    metric_of,
     outlook_sentence,
     point_sentence,
     reliability_sentence,
@@ -36,6 +34,7 @@ from metal_tui.screens.trial import offer_trial
 from metal_tui.widgets.plot import FrontierPlot
 from metal_tui.widgets.table import SheetTable
 from metal_tui.widgets.text import Prose, accent, caution, literal, muted
+from solver.errors import Note
 from solver.names import counted
 
 
@@ -95,7 +94,7 @@ class RankingScreen(TablePage):
             )
 
         self._plot.show(chart_of(advice, self._cost), name)
-        self.ask(service.explain, advice, name, then=say)
+        self.ask(lambda _, consultation: consultation.explain(name), self.consultation, then=say)
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._fill_notes)
@@ -133,21 +132,22 @@ class RankingScreen(TablePage):
         offer_measuring(self)
 
     def action_choose(self) -> None:
-        def chosen(advice: Advice) -> None:
-            self.metal.show_advice(advice)
+        def chosen(consultation: service.Consultation) -> None:
+            self.metal.follow(consultation)
             if self.is_active:
                 self.app.push_screen(DecisionScreen())
 
         if row := self._table.row:
-            self.ask(service.decide, self.advice, row["algorithm"], then=chosen, label="Storing your choice")
+            name = row["algorithm"]
+            self.ask(lambda _, each: each.choose(name), self.consultation, then=chosen, label="Storing your choice")
 
     def action_goal(self) -> None:
         def opened(dataset: Dataset) -> None:
             if self.is_active:
                 self.app.push_screen(GoalScreen(dataset, self.advice))
 
-        name, label = self.advice.dataset, "Reading the data"
-        self.ask(lambda base: service.reopen(base.record(name)), then=opened, job="goal", label=label)
+        consultation = self.consultation
+        self.ask(lambda _: consultation.read_rows(), then=opened, job="goal", label="Reading the data")
 
     def action_script(self) -> None:
         if row := self._table.row:
@@ -157,8 +157,7 @@ class RankingScreen(TablePage):
         offer_report(self)
 
     def action_keep(self) -> None:
-        advice, label = self.advice, "Storing the advice"
-        self.metal.revise(service.refocus, advice.dataset, advice.preferences, advice.focusing, label=label)
+        self.metal.revise(service.Consultation.save, "Storing the advice")
 
     def _pick_profile(self, title: str, picked: Callable[[Profile], object]) -> None:
         def offer(profiles: dict[str, Profile]) -> None:
@@ -173,7 +172,7 @@ class RankingScreen(TablePage):
         if (advice := self.metal.advice) is None:
             return
         warnings = [
-            caution(capitalised(self.metal.worded(note).removeprefix("Warning: "))) for note in warnings_of(advice)
+            caution(capitalised(self.metal.worded(Note(note.cause, *note.remedies)))) for note in warnings_of(advice)
         ]
         lines = accumulate(-(-len(warning) // max(self.size.width - 6, 20)) for warning in warnings)
         shown = warnings[: max(sum(total <= self.size.height // 6 for total in lines), 1)]
@@ -190,14 +189,14 @@ class RankingScreen(TablePage):
         self._notes_are_for = advice
 
         def say(tipping: list[str]) -> None:
-            meanings = METRIC_MEANINGS[metric_of(advice)], SCORE_MEANING, point_sentence(advice)
+            meanings = advice.metric.meaning, SCORE_MEANING, point_sentence(advice)
             cautions = (caution(self.metal.worded(note)) for note in advice_notes(advice))
             self._notes.say(
                 *cautions, reliability_sentence(advice), *with_titles(advice, tipping), *map(muted, meanings)
             )
 
         say(["Working out what would change the first pick…"])
-        self.ask(service.tipping_points, advice, then=say, job="tipping", delay=0.5)
+        self.ask(lambda _, each: each.tipping_points(), self.consultation, then=say, job="tipping", delay=0.5)
 
 
 def _verdict(advice: Advice) -> list[Content]:

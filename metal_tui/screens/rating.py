@@ -1,14 +1,13 @@
 """Rate the advice, which sets how far later advice trusts this dataset."""
 
-from dataclasses import replace
 from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from kb.service import KnowledgeBase
+from kb.service import Consultation, KnowledgeBase
 from kb.types.advice import Advice
-from kb.types.datasets import DatasetRecord, Rating, Unrated, checked_rating, rating_effect, rating_text
+from kb.types.datasets import Rating, Unrated, checked_rating, rating_effect, rating_text
 from metal_tui.output.sheet import Field, Sheet, fixed
 from metal_tui.output.wording import with_titles
 from metal_tui.screens.page import BACK
@@ -78,14 +77,17 @@ class RatingScreen(TablePage):
         self.action_save()
 
     def action_save(self) -> None:
-        name, typed, note = self.advice.dataset, self._quality.value, self._note.value.strip()
-        self.ask(KnowledgeBase.rate, name, typed, note, then=self._saved, failed=self._effect.refuse)
+        consultation = self.consultation
+        typed = self._quality.value
+        note = self._note.value.strip()
+        self.ask(lambda _: consultation.rate(typed, note), then=self._saved, failed=self._effect.refuse)
 
-    def _saved(self, record: DatasetRecord) -> None:
+    def _saved(self, consultation: Consultation) -> None:
+        rating = consultation.record.rating
         self._note.fill("")
-        self._effect.say(literal(f"✓ Saved: {record.rating:g}", "bold $text-success"), rating_effect(record.rating))
-        if (advice := self.metal.advice) and advice.dataset == record.name:
-            self.metal.show_advice(replace(advice, quality=record.rating))
+        self._effect.say(literal(f"✓ Saved: {rating:g}", "bold $text-success"), rating_effect(rating))
+        if (advice := self.metal.advice) and advice.dataset == consultation.record.name:
+            self.metal.follow(consultation)
 
     def _show_history(self, ratings: list[Rating]) -> None:
         self.table.show(Sheet("Earlier ratings", _HISTORY, [vars(rating) for rating in reversed(ratings)]))

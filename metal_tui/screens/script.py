@@ -5,20 +5,20 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from kb import service
 from metal_tui.output.text import visible_lines
 from metal_tui.screens.page import BACK, Page
 from metal_tui.widgets.text import Prose
 
 
-def offer_script(page: Page, algorithm: str) -> None:
+def offer_script(page: Page, algorithm: str | None = None) -> None:
+    """Without an algorithm, it is that of the decision."""
+    consultation = page.consultation
+
     def show(source: str) -> None:
         if page.is_active:
-            page.app.push_screen(ScriptScreen(algorithm, source))
+            page.app.push_screen(ScriptScreen(algorithm or consultation.advice.decision or "", source))
 
-    page.ask(
-        service.script, page.advice.dataset, algorithm, page.advice.preferences, then=show, label="Writing the script"
-    )
+    page.ask(lambda _: consultation.script(algorithm), then=show, label="Writing the script")
 
 
 class ScriptScreen(Page):
@@ -42,7 +42,9 @@ class ScriptScreen(Page):
         self.query_one(Prose).say(highlight(visible_lines(self._source), language="python"))
 
     def action_export(self) -> None:
-        self.save_file("Save the script", f"train_{self._algorithm}.py", lambda _: self._source)
+        self.write_file(
+            "Save the script", f"train_{self._algorithm}.py", ["python"], lambda file: file.write(self._source), ""
+        )
 
     def action_copy(self) -> None:
         self.copy("script", self._source)

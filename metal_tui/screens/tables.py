@@ -83,7 +83,7 @@ class TablePage(Page):
             else:
                 file.write(sheets()[0].as_csv())
 
-        self.write_file("Export the table", suggestion, fill, EXPORT_HINT)
+        self.write_file("Export the table", suggestion, ("csv", "workbook"), fill, EXPORT_HINT)
 
     def action_copy(self) -> None:
         self.copy("table", self.table.sheet.as_csv())

@@ -1,14 +1,12 @@
 """What screens that train share: workers that Esc stops. And the screen that measures all algorithms."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import ClassVar, TypeVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding
 
 from kb import service
-from kb.types.advice import Advice
 from kb.types.runs import Limits, Measured, Measurement, Progress
 from metal_tui.output.datasets import measurements_sheet
 from metal_tui.screens.dialogs import Confirm
@@ -120,11 +118,10 @@ class MeasuringScreen(TrainingPage, TablePage):
         yield self._notes
 
     def on_mount(self) -> None:
-        advice = self.advice
+        consultation = self.consultation
 
-        def measure(knowledge_base: service.KnowledgeBase, workers: service.Workers) -> tuple[Measured, Advice]:
-            result = service.measure(knowledge_base, workers, service.reopen(knowledge_base.record(advice.dataset)))
-            return result, service.show(knowledge_base, advice.dataset, advice.preferences)
+        def measure(base: service.KnowledgeBase, workers: service.Workers) -> tuple[Measured, service.Consultation]:
+            return service.measure(base, workers, consultation.read_rows()), consultation.reloaded()
 
         self.summary.say("Starting…")
         self._notes.say("Each result is saved as soon as it appears above. Esc stops the rest.")
@@ -136,8 +133,8 @@ class MeasuringScreen(TrainingPage, TablePage):
         self.summary.say(gauge(share, 30) + literal(f" {share:4.0%}  {self.advice.title(progress.algorithm)}"))
         self.table.show(measurements_sheet(progress.dataset, self.advice.task, self._finished))
 
-    def _show(self, result: Measured, advice: Advice) -> None:
+    def _show(self, result: Measured, consultation: service.Consultation) -> None:
         self.summary.say(literal("Stopped." if self.is_stopping else "Done.", "bold") + " What has finished is saved.")
         self.table.show(measurements_sheet(result.dataset, result.task, result.measurements))
         self._notes.say(*([str(result.review)] if result.review else []), *result.notes)
-        self.metal.show_advice(replace(advice, saved=self.advice.saved or advice.canonical))
+        self.metal.follow(consultation)

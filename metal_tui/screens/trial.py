@@ -7,7 +7,6 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Input
 
-from kb import service
 from kb.types.advice import Advice, Entry
 from kb.types.criteria import in_human_units
 from kb.types.races import Budget
@@ -27,13 +26,13 @@ _USUAL_CORES = 4  # each may take gigabytes, and the machine may be shared
 
 
 def offer_trial(page: Page) -> None:
-    advice = page.advice
+    consultation = page.consultation
 
-    def forecast(knowledge_base: service.KnowledgeBase) -> dict[str, float]:
-        knowledge_base.record(advice.dataset).stored_request()  # refuses a dataset that has no file
-        return service.trial_seconds(knowledge_base, advice)
+    def offer(seconds: dict[str, float]) -> None:
+        if page.is_active:
+            page.app.push_screen(TrialScreen(consultation.advice, seconds))
 
-    page.ask(forecast, then=lambda seconds: page.is_active and page.app.push_screen(TrialScreen(advice, seconds)))
+    page.ask(lambda _: consultation.trial_seconds(), then=offer)
 
 
 class TrialScreen(Page):

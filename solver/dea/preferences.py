@@ -11,6 +11,7 @@ from solver.names import listed, loose, only_match
 SECONDS = {"ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0}
 BYTES = {"B": 1.0, "kB": 1e3, "MB": 1e6, "GB": 1e9}
 UNITS = SECONDS | BYTES
+LONG_FORMS = {"sec": "s", "second": "s", "m": "min", "minute": "min", "hr": "h", "hour": "h"}
 LETTERS = re.compile(r"[^\W\d_]+")
 LEVEL = re.compile(r"""("[^"]+"|'[^']+')(?=\s*(<|$))|[^<]+""")
 CODINGS = ("cook", "single")
@@ -124,6 +125,20 @@ def parse_limit(text: str, names: Sequence[str]) -> Limit:
     return Limit(criterion, operator, sign * value, measure)
 
 
+def parse_seconds(text: str) -> float:
+    """Read `90`, `45 s`, `2 minutes` or `1h30m`."""
+    scanner = Scanner(text, ())
+    seconds = 0.0
+    while True:
+        start = scanner.position
+        value, measure = _read_quantity(scanner, "a time")
+        seconds += value
+        if measure == "bytes" or (scanner.rest and not measure):
+            scanner.fail("Expected a time here, as in 1h30m.", start)
+        if not scanner.rest:
+            return seconds
+
+
 def parse_ordinal(text: str, names: Sequence[str]) -> Ordinal:
     """Read `size`, `size:cook` or `size:single`, each with an optional order of words: `size=low<mid<high`."""
     scanner = Scanner(text, names)
@@ -146,7 +161,8 @@ def _read_quantity(scanner: Scanner, expected: str) -> tuple[float, str | None]:
     typed = scanner.take_pattern(LETTERS)
     if typed is None:
         return value, None
-    unit = only_match(typed, list(UNITS))
+    singular = typed.casefold().removesuffix("s")
+    unit = only_match(typed, list(UNITS)) or only_match(LONG_FORMS.get(singular, singular), list(SECONDS))
     if unit is None:
         scanner.fail(f"There is no unit '{typed}'. Choose from {', '.join(UNITS)}.", position)
     if not math.isfinite(value * UNITS[unit]):

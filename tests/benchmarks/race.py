@@ -52,25 +52,35 @@ def chosen_tables(manifest, tuning):
     return listed[listed.groupby(["task", "kind"]).cumcount() < listed.kind.map(QUOTAS)]
 
 
-def prepare(table, manifest, folder):
-    """Write the cut, and a knowledge base that lacks the family."""
+def cut(table, manifest):
+    """The rows to learn from, and those to judge on."""
     import pandas as pd
     from sklearn.model_selection import train_test_split
-
-    from kb.service import KnowledgeBase
 
     rows = pd.read_parquet(manifest.parent / table.file).dropna(subset=table.target).drop_duplicates()
     target, classifies = rows.pop(table.target), table.task == "classification"
     if classifies:
         target = target[target.map(target.value_counts()).astype(int) >= 6]
     rows = rows.loc[target.index].assign(target=pd.factorize(target)[0] if classifies else target.astype(float))
-    parts = train_test_split(rows, test_size=1 / 3, random_state=0, stratify=rows.target if classifies else None)
-    for name, part in zip(("train", "test"), parts, strict=True):
-        part.to_parquet(folder / f"{name}.parquet", index=False)
-    base = KnowledgeBase(folder / "metal.db")
+    return train_test_split(rows, test_size=1 / 3, random_state=0, stratify=rows.target if classifies else None)
+
+
+def without_family(base, table):
     for record in base.engine(table.task).knowledge.records:
         if record.family == table.family:
             base.forget(record.name)
+    base.fresh_engine(table.task)
+    return base
+
+
+def prepare(table, manifest, folder):
+    """Write the cut, and a knowledge base that lacks the family."""
+    from kb.service import KnowledgeBase
+
+    parts = cut(table, manifest)
+    for name, part in zip(("train", "test"), parts, strict=True):
+        part.to_parquet(folder / f"{name}.parquet", index=False)
+    without_family(KnowledgeBase(folder / "metal.db"), table)
     metal(table, folder, ["-m", "metal_tui"], "advise")  # this fills the cache, as any earlier use would have
     return parts[1]
 
@@ -78,7 +88,7 @@ def prepare(table, manifest, folder):
 def metal(table, folder, program, *command):
     metric = "log_loss" if table.task == "classification" else "rmse"
     words = [*program, "--kb", folder / "metal.db", *command, folder / "train.parquet", "--no-save"]
-    words += ["--task", table.task, "--profile", "accuracy", "--metric", metric]
+    words += ["--task", table.task, "--profile", "accuracy", "--metric", metric, "--group", ""]
     subprocess.run([sys.executable, *map(str, words)], check=True, capture_output=True)
 
 
@@ -98,7 +108,9 @@ def run_metal(contender, table, budget, folder, test):
             else model.predict(some)
         )
 
-    facts = {"expected": model.card.expected, "model": " ".join(model.card.members or [model.card.algorithm])}
+    low, high = model.card.expected_range
+    facts = {"expected": model.card.expected, "low": low, "high": high}
+    facts["model"] = " ".join(model.card.members or [model.card.algorithm])
     return {"answers": predict(rows), "seconds": seconds, "latency": latency(predict, rows), **facts}
 
 
@@ -140,6 +152,8 @@ def summarise(results):
             allowed = budgets[name] + np.maximum(budgets[name] / 10, 2)
             print(f"  over its budget on {(seconds[name] > allowed).sum()} tables")
             print(f"  expected loss against the true one: {ratio(expected[name], losses[name])}")
+            own = results[results.contender == name]
+            print(f"  true loss in the stated range on {own.loss.between(own.low, own.high).sum()} of {len(own)}")
             if "autogluon" in latencies:
                 print(f"  AutoGluon's time for one row against ours: {ratio(latencies.autogluon, latencies[name])}")
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from kb.service.models import fitted_model, numeric_ranges
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import cross_val_score
 
@@ -16,7 +17,6 @@ from kb import service
 from kb.delivery import model_file, new_rows
 from kb.recipes.calls import build
 from kb.recipes.pipelines import pipeline_recipe
-from kb.service.models import fitted_model, numeric_ranges
 from kb.types.card import Card
 from tests.learning import RUNNERS, algorithm_for, table_of
 

@@ -4,6 +4,7 @@ from pydoc import locate
 import numpy as np
 import pandas as pd
 import pytest
+from kb.training.estimators import EarlyStopped
 from sklearn import metrics
 
 from kb import service
@@ -11,7 +12,6 @@ from kb.recipes.calls import Source, build
 from kb.recipes.catalogue import CATALOGUE
 from kb.recipes.pipelines import pipeline_recipe
 from kb.store.runs import of_canonical
-from kb.training.estimators import EarlyStopped
 from kb.trials.folds import PROTOCOL
 from kb.types.request import Goal
 from solver.errors import MetalError

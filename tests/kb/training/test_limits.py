@@ -1,10 +1,10 @@
 import psutil
 import pytest
+from kb.service.training import run_algorithms
 
 from kb import service
 from kb.recipes.calls import Call
 from kb.recipes.selection import own_algorithm
-from kb.service.training import run_algorithms
 from kb.trials.job import Job
 from kb.types.request import DataRequest
 from kb.types.runs import Limits

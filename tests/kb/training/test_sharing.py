@@ -2,8 +2,8 @@ import pickle
 
 import numpy as np
 import pytest
-
 from kb.features import Words
+
 from kb.recipes.pipelines import pipeline_recipe
 from kb.trials.evaluation import evaluate
 from kb.trials.job import Job

@@ -1,0 +1,22 @@
+from .api import MetalError, advise, choose, fit, load_model, race, rate
+from .delivery.model import Model
+from .service.reader import Reader
+from .types.advice import Advice, Entry, Forecast, Neighbour
+from .types.races import Race
+
+__all__ = [
+    "Advice",
+    "Entry",
+    "Forecast",
+    "MetalError",
+    "Model",
+    "Neighbour",
+    "Race",
+    "Reader",
+    "advise",
+    "choose",
+    "fit",
+    "load_model",
+    "race",
+    "rate",
+]

@@ -1,0 +1,58 @@
+"""The weights of a blend: arrays in, weights out, for any loss that is a sum over rows."""
+
+import numpy as np
+from scipy.optimize import minimize
+
+from kb.types.metrics import TrainingLoss
+
+_ITERATIONS = 40
+_TINY_WEIGHT = 1e-12
+_TINY_LOSS = 1e-300
+_RELATIVE_STEP = 1e-6
+
+
+class BlendObjective:
+    """log(total loss) + pull / rows · KL(weights ‖ prior), as a function of the logarithms of the weights.
+
+    `answers` has a column for each candidate, with NaN on the rows that it was not tested on; there the others share
+    its weight. `prior` holds the logarithms of weights that sum to 1.
+    """
+
+    def __init__(
+        self, answers: np.ndarray, truth: np.ndarray, loss: TrainingLoss, prior: np.ndarray, pull: float
+    ) -> None:
+        self._is_tested = (~np.isnan(answers)).astype(float)
+        self._answers = np.nan_to_num(answers)
+        self._truth = truth
+        self._loss = loss
+        self._prior = prior
+        self._pull = pull / len(answers)
+
+    def best_logits(self) -> np.ndarray:
+        options = {"maxiter": _ITERATIONS}
+        return minimize(self.value_and_gradient, self._prior, jac=True, method="L-BFGS-B", options=options).x
+
+    def value(self, logits: np.ndarray) -> float:
+        weights = _weights_of(logits)
+        total = self._loss.of_rows(self._truth, self._blended(weights)).sum() + _TINY_LOSS
+        return np.log(total) + self._pull * weights @ (np.log(weights) - self._prior)
+
+    def value_and_gradient(self, logits: np.ndarray) -> tuple[float, np.ndarray]:
+        """Each row's slope is taken numerically, so that a loss needs to say nothing but its value."""
+        weights = _weights_of(logits)
+        blended = self._blended(weights)
+        total = self._loss.of_rows(self._truth, blended).sum() + _TINY_LOSS
+        step = _RELATIVE_STEP * np.abs(blended) + _TINY_LOSS
+        rise = self._loss.of_rows(self._truth, blended + step) - self._loss.of_rows(self._truth, blended - step)
+        slopes = rise / (2 * step) / (self._is_tested @ weights)
+        surprise = np.log(weights) - self._prior
+        by_weight = (slopes @ self._answers - (slopes * blended) @ self._is_tested) / total + self._pull * surprise
+        return np.log(total) + self._pull * weights @ surprise, weights * (by_weight - weights @ by_weight)
+
+    def _blended(self, weights: np.ndarray) -> np.ndarray:
+        return self._answers @ weights / (self._is_tested @ weights)
+
+
+def _weights_of(logits: np.ndarray) -> np.ndarray:
+    weights = np.exp(logits - logits.max()) + _TINY_WEIGHT
+    return weights / weights.sum()

@@ -1,0 +1,93 @@
+"""The candidates of a race, and what has been measured of them so far."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kb.advice.evidence import BeforeTrials, Evidence
+from kb.advice.prices import penalties
+from kb.types.runs import Measurement
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a candidate may be run on: samples of these sizes, each with so many folds that test so many rows."""
+
+    sample_sizes: Sequence[int]
+    n_folds: int
+    tested_rows: int
+
+    @property
+    def size(self) -> int:
+        return self.sample_sizes[-1]
+
+
+class Leaderboard:
+    """`parents` has the algorithm of each variant. `withdrawn` are out through no fault of theirs."""
+
+    def __init__(
+        self,
+        before: BeforeTrials,
+        candidates: Sequence[str],
+        layout: Layout,
+        parents: Mapping[str, str] | None = None,
+        *,
+        is_exact: bool = False,
+    ) -> None:
+        self.before = replace(before, parents=parents or {}, newcomers=candidates)
+        self.candidates = candidates
+        self.layout = layout
+        self.withdrawn: set[str] = set()
+        self._is_exact = is_exact
+        self._taken: dict[tuple[str, int | None], Measurement] = {}
+        self._limits = before.advice.preferences.parsed_limits()
+        self._evidence: Evidence | None = None
+
+    @property
+    def evidence(self) -> Evidence:
+        if self._evidence is None:
+            self._evidence = Evidence(self.before, list(self._taken.values()), is_exact=self._is_exact)
+        return self._evidence
+
+    def add(self, taken: Measurement) -> None:
+        key = (taken.algorithm, taken.rows)
+        self._taken.pop(key, None)  # so that it comes last, as the newest
+        self._taken[key] = taken
+        self._evidence = None
+
+    def progress(self, name: str) -> tuple[int, int]:
+        """The size of its largest sample so far, and its folds there."""
+        taken = self.evidence.largest.get(name)
+        return (taken.rows or 0, taken.folds or 0) if taken else (0, 0)
+
+    def is_allowed(self, name: str) -> bool:
+        return bool(self.evidence.is_allowed[self.evidence.place[name]])
+
+    @property
+    def finishers(self) -> list[str]:
+        """Those that have a result, and have not failed since."""
+        evidence = self.evidence
+        return [name for name in self.candidates if name in evidence.largest and name not in evidence.faults]
+
+    @property
+    def leader(self) -> str | None:
+        """The best finisher, if possible among those that keep the limits."""
+        means = self.evidence.utilities.mean(axis=0)
+        place = self.evidence.place
+        return max(self.finishers, key=lambda name: (self.is_allowed(name), means[place[name]]), default=None)
+
+    def penalty(self, values: Mapping[str, float]) -> float:
+        """What these costs and this understandability are worth in quality. Infinite if they break a limit."""
+        if not all(limit.admits(values[limit.criterion]) for limit in self._limits if limit.criterion in values):
+            return np.inf
+        trade_offs = [each for each in self.evidence.ranker.trade_offs if each.criterion in values]
+        return float(penalties(trade_offs, values.__getitem__))
+
+    def price_of_blending(self, name: str) -> float:
+        """What it is worth that one can read this candidate, as one cannot read a blend; infinite if none is wanted."""
+        if len(self.candidates) == 1 or self._is_exact:
+            return np.inf
+        opaque = self.penalty({"understandability": 0})
+        own = self.penalty({"understandability": self.evidence.levels[self.evidence.place[name]] or 0})
+        return opaque if np.isinf(opaque) else opaque - own

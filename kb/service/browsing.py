@@ -1,0 +1,47 @@
+"""Look at stored consultations and measured datasets."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from kb.service.consultation import Consultation
+from kb.service.knowledge_base import KnowledgeBase
+from kb.types.datasets import DatasetRecord, Recent
+from kb.types.profiles import Profile
+from solver.errors import MetalError
+
+if TYPE_CHECKING:
+    from solver import Ranking
+
+
+def recent_consultations(knowledge_base: KnowledgeBase, most: int) -> list[Recent]:
+    """The user's own, newest first."""
+    return [
+        Recent(record.name, record.date, _decision(knowledge_base, record), _is_file_newer(record))
+        for record in knowledge_base.recent(most)
+    ]
+
+
+def dea_analysis(knowledge_base: KnowledgeBase, name: str, profile: Profile) -> Ranking:
+    """A canonical dataset's DEA result in full, with each algorithm's peers, weights and target."""
+    record = knowledge_base.record(name)
+    if not record.canonical:
+        raise MetalError(f"{record.name} has not been measured in full, so it has no DEA peers of its own.")
+    engine = knowledge_base.fresh_engine(record.task)
+    return engine.ideal(profile).analysis(engine.knowledge.index[record.name])
+
+
+def _decision(knowledge_base: KnowledgeBase, record: DatasetRecord) -> str | None:
+    with suppress(MetalError):  # opening it will say what is wrong
+        return Consultation.resume(knowledge_base, record.name).advice.decision
+    return None
+
+
+def _is_file_newer(record: DatasetRecord) -> bool:
+    with suppress(OSError, ValueError, MetalError):
+        modified = int(os.path.getmtime(record.stored_request().source))
+        return modified > datetime.fromisoformat(record.updated_at).timestamp()
+    return False

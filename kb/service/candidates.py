@@ -1,0 +1,52 @@
+"""Which algorithms to train. Only a name that the user has just typed may import their code."""
+
+from collections.abc import Sequence
+
+from kb.recipes.algorithm import Algorithm, Members
+from kb.recipes.catalogue import CATALOGUE, WITH_VARIANTS
+from kb.recipes.selection import is_plugged_in, select_algorithms
+from kb.service.knowledge_base import KnowledgeBase
+from kb.types.metrics import Metric
+from kb.types.recipes import Recipe
+from kb.types.table import Task
+from solver.errors import MetalError, Note, Remedy
+
+
+def typed_algorithms(knowledge_base: KnowledgeBase, typed: Sequence[str], task: Task) -> list[Algorithm]:
+    """Those that the user has typed, or all if they typed none."""
+    known = knowledge_base.algorithms()
+    chosen = select_algorithms(typed, task)
+    for algorithm in chosen:
+        path = known[algorithm.id].import_path if algorithm.id in known else None
+        if algorithm.is_own and path not in (None, algorithm.estimator.path):
+            remedy = "Choose another, as in NAME=module:Class"
+            raise MetalError(f"The name {algorithm.id!r} belongs to {path!r}.", remedy)
+    return chosen
+
+
+def stored_algorithms(names: Sequence[str], task: Task) -> tuple[list[Algorithm], list[str]]:
+    """Of these stored names, those that are ours or installed as entry points, and a note on each other."""
+    found = []
+    notes: list[str] = []
+    for name in names:
+        if name in CATALOGUE[task]:
+            found.append(CATALOGUE[task][name])
+        elif is_plugged_in(name):
+            found += select_algorithms([name], task)
+        else:
+            remedy = Remedy("To run it, name it as NAME=module:Class", "algorithms")
+            notes.append(Note(f"Skipped {name}, which is not ours.", remedy))
+    return found, notes
+
+
+def members_of(blend: Recipe | None, metric: Metric) -> Members:
+    """A stored blend's members as they are trained for the metric."""
+    ours = WITH_VARIANTS[metric.task]
+    if blend is None or not blend.members or not set(blend.members) <= set(ours):
+        raise MetalError("This dataset has no blend that this METAL can train.", Remedy("Race first", "budget", "2m"))
+    return [(ours[name].suited_to(metric), weight) for name, weight in blend.members.items()]
+
+
+def none_left(what: str, notes: Sequence[str]) -> MetalError:
+    """The refusal where every algorithm was skipped, with the first reason."""
+    return MetalError(Note(notes[0] if notes else "").after(f"There is no algorithm to {what}. "))

@@ -1,0 +1,92 @@
+"""A model with the trial that tested it. The card and the report take every figure from here."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NoReturn
+
+from kb.advice.counting import run_of
+from kb.advice.estimates import estimate_of
+from kb.recipes.algorithm import Members
+from kb.service.advising import standing_delivery
+from kb.service.candidates import members_of
+from kb.service.racing import Contest
+from kb.trials.held_out import HeldOut
+from kb.trials.problem import Problem
+from kb.trials.scoring import Tested
+from kb.types.estimates import Estimate
+from kb.types.metrics import metrics_of
+from kb.types.recipes import BLEND, Recipe
+from kb.types.runs import UNFINISHED, Measurement, Run
+from solver.errors import MetalError, Remedy
+
+if TYPE_CHECKING:
+    from kb.service.consultation import Consultation
+
+
+@dataclass(frozen=True)
+class TestedModel:
+    """`problem` has the folds that it was tested on. `scores` and `baselines` are by each metric's key."""
+
+    name: str
+    members: Members
+    run: Run
+    problem: Problem
+    held_out: Sequence[HeldOut]
+    scores: Mapping[str, float]
+    baselines: Mapping[str, float]
+    estimate: Estimate | None
+
+    def folds_text(self, all_rows: int) -> str:
+        return self.problem.description + (f", of {self.problem.size:,} rows" if self.problem.size < all_rows else "")
+
+
+def tested_model(consultation: Consultation, contest: Contest, name: str, run: Run | None = None) -> TestedModel:
+    """The model that the ranking shows under this name, or the one of `run`."""
+    advice = consultation.advice
+    evidence = consultation.evidence
+    run = run or evidence.best_tested(name)
+    assert run is not None
+    taken = run.measurement
+    problem = contest.problem.part(taken.folds, taken.rows)
+    held_out = contest.held_out(run)
+    scores = {key: score.value for key, score in taken.scores.items()}
+    for metric in metrics_of(advice.task):
+        # A run has each metric by the decision rule that suits it, but a model has the rule of its goal.
+        if metric.needs == "labels" and metric.weighs_classes_alike != advice.metric.weighs_classes_alike:
+            del scores[metric.key]
+            if held_out:
+                scores[metric.key] = Tested.of(problem, held_out).score(metric, advice.metric)
+    delivery = standing_delivery(consultation.record, advice)
+    is_delivered = delivery is not None and run_of(delivery, [run]) is not None
+    rivals = (evidence.best_tested(other) for other in dict.fromkeys(each.algorithm for each in evidence.runs))
+    return TestedModel(
+        name=name,
+        members=members_of(run.recipe, advice.metric) if name == BLEND else [(contest.runner.candidates[name], 1.0)],
+        run=run,
+        problem=problem,
+        held_out=held_out,
+        scores={key: scores[key] for key in taken.scores if key in scores},
+        baselines={key: score.baseline for key, score in taken.scores.items()},
+        estimate=delivery.estimate
+        if delivery and is_delivered
+        else estimate_of(taken, [rival.measurement for rival in rivals if rival], advice.metric),
+    )
+
+
+def newest_blend(consultation: Consultation) -> Recipe | None:
+    """The blend that the ranking shows, or else the last that was made under any goal."""
+    counted = consultation.evidence.best_tested(BLEND)
+    made = [run for run in consultation.knowledge_base.history(consultation.record.name) if run.algorithm == BLEND]
+    return counted.recipe if counted else made[-1].recipe if made else None
+
+
+def refuse_unfinished(taken: Measurement | None) -> NoReturn:
+    """Raises the refusal for training that was stopped, or that ended as `taken` says."""
+    if taken is None:
+        raise MetalError("Training was stopped, so there is no model.")
+    if taken.status == "failed":
+        raise MetalError(f"{taken.algorithm} failed on this data ({taken.detail}).", "Name another algorithm")
+    remedy = Remedy("Name another algorithm, or raise the limit", taken.status)
+    raise MetalError(f"{taken.algorithm} {UNFINISHED[taken.status]}: it {taken.detail}.", remedy)

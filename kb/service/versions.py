@@ -1,0 +1,106 @@
+"""Which stored record a dataset is, and how a file that has changed takes over from its earlier rows."""
+
+from dataclasses import replace
+
+from sqlite_utils import Database
+
+from kb.store import datasets
+from kb.types.datasets import Dataset, DatasetRecord, now
+from kb.types.recipes import BLEND
+from kb.types.request import NO_GOAL
+from solver.errors import MetalError, Note, Remedy
+
+_LONGEST_STEM = 180  # of a name, so that a date fits behind it
+
+
+def find_stored(db: Database, dataset: Dataset) -> DatasetRecord | None:
+    """The record of this very dataset: by content, or by name where only counts are known."""
+    if dataset.record.fingerprint:
+        return datasets.with_fingerprint(db, dataset.record.fingerprint)
+    found = datasets.named(db, dataset.record.name)
+    return found if found and found.fingerprint is None and found.task == dataset.record.task else None
+
+
+def from_the_same_file(db: Database, dataset: Dataset) -> list[DatasetRecord]:
+    """The other datasets that were read from its file with the same target, newest first."""
+    given = dataset.record
+    if not given.request:
+        return []
+    return [
+        record
+        for record in datasets.read_from(db, given.request["source"])
+        if record.fingerprint != given.fingerprint
+        and (record.stored_request().target, record.task) == (given.request["target"], given.task)
+    ]
+
+
+def predecessor(db: Database, dataset: Dataset) -> DatasetRecord | None:
+    """The record whose name this dataset takes over: that of the same file, read in the same way, with other rows."""
+    given = dataset.record
+    for record in from_the_same_file(db, dataset):
+        then_read = replace(record.stored_request(), name=None, goal=NO_GOAL)
+        is_read_alike = then_read == replace(given.stored_request(), name=None, goal=NO_GOAL)
+        wants_the_name = not dataset.is_named_by_user or given.name.casefold() == record.name.casefold()
+        if not (is_read_alike and wants_the_name and record.origin == "own"):
+            continue
+        stored = find_stored(db, dataset)
+        if stored is None or stored.name.startswith(f"{record.name}-"):
+            return record
+        if dataset.is_named_by_user:  # a name of the user's own choosing stays
+            raise MetalError(f"The file as it is now was advised as {stored.name!r}.", "Go on under that name")
+    return None
+
+
+def take_over(db: Database, dataset_id: int, earlier: DatasetRecord) -> Note:
+    """A note that the dataset now has the earlier one's name and choice, and that one a dated name."""
+    dated_name = datasets.free_name(db, f"{earlier.name[:_LONGEST_STEM]}-{earlier.date}")
+    datasets.save(db, replace(earlier, request=None))  # the file no longer holds its rows
+    datasets.rename(db, earlier, dated_name)
+    datasets.rename(db, stored_with_id(db, dataset_id), earlier.name)
+    datasets.set_choice(db, dataset_id, None if earlier.chosen == BLEND else earlier.chosen)
+    cause = f"The file has changed. The earlier advice, with its trials and ratings, is kept as {dated_name!r}."
+    return Note(cause, level="fact")
+
+
+def stored_with_id(db: Database, dataset_id: int) -> DatasetRecord:
+    if (record := datasets.with_id(db, dataset_id)) is None:
+        raise MetalError("This dataset has been forgotten meanwhile.", Remedy("Advise it again", "data"))
+    return record
+
+
+def record_to_save(db: Database, dataset: Dataset) -> DatasetRecord:
+    """The stored record brought up to date, or a new one under a free name.
+
+    The dataset's goal replaces the stored one only if it was settled on the rows, which gives it a `problem`.
+    """
+    stored = find_stored(db, dataset)
+    given = dataset.record
+    holder = datasets.named(db, given.name)
+    if dataset.is_named_by_user and holder and not (stored and stored.id == holder.id):
+        if predecessor(db, dataset):
+            raise file_changed(holder)
+        remedy = Remedy("Rename that one, or choose another name", "name")
+        raise MetalError(f"Another dataset is called {holder.name!r}.", remedy)
+    if stored is None:
+        return replace(given, name=datasets.free_name(db, given.name))
+    stored = replace(stored, request=given.request or stored.request)
+    if given.problem:
+        stored = replace(
+            stored, goal=given.goal, problem=given.problem, baselines=given.baselines, warnings=given.warnings
+        )
+    if stored.origin != "own":
+        return stored
+    return replace(
+        stored,
+        name=given.name if dataset.is_named_by_user else stored.name,
+        characteristics=given.characteristics,
+        md1_version=given.md1_version,
+        family=given.family or stored.family,
+        source=given.source or stored.source,
+        updated_at=now(),
+    )
+
+
+def file_changed(record: DatasetRecord) -> MetalError:
+    cause = f"{record.stored_request().source} has changed since {record.name!r} was advised."
+    return MetalError(cause, Remedy("Advise it again; the earlier advice is kept", "advise", record.name))

@@ -1,0 +1,72 @@
+"""Deal rows into parts, so that related rows stay together. Outer folds, inner folds and cross-fitting all do so."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+INNER_PARTS = 5
+MANY_ROWS = 20_000  # from here on, a tenth of the rows is enough to hold out
+INNER_WORK = 300_000  # rows times columns times classes, over all inner folds
+LEAST_WIDTH = 25  # a narrower table takes about as long
+
+
+@dataclass(frozen=True, eq=False)
+class Relation:
+    """Each row's group, or its time. With neither, the rows are independent."""
+
+    groups: np.ndarray | None = None
+    times: np.ndarray | None = None
+
+    @property
+    def is_independent(self) -> bool:
+        return self.groups is None and self.times is None
+
+    def of_rows(self, places: np.ndarray) -> "Relation":
+        groups = None if self.groups is None else self.groups[places]
+        times = None if self.times is None else self.times[places]
+        return Relation(groups, times)
+
+
+INDEPENDENT = Relation()
+
+
+def dealt(
+    y: np.ndarray, n_parts: int, relation: Relation, *, stratified: bool, random: np.random.RandomState | None = None
+) -> np.ndarray:
+    """Each row's part. Rows in time order form stretches, of which the latest has the highest number."""
+    random = random or np.random.RandomState(0)
+    if relation.times is not None:
+        starts = np.quantile(relation.times, np.arange(1, n_parts) / n_parts, method="higher")
+        return np.searchsorted(starts, relation.times, side="right")
+    if relation.groups is not None:
+        members = pd.factorize(relation.groups, use_na_sentinel=False)[0]
+        return random.permutation(members.max() + 1)[members] % n_parts
+    order = random.permutation(len(y))
+    if stratified:
+        order = order[np.argsort(y[order], kind="stable")]  # dealt like cards, each class reaches all parts
+    return np.argsort(order) % n_parts
+
+
+def cross_fitting_parts(y: np.ndarray, n_parts: int, relation: Relation) -> np.ndarray:
+    """Each row's part, with at least two parts in use."""
+    parts = dealt(y, n_parts, relation, stratified=False)
+    return parts if np.ptp(parts) else dealt(y, n_parts, INDEPENDENT, stratified=False)
+
+
+def inner_folds(
+    X: np.ndarray, y: np.ndarray, classifies: bool, most: int, relation: Relation
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Masks of the rows to train on and to hold out: up to `most` folds, and fewer where a fit is dear."""
+    parts = dealt(y, 2 * INNER_PARTS if len(y) > MANY_ROWS else INNER_PARTS, relation, stratified=classifies)
+    folds = []
+    for part in np.unique(parts) if relation.times is None else [parts.max()]:
+        held_out = parts == part
+        if classifies:
+            held_out &= np.isin(y, y[~held_out])  # every model must learn every class
+        if 0 < held_out.sum() <= len(y) / 2:
+            folds.append((~held_out, held_out))
+    if not folds and not relation.is_independent:  # too few groups or times to hold some out
+        return inner_folds(X, y, classifies, most, INDEPENDENT)
+    work = len(y) * max(X.shape[1] * (y.max() if classifies else 1), LEAST_WIDTH)
+    return folds[: int(np.clip(INNER_WORK // work, 1, most))]

@@ -1,0 +1,182 @@
+"""Steps that turn numbers, levels and dates into features."""
+
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.model_selection import PredefinedSplit
+from sklearn.preprocessing import TargetEncoder
+
+from kb.steps.dealing import INDEPENDENT, INNER_PARTS, Relation, cross_fitting_parts
+
+LEAST_ROWS = 3  # a level or a word of fewer rows could single a person out, so no model learns it
+LARGEST_FLOAT = 1e300
+FARTHEST_DEVIATIONS = 1e9  # so that squares stay finite
+SOFT_LIMIT = 6  # deviations
+MOST_WAVES = (4, 3, 1, 2)  # for a day, a week, a month and a year
+ROWS_FOR_A_WAVE = 200
+EPOCH_WEEKDAY = 3  # 1 January 1970 was a Thursday
+
+
+class Centred(TransformerMixin, BaseEstimator):
+    """For trees: numbers in their order, but on a scale where no unit matters and float32 keeps neighbours apart.
+
+    x becomes arcsinh((x - median) / typical distance from the median).
+    """
+
+    def __init__(self, fill_gaps: bool = False) -> None:
+        self.fill_gaps = fill_gaps
+
+    def fit(self, X: pd.DataFrame, y: object = None) -> Self:
+        centres = []
+        spreads = []
+        for column in np.asarray(X, dtype=float).T:
+            known = column[~np.isnan(column)]
+            centre = np.median(known) if len(known) else 0
+            distances = np.abs(known[known != centre] - centre)
+            centres.append(centre)
+            spreads.append(np.median(distances) if len(distances) else 1)
+        self.centre_ = np.array(centres)
+        self.spread_ = np.array(spreads)
+        return self
+
+    def transform(self, X: pd.DataFrame) -> np.ndarray:
+        distances = (np.asarray(X, dtype=float) - self.centre_) / self.spread_
+        numbers = np.arcsinh(np.clip(distances, -LARGEST_FLOAT, LARGEST_FLOAT))
+        return np.nan_to_num(numbers) if self.fill_gaps else numbers
+
+
+class Standardised(TransformerMixin, BaseEstimator):
+    """Mean 0 and deviation 1, with the median in gaps.
+
+    `robust` also flags the gaps, and clips far values softly: z becomes z / sqrt(1 + (z / SOFT_LIMIT)²).
+    """
+
+    def __init__(self, robust: bool = False) -> None:
+        self.robust = robust
+
+    def fit(self, X: pd.DataFrame, y: object = None) -> Self:
+        numbers = pd.DataFrame(np.asarray(X, dtype=float))
+        self.median_ = numbers.median().fillna(0).to_numpy()
+        self.has_gaps_ = numbers.isna().any().to_numpy()
+        offsets = np.nan_to_num(numbers.to_numpy() - self.median_)
+        varies = offsets.any(axis=0)
+        largest = np.where(varies, np.abs(offsets).max(axis=0), np.inf)  # so that squares stay finite
+        self.scale_ = largest * np.where(varies, (offsets / largest).std(axis=0), 1)
+        self.mean_ = (offsets / self.scale_).mean(axis=0)
+        return self
+
+    def transform(self, X: pd.DataFrame) -> np.ndarray:
+        numbers = np.asarray(X, dtype=float)
+        scores = np.nan_to_num(numbers - self.median_) / self.scale_ - self.mean_
+        scores = np.clip(scores, -FARTHEST_DEVIATIONS, FARTHEST_DEVIATIONS)
+        if not self.robust:
+            return scores
+        clipped = scores / np.sqrt(1 + (scores / SOFT_LIMIT) ** 2)
+        return np.hstack([clipped, np.isnan(numbers[:, self.has_gaps_])])
+
+
+def common_levels(column: pd.Series) -> list:
+    """The levels that a model may learn, sorted."""
+    counts = column.value_counts()
+    return sorted(counts.index[counts >= LEAST_ROWS].tolist())
+
+
+def level_codes(column: pd.Series, levels: list, gap: float, unseen: float) -> np.ndarray:
+    """Each cell's place among the levels."""
+    cells = pd.Categorical(column.array)
+    code_of = {level: code for code, level in enumerate(levels)}
+    codes = [code_of.get(level, unseen) for level in cells.categories.tolist()]
+    return np.array([*codes, gap])[cells.codes]  # pandas codes a gap as -1
+
+
+class Categories(TransformerMixin, BaseEstimator):
+    """A column for each level or, `as_codes`, one of codes. A rare or unseen level is all zeros, or NaN."""
+
+    def __init__(self, as_codes: bool = False) -> None:
+        self.as_codes = as_codes
+
+    def fit(self, X: pd.DataFrame, y: object = None) -> Self:
+        self.levels_ = [common_levels(column) for _, column in X.items()]
+        self.has_gaps_ = X.isna().any().to_numpy()
+        return self
+
+    def transform(self, X: pd.DataFrame) -> np.ndarray:
+        blocks = []
+        for (_, column), levels, has_gaps in zip(X.items(), self.levels_, self.has_gaps_, strict=True):
+            if self.as_codes:
+                blocks.append(level_codes(column, levels, gap=np.nan, unseen=np.nan)[:, None])
+            else:
+                codes = level_codes(column, levels, gap=len(levels), unseen=np.nan)
+                width = max(len(levels) + int(has_gaps), 1)
+                blocks.append(codes[:, None] == np.arange(width))
+        return np.hstack(blocks, dtype=float)
+
+
+class TargetMeans(TransformerMixin, BaseEstimator):
+    """Each level as the shrunken mean of the target on its rows. Rare and unseen levels count as one.
+
+    In training the means come from other rows, so that a later step cannot trust them too much.
+    """
+
+    def __init__(self, classifies: bool) -> None:
+        self.classifies = classifies
+
+    def fit(self, X: pd.DataFrame, y: np.ndarray, relation: Relation = INDEPENDENT) -> Self:
+        self.fit_transform(X, y, relation)
+        return self
+
+    def fit_transform(self, X: pd.DataFrame, y: np.ndarray, relation: Relation = INDEPENDENT) -> np.ndarray:
+        self.levels_ = [common_levels(column) for _, column in X.items()]
+        every_code = [np.arange(len(levels) + 2) for levels in self.levels_]
+        folds = PredefinedSplit(cross_fitting_parts(y, INNER_PARTS, relation))
+        encoder = TargetEncoder(every_code, target_type="auto" if self.classifies else "continuous", cv=folds)
+        held_out = encoder.fit_transform(np.column_stack(self._codes(X)), y)
+        width = held_out.shape[1] // X.shape[1]  # one for each class, if there are more than two
+        starts = range(0, held_out.shape[1], width)
+        self.means_ = [np.column_stack(encoder.encodings_[start : start + width]) for start in starts]
+        return held_out
+
+    def transform(self, X: pd.DataFrame) -> np.ndarray:
+        return np.hstack([means[codes] for means, codes in zip(self.means_, self._codes(X), strict=True)])
+
+    def _codes(self, X: pd.DataFrame) -> list[np.ndarray]:
+        columns = zip(X.items(), self.levels_, strict=True)
+        return [level_codes(column, levels, len(levels), len(levels) + 1) for (_, column), levels in columns]
+
+
+class Calendar(TransformerMixin, BaseEstimator):
+    """Each date's place in time, and in its day, week, month and year. `waves` adds each cycle as sines and cosines."""
+
+    def __init__(self, waves: bool = False) -> None:
+        self.waves = waves
+
+    def fit(self, X: pd.DataFrame, y: object = None) -> Self:
+        self.n_waves_ = [min(most, len(X) // ROWS_FOR_A_WAVE) for most in MOST_WAVES]
+        self.varies_ = (pd.DataFrame(self._parts(X)).nunique(dropna=False) > 1).to_numpy(copy=True)
+        self.varies_[0] = True
+        return self
+
+    def transform(self, X: pd.DataFrame) -> np.ndarray:
+        return self._parts(X)[:, self.varies_]
+
+    def _parts(self, X: pd.DataFrame) -> np.ndarray:
+        stamps = X.to_numpy("datetime64[us]")
+
+        def days_since(start: np.ndarray | np.datetime64) -> np.ndarray:
+            return (stamps - start) / np.timedelta64(1, "D")
+
+        days = days_since(np.datetime64(0, "us"))
+        cycles = [
+            days_since(stamps.astype("datetime64[D]")),
+            (np.floor(days) + EPOCH_WEEKDAY) % 7 / 7,
+            np.floor(days_since(stamps.astype("datetime64[M]"))) / 31,
+            np.floor(days_since(stamps.astype("datetime64[Y]"))) / 366,
+        ]
+        if not self.waves:
+            return np.hstack([days, *cycles])
+        angles = []
+        for cycle, n_waves in zip(cycles, self.n_waves_, strict=True):
+            angles += [2 * np.pi * wave * cycle for wave in range(1, n_waves + 1)]
+        return np.hstack([days, *np.sin(angles), *np.cos(angles)])

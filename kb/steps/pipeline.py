@@ -1,0 +1,106 @@
+"""From a table's columns to an estimator's answers."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.validation import has_fit_parameter
+
+from kb.steps.dealing import INDEPENDENT, INNER_PARTS, Relation, inner_folds
+
+
+class TablePipeline(BaseEstimator):
+    """Each of `blocks` is a list of columns, with the steps that make features of them. The estimator gets them all.
+
+    A classifier has `n_classes`, which are numbered from 0. A numeric target is standardised, so that no result depends
+    on its unit; with `keeps_sign` it is only scaled. Each step that holds rows out is told how they are related.
+    """
+
+    def __init__(
+        self, blocks: list[tuple[list[str], list[Any]]], estimator: Any, n_classes: int = 0, keeps_sign: bool = False
+    ) -> None:
+        self.blocks = blocks
+        self.estimator = estimator
+        self.n_classes = n_classes
+        self.keeps_sign = keeps_sign
+
+    def fit(self, X: pd.DataFrame, y: np.ndarray, relation: Relation = INDEPENDENT) -> Self:
+        if self.n_classes:
+            self.classes_, y = np.unique(y, return_inverse=True)  # some estimators refuse a hole in the numbers
+        else:
+            scaler = StandardScaler(with_mean=not self.keeps_sign).fit(y[:, None])
+            self.offset_ = 0.0 if self.keeps_sign else float(scaler.mean_[0])
+            self.scale_ = float(scaler.scale_[0])
+            y = (y - self.offset_) / self.scale_
+        self.steps_ = [clone(steps) for _, steps in self.blocks]
+        blocks = []
+        for block, steps in zip(self._columns(X), self.steps_, strict=True):
+            for step in steps:
+                told = {"relation": relation} if has_fit_parameter(step, "relation") else {}
+                block = step.fit_transform(block, y, **told)
+            blocks.append(block)
+        features = np.hstack(blocks)
+        features[:, np.isnan(features).all(axis=0)] = 0  # some estimators refuse a column that is all gaps
+        self.estimator_ = self._fitted_estimator(features, y, relation)
+        return self
+
+    @property
+    def gives(self) -> str:
+        """What its answers are: numbers, probabilities, margins or labels."""
+        if not self.n_classes:
+            return "numbers"
+        if hasattr(self.estimator, "predict_proba"):
+            return "probabilities"
+        return "margins" if hasattr(self.estimator, "decision_function") else "labels"
+
+    def answers(self, X: pd.DataFrame) -> np.ndarray:
+        """A number for each row, or a column for each class, of which the likeliest has the highest value."""
+        features = self.features(X)
+        if self.gives == "numbers":
+            return self.offset_ + self.scale_ * np.ravel(self.estimator_.predict(features)).astype(float)
+        if self.gives == "probabilities":
+            learned = self.estimator_.predict_proba(features)
+        elif self.gives == "margins":
+            margins = self.estimator_.decision_function(features)
+            learned = np.column_stack([-margins, margins]) if margins.ndim == 1 else margins
+        else:
+            learned = np.eye(len(self.classes_))[np.ravel(self.estimator_.predict(features)).astype(int)]
+        answers = np.full((len(X), self.n_classes), np.finfo(np.float32).min if self.gives == "margins" else 0, float)
+        answers[:, self.classes_] = learned
+        return answers
+
+    def features(self, X: pd.DataFrame) -> np.ndarray:
+        blocks = []
+        for block, steps in zip(self._columns(X), self.steps_, strict=True):
+            for step in steps:
+                block = step.transform(block)
+            blocks.append(block)
+        return np.hstack(blocks)
+
+    def _columns(self, X: pd.DataFrame) -> list[pd.DataFrame]:
+        """Those of each block. On one row, taking them by place is several times quicker than by name."""
+        place = {name: at for at, name in enumerate(X.columns.tolist())}
+        return [X.take([place[name] for name in names], axis=1) for names, _ in self.blocks]
+
+    def _fitted_estimator(self, X: np.ndarray, y: np.ndarray, relation: Relation) -> Any:
+        estimator = clone(self.estimator, safe=False)
+        last_step = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+        if relation.is_independent:
+            estimator.fit(X, y)
+        elif has_fit_parameter(estimator, "relation"):
+            estimator.fit(X, y, relation=relation)
+        elif has_fit_parameter(estimator, "bags"):  # the explainable boosting machine stops on the rows marked -1
+            held_out = inner_folds(X, y, is_classifier(estimator), 1, relation)[0][1]
+            estimator.fit(X, y, bags=np.where(held_out, -1, 1)[:, None])
+        elif hasattr(last_step, "cv"):  # such as RidgeCV, which would hold out single rows
+            own_folds = last_step.cv
+            folds = inner_folds(X, y, bool(self.n_classes), INNER_PARTS, relation)
+            last_step.cv = [(np.flatnonzero(train), np.flatnonzero(held_out)) for train, held_out in folds]
+            estimator.fit(X, y)
+            last_step.cv = own_folds
+        else:
+            estimator.fit(X, y)
+        return estimator

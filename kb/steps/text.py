@@ -1,0 +1,126 @@
+"""The step that turns free text into features."""
+
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_matrix
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.decomposition import TruncatedSVD
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
+from sklearn.linear_model import Ridge
+
+from kb.steps.dealing import INDEPENDENT, Relation, cross_fitting_parts
+from kb.steps.features import LEAST_ROWS
+
+# Python's \w lacks the vowel signs and other marks of many scripts, and would cut their words apart.
+WORD = r"[\w\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0fff\u1000-\u109f\u1780-\u17d3]+"
+FIRST_IDEOGRAPH = "\u2e80"
+SPACES_IN_PROSE = 12
+MOST_TERMS = 10_000
+ROWS_FOR_A_DIRECTION = 100
+TEXTS_FOR_DIRECTIONS = 5_000
+MOST_CLASSES = 10
+TEXT_PARTS = 4
+TEXT_PENALTY = 3.0
+FILLER = "no text"  # so that no vocabulary is empty
+
+
+class Words(TransformerMixin, BaseEstimator):
+    """Each text as the main directions of its n-grams, and as what a linear model on all of them says of the target.
+
+    In training that model's answers come from other rows, so that a later step cannot trust them too much.
+    """
+
+    def __init__(self, classifies: bool, n_directions: int = 16, least_rows: int = LEAST_ROWS) -> None:
+        self.classifies = classifies
+        self.n_directions = n_directions
+        self.least_rows = least_rows
+
+    def fit(self, X: pd.DataFrame, y: np.ndarray, relation: Relation = INDEPENDENT) -> Self:
+        self.fit_transform(X, y, relation)
+        return self
+
+    def fit_transform(self, X: pd.DataFrame, y: np.ndarray, relation: Relation = INDEPENDENT) -> np.ndarray:
+        targets = self._targets(np.asarray(y))
+        parts = cross_fitting_parts(y, TEXT_PARTS, relation)
+        self.vectorisers_ = []
+        self.weights_ = []
+        blocks = []
+        for _, column in X.items():
+            text_of_row, texts = self._distinct(column)
+            vectoriser, terms = self._vectorised(texts, np.bincount(text_of_row))
+            n_directions = min(self.n_directions, 1 + len(X) // ROWS_FOR_A_DIRECTION, *terms.shape)
+            reduction = TruncatedSVD(n_directions, n_iter=2, random_state=0)
+            directions = reduction.fit(terms[:TEXTS_FOR_DIRECTIONS]).components_.T
+            others = [parts != part for part in range(TEXT_PARTS)]
+            slopes = [self._slopes(terms, text_of_row[rows], targets[rows]) for rows in others]
+            held_out = np.stack([terms @ each for each in slopes])[parts, text_of_row]
+            blocks += [(terms @ directions)[text_of_row], held_out]
+            self.vectorisers_.append(vectoriser)
+            self.weights_.append(np.hstack([directions, np.mean(slopes, axis=0)]).astype(np.float32))
+        return np.hstack(blocks)
+
+    def transform(self, X: pd.DataFrame) -> np.ndarray:
+        blocks = []
+        for (_, column), vectoriser, weights in zip(X.items(), self.vectorisers_, self.weights_, strict=True):
+            text_of_row, texts = self._distinct(column)
+            blocks.append((vectoriser.transform(texts) @ weights)[text_of_row])
+        return np.hstack(blocks)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Each vocabulary is one text, since 10,000 entries would take seconds to write to a model file."""
+        packed = [copy(vectoriser) for vectoriser in getattr(self, "vectorisers_", [])]
+        for vectoriser in packed:
+            vectoriser.vocabulary_ = "\n".join(vectoriser.get_feature_names_out())
+        return vars(self) | ({"vectorisers_": packed} if packed else {})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        for vectoriser in state.get("vectorisers_", []):
+            vectoriser.vocabulary_ = {term: at for at, term in enumerate(vectoriser.vocabulary_.split("\n"))}
+
+    def _targets(self, y: np.ndarray) -> np.ndarray:
+        """A centred column for a number, or for each of the commonest classes."""
+        targets = y[:, None]
+        if self.classifies:
+            classes = pd.Series(y).value_counts().index.to_numpy()
+            targets = targets == classes[: 1 if len(classes) == 2 else MOST_CLASSES]
+        return targets - targets.mean(axis=0)
+
+    def _distinct(self, column: pd.Series) -> tuple[np.ndarray, list[str]]:
+        text_of_row, texts = pd.factorize(column, use_na_sentinel=False)
+        return text_of_row, ["" if pd.isna(text) else str(text).strip() for text in texts]
+
+    def _vectorised(self, texts: list[str], rows_of_text: np.ndarray) -> tuple[TfidfVectorizer, csr_matrix]:
+        """A vectoriser of the commonest terms among those that enough rows have, and what it gives for the texts."""
+        ngrams = self._ngrams(texts)
+        counter = CountVectorizer(**ngrams, dtype=np.float32)
+        counts = counter.fit_transform([*texts, FILLER])
+        is_common = np.append(rows_of_text, self.least_rows) @ (counts > 0) >= self.least_rows
+        frequencies = np.asarray(counts.sum(axis=0)).ravel() * is_common
+        kept = np.sort(np.argsort(-frequencies, kind="stable")[: min(is_common.sum(), MOST_TERMS)])
+        weighting = TfidfTransformer(sublinear_tf=True)
+        terms = weighting.fit_transform(counts[:, kept])[:-1]
+        vectoriser = TfidfVectorizer(**ngrams, sublinear_tf=True, dtype=np.float32)
+        vectoriser.vocabulary_ = {term: at for at, term in enumerate(counter.get_feature_names_out()[kept])}
+        vectoriser.fixed_vocabulary_ = False
+        vectoriser.idf_ = weighting.idf_
+        return vectoriser, terms
+
+    def _ngrams(self, texts: list[str]) -> dict[str, Any]:
+        """Words for prose, single signs and their pairs for ideographs, and else pieces of words."""
+        if np.mean([text.count(" ") for text in texts]) > SPACES_IN_PROSE:
+            return {"ngram_range": (1, 2), "token_pattern": WORD}
+        if np.mean([text[len(text) // 2 :] >= FIRST_IDEOGRAPH for text in texts]) > 0.5:
+            return {"analyzer": "char_wb", "ngram_range": (1, 2)}
+        return {"analyzer": "char_wb", "ngram_range": (3, 4)}
+
+    def _slopes(self, terms: csr_matrix, text_of_row: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """Fitted on each distinct text's mean, weighted by its rows, which is the same and quicker."""
+        by_text = pd.DataFrame(targets).groupby(text_of_row)
+        means = by_text.mean()
+        ridge = Ridge(alpha=TEXT_PENALTY, fit_intercept=False, solver="lsqr", tol=1e-2)
+        ridge.fit(terms[means.index], means.to_numpy(), by_text.size().to_numpy())
+        return np.atleast_2d(ridge.coef_).T

@@ -1,0 +1,107 @@
+"""An estimator that chooses one setting, and calibrates its probabilities, on rows held out from the training rows."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, softmax
+from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
+
+from kb.steps.dealing import INDEPENDENT, Relation, inner_folds
+
+TOLERATED_RISE = 1.005  # of the loss from one value to the next, which may be noise
+TINY_PROBABILITY = 1e-6
+MADE_UP_MISSES = 0.5  # they keep the floor above 0 where all held-out rows are right
+FIRST_CALIBRATION = (0.0, -5.0)
+CALIBRATION_BOUNDS = ((-7, 7), (-15, 0))
+
+
+class Wrapper(BaseEstimator):
+    """A classifier or a regressor, as its estimator is. Classes are numbered from 0."""
+
+    estimator: Any
+
+    def __sklearn_tags__(self) -> Tags:
+        return get_tags(self.estimator)
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self._answers(X).argmax(axis=1) if is_classifier(self) else self._answers(X)
+
+    @available_if(is_classifier)
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        return self._answers(X)
+
+    def _answers(self, X: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+
+class Tuned(Wrapper):
+    """Tries `values` of one setting in turn until they get worse, and then trains on all rows.
+
+    A classifier's scores s become (1 - floor) · softmax(sharpness · s) + floor / classes. `calibration_` holds the
+    logarithm of the sharpness and the log odds of the floor.
+    """
+
+    def __init__(
+        self, estimator: Any, setting: str | None = None, values: Sequence[Any] = (None,), n_folds: int = 3
+    ) -> None:
+        self.estimator = estimator
+        self.setting = setting
+        self.values = values
+        self.n_folds = n_folds
+
+    def fit(self, X: np.ndarray, y: np.ndarray, relation: Relation = INDEPENDENT) -> Self:
+        self.classes_ = np.unique(y) if is_classifier(self) else None
+        folds = inner_folds(X, y, is_classifier(self), self.n_folds, relation)
+        truth = np.concatenate([y[held_out] for _, held_out in folds])
+        least_loss = previous_loss = np.inf
+        for number, value in enumerate(self.values):
+            if number and self.setting == "n_neighbors" and value > len(y) / 2:
+                break
+            model = clone(self.estimator)
+            if self.setting:
+                model.set_params(**{self.setting: value})
+            scores = [self._scores(clone(model).fit(X[train], y[train]), X[held_out]) for train, held_out in folds]
+            loss, calibration = self._loss_and_calibration(np.concatenate(scores), truth)
+            if not number or loss < least_loss:
+                least_loss = loss
+                self.model_ = model
+                self.calibration_ = calibration
+            if number and not loss < TOLERATED_RISE * previous_loss:
+                break
+            previous_loss = loss
+        self.model_.fit(X, y)
+        return self
+
+    def _answers(self, X: np.ndarray) -> np.ndarray:
+        scores = self._scores(self.model_, X)
+        return self._calibrated(scores, self.calibration_) if is_classifier(self) else scores
+
+    def _scores(self, model: Any, X: np.ndarray) -> np.ndarray:
+        if not is_classifier(self):
+            return model.predict(X)
+        if not hasattr(model, "decision_function"):
+            return np.log(model.predict_proba(X) + TINY_PROBABILITY)
+        margins = model.decision_function(X)
+        return np.column_stack([np.zeros(len(X)), margins]) if margins.ndim == 1 else margins
+
+    def _calibrated(self, scores: np.ndarray, calibration: np.ndarray) -> np.ndarray:
+        sharpness = np.exp(calibration[0])
+        floor = expit(calibration[1])
+        return (1 - floor) * softmax(sharpness * scores, axis=1) + floor / scores.shape[1]
+
+    def _loss_and_calibration(self, scores: np.ndarray, truth: np.ndarray) -> tuple[float, np.ndarray]:
+        """The mean squared error, or the least penalised log loss with the calibration that gives it."""
+        if not is_classifier(self):
+            return float(np.mean((scores - truth) ** 2)), np.array([])
+
+        def loss(calibration: np.ndarray) -> float:
+            of_true_class = self._calibrated(scores, calibration)[np.arange(len(truth)), truth]
+            penalty = calibration[0] ** 2 - MADE_UP_MISSES * np.log(expit(calibration[1]))
+            return (penalty - np.log(of_true_class).sum()) / len(truth)
+
+        best = minimize(loss, FIRST_CALIBRATION, bounds=CALIBRATION_BOUNDS, tol=1e-4)
+        return best.fun, best.x

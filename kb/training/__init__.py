@@ -1,1 +1,0 @@
-"""The estimators that model files name."""

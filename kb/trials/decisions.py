@@ -1,0 +1,19 @@
+"""The one rule from a model's answers to its labels. It is data, which a model file and a script carry."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kb.types.metrics import Metric
+
+
+def class_weights(metric: Metric, class_sizes: Sequence[int], gives: str) -> tuple[float, ...]:
+    """What each class's probability is multiplied by before the greatest wins; nothing where all count the same."""
+    if not (metric.weighs_classes_alike and gives == "probabilities"):
+        return ()
+    return tuple(min(class_sizes) / size for size in class_sizes)
+
+
+def decided(answers: np.ndarray, weights: Sequence[float]) -> np.ndarray:
+    """Each row's class, as its place."""
+    return (answers * weights if weights else answers).argmax(axis=1)

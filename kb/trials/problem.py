@@ -1,0 +1,68 @@
+"""What a trial is tested on: rows and their folds."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from kb.trials.rows import Rows
+from kb.types.recipes import Recipe
+from kb.types.request import Split
+from solver.names import counted
+
+_LEAST_SAMPLE = 1_500
+_SAMPLE_SHARES = (1 / 16, 1 / 4)
+
+
+class Fold(NamedTuple):
+    """The places of the rows to train on, and of those to test on."""
+
+    train: np.ndarray
+    test: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Equal digests mean the same rows, related in the same way. It caches nothing, since threads pickle it.
+
+    `blocks` has a number for each row: those of a block are tested together, and their luck is shared. `positive` is
+    the place of the class that matters, and `class_sizes` count the whole table. Without a race, `usual_folds` are run.
+    The folds train on as many rows as those of a table of `size` would.
+    """
+
+    rows: Rows
+    folds: list[Fold]
+    usual_folds: int
+    size: int
+    blocks: np.ndarray
+    split: Split
+    digest: str
+    positive: int | None
+    class_sizes: tuple[int, ...]
+    copies: int
+    remarks: tuple[str, ...]
+
+    @property
+    def description(self) -> str:
+        """The folds in words, for people to read."""
+        return ", ".join([counted(len(self.folds), "fold"), str(self.split), *self.remarks])
+
+    @property
+    def sample_sizes(self) -> list[int]:
+        """The sizes that a race may train on, the smallest first."""
+        smaller = (int(share * self.size) for share in _SAMPLE_SHARES)
+        return [*(size for size in smaller if size >= _LEAST_SAMPLE), self.size]
+
+    def part(self, n_folds: int | None, size: int | None = None) -> "Problem":
+        """Its first folds, tested on the same rows as before, but trained as on a table of `size`."""
+        size = size or self.size
+        folds = [
+            Fold(self.rows.sample_of(train, round(len(train) * size / self.size)), test)
+            for train, test in self.folds[:n_folds]
+        ]
+        return replace(self, folds=folds, size=size)
+
+    def trial_digest(self, algorithm: str, recipe: Recipe) -> str:
+        """A digest of all that a trial's answers depend on. Only if it is equal are they used again."""
+        return hashlib.blake2b(repr((self.digest, self.size, algorithm, recipe)).encode(), digest_size=16).hexdigest()

@@ -1,0 +1,225 @@
+"""The one way from held-out answers to scores. The ranking, the race, the card and the report all use it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+
+from kb.trials.decisions import class_weights, decided
+from kb.trials.held_out import HeldOut
+from kb.trials.problem import Problem
+from kb.types.estimates import COVERAGE, Score
+from kb.types.metrics import LEAST_QUALITY, Metric, metrics_of
+from kb.types.runs import Measurement
+from kb.types.table import Table
+
+# The folds' models share most of their training rows, so the blocks scatter less than new data would.
+_WIDENING = 1.15
+_CLEAR_LEAD = 0.975  # the share of leads by luck alone that stay under the margin
+_STORED_DIGITS = 7
+
+
+@dataclass(frozen=True, eq=False)
+class Tested:
+    """The tested rows of all folds, one after the other: their truth, the answers, and each one's fold and block."""
+
+    problem: Problem
+    truth: np.ndarray
+    answers: np.ndarray
+    gives: str
+    folds: np.ndarray
+    blocks: np.ndarray
+
+    @staticmethod
+    def of(problem: Problem, held_out: Sequence[HeldOut]) -> "Tested":
+        tests = [fold.test for fold in problem.folds[: len(held_out)]]
+        places = np.concatenate(tests)
+        answers = np.concatenate([fold.answers for fold in held_out], dtype=float)
+        folds = np.repeat(np.arange(len(tests)), list(map(len, tests)))
+        return Tested(problem, problem.rows.labels[places], answers, held_out[0].gives, folds, problem.blocks[places])
+
+    def labels(self, goal: Metric) -> np.ndarray:
+        """The classes that a model for this goal gives."""
+        return decided(self.answers, class_weights(goal, self.problem.class_sizes, self.gives))
+
+    def score(self, metric: Metric, goal: Metric) -> float:
+        """The metric of a model for that goal; NaN if its answers do not allow it."""
+        return float(self.scores(metric, goal, np.ones((1, len(self.truth)), dtype=bool))[0])
+
+    def scores(self, metric: Metric, goal: Metric, masks: np.ndarray) -> np.ndarray:
+        """The metric on the rows of each line of `masks`."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            if metric.needs == "labels":
+                return metric.score(self.truth, self.labels(goal), masks)
+            if metric.needs == "order" and self.gives != "labels":
+                return self._scores_of_order(metric, masks)
+            if metric.needs != self.gives:
+                return np.full(len(masks), np.nan)
+            level = self._level_of_folds() if metric.is_relative_to_spread else 0
+            return metric.score(self.truth - level, self.answers - level, masks)
+
+    def _level_of_folds(self) -> np.ndarray | int:
+        """Each row's fold's mean if the folds follow in time, so that a trend between them earns no credit."""
+        if self.problem.split.kind != "time":
+            return 0
+        return (np.bincount(self.folds, self.truth) / np.bincount(self.folds))[self.folds]
+
+    def _scores_of_order(self, metric: Metric, masks: np.ndarray) -> np.ndarray:
+        """The mean over folds, since two models' scores do not sort together, and over classes if none is positive."""
+        positive = self.problem.positive
+        by_fold = []
+        for fold in np.unique(self.folds):
+            is_in_fold = self.folds == fold
+            own_masks = masks[:, is_in_fold]
+            is_partial = own_masks.any(axis=1) & ~own_masks.all(axis=1)
+            weights = np.vstack([np.ones(is_in_fold.sum(), dtype=bool), own_masks[is_partial]])
+            truth = self.truth[is_in_fold]
+            answers = self.answers[is_in_fold]
+            classes = [label for label in np.unique(truth) if positive in (None, label) and np.ptp(truth)]
+            if not classes:
+                continue
+            by_class = np.array([metric.score(truth == label, answers[:, label], weights) for label in classes])
+            found = np.where(np.isnan(by_class), by_class[:, :1], by_class).mean(axis=0)
+            scores = np.where(own_masks.any(axis=1), found[0], np.nan)
+            scores[is_partial] = found[1:]
+            by_fold.append(scores)
+        table = np.reshape(by_fold, (-1, len(masks)))
+        return np.nansum(table, axis=0) / np.isfinite(table).sum(axis=0)
+
+
+def measured(algorithm: str, problem: Problem, held_out: Sequence[HeldOut]) -> Measurement:
+    """The measurement that these folds give. Each metric is taken with the decision rule that suits it."""
+    tested = Tested.of(problem, held_out)
+    numbers = np.arange(len(held_out))[:, None]
+    first_folds = tested.folds <= numbers
+    single_folds = tested.folds == numbers
+    without_blocks = tested.blocks != np.unique(tested.blocks)[:, None]
+    masks = np.vstack([first_folds, single_folds, without_blocks])
+    ends = [len(held_out), 2 * len(held_out)]
+
+    values, spread = _costs(held_out)
+    by_fold = {}
+    scores = {}
+    for metric in metrics_of(problem.rows.task):
+        so_far, of_folds, left = np.split(tested.scores(metric, metric, masks), ends)
+        if np.isnan(so_far[-1]):
+            continue
+        baseline = baseline_of(problem.part(len(held_out)), metric)
+        baseline_so_far, _, baseline_left = np.split(baseline.scores(metric, baseline_goal(metric), masks), ends)
+        values[metric.key] = float(so_far[-1])
+        if np.isfinite(of_folds).sum() > 1:
+            spread[metric.key] = float(np.nanstd(of_folds, ddof=1))
+        scores[metric.key] = _score(metric, tested, so_far[-1], left, baseline_so_far[-1], baseline_left)
+        qualities = _qualities(metric, so_far, baseline_so_far)
+        if np.isfinite(qualities[-1]):
+            values.setdefault(metric.criterion, float(qualities[-1]))
+            qualities = np.where(np.isnan(qualities), qualities[-1], qualities)
+            by_fold[metric.criterion] = np.diff(qualities * (numbers[:, 0] + 1), prepend=0).tolist()
+    return Measurement(algorithm, "ok", values, spread, problem.size, len(held_out), by_fold=by_fold, scores=scores)
+
+
+def baseline_of(problem: Problem, metric: Metric) -> Tested:
+    """The best single answer by this metric, learned and tested on each fold."""
+    rows = problem.rows
+    held_out = []
+    for train, test in problem.folds:
+        answer = _single_answer(metric, rows.labels[train], rows.n_classes)
+        gives = "probabilities" if rows.n_classes else "numbers"
+        held_out.append(HeldOut(np.repeat(answer[None], len(test), axis=0), gives))
+    return Tested.of(problem, held_out)
+
+
+def baseline_goal(metric: Metric) -> Metric:
+    """The metric whose decision rule the baseline has: it always gives the commonest class."""
+    return metrics_of(metric.task)[0]
+
+
+def table_baselines(table: Table, positive: int | None) -> dict[str, float]:
+    """Each metric of the best single answer on a table's own rows, by its key."""
+    sizes = np.array(list(table.class_counts.values()))
+    truth = np.arange(len(sizes)) if len(sizes) else table.labels  # a class stands for all its rows
+    weights = (sizes if len(sizes) else np.ones(len(truth)))[None]
+    found = {}
+    for metric in metrics_of(table.task):
+        answer = sizes / sizes.sum() if len(sizes) else _single_answer(metric, truth, 0)
+        answers = np.repeat(answer[None], len(truth), axis=0)
+        if metric.needs == "order":
+            classes = truth if positive is None else [positive]
+            value = np.mean([metric.score(truth == label, answers[:, label], weights) for label in classes])
+        else:
+            value = metric.score(truth, decided(answers, ()) if metric.needs == "labels" else answers, weights)[0]
+        if np.isfinite(value):
+            found[metric.key] = round(float(value), 12) + 0.0 if metric.is_relative_to_spread else float(value)
+    return found
+
+
+def _single_answer(metric: Metric, labels: np.ndarray, n_classes: int) -> np.ndarray:
+    if n_classes:
+        return np.bincount(labels, minlength=n_classes) / len(labels)
+    quantile = metric.training_loss.quantile
+    return np.array(labels.mean() if quantile is None else np.quantile(labels, quantile))
+
+
+def _qualities(metric: Metric, values: np.ndarray, baselines: np.ndarray) -> np.ndarray:
+    """The values as the ranking uses them."""
+    if metric.is_loss:
+        values = 1 - values / np.where(baselines > 0, baselines, np.nan)
+    return np.maximum(values, LEAST_QUALITY)
+
+
+def _costs(held_out: Sequence[HeldOut]) -> tuple[dict[str, float], dict[str, float]]:
+    """Each cost and its spread. It is the least that was seen, since a busy machine only ever adds to it."""
+    values = {}
+    spread = {}
+    for name in sorted({name for fold in held_out for name in fold.costs}):
+        seen = [fold.costs[name] for fold in held_out if name in fold.costs]
+        values[name] = float(np.mean(seen) if name == "train_accuracy" else min(seen))
+        if len(seen) > 1:
+            spread[name] = float(np.std(seen, ddof=1))
+    return values, spread
+
+
+def _score(
+    metric: Metric, tested: Tested, value: float, left: np.ndarray, baseline: float, baseline_left: np.ndarray
+) -> Score:
+    """The score with its jackknife. `left` holds the metric on the rows that are left without each block."""
+    sizes = np.unique(tested.blocks, return_counts=True)[1]
+    if len(sizes) < 2:  # nothing tells how sure it is
+        unknown = float(max(abs(value), abs(baseline)))
+        return Score(float(value), float(baseline), unknown, unknown, [float(value)])
+    own = _deviations(value, left, sizes)
+    lead = own - _deviations(baseline, baseline_left, sizes)
+    error = _WIDENING * np.hypot(_standard_error(own), _one_more_miss(metric, tested))
+    return Score(
+        value=float(value),
+        baseline=float(baseline),
+        margin=float(stdtrit(len(sizes) - 1, (1 + COVERAGE) / 2) * error),
+        lead_margin=float(stdtrit(len(sizes) - 1, _CLEAR_LEAD) * _standard_error(lead)),
+        by_block=[float(f"{pseudo_value:.{_STORED_DIGITS}g}") for pseudo_value in value + own],
+    )
+
+
+def _deviations(value: float, left: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """How far each block's pseudo-value lies from the score: blocks · (1 - its share) · (score - score without it)."""
+    deviations = len(sizes) * (1 - sizes / sizes.sum()) * np.nan_to_num(value - left)
+    return deviations - deviations.mean()
+
+
+def _standard_error(deviations: np.ndarray) -> float:
+    unit = np.abs(deviations).max() or 1  # so that squares stay finite
+    return unit * (deviations / unit).std(ddof=1) / np.sqrt(len(deviations))
+
+
+def _one_more_miss(metric: Metric, tested: Tested) -> float:
+    """What one more wrong row would cost, so that a few rows that are all right do not pass for certainty."""
+    if metric.needs == "numbers":
+        return 0.0
+    problem = tested.problem
+    places = np.unique(np.concatenate([fold.test for fold in problem.folds[: tested.folds[-1] + 1]]))
+    groups = problem.rows.relation.groups
+    count = len(places) if groups is None else len(np.unique(groups[places]))
+    if metric.needs == "order" or metric.weighs_classes_alike:
+        sizes = np.unique(problem.rows.labels[places], return_counts=True)[1]
+        count = min(count, len(sizes) * sizes.min())
+    return 1 / count

@@ -1,0 +1,89 @@
+"""The tuned values of the belief and the race. `tests/benchmarks/ablation.py` measures what each device is worth."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Settings:
+    # The belief
+    # A candidate's own noise on m tested rows is about this, times the root of (1 - quality) / m.
+    noise: float = 0.5
+    # That rule counts as much as so many observed differences between folds.
+    noise_prior_weight: float = 4
+    # What a fold's rows do to all candidates alike, as a multiple of their own noise.
+    shared_noise: float = 2
+    # Weak candidates scatter more and would hide the differences that matter, so only so many tell the noise.
+    leaders: int = 6
+    # How far all candidates may be from their results on more rows.
+    sample_shift: float = 0.1
+    sample_bias: float = 0.35  # ABL
+    blend_correlation: float = 0.85  # ABL
+    blend_edge: float = 1  # ABL
+    discount: float = 1  # ABL
+    fold_shifts: float = 1  # ABL
+    rare_rows: bool = True  # ABL
+    machine_speed: float = 1  # ABL
+    # An algorithm with no forecast may be anywhere near the best: so many typical deviations.
+    stranger_deviations: float = 3
+    # A variant differs from its algorithm by about this share of that one's deviation.
+    variant_deviations: float = 0.4
+    variant_offset: float = -0.15  # ABL
+
+    # What to try next
+    # A candidate that trails the leader by this share of its loss still improves a blend, so it is worth trying.
+    head_start: float = 0.04
+    variant_head_start: float = 0.5  # ABL
+    variants: bool = True  # ABL
+    # A step that is expected to gain less than this share of the leader's loss is not taken.
+    least_gain: float = 0.002
+    # Steps rank by gain / seconds ** this. Under 1, since the dear candidates are the ones that win.
+    cost_exponent: float = 0.5
+    risk_weight: float = 0.5  # ABL
+    waits_for_leader: bool = True  # ABL
+    # Folds that cost less than this share of the budget run in one step.
+    batch_share: float = 0.02
+    # A candidate starts on the largest sample that costs no more than this share of the budget, plus some seconds.
+    sample_share: float = 0.06
+    sample_seconds: float = 1.0
+    # A first step has folds enough to test so many rows, since fewer say nothing.
+    least_tested_rows: int = 30
+    # The leader is tested on so many rows, or on all, and up to this share of the budget is kept for that.
+    enough_tested_rows: int = 5_000
+    confirmation_share: float = 0.15
+
+    # Keeping the budget
+    step_seconds: float = 0.12  # to hand a job over, take its costs and store it
+    fold_seconds: float = 0.03
+    closing_seconds: float = 0.3  # to blend, rank and print
+    saving_seconds: float = 0.2
+    saved_bytes_per_second: float = 15e6
+    unknown_seconds: float = 1.0  # for a fit that has no forecast
+    # The clock's pace against CPU time is taken as 1 for so many seconds, so that one slow start does not set it.
+    steady_seconds: float = 3.0
+    # A forecast time is often off by this factor.
+    caution: float = 1.5
+    # A step is given up at so many times its forecast, or at this share of the budget if that is later.
+    overrun: float = 4
+    long_share: float = 0.25
+    # A new worker may take so long to load its libraries, which is not the candidate's fault.
+    starting_seconds: float = 20.0
+    # The most of the budget that is kept for the final training, and how often the blend is foreseen for that.
+    final_share: float = 0.5
+    foresight_share: float = 0.08
+    # A final training that is nearly done may pass the budget by this share, or by these seconds.
+    grace_share: float = 0.03
+    grace_seconds: float = 0.8
+    # The final training tries numbers of rows that differ by this factor, down to so many.
+    rows_factor: float = 1.3
+    least_final_rows: int = 1_000
+
+    # The blend
+    # Its weights are pulled towards those that the forecast suggests, by so many rows' worth of loss.
+    blend_pull: float = 6.0
+    forecast_trust: float = 1.0  # ABL
+    least_weight: float = 0.05
+    # The loss falls about as this power of the rows, which prices a member that leaves the others fewer.
+    learning_exponent: float = 0.05
+
+
+SETTINGS = Settings()

@@ -1,0 +1,116 @@
+"""What each device of the race and of the belief is worth: the race of the benchmark, with that device switched off.
+
+    python -m tests.benchmarks.ablation PATH/TO/manifest.csv FOLDER [--only NAME] [--part 1/2]
+
+It takes the benchmark's tuning tables. Each fold is trained once and kept in FOLDER, and the races then run on a
+made-up clock, so that they differ in nothing but the device. It goes on from what FOLDER holds.
+"""
+
+import os
+
+os.environ |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+import argparse
+import json
+import shelve
+import warnings
+from dataclasses import replace
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+
+from kb import service
+from kb.reading.applying import NewRows
+from kb.service import advising, trying
+from kb.types.profiles import BUILT_IN
+from kb.types.request import DataRequest, Goal
+from kb.types.settings import SETTINGS
+from tests.benchmarks.race import BUDGETS, LARGE, chosen_tables, cut, loss_of, without_family
+from tests.simulation import SimulatedWorkers
+
+START_SECONDS = 2.5  # that a command takes to load its libraries and read the table
+DEVICES = json.loads(Path("/tmp/devices.json").read_text())
+
+
+def raced(consultation, workers, seconds, changes):
+    """The model of one race under the changed settings."""
+    settings = replace(SETTINGS, **changes)
+    before_trials = advising.before_trials
+    candidates = trying.race_candidates
+
+    def without_variants(*arguments, **options):
+        found, notes = candidates(*arguments, **options)
+        return [each for each in found if settings.variants or not each.parent], notes
+
+    budget = workers.budget(seconds)
+    workers.now += START_SECONDS
+    with (
+        patch.object(advising, "before_trials", lambda *given: replace(before_trials(*given), settings=settings)),
+        patch.object(trying, "race_candidates", without_variants),
+    ):
+        return consultation.on_throwaway_store().fit(workers, budget=budget)
+
+
+def measure(table, manifest, folder, names):
+    results = folder / f"{table.name}.json"
+    found = json.loads(results.read_text()) if results.exists() else {}
+    if not (due := [name for name in names if name not in found]):
+        return
+    train, test = cut(table, manifest)
+    dataset = service.describe(DataRequest("frame", task=table.task, goal=Goal(group="")), train, whole=True)
+    profile = replace(BUILT_IN["accuracy"], metric="log_loss" if table.task == "classification" else "rmse")
+    base = without_family(service.KnowledgeBase(folder / "metal.db", save=False), table)
+    consultation = service.Consultation.open(base, dataset, profile)
+    judged = pd.concat([batch.attributes for batch in NewRows(dataset.rows.reading, test)])
+    order = np.argsort(dataset.rows.reading.labels)
+    seconds = BUDGETS["race_15"] * (4 if table.rows > LARGE else 1)
+    with shelve.open(str(folder / table.name)) as memory:
+        for name in due:
+            workers = SimulatedWorkers(memory, judged)
+            model = raced(consultation, workers, seconds, DEVICES[name])
+            answers = model.answers(judged)
+            found[name] = {
+                "loss": loss_of(answers[:, order] if len(order) else answers, test.target.to_numpy()),
+                "share_of_budget": workers.now / seconds,
+                "expected": [model.card.expected, *model.card.expected_range],
+                "folds": int(model.card.folds.split()[0]),
+                "members": len(model.card.members) or 1,
+            }
+            results.write_text(json.dumps(found))
+
+
+def summarise(folder, names):
+    tables = [json.loads(path.read_text()) for path in sorted(folder.glob("*.json"))]
+    print("Without           Tables  Loss over the race's: mean, median  Worse  Better  Longest  Folds  Members")
+    for name in names:
+        runs = [(found[name], found["nothing"]) for found in tables if name in found]
+        logs = pd.Series([np.log(run["loss"] / whole["loss"]) for run, whole in runs])
+        if len(runs) > 1:
+            longest = max(run["share_of_budget"] for run, _ in runs)
+            folds, members = (np.mean([run[key] for run, _ in runs]) for key in ("folds", "members"))
+            print(
+                f"{name:22}{len(runs):3}  {np.exp(logs.mean()):.4f} ± {logs.sem():.4f}, {np.exp(logs.median()):.4f}"
+                f"{(logs > 1e-9).sum():14}{(logs < -1e-9).sum():8}{longest:9.2f}{folds:7.1f}{members:9.1f}"
+            )
+
+
+def main(manifest, folder, only, part):
+    names = ["nothing", *only] if only else list(DEVICES)
+    folder.mkdir(exist_ok=True)
+    number, count = map(int, part.split("/"))
+    tables = chosen_tables(manifest, tuning=True).sort_values("rows")
+    for table in list(tables.itertuples())[number - 1 :: count]:
+        measure(table, manifest, folder, names)
+    summarise(folder, names)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("manifest", type=Path)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--only", action="append", choices=list(DEVICES))
+    parser.add_argument("--part", default="1/1", help="Take only this part of the tables, to use several cores.")
+    warnings.simplefilter("ignore")
+    main(**vars(parser.parse_args()))
