@@ -4,12 +4,10 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from kb.recipes.blends import other_settings
 
 from kb.reading.load import read_table
 from kb.recipes.calls import build
 from kb.recipes.catalogue import CATALOGUE
-from kb.recipes.pipelines import pipeline_recipe
 from kb.types.request import DataRequest
 from kb.workers.pools import missing_here
 

@@ -8,9 +8,9 @@ import re
 import pytest
 
 import kb
-from kb import service
 from metal_tui.report import markdown_report
 from solver.errors import MetalError, Note, Remedy
+from tests.consulting import stored_advice
 from tests.processes import ROOT
 
 
@@ -41,7 +41,7 @@ def test_a_stored_note_is_worded_anew_by_each_face(metal, base):
         "advise", "--examples", 900, "--numeric", 3, "--classes", 2, "--known", "majority_share=0.95", "--name", "rare"
     )
     assert "accuracy (--metric balanced_accuracy)." in metal("show", "rare", "--format", "json").stdout
-    advice = service.show(base, "rare")
+    advice = stored_advice(base, "rare")
     assert advice.notes[0].endswith("accuracy (metric='balanced_accuracy').")
     assert "of rows are in the largest.\n" in markdown_report(base, advice)  # a client gets no remedy
 

@@ -10,6 +10,8 @@ from dataclasses import replace
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from sqlite_utils import Database
+
 from kb.environment import environment_id, this_environment
 from kb.racing.running import Listener, Runner
 from kb.recipes.algorithm import BLEND_RECORD, Algorithm, Members, blend_recipe
@@ -126,7 +128,8 @@ class Contest:
                 run = standing.get((candidate.id, size))
                 is_standing = run and run.recipe == recipe and (run.measurement.folds or 0) >= len(held_out)
                 if candidate.parent is None and not is_standing:
-                    self._store_run(candidate.record, recipe, self.problem.part(len(held_out), size), taken)
+                    with self._store.write() as db:
+                        self._store_run(db, candidate.record, recipe, self.problem.part(len(held_out), size), taken)
 
     def _stored_answers(self, digest: str) -> list[HeldOut]:
         with self._store.read() as db:
@@ -140,9 +143,10 @@ class Contest:
         if outcome.is_blameless:
             self.notes.append(f"{candidate.id} could not be run: {taken.detail}.")
             return
-        self._store_answers(candidate.id, candidate.recipe, problem, outcome.held_out)
-        if candidate.parent is None:
-            self._store_run(candidate.record, candidate.recipe, problem, taken)
+        with self._store.write() as db:
+            self._store_answers(db, candidate.id, candidate.recipe, problem, outcome.held_out)
+            if candidate.parent is None:
+                self._store_run(db, candidate.record, candidate.recipe, problem, taken)
         self.runner.announce(candidate.id, taken)
 
     def _keep_blend(self, members: Members, problem: Problem, held_out: Sequence[HeldOut]) -> None:
@@ -151,28 +155,28 @@ class Contest:
         taken = measured(BLEND, problem, held_out)
         standing = self._consultation.evidence.best_tested(BLEND)
         delivery = self._consultation.record.delivery
-        if (
-            standing
-            and (standing.recipe, standing.measurement.folds) == (recipe, taken.folds)
-            and self.held_out(standing)
-        ):
+        is_same = standing and (standing.recipe, standing.measurement.folds) == (recipe, taken.folds)
+        if standing and is_same and self.held_out(standing):
             return
         delivered = self.problem.part(0, delivery.rows).trial_digest(BLEND, delivery.recipe) if delivery else ""
         with self._store.write() as db:
             runs.drop_held_out(db, self._consultation.record.id, BLEND, but=delivered)
+            self._store_answers(db, BLEND, recipe, problem, held_out)
+            self._store_run(db, BLEND_RECORD, recipe, problem, taken)
         self._blend = (problem.trial_digest(BLEND, recipe), held_out)
-        self._store_answers(BLEND, recipe, problem, held_out)
-        self._store_run(BLEND_RECORD, recipe, problem, taken)
         self.runner.announce(BLEND, taken)
 
-    def _store_answers(self, name: str, recipe: Recipe, problem: Problem, held_out: Sequence[HeldOut]) -> None:
+    def _store_answers(
+        self, db: Database, name: str, recipe: Recipe, problem: Problem, held_out: Sequence[HeldOut]
+    ) -> None:
         if held_out and held_out[0].answers.nbytes <= _MOST_KEPT_BYTES:
-            with self._store.write() as db:
-                dataset_id = stored_with_id(db, self._consultation.record.id).id
-                packed = [fold.packed() for fold in held_out]
-                runs.keep_held_out(db, dataset_id, name, problem.trial_digest(name, recipe), packed)
+            dataset_id = stored_with_id(db, self._consultation.record.id).id
+            packed = [fold.packed() for fold in held_out]
+            runs.keep_held_out(db, dataset_id, name, problem.trial_digest(name, recipe), packed)
 
-    def _store_run(self, algorithm: AlgorithmRecord, recipe: Recipe, problem: Problem, taken: Measurement) -> None:
+    def _store_run(
+        self, db: Database, algorithm: AlgorithmRecord, recipe: Recipe, problem: Problem, taken: Measurement
+    ) -> None:
         environment = this_environment()
         run = Run(
             replace(taken, detail=taken.detail or problem.description),
@@ -184,10 +188,9 @@ class Contest:
             taken_at=now(),
             problem=problem.digest,
         )
-        with self._store.write() as db:
-            runs.add_algorithms(db, [algorithm])
-            runs.add_environments(db, {environment_id(environment): environment})
-            runs.add(db, stored_with_id(db, self._consultation.record.id).id, [run])
+        runs.add_algorithms(db, [algorithm])
+        runs.add_environments(db, {environment_id(environment): environment})
+        runs.add(db, stored_with_id(db, self._consultation.record.id).id, [run])
 
     def _load_libraries(self) -> None:
         """Load those that the end needs, so that it takes a time that can be foreseen."""

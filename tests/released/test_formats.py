@@ -17,6 +17,7 @@ from kb.service import KnowledgeBase, from_counts
 from kb.store import integrity
 from kb.types.profiles import BUILT_IN
 from solver.errors import MetalError
+from tests.consulting import advice_on, stored_advice
 
 HERE = Path(__file__).parent
 
@@ -24,12 +25,12 @@ HERE = Path(__file__).parent
 def test_a_knowledge_base_of_format_1_opens_whole(tmp_path):
     base = KnowledgeBase(shutil.copy(HERE / "format-1.db", tmp_path))
     assert integrity.problems(base.store) == [] and len(base.datasets()) == 22
-    heir = service.show(base, "heir")
+    heir = stored_advice(base, "heir")
     assert (heir.profile, heir.neighbours[0].dataset, heir.set_aside[0].algorithm) == ("frugal", "client", "heavy")
     assert [(rating.quality, rating.note) for rating in base.ratings("client")] == [(0.5, "slow"), (0.9, "")]
     assert base.profile("frugal").limits == ("test_time<=0.02",)
-    assert service.show(base, "client", BUILT_IN["accuracy"]).ranking[0].algorithm == "heavy"
-    assert service.advise(base, from_counts(200, 5, 0, 2)).saved
+    assert stored_advice(base, "client", BUILT_IN["accuracy"]).ranking[0].algorithm == "heavy"
+    assert advice_on(base, from_counts(200, 5, 0, 2)).saved
 
 
 def md2(path):
@@ -46,7 +47,7 @@ def assert_holds_the_runs_of_format_1(base):
         ("naive_bayes", "1", "10 folds, at random"),
     ]
     assert base.runs("wine")[2].recipe == "sklearn.linear_model.RidgeClassifier"
-    advice = service.show(base, "iris")
+    advice = stored_advice(base, "iris")
     grouped, latest = (run.measurement.values["accuracy"] for run in base.runs("iris")[1:])
     assert (advice.profile, advice.quality, advice.entry("naive_bayes").forecast.quality) == ("accuracy", 0.8, latest)
     assert grouped == pytest.approx(293 / 300) and not advice.entry("lda").forecast.measured

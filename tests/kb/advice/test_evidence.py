@@ -19,6 +19,7 @@ from kb.types.runs import AlgorithmRecord, Measurement, Run
 from metal_tui.output.chart import frontier_points
 from metal_tui.report.content import report_of
 from solver.belief import Prior, chances_of_best, conditioned
+from tests.consulting import advice_on, stored_advice
 
 ALGORITHMS = ["catboost", "lightgbm", "random_forest", "lda", "knn", "shallow_tree", "mlp"]
 
@@ -35,14 +36,15 @@ def on_folds(name, *folds):
 
 
 def after(base, name, *taken, profile="balanced"):
+    record = base.record(name)
     with base.store.write() as db:
-        runs.add(db, base.record(name).id, [Run(each, trial=True, split="5 folds, at random") for each in taken])
-    return service.show(base, name, BUILT_IN[profile])
+        runs.add(db, record.id, [Run(each, trial=True, problem=record.problem) for each in taken])
+    return stored_advice(base, name, BUILT_IN[profile])
 
 
 @pytest.fixture
 def client(base):
-    return service.advise(base, from_counts(20_000, 10, 2, 2, name="client"))
+    return advice_on(base, from_counts(20_000, 10, 2, 2, name="client"))
 
 
 @pytest.mark.parametrize("seed", range(9))
@@ -70,11 +72,14 @@ def test_after_any_trial_all_faces_agree_and_follow_the_evidence(base, client, s
             if quality > other.values["accuracy"] + 0.01 and is_no_dearer and is_as_good:
                 assert advice.entry(one.algorithm).rank <= advice.entry(other.algorithm).rank
 
-    text = " ".join(service.explain(base, advice))
+    consultation = service.Consultation.resume(base, "client", BUILT_IN[profile])
+    text = " ".join(consultation.explain())
     lead = advice.ranking[1].forecast.gap - first.forecast.gap
     assert text.startswith(f"{first.algorithm} ranks 1 ")
     assert ("wins on accuracy" in text, "loses on accuracy" in text) == (lead >= 0.05, lead <= -0.05)
-    assert advice.decision == first.algorithm and report_of(base, advice).pick.endswith(f"({first.algorithm})")
+    assert advice.decision == first.algorithm and report_of(consultation.appraise()).pick.endswith(
+        f"({first.algorithm})"
+    )
 
 
 def own_level(advice, taken):
@@ -115,10 +120,10 @@ def test_a_blend_is_not_credited_with_its_leaders_luck_on_the_one_fold_that_it_h
 def test_a_partial_trial_teaches_later_advice_on_similar_data_however_doubtful_its_advice(base, customers, threshold):
     def lead():
         similar = service.describe(DataRequest("frame"), customers[3:])
-        advice = service.advise(base, similar, focusing=Focusing(threshold=threshold), save=False)
+        advice = advice_on(base, similar, focusing=Focusing(threshold=threshold), save=False)
         return advice.entry("knn").score - advice.entry("lda").score
 
-    service.advise(base, service.describe(DataRequest("frame"), customers))
+    advice_on(base, service.describe(DataRequest("frame"), customers))
     before = lead()
     after(base, "frame", measured("knn", 0.95, rows=150), measured("lda", 0.7, rows=150))
     assert lead() > before + 0.01
@@ -134,7 +139,7 @@ def test_a_choice_is_kept_followed_and_withdrawn(metal, base, customers_csv):
     card = json.loads(metal("fit", "customers", "-o", base.path.with_name("m.metal"), "--format", "json").stdout)
     assert card["algorithm"] == "knn"
     metal("choose", "customers", "--clear")
-    assert service.show(base, "customers").chosen is None
+    assert stored_advice(base, "customers").chosen is None
 
 
 def test_the_chances_of_a_belief_come_true_as_often_as_stated():
@@ -151,12 +156,12 @@ def test_the_chances_of_a_belief_come_true_as_often_as_stated():
 @pytest.mark.parametrize("newcomer", ["blend", "own_model"])
 def test_a_neighbours_trials_teach_though_one_is_of_an_algorithm_with_no_forecast(base, customers, newcomer):
     similar = service.describe(DataRequest("frame"), customers[3:])
-    service.advise(base, service.describe(DataRequest("frame"), customers))
-    before = service.advise(base, similar, save=False)
+    advice_on(base, service.describe(DataRequest("frame"), customers))
+    before = advice_on(base, similar, save=False)
     with base.store.write() as db:
         runs.add_algorithms(db, [AlgorithmRecord(newcomer, newcomer)])
     after(base, "frame", measured("knn", 0.95, rows=150), measured(newcomer, 0.96, rows=150))
     after(base, "frame", measured("lda", 0.7, rows=150))
-    advice = service.advise(base, similar, save=False)
+    advice = advice_on(base, similar, save=False)
     assert advice.entry("lda").score < before.entry("lda").score
     assert newcomer not in [entry.algorithm for entry in advice.entries]

@@ -13,6 +13,7 @@ from kb.types.profiles import BUILT_IN
 from kb.types.request import DataRequest
 from solver.dea.scoring import score_tables
 from solver.errors import MetalError
+from tests.consulting import advice_on, reranked
 from tests.toy import HEADER, result_rows, toy_base
 
 
@@ -26,8 +27,8 @@ def test_balanced_gives_the_reference_scores(shared):
 
 @pytest.mark.parametrize("classes", [2, None])
 def test_every_profile_ranks_and_does_what_its_name_says(base, classes):
-    advice = service.advise(base, from_counts(5000, 12, 3, classes), save=False)
-    picks = {name: service.rerank(base, advice, profile).ranking[:5] for name, profile in BUILT_IN.items()}
+    advice = advice_on(base, from_counts(5000, 12, 3, classes), save=False)
+    picks = {name: reranked(base, advice, profile).ranking[:5] for name, profile in BUILT_IN.items()}
     for name, cost in {
         "fast-training": "train_time",
         "fast-prediction": "test_time",
@@ -62,10 +63,10 @@ def test_a_preference_brings_its_criterion_in_and_accuracy_means_the_metric():
 def test_profiles_adapt_to_the_criteria_present(tmp_path):
     base = toy_base(tmp_path, [row[:4] for row in result_rows()], HEADER[:4])
     for profile in BUILT_IN.values():
-        advice = service.advise(base, from_counts(500, 6, 0, 2), profile, save=False)
+        advice = advice_on(base, from_counts(500, 6, 0, 2), profile, save=False)
         assert len(advice.ranking) == 4 and "model size" in advice.notes[0]
     with pytest.raises(MetalError, match="No roc_auc"):
-        service.advise(base, from_counts(500, 6, 0, 2), BUILT_IN["balanced"].amended(metric="roc_auc"))
+        advice_on(base, from_counts(500, 6, 0, 2), BUILT_IN["balanced"].amended(metric="roc_auc"))
 
 
 def test_own_profiles_are_kept_and_checked(toy):
@@ -81,17 +82,17 @@ def test_own_profiles_are_kept_and_checked(toy):
 
 
 def test_the_explanation_names_rival_neighbours_and_a_true_tipping_point(toy):
-    advice = service.advise(toy, from_counts(50_000, 6, 0, 2))
+    advice = advice_on(toy, from_counts(50_000, 6, 0, 2))
     engine = toy.engine("classification")
     text = " ".join(explain(engine, advice, "Quick"))
     assert "Against heavy, the first pick" in text and "loses on accuracy" in text
     assert any(neighbour.dataset in text for neighbour in advice.neighbours)
-    sentence = next(s for s in service.tipping_points(toy, advice) if "training time" in s)
+    sentence = next(
+        s for s in service.Consultation.resume(toy, advice.dataset).tipping_points() if "training time" in s
+    )
     winner, price = sentence.split("; ")[1].split()[0], sentence.split()[-2]
     assert (
-        service.rerank(toy, advice, advice.preferences.amended(trade=[f"train_time={price}:{price}"]))
-        .ranking[0]
-        .algorithm
+        reranked(toy, advice, advice.preferences.amended(trade=[f"train_time={price}:{price}"])).ranking[0].algorithm
         == winner
         != "heavy"
     )
@@ -109,9 +110,9 @@ def test_the_cache_holds_plain_arrays_and_survives_damage(tmp_path, monkeypatch)
 
 
 def test_what_is_fitted_follows_the_canonical_set(toy):
-    before = service.advise(toy, from_counts(5000, 6, 0, 2), save=False)
+    before = advice_on(toy, from_counts(5000, 6, 0, 2), save=False)
     toy.forget(before.neighbours[0].dataset)
-    after = service.advise(toy, from_counts(5000, 6, 0, 2), save=False)
+    after = advice_on(toy, from_counts(5000, 6, 0, 2), save=False)
     assert before.neighbours[0].dataset not in after.basis and after.ranking != before.ranking
 
 
@@ -119,11 +120,11 @@ def test_what_is_fitted_follows_the_canonical_set(toy):
 def test_a_first_use_fits_nothing_and_advises_as_if_it_had(base, sample, tmp_path, monkeypatch):
     dataset = service.describe(DataRequest(f"sample:{sample}"))
     monkeypatch.setenv("METAL_CACHE", str(tmp_path / "first"))
-    first = service.advise(base, dataset, save=False)
+    first = advice_on(base, dataset, save=False)
     assert [path.name[-36:] for path in (tmp_path / "first").iterdir()] == [cache.file_name(reference_key())]
 
     monkeypatch.setattr(cache, "SHIPPED", tmp_path / "nothing")
-    fitted = service.advise(service.KnowledgeBase(base.path), dataset, save=False)
+    fitted = advice_on(service.KnowledgeBase(base.path), dataset, save=False)
     assert len(list((tmp_path / "first").iterdir())) > 4
     assert fitted.reliability == pytest.approx(first.reliability, abs=1e-3)
     for entry in first.entries:

@@ -15,6 +15,7 @@ from kb.types.profiles import BUILT_IN
 from kb.types.request import DataRequest
 from kb.types.runs import Measurement, Run
 from solver.errors import MetalError
+from tests.consulting import advice_on, stored_advice
 from tests.toy import HEADER, contents, import_folder, result_rows, toy_base, write_tables
 
 
@@ -39,7 +40,7 @@ def accuracies(base, name="d100"):
 def test_quality_is_brought_onto_one_scale(tmp_path, column, cells, expected):
     base = toy_base(tmp_path, [["d100", "a", cells[0]], ["D100", "b", cells[1]]], ["Dataset", "Algorithm", column])
     assert list(accuracies(base).values()) == pytest.approx(expected)
-    assert service.advise(base, from_counts(500, 5, 0, 2)).ranking[0].algorithm == "a"
+    assert advice_on(base, from_counts(500, 5, 0, 2)).ranking[0].algorithm == "a"
 
 
 @pytest.mark.parametrize(
@@ -81,9 +82,7 @@ def test_other_algorithms_are_not_mixed_in_without_a_word(base, tmp_path):
 def test_an_extra_criterion_can_be_traded(tmp_path):
     rows = [[*row, 1e6 if row[1] == "heavy" else 1] for row in result_rows()]
     base, large = toy_base(tmp_path, rows, [*HEADER, "energy"]), from_counts(90_000, 6, 0, 2)
-    picks = [
-        service.advise(base, large, BUILT_IN["balanced"].amended(trade=t)).ranking[0] for t in ([], ["energy=3:4"])
-    ]
+    picks = [advice_on(base, large, BUILT_IN["balanced"].amended(trade=t)).ranking[0] for t in ([], ["energy=3:4"])]
     assert picks[0].algorithm == "heavy" != picks[1].algorithm
 
 
@@ -91,15 +90,13 @@ def test_an_extra_criterion_can_be_traded(tmp_path):
 def test_public_results_import_as_they_are_and_give_advice(empty, shared, customers, folder, n_datasets):
     import_folder(empty, shared / "public-results" / folder)
     assert len(empty.datasets()) == n_datasets
-    advice = service.advise(empty, describe(DataRequest("frame"), customers))
+    advice = advice_on(empty, describe(DataRequest("frame"), customers))
     assert len(advice.ranking) >= 40 and advice.ranking[0].forecast.model_size is None
 
 
 def personalise(base, customers_csv):
-    hostile = service.advise(base, from_counts(900, 4, 1, 2, name='=1+1, "x"; [/b]')).dataset
-    service.advise(
-        base, describe(DataRequest(str(customers_csv))), BUILT_IN["accuracy"].amended(limits=["test_time<=0.02"])
-    )
+    hostile = advice_on(base, from_counts(900, 4, 1, 2, name='=1+1, "x"; [/b]')).dataset
+    advice_on(base, describe(DataRequest(str(customers_csv))), BUILT_IN["accuracy"].amended(limits=["test_time<=0.02"]))
     base.rate(hostile, 0.4, "line\nbreak")
     base.rate(hostile, 0.6)
     base.save_profile("mine", BUILT_IN["small-model"])
@@ -124,7 +121,7 @@ def test_export_then_import_gives_the_same_knowledge_base(base, empty, customers
     indexes = [json.loads((tmp_path / folder / "knowledge.json").read_text()) for folder in ("first", "second")]
     assert indexes[0] | {"version": ""} == indexes[1] | {"version": ""}
     for name in (hostile, "customers"):
-        assert service.show(empty, name) == service.show(base, name)
+        assert stored_advice(empty, name) == stored_advice(base, name)
     assert "\n\"'=1+1" in (tmp_path / "first/datasets.csv").read_text()
     with pytest.raises(MetalError, match="already holds"):
         service.export(empty, tmp_path / "first")
@@ -135,8 +132,8 @@ def test_a_newer_repository_merges_and_keeps_all_that_the_user_made(base, custom
     renamed = maker.datasets()[0].name
     hostile, forgotten = personalise(base, customers_csv)
     made = [
-        service.show(base, hostile),
-        service.show(base, "customers"),
+        stored_advice(base, hostile),
+        stored_advice(base, "customers"),
         base.ratings(hostile),
         base.profiles(),
         base.algorithms(),
@@ -159,8 +156,8 @@ def test_a_newer_repository_merges_and_keeps_all_that_the_user_made(base, custom
     base = KnowledgeBase(base.path)
     after = base
     assert made == [
-        service.show(after, hostile),
-        service.show(after, "customers"),
+        stored_advice(after, hostile),
+        stored_advice(after, "customers"),
         base.ratings(hostile),
         base.profiles(),
         base.algorithms(),
@@ -181,7 +178,7 @@ def test_datasets_of_an_older_repository_are_replaced_or_else_named_as_such(base
     with monkeypatch.context() as patch:
         patch.setattr(repository, "FOLDER", older)
         patch.setattr(repository, "version", lambda: "2000")
-        given = service.advise(own := KnowledgeBase(tmp_path / "own.db"), from_counts(900, 5, 0, 2))
+        given = advice_on(own := KnowledgeBase(tmp_path / "own.db"), from_counts(900, 5, 0, 2))
     own.rate(names[0], 0.5)
     base.forget(heaviest := next(name for name in given.basis if name != names[0]))
     service.export(base, tmp_path / "newer", measurements_only=True)
@@ -192,7 +189,7 @@ def test_datasets_of_an_older_repository_are_replaced_or_else_named_as_such(base
     knowledge = own.engine("classification").knowledge
     assert [knowledge.records[at].name for at in knowledge.is_outdated.nonzero()[0]] == [heaviest]
     assert sorted(knowledge.index) == sorted(names) and own.algorithms()["adaboost"].title == "AdaBoost"
-    assert service.show(own, given.dataset).ranking == given.ranking
+    assert stored_advice(own, given.dataset).ranking == given.ranking
     assert "older recipes" in " ".join(service.rerank(own, given, given.preferences).notes)
 
 
@@ -220,7 +217,7 @@ def test_a_shipped_dataset_is_recognised_in_another_format_and_order(base, share
 
     pd.read_parquet(shared / "corpus/data/boston.parquet")[::-1].to_csv(tmp_path / "houses.csv", index=False)
     dataset = describe(DataRequest(str(tmp_path / "houses.csv"), symbolic=("chas",)))
-    advice = service.advise(base, dataset)
+    advice = advice_on(base, dataset)
     assert (advice.dataset, advice.canonical) == ("boston", True)
     assert dataset.record.characteristics == pytest.approx(advice.characteristics, abs=0.02)
 
@@ -243,20 +240,20 @@ def test_gaps_leave_no_algorithm_unexplained(tmp_path):
     rows = [[*row[:3], "", "", "", "ok"] if row[0] == "d100" else row for row in result_rows()]
     rows[4][3] = ""  # quick on d145
     base = toy_base(tmp_path, rows)
-    assert [entry.algorithm for entry in service.show(base, "d100").ranking] == ["quick", "middle", "heavy", "poor"]
-    last = service.show(base, "d145").ranking[-1]
+    assert [entry.algorithm for entry in stored_advice(base, "d100").ranking] == ["quick", "middle", "heavy", "poor"]
+    last = stored_advice(base, "d145").ranking[-1]
     assert (last.algorithm, last.score, last.note) == ("quick", None, "lacks a criterion of this profile")
 
 
 def test_one_criterion_is_enough_for_any_profile(tmp_path):
     base = toy_base(tmp_path, [row[:3] for row in result_rows()], [*HEADER[:2], "roc_auc"])
-    assert {service.show(base, "d100", profile).ranking[0].algorithm for profile in BUILT_IN.values()} == {"quick"}
+    assert {stored_advice(base, "d100", profile).ranking[0].algorithm for profile in BUILT_IN.values()} == {"quick"}
 
 
 def test_an_older_export_does_not_undo_newer_choices(toy, tmp_path):
     toy.set_understandability("poor", 1)
     for name in ("Ärzte", "ärzte"):
-        service.advise(toy, from_counts(500, 5, 0, 2, name=name))
+        advice_on(toy, from_counts(500, 5, 0, 2, name=name))
     with toy.store.write() as db:
         datasets.add_rating(db, datasets.find(db, "d100").id, Rating(1, "", "2001-01-01T00:00:00+00:00"))
     service.export(toy, tmp_path / "old")

@@ -9,13 +9,18 @@ import pytest
 
 import kb
 from kb import service
-from kb.racing.blending import _Objective
-from kb.service.racing import Racing
+from kb.racing.blend_weights import BlendObjective
+from kb.recipes.catalogue import WITH_VARIANTS
+from kb.service import Consultation, advising
+from kb.service.advising import before_trials
+from kb.service.racing import Contest
+from kb.types.metrics import ABSOLUTE, LOG_LOSS, RMSE
 from kb.types.profiles import BUILT_IN
 from kb.types.races import Budget
 from kb.types.request import DataRequest
+from kb.types.settings import SETTINGS
 from solver.errors import MetalError
-from tests.learning import RUNNERS, scores
+from tests.learning import measurement_of
 from tests.processes import ROOT
 
 AMPLE = 3_600  # so that no result depends on the machine's speed
@@ -32,9 +37,8 @@ def halves():
 
 def raced(base, frame, algorithms=(), budget=AMPLE, profile=BUILT_IN["accuracy"], on_progress=lambda *_: None):
     dataset = service.describe(DataRequest("frame"), frame)
-    advice = service.advise(base, dataset, profile)
     with service.Workers(on_progress=lambda progress: on_progress(workers, progress)) as workers:
-        return service.race(base, workers, dataset, advice, Budget(budget), algorithms)
+        return Consultation.advise(base, dataset, profile).race(workers, Budget(budget), algorithms)
 
 
 @pytest.mark.parametrize(
@@ -44,7 +48,7 @@ def test_a_budget_is_read_as_people_type_it(typed, seconds):
     assert Budget.typed(typed).seconds == seconds
 
 
-@pytest.mark.parametrize("typed", ["", "0", "-3", "soon", "500ms", "1 2", "nan", "9999h"])
+@pytest.mark.parametrize("typed", ["", "0", "-3", "soon", "1,5m", "1 2", "nan", "9999h"])
 def test_anything_else_is_no_budget(typed):
     with pytest.raises(MetalError, match="no budget"):
         Budget.typed(typed)
@@ -79,24 +83,27 @@ def test_a_blend_is_one_more_unit_with_its_members_costs_and_can_be_delivered(me
 
 def test_a_blend_gives_up_a_member_that_would_leave_the_others_few_rows(base, halves):
     dataset = service.describe(DataRequest("frame"), halves)
-    advice = service.advise(base, dataset, BUILT_IN["accuracy"])
+    consultation = Consultation.open(base, dataset, BUILT_IN["accuracy"])
     with service.Workers() as workers:
-        racing = Racing(base, workers, dataset, advice, Budget(AMPLE), PAIR, save=False, delivers=True)
-        racing.run()
-    blending = racing.course.blending()
+        contest = Contest(consultation, workers, [WITH_VARIANTS["regression"][name] for name in PAIR], delivers=True)
+        contest.test_all()
+    blending = contest.runner.blending(PAIR)
     assert len(blending.members()) == 2
     assert len(replace(blending, share_of_rows=lambda names: 1e-9 ** (len(names) - 1)).members()) == 1
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", [name for name, each in RUNNERS["regression"].items() if each.parent])
+@pytest.mark.parametrize("name", [name for name, each in WITH_VARIANTS["regression"].items() if each.parent])
 def test_every_other_setting_trains_for_absolute_errors_too(halves, name):
-    assert scores(halves[:150], name, folds=1, metric="mae")["mae"] < 2 * halves.y.std()
+    line = halves[:150].assign(y=5 * halves.x0[:150] + halves.x1[:150])
+    score = measurement_of(line.iloc[:, [0, 1, 2, -1]], name, folds=1, metric="mae").scores["mae"]
+    assert score.value < score.baseline / 2
 
 
 def test_even_no_time_gives_an_answer_and_a_model(base, customers):
+    customers["churn"] = np.where(customers.age > customers.age.median(), "yes", "no")
     model = kb.fit(customers, budget=0.01, kb=base.path, save=False)
-    assert (model.predict(customers) == customers.churn).mean() > 0.7 and "ran out of time" in " ".join(model.notes)
+    assert (model.predict(customers) == customers.churn).mean() > 0.9 and "ran out of time" in " ".join(model.notes)
     assert model.card.rows + model.card.rows_unused == 150 and not base.history("frame")
 
 
@@ -134,8 +141,8 @@ def test_a_runner_is_given_up_for_a_long_fit_but_not_for_its_workers_slow_start(
     source = "import time\nfrom sklearn.dummy import DummyClassifier as Model\ntime.sleep(2.5)"
     (tmp_path / "slow_to_load.py").write_text(source)
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr("kb.racing.running._OVERRUN", 0)
-    monkeypatch.setattr("kb.racing.running._LONG", 2 / 3600)
+    impatient = replace(SETTINGS, overrun=0, long_share=2 / 3600)
+    monkeypatch.setattr(advising, "before_trials", lambda *given: replace(before_trials(*given), settings=impatient))
     kb.race(customers, budget="1h", algorithms=["late=slow_to_load:Model", "tests.estimators:Sleeps"], kb=base.path)
     assert {run.algorithm for run in base.history("frame")} == {"late"}
 
@@ -147,10 +154,11 @@ def test_on_noise_the_winner_is_not_expected_to_beat_the_baseline(base):
     assert race.expected < 0.01 and "nothing tried clearly beats the baseline" in " ".join(race.notes)
 
 
-@pytest.mark.parametrize("kind", ["log", "squared", "absolute"])
-def test_the_blends_gradient_is_that_of_its_loss_though_folds_are_lacking(kind):
-    answers = np.random.RandomState(0).uniform(0.1, 0.9, (60, 3)) - (kind != "log") / 2
+@pytest.mark.parametrize("loss", [LOG_LOSS.training_loss, RMSE.training_loss, ABSOLUTE], ids=lambda loss: loss.name)
+def test_the_blends_gradient_is_that_of_its_loss_though_folds_are_lacking(loss):
+    answers = np.random.RandomState(0).uniform(0.1, 0.9, (60, 3))
     answers[30:, 1] = np.nan
-    objective, logits = _Objective(answers, kind, np.log([0.5, 0.3, 0.2])), np.array([0.1, -0.2, 0.4])
-    by_hand = [(objective(logits + step)[0] - objective(logits - step)[0]) / 2e-6 for step in 1e-6 * np.eye(3)]
-    np.testing.assert_allclose(objective(logits)[1], by_hand, atol=1e-6)
+    objective = BlendObjective(answers, np.full(60, 0.5), loss, np.log([0.5, 0.3, 0.2]), pull=6)
+    logits = np.array([0.1, -0.2, 0.4])
+    by_hand = [(objective.value(logits + step) - objective.value(logits - step)) / 2e-6 for step in 1e-6 * np.eye(3)]
+    np.testing.assert_allclose(objective.value_and_gradient(logits)[1], by_hand, atol=1e-6)

@@ -8,6 +8,7 @@ from kb import environment, service
 from kb.store import datasets, runs
 from kb.types.criteria import TIMES
 from kb.types.profiles import BUILT_IN
+from tests.consulting import advice_on, stored_advice
 from tests.toy import HEADER, result_rows, toy_base
 
 
@@ -18,9 +19,9 @@ def test_a_loss_is_shown_in_its_own_units_beside_the_baselines(metal, base, cust
     assert 20 < values["mae"] < trial["baseline"] < 40 and values["mae_skill"] == pytest.approx(
         1 - values["mae"] / trial["baseline"]
     )
-    advice = service.show(base, "customers")
+    advice = stored_advice(base, "customers")
     assert advice.entry("ridge").forecast.quality == values["mae"]
-    assert f"MAE {values['mae']:.4g}" in " ".join(service.explain(base, advice, "ridge"))
+    assert f"MAE {values['mae']:.4g}" in " ".join(service.Consultation.resume(base, "customers").explain("ridge"))
     shown = json.loads(
         metal("show", "customers", "--limit", "mae<=5", "--limit", "latency<=1s", "--format", "json").stdout
     )
@@ -35,7 +36,7 @@ def test_the_ranking_follows_a_losss_skill_or_says_what_stands_in(tmp_path, toy)
         folder, [[*row, 0.6 if row[1] == "poor" else 0.2] for row in result_rows()], [*HEADER, "log_loss_skill"]
     )
     by_log_loss, counts = BUILT_IN["accuracy"].amended(metric="log_loss"), service.from_counts(50_000, 6, 0, 2)
-    known, unknown = (service.advise(each, counts, by_log_loss) for each in (skilled, toy))
+    known, unknown = (advice_on(each, counts, by_log_loss) for each in (skilled, toy))
     assert (known.ranking[0].algorithm, known.ranking[1].forecast.gap, known.notes) == ("poor", pytest.approx(40), ())
     assert (unknown.ranking[0].algorithm, unknown.ranking[0].forecast.gap) == ("heavy", None)
     assert "no log loss, so accuracy stands in" in unknown.notes[0]
@@ -68,12 +69,12 @@ def test_noise_and_a_leak_draw_warnings_and_an_honest_table_none(base, customers
 def test_an_algorithm_that_is_expected_to_fail_is_not_first(tmp_path):
     limited = toy_base(tmp_path, [[*row, 60] for row in result_rows()], [*HEADER, "time_limit"])
     small, large = (
-        service.advise(limited, service.from_counts(rows, 6, 0, 2), BUILT_IN["accuracy"]) for rows in (30_000, 150_000)
+        advice_on(limited, service.from_counts(rows, 6, 0, 2), BUILT_IN["accuracy"]) for rows in (30_000, 150_000)
     )
     assert small.ranking[0].algorithm == large.ranking[-1].algorithm == "heavy"
     assert (
         large.ranking[-1].score > large.ranking[0].score
-        and "whatever its score" in service.explain(limited, large, "heavy")[-1]
+        and "whatever its score" in service.Consultation.resume(limited, large.dataset).explain("heavy")[-1]
     )
 
 
@@ -81,7 +82,7 @@ def test_times_are_given_in_this_machines_seconds(toy, monkeypatch, tmp_path):
     """Every second dataset is measured again on a machine three times as slow, and this one is twice as slow."""
     monkeypatch.setenv("METAL_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr("kb.advice.forecasts.reference_seconds", lambda: 2.0)
-    before = service.advise(toy, service.from_counts(20_000, 6, 0, 2), save=False).entry("heavy").forecast
+    before = advice_on(toy, service.from_counts(20_000, 6, 0, 2), save=False).entry("heavy").forecast
     with toy.store.write() as db:
         runs.add_environments(db, {"quick": {environment.REFERENCE: "1"}, "slow": {environment.REFERENCE: "3"}})
         for number, record in enumerate(datasets.select(db)):
@@ -93,5 +94,5 @@ def test_times_are_given_in_this_machines_seconds(toy, monkeypatch, tmp_path):
                     record.id,
                     [replace(run, environment=machine, measurement=replace(run.measurement, values=values))],
                 )
-    after = service.advise(toy, service.from_counts(20_000, 6, 0, 2), save=False).entry("heavy").forecast
+    after = advice_on(toy, service.from_counts(20_000, 6, 0, 2), save=False).entry("heavy").forecast
     assert (after.train_time, after.model_size) == pytest.approx((2 * before.train_time, before.model_size))

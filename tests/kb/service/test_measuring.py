@@ -10,11 +10,12 @@ import pytest
 
 from kb import service
 from kb.recipes.catalogue import CATALOGUE
-from kb.service import KnowledgeBase, describe
+from kb.service import Consultation, KnowledgeBase, describe
 from kb.store import runs
 from kb.types.request import DataRequest, Goal
 from kb.workers import pools
 from solver.errors import MetalError
+from tests.consulting import advice_on, stored_advice
 from tests.processes import METAL, ROOT, is_gone, wait_for, waiting_pids
 from tests.toy import contents
 
@@ -41,23 +42,23 @@ def three(base):
 
 
 def test_a_second_call_resumes_and_all_algorithms_make_it_canonical(three, workers, dataset):
-    advice = service.advise(three, dataset)
+    advice = advice_on(three, dataset)
     partial = service.measure(three, workers, dataset, QUICK[:2])
     assert not partial.canonical and "not canonical yet" in partial.notes[-1]
     whole = service.measure(three, workers, dataset, QUICK)
     assert whole.canonical and set(map(repr, partial.measurements)) < set(map(repr, whole.measurements))
     assert whole.review.first_pick == advice.ranking[0].algorithm and "earlier advice" in str(whole.review)
-    ideal = service.advise(three, dataset)
+    ideal = advice_on(three, dataset)
     assert (ideal.canonical, ideal.reliability, ideal.neighbours) == (True, 1, ())
     assert "canonical" in ideal.notes[0] and all(entry.forecast.measured for entry in ideal.ranking)
 
 
 def test_an_own_estimator_is_ranked_beside_ours_with_its_support(three, workers, dataset, customers):
     service.measure(three, workers, dataset, [*QUICK, "mine=tests.estimators:stump"])
-    later = service.advise(three, describe(DataRequest("frame"), customers[3:]))
+    later = advice_on(three, describe(DataRequest("frame"), customers[3:]))
     mine = next(entry for entry in later.ranking if entry.algorithm == "mine")
     assert mine.support == pytest.approx(later.basis["customers"]) and mine.forecast.train_time > 0
-    assert "from tests.estimators import stump" in service.script(three, "customers", "mine")
+    assert "from tests.estimators import stump" in Consultation.resume(three, "customers").script("mine")
 
 
 @pytest.mark.fresh_workers
@@ -67,8 +68,8 @@ def test_what_a_knowledge_base_names_is_never_imported(three, workers, dataset, 
     monkeypatch.syspath_prepend(tmp_path)
     with three.store.write() as db:
         runs.update_algorithm(db, replace(runs.algorithms(db)["mine"], import_path="planted.Model"))
-    trial = service.try_algorithms(three, workers, dataset, service.advise(three, dataset), top=4)
-    service.script(three, "customers", "mine")
+    trial = Consultation.advise(three, dataset).try_algorithms(workers, top=4)
+    Consultation.resume(three, "customers").script("mine")
     with pytest.raises(MetalError, match="no algorithm 'mine'"):
         service.measure(three, workers, dataset, ["mine"])
     assert any("Skipped mine" in note for note in trial.notes) and not (tmp_path / "ran").exists()
@@ -104,11 +105,11 @@ def test_a_missing_booster_is_skipped_with_its_install_command(three, workers, d
 def test_a_trial_replaces_forecasts_and_leaves_the_dataset_recommended(three, workers, customers):
     customers.insert(0, "refund", (customers.churn == "yes") * 50 + customers.spend / 100)
     dataset = describe(DataRequest("frame", name="leaky", goal=Goal(group="age")), customers)
-    advice = service.advise(three, dataset)
-    trial = service.try_algorithms(three, workers, dataset, advice, top=2)
+    advice = advice_on(three, dataset)
+    trial = Consultation.open(three, dataset).try_algorithms(workers, top=2)
     assert [attempt.measurement.algorithm for attempt in trial.attempts] == [e.algorithm for e in advice.ranking[:2]]
     assert trial.baseline < 0.65 and 0.7 <= trial.proposed <= 1 and "'refund' alone" in dataset.notes[-1]
-    shown = service.show(three, "leaky")
+    shown = stored_advice(three, "leaky")
     assert not shown.canonical and [entry.forecast.measured for entry in shown.ranking] == [True, True, False]
     assert shown.ranking[0].forecast.train_time == trial.attempts[0].measurement.values["train_time"]
 
@@ -144,14 +145,14 @@ def test_a_manifest_builds_a_repository_and_passes_over_a_bad_file(metal, custom
 
 
 def test_runs_are_only_added_and_those_on_other_folds_are_not_compared_in_silence(three, workers, dataset, tmp_path):
-    advice = service.advise(three, dataset)
-    service.try_algorithms(three, workers, dataset, advice, algorithms=QUICK[:2])
+    advice = advice_on(three, dataset)
+    Consultation.open(three, dataset).try_algorithms(workers, QUICK[:2])
     grouped = service.reopen(replace(three.record("customers"), goal=Goal("age")))
-    service.try_algorithms(three, workers, grouped, advice, algorithms=QUICK[:1])
+    Consultation.open(three, grouped).try_algorithms(workers, QUICK[:1])
     history = three.history("customers")
     assert [run.split for run in history] == ["10 folds, at random"] * 2 + ["10 folds, grouped by age"]
     assert all(run.recipe and run.environment and run.taken_at for run in history)
-    shown = service.show(three, "customers")
+    shown = stored_advice(three, "customers")
     assert shown.entry(QUICK[0]).forecast.quality == history[-1].measurement.values["accuracy"]
     assert "on different folds" in shown.notes[-1]
     with pytest.raises(MetalError, match="only added"), three.store.write() as db:
@@ -161,14 +162,14 @@ def test_runs_are_only_added_and_those_on_other_folds_are_not_compared_in_silenc
     copy = KnowledgeBase(tmp_path / "copy.db", empty=True)
     service.import_results(copy.path, tmp_path / "all")
     assert copy.history("customers") == history and copy.record("customers").goal.group == "age"
-    service.try_algorithms(three, workers, grouped, advice, algorithms=QUICK[1:2])
-    assert service.show(three, "customers").notes == advice.notes
+    Consultation.open(three, grouped).try_algorithms(workers, QUICK[1:2])
+    assert stored_advice(three, "customers").notes == advice.notes
 
 
 def test_a_new_recipe_is_measured_again_and_the_old_run_is_kept(three, workers, dataset, monkeypatch):
     service.measure(three, workers, dataset, QUICK)
     monkeypatch.setitem(ours := CATALOGUE["classification"], "lda", replace(ours["lda"], version=3))
-    assert "'lda' by another recipe" in service.show(three, "customers").notes[-1]
+    assert "'lda' by another recipe" in stored_advice(three, "customers").notes[-1]
     service.measure(three, workers, dataset, QUICK)
     assert [(run.algorithm, run.recipe) for run in three.history("customers")][3:] == [("lda", "3")]
 
@@ -176,7 +177,7 @@ def test_a_new_recipe_is_measured_again_and_the_old_run_is_kept(three, workers, 
 def test_a_dataset_keeps_its_group_until_it_is_given_another(base, customers_csv):
     def opened(**split):
         dataset = service.open_dataset(base, DataRequest(str(customers_csv), goal=Goal(**split)))
-        service.advise(base, dataset)
+        advice_on(base, dataset)
         return dataset.record.goal.group or None, dataset.record.goal.time, dataset.rows.split_values is not None
 
     assert opened(group="city") == opened() == ("city", None, True)

@@ -7,6 +7,7 @@ import pytest
 import kb
 from kb import service
 from kb.types.advice import Focusing
+from tests.consulting import advice_on, stored_advice
 
 
 @pytest.fixture
@@ -26,7 +27,7 @@ def own_rows(base):
 def test_the_remedy_for_a_changed_file_works_and_keeps_the_earlier_advice(on_toy, toy, customers_csv, change):
     on_toy("advise", customers_csv, "--name", "my shop", "--ignore", "city", "--time", "age")
     toy.rate("my shop", 0.9)
-    before, date = service.show(toy, "my shop"), service.recent_consultations(toy, 1)[0].date
+    before, date = stored_advice(toy, "my shop"), service.recent_consultations(toy, 1)[0].date
     change(140)
     assert "(metal advise 'my shop')" in on_toy("try", "my shop", status=1).stderr
     again = ["try", customers_csv, "--name", "my shop", "--ignore", "city"]
@@ -40,7 +41,7 @@ def test_the_remedy_for_a_changed_file_works_and_keeps_the_earlier_advice(on_toy
     assert own_rows(toy) == {"my shop": 140, kept: 150}
     record = service.reopen(toy.record("my shop")).record
     assert (record.rating, record.goal.time, record.characteristics["n_symbolic"]) == (1, "age", 0)
-    assert (service.show(toy, kept).ranking, toy.record(kept).rating) == (before.ranking, 0.9)
+    assert (stored_advice(toy, kept).ranking, toy.record(kept).rating) == (before.ranking, 0.9)
     assert "knows no file" in on_toy("try", kept, status=1).stderr
 
     change(150)
@@ -63,15 +64,15 @@ def test_a_name_passes_only_to_the_same_file_read_in_the_same_way(toy, customers
 
 
 def test_an_exclusion_follows_a_new_name(toy):
-    service.advise(toy, service.from_counts(5000, 6, 0, 2, name="x"), focusing=Focusing(exclude=("d100",)))
+    advice_on(toy, service.from_counts(5000, 6, 0, 2, name="x"), focusing=Focusing(exclude=("d100",)))
     toy.rename("d100", "other")
-    assert service.show(toy, "x").focusing.exclude == ("other",)
+    assert stored_advice(toy, "x").focusing.exclude == ("other",)
 
 
 def test_recent_consultations_are_the_newest_own_ones(toy, customers_csv):
     assert service.recent_consultations(toy, 2) == []
     for name in ("z", "a"):
-        service.advise(toy, service.from_counts(5000, 6, 0, 2, name=name))
+        advice_on(toy, service.from_counts(5000, 6, 0, 2, name=name))
     pick = kb.advise(customers_csv, kb=toy.path).ranking[0].algorithm
     newest, older = service.recent_consultations(toy, 2)
     assert (newest.name, newest.pick, newest.is_file_newer, older.name) == ("customers", pick, False, "a")

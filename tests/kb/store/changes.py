@@ -16,12 +16,14 @@ from pathlib import Path
 
 import kb
 from kb import service
-from kb.service import KnowledgeBase, describe, from_counts
+from kb.service import Consultation, KnowledgeBase, describe, from_counts
 from kb.store import database, integrity
-from kb.trials import evaluation, folds
+from kb.trials import evaluation, folds, usage
+from kb.trials.problem import Problem
 from kb.types.races import Budget
 from kb.types.request import DataRequest
 from kb.workers import pools
+from tests.consulting import advice_on
 from tests.toy import import_folder, toy_base, write_tables
 
 QUICK = ["lda", "shallow_tree"]
@@ -35,7 +37,7 @@ def sizes(path):
 
 
 def run_here(problem, job, *_):
-    outcome = (evaluation.evaluate if problem.folds else evaluation.train_on_all_rows)(problem, job, int)
+    outcome = (evaluation.evaluate if isinstance(problem, Problem) else evaluation.train_on_all_rows)(problem, job, int)
     return replace(outcome, environment={"machine": "this"})
 
 
@@ -58,17 +60,16 @@ def main(folder):
     tables = write_tables(folder / "more", rows, datasets=[[f"n{number}", 50, 1, 1, 2] for number in range(200)])
     # In this process and on few folds, so that the kills fall on the writes and not on a worker's start.
     pools.run_job, pools.LocalPool.start = run_here, lambda pool: None
-    folds.fold_count, evaluation._CLOCK_NOISE = lambda *sizes: 1, 0
-    advice = service.advise(KnowledgeBase(pristine), iris, save=False)
+    folds.fold_count, usage._CLOCK_NOISE = lambda *sizes: 1, 0
     release = Path(__file__).parents[2] / "released" / "format-1-runs.db"
     changes = {
-        "advise": lambda path: service.advise(KnowledgeBase(path), from_counts(900, 5, 0, 2)),
+        "advise": lambda path: advice_on(KnowledgeBase(path), from_counts(900, 5, 0, 2)),
         "rate": lambda path: KnowledgeBase(path).rate("d100", 0.5),
         "import": lambda path: import_folder(KnowledgeBase(path), tables),
         "measure": lambda path: service.measure(KnowledgeBase(path), service.Workers(), iris, QUICK, mix=True),
-        "race": lambda path: service.race(KnowledgeBase(path), service.Workers(), iris, advice, Budget(3600), QUICK),
-        "fit": lambda path: service.fit(KnowledgeBase(path), service.Workers(), iris, advice, "lda")[0].save(
-            path.with_suffix(".metal")
+        "race": lambda path: Consultation.open(KnowledgeBase(path), iris).race(service.Workers(), Budget(3600), QUICK),
+        "fit": lambda path: (
+            Consultation.open(KnowledgeBase(path), iris).fit(service.Workers(), "lda").save(path.with_suffix(".metal"))
         ),
         "migrate": KnowledgeBase,
     }

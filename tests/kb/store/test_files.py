@@ -11,6 +11,7 @@ from kb import service
 from kb.service import KnowledgeBase, from_counts
 from kb.store import database, schema
 from solver.errors import MetalError
+from tests.consulting import advice_on
 from tests.processes import METAL, ROOT
 from tests.toy import contents
 
@@ -67,7 +68,7 @@ def test_a_file_that_cannot_be_used_gets_a_plain_message_and_stays_untouched(met
 
 def test_a_read_only_file_still_gives_advice(toy):
     toy.path.chmod(0o444)
-    assert service.advise(KnowledgeBase(toy.path), from_counts(200, 5, 0, 2), save=False).ranking
+    assert advice_on(KnowledgeBase(toy.path), from_counts(200, 5, 0, 2), save=False).ranking
 
 
 @pytest.mark.parametrize("words", [["rate", "d100", "0.5", "--note", "x" * 99_000], ["backup", "out"], ["export", "."]])
@@ -110,7 +111,7 @@ def test_a_backup_during_a_write_holds_what_was_committed(toy, tmp_path):
 
 @pytest.mark.parametrize("harm", ["DELETE FROM md3", "DELETE FROM algorithms", "UPDATE advice SET profile = '{'"])
 def test_check_finds_harm(metal, toy, harm):
-    service.advise(toy, from_counts(200, 5, 0, 2))
+    advice_on(toy, from_counts(200, 5, 0, 2))
     assert "whole" in metal("check", kb=toy.path).stdout
     run_sql(toy.path, harm)
     assert "damaged" in metal("check", kb=toy.path, status=1).stderr

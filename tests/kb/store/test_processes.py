@@ -3,10 +3,10 @@ import shutil
 import subprocess
 import sys
 
-from kb import service
 from kb.service import KnowledgeBase, from_counts
 from kb.store import integrity
 from kb.types.advice import Focusing
+from tests.consulting import advice_on, stored_advice
 from tests.processes import ROOT
 
 CONSULT = """
@@ -18,7 +18,7 @@ from kb.service import KnowledgeBase, from_counts
 print(flush=True)
 sys.stdin.read()  # all start together
 base = KnowledgeBase(sys.argv[1])
-name = service.advise(base, from_counts(int(sys.argv[2]), 5, 1), focusing=Focusing("paper")).dataset
+name = advice_on(base, from_counts(int(sys.argv[2]), 5, 1), focusing=Focusing("paper")).dataset
 for quality in (0.9, 0.8, 0.7):
     base.rate(name, quality)
 """
@@ -53,13 +53,13 @@ def test_two_races_and_a_fit_share_a_dataset_and_migrate_its_file_once(tmp_path)
     together(TRAIN, path, ["race", "race", "fit"])
     shared = KnowledgeBase(path)
     assert [file.name for file in tmp_path.glob("*.bak")] == ["old.db.format-1.bak"]
-    tried = {entry.algorithm for entry in service.show(shared, "shared").ranking if entry.forecast.measured}
+    tried = {entry.algorithm for entry in stored_advice(shared, "shared").ranking if entry.forecast.measured}
     assert tried - {"blend"} == {"lda", "naive_bayes", "shallow_tree"} and integrity.problems(shared.store) == []
 
 
 def test_eight_processes_share_a_knowledge_base_from_its_first_use(tmp_path, base):
     # First here, so that not all eight fit the same arrays.
-    service.advise(base, from_counts(100, 5, 1), focusing=Focusing("paper"))
+    advice_on(base, from_counts(100, 5, 1), focusing=Focusing("paper"))
     together(CONSULT, path := tmp_path / "new" / "shared.db", range(500, 508))
     shared = KnowledgeBase(path)
     own = [listing for listing in shared.datasets() if listing.origin == "own"]

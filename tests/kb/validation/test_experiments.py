@@ -4,7 +4,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from kb import service
 from kb.advice.distances import Geometry, family_splits
 from kb.advice.reliability import rehearse
 from kb.types.advice import Focusing
@@ -12,6 +11,7 @@ from kb.types.datasets import Dataset
 from kb.types.profiles import BUILT_IN
 from kb.validation.judging import untuned
 from kb.validation.summary import summary
+from tests.consulting import advice_on
 
 
 @pytest.fixture
@@ -109,7 +109,7 @@ def test_validation_judges_the_very_advice_that_a_user_would_get(toy, method):
         toy.forget(knowledge.records[position].name)
     for position in tested:
         record = replace(knowledge.records[position], id=0, canonical=False, fingerprint=None)
-        advice = service.advise(toy, Dataset(record), focusing=focusing, save=False)
+        advice = advice_on(toy, Dataset(record), focusing=focusing, save=False)
         assert [advice.entry(name).score for name in knowledge.algorithms] == pytest.approx(rehearsed[position])
 
 

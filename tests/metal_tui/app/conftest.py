@@ -4,10 +4,11 @@ from contextlib import asynccontextmanager
 import pytest
 from textual import events
 
-from kb import service
-from kb.service import describe
+from kb.service import Consultation, KnowledgeBase, describe
+from kb.types.datasets import Dataset
 from kb.types.request import DataRequest
 from metal_tui.app import MetalApp
+from tests.consulting import advice_on
 
 
 class User:
@@ -87,7 +88,8 @@ def launch(base, tmp_path, monkeypatch):
             await user.until(lambda: app.session.is_warm)
             await user.settle()
             if advice:
-                app.open_advice(advice)
+                stored = KnowledgeBase(path or base.path)
+                app.begin(Consultation(stored, Dataset(stored.record(advice.dataset)), advice))
                 await user.settle()
             yield user
         for fault in app.faults.values():
@@ -98,4 +100,4 @@ def launch(base, tmp_path, monkeypatch):
 
 @pytest.fixture
 def advice(base, customers_csv):
-    return service.advise(base, describe(DataRequest(str(customers_csv))))
+    return advice_on(base, describe(DataRequest(str(customers_csv))))

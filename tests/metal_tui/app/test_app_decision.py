@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import kb
-from kb import service
 from kb.types.request import DataRequest, Goal
+from tests.consulting import stored_advice
 
 
 async def test_a_rare_class_is_not_judged_by_accuracy_and_limits_are_asked_for(launch, base, customers):
@@ -18,7 +18,7 @@ async def test_a_rare_class_is_not_judged_by_accuracy_and_limits_are_asked_for(l
         assert "give a number with its unit" in user.text
         await user.enter("5 s")
         await user.press("enter")
-        stored = service.show(base, "rare")
+        stored = stored_advice(base, "rare")
         assert stored.preferences.metric == "average_precision" and stored.goal.positive == "yes"
         assert stored.preferences.limits == ("understandability >= 2", "latency <= 5 s")
 
@@ -53,7 +53,7 @@ async def test_a_column_that_cannot_order_the_rows_is_refused_in_place(launch, b
 
 async def test_a_leak_is_on_the_ranking_screen_also_when_it_is_reopened(launch, base, customers):
     kb.advise(customers.assign(left=customers.churn), "churn", name="leaky", kb=base.path)
-    async with launch(service.show(base, "leaky", base.profile("accuracy"))) as user:
+    async with launch(stored_advice(base, "leaky", base.profile("accuracy"))) as user:
         assert "! 'left' alone nearly gives the target away" in user.text
 
 
@@ -101,4 +101,4 @@ async def test_a_race_moves_the_ranking_and_can_be_stopped(launch, advice, base)
         await user.hurry("enter")
         await user.until(lambda: user.where == "RaceScreen" and "Most accurate" in user.text)
         await user.press("escape")
-        assert user.app.advice.tried and user.app.advice.ranking == service.show(base, "customers").ranking
+        assert user.app.advice.tried and user.app.advice.ranking == stored_advice(base, "customers").ranking

@@ -1,11 +1,12 @@
 from kb import service
+from tests.consulting import stored_advice
 
 
 async def test_a_neighbour_is_opened_excluded_and_rated(launch, advice, base):
     nearest, second = (neighbour.dataset for neighbour in advice.neighbours[:2])
 
     def used():
-        return [neighbour.dataset for neighbour in service.show(base, "customers").neighbours]
+        return [neighbour.dataset for neighbour in stored_advice(base, "customers").neighbours]
 
     async with launch(advice) as user:
         await user.press("n")
@@ -25,14 +26,14 @@ async def test_a_neighbour_is_opened_excluded_and_rated(launch, advice, base):
         await user.press("g", "j", "r", "0", "enter")
         assert base.record(second).rating == 0 and second not in used()
         await user.press("m")
-        assert "3 datasets, by the paper's method" in user.text and service.show(base, "customers").method == "paper"
+        assert "3 datasets, by the paper's method" in user.text and stored_advice(base, "customers").method == "paper"
         await user.press("o", "5", "enter")
         assert len(used()) == 5
 
 
 async def test_a_measured_dataset_shows_the_neighbours_it_would_have(launch, base):
     name = base.datasets()[0].name
-    async with launch(service.show(base, name)) as user:
+    async with launch(stored_advice(base, name)) as user:
         assert "measured in full" in user.text
         await user.press("n")
         listed = user.column("neighbours", "dataset")

@@ -3,11 +3,12 @@ from dataclasses import replace
 import pytest
 
 from kb import service
+from tests.consulting import advice_on, reranked
 
 
 async def test_the_ranking_follows_each_change_and_a_mistake_shows_in_place(launch, advice, base):
     def scores_under(**changes):
-        return [entry.score for entry in service.rerank(base, advice, advice.preferences.amended(**changes)).ranking]
+        return [entry.score for entry in reranked(base, advice, advice.preferences.amended(**changes)).ranking]
 
     async with launch(advice) as user:
         await user.press("p", "ctrl+e", "down", "down")
@@ -72,7 +73,7 @@ async def test_advice_may_change_while_a_screen_is_being_built(launch, advice, p
 
 
 async def test_only_the_metrics_of_the_task_are_offered(launch, advice, base):
-    async with launch(service.advise(base, service.from_counts(500, 4, 0, 0))) as user:
+    async with launch(advice_on(base, service.from_counts(500, 4, 0, 0))) as user:
         await user.press("p", "down")
         for title, metric in (("RMSE", "rmse"), ("MAE", "mae"), ("R²", "accuracy")):
             await user.press("right")

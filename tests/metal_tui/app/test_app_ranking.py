@@ -8,6 +8,7 @@ from kb import service
 from kb.types.criteria import COSTS
 from metal_tui.cli import cli
 from metal_tui.output.ranks import ranks_sheet
+from tests.consulting import stored_advice
 
 
 async def test_the_ranking_sorts_explains_plots_and_compares(launch, advice, base):
@@ -26,13 +27,13 @@ async def test_the_ranking_sorts_explains_plots_and_compares(launch, advice, bas
         assert "Under balanced, a tenth of the training time is worth 0.1 to 0.5 points" in user.text
 
         await user.press("c", "j", "j", "enter")
-        other = service.show(base, "customers", base.profile("fast-training"))
+        other = stored_advice(base, "customers", base.profile("fast-training"))
         old = {entry.algorithm: entry.rank for entry in advice.ranking}
         assert user.column("comparison", "move") == [old[entry.algorithm] - entry.rank for entry in other.ranking]
         await user.press("enter")
         assert "fast-training · reliability 0." in user.text and "not saved" in user.text
         await user.press("ctrl+s")
-        assert "not saved" not in user.text and service.show(base, "customers").profile == "fast-training"
+        assert "not saved" not in user.text and stored_advice(base, "customers").profile == "fast-training"
         await user.press("f", "home", "enter")
         assert user.app.advice.profile == "balanced"
 
@@ -78,8 +79,8 @@ def test_ties_are_marked_and_what_is_set_aside_comes_last(advice):
 
 
 async def test_an_exported_ranking_is_the_one_that_the_command_writes(launch, advice, base, tmp_path):
-    service.refocus(base, "customers", advice.preferences.amended(limits=["understandability >= 2"]))
-    async with launch(service.show(base, "customers")) as user:
+    service.Consultation.resume(base, "customers", advice.preferences.amended(limits=["understandability >= 2"])).save()
+    async with launch(stored_advice(base, "customers")) as user:
         assert None in user.column("ranking", "rank")
         await user.press("e", "enter", "y")
     CliRunner().invoke(cli, ["--kb", str(base.path), "show", "customers", "-o", "shown.csv"], catch_exceptions=False)

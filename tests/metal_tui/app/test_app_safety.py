@@ -36,7 +36,7 @@ async def test_no_error_ends_the_app(launch, advice, monkeypatch):
             patch.setattr(RankingScreen, "action_sort", broken)  # in an action
             await user.press("s")
             assert "ZeroDivisionError: [/boom]" in user.notices
-            for name in ("chart_of", "service.explain"):  # in a handler, then in a job
+            for name in ("chart_of", "service.Consultation.explain"):  # in a handler, then in a job
                 patch.undo()
                 user.app.faults.clear()
                 patch.setattr(f"metal_tui.screens.ranking.{name}", broken)

@@ -7,10 +7,10 @@ import sys
 
 import pytest
 
-from kb import service
 from metal_tui.cli import cli
 from metal_tui.cli.drawing import drawn
 from metal_tui.output.advice import ranking_sheet
+from tests.consulting import stored_advice
 from tests.processes import METAL, ROOT
 from tests.toy import contents
 
@@ -54,7 +54,7 @@ def test_a_sample_gets_a_real_ranking_under_the_promised_keys(metal, base, sampl
     assert strict_json(metal("show", sample, "--format", "json").stdout)["ranking"] == advice["ranking"]
     listed = strict_json(metal("list", "--format", "json").stdout)["datasets"][0]
     assert {"name": sample, "task": task, "canonical": False, "quality": 1}.items() <= listed.items()
-    _, rule, rows = drawn(ranking_sheet(service.show(base, sample)), 80)
+    _, rule, rows = drawn(ranking_sheet(stored_advice(base, sample)), 80)
     assert len(rule) <= 80 and len(rows) == n
 
 

@@ -15,6 +15,7 @@ from kb.types.runs import Measurement, Run
 from metal_tui.output.chart import chart_of, frontier_points
 from metal_tui.output.ranks import short_title
 from metal_tui.report import html_report, markdown_report
+from tests.consulting import advice_on, stored_advice
 
 HOSTILE = '<script>alert("x")</script> | [a](b) \x1b[2J'
 
@@ -35,7 +36,7 @@ class Page(HTMLParser):
 
 @pytest.fixture
 def advice(base):
-    return service.advise(base, from_counts(2000, 8, 2, 3, name=HOSTILE))
+    return advice_on(base, from_counts(2000, 8, 2, 3, name=HOSTILE))
 
 
 def test_the_html_report_is_complete_self_contained_and_harmless(base, advice):
@@ -58,7 +59,7 @@ def test_the_markdown_report_has_the_trial_and_escapes_names(advice, base):
     taken = Measurement(pick, "ok", {"accuracy": 0.8765, "train_time": 2.0}, rows=150, folds=3)
     with base.store.write() as db:
         runs.add(db, base.record(advice.dataset).id, [Run(taken, trial=True)])
-    text = markdown_report(base, service.show(base, advice.dataset))
+    text = markdown_report(base, stored_advice(base, advice.dataset))
     assert text.startswith("# Which algorithm suits \\<script\\>") and "[a](b)" not in text
     trial = text.partition("## Tried on this data")[2].partition("##")[0]
     assert f"| {advice.title(pick)} | 0.876 | 150 | 3 |" in trial
@@ -66,9 +67,9 @@ def test_the_markdown_report_has_the_trial_and_escapes_names(advice, base):
 
 def test_reports_on_unsaved_measured_and_empty_advice(base):
     impossible = base.profile("paper").amended(limits=["model_size<=1"])
-    empty = service.advise(base, from_counts(500, 4, 0), impossible, save=False)
+    empty = advice_on(base, from_counts(500, 4, 0), impossible, save=False)
     assert "no algorithm meets the limits" in html_report(base, empty)
-    measured = markdown_report(base, service.show(base, base.datasets()[0].name, base.profile("paper")))
+    measured = markdown_report(base, stored_advice(base, base.datasets()[0].name, base.profile("paper")))
     assert "nothing here is a forecast" in measured and "Similar datasets" not in measured
 
 

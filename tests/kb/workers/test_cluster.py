@@ -13,6 +13,7 @@ import kb
 from kb import service
 from kb.service import KnowledgeBase, describe
 from kb.types.request import DataRequest
+from tests.consulting import stored_advice
 from tests.processes import ROOT, is_gone, wait_for, waiting_pids
 
 pytest.importorskip("distributed")
@@ -93,4 +94,4 @@ def test_a_race_runs_there_and_says_so_when_the_last_worker_is_lost(cluster, bas
                 psutil.Process(pid).kill()
         with pytest.raises(kb.MetalError, match="lost its last worker"):
             running.result()
-    assert service.show(base, "frame").entry("lda").forecast.measured
+    assert stored_advice(base, "frame").entry("lda").forecast.measured

@@ -22,10 +22,11 @@ def test_large_tables_get_fewer_folds_unless_their_positives_are_rare():
 def test_groups_stay_together_and_time_runs_forward(customers):
     customers.insert(0, "customer", np.arange(150) // 6)
     grouped = problem_of(customers, folds=10, goal=Goal(group="customer"))
-    groups = grouped.attributes.customer.to_numpy()
+    groups = grouped.rows.relation.groups
+    assert len(set(groups)) == 25 and "customer" not in grouped.rows.attributes
     assert all(not set(groups[train]) & set(groups[test]) for train, test in grouped.folds)
     forward = problem_of(customers, folds=10, goal=Goal(time="age"))
-    times = forward.attributes.age.to_numpy()
+    times = forward.rows.attributes.age.to_numpy()
     assert len(forward.folds) == 5 and all(times[train].max() < times[test].min() for train, test in forward.folds)
     with pytest.raises(MetalError, match="not both"):
         table_of(customers, goal=Goal("customer", "age"))
@@ -40,7 +41,7 @@ def test_copied_rows_fake_no_skill():
     random = np.random.RandomState(0)
     noise = pd.DataFrame(random.normal(size=(200, 3))).assign(y=random.choice(["a", "b"], 200))
     copied = pd.concat([noise] * 4)
-    assert problem_of(copied).copies == 600 and problem_of(copied).split.endswith("copies together")
+    assert problem_of(copied).copies == 600 and problem_of(copied).description.endswith("copies together")
     assert scores(copied, "knn", folds=5)["accuracy"] == pytest.approx(0.5, abs=0.1)
 
 

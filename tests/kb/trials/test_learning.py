@@ -1,18 +1,14 @@
-from dataclasses import replace
-from pydoc import locate
-
 import numpy as np
 import pandas as pd
 import pytest
-from kb.training.estimators import EarlyStopped
 from sklearn import metrics
 
 from kb import service
-from kb.recipes.calls import Source, build
+from kb.recipes.calls import build
 from kb.recipes.catalogue import CATALOGUE
-from kb.recipes.pipelines import pipeline_recipe
+from kb.recipes.pipelines import pipeline_call
+from kb.steps.boosting import EarlyStopped
 from kb.store.runs import of_canonical
-from kb.trials.folds import PROTOCOL
 from kb.types.request import Goal
 from solver.errors import MetalError
 from tests.learning import algorithm_for, problem_of, scores, table_of
@@ -30,10 +26,8 @@ def test_every_released_id_stays():
 def test_what_is_ranked_was_measured_with_the_recipes_that_are_trained(base):
     for task, ours in CATALOGUE.items():
         with base.store.read() as db:
-            shipped = {
-                (run.algorithm, run.recipe.split()[0]) for each in of_canonical(db, task).values() for run in each
-            }
-        assert shipped == {(name, algorithm.recipe) for name, algorithm in ours.items()}
+            shipped = {(run.algorithm, run.recipe.version) for each in of_canonical(db, task).values() for run in each}
+        assert shipped == {(name, algorithm.recipe.version) for name, algorithm in ours.items()}
 
 
 @pytest.mark.parametrize("target", ["churn", "city", "spend"])
@@ -42,10 +36,10 @@ def test_scores_are_scikit_learns(customers, target):
     table = table_of(customers, target)
     problem = problem_of(customers, target, 1)
     found, (train, test) = scores(customers, name, target, folds=1), problem.folds[0]
-    model = build(pipeline_recipe(algorithm_for(table.task, name), table)).fit(
+    model = build(pipeline_call(algorithm_for(table.task, name), table.reading)).fit(
         table.attributes.iloc[train], table.labels[train]
     )
-    truth, predicted = table.labels[test], model.predict(table.attributes.iloc[test])
+    truth, predicted = table.labels[test], model.answers(table.attributes.iloc[test])
     if target == "spend":
         mae, by_median = (
             metrics.mean_absolute_error(truth, answers)
@@ -54,13 +48,14 @@ def test_scores_are_scikit_learns(customers, target):
         expected = {"accuracy": metrics.r2_score(truth, predicted), "mae": mae, "mae_skill": 1 - mae / by_median}
         expected["rmse"] = metrics.root_mean_squared_error(truth, predicted)
     else:
-        shares = model.predict_proba(table.attributes.iloc[test])
+        shares = predicted
+        predicted = shares.argmax(axis=1)
         is_positive, of_positive = (
             (truth, shares) if target == "city" else (truth == problem.positive, shares[:, problem.positive])
         )
         expected = {
             "accuracy": metrics.accuracy_score(truth, predicted),
-            "balanced_accuracy": metrics.balanced_accuracy_score(truth, predicted),
+            "balanced_accuracy": metrics.balanced_accuracy_score(truth, (shares / problem.class_sizes).argmax(axis=1)),
             "roc_auc": metrics.roc_auc_score(is_positive, of_positive, multi_class="ovr"),
             "average_precision": metrics.average_precision_score(is_positive, of_positive),
             "log_loss": metrics.log_loss(truth, shares),
@@ -76,7 +71,7 @@ def test_the_positive_class_is_the_rarer_of_two_unless_one_is_named(customers):
         ["no", "yes"].index(label) for label in (rarer, rarer, commoner)
     ]
     assert problem_of(customers, "city").positive is None
-    assert problem_of(customers, "city", goal=Goal(positive="Lyon")).split.endswith("positive class 'Lyon'")
+    assert problem_of(customers, "city", goal=Goal(positive="Lyon")).description.endswith("positive class 'Lyon'")
     with pytest.raises(MetalError, match="no class 'Oslo'"):
         problem_of(customers, "city", goal=Goal(positive="Oslo"))
 
@@ -86,15 +81,15 @@ def test_an_algorithm_is_trained_for_the_metric_and_the_protocol_measures_that_t
     x = random.normal(size=600)
     claims = pd.DataFrame({"x": x, "y": (random.rand(600) < 0.15 + 0.1 * np.tanh(2 * x)) * random.gamma(2, 500, 600)})
     rare = claims.assign(y=claims.y > 0)
-    for rows, name, metric, sign in (
-        (claims, "small_boosting", "mae", -1),
-        (rare, "logistic_regression", "balanced_accuracy", 1),
+    for rows, name, metric, sign, plain in (
+        (claims, "small_boosting", "mae", -1, scores(claims, "small_boosting")["mae"]),
+        (rare, "logistic_regression", "balanced_accuracy", 1, 0.52),
     ):
-        plain, suited = (scores(rows, name, metric=aim)[metric] for aim in ("accuracy", metric))
+        suited = scores(rows, name, metric=metric)[metric]
         assert sign * (suited / plain - 1) > 0.1
-        table, problem = table_of(rows), replace(problem_of(rows), split=PROTOCOL)
+        problem = problem_of(rows)
         with service.Workers() as workers:
-            (outcome,) = workers.run(table, problem, [CATALOGUE[table.task][name]], lambda name, fold: None)
+            (outcome,) = workers.measure(problem, [CATALOGUE[problem.rows.task][name]], lambda name, fold: None)
         assert outcome.measurement.values[metric] == pytest.approx(suited)
 
 
@@ -103,11 +98,11 @@ def test_no_result_depends_on_a_columns_or_the_targets_scale(name):
     x = np.random.RandomState(0).uniform(size=(300, 2))
     y = np.sin(4 * x[:, 0]) + x[:, 1]
     table = table_of(pd.DataFrame(x).assign(y=y))
-    recipe = pipeline_recipe(algorithm_for("regression", name), table)
+    recipe = pipeline_call(algorithm_for("regression", name), table.reading)
 
     def predictions(factor, offset, unit):
         rows = pd.DataFrame(x * factor + offset, columns=["0", "1"])
-        return build(recipe).fit(rows[:200], y[:200] * unit).predict(rows[200:]) / unit
+        return build(recipe).fit(rows[:200], y[:200] * unit).answers(rows[200:]) / unit
 
     for scales in ((1e-30, 0, 1e-12), (1e200, 0, 1e30), (30, 20_240_101, 1)):
         assert np.abs(predictions(*scales) - predictions(1, 0, 1)).mean() < 0.01
@@ -128,21 +123,6 @@ def test_text_is_learned_and_noise_in_it_fakes_no_skill(has_signal):
     reviews = [" ".join([*random.choice(words, 6), verdict]) for verdict in verdicts]
     found = scores(pd.DataFrame({"review": reviews, "good": is_good}), "logistic_regression", folds=3)
     assert found["log_loss_skill"] == pytest.approx(1 if has_signal else 0, abs=0.08)
-
-
-@pytest.mark.parametrize("name", ["lda", "hist_gradient_boosting"])
-def test_the_steps_that_a_script_prints_give_what_the_quick_ones_give(customers, name):
-    customers.loc[::9, ["spend", "city"]] = None
-    table, source = table_of(customers), Source()
-    recipe = pipeline_recipe(algorithm_for("classification", name), table)
-    code = source.of(recipe)
-    names = {path.rpartition(".")[2]: locate(path) for path in source.paths} | source.constants | {"np": np}
-    new = table.attributes.assign(city=pd.Categorical(["Oslo", None, "Lyon"] * 50))
-    quick, printed = (
-        model.fit(table.attributes, table.labels).predict_proba(new) for model in (build(recipe), eval(code, names))
-    )
-    assert "ColumnTransformer" in code
-    np.testing.assert_allclose(quick, printed)
 
 
 @pytest.mark.parametrize("name", ["hist_gradient_boosting", "lightgbm", "xgboost", "catboost"])

@@ -14,7 +14,9 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 @pytest.fixture
 def script_of(base):
     def script_of(path, algorithm, target="churn", **settings):
-        return service.script(base, kb.advise(path, target, kb=base.path, **settings).dataset, algorithm)
+        return service.Consultation.resume(base, kb.advise(path, target, kb=base.path, **settings).dataset).script(
+            algorithm
+        )
 
     return script_of
 
@@ -67,20 +69,20 @@ def test_the_script_is_right_on_a_new_file_that_lacks_a_category(
 def test_the_script_keeps_the_metric_and_the_groups(script_of, customers_csv, customers):
     names = ran(script_of(customers_csv, "svm_rbf", "city", metric="roc_auc", group="age"))
     assert all(not set(customers.age[train]) & set(customers.age[test]) for train, test in names["folds"])
-    assert 0.35 < names["scores"].mean() < 0.65
+    assert 0.35 < names["score"] < 0.65
 
 
 def test_the_script_tests_on_later_rows(script_of, customers_csv, customers):
     script = script_of(customers_csv, "lda", metric="balanced_accuracy", time="age")
     folds = ran(script)["folds"]
-    assert "scoring='balanced_accuracy'" in script and len(folds) == 5
+    assert "balanced_accuracy_score(" in script and len(folds) == 5
     assert all(customers.age[train].max() < customers.age[test].min() for train, test in folds)
 
 
 @pytest.mark.parametrize(("sample", "algorithm"), [("wine", "lda"), ("diabetes", "lasso")])
 def test_a_samples_script_loads_it_from_scikit_learn(script_of, sample, algorithm):
     script = script_of(f"sample:{sample}", algorithm, None)
-    assert f"load_{sample}" in script and ran(script)["scores"].mean() > 0.4
+    assert f"load_{sample}" in script and ran(script)["score"] > 0.4
 
 
 @pytest.mark.parametrize(
@@ -94,4 +96,4 @@ def test_a_script_carries_our_own_steps_and_scores_near_the_trial(
     script = script_of(tmp_path / "clients.csv", algorithm, metric=metric, positive="no")
     card = kb.fit("clients", algorithm=algorithm, kb=base.path).card
     assert "kb" not in script and card.positive == "no"
-    assert ran(script)["scores"].mean() == pytest.approx(card.scores[metric], abs=0.06)
+    assert ran(script)["score"] == pytest.approx(card.scores[metric], abs=0.06)

@@ -8,17 +8,19 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from kb.service.models import fitted_model, numeric_ranges
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import cross_val_score
 
 import kb
-from kb import service
 from kb.delivery import model_file, new_rows
+from kb.delivery.model import fitted_model
+from kb.delivery.privacy import enclosing_ranges
 from kb.recipes.calls import build
-from kb.recipes.pipelines import pipeline_recipe
+from kb.recipes.catalogue import WITH_VARIANTS
+from kb.recipes.pipelines import pipeline_call
 from kb.types.card import Card
-from tests.learning import RUNNERS, algorithm_for, table_of
+from tests.consulting import stored_advice
+from tests.learning import algorithm_for, table_of
 
 
 @pytest.fixture
@@ -36,15 +38,17 @@ def clients(customers):
 def trained(frame, target, algorithm):
     table = table_of(frame, target)
     recipe = algorithm_for(table.task, algorithm)
-    pipeline = build(pipeline_recipe(recipe, table)).fit(table.attributes, table.labels)
+    pipeline = build(pipeline_call(recipe, table.reading)).fit(table.attributes, table.labels)
     facts = (
         len(frame),
         tuple(table.attributes),
-        numeric_ranges(table.attributes),
-        model_file.library_versions(recipe.package),
+        enclosing_ranges(table.attributes),
+        model_file.library_versions({recipe.package}),
     )
-    card = Card("frame", target, table.task, algorithm, recipe.recipe, "accuracy", {}, {}, "", *facts, "2026-01-01")
-    return fitted_model(pipeline, table.reading, card)
+    card = Card(
+        "frame", target, table.task, algorithm, str(recipe.recipe), "accuracy", {}, {}, "", *facts, "2026-01-01"
+    )
+    return fitted_model([pipeline], [1.0], (), table.reading, card)
 
 
 @pytest.fixture
@@ -65,12 +69,12 @@ def rewritten(path, change=None, pipeline=None):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(("task", "name"), [(task, name) for task in RUNNERS for name in RUNNERS[task]])
+@pytest.mark.parametrize(("task", "name"), [(task, name) for task, ours in WITH_VARIANTS.items() for name in ours])
 def test_every_recipe_learns_survives_its_file_and_predicts_each_row_on_its_own(clients, tmp_path, task, name):
-    if task == "regression":
-        clients["churn"] = 1000 * clients.age - 300 * clients.spend.fillna(80)
+    worth = 1000 * clients.age - 300 * clients.spend.fillna(80)
+    clients["churn"] = worth if task == "regression" else np.where(worth > worth[110:].median(), "yes", "no")
     model = trained(clients[:110], "churn", name)
-    assert model.score(clients[110:], clients.churn[110:]) > (0.5 if task == "classification" else 0)
+    assert model.score(clients[110:], clients.churn[110:]) > 0.6  # a constant has 0.5, or an R² of 0
     assert task == "regression" or hasattr(model, "predict_proba")
     assert model.save(tmp_path / "model") == []
     loaded, new = kb.load_model(tmp_path / "model"), clients.iloc[:12, ::-1].assign(city=["Oslo", "Graz", None] * 4)
@@ -107,10 +111,12 @@ def test_fit_then_predict_a_file_in_another_order_and_spelling(metal, base, clie
 
 
 def test_fit_learns_from_all_rows_and_tests_on_the_sample(base, customers, monkeypatch):
-    for module in ("kb.reading.limits", "kb.trials.folds"):
-        monkeypatch.setattr(f"{module}.SAMPLE_ROWS", 60)
+    monkeypatch.setattr("kb.reading.limits.SAMPLE_ROWS", 60)
     model = kb.fit(customers, "churn", algorithm="knn", kb=base.path, save=False)
-    assert model.pipeline_[-1].model_.n_samples_fit_ == model.card.rows == 150 and "of 60 rows" in model.card.folds
+    assert (
+        model.pipelines_[0].estimator_.model_.n_samples_fit_ == model.card.rows == 150
+        and "of 60 rows" in model.card.folds
+    )
     assert not any(listing.origin == "own" for listing in base.datasets())
 
 
@@ -118,7 +124,7 @@ def test_fit_takes_the_stored_pick_folds_and_trial(metal, base, customers_csv, t
     metal("advise", customers_csv, "--profile", "understandable", "--group", "city")
     for _ in range(2):
         card = json.loads(metal("fit", "customers", "-o", tmp_path / "m", "--format", "json").stdout)
-    assert card["algorithm"] == service.show(base, "customers").ranking[0].algorithm
+    assert card["algorithm"] == stored_advice(base, "customers").ranking[0].algorithm
     assert "grouped by city" in card["folds"] and len(base.history("customers")) == 1
 
 
@@ -176,7 +182,7 @@ def test_scikit_learns_tools_take_a_model(saved, clients):
     model = kb.load_model(saved)
     assert isinstance(model, kb.Model) and is_classifier(model) and list(model.classes_) == ["no", "yes"]
     assert cross_val_score(model, clients, clients.churn, cv=2, scoring="roc_auc").mean() > 0.8
-    assert not hasattr(clone(model), "pipeline_")
+    assert not hasattr(clone(model), "pipelines_")
     assert list(pickle.loads(pickle.dumps(model)).predict(clients)) == list(model.predict(clients))
 
 
@@ -198,7 +204,7 @@ def test_what_a_model_file_names_is_never_imported(saved, tmp_path, monkeypatch)
     changed = io.BytesIO()
     with zipfile.ZipFile(zipfile.ZipFile(saved).open("pipeline.skops")) as old, zipfile.ZipFile(changed, "w") as new:
         for name in old.namelist():
-            new.writestr(name, old.read(name).replace(b"kb.features", b"planted"))
+            new.writestr(name, old.read(name).replace(b"kb.steps.features", b"planted"))
     rewritten(saved, lambda index: index["card"]["versions"].update(planted="1"), changed.getvalue())
     with pytest.raises(kb.MetalError, match=r"planted\.\w+', which METAL does not know"):
         kb.load_model(saved)

@@ -1,10 +1,11 @@
 import psutil
 import pytest
-from kb.service.training import run_algorithms
 
 from kb import service
 from kb.recipes.calls import Call
 from kb.recipes.selection import own_algorithm
+from kb.service import Consultation
+from kb.service.racing import Contest
 from kb.trials.job import Job
 from kb.types.request import DataRequest
 from kb.types.runs import Limits
@@ -51,8 +52,8 @@ def test_a_death_from_outside_is_tried_again_and_a_broken_install_teaches_nothin
         "always": "tests.estimators.IsKilled",
         "broken": "broken_booster.Model",
     }
-    problem = problem_of(customers, folds=1)
     with service.Workers() as workers:
-        taken = run_algorithms(base, workers, dataset, problem, [own_algorithm(*pair) for pair in paths.items()])
-    assert [taken[name].status for name in paths] == ["ok", "failed", "failed"] and "libgomp" in taken["broken"].detail
+        contest = Contest(Consultation.open(base, dataset), workers, [own_algorithm(*pair) for pair in paths.items()])
+        contest.test_all()
+    assert set(contest.failures) == {"always", "broken"} and "libgomp" in contest.failures["broken"].detail
     assert [run.algorithm for run in base.history("frame")] == ["once"]

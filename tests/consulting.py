@@ -1,0 +1,18 @@
+"""Short ways to a consultation's advice."""
+
+from kb.service import Consultation
+from kb.types.datasets import Dataset
+from kb.types.profiles import AS_STORED
+
+
+def advice_on(base, dataset, profile=AS_STORED, focusing=None, *, save=True):
+    consultation = Consultation.open(base, dataset, profile, vars(focusing) if focusing else None, afresh=True)
+    return (consultation.save() if save else consultation).advice
+
+
+def reranked(base, advice, profile):
+    return Consultation(base, Dataset(base.record(advice.dataset)), advice).under(profile).advice
+
+
+def stored_advice(base, name, profile=AS_STORED):
+    return Consultation.resume(base, name, profile).advice
