@@ -8,7 +8,6 @@ import zlib
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
-from typing import AnyStr
 
 from kb.reading import limits
 from kb.reading.formats import samples
@@ -28,33 +27,8 @@ _OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 _PARQUET = rb"PAR1[\0-\x09\x0e-\x1f]"
 _FEATHER = rb"ARROW1\0\0"
 _STATA = rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01\0"
-# Formats that are refused by name, and how they start.
-_OTHER_ARCHIVES = {
-    "bzip2": rb"BZh\d1A",
-    "xz": rb"\xfd7zXZ",
-    "Zstandard": rb"\x28\xb5\x2f\xfd",
-    "7z": rb"7z\xbc\xaf",
-    "RAR": rb"Rar!\x1a",
-    "tar": rb"(?s).{257}ustar[\0 ]",
-}
-_OTHER_BINARIES = {
-    "an Arrow stream": rb"\xff\xff\xff\xff",
-    "an Avro file": rb"Obj\x01",
-    "a DuckDB database": rb"(?s).{8}DUCK.\0",
-    "a Feather file of version 1": rb"FEA1\0",
-    "an HDF5 file": rb"\x89HDF",
-    "an image": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a",
-    "a MATLAB file": rb"MATLAB \d\.\d MAT",
-    "a NetCDF file": rb"CDF[\x01\x02\x05]",
-    "a NumPy array": rb"\x93NUMPY",
-    "an ORC file": rb"ORC[\0-\x08\x0b-\x0c\x0e-\x1f]|ORC\n[\0-\x1f]",
-    "a PDF document": rb"%PDF-",
-    "a Python pickle": rb"\x80[\x02-\x05]",
-    "an R data file": rb"RD[AX]\d\n|X\n\0\0\0",
-    "a SAS file": rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}",
-    "an SPSS file": rb"\$FL[23]@",
-    "an SQLite database": rb"SQLite format 3\0",
-}
+_BINARY = r"(?s).{0,200}[\0-\6]"  # a control character near the start
+# These would otherwise pass for delimited text, and give a table of nonsense.
 _OTHER_TEXTS = {
     "a JSON document": r'\s*(\[\s*)?\{\s*"|\s*\[\s*\[',
     "XML or a web page": r"(?i)\s*<(\?xml|!doctype|html|table)",
@@ -91,6 +65,11 @@ def open_frame(frame: object, options: ReadOptions) -> RawTable:
 def _check_options(options: ReadOptions) -> None:
     if options.header_row is not None and options.header_row < 0:
         raise MetalError("Rows are counted from 1.", Remedy("Give the header's row, or 0 for none", "header_row"))
+    try:
+        "".encode(options.encoding or "utf-8")
+    except (LookupError, ValueError):
+        remedy = Remedy("Name one like utf-8 or cp1252", "encoding")
+        raise MetalError(f"There is no encoding {options.encoding!r}.", remedy) from None
     if options.decimal not in (None, ".", ","):
         raise MetalError(f"{options.decimal!r} is no decimal mark.", Remedy("Give '.' or ','", "decimal"))
     if options.date_order not in (None, "dmy", "mdy"):
@@ -134,8 +113,8 @@ def _open_file(path: Path, options: ReadOptions, trained: Reading | None) -> Raw
         limits.check_size(path.stat().st_size, limits.MAX_BYTES)
         return read_feather(path) if re.match(_FEATHER, start) else read_stata(path)
     if len(members) > 1:
-        what = "a Word document" if "word/document.xml" in members else f"a zip archive of {len(members):,} files"
-        raise MetalError(f"{path.name!r} is {what}, not one table.", "Save the table as a file of its own")
+        cause = f"{path.name!r} is a zip archive of {len(members):,} files, not one table."
+        raise MetalError(cause, "Save the table as a file of its own")
     return _open_text(TextFile(path, start.startswith(b"\x1f\x8b"), "".join(members)), options, trained)
 
 
@@ -145,12 +124,6 @@ def _zip_members(path: Path) -> list[str]:
 
 
 def _open_text(file: TextFile, options: ReadOptions, trained: Reading | None) -> RawTable:
-    path, start = file.path, file.start()
-    if archive := _format_named(_OTHER_ARCHIVES, start):
-        raise MetalError(f"{path.name!r} is packed with {archive}.", "Unpack it first")
-    if re.match(b"|".join([b"PK\x03\x04", _OLD_WORKBOOK, _PARQUET, _FEATHER, _STATA]), start):
-        raise MetalError(f"{path.name!r} is an archive of something other than text.", "Unpack it first")
-    _refuse_other_formats(path, _OTHER_BINARIES, start)
     file.check_size(limits.MAX_BYTES)
     file = with_encoding(file, options.encoding)
     with file.open() as text:
@@ -161,14 +134,10 @@ def _open_text(file: TextFile, options: ReadOptions, trained: Reading | None) ->
         return read_arff(file)
     if re.fullmatch(r'\{\s*".*\}', first):
         return read_json_lines(file)
-    _refuse_other_formats(path, _OTHER_TEXTS, head)
+    for what, pattern in _OTHER_TEXTS.items():
+        if re.match(pattern, head):
+            cause = f"{file.path.name!r} is {what}, which METAL does not read."
+            raise MetalError(cause, "Save the table as CSV or Parquet")
+    if re.match(_BINARY, head):
+        raise undecodable(file.path)
     return read_delimited(file, options, trained)
-
-
-def _format_named(formats: dict[str, AnyStr], start: AnyStr) -> str | None:
-    return next((name for name, pattern in formats.items() if re.match(pattern, start)), None)
-
-
-def _refuse_other_formats(path: Path, formats: dict[str, AnyStr], start: AnyStr) -> None:
-    if what := _format_named(formats, start):
-        raise MetalError(f"{path.name!r} is {what}, which METAL does not read.", "Save the table as CSV or Parquet")

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 from kb.reading import layout
-from kb.reading.formats.textfile import TextFile, undecodable
+from kb.reading.formats.textfile import TextFile
 from kb.types.reading import Reading
 from solver.errors import MetalError, Remedy
 
@@ -27,8 +27,6 @@ def read_head(file: TextFile) -> str:
     """The first lines, whole."""
     with file.open() as text:
         head = text.read(LONGEST_RECORD)
-    if head[:1000].count("\0") * 4 > len(head[:1000]) or re.match(r".{0,200}[\1-\6]", head):
-        raise undecodable(file.path)
     if len(head) < LONGEST_RECORD:
         return head
     end = max(head.rfind("\n"), head.rfind("\r"))

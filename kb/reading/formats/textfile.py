@@ -54,13 +54,7 @@ class TextFile:
 
 
 def with_encoding(file: TextFile, given: str | None) -> TextFile:
-    name = given or _encoding_of(file)
-    try:
-        "".encode(name)
-    except (LookupError, ValueError):
-        remedy = Remedy("Name one like utf-8 or cp1252", "encoding")
-        raise MetalError(f"There is no encoding {name!r}.", remedy) from None
-    name = codecs.lookup(name).name
+    name = codecs.lookup(given or _encoding_of(file)).name
     remedy = Remedy("If letters look wrong, name the encoding", "encoding")
     note = Note("The file is read as Western European text (cp1252).", remedy)
     notes = (note,) if name == "cp1252" and not given else ()
@@ -80,6 +74,7 @@ def _encoding_of(file: TextFile) -> str:
 
 def undecodable(path: Path) -> MetalError:
     return MetalError(
-        f"{path.name!r} is not a table, or its text is in another encoding.",
-        Remedy("Save it as CSV in UTF-8, or name its encoding, such as shift_jis", "encoding"),
+        f"{path.name!r} is not a table in a format that METAL reads, or its text is in another encoding.",
+        "Unpack it, or save it as Parquet or as CSV in UTF-8",
+        Remedy("Or name its encoding, such as shift_jis", "encoding"),
     )

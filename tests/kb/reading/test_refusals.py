@@ -81,12 +81,6 @@ def test_limits(limit, value, content, load, monkeypatch):
     [
         ("+1 3:0.5 17:1\n-1 2:4\n" * 6, "a LIBSVM file"),
         ("<?xml version='1.0'?><rows/>", "XML"),
-        (b"SQLite format 3\0" + bytes(90), "an SQLite database"),
-        (pickle.dumps([1, 2]), "a Python pickle"),
-        (gzip.compress(b"RDX3\nX\n\0\0\0\3"), "an R data file"),
-        (b"\x89HDF\r\n\x1a\n", "an HDF5 file"),
-        (bz2.compress(GOOD.encode()), "packed with bzip2"),
-        (gzip.compress(b"PAR1\x15\x04"), "something other than text"),
         (b"ARROW1\0\0 nothing", "Feather"),
         (b"<stata_dta> nothing", "Stata"),
         (b"\xd0\xcf\x11\xe0 nothing", "workbook"),
@@ -98,6 +92,22 @@ def test_another_format_is_named(content, named, load):
     with pytest.raises(MetalError, match=named) as refusal:
         load(content)
     assert "encoding" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        pickle.dumps([1, 2]),
+        gzip.compress(b"RDX3\nX\n\0\0\0\3"),
+        b"\x89HDF\r\n\x1a\n\0\0\0\0",
+        bz2.compress(GOOD.encode()),
+        gzip.compress(b"PAR1\x15\x04"),
+    ],
+    ids=["pickle", "R", "HDF5", "bzip2", "gzipped Parquet"],
+)
+def test_a_binary_file_is_not_taken_for_text(content, load):
+    with pytest.raises(MetalError, match="not a table in a format that METAL reads"):
+        load(content)
 
 
 def test_numbers_with_clock_times_are_not_libsvm(load):
