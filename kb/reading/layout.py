@@ -44,7 +44,10 @@ class Header:
 
 
 def is_blank(row: Cells) -> bool:
-    return not any(cell.strip(PADDING) for cell in row)
+    for cell in row:  # noqa: SIM110 (every row of a file comes here, and a generator takes four times as long)
+        if cell.strip(PADDING):
+            return False
+    return True
 
 
 def count_known_names(rows: Iterable[Cells], trained: Reading) -> list[int]:

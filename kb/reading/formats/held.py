@@ -1,10 +1,16 @@
-"""Hold the rows of a text file in less memory than the file takes."""
+"""Hold the parsed rows of a text file in less memory than the file takes."""
+
+import tempfile
+import weakref
+from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 
 UNPACKED_BYTES = 500_000_000  # beyond this, the oldest batches are compressed
 PACKED_AT_ONCE = 8  # batches
+_UNSPOOLED_BYTES = 4_000_000  # so few rows need no temporary file
 
 
 class _PackedCells:
@@ -43,3 +49,29 @@ class HeldRows:
     def column(self, position: int) -> pa.ChunkedArray:
         chunks = [columns[position].unpacked() for columns in self._packed]
         return pa.chunked_array(chunks + [batch.column(position) for batch in self._recent], pa.string())
+
+
+class SpooledRows:
+    """Takes batches of text, and gives them back from a temporary file that has no name, and so is never left."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.SpooledTemporaryFile(_UNSPOOLED_BYTES)  # noqa: SIM115
+        self._ends = [0]
+        weakref.finalize(self, self._file.close)
+
+    def add(self, batch: pa.RecordBatch) -> None:
+        packed = pa.BufferOutputStream()
+        options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+        with pa.ipc.new_stream(packed, batch.schema, options=options) as writer:
+            writer.write_batch(batch)
+        self._file.write(packed.getvalue())
+        self._ends.append(self._file.tell())
+
+    def stream(self, positions: list[int]) -> Iterator[list[pa.ChunkedArray]]:
+        options = pa.ipc.IpcReadOptions(use_threads=False)
+        for start, end in pairwise(self._ends):
+            self._file.seek(start)
+            yield pa.ipc.open_stream(self._file.read(end - start), options=options).read_all().select(positions).columns
+
+    def column(self, position: int) -> pa.ChunkedArray:
+        return pa.chunked_array([chunk for (cells,) in self.stream([position]) for chunk in cells.chunks], pa.string())

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from kb.reading import identity, limits
-from kb.reading.formats import delimited, held
+from kb.reading.formats import held
 from kb.reading.load import read_table
 from kb.types.request import DataRequest
 from solver.errors import MetalError
@@ -128,7 +128,7 @@ def test_a_large_file_gives_a_sample_with_exact_counts(customers, load, monkeypa
     monkeypatch.setattr(limits, "SAMPLE_CELLS", 60)
     monkeypatch.setattr(held, "PACKED_AT_ONCE", 2)
     monkeypatch.setattr(held, "UNPACKED_BYTES", 900)
-    monkeypatch.setattr(delimited, "LONGEST_RECORD", 400)
+    monkeypatch.setattr(limits, "BATCH_ROWS", 4)
     sampled = load(customers)
     pd.testing.assert_frame_equal(sampled.attributes, whole.attributes[:15])
     assert (sampled.fingerprint, sampled.class_counts) == (whole.fingerprint, whole.class_counts)
