@@ -6,6 +6,11 @@ MEGABYTE = 1_000_000
 MAX_BYTES = 3_000 * MEGABYTE  # unpacked
 MAX_WORKBOOK_BYTES = 500 * MEGABYTE  # unpacked
 MAX_WORKBOOK_CELLS = 20_000_000
+# Memory for reading a workbook: this much, and more for each byte that it holds unpacked. An xls file's cell, which
+# has 6 bytes, needs about 160.
+WORKBOOK_MEMORY = 250 * MEGABYTE
+WORKBOOK_MEMORY_PER_BYTE = 30
+MAX_WORKBOOK_MEMORY = 4_000 * MEGABYTE
 MAX_PARSED_BYTES = 200 * MEGABYTE  # ARFF and JSON Lines, whose cells become Python objects
 MAX_ARFF_CELLS = 50_000_000  # a sparse file is read as a full table
 MAX_CELLS = 1_500_000_000

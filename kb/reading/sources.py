@@ -102,7 +102,7 @@ def _open_file(path: Path, options: ReadOptions, trained: Reading | None) -> Raw
     start = b"" if path.is_dir() else TextFile(path).start()
     members = _zip_members(path) if start.startswith(b"PK\3\4") else []
     if start.startswith(_OLD_WORKBOOK) or any(re.match(r"xl/|content\.xml$", name) for name in members):
-        return read_workbook(path, options, trained)
+        return read_workbook(TextFile(path), options, trained)
     if options.sheet is not None:
         raise MetalError(f"{path.name!r} is not a workbook, so it has no sheets.", Remedy("Name no sheet", "sheet"))
     if path.is_dir() or re.match(_PARQUET, start):

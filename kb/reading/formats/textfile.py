@@ -40,8 +40,11 @@ class TextFile:
         with self.open_bytes() as stream:
             return stream.read(512)
 
+    def size(self) -> int:
+        return self.path.stat().st_size
+
     def check_size(self, limit: int) -> None:
-        limits.check_size(self.path.stat().st_size, limit)
+        limits.check_size(self.size(), limit)
         if self.member or self.gzipped:  # the size that gzip records wraps round at 4 GB, so the bytes are counted
             with self.open_bytes() as stream:
                 limits.check_size(stream.seek(limit + 1), limit)

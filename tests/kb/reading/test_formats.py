@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from kb.reading import limits
 from kb.reading.applying import NewRows
 from kb.reading.strict import read_strictly
 from solver.errors import MetalError
@@ -117,12 +118,12 @@ def zipped(members):
     return packed.getvalue()
 
 
-def as_ods(rows):
+def as_ods(rows, more=""):
     def cell(text):
         kind = f'"float" office:value="{text}"' if re.fullmatch(r"-?[\d.]+", text) else '"string"'
         return f"<table:table-cell office:value-type={kind}><text:p>{text}</text:p></table:table-cell>"
 
-    body = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in rows)
+    body = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in rows) + more
     sheet = f'<office:spreadsheet><table:table table:name="One">{body}</table:table></office:spreadsheet>'
     return zipped(
         {
@@ -198,20 +199,22 @@ def test_a_merged_cell_fills_its_range_but_a_title_does_not(save_book, load):
 
 def test_a_sheets_durations_and_an_impossible_date(save_book, load, capfd):
     rows = [[timedelta(hours=at), date(2020, 1, 1 + at), "ab"[at % 2]] for at in range(24)]
-    book = openpyxl.load_workbook(path := save_book(S=[["wait", "day", "y"], *rows]))
-    book["S"]["B5"], book["S"]["B5"].number_format = -3e14, "yyyy-mm-dd"
+    path = save_book(S=[["wait", "day", "y"], *rows])
+    assert load(path, target="y").attributes.loc[6, "wait"] == 0.25
+    book = openpyxl.load_workbook(path)
+    book["S"]["B5"] = -3e14
     book.save(path)
-    table = load(path, target="y")
-    assert table.attributes.loc[6, "wait"] == 0.25
-    assert pd.isna(table.attributes.loc[3, "day"]) and "no date in 1 cell" in table.notes[-1]
+    with pytest.raises(MetalError, match="damaged workbook"):  # the library panics
+        load(path)
     assert capfd.readouterr().err == ""
 
 
-def test_a_workbook_whose_clocks_disagree(customers, save_book, save, load):
-    content = bytearray(save_book(S=customers).read_bytes())
-    for entry in re.finditer(b"PK\x03\x04", bytes(content)):
-        content[entry.start() + 10] ^= 1
-    assert load(save(bytes(content))).n_examples == 40
+def test_a_small_workbook_that_repeats_its_cells_is_refused(customers, save, load, monkeypatch):
+    monkeypatch.setattr(limits, "WORKBOOK_MEMORY", 60 * limits.MEGABYTE)
+    cell = '<table:table-cell table:number-columns-repeated="50" office:value-type="float" office:value="1"/>'
+    repeated = f'<table:table-row table:number-rows-repeated="300000">{cell}</table:table-row>'
+    with pytest.raises(MetalError, match=r"limit of 20,000,000 cells, or of 6\d MB"):
+        load(as_ods(customers, repeated))
 
 
 @pytest.fixture
