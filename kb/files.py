@@ -1,19 +1,32 @@
 """Write files whole or not at all."""
 
 import os
+import re
 import secrets
+import socket
+import time
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
+
 from solver.errors import MetalError
+
+# A draft's name says which machine and process write it. SQLite may put a file with a further ending beside it.
+_DRAFT = re.compile(
+    r"\.metal-(?:(?P<machine>[0-9a-f]{8})-(?P<process>\d{1,9})-)?[0-9a-f]{12}\.part(-\w+)?"
+)
+_ABANDONED_SECONDS = 24 * 3600  # for a draft whose process cannot be asked about
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a path beside `path` to write to; it takes the place of `path` once the block has succeeded."""
     destination = Path(os.path.realpath(path))
-    draft = destination.parent / f".metal-{secrets.token_hex(6)}.part"
+    _remove_abandoned_drafts(destination.parent)
+    draft = destination.parent / f".metal-{_machine()}-{os.getpid()}-{secrets.token_hex(6)}.part"
     try:
         yield draft
         with draft.open("rb+") as written:
@@ -26,6 +39,23 @@ def replacing(path: Path) -> Iterator[Path]:
     finally:
         if os.path.lexists(draft):
             draft.unlink()
+
+
+def _remove_abandoned_drafts(folder: Path) -> None:
+    """A command that is killed cannot remove its draft, so the next one that writes there does."""
+    for path in folder.glob(".metal-*.part*"):
+        if not (draft := _DRAFT.fullmatch(path.name)):
+            continue
+        has_ended = draft["machine"] == _machine() and not psutil.pid_exists(int(draft["process"]))
+        with suppress(OSError):  # it is another user's, or has just gone
+            if has_ended or time.time() - path.stat().st_mtime > _ABANDONED_SECONDS:
+                path.unlink()
+
+
+def _machine() -> str:
+    """Eight hex digits for this machine, or for this container, whose process numbers are its own."""
+    namespace = os.path.realpath("/proc/self/ns/pid").rpartition("/")[2]
+    return f"{zlib.crc32(os.fsencode(socket.gethostname() + namespace)):08x}"
 
 
 def cannot_write(path: Path, error: OSError) -> MetalError:
