@@ -127,6 +127,9 @@ def python_text(cell: pa.Scalar) -> str:
 def cell_text(cell: object, decimal: str = ".") -> str:
     if isinstance(cell, float):
         return number_label(cell).replace(".", decimal) if cell == cell else ""
+    if isinstance(cell, bytes):
+        text = cell.decode(errors="surrogateescape")
+        return text if text.isprintable() else cell.hex()
     if isinstance(cell, timedelta):  # with its days even if they are 0, or it would pass for a time of day
         return f"{cell.days} days {timedelta(0, cell.seconds, cell.microseconds)}"
     return "" if cell is None else str(cell)

@@ -20,7 +20,7 @@ from kb.reading.roles import TypedColumn, assign_role
 from kb.reading.sources import open_frame, open_source
 from kb.reading.target import Target, read_target
 from kb.types.reading import CellFormat, ColumnReading, Origin, Reading
-from kb.types.request import DataRequest
+from kb.types.request import STANDARD_INPUT, DataRequest
 from kb.types.table import Column, Role, Table
 from solver.errors import MetalError, Note, Remedy
 from solver.names import find_name, listed, quoted
@@ -48,7 +48,7 @@ def read_table(request: DataRequest, frame: Any = None, *, whole: bool = False) 
     target_reading = target.typed.reading(raw.positions[target.typed.column.name])
     target_reading = replace(target_reading, levels=tuple(target.class_counts))
     return Table(
-        name=request.name or _default_name(request.source, raw.origin),
+        name=request.name or _default_name(request, raw.origin),
         task=target.task,
         columns=tuple(survey.columns),
         reading=Reading(raw.origin, tuple(survey.attributes), target_reading, target.labels, raw.names),
@@ -155,10 +155,12 @@ def _no_time(name: str, typed: Quantity | Text, cells: pa.ChunkedArray) -> Metal
     return MetalError(cause, Remedy("Name a column of dates or numbers", "time"))
 
 
-def _default_name(source: str, origin: Origin) -> str:
+def _default_name(request: DataRequest, origin: Origin) -> str:
     if origin.format == "sample":
         return origin.location
-    stem = Path(re.sub(r"(?i)\.(gz|zip)$", "", source)).stem
+    if request.source == STANDARD_INPUT:
+        return "stdin"
+    stem = origin.sheet if request.options.table else Path(re.sub(r"(?i)\.(gz|zip)$", "", request.source)).stem
     return re.sub("[\ud800-\udfff]", "\ufffd", stem) or "data"  # a name that is not UTF-8 could not be stored
 
 
@@ -186,7 +188,8 @@ def _find_target(request: DataRequest, raw: RawTable, asked: dict[str, Role]) ->
             Remedy("If its cells were not split, name the separator", "separator"),
         )
     if request.target is None:
-        name = next((name for name in reversed(raw.names) if asked.get(name) != "ignored"), raw.names[-1])
+        candidates = [name for name in raw.names if asked.get(name) != "ignored" and name not in raw.index_names]
+        name = (candidates or raw.names)[-1]
     else:
         name = find_name(request.target, raw.names, "column")
     if asked.get(name) == "ignored":

@@ -100,6 +100,11 @@ def decimal_mark_of(cells: Iterable[str]) -> str | None:
     return marks[0] if len(marks) == 1 else None
 
 
+def mark_beside(cells: Iterable[object], given: str | None) -> str:
+    """The decimal mark with which to write stored numbers among these cells, so that they are read as they were."""
+    return given or decimal_mark_of({cell for cell in cells if isinstance(cell, str) and "," in cell}) or "."
+
+
 def proven_marks(texts: pa.Array | pa.ChunkedArray) -> list[str]:
     """The decimal marks that some cell can only be read with."""
 

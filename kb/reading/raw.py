@@ -38,6 +38,7 @@ class RawTable:
     conventions: Conventions = Conventions()
     notes: tuple[str, ...] = ()
     stream: Callable[[list[int]], Iterator[Columns]] | None = None  # for formats that can be read piece by piece
+    index_names: tuple[str, ...] = ()  # the columns that were the index of a pandas frame
 
     @property
     def names(self) -> tuple[str, ...]:

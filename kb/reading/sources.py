@@ -9,17 +9,20 @@ from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 
+import pandas as pd
+
 from kb.reading import limits
 from kb.reading.formats import samples
 from kb.reading.formats.arff import read_arff
+from kb.reading.formats.database import read_database, table_names
+from kb.reading.formats.datafile import DataFile, standard_input, undecodable, with_encoding
 from kb.reading.formats.delimited import read_delimited
 from kb.reading.formats.frame import read_frame
-from kb.reading.formats.textfile import TextFile, undecodable, with_encoding
 from kb.reading.formats.whole import read_feather, read_json_lines, read_stata
 from kb.reading.formats.workbook import read_workbook
 from kb.reading.raw import RawTable
 from kb.types.reading import Reading
-from kb.types.request import ReadOptions
+from kb.types.request import STANDARD_INPUT, ReadOptions
 from solver.errors import MetalError, Remedy
 
 _TEXT_HEAD = 1 << 18
@@ -45,10 +48,15 @@ def open_source(source: str | Path, options: ReadOptions, trained: Reading | Non
     _check_options(options)
     if str(source).lower().startswith(samples.PREFIX):
         return _with_options(samples.read_sample(str(source)), options)
-    path = Path(os.path.expanduser(source)).absolute()
+    path = Path("standard input") if str(source) == STANDARD_INPUT else Path(os.path.expanduser(source)).absolute()
     try:
+        if str(source) == STANDARD_INPUT:
+            return _with_options(_open_file(standard_input(), options, trained), options)
         _check_exists(path, str(source))
-        return _with_options(_open_file(path, options, trained), options)
+        if path.is_file() and (tables := table_names(path)) is not None:
+            _check_no_sheet(path, options)
+            return _with_options(read_database(path, tables, options), options)
+        return _with_options(_open_file(DataFile(path), options, trained), options)
     except UnicodeError:
         raise undecodable(path) from None
     except (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError):
@@ -57,9 +65,13 @@ def open_source(source: str | Path, options: ReadOptions, trained: Reading | Non
         raise MetalError(f"{str(source)!r} cannot be read: {error.strerror or error}.", "Check the file") from None
 
 
-def open_frame(frame: object, options: ReadOptions) -> RawTable:
+def open_frame(frame: object, options: ReadOptions, trained: Reading | None = None) -> RawTable:
+    """With `trained`, a pandas frame's index gives a column that the model needs, as it did in a stored frame."""
     _check_options(options)
-    return _with_options(read_frame(frame), options)
+    if trained and isinstance(frame, pd.DataFrame):
+        needed = [name for name in frame.index.names if name in trained.names and name not in frame.columns]
+        frame = frame.reset_index(needed) if needed else frame
+    return _with_options(read_frame(frame, decimal=options.decimal), options)
 
 
 def _check_options(options: ReadOptions) -> None:
@@ -89,7 +101,7 @@ def _check_exists(path: Path, typed: str) -> None:
     if path.is_file() or path.is_dir():
         return
     if path.exists():
-        raise MetalError(f"{typed!r} is not a regular file.", "Name a saved file")
+        raise MetalError(f"{typed!r} is not a regular file.", "Name a saved file, or pipe the table in and give -")
     if re.match(r"\w+://", typed):
         raise MetalError(f"{typed!r} is an address.", "Download the file, and name the copy")
     beside = [other.name for other in path.parent.iterdir()] if path.parent.is_dir() else []
@@ -98,42 +110,50 @@ def _check_exists(path: Path, typed: str) -> None:
     raise MetalError(f"There is no file {typed!r}.", "Check the path")
 
 
-def _open_file(path: Path, options: ReadOptions, trained: Reading | None) -> RawTable:
-    start = b"" if path.is_dir() else TextFile(path).start()
-    members = _zip_members(path) if start.startswith(b"PK\3\4") else []
-    if start.startswith(_OLD_WORKBOOK) or any(re.match(r"xl/|content\.xml$", name) for name in members):
-        return read_workbook(TextFile(path), options, trained)
+def _check_no_sheet(path: Path, options: ReadOptions) -> None:
     if options.sheet is not None:
         raise MetalError(f"{path.name!r} is not a workbook, so it has no sheets.", Remedy("Name no sheet", "sheet"))
-    if path.is_dir() or re.match(_PARQUET, start):
+
+
+def _open_file(file: DataFile, options: ReadOptions, trained: Reading | None) -> RawTable:
+    path = file.path
+    if options.table is not None:
+        raise MetalError(f"{path.name!r} is not a SQLite file, so it has no tables.", Remedy("Name no table", "table"))
+    is_folder = file.descriptor is None and path.is_dir()
+    start = b"" if is_folder else file.start()
+    members = _zip_members(file) if start.startswith(b"PK\3\4") else []
+    if start.startswith(_OLD_WORKBOOK) or any(re.match(r"xl/|content\.xml$", name) for name in members):
+        return read_workbook(file, options, trained)
+    _check_no_sheet(path, options)
+    if is_folder or re.match(_PARQUET, start):
         from kb.reading.formats.parquet import read_parquet, read_parts  # slow to load
 
-        return read_parts(path) if path.is_dir() else read_parquet(path)
+        return read_parts(path) if is_folder else read_parquet(file)
     if re.match(_FEATHER + b"|" + _STATA, start):
-        limits.check_size(path.stat().st_size, limits.MAX_BYTES)
-        return read_feather(path) if re.match(_FEATHER, start) else read_stata(path)
+        file.check_size(limits.MAX_BYTES)
+        return read_feather(file) if re.match(_FEATHER, start) else read_stata(file)
     if len(members) > 1:
         cause = f"{path.name!r} is a zip archive of {len(members):,} files, not one table."
         raise MetalError(cause, "Save the table as a file of its own")
-    return _open_text(TextFile(path, start.startswith(b"\x1f\x8b"), "".join(members)), options, trained)
+    return _open_text(replace(file, gzipped=start.startswith(b"\x1f\x8b"), member="".join(members)), options, trained)
 
 
-def _zip_members(path: Path) -> list[str]:
-    with zipfile.ZipFile(path) as archive:
+def _zip_members(file: DataFile) -> list[str]:
+    with file.open_bytes() as stream, zipfile.ZipFile(stream) as archive:
         return [name for name in archive.namelist() if not re.search(r"/$|^__MACOSX/|\.DS_Store$", name)]
 
 
-def _open_text(file: TextFile, options: ReadOptions, trained: Reading | None) -> RawTable:
+def _open_text(file: DataFile, options: ReadOptions, trained: Reading | None) -> RawTable:
     file.check_size(limits.MAX_BYTES)
     file = with_encoding(file, options.encoding)
     with file.open() as text:
         head = text.read(_TEXT_HEAD)
-    lines = (line.strip() for line in head.splitlines())
+    lines = (line.strip() for line in re.split("[\r\n]", head))
     first = next((line for line in lines if line and not line.startswith("%")), "")
     if first.lower().startswith("@relation"):
         return read_arff(file)
     if re.fullmatch(r'\{\s*".*\}', first):
-        return read_json_lines(file)
+        return read_json_lines(file, options.decimal)
     for what, pattern in _OTHER_TEXTS.items():
         if re.match(pattern, head):
             cause = f"{file.path.name!r} is {what}, which METAL does not read."

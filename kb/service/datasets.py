@@ -25,7 +25,7 @@ _LARGEST_COUNT = 10**12
 
 def describe(request: DataRequest, frame: object = None, *, whole: bool = False) -> Dataset:
     """Read a file, a sample or a frame, and compute its MD1. No knowledge base is involved."""
-    return _described(request, _read(request, frame, whole), is_file=frame is None)
+    return _described(request, _read(request, frame, whole), is_file=frame is None and request.source != "-")
 
 
 def _described(request: DataRequest, table: Table, *, is_file: bool) -> Dataset:

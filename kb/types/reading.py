@@ -6,7 +6,7 @@ from typing import Literal
 ONE_HOT_LEVELS = 32  # above this, a symbolic attribute is encoded by its target means
 
 Label = str | int | float | bool
-Format = Literal["delimited", "workbook", "parquet", "feather", "stata", "jsonl", "arff", "sample", "frame"]
+Format = Literal["delimited", "workbook", "parquet", "feather", "stata", "jsonl", "arff", "sqlite", "sample", "frame"]
 
 
 @dataclass(frozen=True)
@@ -14,11 +14,11 @@ class Origin:
     """Where in which kind of file the rows are."""
 
     format: Format
-    location: str = ""
+    location: str = ""  # empty where there is no file to come back to
     encoding: str = "utf-8"
     gzipped: bool = False
     separator: str = ","
-    sheet: str = ""
+    sheet: str = ""  # or the table of a database
     has_header: bool = True
     member: str = ""  # the file inside a zip archive
 

@@ -15,9 +15,11 @@ class ReadOptions:
     sheet: str | None = None
     decimal: str | None = None  # "." or ","
     date_order: str | None = None  # "dmy" or "mdy"
+    table: str | None = None  # of a SQLite file
 
 
 NO_OPTIONS = ReadOptions()
+STANDARD_INPUT = "-"
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ NO_GOAL = Goal()
 
 @dataclass(frozen=True)
 class DataRequest:
-    """A file or `sample:NAME`, and what to make of its columns."""
+    """A file, `-` for standard input or `sample:NAME`, and what to make of its columns."""
 
     source: str
     target: str | None = None

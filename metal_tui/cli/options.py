@@ -54,7 +54,7 @@ def destination(path: Path | None) -> Destination | None:
     if path is None or str(path) == "-":
         return None
     given = click.get_current_context().params
-    reading = [*(given.get(key) for key in ("data", "table", "manifest", "model_file")), *given.get("files", ())]
+    reading = [*(given.get(key) for key in ("data", "manifest", "model_file")), *given.get("files", ())]
     if given.get("manifest"):
         reading += [entry.request.source for entry in service.manifest_entries(given["manifest"])]
     return service.Destination(path, knowledge_base_path(), reading)
@@ -101,6 +101,7 @@ _READING = (
     click.Option(["--separator"], help="Such as ';' or tab."),
     click.Option(["--header-row"], type=click.IntRange(0), metavar="N", help="The line of the names; 0 for none."),
     click.Option(["--sheet"], help="The sheet of a workbook."),
+    click.Option(["--table"], metavar="NAME", help="The table of a SQLite file that has several."),
     click.Option(["--decimal"], type=click.Choice([".", ","]), help="The decimal mark."),
     click.Option(["--date-order"], type=choice(["dmy", "mdy"]), help="How to read 01/02/2024."),
 )

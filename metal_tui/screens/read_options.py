@@ -5,6 +5,7 @@ from metal_tui.screens.dialogs import Question, whole_number
 
 _OPTIONS = {
     "sheet": ("Sheet", "of a workbook"),
+    "table": ("Table", "of a SQLite file"),
     "separator": ("Separator", "such as ; or tab"),
     "encoding": ("Encoding", "such as utf-8 or cp1252"),
     "header_row": ("Header row", "from 1; 0 if there is none"),

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from kb.reading import limits
-from kb.reading.formats.textfile import TextFile
+from kb.reading.formats.datafile import DataFile
 from kb.reading.raw import RawTable, name_columns
 from solver.errors import MetalError
 
@@ -29,7 +29,7 @@ _FAULTS = {
 }
 
 
-def read_arff(file: TextFile) -> RawTable:
+def read_arff(file: DataFile) -> RawTable:
     file.check_size(limits.MAX_PARSED_BYTES)
     with file.open() as stream:
         text = re.sub(r"\r\n?", "\n", stream.read())
@@ -37,7 +37,7 @@ def read_arff(file: TextFile) -> RawTable:
     text = "\n".join(line.strip() or "%" for line in uncommented)  # the library would not count empty first lines
     starts = [line[:10].lower() for line in text.split("\n")]
     lines = [number for number, start in enumerate(starts, 1) if start[0] not in "%@"]  # those that hold rows
-    limits.check_shape(len(lines), starts.count("@attribute"), limits.MAX_ARFF_CELLS)
+    limits.check_shape(len(lines), starts.count("@attribute"), limits.MAX_PARSED_CELLS)
     try:
         content = arff.loads(_for_library(text))
     except (arff.ArffException, ValueError, LookupError) as error:
@@ -74,8 +74,9 @@ def _in_iso_form(cells: list[str | None], java_pattern: str) -> list[str | None]
 
     unquoted = re.sub(r"""^(["'])(.*)\1$""", r"\2", java_pattern).replace("\\'", "'")
     form = re.sub(r"'[^']*'|([A-Za-z])\1*", directive, unquoted)
+    dated = [None if cell in ("now", "today") else cell for cell in cells]  # pandas would ask the clock
     try:
-        stamps = pd.to_datetime(cells, format=form, errors="coerce", utc=True).tz_localize(None)
+        stamps = pd.to_datetime(dated, format=form, errors="coerce", utc="%z" in form)
     except (ValueError, re.error):  # Python has no such pattern
         return cells
     return [cell if stamp is pd.NaT else stamp.isoformat() for cell, stamp in zip(cells, stamps, strict=True)]

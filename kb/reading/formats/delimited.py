@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kb.reading import layout, limits
+from kb.reading.formats.datafile import DataFile
 from kb.reading.formats.held import HeldRows, SpooledRows
 from kb.reading.formats.records import Record, choose_separator, read_head, split_records, top_records
-from kb.reading.formats.textfile import TextFile
 from kb.reading.numbers import decimal_mark_of
 from kb.reading.raw import Conventions, RawTable, name_columns
 from kb.types.reading import Reading
@@ -24,7 +24,7 @@ from solver.names import counted
 _JUDGED_CELLS = 20_000
 
 
-def read_delimited(file: TextFile, options: ReadOptions, trained: Reading | None) -> RawTable:
+def read_delimited(file: DataFile, options: ReadOptions, trained: Reading | None) -> RawTable:
     """For training the cells are held. For a trained model they wait in a temporary file, so memory stays flat."""
     head = read_head(file)
     separator = choose_separator(head, options.separator, trained)
@@ -58,7 +58,7 @@ def read_delimited(file: TextFile, options: ReadOptions, trained: Reading | None
 class _Body:
     """The records below the header. Their count, their tail and the notes are known once `batches` has run."""
 
-    def __init__(self, file: TextFile, separator: str, header: layout.Header, keeps_empty: bool) -> None:
+    def __init__(self, file: DataFile, separator: str, header: layout.Header, keeps_empty: bool) -> None:
         self.file = file
         self.separator = separator
         self.start = header.body

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,18 +10,22 @@ import pandas as pd
 import pyarrow as pa
 
 from kb.reading import limits
-from kb.reading.cells import cell_text
+from kb.reading.cells import cell_text, python_text
+from kb.reading.numbers import mark_beside
 from kb.reading.raw import STORED, RawTable, name_columns
 from kb.types.reading import Origin
 from solver.errors import MetalError
 from solver.names import counted, quoted
 
 _IN_MEMORY = Origin("frame")
+_NO_SCHEMA = pa.schema([])
+_UNNAMED_INDEX = re.compile(r"__index_level_\d|__null_dask_index__")
 _WHAT_IS_READ = "Give a pandas or Polars frame, an Arrow table, a dict of columns or a list of dicts, one for each row"
 
 
-def read_frame(frame: Any, origin: Origin = _IN_MEMORY) -> RawTable:
-    headings, columns, declared = _columns_of(frame)
+def read_frame(frame: Any, origin: Origin = _IN_MEMORY, decimal: str | None = None) -> RawTable:
+    headings, columns, schema = _columns_of(frame)
+    declared = pandas_types(schema)
     n_rows = len(columns[0]) if columns else 0
     for heading, column in zip(headings, columns, strict=True):
         if len(column) != n_rows:
@@ -31,16 +36,34 @@ def read_frame(frame: Any, origin: Origin = _IN_MEMORY) -> RawTable:
     def fetch(position: int) -> pa.ChunkedArray:
         name = headings[position]
         try:
-            return stored_column(name, _to_arrow(columns[position]), declared.get(name, ""))
+            return stored_column(name, to_arrow(columns[position], decimal), declared.get(name, ""))
         except UnicodeError:
             raise _bad_text(name) from None
 
-    return RawTable(stored_positions(headings), n_rows, fetch, origin, conventions=STORED)
+    positions = stored_positions(headings)
+    return RawTable(positions, n_rows, fetch, origin, conventions=STORED, index_names=tuple(pandas_index(schema)))
 
 
 def stored_positions(headings: list[str]) -> dict[str, int]:
-    """Without the column in which pandas stores a frame's unnamed index."""
-    return {name: at for name, at in name_columns(headings).items() if not re.match(r"__index_level_\d", name)}
+    """Without the column in which pandas or Dask stores a frame's unnamed index."""
+    return {name: at for name, at in name_columns(headings).items() if not _UNNAMED_INDEX.match(name)}
+
+
+def pandas_index(schema: pa.Schema) -> dict[str, range | None]:
+    """The names in a stored frame's index, each with its range if pandas noted only that and stored no column."""
+    index: dict[str, range | None] = {}
+    with suppress(TypeError, ValueError, KeyError):  # another program wrote the file
+        for entry in schema.pandas_metadata["index_columns"]:
+            if isinstance(entry, str):
+                index[entry] = None
+            elif entry["name"] is not None and str(entry["name"]) not in schema.names:
+                index[str(entry["name"])] = range(entry["start"], entry["stop"], entry["step"])
+    return index
+
+
+def index_ranges(schema: pa.Schema, n_rows: int) -> dict[str, range]:
+    """Those ranges of `pandas_index` that fit the rows. That of one part does not fit a folder of them."""
+    return {name: values for name, values in pandas_index(schema).items() if values and len(values) == n_rows}
 
 
 def pandas_types(schema: pa.Schema) -> dict[str, str]:
@@ -56,6 +79,8 @@ def pandas_types(schema: pa.Schema) -> dict[str, str]:
 
 def stored_column(name: str, cells: pa.ChunkedArray, pandas_type: str = "") -> pa.ChunkedArray:
     """Stored cells, checked, and in one of the types that Arrow's functions take."""
+    if cells.type == pa.uuid():
+        cells = pa.chunked_array([[python_text(cell) for cell in cells]], pa.string())
     if isinstance(cells.type, pa.BaseExtensionType):
         cells = pa.chunked_array([chunk.storage for chunk in cells.chunks], cells.type.storage_type)
     try:
@@ -65,7 +90,7 @@ def stored_column(name: str, cells: pa.ChunkedArray, pandas_type: str = "") -> p
     kind = cells.type
     if pandas_type.startswith("period[") and pa.types.is_int64(kind):
         ordinals = cells.fill_null(pd.NaT.value).to_numpy()
-        return _to_arrow(pd.PeriodIndex.from_ordinals(ordinals, freq=pandas_type.removeprefix("period[")[:-1]))
+        return to_arrow(pd.PeriodIndex.from_ordinals(ordinals, freq=pandas_type.removeprefix("period[")[:-1]))
     if pandas_type == "categorical" and (pa.types.is_integer(kind) or pa.types.is_float64(kind)):
         return cells.dictionary_encode()
     if pa.types.is_string_view(kind):
@@ -85,26 +110,28 @@ def _bad_text(name: str) -> MetalError:
     return MetalError(cause, "Export it again, in UTF-8")
 
 
-def _columns_of(frame: Any) -> tuple[list[str], list[Any], dict[str, str]]:
-    """The names, the columns, and what pandas noted about their types."""
+def _columns_of(frame: Any) -> tuple[list[str], list[Any], pa.Schema]:
+    """The names, the columns, and the schema in which pandas may have left notes."""
     if isinstance(frame, pd.DataFrame):
-        return [str(label) for label in frame.columns], [series for _, series in frame.items()], {}
+        return [str(label) for label in frame.columns], [series for _, series in frame.items()], _NO_SCHEMA
     if isinstance(frame, Mapping) and not any(map(_is_column, frame.values())):
         frame = [frame]  # one row
     if isinstance(frame, list | tuple) and all(isinstance(row, Mapping) for row in frame):
         keys = dict.fromkeys(key for row in frame for key in row)
+        limits.check_shape(len(frame), len(keys), limits.MAX_PARSED_CELLS)
         frame = {key: [row.get(key) for row in frame] for key in keys}
     if isinstance(frame, Mapping):
         for key, column in frame.items():
             if not _is_column(column):
                 cause = f"The dict's entry {quoted(str(key))} is not a column of values."
                 raise MetalError(cause, "Give a list for each column, or one value for each")
-        return [str(key) for key in frame], list(frame.values()), {}
+        return [str(key) for key in frame], list(frame.values()), _NO_SCHEMA
     try:
         table = pa.RecordBatchReader.from_stream(frame).read_all()
     except (TypeError, ValueError, pa.ArrowException):
         raise MetalError(f"This {type(frame).__name__} is not a table with named columns.", _WHAT_IS_READ) from None
-    return table.column_names, table.columns, pandas_types(table.schema)
+    ranges = index_ranges(table.schema, len(table))
+    return [*table.column_names, *ranges], [*table.columns, *ranges.values()], table.schema
 
 
 def _is_column(column: Any) -> bool:
@@ -113,7 +140,7 @@ def _is_column(column: Any) -> bool:
     return hasattr(column, "__array__") and len(getattr(column, "shape", [0])) == 1
 
 
-def _to_arrow(column: Any) -> pa.ChunkedArray:
+def to_arrow(column: Any, decimal: str | None = None) -> pa.ChunkedArray:
     dtype = getattr(column, "dtype", None)
     if isinstance(dtype, pd.CategoricalDtype):
         return _categories(column.array if isinstance(column, pd.Series | pd.Index) else column)
@@ -128,7 +155,8 @@ def _to_arrow(column: Any) -> pa.ChunkedArray:
             return pa.chunked_array(column)
         cells = pa.array(column, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError, ValueError):  # objects of mixed types
-        cells = pa.array([None if pd.isna(cell) is True else cell_text(cell) for cell in column], pa.string())
+        mark = mark_beside(column, decimal)
+        cells = pa.array([None if pd.isna(cell) is True else cell_text(cell, mark) for cell in column], pa.string())
     return cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
 
 

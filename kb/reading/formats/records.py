@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 from kb.reading import layout
-from kb.reading.formats.textfile import TextFile
+from kb.reading.formats.datafile import DataFile
 from kb.types.reading import Reading
 from solver.errors import MetalError, Remedy
 
@@ -23,7 +23,7 @@ Record = tuple[int, list[str]]  # the line on which it starts, and its cells
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_RECORD))
 
 
-def read_head(file: TextFile) -> str:
+def read_head(file: DataFile) -> str:
     """The first lines, whole."""
     with file.open() as text:
         head = text.read(LONGEST_RECORD)

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import zipfile
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import psutil
@@ -13,9 +14,10 @@ import pyarrow as pa
 from kb.reading import layout, limits
 from kb.reading.cells import cell_text
 from kb.reading.formats import sheets
-from kb.reading.formats.textfile import TextFile
+from kb.reading.formats.datafile import DataFile
+from kb.reading.numbers import mark_beside
 from kb.reading.raw import Conventions, RawTable, name_columns
-from kb.types.reading import Origin, Reading
+from kb.types.reading import Reading
 from kb.types.request import ReadOptions
 from solver.errors import MetalError, Note, Remedy
 from solver.names import find_name, listed, matching_names, quoted
@@ -32,12 +34,12 @@ class _Sheet(NamedTuple):
     merged: list[tuple[_Corner, _Corner]]
 
 
-def read_workbook(file: TextFile, options: ReadOptions, trained: Reading | None) -> RawTable:
-    decimal = options.decimal or "."
+def read_workbook(file: DataFile, options: ReadOptions, trained: Reading | None) -> RawTable:
     book = _read_sheets(file, "first" if options.sheet is None and trained is None else "all")
     sheet, notes = _choose_sheet(book, options.sheet, trained)
     limits.check_shape(len(sheet.rows), max(map(len, sheet.rows), default=0))
-    rows = [[cell_text(cell, decimal) for cell in row] for row in sheet.rows]
+    marks = [mark_beside(cells, options.decimal) for cells in zip(*sheet.rows, strict=True)]
+    rows = [list(map(cell_text, row, marks)) for row in sheet.rows]
     filled = [at for at, row in enumerate(rows) if not layout.is_blank(row)]
     if not filled:
         raise MetalError(f"The sheet {quoted(sheet.name)} is empty.", Remedy("Choose another", "sheet"))
@@ -51,16 +53,16 @@ def read_workbook(file: TextFile, options: ReadOptions, trained: Reading | None)
         name_columns(header.headings),
         len(used),
         lambda position: pa.chunked_array([[rows[at][position] for at in used]], pa.string()),
-        Origin("workbook", str(file.path), sheet=sheet.name),
+        replace(file.origin("workbook"), sheet=sheet.name),
         lambda row: used[row] + 1,
-        Conventions(decimal),
+        Conventions(),
         notes + header.notes,
     )
     tail = [(used.index(at), rows[at]) for at in filled[-layout.TAIL_ROWS :]]
     return layout.without_margins(raw, header, tail, trained)
 
 
-def _read_sheets(file: TextFile, wanted: str) -> list[_Sheet]:
+def _read_sheets(file: DataFile, wanted: str) -> list[_Sheet]:
     """The sheets, from a process that is stopped if it takes more memory than the file's size accounts for."""
     size = _unpacked_size(file)
     limits.check_size(size, limits.MAX_WORKBOOK_BYTES, "Save the sheet as CSV")
@@ -83,12 +85,11 @@ def _read_sheets(file: TextFile, wanted: str) -> list[_Sheet]:
     return [_Sheet(*sheet) for sheet in pickle.loads(output)]
 
 
-def _unpacked_size(file: TextFile) -> int:
-    with file.open_bytes() as stream:
-        if not file.start().startswith(b"PK"):
-            return file.size()
-        with zipfile.ZipFile(stream) as archive:
-            return sum(entry.file_size for entry in archive.infolist())
+def _unpacked_size(file: DataFile) -> int:
+    if not file.start().startswith(b"PK"):
+        return file.size()
+    with file.open_bytes() as stream, zipfile.ZipFile(stream) as archive:
+        return sum(entry.file_size for entry in archive.infolist())
 
 
 def _output_within(process: subprocess.Popen, memory: int) -> bytes | None:
