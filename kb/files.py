@@ -15,9 +15,7 @@ import psutil
 from solver.errors import MetalError
 
 # A draft's name says which machine and process write it. SQLite may put a file with a further ending beside it.
-_DRAFT = re.compile(
-    r"\.metal-(?:(?P<machine>[0-9a-f]{8})-(?P<process>\d{1,9})-)?[0-9a-f]{12}\.part(-\w+)?"
-)
+_DRAFT = re.compile(r"\.metal-(?:(?P<machine>[0-9a-f]{8})-(?P<process>\d{1,9})-)?[0-9a-f]{12}\.part(-\w+)?")
 _ABANDONED_SECONDS = 24 * 3600  # for a draft whose process cannot be asked about
 
 

@@ -41,8 +41,9 @@ class NewRows:
         self.n_rows = raw.n_rows
         names, placed = _find_columns(reading, raw)
         self.kept_names = tuple(dict.fromkeys(find_name(typed, raw.names, "column") for typed in keep))
-        evidence = Evidence(raw, options, dict(zip(names, reading.attributes, strict=True)))
-        self._columns = [NewColumn(*pair, raw, evidence) for pair in zip(reading.attributes, names, strict=True)]
+        evidence = Evidence(raw, dict(zip(names, reading.attributes, strict=True)))
+        pairs = zip(reading.attributes, names, strict=True)
+        self._columns = [NewColumn(*pair, raw, evidence, reading.origin) for pair in pairs]
         self._names = [*names, *self.kept_names]
         self._whole: list[tuple[pd.DataFrame, Columns]] = []
         for attributes, kept in self._read():  # this checks every cell; a table of one batch is not read again
@@ -102,7 +103,7 @@ def _find_columns(reading: Reading, raw: RawTable) -> tuple[list[str], list[Note
         which = "the column" if len(lacking) == 1 else f"{len(lacking):,} columns,"
         has = "" if found else f" It has {listed(raw.names)}."
         cause = f"The table lacks {which} {listed(lacking, 20)}, which the model needs.{has}"
-        raise MetalError(cause, "Add or rename what is lacking; cells may be empty")
+        raise MetalError(cause, "Add or rename what is lacking")
     return list(found), []
 
 

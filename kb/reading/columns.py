@@ -80,7 +80,7 @@ def _type_by_cells(cells: pa.ChunkedArray, conventions: Conventions, insist: boo
     if holds_durations(column):
         return _quantity_or_text(column, parse_durations(column), insist)
     if column.could_be(date_format):
-        return _quantity_or_text(column, parse_dates(column, conventions.date_order), insist)
+        return _quantity_or_text(column, parse_dates(column, conventions), insist)
     if insist or column.could_be(lambda text: read_number(text, ".")):
         return _quantity_or_text(column, parse_numbers(column, conventions), insist)
     return Text(column)
@@ -120,7 +120,5 @@ def _quantity_or_text(column: DistinctCells, parsed: Quantity, insist: bool) -> 
     if n_strays:
         example = quoted(column.first(stray)[1])
         remarks += (Note(f"no {kind} in {counted(n_strays, 'cell')}, like {example}, counted as missing."),)
-    if doubt := parsed.doubt:
-        remarks += (Note(f"{doubt.cause}; it is read {doubt.guess}.", doubt.remedy),)
     form = replace(parsed.format, mostly_unread=n_strays > n_read)
-    return Quantity(values[column.codes], form, remarks, doubt, bool(doubt or (n_strays and not insist)), n_strays)
+    return Quantity(values[column.codes], form, remarks, parsed.doubt, bool(n_strays and not insist), n_strays)

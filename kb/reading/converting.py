@@ -1,7 +1,6 @@
 """Turn the cells of a new file into an attribute's values, each cell by itself."""
 
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -9,19 +8,21 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from kb.reading import dates, numbers
+from kb.reading import dates, limits, numbers, zones
 from kb.reading.cells import DistinctCells, any_match, in_full_digits, is_text
 from kb.reading.evidence import Evidence
-from kb.reading.levels import TRUTHS, known_levels
+from kb.reading.levels import known_levels, truths
 from kb.reading.raw import RawTable
 from kb.reading.roles import TEXT_DTYPE
 from kb.reading.spelling import INFINITIES, value_label
-from kb.types.reading import ColumnReading
-from solver.errors import MetalError, Note, Remedy
+from kb.types.reading import NO_ZONE, SEVERAL_ZONES, UTC, ColumnReading, Origin
+from solver.errors import MetalError, Note
 from solver.names import counted, quoted
 
 MANY_UNSEEN = 0.1  # the share of a column's cells from which unseen levels get a note
 _FEW_CELLS = 32  # so few are read in Python, which for a single row takes under half of Arrow's time
+_BESIDE_DECIMAL_COMMAS = ";\t"  # the separators of files in which a point may well mark thousands
+_MICROSECONDS_A_DAY = 86_400e6
 _PLAIN_TEXTS = {
     "number": (re.compile(r"-?\d{1,15}(\.(\d\d?|\d{4,}))?", re.ASCII), "float64"),  # 3 decimals could be thousands
     "date": (re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d)?", re.ASCII), "datetime64[us]"),
@@ -47,13 +48,34 @@ class _Tally:
 class NewColumn:
     """Turns a new file's cells into one attribute's values, and counts those that do not fit."""
 
-    def __init__(self, trained: ColumnReading, name: str, raw: RawTable, evidence: Evidence) -> None:
-        self.trained, self._name, self._raw, self._evidence = trained, name, raw, evidence
-        self._unread, self._unseen, self._other_unit, self._unit_differs = _Tally(), _Tally(), _Tally(), _Tally()
+    def __init__(self, trained: ColumnReading, name: str, raw: RawTable, evidence: Evidence, origin: Origin) -> None:
+        self.trained = trained
+        self._name = name
+        self._raw = raw
+        self._evidence = evidence
+        self._trained_separator = origin.separator
+        self._unread = _Tally()
+        self._unseen = _Tally()
+        self._other_unit = _Tally()
+        self._unit_differs = _Tally()
+        self._with_offset = _Tally()
         self._n_read = 0
 
     def read(self, cells: pa.ChunkedArray, start: int) -> np.ndarray | pd.api.extensions.ExtensionArray:
-        """`start` is the first cell's row in the file."""
+        """The attribute's values. `start` is the first cell's row in the file."""
+        values = self._values(cells, start)
+        gaps = pd.isna(values)
+        self._n_read += len(values) - int(np.count_nonzero(gaps))
+        if self.trained.typical is None or not gaps.any():
+            return values
+        return np.where(gaps, self._typical(), values)
+
+    def _typical(self) -> float | np.datetime64:
+        typical = self.trained.typical or 0.0
+        is_date = self.trained.format.kind == "date"
+        return np.datetime64(round(typical * _MICROSECONDS_A_DAY), "us") if is_date else typical
+
+    def _values(self, cells: pa.ChunkedArray, start: int) -> np.ndarray | pd.api.extensions.ExtensionArray:
         if self.trained.levels:
             return self._categories(cells, start)
         if self.trained.is_text:
@@ -66,7 +88,6 @@ class NewColumn:
             distinct = self._quantities(column, start)
             self._unread.add(column.strays(distinct), column, start)
             values = distinct[column.codes]
-        self._n_read += len(values) - int(np.count_nonzero(np.isnan(values)))
         return values
 
     def verdict(self) -> list[Note]:
@@ -90,7 +111,22 @@ class NewColumn:
         if unseen.count >= MANY_UNSEEN * n_rows:
             cause = f"training never saw the level in {counted(unseen.count, 'cell')} of {n_rows:,}"
             notes.append(self._about(cause, unseen))
-        return list(map(Note, notes))
+        if self._with_offset.count:
+            notes.append(self._about("training's times had no zone, so offsets are passed over", self._with_offset))
+        return [*map(Note, notes), *self._gap_notes()]
+
+    def _gap_notes(self) -> list[Note]:
+        name = quoted(self._name)
+        n_gaps = self._raw.n_rows - self._n_read
+        effect = "The model has to guess there"
+        if self.trained.typical is not None:
+            effect = f"The typical value, {value_label(self._typical())}, stands in"
+        if not self._n_read and (n_gaps >= limits.MIN_ROWS or not self.trained.has_gaps):
+            cause = f"{name} is empty in every row, so no prediction takes it into account. {effect}."
+            return [Note(cause, "Fill it in, or fit a model without it", level="warning")]
+        if n_gaps and not self.trained.has_gaps:
+            return [Note(f"{name} has {counted(n_gaps, 'gap')}, and had none in training. {effect}.")]
+        return []
 
     def _about(self, cause: str, cells: _Tally) -> str:
         return f"{quoted(self._name)}: {cause}, like {quoted(cells.text)} on {self._raw.place(cells.row)}."
@@ -99,15 +135,16 @@ class NewColumn:
         """The quick way, for stored values and for text that a program wrote. None if a cell needs a closer look."""
         form = self.trained.format
         if stored := numbers.stored_quantity(cells):
-            return stored.values if stored.format.kind == form.kind else None
-        if form.kind == "duration" or "%" in form.units or not is_text(cells):
+            suits_zone = form.zone == UTC or (stored.format.zone == NO_ZONE) == (form.zone == NO_ZONE)
+            return stored.values if stored.format.kind == form.kind and suits_zone else None
+        if form.kind == "duration" or "%" in form.units or not is_text(cells) or form.zone not in (UTC, NO_ZONE):
             return None
         if len(cells) <= _FEW_CELLS:
             (pattern, dtype), texts = _PLAIN_TEXTS[form.kind], cells.to_pylist()
             with suppress(ValueError):  # an impossible date
                 return np.array(texts, dtype) if all(pattern.fullmatch(text or "") for text in texts) else None
         values = numbers.plain_numbers(cells) if form.kind == "number" else None
-        if values is None or (any_match(cells, numbers.TWO_WAYS) and self._points_mark_thousands()):
+        if values is None or (any_match(cells, numbers.TWO_WAYS) and self._decimal_marks(".") != {"."}):
             return None
         return numbers.finite(values)
 
@@ -121,10 +158,10 @@ class NewColumn:
 
     def _numbers(self, column: DistinctCells, start: int) -> np.ndarray:
         accepted = self.trained.format.units
-        values, units = numbers.numbers_and_units(column, self._evidence.options.decimal or ".")
+        values, units = numbers.numbers_and_units(column, ".")
         if (with_decimal_comma := self._with_decimal_comma(column, start)).any():
             values[with_decimal_comma] = numbers.numbers_and_units(column, ",")[0][with_decimal_comma]
-        for word, number in TRUTHS.items():
+        for word, number in truths(self.trained.format).items():
             values[column.among([word])] = number
         for unit in set(units.tolist()) - {None, *accepted}:
             chosen = units == unit
@@ -137,43 +174,73 @@ class NewColumn:
 
     def _with_decimal_comma(self, column: DistinctCells, start: int) -> np.ndarray:
         """Those of the cells like 1,250 and 1.250 in which a comma is the decimal mark and a point marks thousands."""
-        two_ways, form = column.matching(numbers.TWO_WAYS), self.trained.format
-        if not two_ways.any():
-            return two_ways
-        with_comma, mark = two_ways & column.matching(","), self._evidence.decimal(self._name)
-        if with_comma.any() and not mark and "," not in form.marks:
-            raise MetalError(self._two_ways(column, with_comma, start, numbers.two_way_number), numbers.NAME_THE_MARK)
-        return two_ways & np.where(with_comma, (mark or form.decimal) == ",", self._points_mark_thousands())
+        two_ways = column.matching(numbers.TWO_WAYS)
+        chosen = np.zeros(len(two_ways), dtype=bool)
+        for written in ".," if two_ways.any() else "":
+            cells = two_ways & column.matching(f"[{written}]")
+            marks = self._decimal_marks(written) if cells.any() else {"."}
+            if len(marks) != 1:
+                row, text = column.first(cells)
+                doubt = numbers.Doubt(start + row, numbers.two_way_number(text), numbers.NAME_THE_MARK)
+                raise doubt.question(self._raw, self._name)
+            chosen |= cells & (marks == {","})
+        return chosen
 
-    def _points_mark_thousands(self) -> bool:
-        if mark := self._evidence.decimal(self._name):
-            return mark == ","
+    def _decimal_marks(self, written: str) -> set[str]:
+        """The decimal marks that training and the file suggest for a cell like 1.250 that is written with this mark.
+
+        Neither overrules the other, so other rows can get a cell refused, but never change its value.
+        """
+        if self._raw.conventions.decimal_given:
+            return {self._raw.conventions.decimal or "."}
         form = self.trained.format
-        return form.decimal == "," and "." in form.marks and self._raw.origin.format != "workbook"
+        origin = self._raw.origin
+        as_trained = form.decimal if written in form.marks else None
+        if written == "." and origin.format == "delimited" and origin.separator in _BESIDE_DECIMAL_COMMAS:
+            is_same_export = origin.separator == self._trained_separator
+            as_trained = as_trained if is_same_export or as_trained == "," else None
+        elif written == "." and (as_trained is None or origin.format == "workbook"):
+            as_trained = "."
+        return set(filter(None, (as_trained, self._evidence.proven("number", self._name))))
 
     def _dates(self, column: DistinctCells, start: int) -> np.ndarray:
-        formats, given = self.trained.format.date_formats, self._evidence.options.date_order
-        parsed = dates.dates_in_order(column, given or "dmy", formats)
-        if given or not any(map(dates.day_and_month, (*formats, *parsed.format.date_formats))):
-            return parsed.values
-        day_first, month_first = parsed.values, dates.dates_in_order(column, "mdy", formats).values
-        stamps = np.where(np.isnat(day_first), month_first, day_first)
-        unsettled = dates.differing_dates(day_first, month_first)
-        if not unsettled.any():
-            return stamps
-        proven = self._evidence.date_order(self._name)
-        for order, separator in [(proven, "-/.")] if proven else filter(None, map(dates.day_and_month, formats)):
-            settled = unsettled & column.matching(rf"^\D*\d+[{separator}]")
-            stamps[settled] = (day_first if order == "dmy" else month_first)[settled]
-            unsettled &= ~settled
-        if unsettled.any():
-            remedy = Remedy("Say whether the order is dmy or mdy", "date_order")
-            raise MetalError(self._two_ways(column, unsettled, start, dates.two_way_date), remedy)
+        zone = self.trained.format.zone
+        has_offset = column.matching(zones.WITH_OFFSET)
+        if zone == NO_ZONE:
+            self._with_offset.add(has_offset & ~column.matching(r"(?i)([a-z]|[-+][0:]+)$"), column, start)
+            return self._dates_in_order(zones.without_offsets(column), start)
+        stamps = self._dates_in_order(column, start)
+        local = ~has_offset & ~np.isnat(stamps)
+        if local.any() and zone == SEVERAL_ZONES:
+            row, text = column.first(local)
+            cause = f"{quoted(text)} has no offset from UTC, and training's times had several"
+            raise MetalError(f"{self._raw.cell_place(start + row, self._name)}: {cause}.", "Add it, as in 09:30+02:00")
+        if local.any() and zone != UTC:
+            stamps[local] = zones.in_utc(stamps[local], zone)
         return stamps
 
-    def _two_ways(self, column: DistinctCells, chosen: np.ndarray, start: int, why: Callable[[str], str]) -> str:
-        row, text = column.first(chosen)
-        return f"{self._raw.cell_place(start + row, self._name)}: {why(text)}."
+    def _dates_in_order(self, column: DistinctCells, start: int) -> np.ndarray:
+        """As with decimal marks, training's order and the one that the file proves must not disagree."""
+        form = self.trained.format
+        given = self._raw.conventions.date_order
+        parsed = dates.dates_in_order(column, given or "dmy", form)
+        if given or not any(map(dates.day_and_month, (*form.date_formats, *parsed.format.date_formats))):
+            return parsed.values
+        readings = {"dmy": parsed.values, "mdy": dates.dates_in_order(column, "mdy", form).values}
+        stamps = np.where(np.isnat(readings["dmy"]), readings["mdy"], readings["dmy"])
+        differing = dates.differing_dates(readings["dmy"], readings["mdy"])
+        trained_orders = filter(None, map(dates.day_and_month, form.date_formats))
+        as_trained = {".": "dmy"} | {separator: order for order, separator in trained_orders}
+        for separator in "-/." if differing.any() else "":
+            cells = differing & column.matching(rf"^\D*\d+[{separator}]")
+            orders = set(filter(None, (as_trained.get(separator), self._evidence.proven("date", self._name))))
+            if len(orders) == 1:
+                stamps[cells] = readings[orders.pop()][cells]
+            elif cells.any():
+                row, text = column.first(cells)
+                doubt = numbers.Doubt(start + row, dates.two_way_date(text), dates.NAME_THE_ORDER)
+                raise doubt.question(self._raw, self._name)
+        return stamps
 
     def _categories(self, cells: pa.ChunkedArray, start: int) -> pd.Categorical:
         known, spelled = known_levels(self.trained), in_full_digits(cells)

@@ -1,8 +1,8 @@
 """Read a column as dates or as durations."""
 
 import re
-from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
@@ -11,11 +11,16 @@ import pyarrow.compute as pc
 
 from kb.reading.cells import DistinctCells, any_match, flags
 from kb.reading.numbers import Doubt, Quantity
+from kb.reading.raw import Conventions
+from kb.reading.zones import zone_of
 from kb.types.reading import CellFormat
 from solver.errors import Remedy
 from solver.names import quoted
 
+NAME_THE_ORDER = Remedy("Say whether the order is dmy or mdy", "date_order")
 _MOST_FORMATS = 8
+_CENTURY = 100
+_LATEST_START = 2035  # no column with years of two digits is taken to start later
 _MONTH = r"(?P<month>(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*)"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _TIME = (
@@ -40,12 +45,14 @@ _PERIODS = {
     "span": re.compile(r"\d{4}-\d\d-\d\d/\d{4}-\d\d-\d\d"),
 }
 _AMOUNT = r"\d{1,9}(?:\.\d+)?"
-# As pandas, Python and spreadsheets write a duration, and as ISO 8601 does.
+# As pandas, Python and spreadsheets write a duration, as ISO 8601 does, and as people do: 2h 50m.
 _DURATIONS = (
     rf"^(?:(?P<days>-?{_AMOUNT}) days?,? ?\+?)?"
     rf"(?:(?P<minus>-?)(?P<hours>\d{{1,9}}):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?)?$",
     rf"^(?P<minus>-?)P(?:(?P<days>-?{_AMOUNT})D)?"
     rf"(?:T(?:(?P<hours>{_AMOUNT})H)?(?:(?P<minutes>{_AMOUNT})M)?(?:(?P<seconds>{_AMOUNT})S)?)?$",
+    rf"(?i)^(?P<minus>-?)(?:(?P<days>{_AMOUNT}) ?d(?:ays?)?,? ?)?(?:(?P<hours>{_AMOUNT}) ?h(?:(?:ou)?rs?)?,? ?)?"
+    rf"(?:(?P<minutes>{_AMOUNT}) ?m(?:in(?:ute)?s?)?,? ?)?(?:(?P<seconds>{_AMOUNT}) ?s(?:ec(?:ond)?s?)?)?$",
 )
 _SECONDS = {"days": 86_400, "hours": 3_600, "minutes": 60, "seconds": 1}
 
@@ -84,19 +91,35 @@ def two_way_date(text: str) -> str:
     return f"{quoted(text)} could have the day or the month first"
 
 
-def parse_dates(column: DistinctCells, order: str | None) -> Quantity:
-    """Without an order given, the one that makes more cells into dates wins."""
-    chosen = dates_in_order(column, order or "dmy")
-    if order or not any(map(day_and_month, chosen.format.date_formats)):
-        return chosen
-    other = dates_in_order(column, "mdy")
-    lead = column.count(np.isnat(other.values)) - column.count(np.isnat(chosen.values))
-    differing = differing_dates(chosen.values, other.values)
-    if lead or not differing.any():
-        return chosen if lead >= 0 else other
+def parse_dates(column: DistinctCells, conventions: Conventions) -> Quantity:
+    """The dates in the order that is given, else in the one that makes more cells into dates, else in a likely one."""
+    day_first = dates_in_order(column, conventions.date_order or "dmy")
+    if conventions.date_order or not any(map(day_and_month, day_first.format.date_formats)):
+        return day_first
+    month_first = dates_in_order(column, "mdy")
+    lead = column.count(np.isnat(month_first.values)) - column.count(np.isnat(day_first.values))
+    differing = differing_dates(day_first.values, month_first.values)
+    if lead:
+        return day_first if lead > 0 else month_first
+    if not differing.any():  # dates like 1/1/2024 must not teach a model an order
+        formats = tuple(form for form in day_first.format.date_formats if not day_and_month(form))
+        return Quantity(day_first.values, replace(day_first.format, date_formats=formats))
+    readings = {"dmy": day_first, "mdy": month_first}
+    monthly = next((order for order, dates in readings.items() if _are_months(dates.values)), None)
+    have_points = column.matching(r"^\D*\d+\.")  # wherever 01.02.2024 is the custom, the day comes first
+    order = conventions.proven("date") or monthly or ("dmy" if have_points[differing].all() else None)
+    if order:
+        return readings[order]
     row, text = column.first(differing)
-    remedy = Remedy("If the month comes first, say so", "date_order", "mdy")
-    return Quantity(chosen.values, chosen.format, doubt=Doubt(row, two_way_date(text), "day first", remedy))
+    return Quantity(day_first.values, day_first.format, doubt=Doubt(row, two_way_date(text), NAME_THE_ORDER))
+
+
+def _are_months(stamps: np.ndarray) -> bool:
+    """Whether these are the first days of several months in several years, and so hardly the first days of January."""
+    days = stamps[~np.isnat(stamps)].astype("datetime64[D]")
+    months = days.astype("datetime64[M]")
+    has_several_years = len(np.unique(days.astype("datetime64[Y]"))) > 1
+    return bool((days == months).all()) and has_several_years and len(np.unique(months.astype(int) % 12)) > 1
 
 
 def proven_orders(texts: pa.ChunkedArray) -> list[str]:
@@ -110,21 +133,45 @@ def differing_dates(some: np.ndarray, others: np.ndarray) -> np.ndarray:
     return (some < others) | (some > others)
 
 
-def dates_in_order(column: DistinctCells, order: str, known_formats: Sequence[str] | None = None) -> Quantity:
-    """Each cell is read by its own format. One that shows none, like 1.2.10, gets the known or the column's formats."""
+def dates_in_order(column: DistinctCells, order: str, trained: CellFormat | None = None) -> Quantity:
+    """Each cell's date by its own format. One that shows none, like 1.2.10, gets training's or the column's."""
     stamps = np.full(len(column.values), "NaT", "datetime64[us]")
+    has_short_year = np.zeros(len(stamps), dtype=bool)
     shapes = pc.replace_substring_regex(column.values, r"\d", "1").dictionary_encode()
     shape_of = shapes.indices.to_numpy()
     formats = [date_format(shape, order) for shape in shapes.dictionary.to_pylist()]
     for shape, form in enumerate(formats):
         if form:
             stamps[shape_of == shape] = _to_stamps(column.values.filter(shape_of == shape), form)
+            has_short_year[shape_of == shape] = "%y" in form
     found = tuple(dict.fromkeys(filter(None, formats)))[:_MOST_FORMATS]
-    for form in found if known_formats is None else known_formats:
-        unread = np.isnat(stamps) & ~column.valueless
+    for form in found if trained is None else trained.date_formats:
+        unread = np.isnat(stamps) & column.matching(r"\d")  # for "today" and "now", pandas would ask the clock
         if unread.any() and "%" in form and (day_and_month(form) or (order,))[0] == order:
             stamps[unread] = _to_stamps(column.values.filter(unread), form)
-    return Quantity(stamps, CellFormat("date", date_formats=found))
+            has_short_year[unread] = "%y" in form
+    has_short_year &= ~np.isnat(stamps)
+    if has_short_year.any():
+        stamps[has_short_year] = _in_their_century(stamps[has_short_year], trained)
+    return Quantity(stamps, CellFormat("date", date_formats=found, zone=zone_of(column, ~np.isnat(stamps))))
+
+
+def _in_their_century(stamps: np.ndarray, trained: CellFormat | None) -> np.ndarray:
+    """Dates whose years had two digits, in training's hundred years or else in those that suit them."""
+    years = stamps.astype("datetime64[Y]").astype(int) + 1970
+    first_year = trained.first_year if trained else _first_year(np.unique(years))
+    months = stamps.astype("datetime64[M]")
+    shift = 12 * ((years - first_year) % _CENTURY + first_year - years)
+    return months + shift.astype("timedelta64[M]") + (stamps - months)
+
+
+def _first_year(years: np.ndarray) -> int:
+    """Where sorted years start that were read as 1969 to 2068. If some lie far ahead, it is after their widest gap."""
+    if years[-1] <= _LATEST_START:
+        return int(years[0])
+    gaps = np.diff(years, prepend=years[-1] - _CENTURY)
+    start = int(years[gaps.argmax()])
+    return start if start == years[0] <= _LATEST_START else start - _CENTURY
 
 
 def _to_stamps(texts: pa.Array, form: str) -> np.ndarray:
@@ -155,8 +202,11 @@ def is_duration(text: str) -> bool:
 
 
 def holds_durations(column: DistinctCells) -> bool:
-    """Cells like 6:30 are times of day, unless another has days, a sign or more than 23 hours."""
-    no_time_of_day = r"\d days?|^-?P[T\d]|^(-\d+|2[4-9]|[3-9]\d|\d{3,}):"
+    """Cells like 6:30 are times of day, unless another has days, a sign or more than 23 hours.
+
+    Cells like 5 m are numbers with a unit, unless another has two units.
+    """
+    no_time_of_day = r"\d days?|^-?P[T\d]|^(-\d+|2[4-9]|[3-9]\d|\d{3,}):|\d ?(?i:[dhm][a-z]*,? ?[\d.]+ ?[hms])"
     return column.could_be(is_duration) and any_match(column.values, no_time_of_day)
 
 

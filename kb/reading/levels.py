@@ -16,7 +16,8 @@ from kb.types.reading import CellFormat, ColumnReading
 from solver.errors import Note, Remedy
 from solver.names import quoted
 
-TRUTHS = {"false": 0, "true": 1}
+_TRUTHS = {"false": 0, "true": 1}
+_ANSWERS = _TRUTHS | {"no": 0, "yes": 1, "n": 0, "y": 1, "f": 0, "t": 1}
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,6 +118,18 @@ def commonest(spellings: dict[str, int]) -> str:
     return min(spellings, key=lambda text: (-spellings[text], text.isupper(), text))
 
 
+def are_yes_or_no(levels: tuple[str, ...]) -> bool:
+    """Whether the levels answer a question. The letter f does so beside t, but not beside m."""
+    spelled = set(map(fold, levels))
+    has_words = any(pair <= spelled or spelled <= pair for pair in ({"yes", "no"}, {"true", "false"}))
+    return has_words or spelled <= {"0", "1"} or spelled in ({"y", "n"}, {"t", "f"}, {"y"}, {"0.0", "1.0"})
+
+
+def truths(form: CellFormat) -> dict[str, int]:
+    """The words that mean 0 or 1 in a column of this format."""
+    return _ANSWERS if form.is_yes_or_no else _TRUTHS
+
+
 class KnownLevels:
     """Finds a training level by its text, else by what the text means, where only one level means that."""
 
@@ -126,6 +139,7 @@ class KnownLevels:
         self.dtype = pd.CategoricalDtype(list(trained.levels))
         self.exact = {level: code for code, level in enumerate(trained.levels)}
         self._folded = trained.format.folded
+        self._truths = truths(trained.format)
         self._by_meaning: dict[object, int | None] = {}
         for level, code in self.exact.items():
             meaning = self._meaning(level)
@@ -146,8 +160,8 @@ class KnownLevels:
             return int(whole[1])
         if re.fullmatch(r"[-+]?\d{0,30}[.,]\d+", text):
             return float(np.float32(text.replace(",", ".")))  # a stored level may have had single precision
-        if text.lower() in TRUTHS:
-            return TRUTHS[text.lower()]
+        if fold(text) in self._truths:
+            return self._truths[fold(text)]
         text = re.sub(r"(?<=\d{4}-\d\d-\d\d)[T ]00:00:00(\.0+)?Z?$", "", text)
         return fold(text) if self._folded else tidy(text)
 

@@ -19,6 +19,7 @@ from kb.reading.raw import RawTable
 from kb.reading.roles import TypedColumn, assign_role
 from kb.reading.sources import open_frame, open_source
 from kb.reading.target import Target, read_target
+from kb.reading.typical import with_typical_value
 from kb.types.reading import CellFormat, ColumnReading, Origin, Reading
 from kb.types.request import STANDARD_INPUT, DataRequest
 from kb.types.table import Column, Role, Table
@@ -45,13 +46,14 @@ def read_table(request: DataRequest, frame: Any = None, *, whole: bool = False) 
     most = None if whole else min(limits.SAMPLE_ROWS, limits.SAMPLE_CELLS // len(survey.attributes))
     rows = identity.shuffled_rows(survey.row_hashes, most)
     attributes = {column.name: survey.take(column, rows) for column in survey.attributes}
+    readings = tuple(with_typical_value(column, attributes[column.name]) for column in survey.attributes)
     target_reading = target.typed.reading(raw.positions[target.typed.column.name])
     target_reading = replace(target_reading, levels=tuple(target.class_counts))
     return Table(
         name=request.name or _default_name(request, raw.origin),
         task=target.task,
         columns=tuple(survey.columns),
-        reading=Reading(raw.origin, tuple(survey.attributes), target_reading, target.labels, raw.names),
+        reading=Reading(raw.origin, readings, target_reading, target.labels, raw.names),
         attributes=pd.DataFrame(attributes, index=rows, copy=False),
         labels=target.take(rows),
         n_examples=len(survey.row_hashes),
@@ -69,8 +71,10 @@ class _Survey:
 
     def __init__(self, raw: RawTable, target: Target, asked: dict[str, Role]) -> None:
         self._raw, self._asked = raw, asked
+        self._judged = target.answered
         self._answered = None if target.answered.all() else pa.array(target.answered)
         self._held: dict[str, TypedColumn] = {}
+        self._plain: set[str] = set()
         self._room = 8 * limits.SAMPLE_CELLS  # bytes for held columns; the others are read again for the sample
         self.columns: list[Column] = []
         self.attributes: list[ColumnReading] = []
@@ -91,17 +95,25 @@ class _Survey:
         for remark in typed.remarks:
             self.remarks.setdefault(remark, []).append(typed.column.name)
         if typed.column.role in ("numeric", "symbolic", "text"):
+            if typed.column.role == "numeric":
+                self._check_settled(typed.column.name, typed.content)
             self.attributes.append(typed.reading(position))
-            self.n_gaps += typed.count_gaps()
+            self.n_gaps += typed.n_gaps
             self.row_hashes = identity.with_column(self.row_hashes, typed.hashes())
             self._hold(typed)
+
+    def _check_settled(self, name: str, content: Quantity | Levels | Text) -> None:
+        if isinstance(content, Quantity) and content.doubt:
+            raise content.doubt.question(self._raw, name, self._judged)
 
     def _hold(self, typed: TypedColumn) -> None:
         """Keep a column until the sample is drawn. A large table keeps no plain numbers, which are quick to reread."""
         content = typed.content
         size = (content.codes if isinstance(content, Levels) else content.values).nbytes
         is_large = self._raw.n_rows * len(self._raw.positions) > limits.SAMPLE_CELLS
-        if size <= self._room and not (is_large and content.format == _PLAIN_NUMBERS):
+        if is_large and content.format == _PLAIN_NUMBERS and typed.column.role == "numeric":
+            self._plain.add(typed.column.name)
+        elif size <= self._room:
             self._held[typed.column.name] = typed
             self._room -= size
 
@@ -110,7 +122,7 @@ class _Survey:
         if column.name in self._held:
             return self._held.pop(column.name).take(rows)
         cells = self._raw.column(column.name)
-        if column.format == _PLAIN_NUMBERS and not column.levels and is_text(cells):
+        if column.name in self._plain and is_text(cells):
             numbers = plain_numbers(self._with_target(cells).take(rows), self._raw.conventions.decimal)
             if numbers is not None:
                 return finite(numbers)
@@ -122,6 +134,8 @@ class _Survey:
         typed = type_column(cells, self._raw.conventions, insist=in_time or self._asked.get(name) == "numeric")
         if in_time and (isinstance(typed, Text) or typed.strays > max(1, STRAY_SHARE * len(cells))):
             raise _no_time(name, typed, cells)
+        if in_time:
+            self._check_settled(name, typed)
         if isinstance(typed, Quantity) and not in_time and share_kept_apart(typed, cells) < 1:
             typed = Text(DistinctCells.of(cells))
         if isinstance(typed, Quantity):

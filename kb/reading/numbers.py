@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kb.reading.cells import DistinctCells, is_number
-from kb.reading.raw import Conventions
+from kb.reading.raw import Conventions, RawTable
 from kb.reading.spelling import MISSING_WORDS, read_number
-from kb.types.reading import CellFormat
-from solver.errors import Note, Remedy
+from kb.types.reading import NO_ZONE, CellFormat
+from solver.errors import MetalError, Note, Remedy
 from solver.names import quoted
 
 TWO_WAYS = r"^[^\d.,]*[1-9]\d{0,2}[.,]\d{3}[^\d.,]*(m[23])?$"
@@ -35,8 +35,12 @@ class Doubt:
 
     row: int
     cause: str
-    guess: str  # how it was read
-    remedy: Remedy  # how to have it read the other way
+    remedy: Remedy
+
+    def question(self, raw: RawTable, name: str, judged: np.ndarray | None = None) -> MetalError:
+        """The refusal that asks how to read it. `judged` marks the rows that `row` counts, if not all."""
+        row = self.row if judged is None else int(np.flatnonzero(judged)[self.row])
+        return MetalError(f"{raw.cell_place(row, name)}: {self.cause}.", self.remedy)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +79,8 @@ def stored_quantity(cells: pa.ChunkedArray) -> Quantity | None:
     if is_number(cells):
         return Quantity(finite(stored_numbers(cells)), CellFormat("number"))
     if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
-        return Quantity(cells.to_numpy().astype("datetime64[us]"), CellFormat("date"))
+        zone = getattr(cells.type, "tz", None) or NO_ZONE
+        return Quantity(cells.to_numpy().astype("datetime64[us]"), CellFormat("date", zone=zone))
     if pa.types.is_duration(cells.type):
         return Quantity(cells.to_numpy() / _DAY, CellFormat("duration"))
     return None
@@ -95,8 +100,7 @@ def plain_numbers(cells: pa.ChunkedArray, decimal: str | None = ".") -> np.ndarr
 
 def decimal_mark_of(cells: Iterable[str]) -> str | None:
     """The decimal mark that these cells prove, if they agree."""
-    telling = [cell for cell in map(str.strip, cells) if not re.match(TWO_WAYS, cell)]
-    marks = [mark for mark, pattern in _SHOWS_MARK.items() if any(map(re.compile(pattern).match, telling))]
+    marks = proven_marks(pa.array([cell.strip().encode(errors="replace") for cell in cells], pa.string()))
     return marks[0] if len(marks) == 1 else None
 
 
@@ -162,11 +166,11 @@ def _decimal_mark(column: DistinctCells, conventions: Conventions) -> tuple[str,
     if len(proven) == 1 or not two_ways.any():
         return (proven or ["."])[0], (), None
     row, text = column.first(two_ways)
-    decimal = conventions.decimal or "."
+    decimal = None if proven else conventions.decimal or conventions.proven("number")
+    if decimal is None:
+        return ".", (), Doubt(row, two_way_number(text), NAME_THE_MARK)
     other = "," if decimal == "." else "."
     remedy = Remedy(f"If the decimal mark is a {_MARK_NAMES[other]}, say so", "decimal", other)
-    if conventions.decimal is None or proven:
-        return decimal, (), Doubt(row, two_way_number(text), f"with a decimal {_MARK_NAMES[decimal]}", remedy)
     if decimal == "." and not (two_ways & column.matching(",")).any():
         return decimal, (), None
     sense = "a decimal mark" if decimal in text else "a thousands separator"

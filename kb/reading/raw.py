@@ -21,6 +21,7 @@ class Conventions:
     decimal_given: bool = False
     date_order: str | None = None
     stores_types: bool = False  # the format has gaps and numbers of its own, so its text is meant as text
+    proven: Callable[[str], str | None] = lambda kind: None  # by all columns: the mark of a number, the order of a date
 
 
 STORED = Conventions(stores_types=True)

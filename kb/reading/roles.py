@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -11,11 +12,12 @@ import pyarrow.compute as pc
 from kb.reading import identity
 from kb.reading.cells import DistinctCells, in_full_digits
 from kb.reading.columns import Text, type_column
-from kb.reading.levels import Levels, levels_of, text_levels
+from kb.reading.levels import Levels, are_yes_or_no, levels_of, text_levels
 from kb.reading.limits import MIN_ROWS
 from kb.reading.numbers import Quantity
 from kb.reading.raw import Conventions
 from kb.reading.spelling import value_label
+from kb.reading.typical import learned_format
 from kb.types.reading import CellFormat, ColumnReading
 from kb.types.table import Column, Role
 from solver.errors import MetalError, Note, Remedy
@@ -24,6 +26,9 @@ from solver.names import quoted
 NEARLY_ALL = 0.9
 TEXT_DTYPE = pd.Series([""]).dtype  # pandas' own type for text, which it cannot infer for a batch of gaps
 _MIN_WORDS = 4  # in a cell of free text, on average
+_MOSTLY_DIFFERENT = 0.5
+# Scripts that put no spaces between words, each with about the length of a word. Names stay under `_MIN_WORDS`.
+_LETTERS_PER_WORD = {r"[\p{Han}\p{Hiragana}]": 2, r"[\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]": 7}
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|no|nr|number)\.?$|^id[\W_]|^unnamed: 0$)|[a-z](Id|ID)$")
 _CODE_NAME = re.compile(r"(?i:(^|[\W_])(id|code|zip|zipcode|postcode)$)|[a-z](Id|ID|Code)$")
 _REASONS = {"number": "numbers", "date": "dates", "duration": "durations, as days"}
@@ -39,9 +44,14 @@ class TypedColumn:
     remarks: tuple[Note, ...] = ()
 
     def reading(self, position: int) -> ColumnReading:
-        return ColumnReading(self.column.name, position, self.content.format, self._levels())
+        levels = self._levels()
+        form = learned_format(self.content) if isinstance(self.content, Quantity) else self.content.format
+        if levels:
+            form = replace(form, is_yes_or_no=are_yes_or_no(levels))
+        return ColumnReading(self.column.name, position, form, levels, has_gaps=self.n_gaps > 0)
 
-    def count_gaps(self) -> int:
+    @cached_property
+    def n_gaps(self) -> int:
         content = self.content
         return int(np.count_nonzero(content.codes < 0 if isinstance(content, Levels) else np.isnan(content.values)))
 
@@ -178,4 +188,9 @@ def _share_distinct(column: DistinctCells) -> float:
 
 
 def _is_free_text(column: DistinctCells) -> bool:
-    return _share_distinct(column) > 0.5 and pc.mean(pc.count_substring(column.values, " ")).as_py() + 1 >= _MIN_WORDS
+    if _share_distinct(column) <= _MOSTLY_DIFFERENT:
+        return False
+    words = 1 + pc.mean(pc.count_substring(column.values, " ")).as_py()
+    for letter, per_word in _LETTERS_PER_WORD.items():
+        words += pc.mean(pc.count_substring_regex(column.values, letter)).as_py() / per_word
+    return words >= _MIN_WORDS

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from kb.reading.cells import DistinctCells, is_number
-from kb.reading.numbers import NAME_THE_MARK, parse_numbers, stored_numbers
+from kb.reading.numbers import parse_numbers, stored_numbers
 from kb.reading.raw import RawTable
 from kb.reading.spelling import tidy
 from kb.types.request import NO_OPTIONS, ReadOptions
@@ -62,7 +62,7 @@ class StrictTable:
             like = " in the same unit as the others" if parsed.format.units else ""
             raise self._bad_cell(name, *column.first(stray), f"is not a number{like}")
         if parsed.doubt:
-            raise MetalError(f"{self._raw.cell_place(parsed.doubt.row, name)}: {parsed.doubt.cause}.", NAME_THE_MARK)
+            raise parsed.doubt.question(self._raw, name)
         for remark in parsed.remarks:
             self._note(name, remark)
         return parsed.values[column.codes]

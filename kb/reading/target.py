@@ -58,6 +58,8 @@ def read_target(raw: RawTable, name: str, task: Task | None, asked: Role | None,
     typed = type_column(cells, raw.conventions, insist=task == "regression")
     if isinstance(typed, Text) and raw.conventions.stores_types:
         typed = replace(typed, literal=True)  # a class called NA must not lose its rows
+    if isinstance(typed, Quantity) and typed.doubt and asked != "symbolic":
+        raise typed.doubt.question(raw, name)
     notes = []
     if not chosen:
         remedy = Remedy("If it is not, name the target", "target")

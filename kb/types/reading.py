@@ -5,6 +5,10 @@ from typing import Literal
 
 ONE_HOT_LEVELS = 32  # above this, a symbolic attribute is encoded by its target means
 
+UTC = "UTC"
+NO_ZONE = ""  # the times are as a clock shows them
+SEVERAL_ZONES = "several"
+
 Label = str | int | float | bool
 Format = Literal["delimited", "workbook", "parquet", "feather", "stata", "jsonl", "arff", "sqlite", "sample", "frame"]
 
@@ -34,6 +38,9 @@ class CellFormat:
     folded: bool = False  # spellings that differ in case or spacing are one level
     marks: str = ""  # those of "." and "," that the column's numbers were written with
     mostly_unread: bool = False  # the user asked for numbers, though most cells held none
+    zone: str = UTC  # of the column's times: an offset, a zone's name, NO_ZONE or SEVERAL_ZONES
+    first_year: int = 1969  # of the hundred that a year of two digits can mean
+    is_yes_or_no: bool = False  # so yes, true and 1 are one value, and no, false and 0 another
 
 
 @dataclass(frozen=True)
@@ -44,6 +51,8 @@ class ColumnReading:
     position: int
     format: CellFormat
     levels: tuple[str, ...] = ()
+    has_gaps: bool = True
+    typical: float | None = None  # stands in for a gap where training had none; a date is in days since 1970
 
     @property
     def is_text(self) -> bool:

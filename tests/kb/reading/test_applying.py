@@ -18,6 +18,7 @@ from kb.types.request import DataRequest, ReadOptions
 from solver.errors import MetalError
 
 TENS = [f"{at}.5" for at in range(12)]
+WITH_A_GAP = [*TENS, ""]  # a model that has met gaps keeps those of new rows
 
 
 @pytest.fixture
@@ -157,7 +158,7 @@ def test_a_row_does_not_depend_on_the_others(seed, load, apply, as_csv, monkeypa
 
 
 def test_unseen_levels_follow_the_known_ones(learn, save):
-    rows = NewRows(learn(["red", "blue"] * 6).reading, save("x,id\nRED,1\nteal,2\n,3\nGreen,4\nteal,5\n"))
+    rows = NewRows(learn(["red", "blue", ""] * 6).reading, save("x,id\nRED,1\nteal,2\n,3\nGreen,4\nteal,5\n"))
     (batch,) = rows
     assert batch.attributes["x"].cat.categories.tolist() == ["blue", "red", "teal", "Green"]
     assert batch.attributes["x"].cat.codes.tolist() == [1, 2, -1, 3, 2]
@@ -199,11 +200,11 @@ def test_kept_cells_are_as_they_stood(learn, save, small_batches):
     ],
 )
 def test_one_row_out_for_each_row_in(text, values, learn, apply):
-    assert cells(apply(learn(TENS), text)[0]) == values
+    assert cells(apply(learn(WITH_A_GAP), text)[0]) == values
 
 
 def test_a_row_of_gaps_is_a_row(load, apply, tmp_path):
-    table = load([["a", "b", "y"], *([at / 2, at / 4, at % 2] for at in range(12))])
+    table = load([["a", "b", "y"], ["", "", 0], *([at / 2, at / 4, at % 2] for at in range(12))])
     assert cells(apply(table, "a,b\n1,2\n,\n\n3,4\n")[0], "a") == [1, None, 3]
     assert cells(apply(table, "id,a,b\n,-,kg\nu,1,2\nv,3,4\n")[0], "a") == [1, 3]
     book = openpyxl.Workbook()
@@ -247,7 +248,7 @@ def test_refusals_come_before_the_first_row(text, message, customers, load, save
 
 
 def test_units_are_those_of_training(learn, apply, small_batches):
-    table = learn([f"{cell} kg" for cell in TENS])
+    table = learn([f"{cell} kg" for cell in TENS] + [""])
     found, notes = apply(table, "x\n1 kg\n2\n3 kg\n4 kg\n5 lb\n")
     assert cells(found) == [1, 2, 3, 4, None]
     assert notes == ["'x': no number in the model's unit in 1 cell, counted as missing, like '5 lb' on line 6."]
@@ -266,10 +267,11 @@ def test_a_column_that_was_mostly_words_in_training_may_be_so_again(learn, apply
     ("trained", "last_row", "options", "values"),
     [
         (TENS, "1;", {"decimal": ","}, [1.25, 1250]),
-        (TENS, "2,5;", {}, [1.25, 1250]),
+        (range(0, 36, 3), "2,5;", {}, [1.25, 1250]),
+        (TENS, "2,5;", {}, None),
         (TENS, "1;0.5", {}, [1250, 1.25]),
-        (["1,5", "2,5"] * 6, "1;0.5", {}, [1250, 1.25]),
-        (["1,5", "2,5"] * 6, "1;", {}, [1.25, 1.25]),
+        (["1,5", "2,5"] * 6, "1;0.5", {}, None),
+        (["1,5", "2,5"] * 6, "1;", {}, None),
         (["1,5", "1.002,5"] * 6, "1;", {}, [1.25, 1250]),
         (["1.5", "1,002.5"] * 6, "1;", {}, [1250, 1.25]),
         (TENS, "1;", {}, None),
@@ -281,7 +283,7 @@ def test_a_two_way_number(trained, last_row, options, values, learn, apply, smal
         assert cells(apply(learn(trained), text, **options)[0])[:2] == values
         return
     assert cells(apply(learn(trained), "x\n1.250\n")[0]) == [1.25]
-    with pytest.raises(MetalError, match="Line 2, column 'x': '1,250'") as refusal:
+    with pytest.raises(MetalError, match=r"Line [23], column 'x': '1[.,]250'") as refusal:
         apply(learn(trained), text)
     assert refusal.value.remedies[0].setting == "decimal"
 
@@ -291,7 +293,10 @@ def test_a_two_way_number(trained, last_row, options, values, learn, apply, smal
     [
         ("2020-01-{}", ";1", {"date_order": "mdy"}, 1),
         ("2020-01-{}", "13/01/2024;", {}, 2),
-        ("{}/01/2020", ";01/13/2024", {}, 1),
+        ("{}/01/2020", ";01/13/2024", {}, None),
+        ("01/{}/2020", "13/01/2024;", {}, None),
+        ("2020-01-{}", ";01/13/2024", {}, 1),
+        ("1/1/20{}", ";1", {}, None),
         ("01/{}/2020", ";1", {}, 1),
         ("{}/01/2020", ";1", {}, 2),
         ("{}.01.2020", ";1", {}, None),

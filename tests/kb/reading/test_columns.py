@@ -79,11 +79,12 @@ def test_spellings_are_merged_aloud_unless_kept_apart(load_column):
     assert load_column(["RED", "Red", "b"] * 5, symbolic=("x",))[1].n_levels == 3
 
 
-def test_an_ambiguous_date_is_flagged_until_settled(load_column):
+def test_an_ambiguous_date_is_asked_about(load_column):
     cells = ["01/02/1970", "03/01/1970"] * 6
-    table, column, values = load_column(cells)
-    assert (column.unsure, values[0]) == (True, pd.Timestamp("1970-02-01"))
-    assert "'01/02/1970'" in table.notes[0] and table.notes[0].remedies[0].setting == "date_order"
+    with pytest.raises(MetalError, match="Line 2, column 'x': '01/02/1970'") as refusal:
+        load_column(cells)
+    assert refusal.value.remedies[0].setting == "date_order"
+    assert load_column(cells, ignore=("x",))[1].role == "ignored"
     table, column, values = load_column(cells, date_order="mdy")
     assert (column.unsure, values[0], table.notes) == (False, pd.Timestamp("1970-01-02"), ())
 
@@ -95,11 +96,47 @@ def test_dates_may_mix_spellings_and_zones(load_column):
     )
 
 
-def test_an_ambiguous_number_is_flagged_until_settled(load):
-    text = "x;y\n" + "1.250;a\n999;b\n" * 6
-    guessed, settled = load(text, target="y"), load(text, target="y", decimal=",")
-    assert guessed.columns[0].unsure and "'1.250'" in guessed.notes[0] and "decimal=','" in guessed.notes[0]
-    assert (guessed.attributes["x"].min(), settled.attributes["x"].max(), settled.notes) == (1.25, 1250, ())
+@pytest.mark.parametrize(
+    ("cells", "second"),
+    [
+        ([f"{month}/1/{year}" for year in (2019, 2020) for month in range(1, 13)], "2019-02-01"),
+        ([f"1/{month}/{year}" for year in (2019, 2020) for month in range(1, 13)], "2019-02-01"),
+        ([f"{day}.03.2019" for day in range(1, 13)], "2019-03-02"),
+    ],
+)
+def test_the_dates_themselves_can_settle_their_order(cells, second, load_column):
+    assert load_column(cells)[2][1] == pd.Timestamp(second)
+
+
+def test_another_column_settles_the_order(load):
+    rows = [[f"{at}/2/2020", f"1/{at + 12}/2020", at % 2] for at in range(1, 13)]
+    assert load([["x", "other", "y"], *rows]).attributes["x"].max() == pd.Timestamp("2020-12-02")
+
+
+@pytest.mark.parametrize("settings", [{"target": "y"}, {"target": "x"}, {"ignore": ("x",), "time": "x"}])
+def test_an_ambiguous_number_is_asked_about(settings, load):
+    text = "x;w;y\n5;1;\n" + "1.250;1;a\n999;2;b\n" * 6
+    with pytest.raises(MetalError, match=r"Line 3, column 'x': '1\.250'.*decimal="):
+        load(text, **settings)
+    assert load(text, decimal=",").attributes["x"].max() == 1250
+
+
+def test_a_late_cell_of_another_column_settles_the_mark(load):
+    assert load("x;w;y\n" + "1.250;1;a\n999;2;b\n" * 80 + "5;0,5;a\n").attributes["x"].max() == 1250
+
+
+@pytest.mark.parametrize(
+    "years",
+    [range(1941, 2000), range(1932, 2008), range(1945, 1960), range(1995, 2056), range(2025, 2050), [1970, 2024]],
+)
+def test_years_of_two_digits_stay_together(years, load_column):
+    values = load_column([f"25/03/{year % 100:02}" for year in years] * 5)[2]
+    assert values.dt.year.tolist() == [*years] * 5
+
+
+@pytest.mark.parametrize("word", ["today", "now"])
+def test_no_cell_is_read_from_the_clock(word, load_column):
+    assert pd.isna(load_column([word] + [f"{day}/03/2020" for day in range(1, 30)])[2][0])
 
 
 @settings(derandomize=True, max_examples=100, database=None, deadline=None)
@@ -145,6 +182,8 @@ def test_symbolic_numbers_keep_their_spellings_apart(load_column):
         ["1 days 12:00:00", "0 days 06:00:00", "-1 days +18:00:00"],
         ["1 day, 12:00:00", "6:00:00", "-1 day, 18:00:00"],
         ["36:00", "06:00:00.0", "-6:00"],
+        ["1d 12h", "6h", "-5h 60m"],
+        ["36 hours", "5 hrs 60 min", "-359m60s"],
         ["P1DT12H", "PT360M", "-PT6H"],
     ],
 )

@@ -2,8 +2,11 @@ import gzip
 import io
 import os
 import re
+import sqlite3
 import sys
+import uuid
 import zipfile
+from contextlib import closing
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
 
@@ -15,7 +18,9 @@ import pytest
 
 from kb.reading import limits
 from kb.reading.applying import NewRows
+from kb.reading.load import read_table
 from kb.reading.strict import read_strictly
+from kb.types.request import DataRequest, ReadOptions
 from solver.errors import MetalError
 
 
@@ -141,6 +146,11 @@ def write_parts(frame, folder):
         frame[2 * part : 2 * part + 2].to_parquet(folder / f"part-{part}.parquet", index=False)
 
 
+def write_database(frame, path):
+    with closing(sqlite3.connect(path)) as connection:
+        frame.to_sql("customers", connection, index=False)
+
+
 WRITERS = {
     "csv": lambda frame, path: frame.to_csv(path, index=False),
     "parquet": lambda frame, path: path.write_bytes(frame.to_parquet()),
@@ -153,6 +163,7 @@ WRITERS = {
     "ods": lambda frame, path: path.write_bytes(as_ods([list(frame), *frame.astype(str).to_numpy()])),
     "xlsx": lambda frame, path: frame.to_excel(path, index=False),
     "parts": write_parts,
+    "sqlite": write_database,
 }
 
 
@@ -166,11 +177,102 @@ def test_each_format_gives_the_same_table_and_the_same_new_rows(form, customers,
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux allows such names")
-@pytest.mark.parametrize("form", ["csv", "parquet", "feather", "jsonl.gz", "dta", "zip", "xlsx"])
+@pytest.mark.parametrize("form", ["csv", "parquet", "feather", "jsonl.gz", "dta", "zip", "xlsx", "sqlite"])
 def test_a_name_that_is_not_utf8_opens(form, customers, save, tmp_path, load):
     WRITERS[form](pd.read_csv(save(customers)), tmp_path / f"other.{form}")
     table = load((tmp_path / f"other.{form}").rename(tmp_path / os.fsdecode(b"caf\xe9.bin")))
     assert (table.name, table.n_examples) == ("caf\ufffd", 40)
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet", "feather", "jsonl.gz", "dta", "zip", "xlsx"])
+def test_standard_input_is_read_as_a_file_is(form, customers, save, tmp_path, load, monkeypatch):
+    clean = load(customers)
+    WRITERS[form](pd.read_csv(save(customers)), path := tmp_path / f"other.{form}")
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(path.read_bytes())))
+    table = read_table(DataRequest("-"))
+    assert (table.name, table.fingerprint, table.reading.origin.location) == ("stdin", clean.fingerprint, "")
+    assert NewRows(clean.reading, "-").n_rows == 40
+
+
+def test_a_pipe_past_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_BYTES", 100)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"1,2\n" * 100)))
+    with pytest.raises(MetalError, match="limit"):
+        read_table(DataRequest("-"))
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "feather"])
+@pytest.mark.parametrize("years", [range(1900, 1936, 3), [1900, 1950, 1910] * 4], ids=["range", "column"])
+def test_a_named_index_is_a_column_but_not_the_target(years, suffix, tmp_path, load, monkeypatch):
+    monkeypatch.setattr(limits, "BATCH_ROWS", 5)
+    frame = pd.DataFrame({"y": ["a", "b"] * 6}, index=pd.Index(years, name="year"))
+    WRITERS[suffix](frame, tmp_path / "data")
+    table = load(tmp_path / "data")
+    assert (table.target, table.attributes.sort_index()["year"].tolist()) == ("y", list(years))
+    for new in (tmp_path / "data", frame):
+        assert [year for batch in NewRows(table.reading, new) for year in batch.attributes["year"]] == list(years)
+
+
+def test_every_part_is_read_whatever_its_ending(tmp_path, load):
+    (folder := tmp_path / "parts").mkdir()
+    for at, name in enumerate(["a.parquet", "b.parquet.gzip", "C.PARQUET", "000_0"]):
+        pq.write_table(pa.table({"x": [at, 9.5, 7], "y": list("aba"), "__null_dask_index__": [0, 1, 2]}), folder / name)
+    (folder / "notes.txt").write_text("Ours")
+    table = load(folder)
+    assert (table.n_examples, table.reading.names, table.notes[0]) == (
+        12,
+        ("x", "y"),
+        "Passed over 'notes.txt': not Parquet.",
+    )
+
+
+def test_a_few_value_labels_leave_a_stata_column_numeric(tmp_path, load):
+    frame = pd.DataFrame({"age": [20, 35, 89] * 4, "sex": [1, 2] * 6, "y": list("ab") * 6})
+    labels = {"age": {89: "89 or older"}, "sex": {1: "male", 2: "female"}}
+    frame.to_stata(tmp_path / "data.dta", write_index=False, value_labels=labels)
+    table = load(tmp_path / "data.dta")
+    assert (table.attributes["age"].max(), table.reading.attributes[1].levels) == (89, ("female", "male"))
+
+
+def test_only_a_line_break_ends_a_line_of_json(load):
+    assert load('{"x": "p\u2028q", "y": 1}\n{"x": "r", "y": 2}\n' * 6).n_examples == 12
+
+
+def test_feather_is_measured_before_it_is_held(tmp_path, load, monkeypatch):
+    pd.DataFrame({"x": ["a" * 1000] * 100, "y": 0}).to_feather(tmp_path / "data", chunksize=10)
+    monkeypatch.setattr(limits, "MAX_BYTES", 50_000)
+    with pytest.raises(MetalError, match="MB, unpacked"):
+        load(tmp_path / "data")
+    monkeypatch.setattr(limits, "MAX_ROWS", 99)
+    with pytest.raises(MetalError, match="limit of 99 rows"):
+        load(tmp_path / "data")
+
+
+@pytest.mark.parametrize("decimal", [None, ","])
+def test_stored_numbers_are_believed_beside_text(decimal, save_book, load):
+    cells = ["2,5", *(1.125 + at for at in range(11))]
+    rows = [[cell, "ab"[at % 2]] for at, cell in enumerate(cells)]
+    book = load(save_book(S=[["x", "y"], *rows]), decimal=decimal)
+    frame = read_table(
+        DataRequest("frame", options=ReadOptions(decimal=decimal)), pd.DataFrame(rows, columns=["x", "y"])
+    )
+    for table in (book, frame):
+        assert table.attributes.sort_index()["x"].tolist() == [2.5, *cells[1:]]
+
+
+def test_errors_and_uncomputed_formulas_are_as_in_csv(save_book, load):
+    rows = [["y", "x"], ["a", "#DIV/0!"], ["b", "=B4*2"], *(["ab"[at % 2], at / 2] for at in range(20))]
+    table = load(save_book(S=rows), target="y")
+    assert table.notes[-1] == load(rows, target="y").notes[-1] and "no number in 2 cells" in table.notes[-1]
+    with pytest.raises(MetalError, match=r"needs numbers.*'=A2\+1' on row 2"):
+        NewRows(table.reading, save_book(S=[["w", "x"], [1, "=A2+1"]]))
+
+
+def test_kept_bytes_are_readable(load):
+    key = uuid.UUID(int=2**100)
+    new = pa.table({"x": [1], "id": pa.array([key.bytes], pa.uuid()), "code": [b"A7"], "digest": [b"\x02\xff"]})
+    (batch,) = NewRows(load("x,y\n" + "1,a\n5,b\n" * 6).reading, new, keep=["id", "code", "digest"])
+    assert batch.kept == {"id": [str(key)], "code": ["A7"], "digest": ["02ff"]}
 
 
 def test_parts_take_columns_from_their_folders(customers, save, tmp_path, load):

@@ -36,6 +36,21 @@ def test_free_text_is_an_attribute_with_gaps(reviews, load, save):
     assert values(table.attributes.sort_index()["review"]) == new_texts(table, save(reviews)) == expected
 
 
+@pytest.mark.parametrize(
+    ("start", "role"),
+    [
+        ("送货很快，质量也很好", "text"),
+        ("とても使いやすくて満足です", "text"),
+        ("สินค้าคุณภาพดีมากจัดส่งรวดเร็ว", "text"),
+        ("배송이 빠르고 품질이 좋아요", "text"),
+        ("王小明", "ignored"),
+        ("ヤマダ タロウ", "ignored"),
+    ],
+)
+def test_prose_is_text_in_any_script(start, role, load_column):
+    assert load_column([f"{start}{at}x" for at in range(20)])[1].role == role
+
+
 def test_a_batch_of_gaps_has_the_type_of_training(reviews, load):
     table = load(reviews)
     (batch,) = NewRows(table.reading, {"review": None, "bill": 1, "shop": "u"})

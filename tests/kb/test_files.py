@@ -1,0 +1,36 @@
+import os
+import subprocess
+import sys
+
+from kb.files import replacing
+
+KILLED = """
+import os, pathlib, sys
+from kb.files import replacing
+with replacing(pathlib.Path(sys.argv[1])) as draft:
+    draft.write_text("half")
+    os._exit(9)
+"""
+
+
+def test_the_draft_of_a_killed_command_goes_with_the_next_write(tmp_path):
+    subprocess.run([sys.executable, "-c", KILLED, tmp_path / "first"], check=False)
+    assert [path.suffix for path in tmp_path.iterdir()] == [".part"]
+    with replacing(tmp_path / "slow") as slow:
+        slow.write_text("slow")
+        with replacing(tmp_path / "quick") as quick:
+            quick.write_text("quick")
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"slow": "slow", "quick": "quick"}
+
+
+def test_a_draft_of_another_machine_stays_for_a_day(tmp_path):
+    recent = tmp_path / ".metal-00000000-999999999-0123456789ab.part"
+    old = tmp_path / ".metal-00000000-999999999-ba9876543210.part"
+    users = tmp_path / ".metal-notes.part"
+    for path in (recent, old, users):
+        path.touch()
+    for path in (old, users):
+        os.utime(path, (0, 0))
+    with replacing(tmp_path / "new") as draft:
+        draft.touch()
+    assert set(tmp_path.iterdir()) == {recent, users, tmp_path / "new"}
