@@ -54,7 +54,9 @@ def destination(path: Path | None) -> Destination | None:
     if path is None or str(path) == "-":
         return None
     given = click.get_current_context().params
-    reading = [*(given.get(key) for key in ("data", "manifest", "model_file")), *given.get("files", ())]
+    reading = [*(given.get(key) for key in ("data", "table", "manifest", "model_file")), *given.get("files", ())]
+    if "-" in map(str, reading):
+        reading.append("/dev/stdin")  # which may be a file, by the shell's <
     if given.get("manifest"):
         reading += [entry.request.source for entry in service.manifest_entries(given["manifest"])]
     return service.Destination(path, knowledge_base_path(), reading)
@@ -101,15 +103,22 @@ _READING = (
     click.Option(["--separator"], help="Such as ';' or tab."),
     click.Option(["--header-row"], type=click.IntRange(0), metavar="N", help="The line of the names; 0 for none."),
     click.Option(["--sheet"], help="The sheet of a workbook."),
-    click.Option(["--table"], metavar="NAME", help="The table of a SQLite file that has several."),
+    click.Option(["--table", "database_table"], metavar="NAME", help="The table of a SQLite file that has several."),
     click.Option(["--decimal"], type=click.Choice([".", ","]), help="The decimal mark."),
     click.Option(["--date-order"], type=choice(["dmy", "mdy"]), help="How to read 01/02/2024."),
 )
-read_options = option_group("reading", ReadOptions, *_READING)
 
 
-def _request_for(target: str | None, **settings: Any) -> RequestFor:
-    return lambda source: service.as_request(source, target, **settings)[0]
+def _read_options(database_table: str | None, **settings: Any) -> ReadOptions:
+    """The value of --table has another name, since `table` is the argument of rank."""
+    return ReadOptions(table=database_table, **settings)
+
+
+read_options = option_group("reading", _read_options, *_READING)
+
+
+def _request_for(target: str | None, database_table: str | None, **settings: Any) -> RequestFor:
+    return lambda source: service.as_request(source, target, table=database_table, **settings)[0]
 
 
 data_options = option_group(

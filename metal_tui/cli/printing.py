@@ -103,7 +103,7 @@ def as_flag(remedy: Remedy) -> str:
     context = click.get_current_context()
     wanted = "no_save" if remedy.setting == "save" else remedy.setting
     for parameter in (*context.command.params, *context.find_root().command.params):
-        if parameter.name == wanted and isinstance(parameter, click.Option):
+        if isinstance(parameter, click.Option) and (parameter.name == wanted or f"--{wanted}" in parameter.opts):
             return f"{parameter.opts[-1]} {remedy.value or ''}".strip()
     return ""
 

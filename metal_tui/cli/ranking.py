@@ -21,7 +21,7 @@ def _setting(flag: str, values: tuple[str, ...], help: str) -> Any:
 
 
 @click.command()
-@click.argument("data", metavar="TABLE", type=PATH)
+@click.argument("table", type=PATH)
 @click.option("--inputs", multiple=True, required=True, metavar="A,B", help="Columns of which less is better.")
 @click.option("--outputs", multiple=True, required=True, metavar="C,D", help="Columns of which more is better.")
 @click.option("--unit", metavar="COL", help="The column that names the rows. Default: the first.")
@@ -36,11 +36,11 @@ def _setting(flag: str, values: tuple[str, ...], help: str) -> Any:
 @click.option("--details", is_flag=True, help="Also show each unit's targets beside its values, and its weights.")
 @read_options
 @printer_options
-def rank(data: Path, details: bool, reading: ReadOptions, printer: Printer, **settings: Any) -> None:
+def rank(table: Path, details: bool, reading: ReadOptions, printer: Printer, **settings: Any) -> None:
     """Rank the rows of any table by data envelopment analysis."""
     with progress_bar() as move_bar:
         ranked = service.rank_file(
-            data, reading, progress=lambda done, total: move_bar("Ranking", done / total), **settings
+            table, reading, progress=lambda done, total: move_bar("Ranking", done / total), **settings
         )
     result, notes, scores = ranked.result, unit_notes(ranked), scores_sheet(ranked)
     head = {"model": result.model, "rts": result.rts, "orientation": result.orientation}

@@ -7,11 +7,13 @@ import argparse
 import gzip
 import os
 import shutil
+import sqlite3
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -64,9 +66,9 @@ def write_csv(path: Path, rows: int) -> Path:
     return path
 
 
-def cost(code: str, *paths: Path) -> str:
+def cost(code: str, *paths: Path | str, piped: bytes = b"") -> str:
     command = [sys.executable, "-c", f"import sys, time\n{code}{REPORT}", *map(str, paths)]
-    return subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
+    return subprocess.run(command, cwd=ROOT, check=True, input=piped, stdout=subprocess.PIPE).stdout.decode().strip()
 
 
 def one_row() -> None:
@@ -90,8 +92,11 @@ def stream(folder: Path, most: int) -> None:
         with text.open("rb") as source, gzip.open(folder / "new.csv.gz", "wb", compresslevel=1) as packed:
             shutil.copyfileobj(source, packed)
         made_up(rows).to_parquet(folder / "new.parquet")
-        for path in (text, folder / "new.csv.gz", folder / "new.parquet"):
+        with closing(sqlite3.connect(folder / "new.db")) as connection:
+            made_up(rows).to_sql("new", connection, index=False, if_exists="replace", chunksize=100_000)
+        for path in (text, folder / "new.csv.gz", folder / "new.parquet", folder / "new.db"):
             print(f"{rows:,} new rows, {path.suffix}: {cost(STREAM, path, training)}")
+        print(f"{rows:,} new rows, a pipe: {cost(STREAM, '-', training, piped=text.read_bytes())}")
 
 
 def large(folder: Path, rows: int) -> None:
