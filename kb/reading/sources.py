@@ -31,7 +31,7 @@ _OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 _PARQUET = rb"PAR1[\0-\x09\x0e-\x1f]"
 _FEATHER = rb"ARROW1\0\0"
 _STATA = rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01\0"
-_BINARY = r"(?s).{0,200}[\0-\6]"  # a control character near the start
+_BINARY = r".{0,200}[\0-\6]|(?s:.{0,8})\0"  # a control character in the first line, or after a signature
 # These would otherwise pass for delimited text, and give a table of nonsense.
 _OTHER_TEXTS = {
     "a JSON document": r'\s*(\[\s*)?\{\s*"|\s*\[\s*\[',

@@ -51,6 +51,7 @@ TEXT_FORMS = {
     "numbered header": lambda text: "0,1,2,3,4\n" + text.split("\n", 1)[1],
     "letter case": lambda text: text.replace("yes", "YES", 3).replace("Köln", " KÖLN ", 2),
     "row names": lambda text: "".join(f"{at}," * bool(at) + row for at, row in enumerate(text.splitlines(True))),
+    "padded with nul": lambda text: text.replace("Köln", "Köln\0\0"),
     "index": lambda text: "".join(f"{at or ''},{row}" for at, row in enumerate(text.splitlines(True))),
 }
 DATE_FORMATS = [

@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from kb.service import KnowledgeBase
+from kb.service import KnowledgeBase, load_model
 from tests.processes import METAL, ROOT
 
 COUNTS = ["--examples", "200", "--numeric", "5", "--classes", "2", "--method", "paper"]
@@ -45,6 +45,19 @@ def test_one_who_may_only_read_leaves_no_side_files_and_sees_what_a_writer_has_s
         assert b"renamed" in run("--kb", toy.path, "list").stdout
     toy.path.chmod(0o664)
     assert KnowledgeBase(toy.path).rate("renamed", 0.5).rating == 0.5
+
+
+def test_predict_reads_a_pipe_and_never_replaces_the_file_behind_it(tmp_path):
+    model = ROOT / "tests" / "released" / "regressor-1.metal"
+    names = [column.name for column in load_model(model)[0].reading.attributes]
+    rows = tmp_path / "rows.csv"
+    rows.write_text(f"id,{','.join(names)}\n7{',' * len(names)}\n")
+    command = [*METAL, "predict", model, "-", "--keep", "id"]
+    piped = subprocess.run(command, cwd=ROOT, input=rows.read_bytes(), capture_output=True)
+    assert piped.stdout.startswith(b"id,prediction\n7,")
+    with rows.open("rb") as redirected:
+        refused = subprocess.run([*command, "-o", rows], cwd=ROOT, stdin=redirected, capture_output=True)
+    assert_one_plain_line(refused, "holds data that METAL reads")
 
 
 def test_advice_that_is_not_saved_needs_no_home(run, tmp_path):
