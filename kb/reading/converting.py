@@ -121,7 +121,8 @@ class NewColumn:
         effect = "The model has to guess there"
         if self.trained.typical is not None:
             effect = f"The typical value, {value_label(self._typical())}, stands in"
-        if not self._n_read and (n_gaps >= limits.MIN_ROWS or not self.trained.has_gaps):
+        is_by_chance = n_gaps < limits.MIN_ROWS if self.trained.has_gaps else n_gaps == 1
+        if not self._n_read and not is_by_chance:
             cause = f"{name} is empty in every row, so no prediction takes it into account. {effect}."
             return [Note(cause, "Fill it in, or fit a model without it", level="warning")]
         if n_gaps and not self.trained.has_gaps:
