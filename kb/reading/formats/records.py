@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 from kb.reading import layout
-from kb.reading.formats.textfile import TextFile, undecodable
+from kb.reading.formats.datafile import DataFile
 from kb.types.reading import Reading
 from solver.errors import MetalError, Remedy
 
@@ -23,12 +23,10 @@ Record = tuple[int, list[str]]  # the line on which it starts, and its cells
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_RECORD))
 
 
-def read_head(file: TextFile) -> str:
+def read_head(file: DataFile) -> str:
     """The first lines, whole."""
     with file.open() as text:
         head = text.read(LONGEST_RECORD)
-    if head[:1000].count("\0") * 4 > len(head[:1000]) or re.match(r".{0,200}[\1-\6]", head):
-        raise undecodable(file.path)
     if len(head) < LONGEST_RECORD:
         return head
     end = max(head.rfind("\n"), head.rfind("\r"))
