@@ -1,8 +1,9 @@
-"""Guess which column of a table of units holds their names, and which hold costs and benefits."""
+"""Guess which column of a table of units holds their names and their periods, and which hold costs and benefits."""
 
 import re
 from dataclasses import replace
 
+from kb.reading.panels import find_panel
 from kb.reading.strict import StrictTable
 from kb.types.units import UnitColumn, UnitRole
 from solver.dea.checks import MOST_COOK_LEVELS
@@ -52,7 +53,27 @@ def guess_columns(table: StrictTable) -> list[UnitColumn]:
     # Words name a unit better than a number does.
     chosen = min(names, key=lambda column: not (column.words or column.fault), default=None)
     spare = {column.name: replace(column, role="ignored", reason="another label") for column in names}
-    return _by_position([column if column is chosen else spare.get(column.name, column) for column in columns])
+    has_worded_names = chosen is not None and bool(chosen.words or chosen.fault)
+    panel = {} if has_worded_names else _panel_columns(table, columns)
+    if chosen and not panel:
+        del spare[chosen.name]
+    return _by_position([(spare | panel).get(column.name, column) for column in columns])
+
+
+def _panel_columns(table: StrictTable, columns: list[UnitColumn]) -> dict[str, UnitColumn]:
+    """The columns of the names and of the periods in those roles, if names repeat beside a year or date."""
+    # A period may be headed by any word, but not by one that is known to mean a cost or a benefit.
+    open_columns = {column.name: column for column in columns if column.role == "ignored" or not column.reason}
+    in_words = [name for name, column in open_columns.items() if column.words or (column.fault and not column.unsure)]
+    in_numbers = [name for name in open_columns if _LABEL.fullmatch(name) or name in table.names[:2]]
+    found = find_panel(table, [*in_words, *in_numbers], list(open_columns))
+    if found is None:
+        return {}
+    names, period = found
+    return {
+        names: replace(open_columns[names], role="names", reason="once in each period", unsure=False),
+        period: replace(open_columns[period], role="period", reason="the names repeat", unsure=False),
+    }
 
 
 def _by_itself(table: StrictTable, name: str) -> UnitColumn:

@@ -7,14 +7,14 @@ from typing import Literal
 from solver.dea.ranker import Ranker
 from solver.dea.results import Ranking
 
-UnitRole = Literal["names", "cost", "benefit", "ignored"]
+UnitRole = Literal["names", "period", "cost", "benefit", "ignored"]
 
 
 @dataclass(frozen=True)
 class UnitColumn:
     """`words` are the distinct values of a text column that has few enough to put in order; `order` is that order.
 
-    `fault` says why the column cannot be a cost or a benefit as it stands.
+    `fault` says why the column cannot be a cost or a benefit as it stands. A unit cannot change a `fixed` one.
     """
 
     name: str
@@ -25,6 +25,7 @@ class UnitColumn:
     words: tuple[str, ...] = ()
     order: str = ""
     fault: str = ""
+    fixed: bool = False
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,16 @@ class UnitTable:
 
 @dataclass(frozen=True)
 class RankedUnits:
-    """A ranking, the settings that gave it, and each unit's value of each criterion as the table has it."""
+    """A ranking, the settings that gave it, and each unit's value of each criterion as the table has it.
+
+    `actual` is keyed by the unit and its period. `period` is the column of the periods, or empty.
+    """
 
     result: Ranking
     ranker: Ranker
-    actual: Mapping[str, Mapping[str, float | str]]
+    actual: Mapping[tuple[str, str | None], Mapping[str, float | str]]
+    file_name: str = ""
+    period: str = ""
+    scale: bool = False
+    bootstrap: int = 0
+    seed: int = 0

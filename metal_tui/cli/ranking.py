@@ -10,9 +10,12 @@ import click
 
 from kb import service
 from kb.types.request import ReadOptions
+from kb.types.units import RankedUnits
 from metal_tui.cli.options import PATH, choice, printer_options, read_options
 from metal_tui.cli.printing import Printer, progress_bar, say
-from metal_tui.output.units import details_sheet, exported_sheets, scores_sheet, unit_notes
+from metal_tui.output.studies import study_legends, study_sheets
+from metal_tui.output.study_export import exported_sheets, records_sheet, study_document
+from metal_tui.output.units import details_sheet, savings_legend, score_legend, scores_sheet, unit_notes
 from solver.dea.ranker import MODELS, NORMALISATIONS, ORIENTATIONS, RETURNS_TO_SCALE, SOLVERS
 
 
@@ -25,33 +28,56 @@ def _setting(flag: str, values: tuple[str, ...], help: str) -> Any:
 @click.option("--inputs", multiple=True, required=True, metavar="A,B", help="Columns of which less is better.")
 @click.option("--outputs", multiple=True, required=True, metavar="C,D", help="Columns of which more is better.")
 @click.option("--unit", metavar="COL", help="The column that names the rows. Default: the first.")
+@click.option("--period", metavar="COL", help="Rank each period, and measure change. Default: where names repeat.")
+@click.option("--fixed", multiple=True, metavar="COL", help="What a unit cannot change; an input unless in --outputs.")
+@click.option("--scale", is_flag=True, help="Add scale efficiency and the direction of returns.")
+@click.option("--bootstrap", default=0, metavar="N", help="Add corrected scores and intervals, from N draws: 2000.")
+@click.option("--seed", default=0, metavar="N", help="For the bootstrap. Default: 0.")
 @_setting("--model", MODELS, "radial is CCR or BCC; super is Andersen-Petersen.")
 @_setting("--rts", RETURNS_TO_SCALE, "Returns to scale.")
-@_setting("--orientation", ORIENTATIONS, "For the models radial and super.")
+@_setting("--orientation", ORIENTATIONS, "Whether a radial score cuts inputs or raises outputs.")
 @_setting("--normalise", NORMALISATIONS, "The units of --prefer in radial and super.")
 @click.option("--ordinal", multiple=True, metavar="COL[:cook|single][=low<high]", help="An ordinal criterion.")
 @click.option("--prefer", multiple=True, help="A restriction on weights: 'nurses <= 5*doctors'.")
 @click.option("--trade", multiple=True, help="Points of the first output that ten times an input is worth: cost=1:2.")
 @_setting("--solver", SOLVERS, "The back end.")
-@click.option("--details", is_flag=True, help="Also show each unit's targets beside its values, and its weights.")
+@click.option("--details", is_flag=True, help="Also show each unit's targets, weights and slack.")
 @read_options
 @printer_options
 def rank(table: Path, details: bool, reading: ReadOptions, printer: Printer, **settings: Any) -> None:
-    """Rank the rows of any table by data envelopment analysis."""
+    """Rank the rows of any table by data envelopment analysis. -o FILE.html writes a report."""
     with progress_bar() as move_bar:
         ranked = service.rank_file(
             table, reading, progress=lambda done, total: move_bar("Ranking", done / total), **settings
         )
-    result, notes, scores = ranked.result, unit_notes(ranked), scores_sheet(ranked)
-    head = {"model": result.model, "rts": result.rts, "orientation": result.orientation}
-    document = head | {"ranking": list(map(vars, result.ranking)), "notes": notes}
-    if printer.format == "xlsx":
-        printer.sheets(document, *exported_sheets(ranked))
-    elif details and printer.format in ("table", "markdown"):
-        replace(printer, always_fits=True).sheets(document, scores, details_sheet(ranked))
+    _print_study(ranked, details, printer)
+    say(*unit_notes(ranked))
+
+
+def _print_study(ranked: RankedUnits, details: bool, printer: Printer) -> None:
+    if printer.format == "json":
+        printer.json(study_document(ranked))
+    elif printer.format == "csv":
+        printer.sheets(None, records_sheet(ranked))
+    elif printer.format == "xlsx":
+        printer.sheets(None, *exported_sheets(ranked))
+    elif printer.format == "table" and printer.destination and _asks_for_report(printer.destination.path):
+        from metal_tui.report.study import study_report
+
+        printer.text(study_report(ranked))
     else:
-        printer.sheets(document, scores)
-    say(*notes)
+        sheets = [scores_sheet(ranked, ranked.result.ranking), *study_sheets(ranked)]
+        legends = [score_legend(ranked), *study_legends(ranked)]
+        if details:
+            sheets.append(details_sheet(ranked))
+            legends.append(savings_legend(ranked))
+        replace(printer, always_fits=details).sheets(None, *sheets, caption=" ".join(legends))
+
+
+def _asks_for_report(path: Path) -> bool:
+    from metal_tui.report import implies_html  # the package loads Jinja2, which help and most rankings can spare
+
+    return implies_html(path)
 
 
 COMMANDS = (rank,)

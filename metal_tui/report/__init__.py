@@ -2,17 +2,14 @@
 
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
-
 from kb import service
 from kb.types.advice import Advice
 from metal_tui.output.chart import Chart
 from metal_tui.output.sheet import Sheet
-from metal_tui.output.text import as_markdown, visible
-from metal_tui.report import plot
+from metal_tui.output.text import as_markdown
 from metal_tui.report.blocks import Block, Graphs
 from metal_tui.report.content import report_of
+from metal_tui.report.rendering import template
 
 
 def implies_html(path: Path) -> bool:
@@ -21,21 +18,7 @@ def implies_html(path: Path) -> bool:
 
 def html_report(knowledge_base: service.KnowledgeBase, advice: Advice) -> str:
     """One file, with no script and no outside resource."""
-    templates = Environment(
-        loader=PackageLoader("metal_tui.report"),
-        autoescape=True,
-        finalize=lambda value: value if isinstance(value, Markup) else visible(value),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    templates.tests |= {
-        "chart": lambda block: isinstance(block, Chart),
-        "graphs": lambda block: isinstance(block, Graphs),
-        "sheet": lambda block: isinstance(block, Sheet),
-    }
-    return templates.get_template("report.html").render(report=report_of(knowledge_base, advice), plot=plot)
+    return template("report.html", chart=Chart, graphs=Graphs).render(report=report_of(knowledge_base, advice))
 
 
 def markdown_report(knowledge_base: service.KnowledgeBase, advice: Advice) -> str:

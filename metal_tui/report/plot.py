@@ -31,17 +31,18 @@ def labels(chart: Chart) -> Iterator[tuple[Mark, Box, str]]:
     for mark in sorted(chart.marks, key=lambda mark: mark.point.rank or 0):
         name = f"{mark.point.rank}. {visible(mark.point.title)}{' (lower still)' if mark.is_below else ''}"
         for text in (name, str(mark.point.rank)):
-            if box := _free_box(mark, len(text) * _LETTER, taken):
+            if box := free_box(across(mark.x), down(mark.y), text, taken, is_on_line=mark.point.on_frontier):
                 taken.append(box)
                 yield mark, box, text
                 break
 
 
-def _free_box(mark: Mark, width: float, taken: list[Box]) -> Box | None:
-    x, y = across(mark.x), down(mark.y)
+def free_box(x: float, y: float, text: str, taken: list[Box], *, is_on_line: bool) -> Box | None:
+    """Room for a label near this place, if there is any."""
+    width = len(text) * _LETTER
     beside = [(left, y - _LINE / 2) for left in (x + 8, x - 8 - width)]
     around = [(left, top) for top in (y - 6 - _LINE, y + 6) for left in (x - width / 2, x, x - width)]
-    for left, top in around + beside if mark.point.on_frontier else beside + around:  # clear of the line
+    for left, top in around + beside if is_on_line else beside + around:  # clear of the line
         right, bottom = left + width, top + _LINE
         is_free = not any(left < box[2] and box[0] < right and top < box[3] and box[1] < bottom for box in taken)
         if is_free and left >= LEFT and right <= WIDTH:

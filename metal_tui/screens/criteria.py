@@ -20,11 +20,12 @@ from solver.dea.preferences import parse_ordinal
 from solver.errors import MetalError
 from solver.names import counted, loose, quoted
 
-_ROLE_WORDS = {"names": "names", "cost": "▼ cost", "benefit": "▲ benefit", "ignored": "left out"}
+_ROLE_WORDS = {"names": "names", "period": "period", "cost": "▼ cost", "benefit": "▲ benefit", "ignored": "left out"}
 _CHOSEN = "your choice"
 _FIELDS = (
     Field("name", "Column"),
     Field("role", "Role", _ROLE_WORDS.__getitem__),
+    Field("fixed", "", lambda fixed: "fixed" if fixed else ""),
     Field("unsure", "", lambda unsure: "?" if unsure else ""),
     Field("reason", "Why"),
     Field("examples", "Examples", lambda text: text if len(text) <= 24 else f"{text[:23]}…"),
@@ -33,14 +34,27 @@ _FIELDS = (
 
 class CriteriaScreen(StudyPage):
     HELP = """Less of a cost is better, and more of a benefit. METAL guesses each from the column's name, and a ? marks
-    an unsure guess. A column of words, such as low and high, can count too, once you have put them in order."""
-    REMEDY_KEYS: ClassVar = {**OPTION_KEYS, "unit": "key n", "model": "key m", "rts": "key m", "prefer": "key w"}
+    an unsure guess. A column of words, such as low and high, can count too, once you have put them in order.
+    A fixed column is one that a row cannot change, such as the size of its town. With a period, such as the year, each
+    period is ranked on its own, and change is measured from one to the next."""
+    REMEDY_KEYS: ClassVar = {
+        **OPTION_KEYS,
+        "unit": "key n",
+        "period": "key p",
+        "fixed": "key f",
+        "model": "key m",
+        "rts": "key m",
+        "orientation": "key m",
+        "prefer": "key r",
+    }
     BINDINGS: ClassVar = [
         Binding("enter", "rank", "Rank", tooltip="Rank the rows"),
         Binding("c", "mark('cost')", "Cost", tooltip="Less is better in the marked column"),
         Binding("b", "mark('benefit')", "Benefit", tooltip="More is better in the marked column"),
         Binding("x", "mark('ignored')", "Leave out", tooltip="Leave the marked column out"),
         Binding("n", "mark('names')", "Names", tooltip="Name the rows by the marked column"),
+        Binding("p", "mark('period')", "Period", tooltip="The marked column holds the year or date"),
+        Binding("f", "fix", "Fixed", tooltip="A row cannot change the marked column; or it can again"),
         RESTRICT,
         METHOD,
         Binding("o", "options", "Options", tooltip="Read the file again; set its sheet, separator or header"),
@@ -65,15 +79,19 @@ class CriteriaScreen(StudyPage):
         costs, benefits = (counted(len(study.named(role)), role) for role in ("cost", "benefit"))
         unsure = sum(column.unsure for column in study.columns)
         check = f"Check the {'guess' if unsure == 1 else f'{unsure} guesses'} marked ?, then press Enter."
+        by_period = "".join(f", each {period} apart" for period in study.named("period"))
         self.summary.say(
-            literal(f"{study.path.name}: rank {counted(table.n_rows, 'row')} on {costs} and {benefits}."),
+            literal(f"{study.path.name}: rank {counted(table.n_rows, 'row')} on {costs} and {benefits}{by_period}."),
             caution(check) if unsure else muted("Press Enter to rank."),
         )
         rows = [vars(column) | {"examples": column.order or ", ".join(column.examples)} for column in study.columns]
         self._columns.show(Sheet("Columns: less of a cost is better, and more of a benefit", _FIELDS, rows))
         faults = (column.fault for column in study.columns if column.unsure and column.fault)
-        keys = muted("m changes the method, and o how the file is read.")
-        self._notes.say(*faults, *table.notes, study.description, keys)
+        keys = muted(
+            "n names the rows, p marks the period, and f what a row cannot change. o sets how the file is read."
+        )
+        unnamed = [] if study.named("names") else ["No column names the rows, so they will be numbered."]
+        self._notes.say(*faults, *unnamed, *table.notes, study.description, keys)
 
     def show_scores(self, found: tuple[Study, RankedUnits]) -> None:
         self.change(found[0])
@@ -92,9 +110,23 @@ class CriteriaScreen(StudyPage):
             self._refused(MetalError("There is nothing to rank on.", "Mark a cost with c, or a benefit with b"))
 
     def action_mark(self, role: UnitRole) -> None:
-        if not (row := self._columns.row):
+        if column := self._marked_column():
+            self._give_role(replace(column, fixed=column.fixed and role in ("cost", "benefit")), role)
+
+    def action_fix(self) -> None:
+        """A column that was not in use becomes a cost, as a condition of which more makes the work easier."""
+        if not (column := self._marked_column()):
             return
-        column = next(column for column in self.study.columns if column.name == row["name"])
+        if column.role in ("cost", "benefit"):
+            self._set(replace(column, fixed=not column.fixed, reason=_CHOSEN, unsure=False))
+        else:
+            self._give_role(replace(column, fixed=True), "cost")
+
+    def _marked_column(self) -> UnitColumn | None:
+        row = self._columns.row
+        return next((column for column in self.study.columns if row and column.name == row["name"]), None)
+
+    def _give_role(self, column: UnitColumn, role: UnitRole) -> None:
         column = replace(column, role=role, reason=_CHOSEN, unsure=False)
         if column.words and role in ("cost", "benefit"):
             order = column.order or " < ".join(f'"{word}"' if "<" in word else word for word in column.words)
@@ -113,7 +145,7 @@ class CriteriaScreen(StudyPage):
 
     def _set(self, changed: UnitColumn) -> None:
         def follow(column: UnitColumn) -> UnitColumn:
-            is_replaced = column.role == changed.role == "names"
+            is_replaced = column.role == changed.role and changed.role in ("names", "period")
             return replace(column, role="ignored", reason="another label") if is_replaced else column
 
         columns = tuple(changed if column.name == changed.name else follow(column) for column in self.study.columns)
@@ -142,7 +174,7 @@ class CriteriaScreen(StudyPage):
     def _refused(self, error: Exception) -> None:
         self._is_reading = self._rank_when_read = False
         if isinstance(error, PreferenceError):
-            way_out = "Press w to change the restrictions."
+            way_out = "Press r to change the restrictions."
         else:
             way_out = (
                 "Enter tries again."

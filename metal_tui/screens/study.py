@@ -11,6 +11,7 @@ from kb.types.request import NO_OPTIONS, ReadOptions
 from kb.types.units import RankedUnits, UnitColumn, UnitRole
 from metal_tui.screens.dialogs import FormDialog, Pick, Question
 from metal_tui.screens.tables import TablePage
+from solver.dea.progress import Progress
 from solver.names import listed
 
 # For each method: its meaning, then the model, the returns to scale and the orientation
@@ -26,7 +27,7 @@ _METHODS = {
 }
 _LEAST_FIELDS, _MOST_NAMES = 2, 8
 
-RESTRICT = Binding("w", "restrict", "Weights", tooltip="Restrict the weights: say what counts for more than what")
+RESTRICT = Binding("r", "restrict", "Restrict", tooltip="Restrict the weights: say what counts for more than what")
 METHOD = Binding("m", "method", "Method", tooltip="Score the rows in another way")
 
 
@@ -37,15 +38,22 @@ class Study:
     columns: tuple[UnitColumn, ...] = ()
     restrictions: tuple[str, ...] = ()
     method: str = "Standard"
+    scale: bool = False
+    bootstrap: int = 0
 
     def named(self, role: UnitRole) -> list[str]:
         return [column.name for column in self.columns if column.role == role]
 
     @property
     def description(self) -> str:
-        return f"Method: {self.method}. Restrictions: {'; '.join(self.restrictions) or 'none (w adds one)'}."
+        return f"Method: {self.method}. Restrictions: {'; '.join(self.restrictions) or 'none (r adds one)'}."
 
-    def ranked(self) -> tuple["Study", RankedUnits]:
+    @property
+    def plain(self) -> "Study":
+        """The study without scale and bootstrap, which other settings may not allow."""
+        return replace(self, scale=False, bootstrap=0)
+
+    def ranked(self, progress: Progress | None = None) -> tuple["Study", RankedUnits]:
         """For a job. The file is read each time, so a corrected cell counts at once."""
         _, model, rts, orientation = _METHODS[self.method]
         costs, benefits = self.named("cost"), self.named("benefit")
@@ -57,7 +65,12 @@ class Study:
             benefits,
             next(iter(self.named("names")), None),
             ordinal,
+            fixed=[column.name for column in self.columns if column.fixed],
+            period=next(iter(self.named("period")), ""),
+            scale=self.scale,
+            bootstrap=self.bootstrap,
             numbered=True,
+            progress=progress,
             prefer=self.restrictions,
             model=model,
             rts=rts,
@@ -80,7 +93,7 @@ class StudyPage(TablePage):
 
     def action_method(self) -> None:
         dialog = Pick("How to score", {name: facts[0] for name, facts in _METHODS.items()}, self.study.method)
-        dialog.open(lambda method: self.change(replace(self.study, method=method)))
+        dialog.open(lambda method: self.change(replace(self.study.plain, method=method)))
 
     def action_restrict(self) -> None:
         study, costs, benefits = self.study, self.study.named("cost"), self.study.named("benefit")
@@ -101,6 +114,6 @@ class StudyPage(TablePage):
 
         def rank(**typed: str) -> tuple[Study, RankedUnits]:
             rules = (rule.strip() for text in typed.values() for rule in text.split(";"))
-            return replace(study, restrictions=tuple(filter(None, rules))).ranked()
+            return replace(study.plain, restrictions=tuple(filter(None, rules))).ranked()
 
         FormDialog("Restrict the weights", intro, questions, rank, "Rank").open(self.show_scores)

@@ -22,8 +22,11 @@ ON_THE_EDGE = 1e-3
 CELLS_AT_ONCE = 50_000
 
 
-def certified(matrix: Matrix, solutions: Solutions) -> np.ndarray:
-    """Whether each point's optimum is proved. A point without one never is."""
+def certified(matrix: Matrix, solutions: Solutions, samples: int = 1) -> np.ndarray:
+    """Whether each point's optimum is proved. A point without one never is.
+
+    With several `samples`, the points and the peers are each that many equal runs, and a point has only its own run.
+    """
     yardstick = matrix.problem.yardstick
     # Noise, and values on the wrong side of 0, are set to 0. If one of them mattered, a sum below shows it.
     duals = np.where(matrix.is_equality | (solutions.duals < -NOISE * yardstick), solutions.duals, 0.0)
@@ -39,11 +42,15 @@ def certified(matrix: Matrix, solutions: Solutions) -> np.ndarray:
     if matrix.problem.convex:
         # The shares sum to 1, so the optimum is off by no more than the best peer's gain.
         prices[:, -1] -= HARMLESS * yardstick
+    if samples == 1:
+        has_best_peers = _no_peer_gains(matrix, prices, solutions.leaders)
+    else:
+        has_best_peers = _has_best_peers_of_sample(matrix, solutions, prices, samples)
     return (
         (error <= allowed_error)
         & _meets_constraints(matrix, solutions, totals[:, 1:], row_sizes if matrix.problem.only_mix else sizes[:, 1:])
         & _no_move_gains(matrix, prices)
-        & _no_peer_gains(matrix, prices, solutions.leaders)
+        & has_best_peers
     )
 
 
@@ -106,6 +113,15 @@ def _no_peer_gains(matrix: Matrix, prices: np.ndarray, leaders: np.ndarray) -> n
     return (count[leaders] == 0) | ((count[leaders] == 1) & (gainer[leaders] == matrix.problem.left_out))
 
 
+def _has_best_peers_of_sample(matrix: Matrix, solutions: Solutions, prices: np.ndarray, samples: int) -> np.ndarray:
+    """Whether each point uses only peers of its own sample, none of which would gain."""
+    peers = matrix.peers.reshape(samples, -1, prices.shape[1])
+    gains = _would_gain(peers, prices.reshape(samples, -1, prices.shape[1]))
+    own_sample = np.arange(samples).repeat(gains.shape[1])
+    is_foreign = (solutions.peers // peers.shape[1] != own_sample[:, None]) & (solutions.shares > 0)
+    return ~gains.any(axis=2).ravel() & ~is_foreign.any(axis=1)
+
+
 def _would_gain(columns: np.ndarray, prices: np.ndarray) -> np.ndarray:
     """Points × variables: whether more of the variable would raise the optimum."""
-    return prices @ columns.T > (TOLERANCE * np.abs(prices)) @ np.abs(columns).T
+    return prices @ columns.mT > (TOLERANCE * np.abs(prices)) @ np.abs(columns).mT

@@ -23,11 +23,15 @@ def check_size(units: int) -> None:
         raise MetalError(f"The table has {units:,} units, and the limit is {MOST_UNITS:,}.", "Rank a sample or a part")
 
 
-def check_unit_names(units: Sequence[str]) -> None:
+def check_unit_names(units: Sequence[str], period: str | None = None) -> None:
     name, count = Counter(units).most_common(1)[0]
-    if count > 1:
-        remedy = Remedy("Give each row its own name, or choose another column", "unit")
-        raise MetalError(f"The unit '{name}' is in {count} rows.", remedy)
+    if count == 1:
+        return
+    rename = Remedy("Give each row its own name, or choose another column", "unit")
+    if period is not None:
+        raise MetalError(f"The unit '{name}' is in {count} rows of the period '{period}'.", rename)
+    name_period = Remedy("If the rows are of different periods, name their column", "period")
+    raise MetalError(f"The unit '{name}' is in {count} rows.", rename, name_period)
 
 
 def check_values(ranker: Ranker, table: np.ndarray, units: Sequence[str] | None = None) -> None:

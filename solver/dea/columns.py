@@ -33,6 +33,10 @@ class Columns:
     def of(self, criterion: str) -> list[int]:
         return [column for column, owner in enumerate(self.owners) if owner == criterion]
 
+    def belong_to(self, criteria: tuple[str, ...]) -> np.ndarray:
+        """Whether each column is that of one of these criteria."""
+        return np.array([owner in criteria for owner in self.owners], dtype=bool)
+
 
 def build_columns(ranker: Ranker, table: np.ndarray) -> Columns:
     coded, owners, levels = _code(ranker, table)

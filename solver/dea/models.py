@@ -9,6 +9,7 @@ from solver.dea.problems import INFEASIBLE, NOBODY, Problem, Programme, Solution
 from solver.dea.ranker import Ranker
 from solver.dea.restrictions import WeightRestrictions, build_restrictions
 from solver.dea.solving import solve
+from solver.errors import MetalError, Remedy
 
 # A unit that seems no further than this outside the hull, in standard deviations, may be inside it.
 NEAR_THE_HULL = 1e-7
@@ -29,11 +30,26 @@ class Evaluation:
 def evaluate(ranker: Ranker, table: np.ndarray, tick: Tick = no_tick) -> Evaluation:
     """Score a checked table, whose rows are sorted so that twins are adjacent."""
     columns = build_columns(ranker, table)
-    restrictions = build_restrictions(ranker, columns)
+    return evaluate_columns(ranker, table, columns, build_restrictions(ranker, columns), tick)
+
+
+def evaluate_columns(
+    ranker: Ranker, table: np.ndarray, columns: Columns, restrictions: WeightRestrictions, tick: Tick = no_tick
+) -> Evaluation:
+    """The scores of a table whose columns and restrictions are built already."""
     if ranker.is_universal and not columns.varies.any():
         return Evaluation(ranker, columns, restrictions, np.ones(len(table)), None)
     solve_model = _solve_additive if ranker.model == "universal-additive" else solve
-    solutions = solve_model(pose(ranker, columns, restrictions), ranker.solver, tick)
+    problem = pose(ranker, columns, restrictions)
+    if ranker.is_universal and not problem.directions[0].any():
+        raise MetalError(
+            "The units differ only in what is fixed.", Remedy("Leave a criterion free that varies", "fixed")
+        )
+    solutions = solve_model(problem, ranker.solver, tick)
+    if ranker.is_universal and ranker.fixed and INFEASIBLE in solutions.optima:
+        # No mix of the others works under such a unit's conditions, so it is its own peer, and level with it.
+        left_out = np.where(solutions.optima == INFEASIBLE, NOBODY, problem.left_out)
+        solutions = solve_model(replace(problem, left_out=left_out), ranker.solver, lambda solved: tick(0))
     optima = np.where(np.isfinite(solutions.optima), solutions.optima, np.nan)
     if ranker.is_universal:
         scores = 1 - optima[:-1] / optima[-1]  # eq. 11
@@ -52,13 +68,14 @@ def pose(ranker: Ranker, columns: Columns, restrictions: WeightRestrictions) -> 
     points = columns.values
     left_out = np.full(len(points), NOBODY) if ranker.model == "radial" else np.arange(len(points))
     if ranker.is_universal:
+        is_free = ~columns.belong_to(ranker.fixed)
         # Every unit dominates the base point, so it is of no use as a peer.
         points = np.vstack([points, points.min(axis=0)])
         left_out = np.append(left_out, NOBODY)
-        directions = np.broadcast_to(columns.varies.astype(float), points.shape)
+        directions = np.broadcast_to((columns.varies & is_free).astype(float), points.shape)
     else:
         # The step starts from 0 on the side that moves, so it is φ or -θ itself. As 1 - step, a tiny θ would be lost.
-        moving = columns.sign > 0 if ranker.orientation == "out" else columns.sign < 0
+        moving = columns.belong_to(ranker.oriented_criteria)
         points, directions = points * ~moving, np.abs(points) * moving
     return Problem(
         programme=Programme.SLACK if ranker.model == "universal-additive" else Programme.STEP,

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from solver.dea.preferences import Ordinal, Restriction, TradeOff, parse_ordinal, parse_restriction, parse_trade
@@ -40,14 +40,17 @@ class Ranker:
     quality: str | None = None
     ordinal: tuple[str, ...] = ()
     solver: str = "highs"
+    # Advice names its stored fits by a ranker's repr, and has no fixed criteria.
+    fixed: tuple[str, ...] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         # Lists are welcome, but would make the ranker unhashable.
-        for setting in ("inputs", "outputs", "prefer", "trade", "ordinal"):
+        for setting in ("inputs", "outputs", "prefer", "trade", "ordinal", "fixed"):
             object.__setattr__(self, setting, as_tuple(getattr(self, setting)))
         object.__setattr__(self, "floors", tuple(dict(self.floors).items()))
         self._check_choices()
         self._check_criteria()
+        self._check_fixed()
         self._check_restrictions()
         self._check_trade_offs()
 
@@ -68,6 +71,12 @@ class Ranker:
     def lower_is_better(self) -> bool:
         """Whether the score is phi, the factor by which the outputs could grow."""
         return not self.is_universal and self.orientation == "out"
+
+    @property
+    def oriented_criteria(self) -> tuple[str, ...]:
+        """The criteria that a radial score changes in proportion: the inputs or the outputs, less the fixed ones."""
+        side = self.outputs if self.orientation == "out" else self.inputs
+        return tuple(criterion for criterion in side if criterion not in self.fixed)
 
     @cached_property
     def quality_criterion(self) -> str | None:
@@ -122,6 +131,18 @@ class Ranker:
             remedy = Remedy("Name at least one input (less is better) and one output (more is better)", f"{missing}s")
             raise MetalError(f"There is no {missing}.", remedy)
         _refuse_repeats(self.criteria, "is named twice", "Give each criterion once, as an input or as an output")
+
+    def _check_fixed(self) -> None:
+        if not self.fixed:
+            return
+        object.__setattr__(self, "fixed", tuple(find_name(name, self.criteria, "criterion") for name in self.fixed))
+        free_one = Remedy("Leave one that a unit can change", "fixed")
+        if set(self.fixed) == set(self.criteria):
+            raise MetalError("Every criterion is fixed.", free_one)
+        if not self.is_universal and not self.oriented_criteria:
+            other = "in" if self.orientation == "out" else "out"
+            turn = Remedy(f"Or judge the units by their {other}puts", "orientation", other)
+            raise MetalError(f"Every {self.orientation}put is fixed.", free_one, turn)
 
     def _check_restrictions(self) -> None:
         bounds = [restriction.text for restriction in self.restrictions if restriction.is_bound]

@@ -1,6 +1,6 @@
 """Score and rank arrays of units × (inputs + outputs)."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from operator import itemgetter
 
 import numpy as np
@@ -8,14 +8,10 @@ import numpy as np
 from solver.dea.checks import check_unit_names, check_values
 from solver.dea.clashes import explain_unscored, refuse_clashes
 from solver.dea.models import Evaluation, evaluate
-from solver.dea.problems import Tick, no_tick
 from solver.dea.ranker import Ranker
 from solver.dea.results import Ranking, UnitResult, competition_ranks
 from solver.dea.targets import find_targets
 from solver.names import listed
-
-Progress = Callable[[int, int], None]
-PROGRESS_REPORTS = 200
 
 
 def score_tables(ranker: Ranker, tables: Sequence[np.ndarray]) -> list[np.ndarray]:
@@ -23,22 +19,30 @@ def score_tables(ranker: Ranker, tables: Sequence[np.ndarray]) -> list[np.ndarra
     return [_score_table(ranker, np.asarray(table, dtype=float)) for table in tables]
 
 
-def rank_array(ranker: Ranker, units: Sequence[str], values: np.ndarray, progress: Progress | None = None) -> Ranking:
-    """Rank one table in full. `progress(done, total)` counts units, and may raise to stop the work."""
+def rank_array(ranker: Ranker, units: Sequence[str], values: np.ndarray) -> Ranking:
+    """One table's ranking, with peers, weights and targets."""
     table = np.asarray(values, dtype=float)
     check_values(ranker, table, units)
     check_unit_names(units)
-    by_name = np.array(sorted(range(len(units)), key=units.__getitem__))
-    order = by_name[_canonical_order(table[by_name])]
+    order = solving_order(units, table)
     table = table[order]
-    evaluation = evaluate(ranker, table, _ticker(ranker, len(table), progress))
+    evaluation = evaluate(ranker, table)
     refuse_clashes(evaluation)
-    results = _unit_results(evaluation, [units[row] for row in order], table)
-    # Units that tie stay in the order of the table.
-    best_first = sorted((results[at] for at in np.argsort(order)), key=lambda result: result.rank or len(table) + 1)
-    if progress:
-        progress(len(table), len(table))
-    return Ranking(ranker.model, ranker.rts, ranker.orientation, tuple(best_first), _notes(evaluation, results))
+    results = unit_results(evaluation, [units[row] for row in order], table)
+    notes = ranking_notes(evaluation, results)
+    return Ranking(ranker.model, ranker.rts, ranker.orientation, best_first(results, order), notes)
+
+
+def solving_order(units: Sequence[str], table: np.ndarray) -> np.ndarray:
+    """The rows in the order of their values, and twins in that of their names."""
+    by_name = np.array(sorted(range(len(units)), key=units.__getitem__))
+    return by_name[_canonical_order(table[by_name])]
+
+
+def best_first(results: list[UnitResult], order: np.ndarray) -> tuple[UnitResult, ...]:
+    """Results that are in the solving `order`, by rank. Units that tie stay in the order of the table."""
+    as_in_table = (results[at] for at in np.argsort(order))
+    return tuple(sorted(as_in_table, key=lambda result: result.rank or len(results) + 1))
 
 
 def _score_table(ranker: Ranker, table: np.ndarray) -> np.ndarray:
@@ -57,25 +61,8 @@ def _canonical_order(table: np.ndarray) -> np.ndarray:
     return np.lexsort(table.T)
 
 
-def _ticker(ranker: Ranker, units: int, progress: Progress | None) -> Tick:
-    if progress is None:
-        return no_tick
-    progress(0, units)
-    solves_per_unit = 2 if ranker.model == "universal-additive" else 1
-    interval = solves_per_unit * max(1, units // PROGRESS_REPORTS)
-    solves = 0
-
-    def tick(solved: int) -> None:
-        nonlocal solves
-        solves += solved
-        done = solves // solves_per_unit
-        if solved == 0 or (solves % interval == 0 and done < units):
-            progress(min(done, units - 1), units)
-
-    return tick
-
-
-def _unit_results(evaluation: Evaluation, units: list[str], table: np.ndarray) -> list[UnitResult]:
+def unit_results(evaluation: Evaluation, units: list[str], table: np.ndarray) -> list[UnitResult]:
+    """A result for each row of the evaluated table."""
     ranker = evaluation.ranker
     scores = evaluation.scores.tolist()
     ranks = competition_ranks(scores, ranker.lower_is_better)
@@ -104,7 +91,8 @@ def _weights(evaluation: Evaluation) -> np.ndarray:
     return (weights * columns.to_model_weight) @ owned
 
 
-def _notes(evaluation: Evaluation, results: list[UnitResult]) -> tuple[str, ...]:
+def ranking_notes(evaluation: Evaluation, results: list[UnitResult]) -> tuple[str, ...]:
+    """What was left out, and how many units have no score."""
     ranker, columns = evaluation.ranker, evaluation.columns
     if evaluation.solutions is None:
         return ("Every criterion is the same for all units, so all tie at 1.",)

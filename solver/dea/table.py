@@ -2,16 +2,19 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
 
 from solver.dea.checks import check_size
+from solver.dea.periods import order_periods, period_label, period_note, propose_period
+from solver.dea.progress import Progress
 from solver.dea.ranker import Ranker, as_tuple
 from solver.dea.results import Ranking
-from solver.dea.scoring import Progress, rank_array
-from solver.errors import MetalError, Remedy
-from solver.names import find_name, listed, loose
+from solver.dea.study import Analyses, Panel, run_study
+from solver.errors import MetalError, Note, Remedy
+from solver.names import find_name, listed, loose, quoted
 
 # The usual ways to write a missing value, and how NumPy and pandas print theirs.
 GAPS = {"", "?", "na", "n/a", "nan", "null", "<na>", "nat"}
@@ -41,17 +44,29 @@ def rank(
     quality: str | None = None,
     solver: str = "highs",
     progress: Progress | None = None,
+    fixed: str | Sequence[str] = (),
+    period: str | None = None,
+    period_order: Sequence[object] = (),
+    scale: bool = False,
+    bootstrap: int = 0,
+    seed: int = 0,
 ) -> Ranking:
     """Rank the rows of `table`. Less of an input is better, and more of an output.
 
     `unit` is the column of the rows' names: by default the first, or row numbers if the first is a criterion.
+    `period` is the column of their periods: by default a year or date beside names that repeat, and "" for none.
+    `progress(done, total)` may raise to stop the work.
     docs/dea.md explains the other settings. Every refusal is a `MetalError`.
     """
     labels = list(table.keys())
     names = [str(label) for label in labels]
+    analyses = Analyses(scale, bootstrap, seed)
+    inputs = _find_columns(inputs, names)
+    outputs = _find_columns(outputs, names)
+    fixed = _find_columns(fixed, names)
     ranker = Ranker(
-        inputs=tuple(find_name(str(name), names, "column") for name in as_tuple(inputs)),
-        outputs=tuple(find_name(str(name), names, "column") for name in as_tuple(outputs)),
+        inputs=with_fixed(inputs, outputs, fixed),
+        outputs=outputs,
         model=model,
         rts=rts,
         orientation=orientation,
@@ -61,6 +76,7 @@ def rank(
         quality=quality,
         ordinal=as_tuple(ordinal),
         solver=solver,
+        fixed=fixed,
     )
     rows = len(table[labels[names.index(ranker.criteria[0])]])
     check_size(rows)
@@ -73,13 +89,63 @@ def rank(
             raise MetalError(f"The column '{name}' has {len(column)} values, but '{ranker.criteria[0]}' has {rows}.")
         return column
 
-    if unit is None and names[0] in ranker.criteria:
-        units = [str(row + 1) for row in range(rows)]
-    else:
-        unit = names[0] if unit is None else find_name(str(unit), names, "column")
-        units = _unit_names(cells(unit), unit)
+    if period:
+        period = find_name(period, names, "column")
+    unit = _unit_column(unit, period, names, ranker)
+    units = [str(row + 1) for row in range(rows)] if unit is None else _unit_names(cells(unit), unit)
+    notes = [
+        Note(
+            f"The fixed column {quoted(name)} counts as an input: more of it makes a unit's work easier.",
+            Remedy("If it makes the work harder, list it as an output too", "outputs"),
+            level="fact",
+        )
+        for name in ranker.inputs[len(inputs) :]
+    ]
+    if period is None and len(set(units)) < rows:
+        spare = [name for name in names if name not in (unit, *ranker.criteria) and names.count(name) == 1]
+        period = propose_period(units, {name: cells(name) for name in spare})
+        notes += [period_note(period)] if period else []
     values = np.column_stack([_numbers(ranker, name, cells(name), units) for name in ranker.criteria])
-    return rank_array(ranker, units, values, progress)
+    panel = Panel(units, values)
+    if period:
+        row_periods = _period_labels(cells(period), period)
+        periods, order_notes = order_periods(row_periods, period_order)
+        panel = Panel(units, values, row_periods, periods)
+        notes += order_notes
+    ranking = run_study(ranker, panel, analyses, progress)
+    return replace(ranking, notes=(*notes, *ranking.notes))
+
+
+def with_fixed(inputs: Sequence[str], outputs: Sequence[str], fixed: Sequence[str]) -> tuple[str, ...]:
+    """The inputs, followed by the fixed columns that are neither inputs nor outputs."""
+    return (*inputs, *(name for name in dict.fromkeys(fixed) if name not in (*inputs, *outputs)))
+
+
+def _find_columns(typed: str | Sequence[str], names: list[str]) -> tuple[str, ...]:
+    return tuple(find_name(str(name), names, "column") for name in as_tuple(typed))
+
+
+def _unit_column(unit: str | None, period: str | None, names: list[str], ranker: Ranker) -> str | None:
+    """The column of the units' names, or None if the rows are to be numbered."""
+    if period in ranker.criteria:
+        raise MetalError(f"'{period}' is both the period and a criterion.", Remedy("Choose another column", "period"))
+    if unit is None:
+        first = next(name for name in names if name != period)
+        unit = None if first in ranker.criteria else first
+    else:
+        unit = find_name(str(unit), names, "column")
+    if period and unit in (None, period):
+        remedy = Remedy("Name the column that does", "unit")
+        raise MetalError(f"Beside the period '{period}', no column names the units.", remedy)
+    return unit
+
+
+def _period_labels(cells: list, column: str) -> list[str]:
+    for row, cell in enumerate(cells):
+        if _is_gap(cell):
+            remedy = Remedy("Fill it in, or choose another column", "period")
+            raise MetalError(f"Row {row + 1} has no period in the column '{column}'.", remedy)
+    return [period_label(cell) for cell in cells]
 
 
 def _unit_names(cells: list, column: str) -> list[str]:

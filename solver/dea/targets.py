@@ -24,7 +24,8 @@ def find_targets(evaluation: Evaluation, table: np.ndarray) -> tuple[list[dict[i
     if ranker.model != "universal-additive":
         _use_up_slack(evaluation, solutions, _may_hide_slack(evaluation, solutions, behind))
     for criterion, values in natural_units(ranker, columns, solutions.mix(columns.values)[behind]).items():
-        targets[behind, ranker.criteria.index(criterion)] = values
+        if criterion not in ranker.fixed:
+            targets[behind, ranker.criteria.index(criterion)] = values
     shares = [solutions.shares_of(unit) for unit in range(len(table))]
     # Scaling and its inverse leave rounding noise on a value that does not move.
     return shares, np.where(np.isclose(targets, table, rtol=1e-12, atol=0), table, targets)
@@ -62,11 +63,13 @@ def _use_up_slack(evaluation: Evaluation, solutions: Solutions, units: np.ndarra
     if len(units) == 0:
         return
     mixes = solutions.mix(evaluation.columns.values)[units]
+    # A mix may use all of what the unit cannot change, and gains nothing by using less.
+    is_fixed = evaluation.columns.belong_to(evaluation.ranker.fixed)
     problem = replace(
         pose(evaluation.ranker, evaluation.columns, evaluation.restrictions.only(())),
         programme=Programme.SLACK,
-        points=mixes,
-        directions=np.ones_like(mixes),
+        points=np.where(is_fixed, np.minimum(mixes, evaluation.columns.values[units]), mixes),
+        directions=np.ones_like(mixes) * ~is_fixed,
         left_out=np.full(len(units), NOBODY),
         yardstick=1.0,
         only_mix=True,

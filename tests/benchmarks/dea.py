@@ -1,6 +1,6 @@
 """Time the DEA ranker against a `scipy.optimize.linprog` loop, and against dealib and Pyfrontier if they import.
 
-    python tests/benchmarks/dea.py [ranking] [advice] [scale] [wide] [printing] [peers]
+    python tests/benchmarks/dea.py [ranking] [advice] [scale] [wide] [printing] [bootstrap] [coverage] [peers]
     python tests/benchmarks/dea.py --against FOLDER    CPU time as a ratio to that of another copy of METAL
 
 Times are CPU seconds of this process and its children: the best of a few runs, with Pyomo's build and compile
@@ -195,6 +195,74 @@ def time_printing():
             print(f"| `{form}` | {scoring[-1]:.2f} | {printing:.2f} | {printing / scoring[-1]:.2f} |")
 
 
+def known_frontier(units, inputs, outputs, seed):
+    """A table under a concave Cobb-Douglas frontier, and each unit's true θ: 1 over (1 + a half-normal of σ 0.3)."""
+    rng = np.random.default_rng(seed)
+    needed = rng.uniform(10, 20, (units, inputs))
+    size = needed.prod(axis=1, keepdims=True) ** (0.8 / inputs)
+    mix = np.abs(rng.standard_normal((units, outputs)))
+    distances = 1 + np.abs(rng.normal(0, 0.3, (units, 1)))
+    made = size * mix / np.linalg.norm(mix, axis=1, keepdims=True)
+    return np.hstack([needed * distances, made]), 1 / distances[:, 0]
+
+
+def bootstrapped(table, inputs, draws):
+    """Units × (radial score, corrected, low, high)."""
+    names = [f"c{column}" for column in range(table.shape[1])]
+    columns = dict(zip(names, table.T, strict=True))
+    ranking = solver.rank(columns, names[:inputs], names[inputs:], model="radial", bootstrap=draws).ranking
+    return [[each.score, each.corrected, each.low, each.high] for each in sorted(ranking, key=lambda r: int(r.unit))]
+
+
+def bootstrap_loop(table, inputs, scores, draws):
+    """The corrected scores, with a linprog call for each unit in each draw, from the draws that METAL makes."""
+    from solver.dea.bootstrap import draw_distances
+
+    order = np.lexsort(table.T)
+    is_input = np.arange(table.shape[1]) < inputs
+    net = np.where(is_input, -table, table)[order]
+    distances = 1 / scores[order]
+    found = []
+    for drawn in draw_distances(distances, draws, np.random.default_rng(0)):
+        peers = net * np.where(is_input, (drawn / distances)[:, None], 1)
+        steps = [envelop([1], np.maximum(-point, 0)[:, None], peers, point, True, [-np.inf]) for point in net]
+        found.append(1 / (1 - np.array(steps)))
+    return (1 / (2 * distances - np.mean(found, axis=0)))[np.argsort(order)]
+
+
+def time_bootstrap(draws=2000):
+    """The loop takes minutes for as many draws, so it is timed on a few, and the two are compared for each score."""
+    cases = {
+        "30 made-up units, 2 + 1": (known_frontier(30, 2, 1, 0)[0], 2, 40),
+        "300 made-up units, 3 + 2": (known_frontier(300, 3, 2, 0)[0], 3, 3),
+    }
+    if (schools := ROOT.parent / "shared" / "dea-cases" / "ccr1981_pft.csv").exists():
+        cases["70 schools, 5 + 3"] = (np.loadtxt(schools, delimiter=",", skiprows=1, usecols=range(1, 9)), 5, 20)
+    print("\n| Table, inputs + outputs | METAL, s | A score, µs | Loop, µs | Times faster | Largest difference |")
+    for name, (table, inputs, few_draws) in cases.items():
+        seconds, found = timed(bootstrapped, table, inputs, draws)
+        loop_seconds, corrected = timed(bootstrap_loop, table, inputs, found[:, 0], few_draws)
+        difference = np.abs(np.array(bootstrapped(table, inputs, few_draws))[:, 1] - corrected).max()
+        ours = 1e6 * seconds / draws / len(table)
+        loop = 1e6 * loop_seconds / few_draws / len(table)
+        print(f"| {name} | {seconds:.2f} | {ours:.1f} | {loop:,.0f} | {loop / ours:.0f} | {difference:.0e} |")
+
+
+def measure_coverage(tables=40, draws=500):
+    print("\n| Inputs + outputs | Units | Intervals that hold θ | Mean error of the score | Of the corrected score |")
+    for inputs, outputs, units in ((1, 1, 25), (1, 1, 100), (2, 1, 25), (2, 1, 100), (3, 2, 100)):
+        held, errors = [], []
+        for seed in range(tables):
+            table, truth = known_frontier(units, inputs, outputs, seed)
+            score, corrected, low, high = np.array(bootstrapped(table, inputs, draws)).T
+            held.append(np.mean((low <= truth) & (truth <= high)))
+            errors.append([np.mean(score - truth), np.mean(corrected - truth)])
+        share = f"{np.mean(held):.0%} ± {100 * np.std(held, ddof=1) / np.sqrt(tables):.0f}"
+        print(
+            f"| {inputs} + {outputs} | {units} | {share} |", *(f"{error:+.3f} |" for error in np.mean(errors, axis=0))
+        )
+
+
 def serve_cases():
     """For --against: time the case that each line of input numbers, with whichever METAL is on the path."""
     cases = [
@@ -273,6 +341,8 @@ def main():
         "scale": time_scale,
         "wide": time_wide,
         "printing": time_printing,
+        "bootstrap": time_bootstrap,
+        "coverage": measure_coverage,
         "peers": time_peers,
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

@@ -28,7 +28,7 @@ async def test_a_spreadsheet_is_marked_restricted_ranked_and_exported(launch, me
         await user.press("enter", "enter")
         free = user.column("scores", "score")
 
-        await user.press("w")
+        await user.press("r")
         await user.enter("staf >= 9*rent")
         await user.press("enter")
         assert "Did you mean 'Staff'" in user.text
@@ -55,4 +55,4 @@ async def test_a_spreadsheet_is_marked_restricted_ranked_and_exported(launch, me
         assert ("Restriction", "rent >= 9*staff") in book["Settings"].values
 
         await user.press("escape", "k", "x", "enter")
-        assert "no criterion 'rent'" in user.text and "Press w" in user.text
+        assert "no criterion 'rent'" in user.text and "Press r" in user.text

@@ -1,0 +1,101 @@
+"""The units of one period, and all that a study finds about each."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from solver.dea.bootstrap import bootstrap_scores
+from solver.dea.clashes import refuse_clashes
+from solver.dea.malmquist import Frontier
+from solver.dea.meanings import meaning_of
+from solver.dea.models import Evaluation, evaluate
+from solver.dea.progress import Meter
+from solver.dea.radial import evaluate_radially, under_both_returns
+from solver.dea.ranker import Ranker
+from solver.dea.results import UnitResult, number_or_none
+from solver.dea.savings import split_savings
+from solver.dea.scale import measure_scale
+from solver.dea.scoring import best_first, ranking_notes, solving_order, unit_results
+from solver.dea.targets import find_targets
+from solver.errors import Note
+from solver.names import listed
+
+
+class CrossSection:
+    """Making one ranks the units. `add_savings` comes before the other steps, and `find_frontier` before the scale."""
+
+    def __init__(self, ranker: Ranker, period: str | None, units: list[str], table: np.ndarray, meter: Meter) -> None:
+        self.period = period
+        self._ranker = ranker
+        self._meter = meter
+        self._order = solving_order(units, table)
+        self.units = [units[row] for row in self._order]
+        self._table = table[self._order]
+        solves_per_unit = 2 if ranker.model == "universal-additive" else 1
+        self._evaluation = evaluate(ranker, self._table, lambda solved: meter.advance(solved / solves_per_unit))
+        refuse_clashes(self._evaluation)
+        self._results = unit_results(self._evaluation, self.units, self._table)
+        self.notes = list(ranking_notes(self._evaluation, self._results))
+        self._radial: Evaluation | None = None
+        self.frontier: Frontier | None = None
+
+    def add_savings(self) -> None:
+        criteria = self._ranker.criteria
+        self._radial = evaluate_radially(self._evaluation, self._table, self._meter.pass_on_stops)
+        savings = split_savings(self._radial, self._table, self._radial_targets(self._radial))
+        for row in np.flatnonzero(~np.isnan(savings.scores)).tolist():
+            self._results[row] = replace(
+                self._results[row],
+                radial_score=savings.scores.item(row),
+                proportional=dict(zip(criteria, savings.proportional[row].tolist(), strict=True)),
+                slack=dict(zip(criteria, savings.slack[row].tolist(), strict=True)),
+            )
+
+    def find_frontier(self) -> None:
+        assert self._radial is not None
+        constant, variable = under_both_returns(self._radial, self._table, self._meter.pass_on_stops)
+        self.frontier = Frontier(self.period or "", self.units, self._table, constant, variable)
+
+    def add_scale(self) -> None:
+        assert self.frontier is not None
+        ratios, directions = measure_scale(self.frontier.constant, self.frontier.variable)
+        for row, result in enumerate(self._results):
+            self._results[row] = replace(result, scale_efficiency=number_or_none(ratios[row]), returns=directions[row])
+        self._note_gaps(ratios, "scale efficiency")
+
+    def add_intervals(self, draws: int, seed: int) -> None:
+        assert self._radial is not None
+        intervals = bootstrap_scores(self._radial, draws, seed, self._meter.advance)
+        if intervals is None:
+            cause = "No unit is behind the frontier, so the bootstrap has nothing to draw from."
+            self.notes.append(Note(cause, "Add units, or use fewer criteria"))
+            return
+        for row, result in enumerate(self._results):
+            self._results[row] = replace(
+                result,
+                corrected=number_or_none(intervals.corrected[row]),
+                low=number_or_none(intervals.low[row]),
+                high=number_or_none(intervals.high[row]),
+            )
+        self._note_gaps(intervals.corrected, "interval")
+
+    def ranking(self) -> tuple[UnitResult, ...]:
+        """The results with their period and their meaning, best first."""
+        is_restricted = self._radial is not None and bool(self._radial.restrictions.sources)
+        results = []
+        for result, values in zip(self._results, self._table.tolist(), strict=True):
+            actual = dict(zip(self._ranker.criteria, values, strict=True))
+            meaning = meaning_of(self._ranker, result, actual, is_restricted)
+            results.append(replace(result, period=self.period, meaning=meaning))
+        return best_first(results, self._order)
+
+    def _radial_targets(self, radial: Evaluation) -> np.ndarray:
+        """A ratio model's own targets, so that the parts add up to what is shown. A unit with none keeps its values."""
+        if self._ranker.is_universal:
+            return find_targets(radial, self._table)[1]
+        pairs = zip(self._results, self._table.tolist(), strict=True)
+        return np.array([list(result.target.values()) or values for result, values in pairs])
+
+    def _note_gaps(self, numbers: np.ndarray, what: str) -> None:
+        if lacking := [self.units[row] for row in np.flatnonzero(np.isnan(numbers))]:
+            self.notes.append(f"There is no {what} for {listed(lacking)}, for want of a radial score above 0.")

@@ -1,0 +1,56 @@
+"""What a score means, in the unit's own terms."""
+
+from solver.dea.ranker import Ranker
+from solver.dea.results import TIE, UnitResult
+from solver.names import joined
+
+MOST_CRITERIA_NAMED = 3
+ON_THE_FRONTIER = "On the frontier"
+
+
+def meaning_of(ranker: Ranker, result: UnitResult, actual: dict[str, float], is_restricted: bool) -> str:
+    """A short sentence without its full stop. `is_restricted` says whether the radial score rests on restrictions."""
+    radial_score = result.radial_score
+    if radial_score is not None and abs(radial_score - 1) > TIE:
+        amount = percentage(abs(radial_score - 1))
+        if ranker.orientation == "out":
+            sentence = f"Could make {amount} more with the same"
+        else:
+            sentence = f"Could make the same with {amount} less"
+        return f"{sentence}, as restricted" if is_restricted else sentence
+    if result.score is None:
+        return "No score" if radial_score is None else ON_THE_FRONTIER
+    lead = 1 - result.score if ranker.lower_is_better else result.score - 1
+    if lead > TIE and ranker.model == "super":
+        margin = "less output" if ranker.orientation == "out" else "more input"
+        return f"{ON_THE_FRONTIER}, even with {percentage(lead)} {margin}"
+    if any(result.slack.values()) and not is_restricted:
+        moves = {name: -slack if name in ranker.inputs else slack for name, slack in result.slack.items()}
+    else:
+        moves = {name: target - actual[name] for name, target in result.target.items()}
+    if phrases := _phrases(ranker, moves, actual):
+        return f"Its peers have {joined(phrases)}"
+    return ON_THE_FRONTIER
+
+
+def _phrases(ranker: Ranker, moves: dict[str, float], actual: dict[str, float]) -> list[str]:
+    """Such as "12% less staff", for the criteria that move."""
+    phrases = []
+    for name, move in moves.items():
+        if abs(move) <= TIE * max(abs(actual[name]), abs(actual[name] + move)):
+            continue
+        if name in ranker.ordinals:
+            phrases.append(f"{'higher' if move > 0 else 'lower'} {name}")
+        else:
+            amount = percentage(abs(move) / actual[name]) if actual[name] > 0 else f"{abs(move):,.4g}"
+            phrases.append(f"{amount} {'more' if move > 0 else 'less'} {name}")
+    if len(phrases) > MOST_CRITERIA_NAMED:
+        phrases[MOST_CRITERIA_NAMED:] = ["other differences"]
+    return phrases
+
+
+def percentage(share: float) -> str:
+    """A whole percentage, which is never rounded to nothing or up to everything."""
+    if share < 0.01:
+        return "under 1%"
+    return "over 99%" if 0.99 < share < 1 else f"{share:,.0%}"

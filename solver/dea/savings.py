@@ -1,0 +1,32 @@
+"""Split the way to a unit's radial target into the part that is in proportion, and the slack beyond it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from solver.dea.models import Evaluation
+
+# Slack below this share of the unit's own value or its target is rounding.
+NEGLIGIBLE_SLACK = 1e-8
+
+
+@dataclass(frozen=True)
+class Savings:
+    """Units × criteria, in natural units: less of an input, or more of an output. A unit with no score has NaN."""
+
+    scores: np.ndarray
+    proportional: np.ndarray
+    slack: np.ndarray
+
+
+def split_savings(radial: Evaluation, table: np.ndarray, targets: np.ndarray) -> Savings:
+    """The two parts that lead from `table` to `targets`. Under restrictions, slack may be negative."""
+    ranker = radial.ranker
+    # Restrictions that tie inputs to outputs can drive θ below 0, where it is no proportion.
+    scores = np.where(radial.scores >= 0, radial.scores, np.nan)
+    is_oriented = np.array([criterion in ranker.oriented_criteria for criterion in ranker.criteria])
+    sign = np.array([-1.0 if criterion in ranker.inputs else 1.0 for criterion in ranker.criteria])
+    moved = np.where(is_oriented, (scores[:, None] - 1) * table, 0.0)
+    slack = sign * (targets - table - moved)
+    slack[np.abs(slack) <= NEGLIGIBLE_SLACK * np.maximum(np.abs(table), np.abs(targets))] = 0.0
+    return Savings(scores, 0.0 + sign * moved, slack)  # adding 0.0 turns -0.0 into 0.0
