@@ -16,7 +16,8 @@ SCALE_LEGEND = (
 )
 INTERVAL_LEGEND = (
     "The best units in a table fall short of what is possible, so every radial score is too kind. Corrected takes "
-    "that out, and low to high is its 95% interval. Errors in the data are not allowed for."
+    "out the part that a bootstrap can see, and low to high is its 95% interval. With few units or many criteria, "
+    "the truth is often worse still. Errors in the data are not allowed for."
 )
 CHANGE_LEGEND = (
     "Change is in what a unit makes from what it uses (the Malmquist index). Catch-up is its own move towards the "

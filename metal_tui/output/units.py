@@ -9,6 +9,7 @@ from metal_tui.output.sheet import Field, Sheet, fixed, plain
 from metal_tui.output.studies import period_fields
 from metal_tui.output.wording import MODEL_NAMES, RETURNS_NAMES
 from solver.dea.results import TIE, UnitResult
+from solver.errors import Note
 from solver.names import joined
 
 # A target that is worse by less than this share has only been rounded.
@@ -107,7 +108,7 @@ def settings_sheet(ranked: RankedUnits) -> Sheet:
         "Note": unit_notes(ranked),
     }
     rows = [{"setting": setting, "value": value} for setting, values in settings.items() for value in values]
-    return Sheet("Settings", [Field("setting", "Setting"), Field("value", "Value")], rows)
+    return Sheet("Settings", [Field("setting", "Setting"), Field("value", "Value", _without_remedies)], rows)
 
 
 def unit_notes(ranked: RankedUnits) -> list[str]:
@@ -185,6 +186,10 @@ def target_rows(ranked: RankedUnits, unit: UnitResult) -> list[dict[str, Any]]:
             row["slack_change"] = sign * unit.slack[name] + 0.0
         rows.append(row)
     return rows
+
+
+def _without_remedies(text: str) -> str:
+    return text.cause if isinstance(text, Note) else text
 
 
 def _in_words(level: float, words: tuple[str, ...]) -> str:

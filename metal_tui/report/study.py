@@ -202,13 +202,18 @@ def _ranking(ranked: RankedUnits, units: Sequence[UnitResult]) -> list[Block]:
 
 
 def _change(ranked: RankedUnits) -> list[Block]:
-    if not studies.mean_change(ranked.result.changes):
-        return []
+    changes = ranked.result.changes
+    failures = sum(change.status != "ok" for change in changes)
+    caution = f"{failures:,} of {counted(len(changes), 'change')} could not be measured, and count in no mean."
+    cautions = [f"{caution} The notes at the end say why."] if failures else []
+    if failures == len(changes):
+        return [*cautions]
     by_unit = studies.mean_changes_sheet(ranked, "unit")
     by_unit = replace(by_unit, rows=sorted(by_unit.rows, key=lambda row: -row["change"]))
     picture = change_picture(ranked)
     return [
         studies.CHANGE_LEGEND,
+        *cautions,
         *([picture] if picture else []),
         *_shortened(studies.mean_changes_sheet(ranked, "period")),
         "Above, each period against the one before. Below, each unit's mean change from one period to the next.",
@@ -228,8 +233,7 @@ def _intervals(ranked: RankedUnits, units: Sequence[UnitResult]) -> list[Block]:
     return [
         studies.INTERVAL_LEGEND,
         *_shortened(_without(studies.intervals_sheet(ranked, units), "period")),
-        f"By Simar and Wilson's smoothed bootstrap, with {ranked.bootstrap:,} draws. With few units or many criteria, "
-        "such intervals miss more often than one time in twenty.",
+        f"By Simar and Wilson's smoothed bootstrap, with {ranked.bootstrap:,} draws.",
     ]
 
 

@@ -16,8 +16,8 @@ from solver.dea.solving import solve
 
 # A batch should fit the processor's cache, which holds about this many gains or entries of inverses.
 CELLS_AT_ONCE = 200_000
-# With more peers, pricing them all for every point costs more than HiGHS's column generation.
-MOST_PEERS = 1500
+# With more peers, the gains of a single sample take too much memory, so HiGHS solves each draw.
+MOST_PEERS = 2500
 MOST_PIVOTS_PER_ROW = 20
 LEAST_GAIN = 1e-13
 LEAST_PIVOT = 1e-9

@@ -13,7 +13,7 @@ from solver.dea.progress import Meter
 from solver.dea.radial import evaluate_radially, under_both_returns
 from solver.dea.ranker import Ranker
 from solver.dea.results import UnitResult, number_or_none
-from solver.dea.savings import split_savings
+from solver.dea.savings import split_savings, without_noise
 from solver.dea.scale import measure_scale
 from solver.dea.scoring import best_first, ranking_notes, solving_order, unit_results
 from solver.dea.targets import find_targets
@@ -35,6 +35,9 @@ class CrossSection:
         self._evaluation = evaluate(ranker, self._table, lambda solved: meter.advance(solved / solves_per_unit))
         refuse_clashes(self._evaluation)
         self._results = unit_results(self._evaluation, self.units, self._table)
+        # A unit with no target keeps its values.
+        pairs = zip(self._results, self._table.tolist(), strict=True)
+        self._targets = np.array([list(result.target.values()) or values for result, values in pairs])
         self.notes = list(ranking_notes(self._evaluation, self._results))
         self._radial: Evaluation | None = None
         self.frontier: Frontier | None = None
@@ -42,7 +45,9 @@ class CrossSection:
     def add_savings(self) -> None:
         criteria = self._ranker.criteria
         self._radial = evaluate_radially(self._evaluation, self._table, self._meter.pass_on_stops)
-        savings = split_savings(self._radial, self._table, self._radial_targets(self._radial))
+        # In a ratio model the parts add up to the very target that is shown.
+        targets = find_targets(self._radial, self._table)[1] if self._ranker.is_universal else self._targets
+        savings = split_savings(self._radial, self._table, targets)
         for row in np.flatnonzero(~np.isnan(savings.scores)).tolist():
             self._results[row] = replace(
                 self._results[row],
@@ -82,19 +87,12 @@ class CrossSection:
     def ranking(self) -> tuple[UnitResult, ...]:
         """The results with their period and their meaning, best first."""
         is_restricted = self._radial is not None and bool(self._radial.restrictions.sources)
+        all_moves = without_noise(self._targets - self._table, self._table)
         results = []
-        for result, values in zip(self._results, self._table.tolist(), strict=True):
-            actual = dict(zip(self._ranker.criteria, values, strict=True))
-            meaning = meaning_of(self._ranker, result, actual, is_restricted)
+        for result, actual, moves in zip(self._results, self._table.tolist(), all_moves.tolist(), strict=True):
+            meaning = meaning_of(self._ranker, result, actual, moves, is_restricted)
             results.append(replace(result, period=self.period, meaning=meaning))
         return best_first(results, self._order)
-
-    def _radial_targets(self, radial: Evaluation) -> np.ndarray:
-        """A ratio model's own targets, so that the parts add up to what is shown. A unit with none keeps its values."""
-        if self._ranker.is_universal:
-            return find_targets(radial, self._table)[1]
-        pairs = zip(self._results, self._table.tolist(), strict=True)
-        return np.array([list(result.target.values()) or values for result, values in pairs])
 
     def _note_gaps(self, numbers: np.ndarray, what: str) -> None:
         if lacking := [self.units[row] for row in np.flatnonzero(np.isnan(numbers))]:

@@ -75,5 +75,7 @@ def _is_uncertain(frontier: Frontier) -> np.ndarray:
 def _explained(change: Change, frontier: str, is_uncertain: bool) -> Change:
     if is_uncertain:
         return replace(change, status="uncertain", note="One of its scores cannot be computed reliably.")
-    note = f"No mix of the units of {listed([frontier])} can be compared with it in proportion, as with a value of 0."
+    note = (
+        f"A fixed criterion, a value of 0 or a restriction puts it out of reach of the units of {listed([frontier])}."
+    )
     return replace(change, status="infeasible", note=note)

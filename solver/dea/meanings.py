@@ -8,8 +8,12 @@ MOST_CRITERIA_NAMED = 3
 ON_THE_FRONTIER = "On the frontier"
 
 
-def meaning_of(ranker: Ranker, result: UnitResult, actual: dict[str, float], is_restricted: bool) -> str:
-    """A short sentence without its full stop. `is_restricted` says whether the radial score rests on restrictions."""
+def meaning_of(ranker: Ranker, result: UnitResult, actual: list[float], moves: list[float], is_restricted: bool) -> str:
+    """A short sentence without its full stop.
+
+    `moves` lead from the `actual` values to the target. `is_restricted` says whether the radial score rests on
+    restrictions.
+    """
     radial_score = result.radial_score
     if radial_score is not None and abs(radial_score - 1) > TIE:
         amount = percentage(abs(radial_score - 1))
@@ -25,24 +29,22 @@ def meaning_of(ranker: Ranker, result: UnitResult, actual: dict[str, float], is_
         margin = "less output" if ranker.orientation == "out" else "more input"
         return f"{ON_THE_FRONTIER}, even with {percentage(lead)} {margin}"
     if any(result.slack.values()) and not is_restricted:
-        moves = {name: -slack if name in ranker.inputs else slack for name, slack in result.slack.items()}
-    else:
-        moves = {name: target - actual[name] for name, target in result.target.items()}
+        moves = [-slack if name in ranker.inputs else slack for name, slack in result.slack.items()]
     if phrases := _phrases(ranker, moves, actual):
         return f"Its peers have {joined(phrases)}"
     return ON_THE_FRONTIER
 
 
-def _phrases(ranker: Ranker, moves: dict[str, float], actual: dict[str, float]) -> list[str]:
+def _phrases(ranker: Ranker, moves: list[float], actual: list[float]) -> list[str]:
     """Such as "12% less staff", for the criteria that move."""
     phrases = []
-    for name, move in moves.items():
-        if abs(move) <= TIE * max(abs(actual[name]), abs(actual[name] + move)):
+    for name, move, value in zip(ranker.criteria, moves, actual, strict=True):
+        if move == 0:
             continue
         if name in ranker.ordinals:
             phrases.append(f"{'higher' if move > 0 else 'lower'} {name}")
         else:
-            amount = percentage(abs(move) / actual[name]) if actual[name] > 0 else f"{abs(move):,.4g}"
+            amount = percentage(abs(move) / value) if value > 0 else f"{abs(move):,.4g}"
             phrases.append(f"{amount} {'more' if move > 0 else 'less'} {name}")
     if len(phrases) > MOST_CRITERIA_NAMED:
         phrases[MOST_CRITERIA_NAMED:] = ["other differences"]

@@ -6,8 +6,9 @@ import numpy as np
 
 from solver.dea.models import Evaluation
 
-# Slack below this share of the unit's own value or its target is rounding.
-NEGLIGIBLE_SLACK = 1e-8
+# As shares of the unit's own value, and where that is 0, of the column's largest
+NEGLIGIBLE_MOVE = 1e-8
+NEGLIGIBLE_MOVE_FROM_ZERO = 1e-12
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,12 @@ def split_savings(radial: Evaluation, table: np.ndarray, targets: np.ndarray) ->
     is_oriented = np.array([criterion in ranker.oriented_criteria for criterion in ranker.criteria])
     sign = np.array([-1.0 if criterion in ranker.inputs else 1.0 for criterion in ranker.criteria])
     moved = np.where(is_oriented, (scores[:, None] - 1) * table, 0.0)
-    slack = sign * (targets - table - moved)
-    slack[np.abs(slack) <= NEGLIGIBLE_SLACK * np.maximum(np.abs(table), np.abs(targets))] = 0.0
+    slack = without_noise(sign * (targets - table - moved), table)
     return Savings(scores, 0.0 + sign * moved, slack)  # adding 0.0 turns -0.0 into 0.0
+
+
+def without_noise(moves: np.ndarray, table: np.ndarray) -> np.ndarray:
+    """Moves from the table's values, with 0 for those that rounding can explain."""
+    sizes = np.abs(table)
+    noise = np.where(sizes > 0, NEGLIGIBLE_MOVE * sizes, NEGLIGIBLE_MOVE_FROM_ZERO * sizes.max(axis=0))
+    return np.where(np.abs(moves) <= noise, 0.0, moves)

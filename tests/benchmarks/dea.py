@@ -249,15 +249,16 @@ def time_bootstrap(draws=2000):
 
 
 def measure_coverage(tables=40, draws=500):
-    print("\n| Inputs + outputs | Units | Intervals that hold θ | Mean error of the score | Of the corrected score |")
+    print("\n| Inputs + outputs | Units | Hold θ | Lie above it | Mean error of the score | Of the corrected one |")
     for inputs, outputs, units in ((1, 1, 25), (1, 1, 100), (2, 1, 25), (2, 1, 100), (3, 2, 100)):
-        held, errors = [], []
+        held, above, errors = [], [], []
         for seed in range(tables):
             table, truth = known_frontier(units, inputs, outputs, seed)
             score, corrected, low, high = np.array(bootstrapped(table, inputs, draws)).T
             held.append(np.mean((low <= truth) & (truth <= high)))
+            above.append(np.mean(truth < low))
             errors.append([np.mean(score - truth), np.mean(corrected - truth)])
-        share = f"{np.mean(held):.0%} ± {100 * np.std(held, ddof=1) / np.sqrt(tables):.0f}"
+        share = f"{np.mean(held):.0%} ± {100 * np.std(held, ddof=1) / np.sqrt(tables):.0f} | {np.mean(above):.0%}"
         print(
             f"| {inputs} + {outputs} | {units} | {share} |", *(f"{error:+.3f} |" for error in np.mean(errors, axis=0))
         )

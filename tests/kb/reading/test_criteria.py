@@ -38,3 +38,15 @@ def test_other_columns_are_guessed_by_their_place_and_their_cells(tmp_path):
         "quality": ["High", "low", "mid"],
     }
     assert roles(tmp_path, mixed) == ["ignored", "ignored", "names", "ignored?", "ignored?", "ignored", "benefit"]
+
+
+def test_names_that_repeat_beside_a_year_or_date_are_units_in_periods(tmp_path):
+    figures = {"staff": ["1", "2", "3", "4"], "sales last year": ["5", "5", "6", "6"]}
+    names = ["a", "b", "a", "b"]
+    years = ["2020", "2020", "2021", "2021"]
+    expected = ["names", "period", "cost", "benefit"]
+    assert roles(tmp_path, {"branch": names, "year": years} | figures) == expected
+    assert roles(tmp_path, {"Filiale": ["7", "9", "7", "9"], "Jahr": years} | figures) == expected
+    assert roles(tmp_path, {"id": ["1", "2", "3", "4"], "branch": names, "year": years} | figures)[1:] == expected
+    assert roles(tmp_path, {"branch": names} | figures) == ["ignored", "cost", "benefit"]
+    assert "period" not in roles(tmp_path, {"shop": ["a", "b", "c", "d"], "region": names, "year": years} | figures)

@@ -56,3 +56,43 @@ async def test_a_spreadsheet_is_marked_restricted_ranked_and_exported(launch, me
 
         await user.press("escape", "k", "x", "enter")
         assert "no criterion 'rent'" in user.text and "Press r" in user.text
+
+
+async def test_branches_over_two_years_reach_the_report(launch, toy, tmp_path):
+    rows = ["A,2020,1,5,4", "B,2020,2,5,4", "C,2020,4,9,4", "A,2021,1,5,3", "B,2021,5,5,3", "C,2021,4,9,16"]
+    (tmp_path / "shops.csv").write_text("\n".join(["Branch,Year,Staff,Town,Sales", *rows]))
+    async with launch(path=toy.path) as user:
+        await user.press("f8", "enter")
+        assert user.column("columns", "role") == ["names", "period", "cost", "cost", "benefit"]
+        await user.press("j", "j", "j", "f", "enter", "G")
+        assert "First in 2021: A" in user.text and "the index is not a percentage" in user.text
+        assert "Could make the same with 80% less" in user.text
+        assert user.column("targets", "target")[1] == 5
+
+        await user.press("v", "j", "enter")
+        assert user.column("scores", "mainly") == ["fell behind", "infeasible", "fell behind"]
+        await user.press("v", "j", "enter")
+        assert user.table("scores").row["held_back_by"] == "management"
+        await user.press("v", "j", "enter")
+        await user.enter("30")
+        await user.press("enter")
+        assert user.table("scores").row["corrected"] < 0.2
+        await user.press("p", "k", "enter")
+        assert "How sure in 2020" in user.text
+
+        await user.press("w")
+        await user.enter("board.xlsx")
+        await user.press("enter")
+        assert ".html" in user.notices + user.text and not (tmp_path / "board.xlsx").exists()
+        if user.where != "ScoresScreen":
+            await user.press("escape")
+        await user.press("w", "enter")
+        page = (tmp_path / "shops-study.html").read_text()
+        assert "with 30 draws" in page and "A unit cannot change Town" in page
+
+        await user.press("v", "enter")
+        await user.enter("800000")
+        await user.hurry("enter")
+        await user.until(lambda: "Esc stops" in user.text)
+        await user.press("escape")
+        assert "First in 2020" in user.text and user.app.jobs.wait(30)
