@@ -120,9 +120,9 @@ def _findings(ranked: RankedUnits, units: Sequence[UnitResult]) -> list[str]:
     sides = {"uses": ranker.inputs, "makes": ranker.outputs}
     compared = [f"what it {verb} ({joined(list(names))})" for verb, names in sides.items() if names]
     findings = [f"Each unit is compared with mixes of the others on {joined(compared)}."]
-    main_peers = Counter(next(iter(unit.peers)) for unit in _behind(ranked, units) if unit.peers)
-    if peer_counts := main_peers.most_common(MOST_NAMED):
-        models = joined([f"{peer} (the main peer of {count:,})" for peer, count in peer_counts])
+    role_models = Counter(_role_model(ranked, unit) for unit in _behind(ranked, units) if unit.peers)
+    if peer_counts := role_models.most_common(MOST_NAMED):
+        models = joined([f"{peer} (a model for {count:,})" for peer, count in peer_counts])
         findings.append(f"The units to learn from: {models}.")
     if gaps := list(_gaps(units).items())[:MOST_NAMED]:
         verb = "gain" if ranker.orientation == "out" else "save"
@@ -146,6 +146,14 @@ def _findings(ranked: RankedUnits, units: Sequence[UnitResult]) -> list[str]:
             f"{100 * fmean(corrections):,.1f} percentage points on average."
         )
     return findings
+
+
+def _role_model(ranked: RankedUnits, unit: UnitResult) -> str:
+    """The peer that supplies most of the mix's first output. A tiny peer can have the largest share and add nothing."""
+    output = next((name for name in ranked.ranker.outputs if name not in ranked.ranker.ordinals), None)
+    if output is None:
+        return next(iter(unit.peers))
+    return max(unit.peers, key=lambda peer: unit.peers[peer] * abs(float(ranked.actual[peer, unit.period][output])))
 
 
 def _totals(ranked: RankedUnits, units: Sequence[UnitResult]) -> list[Block]:

@@ -20,7 +20,7 @@ from solver.dea.radial import (
 from solver.dea.ranker import Ranker
 from solver.dea.results import Change, Ranking
 from solver.errors import MetalError, Note, Remedy
-from solver.names import counted, listed
+from solver.names import counted, listed, loose
 
 LEAST_DRAWS = 2
 STEADY_DRAWS = 1000
@@ -143,7 +143,10 @@ def _merged_notes(sections: list[CrossSection]) -> list[str]:
 
 
 def _change_notes(sections: list[CrossSection], changes: list[Change]) -> list[str]:
-    notes = []
+    if not changes:
+        remedy = Remedy("Name the units by a column that repeats", "unit")
+        return [Note("Change over time is not measured: no unit is in two periods in a row.", remedy)]
+    notes: list[str] = []
     arrivals: set[str] = set()
     departures: set[str] = set()
     for before, after in pairwise(sections):
@@ -151,6 +154,12 @@ def _change_notes(sections: list[CrossSection], changes: list[Change]) -> list[s
         departures |= set(before.units) - set(after.units)
     if passing := sorted(arrivals | departures):
         notes.append(f"Not in every period: {listed(passing)}. A change needs two periods in a row.")
+    spellings = defaultdict(list)
+    for unit in passing:
+        spellings[loose(unit)].append(unit)
+    for alike in spellings.values():
+        if len(alike) > 1:
+            notes.append(Note(f"{listed(alike)} count as different units.", "If they are one, spell them alike"))
     if failures := sum(change.status != "ok" for change in changes):
         notes.append(f"{failures:,} of {counted(len(changes), 'change')} could not be measured in full.")
     return notes

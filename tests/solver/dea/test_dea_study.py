@@ -182,6 +182,14 @@ def test_what_cannot_be_done_is_refused_by_name(changes, settings, words):
         solver.rank(YEARS | changes, "staff", "sales", **settings)
 
 
+@pytest.mark.parametrize(
+    ("shops", "words"),
+    [("ABCaBC", "'A' and 'a' count as different units"), ("ABCDEF", "no unit is in two periods in a row")],
+)
+def test_names_that_do_not_return_are_pointed_out(shops, words):
+    assert words in solver.rank(YEARS | {"shop": list(shops)}, "staff", "sales", period="year").notes[-1]
+
+
 def test_periods_keep_their_scores_where_change_has_no_meaning():
     ranked = solver.rank(YEARS, "staff", "sales", ordinal="sales")
     assert (len(ranked.ranking), ranked.changes) == (6, ())
