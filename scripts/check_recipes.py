@@ -1,14 +1,21 @@
-"""Train and apply every algorithm of the catalogue that is installed, with any deprecation in that as an error."""
+"""Train, apply, save and load every algorithm of the catalogue that is installed. Any deprecation is an error."""
 
 import warnings
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+import skops.io
 
+from kb.delivery.model_file import TRUSTED_TYPES
 from kb.reading.load import read_table
+from kb.recipes.algorithm import Algorithm
 from kb.recipes.calls import build
-from kb.recipes.catalogue import CATALOGUE
+from kb.recipes.catalogue import WITH_VARIANTS
+from kb.recipes.pipelines import pipeline_call
+from kb.types.metrics import BALANCED_ACCURACY, MAE
 from kb.types.request import DataRequest
+from kb.types.table import Table
 from kb.workers.pools import missing_here
 
 ROWS = 200
@@ -29,20 +36,31 @@ def every_kind_of_column() -> pd.DataFrame:
     )
 
 
+def faults_of(algorithm: Algorithm, table: Table) -> Iterator[str]:
+    """Each deprecation in its training, and each type in its file that a reader would refuse."""
+    model = build(pipeline_call(algorithm, table.reading))  # what a library does on import is not our recipe
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        answers = model.fit(table.attributes, table.labels).answers(table.attributes)
+    yield from (str(each.message) for each in caught if issubclass(each.category, DeprecationWarning | FutureWarning))
+    packed = skops.io.dumps(model)
+    types = skops.io.get_untrusted_types(data=packed)
+    yield from (f"its file holds {name}, which is not in TRUSTED_TYPES" for name in set(types) - TRUSTED_TYPES)
+    if not np.allclose(skops.io.loads(packed, trusted=types).answers(table.attributes), answers):
+        yield "it answers otherwise after it is loaded"
+
+
 def main() -> None:
-    count, faults = 0, set()
-    for target, metric in (("label", "balanced_accuracy"), ("number", "mae")):
+    count = 0
+    faults: set[str] = set()
+    for target, metric in (("label", BALANCED_ACCURACY), ("number", MAE)):
         table = read_table(DataRequest("frame", target), every_kind_of_column())
-        for algorithm in (each for each in CATALOGUE[table.task].values() if not missing_here(each.packages)):
-            for each in (algorithm.suited_to(metric), *other_settings(algorithm)):
-                model = build(pipeline_recipe(each, table))  # what a library does on import is not our recipe
-                with warnings.catch_warnings(record=True, action="always") as caught:
-                    model.fit(table.attributes, table.labels).predict(table.attributes)
-                deprecations = (w for w in caught if issubclass(w.category, DeprecationWarning | FutureWarning))
-                count, faults = count + 1, faults | {f"{each.id}: {found.message}" for found in deprecations}
+        for algorithm in WITH_VARIANTS[table.task].values():
+            if not missing_here([algorithm.package]):
+                count += 1
+                faults |= {f"{algorithm.id}: {fault}" for fault in faults_of(algorithm.suited_to(metric), table)}
     if faults:
         raise SystemExit("\n".join(sorted(faults)))
-    print(f"{count} recipes train with no deprecation.")
+    print(f"{count} recipes train with no deprecation, and survive their files.")
 
 
 if __name__ == "__main__":

@@ -133,7 +133,7 @@ def _described(request: DataRequest, table: Table, frame: object) -> Dataset:
         characteristics=characterise(table),
         md1_version=VERSION,
         fingerprint=table.fingerprint,
-        request=asdict(again) if frame is None else None,
+        request=asdict(again) if frame is None and request.source != "-" else None,
         goal=request.goal,
     )
     return Dataset(record, request.name is not None, table, request, frame)
@@ -163,10 +163,9 @@ def from_counts(
             "Classification needs classes.", Remedy("Give at least 2, and no more than there are rows", "classes")
         )
     for known, value in (extra or {}).items():
-        if known.endswith(("_share", "_balance")):
-            least, most = 0, 1
-        else:
-            least, most = 0 if known.startswith("n_") else -_LARGEST_COUNT, _LARGEST_COUNT
+        is_share = known.endswith(("_share", "_balance"))
+        least = 0 if is_share or known.startswith("n_") else -_LARGEST_COUNT
+        most = 1 if is_share else _LARGEST_COUNT
         if not least <= value <= most:
             raise MetalError(f"{known} runs from {least:,} to {most:,}, so {value:g} is out of range.")
     counts: dict[str, float] = {"n_examples": examples, "n_numeric": numeric, "n_symbolic": symbolic}
@@ -213,7 +212,8 @@ def as_request(
     ignored, numeric, symbolic, text = (
         tuple(map(str, as_tuple(names))) for names in (ignore, as_numeric, as_symbolic, as_text)
     )
-    source, target = str(data) if is_path else "frame", None if target is None else str(target)
+    source = str(data) if is_path else "frame"
+    target = None if target is None else str(target)
     goal = Goal("" if independent else group, time, None if positive is None else str(positive))
     request = DataRequest(source, target, task, name, ignored, numeric, symbolic, ReadOptions(**options), goal, text)
     return request, None if is_path else data

@@ -95,19 +95,21 @@ def option_group(name: str, make: Callable[..., Any], *options: click.Option) ->
     return decorate
 
 
-def printer_for(format: str | None, output: Path | None, default: str = "table") -> Printer:
+def printer_for(format: str | None, output: Path | None, default: str = "table", has_report: bool = False) -> Printer:
     """A printer in the format that is asked for, or else in the one that the file's ending implies."""
+    if has_report and format is None and kind_by_ending(output or "") == "html":
+        return Printer("html", destination(output, "html"))
     implied = {kind: name for name, kind in _KIND_OF_FORMAT.items()}.get(kind_by_ending(output or "") or "foreign")
     format = format or implied or default
     return Printer(format, destination(output, _KIND_OF_FORMAT[format]))
 
 
-printer_options = option_group(
-    "printer",
-    printer_for,
+_PRINTING = (
     click.Option(["--format"], type=choice(FORMATS), help="Default: table, or what the ending of -o implies."),
     click.Option(["-o", "--output"], type=PATH, metavar="FILE", help="Write to a file; .xlsx makes it a workbook."),
 )
+printer_options = option_group("printer", printer_for, *_PRINTING)
+printer_or_report_options = option_group("printer", partial(printer_for, has_report=True), *_PRINTING)
 
 _READING = (
     click.Option(["--encoding"], help="Such as utf-8 or cp1250, if the guess is wrong."),

@@ -15,8 +15,6 @@ from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from kb import service
-
 FLOOR = "Importing pandas and scikit-learn, and reading the file"
 LAZY = """
 import resource, sys, pandas as pd
@@ -55,12 +53,15 @@ def write_files(source, folder):
 
 def add_consultations(path, count):
     """Real advice on 100 shipped datasets' characteristics, stored over and over with other numbers of rows."""
-    from kb.service import KnowledgeBase
+    from kb.service import Consultation, KnowledgeBase
     from kb.store import consultations, datasets
+    from kb.types.advice import Focusing
 
     base = KnowledgeBase(path)
     records = base.engine("classification").knowledge.records[:100]
-    given = [service.surroundings(base, record.name) for record in records]
+    given = [
+        Consultation.resume(base, record.name).refocused(Focusing(), as_if_unmeasured=True).advice for record in records
+    ]
     with base.store.write() as db:
         for number in range(count):
             record = records[number % len(records)]

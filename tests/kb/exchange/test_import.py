@@ -190,7 +190,6 @@ def test_datasets_of_an_older_repository_are_replaced_or_else_named_as_such(base
     assert [knowledge.records[at].name for at in knowledge.is_outdated.nonzero()[0]] == [heaviest]
     assert sorted(knowledge.index) == sorted(names) and own.algorithms()["adaboost"].title == "AdaBoost"
     assert stored_advice(own, given.dataset).ranking == given.ranking
-    assert "older recipes" in " ".join(service.rerank(own, given, given.preferences).notes)
 
 
 def test_the_shipped_repository_is_complete_credited_and_small(base):

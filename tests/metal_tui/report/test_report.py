@@ -7,15 +7,14 @@ import pandas as pd
 import pytest
 
 import kb
-from kb import service
-from kb.service import from_counts
+from kb.service import Consultation, from_counts
 from kb.store import runs
 from kb.types.advice import Forecast
 from kb.types.runs import Measurement, Run
 from metal_tui.output.chart import chart_of, frontier_points
 from metal_tui.output.ranks import short_title
 from metal_tui.report import html_report, markdown_report
-from tests.consulting import advice_on, stored_advice
+from tests.consulting import advice_on
 
 HOSTILE = '<script>alert("x")</script> | [a](b) \x1b[2J'
 
@@ -40,7 +39,7 @@ def advice(base):
 
 
 def test_the_html_report_is_complete_self_contained_and_harmless(base, advice):
-    html = html_report(base, advice)
+    html = html_report(Consultation.resume(base, advice.dataset))
     page = Page(html)
     assert 'Which algorithm suits <script>alert("x")</script>' in page.text and "\x1b" not in html
     assert not {"script", "link", "img"} & set(page.tags) and not {"src", "href"} & page.attributes
@@ -59,7 +58,7 @@ def test_the_markdown_report_has_the_trial_and_escapes_names(advice, base):
     taken = Measurement(pick, "ok", {"accuracy": 0.8765, "train_time": 2.0}, rows=150, folds=3)
     with base.store.write() as db:
         runs.add(db, base.record(advice.dataset).id, [Run(taken, trial=True)])
-    text = markdown_report(base, stored_advice(base, advice.dataset))
+    text = markdown_report(Consultation.resume(base, advice.dataset))
     assert text.startswith("# Which algorithm suits \\<script\\>") and "[a](b)" not in text
     trial = text.partition("## Tried on this data")[2].partition("##")[0]
     assert f"| {advice.title(pick)} | 0.876 | 150 | 3 |" in trial
@@ -67,9 +66,9 @@ def test_the_markdown_report_has_the_trial_and_escapes_names(advice, base):
 
 def test_reports_on_unsaved_measured_and_empty_advice(base):
     impossible = base.profile("paper").amended(limits=["model_size<=1"])
-    empty = advice_on(base, from_counts(500, 4, 0), impossible, save=False)
-    assert "no algorithm meets the limits" in html_report(base, empty)
-    measured = markdown_report(base, stored_advice(base, base.datasets()[0].name, base.profile("paper")))
+    empty = Consultation.open(base, from_counts(500, 4, 0), impossible)
+    assert "no algorithm meets the limits" in html_report(empty)
+    measured = markdown_report(Consultation.resume(base, base.datasets()[0].name, base.profile("paper")))
     assert "nothing here is a forecast" in measured and "Similar datasets" not in measured
 
 
@@ -88,20 +87,20 @@ def test_the_frontier_holds_those_that_nothing_beats_on_both_axes(advice):
 def decided(base, frame, tmp_path, algorithm, **settings):
     frame.to_csv(tmp_path / "data.csv", index=False)
     name = kb.advise(tmp_path / "data.csv", kb=base.path, **settings).dataset
-    return service.choose(base, name, algorithm)
+    return Consultation.resume(base, name).choose(algorithm)
 
 
 def test_the_report_begins_with_the_clients_problem_and_its_tables_add_up(base, customers, tmp_path):
     frame = customers.rename(columns={"age": HOSTILE[:20]}).assign(churn=customers.churn.replace("yes", "<b>gone"))
-    advice = decided(base, frame.reset_index(names="row_id"), tmp_path, "logistic_regression", positive="<b>gone")
-    text, before = markdown_report(base, advice), base.history("data")
+    consultation = decided(base, frame.reset_index(names="row_id"), tmp_path, "logistic_regression", positive="<b>gone")
+    text, before = markdown_report(consultation), base.history("data")
     headings = re.findall(r"^## (.*)", text, re.M)
     assert headings[:3] == ["The question", "The data", "The decision"] and headings[-1] == "Appendix"
     assert "Left out (identifier): 'row" in text and "beats the baseline by" in text
     assert text.index("What drives it") < text.index("The model itself") < text.index("Similar datasets")
-    assert not {"script", "b"} & set(Page(html_report(base, advice)).tags) and base.history("data") == before
+    assert not {"script", "b"} & set(Page(html_report(consultation)).tags) and base.history("data") == before
 
-    appraisal = service.appraise(base, advice)
+    appraisal = consultation.appraise()
     found, (card,) = appraisal.diagnostics, appraisal.scorecards
     gone, half = found.confusion["<b>gone"], next(row for row in found.thresholds if row["threshold"] == 0.5)
     assert sum(gone.values()) == (customers.churn == "yes").sum() and found.tested_rows == 150
@@ -119,7 +118,7 @@ def test_a_tree_is_given_as_rules_in_the_columns_own_units(base, tmp_path):
     frame = pd.DataFrame({"noise": random.normal(size=600), "area": random.randint(1, 9, 600) * 1000})
     frame["city"], frame["day"] = random.choice(["Graz", "Lyon", "Porto"], 600), pd.date_range("2020", periods=600)
     frame["price"] = 400 * (frame.area > 5000) + 200 * (frame.city == "Graz") + 100 * (frame.day.dt.day_of_week > 4)
-    appraisal = service.appraise(base, decided(base, frame, tmp_path, "shallow_tree", task="regression"))
+    appraisal = decided(base, frame, tmp_path, "shallow_tree", task="regression", independent=True).appraise()
     dearest = max(appraisal.rules, key=lambda rule: rule.answer)
     assert dearest.conditions == ["area > 5000", "city is 'Graz'", "the day of the week of day > Friday"]
     assert (dearest.answer, dearest.rows) == (pytest.approx(700), (frame.price == 700).sum())
@@ -127,6 +126,6 @@ def test_a_tree_is_given_as_rules_in_the_columns_own_units(base, tmp_path):
 
 
 def test_a_file_that_is_gone_leaves_a_report_that_says_so(base, customers, tmp_path):
-    advice = decided(base, customers, tmp_path, "lda")
+    consultation = decided(base, customers, tmp_path, "lda")
     (tmp_path / "data.csv").unlink()
-    assert "So this report has no tests of the model." in markdown_report(base, advice)
+    assert "So this report has no tests of the model." in markdown_report(consultation)
