@@ -8,6 +8,7 @@ import re
 import pytest
 
 import kb
+from kb.service import Consultation
 from metal_tui.report import markdown_report
 from solver.errors import MetalError, Note, Remedy
 from tests.consulting import stored_advice
@@ -43,7 +44,7 @@ def test_a_stored_note_is_worded_anew_by_each_face(metal, base):
     assert "accuracy (--metric balanced_accuracy)." in metal("show", "rare", "--format", "json").stdout
     advice = stored_advice(base, "rare")
     assert advice.notes[0].endswith("accuracy (metric='balanced_accuracy').")
-    assert "of rows are in the largest.\n" in markdown_report(base, advice)  # a client gets no remedy
+    assert "of rows are in the largest.\n" in markdown_report(Consultation.resume(base, "rare"))  # no remedy
 
 
 @pytest.mark.parametrize("kind", [Note, MetalError])

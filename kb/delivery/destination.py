@@ -12,7 +12,7 @@ from kb.files import cannot_write, replacing
 from kb.store import datasets
 from kb.store.database import SIDE_FILE_ENDINGS, Store, application_id, default_path
 from kb.store.schema import APPLICATION_ID
-from kb.types.files import FileKind, kind_by_ending
+from kb.types.files import FileKind, kind_by_ending, usual_ending
 from solver.errors import MetalError
 
 _SIGNED_BYTES = 1 << 20  # at each end of a file
@@ -50,7 +50,9 @@ class Destination:
             raise cannot_write(self.path, error) from error
         own = os.path.realpath(os.path.expanduser(knowledge_base or default_path()))
         if obstacle := self._obstacle(real, own, reading):
-            raise MetalError(f"{path} {obstacle}, so it cannot be the output.", "Name another file")
+            is_misnamed = kind_by_ending(self.path) not in (None, kind)
+            remedy = f"Name a file that ends in {usual_ending(kind)}" if is_misnamed else "Name another file"
+            raise MetalError(f"{path} {obstacle}, so it cannot be the output.", remedy)
 
     @property
     def exists(self) -> bool:

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 from collections.abc import Collection, Iterable
 from typing import Any
 
@@ -57,16 +58,17 @@ def recent(db: Database, most: int) -> list[DatasetRecord]:
 
 def sources(db: Database) -> list[tuple[str, str]]:
     """The path and the signature of every file that a dataset was ever read from."""
-    return db.execute("SELECT path, signature FROM sources").fetchall()
+    return [(os.fsdecode(path), signature) for path, signature in db.execute("SELECT path, signature FROM sources")]
 
 
 def add_source(db: Database, dataset_id: int, path: str, signature: str = "") -> None:
-    insert(db, "sources", [{"dataset_id": dataset_id, "path": path, "signature": signature}], "IGNORE")
+    insert(db, "sources", [{"dataset_id": dataset_id, "path": os.fsencode(path), "signature": signature}], "IGNORE")
 
 
 def read_from(db: Database, path: str) -> list[DatasetRecord]:
     """Those that are read from this file, newest first."""
-    found = select(db, "json_extract(request, '$.source') = ?", path)
+    mentioning = select(db, "instr(request, ?)", json.dumps(path))  # as JSON, since a path need not be valid text
+    found = [record for record in mentioning if record.stored_request().source == path]
     return sorted(found, key=lambda record: (record.updated_at, record.id), reverse=True)
 
 

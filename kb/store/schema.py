@@ -213,11 +213,12 @@ def trials_have_digests(db: Database) -> None:
         UPDATE datasets SET profile = (SELECT profile FROM advice WHERE dataset_id = id);
         CREATE TABLE sources (
             dataset_id INTEGER NOT NULL REFERENCES datasets(id) ON DELETE CASCADE,
-            path TEXT NOT NULL,
+            path BLOB NOT NULL,
             signature TEXT NOT NULL,
             PRIMARY KEY (dataset_id, path, signature)
         ) WITHOUT ROWID;
-        INSERT INTO sources SELECT id, json_extract(request, '$.source'), '' FROM datasets WHERE request IS NOT NULL;
+        INSERT INTO sources
+            SELECT id, CAST(json_extract(request, '$.source') AS BLOB), '' FROM datasets WHERE request IS NOT NULL;
         """
     )
     for run_id, algorithm, text in db.execute("SELECT run_id, algorithm, recipe FROM runs").fetchall():

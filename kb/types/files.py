@@ -40,6 +40,10 @@ def kind_by_ending(path: str | Path) -> FileKind | None:
     return next((kind for kind, endings in _ENDINGS.items() if Path(path).suffix.lower() in endings), None)
 
 
+def usual_ending(kind: FileKind) -> str:
+    return _ENDINGS.get(kind, (".txt",))[0]
+
+
 def kind_among(kinds: Sequence[FileKind], path: str | Path) -> FileKind:
     """The one of these kinds that the name promises, or else the first."""
     promised = kind_by_ending(path)

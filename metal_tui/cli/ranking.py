@@ -72,3 +72,6 @@ def _print_study(ranked: RankedUnits, details: bool, printer: Printer) -> None:
             sheets.append(details_sheet(ranked))
             legends.append(savings_legend(ranked))
         replace(printer, always_fits=details).sheets(None, *sheets, caption=" ".join(legends))
+
+
+COMMANDS = (rank,)

@@ -41,17 +41,17 @@ def md2(path):
 
 def assert_holds_the_runs_of_format_1(base):
     assert service.problems(base) == []
-    assert [(run.algorithm, run.recipe, run.split) for run in base.runs("iris")] == [
+    assert [(run.algorithm, run.recipe.version, run.split) for run in base.runs("iris")] == [
         ("shallow_tree", "1", "protocol 1"),
         ("lda", "1", "10 folds, grouped by petal width (cm)"),
         ("naive_bayes", "1", "10 folds, at random"),
     ]
-    assert base.runs("wine")[2].recipe == "sklearn.linear_model.RidgeClassifier"
+    assert base.runs("wine")[2].recipe.version == "sklearn.linear_model.RidgeClassifier"
     advice = stored_advice(base, "iris")
     grouped, latest = (run.measurement.values["accuracy"] for run in base.runs("iris")[1:])
     assert (advice.profile, advice.quality, advice.entry("naive_bayes").forecast.quality) == ("accuracy", 0.8, latest)
     assert grouped == pytest.approx(293 / 300) and not advice.entry("lda").forecast.measured
-    assert "on different folds" in advice.notes[-2] and "by another recipe" in advice.notes[-1]
+    assert "on different folds" in " ".join(advice.notes) and "by another recipe" in " ".join(advice.notes)
     assert "phone" in base.profiles()
     assert service.reopen(base.record("iris")).rows.n_examples == 150
 
@@ -77,6 +77,33 @@ def test_an_export_of_format_1_imports_whole(tmp_path):
     base = KnowledgeBase(tmp_path / "new.db", empty=True)
     service.import_results(base.path, HERE / "export-1")
     assert_holds_the_runs_of_format_1(base)
+
+
+def opened(tmp_path):
+    return KnowledgeBase(shutil.copy(HERE / "format-2.db", tmp_path))
+
+
+def imported(tmp_path):
+    base = KnowledgeBase(tmp_path / "new.db", empty=True)
+    service.import_results(base.path, HERE / "export-2")
+    return base
+
+
+@pytest.mark.parametrize("source", [opened, imported])
+def test_format_2_keeps_its_blend_and_its_trials_and_delivers(tmp_path, source):
+    base = source(tmp_path)
+    assert service.problems(base) == []
+    advice = stored_advice(base, "diabetes")
+    assert (advice.metric.name, advice.profile, advice.chosen) == ("rmse", "accuracy", "blend")
+    assert [(rating.quality, rating.note) for rating in base.ratings("diabetes")] == [(0.8, "raced")]
+    measured = [advice.entry(name).forecast.quality for name in ("blend", "ridge")]
+    assert measured == pytest.approx([55.1207, 55.0900], abs=1e-4)
+    assert base.history("diabetes")[-1].recipe.members == {"ridge": 0.617, "extra_trees": 0.275, "knn": 0.108}
+    assert base.record("iris").goal.group == "petal width (cm)"
+    assert [run.algorithm for run in base.history("iris")] == ["lda", "naive_bayes"]
+
+    card = kb.fit("diabetes", kb=base.path).card
+    assert card.algorithm == "blend" and "ridge" in card.members and 52 < card.expected < 58
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")  # of unseen levels, and perhaps of versions

@@ -1,6 +1,7 @@
 """Made-up trials, stored as real ones are, and what must follow from them whatever they say."""
 
 import json
+from itertools import groupby
 
 import numpy as np
 import pytest
@@ -57,8 +58,8 @@ def test_after_any_trial_all_faces_agree_and_follow_the_evidence(base, client, s
 
     assert order[-1] == doomed and advice.entry(doomed).chance_best == 0
     assert sum(entry.chance_best for entry in advice.ranking) == pytest.approx(1)
-    scores = [entry.score for entry in advice.ranking[:-1]]
-    assert scores == sorted(scores, reverse=True)
+    best_of_rank = [max(e.score for e in tied) for _, tied in groupby(advice.ranking[:-1], lambda entry: entry.rank)]
+    assert best_of_rank == sorted(best_of_rank, reverse=True)
     best = max(entry.forecast.quality for entry in advice.ranking[:-1])
     plotted = {point.algorithm: point.quality for point in frontier_points(advice, "train_time")}
     for one in taken:
@@ -98,7 +99,8 @@ def test_a_difference_within_the_noise_is_a_tie_and_a_clear_one_is_not(base, cli
 
 def test_one_that_had_only_the_easy_fold_is_compared_on_that_fold(base, client):
     advice = after(base, "client", on_folds("catboost", 0.9, 0.8, 0.7), on_folds("lightgbm", 0.88))
-    assert advice.entry("lightgbm").forecast.quality == pytest.approx(0.78)
+    once, thrice = advice.entry("lightgbm").forecast, advice.entry("catboost").forecast
+    assert once.quality == 0.88 and once.gap - thrice.gap == pytest.approx(2)
 
 
 def test_untried_ones_move_with_the_tried_ones_that_they_resemble(base, client):
@@ -112,8 +114,7 @@ def test_a_blend_is_not_credited_with_its_leaders_luck_on_the_one_fold_that_it_h
     trials = on_folds("catboost", 0.87, 0.76, 0.78), on_folds("lda", 0.76, 0.76), on_folds("knn", 0.75, 0.76)
     advice = ranked(Evidence(before_trials(base, client), [*trials, on_folds("blend", 0.86)]))
     blend, leader = advice.entry("blend"), advice.entry("catboost")
-    assert blend.forecast.quality == pytest.approx(leader.forecast.quality - 0.01)
-    assert blend.forecast.ranges["quality"][1] < leader.forecast.ranges["quality"][1] + 0.02
+    assert blend.forecast.gap - leader.forecast.gap == pytest.approx(1) and blend.rank >= leader.rank
 
 
 @pytest.mark.parametrize("threshold", [0, 0.99])

@@ -27,7 +27,7 @@ def test_balanced_gives_the_reference_scores(shared):
 
 @pytest.mark.parametrize("classes", [2, None])
 def test_every_profile_ranks_and_does_what_its_name_says(base, classes):
-    advice = advice_on(base, from_counts(5000, 12, 3, classes), save=False)
+    advice = advice_on(base, from_counts(5000, 12, 3, classes))
     picks = {name: reranked(base, advice, profile).ranking[:5] for name, profile in BUILT_IN.items()}
     for name, cost in {
         "fast-training": "train_time",

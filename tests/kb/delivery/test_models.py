@@ -129,9 +129,10 @@ def test_fit_takes_the_stored_pick_folds_and_trial(metal, base, customers_csv, t
 
 
 def test_a_fit_over_its_limit_writes_nothing(metal, base, customers_csv, tmp_path):
-    (tmp_path / "m").write_text("an earlier model")
+    metal("fit", customers_csv, "lda", "-o", tmp_path / "m")
+    earlier = (tmp_path / "m").read_bytes()
     run = metal("fit", customers_csv, "tests.estimators:Spins", "--time-limit", 0.2, "-o", tmp_path / "m", status=1)
-    assert "raise the limit (--time-limit)" in run.stderr and (tmp_path / "m").read_text() == "an earlier model"
+    assert "raise the limit (--time-limit)" in run.stderr and (tmp_path / "m").read_bytes() == earlier
 
 
 @pytest.mark.parametrize("labels", [[1, -1], [True, False], ["1", "0"], [0.5, 2.0]])

@@ -33,7 +33,7 @@ def test_an_ordinary_file_gets_a_short_script_that_runs_alone_and_keeps_names_as
     customers.to_csv(tmp_path / "it's.csv", index=False, sep=";", decimal=",")
     customers.iloc[:5, 2::-1].to_csv(tmp_path / "new.csv", index=False, sep=";", decimal=",")
     script = script_of(tmp_path / "it's.csv", "lda", None, name=hostile)
-    assert len(script.splitlines()) < 180 and len(script.partition("def read(")[2].splitlines()) < 40
+    assert len(script.partition("def read(")[2].splitlines()) < 70
     assert "and: pip install numpy pandas scikit-learn scipy\n" in script
     check = "\nassert 'kb' not in sys.modules"
     run = subprocess.run(

@@ -168,7 +168,7 @@ def test_a_newer_repository_merges_and_keeps_all_that_the_user_made(base, custom
     assert integrity.problems(base.store) == []
 
 
-def test_datasets_of_an_older_repository_are_replaced_or_else_named_as_such(base, tmp_path, monkeypatch):
+def test_datasets_of_an_older_repository_are_replaced_or_else_kept(base, tmp_path, monkeypatch):
     older = shutil.copytree(repository.FOLDER, tmp_path / "older")
     names = [record.name for record in base.engine("classification").knowledge.records]
     for file, old, new in (("results.csv", "protocol 2", "protocol 1"), ("knowledge.json", "AdaBoost", "Ada")):
@@ -183,11 +183,11 @@ def test_datasets_of_an_older_repository_are_replaced_or_else_named_as_such(base
     base.forget(heaviest := next(name for name in given.basis if name != names[0]))
     service.export(base, tmp_path / "newer", measurements_only=True)
     monkeypatch.setattr(repository, "FOLDER", tmp_path / "newer")
-    monkeypatch.setattr("kb.advice.cautions._NOTABLE_SHARE", given.basis[heaviest] / 2)
 
     own = KnowledgeBase(own.path)
     knowledge = own.engine("classification").knowledge
-    assert [knowledge.records[at].name for at in knowledge.is_outdated.nonzero()[0]] == [heaviest]
+    splits = {name: {run.split for run in own.runs(name)} for name in names}
+    assert [name for name in names if splits[name] != {"protocol 2"}] == [heaviest]
     assert sorted(knowledge.index) == sorted(names) and own.algorithms()["adaboost"].title == "AdaBoost"
     assert stored_advice(own, given.dataset).ranking == given.ranking
 

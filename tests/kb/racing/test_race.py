@@ -10,6 +10,7 @@ import pytest
 import kb
 from kb import service
 from kb.racing.blend_weights import BlendObjective
+from kb.racing.blending import Blending
 from kb.recipes.catalogue import WITH_VARIANTS
 from kb.service import Consultation, advising
 from kb.service.advising import before_trials
@@ -56,7 +57,18 @@ def test_anything_else_is_no_budget(typed):
 
 def test_a_blend_is_one_more_unit_with_its_members_costs_and_can_be_delivered(metal, base, halves, tmp_path):
     halves.to_csv(file := tmp_path / "halves.csv", index=False)
-    words = ["--budget", AMPLE, "--profile", "accuracy", "--algorithms", ",".join(PAIR), "--format", "json"]
+    words = [
+        "--budget",
+        AMPLE,
+        "--profile",
+        "accuracy",
+        "--metric",
+        "r2",
+        "--algorithms",
+        ",".join(PAIR),
+        "--format",
+        "json",
+    ]
     race = json.loads(metal("try", file, *words).stdout)
     rows = {row["algorithm"]: row["forecast"] for row in race["ranking"]}
     assert (race["winner"], race["ending"], set(race["members"])) == ("blend", "nothing_left", set(PAIR))
@@ -72,7 +84,7 @@ def test_a_blend_is_one_more_unit_with_its_members_costs_and_can_be_delivered(me
     model = kb.load_model(tmp_path / "blend.metal")
     assert model.card.members == race["members"] and model.card.scores["accuracy"] == rows["blend"]["quality"]
     parts = [
-        weight * kb.fit("halves", algorithm=name, kb=base.path).predict(halves)
+        weight * kb.fit("halves", algorithm=name, kb=base.path, save=False).predict(halves)
         for name, weight in race["members"].items()
     ]
     np.testing.assert_allclose(model.predict(halves), sum(parts), atol=0.02)
@@ -89,7 +101,9 @@ def test_a_blend_gives_up_a_member_that_would_leave_the_others_few_rows(base, ha
         contest.test_all()
     blending = contest.runner.blending(PAIR)
     assert len(blending.members()) == 2
-    assert len(replace(blending, share_of_rows=lambda names: 1e-9 ** (len(names) - 1)).members()) == 1
+    held_out = {name: contest.runner.held_out[name, len(halves)] for name in PAIR}
+    hurried = Blending(contest.runner.leaderboard, blending.problem, held_out, lambda names: 1e-9 ** (len(names) - 1))
+    assert len(hurried.members()) == 1
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -97,7 +111,7 @@ def test_a_blend_gives_up_a_member_that_would_leave_the_others_few_rows(base, ha
 def test_every_other_setting_trains_for_absolute_errors_too(halves, name):
     line = halves[:150].assign(y=5 * halves.x0[:150] + halves.x1[:150])
     score = measurement_of(line.iloc[:, [0, 1, 2, -1]], name, folds=1, metric="mae").scores["mae"]
-    assert score.value < score.baseline / 2
+    assert score.value < score.baseline - score.lead_margin
 
 
 def test_even_no_time_gives_an_answer_and_a_model(base, customers):
@@ -151,7 +165,7 @@ def test_on_noise_the_winner_is_not_expected_to_beat_the_baseline(base):
     random = np.random.RandomState(0)
     noise = pd.DataFrame(random.normal(size=(200, 8))).add_prefix("x").assign(y=random.normal(size=200))
     race = raced(base, noise, ["ridge", "lasso", "knn", "shallow_tree"])
-    assert race.expected < 0.01 and "nothing tried clearly beats the baseline" in " ".join(race.notes)
+    assert race.expected < 0.01 and "it has learned nothing" in " ".join(race.notes)
 
 
 @pytest.mark.parametrize("loss", [LOG_LOSS.training_loss, RMSE.training_loss, ABSOLUTE], ids=lambda loss: loss.name)

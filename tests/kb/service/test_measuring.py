@@ -171,14 +171,18 @@ def test_a_new_recipe_is_measured_again_and_the_old_run_is_kept(three, workers, 
     monkeypatch.setitem(ours := CATALOGUE["classification"], "lda", replace(ours["lda"], version=3))
     assert "'lda' by another recipe" in stored_advice(three, "customers").notes[-1]
     service.measure(three, workers, dataset, QUICK)
-    assert [(run.algorithm, run.recipe) for run in three.history("customers")][3:] == [("lda", "3")]
+    assert [(run.algorithm, run.recipe.version) for run in three.history("customers")][3:] == [("lda", "3")]
 
 
 def test_a_dataset_keeps_its_group_until_it_is_given_another(base, customers_csv):
     def opened(**split):
-        dataset = service.open_dataset(base, DataRequest(str(customers_csv), goal=Goal(**split)))
-        advice_on(base, dataset)
-        return dataset.record.goal.group or None, dataset.record.goal.time, dataset.rows.split_values is not None
+        given = service.open_dataset(base, DataRequest(str(customers_csv), goal=Goal(**split)))
+        dataset = Consultation.advise(base, given).dataset
+        return (
+            dataset.record.goal.group or None,
+            dataset.record.goal.time or None,
+            dataset.rows.split_values is not None,
+        )
 
     assert opened(group="city") == opened() == ("city", None, True)
     assert opened(time="age") == opened() == (None, "age", True)

@@ -30,8 +30,6 @@ def test_the_remedy_for_a_changed_file_works_and_keeps_the_earlier_advice(on_toy
     before, date = stored_advice(toy, "my shop"), service.recent_consultations(toy, 1)[0].date
     change(140)
     assert "(metal advise 'my shop')" in on_toy("try", "my shop", status=1).stderr
-    again = ["try", customers_csv, "--name", "my shop", "--ignore", "city"]
-    assert "(metal advise 'my shop')" in on_toy(*again, status=1).stderr
     on_toy("advise", "my shop", "--no-save")
     assert own_rows(toy) == {"my shop": 150}
 

@@ -94,7 +94,7 @@ def test_a_failed_write_keeps_the_old_file(tmp_path, monkeypatch):
     (path := tmp_path / "ranking.csv").write_text("old")
     monkeypatch.setattr(os, "fsync", no_room)
     with pytest.raises(MetalError, match="no space left"):
-        service.Destination(path).write("new")
+        service.Destination(path, "csv").write("new")
     assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path]
 
 
@@ -122,7 +122,8 @@ def test_a_migration_keeps_a_copy_first_and_is_all_or_nothing(toy, monkeypatch, 
     later, before = Migrations("metal"), contents(toy)
     later(name="001_first_format")(schema.first_format)
     later(name="002_runs_are_only_added")(schema.runs_are_only_added)
-    later(name="003")(lambda db: db.executescript("DELETE FROM runs;" + ("SELECT nonsense();" if fails else "")))
+    later(name="003_trials_have_digests")(schema.trials_have_digests)
+    later(name="later")(lambda db: db.executescript("DELETE FROM runs;" + ("SELECT nonsense();" if fails else "")))
     with monkeypatch.context() as patch:
         patch.setattr(database, "migrations", later)
         if fails:
@@ -131,4 +132,4 @@ def test_a_migration_keeps_a_copy_first_and_is_all_or_nothing(toy, monkeypatch, 
         else:
             KnowledgeBase(toy.path)
     assert (contents(toy) == before) == fails
-    assert contents(KnowledgeBase(f"{toy.path}.format-2.bak")) == before
+    assert contents(KnowledgeBase(f"{toy.path}.format-3.bak")) == before

@@ -11,9 +11,9 @@ from tests.processes import ROOT
 
 CONSULT = """
 import sys
-from kb import service
 from kb.types.advice import Focusing
 from kb.service import KnowledgeBase, from_counts
+from tests.consulting import advice_on
 
 print(flush=True)
 sys.stdin.read()  # all start together

@@ -7,7 +7,7 @@ from kb import service
 from kb.recipes.calls import build
 from kb.recipes.catalogue import CATALOGUE
 from kb.recipes.pipelines import pipeline_call
-from kb.steps.boosting import EarlyStopped
+from kb.steps import boosting
 from kb.store.runs import of_canonical
 from kb.types.request import Goal
 from solver.errors import MetalError
@@ -126,10 +126,17 @@ def test_text_is_learned_and_noise_in_it_fakes_no_skill(has_signal):
 
 
 @pytest.mark.parametrize("name", ["hist_gradient_boosting", "lightgbm", "xgboost", "catboost"])
-def test_a_booster_takes_fewer_and_longer_steps_where_a_round_is_dear(name):
+def test_a_booster_takes_fewer_and_longer_steps_where_a_round_is_dear(name, monkeypatch):
     estimator = build(algorithm_for("classification", name).estimator)
-    rows, booster = np.empty((30_000, 10)), EarlyStopped(estimator)
-    assert booster._pace(rows, np.arange(30_000) % 2) == {}
-    pace, given = booster._pace(rows, np.arange(30_000) % 20), estimator.get_params()
-    rounds = next(iter(pace))
-    assert pace[rounds] == given[rounds] / 5 and pace["learning_rate"] > 3 * given["learning_rate"]
+    rounds = boosting.ADAPTERS[type(estimator).__module__.partition(".")[0]].rounds
+    random = np.random.RandomState(0)
+
+    def settings():
+        fitted = boosting.EarlyStopped(estimator, n_models=1).fit(random.normal(size=(100, 3)), np.arange(100) % 2)
+        return fitted.models_[0].get_params()
+
+    given = settings()
+    assert given[rounds] == estimator.get_params()[rounds]
+    monkeypatch.setattr(boosting, "WORK_OF_A_ROUND", 1)
+    hasty = settings()
+    assert hasty[rounds] == given[rounds] / 5 and hasty["learning_rate"] > 3 * given["learning_rate"]

@@ -32,10 +32,8 @@ def test_a_shared_fit_gives_the_same_answers_is_charged_and_leaves_no_trace(revi
     shared = run(reviews, "lda", True)
     assert shared.measurement.values["log_loss"] == alone.measurement.values["log_loss"]
     assert Shared.spared_seconds > spared and "train_memory" not in shared.measurement.values
-    assert (
-        b"sharing" not in shared.model
-        and pickle.loads(shared.model).answers(table_of(reviews, "churn").attributes).any()
-    )
+    model = pickle.loads(shared.model)
+    assert b"sharing" not in pickle.dumps(model) and model.answers(table_of(reviews, "churn").attributes).any()
 
 
 def test_other_labels_are_fitted_afresh(reviews):

@@ -2,7 +2,7 @@ import psutil
 import pytest
 
 from kb import service
-from kb.recipes.calls import Call
+from kb.recipes.pipelines import pipeline_call
 from kb.recipes.selection import own_algorithm
 from kb.service import Consultation
 from kb.service.racing import Contest
@@ -28,10 +28,10 @@ def test_no_algorithm_hangs_or_takes_down_the_rest(customers):
         "Delegates": "ok",
     }
     limits = {name: Limits(0.5 if status == "time_limit" else 60, 6e8) for name, status in expected.items()}
-    found = {
-        name: supervisor.run(problem, Job(name, Call(f"tests.estimators.{name}"), limits[name])).measurement
-        for name in expected
-    }
+    found = {}
+    for name in expected:
+        pipeline = pipeline_call(own_algorithm(name, f"tests.estimators.{name}"), problem.rows.reading)
+        found[name] = supervisor.run(problem, Job(name, pipeline, limits[name])).measurement
     supervisor.close()
     assert {name: taken.status for name, taken in found.items()} == expected
     assert found["Delegates"].values["train_time"] > 0.35

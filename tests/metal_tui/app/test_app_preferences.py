@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from kb import service
+from kb.service import Consultation
 from tests.consulting import advice_on, reranked
 
 
@@ -64,10 +65,10 @@ async def test_a_profile_is_saved_and_replaced_only_when_confirmed(launch, advic
 
 
 @pytest.mark.parametrize("place", ["preferences", "rating"])
-async def test_advice_may_change_while_a_screen_is_being_built(launch, advice, place):
+async def test_advice_may_change_while_a_screen_is_being_built(launch, advice, base, place):
     async with launch(advice) as user:
         user.app.action_go(place)
-        user.app.show_advice(replace(advice, reliability=0.12))
+        user.app.follow(Consultation(base, user.app.consultation.dataset, replace(advice, reliability=0.12)))
         await user.settle()
         assert "reliability 0.12" in user.text and user.app.screen.presented is user.app.advice
 
@@ -78,7 +79,7 @@ async def test_only_the_metrics_of_the_task_are_offered(launch, advice, base):
         for title, metric in (("RMSE", "rmse"), ("MAE", "mae"), ("R²", "accuracy")):
             await user.press("right")
             assert f"Judge by ◂ {title} ▸" in user.text and user.app.advice.preferences.metric == metric
-        user.app.open_advice(advice)
+        user.app.begin(Consultation.resume(base, advice.dataset))
         await user.settle()
         await user.press("f5", "right")
         assert user.app.advice.preferences.metric == "balanced_accuracy"

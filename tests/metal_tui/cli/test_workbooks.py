@@ -41,7 +41,9 @@ def test_a_workbook_holds_what_csv_holds_with_numbers_as_numbers(metal, toy, cus
 def test_text_stays_text_and_any_title_names_a_sheet(tmp_path):
     rows = [[*TEXTS, "\x1b[2J\udce9", float("inf"), -1.5]]
     titles = ["'a/b[c]?'", "x" * 40, "X" * 40, "", "😀" * 30]
-    write_workbook(service.Destination(tmp_path / "t.xlsx"), [Tab(title, ["=h"] * 12, rows, 1) for title in titles])
+    write_workbook(
+        service.Destination(tmp_path / "t.xlsx", "workbook"), [Tab(title, ["=h"] * 12, rows, 1) for title in titles]
+    )
     book = load_workbook(tmp_path / "t.xlsx")
     assert book.sheetnames == ["a b c", "x" * 31, "X" * 29 + " 2", "Table", "Table 2"]
     assert [cell.data_type for row in book.active for cell in row] == ["s"] * 23 + ["n"]
@@ -66,7 +68,9 @@ def test_predictions_keep_codes_as_text_and_are_refused_beyond_a_sheet(metal, mo
 def test_a_refusal_half_way_leaves_no_file(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     with pytest.raises(kb.MetalError, match="row 3 is longer than"):
-        write_workbook(service.Destination(tmp_path / "t.xlsx"), [Tab("t", ["a"], [["b"], ["c" * 40_000]], 2)])
+        write_workbook(
+            service.Destination(tmp_path / "t.xlsx", "workbook"), [Tab("t", ["a"], [["b"], ["c" * 40_000]], 2)]
+        )
     assert list(tmp_path.iterdir()) == []
 
 
@@ -75,7 +79,7 @@ def test_memory_does_not_grow_with_the_rows(tmp_path):
         rows = ([f"{row:0>1000}"] for row in range(n_rows))
         tracemalloc.start()
         try:
-            write_workbook(service.Destination(tmp_path / "t.xlsx"), [Tab("t", ["a"], rows, n_rows)])
+            write_workbook(service.Destination(tmp_path / "t.xlsx", "workbook"), [Tab("t", ["a"], rows, n_rows)])
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
