@@ -26,13 +26,12 @@ class Prior:
     def deviations(self) -> np.ndarray:
         return np.sqrt(np.diag(self.covariance))
 
-    def with_relative(self, parent: int, deviation: float, offset: float = 0.0) -> "Prior":
-        """With one more unit, which differs from `parent` by about `offset`, give or take `deviation`."""
+    def with_relative(self, parent: int, deviation: float) -> "Prior":
+        """The prior with one more unit, which differs from `parent` by about `deviation`."""
         places = [*range(len(self.means)), parent]
-        means, covariance = self.means[places], self.covariance[np.ix_(places, places)]
-        means[-1] += offset
+        covariance = self.covariance[np.ix_(places, places)]
         covariance[-1, -1] += deviation**2
-        return Prior(means, covariance, self.level)
+        return Prior(self.means[places], covariance, self.level)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +46,8 @@ def conditioned(prior: Prior, units: np.ndarray, values: np.ndarray, noise: np.n
     """`values` were observed of `units`, which may repeat, and `noise` is the covariance of their errors."""
     identity = np.eye(len(prior.means))
     weighed = np.linalg.solve(noise, identity[units]).T
-    information, pull = weighed @ identity[units], weighed @ (values - prior.means[units])
+    information = weighed @ identity[units]
+    pull = weighed @ (values - prior.means[units])
     sizes, levels = (each.reshape(-1, 1, 1) for each in np.meshgrid(_ERROR_SIZES, prior.level * _LEVEL_SIZES))
     before = sizes**2 * prior.covariance + levels**2
     narrowing = identity + before @ information
@@ -71,9 +71,9 @@ def chances_of_best(draws: np.ndarray) -> np.ndarray:
     return np.bincount(winners, minlength=draws.shape[1]) / max(len(winners), 1)
 
 
-def expected_gains(draws: np.ndarray, leader: int, head_starts: np.ndarray | float = 0.0) -> np.ndarray:
+def expected_gains(draws: np.ndarray, leader: int, head_start: float = 0.0) -> np.ndarray:
     """What knowing each unit's truth would add to the leader's, if the unit had that head start."""
-    return np.maximum(draws + head_starts - draws[:, [leader]], 0).mean(axis=0)
+    return np.maximum(draws + head_start - draws[:, [leader]], 0).mean(axis=0)
 
 
 @cache

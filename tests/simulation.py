@@ -44,12 +44,16 @@ class SimulatedWorkers(Workers):
         self._judged = judged
         self._seconds_of = seconds_of
 
+    def __enter__(self):
+        return self
+
     def budget(self, seconds):
         return Budget(seconds, lambda: self.now)
 
-    def run(self, material, algorithm, *, earlier=(), keeps_model=False, on_fold=None, should_stop=lambda: False):
+    def run(self, material, algorithm, *, earlier=(), keeps_model=False, on_fold=None, should_stop=bool):
         self.now += HANDOVER
-        on_fold(algorithm.id, 0)
+        if on_fold:
+            on_fold(algorithm.id, 0)
         if not isinstance(material, Problem):
             model, seconds = self._remembered(("fit", algorithm.id, len(material)), self._fit, material, algorithm)
             is_done = self._wait(algorithm.id, len(material), seconds, should_stop)

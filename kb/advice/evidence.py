@@ -6,23 +6,21 @@ from functools import cached_property
 
 import numpy as np
 
-from kb.advice.costs import DEVIATIONS_IN_RANGE, LEAST_COST
+from kb.advice.costs import DEVIATIONS_IN_RANGE
 from kb.advice.engine import Engine
 from kb.advice.ideal import dea_scores
 from kb.advice.matrices import near_mean
 from kb.advice.observations import observe
 from kb.advice.prices import penalties
 from kb.types.advice import Advice, Entry
-from kb.types.criteria import ALL_COSTS, QUALITIES, TIMES
-from kb.types.metrics import ACCURACY, METRICS
+from kb.types.criteria import ALL_COSTS, QUALITIES
+from kb.types.metrics import METRICS
 from kb.types.recipes import BLEND
 from kb.types.runs import PARTS, UNFINISHED, Measurement
 from kb.types.settings import SETTINGS, Settings
 from solver.belief import Prior, conditioned
 
 _NO_NOISE = 1e-8
-_LEAST_INFORMATION = 1e-3
-_COMMON_SHARE = 0.25  # a class with fewer of the rows is rare
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +64,7 @@ class Evidence:
         criterion = self.metric.criterion
         scored = [each for each in finished if criterion in each.values]
         places = np.array([self.place[each.algorithm] for each in scored], dtype=int)
-        seen = observe(scored, criterion, self.prior.deviations[places], self._row_information(), before.settings)
+        seen = observe(scored, criterion, before.settings)
         noise = _NO_NOISE * np.eye(len(seen.values)) if is_exact else seen.noise
         self.belief = conditioned(self.prior, places[seen.runs], seen.values, noise)
         self.fold_noise = seen.fold_noise
@@ -160,7 +158,7 @@ class Evidence:
     def column(self, criterion: str) -> np.ndarray:
         """Each one's value for the DEA. One that is not known is taken as typical, so that it decides nothing."""
         if criterion in QUALITIES and criterion == self.ranker.outputs[0]:
-            return self._shrunken_qualities
+            return self._judged_qualities
         if criterion == "understandability":
             return np.array([level or 0 for level in self.levels], dtype=float)
         if criterion in ALL_COSTS:
@@ -177,29 +175,17 @@ class Evidence:
         return DEVIATIONS_IN_RANGE * self.fold_noise / np.sqrt(np.minimum(folds, PARTS))
 
     @cached_property
-    def _shrunken_qualities(self) -> np.ndarray:
-        """The qualities, each moved towards the belief, but by so little that no clear difference turns round.
-
-        A blend is moved up instead: the best of many single candidates owes more to luck than it does.
-        """
-        settings = self.before.settings
-        is_blend = self._is_among([BLEND])
-        targets = self.belief.means + np.where(is_blend, settings.blend_edge * self._noises, 0)
-        slack = np.where(self.is_paired, self._noises / np.sqrt(2), 0) * np.where(is_blend, 1, settings.discount)
-        return np.minimum(self.qualities + np.clip(targets - self.qualities, -slack, slack), 1)
+    def _judged_qualities(self) -> np.ndarray:
+        """The qualities, with a blend's moved up, but by so little that no clear difference turns round."""
+        target = self.belief.means + self.before.settings.blend_edge * self._noises
+        slack = np.where(self.is_paired & self._is_among([BLEND]), self._noises / np.sqrt(2), 0)
+        return np.minimum(self.qualities + np.clip(target - self.qualities, -slack, slack), 1)
 
     def _fault(self, taken: Measurement) -> str:
         if taken.status != "ok":
             return f"{UNFINISHED[taken.status]} when tried"
         lacks_quality = taken.by_fold and self.metric.criterion not in taken.values
         return f"gave no {self.metric.title} when tried" if lacks_quality else ""
-
-    def _row_information(self) -> float:
-        """What a tested row is worth. Accuracy counts all rows alike, but the other metrics hang on the rare ones."""
-        if self.metric is ACCURACY or not self.before.settings.rare_rows:
-            return 1.0
-        rare_share = 1 - self.before.advice.characteristics.get("majority_share", 0)
-        return float(np.clip(rare_share / _COMMON_SHARE, _LEAST_INFORMATION, 1))
 
     def _prior(self) -> Prior:
         """The forecast's prior, with a place for each name that the knowledge lacks."""
@@ -211,9 +197,7 @@ class Evidence:
             if parent is None:
                 prior = prior.with_relative(best, settings.stranger_deviations * float(np.median(prior.deviations)))
             else:
-                deviation = prior.deviations[parent]
-                offset = settings.variant_offset * deviation
-                prior = prior.with_relative(parent, settings.variant_deviations * deviation, offset)
+                prior = prior.with_relative(parent, settings.variant_deviations * prior.deviations[parent])
         return prior
 
     def _cost(self, cost: str, rows: float) -> np.ndarray:
@@ -224,11 +208,6 @@ class Evidence:
         usual_growth = rows / sizes if cost == "train_time" else 1.0
         growth = np.where(np.isnan(forecast_when_tried), usual_growth, forecasts[rows] / forecast_when_tried)
         values = np.where(np.isnan(measured), forecasts[rows], measured * growth)
-        misses = np.log(np.maximum(measured, LEAST_COST) / forecast_when_tried)
-        misses = misses[~np.isnan(misses)]
-        if cost in TIMES and len(misses):  # this machine or table is slow for all alike
-            slowness = np.median(misses) * len(misses) / (len(misses) + 1)
-            values[np.isnan(measured)] *= np.exp(self.before.settings.machine_speed * slowness)
         for name, parent in self.before.parents.items():
             if name not in self.largest:
                 values[self.place[name]] = values[self.place[parent]]

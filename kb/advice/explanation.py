@@ -14,6 +14,7 @@ from solver.names import joined
 PRIVATE = "An earlier consultation"
 
 _NOTABLE_RATIO = 1.5
+_NOTABLE_POINTS = 0.05
 _NOTABLE_RISK = 0.05
 _NAMED_NEIGHBOURS = 3
 
@@ -63,7 +64,7 @@ def _against(engine: Engine, advice: Advice, entry: Entry, rival: Entry) -> str:
     better: list[str] = []
     worse: list[str] = []
     own, other = entry.forecast, rival.forecast
-    if own.gap is not None and other.gap is not None and abs(points := other.gap - own.gap) >= 0.05:
+    if own.gap is not None and other.gap is not None and abs(points := other.gap - own.gap) >= _NOTABLE_POINTS:
         metric = plain_name(advice.preferences.metric, advice.task)
         (better if points > 0 else worse).append(f"{metric} (by {abs(points):.1f} points)")
     for cost in COSTS:
@@ -83,18 +84,18 @@ def _grounds(engine: Engine, advice: Advice, entry: Entry, is_private: bool) -> 
         return _peers(engine, advice, entry) if advice.canonical else _witnesses(engine, advice, entry, is_private)
     if entry.score is None or entry.rank is None:
         return ""
-    chance = f"Its chance of being the best under these preferences is {entry.chance_best:.0%}."
-    ties = [other for other in advice.ranking if other.rank == entry.rank and other.forecast.measured]
-    if entry is advice.ranking[0] and any(
-        (other.forecast.gap or 0) < (entry.forecast.gap or 0) - 0.05 for other in ties
-    ):
-        habit = (
-            "blends usually hold up better on new rows" if entry.algorithm == BLEND else "similar datasets count too"
-        )
-        return f"So small a difference may be luck, so the costs decide, and {habit}. {chance}"
-    if entry.forecast.measured:
-        return chance
-    return f"It was {entry.note or 'not tried'}, so its forecast has moved with the results of those like it. {chance}"
+    sentences = []
+    tied = [other for other in advice.ranking if other.rank == entry.rank and other.forecast.measured]
+    is_behind_a_tie = any((other.forecast.gap or 0) < (entry.forecast.gap or 0) - _NOTABLE_POINTS for other in tied)
+    if entry is advice.ranking[0] and is_behind_a_tie:
+        habit = ", and blends usually hold up better on new rows" if entry.algorithm == BLEND else ""
+        sentences.append(f"So small a difference may be luck, so the costs decide{habit}.")
+    elif not entry.forecast.measured:
+        how = entry.note or "not tried"
+        sentences.append(f"It was {how}, so its forecast has moved with the results of those like it.")
+    if advice.states_chances:
+        sentences.append(f"Its chance of being the best under these preferences is {entry.chance_best:.0%}.")
+    return " ".join(sentences)
 
 
 def _witnesses(engine: Engine, advice: Advice, entry: Entry, is_private: bool) -> str:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from kb.types.metrics import LEAST_QUALITY
-from kb.types.recipes import BLEND
 from kb.types.runs import PARTS, Measurement
 from kb.types.settings import Settings
 
@@ -37,13 +36,8 @@ class _FoldEffects:
     freedom: int
 
 
-def observe(
-    taken: Sequence[Measurement], criterion: str, deviations: np.ndarray, row_information: float, settings: Settings
-) -> Observations:
-    """`deviations` are those of each one's forecast. Folds come in one order, so equal numbers mean equal rows.
-
-    `row_information` is what a tested row is worth, which is less than 1 where the metric hangs on a rare class.
-    """
+def observe(taken: Sequence[Measurement], criterion: str, settings: Settings) -> Observations:
+    """The measurements' folds as observations. Folds come in one order, so equal numbers mean equal rows."""
     if not taken:
         return Observations(np.zeros(0, int), np.zeros(0), np.zeros((0, 0)), np.zeros(0), 0.0)
     qualities = np.maximum([each.values[criterion] for each in taken], LEAST_QUALITY)
@@ -60,7 +54,7 @@ def observe(
     # The variances are means of a rule of thumb and of what the folds show.
     tested_rows = rows.max() / PARTS
     headrooms = np.maximum(1 - qualities, 0) + 1 / tested_rows
-    by_rule = settings.noise**2 * headrooms.min() / (row_information * tested_rows)
+    by_rule = settings.noise**2 * headrooms.min() / tested_rows
     weight = settings.noise_prior_weight
     own_variance = (weight * by_rule + effects.squares) / (weight + effects.freedom)
     squares_of_ease = effects.ease.var() * len(effects.ease)
@@ -70,35 +64,19 @@ def observe(
     folds = np.concatenate([np.arange(count) for count in counts])
     rounds = np.maximum(counts / PARTS, 1)  # a second round tests the same rows again
     own = own_variance * headrooms / headrooms.min() * rounds
-    shifts = _shifts(effects.ease, counts)
-    correlation = np.eye(len(taken))
-    if settings.blend_correlation and (pair := _blend_and_leader(taken, best_first, counts)):
-        blend, leader = pair
-        correlation[blend, leader] = correlation[leader, blend] = settings.blend_correlation
-        shifts[blend] = shifts[leader] + _shifts(np.array(by_fold[leader]), counts)[blend]
     is_same_fold = folds[:, None] == folds
-    noise = (correlation * np.sqrt(np.outer(own, own)))[np.ix_(runs, runs)] * is_same_fold
+    noise = np.diag(own[runs])
     noise += shared_variance * rounds.max() * is_same_fold
     are_samples = np.outer(is_sample[runs], is_sample[runs])
     noise += are_samples * settings.sample_shift**2 * (rows[runs, None] == rows[runs])
-    noise += are_samples * (settings.sample_bias * deviations[runs]) ** 2 * (runs[:, None] == runs)
 
-    paired = np.where(is_sample, np.nan, np.minimum(qualities + settings.fold_shifts * shifts, 1))
+    paired = np.where(is_sample, np.nan, np.minimum(qualities + _shifts(effects.ease, counts), 1))
     return Observations(runs, np.concatenate(by_fold), noise, paired, float(np.sqrt(own_variance)))
 
 
 def _shifts(by_fold: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """How much easier all folds are than the first so many."""
     return np.array([by_fold.mean() - by_fold[:count].mean() for count in counts])
-
-
-def _blend_and_leader(
-    taken: Sequence[Measurement], best_first: list[int], counts: np.ndarray
-) -> tuple[int, int] | None:
-    """The places of the blend, and of the best single one among the most tested."""
-    blends = [at for at in best_first if taken[at].algorithm == BLEND]
-    singles = [at for at in best_first if taken[at].algorithm != BLEND]
-    return (blends[-1], max(singles, key=lambda at: counts[at])) if blends and singles else None
 
 
 def _fold_effects(by_fold: Sequence[Sequence[float]], n_folds: int, leaders: int) -> _FoldEffects:

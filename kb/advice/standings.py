@@ -57,11 +57,10 @@ def before_trials(
 def ranked(evidence: Evidence, promised: Mapping[str, Estimate] | None = None) -> Advice:
     """The advice under this evidence. `promised` holds the estimate on a delivered model's card, which stays."""
     advice = evidence.before.advice
-    chances = chances_of(evidence)
-    entries = [
-        replace(_entry(evidence, name, (promised or {}).get(name)), chance_best=float(chance))
-        for name, chance in zip(evidence.names, chances, strict=True)
-    ]
+    entries = [_entry(evidence, name, (promised or {}).get(name)) for name in evidence.names]
+    if advice.task == "classification":  # in regression, high chances have not come true
+        chances = chances_of(evidence).tolist()
+        entries = [replace(entry, chance_best=chance) for entry, chance in zip(entries, chances, strict=True)]
     advice = within_limits(advice, entries)
     baselines = dict(advice.baselines)
     if evidence.baseline is not None:

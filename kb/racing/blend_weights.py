@@ -12,20 +12,18 @@ _RELATIVE_STEP = 1e-6
 
 
 class BlendObjective:
-    """log(total loss) + pull / rows · KL(weights ‖ prior), as a function of the logarithms of the weights.
+    """log(total loss) + pull / rows · KL(weights ‖ equal weights), as a function of the logarithms of the weights.
 
     `answers` has a column for each candidate, with NaN on the rows that it was not tested on; there the others share
-    its weight. `prior` holds the logarithms of weights that sum to 1.
+    its weight.
     """
 
-    def __init__(
-        self, answers: np.ndarray, truth: np.ndarray, loss: TrainingLoss, prior: np.ndarray, pull: float
-    ) -> None:
+    def __init__(self, answers: np.ndarray, truth: np.ndarray, loss: TrainingLoss, pull: float) -> None:
         self._is_tested = (~np.isnan(answers)).astype(float)
         self._answers = np.nan_to_num(answers)
         self._truth = truth
         self._loss = loss
-        self._prior = prior
+        self._prior = np.full(answers.shape[1], -np.log(answers.shape[1]))
         self._pull = pull / len(answers)
 
     def best_logits(self) -> np.ndarray:

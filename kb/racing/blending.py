@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 
 from kb.racing.blend_weights import BlendObjective
 from kb.racing.leaderboard import Leaderboard
@@ -82,12 +82,9 @@ class Blending:
         settings = self._settings
         evidence = self._leaderboard.evidence
         at = [evidence.place[name] for name in self._names]
-        favour = settings.forecast_trust * evidence.prior.means[at] / np.median(evidence.prior.deviations[at])
         places = places[:: len(places) // _MOST_ROWS + 1]
         loss = evidence.metric.training_loss
-        objective = BlendObjective(
-            self._answers[places], self._truth[places], loss, log_softmax(favour), settings.blend_pull
-        )
+        objective = BlendObjective(self._answers[places], self._truth[places], loss, settings.blend_pull)
         logits = objective.best_logits()
         weights = softmax(logits)
         logits[weights < min(settings.least_weight, weights.max())] = -np.inf

@@ -67,9 +67,8 @@ class Scheduler:
         for name in names if is_hopeless else allowed:
             step = self._step_of(name, float(gains[board.evidence.place[name]]))
             if step and name == leader and not step.is_new and self._lacking_folds(name):
-                steps.append(
-                    replace(step, gain=max(step.gain, least_gain))
-                )  # so that its score can be told to a client
+                # Its score is to be told to a client.
+                steps.append(replace(step, gain=max(step.gain, least_gain)))
             elif step and step.gain > least_gain and self._is_due(step, leader):
                 steps.append(step)
         return sorted(steps, key=lambda step: -step.gain / step.seconds**self._settings.cost_exponent)
@@ -90,16 +89,13 @@ class Scheduler:
         settings = self._settings
         evidence = board.evidence
         utilities = evidence.utilities
-        soundness = 1 - settings.risk_weight * evidence.risks  # the risks are those of all rows; a race can take fewer
         if leader is None or not board.is_allowed(leader):
             leads = np.maximum(utilities - np.median(utilities, axis=1, keepdims=True), 0)
-            return soundness * (leads.mean(axis=0) + _ANY_GAIN), 0
+            return leads.mean(axis=0) + _ANY_GAIN, 0
         at = evidence.place[leader]
         loss = max(1 - evidence.qualities[at], 1 / self._layout.size)
         head_start = max(settings.head_start * loss - board.price_of_blending(leader), 0.0)
-        head_starts = np.full(len(evidence.names), head_start)
-        head_starts[[evidence.place[name] for name in board.before.parents]] *= settings.variant_head_start
-        gains = soundness * expected_gains(utilities, at, head_starts)
+        gains = expected_gains(utilities, at, head_start)
         gains[at] = gains[evidence.is_paired & evidence.is_allowed].max(initial=gains[at])  # as much as its rival's
         return gains, settings.least_gain * loss
 
@@ -146,10 +142,7 @@ class Scheduler:
         return lacking * self._timing.step_seconds(leader, self._leaderboard.progress(leader)[0], 1)
 
     def _is_due(self, step: Step, leader: str | None) -> bool:
-        """Whether its turn has come: a variant waits for its algorithm, and further folds wait for the leader's."""
+        """Whether its turn has come: a variant waits for its algorithm."""
         progress = self._leaderboard.progress
-        if parent := self._leaderboard.before.parents.get(step.name):
-            return leader is not None and progress(parent)[0] >= progress(leader)[0]
-        if not self._settings.waits_for_leader:
-            return True
-        return step.is_new or leader is None or leader == step.name or progress(step.name) < progress(leader)
+        parent = self._leaderboard.before.parents.get(step.name)
+        return parent is None or (leader is not None and progress(parent)[0] >= progress(leader)[0])

@@ -205,11 +205,12 @@ def _on_the_winner(advice: Advice, winner: str | None) -> list[str]:
     if (entry := advice.entry(winner)).rank is None:
         return [f"Nothing that was tried keeps your limits. For {winner}, {entry.note}."]
     first = advice.entry().algorithm
-    return (
-        []
-        if first == winner
-        else [f"{first} is expected to do better than {winner}, but was not in this race's reach."]
-    )
+    if first == winner:
+        return []
+    ours = CATALOGUE[advice.task]
+    if first in ours and ours[first].holds_rows and not advice.entry().forecast.measured:
+        return [f"{first} may do better than {winner}, but was not raced. Its file would hold training rows."]
+    return [f"{first} is expected to do better than {winner}, but was not in this race's reach."]
 
 
 def _as_forecast(consultation: Consultation, rows: int) -> Advice:

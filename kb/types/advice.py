@@ -82,7 +82,7 @@ class Forecast:
 class Entry:
     """One algorithm's place. `support` is the share of the neighbours' weight that has a result for it.
 
-    `chance_best` is its chance of truly being the best under the profile. A canonical dataset has none until a trial.
+    `chance_best` is its chance of truly being the best under the profile. Only classification has one.
     """
 
     rank: int | None
@@ -156,6 +156,11 @@ class Advice:
     @property
     def entries(self) -> tuple[Entry, ...]:
         return self.ranking + self.set_aside
+
+    @property
+    def states_chances(self) -> bool:
+        """Whether each one's chance of being best is shown."""
+        return self.tried and self.task == "classification"
 
     @property
     def decision(self) -> str | None:

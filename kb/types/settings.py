@@ -16,30 +16,20 @@ class Settings:
     leaders: int = 6
     # How far all candidates may be from their results on more rows.
     sample_shift: float = 0.1
-    sample_bias: float = 0.35  # ABL
-    blend_correlation: float = 0.85  # ABL
-    blend_edge: float = 1  # ABL
-    discount: float = 1  # ABL
-    fold_shifts: float = 1  # ABL
-    rare_rows: bool = True  # ABL
-    machine_speed: float = 1  # ABL
+    # A blend is moved up by so many times its noise: the best of many single candidates owes more to luck.
+    blend_edge: float = 1
     # An algorithm with no forecast may be anywhere near the best: so many typical deviations.
     stranger_deviations: float = 3
     # A variant differs from its algorithm by about this share of that one's deviation.
     variant_deviations: float = 0.4
-    variant_offset: float = -0.15  # ABL
 
     # What to try next
     # A candidate that trails the leader by this share of its loss still improves a blend, so it is worth trying.
     head_start: float = 0.04
-    variant_head_start: float = 0.5  # ABL
-    variants: bool = True  # ABL
     # A step that is expected to gain less than this share of the leader's loss is not taken.
     least_gain: float = 0.002
     # Steps rank by gain / seconds ** this. Under 1, since the dear candidates are the ones that win.
     cost_exponent: float = 0.5
-    risk_weight: float = 0.5  # ABL
-    waits_for_leader: bool = True  # ABL
     # Folds that cost less than this share of the budget run in one step.
     batch_share: float = 0.02
     # A candidate starts on the largest sample that costs no more than this share of the budget, plus some seconds.
@@ -78,9 +68,8 @@ class Settings:
     least_final_rows: int = 1_000
 
     # The blend
-    # Its weights are pulled towards those that the forecast suggests, by so many rows' worth of loss.
+    # Its weights are pulled towards equal ones, by so many rows' worth of loss.
     blend_pull: float = 6.0
-    forecast_trust: float = 1.0  # ABL
     least_weight: float = 0.05
     # The loss falls about as this power of the rows, which prices a member that leaves the others fewer.
     learning_exponent: float = 0.05

@@ -32,10 +32,11 @@ def legend(advice: Advice) -> str:
     source = "as measured" if advice.canonical else "forecasts"
     if not advice.canonical and any(entry.forecast.measured for entry in advice.entries):
         source += ", but measured where marked *"
-    odds = "Risk: of failing, or passing the time limit for a fit"
-    odds = "Best: its chance of being the best under your preferences" if advice.tried else odds
+    odds = "" if advice.tried else "Risk: of failing, or passing the time limit for a fit. "
+    if advice.states_chances:
+        odds = "Best: its chance of being the best under your preferences. "
     return (
-        f"Gap: points of {metric} behind the best. 1,000 rows: the time to predict them. {odds}. "
+        f"Gap: points of {metric} behind the best. 1,000 rows: the time to predict them. {odds}"
         f"Clarity: understandability. Figures are {source}."
     )
 
@@ -104,7 +105,7 @@ def ranking_sheet(advice: Advice) -> Sheet:
         ),
         *map(Field, ("quality", *(f"{cost}_{end}" for cost in COSTS for end in ("low", "high")), "measured", "note")),
         *map(Field, ("dataset", "profile", "reliability", "latency", "train_memory")),
-        Field("chance_best", "Best" if advice.tried else None, percent),
+        Field("chance_best", "Best" if advice.states_chances else None, percent),
         *map(Field, ("quality_low", "quality_high", "title", "expected")),
     ]
     known = [field if any(row.get(field.key) is not None for row in rows) else Field(field.key) for field in fields]

@@ -50,7 +50,7 @@ def ranks_sheet(advice: Advice, before: Advice | None = None) -> Sheet:
         quality_field(advice),
         Field("gap", "Behind", fixed(1)),
         Field("score", "Score", fixed(3)),
-        *([Field("chance_best", "Best", percent)] if advice.tried else []),
+        *([Field("chance_best", "Best", percent)] if advice.states_chances else []),
         *map(cost_field, ("train_time", "latency" if "latency" in limited else "test_time", "model_size")),
         *([Field("risk", "Risk", percent)] if any((row["risk"] or 0) >= 0.005 for row in rows) else []),
         *(given[key] for key in ("understandability", "support") if key in given),

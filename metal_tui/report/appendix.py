@@ -40,7 +40,7 @@ def _ranking(advice: Advice) -> list[Block]:
         f"{SCORE_MEANING} Behind is in points. Train, One row and 1,000 rows are times. = marks a tie, * figures "
         "that were measured on this data, and a rank of - an algorithm that breaks a limit."
     )
-    if advice.tried:
+    if advice.states_chances:
         legend += " Best is the chance of truly being the best under these preferences."
     return [ranks_sheet(advice), legend, reliability_sentence(advice)] if advice.entries else []
 

@@ -1,0 +1,288 @@
+"""Whatever was done before, each figure belongs to its model, and the report, the script and the file agree.
+
+For a long run: COMBINATIONS=300 pytest tests/kb/service/test_combinations.py
+"""
+
+import os
+import shutil
+import tempfile
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, Phase, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
+from sklearn import metrics
+
+import kb
+from kb import service
+from kb.recipes.calls import build
+from kb.recipes.catalogue import CATALOGUE, WITH_VARIANTS
+from kb.recipes.pipelines import pipeline_call
+from kb.service import Consultation, KnowledgeBase, appraising
+from kb.trials import usage
+from kb.trials.rows import rows_of
+from kb.types.criteria import in_human_units
+from kb.types.metrics import metric_named
+from kb.types.profiles import ProfileRequest
+from kb.types.request import DataRequest, Goal
+from metal_tui.report import markdown_report
+from solver.errors import MetalError
+from tests.learning import problem_of, table_of
+from tests.simulation import SimulatedWorkers
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+EXAMPLES = int(os.environ.get("COMBINATIONS", 3))
+QUICK = {"classification": ["lda", "naive_bayes", "shallow_tree"], "regression": ["ridge", "shallow_tree", "knn"]}
+METRICS = {"classification": ["accuracy", "balanced_accuracy", "log_loss"], "regression": ["rmse", "mae", "rmse"]}
+FAIR_REFUSALS = ("has changed since", "has no blend", "no algorithm 'blend'")
+
+tasks = st.sampled_from(list(QUICK))
+picks = st.integers(0, 2)
+changes = st.fixed_dictionaries(
+    {},
+    optional={
+        "metric": picks,
+        "goal": st.sampled_from([Goal(group=""), Goal(group="clinic"), Goal(group="CLINIC"), Goal(time="day")]),
+        "profile": st.sampled_from(["accuracy", "balanced", "understandable"]),
+    },
+)
+
+
+def rows_of_version(task, version):
+    """Odd versions differ from the one before only in the groups. Half the target is linear, so that blends pay."""
+    random = np.random.RandomState(version // 2)
+    count = 80 + version // 2
+    rows = pd.DataFrame(random.normal(size=(count, 3)).round(3), columns=["a", "b", "c"])
+    rows["day"] = random.permutation(count) // 2
+    value = rows.a + 2 * (rows.b > 0.3) + random.normal(0, 0.5, count)
+    rows["clinic"] = [f"c{row // 5 if version % 2 else row % 16}" for row in range(count)]
+    rows["y"] = value.round(3) if task == "regression" else np.where(value > 1.6, "ill", "well")
+    return rows
+
+
+@cache
+def answers_afresh(task, version, goal, algorithm, metric, n_folds):
+    """The truth and the answers on the first folds, by nothing but the pipeline."""
+    problem = problem_of(rows_of_version(task, version), "y", n_folds, goal)
+    answers = [
+        trained_afresh(problem.rows.take(train), algorithm, metric).answers(problem.rows.attributes.iloc[test])
+        for train, test in problem.folds
+    ]
+    return problem, np.concatenate([problem.rows.labels[test] for _, test in problem.folds]), np.concatenate(answers)
+
+
+def trained_afresh(rows, algorithm, metric):
+    suited = WITH_VARIANTS[rows.task][algorithm].suited_to(metric_named(metric, rows.task))
+    return build(pipeline_call(suited, rows.reading)).fit(rows.attributes, rows.labels, rows.relation)
+
+
+def score_afresh(task, version, goal, members, metric, n_folds):
+    found = [answers_afresh(task, version, goal, name, metric, n_folds) for name in members]
+    problem, truth, _ = found[0]
+    answers = np.average([each[2] for each in found], axis=0, weights=list(members.values()))
+    return {
+        "accuracy": lambda: metrics.accuracy_score(truth, answers.argmax(axis=1)),
+        "balanced_accuracy": lambda: metrics.balanced_accuracy_score(truth, (answers / problem.class_sizes).argmax(1)),
+        "log_loss": lambda: metrics.log_loss(truth, np.maximum(answers, 1e-6)),
+        "rmse": lambda: metrics.root_mean_squared_error(truth, answers),
+        "mae": lambda: metrics.mean_absolute_error(truth, answers),
+    }[metric]()
+
+
+class Client(RuleBasedStateMachine):
+    """Two clients' files, one for each task, in one knowledge base."""
+
+    def __init__(self, pristine, done):
+        super().__init__()
+        self.folder = Path(tempfile.mkdtemp(dir=pristine.parent))
+        self.base = KnowledgeBase(shutil.copy(pristine, self.folder / "metal.db"))
+        self.done = done
+        self.on_disk = dict.fromkeys(QUICK, 0)
+        self.advised = {}
+        self.names = {}
+        self.wishes = {task: {} for task in QUICK}
+        self.cards = {}
+        for task in QUICK:
+            rows_of_version(task, 0).to_csv(self.file(task), index=False)
+
+    def file(self, task):
+        return self.folder / f"{task}.csv"
+
+    def teardown(self):
+        shutil.rmtree(self.folder)
+
+    @contextmanager
+    def consulting(self, task, change, doing):
+        """By its file, as the commands do. Whatever is asked for must still hold afterwards."""
+        metric = METRICS[task][change["metric"]] if "metric" in change else None
+        request = DataRequest(str(self.file(task)), "y", goal=change.get("goal", Goal()))
+        preferences = ProfileRequest(change.get("profile"), {"metric": metric})
+        dataset = service.open_dataset(self.base, request, whole=True)
+        consultation = Consultation.open(self.base, dataset, preferences).save()
+        self.names[task] = consultation.record.name
+        self.advised[task] = self.on_disk[task]
+        self.wishes[task] |= {**change, **({"metric": metric} if metric else {})}
+        try:
+            yield consultation
+            self.done.add(doing)
+        except MetalError as error:
+            if not any(cause in error.cause for cause in FAIR_REFUSALS):
+                raise
+
+    @initialize(task=tasks)
+    def begin(self, task):
+        self.race(task, {"profile": "accuracy"})
+        self.fit(task, {}, -1, None)
+
+    @rule(task=tasks, change=changes)
+    def advise(self, task, change):
+        with self.consulting(task, change, "advise") as consultation:
+            consultation.advised_again()
+
+    @rule(task=tasks, change=changes, pick=picks)
+    def try_one(self, task, change, pick):
+        with self.consulting(task, change, "try") as consultation:
+            consultation.try_algorithms(SimulatedWorkers(), [QUICK[task][pick]])
+
+    @rule(task=tasks, change=changes)
+    def race(self, task, change):
+        with self.consulting(task, change, "race") as consultation:
+            workers = SimulatedWorkers(seconds_of=lambda *_: 0.1)
+            if consultation.race(workers, workers.budget(30), QUICK[task]).members:
+                self.done.add("blend")
+
+    @rule(task=tasks, pick=st.integers(0, 4))
+    def choose(self, task, pick):
+        with self.consulting(task, {}, "choose") as consultation:
+            consultation.choose([*QUICK[task], "blend", None][pick])
+
+    @rule(task=tasks, change=changes, pick=st.integers(0, 5), seconds=st.sampled_from([None, None, 1, 30]))
+    def fit(self, task, change, pick, seconds):
+        with self.consulting(task, change, "fit") as consultation:
+            workers = SimulatedWorkers(seconds_of=lambda *_: 0.1)
+            name = [*QUICK[task], "blend", None, None][pick]
+            model = consultation.fit(workers, name, seconds and workers.budget(seconds))
+            model.save(self.folder / "model.metal")
+            self.check_model(task, consultation, kb.load_model(self.folder / "model.metal"))
+
+    def check_model(self, task, consultation, model):
+        card = self.cards[consultation.record.fingerprint] = model.card
+        goal = consultation.record.goal
+        members = card.members or {card.algorithm: 1}
+        metric = metric_named(card.metric, task)
+        fresh = score_afresh(task, self.advised[task], goal, members, metric.name, int(card.folds.split()[0]))
+        low, high = card.expected_range
+        assert low <= card.scores[metric.key] <= high
+        assert metric.sign * (card.expected - card.scores[metric.key]) <= 1e-9
+        assert card.scores[metric.key] == pytest.approx(fresh, abs=high - low if card.members else 1e-5)
+        if not card.rows_unused:
+            rows = rows_of(table_of(rows_of_version(task, self.advised[task]), "y", goal=goal), goal.split)
+            answers = [trained_afresh(rows, name, metric.name).answers(rows.attributes) for name in members]
+            wanted = np.average(answers, axis=0, weights=list(members.values()))
+            np.testing.assert_allclose(model.answers(rows.attributes), wanted, atol=1e-6)
+        self.report(task)
+
+    @rule(task=tasks)
+    def report(self, task):
+        if task not in self.names:
+            return
+        consultation = Consultation.resume(self.base, self.names[task])
+        advice = consultation.advice
+        report = markdown_report(consultation).replace("\\", "")
+        assert f"({advice.decision})" in report.partition("##")[0]
+        assert not any(name in report for other, name in self.names.items() if other != task)
+        card = self.cards.get(consultation.record.fingerprint)
+        if advice.delivered:
+            assert in_human_units(card.metric, card.expected) in report.partition("##")[0]
+        if self.advised[task] == self.on_disk[task] and (advice.decision != "blend" or advice.delivered):
+            script = consultation.script()
+            assert script.startswith(f"# Trains {advice.decision!r}")
+            assert not (advice.delivered and card.members) or f"weights = {list(card.members.values())}" in script
+        self.done.add("report")
+
+    @rule(task=tasks, version=st.integers(0, 3))
+    def change_file(self, task, version):
+        self.on_disk[task] = version
+        rows_of_version(task, version).to_csv(self.file(task), index=False)
+
+    @rule(task=tasks, what=st.sampled_from(["rate", "rename", "forget"]), number=st.integers(0, 10))
+    def keep_house(self, task, what, number):
+        if (name := self.names.get(task)) is None:
+            return
+        if what == "rate":
+            self.base.rate(name, number / 10)
+        elif what == "rename":
+            self.names[task] = self.base.rename(name, f"{task} client {len(self.base.datasets())} {number}")
+        else:
+            self.base.forget(self.names.pop(task))
+            self.wishes[task] = {}
+
+    @rule()
+    def move_house(self):
+        folder = Path(tempfile.mkdtemp(dir=self.folder))
+        before = {name: Consultation.resume(self.base, name).advice for name in self.names.values()}
+        service.export(self.base, folder / "export")
+        service.import_results(KnowledgeBase(folder / "metal.db", empty=True).path, folder / "export")
+        self.base = KnowledgeBase(folder / "metal.db")
+        for name, given in before.items():
+            moved = Consultation.resume(self.base, name).advice
+            assert (moved.decision, moved.goal, moved.preferences) == (given.decision, given.goal, given.preferences)
+        self.done.add("import")
+
+    @invariant()
+    def the_goal_stays_and_each_figure_is_its_models(self):
+        for task, name in self.names.items():
+            consultation = Consultation.resume(self.base, name)
+            advice = consultation.advice
+            wish = self.wishes[task]
+            assert advice.metric.name == wish.get("metric", advice.metric.name)
+            assert advice.profile == wish.get("profile", advice.profile)
+            assert advice.goal.split.kind == wish.get("goal", advice.goal).split.kind
+            for entry in (each for each in advice.entries if each.forecast.measured):
+                run = consultation.evidence.best_tested(entry.algorithm)
+                members = run.recipe.members or {entry.algorithm: 1}
+                fresh = score_afresh(
+                    task, self.advised[task], advice.goal, members, advice.metric.name, run.measurement.folds
+                )
+                low, high = entry.forecast.ranges["quality"]
+                assert entry.forecast.quality == pytest.approx(fresh, abs=high - low if run.recipe.members else 1e-5)
+            if advice.delivered:
+                card = self.cards[consultation.record.fingerprint]
+                assert (card.algorithm, card.split) == (advice.decision, advice.goal.split)
+                assert metric_named(card.metric, task) == advice.metric
+                forecast = advice.entry(card.algorithm).forecast
+                is_the_cards = card.members == consultation.evidence.best_tested(card.algorithm).recipe.members
+                assert not is_the_cards or forecast.expected == pytest.approx(card.expected)
+
+
+def test_no_sequence_of_commands_makes_a_figure_untrue(base, monkeypatch):
+    with base.store.write() as db:
+        db.execute("DELETE FROM datasets WHERE id % 12")
+        for task, quick in QUICK.items():
+            of_task = "dataset_id IN (SELECT id FROM datasets WHERE task = ?)"
+            db.execute(f"DELETE FROM runs WHERE {of_task} AND algorithm NOT IN (?, ?, ?)", [task, *quick])
+            for name in set(CATALOGUE[task]) - set(quick):
+                monkeypatch.delitem(CATALOGUE[task], name)
+    service.backup(base, pristine := base.path.with_name("pristine.db"))
+    monkeypatch.setattr(appraising, "Workers", lambda limits: SimulatedWorkers())
+    monkeypatch.setattr(usage, "_CLOCK_NOISE", 0)
+    done = set()
+    run_state_machine_as_test(
+        lambda: Client(pristine, done),
+        settings=settings(
+            max_examples=EXAMPLES,
+            stateful_step_count=14,
+            derandomize=True,
+            deadline=None,
+            database=None,
+            phases=[Phase.generate],
+            suppress_health_check=list(HealthCheck),
+        ),
+    )
+    assert done >= {"race", "blend", "fit", "report"}
