@@ -14,6 +14,7 @@ from kb.recipes.catalogue import CATALOGUE
 from kb.service.knowledge_base import KnowledgeBase
 from kb.store import consultations, datasets, runs
 from kb.types.advice import Advice, Focusing
+from kb.types.criteria import in_human_units
 from kb.types.datasets import DatasetRecord
 from kb.types.estimates import Delivery
 from kb.types.profiles import Profile
@@ -63,6 +64,7 @@ def ranked(
     advice = with_record(knowledge_base, record, advice)
     if advice.canonical:  # the knowledge has the stored name, which the record may be about to change
         advice = replace(advice, dataset=next(each.name for each in engine.knowledge.records if each.id == record.id))
+    remarks = []
     if advice.canonical and not evidence.runs:
         evidence = replace(evidence, runs=tuple(run for run in knowledge_base.runs(advice.dataset) if not run.trial))
         advice = standings.within_limits(replace(advice, tried=False), engine.entries(advice))
@@ -70,9 +72,12 @@ def ranked(
         delivery = standing_delivery(record, advice)
         promised = {delivery.algorithm: delivery.estimate} if delivery and run_of(delivery, evidence.runs) else {}
         advice = standings.ranked(Evidence(before_trials(knowledge_base, advice), evidence.measurements), promised)
+        if delivery and not promised:
+            on_card = in_human_units(delivery.metric, delivery.estimate.expected)
+            remarks.append(f"The delivered {delivery.algorithm}, whose card says {on_card}, has been tried anew since.")
     if advice.winner not in [entry.algorithm for entry in advice.ranking if entry.forecast.expected is not None]:
         advice = replace(advice, winner=None)
-    return replace(advice, dataset=record.name, notes=cautions(advice, engine.knowledge, evidence))
+    return replace(advice, dataset=record.name, notes=(*cautions(advice, engine.knowledge, evidence), *remarks))
 
 
 def with_record(knowledge_base: KnowledgeBase, record: DatasetRecord, advice: Advice) -> Advice:

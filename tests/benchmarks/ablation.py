@@ -27,22 +27,30 @@ from kb.service import advising, trying
 from kb.types.profiles import BUILT_IN
 from kb.types.request import DataRequest, Goal
 from kb.types.settings import SETTINGS
-from tests.benchmarks.race import BUDGETS, LARGE, chosen_tables, cut, loss_of, without_family
+from tests.benchmarks.race import LARGE, chosen_tables, cut, loss_of, without_family
 from tests.simulation import SimulatedWorkers
 
 START_SECONDS = 2.5  # that a command takes to load its libraries and read the table
-DEVICES = json.loads(Path("/tmp/devices.json").read_text())
+DEVICES = {
+    "nothing": {},
+    "blend_edge": {"blend_edge": 0},
+    "blend_pull": {"blend_pull": 0},
+    "head_start": {"head_start": 0},
+    "confirmation": {"confirmation_share": 0},
+    "cost_exponent": {"cost_exponent": 1},
+    "variants": {},
+}
 
 
-def raced(consultation, workers, seconds, changes):
-    """The model of one race under the changed settings."""
-    settings = replace(SETTINGS, **changes)
+def raced(consultation, workers, seconds, device):
+    """The model of one race without the device."""
+    settings = replace(SETTINGS, **DEVICES[device])
     before_trials = advising.before_trials
     candidates = trying.race_candidates
 
     def without_variants(*arguments, **options):
         found, notes = candidates(*arguments, **options)
-        return [each for each in found if settings.variants or not each.parent], notes
+        return [each for each in found if device != "variants" or not each.parent], notes
 
     budget = workers.budget(seconds)
     workers.now += START_SECONDS
@@ -53,8 +61,8 @@ def raced(consultation, workers, seconds, changes):
         return consultation.on_throwaway_store().fit(workers, budget=budget)
 
 
-def measure(table, manifest, folder, names):
-    results = folder / f"{table.name}.json"
+def measure(table, manifest, folder, names, budget):
+    results = folder / f"{table.name}.{budget}.json"
     found = json.loads(results.read_text()) if results.exists() else {}
     if not (due := [name for name in names if name not in found]):
         return
@@ -65,11 +73,11 @@ def measure(table, manifest, folder, names):
     consultation = service.Consultation.open(base, dataset, profile)
     judged = pd.concat([batch.attributes for batch in NewRows(dataset.rows.reading, test)])
     order = np.argsort(dataset.rows.reading.labels)
-    seconds = BUDGETS["race_15"] * (4 if table.rows > LARGE else 1)
+    seconds = budget * (4 if table.rows > LARGE else 1)
     with shelve.open(str(folder / table.name)) as memory:
         for name in due:
             workers = SimulatedWorkers(memory, judged)
-            model = raced(consultation, workers, seconds, DEVICES[name])
+            model = raced(consultation, workers, seconds, name)
             answers = model.answers(judged)
             found[name] = {
                 "loss": loss_of(answers[:, order] if len(order) else answers, test.target.to_numpy()),
@@ -81,29 +89,32 @@ def measure(table, manifest, folder, names):
             results.write_text(json.dumps(found))
 
 
-def summarise(folder, names):
-    tables = [json.loads(path.read_text()) for path in sorted(folder.glob("*.json"))]
-    print("Without           Tables  Loss over the race's: mean, median  Worse  Better  Longest  Folds  Members")
+def summarise(folder, names, budget):
+    tables = [json.loads(path.read_text()) for path in sorted(folder.glob(f"*.{budget}.json"))]
+    print(
+        "Without           Tables  Loss over the race's: mean, without two extremes  Worse  Better  Longest  Folds  Members"
+    )
     for name in names:
         runs = [(found[name], found["nothing"]) for found in tables if name in found]
         logs = pd.Series([np.log(run["loss"] / whole["loss"]) for run, whole in runs])
-        if len(runs) > 1:
+        if len(runs) > 3:
+            rest = logs.drop(logs.abs().nlargest(2).index)
             longest = max(run["share_of_budget"] for run, _ in runs)
             folds, members = (np.mean([run[key] for run, _ in runs]) for key in ("folds", "members"))
             print(
-                f"{name:22}{len(runs):3}  {np.exp(logs.mean()):.4f} ± {logs.sem():.4f}, {np.exp(logs.median()):.4f}"
+                f"{name:22}{len(runs):3}  {np.exp(logs.mean()):.4f} ± {logs.sem():.4f}, {np.exp(rest.mean()):.4f} ± {rest.sem():.4f}"
                 f"{(logs > 1e-9).sum():14}{(logs < -1e-9).sum():8}{longest:9.2f}{folds:7.1f}{members:9.1f}"
             )
 
 
-def main(manifest, folder, only, part):
+def main(manifest, folder, only, part, budget, tables):
     names = ["nothing", *only] if only else list(DEVICES)
     folder.mkdir(exist_ok=True)
     number, count = map(int, part.split("/"))
-    tables = chosen_tables(manifest, tuning=True).sort_values("rows")
-    for table in list(tables.itertuples())[number - 1 :: count]:
-        measure(table, manifest, folder, names)
-    summarise(folder, names)
+    smallest = chosen_tables(manifest, tuning=True).sort_values("rows")[:tables]
+    for table in list(smallest.itertuples())[number - 1 :: count]:
+        measure(table, manifest, folder, names, budget)
+    summarise(folder, names, budget)
 
 
 if __name__ == "__main__":
@@ -112,5 +123,7 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", action="append", choices=list(DEVICES))
     parser.add_argument("--part", default="1/1", help="Take only this part of the tables, to use several cores.")
+    parser.add_argument("--budget", type=int, default=15)
+    parser.add_argument("--tables", type=int, default=27, help="Take only the smallest so many.")
     warnings.simplefilter("ignore")
     main(**vars(parser.parse_args()))

@@ -257,8 +257,8 @@ class Client(RuleBasedStateMachine):
                 assert (card.algorithm, card.split) == (advice.decision, advice.goal.split)
                 assert metric_named(card.metric, task) == advice.metric
                 forecast = advice.entry(card.algorithm).forecast
-                is_the_cards = card.members == consultation.evidence.best_tested(card.algorithm).recipe.members
-                assert not is_the_cards or forecast.expected == pytest.approx(card.expected)
+                on_card = f"whose card says {in_human_units(card.metric, card.expected)}"
+                assert forecast.expected == card.expected or on_card in " ".join(advice.notes)
 
 
 def test_no_sequence_of_commands_makes_a_figure_untrue(base, monkeypatch):
