@@ -91,9 +91,7 @@ def measure(table, manifest, folder, names, budget):
 
 def summarise(folder, names, budget):
     tables = [json.loads(path.read_text()) for path in sorted(folder.glob(f"*.{budget}.json"))]
-    print(
-        "Without           Tables  Loss over the race's: mean, without two extremes  Worse  Better  Longest  Folds  Members"
-    )
+    print("Without, tables; loss over the race's, and less two extremes; worse, better; time, folds, members")
     for name in names:
         runs = [(found[name], found["nothing"]) for found in tables if name in found]
         logs = pd.Series([np.log(run["loss"] / whole["loss"]) for run, whole in runs])
@@ -102,7 +100,8 @@ def summarise(folder, names, budget):
             longest = max(run["share_of_budget"] for run, _ in runs)
             folds, members = (np.mean([run[key] for run, _ in runs]) for key in ("folds", "members"))
             print(
-                f"{name:22}{len(runs):3}  {np.exp(logs.mean()):.4f} ± {logs.sem():.4f}, {np.exp(rest.mean()):.4f} ± {rest.sem():.4f}"
+                f"{name:22}{len(runs):3}  {np.exp(logs.mean()):.4f} ± {logs.sem():.4f}, "
+                f"{np.exp(rest.mean()):.4f} ± {rest.sem():.4f}"
                 f"{(logs > 1e-9).sum():14}{(logs < -1e-9).sum():8}{longest:9.2f}{folds:7.1f}{members:9.1f}"
             )
 

@@ -50,3 +50,21 @@ def test_another_knowledge_base_yields_only_to_a_backup(metal, toy, tmp_path):
     toy.rate("d100", 0.5)
     metal("backup", other, "--force", kb=toy.path)
     assert service.KnowledgeBase(other).record("d100").rating == 0.5
+
+
+def test_a_file_is_replaced_only_by_one_of_its_kind_and_a_copy_of_advised_data_never(
+    metal, toy, customers_csv, tmp_path
+):
+    metal("fit", customers_csv, "lda", "-o", model := tmp_path / "model", kb=toy.path)
+    (table := tmp_path / "table.csv").write_text("a,b\n1,2\n")
+    copy = shutil.copy(customers_csv, tmp_path / "copy.csv")
+    other = shutil.copy(toy.path, tmp_path / "other.db")
+    for words, path in (
+        (["report", "customers"], model),
+        (["fit", "customers", "lda"], table),
+        (["list"], f"{other}-wal"),
+        (["show", "customers"], copy),
+    ):
+        assert "cannot be the output" in metal(*words, "-o", path, kb=toy.path, status=1).stderr
+    metal("show", "customers", "-o", table, kb=toy.path)
+    assert table.read_text().startswith("rank,")

@@ -1,0 +1,54 @@
+"""The race keeps its budget, on a made-up clock that each fit moves."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from kb import service
+from kb.recipes.catalogue import CATALOGUE
+from kb.service import Consultation
+from kb.types.profiles import BUILT_IN
+from kb.types.request import DataRequest
+from tests.simulation import SimulatedWorkers
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+SECONDS_FOR_ALL_ROWS = {"ridge": 0.3, "lasso": 0.6, "shallow_tree": 0.5, "spline_gam": 1.5, "small_boosting": 2.5}
+ROWS = 300
+MEMORY = {}
+
+
+@pytest.fixture
+def consultation(base, monkeypatch):
+    for name in set(CATALOGUE["regression"]) - set(SECONDS_FOR_ALL_ROWS):
+        monkeypatch.delitem(CATALOGUE["regression"], name)
+    random = np.random.RandomState(0)
+    rows = pd.DataFrame(random.normal(size=(ROWS, 3)), columns=list("abc"))
+    rows["y"] = rows.a + abs(rows.b) + random.normal(size=ROWS)
+    return Consultation.open(base, service.describe(DataRequest("frame"), rows), BUILT_IN["accuracy"])
+
+
+def workers_with(**slower):
+    seconds = SECONDS_FOR_ALL_ROWS | slower
+    return SimulatedWorkers(MEMORY, seconds_of=lambda name, rows, _: seconds[name] * rows / ROWS)
+
+
+@pytest.mark.parametrize("seconds", [8, 20])
+def test_a_race_uses_its_budget_and_ends_within_it(consultation, seconds):
+    workers = workers_with()
+    race = consultation.race(workers, workers.budget(seconds))
+    assert race.ending == "budget" and seconds / 2 < workers.now <= seconds
+
+
+@pytest.mark.parametrize("seconds", [10, 30])
+def test_a_model_is_trained_on_all_rows_within_the_budget(consultation, seconds):
+    workers = workers_with()
+    card = consultation.fit(workers, budget=workers.budget(seconds)).card
+    assert workers.now <= seconds and card.rows == ROWS and card.beats_baseline
+
+
+def test_a_candidate_that_hangs_is_given_up_and_the_others_go_on(consultation):
+    workers = workers_with(spline_gam=1e6)
+    race = consultation.race(workers, workers.budget(20))
+    assert "spline_gam" in [name for name, _ in workers.jobs]
+    assert workers.now <= 20 and race.winner not in (None, "spline_gam")

@@ -1,0 +1,84 @@
+"""What goes to a client holds nothing of other clients, and nothing that singles out a row."""
+
+import io
+import json
+import stat
+import zipfile
+
+import numpy as np
+import pytest
+
+import kb
+from kb import service
+from kb.service import Consultation
+from kb.types.profiles import BUILT_IN
+from kb.types.request import DataRequest
+from metal_tui.report import html_report
+from tests.simulation import SimulatedWorkers
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+def unpacked(content):
+    if not zipfile.is_zipfile(io.BytesIO(content)):
+        return content
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        return b"".join(unpacked(archive.read(name)) for name in archive.namelist())
+
+
+def test_a_report_names_no_other_client(base, customers):
+    kb.advise(customers[3:], name="Acme", kb=base.path)
+    assert "Acme" in [each.dataset for each in kb.advise(customers, name="Bolt", kb=base.path).neighbours]
+    report = html_report(Consultation.resume(base, "Bolt"))
+    assert "Acme" not in report and "earlier consultation" in report
+
+
+@pytest.mark.parametrize("algorithm", ["ridge", "shallow_tree"])
+def test_neither_the_file_nor_the_report_holds_a_rare_level_or_word_a_group_or_a_cell(
+    base, customers, tmp_path, algorithm
+):
+    customers["mail"] = [f"secret{row % 100}@example.org" for row in range(150)]
+    customers["doctor"] = [f"secret doctor {row % 15}" for row in range(150)]
+    customers["remark"] = [f"client secretword{row} says it is fine" for row in range(150)]
+    customers["age"] = ["secret cell", *customers.age[1:]]
+    customers.loc[0, "city"] = "Secretville"
+    customers.to_csv(tmp_path / "clients.csv", index=False)
+    model = kb.fit(tmp_path / "clients.csv", "spend", algorithm=algorithm, group="doctor", kb=base.path)
+    assert b"secret" not in unpacked(model.as_file()[0]).lower()
+    assert "secret" not in html_report(Consultation.resume(base, "clients")).lower()
+
+
+def test_a_race_delivers_no_training_row_though_neighbours_would_win(base):
+    points = np.random.RandomState(0).uniform(-2, 2, (200, 2))
+    rows = {"a": points[:, 0], "b": points[:, 1], "y": np.sin(3 * points).prod(axis=1)}
+    with base.store.write() as db:
+        db.execute("DELETE FROM runs WHERE algorithm NOT IN ('knn', 'svm_rbf', 'ridge', 'shallow_tree')")
+    dataset = service.describe(DataRequest("frame"), rows)
+    consultation = Consultation.open(base, dataset, BUILT_IN["accuracy"])
+    consultation.try_algorithms(SimulatedWorkers(), ["knn", "svm_rbf", "ridge"])
+    assert consultation.advice.ranking[0].algorithm in ("knn", "svm_rbf")
+    workers = SimulatedWorkers(seconds_of=lambda *_: 1)
+    for budget in (None, workers.budget(5)):
+        card = consultation.fit(workers, budget=budget).card
+        assert not card.holds_rows and not {"knn", "svm_rbf"} & {card.algorithm, *card.members}
+    assert "holds training rows" in " ".join(consultation.fit(workers, "knn").notes)
+
+
+def test_an_export_is_as_private_as_the_knowledge_base_and_its_choice_imports_nothing(
+    metal, toy, customers_csv, tmp_path, monkeypatch
+):
+    kb.advise(customers_csv, kb=toy.path)
+    kb.choose("customers", "lda", kb=toy.path)
+    metal("export", tmp_path / "all", kb=toy.path)
+    assert {stat.S_IMODE(path.stat().st_mode) for path in (tmp_path / "all").iterdir()} == {0o600}
+
+    knowledge = tmp_path / "all" / "knowledge.json"
+    text = json.dumps(json.loads(knowledge.read_text()))
+    assert '"chosen": "lda"' in text
+    knowledge.write_text(text.replace('"chosen": "lda"', '"chosen": "planted:Model"'))
+    (tmp_path / "planted.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    monkeypatch.syspath_prepend(tmp_path)
+    metal("init", "--empty")
+    metal("import", tmp_path / "all")
+    assert "not ours" in metal("fit", "customers", "--budget", 3, "-o", tmp_path / "m", status=1).stderr
+    assert not (tmp_path / "ran").exists()
