@@ -71,9 +71,9 @@ def chances_of_best(draws: np.ndarray) -> np.ndarray:
     return np.bincount(winners, minlength=draws.shape[1]) / max(len(winners), 1)
 
 
-def expected_gains(draws: np.ndarray, leader: int, head_start: float = 0.0) -> np.ndarray:
-    """What knowing each unit's truth would add to the leader's, if the unit had that head start."""
-    return np.maximum(draws + head_start - draws[:, [leader]], 0).mean(axis=0)
+def expected_gains(draws: np.ndarray, leader: int) -> np.ndarray:
+    """What knowing each unit's truth would add to the leader's."""
+    return np.maximum(draws - draws[:, [leader]], 0).mean(axis=0)
 
 
 @cache

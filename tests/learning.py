@@ -34,7 +34,8 @@ def measurement_of(frame, name, target=None, folds=2, metric="accuracy", goal=NO
     problem = problem_of(frame, target, folds, goal)
     task = problem.rows.task
     algorithm = algorithm_for(task, name).suited_to(metric_named(metric, task))
-    return evaluate(problem, Job(name, pipeline_call(algorithm, problem.rows.reading), Limits()), int).measurement
+    pipeline = pipeline_call(algorithm, problem.rows.reading, problem.rows.order)
+    return evaluate(problem, Job(name, pipeline, Limits()), int).measurement
 
 
 def scores(*arguments, **settings):

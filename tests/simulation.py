@@ -88,12 +88,12 @@ class SimulatedWorkers(Workers):
 
     def _fit(self, rows, algorithm):
         start = time.process_time()
-        model = trained(pipeline_call(algorithm, rows.reading), rows)
+        model = trained(pipeline_call(algorithm, rows.reading, rows.order), rows)
         seconds = time.process_time() - start
         return self._kept(model), seconds
 
     def _fold(self, problem, algorithm, number):
-        call = pipeline_call(algorithm, problem.rows.reading, shares_texts=True)
+        call = pipeline_call(algorithm, problem.rows.reading, problem.rows.order, shares_texts=True)
         job = Job(algorithm.id, call, self.limits, keeps_model=True)
         start = time.process_time()
         try:

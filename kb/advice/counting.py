@@ -33,18 +33,20 @@ class CountedRuns:
 
 
 def counted_runs(history: Iterable[Run], record: DatasetRecord, metric: Metric) -> CountedRuns:
-    """The runs on the record's problem that were trained for the metric. The protocol's are for independent rows.
+    """The runs on the record's problem that were trained for the metric. The protocol's need name none at random.
 
     Of an algorithm, only the newest recipe counts, and of that the newest run on each number of rows. The runs that
     made a dataset canonical are in the knowledge already.
     """
-    takes_protocol = record.goal.split.kind == "independent"
+    is_independent = record.goal.split.kind == "independent"
     candidates = sorted((run for run in history if run.trial or not record.canonical), key=lambda run: run.trial)
-    fitting = [
-        run
-        for run in candidates
-        if ((run.problem == record.problem and _is_trained_for(run, metric)) if run.trial else takes_protocol)
-    ]
+
+    def counts(run: Run) -> bool:
+        if run.trial:
+            return run.problem == record.problem and _is_trained_for(run, metric)
+        return run.problem == record.problem if run.problem else is_independent
+
+    fitting = list(filter(counts, candidates))
     recipes = {run.algorithm: run.recipe for run in fitting}
     newest: dict[tuple[str, int | None], Run] = {}
     for run in fitting:

@@ -18,13 +18,14 @@ def estimate_of(taken: Measurement, others: Iterable[Measurement], metric: Metri
         return None
     alike = (other for other in others if other.algorithm != taken.algorithm and other.rows == taken.rows)
     rivals = [other.scores[metric.key] for other in alike if metric.key in other.scores]
-    expected = metric.bounded(score.value - metric.sign * _luck(score, rivals, metric))
-    lead = metric.sign * (expected - score.baseline)
+    flattery = metric.sign * _luck(score, rivals, metric)
+    low, centre, high = score.outlook or (score.value - score.margin, score.value, score.value + score.margin)
+    lead = metric.sign * (metric.bounded(score.value - flattery) - score.baseline)
     least_lead = _LEAST_LEAD * (score.baseline if metric.is_loss else 1)
     return Estimate(
-        expected=expected,
-        low=metric.bounded(min(expected, score.value) - score.margin),
-        high=metric.bounded(max(expected, score.value) + score.margin),
+        expected=metric.bounded(centre - flattery),
+        low=metric.bounded(min(low, low - flattery, score.value)),
+        high=metric.bounded(max(high, high - flattery, score.value)),
         baseline=score.baseline,
         beats_baseline=lead > max(score.lead_margin, least_lead),
     )

@@ -13,6 +13,7 @@ import numpy as np
 from kb.advice.cache import Arrays
 from kb.advice.knowledge import Knowledge
 from kb.advice.matrices import as_matrix, moments, standardised
+from kb.types.characteristics import RELATIONS
 from kb.types.criteria import COSTS
 from kb.types.datasets import Characteristics
 from kb.types.profiles import FLOORS
@@ -28,6 +29,7 @@ _COST_WEIGHT = 0.25  # in behaviour, against quality
 # How much each kind of feature counts. Landmarks count mostly by how they compare with each other.
 _MEASURE_EMPHASIS = 0.7
 _SIZE_EMPHASIS = 2.5
+_RELATION_EMPHASIS = 2.5
 _COMPARISON_EMPHASIS = 1.0
 _BEST_LANDMARK_EMPHASIS = 1.5
 _LANDMARK_KINDS = ("landmark_", "brier_")
@@ -97,16 +99,19 @@ def _features(datasets: Sequence[Characteristics], names: Sequence[str]) -> _Fea
     def columns(wanted: Callable[[str], bool]) -> np.ndarray:
         return as_matrix(datasets, list(filter(wanted, names)))
 
-    measures = columns(lambda name: not name.startswith(_LANDMARK_KINDS))
+    measures = columns(lambda name: not name.startswith(_LANDMARK_KINDS) and name not in RELATIONS.values())
+    relations = columns(lambda name: name in RELATIONS.values())
     sizes = columns(lambda name: name in ("n_examples", "n_encoded"))
     blocks = [(_MEASURE_EMPHASIS, np.arcsinh(measures / _LINEAR_BELOW)), (_SIZE_EMPHASIS, np.log1p(sizes))]
+    blocks.append((_RELATION_EMPHASIS, relations))
+    n_plain = sum(block.shape[1] for _, block in blocks)
     for kind in _LANDMARK_KINDS:
         blocks += _landmark_blocks(as_matrix(datasets, [name for name in names if name.startswith(kind)]))
     emphasis = np.concatenate([np.full(block.shape[1], weight) for weight, block in blocks])
     return _Features(
         values=np.hstack([block for _, block in blocks]),
         emphasis=emphasis / np.sqrt(np.square(emphasis).mean()),
-        is_landmark=np.arange(len(emphasis)) >= measures.shape[1] + sizes.shape[1],
+        is_landmark=np.arange(len(emphasis)) >= n_plain,
     )
 
 

@@ -1,19 +1,14 @@
 """Characteristics as columns of numbers."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from kb.advice.knowledge import Knowledge
-from kb.types.characteristics import MEANINGS
+from kb.types.characteristics import MEANINGS, is_characterised
 from kb.types.datasets import Characteristics
 from solver.focusing import combine
-
-
-def is_characterised(names: Collection[str]) -> bool:
-    """Whether these characteristics come from the data itself, and not from counts that were typed or imported."""
-    return "landmark_linear" in names
 
 
 def shared_names(knowledge: Knowledge, target: Characteristics | None = None) -> tuple[str, ...]:

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kb.advice.engine import Engine
-from kb.advice.matrices import is_characterised
 from kb.advice.ranking import Candidates, rank
 from kb.types.advice import Advice, Neighbour
+from kb.types.characteristics import is_characterised
 from kb.types.datasets import DatasetRecord
 from solver.errors import MetalError
 from solver.focusing import Focus, focus_on

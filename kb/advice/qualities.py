@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from kb.advice.knowledge import Knowledge
-from kb.advice.matrices import as_matrix, is_characterised, moments, near_mean, standardised
+from kb.advice.matrices import as_matrix, moments, near_mean, standardised
+from kb.types.characteristics import is_characterised
 from kb.types.datasets import Characteristics
 from solver import gaussian_process
 from solver.belief import Prior

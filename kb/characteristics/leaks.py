@@ -4,6 +4,7 @@ from collections import Counter
 
 import numpy as np
 
+from kb.characteristics.relation import time_candidates
 from kb.characteristics.sample import as_numbers
 from kb.types.table import Table
 from solver.errors import Note, Remedy
@@ -40,9 +41,14 @@ def telltale_columns(table: Table) -> dict[str, float]:
     return {name: float(share) for name, share in zip(names, explained, strict=True) if share >= _SUSPICIOUS}
 
 
-def leak_warnings(table: Table) -> list[Note]:
+def leak_warnings(table: Table) -> dict[str, Note]:
+    """A warning on each of the most suspicious attributes. A target that follows the time has a trend, and no leak."""
     remedy = Remedy("If it is not known at the time of prediction, leave it out", "ignore")
-    return [
-        Note(f"{quoted(name)} alone nearly gives the target away ({share:.0%} of it).", remedy, level="warning")
-        for name, share in Counter(telltale_columns(table)).most_common(_MOST_WARNINGS)
-    ]
+    shares = Counter(telltale_columns(table))
+    for candidate in time_candidates(table) if shares else ():
+        if candidate.is_likely:
+            del shares[candidate.column]
+    return {
+        name: Note(f"{quoted(name)} alone nearly gives the target away ({share:.0%} of it).", remedy, level="warning")
+        for name, share in shares.most_common(_MOST_WARNINGS)
+    }

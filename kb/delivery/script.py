@@ -11,14 +11,14 @@ from kb.environment import installable
 from kb.recipes.algorithm import Members
 from kb.recipes.calls import Call, Source
 from kb.recipes.pipelines import pipeline_call
-from kb.steps import boosting, dealing, features, kernels, pipeline, text, tuning
+from kb.steps import boosting, dealing, features, kernels, pipeline, text, trends, tuning
 from kb.trials.problem import Problem
 from kb.types.metrics import Metric
 from kb.types.request import DataRequest
 from kb.types.runs import PARTS
 from kb.types.table import Table
 
-_STEP_MODULES = (dealing, features, text, kernels, tuning, boosting, pipeline)  # each uses only those before it
+_STEP_MODULES = (dealing, features, text, kernels, tuning, boosting, trends, pipeline)  # each uses only those before it
 _ENGINES = {"pandas.read_parquet": "pyarrow", "pandas.read_excel": "python-calamine"}
 
 _OWN_STEPS = "# Steps that scikit-learn lacks. You can skip to the reading of the file, below them.\n"
@@ -89,7 +89,7 @@ def training_script(
         encoding="classes, y = np.unique(answers, return_inverse=True)"
         if classifies
         else "y = answers.to_numpy(float)",
-        pipelines=source.of([pipeline_call(member, problem.rows.reading) for member, _ in members]),
+        pipelines=source.of([pipeline_call(member, problem.rows.reading, problem.rows.order) for member, _ in members]),
         weights=[weight for _, weight in members],
         folds=_folds(problem, source),
         decision=decision,

@@ -84,10 +84,7 @@ class Leaderboard:
         trade_offs = [each for each in self.evidence.ranker.trade_offs if each.criterion in values]
         return float(penalties(trade_offs, values.__getitem__))
 
-    def price_of_blending(self, name: str) -> float:
-        """What it is worth that one can read this candidate, as one cannot read a blend; infinite if none is wanted."""
-        if len(self.candidates) == 1 or self._is_exact:
-            return np.inf
-        opaque = self.penalty({"understandability": 0})
-        own = self.penalty({"understandability": self.evidence.levels[self.evidence.place[name]] or 0})
-        return opaque if np.isinf(opaque) else opaque - own
+    @property
+    def allows_blend(self) -> bool:
+        """Whether there are several candidates, and the limits allow a model that nobody can read."""
+        return len(self.candidates) > 1 and not np.isinf(self.penalty({"understandability": 0}))

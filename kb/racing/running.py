@@ -5,8 +5,6 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-import numpy as np
-
 from kb.advice.evidence import BeforeTrials
 from kb.racing.blending import Blending
 from kb.racing.final_training import FinalTraining, TrainedModel
@@ -94,7 +92,7 @@ class Runner:
         """
         board = self.leaderboard
         leader = board.leader
-        if leader is None or (np.isinf(board.price_of_blending(leader)) and not is_asked_for):
+        if leader is None or not (board.allows_blend or is_asked_for):
             return None
         size = board.progress(leader)[0]
         held_out = {
@@ -140,7 +138,8 @@ class Runner:
             deadline,
             patience,
             earlier=self.held_out.get((step.name, step.size), ()),
-            keeps_model=self._final is not None and budget.is_limited,
+            # A backtest's model lacks the latest rows, so it is none to fall back on.
+            keeps_model=self._final is not None and budget.is_limited and self.problem.split.kind != "time",
         )
 
     def _take_in(self, job: RunningJob, outcome: Outcome | None, listener: Listener) -> None:

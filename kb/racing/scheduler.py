@@ -94,8 +94,7 @@ class Scheduler:
             return leads.mean(axis=0) + _ANY_GAIN, 0
         at = evidence.place[leader]
         loss = max(1 - evidence.qualities[at], 1 / self._layout.size)
-        head_start = max(settings.head_start * loss - board.price_of_blending(leader), 0.0)
-        gains = expected_gains(utilities, at, head_start)
+        gains = expected_gains(utilities, at)
         gains[at] = gains[evidence.is_paired & evidence.is_allowed].max(initial=gains[at])  # as much as its rival's
         return gains, settings.least_gain * loss
 

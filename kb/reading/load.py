@@ -49,6 +49,8 @@ def read_table(request: DataRequest, frame: Any = None, *, whole: bool = False) 
     readings = tuple(with_typical_value(column, attributes[column.name]) for column in survey.attributes)
     target_reading = target.typed.reading(raw.positions[target.typed.column.name])
     target_reading = replace(target_reading, levels=tuple(target.class_counts))
+    split = survey.split_values(split_column, in_time=bool(request.goal.time)) if split_column else None
+    counter = survey.counter(split_column) if request.goal.time and split_column else None
     return Table(
         name=request.name or _default_name(request, raw.origin),
         task=target.task,
@@ -62,7 +64,9 @@ def read_table(request: DataRequest, frame: Any = None, *, whole: bool = False) 
         fingerprint=identity.fingerprint(survey.row_hashes, target.task),
         notes=(*raw.notes, *target.notes, *_column_notes(survey.remarks)),
         preview=tuple(zip(*survey.previews, strict=True)),
-        split_values=survey.split_values(split_column, in_time=bool(request.goal.time))[rows] if split_column else None,
+        split_values=split.amounts[rows] if split else None,
+        is_split_dated=split is not None and split.format.kind == "date",
+        counter=counter,
     )
 
 
@@ -128,8 +132,8 @@ class _Survey:
                 return finite(numbers)
         return self._assign_role(column.name, cells).take(rows)
 
-    def split_values(self, name: str, *, in_time: bool) -> np.ndarray:
-        """Numbers, days or level codes, also for a column that is no attribute."""
+    def split_values(self, name: str, *, in_time: bool) -> Quantity:
+        """Numbers, dates or level codes, also for a column that is no attribute."""
         cells = self._with_target(self._raw.column(name))
         typed = type_column(cells, self._raw.conventions, insist=in_time or self._asked.get(name) == "numeric")
         if in_time and (isinstance(typed, Text) or typed.strays > max(1, STRAY_SHARE * len(cells))):
@@ -139,9 +143,18 @@ class _Survey:
         if isinstance(typed, Quantity) and not in_time and share_kept_apart(typed, cells) < 1:
             typed = Text(DistinctCells.of(cells))
         if isinstance(typed, Quantity):
-            return typed.amounts
+            return typed
         codes = levels_of(typed, cells, as_written=self._asked.get(name) == "symbolic").codes
-        return np.where(codes < 0, np.nan, codes)
+        return Quantity(np.where(codes < 0, np.nan, codes), _PLAIN_NUMBERS)
+
+    def counter(self, name: str) -> ColumnReading | None:
+        """The reading of a column of numbers that was taken for an identifier."""
+        if not any((column.name, column.reason) == (name, "identifier") for column in self.columns):
+            return None
+        typed = assign_role(name, self._with_target(self._raw.column(name)), self._raw.conventions, "numeric")
+        for names in self.remarks.values():  # that it is ignored
+            names[:] = [other for other in names if other != name]
+        return typed.reading(self._raw.positions[name])
 
     def _with_target(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
         return cells if self._answered is None else cells.filter(self._answered)
@@ -224,7 +237,7 @@ def _nothing_usable(columns: list[Column]) -> MetalError:
 
 
 def _column_notes(remarks: dict[Note, list[str]]) -> list[Note]:
-    notes = [remark.after(f"{listed(names)}: ") for remark, names in remarks.items()]
+    notes = [remark.after(f"{listed(names)}: ") for remark, names in remarks.items() if names]
     if len(notes) <= _MOST_REMARKS:
         return notes
     rest = dict.fromkeys(name for names in list(remarks.values())[_MOST_REMARKS:] for name in names)

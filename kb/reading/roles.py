@@ -30,6 +30,7 @@ _MOSTLY_DIFFERENT = 0.5
 # Scripts that put no spaces between words, each with about the length of a word. Names stay under `_MIN_WORDS`.
 _LETTERS_PER_WORD = {r"[\p{Han}\p{Hiragana}]": 2, r"[\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]": 7}
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|no|nr|number)\.?$|^id[\W_]|^unnamed: 0$)|[a-z](Id|ID)$")
+_PERIOD_NAME = re.compile(r"(?i)year|yr|jahr|année|año|quarter|month|week|day|period|time")
 _CODE_NAME = re.compile(r"(?i:(^|[\W_])(id|code|zip|zipcode|postcode)$)|[a-z](Id|ID|Code)$")
 _REASONS = {"number": "numbers", "date": "dates", "duration": "durations, as days"}
 _NO_CONTENT = Levels(np.empty(0, int), [], CellFormat("text"))
@@ -136,6 +137,8 @@ def _numeric(name: str, typed: Quantity, *, guessing: bool) -> TypedColumn:
 def is_identifier(name: str, whole: np.ndarray) -> bool:
     """Whether these whole numbers run on and never repeat, or hardly repeat under a name like `order_id`."""
     is_named = _ID_NAME.search(name)
+    if _PERIOD_NAME.fullmatch(name):
+        return False
     least_distinct = len(whole) * (0.99 if is_named else 1)
     if len(whole) < MIN_ROWS or not (is_named or _runs_on(whole)) or _span(whole) + 1 < least_distinct:
         return False

@@ -20,6 +20,8 @@ from kb.types.runs import AlgorithmRecord
 Encoding = Literal["raw", "filled", "codes", "scaled", "robust", "splines"]
 Settings = Mapping[str, Any]
 
+_RECENT_DECAY = 4
+
 POISSON = "poisson"  # the loss of an own algorithm that needs a target of 0 or more
 
 
@@ -39,6 +41,8 @@ class Algorithm:
     losses: Mapping[str, Settings] = field(default_factory=dict)  # the settings that train it for another loss
     variants: Mapping[str, Settings] = field(default_factory=dict)  # other settings, which a race tries for its blend
     reads_as: Literal["rules", "scorecard"] | None = None  # how a report prints the model itself
+    in_time: bool = False  # it is raced only on rows in time order
+    has_trend: bool = True  # in time order, it learns what a trend leaves
     landmark: str | None = None  # the tiny model that is like it
     holds_rows: bool = False  # its model keeps training rows, so it is delivered only on request
     version: int = 2
@@ -57,7 +61,9 @@ class Algorithm:
     @property
     def recipe(self) -> Recipe:
         libraries = [library_version(package) for package in ("sklearn", self.package)]
-        code = _digest(self.encoding, self.estimator, self.wrapper, self.own_source, steps.VERSION, libraries)
+        code = _digest(
+            self.encoding, self.estimator, self.wrapper, self.has_trend, self.own_source, steps.VERSION, libraries
+        )
         return Recipe(self.estimator.path if self.is_own else str(self.version), self.loss, code)
 
     @property
@@ -80,6 +86,12 @@ class Algorithm:
             losses = {} if "linear_tree" in settings else self.losses  # LightGBM refuses that with absolute errors
             variant = replace(self, id=f"{self.id}/{name}", estimator=estimator, losses=losses, variants={})
             found.append(replace(variant, parent=self.id))
+        if self.wrapper and self.encoding == "codes":
+            ordered = replace(self, variants={}, parent=self.id, in_time=True)
+            recent = replace(ordered, wrapper=self.wrapper.with_settings(decay=_RECENT_DECAY))
+            found.append(replace(recent, id=f"{self.id}/recent"))
+            if "Regressor" in self.estimator.path:
+                found.append(replace(ordered, id=f"{self.id}/no_trend", has_trend=False))
         return found
 
 

@@ -1,11 +1,14 @@
 """An algorithm together with the features that suit it."""
 
 from collections import defaultdict
+from dataclasses import dataclass
 
 from kb.recipes.algorithm import POISSON, Algorithm, Encoding
 from kb.recipes.calls import Call, Constant
+from kb.types.metrics import ABSOLUTE
 from kb.types.reading import ONE_HOT_LEVELS, Reading
 
+_MOST_LINEAR_COLUMNS = 60
 _CENTRED = Call("kb.steps.features.Centred")
 _FILLED = Call("kb.steps.features.Centred", fill_gaps=True)
 _NUMBERS: dict[Encoding, list[Call]] = {
@@ -23,13 +26,30 @@ _NUMBERS: dict[Encoding, list[Call]] = {
 }
 
 
-def pipeline_call(algorithm: Algorithm, reading: Reading, *, shares_texts: bool = False) -> Call:
+@dataclass(frozen=True)
+class TimeOrder:
+    """The attribute that orders the rows. In a panel, each of the `entities` has one row at a time."""
+
+    column: str
+    entities: tuple[str, ...] = ()
+    is_panel: bool = False
+
+
+def pipeline_call(
+    algorithm: Algorithm, reading: Reading, order: TimeOrder | None = None, *, shares_texts: bool = False
+) -> Call:
     """The pipeline for the columns of this reading. With `shares_texts` a worker fits its text features only once."""
     n_classes = len(reading.target.levels)
     columns = columns_by_kind(reading)
-    steps = _feature_steps(algorithm.encoding, classifies=bool(n_classes))
+    has_trend = order is not None and algorithm.has_trend and not n_classes and not algorithm.is_own
+    steps = _feature_steps(algorithm.encoding, bool(n_classes), in_order=order is not None, has_trend=has_trend)
     if shares_texts:
         steps["texts"][0] = Call("kb.trials.sharing.Shared", steps["texts"][0])
+    if order and order.column in columns["dates"]:
+        columns["dates"].remove(order.column)
+        columns["time"].append(order.column)
+    elif order and has_trend:
+        columns["numbers"].remove(order.column)
     blocks = [(Constant(kind.upper(), columns[kind]), steps[kind]) for kind in steps if columns[kind]]
     estimator = algorithm.estimator
     if wrapper := algorithm.wrapper:
@@ -37,7 +57,21 @@ def pipeline_call(algorithm: Algorithm, reading: Reading, *, shares_texts: bool 
         estimator = Call(wrapper.path, estimator, **wrapper.kwargs, **codes)
     settings = {"n_classes": n_classes, "keeps_sign": algorithm.loss == POISSON}
     given = {name: value for name, value in settings.items() if value}
-    return Call("kb.steps.pipeline.TablePipeline", blocks, estimator, **given)
+    pipeline = Call("kb.steps.pipeline.TablePipeline", blocks, estimator, **given)
+    if order is None or not has_trend:
+        return pipeline
+    return Call("kb.steps.pipeline.ForecastPipeline", _trend(algorithm, order, columns), pipeline)
+
+
+def _trend(algorithm: Algorithm, order: TimeOrder, columns: dict[str, list[str]]) -> Call:
+    """A model that is to be read gets a trend with no other column in it, so that its own terms tell all of those."""
+    fits = algorithm.reads_as is None and len(columns["numbers"]) + len(columns["categories"]) <= _MOST_LINEAR_COLUMNS
+    linear = {
+        kind: [name for name in columns[kind] if fits and name not in order.entities]
+        for kind in ("numbers", "categories")
+    }
+    power = {"power": 1} if algorithm.loss == ABSOLUTE.name else {}
+    return Call("kb.steps.trends.Trend", order.column, list(order.entities), **linear, **power)
 
 
 def columns_by_kind(reading: Reading) -> dict[str, list[str]]:
@@ -53,12 +87,14 @@ def columns_by_kind(reading: Reading) -> dict[str, list[str]]:
     return names
 
 
-def _feature_steps(encoding: Encoding, classifies: bool) -> dict[str, list[Call]]:
+def _feature_steps(encoding: Encoding, classifies: bool, *, in_order: bool, has_trend: bool) -> dict[str, list[Call]]:
     is_smooth = encoding in ("scaled", "robust", "splines")
     derived = _NUMBERS["scaled" if encoding == "splines" else encoding]  # these are on the target's scale already
+    dated = {"in_order": True} if in_order else {}
     steps = {
         "numbers": _NUMBERS[encoding],
-        "dates": [Call("kb.steps.features.Calendar", waves=is_smooth), *derived],
+        "time": [Call("kb.steps.features.Calendar", waves=is_smooth, in_order=True, has_trend=not has_trend), *derived],
+        "dates": [Call("kb.steps.features.Calendar", waves=is_smooth, **dated), *derived],
         "categories": [Call("kb.steps.features.Categories")],
         "many_levels": [Call("kb.steps.features.TargetMeans", classifies=classifies), *derived],
         "texts": [Call("kb.steps.text.Words", classifies=classifies), *derived],

@@ -27,6 +27,7 @@ _FIRST_PICKS = 3
 def focused(knowledge_base: KnowledgeBase, record: DatasetRecord, profile: Profile, focusing: Focusing) -> Advice:
     """An advice with its neighbours and its reliability, but no ranking yet. A canonical dataset has none."""
     profile.check_suits(record.task)
+    record = replace(record, canonical=record.is_measured_for_goal)
     with knowledge_base.store.read() as db:
         focusing = replace(focusing, exclude=tuple(datasets.find(db, name).name for name in focusing.exclude))
         engine = knowledge_base.engine(record.task, db)

@@ -24,7 +24,7 @@ _LARGEST_COUNT = 10**12
 # Those of the Python functions, beside the reader's options, to name the nearest to a mistyped one.
 _ARGUMENTS = (
     *("target", "name", "task", "ignore", "as_numeric", "as_symbolic", "as_text", "group", "time", "independent"),
-    *("positive", "profile", "metric", "prefer", "trade", "limit", "method", "save"),
+    *("horizon", "positive", "profile", "metric", "prefer", "trade", "limit", "method", "save"),
 )
 
 
@@ -73,11 +73,14 @@ def reopen(record: DatasetRecord, *, whole: bool = False, accept_changes: bool =
 def with_goal(dataset: Dataset, goal: Goal) -> Dataset:
     """The dataset as it is tested under this goal, whose names are then spelled as the table has them."""
     from kb.trials.folds import positive_class, problem_digest, trial_problem
-    from kb.trials.scoring import table_baselines
+    from kb.trials.scoring import backtest_baselines, table_baselines
 
     table = dataset.rows
     names = [column.name for column in table.columns]
-    goal = Goal(
+    if goal.horizon and not goal.time:
+        raise MetalError("A horizon needs a time order.", Remedy("Name its column", "time"))
+    goal = replace(
+        goal,
         group=find_name(goal.group, names, "column") if goal.group else "",
         time=find_name(goal.time, names, "column") if goal.time else "",
         positive=goal.positive and table.reading.target.levels[positive_class(table, goal.positive) or 0],
@@ -86,14 +89,16 @@ def with_goal(dataset: Dataset, goal: Goal) -> Dataset:
         raise MetalError(f"The target {table.target!r} cannot say how the rows are related.", "Name another column")
     dataset = _with_split_values(dataset, goal)
     table = dataset.rows
+    baselines = table_baselines(table, positive_class(table, goal.positive))
     if goal.split.column:
-        trial_problem(table, goal)  # refuses a goal that does not suit the rows
+        problem = trial_problem(table, goal)  # which refuses a goal that does not suit the rows
+        baselines |= backtest_baselines(problem) if goal.time else {}
     record = replace(
         dataset.record,
         goal=goal,
         problem=problem_digest(table, goal),
-        baselines=table_baselines(table, positive_class(table, goal.positive)),
-        warnings=tuple(note for note in table.notes if Note(note).level == "warning"),
+        baselines=baselines,
+        warnings=tuple(note for note in dataset.asking_for(goal).notes if Note(note).level == "warning"),
     )
     return replace(dataset, record=record)
 
@@ -114,7 +119,9 @@ def _with_split_values(dataset: Dataset, goal: Goal) -> Dataset:
     request = replace(dataset.request, goal=goal)
     column = table.attributes.get(split.column)
     if column is not None and (column.dtype.kind in "fM" or (column.dtype == "category" and split.kind == "group")):
-        return replace(dataset, table=replace(table, split_values=as_numbers(column)), request=request)
+        is_dated = column.dtype.kind == "M"
+        values = as_numbers(column)
+        return replace(dataset, table=replace(table, split_values=values, is_split_dated=is_dated), request=request)
     again = _read(request, dataset.frame, whole=len(table.labels) == table.n_examples)
     if again.fingerprint != table.fingerprint:
         raise MetalError(f"{request.source} changed while it was read.", "Try again")
@@ -181,7 +188,7 @@ def _read(request: DataRequest, frame: object, whole: bool) -> Table:
     from kb.reading.load import read_table
 
     table = read_table(request, frame, whole=whole)
-    return replace(table, notes=(*table.notes, *leak_warnings(table)))
+    return replace(table, leaks=leak_warnings(table))
 
 
 def as_request(
@@ -197,6 +204,7 @@ def as_request(
     group: str | None = None,
     time: str | None = None,
     independent: bool = False,
+    horizon: str | float | None = None,
     positive: object = None,
     **options: Any,
 ) -> tuple[DataRequest, object]:
@@ -214,7 +222,9 @@ def as_request(
     )
     source = str(data) if is_path else "frame"
     target = None if target is None else str(target)
-    goal = Goal("" if independent else group, time, None if positive is None else str(positive))
+    typed = {"positive": positive, "horizon": horizon}
+    texts = {part: str(value) for part, value in typed.items() if value is not None}
+    goal = Goal("" if independent else group, time, **texts)
     request = DataRequest(source, target, task, name, ignored, numeric, symbolic, ReadOptions(**options), goal, text)
     return request, None if is_path else data
 

@@ -20,15 +20,17 @@ from kb.recipes.algorithm import Algorithm
 from kb.recipes.catalogue import CATALOGUE
 from kb.service.candidates import typed_algorithms
 from kb.service.consultation import Consultation
-from kb.service.datasets import open_dataset
+from kb.service.datasets import open_dataset, with_goal
 from kb.service.knowledge_base import KnowledgeBase
+from kb.service.proposing import propose
 from kb.service.versions import record_to_save
 from kb.store import consultations, datasets, runs
 from kb.trials.folds import protocol_problem
 from kb.trials.job import Outcome
 from kb.trials.problem import Problem
-from kb.trials.scoring import Tested, table_baselines
+from kb.trials.scoring import Tested
 from kb.types.advice import Advice
+from kb.types.characteristics import RELATIONS
 from kb.types.datasets import Dataset, DatasetRecord, ManifestEntry, now
 from kb.types.runs import PROTOCOL, Limits, Measured, Measurement, Progress, Review, Run
 from kb.workers.workers import Workers
@@ -51,37 +53,39 @@ def measure(
     """Resumes: what is stored already is not run, unless `again`. `predictions` is a folder for held-out answers."""
     task = dataset.rows.task
     chosen, notes = workers.runnable(typed_algorithms(knowledge_base, algorithms, task))
+    dataset, assumptions = _under_its_split(knowledge_base, dataset)
+    notes += assumptions
+    problem = protocol_problem(dataset.rows, dataset.record.goal)
+    digest = problem.digest if problem.split.column else ""
     with knowledge_base.store.read() as db:
         record = record_to_save(db, dataset)
         if not (mix or record.canonical or all(algorithm.is_own for algorithm in chosen)):
             refuse_mixing(task, runs.canonical_algorithms(db, task), CATALOGUE[task])
-        held = {} if again else {run.algorithm: run for run in _by_the_protocol(db, record)}
+        held = {} if again else {run.algorithm: run for run in _by_the_protocol(db, record, digest)}
     due = [each for each in chosen if each.id not in held or _is_due_again(held[each.id], each, workers.limits)]
     if kept := len(chosen) - len(due):
         notes.append(
             Note(f"{kept} of {len(chosen)} algorithms were measured before.", Remedy("They can be repeated", "again"))
         )
-    problem = protocol_problem(dataset.rows)
-    baselines = table_baselines(dataset.rows, problem.positive)
-    dataset = replace(dataset, record=replace(dataset.record, baselines=baselines))
     with closing(_outcomes(workers, dataset, problem, due)) as outcomes:
         for algorithm, outcome in outcomes:
             if predictions and outcome.held_out:
                 file = Destination(predictions / _file_name(record, outcome), "arrays", knowledge_base.path)
                 _save_held_out(file, Tested.of(problem, outcome.held_out))
             if not outcome.is_blameless:
-                _store(knowledge_base, dataset, algorithm, outcome, workers.limits)
+                _store(knowledge_base, dataset, algorithm, outcome, workers.limits, digest)
 
     installed = {algorithm.id for algorithm in workers.runnable(list(CATALOGUE[task].values()))[0]}
     with knowledge_base.store.write() as db:
         record = record_to_save(db, dataset)
-        taken = tuple(run.measurement for run in _by_the_protocol(db, record))
+        taken = tuple(run.measurement for run in _by_the_protocol(db, record, digest))
         required = (runs.canonical_algorithms(db, task) & installed) | {algorithm.id for algorithm in chosen}
         lacking = required - {measurement.algorithm for measurement in taken}
         is_complete = not lacking and sum(measurement.status == "ok" for measurement in taken) >= 2
         earlier = consultations.load(db, record) if is_complete and not record.canonical else None
         if is_complete:
-            record = replace(record, canonical=True)
+            relation = {name: 1 for kind, name in RELATIONS.items() if kind == problem.split.kind}
+            record = replace(record, canonical=True, characteristics={**record.characteristics, **relation})
             datasets.save(db, record)
     if not record.canonical:
         cause = f"{len(lacking)} more algorithms" if lacking else "two algorithms that finish"
@@ -125,6 +129,24 @@ def measure_all(
             raise
 
 
+def _under_its_split(knowledge_base: KnowledgeBase, dataset: Dataset) -> tuple[Dataset, list[str]]:
+    """The dataset under the split that is given, kept or proposed, and a note on that. A canonical one's stays."""
+    with knowledge_base.store.read() as db:
+        record = record_to_save(db, dataset)
+    asked = dataset.record.goal
+    if record.canonical and record.measured_split == "independent" and not asked.is_split_settled:
+        asked = replace(asked, group="")
+    goal = propose(knowledge_base, dataset.asking_for(asked)).goal
+    if record.canonical and goal.split.kind != record.measured_split:
+        cause = f"{record.name!r} is canonical under a split of another kind: {record.measured_split}."
+        raise MetalError(cause, "Measure it under that, or forget it first")
+    notes: list[str] = []
+    if goal.split.column and not asked.is_split_settled:
+        remedy = Remedy("If each row stands alone, say so", "independent", True)
+        notes.append(Note(f"The folds are {goal.split}.", remedy, level="fact"))
+    return with_goal(dataset, goal), notes
+
+
 def _file_name(record: DatasetRecord, outcome: Outcome) -> str:
     return f"{quote(record.name, safe='')}.{quote(outcome.measurement.algorithm, safe='')}.npz"
 
@@ -147,11 +169,11 @@ def _outcomes(
 
 
 def _store(
-    knowledge_base: KnowledgeBase, dataset: Dataset, algorithm: Algorithm, outcome: Outcome, limits: Limits
+    knowledge_base: KnowledgeBase, dataset: Dataset, algorithm: Algorithm, outcome: Outcome, limits: Limits, digest: str
 ) -> None:
     environment = environment_id(outcome.environment)
     taken = replace(outcome.measurement, by_fold={}, scores={})
-    run = Run(taken, "own", False, algorithm.recipe, PROTOCOL, environment, limits.seconds, now())
+    run = Run(taken, "own", False, algorithm.recipe, PROTOCOL, environment, limits.seconds, now(), digest)
     with knowledge_base.store.write() as db:
         runs.add_algorithms(db, [algorithm.record])
         runs.add_environments(db, {environment: outcome.environment})
@@ -166,8 +188,10 @@ def _save_held_out(destination: Destination, tested: Tested) -> None:
         np.savez_compressed(file, row=places, fold=tested.folds, truth=tested.truth, answer=answers)
 
 
-def _by_the_protocol(db: Database, record: DatasetRecord) -> list[Run]:
-    return [run for run in runs.standing_on(db, record.id) if not run.trial]
+def _by_the_protocol(db: Database, record: DatasetRecord, digest: str) -> list[Run]:
+    """Those on the problem of this digest. All of a canonical dataset's are under its one kind of split."""
+    standing = runs.standing_on(db, record.id)
+    return [run for run in standing if not run.trial and (record.canonical or run.problem == digest)]
 
 
 def _is_due_again(run: Run, algorithm: Algorithm, limits: Limits) -> bool:

@@ -1,15 +1,17 @@
 """Good first answers to what a consultant asks before advising. The app, the commands and Python all take these."""
 
-import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from kb.advice.cautions import is_skewed
+from kb.characteristics.relation import Candidate, group_candidates, time_candidates
 from kb.service.datasets import with_goal
 from kb.service.knowledge_base import KnowledgeBase
 from kb.service.versions import find_stored, from_the_same_file
+from kb.trials.folds import trial_problem
 from kb.types.datasets import Dataset, DatasetRecord, Proposal
 from kb.types.metrics import ACCURACY, AVERAGE_PRECISION, BALANCED_ACCURACY, MAE, RMSE, Metric, metric_named
 from kb.types.profiles import BUILT_IN, DEFAULT_PROFILE, Profile, ProfileRequest
@@ -18,13 +20,6 @@ from kb.types.table import Table
 from solver.errors import MetalError, Note, Remedy
 from solver.names import only_match, quoted
 
-_TIME_NAME = re.compile(r"(?i)year|date|time|month|week|day|period|quarter")
-_NO_ORDER_NAME = re.compile(r"(?i)birth|born|dob|built|found|expir|since")
-_GROUP_NAME = re.compile(
-    r"(?i)^(customer|client|patient|subject|person|user|household|account|device)[\W_]?(id|no|nr)?$"
-)
-_LEAST_GROUPS = 20
-_LEAST_GROUP_SIZE = 1.5
 _OUTLIER_RATIO = 2.5  # of RMSE to MAE; a bell curve has 1.25
 _MOSTLY = 0.5
 
@@ -35,8 +30,8 @@ def propose(knowledge_base: KnowledgeBase, dataset: Dataset, predecessor: Datase
     with knowledge_base.store.read() as db:
         known = [predecessor, find_stored(db, dataset), *from_the_same_file(db, dataset)]
     last = next((record for record in known if record and (record.profile or record.goal != NO_GOAL)), None)
-    dates = _time_columns(table)
-    groups = _group_columns(table)
+    times = time_candidates(table)
+    groups = group_candidates(table)
     reasons = []
     profile = last.profile if last else None
     if profile is None:
@@ -47,10 +42,12 @@ def propose(knowledge_base: KnowledgeBase, dataset: Dataset, predecessor: Datase
             reasons.append(why)
     goal = dataset.record.goal.over(_still_possible(last.goal, table) if last else NO_GOAL)
     if not goal.is_split_settled:
-        related, why = _relation(dataset, dates, groups)
+        related, why = _relation(dataset, times, groups)
         goal = goal.over(related)
         reasons.append(why)
-    return Proposal(profile, goal, tuple(filter(None, reasons)), dates, groups, is_kept=last is not None)
+    time_columns = tuple(each.column for each in times)
+    group_columns = tuple(each.column for each in groups)
+    return Proposal(profile, goal, tuple(filter(None, reasons)), time_columns, group_columns, is_kept=last is not None)
 
 
 def settled(
@@ -74,8 +71,9 @@ def settled(
 
     split = dataset.record.goal.split
     metric = metric_named(profile.metric, dataset.record.task)
+    ahead = trial_problem(dataset.rows, dataset.record.goal).split.ahead if split.kind == "time" else ""
     tested_on = {
-        "time": f"later rows, by {quoted(split.column or '')}",
+        "time": f"later rows by {quoted(split.column or '')}, up to {ahead} ahead",
         "group": f"new values of {quoted(split.column or '')}",
     }
     lead = "Goal, as last time" if proposal.is_kept else "Goal"
@@ -86,6 +84,11 @@ def settled(
     remedies = [] if has_metric else [Remedy("You can judge by another measure", "metric")]
     if split.column and not has_split:
         remedies.append(Remedy("If each row stands alone, say so", "independent", True))
+    if split.kind == "time" and not dataset.record.goal.horizon:
+        remedies.append(Remedy("Say how far ahead you will predict", "horizon"))
+    if split.kind == "independent" and not has_split and not proposal.is_kept and proposal.group_columns:
+        column = proposal.group_columns[0]
+        remedies.append(Remedy(f"If new rows will bring new values of {quoted(column)}, say so", "group", column))
     return dataset, profile, [Note(" ".join(sentences), *remedies, level="fact")]
 
 
@@ -93,7 +96,7 @@ def _still_possible(goal: Goal, table: Table) -> Goal:
     """The parts of an earlier goal whose column or class the table still has."""
     names = [column.name for column in table.columns]
     if goal.split.column and not only_match(goal.split.column, names):
-        goal = Goal(positive=goal.positive)
+        goal = replace(goal, group=None, time=None, horizon=None)
     return goal if not goal.positive or only_match(goal.positive, table.class_counts) else replace(goal, positive=None)
 
 
@@ -116,37 +119,12 @@ def _metric(dataset: Dataset) -> tuple[Metric, str]:
     return AVERAGE_PRECISION if len(table.class_counts) == 2 else BALANCED_ACCURACY, why
 
 
-def _relation(dataset: Dataset, dates: tuple[str, ...], groups: tuple[str, ...]) -> tuple[Goal, str]:
-    """How the rows seem to be related, and why."""
-    guesses = []
-    if dates and dataset.rows.attributes[dates[0]].dtype.kind == "M" and not _NO_ORDER_NAME.search(dates[0]):
-        guesses.append((Goal(time=dates[0]), f"{quoted(dates[0])} holds dates, so models are tested on later rows."))
-    if groups and _GROUP_NAME.match(groups[0]):
-        guesses.append(
-            (Goal(group=groups[0]), f"Rows share their {quoted(groups[0])}, so models are tested on new ones.")
-        )
-    for goal, why in guesses:
-        with suppress(MetalError):  # it cannot split these rows
-            with_goal(dataset, goal)
-            return goal, why
+def _relation(dataset: Dataset, times: Sequence[Candidate], groups: Sequence[Candidate]) -> tuple[Goal, str]:
+    """How the rows seem to be related, and why. Time comes first where there are both."""
+    guesses = [(Goal(time=each.column), each) for each in times] + [(Goal(group=each.column), each) for each in groups]
+    for goal, candidate in guesses:
+        if candidate.is_likely:
+            with suppress(MetalError):  # it cannot split these rows
+                with_goal(dataset, goal)
+                return goal, f"{quoted(candidate.column)} {candidate.sign}."
     return NO_GOAL, ""
-
-
-def _time_columns(table: Table) -> tuple[str, ...]:
-    """Dates first, and then numbers whose names speak of time. None has gaps."""
-    found = [
-        (column.dtype.kind != "M", bool(_NO_ORDER_NAME.search(name)), name)
-        for name, column in table.attributes.items()
-        if (column.dtype.kind == "M" or (column.dtype.kind == "f" and _TIME_NAME.search(name)))
-        and column.notna().all()
-        and column.nunique() > 2
-    ]
-    return tuple(name for *_, name in sorted(found, key=lambda each: each[:2]))
-
-
-def _group_columns(table: Table) -> tuple[str, ...]:
-    """Those with many values that repeat, the likeliest first."""
-    names = [c.name for c in table.reading.attributes if len(c.levels) >= _LEAST_GROUPS or _GROUP_NAME.match(c.name)]
-    most = len(table.labels) / _LEAST_GROUP_SIZE
-    repeating = [name for name in names if _LEAST_GROUPS <= table.attributes[name].nunique() <= most]
-    return tuple(sorted(repeating, key=lambda name: not _GROUP_NAME.match(name)))

@@ -74,6 +74,7 @@ def race_candidates(
     if not algorithms:
         raise none_left("race", notes)
     variants = [] if typed else [variant for algorithm in algorithms for variant in algorithm.with_variants()[1:]]
+    variants = [variant for variant in variants if advice.goal.time or not variant.in_time]
     return [*algorithms, *variants], notes
 
 

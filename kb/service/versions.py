@@ -5,6 +5,7 @@ from dataclasses import replace
 from sqlite_utils import Database
 
 from kb.store import datasets
+from kb.types.characteristics import RELATIONS
 from kb.types.datasets import Dataset, DatasetRecord, now
 from kb.types.recipes import BLEND
 from kb.types.request import NO_GOAL
@@ -90,10 +91,11 @@ def record_to_save(db: Database, dataset: Dataset) -> DatasetRecord:
         )
     if stored.origin != "own":
         return stored
+    relation = {name: value for name, value in stored.characteristics.items() if name in RELATIONS.values()}
     return replace(
         stored,
         name=given.name if dataset.is_named_by_user else stored.name,
-        characteristics=given.characteristics,
+        characteristics={**given.characteristics, **relation},
         md1_version=given.md1_version,
         family=given.family or stored.family,
         source=given.source or stored.source,

@@ -29,11 +29,11 @@ class HistogramBoosting:
     def typed(self, X: np.ndarray) -> Any:
         return X
 
-    def fit(self, model: Any, X: Any, y: np.ndarray, held_out: tuple | None) -> None:
+    def fit(self, model: Any, X: Any, y: np.ndarray, held_out: tuple | None, weights: np.ndarray | None) -> None:
         # It refuses a column that is all gaps.
         X = np.where(np.isnan(X).all(axis=0), 0, X)
         stopping = {"X_val": held_out[0], "y_val": held_out[1]} if held_out else {}
-        model.set_params(categorical_features=self.categories or None).fit(X, y, **stopping)
+        model.set_params(categorical_features=self.categories or None).fit(X, y, weights, **stopping)
 
     def hasten(self, model: Any, haste: float) -> None:
         given = model.get_params()
@@ -51,9 +51,9 @@ class LightGBM(HistogramBoosting):
     rounds = "n_estimators"
     without_stopping = ("early_stopping_rounds", None)
 
-    def fit(self, model: Any, X: Any, y: np.ndarray, held_out: tuple | None) -> None:
+    def fit(self, model: Any, X: Any, y: np.ndarray, held_out: tuple | None, weights: np.ndarray | None) -> None:
         stopping = {"eval_X": held_out[0], "eval_y": held_out[1]} if held_out else {}
-        model.fit(X, y, categorical_feature=self.categories, **stopping)
+        model.fit(X, y, sample_weight=weights, categorical_feature=self.categories, **stopping)
         model.evals_result_.clear()  # a learning curve is slow to save
 
     def hasten(self, model: Any, haste: float) -> None:
@@ -72,10 +72,10 @@ class XGBoost(HistogramBoosting):
     rounds = "n_estimators"
     without_stopping = ("early_stopping_rounds", None)
 
-    def fit(self, model: Any, X: Any, y: np.ndarray, held_out: tuple | None) -> None:
+    def fit(self, model: Any, X: Any, y: np.ndarray, held_out: tuple | None, weights: np.ndarray | None) -> None:
         kinds = ["c" if at < len(self.categories) else "q" for at in range(X.shape[1])]
         model.set_params(enable_categorical=True, feature_types=kinds)
-        model.fit(X, y, eval_set=[held_out] if held_out else None, verbose=False)
+        model.fit(X, y, sample_weight=weights, eval_set=[held_out] if held_out else None, verbose=False)
         getattr(model, "evals_result_", {}).clear()
 
     def best_rounds(self, model: Any) -> int:
@@ -96,8 +96,8 @@ class CatBoost(HistogramBoosting):
             return np.hstack([codes.astype(object), numbers])
         return pd.concat([pd.DataFrame(codes), pd.DataFrame(numbers)], axis=1, ignore_index=True)
 
-    def fit(self, model: Any, X: Any, y: np.ndarray, held_out: tuple | None) -> None:
-        model.fit(X, y, cat_features=self.categories, eval_set=held_out)
+    def fit(self, model: Any, X: Any, y: np.ndarray, held_out: tuple | None, weights: np.ndarray | None) -> None:
+        model.fit(X, y, sample_weight=weights, cat_features=self.categories, eval_set=held_out)
 
     def best_rounds(self, model: Any) -> int:
         return model.tree_count_
@@ -113,12 +113,14 @@ class EarlyStopped(Wrapper):
     """The mean of a few boosters, each stopped by other held-out rows. The first `n_categories` columns are codes.
 
     In time order the latest rows stop one booster, which is then trained again on all, since those matter most.
+    There a row's weight falls by the factor e^`decay` over the span.
     """
 
-    def __init__(self, estimator: Any, n_categories: int = 0, n_models: int = 5) -> None:
+    def __init__(self, estimator: Any, n_categories: int = 0, n_models: int = 5, decay: float = 0) -> None:
         self.estimator = estimator
         self.n_categories = n_categories
         self.n_models = n_models
+        self.decay = decay
 
     def fit(self, X: np.ndarray, y: np.ndarray, relation: Relation = INDEPENDENT) -> Self:
         self.classes_ = np.unique(y) if is_classifier(self) else None
@@ -131,13 +133,20 @@ class EarlyStopped(Wrapper):
         self.models_ = []
         for train, held_out in inner_folds(X, y, is_classifier(self), self.n_models, relation):
             model = clone(booster)
-            adapter.fit(model, adapter.typed(X[train]), y[train], (adapter.typed(X[held_out]), y[held_out]))
+            stopping = (adapter.typed(X[held_out]), y[held_out])
+            adapter.fit(model, adapter.typed(X[train]), y[train], stopping, self._weights(relation.of_rows(train)))
             if relation.times is not None:
                 rounds = max(round(adapter.best_rounds(model) / train.mean()), 1)
                 model = clone(booster).set_params(**dict([adapter.without_stopping, (adapter.rounds, rounds)]))
-                adapter.fit(model, adapter.typed(X), y, None)
+                adapter.fit(model, adapter.typed(X), y, None, self._weights(relation))
             self.models_.append(model)
         return self
+
+    def _weights(self, relation: Relation) -> np.ndarray | None:
+        if relation.times is None or not self.decay:
+            return None
+        weights = np.exp(self.decay * (relation.times - relation.times.max()) / (np.ptp(relation.times) or 1))
+        return weights / weights.mean()
 
     def _answers(self, X: np.ndarray) -> np.ndarray:
         adapter = self._adapter()

@@ -16,6 +16,9 @@ FARTHEST_DEVIATIONS = 1e9  # so that squares stay finite
 SOFT_LIMIT = 6  # deviations
 MOST_WAVES = (4, 3, 1, 2)  # for a day, a week, a month and a year
 ROWS_FOR_A_WAVE = 200
+ORDERED_ROWS_FOR_A_WAVE = 15
+SPANNING_DAYS = (2, 14, 120, 360)  # that show a day's, a week's, a month's and a year's cycle
+ROUNDING_NOISE = 1e-9
 EPOCH_WEEKDAY = 3  # 1 January 1970 was a Thursday
 
 
@@ -147,15 +150,28 @@ class TargetMeans(TransformerMixin, BaseEstimator):
 
 
 class Calendar(TransformerMixin, BaseEstimator):
-    """Each date's place in time, and in its day, week, month and year. `waves` adds each cycle as sines and cosines."""
+    """Each date's place in time, and in its day, week, month and year. `waves` adds each cycle as sines and cosines.
 
-    def __init__(self, waves: bool = False) -> None:
+    Where new rows come later `in_order`, a cycle that the dates do not span would only stand in for the trend, and is
+    left out. So is the place in time, unless it `has_trend`.
+    """
+
+    def __init__(self, waves: bool = False, in_order: bool = False, has_trend: bool = True) -> None:
         self.waves = waves
+        self.in_order = in_order
+        self.has_trend = has_trend
 
     def fit(self, X: pd.DataFrame, y: object = None) -> Self:
-        self.n_waves_ = [min(most, len(X) // ROWS_FOR_A_WAVE) for most in MOST_WAVES]
+        rows_for_a_wave = ORDERED_ROWS_FOR_A_WAVE if self.in_order else ROWS_FOR_A_WAVE
+        self.n_waves_ = [min(most, len(X) // rows_for_a_wave) for most in MOST_WAVES]
         self.varies_ = (pd.DataFrame(self._parts(X)).nunique(dropna=False) > 1).to_numpy(copy=True)
-        self.varies_[0] = True
+        if self.in_order:
+            span = np.nan_to_num(((X.max() - X.min()) / np.timedelta64(1, "D")).to_numpy(float))
+            is_spanned = [span >= days for days in SPANNING_DAYS]
+            by_wave = [each for each, count in zip(is_spanned, self.n_waves_, strict=True) for _ in range(count)]
+            self.varies_ &= np.nanstd(self._parts(X), axis=0) > ROUNDING_NOISE
+            self.varies_[X.shape[1] :] &= np.array(2 * by_wave if self.waves else is_spanned, dtype=bool).ravel()
+        self.varies_[0] = self.has_trend
         return self
 
     def transform(self, X: pd.DataFrame) -> np.ndarray:

@@ -10,14 +10,23 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import has_fit_parameter
 
 from kb.steps.dealing import INDEPENDENT, INNER_PARTS, Relation, inner_folds
+from kb.steps.trends import Trend, as_days
+
+
+def side_by_side(blocks: list[np.ndarray], n_rows: int) -> np.ndarray:
+    """The features, or one column of zeros where a trend has taken the only one."""
+    return np.hstack(blocks) if any(block.shape[1] for block in blocks) else np.zeros((n_rows, 1))
 
 
 class TablePipeline(BaseEstimator):
     """Each of `blocks` is a list of columns, with the steps that make features of them. The estimator gets them all.
 
     A classifier has `n_classes`, which are numbered from 0. A numeric target is standardised, so that no result depends
-    on its unit; with `keeps_sign` it is only scaled. Each step that holds rows out is told how they are related.
+    on its unit; with `keeps_sign` it is only scaled. One that was never negative is never predicted so.
+    Each step that holds rows out is told how they are related.
     """
+
+    least_ = -np.inf
 
     def __init__(
         self, blocks: list[tuple[list[str], list[Any]]], estimator: Any, n_classes: int = 0, keeps_sign: bool = False
@@ -31,6 +40,7 @@ class TablePipeline(BaseEstimator):
         if self.n_classes:
             self.classes_, y = np.unique(y, return_inverse=True)  # some estimators refuse a hole in the numbers
         else:
+            self.least_ = 0.0 if y.min() >= 0 else -np.inf
             scaler = StandardScaler(with_mean=not self.keeps_sign).fit(y[:, None])
             self.offset_ = 0.0 if self.keeps_sign else float(scaler.mean_[0])
             self.scale_ = float(scaler.scale_[0])
@@ -40,9 +50,9 @@ class TablePipeline(BaseEstimator):
         for block, steps in zip(self._columns(X), self.steps_, strict=True):
             for step in steps:
                 told = {"relation": relation} if has_fit_parameter(step, "relation") else {}
-                block = step.fit_transform(block, y, **told)
+                block = step.fit_transform(block, y, **told) if block.shape[1] else block
             blocks.append(block)
-        features = np.hstack(blocks)
+        features = side_by_side(blocks, len(X))
         features[:, np.isnan(features).all(axis=0)] = 0  # some estimators refuse a column that is all gaps
         self.estimator_ = self._fitted_estimator(features, y, relation)
         return self
@@ -60,7 +70,8 @@ class TablePipeline(BaseEstimator):
         """A number for each row, or a column for each class, of which the likeliest has the highest value."""
         features = self.features(X)
         if self.gives == "numbers":
-            return self.offset_ + self.scale_ * np.ravel(self.estimator_.predict(features)).astype(float)
+            standardised = np.ravel(self.estimator_.predict(features)).astype(float)
+            return np.maximum(self.offset_ + self.scale_ * standardised, self.least_)
         if self.gives == "probabilities":
             learned = self.estimator_.predict_proba(features)
         elif self.gives == "margins":
@@ -76,9 +87,9 @@ class TablePipeline(BaseEstimator):
         blocks = []
         for block, steps in zip(self._columns(X), self.steps_, strict=True):
             for step in steps:
-                block = step.transform(block)
+                block = step.transform(block) if block.shape[1] else block
             blocks.append(block)
-        return np.hstack(blocks)
+        return side_by_side(blocks, len(X))
 
     def _columns(self, X: pd.DataFrame) -> list[pd.DataFrame]:
         """Those of each block. On one row, taking them by place is several times quicker than by name."""
@@ -104,3 +115,25 @@ class TablePipeline(BaseEstimator):
         else:
             estimator.fit(X, y)
         return estimator
+
+
+class ForecastPipeline(BaseEstimator):
+    """For a numeric target in time order: a trend, and a pipeline that learns what the trend leaves."""
+
+    gives = "numbers"
+
+    def __init__(self, trend: Trend, pipeline: TablePipeline, n_classes: int = 0) -> None:
+        self.trend = trend
+        self.pipeline = pipeline
+        self.n_classes = n_classes
+
+    def fit(self, X: pd.DataFrame, y: np.ndarray, relation: Relation = INDEPENDENT) -> Self:
+        self.least_ = 0.0 if y.min() >= 0 else -np.inf
+        self.trend_ = clone(self.trend).fit(X, y)
+        residuals = self.trend_.scaled(y) - self.trend_.fitted(X)
+        self.pipeline_ = clone(self.pipeline).fit(X, residuals, Relation(times=as_days(X[self.trend.time])))
+        self.trend_.follow(X, y, self.pipeline_.answers(X))
+        return self
+
+    def answers(self, X: pd.DataFrame) -> np.ndarray:
+        return np.maximum(self.trend_.forecast(X, self.pipeline_.answers(X)), self.least_)

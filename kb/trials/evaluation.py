@@ -20,7 +20,7 @@ from kb.trials.scoring import measured
 from kb.trials.sharing import Shared
 from kb.trials.usage import memory_growth, timed
 from kb.types.metrics import ACCURACY, LEAST_QUALITY, R2, metrics_of
-from kb.types.runs import Measurement
+from kb.types.runs import PARTS, Measurement
 
 StartStage = Callable[[int], None]  # called with the fold's number before each fit and test, to restart the time limit
 
@@ -41,6 +41,9 @@ def evaluate(problem: Problem, job: Job, start_stage: StartStage) -> Outcome:
     for number in range(len(held_out), len(problem.folds)):
         restart = partial(start_stage, number)
         model, answered = _run_fold(problem.rows, problem.folds[number], job.pipeline, restart, number < costed_folds)
+        if problem.split.kind == "time" and answered.costs:  # they are to be those of four fifths of the rows
+            share = len(problem.folds[number].train) / problem.size * PARTS / (PARTS - 1)
+            answered = replace(answered, costs={**answered.costs, "train_time": answered.costs["train_time"] / share})
         held_out.append(answered)
     taken = measured(job.algorithm, problem, held_out)
     for loss, pipeline in job.for_other_losses.items():

@@ -11,9 +11,11 @@ import pandas as pd
 from kb.characteristics.copies import find_originals
 from kb.reading import limits
 from kb.steps.dealing import INDEPENDENT, dealt
+from kb.trials.backtests import backtests, horizon_of, stretches, unit_of
+from kb.trials.naive import naive_forecasts
 from kb.trials.problem import Fold, Problem
 from kb.trials.rows import Rows, rows_of
-from kb.types.request import NO_GOAL, Goal
+from kb.types.request import Goal, Split
 from kb.types.runs import PARTS
 from kb.types.table import Table
 from solver.errors import MetalError, Remedy
@@ -27,8 +29,6 @@ _WORK = 2_000_000  # rows times attributes times models that a booster fits, ove
 _LEAST_TESTED_ROWS = 250
 _LEAST_TESTED_RARE_ROWS = 400  # of the rarer of two classes
 _BLOCKS_IN_A_FOLD = 8
-_STRETCHES_IN_A_FOLD = 3  # fewer than blocks, since neighbours in time share their luck
-_FIRST_ORIGIN = 0.5  # the share of the rows that the earliest fold trains on
 
 
 def fold_count(rows: int, attributes: int, classes: int, rare_rows: int | None = None) -> int:
@@ -40,9 +40,10 @@ def fold_count(rows: int, attributes: int, classes: int, rare_rows: int | None =
     return max(min(wanted, max(affordable, needed)), for_the_rare)
 
 
-def protocol_problem(table: Table) -> Problem:
-    problem = trial_problem(table, NO_GOAL)
-    return problem.part(_protocol_folds(problem.rows))
+def protocol_problem(table: Table, goal: Goal) -> Problem:
+    """The protocol's folds, under the goal's split. Related rows get a trial's, since those differ more."""
+    problem = trial_problem(table, replace(goal, positive=None))
+    return problem.part(problem.usual_folds if goal.split.column else _protocol_folds(problem.rows))
 
 
 def trial_problem(table: Table, goal: Goal) -> Problem:
@@ -52,9 +53,11 @@ def trial_problem(table: Table, goal: Goal) -> Problem:
     usual = max(_protocol_folds(rows), LEAST_TRIAL_FOLDS)
     column = goal.split.column or ""
     copies = 0
-    if rows.relation.times is not None:
-        folds = _forward_folds(rows.relation.times, min(usual, PARTS), column)
-        blocks = _stretches(rows.relation.times, folds)
+    split = _split_of(table, rows, goal)
+    horizon = split.horizon
+    if rows.relation.times is not None and horizon:
+        folds = [Fold(*places) for places in backtests(rows.relation.times, horizon)]
+        blocks = stretches(rows.relation.times, horizon)
     elif rows.relation.groups is not None:
         folds = _group_folds(rows, max(usual, PARTS), column)
         blocks = _blocks(rows.relation.groups, folds)
@@ -77,12 +80,13 @@ def trial_problem(table: Table, goal: Goal) -> Problem:
         usual_folds=min(usual, len(folds)),
         size=len(rows),
         blocks=blocks,
-        split=goal.split,
+        split=split,
         digest=problem_digest(table, goal),
         positive=positive,
         class_sizes=tuple(table.class_counts.values()),
         copies=copies,
         remarks=tuple(remarks),
+        naive=[naive_forecasts(rows, *fold, horizon) for fold in folds if horizon],
     )
 
 
@@ -99,7 +103,7 @@ def problem_digest(table: Table, goal: Goal) -> str:
     if rows.relation.groups is not None:
         arrays.append(rows.relation.groups)
     if rows.relation.times is not None:
-        arrays.append(np.unique(rows.relation.times, return_inverse=True)[1])
+        arrays += [rows.relation.times, np.array(_split_of(table, rows, goal).horizon)]
     for array in arrays:
         digest.update(array.tobytes())
     return digest.hexdigest()
@@ -168,16 +172,13 @@ def _rounds(deal: Callable[[np.random.RandomState], np.ndarray], count: int) -> 
     return folds[:count]
 
 
-def _forward_folds(times: np.ndarray, count: int, column: str) -> list[Fold]:
-    """Each fold tests one stretch of the later half, and trains on all that is strictly earlier."""
-    starts = np.unique(np.quantile(times, np.linspace(_FIRST_ORIGIN, 1, count, endpoint=False), method="higher"))
-    starts = starts[starts > times.min()]
-    if not len(starts):
-        raise MetalError(f"Column {column!r} has too few different values to put the rows in time order.")
-    return [
-        Fold(np.flatnonzero(times < start), np.flatnonzero((times >= start) & (times < end)))
-        for start, end in zip(starts, [*starts[1:], np.inf], strict=True)
-    ]
+def _split_of(table: Table, rows: Rows, goal: Goal) -> Split:
+    """The goal's split, with its horizon."""
+    if (times := rows.relation.times) is None:
+        return goal.split
+    column = goal.time or ""
+    horizon = horizon_of(times, goal.horizon, column, is_dated=table.is_split_dated)
+    return Split("time", column, horizon, unit_of(column, is_dated=table.is_split_dated))
 
 
 def _blocks(units: np.ndarray, folds: list[Fold]) -> np.ndarray:
@@ -185,14 +186,4 @@ def _blocks(units: np.ndarray, folds: list[Fold]) -> np.ndarray:
     blocks = np.zeros(len(units), dtype=int)
     for number, fold in reversed(list(enumerate(folds))):
         blocks[fold.test] = number * _BLOCKS_IN_A_FOLD + pd.factorize(units[fold.test])[0] % _BLOCKS_IN_A_FOLD
-    return blocks
-
-
-def _stretches(times: np.ndarray, folds: list[Fold]) -> np.ndarray:
-    """Each row's block, where blocks are stretches of time."""
-    blocks = np.zeros(len(times), dtype=int)
-    shares = np.arange(1, _STRETCHES_IN_A_FOLD) / _STRETCHES_IN_A_FOLD
-    for number, fold in enumerate(folds):
-        starts = np.quantile(times[fold.test], shares, method="higher")
-        blocks[fold.test] = number * _STRETCHES_IN_A_FOLD + np.searchsorted(starts, times[fold.test], side="right")
     return blocks

@@ -42,6 +42,7 @@ class Problem:
     class_sizes: tuple[int, ...]
     copies: int
     remarks: tuple[str, ...]
+    naive: list[list[np.ndarray]]  # in time order, each fold's forecasts that need no model
 
     @property
     def description(self) -> str:

@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from kb.recipes.pipelines import TimeOrder
 from kb.steps.dealing import INDEPENDENT, Relation
+from kb.trials.entities import entity_columns
 from kb.types.reading import Reading
 from kb.types.request import Split
 from kb.types.table import Table, Task
@@ -21,6 +23,7 @@ class Rows:
     attributes: pd.DataFrame
     labels: np.ndarray
     relation: Relation = INDEPENDENT
+    order: TimeOrder | None = None  # None also where the user has left the time out of the model
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -34,7 +37,8 @@ class Rows:
         return "classification" if self.n_classes else "regression"
 
     def take(self, places: np.ndarray) -> "Rows":
-        return Rows(self.reading, self.attributes.iloc[places], self.labels[places], self.relation.of_rows(places))
+        relation = self.relation.of_rows(places)
+        return Rows(self.reading, self.attributes.iloc[places], self.labels[places], relation, self.order)
 
     def sample_of(self, places: np.ndarray, count: int) -> np.ndarray:
         """The first `count` of these places, and one of each class that those lack."""
@@ -54,7 +58,7 @@ def rows_of(table: Table, split: Split) -> Rows:
         if np.isnan(table.split_values).any():
             cause = f"Column {quoted(split.column)} has gaps, so it cannot order the rows."
             raise MetalError(cause, "Fill them, or leave those rows out")
-        return replace(rows, relation=Relation(times=table.split_values))
+        return _in_time_order(table, split.column, table.split_values)
     groups = pd.factorize(table.split_values)[0]
     groups = np.where(groups < 0, -1 - np.arange(len(groups)), groups)  # a row with no group is one of its own
     kept = tuple(column for column in table.reading.attributes if column.name != split.column)
@@ -63,3 +67,17 @@ def rows_of(table: Table, split: Split) -> Rows:
         raise MetalError(cause, Remedy("Take the rows as independent", "independent", True))
     attributes = table.attributes[[column.name for column in kept]]
     return Rows(replace(table.reading, attributes=kept), attributes, table.labels, Relation(groups=groups))
+
+
+def _in_time_order(table: Table, column: str, times: np.ndarray) -> Rows:
+    """The time is an attribute even if it looks like a row number, unless the user has left it out."""
+    reading = table.reading
+    attributes = table.attributes
+    if table.counter and table.counter.name == column:
+        reading = replace(reading, attributes=(*reading.attributes, table.counter))
+        attributes = attributes.assign(**{column: times})
+    rows = Rows(reading, attributes, table.labels, Relation(times=times))
+    if column not in attributes or attributes[column].dtype.kind not in "fM":
+        return rows
+    entities = entity_columns(attributes.drop(columns=column), table.labels, times, table.n_examples)
+    return replace(rows, order=TimeOrder(column, entities or (), is_panel=entities is not None))

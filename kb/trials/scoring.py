@@ -1,7 +1,7 @@
 """The one way from held-out answers to scores. The ranking, the race, the card and the report all use it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import stdtrit
@@ -18,6 +18,14 @@ from kb.types.table import Table
 _WIDENING = 1.15
 _CLEAR_LEAD = 0.975  # the share of leads by luck alone that stay under the margin
 _STORED_DIGITS = 7
+
+# The future can differ from every backtest. These were chosen on the tuning half of the tables in time order.
+_OLDER_ORIGIN = 0.5  # what a backtest counts, against the one after it
+_MARGIN_FACTOR = 1.3
+_ORIGIN_FACTOR = 1.5
+_USUAL_ORIGIN_SPREAD = 0.15  # of the loss's logarithm, where there is only one backtest
+_SURPRISES = {"regression": 0.3, "classification": 0.12}
+_WIDEST_REACH = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,6 +119,8 @@ def measured(algorithm: str, problem: Problem, held_out: Sequence[HeldOut]) -> M
         if np.isfinite(of_folds).sum() > 1:
             spread[metric.key] = float(np.nanstd(of_folds, ddof=1))
         scores[metric.key] = _score(metric, tested, so_far[-1], left, baseline_so_far[-1], baseline_left)
+        if problem.split.kind == "time":
+            scores[metric.key] = replace(scores[metric.key], outlook=_outlook(metric, scores[metric.key], of_folds))
         qualities = _qualities(metric, so_far, baseline_so_far)
         if np.isfinite(qualities[-1]):
             values.setdefault(metric.criterion, float(qualities[-1]))
@@ -120,14 +130,18 @@ def measured(algorithm: str, problem: Problem, held_out: Sequence[HeldOut]) -> M
 
 
 def baseline_of(problem: Problem, metric: Metric) -> Tested:
-    """The best single answer by this metric, learned and tested on each fold."""
+    """The best single answer by this metric, learned and tested on each fold, or a naive forecast that does better."""
     rows = problem.rows
-    held_out = []
-    for train, test in problem.folds:
-        answer = _single_answer(metric, rows.labels[train], rows.n_classes)
-        gives = "probabilities" if rows.n_classes else "numbers"
-        held_out.append(HeldOut(np.repeat(answer[None], len(test), axis=0), gives))
-    return Tested.of(problem, held_out)
+    gives = "probabilities" if rows.n_classes else "numbers"
+    single = [
+        np.repeat(_single_answer(metric, rows.labels[train], rows.n_classes)[None], len(test), axis=0)
+        for train, test in problem.folds
+    ]
+    rivals = [single, *zip(*problem.naive[: len(single)], strict=False)]
+    tested = [Tested.of(problem, [HeldOut(answers, gives) for answers in by_fold]) for by_fold in rivals]
+    if len(tested) == 1:
+        return tested[0]
+    return max(tested, key=lambda each: metric.sign * each.score(metric, baseline_goal(metric)))
 
 
 def baseline_goal(metric: Metric) -> Metric:
@@ -152,6 +166,14 @@ def table_baselines(table: Table, positive: int | None) -> dict[str, float]:
         if np.isfinite(value):
             found[metric.key] = round(float(value), 12) + 0.0 if metric.is_relative_to_spread else float(value)
     return found
+
+
+def backtest_baselines(problem: Problem) -> dict[str, float]:
+    """Each metric of its baseline on the usual folds, by its key."""
+    usual = problem.part(problem.usual_folds)
+    metrics = metrics_of(problem.rows.task)
+    found = {each.key: baseline_of(usual, each).score(each, baseline_goal(each)) for each in metrics}
+    return {key: value for key, value in found.items() if np.isfinite(value)}
 
 
 def _single_answer(metric: Metric, labels: np.ndarray, n_classes: int) -> np.ndarray:
@@ -198,6 +220,24 @@ def _score(
         lead_margin=float(stdtrit(len(sizes) - 1, _CLEAR_LEAD) * _standard_error(lead)),
         by_block=[float(f"{pseudo_value:.{_STORED_DIGITS}g}") for pseudo_value in value + own],
     )
+
+
+def _outlook(metric: Metric, score: Score, of_folds: np.ndarray) -> tuple[float, float, float]:
+    """The range's low end, its centre and its high end on later rows. It is even in the logarithm of the loss.
+
+    Its reach joins the noise of the tested rows, the spread between the origins, and a surprise that none of them had.
+    """
+    values = of_folds[np.isfinite(of_folds)] if np.isfinite(of_folds).any() else np.array([score.value])
+    losses = values if metric.is_loss else 1 - values
+    loss = np.average(losses, weights=_OLDER_ORIGIN ** np.arange(len(losses)))
+    floor = score.margin + np.finfo(float).tiny  # so that a loss of 0 has a logarithm
+    power = 2 if metric.is_relative_to_spread else 1  # what R² lacks is a square
+    spread = np.log(np.maximum(losses, floor)).std(ddof=1) if len(losses) > 1 else power * _USUAL_ORIGIN_SPREAD
+    parts = (_MARGIN_FACTOR * score.margin / max(loss, floor), _ORIGIN_FACTOR * spread, power * _SURPRISES[metric.task])
+    reach = min(np.linalg.norm(parts), power * _WIDEST_REACH)
+    ends = np.array([loss * np.exp(-reach), loss, max(loss * np.exp(reach), loss + score.margin)])
+    low, centre, high = (ends if metric.is_loss else 1 - ends[::-1]).tolist()
+    return low, centre, high
 
 
 def _deviations(value: float, left: np.ndarray, sizes: np.ndarray) -> np.ndarray:

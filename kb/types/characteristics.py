@@ -1,8 +1,12 @@
 """The characteristics, and what each means. Raise `VERSION` when a definition changes."""
 
+from collections.abc import Collection
+
 VERSION = 1
 
 COUNTS = ("n_examples", "n_numeric", "n_symbolic", "n_classes")
+
+RELATIONS = {"time": "in_time", "group": "in_groups"}  # by the kind of split
 
 LANDMARKS = {
     "shallow_tree": "a tree of depth 3",
@@ -31,6 +35,8 @@ MEANINGS = {
     "majority_share": "Share of rows in the largest class",
     "class_balance": "Class entropy over its maximum; 1 is even",
     "class_entropy": "Class entropy, in bits",
+    "in_time": "1 if models are tested on later rows",
+    "in_groups": "1 if models are tested on new groups",
     "skewness": "Mean absolute skewness of numeric attributes",
     "kurtosis": "Mean excess kurtosis of numeric attributes",
     "outlier_share": "Share of numbers over 3 deviations from the mean",
@@ -61,3 +67,8 @@ MEANINGS = {
 # The most rows and cells that the measures are taken on.
 SAMPLE_ROWS = 5_000
 SAMPLE_CELLS = 250_000
+
+
+def is_characterised(names: Collection[str]) -> bool:
+    """Whether these characteristics come from the data itself, and not from counts that were typed or imported."""
+    return "landmark_linear" in names

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from kb.types.characteristics import COUNTS, VERSION
+from kb.types.characteristics import COUNTS, RELATIONS, VERSION, is_characterised
 from kb.types.estimates import Delivery
 from kb.types.profiles import Profile
 from kb.types.request import NO_GOAL, DataRequest, Goal
@@ -69,10 +69,23 @@ class DatasetRecord:
 
     @property
     def comparable(self) -> Characteristics:
-        """The characteristics that mean what this version means by them."""
-        if self.md1_version in (None, VERSION):
+        """The characteristics that mean what this version means by them, and how the rows are related."""
+        if self.md1_version not in (None, VERSION):
+            return {name: value for name, value in self.characteristics.items() if name in COUNTS}
+        if not is_characterised(self.characteristics):
             return self.characteristics
-        return {name: value for name, value in self.characteristics.items() if name in COUNTS}
+        kind = self.measured_split if self.canonical else self.goal.split.kind
+        return {**self.characteristics, **{name: float(kind == each) for each, name in RELATIONS.items()}}
+
+    @property
+    def measured_split(self) -> str:
+        """The kind of split that a canonical dataset was measured under."""
+        return next((kind for kind, name in RELATIONS.items() if self.characteristics.get(name)), "independent")
+
+    @property
+    def is_measured_for_goal(self) -> bool:
+        """Whether it is canonical, and its rows are taken to be related as they were for that."""
+        return self.canonical and (not self.goal.is_split_settled or self.goal.split.kind == self.measured_split)
 
     @property
     def bearing_on_advice(self) -> dict[str, Any]:
@@ -109,7 +122,11 @@ class Dataset:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return self.table.notes if self.table else ()
+        """The reader's, and the warnings of leaks. The column that relates the rows is none."""
+        if self.table is None:
+            return ()
+        leaks = (note for name, note in self.table.leaks.items() if name != self.record.goal.split.column)
+        return (*self.table.notes, *leaks)
 
     def asking_for(self, goal: Goal) -> "Dataset":
         """The same dataset with this goal, which opening a consultation then checks against its rows."""

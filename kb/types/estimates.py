@@ -14,6 +14,7 @@ class Score:
 
     `margin` is half the width of its range. `lead_margin` is the lead over the baseline that luck rarely gives.
     The tested rows form blocks, and `by_block` holds each one's jackknife pseudo-value: their mean is the score.
+    In time order, `outlook` has the low end, the centre and the high end of its range on later rows.
     """
 
     value: float
@@ -21,6 +22,7 @@ class Score:
     margin: float
     lead_margin: float
     by_block: Sequence[float]
+    outlook: tuple[float, float, float] | None = None
 
 
 @dataclass(frozen=True)

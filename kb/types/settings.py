@@ -24,8 +24,6 @@ class Settings:
     variant_deviations: float = 0.4
 
     # What to try next
-    # A candidate that trails the leader by this share of its loss still improves a blend, so it is worth trying.
-    head_start: float = 0.04
     # A step that is expected to gain less than this share of the leader's loss is not taken.
     least_gain: float = 0.002
     # Steps rank by gain / seconds ** this. Under 1, since the dear candidates are the ones that win.

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
 
-    from kb.types.reading import Reading
+    from kb.types.reading import ColumnReading, Reading
 
 Task = Literal["classification", "regression"]
 Role = Literal["numeric", "symbolic", "text", "target", "ignored"]
@@ -49,8 +49,11 @@ class Table:
     class_counts: Mapping[str, int]
     fingerprint: str
     notes: tuple[str, ...] = ()
+    leaks: Mapping[str, str] = field(default_factory=dict)  # a warning on each column that gives the target away
     preview: tuple[tuple[str, ...], ...] = ()  # the first rows of the file as text
     split_values: np.ndarray | None = None  # of the column that the request's `group` or `time` names
+    is_split_dated: bool = False  # those values are days since 1970
+    counter: ColumnReading | None = None  # that `time`, if it was taken for an identifier
 
     @property
     def target(self) -> str:

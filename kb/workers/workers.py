@@ -63,11 +63,11 @@ class Workers:
         self, problem: Problem, algorithms: Sequence[Algorithm], on_fold: OnFold
     ) -> Generator[Outcome, None, None]:
         """Each outcome by the protocol, as it comes. Closing the generator ends what still runs."""
-        reading = problem.rows.reading
+        rows = problem.rows
         jobs = []
         for algorithm in algorithms:
             suited = (algorithm.suited_to(metric) for metric in metrics_of(problem.rows.task))
-            others = {each.loss: pipeline_call(each, reading) for each in suited if each != algorithm}
+            others = {each.loss: pipeline_call(each, rows.reading, rows.order) for each in suited if each != algorithm}
             job = self._job(algorithm, problem, shares_texts=False)
             jobs.append(replace(job, for_other_losses=others))
         yield from self._pool.run(problem, jobs, on_fold, self.stop.is_set)
@@ -89,7 +89,7 @@ class Workers:
 
     def _job(self, algorithm: Algorithm, material: Material, shares_texts: bool) -> Job:
         rows = material.rows if isinstance(material, Problem) else material
-        pipeline = pipeline_call(algorithm, rows.reading, shares_texts=shares_texts)
+        pipeline = pipeline_call(algorithm, rows.reading, rows.order, shares_texts=shares_texts)
         return Job(algorithm.id, pipeline, self.limits, module_folders=[os.getcwd()] if algorithm.is_own else [])
 
 

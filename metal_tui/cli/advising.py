@@ -65,7 +65,7 @@ def advise(
     advice = consultation.advice
     print_advice(printer, advice, consultation.notes)
     if advice.saved and not advice.canonical and printer.format == "table":
-        following = "explain, try, fit, rate or report" if data else "explain, rate or report"
+        following = "explain, try, fit, rate or report" if consultation.record.request else "explain, rate or report"
         say(f"Saved as {advice.dataset!r}. Next: metal {following}, with that name.")
 
 
@@ -86,10 +86,10 @@ def describe(data: str, request_for: RequestFor, printer: Printer) -> None:
         "target": table.target,
         "characteristics": dict.fromkeys(MEANINGS) | dict(characteristics),
         "columns": columns.records(),
-        "notes": table.notes,
+        "notes": dataset.notes,
     }
     printer.sheets(document, columns, characteristics_sheet(characteristics))
-    say(*table.notes)
+    say(*dataset.notes)
 
 
 def print_advice(printer: Printer, advice: Advice, reading_notes: tuple[str, ...] = ()) -> None:

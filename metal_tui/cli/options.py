@@ -145,8 +145,9 @@ data_options = option_group(
     click.Option(["--as-symbolic"], metavar="COL", multiple=True, help="Treat a column as categories. Repeatable."),
     click.Option(["--as-text"], metavar="COL", multiple=True, help="Learn from a column's words. Repeatable."),
     click.Option(["--positive"], metavar="LABEL", help="The class that matters. Default: the rarer of two."),
-    click.Option(["--group"], metavar="COL", help="In trials, keep rows that share this column's value in one fold."),
-    click.Option(["--time"], metavar="COL", help="In trials, train on earlier rows and test on later ones."),
+    click.Option(["--group"], metavar="COL", help="Rows that share its value belong together; new rows have others."),
+    click.Option(["--time"], metavar="COL", help="The rows follow in time by this column, and new rows come later."),
+    click.Option(["--horizon"], metavar="SPAN", help="How far ahead, as in '3 months'. Default: a third of the span."),
     click.Option(["--independent"], is_flag=True, help="Each row stands alone, whatever the columns suggest."),
     *_READING,
 )

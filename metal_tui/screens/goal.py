@@ -25,6 +25,7 @@ _HINTS = {
     "positive": "The one that you are looking for. Curves and thresholds in the report are for it.",
     "relation": "If rows follow in time, models are tested on later rows. If some belong together, such as the visits "
     "of one patient, they are tested on new groups. Otherwise they would look better than they are.",
+    "horizon": "How far ahead you will predict, such as 3 months. Empty means a third of the table's span.",
     "priority": "How much quality you would give for speed, size or clarity. F5 has more, once there is advice.",
     **LIMIT_HINTS,
 }
@@ -34,7 +35,7 @@ class GoalScreen(Page):
     HELP = """Say what the model is for. The answers that are filled in come from your data, and suit most cases.
     ↑ and ↓ move between the questions, ← and → change an answer, and Enter gives the advice."""
     AUTO_FOCUS = "#metric"
-    REMEDY_KEYS: ClassVar = dict.fromkeys(("time", "group"), "under By the column")
+    REMEDY_KEYS: ClassVar = {"time": "under By the column", "group": "under By the column", "horizon": "under Ahead by"}
     BINDINGS: ClassVar = [
         Binding("enter", "advise", "Advise", priority=True, tooltip="Rank the algorithms for this goal"),
         Binding("down", "app.focus_next", "Question", key_display="↑↓"),
@@ -45,13 +46,19 @@ class GoalScreen(Page):
     def __init__(self, dataset: Dataset, advice: Advice | None = None, *, is_accepted: bool = False) -> None:
         """With `advice`, the answers start from it. `is_accepted` says that Enter was pressed ahead of this screen."""
         super().__init__()
-        self._dataset, self._given = dataset, advice
+        self._dataset = dataset
+        self._given = advice
         self._proposal: Proposal | None = None
         self._profiles: dict[str, Profile] = {}
         self._advise_when_ready = is_accepted
-        self._metric, self._positive = Choice({}, id="metric"), Choice({}, id="positive")
-        self._relation, self._column = Choice(_RELATIONS, id="relation"), Line(id="column")
-        self._priority, self._hint = Choice({}, id="priority"), Words(id="hint", classes="panel")
+        self._metric = Choice({}, id="metric")
+        self._positive = Choice({}, id="positive")
+        self._priority = Choice({}, id="priority")
+        self._relation = Choice(_RELATIONS, id="relation")
+        self._column = Line(id="column")
+        self._horizon = Line(id="horizon")
+        self._horizon_field = LabelledField("Ahead by", self._horizon)
+        self._hint = Words(id="hint", classes="panel")
 
     def body(self) -> ComposeResult:
         yield self.summary
@@ -64,6 +71,7 @@ class GoalScreen(Page):
             yield Words("How are the rows related?", classes="heading")
             yield LabelledField("The rows", self._relation)
             yield LabelledField("By the column", self._column)
+            yield self._horizon_field
             yield Words("What must the model fit into? Empty means no limit.", classes="heading")
             yield from limit_fields(("latency", "train_time", "model_size"))
         yield self._hint
@@ -102,21 +110,27 @@ class GoalScreen(Page):
         self.metal.begin(consultation)
 
     def _answers(self, start: Profile) -> tuple[Goal, Profile]:
-        table, relation, typed = self._dataset.rows, self._relation.value, self._column.value.strip()
+        table = self._dataset.rows
+        relation = self._relation.value
+        typed = self._column.value.strip()
         if relation and not typed:
             raise MetalError("Name the column that says how the rows are related.")
         column = find_name(typed, [each.name for each in table.columns], "column") if relation else ""
         goal = Goal(column if relation == "group" else "", column if relation == "time" else "", self._positive.value)
+        goal = replace(goal, horizon=self._horizon.value.strip() if relation == "time" else "")
         profile = self._profiles[self._priority.value].with_goal_of(start)
         profile = replace(profile, metric=self._metric.value, limits=read_limits(self, profile.limits))
         profile.parsed_limits()
         return goal, profile
 
     def _fill(self, found: tuple[Proposal, dict[str, Profile]]) -> None:
-        (proposal, profiles), table = found, self._dataset.rows
+        proposal, profiles = found
+        table = self._dataset.rows
         if self._given:
             proposal = replace(proposal, profile=self._given.preferences, reasons=(), is_kept=False)
-        profile, goal, self._proposal = proposal.profile, proposal.goal, proposal
+        self._proposal = proposal
+        profile = proposal.profile
+        goal = proposal.goal
         self._profiles = {name: each for name, each in profiles.items() if name not in PAPERS_PROFILES}
         self._profiles[profile.name] = profile
         aims = {metric.key: f"{metric.aim} ({metric.title})" for metric in metrics_of(table.task)}
@@ -132,6 +146,7 @@ class GoalScreen(Page):
         self._priority.fill(profile.name, {name: f"{each.summary} ({name})" for name, each in self._profiles.items()})
         self._relation.fill("time" if goal.time else "group" if goal.group else "")
         self._follow_relation(goal.time or goal.group or "")
+        self._horizon.fill(goal.horizon or "")
         fill_limits(self, profile.limits)
         lead = literal("To predict ") + accent(table.target) + muted(": Enter takes these answers.")
         self.summary.say(
@@ -150,9 +165,11 @@ class GoalScreen(Page):
     def _follow_relation(self, column: str) -> None:
         self._column.fill(column)
         self._column.disabled = not self._relation.value
+        self._horizon_field.display = self._relation.value == "time"
 
     def _show_hint(self) -> None:
-        field, table = self.focused.id if self.focused else "", self._dataset.rows
+        field = self.focused.id if self.focused else ""
+        table = self._dataset.rows
         columns = self._likely_columns or [column.name for column in table.columns if column.role != "target"]
         own = {
             "metric": metric_named(self._metric.value, table.task).meaning if self._metric.value else "",

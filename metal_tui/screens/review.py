@@ -127,8 +127,11 @@ class ReviewScreen(TablePage):
         self.summary.refuse(error, muted(way_out))
 
     def _show(self, request: DataRequest, dataset: Dataset) -> None:
-        table, self.file_stem = dataset.rows, dataset.record.name
-        self._request, self.dataset, self._is_reading = request, dataset, False
+        table = dataset.rows
+        self.file_stem = dataset.record.name
+        self._request = request
+        self.dataset = dataset
+        self._is_reading = False
         kind = f"one of {len(table.class_counts)} classes" if table.class_counts else "a number"
         unsure = sum(column.unsure for column in table.columns)
         source = f"from {table.n_examples:,} rows of {counted(len(table.reading.attributes), 'column')}"
@@ -138,7 +141,7 @@ class ReviewScreen(TablePage):
             caution(check) if unsure else muted("Press Enter to go on."),
         )
         self._columns.show(_columns_sheet(table), "Columns")
-        self._notes.say(*table.notes or ["The data was read with nothing to remark."])
+        self._notes.say(*dataset.notes or ["The data was read with nothing to remark."])
         self._preview.show(_preview_sheet(table))
         self._characteristics.show(characteristics_sheet(dataset.record.characteristics))
         if self._enters_ahead:

@@ -35,7 +35,6 @@ DEVICES = {
     "nothing": {},
     "blend_edge": {"blend_edge": 0},
     "blend_pull": {"blend_pull": 0},
-    "head_start": {"head_start": 0},
     "confirmation": {"confirmation_share": 0},
     "cost_exponent": {"cost_exponent": 1},
     "variants": {},

@@ -1,6 +1,6 @@
 """One peer on one cut of a table, for race.py. It runs in the peers' own environment, and needs nothing of METAL's.
 
-python peers.py catboost|flaml|autogluon FOLDER SECONDS
+python peers.py catboost|flaml|autogluon FOLDER SECONDS [time|group COLUMN]
 """
 
 import sys
@@ -37,14 +37,15 @@ def flaml(train, classifies, seconds, folder):
     return model.predict_proba if classifies else model.predict
 
 
-def autogluon(train, classifies, seconds, folder):
+def autogluon(train, classifies, seconds, folder, split=None, column=None):
     from autogluon.tabular import TabularPredictor
 
     kind = ("binary" if train.target.nunique() == 2 else "multiclass") if classifies else "regression"
     metric = "log_loss" if classifies else "rmse"
     model = TabularPredictor("target", kind, metric, str(folder / "autogluon"), verbosity=0)
     sequential = {"fold_fitting_strategy": "sequential_local"}
-    model.fit(train, time_limit=seconds, num_cpus=1, num_bag_folds=5, ag_args_ensemble=sequential)
+    told = {"validation_structure": {f"{split}_on": column}} if split else {}
+    model.fit(train, time_limit=seconds, num_cpus=1, num_bag_folds=5, ag_args_ensemble=sequential, **told)
     model.persist()  # or each prediction would read its models from the disk
     return model.predict_proba if classifies else model.predict
 
@@ -59,10 +60,10 @@ def latency(predict, rows):
     return np.median(seconds)
 
 
-def main(peer, folder, seconds):
+def main(peer, folder, seconds, *relation):
     start = time.perf_counter()
     train, test = (pd.read_parquet(folder / f"{part}.parquet") for part in ("train", "test"))
-    predict = globals()[peer](train, train.target.dtype.kind == "i", seconds, folder)
+    predict = globals()[peer](train, train.target.dtype.kind == "i", seconds, folder, *relation)
     spent, rows = time.perf_counter() - start, test.iloc[:, :-1]
     np.savez(
         folder / "peer.npz", answers=np.asarray(predict(rows), float), seconds=spent, latency=latency(predict, rows)
@@ -70,4 +71,4 @@ def main(peer, folder, seconds):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], Path(sys.argv[2]), float(sys.argv[3]))
+    main(sys.argv[1], Path(sys.argv[2]), float(sys.argv[3]), *sys.argv[4:])

@@ -158,10 +158,10 @@ def summarise(results):
                 print(f"  AutoGluon's time for one row against ours: {ratio(latencies.autogluon, latencies[name])}")
 
 
-def main(manifest, results, peers, only, tuning, tables):
+def main(manifest, results, peers, only, tuning, tables, core):
     import pandas as pd
 
-    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    os.sched_setaffinity(0, [core])
     found = pd.read_csv(results).to_dict("records") if results.exists() else []
     for table in list(chosen_tables(manifest, tuning).itertuples())[:tables]:
         done = {row["contender"] for row in found if row["table"] == table.name}
@@ -208,5 +208,6 @@ if __name__ == "__main__":
     parser.add_argument("--only", action="append", choices=list(BUDGETS))
     parser.add_argument("--tuning", action="store_true", help="Take the other half of the families.")
     parser.add_argument("--tables", type=int, help="Take only the first so many.")
+    parser.add_argument("--core", type=int, default=0)
     with warnings.catch_warnings(action="ignore"):
         main(**vars(parser.parse_args()))

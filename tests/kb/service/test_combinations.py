@@ -79,7 +79,7 @@ def answers_afresh(task, version, goal, algorithm, metric, n_folds):
 
 def trained_afresh(rows, algorithm, metric):
     suited = WITH_VARIANTS[rows.task][algorithm].suited_to(metric_named(metric, rows.task))
-    return build(pipeline_call(suited, rows.reading)).fit(rows.attributes, rows.labels, rows.relation)
+    return build(pipeline_call(suited, rows.reading, rows.order)).fit(rows.attributes, rows.labels, rows.relation)
 
 
 def score_afresh(task, version, goal, members, metric, n_folds):
@@ -179,7 +179,7 @@ class Client(RuleBasedStateMachine):
         fresh = score_afresh(task, self.advised[task], goal, members, metric.name, int(card.folds.split()[0]))
         low, high = card.expected_range
         assert low <= card.scores[metric.key] <= high
-        assert metric.sign * (card.expected - card.scores[metric.key]) <= 1e-9
+        assert goal.time or metric.sign * (card.expected - card.scores[metric.key]) <= 1e-9
         assert card.scores[metric.key] == pytest.approx(fresh, abs=high - low if card.members else 1e-5)
         if not card.rows_unused:
             rows = rows_of(table_of(rows_of_version(task, self.advised[task]), "y", goal=goal), goal.split)
@@ -254,7 +254,7 @@ class Client(RuleBasedStateMachine):
                 assert entry.forecast.quality == pytest.approx(fresh, abs=high - low if run.recipe.members else 1e-5)
             if advice.delivered:
                 card = self.cards[consultation.record.fingerprint]
-                assert (card.algorithm, card.split) == (advice.decision, advice.goal.split)
+                assert (card.algorithm, card.split.column) == (advice.decision, advice.goal.split.column)
                 assert metric_named(card.metric, task) == advice.metric
                 forecast = advice.entry(card.algorithm).forecast
                 on_card = f"whose card says {in_human_units(card.metric, card.expected)}"

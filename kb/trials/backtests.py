@@ -1,0 +1,84 @@
+"""Folds for rows in time order: from several origins, each as far ahead as the horizon."""
+
+import re
+
+import numpy as np
+
+from kb.types.request import DAYS_IN, span_text
+from kb.types.runs import PARTS
+from solver.errors import MetalError, Remedy
+from solver.names import quoted
+
+STRETCHES_IN_A_HORIZON = 3  # rows of one stretch share their luck
+
+_USUAL_HORIZON = 1 / 3  # of the span
+_USUAL_TESTED_ROWS = (0.1, 0.5)  # the share that the usual horizon must cover, where rows are spread unevenly
+_LEAST_TRAINING_ROWS = 0.25
+_LEAST_TRAINING_SPAN = 0.4  # for all origins but the latest
+_LONGEST_STEP = 0.1  # of the span, between origins
+_TOLERANCE = 1e-9
+_SPAN = re.compile(r"(?i)\s*(\d+(?:\.\d+)?)\s*([a-z]*?)s?\s*")
+
+
+def unit_of(column: str, *, is_dated: bool) -> str:
+    """The unit of a time column's numbers; empty if its name does not say."""
+    return "day" if is_dated else next((unit for unit in DAYS_IN if unit in column.lower()), "")
+
+
+def horizon_of(times: np.ndarray, typed: str | None, column: str, *, is_dated: bool) -> float:
+    """How far ahead models are tested, in the column's own unit, or in days."""
+    distinct = np.unique(times)
+    if len(distinct) < 2:
+        raise MetalError(f"Column {quoted(column)} has too few different values to put the rows in time order.")
+    step = distinct[-1] - distinct[-2]
+    if not typed:
+        span = np.ptp(distinct) + np.median(np.diff(distinct))
+        bounds = distinct[-1] - np.quantile(times, 1 - np.array(_USUAL_TESTED_ROWS), method="lower")
+        usual = np.clip(_USUAL_HORIZON * span, *bounds)
+        return float(max(distinct[-1] - distinct[np.abs(distinct[-1] - distinct - usual).argmin()], step))
+    horizon = _span(typed, column, is_dated)
+    longest = max(distinct[-1] - np.quantile(times, _LEAST_TRAINING_ROWS, method="lower"), step)
+    if not np.diff(distinct).min() <= horizon * (1 + _TOLERANCE) or horizon > longest:
+        unit = unit_of(column, is_dated=is_dated)
+        limits = f"from {span_text(np.diff(distinct).min(), unit)} to {span_text(longest, unit)}"
+        cause = f"On these rows of {quoted(column)}, a horizon can be tested {limits}, and not {quoted(typed)}."
+        raise MetalError(cause, Remedy("Give another, or none", "horizon"))
+    return horizon
+
+
+def backtests(times: np.ndarray, horizon: float) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The places of the rows up to each origin, and of those within the horizon after it. The latest comes first."""
+    distinct = np.unique(times)
+    span = np.ptp(distinct)
+    reach = horizon * (1 + _TOLERANCE)
+    latest = distinct[-1] - horizon
+    enough_rows = np.quantile(times, _LEAST_TRAINING_ROWS, method="lower")
+    step = np.median(np.diff(distinct))
+    earliest = max(distinct[0] - step + _LEAST_TRAINING_SPAN * (span + step), enough_rows)
+    between = max(horizon / STRETCHES_IN_A_HORIZON, min((latest - earliest) / (PARTS - 1), _LONGEST_STEP * span), step)
+    wanted = [latest, *(at for at in latest - between * np.arange(1, PARTS) if at + step / 2 >= earliest)]
+    places = np.searchsorted(distinct, np.array(wanted) + _TOLERANCE * horizon, side="right") - 1
+    folds = []
+    for place in dict.fromkeys(np.clip(places, 0, len(distinct) - 2)):
+        origin = distinct[place]
+        end = max(origin + reach, distinct[place + 1])
+        folds.append((np.flatnonzero(times <= origin), np.flatnonzero((times > origin) & (times <= end))))
+    return folds
+
+
+def stretches(times: np.ndarray, horizon: float) -> np.ndarray:
+    """Each row's stretch of time, counted from the latest."""
+    return np.floor((times.max() - times) * STRETCHES_IN_A_HORIZON / horizon + _TOLERANCE).astype(int)
+
+
+def _span(typed: str, column: str, is_dated: bool) -> float:
+    match = _SPAN.fullmatch(typed)
+    units = [unit for unit in DAYS_IN if match and match[2] and unit.startswith(match[2].lower())]
+    if match and not match[2]:
+        return float(match[1])
+    if match and units and is_dated:
+        return float(match[1]) * DAYS_IN[units[0]]
+    if match and units and units[0] == unit_of(column, is_dated=False):
+        return float(match[1])
+    example = "90d, 12 weeks or 3 months" if is_dated else f"3, in the unit of {quoted(column)}"
+    raise MetalError(f"{quoted(typed)} is no horizon.", Remedy(f"Give one such as {example}", "horizon"))

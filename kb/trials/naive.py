@@ -1,0 +1,42 @@
+"""The forecasts that need no model, which are the honest baselines for rows in time order."""
+
+import numpy as np
+import pandas as pd
+
+from kb.trials.rows import Rows
+
+_CYCLE_DAYS = (1, 7, 364)
+_SECONDS_IN_A_DAY = 86_400
+_TRUST_IN_THE_LAST_CLASS = 0.8
+
+
+def naive_forecasts(rows: Rows, train: np.ndarray, test: np.ndarray, horizon: float) -> list[np.ndarray]:
+    """The answers of each: the recent mean, each entity's last value, and its value at that time of the last cycle."""
+    times = rows.relation.times
+    assert times is not None
+    train = train[np.argsort(times[train], kind="stable")]
+    values = np.eye(rows.n_classes)[rows.labels] if rows.n_classes else rows.labels
+    recent = values[train[times[train] > times[train[-1]] - horizon]].mean(axis=0)
+    if rows.n_classes:  # so that no class is impossible
+        recent = _TRUST_IN_THE_LAST_CLASS * recent + (1 - _TRUST_IN_THE_LAST_CLASS) * values[train].mean(axis=0)
+    forecasts = [np.repeat(recent[None], len(test), axis=0)]
+    if rows.order is None or not rows.order.is_panel:
+        return forecasts
+
+    entities = pd.util.hash_pandas_object(rows.attributes[list(rows.order.entities)].assign(one=1), index=False)
+    seconds = np.round(times * _SECONDS_IN_A_DAY)
+    is_dated = rows.attributes[rows.order.column].dtype.kind == "M"
+    cycles = [days for days in _CYCLE_DAYS if is_dated and days <= np.ptp(times[train])]
+    last = forecasts[0]
+    for phases in (np.zeros(len(times)), *(seconds % (days * _SECONDS_IN_A_DAY) for days in cycles)):
+        keys = pd.MultiIndex.from_arrays([entities, phases]).factorize()[0]
+        latest = np.full(keys.max() + 1, -1)
+        latest[keys[train]] = train
+        found = latest[keys[test]]
+        forecast = last.copy()
+        forecast[found >= 0] = values[found[found >= 0]]
+        last = forecast if len(forecasts) == 1 else last
+        if rows.n_classes:
+            forecast = _TRUST_IN_THE_LAST_CLASS * forecast + (1 - _TRUST_IN_THE_LAST_CLASS) * recent
+        forecasts.append(forecast)
+    return forecasts
