@@ -45,10 +45,9 @@ def no_better_than_baseline(advice: Advice, algorithm: str | None) -> list[Note]
     """A warning if this algorithm was tried, and cannot be told from the baseline."""
     if not any(entry.algorithm == algorithm and entry.forecast.beats_baseline is False for entry in advice.entries):
         return []
-    cause = (
-        f"in {advice.metric.title}, {algorithm} does not clearly beat {advice.metric.baseline_phrase}. "
-        "As far as these rows can tell, it has learned nothing."
-    )
+    baseline = advice.metric.baseline_under(advice.goal.split)
+    cause = f"in {advice.metric.title}, {algorithm} does not clearly beat {baseline}. As far as these rows can tell, "
+    cause += "the last value or a mean would do as well." if advice.goal.time else "it has learned nothing."
     return [Note(cause, level="warning")]
 
 
@@ -80,9 +79,9 @@ def _on_the_signal(advice: Advice, knowledge: Knowledge) -> Iterator[str]:
         yield Note(cause, level="warning")
     tried = (entry.algorithm for entry in advice.entries if entry.forecast.expected is not None)
     yield from no_better_than_baseline(advice, advice.delivered or next(tried, None))
-    if advice.goal.split.column and not advice.tried:
+    if advice.goal.split.column and not (advice.tried or advice.canonical):
         unseen = "later rows" if advice.goal.time else "new groups"
-        yield f"The quality shown is for rows drawn at random. On {unseen} it is often worse, as a trial tells."
+        yield Note(f"On {unseen}, the level of quality is only a rough forecast until a trial tells it.", level="fact")
     if is_skewed(target) and advice.metric is ACCURACY and BALANCED_ACCURACY.criterion in knowledge.criteria:
         largest = f": {target['majority_share']:.0%} of rows are in the largest" if "majority_share" in target else ""
         remedy = Remedy("If the rare ones matter, rank by balanced accuracy", "metric", BALANCED_ACCURACY.name)

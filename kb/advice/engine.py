@@ -22,8 +22,6 @@ from kb.types.runs import UNFINISHED
 from solver.belief import Prior
 from solver.dea.ranker import Ranker
 
-_OTHER_SPLIT = 3  # the level is forecast for rows drawn at random, and is less certain on later rows or new groups
-
 
 class Engine:
     def __init__(self, knowledge: Knowledge, ideal: Callable[[Ranker], IdealScores] | None = None) -> None:
@@ -65,8 +63,7 @@ class Engine:
         weights = knowledge.weights({advice.dataset: 1} if advice.canonical else advice.basis)
         errors = self._error_covariance(self.geometry(advice.focusing, target), advice.focusing.n_neighbours, criterion)
         has_level = criterion == advice.preferences.criterion
-        prior = self._qualities(criterion).prior(weights, target if has_level else {}, errors)
-        return replace(prior, level=prior.level * _OTHER_SPLIT) if advice.goal.split.column else prior
+        return self._qualities(criterion).prior(weights, target if has_level else {}, errors)
 
     def _fit_error_covariance(self, geometry: Geometry, n_neighbours: int, criterion: str) -> np.ndarray:
         return self._qualities(criterion).error_covariance(geometry.held_out_distances(), n_neighbours)

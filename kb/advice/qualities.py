@@ -7,7 +7,7 @@ import numpy as np
 
 from kb.advice.knowledge import Knowledge
 from kb.advice.matrices import as_matrix, moments, near_mean, standardised
-from kb.types.characteristics import is_characterised
+from kb.types.characteristics import RELATIONS, is_characterised
 from kb.types.datasets import Characteristics
 from solver import gaussian_process
 from solver.belief import Prior
@@ -20,6 +20,9 @@ _LEAST_SCALE = 0.003
 _FARTHEST_ERROR = 3
 _DIAGONAL_SHARE = 0.1
 _UNKNOWN_LEVEL = 0.5
+_ONE_DEVIATION = 0.68
+_RELATED_PRIOR_WEIGHT = 1.0  # as of so many datasets on which the forecast needed no correction
+_RELATED_DEVIATION = 0.7
 
 
 class Qualities:
@@ -32,12 +35,20 @@ class Qualities:
         self._gaps = best[:, None] - values
 
         features = _features(knowledge.characteristics)
-        usable = ~np.isnan(best + features[:, 0])
-        self._moments = moments(features[usable])
-        self._points, outcomes = standardised(features[usable], *self._moments), _log_headroom(best[usable, None])
+        outcomes = _log_headroom(best)
+        is_usable = ~np.isnan(best + features[:, 0])
+        relations = np.array(list(map(_relation, knowledge.characteristics)))
+        at_random = is_usable & (relations == "")
+        self._moments = moments(features[at_random])
+        self._points = standardised(features[at_random], *self._moments)
         self._fit = None
-        if usable.sum() >= _LEAST_DATASETS:
-            self._fit = gaussian_process.fit(_KERNEL, self._points, outcomes, knowledge.families[usable])
+        self._related: dict[str, tuple[np.ndarray, np.ndarray]] = {}  # by relation: as forecast at random, and as found
+        if at_random.sum() >= _LEAST_DATASETS:
+            families = knowledge.families[at_random]
+            self._fit = gaussian_process.fit(_KERNEL, self._points, outcomes[at_random, None], families)
+            for name in RELATIONS.values():
+                are_related = is_usable & (relations == name)
+                self._related[name] = (self._at_random(features[are_related]), outcomes[are_related])
 
     def gaps(self, weights: np.ndarray) -> np.ndarray:
         """How far each algorithm is expected behind the best."""
@@ -47,15 +58,25 @@ class Qualities:
         """The best algorithm's quality and the deviation of that forecast. Without landmarks there is none."""
         if self._fit is None or not is_characterised(target):
             return math.nan, _UNKNOWN_LEVEL
-        similarity = _KERNEL(standardised(_features([target]), *self._moments), self._points)
-        headroom = np.exp(similarity @ self._fit.coefficients + self._fit.means).item()
-        return min(1 + _HEADROOM_FLOOR - headroom, 1.0), headroom * float(np.quantile(np.abs(self._fit.misses), 0.68))
+        log_headroom = self._at_random(_features([target])).item()
+        deviation = float(np.quantile(np.abs(self._fit.misses), _ONE_DEVIATION))
+        if relation := _relation(target):
+            log_headroom, deviation = _corrected(log_headroom, *self._related[relation])
+        headroom = math.exp(log_headroom)
+        return min(1 + _HEADROOM_FLOOR - headroom, 1.0), headroom * deviation
+
+    def _at_random(self, features: np.ndarray) -> np.ndarray:
+        """The logarithm of each one's headroom, as the landmarks forecast it for rows drawn at random."""
+        assert self._fit is not None
+        similarity = _KERNEL(standardised(features, *self._moments), self._points)
+        return (similarity @ self._fit.coefficients + self._fit.means)[:, 0]
 
     def error_covariance(self, distances: np.ndarray, n_neighbours: int) -> np.ndarray:
         """Of the gaps' errors, each in units of its `_scales`, on datasets whose family `distances` leave out."""
         errors = np.zeros(self._gaps.shape)
         for position, row in enumerate(distances):
-            focus, weights = focus_on(row, n_neighbours), np.zeros(len(row))
+            focus = focus_on(row, n_neighbours)
+            weights = np.zeros(len(row))
             weights[focus.indices] = focus.weights
             gaps = self.gaps(weights)
             errors[position] = (gaps - self._gaps[position]) / _scales(gaps)
@@ -68,11 +89,26 @@ class Qualities:
 
     def prior(self, weights: np.ndarray, target: Characteristics, error_covariance: np.ndarray) -> Prior:
         """An unknown level is put at a half."""
-        (best, deviation), gaps = self.best(target), self.gaps(weights)
+        best, deviation = self.best(target)
+        gaps = self.gaps(weights)
         gaps = np.nan_to_num(gaps, nan=np.nanmax([*gaps, 0.01]))
         scales = _scales(gaps)
         level = _UNKNOWN_LEVEL if math.isnan(best) else best
         return Prior(level - gaps, error_covariance * np.outer(scales, scales), deviation)
+
+
+def _relation(known: Characteristics) -> str:
+    return next((name for name in RELATIONS.values() if known.get(name)), "")
+
+
+def _corrected(forecast: float, forecasts: np.ndarray, found: np.ndarray) -> tuple[float, float]:
+    """The forecast and its deviation, by a line through the misses on the datasets whose rows are related alike."""
+    centre = forecasts.mean() if len(found) else forecast
+    terms = np.column_stack([np.ones(len(found)), forecasts - centre])
+    line = np.linalg.solve(terms.T @ terms + _RELATED_PRIOR_WEIGHT * np.eye(2), terms.T @ (found - forecasts))
+    squares = np.square(found - forecasts - terms @ line).sum() + _RELATED_PRIOR_WEIGHT * _RELATED_DEVIATION**2
+    deviation = math.sqrt(squares / max(len(found) - 1, _RELATED_PRIOR_WEIGHT))
+    return float(forecast + line @ (1, forecast - centre)), deviation
 
 
 def _scales(gaps: np.ndarray) -> np.ndarray:

@@ -59,8 +59,9 @@ def scorecards(learned: Rows, model: TablePipeline, positive: int | None) -> lis
 
 
 def _without_floor(model: TablePipeline) -> TablePipeline:
-    """A copy without the floor under a tuned model's probabilities, which would bend its log odds."""
+    """A copy without the floor under its numbers or its probabilities, which would bend its sums."""
     model = deepcopy(model)
+    model.least_ = -np.inf
     if len(getattr(model.estimator_, "calibration_", ())):
         model.estimator_.calibration_[1] = -np.inf
     return model

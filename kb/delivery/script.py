@@ -22,12 +22,11 @@ _STEP_MODULES = (dealing, features, text, kernels, tuning, boosting, trends, pip
 _ENGINES = {"pandas.read_parquet": "pyarrow", "pandas.read_excel": "python-calamine"}
 
 _OWN_STEPS = "# Steps that scikit-learn lacks. You can skip to the reading of the file, below them.\n"
-_FORWARD_FOLDS = """# Each fold tests one stretch of the later half, and trains on all that is earlier.
-times = np.unique(split, return_inverse=True)[1]
-relation = Relation(times=times)
-starts = np.unique(np.quantile(times, np.linspace(0.5, 1, {count}, endpoint=False), method="higher"))
-stretches = np.searchsorted(starts[starts > 0], times, side="right")
-folds = [(np.flatnonzero(stretches < at), np.flatnonzero(stretches == at)) for at in np.unique(stretches)[1:]]"""
+_BACKTESTS = """# Each fold tests the rows between two distances from the end, and trains on all that are earlier.
+relation = Relation(times=as_days(pd.Series(split)))
+ago = relation.times.max() - relation.times
+distances = {distances}
+folds = [(np.flatnonzero(ago >= far), np.flatnonzero((ago < far) & (ago >= near))) for far, near in distances]"""
 _TRAINING = """{encoding}
 
 pipelines = {pipelines}
@@ -106,8 +105,11 @@ def training_script(
 def _folds(problem: Problem, source: Source) -> str:
     """The lines that define `relation` and `folds`."""
     count = len(problem.folds)
-    if problem.split.kind == "time":
-        return _FORWARD_FOLDS.format(count=count)
+    if (times := problem.rows.relation.times) is not None:
+        source.paths.add(f"{trends.__name__}.as_days")
+        ago = times.max() - times
+        distances = [(float(ago[train].min()), float(ago[test].min())) for train, test in problem.folds]
+        return _BACKTESTS.format(distances=source.of(distances))
     by_group = Call("sklearn.model_selection.GroupKFold", max(min(count, PARTS), 2), shuffle=True, random_state=0)
     if problem.split.kind == "group":
         groups = "relation = Relation(groups=pd.factorize(split)[0])"

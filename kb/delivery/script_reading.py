@@ -10,6 +10,7 @@ import pandas as pd
 from kb.reading.formats.samples import SAMPLES
 from kb.recipes.calls import Call, Source, Written, build
 from kb.recipes.pipelines import columns_by_kind
+from kb.steps.trends import as_days
 from kb.types.reading import Reading
 from kb.types.request import NO_GOAL, DataRequest
 from kb.types.table import Table
@@ -132,4 +133,6 @@ def _is_same_column(ours: pd.Series, theirs: pd.Series) -> bool:
 
 
 def _splits_alike(ours: np.ndarray | None, theirs: pd.Series, in_order: bool) -> bool:
-    return np.array_equal(pd.factorize(ours, sort=in_order)[0], pd.factorize(theirs, sort=in_order)[0])
+    if in_order:
+        return theirs.dtype.kind in "iufM" and np.array_equal(np.asarray(ours), as_days(theirs))
+    return np.array_equal(pd.factorize(ours)[0], pd.factorize(theirs)[0])

@@ -13,6 +13,7 @@ from kb.advice import explanation
 from kb.advice.counting import run_of
 from kb.appraisal.diagnostics import diagnose
 from kb.appraisal.drivers import drivers
+from kb.appraisal.over_time import backtests_of, beside_the_trend
 from kb.appraisal.rules import rules
 from kb.appraisal.scorecards import scorecards
 from kb.recipes.algorithm import Algorithm
@@ -21,11 +22,12 @@ from kb.service.advising import standing_delivery
 from kb.service.candidates import members_of, none_left, stored_algorithms
 from kb.service.racing import Contest
 from kb.service.tested import TestedModel, newest_blend, refuse_unfinished, tested_model
-from kb.steps.pipeline import TablePipeline
+from kb.steps.pipeline import ForecastPipeline, TablePipeline
 from kb.store import datasets
 from kb.trials.held_out import HeldOut
 from kb.trials.job import Material, Outcome
 from kb.trials.rows import rows_of
+from kb.trials.scoring import Tested
 from kb.types.advice import Advice
 from kb.types.appraisal import Appraisal
 from kb.types.recipes import BLEND
@@ -107,12 +109,16 @@ def _of_the_model(consultation: Consultation, workers: Workers, name: str) -> Ap
     first_fold = tested.problem.part(1)
     pipelines = [_pipeline(_run(workers, first_fold, member)) for member, _ in tested.members]
     weights = [weight for _, weight in tested.members]
+    held_out = tested.held_out or _answered_again(workers, tested)
+    split = tested.problem.split
     found = replace(
         _of_the_advice(_as_delivered(consultation), name),
         folds=tested.folds_text(table.n_examples),
         scores=tested.scores,
         baseline=tested.baselines,
-        diagnostics=diagnose(tested.problem, tested.held_out or _answered_again(workers, tested), metric),
+        diagnostics=diagnose(tested.problem, held_out, metric),
+        split=split,
+        backtests=backtests_of(Tested.of(tested.problem, held_out), metric) if split.kind == "time" else None,
         drivers=drivers(first_fold, pipelines, weights, metric),
     )
     algorithm = tested.members[0][0]
@@ -120,6 +126,9 @@ def _of_the_model(consultation: Consultation, workers: Workers, name: str) -> Ap
         return found
     rows = rows_of(table, tested.problem.split)
     pipeline = _pipeline(_run(workers, rows, algorithm))
+    if isinstance(pipeline, ForecastPipeline):
+        pipeline, trend = beside_the_trend(pipeline)
+        found = replace(found, trend=trend)
     if algorithm.reads_as == "rules":
         return replace(found, rules=rules(rows, pipeline, metric))
     return replace(found, scorecards=scorecards(rows, pipeline, tested.problem.positive))

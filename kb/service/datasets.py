@@ -121,7 +121,9 @@ def _with_split_values(dataset: Dataset, goal: Goal) -> Dataset:
     if column is not None and (column.dtype.kind in "fM" or (column.dtype == "category" and split.kind == "group")):
         is_dated = column.dtype.kind == "M"
         values = as_numbers(column)
-        return replace(dataset, table=replace(table, split_values=values, is_split_dated=is_dated), request=request)
+        return replace(
+            dataset, table=replace(table, split_values=values, is_split_dated=is_dated, counter=None), request=request
+        )
     again = _read(request, dataset.frame, whole=len(table.labels) == table.n_examples)
     if again.fingerprint != table.fingerprint:
         raise MetalError(f"{request.source} changed while it was read.", "Try again")

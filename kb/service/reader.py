@@ -16,7 +16,8 @@ class Reader:
 
     def __init__(self, data: str | Path, target: str | None = None, **settings: Any) -> None:
         """`settings` are the arguments of `kb.advise` that say how to read."""
-        table = read_table(*as_request(data, target, **settings), whole=True)
+        request, frame = as_request(data, target, **settings)
+        table = read_table(request, frame, whole=True).with_counter()
         in_order = np.argsort(table.attributes.index)
         labels = table.labels[in_order]
         self._reading = table.reading

@@ -197,6 +197,7 @@ def _trial(consultation: Consultation, contest: Contest, names: Sequence[str], n
         reason=reason,
         notes=(*notes, *contest.notes, *doubts(consultation, contest, names)),
         first_pick=advice.ranking[0].algorithm if advice.ranking else None,
+        split=problem.split,
     )
 
 

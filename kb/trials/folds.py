@@ -178,7 +178,7 @@ def _split_of(table: Table, rows: Rows, goal: Goal) -> Split:
         return goal.split
     column = goal.time or ""
     horizon = horizon_of(times, goal.horizon, column, is_dated=table.is_split_dated)
-    return Split("time", column, horizon, unit_of(column, is_dated=table.is_split_dated))
+    return Split("time", column, horizon, unit_of(column, is_dated=table.is_split_dated), table.is_split_dated)
 
 
 def _blocks(units: np.ndarray, folds: list[Fold]) -> np.ndarray:

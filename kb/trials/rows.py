@@ -70,13 +70,9 @@ def rows_of(table: Table, split: Split) -> Rows:
 
 
 def _in_time_order(table: Table, column: str, times: np.ndarray) -> Rows:
-    """The time is an attribute even if it looks like a row number, unless the user has left it out."""
-    reading = table.reading
+    table = table.with_counter()
     attributes = table.attributes
-    if table.counter and table.counter.name == column:
-        reading = replace(reading, attributes=(*reading.attributes, table.counter))
-        attributes = attributes.assign(**{column: times})
-    rows = Rows(reading, attributes, table.labels, Relation(times=times))
+    rows = Rows(table.reading, attributes, table.labels, Relation(times=times))
     if column not in attributes or attributes[column].dtype.kind not in "fM":
         return rows
     entities = entity_columns(attributes.drop(columns=column), table.labels, times, table.n_examples)

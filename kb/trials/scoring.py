@@ -234,7 +234,7 @@ def _outlook(metric: Metric, score: Score, of_folds: np.ndarray) -> tuple[float,
     power = 2 if metric.is_relative_to_spread else 1  # what R² lacks is a square
     spread = np.log(np.maximum(losses, floor)).std(ddof=1) if len(losses) > 1 else power * _USUAL_ORIGIN_SPREAD
     parts = (_MARGIN_FACTOR * score.margin / max(loss, floor), _ORIGIN_FACTOR * spread, power * _SURPRISES[metric.task])
-    reach = min(np.linalg.norm(parts), power * _WIDEST_REACH)
+    reach = min(float(np.linalg.norm(parts)), power * _WIDEST_REACH)
     ends = np.array([loss * np.exp(-reach), loss, max(loss * np.exp(reach), loss + score.margin)])
     low, centre, high = (ends if metric.is_loss else 1 - ends[::-1]).tolist()
     return low, centre, high

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from kb.types.advice import Advice
+from kb.types.request import Split
 from kb.types.runs import Measurement
 from kb.types.table import Column
 
@@ -28,6 +29,26 @@ class Diagnostics:
     errors: Points = ()
     error_bands: Rows = ()
     error_sizes: Mapping[float, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Backtests:
+    """`truth` and `forecast` pair times with means: of the target, or of the share of the class `label`."""
+
+    label: str | None
+    origin: float
+    truth: Points
+    forecast: Points
+    by_distance: Rows
+
+
+@dataclass(frozen=True)
+class TrendTerms:
+    """`slope` is for a day, or for a unit of the time column."""
+
+    entities: Sequence[str]
+    is_logged: bool
+    slope: float
 
 
 @dataclass(frozen=True)
@@ -74,6 +95,9 @@ class Appraisal:
     baseline: Mapping[str, float] = field(default_factory=dict)
     members: Mapping[str, float] = field(default_factory=dict)
     diagnostics: Diagnostics | None = None
+    split: Split = field(default_factory=Split)
+    backtests: Backtests | None = None
+    trend: TrendTerms | None = None  # which the rules or the scorecards add to
     drivers: Mapping[str, float] = field(default_factory=dict)
     rules: Sequence[Rule] = ()
     scorecards: Sequence[Scorecard] = ()

@@ -16,6 +16,8 @@ from kb.types.table import Task
 if TYPE_CHECKING:
     from numpy import ndarray
 
+    from kb.types.request import Split
+
 Needs = Literal["labels", "order", "probabilities", "numbers"]
 
 LEAST_PROBABILITY = 1e-6  # or one class that training lacked would decide the whole log loss
@@ -86,6 +88,10 @@ class Metric:
     @property
     def baseline_phrase(self) -> str:
         return "guessing" if self.needs == "order" else f"always answering the {self.baseline}"
+
+    def baseline_under(self, split: Split | None) -> str:
+        """The baseline in words, to follow "beats" or "for"."""
+        return "the naive forecast" if split and split.kind == "time" else self.baseline_phrase
 
     def bounded(self, value: float) -> float:
         return min(max(value, self.least), math.inf if self.is_loss else 1.0)

@@ -47,6 +47,7 @@ class Split:
     column: str | None = None
     horizon: float | None = None
     unit: str = ""
+    is_dated: bool = False
 
     @property
     def ahead(self) -> str:

@@ -8,6 +8,7 @@ from kb.types.advice import Forecast
 from kb.types.datasets import RecordOrigin
 from kb.types.estimates import Score
 from kb.types.recipes import Recipe
+from kb.types.request import Split
 
 Status = Literal["ok", "failed", "time_limit", "memory_limit"]
 
@@ -115,6 +116,7 @@ class Trial:
     reason: str
     notes: tuple[str, ...]
     first_pick: str | None
+    split: Split
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
@@ -54,6 +54,14 @@ class Table:
     split_values: np.ndarray | None = None  # of the column that the request's `group` or `time` names
     is_split_dated: bool = False  # those values are days since 1970
     counter: ColumnReading | None = None  # that `time`, if it was taken for an identifier
+
+    def with_counter(self) -> Table:
+        """The table with its time as an attribute, even if that looks like a row number."""
+        if self.counter is None:
+            return self
+        reading = replace(self.reading, attributes=(*self.reading.attributes, self.counter))
+        attributes = self.attributes.assign(**{self.counter.name: self.split_values})
+        return replace(self, reading=reading, attributes=attributes, counter=None)
 
     @property
     def target(self) -> str:

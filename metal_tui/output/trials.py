@@ -29,7 +29,8 @@ def trial_sheet(trial: Trial) -> Sheet:
         source = "measured" if taken.status == "ok" else taken.status.replace("_", " ")
         rows.append({"algorithm": taken.algorithm, "source": source, **taken.values, **scores, "detail": taken.detail})
         rows.append({"algorithm": taken.algorithm, "source": "forecast", **vars(forecast)})
-    rows.append({"algorithm": metric.baseline, "source": "baseline", "quality": trial.baseline})
+    baseline = "naive forecast" if trial.split.kind == "time" else metric.baseline
+    rows.append({"algorithm": baseline, "source": "baseline", "quality": trial.baseline})
     fields = [
         Field("algorithm", "Algorithm"),
         Field("source", ""),

@@ -57,7 +57,7 @@ def outlook_sentence(advice: Advice, entry: Entry) -> str:
         return ""
     text = f"Expect {estimate_text(metric, expected, entry.forecast.ranges.get('quality'))}"
     if (baseline := advice.baseline_for(entry)) is not None:
-        text += f"; {metric.baseline_phrase} gives {in_human_units(metric.name, baseline)}"
+        text += f"; {metric.baseline_under(advice.goal.split)} gives {in_human_units(metric.name, baseline)}"
     return f"{text}."
 
 

@@ -6,7 +6,7 @@ from kb import service
 from metal_tui.output.chart import Chart
 from metal_tui.output.sheet import Sheet
 from metal_tui.output.text import as_markdown
-from metal_tui.report.blocks import Block, Graphs
+from metal_tui.report.blocks import Block, Graphs, TimePlot
 from metal_tui.report.content import report_of
 from metal_tui.report.rendering import template
 
@@ -17,7 +17,9 @@ def implies_html(path: Path) -> bool:
 
 def html_report(consultation: service.Consultation) -> str:
     """One file, with no script and no outside resource."""
-    return template("report.html", chart=Chart, graphs=Graphs).render(report=report_of(consultation.appraise()))
+    return template("report.html", chart=Chart, graphs=Graphs, time_plot=TimePlot).render(
+        report=report_of(consultation.appraise())
+    )
 
 
 def markdown_report(consultation: service.Consultation) -> str:
@@ -37,7 +39,7 @@ def markdown_report(consultation: service.Consultation) -> str:
 
 
 def _markdown(block: Block) -> str:
-    if isinstance(block, Chart | Graphs):
+    if isinstance(block, Chart | Graphs | TimePlot):
         return ""  # a sentence or a table says the same
     if isinstance(block, Sheet):
         return block.as_markdown().rstrip()

@@ -31,7 +31,19 @@ class Graphs:
     graphs: Sequence[Graph]
 
 
-Block = str | list[str] | Sheet | Chart | Graphs  # a paragraph, a list, a table or plots
+@dataclass(frozen=True)
+class TimePlot:
+    """The truth over all time, and the forecast from `origin` on. All places run from 0 to 1."""
+
+    title: str
+    truth: Points
+    forecast: Points
+    origin: float
+    time_ticks: Ticks
+    value_ticks: Ticks
+
+
+Block = str | list[str] | Sheet | Chart | Graphs | TimePlot  # a paragraph, a list, a table or plots
 Sections = dict[str, list[Block]]
 
 
@@ -51,9 +63,14 @@ SHARE_TICKS = [(step / 4, percent(step / 4)) for step in range(5)]
 
 def scaled(points: Points, show: Callable[[float], str] = plain) -> tuple[Points, Ticks]:
     """On one scale for both axes, with ticks at round numbers."""
-    low, high = min(map(min, points)), max(map(max, points))
+    low = min(map(min, points))
+    high = max(map(max, points))
     span = (high - low) or abs(high) or 1
+    return [((x - low) / span, (y - low) / span) for x, y in points], round_ticks(low, span, show)
+
+
+def round_ticks(low: float, span: float, show: Callable[[float], str]) -> Ticks:
     decade = 10.0 ** math.floor(math.log10(span / 4))
     step = next(decade * factor for factor in (1, 2, 5, 10) if span / (decade * factor) <= 5)
-    rounds = (number * step for number in range(math.ceil(low / step), math.floor(high / step) + 1))
-    return [((x - low) / span, (y - low) / span) for x, y in points], [((r - low) / span, show(r)) for r in rounds]
+    rounds = (number * step for number in range(math.ceil(low / step), math.floor((low + span) / step) + 1))
+    return [((value - low) / span, show(value)) for value in rounds]

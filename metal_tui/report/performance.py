@@ -3,27 +3,31 @@
 from collections.abc import Sequence
 
 from kb.types.advice import Advice
-from kb.types.appraisal import Appraisal, Diagnostics, Rule, Scorecard
+from kb.types.appraisal import Appraisal, Diagnostics, Rule
 from kb.types.criteria import in_human_units
 from kb.types.metrics import metrics_of
 from metal_tui.output.sheet import Field, Sheet, fixed, percent, plain
 from metal_tui.output.text import capitalised
 from metal_tui.output.wording import point_sentence
 from metal_tui.report.blocks import SHARE_TICKS, Block, Graph, Graphs, Sections, scaled
+from metal_tui.report.over_time import over_time, trend_sentence
 from solver.names import counted, listed, quoted
 
 _MOST_DRIVERS = 12
 _LEAST_POINTS = 0.05
 _MOST_CONFUSED = 8  # classes in a matrix; more get a row each
 _MOST_COLUMNS = 40
+_NAIVE = "the best forecast that needs no model: a mean, the last value, or that of the last day, week or year"
 
 
 def performance_sections(advice: Advice, appraisal: Appraisal) -> Sections:
     if (found := appraisal.diagnostics) is None:
         return {}
     target = appraisal.target or ""
+    trend = appraisal.trend
     return {
         "How well it does": [*_scores(advice, appraisal, found), *_errors(target, found), *_curves(found)],
+        "Over time": over_time(appraisal),
         "Where to set the threshold": _thresholds(found),
         "Whether its probabilities hold": _calibration(
             found, is_for_positive=len(appraisal.class_counts) == 2 or bool(advice.goal.positive)
@@ -31,8 +35,9 @@ def performance_sections(advice: Advice, appraisal: Appraisal) -> Sections:
         "What it confuses": _confusion(found),
         "What drives it": _drivers(advice, appraisal),
         "The model itself": [
-            *_rules(target, appraisal.rules),
-            *_scorecards(appraisal.algorithm, target, appraisal.scorecards),
+            *([trend_sentence(trend, appraisal.split, target)] if trend else []),
+            *_rules("added to the trend" if trend else target, appraisal.rules),
+            *_scorecards(appraisal, "what is added" if trend else quoted(target)),
         ],
     }
 
@@ -51,7 +56,7 @@ def _scores(advice: Advice, appraisal: Appraisal, found: Diagnostics) -> list[Bl
     ]
     intro = (
         f"All figures from here on are for {found.tested_rows:,} rows that the model had not seen ({appraisal.folds}). "
-        "The baseline gives one answer for all rows."
+        f"The baseline is {_NAIVE if appraisal.backtests else 'one answer for all rows'}."
     )
     return [intro, Sheet("", [Field(key, key.capitalize()) for key in rows[0]], rows)]
 
@@ -184,10 +189,13 @@ def _rules(target: str, rules: Sequence[Rule]) -> list[Block]:
     return [intro, Sheet("", fields, rows)]
 
 
-def _scorecards(algorithm: str | None, target: str, cards: Sequence[Scorecard]) -> list[Block]:
+def _scorecards(appraisal: Appraisal, number: str) -> list[Block]:
+    """`number` names what a scorecard for numbers sums up."""
+    cards = appraisal.scorecards
+    in_the_trend = (appraisal.split.column, *appraisal.trend.entities) if appraisal.trend else ()
     blocks: list[Block] = []
     for card in cards:
-        amount = f"the log odds of {quoted(card.label)}" if card.label else quoted(target)
+        amount = f"the log odds of {quoted(card.label)}" if card.label else number
         show = fixed(2) if card.label else plain
         rows = [
             {
@@ -203,16 +211,16 @@ def _scorecards(algorithm: str | None, target: str, cards: Sequence[Scorecard]) 
             "Each column adds its own amount to that, given here at values from low to high.",
             Sheet("", [Field("column", "Column"), Field("effects", "Value → what it adds")], rows),
         ]
-        blocks += [f"{counted(len(card.effects) - len(rows), 'weaker column')} left out here."] * (
-            len(rows) < len(card.effects)
-        )
-        blocks += [f"It makes no use of {listed(card.unused, 12)}."] * bool(card.unused)
+        if len(rows) < len(card.effects):
+            blocks.append(f"{counted(len(card.effects) - len(rows), 'weaker column')} left out here.")
+        if unused := [name for name in card.unused if name not in in_the_trend]:
+            blocks.append(f"It makes no use of {listed(unused, 12)}.")
     if cards and cards[0].label:
         blocks.append(
             "Log odds of 0 are an even chance, +1 about 73% and -1 about 27%."
             if len(cards) == 1
             else "The class with the highest sum is the likeliest."
         )
-    if cards and algorithm == "ebm":
+    if cards and appraisal.algorithm == "ebm":
         blocks.append("This model also has a few terms for pairs of columns, which show here only at the typical row.")
     return blocks

@@ -1,0 +1,74 @@
+"""For rows in time order: the backtests as curves, and the trend as a client can read it."""
+
+from copy import copy
+
+import numpy as np
+
+from kb.steps.pipeline import ForecastPipeline, TablePipeline
+from kb.trials.scoring import Tested, baseline_goal, baseline_of
+from kb.types.appraisal import Backtests, Points, Rows, TrendTerms
+from kb.types.metrics import Metric
+
+_MOST_POINTS = 150
+_LEAST_ROWS = 3  # in a point, so that it is no single row's
+_MOST_DISTANCES = 4
+
+
+def backtests_of(tested: Tested, goal: Metric) -> Backtests:
+    """The curves are those of the latest backtest. For classes they show the share of the one that matters."""
+    problem = tested.problem
+    times = problem.rows.relation.times
+    assert times is not None
+    truth = problem.rows.labels
+    answers = tested.answers
+    label = None
+    if problem.rows.n_classes:
+        positive = int(np.argmax(problem.class_sizes)) if problem.positive is None else problem.positive
+        label = problem.rows.reading.target.levels[positive]
+        truth = truth == positive
+        answers = answers[:, positive] if tested.gives == "probabilities" else tested.labels(goal) == positive
+    train, test = problem.folds[0]
+    points = _points_of(times)
+    return Backtests(
+        label=label,
+        origin=float(times[train].max()),
+        truth=_curve(points, times, truth),
+        forecast=_curve(points[test], times[test], answers[tested.folds == 0]),
+        by_distance=_by_distance(tested, goal, times),
+    )
+
+
+def beside_the_trend(model: ForecastPipeline) -> tuple[TablePipeline, TrendTerms]:
+    """A pipeline that answers what the model adds to its trend, in the target or in its logarithm, and that trend."""
+    trend = model.trend_
+    pipeline = copy(model.pipeline_)
+    pipeline.offset_ *= trend.unit_
+    pipeline.scale_ *= trend.unit_
+    slope = (trend.future_slope_ + trend.latest_slopes_[1:].mean()) * trend.unit_ / trend.span_
+    return pipeline, TrendTerms(tuple(trend.entities), trend.is_logged_, float(np.nan_to_num(slope)))
+
+
+def _points_of(times: np.ndarray) -> np.ndarray:
+    """Each row's point on a curve. Rows of one time share theirs."""
+    count = max(min(_MOST_POINTS, len(times) // _LEAST_ROWS), 1)
+    return np.searchsorted(np.quantile(times, np.arange(1, count) / count, method="lower"), times)
+
+
+def _curve(points: np.ndarray, times: np.ndarray, values: np.ndarray) -> Points:
+    return [(float(times[points == at].mean()), float(values[points == at].mean())) for at in np.unique(points)]
+
+
+def _by_distance(tested: Tested, goal: Metric, times: np.ndarray) -> Rows:
+    problem = tested.problem
+    folds = problem.folds[: tested.folds[-1] + 1]
+    ahead = np.concatenate([times[test] - times[train].max() for train, test in folds])
+    shares = np.arange(1, _MOST_DISTANCES + 1) / _MOST_DISTANCES
+    ends = np.unique(np.quantile(ahead, shares, method="lower"))
+    masks = np.searchsorted(ends, ahead) == np.arange(len(ends))[:, None]
+    own = tested.scores(goal, goal, masks)
+    naive = baseline_of(problem.part(len(folds)), goal).scores(goal, baseline_goal(goal), masks)
+    return [
+        {"ahead": float(end), "rows": int(mask.sum()), "model": float(score), "baseline": float(baseline)}
+        for end, mask, score, baseline in zip(ends, masks, own, naive, strict=True)
+        if np.isfinite(score + baseline)
+    ]
