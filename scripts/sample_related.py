@@ -13,6 +13,9 @@ import pandas as pd
 
 MOST_ROWS = 3_000
 LONG_SERIES = 0.2  # distinct times for each row
+# Of tables that share their origin with one of the corpus.
+FAMILIES = {"school_maths": "hsb", "doctor_visits": "german_doctor_visits"}
+NAMES = {"verbal_aggression": "verbal_aggression_in_groups"}
 
 
 def sample_of(rows: pd.DataFrame, kind: str, column: str) -> pd.DataFrame:
@@ -33,7 +36,8 @@ def main(folder: Path, manifests: list[Path]) -> None:
     for manifest in manifests:
         for table in pd.read_csv(manifest).to_dict("records"):
             rows = pd.read_parquet(manifest.parent / table["file"]).dropna(subset=[table["target"], table["column"]])
-            table["family"] = table["name"]
+            table["family"] = FAMILIES.get(table["name"], table["name"])
+            table["name"] = NAMES.get(table["name"], table["name"])
             if table["file"].startswith("../corpus"):  # it is in the repository already, with its rows at random
                 corpus = pd.read_csv(manifest.parent / "../corpus/manifest.csv", index_col="name")
                 table["source"] = corpus.source[table["name"]]

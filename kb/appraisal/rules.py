@@ -1,7 +1,7 @@
 """A decision tree as rules on the user's own columns, in their own units."""
 
 import calendar
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,10 +9,9 @@ import pandas as pd
 from kb.appraisal.parts import core_of, roundest_between, value_text
 from kb.steps.features import common_levels
 from kb.steps.pipeline import TablePipeline
-from kb.trials.decisions import class_weights, decided
+from kb.trials.decisions import decided
 from kb.trials.rows import Rows
 from kb.types.appraisal import Rule
-from kb.types.metrics import Metric
 from solver.names import listed
 
 _MOST_RULES = 32
@@ -29,12 +28,14 @@ _CALENDAR = {
 Condition = tuple[str, str, str]  # the column, the kind of bound, and the words
 
 
-def rules(learned: Rows, model: TablePipeline, goal: Metric) -> list[Rule]:
-    """The rules of a tree that has `learned` these rows. Bounds are read from those, so any encoding serves."""
+def rules(learned: Rows, model: TablePipeline, weights: Sequence[float]) -> list[Rule]:
+    """The rules of a tree that has `learned` these rows. `weights` are its decision rule.
+
+    Bounds are read from the rows, so any encoding serves.
+    """
     rows = learned.attributes
     tree = core_of(model).tree_
     labels = learned.reading.target.levels
-    weights = class_weights(goal, np.bincount(learned.labels).tolist(), model.gives) if labels else ()
     features = model.features(rows).astype(np.float32)
     sources = _sources(model, rows.iloc[:_PROBED_ROWS])
     deepest = _DEPTH_OF_A_LARGE_TREE if tree.n_leaves > _MOST_RULES else tree.max_depth
@@ -51,7 +52,8 @@ def rules(learned: Rows, model: TablePipeline, goal: Metric) -> list[Rule]:
                 share = float(answers[:, answer].mean())
                 yield Rule(words, labels[answer], share, len(places), not is_leaf)
             return
-        values, column = features[:, tree.feature[node]], rows.iloc[:, sources[tree.feature[node]]]
+        values = features[:, tree.feature[node]]
+        column = rows.iloc[:, sources[tree.feature[node]]]
         goes_left = np.where(np.isnan(values), bool(tree.missing_go_to_left[node]), values <= tree.threshold[node])
         for child, side in ((tree.children_left[node], goes_left), (tree.children_right[node], ~goes_left)):
             if len(within := places[side[places]]):
@@ -63,7 +65,8 @@ def rules(learned: Rows, model: TablePipeline, goal: Metric) -> list[Rule]:
 
 def _sources(model: TablePipeline, rows: pd.DataFrame) -> np.ndarray:
     """The column that each feature comes from. Each round moves the columns that have one bit of their place set."""
-    before, places = model.features(rows), np.arange(rows.shape[1])
+    before = model.features(rows)
+    places = np.arange(rows.shape[1])
     sources = np.zeros(before.shape[1], dtype=int)
     for bit in range(rows.shape[1].bit_length()):
         moved = rows.copy()
@@ -75,7 +78,9 @@ def _sources(model: TablePipeline, rows: pd.DataFrame) -> np.ndarray:
 
 def _condition(column: pd.Series, side: np.ndarray, places: np.ndarray, is_left: bool) -> Condition:
     """In words, what the rows on this side have in common. `places` are those that reach the question."""
-    name, own, other = str(column.name), column[side].dropna(), column[~side].dropna()
+    name = str(column.name)
+    own = column[side].dropna()
+    other = column[~side].dropna()
     gaps = " or empty" if column[side].isna().any() else ""
     if own.empty or other.empty:
         return name, "gaps", f"{name} is {'empty' if own.empty else 'filled in'}"

@@ -11,14 +11,15 @@ from kb.environment import installable
 from kb.recipes.algorithm import Members
 from kb.recipes.calls import Call, Source
 from kb.recipes.pipelines import pipeline_call
-from kb.steps import boosting, dealing, features, kernels, pipeline, text, trends, tuning
+from kb.steps import boosting, dealing, features, kernels, pipeline, text, thresholds, trends, tuning
 from kb.trials.problem import Problem
 from kb.types.metrics import Metric
 from kb.types.request import DataRequest
 from kb.types.runs import PARTS
 from kb.types.table import Table
 
-_STEP_MODULES = (dealing, features, text, kernels, tuning, boosting, trends, pipeline)  # each uses only those before it
+# Each uses only those before it.
+_STEP_MODULES = (dealing, features, text, kernels, tuning, boosting, trends, pipeline, thresholds)
 _ENGINES = {"pandas.read_parquet": "pyarrow", "pandas.read_excel": "python-calamine"}
 
 _OWN_STEPS = "# Steps that scikit-learn lacks. You can skip to the reading of the file, below them.\n"
@@ -61,6 +62,8 @@ def predict(path):
 if __name__ == "__main__" and len(sys.argv) > 1:
     pd.DataFrame({{"prediction": predict(sys.argv[1])}}).to_csv(sys.stdout, index=False)
 """
+_THRESHOLD = """
+threshold = best_threshold(np.concatenate(truths) == positive, np.concatenate(held_out)[:, positive], {aim!r})"""
 _POOLED = "score = {function}(np.concatenate(truths), {answers})"
 _WITHIN_FOLDS = """# Each fold is judged around its own mean, so that a trend between the folds earns no credit.
 levels = np.concatenate([np.full(len(truth), truth.mean()) for truth in truths])
@@ -82,7 +85,13 @@ def training_script(
     reading = reading_code(request, table, source)
     classifies = table.task == "classification"
     decision = "answers.argmax(axis=1)" if classifies else "answers"
-    if metric.weighs_classes_alike and not members[0][0].is_own:
+    scoring = _scoring(metric, problem, source)
+    gives_probabilities = not members[0][0].is_own
+    if gives_probabilities and metric.threshold_aim and problem.rows.n_classes == 2:
+        source.paths.add(f"{thresholds.__name__}.best_threshold")
+        scoring += _THRESHOLD.format(aim=metric.threshold_aim)
+        decision = "np.where(answers[:, positive] > threshold, positive, 1 - positive)"
+    elif gives_probabilities and (metric.weighs_classes_alike or metric.threshold_aim):
         decision = "(answers / np.bincount(y)).argmax(axis=1)  # all classes count alike"
     training = _TRAINING.format(
         encoding="classes, y = np.unique(answers, return_inverse=True)"
@@ -92,7 +101,7 @@ def training_script(
         weights=[weight for _, weight in members],
         folds=_folds(problem, source),
         decision=decision,
-        scoring=_scoring(metric, problem, source),
+        scoring=scoring,
         caption=f"Held-out {metric.title.replace('²', '2')} ({problem.description}):",
         labels="classes[decided(answered(model, read(path)))]" if classifies else "answered(model, read(path))",
     )

@@ -67,6 +67,7 @@ def read_table(request: DataRequest, frame: Any = None, *, whole: bool = False) 
         split_values=split.amounts[rows] if split else None,
         is_split_dated=split is not None and split.format.kind == "date",
         counter=counter,
+        could_be_either_task=target.could_be_either_task,
     )
 
 

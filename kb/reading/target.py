@@ -42,6 +42,7 @@ class Target:
     class_counts: dict[str, int]  # by the classes as they were typed
     labels: tuple[Label, ...]
     notes: tuple[Note, ...]
+    could_be_either_task: bool
 
     def take(self, rows: np.ndarray) -> np.ndarray:
         content = self.typed.content
@@ -64,7 +65,8 @@ def read_target(raw: RawTable, name: str, task: Task | None, asked: Role | None,
     if not chosen:
         remedy = Remedy("If it is not, name the target", "target")
         notes.append(Note(f"The last column, {quoted(name)}, is taken as the target.", remedy))
-    guessed, doubt = task is None, None
+    guessed = task is None
+    doubt = None
     if task is None:
         task, doubt = _guess_task(typed)
         notes += [doubt.after(f"{quoted(name)} ")] if doubt else []
@@ -92,7 +94,9 @@ def read_target(raw: RawTable, name: str, task: Task | None, asked: Role | None,
         notes.append(Note(f"Left out {counted(int((~answered).sum()), 'row')} with no value for {quoted(name)}."))
     unsure = bool(not chosen or doubt or (typed.unsure if isinstance(typed, Quantity) else remarks))
     column = Column(name, "target", "chosen" if chosen else "the last column", unsure, len(class_counts))
-    return Target(TypedColumn(column, content, remarks), task, answered, class_counts, labels, tuple(notes))
+    return Target(
+        TypedColumn(column, content, remarks), task, answered, class_counts, labels, tuple(notes), bool(doubt)
+    )
 
 
 def _guess_task(typed: Quantity | Text) -> tuple[Task, Note | None]:

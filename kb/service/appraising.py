@@ -130,7 +130,7 @@ def _of_the_model(consultation: Consultation, workers: Workers, name: str) -> Ap
         pipeline, trend = beside_the_trend(pipeline)
         found = replace(found, trend=trend)
     if algorithm.reads_as == "rules":
-        return replace(found, rules=rules(rows, pipeline, metric))
+        return replace(found, rules=rules(rows, pipeline, tested.rule(metric, pipeline.gives)))
     return replace(found, scorecards=scorecards(rows, pipeline, tested.problem.positive))
 
 

@@ -12,7 +12,7 @@ from kb.advice.counting import CountedRuns
 from kb.delivery.destination import signature
 from kb.recipes.catalogue import CATALOGUE
 from kb.service import advising, versions
-from kb.service.datasets import reopen, with_goal
+from kb.service.datasets import for_metric, reopen, with_goal
 from kb.service.knowledge_base import KnowledgeBase
 from kb.store import consultations, datasets
 from kb.types.advice import Advice, Focusing
@@ -61,6 +61,8 @@ class Consultation:
         """
         from kb.service.proposing import settled
 
+        if isinstance(preferences, ProfileRequest):
+            dataset = for_metric(dataset, preferences.changes.get("metric"))
         with knowledge_base.store.read() as db:
             predecessor = versions.predecessor(db, dataset)
         if predecessor:  # the advice may lean on it by name, so the names change hands only once that is stored

@@ -13,6 +13,7 @@ from kb.store import datasets
 from kb.types.card import Card
 from kb.types.characteristics import VERSION
 from kb.types.datasets import Dataset, DatasetRecord, checked_name
+from kb.types.metrics import metric_named
 from kb.types.request import NO_GOAL, DataRequest, Goal, ReadOptions
 from kb.types.table import Table, Task
 from solver.dea.ranker import as_tuple
@@ -68,6 +69,17 @@ def reopen(record: DatasetRecord, *, whole: bool = False, accept_changes: bool =
     if not accept_changes:
         raise file_changed(record)
     return _described(replace(request, name=record.name), table, None)
+
+
+def for_metric(dataset: Dataset, metric: str | None) -> Dataset:
+    """The dataset, or the same read for the other task, where its own was a guess that the metric overrules."""
+    table = dataset.table
+    if not (metric and table and dataset.request and table.could_be_either_task):
+        return dataset
+    task = metric_named(metric, table.task).task
+    if task == table.task:
+        return dataset
+    return describe(replace(dataset.request, task=task), dataset.frame, whole=len(table.labels) == table.n_examples)
 
 
 def with_goal(dataset: Dataset, goal: Goal) -> Dataset:

@@ -22,7 +22,7 @@ from kb.service.candidates import typed_algorithms
 from kb.service.consultation import Consultation
 from kb.service.datasets import open_dataset, with_goal
 from kb.service.knowledge_base import KnowledgeBase
-from kb.service.proposing import propose
+from kb.service.proposing import proposed_goal
 from kb.service.versions import record_to_save
 from kb.store import consultations, datasets, runs
 from kb.trials.folds import protocol_problem
@@ -136,7 +136,7 @@ def _under_its_split(knowledge_base: KnowledgeBase, dataset: Dataset) -> tuple[D
     asked = dataset.record.goal
     if record.canonical and record.measured_split == "independent" and not asked.is_split_settled:
         asked = replace(asked, group="")
-    goal = propose(knowledge_base, dataset.asking_for(asked)).goal
+    goal = proposed_goal(knowledge_base, dataset.asking_for(asked))
     if record.canonical and goal.split.kind != record.measured_split:
         cause = f"{record.name!r} is canonical under a split of another kind: {record.measured_split}."
         raise MetalError(cause, "Measure it under that, or forget it first")

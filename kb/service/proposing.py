@@ -27,11 +27,7 @@ _MOSTLY = 0.5
 def propose(knowledge_base: KnowledgeBase, dataset: Dataset, predecessor: DatasetRecord | None = None) -> Proposal:
     """The answers for a table. One that was advised before keeps them, also after its file has changed."""
     table = dataset.rows
-    with knowledge_base.store.read() as db:
-        known = [predecessor, find_stored(db, dataset), *from_the_same_file(db, dataset)]
-    last = next((record for record in known if record and (record.profile or record.goal != NO_GOAL)), None)
-    times = time_candidates(table)
-    groups = group_candidates(table)
+    last = _last_time(knowledge_base, dataset, predecessor)
     reasons = []
     profile = last.profile if last else None
     if profile is None:
@@ -40,14 +36,19 @@ def propose(knowledge_base: KnowledgeBase, dataset: Dataset, predecessor: Datase
         if metric.criterion in knowledge_base.engine(table.task).knowledge.criteria:
             profile = replace(profile, metric=metric.name)
             reasons.append(why)
-    goal = dataset.record.goal.over(_still_possible(last.goal, table) if last else NO_GOAL)
-    if not goal.is_split_settled:
-        related, why = _relation(dataset, times, groups)
-        goal = goal.over(related)
-        reasons.append(why)
+    times = time_candidates(table)
+    groups = group_candidates(table)
+    goal, why = _goal(dataset, last, times, groups)
     time_columns = tuple(each.column for each in times)
     group_columns = tuple(each.column for each in groups)
+    reasons.append(why)
     return Proposal(profile, goal, tuple(filter(None, reasons)), time_columns, group_columns, is_kept=last is not None)
+
+
+def proposed_goal(knowledge_base: KnowledgeBase, dataset: Dataset) -> Goal:
+    """The goal alone, for which the knowledge base need not hold any measurement."""
+    last = _last_time(knowledge_base, dataset, None)
+    return _goal(dataset, last, time_candidates(dataset.rows), group_candidates(dataset.rows))[0]
 
 
 def settled(
@@ -90,6 +91,25 @@ def settled(
         column = proposal.group_columns[0]
         remedies.append(Remedy(f"If new rows will bring new values of {quoted(column)}, say so", "group", column))
     return dataset, profile, [Note(" ".join(sentences), *remedies, level="fact")]
+
+
+def _last_time(
+    knowledge_base: KnowledgeBase, dataset: Dataset, predecessor: DatasetRecord | None
+) -> DatasetRecord | None:
+    with knowledge_base.store.read() as db:
+        known = [predecessor, find_stored(db, dataset), *from_the_same_file(db, dataset)]
+    return next((record for record in known if record and (record.profile or record.goal != NO_GOAL)), None)
+
+
+def _goal(
+    dataset: Dataset, last: DatasetRecord | None, times: Sequence[Candidate], groups: Sequence[Candidate]
+) -> tuple[Goal, str]:
+    """What is given, over what is kept, over what the columns suggest; and the reason for that last."""
+    goal = dataset.record.goal.over(_still_possible(last.goal, dataset.rows) if last else NO_GOAL)
+    if goal.is_split_settled:
+        return goal, ""
+    related, why = _relation(dataset, times, groups)
+    return goal.over(related), why
 
 
 def _still_possible(goal: Goal, table: Table) -> Goal:

@@ -12,11 +12,12 @@ from kb.recipes.algorithm import Members
 from kb.service.advising import standing_delivery
 from kb.service.candidates import members_of
 from kb.service.racing import Contest
+from kb.trials.decisions import class_weights
 from kb.trials.held_out import HeldOut
 from kb.trials.problem import Problem
 from kb.trials.scoring import Tested
 from kb.types.estimates import Estimate
-from kb.types.metrics import metrics_of
+from kb.types.metrics import Metric, metrics_of
 from kb.types.recipes import BLEND, Recipe
 from kb.types.runs import UNFINISHED, Measurement, Run
 from solver.errors import MetalError, Remedy
@@ -38,6 +39,12 @@ class TestedModel:
     baselines: Mapping[str, float]
     estimate: Estimate | None
 
+    def rule(self, goal: Metric, gives: str) -> tuple[float, ...]:
+        """The classes' weights in its decision rule."""
+        if self.held_out:
+            return Tested.of(self.problem, self.held_out).rule(goal)
+        return class_weights(goal, self.problem.class_sizes, gives)
+
     def folds_text(self, all_rows: int) -> str:
         return self.problem.description + (f", of {self.problem.size:,} rows" if self.problem.size < all_rows else "")
 
@@ -45,6 +52,7 @@ class TestedModel:
 def tested_model(consultation: Consultation, contest: Contest, name: str, run: Run | None = None) -> TestedModel:
     """The model that the ranking shows under this name, or the one of `run`."""
     advice = consultation.advice
+    goal = advice.metric
     evidence = consultation.evidence
     run = run or evidence.best_tested(name)
     assert run is not None
@@ -54,10 +62,11 @@ def tested_model(consultation: Consultation, contest: Contest, name: str, run: R
     scores = {key: score.value for key, score in taken.scores.items()}
     for metric in metrics_of(advice.task):
         # A run has each metric by the decision rule that suits it, but a model has the rule of its goal.
-        if metric.needs == "labels" and metric.weighs_classes_alike != advice.metric.weighs_classes_alike:
+        has_other_rule = metric.weighs_classes_alike != goal.weighs_classes_alike or goal.threshold_aim
+        if metric.needs == "labels" and has_other_rule:
             del scores[metric.key]
             if held_out:
-                scores[metric.key] = Tested.of(problem, held_out).score(metric, advice.metric)
+                scores[metric.key] = Tested.of(problem, held_out).score(metric, goal)
     delivery = standing_delivery(consultation.record, advice)
     is_delivered = delivery is not None and run_of(delivery, [run]) is not None
     rivals = (evidence.best_tested(other) for other in dict.fromkeys(each.algorithm for each in evidence.runs))

@@ -8,8 +8,11 @@ from kb.types.metrics import Metric
 
 
 def class_weights(metric: Metric, class_sizes: Sequence[int], gives: str) -> tuple[float, ...]:
-    """What each class's probability is multiplied by before the greatest wins; nothing where all count the same."""
-    if not (metric.weighs_classes_alike and gives == "probabilities"):
+    """What each class's probability is multiplied by before the greatest wins; nothing where all count the same.
+
+    This needs no held-out rows. A goal that is about finding cases gives the rare classes their due.
+    """
+    if not ((metric.weighs_classes_alike or metric.threshold_aim) and gives == "probabilities"):
         return ()
     return tuple(min(class_sizes) / size for size in class_sizes)
 

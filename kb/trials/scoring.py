@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import stdtrit
 
+from kb.steps.thresholds import best_threshold
 from kb.trials.decisions import class_weights, decided
 from kb.trials.held_out import HeldOut
 from kb.trials.problem import Problem
@@ -49,7 +50,15 @@ class Tested:
 
     def labels(self, goal: Metric) -> np.ndarray:
         """The classes that a model for this goal gives."""
-        return decided(self.answers, class_weights(goal, self.problem.class_sizes, self.gives))
+        return decided(self.answers, self.rule(goal))
+
+    def rule(self, goal: Metric) -> tuple[float, ...]:
+        """The classes' weights in a model for this goal. Of two classes, they stand for a threshold chosen here."""
+        positive = self.problem.positive
+        if not goal.threshold_aim or self.gives != "probabilities" or self.answers.shape[1] != 2 or positive is None:
+            return class_weights(goal, self.problem.class_sizes, self.gives)
+        threshold = best_threshold(self.truth == positive, self.answers[:, positive], goal.threshold_aim)
+        return (threshold, 1 - threshold) if positive else (1 - threshold, threshold)
 
     def score(self, metric: Metric, goal: Metric) -> float:
         """The metric of a model for that goal; NaN if its answers do not allow it."""

@@ -67,6 +67,7 @@ class Metric:
     is_in_target_units: bool = False
     is_relative_to_spread: bool = False
     weighs_classes_alike: bool = False
+    threshold_aim: str | None = None  # what a model's threshold is chosen for, where it has two classes
     least: float = 0.0
     stand_in: str | None = None
     stored_as: str | None = None  # where releases have stored and printed it under another name
@@ -212,6 +213,7 @@ AVERAGE_PRECISION = Metric(
     needs="order",
     score=_average_precision,
     sklearn_name="average_precision_score",
+    threshold_aim="f1",
     stand_in="roc_auc",
 )
 ROC_AUC = Metric(
@@ -224,6 +226,7 @@ ROC_AUC = Metric(
     needs="order",
     score=_roc_auc,
     sklearn_name="roc_auc_score",
+    threshold_aim="youden",
 )
 LOG_LOSS = Metric(
     name="log_loss",

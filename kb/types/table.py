@@ -49,6 +49,7 @@ class Table:
     class_counts: Mapping[str, int]
     fingerprint: str
     notes: tuple[str, ...] = ()
+    could_be_either_task: bool = False  # the task was guessed, from numbers that could be classes
     leaks: Mapping[str, str] = field(default_factory=dict)  # a warning on each column that gives the target away
     preview: tuple[tuple[str, ...], ...] = ()  # the first rows of the file as text
     split_values: np.ndarray | None = None  # of the column that the request's `group` or `time` names

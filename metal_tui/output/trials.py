@@ -84,7 +84,7 @@ def trial_json(trial: Trial) -> dict[str, Any]:
     ]
     for attempt in attempts:
         del attempt["measurement"]["scores"]  # the estimate is in the ranking
-    document = {**vars(trial), "attempts": attempts, "notes": trial_notes(trial)}
+    document = {**vars(trial), "split": asdict(trial.split), "attempts": attempts, "notes": trial_notes(trial)}
     if isinstance(trial, Race):
         advice = advice_json(document.pop("advice"))
         document |= {key: advice[key] for key in ("ranking", "set_aside", "chosen")}

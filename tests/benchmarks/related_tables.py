@@ -5,6 +5,8 @@ import zlib
 import numpy as np
 import pandas as pd
 
+from kb.exchange import repository
+
 EARLY_TIMES = 3 / 4
 KNOWN_GROUPS = 2 / 3
 LEAST_CLASS_ROWS = 6
@@ -16,7 +18,8 @@ def listed(manifests, tuning=None):
         pd.read_csv(manifest).assign(path=lambda rows, folder=manifest.parent: [folder / file for file in rows.file])
         for manifest in manifests
     )
-    tables["family"] = tables.name
+    shipped = pd.read_csv(repository.FOLDER / "datasets.csv", index_col="dataset").family
+    tables["family"] = tables.name.map(shipped)
     is_for_tuning = np.array([zlib.crc32(name.encode()) % 2 == 0 for name in tables.name])
     return tables if tuning is None else tables[is_for_tuning == tuning]
 
