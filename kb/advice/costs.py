@@ -27,13 +27,15 @@ LEAST_COST = 1e-6
 
 def _features(datasets: Sequence[Characteristics], names: Sequence[str], rows: np.ndarray) -> np.ndarray:
     numeric, symbolic, classes, encoded = as_matrix(datasets, ("n_numeric", "n_symbolic", "n_classes", "n_encoded")).T
-    numeric, symbolic = np.nan_to_num(numeric), np.nan_to_num(symbolic)
+    numeric = np.nan_to_num(numeric)
+    symbolic = np.nan_to_num(symbolic)
     width = np.where(np.isnan(encoded) | ("n_encoded" not in names), numeric + 4 * symbolic, encoded)
     models = np.where(classes > 2, classes, 1)  # a booster fits one for two classes, else one for each
     sizes = np.log([rows, width + 1, models, numeric + 1, symbolic + 1]).T
     shapes = as_matrix(datasets, [name for name in _SHAPES if name in names])
     texts = np.nan_to_num(as_matrix(datasets, [name for name in ("text_length",) if name in names]))
-    return np.hstack([sizes, np.log1p(texts), np.log(shapes + 0.05)])
+    has_trend = np.nan_to_num(as_matrix(datasets, [name for name in ("in_time",) if name in names]))
+    return np.hstack([sizes, np.log1p(texts), has_trend, np.log(shapes + 0.05)])
 
 
 def _points(features: np.ndarray, arrays: Arrays) -> np.ndarray:
@@ -45,7 +47,8 @@ def fit_costs(knowledge: Knowledge, names: Sequence[str]) -> Arrays:
     """One regression of the logarithm for each cost and algorithm, on the rows that were measured."""
     features = _features(knowledge.characteristics, names, knowledge.rows)
     arrays = dict(zip(("means", "deviations"), moments(features), strict=True))
-    arrays["points"], arrays["most classes"] = _points(features, arrays), features[:, _CLASSES].max()
+    arrays["points"] = _points(features, arrays)
+    arrays["most classes"] = features[:, _CLASSES].max()
     for cost in (set(COSTS) & set(knowledge.values)) | (set(ALL_COSTS) & set(knowledge.criteria)):
         measured = knowledge.values[cost]
         outcomes = _completed(np.log(np.maximum(measured, LEAST_COST)))

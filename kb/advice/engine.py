@@ -33,7 +33,7 @@ class Engine:
         self._costs = lru_cache(64)(
             lambda target, rows: self._forecaster(tuple(dict(target))).costs(dict(target), rows)
         )
-        self._qualities = lru_cache(16)(lambda criterion: Qualities(knowledge, criterion))
+        self.qualities = lru_cache(16)(lambda criterion: Qualities(knowledge, criterion))
         self._error_covariance = lru_cache(16)(self._fit_error_covariance)
         self._geometry = lru_cache(64)(lambda focusing, names: Geometry(knowledge, focusing, dict.fromkeys(names, 0)))
         self._calibration = lru_cache(64)(self._calibrate)
@@ -63,15 +63,15 @@ class Engine:
         weights = knowledge.weights({advice.dataset: 1} if advice.canonical else advice.basis)
         errors = self._error_covariance(self.geometry(advice.focusing, target), advice.focusing.n_neighbours, criterion)
         has_level = criterion == advice.preferences.criterion
-        return self._qualities(criterion).prior(weights, target if has_level else {}, errors)
+        return self.qualities(criterion).prior(weights, target if has_level else {}, errors)
 
     def _fit_error_covariance(self, geometry: Geometry, n_neighbours: int, criterion: str) -> np.ndarray:
-        return self._qualities(criterion).error_covariance(geometry.held_out_distances(), n_neighbours)
+        return self.qualities(criterion).error_covariance(geometry.held_out_distances(), n_neighbours)
 
     def _recommended(self, advice: Advice) -> list[Entry]:
         weights, target = self.knowledge.weights(advice.basis), advice.characteristics
         scores, support = self.ideal(advice.preferences).recommend(weights, target)
-        forecasts = self._forecaster(tuple(target)).forecasts(advice, self._qualities(advice.preferences.criterion))
+        forecasts = self._forecaster(tuple(target)).forecasts(advice, self.qualities(advice.preferences.criterion))
         notes = ["" if share else "has no complete result on any neighbour" for share in support]
         return self._entries(scores, support, forecasts, notes)
 

@@ -29,7 +29,7 @@ _COST_WEIGHT = 0.25  # in behaviour, against quality
 # How much each kind of feature counts. Landmarks count mostly by how they compare with each other.
 _MEASURE_EMPHASIS = 0.7
 _SIZE_EMPHASIS = 2.5
-_RELATION_EMPHASIS = 2.5
+_RELATION_EMPHASIS = 6.0
 _COMPARISON_EMPHASIS = 1.0
 _BEST_LANDMARK_EMPHASIS = 1.5
 _LANDMARK_KINDS = ("landmark_", "brier_")
