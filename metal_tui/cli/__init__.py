@@ -17,6 +17,7 @@ from metal_tui.cli import (
     housekeeping,
     looking,
     measuring,
+    predicting,
     profiles,
     ranking,
     validating,
@@ -83,7 +84,8 @@ def completion(shell: str) -> None:
     click.echo(completer(cli, {}, "metal", "_METAL_COMPLETE").source())
 
 
-for module in (advising, looking, housekeeping, measuring, delivering, ranking, validating, exchange, profiles):
+_MODULES = (advising, looking, housekeeping, measuring, delivering, predicting, ranking, validating, exchange, profiles)
+for module in _MODULES:
     for command in module.COMMANDS:
         cli.add_command(command)
 _refusing_plainly(cli)

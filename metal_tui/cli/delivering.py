@@ -1,7 +1,6 @@
-"""`choose`, `fit`, `predict` and `script`: a decision, and something to take away."""
+"""`choose`, `fit` and `script`: a decision, and something to take away."""
 
 import shlex
-import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,6 @@ from kb import service
 from kb.types.criteria import in_human_units
 from kb.types.profiles import ProfileRequest
 from kb.types.races import Budget
-from kb.types.request import ReadOptions
 from kb.types.runs import FIT_LIMITS
 from metal_tui.cli.options import (
     DATA,
@@ -26,15 +24,12 @@ from metal_tui.cli.options import (
     focusing_options,
     name_argument,
     open_knowledge_base,
-    printer_for,
     profile_options,
-    read_options,
     workers_options,
 )
 from metal_tui.cli.printing import FORMATS, Printer, say
 from metal_tui.output.advice import choice_notes
-from metal_tui.output.models import card_sheet, predictions_text
-from metal_tui.output.predictions import predictions_tab
+from metal_tui.output.models import card_sheet
 from solver.errors import MetalError, Remedy
 
 
@@ -96,39 +91,6 @@ def fit(
 
 
 @click.command()
-@click.argument("model_file", metavar="MODEL", type=PATH)
-@click.argument("data", type=DATA)
-@click.option("--keep", metavar="COL", multiple=True, help="Copy a column, such as an id, to the output. Repeatable.")
-@click.option("--trust", metavar="TYPE", multiple=True, help="Let this type of an own algorithm load. Repeatable.")
-@read_options
-@click.option("--format", "form", type=choice(FORMATS), help="Default: by the ending of -o; table on a terminal; csv.")
-@click.option("-o", "--output", type=PATH, metavar="FILE", help="Write to a file; .xlsx makes it a workbook.")
-def predict(
-    model_file: Path,
-    data: str,
-    keep: tuple[str, ...],
-    trust: tuple[str, ...],
-    reading: ReadOptions,
-    form: str | None,
-    output: Path | None,
-) -> None:
-    """Predict each row of a file with a model that fit saved.
-
-    Columns are found by name, in any order. The target and any other columns may be there or not.
-    """
-    is_on_screen = str(output or "-") == "-" and sys.stdout.isatty()
-    printer = printer_for(form, output, "table" if is_on_screen else "csv")
-    model, notes = service.load_model(model_file, trust)
-    say(*notes)
-    predictions = service.Predictions(model, data, reading, keep)
-    if printer.format == "xlsx":
-        printer.workbook(predictions_tab(predictions))
-    else:
-        printer.text(predictions_text(predictions, printer.format))
-    say(*predictions.notes)
-
-
-@click.command()
 @name_argument
 @click.argument("algorithm", required=False)
 @click.option("-o", "--output", type=PATH, metavar="FILE", help="Write to a file.")
@@ -138,4 +100,4 @@ def script(name: str, algorithm: str | None, output: Path | None) -> None:
     printer.text(service.Consultation.resume(open_knowledge_base(), name).script(algorithm))
 
 
-COMMANDS = (choose, fit, predict, script)
+COMMANDS = (choose, fit, script)
