@@ -1,12 +1,14 @@
-from .api import MetalError, advise, choose, fit, load_model, race, rate
+from .api import MetalError, advise, choose, evaluate, fit, load_model, race, rate
 from .delivery.model import Model
 from .service.reader import Reader
 from .types.advice import Advice, Entry, Forecast, Neighbour
+from .types.evaluation import Evaluation
 from .types.races import Race
 
 __all__ = [
     "Advice",
     "Entry",
+    "Evaluation",
     "Forecast",
     "MetalError",
     "Model",
@@ -15,6 +17,7 @@ __all__ = [
     "Reader",
     "advise",
     "choose",
+    "evaluate",
     "fit",
     "load_model",
     "race",

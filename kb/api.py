@@ -4,23 +4,26 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kb import service
 from kb.types.advice import Advice
+from kb.types.evaluation import Evaluation
 from kb.types.profiles import ProfileRequest
 from kb.types.races import Budget, Race
+from kb.types.request import ReadOptions
 from kb.types.runs import FIT_LIMITS, Limits
 from kb.types.table import Task
 from solver.dea.ranker import as_tuple
 from solver.errors import MetalError
+from solver.names import find_name
 
 if TYPE_CHECKING:
     from kb.service import Consultation, KnowledgeBase, Model
 
-__all__ = ["MetalError", "advise", "choose", "fit", "load_model", "race", "rate"]
+__all__ = ["MetalError", "advise", "choose", "evaluate", "fit", "load_model", "race", "rate"]
 
 
 def advise(
@@ -130,6 +133,28 @@ def load_model(path: str | Path, *, trust: str | Iterable[str] = ()) -> Model:
     for note in notes:
         warnings.warn(note, stacklevel=2)
     return model
+
+
+def evaluate(
+    model: Model | str | Path,
+    data: object,
+    *,
+    against: Model | str | Path | None = None,
+    trust: str | Iterable[str] = (),
+    save: bool = True,
+    kb: str | Path | None = None,
+    **reading: Any,
+) -> Evaluation:
+    """Score a model on later rows and store the outcome with its consultation, as `metal evaluate` does.
+
+    `against` is another model, its file, or a column of `data`. `reading` takes the fields of `ReadOptions`.
+    """
+    known = [field.name for field in fields(ReadOptions)]
+    options = ReadOptions(**{find_name(name, known, "argument"): value for name, value in reading.items()})
+    if isinstance(model, str | Path):
+        model = load_model(model, trust=trust)
+    knowledge_base = service.KnowledgeBase(kb) if save else None
+    return service.evaluate(knowledge_base, model, data, options, against, as_tuple(trust))
 
 
 def _consultation(

@@ -7,23 +7,34 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
+import msgspec
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
+from sklearn.metrics import r2_score
 from sklearn.utils.metaestimators import available_if
 
 from kb.delivery import model_file
+from kb.delivery.answering import Answered, Answering
 from kb.delivery.destination import Destination
-from kb.delivery.new_rows import CheckedRows
+from kb.delivery.flagging import threshold_of
 from kb.delivery.privacy import enclosing_ranges, made_up_rows, typed_rows, without_rare_levels
+from kb.delivery.quantities import as_amounts
+from kb.delivery.reasons import Explainer
+from kb.delivery.reference import Reference, reference_of
 from kb.delivery.threads import one_thread
 from kb.reading.applying import NewRows
 from kb.steps.pipeline import TablePipeline
 from kb.trials.decisions import class_weights, decided
+from kb.trials.rows import Rows
 from kb.types.card import Card
 from kb.types.datasets import now
+from kb.types.estimates import COVERAGE
+from kb.types.evaluation import Evaluation
 from kb.types.metrics import METRICS
+from kb.types.predictions import PLAIN_PREDICTIONS, PredictOptions
 from kb.types.reading import Reading
+from kb.types.request import NO_OPTIONS
 from solver.names import joined
 
 _RELATIVE_TOLERANCE = 1e-5
@@ -34,11 +45,13 @@ class Model(BaseEstimator):
     """Its methods take a pandas or Polars frame, an Arrow table, a dict of columns, or the path of a file.
 
     It answers with the weighted mean of its `pipelines`, and `class_weights` are its decision rule. `card` says what it
-    was trained on and how well it did. Doubts about new rows come as warnings.
+    was trained on and how well it did, and `reference` sums up its training rows. Doubts about new rows come as
+    warnings.
     """
 
     notes: tuple[str, ...] = ()
     _file: tuple[Card, bytes, list[str]] | None = None
+    _explainer: tuple[Reference, Explainer] | None = None
 
     def __init__(
         self,
@@ -47,12 +60,14 @@ class Model(BaseEstimator):
         class_weights: Sequence[float],
         reading: Reading,
         card: Card,
+        reference: Reference | None = None,
     ) -> None:
         self.pipelines = pipelines
         self.weights = weights
         self.class_weights = class_weights
         self.reading = reading
         self.card = card
+        self.reference = reference
 
     def __repr__(self, *_: object) -> str:
         card = self.card
@@ -68,7 +83,23 @@ class Model(BaseEstimator):
 
     @property
     def gives_probabilities(self) -> bool:
-        return self.pipelines[0].gives == "probabilities"
+        return self.gives == "probabilities"
+
+    @property
+    def gives(self) -> str:
+        """What its answers are: numbers, probabilities, margins or labels."""
+        return self.pipelines[0].gives
+
+    @property
+    def positive(self) -> int | None:
+        """The place of the class that matters."""
+        levels = self.reading.target.levels
+        return levels.index(self.card.positive) if self.card.positive in levels else None
+
+    @property
+    def predicts_days(self) -> bool:
+        """Whether its target is a date with no time of day."""
+        return self.reading.target.format.kind == "date" and bool(self.reference and self.reference.is_whole)
 
     def fit(self, X: object, y: Any) -> Self:
         """Train the same pipelines afresh, as scikit-learn's tools do. The card's scores no longer hold, and go."""
@@ -77,13 +108,53 @@ class Model(BaseEstimator):
         n_classes = len(self.reading.target.levels)
         self.pipelines_ = [clone(each).set_params(n_classes=n_classes).fit(rows, labels) for each in self.pipelines]
         self.reading = without_rare_levels(self.reading, rows)
-        untested = replace(self.card, scores={}, baseline={}, folds="", split=None)
+        untested = replace(self.card, scores={}, baseline={}, folds="", split=None, last_time=None)
         untested = replace(untested, expected=None, expected_range=None, beats_baseline=None)
         self.card = replace(untested, rows=len(rows), rows_unused=0, ranges=enclosing_ranges(rows), trained_at=now())
+        self.reference = reference_of(Rows(self.reading, rows, labels), self.reading)
+        self._complete_card()
         return self
 
-    def predict(self, X: object) -> np.ndarray:
-        return self._read_and_answer(X)
+    def predict(self, X: object, *, threshold: float | None = None, top: int | None = None) -> np.ndarray:
+        """A class, a number, a date or a duration for each row.
+
+        The positive class goes by the model's own rule, or from a `threshold` on, or to the `top` likeliest rows.
+        """
+        batches = self._answered(X, PredictOptions(threshold, top))
+        return self._as_labels(np.concatenate([batch.predictions for batch in batches]))
+
+    def predict_range(self, X: object, coverage: float = COVERAGE) -> pd.DataFrame:
+        """Each row's `prediction`, with a `low` and a `high` end between which this share of outcomes lies."""
+        batches = self._answered(X, PredictOptions(coverage=coverage))
+        low, high = np.concatenate([batch.ends for batch in batches if batch.ends is not None]).T
+        predictions = np.concatenate([batch.predictions for batch in batches])
+        return pd.DataFrame({"prediction": predictions, "low": low, "high": high})
+
+    def reasons(self, X: object, count: int = 3) -> pd.DataFrame:
+        """Up to `count` lines for each `row`, counted from 0: the `column`, `value` and `effect`, the strongest first.
+
+        An effect is in the target's units, or in the probability of the positive class, or else of the predicted one.
+        """
+        found = [batch.reasons for batch in self._answered(X, PredictOptions(reasons=count)) if batch.reasons]
+        columns = np.concatenate([each.columns for each in found])
+        given = np.nonzero(pd.notna(columns))
+        values = pd.Series(np.concatenate([each.values for each in found])[given], dtype=object)
+        effects = np.concatenate([each.effects for each in found])[given].astype(float)
+        return pd.DataFrame({"row": given[0], "column": columns[given], "value": values, "effect": effects})
+
+    def evaluate(self, data: object, against: "str | Model | None" = None) -> Evaluation:
+        """How it did on later rows, beside another model or a column of them. `kb.evaluate` also stores the outcome."""
+        from kb.delivery.evaluating import Evaluator  # here, so that predicting does not wait for SciPy's statistics
+
+        rival = (against.card.algorithm, against) if isinstance(against, Model) else against
+        return Evaluator(self, data, NO_OPTIONS).evaluation(rival)
+
+    def explainer(self) -> Explainer:
+        """The explainer of a model that has a reference. It is made once."""
+        assert self.reference is not None
+        if self._explainer is None or self._explainer[0] is not self.reference:
+            self._explainer = (self.reference, Explainer(self.answers, self.reading, self.reference.histograms))
+        return self._explainer[1]
 
     def answers(self, rows: pd.DataFrame) -> np.ndarray:
         """For rows that are typed already: a number each, or a column for each class of the reading."""
@@ -105,7 +176,9 @@ class Model(BaseEstimator):
             probe = made_up_rows(self.reading, self.card)
             reading = replace(self.reading, origin=replace(self.reading.origin, location=""))  # it may be handed on
             answers = self.answers_to_check(typed_rows(probe, reading)).tolist()
-            index = model_file.Index(self.card, reading, probe, answers, tuple(self.weights), tuple(self.class_weights))
+            rules = (tuple(self.weights), tuple(self.class_weights))
+            reference = msgspec.to_builtins(self.reference)
+            index = model_file.Index(self.card, reading, probe, answers, *rules, reference)
             content = io.BytesIO()
             strangers = model_file.write_model(content, index, self.pipelines_)
             self._file = (self.card, content.getvalue(), strangers)
@@ -117,18 +190,31 @@ class Model(BaseEstimator):
         return answers if self.gives_probabilities or answers.ndim == 1 else decided(answers, ())
 
     def _learn_labels(self, y: np.ndarray) -> np.ndarray:
-        return y.astype(float)
+        return as_amounts(y)
 
-    def _read_and_answer(self, data: object) -> np.ndarray:
-        rows = CheckedRows(NewRows(self.reading, data), self.card)
-        answers = np.concatenate([self.answers(batch.attributes) for batch in rows])
-        for note in rows.notes:
+    def _as_labels(self, predictions: np.ndarray) -> np.ndarray:
+        return predictions
+
+    def _answered(self, data: object, options: PredictOptions) -> list[Answered]:
+        answering = Answering(self, NewRows(self.reading, data), options)
+        batches = list(answering)
+        for note in answering.notes:
             warnings.warn(note, stacklevel=3)
-        return answers
+        return batches
+
+    def _complete_card(self) -> None:
+        """Have the card show what the model itself holds."""
+        target = self.reading.target
+        threshold = None
+        if len(target.levels) == 2 and self.positive is not None and self.gives_probabilities:
+            threshold = threshold_of(self.class_weights, self.positive)
+        self.card = replace(self.card, threshold=threshold, predicts=None if target.levels else target.format.kind)
 
 
 class Regressor(RegressorMixin, Model):
-    pass
+    def score(self, X: object, y: Any, sample_weight: Any = None) -> float:
+        """R², also of dates and durations."""
+        return r2_score(as_amounts(np.asarray(y)), as_amounts(self.predict(X)), sample_weight=sample_weight)
 
 
 class Classifier(ClassifierMixin, Model):
@@ -138,12 +224,12 @@ class Classifier(ClassifierMixin, Model):
     def classes_(self) -> np.ndarray:
         return self._labels[self._order]
 
-    def predict(self, X: object) -> np.ndarray:
-        return self._labels[decided(self._read_and_answer(X), self.class_weights)]
-
     @available_if(lambda model: model.gives_probabilities)
     def predict_proba(self, X: object) -> np.ndarray:
-        return self._read_and_answer(X)[:, self._order]
+        return np.concatenate([batch.answers for batch in self._answered(X, PLAIN_PREDICTIONS)])[:, self._order]
+
+    def _as_labels(self, predictions: np.ndarray) -> np.ndarray:
+        return self._labels[predictions]
 
     @property
     def _labels(self) -> np.ndarray:
@@ -162,18 +248,28 @@ class Classifier(ClassifierMixin, Model):
 
 
 def fitted_model(
-    pipelines: Sequence[TablePipeline], weights: Sequence[float], rule: Sequence[float], reading: Reading, card: Card
+    pipelines: Sequence[TablePipeline],
+    weights: Sequence[float],
+    rule: Sequence[float],
+    reading: Reading,
+    card: Card,
+    reference: Reference | None = None,
 ) -> Model:
     kind = Classifier if card.task == "classification" else Regressor
-    model = kind(pipelines, weights, rule, reading, card)
+    model = kind(pipelines, weights, rule, reading, card, reference)
     model.pipelines_ = list(pipelines)
+    model._complete_card()
     return model
 
 
 def load_model(path: Path, trust: Collection[str] = ()) -> tuple[Model, list[str]]:
     """The model and notes on it. Under other library versions it must first give its stored answers again."""
     index, pipelines = model_file.read_model(path, trust)
-    model = fitted_model(pipelines, index.weights, index.class_weights, index.reading, index.card)
+    try:
+        reference = msgspec.convert(index.reference, Reference) if index.reference else None
+    except msgspec.ValidationError as error:
+        raise model_file.not_a_model(path) from error
+    model = fitted_model(pipelines, index.weights, index.class_weights, index.reading, index.card, reference)
     if not (clash := model_file.version_clash(path, index.card)):
         return model, []
     try:

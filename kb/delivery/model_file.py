@@ -75,6 +75,7 @@ class Index:
     """`weights` are those of the pipelines, and `class_weights` the decision rule.
 
     `probe` holds made-up rows by column, and `answers` the model's on them, to check it after an upgrade.
+    `reference` stays plain here, so that reading a card needs no numerical library.
     """
 
     card: Card
@@ -83,6 +84,7 @@ class Index:
     answers: list
     weights: tuple[float, ...] = (1.0,)
     class_weights: tuple[float, ...] = ()
+    reference: Mapping[str, Any] | None = None
     format: int = FORMAT
 
 
@@ -112,7 +114,7 @@ def read_index(path: Path) -> Index:
             raise MetalError(f"{path} was written by a newer METAL.", "Upgrade METAL to open it")
         return msgspec.convert(stored, Index)
     except (ValueError, KeyError, TypeError, msgspec.ValidationError) as error:
-        raise _not_a_model(path) from error
+        raise not_a_model(path) from error
 
 
 def read_model(path: Path, trust: Collection[str]) -> tuple[Index, list[Any]]:
@@ -138,7 +140,7 @@ def read_model(path: Path, trust: Collection[str]) -> tuple[Index, list[Any]]:
         absent = MetalError(f"{path} needs a module that is absent ({error}).")
         raise (version_clash(path, index.card) or absent) from error
     except Exception as error:  # each library fails in its own way on what another version wrote
-        raise (version_clash(path, index.card) or _not_a_model(path)) from error
+        raise (version_clash(path, index.card) or not_a_model(path)) from error
 
 
 def other_versions(card: Card) -> dict[str, str]:
@@ -186,8 +188,8 @@ def _member(path: Path, name: str) -> bytes:
     except OSError as error:
         raise MetalError(f"Cannot read {path}: {str(error.strerror).lower()}.", "Check the path") from error
     except (zipfile.BadZipFile, zlib.error, KeyError, EOFError, NotImplementedError, RuntimeError) as error:
-        raise _not_a_model(path) from error
+        raise not_a_model(path) from error
 
 
-def _not_a_model(path: Path) -> MetalError:
+def not_a_model(path: Path) -> MetalError:
     return MetalError(f"{path} is not a METAL model, or is damaged.", "Name a file that metal fit wrote")

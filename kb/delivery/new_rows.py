@@ -13,13 +13,33 @@ from solver.errors import Note
 from solver.names import counted, joined, quoted
 
 _SLICE_ROWS = 5_000
+_LEAST_WHOLE_HORIZON = 10  # from here on it is told without decimals
+
+
+def times_of(column: pd.Series) -> np.ndarray:
+    """A time column as numbers or days. One of few values, such as years, may have been read as levels."""
+    if column.dtype != "category":
+        return as_numbers(column)
+    levels = pd.Series([*column.cat.categories, None], dtype=object)
+    times = pd.to_numeric(levels, errors="coerce").to_numpy(float)
+    if np.isnan(times).all():
+        times = as_numbers(pd.to_datetime(levels, errors="coerce", format="ISO8601", utc=True).dt.tz_localize(None))
+    return times[column.cat.codes]
 
 
 class CheckedRows:
     """A value is far outside the training range if it misses that by more than the range is wide."""
 
     def __init__(self, rows: NewRows, card: Card) -> None:
-        self._rows, self._ranges = rows, card.ranges
+        self._rows = rows
+        self._card = card
+        self._time_column = card.split.column if card.split and card.last_time is not None else None
+        self._horizon = card.split.horizon if card.split and self._time_column else None
+        # Time is meant to move on, so the horizon watches it.
+        moves_on = None if self._horizon is None else self._time_column
+        self._ranges = {name: ends for name, ends in card.ranges.items() if name != moves_on}
+        self._n_beyond = 0
+        self._is_dated = False
         self._far: Counter[str] = Counter()
 
     def __iter__(self) -> Iterator[Batch]:
@@ -28,6 +48,7 @@ class CheckedRows:
                 rows = slice(start, start + _SLICE_ROWS)
                 attributes = batch.attributes.iloc[rows].copy()  # which joins the columns, so each step is quicker
                 self._count_far(attributes)
+                self._count_beyond(attributes)
                 yield Batch(attributes, {name: cells[rows] for name, cells in batch.kept.items()})
 
     def _count_far(self, attributes: pd.DataFrame) -> None:
@@ -37,6 +58,25 @@ class CheckedRows:
         counts = ((values < least - (most - least)) | (values > most + (most - least))).sum(axis=0)
         self._far.update(dict(zip(self._ranges, counts.tolist(), strict=True)))
 
+    def _count_beyond(self, attributes: pd.DataFrame) -> None:
+        if self._horizon is not None and self._time_column in attributes:
+            ahead = times_of(attributes[self._time_column]) - self._card.last_time
+            self._is_dated = attributes[self._time_column].dtype.kind == "M"
+            self._n_beyond += int(np.count_nonzero(ahead > self._horizon))
+
+    def _horizon_note(self) -> Note:
+        name = self._time_column or ""
+        span = f"{self._horizon:,.4g}" if (self._horizon or 0) < _LEAST_WHOLE_HORIZON else f"{self._horizon:,.0f}"
+        last = f"{self._card.last_time:.15g}"
+        if self._is_dated:
+            span += " days"
+            last = str(np.datetime64(int(np.floor(self._card.last_time or 0)), "D"))
+        cause = (
+            f"In {counted(self._n_beyond, 'row')}, {quoted(name)} lies beyond the horizon of {span} after {last}, "
+            "where training ended. The model was not tested that far ahead."
+        )
+        return Note(cause, "Trust those predictions less, or fit again with later rows or a longer horizon")
+
     @property
     def notes(self) -> list[str]:
         far = [f"{quoted(name)} in {counted(count, 'row')}" for name, count in self._far.most_common(5) if count]
@@ -44,4 +84,5 @@ class CheckedRows:
         return [
             *self._rows.notes,
             *([Note(cause, "Check their units, and trust those predictions less")] if far else []),
+            *([self._horizon_note()] if self._n_beyond else []),
         ]

@@ -1,4 +1,4 @@
-"""What users made, beyond measurements, as plain JSON values: advice, ratings and profiles."""
+"""What users made, beyond measurements, as plain JSON values: advice, outcomes, ratings and profiles."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -7,11 +7,12 @@ from typing import Any
 import msgspec
 from sqlite_utils import Database
 
-from kb.store import consultations, datasets, settings
+from kb.store import consultations, datasets, outcomes, settings
 from kb.store.rows import parsed_notes, plain_notes
 from kb.types.advice import FORGOTTEN, Advice, Neighbour
 from kb.types.datasets import DatasetRecord, Rating
 from kb.types.estimates import Delivery
+from kb.types.evaluation import Outcome
 from kb.types.profiles import Profile
 from kb.types.request import NO_GOAL, Goal
 
@@ -33,6 +34,7 @@ class _Consulted:
     problem: str = ""
     winner: str | None = None
     delivery: Delivery | None = None
+    outcomes: tuple[Outcome, ...] = ()
 
 
 def dump(db: Database, records: list[DatasetRecord]) -> dict[str, Any]:
@@ -75,6 +77,7 @@ def _consulted(db: Database, record: DatasetRecord) -> _Consulted:
         problem=record.problem,
         winner=record.winner,
         delivery=record.delivery,
+        outcomes=tuple(outcomes.of_dataset(db, record.id)),
     )
 
 
@@ -95,6 +98,10 @@ def _restore_dataset(db: Database, record: DatasetRecord, made: _Consulted, name
         datasets.set_delivery(db, record.id, made.delivery)
         datasets.set_proposal(db, record.id, *made.proposal)
     datasets.save(db, replace(record, request=record.request or made.request))
+    known = {outcome.digest for outcome in outcomes.of_dataset(db, record.id)}
+    for outcome in made.outcomes:
+        if outcome.digest not in known:
+            outcomes.add(db, record.id, outcome)
     given = datasets.ratings(db, record.id)
     for rating in made.ratings:
         if rating not in given:

@@ -2,6 +2,7 @@ from .browsing import dea_analysis, recent_consultations
 from .consultation import Consultation
 from .datasets import as_request, describe, from_counts, open_dataset, read_card, reopen
 from .destinations import Destination, default_path
+from .evaluating import evaluate, outcomes
 from .exchanging import backup, export, import_results, manifest_entries, problems, restore
 from .knowledge_base import KnowledgeBase
 from .measuring import measure, measure_all
@@ -27,6 +28,7 @@ __all__ = [
     "dea_analysis",
     "default_path",
     "describe",
+    "evaluate",
     "export",
     "from_counts",
     "import_results",
@@ -36,6 +38,7 @@ __all__ = [
     "measure",
     "measure_all",
     "open_dataset",
+    "outcomes",
     "problems",
     "propose",
     "rank_file",

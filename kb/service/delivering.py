@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from kb.delivery.model import Model, fitted_model
 from kb.delivery.model_file import library_versions
 from kb.delivery.privacy import enclosing_ranges, without_rare_levels
+from kb.delivery.reference import reference_of, with_test
 from kb.delivery.script import training_script
 from kb.racing.final_training import TrainedModel
 from kb.recipes.algorithm import Algorithm, Members
@@ -230,11 +231,13 @@ def _trained(consultation: Consultation, pick: _Pick) -> Model:
         split=tested.problem.split,
         beats_baseline=estimate.beats_baseline if estimate else None,
         holds_rows=any(member.holds_rows for member, _ in tested.members),
+        last_time=None if rows.relation.times is None else float(rows.relation.times.max()),
     )
     rule = class_weights(advice.metric, tested.problem.class_sizes, pipelines[0].gives)
-    return fitted_model(
-        pipelines, list(weights.values()), rule, without_rare_levels(rows.reading, rows.attributes), card
-    )
+    reading = without_rare_levels(rows.reading, rows.attributes)
+    reference = replace(reference_of(rows, reading), fingerprint=consultation.record.fingerprint)
+    reference = with_test(reference, reading, tested.problem, tested.held_out, advice.metric)
+    return fitted_model(pipelines, list(weights.values()), rule, reading, card, reference)
 
 
 def _size_breach(consultation: Consultation, model: Model) -> str:

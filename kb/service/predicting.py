@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+from kb.delivery.answering import Answered, Answering
 from kb.delivery.model import Model, load_model
-from kb.delivery.new_rows import CheckedRows
+from kb.delivery.quantities import plain_values
 from kb.reading.applying import NewRows
-from kb.trials.decisions import decided
+from kb.types.predictions import PLAIN_PREDICTIONS, PredictOptions
 from kb.types.request import ReadOptions
 from solver.errors import MetalError, Remedy
 from solver.names import quoted
@@ -16,29 +17,54 @@ __all__ = ["Model", "Predictions", "load_model"]
 class Predictions:
     """Iterate once for a list of rows for each batch, in the file's order. `notes` are complete after that.
 
-    A row holds the kept cells, the prediction and, if `classes` is not empty, the probability of each.
+    A row has a cell for each name in `header`: those of `kept_names`, of `answer_names` (the prediction, and its range
+    if that is asked for), of `share_names` (the probability of each of `classes`), and of each of `reason_names`.
     """
 
-    def __init__(self, model: Model, data: str, options: ReadOptions, keep: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        model: Model,
+        data: str,
+        options: ReadOptions,
+        keep: Sequence[str] = (),
+        asked: PredictOptions = PLAIN_PREDICTIONS,
+    ) -> None:
         rows = NewRows(model.reading, data, options, keep)
-        self._model, self._rows = model, CheckedRows(rows, model.card)
-        self.kept_names, self.n_rows = rows.kept_names, rows.n_rows
+        self._model = model
+        self._answering = Answering(model, rows, asked)
+        self.n_rows = rows.n_rows
         self.classes = model.reading.target.levels if model.gives_probabilities else ()
-        self.header = [*self.kept_names, "prediction", *(f"p_{label}" for label in self.classes)]
+        self.kept_names = rows.kept_names
+        self.answer_names = ["prediction", *(("low", "high") if asked.coverage else ())]
+        self.share_names = [f"p_{label}" for label in self.classes]
+        numbers = range(1, 1 + min(asked.reasons or 0, len(model.card.columns)))
+        self.reason_names = [(f"reason_{number}", f"value_{number}", f"effect_{number}") for number in numbers]
+        self.header = [*self.kept_names, *self.answer_names, *self.share_names]
+        self.header += [name for names in self.reason_names for name in names]
         if twins := [name for name in self.kept_names if self.header.count(name) > 1]:
             cause = f"The output would have two columns called {quoted(twins[0])}."
             raise MetalError(cause, Remedy("Leave it out", "keep"))
 
     def __iter__(self) -> Iterator[list[tuple]]:
-        model, labels = self._model, self._model.reading.target.levels
-        for batch in self._rows:
-            answers = model.answers(batch.attributes)
-            shares = answers.T.tolist() if self.classes else []
-            predictions = [labels[at] for at in decided(answers, model.class_weights)] if labels else answers.tolist()
-            yield list(zip(*(batch.kept[name] for name in self.kept_names), predictions, *shares, strict=True))
+        for batch in self._answering:
+            yield list(zip(*self._columns(batch), strict=True))
 
     @property
     def notes(self) -> list[str]:
         if self._model.card.task == "classification" and not self.classes:
-            return [*self._rows.notes, f"{self._model.card.algorithm} gives no probabilities."]
-        return self._rows.notes
+            return [*self._answering.notes, f"{self._model.card.algorithm} gives no probabilities."]
+        return self._answering.notes
+
+    def _columns(self, batch: Answered) -> Iterator[list]:
+        target = self._model.reading.target
+        yield from (batch.kept[name] for name in self.kept_names)
+        if target.levels:
+            yield [target.levels[at] for at in batch.predictions]
+        else:
+            for amounts in (batch.predictions, *(() if batch.ends is None else batch.ends.T)):
+                yield plain_values(amounts, target.format, are_days=self._model.predicts_days)
+        if self.classes:
+            yield from batch.answers.T.tolist()
+        if reasons := batch.reasons:
+            for slot in range(len(self.reason_names)):
+                yield from (cells[:, slot].tolist() for cells in (reasons.columns, reasons.values, reasons.effects))

@@ -6,6 +6,7 @@ _SLOW = (
     "kb.service.browsing",
     "kb.service.appraising",
     "kb.service.delivering",
+    "kb.service.evaluating",
     "kb.service.measuring",
     "kb.service.proposing",
     "kb.service.predicting",

@@ -132,9 +132,11 @@ def set_delivery(db: Database, dataset_id: int, delivery: Delivery | None) -> No
 
 
 def set_proposal(db: Database, dataset_id: int, rating: float | None, reason: str) -> None:
-    db.execute(
-        "UPDATE datasets SET proposed_rating = ?, proposal_reason = ? WHERE id = ?", [rating, reason, dataset_id]
-    )
+    """Store a trial's proposal, unless what really happened has proposed a rating."""
+    query = """
+        UPDATE datasets SET proposed_rating = ?, proposal_reason = ?
+        WHERE id = ? AND id NOT IN (SELECT dataset_id FROM outcomes WHERE proposed_rating IS NOT NULL)"""
+    db.execute(query, [rating, reason, dataset_id])
 
 
 def rename(db: Database, record: DatasetRecord, name: str) -> str:
@@ -168,7 +170,8 @@ def keep_forgotten(db: Database, fingerprints: Iterable[str | None]) -> None:
 def withdraw_shipped(db: Database, still_shipped: Collection[str | None]) -> None:
     """A dataset that is shipped no more stays only if something of the user's refers to it."""
     untouched = """origin = 'shipped'
-        AND id NOT IN (SELECT dataset_id FROM ratings UNION SELECT dataset_id FROM runs WHERE origin != 'shipped')
+        AND id NOT IN (SELECT dataset_id FROM ratings UNION SELECT dataset_id FROM outcomes)
+        AND id NOT IN (SELECT dataset_id FROM runs WHERE origin != 'shipped')
         AND NOT EXISTS (SELECT 1 FROM flat_weights WHERE canonical_id = overview.id)
         AND NOT EXISTS (SELECT 1 FROM neighbours WHERE neighbour_id = overview.id)"""
     for record in select(db, untouched):

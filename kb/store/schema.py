@@ -217,6 +217,20 @@ def trials_have_digests(db: Database) -> None:
             signature TEXT NOT NULL,
             PRIMARY KEY (dataset_id, path, signature)
         ) WITHOUT ROWID;
+        CREATE TABLE outcomes (
+            dataset_id INTEGER NOT NULL REFERENCES datasets(id) ON DELETE CASCADE,
+            digest TEXT NOT NULL,
+            evaluated_at TEXT NOT NULL,
+            algorithm TEXT NOT NULL,
+            metric TEXT NOT NULL,
+            rows INTEGER NOT NULL,
+            score REAL NOT NULL,
+            promised REAL,
+            baseline REAL,
+            verdict TEXT CHECK (verdict IN ('holds', 'worse', 'better', 'too_few')),
+            proposed_rating REAL CHECK (proposed_rating BETWEEN 0 AND 1),
+            PRIMARY KEY (dataset_id, digest)
+        );
         INSERT INTO sources
             SELECT id, CAST(json_extract(request, '$.source') AS BLOB), '' FROM datasets WHERE request IS NOT NULL;
         """

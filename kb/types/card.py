@@ -13,7 +13,9 @@ class Card:
 
     Those are all but `rows_unused`, for which a budget left no time. `expected` is the metric on new rows, which lies
     within `expected_range` four times in five. `members` holds the weights of a blend's parts. `ranges` encloses the
-    training values of each numeric column, with dates as days since 1970.
+    training values of each numeric column, with dates as days since 1970. `last_time` is the latest in the column
+    of a split in time. Of two classes, a row gets the positive one if its probability is above `threshold`.
+    `predicts` says whether an amount is a number, a date or a duration; errors of the last two are in days.
     """
 
     dataset: str
@@ -38,3 +40,6 @@ class Card:
     split: Split | None = None
     beats_baseline: bool | None = None
     holds_rows: bool = False
+    threshold: float | None = None
+    last_time: float | None = None
+    predicts: str | None = None

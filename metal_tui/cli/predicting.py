@@ -1,23 +1,47 @@
-"""`predict`: use a model on new rows."""
+"""`predict` and `evaluate`: use a model on new rows, and see later how it did."""
 
+import shlex
 import sys
 from pathlib import Path
 
 import click
 
 from kb import service
+from kb.types.predictions import PredictOptions
 from kb.types.request import ReadOptions
-from metal_tui.cli.options import DATA, PATH, choice, printer_for, read_options
-from metal_tui.cli.printing import FORMATS, say
-from metal_tui.output.models import predictions_text
-from metal_tui.output.predictions import predictions_tab
+from metal_tui.cli.options import (
+    DATA,
+    PATH,
+    choice,
+    open_knowledge_base,
+    option_group,
+    printer_for,
+    printer_options,
+    read_options,
+)
+from metal_tui.cli.printing import FORMATS, Printer, say
+from metal_tui.output.evaluations import evaluation_document, evaluation_sheets
+from metal_tui.output.predictions import predictions_tab, predictions_text
+
+_trust_option = click.option(
+    "--trust", metavar="TYPE", multiple=True, help="Let this type of an own algorithm load. Repeatable."
+)
+_predict_options = option_group(
+    "asked",
+    PredictOptions,
+    click.Option(["--threshold"], type=float, metavar="P", help="Give the positive class from this probability on."),
+    click.Option(["--top"], type=int, metavar="N", help="Give the positive class to the N likeliest rows."),
+    click.Option(["--range", "coverage"], type=float, metavar="SHARE", help="Add ranges that hold so often, as 0.8."),
+    click.Option(["--reasons"], type=int, metavar="N", help="Add the N columns that moved each answer most."),
+)
 
 
 @click.command()
 @click.argument("model_file", metavar="MODEL", type=PATH)
 @click.argument("data", type=DATA)
 @click.option("--keep", metavar="COL", multiple=True, help="Copy a column, such as an id, to the output. Repeatable.")
-@click.option("--trust", metavar="TYPE", multiple=True, help="Let this type of an own algorithm load. Repeatable.")
+@_predict_options
+@_trust_option
 @read_options
 @click.option("--format", "form", type=choice(FORMATS), help="Default: by the ending of -o; table on a terminal; csv.")
 @click.option("-o", "--output", type=PATH, metavar="FILE", help="Write to a file; .xlsx makes it a workbook.")
@@ -25,6 +49,7 @@ def predict(
     model_file: Path,
     data: str,
     keep: tuple[str, ...],
+    asked: PredictOptions,
     trust: tuple[str, ...],
     reading: ReadOptions,
     form: str | None,
@@ -33,12 +58,13 @@ def predict(
     """Predict each row of a file with a model that fit saved.
 
     Columns are found by name, in any order. The target and any other columns may be there or not.
+    Every row stays, in its order.
     """
     is_on_screen = str(output or "-") == "-" and sys.stdout.isatty()
     printer = printer_for(form, output, "table" if is_on_screen else "csv")
     model, notes = service.load_model(model_file, trust)
     say(*notes)
-    predictions = service.Predictions(model, data, reading, keep)
+    predictions = service.Predictions(model, data, reading, keep, asked)
     if printer.format == "xlsx":
         printer.workbook(predictions_tab(predictions))
     else:
@@ -46,4 +72,38 @@ def predict(
     say(*predictions.notes)
 
 
-COMMANDS = (predict,)
+@click.command()
+@click.argument("model_file", metavar="MODEL", type=PATH)
+@click.argument("data", type=DATA)
+@click.option("--against", metavar="MODEL_OR_COLUMN", help="Compare with another model, or a column of predictions.")
+@_trust_option
+@read_options
+@click.option("--no-save", is_flag=True, help="Store nothing in the knowledge base.")
+@printer_options
+def evaluate(
+    model_file: Path,
+    data: str,
+    against: str | None,
+    trust: tuple[str, ...],
+    reading: ReadOptions,
+    no_save: bool,
+    printer: Printer,
+) -> None:
+    """Score a model on later outcomes, and see which columns drifted.
+
+    The outcome is stored with the model's consultation, and proposes its rating.
+    If DATA lacks the target, this gives the drift alone.
+    """
+    model, notes = service.load_model(model_file, trust)
+    say(*notes)
+    result = service.evaluate(None if no_save else open_knowledge_base(), model, data, reading, against, trust)
+    printer.sheets(evaluation_document(result), *evaluation_sheets(result, printer.format))
+    say(*result.notes)
+    if result.dataset and result.proposed_rating is not None:
+        rate = shlex.join(["metal", "rate", result.dataset, f"{result.proposed_rating:g}"])
+        say(f"Stored with {result.dataset}. To take the rating: {rate}")
+    elif result.dataset:
+        say(f"Stored with {result.dataset}.")
+
+
+COMMANDS = (predict, evaluate)

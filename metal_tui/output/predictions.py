@@ -1,11 +1,15 @@
-"""Predictions as a sheet of a workbook."""
+"""Predictions as text or as a sheet of a workbook, written while they are made."""
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from kb.types.spreadsheet import csv_lines, guarded
+from metal_tui.output.sheet import plain
+from metal_tui.output.text import as_markdown, visible, visible_lines
 from metal_tui.output.workbook import Tab
 
 if TYPE_CHECKING:
@@ -14,10 +18,90 @@ if TYPE_CHECKING:
 # As a number, a code would lose its leading zeros, its plus sign, or its digits after the fifteenth, and 3.10 its zero.
 _SAFE_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.0|\.\d*[1-9])?(e[-+]\d\d)?", re.ASCII)
 _MAYBE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+_PLAIN_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?")
+_LONGEST_SHOWN_VALUE = 24
+_LEAST_WHOLE_EFFECT = 10  # from here on it is shown without decimals
+
+
+def predictions_text(predictions: Predictions, format: str) -> Iterator[str]:
+    if format == "json":
+        return _as_json(predictions)
+    return _as_csv(predictions) if format == "csv" else _as_lines(predictions, format == "markdown")
 
 
 def predictions_tab(predictions: Predictions) -> Tab:
     return Tab("Predictions", predictions.header, _with_numbers(predictions), predictions.n_rows)
+
+
+def _as_csv(predictions: Predictions) -> Iterator[str]:
+    def cell(value: object) -> object:
+        if isinstance(value, str):  # a label such as -1 is a number to a spreadsheet, and needs no guard
+            return value if _PLAIN_NUMBER.fullmatch(value) else guarded(visible_lines(value))
+        return value
+
+    for number, rows in enumerate(predictions):
+        yield csv_lines(map(cell, row) for row in ([predictions.header, *rows] if number == 0 else rows))
+
+
+def _as_json(predictions: Predictions) -> Iterator[str]:
+    shares = dict(zip(predictions.classes, predictions.share_names, strict=True))
+
+    def record(row: tuple) -> str:
+        cells = dict(zip(predictions.header, row, strict=True))
+        fields = {name: cells[name] for name in predictions.answer_names}
+        fields["probabilities"] = {label: cells[name] for label, name in shares.items()} or None
+        if predictions.reason_names:
+            fields["reasons"] = _reasons(predictions, cells)
+        if predictions.kept_names:
+            fields["kept"] = {name: cells[name] for name in predictions.kept_names}
+        return json.dumps(fields)
+
+    for number, rows in enumerate(predictions):
+        yield (",\n  " if number else '{"predictions": [\n  ') + ",\n  ".join(map(record, rows))
+    yield f'\n], "notes": {json.dumps(list(map(visible, predictions.notes)))}}}\n'
+
+
+def _reasons(predictions: Predictions, cells: dict[str, Any]) -> list[dict[str, Any]]:
+    return [
+        {"column": cells[column], "value": cells[value], "effect": cells[effect]}
+        for column, value, effect in predictions.reason_names
+        if cells[column] is not None
+    ]
+
+
+def _as_lines(predictions: Predictions, is_markdown: bool) -> Iterator[str]:
+    """The first rows decide how wide the columns are. A row's reasons share one cell."""
+    escaped = as_markdown if is_markdown else visible
+    plain_names = [*predictions.kept_names, *predictions.answer_names]
+    header = [*plain_names, *predictions.share_names, *(["reasons"] if predictions.reason_names else [])]
+
+    def shown(row: tuple) -> list[str]:
+        cells = dict(zip(predictions.header, row, strict=True))
+        texts = [*(plain(cells[name]) for name in plain_names), *(f"{cells[p]:.3f}" for p in predictions.share_names)]
+        if predictions.reason_names:
+            texts.append("; ".join(_reason_text(**reason) for reason in _reasons(predictions, cells)))
+        return list(map(escaped, texts))
+
+    widths: list[int] = []
+    for rows in predictions:
+        lines = list(map(shown, rows))
+        if not widths:
+            lines.insert(0, list(map(escaped, header)))
+            widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
+            lines.insert(1, [("-" if is_markdown else "─") * width for width in widths])
+        padded = (map(str.ljust, line, widths) for line in lines)
+        yield "".join(
+            f"| {' | '.join(line)} |\n" if is_markdown else "  ".join(line).rstrip() + "\n" for line in padded
+        )
+
+
+def _reason_text(column: str, value: object, effect: float) -> str:
+    """Such as: age 63 (+0.21)."""
+    text = f"{value:.7g}" if isinstance(value, float) else str(value or "empty")
+    if len(text) > _LONGEST_SHOWN_VALUE:
+        text = text[: _LONGEST_SHOWN_VALUE - 1] + "…"
+    size = f"{effect:+,.0f}" if abs(effect) >= _LEAST_WHOLE_EFFECT else f"{effect:+.2g}"
+    return f"{column} {text} ({size})"
 
 
 def _with_numbers(predictions: Predictions) -> Iterator[list[object]]:

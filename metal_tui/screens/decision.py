@@ -1,4 +1,4 @@
-"""After the choice: save the model, predict a file, write the report, and rate the advice."""
+"""After the choice: save the model, predict a file, write the report, rate the advice, and review the model."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -11,16 +11,17 @@ from textual.widgets import OptionList
 from kb import service
 from kb.types.advice import Advice
 from kb.types.datasets import Unrated
-from kb.types.files import kind_among
-from kb.types.request import NO_OPTIONS
+from kb.types.evaluation import Evaluation
 from kb.types.runs import FIT_LIMITS, Progress
-from metal_tui.output.models import card_sheet, predictions_text
-from metal_tui.output.predictions import predictions_tab
-from metal_tui.output.wording import EXPORT_HINT, outlook_sentence
+from metal_tui.output.evaluations import evaluation_facts
+from metal_tui.output.models import card_sheet
+from metal_tui.output.predictions import predictions_tab, predictions_text
+from metal_tui.output.wording import outlook_sentence
 from metal_tui.output.workbook import implies_workbook, write_workbook
 from metal_tui.report import html_report, implies_html, markdown_report
-from metal_tui.screens.dialogs import FormDialog, Question
-from metal_tui.screens.page import BACK, Page, ask_before_overwriting, file_name
+from metal_tui.screens.evaluation import offer_evaluation
+from metal_tui.screens.page import BACK, Page, file_name
+from metal_tui.screens.predicting import offer_prediction
 from metal_tui.screens.script import offer_script
 from metal_tui.screens.training import STOP, TrainingPage
 from metal_tui.widgets.text import Prose, accent, caution, literal, muted
@@ -32,6 +33,7 @@ _STEPS = {
     "report": ("Write the report", "One page for your client"),
     "rate": ("Rate the advice", "So that later advice gets better"),
     "script": ("Get a script", "Python that trains the same model without METAL"),
+    "evaluate": ("Review the model", "On later rows: did it keep its promise?"),
 }
 
 
@@ -64,6 +66,7 @@ class DecisionScreen(TrainingPage):
     def __init__(self) -> None:
         super().__init__()
         self._steps, self._result = OptionList(compact=True, id="steps"), Prose("Result", id="result")
+        self._steps.styles.height = len(_STEPS)
         self._done: dict[str, str] = {}
         self._model_file = ""
 
@@ -94,11 +97,13 @@ class DecisionScreen(TrainingPage):
             self.action_step()
 
     def action_step(self) -> None:
+        model_file = self._model_file or file_name(f"{self.advice.dataset}.metal")
         steps: dict[str, Callable[[], object]] = {
             "save": lambda: self.ask_for_file(
                 "Save the model", f"{self.advice.dataset}.metal", ["model"], "", self._save
             ),
-            "predict": self._offer_prediction,
+            "predict": lambda: offer_prediction(self, model_file, self._predict),
+            "evaluate": lambda: offer_evaluation(self, model_file, self._evaluated),
             "report": lambda: offer_report(self, lambda path: self._tick("report", f"Wrote {path.name}")),
             "rate": lambda: self.metal.action_go("rating"),
             "script": lambda: offer_script(self),
@@ -124,25 +129,8 @@ class DecisionScreen(TrainingPage):
         self._result.say("Starting…")
         self.train(fit, saved, FIT_LIMITS)
 
-    def _offer_prediction(self) -> None:
-        def prepare(data: str, keep: str, output: str, model: str) -> tuple[service.Predictions, service.Destination]:
-            data = data.strip("'\"")  # terminals quote a dropped file
-            self.session.files_read.add(data)
-            file = self.session.destination(output, kind_among(("csv", "workbook"), output), also_read=model)
-            kept = [name.strip() for name in keep.split(",") if name.strip()]
-            return service.Predictions(service.load_model(Path(model).expanduser())[0], data, NO_OPTIONS, kept), file
-
-        def chosen(found: tuple[service.Predictions, service.Destination]) -> None:
-            ask_before_overwriting(found[1], lambda: self._predict(*found))
-
-        name = self.advice.dataset
-        questions = [
-            Question("data", "File of new rows", hint="with the same columns, in any order"),
-            Question("keep", "Also copy", hint="optional: columns, such as an id"),
-            Question("output", "Write to", file_name(f"{name}-predictions.csv")),
-            Question("model", "Model file", self._model_file or file_name(f"{name}.metal")),
-        ]
-        FormDialog("Predict a file", EXPORT_HINT, questions, prepare, "Predict").open(chosen)
+    def _evaluated(self, evaluation: Evaluation) -> None:
+        self._tick("evaluate", evaluation_facts(evaluation).get("Verdict", "Checked for drift"))
 
     def _predict(self, predictions: service.Predictions, file: service.Destination) -> None:
         def write() -> None:

@@ -1,0 +1,37 @@
+"""Rows that share their luck, being of one group or of one stretch of time."""
+
+import numpy as np
+import pandas as pd
+
+
+def stretches(times: np.ndarray, count: int) -> np.ndarray:
+    """Each row's stretch of time, numbered from 0. They hold about as many rows each, and no time is split."""
+    distinct, places = np.unique(times, return_inverse=True)
+    if len(distinct) <= count:
+        return places
+    starts = np.quantile(times, np.arange(1, count) / count, method="higher")
+    return pd.factorize(np.searchsorted(starts, times, side="right"), sort=True)[0]
+
+
+def cluster_size(clusters: np.ndarray) -> float:
+    """The size of a row's cluster, on average over the rows."""
+    return float((np.bincount(clusters).astype(float) ** 2).sum() / len(clusters))
+
+
+def intraclass_correlation(values: np.ndarray, clusters: np.ndarray) -> float:
+    """The share of the values' variance that lies between clusters, by a one-way analysis of variance."""
+    sizes = np.bincount(clusters)
+    n_rows = len(values)
+    n_clusters = len(sizes)
+    if not 1 < n_clusters < n_rows or not np.ptp(values):
+        return 0.0
+    means = np.bincount(clusters, values) / sizes
+    between = sizes @ (means - values.mean()) ** 2 / (n_clusters - 1)
+    within = ((values - means[clusters]) ** 2).sum() / (n_rows - n_clusters)
+    usual_size = (n_rows - cluster_size(clusters)) / (n_clusters - 1)
+    return float(np.clip((between - within) / (between + (usual_size - 1) * within), 0, 1))
+
+
+def design_effect(correlation: float, size: float) -> float:
+    """How many rows of such clusters tell as much as one independent row: Kish's 1 + (size - 1) · correlation."""
+    return 1 + (size - 1) * correlation

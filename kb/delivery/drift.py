@@ -1,0 +1,124 @@
+"""Which columns of later rows are spread otherwise than in training.
+
+Each part of a column, such as the rows under a cut, gets Fisher's exact test. Related rows count for less, by their
+design effect, and Bonferroni's correction covers all parts of all columns.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from scipy.stats import hypergeom
+
+from kb.delivery.clusters import cluster_size, design_effect, stretches
+from kb.delivery.histograms import Histogram
+from kb.delivery.quantities import plain_values, typed_amounts
+from kb.delivery.reference import Reference
+from kb.reading.spelling import number_label
+from kb.steps.dealing import Relation
+from kb.types.evaluation import Drift
+from kb.types.reading import ColumnReading
+from solver.names import quoted
+
+_FALSE_ALARMS = 0.05  # the most, for all columns together
+_LEAST_SHIFT = 0.05  # a large table can prove a smaller one, which is no cause for alarm
+_STRETCHES = 8
+_UNKNOWN_LEVELS = -2  # the place of their bin
+
+
+def drifts(
+    reference: Reference,
+    columns: list[ColumnReading],
+    rows: pd.DataFrame,
+    relation: Relation,
+    importances: Mapping[str, float],
+) -> tuple[Drift, ...]:
+    """The columns that drifted and then the others, each with the most important first."""
+    n_tests = sum(len(reference.histograms[column.name].parts()) for column in columns)
+    found = []
+    for column in columns:
+        histogram = reference.histograms[column.name]
+        bins = histogram.bins(column, rows[column.name])
+        parts = histogram.parts()
+        before = np.clip(parts @ histogram.shares, 0, 1)
+        after = parts @ np.bincount(bins, minlength=histogram.n_bins) / len(bins)
+        if histogram.levels:
+            before = _as_expected_of_new_rows(before, after, histogram.novelty)
+        n_before = reference.rows / design_effect(histogram.correlation, reference.cluster_size)
+        n_after = len(bins) / _later_design_effect(reference, histogram, bins, relation)
+        shifts = np.abs(after - before)
+        is_clear = (_p_values(before, n_before, after, n_after) < _FALSE_ALARMS / n_tests) & (shifts >= _LEAST_SHIFT)
+        at = int(np.argmax(shifts + is_clear))
+        drift = Drift(
+            column=column.name,
+            shift=float(shifts[at]),
+            drifted=bool(is_clear[at]),
+            importance=importances[column.name],
+            part=_part_in_words(column, histogram, at),
+            before=float(before[at]),
+            after=float(after[at]),
+        )
+        found.append(drift)
+    return tuple(sorted(found, key=lambda drift: (not drift.drifted, -drift.importance)))
+
+
+def are_training_rows(reference: Reference, columns: list[ColumnReading], rows: pd.DataFrame) -> bool:
+    """Whether there are as many rows as in training in every bin, which new rows of several bins never have."""
+
+    def is_alike(column: ColumnReading) -> bool:
+        histogram = reference.histograms[column.name]
+        counts = np.bincount(histogram.bins(column, rows[column.name]), minlength=histogram.n_bins)
+        return np.array_equal(counts, np.round(np.multiply(histogram.shares, reference.rows)))
+
+    return len(rows) == reference.rows and bool(columns) and all(map(is_alike, columns))
+
+
+def _as_expected_of_new_rows(before: np.ndarray, after: np.ndarray, novelty: float) -> np.ndarray:
+    """The shares of the levels. New rows bring some unknown ones as a matter of course, at the rarer ones' cost."""
+    expected = before.copy()
+    expected[_UNKNOWN_LEVELS] = np.clip(after[_UNKNOWN_LEVELS], before[_UNKNOWN_LEVELS], novelty)
+    other_levels = _UNKNOWN_LEVELS - 1
+    expected[other_levels] = after[other_levels]  # training's commonest were partly so by luck, which flatters them
+    return expected
+
+
+def _later_design_effect(reference: Reference, histogram: Histogram, bins: np.ndarray, relation: Relation) -> float:
+    """The greater of what training's correlation and the later rows' own imply."""
+    if relation.times is not None:
+        as_in_training = pd.factorize((relation.times - relation.times.min()) // (reference.stretch or 1))[0]
+        clusters = stretches(relation.times, _STRETCHES)
+    elif relation.groups is not None:
+        as_in_training = relation.groups
+        clusters = relation.groups
+    else:
+        return design_effect(histogram.correlation, min(reference.cluster_size, len(bins)))
+    return max(
+        design_effect(histogram.correlation, cluster_size(as_in_training)),
+        design_effect(histogram.correlation_within(bins, clusters), cluster_size(clusters)),
+    )
+
+
+def _p_values(before: np.ndarray, n_before: float, after: np.ndarray, n_after: float) -> np.ndarray:
+    """Two-sided, by Fisher's exact test on the counts that so many independent rows would give."""
+    earlier_rows = round(n_before)
+    later_rows = round(n_after)
+    later = np.round(after * later_rows)
+    shape = (earlier_rows + later_rows, np.round(before * earlier_rows) + later, later_rows)
+    is_fewer = after < before
+    # The upper tail of a part is the lower tail of the rest.
+    counts = np.where(is_fewer, later, later_rows - later)
+    return 2 * hypergeom.cdf(counts, shape[0], np.where(is_fewer, shape[1], shape[0] - shape[1]), shape[2])
+
+
+def _part_in_words(column: ColumnReading, histogram: Histogram, at: int) -> str:
+    if histogram.levels:
+        return [*map(quoted, histogram.levels), "rarer levels", "unknown levels", "gaps"][at]
+    if at == len(histogram.cuts):
+        return "gaps"
+    cut = histogram.cuts[at]
+    if column.is_text:
+        return f"under {int(np.ceil(cut))} characters"
+    if column.format.kind == "number":
+        return f"under {number_label(cut)}"
+    text = plain_values(typed_amounts(np.array([cut]), column.format), column.format)[0]
+    return f"{'before' if column.format.kind == 'date' else 'under'} {text.removesuffix(' 00:00:00')}"

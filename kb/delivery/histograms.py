@@ -1,0 +1,99 @@
+"""How a column's values were spread in training. It is told by bins of several rows, so it holds nobody's row."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from kb.characteristics.sample import as_numbers
+from kb.delivery.bins import bin_numbers, cuts_of, typical_value
+from kb.delivery.clusters import intraclass_correlation
+from kb.steps.features import LEAST_ROWS, level_codes
+from kb.types.reading import ColumnReading
+
+_MOST_LEVELS = 30
+_STORED_DECIMALS = 6
+_LEAST_TELLING_SHARE = 0.05  # a rarer part's correlation within clusters is mostly noise
+
+
+@dataclass(frozen=True)
+class Histogram:
+    """`shares` has the share of the rows in each bin, and last that of the gaps.
+
+    Numbers, dates as days and a text's length are binned by `cuts`, and `values` has a typical one for each bin.
+    Of a symbolic column, each of the commonest `levels` is a bin. Then come the other known levels, and the unknown.
+    `novelty` is the share of unknown levels to expect in new rows, and `correlation` is that within a cluster.
+    """
+
+    shares: tuple[float, ...] = ()
+    cuts: tuple[float, ...] = ()
+    values: tuple[float, ...] = ()
+    levels: tuple[str, ...] = ()
+    novelty: float = 0.0
+    correlation: float = 0.0
+
+    @property
+    def n_bins(self) -> int:
+        return len(self.levels) + 3 if self.levels else len(self.cuts) + 2
+
+    def bins(self, column: ColumnReading, cells: pd.Series) -> np.ndarray:
+        """Each cell's bin."""
+        if not self.levels:
+            return bin_numbers(_amounts(column, cells), self.cuts)
+        other = len(self.levels)
+        known = list(dict.fromkeys([*self.levels, *column.levels]))
+        codes = level_codes(cells, known, gap=-1, unseen=-2).astype(int)
+        return np.select([codes == -1, codes == -2], [other + 2, other + 1], np.minimum(codes, other))
+
+    def parts(self) -> np.ndarray:
+        """Which bins make up each part that is watched: each bin of levels, or all below each cut; and the gaps."""
+        single = np.eye(self.n_bins, dtype=bool)
+        if self.levels:
+            return single
+        return np.vstack([np.tri(len(self.cuts), self.n_bins, dtype=bool), single[-1]])
+
+    def correlation_within(self, bins: np.ndarray, clusters: np.ndarray) -> float:
+        """The greatest intraclass correlation of any part that is neither rare nor nearly all."""
+        members = [part[bins].astype(float) for part in self.parts()]
+        telling = [each for each in members if _LEAST_TELLING_SHARE <= each.mean() <= 1 - _LEAST_TELLING_SHARE]
+        return max(intraclass_correlation(each, clusters) for each in telling or members)
+
+
+def histogram_of(column: ColumnReading, cells: pd.Series, clusters: np.ndarray | None) -> Histogram:
+    """The histogram of a column whose reading has no rare levels. Independent rows have no `clusters`."""
+    if column.levels:
+        counts = cells.value_counts()
+        commonest = sorted(column.levels, key=lambda level: -counts[level])[:_MOST_LEVELS]
+        histogram = Histogram(levels=tuple(commonest), novelty=round(_novelty(cells, clusters), _STORED_DECIMALS))
+    else:
+        amounts = _amounts(column, cells)
+        known = amounts[~np.isnan(amounts)]
+        cuts = cuts_of(known)
+        places = bin_numbers(known, cuts)
+        values = [typical_value(known[places == at]) for at in range(len(cuts) + 1) if len(known) >= LEAST_ROWS]
+        histogram = Histogram(cuts=cuts, values=tuple(values))
+    bins = histogram.bins(column, cells)
+    shares = np.bincount(bins, minlength=histogram.n_bins) / len(bins)
+    correlation = 0.0 if clusters is None else histogram.correlation_within(bins, clusters)
+    return replace(
+        histogram,
+        shares=tuple(shares.round(_STORED_DECIMALS).tolist()),
+        correlation=round(correlation, _STORED_DECIMALS),
+    )
+
+
+def _amounts(column: ColumnReading, cells: pd.Series) -> np.ndarray:
+    if column.is_text:
+        return np.array([len(cell) if isinstance(cell, str) else np.nan for cell in cells.tolist()], dtype=float)
+    return as_numbers(cells)
+
+
+def _novelty(cells: pd.Series, clusters: np.ndarray | None) -> float:
+    """The share of the rows whose level would be unknown had their own cluster been left out, after Good and Turing."""
+    codes = cells.cat.codes.to_numpy().astype(int) + 1  # gaps get 0
+    in_all = np.bincount(codes)[codes]
+    in_own = np.ones(len(codes), dtype=int)
+    if clusters is not None:
+        pairs = pd.factorize(clusters * (codes.max() + 1) + codes)[0]
+        in_own = np.bincount(pairs)[pairs]
+    return float(np.mean((codes > 0) & (in_all - in_own < LEAST_ROWS)))

@@ -1,0 +1,83 @@
+"""Rows that came after a model was trained, with what happened to them."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from kb.delivery.quantities import as_amounts
+from kb.reading.applying import NewRows
+from kb.reading.converting import NewColumn
+from kb.reading.evidence import Evidence
+from kb.reading.spelling import read_number
+from kb.types.reading import CellFormat, ColumnReading, Reading
+from kb.types.request import ReadOptions
+from solver.errors import MetalError, Note
+from solver.names import counted, only_match, quoted
+
+NO_CLASS = -1
+UNKNOWN_CLASS = -2
+
+
+class LaterRows(NewRows):
+    """Beside the model's columns it reads others whole: the target, the groups, or a rival's answers."""
+
+    def __init__(self, reading: Reading, data: object, options: ReadOptions) -> None:
+        super().__init__(reading, data, options)
+        self._reading = reading
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self._raw.names
+
+    def name_of(self, trained_name: str) -> str | None:
+        """The table's name for a column of training. Without names, they are told only if none is lacking."""
+        if not self._raw.origin.has_header and len(self.names) < len(self._reading.names):
+            return None
+        return only_match(trained_name, self.names)
+
+    def outcomes(self) -> np.ndarray | None:
+        """Each row's amount or the place of its class, with NaN where it has none; None without the target."""
+        target = self._reading.target
+        if (name := self.name_of(target.name)) is None:
+            return None
+        if not target.levels:
+            return self.amounts(name, target.format)
+        places = self.classes(name)
+        if n_unknown := np.count_nonzero(places == UNKNOWN_CLASS):
+            row = int(np.argmax(places == UNKNOWN_CLASS))
+            like = f"like {quoted(str(self._raw.column(name)[row].as_py()))} on {self._raw.place(row)}"
+            cause = f"{quoted(name)} has a class that training never saw in {counted(int(n_unknown), 'row')}, {like}."
+            if n_unknown > np.count_nonzero(places >= 0):
+                raise MetalError(cause, "Spell the classes as in training")
+            self.notes.append(Note(f"{cause} The score leaves them out, and so flatters the model.", level="warning"))
+        return np.where(places < 0, np.nan, places)
+
+    def amounts(self, name: str, form: CellFormat) -> np.ndarray:
+        """A column's numbers, with dates and durations in days."""
+        column = self._column(name, ColumnReading(name, self._raw.positions[name], form))
+        values = as_amounts(np.asarray(column.read(self._raw.column(name), 0)))
+        notes = column.verdict()
+        self.notes += notes if np.isfinite(values).any() else []
+        return values
+
+    def classes(self, name: str) -> np.ndarray:
+        """The place of each cell's class, `NO_CLASS` or `UNKNOWN_CLASS`. A class 1 may be written as 1.0."""
+        target = self._reading.target
+        decimal = target.format.decimal
+        as_text = replace(target, format=replace(target.format, kind="text"))
+        cells = pd.Categorical(self._column(name, as_text).read(self._raw.column(name), 0))
+        by_number = {read_number(level, decimal): at for at, level in enumerate(target.levels)}
+        by_number.pop(None, None)
+        unseen = cells.categories[len(target.levels) :]
+        places = [*range(len(target.levels)), *(by_number.get(read_number(each, decimal)) for each in unseen)]
+        return np.array([*(UNKNOWN_CLASS if at is None else at for at in places), NO_CLASS])[cells.codes]
+
+    def groups(self, name: str) -> np.ndarray:
+        """A number for each row's group. A row with none is a group of its own."""
+        as_text = ColumnReading(name, self._raw.positions[name], CellFormat("text"))
+        codes = pd.factorize(self._column(name, as_text).read(self._raw.column(name), 0))[0]
+        return np.where(codes < 0, -1 - np.arange(len(codes)), codes)
+
+    def _column(self, name: str, trained: ColumnReading) -> NewColumn:
+        return NewColumn(trained, name, self._raw, Evidence(self._raw, {name: trained}), self._reading.origin)

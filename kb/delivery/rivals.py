@@ -1,0 +1,125 @@
+"""Compare a model, row by row, with another model or with a column of the client's own answers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from kb.delivery.later_rows import UNKNOWN_CLASS, LaterRows
+from kb.delivery.new_rows import CheckedRows
+from kb.delivery.noise import Scorer, jackknife, noise_of
+from kb.delivery.verdicts import CONFIDENCE, LEAST_JUDGED_ROWS
+from kb.reading.applying import NewRows
+from kb.types.estimates import COVERAGE
+from kb.types.evaluation import Comparison
+from kb.types.metrics import BALANCED_ACCURACY, ROC_AUC, Metric
+from kb.types.reading import CellFormat
+from solver.errors import MetalError, Note
+from solver.names import counted, find_name, listed, quoted
+
+if TYPE_CHECKING:
+    from kb.delivery.model import Model
+
+_GUESSING = 0.5  # in ROC AUC
+
+
+@dataclass(frozen=True, eq=False)
+class Rival:
+    """It has an answer for the rows that `has_answer` marks. A mere score `has_rule` for no labels."""
+
+    name: str
+    scorer: Scorer
+    has_answer: np.ndarray
+    has_rule: bool = True
+
+
+def model_rival(name: str, rival: Model, model: Model, rows: NewRows) -> Rival:
+    """The rival's answers to these rows, with its classes in the model's order."""
+    ours = model.reading.target
+    theirs = rival.reading.target
+    if set(ours.levels) != set(theirs.levels) or (not ours.levels and ours.format.kind != theirs.format.kind):
+        kinds = [
+            f"the classes {listed(each.levels)}" if each.levels else f"{each.format.kind}s" for each in (theirs, ours)
+        ]
+        raise MetalError(f"{name} predicts {kinds[0]}, and the model {kinds[1]}.", "Name a model of the same target")
+    answers = np.concatenate([rival.answers(batch.attributes) for batch in CheckedRows(rows, rival.card)])
+    order = [theirs.levels.index(level) for level in ours.levels]
+    class_weights = tuple(rival.class_weights[at] for at in order) if rival.class_weights else ()
+    scorer = Scorer(answers[:, order] if order else answers, rival.gives, class_weights)
+    return Rival(name, scorer, np.ones(len(answers), dtype=bool))
+
+
+def column_rival(typed: str, model: Model, rows: LaterRows, truth: np.ndarray) -> Rival:
+    """A column of amounts, of classes, or of scores for the positive class: probabilities, if within 0 to 1."""
+    target = model.reading.target
+    name = find_name(typed, rows.names, "model file or column")
+    if name == rows.name_of(target.name):
+        raise MetalError(f"{quoted(name)} is the target itself.", "Name a column of other predictions")
+    if not target.levels:
+        amounts = rows.amounts(name, target.format)
+        return Rival(name, Scorer(amounts, "numbers"), np.isfinite(amounts))
+    places = rows.classes(name)
+    if UNKNOWN_CLASS not in places:
+        return Rival(name, Scorer(np.eye(len(target.levels))[np.maximum(places, 0)], "labels"), places >= 0)
+    if model.positive is None:
+        cause = f"{quoted(name)} holds more than the target's classes, and there is no positive class to score."
+        raise MetalError(cause, "Name a column of predicted classes")
+    try:
+        scores = rows.amounts(name, CellFormat("number", units=("", "%")))
+    except MetalError as error:
+        cause = f"{quoted(name)} holds neither the target's classes nor scores that can be read."
+        raise MetalError(f"{cause} {error.cause}", *error.remedies) from error
+    return _score_rival(name, scores, model, rows, truth)
+
+
+def _score_rival(name: str, scores: np.ndarray, model: Model, rows: LaterRows, truth: np.ndarray) -> Rival:
+    has_answer = np.isfinite(scores)
+    known = has_answer & np.isfinite(truth)
+    is_case = truth[known] == model.positive
+    n_classes = len(model.reading.target.levels)
+    are_probabilities = n_classes == 2 and bool(((scores >= 0) & (scores <= 1))[has_answer].all())
+    if 0 < is_case.sum() < len(is_case) and ROC_AUC.score(is_case, scores[known], known[known][None])[0] < _GUESSING:
+        rows.notes.append(Note(f"In {quoted(name)}, a lower score is taken to mean {model.card.positive!r}."))
+        scores = 1 - scores if are_probabilities else -scores
+    answers = np.repeat((1 - scores if are_probabilities else -scores)[:, None], n_classes, axis=1)
+    answers[:, model.positive] = scores
+    return Rival(name, Scorer(answers, "probabilities" if are_probabilities else "margins"), has_answer, has_rule=False)
+
+
+def compared(
+    own: Scorer, rival: Rival, goal: Metric, truth: np.ndarray, positive: int | None, blocks: np.ndarray
+) -> tuple[Comparison, list[str]]:
+    """The comparison and notes on it. Both are scored on the same blocks, so the luck that they share cancels."""
+    metric = _common_metric(own, rival, goal)
+    notes = [] if metric is goal else [f"{quoted(rival.name)} allows no {goal.title}, so {metric.title} compares them."]
+    shared = rival.has_answer
+    if not shared.any():
+        raise MetalError(f"{quoted(rival.name)} is empty in every row that has an outcome.", "Name another column")
+    if not shared.all():
+        notes.append(f"The comparison leaves out {counted(int((~shared).sum()), 'row')} with no {quoted(rival.name)}.")
+    ours, theirs = (
+        jackknife(scorer.of_rows(shared), metric, truth[shared], positive, blocks[shared])
+        for scorer in (own, rival.scorer)
+    )
+    difference = float(ours[0] - theirs[0])
+    if not np.isfinite(difference):
+        raise MetalError(f"The rows that have {quoted(rival.name)} are too alike for {metric.title}.", "Add more rows")
+    facts = (rival.name, float(theirs[0]), difference)
+    n_rows = int(shared.sum())
+    noise = noise_of(ours - theirs)
+    if noise is None or n_rows < LEAST_JUDGED_ROWS:
+        return Comparison(*facts, None, metric.name, n_rows, "too_few"), notes
+    ends = (difference - noise.margin(COVERAGE), difference + noise.margin(COVERAGE))
+    if abs(difference) <= noise.margin(CONFIDENCE):
+        return Comparison(*facts, ends, metric.name, n_rows, "tied"), notes
+    return Comparison(*facts, ends, metric.name, n_rows, "better" if metric.sign * difference > 0 else "worse"), notes
+
+
+def _common_metric(own: Scorer, rival: Rival, goal: Metric) -> Metric:
+    for metric in (goal, ROC_AUC, BALANCED_ACCURACY):
+        if own.allows(metric) and rival.scorer.allows(metric) and (rival.has_rule or metric.needs != "labels"):
+            return metric
+    cause = f"The model gives labels alone, and {quoted(rival.name)} scores alone."
+    raise MetalError(cause, "Name a column of predicted classes")

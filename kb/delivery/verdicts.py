@@ -1,0 +1,64 @@
+"""Whether a model kept its promise, and the rating that follows."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtri
+
+from kb.delivery.noise import Noise
+from kb.types.card import Card
+from kb.types.estimates import COVERAGE
+from kb.types.evaluation import Verdict
+from kb.types.metrics import Metric
+
+CONFIDENCE = 0.95  # so a model that keeps its promise is called worse one time in forty
+LEAST_JUDGED_ROWS = 30
+_ROUNDING = 1e-9
+_RATING_DECIMALS = 1
+_BEST_RATING_IF_WORSE = 0.9
+_LEAST_RATING = 0.1  # 0 would drop the dataset from all advice, which is for its owner to decide
+
+
+def promise_of(card: Card, metric: Metric) -> float | None:
+    """What the card says to expect. One of format 1 may have only the score of its test."""
+    return card.scores.get(metric.key) if card.expected is None else card.expected
+
+
+def promise_error(card: Card, later: Noise, later_rows: int) -> float:
+    """The promise's own standard error. Without a range, it is what the later rows' implies for as many as trained."""
+    if card.expected_range is None:
+        return later.error * float(np.sqrt(later_rows / card.rows))
+    low, high = card.expected_range
+    return (high - low) / 2 / float(ndtri((1 + COVERAGE) / 2))
+
+
+def with_floor(later: Noise, later_rows: int, error_of_promise: float, tested_rows: int) -> Noise:
+    """At least the noise of the model's test, for this many rows. A few rows may lack the rare large miss."""
+    return replace(later, error=max(later.error, error_of_promise * float(np.sqrt(tested_rows / later_rows))))
+
+
+def verdict_of(metric: Metric, score: float, promised: float, lead: float, later: Noise, error: float) -> Verdict:
+    """The verdict, given the promised `lead` over the baseline and the promise's own `error`.
+
+    The rows are too few if a model that had lost all its lead could pass, and more of them would help.
+    """
+    gain = metric.sign * (score - promised)
+    margin = later.plus(error).margin(CONFIDENCE) + _ROUNDING * abs(promised)
+    if abs(gain) > margin:
+        return "better" if gain > 0 else "worse"
+    is_blind = later.margin(CONFIDENCE) > abs(lead) and later.error > error
+    return "too_few" if is_blind else "holds"
+
+
+def proposed_rating(verdict: Verdict | None, later_lead: float, promised_lead: float) -> float | None:
+    """1 for a promise that was kept, or else the share of the promised lead over the baseline that is left."""
+    if verdict != "worse":
+        return 1.0 if verdict in ("holds", "better") else None
+    share = later_lead / promised_lead if promised_lead > 0 else 0
+    return round(float(np.clip(share, _LEAST_RATING, _BEST_RATING_IF_WORSE)), _RATING_DECIMALS)
+
+
+def lead_over(metric: Metric, score: float, baseline: float) -> float:
+    """The lead in quality. A loss's is its skill, so that a period that is harder for any answer is allowed for."""
+    lead = metric.sign * (score - baseline)
+    return lead / baseline if metric.is_loss and baseline > 0 else lead

@@ -1,0 +1,89 @@
+"""How a delivered model did on later rows."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from kb.types.criteria import in_human_units
+from kb.types.metrics import METRICS
+
+Verdict = Literal["holds", "worse", "better", "too_few"]
+
+
+@dataclass(frozen=True)
+class Drift:
+    """`shift` is the most by which a share of the column's rows has changed, from 0 to 1.
+
+    That share is of the rows that `part` describes, and went from `before` to `after`. `importance` is the column's
+    share of all that moves the model's answers.
+    """
+
+    column: str
+    shift: float
+    drifted: bool
+    importance: float
+    part: str
+    before: float
+    after: float
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A rival's `score` on the same `rows`. `difference` is the model's less that, and `range` is the difference's.
+
+    `metric` is the model's own, unless the rival's answers do not allow it. `verdict` is about the model.
+    """
+
+    name: str
+    score: float
+    difference: float
+    range: tuple[float, float] | None
+    metric: str
+    rows: int
+    verdict: Literal["better", "worse", "tied", "too_few"]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Rows without the target give `drift` alone. Each range holds four times in five.
+
+    `baseline` is what training's best single answer scores on these rows. `dataset` names the consultation that the
+    outcome was stored with, if it was. `is_on_new_rows` is false where the model is known to have learned from them.
+    """
+
+    metric: str
+    rows: int
+    score: float | None = None
+    range: tuple[float, float] | None = None
+    promised: float | None = None
+    promised_range: tuple[float, float] | None = None
+    baseline: float | None = None
+    verdict: Verdict | None = None
+    proposed_rating: float | None = None
+    against: Comparison | None = None
+    drift: tuple[Drift, ...] = ()
+    is_on_new_rows: bool = True
+    dataset: str | None = None
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a consultation keeps of an evaluation. `digest` tells the answers and outcomes that it was of."""
+
+    digest: str
+    evaluated_at: str
+    algorithm: str
+    metric: str
+    rows: int
+    score: float
+    promised: float | None
+    baseline: float | None
+    verdict: Verdict | None
+    proposed_rating: float | None
+
+    @property
+    def summary(self) -> str:
+        title = METRICS[self.metric].title if self.metric in METRICS else self.metric
+        score = in_human_units(self.metric, self.score)
+        promised = in_human_units(self.metric, self.promised)
+        return f"On {self.rows:,} later rows, {self.algorithm} had {title} {score}, where {promised} was promised."
