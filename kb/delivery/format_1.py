@@ -14,6 +14,8 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 
 from kb.steps import text
+from kb.steps.boosting import EarlyStopped
+from kb.steps.features import Calendar
 from kb.steps.pipeline import TablePipeline
 
 _SCHEMA = "schema.json"
@@ -86,11 +88,14 @@ def _pipeline(member: Any, n_classes: int) -> TablePipeline:
     (_, features), (_, estimator) = (member.regressor_ if is_regressor else member).steps
     if isinstance(estimator, Balanced):
         estimator = estimator.model_
+    if isinstance(estimator, EarlyStopped):
+        estimator.decay = 0
     blocks = [(columns, _steps(chain)) for _, chain, columns in features.blocks]
     pipeline = TablePipeline(blocks, estimator, n_classes)
     pipeline.steps_ = list(map(_steps, features.steps_))
     pipeline.estimator_ = estimator
     if is_regressor:
+        pipeline.least_ = -np.inf
         pipeline.offset_ = float(member.transformer_.mean_[0])
         pipeline.scale_ = float(member.transformer_.scale_[0])
     else:
@@ -100,6 +105,10 @@ def _pipeline(member: Any, n_classes: int) -> TablePipeline:
 
 def _steps(chain: Any) -> list[Any]:
     steps = [step for _, step in chain.steps] if isinstance(chain, Pipeline) else [chain]
+    for step in steps:
+        if isinstance(step, Calendar):
+            step.in_order = False
+            step.has_trend = True
     return [_words(step) if isinstance(step, Words) else step for step in steps]
 
 

@@ -26,8 +26,6 @@ class TablePipeline(BaseEstimator):
     Each step that holds rows out is told how they are related.
     """
 
-    least_ = -np.inf
-
     def __init__(
         self, blocks: list[tuple[list[str], list[Any]]], estimator: Any, n_classes: int = 0, keeps_sign: bool = False
     ) -> None:
