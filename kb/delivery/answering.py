@@ -87,7 +87,9 @@ class Answering:
         if count >= len(scores):
             self._own_notes.append(f"There are only {len(scores):,} rows, so all are flagged.")
         elif n_tied := np.count_nonzero(scores[~is_top] == scores[is_top].min()):
-            self._own_notes.append(f"{n_tied:,} more are as likely as the last flagged row. The earlier were taken.")
+            self._own_notes.append(
+                f"Left unflagged for coming later, though as likely as the last flagged row: {n_tied:,}."
+            )
         return is_top
 
     def _classes(self, answers: np.ndarray, is_flagged: np.ndarray | None) -> np.ndarray:

@@ -15,8 +15,8 @@ from solver.errors import MetalError
 _PARTS = 5
 _STEPS = 200  # between the stored quantiles
 _STORED_DIGITS = 5
-_SMALL_ERROR = 0.2  # of the mean error, added to each so that those near 0 do not rule the logarithms
-_STANDARD_ERRORS = 2.5  # by which the bins' means must differ beyond chance, since many columns are tried
+_SMALL_ERROR = 0.02  # of the mean error, added to each so that those near 0 do not rule the logarithms
+_STANDARD_ERRORS = 4  # by which the bins' means must differ beyond chance, since many columns are tried
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,30 @@
+import csv
+from dataclasses import replace
+
+import kb
+from tests.consulting import stored_advice
+from tests.later import delivered, visits
+
+
+async def test_a_saved_model_flags_rows_with_reasons_and_is_reviewed(launch, base):
+    training = visits("independent", 300, 0, classes=True)
+    visits("independent", 300, 1, dose_shift=1, dose_effect=0, classes=True).to_csv("l", index=False)
+    kb.advise(training, name="visits", kb=base.path)
+    model = delivered(training, "result", "lda")
+    model.reference = replace(model.reference, fingerprint=base.record("visits").fingerprint)
+    model.save("visits.metal")
+    async with launch(stored_advice(base, "visits")) as user:
+        await user.press("enter", "down", "enter", "l", "down", "down", "down", "2", "down", "x", "enter")
+        assert "give a share" in user.text
+        await user.press("backspace", "down", "9", "enter")
+        with open("visits-predictions.csv") as file:
+            rows = list(csv.DictReader(file))
+        assert len(rows) == 300 and sum(row["prediction"] == "ill" for row in rows) == 9 and rows[0]["reason_2"]
+
+        await user.press("end", "enter", "l", "enter")
+        assert "Worse than promised" in user.text and user.column("drift", "column")[0] == "dose"
+        await user.press("enter")
+        assert (
+            user.where == "RatingScreen"
+            and float(user.app.focused.value) == base.record("visits").proposed_rating < 0.5
+        )
