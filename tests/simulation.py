@@ -44,12 +44,16 @@ class SimulatedWorkers(Workers):
         self._judged = judged
         self._seconds_of = seconds_of
 
+    def __enter__(self):
+        return self
+
     def budget(self, seconds):
         return Budget(seconds, lambda: self.now)
 
-    def run(self, material, algorithm, *, earlier=(), keeps_model=False, on_fold=None, should_stop=lambda: False):
+    def run(self, material, algorithm, *, earlier=(), keeps_model=False, on_fold=None, should_stop=bool):
         self.now += HANDOVER
-        on_fold(algorithm.id, 0)
+        if on_fold:
+            on_fold(algorithm.id, 0)
         if not isinstance(material, Problem):
             model, seconds = self._remembered(("fit", algorithm.id, len(material)), self._fit, material, algorithm)
             is_done = self._wait(algorithm.id, len(material), seconds, should_stop)
@@ -84,12 +88,12 @@ class SimulatedWorkers(Workers):
 
     def _fit(self, rows, algorithm):
         start = time.process_time()
-        model = trained(pipeline_call(algorithm, rows.reading), rows)
+        model = trained(pipeline_call(algorithm, rows.reading, rows.order), rows)
         seconds = time.process_time() - start
         return self._kept(model), seconds
 
     def _fold(self, problem, algorithm, number):
-        call = pipeline_call(algorithm, problem.rows.reading, shares_texts=True)
+        call = pipeline_call(algorithm, problem.rows.reading, problem.rows.order, shares_texts=True)
         job = Job(algorithm.id, call, self.limits, keeps_model=True)
         start = time.process_time()
         try:

@@ -11,23 +11,23 @@ from kb.environment import installable
 from kb.recipes.algorithm import Members
 from kb.recipes.calls import Call, Source
 from kb.recipes.pipelines import pipeline_call
-from kb.steps import boosting, dealing, features, kernels, pipeline, text, tuning
+from kb.steps import boosting, dealing, features, kernels, pipeline, text, thresholds, trends, tuning
 from kb.trials.problem import Problem
 from kb.types.metrics import Metric
 from kb.types.request import DataRequest
 from kb.types.runs import PARTS
 from kb.types.table import Table
 
-_STEP_MODULES = (dealing, features, text, kernels, tuning, boosting, pipeline)  # each uses only those before it
+# Each uses only those before it.
+_STEP_MODULES = (dealing, features, text, kernels, tuning, boosting, trends, pipeline, thresholds)
 _ENGINES = {"pandas.read_parquet": "pyarrow", "pandas.read_excel": "python-calamine"}
 
 _OWN_STEPS = "# Steps that scikit-learn lacks. You can skip to the reading of the file, below them.\n"
-_FORWARD_FOLDS = """# Each fold tests one stretch of the later half, and trains on all that is earlier.
-times = np.unique(split, return_inverse=True)[1]
-relation = Relation(times=times)
-starts = np.unique(np.quantile(times, np.linspace(0.5, 1, {count}, endpoint=False), method="higher"))
-stretches = np.searchsorted(starts[starts > 0], times, side="right")
-folds = [(np.flatnonzero(stretches < at), np.flatnonzero(stretches == at)) for at in np.unique(stretches)[1:]]"""
+_BACKTESTS = """# Each fold tests the rows between two distances from the end, and trains on all that are earlier.
+relation = Relation(times=as_days(pd.Series(split)))
+ago = relation.times.max() - relation.times
+distances = {distances}
+folds = [(np.flatnonzero(ago >= far), np.flatnonzero((ago < far) & (ago >= near))) for far, near in distances]"""
 _TRAINING = """{encoding}
 
 pipelines = {pipelines}
@@ -62,6 +62,8 @@ def predict(path):
 if __name__ == "__main__" and len(sys.argv) > 1:
     pd.DataFrame({{"prediction": predict(sys.argv[1])}}).to_csv(sys.stdout, index=False)
 """
+_THRESHOLD = """
+threshold = best_threshold(np.concatenate(truths) == positive, np.concatenate(held_out)[:, positive], {aim!r})"""
 _POOLED = "score = {function}(np.concatenate(truths), {answers})"
 _WITHIN_FOLDS = """# Each fold is judged around its own mean, so that a trend between the folds earns no credit.
 levels = np.concatenate([np.full(len(truth), truth.mean()) for truth in truths])
@@ -83,17 +85,23 @@ def training_script(
     reading = reading_code(request, table, source)
     classifies = table.task == "classification"
     decision = "answers.argmax(axis=1)" if classifies else "answers"
-    if metric.weighs_classes_alike and not members[0][0].is_own:
+    scoring = _scoring(metric, problem, source)
+    gives_probabilities = not members[0][0].is_own
+    if gives_probabilities and metric.threshold_aim and problem.rows.n_classes == 2:
+        source.paths.add(f"{thresholds.__name__}.best_threshold")
+        scoring += _THRESHOLD.format(aim=metric.threshold_aim)
+        decision = "np.where(answers[:, positive] > threshold, positive, 1 - positive)"
+    elif gives_probabilities and (metric.weighs_classes_alike or metric.threshold_aim):
         decision = "(answers / np.bincount(y)).argmax(axis=1)  # all classes count alike"
     training = _TRAINING.format(
         encoding="classes, y = np.unique(answers, return_inverse=True)"
         if classifies
         else "y = answers.to_numpy(float)",
-        pipelines=source.of([pipeline_call(member, problem.rows.reading) for member, _ in members]),
+        pipelines=source.of([pipeline_call(member, problem.rows.reading, problem.rows.order) for member, _ in members]),
         weights=[weight for _, weight in members],
         folds=_folds(problem, source),
         decision=decision,
-        scoring=_scoring(metric, problem, source),
+        scoring=scoring,
         caption=f"Held-out {metric.title.replace('²', '2')} ({problem.description}):",
         labels="classes[decided(answered(model, read(path)))]" if classifies else "answered(model, read(path))",
     )
@@ -106,8 +114,11 @@ def training_script(
 def _folds(problem: Problem, source: Source) -> str:
     """The lines that define `relation` and `folds`."""
     count = len(problem.folds)
-    if problem.split.kind == "time":
-        return _FORWARD_FOLDS.format(count=count)
+    if (times := problem.rows.relation.times) is not None:
+        source.paths.add(f"{trends.__name__}.as_days")
+        ago = times.max() - times
+        distances = [(float(ago[train].min()), float(ago[test].min())) for train, test in problem.folds]
+        return _BACKTESTS.format(distances=source.of(distances))
     by_group = Call("sklearn.model_selection.GroupKFold", max(min(count, PARTS), 2), shuffle=True, random_state=0)
     if problem.split.kind == "group":
         groups = "relation = Relation(groups=pd.factorize(split)[0])"

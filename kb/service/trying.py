@@ -74,6 +74,7 @@ def race_candidates(
     if not algorithms:
         raise none_left("race", notes)
     variants = [] if typed else [variant for algorithm in algorithms for variant in algorithm.with_variants()[1:]]
+    variants = [variant for variant in variants if advice.goal.time or not variant.in_time]
     return [*algorithms, *variants], notes
 
 
@@ -196,6 +197,7 @@ def _trial(consultation: Consultation, contest: Contest, names: Sequence[str], n
         reason=reason,
         notes=(*notes, *contest.notes, *doubts(consultation, contest, names)),
         first_pick=advice.ranking[0].algorithm if advice.ranking else None,
+        split=problem.split,
     )
 
 
@@ -205,11 +207,12 @@ def _on_the_winner(advice: Advice, winner: str | None) -> list[str]:
     if (entry := advice.entry(winner)).rank is None:
         return [f"Nothing that was tried keeps your limits. For {winner}, {entry.note}."]
     first = advice.entry().algorithm
-    return (
-        []
-        if first == winner
-        else [f"{first} is expected to do better than {winner}, but was not in this race's reach."]
-    )
+    if first == winner:
+        return []
+    ours = CATALOGUE[advice.task]
+    if first in ours and ours[first].holds_rows and not advice.entry().forecast.measured:
+        return [f"{first} may do better than {winner}, but was not raced. Its file would hold training rows."]
+    return [f"{first} is expected to do better than {winner}, but was not in this race's reach."]
 
 
 def _as_forecast(consultation: Consultation, rows: int) -> Advice:

@@ -16,6 +16,8 @@ from kb.types.table import Task
 if TYPE_CHECKING:
     from numpy import ndarray
 
+    from kb.types.request import Split
+
 Needs = Literal["labels", "order", "probabilities", "numbers"]
 
 LEAST_PROBABILITY = 1e-6  # or one class that training lacked would decide the whole log loss
@@ -65,6 +67,7 @@ class Metric:
     is_in_target_units: bool = False
     is_relative_to_spread: bool = False
     weighs_classes_alike: bool = False
+    threshold_aim: str | None = None  # what a model's threshold is chosen for, where it has two classes
     least: float = 0.0
     stand_in: str | None = None
     stored_as: str | None = None  # where releases have stored and printed it under another name
@@ -86,6 +89,10 @@ class Metric:
     @property
     def baseline_phrase(self) -> str:
         return "guessing" if self.needs == "order" else f"always answering the {self.baseline}"
+
+    def baseline_under(self, split: Split | None) -> str:
+        """The baseline in words, to follow "beats" or "for"."""
+        return "the naive forecast" if split and split.kind == "time" else self.baseline_phrase
 
     def bounded(self, value: float) -> float:
         return min(max(value, self.least), math.inf if self.is_loss else 1.0)
@@ -206,6 +213,7 @@ AVERAGE_PRECISION = Metric(
     needs="order",
     score=_average_precision,
     sklearn_name="average_precision_score",
+    threshold_aim="f1",
     stand_in="roc_auc",
 )
 ROC_AUC = Metric(
@@ -218,6 +226,7 @@ ROC_AUC = Metric(
     needs="order",
     score=_roc_auc,
     sklearn_name="roc_auc_score",
+    threshold_aim="youden",
 )
 LOG_LOSS = Metric(
     name="log_loss",

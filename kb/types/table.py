@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
 
-    from kb.types.reading import Reading
+    from kb.types.reading import ColumnReading, Reading
 
 Task = Literal["classification", "regression"]
 Role = Literal["numeric", "symbolic", "text", "target", "ignored"]
@@ -49,8 +49,20 @@ class Table:
     class_counts: Mapping[str, int]
     fingerprint: str
     notes: tuple[str, ...] = ()
+    could_be_either_task: bool = False  # the task was guessed, from numbers that could be classes
+    leaks: Mapping[str, str] = field(default_factory=dict)  # a warning on each column that gives the target away
     preview: tuple[tuple[str, ...], ...] = ()  # the first rows of the file as text
     split_values: np.ndarray | None = None  # of the column that the request's `group` or `time` names
+    is_split_dated: bool = False  # those values are days since 1970
+    counter: ColumnReading | None = None  # that `time`, if it was taken for an identifier
+
+    def with_counter(self) -> Table:
+        """The table with its time as an attribute, even if that looks like a row number."""
+        if self.counter is None:
+            return self
+        reading = replace(self.reading, attributes=(*self.reading.attributes, self.counter))
+        attributes = self.attributes.assign(**{self.counter.name: self.split_values})
+        return replace(self, reading=reading, attributes=attributes, counter=None)
 
     @property
     def target(self) -> str:

@@ -29,7 +29,8 @@ def trial_sheet(trial: Trial) -> Sheet:
         source = "measured" if taken.status == "ok" else taken.status.replace("_", " ")
         rows.append({"algorithm": taken.algorithm, "source": source, **taken.values, **scores, "detail": taken.detail})
         rows.append({"algorithm": taken.algorithm, "source": "forecast", **vars(forecast)})
-    rows.append({"algorithm": metric.baseline, "source": "baseline", "quality": trial.baseline})
+    baseline = "naive forecast" if trial.split.kind == "time" else metric.baseline
+    rows.append({"algorithm": baseline, "source": "baseline", "quality": trial.baseline})
     fields = [
         Field("algorithm", "Algorithm"),
         Field("source", ""),
@@ -83,7 +84,7 @@ def trial_json(trial: Trial) -> dict[str, Any]:
     ]
     for attempt in attempts:
         del attempt["measurement"]["scores"]  # the estimate is in the ranking
-    document = {**vars(trial), "attempts": attempts, "notes": trial_notes(trial)}
+    document = {**vars(trial), "split": asdict(trial.split), "attempts": attempts, "notes": trial_notes(trial)}
     if isinstance(trial, Race):
         advice = advice_json(document.pop("advice"))
         document |= {key: advice[key] for key in ("ranking", "set_aside", "chosen")}
