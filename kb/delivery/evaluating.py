@@ -213,6 +213,8 @@ class Evaluator:
         margin = noise.margin(COVERAGE)
         result = replace(result, range=(metric.bounded(score - margin), metric.bounded(score + margin)))
         then = card.baseline.get(metric.key)
+        if reference and reference.single_score is not None:  # the card's may be that of a naive forecast
+            then = reference.single_score
         if result.promised is None or then is None:
             self._notes.append("The model was not tested, so there is no promise to hold it to.")
             return result

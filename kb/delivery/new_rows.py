@@ -1,5 +1,6 @@
 """Rows on their way into a model: in slices that bound its memory, and watched for values that it has never met."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 
@@ -9,11 +10,11 @@ import pandas as pd
 from kb.characteristics.sample import as_numbers
 from kb.reading.applying import Batch, NewRows
 from kb.types.card import Card
+from kb.types.request import Split
 from solver.errors import Note
 from solver.names import counted, joined, quoted
 
 _SLICE_ROWS = 5_000
-_LEAST_WHOLE_HORIZON = 10  # from here on it is told without decimals
 
 
 def times_of(column: pd.Series) -> np.ndarray:
@@ -39,7 +40,6 @@ class CheckedRows:
         moves_on = None if self._horizon is None else self._time_column
         self._ranges = {name: ends for name, ends in card.ranges.items() if name != moves_on}
         self._n_beyond = 0
-        self._is_dated = False
         self._far: Counter[str] = Counter()
 
     def __iter__(self) -> Iterator[Batch]:
@@ -61,19 +61,15 @@ class CheckedRows:
     def _count_beyond(self, attributes: pd.DataFrame) -> None:
         if self._horizon is not None and self._time_column in attributes:
             ahead = times_of(attributes[self._time_column]) - self._card.last_time
-            self._is_dated = attributes[self._time_column].dtype.kind == "M"
             self._n_beyond += int(np.count_nonzero(ahead > self._horizon))
 
     def _horizon_note(self) -> Note:
-        name = self._time_column or ""
-        span = f"{self._horizon:,.4g}" if (self._horizon or 0) < _LEAST_WHOLE_HORIZON else f"{self._horizon:,.0f}"
-        last = f"{self._card.last_time:.15g}"
-        if self._is_dated:
-            span += " days"
-            last = str(np.datetime64(int(np.floor(self._card.last_time or 0)), "D"))
+        split = self._card.split or Split()
+        last_time = self._card.last_time or 0
+        last = np.datetime64(math.floor(last_time), "D") if split.is_dated else f"{last_time:.15g}"
         cause = (
-            f"In {counted(self._n_beyond, 'row')}, {quoted(name)} lies beyond the horizon of {span} after {last}, "
-            "where training ended. The model was not tested that far ahead."
+            f"In {counted(self._n_beyond, 'row')}, {quoted(split.column or '')} lies beyond the horizon of "
+            f"{split.ahead} after {last}, where training ended. The model was not tested that far ahead."
         )
         return Note(cause, "Trust those predictions less, or fit again with later rows or a longer horizon")
 

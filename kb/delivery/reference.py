@@ -13,7 +13,7 @@ from kb.delivery.ranges import ErrorModel, error_model
 from kb.trials.held_out import HeldOut
 from kb.trials.problem import Fold, Problem
 from kb.trials.rows import Rows
-from kb.trials.scoring import Tested, baseline_of
+from kb.trials.scoring import Tested, baseline_goal, baseline_of
 from kb.types.metrics import Metric
 from kb.types.reading import Reading
 
@@ -26,8 +26,9 @@ _LEAST_SAMPLE = 2_000
 class Reference:
     """The `histograms` are of `rows` training rows, in clusters of `cluster_size`, which in time last for `stretch`.
 
-    `fingerprint` finds the consultation again, whatever it is called by then. `single_answer` is the baseline's, and
-    the promise was taken on `tested_rows`. `is_never_negative` and `is_whole` tell of a target of amounts.
+    `fingerprint` finds the consultation again, whatever it is called by then. `single_answer` is the baseline's. It
+    got `single_score` on the `tested_rows` that the promise was taken on.
+    `is_never_negative` and `is_whole` tell of a target of amounts.
     """
 
     histograms: Mapping[str, Histogram]
@@ -38,6 +39,7 @@ class Reference:
     is_whole: bool = False
     fingerprint: str | None = None
     single_answer: tuple[float, ...] = ()
+    single_score: float | None = None
     tested_rows: int = 0
     errors: ErrorModel | None = None
 
@@ -77,12 +79,15 @@ def with_test(
     reference: Reference, reading: Reading, problem: Problem, held_out: Sequence[HeldOut], metric: Metric
 ) -> Reference:
     """The reference with what the model's trial tells. Without its held-out answers there are no ranges."""
+    problem = replace(problem, naive=[])  # a naive forecast needs training rows, which a model does not keep
+    single_score = baseline_of(problem, metric).score(metric, baseline_goal(metric))
     everything = np.arange(len(problem.rows))
     answer = baseline_of(replace(problem, folds=[Fold(everything, everything[:1])]), metric).answers[0]
     spread = 1.0 if problem.rows.n_classes else float(problem.rows.labels.std())
     tested_rows = len(np.unique(np.concatenate([fold.test for fold in problem.folds])))
     single_answer = [float(each) if answer.ndim else rounded_to_spread(float(each), spread) for each in answer.flat]
     reference = replace(reference, single_answer=tuple(single_answer), tested_rows=tested_rows)
+    reference = replace(reference, single_score=single_score if np.isfinite(single_score) else None)
     if problem.rows.n_classes or not held_out:
         return reference
     tested = Tested.of(problem, held_out)

@@ -24,7 +24,6 @@ from kb.service.candidates import members_of, none_left, stored_algorithms, type
 from kb.service.racing import Contest
 from kb.service.tested import TestedModel, newest_blend, refuse_unfinished, tested_model
 from kb.store import datasets
-from kb.trials.decisions import class_weights
 from kb.trials.folds import trial_problem
 from kb.trials.rows import rows_of
 from kb.types.card import Card
@@ -233,7 +232,7 @@ def _trained(consultation: Consultation, pick: _Pick) -> Model:
         holds_rows=any(member.holds_rows for member, _ in tested.members),
         last_time=None if rows.relation.times is None else float(rows.relation.times.max()),
     )
-    rule = class_weights(advice.metric, tested.problem.class_sizes, pipelines[0].gives)
+    rule = tested.rule(advice.metric, pipelines[0].gives)
     reading = without_rare_levels(rows.reading, rows.attributes)
     reference = replace(reference_of(rows, reading), fingerprint=consultation.record.fingerprint)
     reference = with_test(reference, reading, tested.problem, tested.held_out, advice.metric)

@@ -50,7 +50,6 @@ class EvaluationScreen(TablePage):
         "The model's score on later rows, beside what was promised. The table has the columns that drifted first. "
         "Shift is the most by which a share of a column's rows has changed, from Then to Now."
     )
-    DEFAULT_CSS = "EvaluationScreen #outcome { height: auto; max-height: 60%; }"
     BINDINGS: ClassVar = [
         Binding("enter", "rate", "Rate the advice", priority=True, tooltip="Rate it, as this outcome proposes"),
         BACK,
@@ -60,6 +59,8 @@ class EvaluationScreen(TablePage):
         super().__init__()
         self._evaluation = evaluation
         self._outcome = Prose(f"Review on {counted(evaluation.rows, 'row')}", id="outcome")
+        self._outcome.styles.height = "auto"
+        self._outcome.styles.max_height = "65%"
 
     def body(self) -> ComposeResult:
         yield self._outcome

@@ -134,7 +134,7 @@ def test_dates_and_durations_are_predicted_as_such():
 
 def test_rows_beyond_the_horizon_are_told():
     model = delivered(visits("time", 300, 0), "result", "shallow_tree", goal=Goal(time="day"))
-    model.card = replace(model.card, split=Split("time", "day", 10))
+    model.card = replace(model.card, split=Split("time", "day", 10, "day", is_dated=True))
     with pytest.warns(UserWarning) as notes:
         model.predict(visits("time", 150, 1, first_day=30))
     assert any("In 50 rows, 'day' lies beyond the horizon of 10 days after 2022-01-30" in str(n.message) for n in notes)
