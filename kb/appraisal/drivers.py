@@ -24,8 +24,10 @@ def drivers(
     The columns of a wide table are shuffled in groups, and only the groups that matter are split further.
     """
     train, test = problem.folds[0]
-    test = np.tile(test[:_ROWS], max(_ROWS // len(test), 1))
-    problem = replace(problem, folds=[Fold(train, test)])
+    places = np.tile(np.arange(len(test))[:_ROWS], max(_ROWS // len(test), 1))
+    test = test[places]
+    naive = [[answers[places] for answers in forecasts] for forecasts in problem.naive[:1]]
+    problem = replace(problem, folds=[Fold(train, test)], naive=naive)
     rows = problem.rows.attributes.iloc[test]
     shuffled = rows.iloc[np.random.RandomState(0).permutation(len(rows))]
     unit = baseline_of(problem, metric).score(metric, baseline_goal(metric)) if metric.is_loss else 1

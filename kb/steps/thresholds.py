@@ -2,11 +2,14 @@
 
 import numpy as np
 
+PLATEAU = 0.25  # over the root of the cases: about half the noise of either aim
+
 
 def best_threshold(is_case: np.ndarray, probabilities: np.ndarray, aim: str) -> float:
     """The one with the highest "f1", or the highest "youden": the share of cases found less that of false alarms.
 
-    It lies halfway between two rows' probabilities, and flags some rows but not all. With no such cut it is a half.
+    Of those that are nearly as good it is the middle one, which luck moves least. It flags some rows but not all;
+    where none does, it is a half.
     """
     order = np.argsort(-probabilities)
     falling = probabilities[order]
@@ -20,5 +23,6 @@ def best_threshold(is_case: np.ndarray, probabilities: np.ndarray, aim: str) -> 
         worth = 2 * hits / (flagged + n_cases)
     else:
         worth = hits / n_cases - (flagged - hits) / (len(is_case) - n_cases)
-    last = ends[worth.argmax()]
+    as_good = ends[worth >= worth.max() - PLATEAU / np.sqrt(n_cases)]
+    last = as_good[len(as_good) // 2]
     return float(falling[last] + falling[last + 1]) / 2

@@ -17,7 +17,7 @@ def card_sheet(card: Card) -> Sheet:
     if card.expected is not None:
         facts["expect"] = f"{estimate_text(goal, card.expected, card.expected_range)} on new rows"
     if card.beats_baseline is False:
-        facts["warning"] = f"It does not clearly beat {goal.baseline_phrase}, and may have learned nothing."
+        facts["warning"] = f"It does not clearly beat {goal.baseline_under(card.split)}, which needs no model."
     facts["predicts"] = card.target
     if card.predicts in ("date", "duration"):
         facts["predicts"] += f", a {card.predicts}; its errors are in days"
@@ -34,7 +34,7 @@ def card_sheet(card: Card) -> Sheet:
         if metric.key in card.scores:
             score = in_human_units(metric.name, card.scores[metric.key])
             baseline = in_human_units(metric.name, card.baseline.get(metric.key))
-            facts[metric.title] = f"{score}, against {baseline} for {metric.baseline_phrase}"
+            facts[metric.title] = f"{score}, against {baseline} for {metric.baseline_under(card.split)}"
     facts["made with"] = ", ".join(f"{name} {number}" for name, number in card.versions.items())
     lines = [{"fact": capitalised(fact), "value": value} for fact, value in facts.items()]
     return Sheet(f"Model of {card.dataset}", [Field("fact", "Fact"), Field("value", "Value")], lines)

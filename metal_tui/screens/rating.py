@@ -53,9 +53,7 @@ class RatingScreen(TablePage):
             literal(f"How good was the advice for {advice.dataset}?", "bold")
             + f" It is {rating_text(advice.quality)} now.",
             muted("1 is the same as unrated, and anything lower means “trust this less”."),
-            *with_titles(
-                advice, [] if proposed is None else [f"Proposed from the trial: {proposed:g}. {advice.proposal_reason}"]
-            ),
+            *with_titles(advice, [] if proposed is None else [f"Proposed: {proposed:g}. {advice.proposal_reason}"]),
         )
         if last is None or (last.dataset, last.proposed_rating) != (advice.dataset, proposed):
             is_open = proposed is not None and isinstance(advice.quality, Unrated)

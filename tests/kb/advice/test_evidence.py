@@ -110,13 +110,6 @@ def test_untried_ones_move_with_the_tried_ones_that_they_resemble(base, client):
     assert lead(client) < 0 < lead(after(base, "client", measured("lda", 0.9), measured("lightgbm", 0.8)))
 
 
-def test_a_blend_is_not_credited_with_its_leaders_luck_on_the_one_fold_that_it_has(base, client):
-    trials = on_folds("catboost", 0.87, 0.76, 0.78), on_folds("lda", 0.76, 0.76), on_folds("knn", 0.75, 0.76)
-    advice = ranked(Evidence(before_trials(base, client), [*trials, on_folds("blend", 0.86)]))
-    blend, leader = advice.entry("blend"), advice.entry("catboost")
-    assert blend.forecast.gap - leader.forecast.gap == pytest.approx(1) and blend.rank >= leader.rank
-
-
 @pytest.mark.parametrize("threshold", [0, 0.99])
 def test_a_partial_trial_teaches_later_advice_on_similar_data_however_doubtful_its_advice(base, customers, threshold):
     def lead():

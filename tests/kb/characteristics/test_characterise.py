@@ -5,7 +5,7 @@ from scipy import stats
 
 from kb.characteristics.leaks import telltale_columns
 from kb.service import describe
-from kb.types.characteristics import MEANINGS
+from kb.types.characteristics import MEANINGS, RELATIONS
 from kb.types.request import DataRequest
 
 
@@ -37,7 +37,7 @@ def test_row_order_changes_nothing(customers):
 def test_both_tasks_together_have_every_documented_measure(customers):
     classes = described(customers).record.characteristics
     numbers = described(customers, target="spend").record.characteristics
-    assert set(classes) | set(numbers) == set(MEANINGS)
+    assert {*classes, *numbers, *RELATIONS.values()} == set(MEANINGS)
     assert "n_classes" not in numbers and "target_skewness" not in classes
 
 

@@ -75,7 +75,7 @@ def test_the_script_keeps_the_metric_and_the_groups(script_of, customers_csv, cu
 def test_the_script_tests_on_later_rows(script_of, customers_csv, customers):
     script = script_of(customers_csv, "lda", metric="balanced_accuracy", time="age")
     folds = ran(script)["folds"]
-    assert "balanced_accuracy_score(" in script and len(folds) == 5
+    assert "balanced_accuracy_score(" in script and len(folds) == 3
     assert all(customers.age[train].max() < customers.age[test].min() for train, test in folds)
 
 

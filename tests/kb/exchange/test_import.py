@@ -218,7 +218,7 @@ def test_a_shipped_dataset_is_recognised_in_another_format_and_order(base, share
     dataset = describe(DataRequest(str(tmp_path / "houses.csv"), symbolic=("chas",)))
     advice = advice_on(base, dataset)
     assert (advice.dataset, advice.canonical) == ("boston", True)
-    assert dataset.record.characteristics == pytest.approx(advice.characteristics, abs=0.02)
+    assert dataset.record.comparable == pytest.approx(advice.characteristics, abs=0.02)
 
 
 def test_an_import_never_replaces_shipped_measurements(base, tmp_path):

@@ -33,7 +33,7 @@ def workers_with(**slower):
     return SimulatedWorkers(MEMORY, seconds_of=lambda name, rows, _: seconds[name] * rows / ROWS)
 
 
-@pytest.mark.parametrize("seconds", [8, 20])
+@pytest.mark.parametrize("seconds", [8, 12])
 def test_a_race_uses_its_budget_and_ends_within_it(consultation, seconds):
     workers = workers_with()
     race = consultation.race(workers, workers.budget(seconds))

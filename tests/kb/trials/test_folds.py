@@ -27,7 +27,7 @@ def test_groups_stay_together_and_time_runs_forward(customers):
     assert all(not set(groups[train]) & set(groups[test]) for train, test in grouped.folds)
     forward = problem_of(customers, folds=10, goal=Goal(time="age"))
     times = forward.rows.attributes.age.to_numpy()
-    assert len(forward.folds) == 5 and all(times[train].max() < times[test].min() for train, test in forward.folds)
+    assert len(forward.folds) == 3 and all(times[train].max() < times[test].min() for train, test in forward.folds)
     with pytest.raises(MetalError, match="not both"):
         table_of(customers, goal=Goal("customer", "age"))
 

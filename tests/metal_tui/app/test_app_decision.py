@@ -30,9 +30,9 @@ async def test_a_rare_class_is_not_judged_by_accuracy_and_limits_are_asked_for(l
 @pytest.mark.parametrize(
     ("column", "values", "goal"),
     [
-        ("day", pd.date_range("2024-01-01", periods=150), Goal("", "day", "")),
-        ("birth_date", pd.date_range("1970-01-01", periods=150), Goal("", "", "")),
-        ("patient", [f"p{row // 3}" for row in range(150)], Goal("patient", "", "")),
+        ("day", pd.date_range("2024-01-01", periods=150), Goal("", "day", "", "")),
+        ("birth_date", pd.date_range("1970-01-01", periods=150), Goal("", "", "", "")),
+        ("patient", [f"p{row // 3}" for row in range(150)], Goal("patient", "", "", "")),
     ],
 )
 async def test_time_order_and_groups_are_proposed_from_the_columns(launch, base, customers, column, values, goal):
@@ -40,7 +40,7 @@ async def test_time_order_and_groups_are_proposed_from_the_columns(launch, base,
     async with launch(request=DataRequest("visits.csv", target="spend")) as user:
         await user.press("enter", "enter")
         assert base.record("visits").goal == goal and user.app.advice.preferences.metric == "rmse"
-        assert ("drawn at random" in user.text) == bool(goal.group or goal.time)
+        assert ("rough forecast" in user.text) == bool(goal.group or goal.time)
 
 
 async def test_a_column_that_cannot_order_the_rows_is_refused_in_place(launch, base, customers_csv):
