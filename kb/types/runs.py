@@ -116,7 +116,7 @@ class Trial:
     reason: str
     notes: tuple[str, ...]
     first_pick: str | None
-    split: Split
+    split: Split = field(default_factory=Split, kw_only=True)
 
 
 @dataclass(frozen=True)

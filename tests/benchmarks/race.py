@@ -158,12 +158,13 @@ def summarise(results):
                 print(f"  AutoGluon's time for one row against ours: {ratio(latencies.autogluon, latencies[name])}")
 
 
-def main(manifest, results, peers, only, tuning, tables, core):
+def main(manifest, results, peers, only, tuning, tables, core, part):
     import pandas as pd
 
     os.sched_setaffinity(0, [core])
+    number, count = map(int, part.split("/"))
     found = pd.read_csv(results).to_dict("records") if results.exists() else []
-    for table in list(chosen_tables(manifest, tuning).itertuples())[:tables]:
+    for table in list(chosen_tables(manifest, tuning).itertuples())[number - 1 :: count][:tables]:
         done = {row["contender"] for row in found if row["table"] == table.name}
         if not (due := [name for name in only or BUDGETS if name not in done]):
             continue
@@ -209,5 +210,6 @@ if __name__ == "__main__":
     parser.add_argument("--tuning", action="store_true", help="Take the other half of the families.")
     parser.add_argument("--tables", type=int, help="Take only the first so many.")
     parser.add_argument("--core", type=int, default=0)
+    parser.add_argument("--part", default="1/1", help="Take only this part of the tables.")
     with warnings.catch_warnings(action="ignore"):
         main(**vars(parser.parse_args()))

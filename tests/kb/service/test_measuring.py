@@ -111,7 +111,8 @@ def test_a_trial_replaces_forecasts_and_leaves_the_dataset_recommended(three, wo
     assert trial.baseline < 0.65 and 0.7 <= trial.proposed <= 1 and "'refund' alone" in dataset.notes[-1]
     shown = stored_advice(three, "leaky")
     assert not shown.canonical and [entry.forecast.measured for entry in shown.ranking] == [True, True, False]
-    assert shown.ranking[0].forecast.train_time == trial.attempts[0].measurement.values["train_time"]
+    taken = trial.attempts[0].measurement
+    assert shown.entry(taken.algorithm).forecast.train_time == taken.values["train_time"]
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])

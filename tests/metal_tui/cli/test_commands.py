@@ -202,7 +202,7 @@ def test_try_prints_measured_beside_forecast_and_keeps_the_stored_profile(metal,
     assert strict_json(metal("show", "customers", "--format", "json").stdout)["method"] == "paper"
     metal("show", "customers", "-o", customers_csv, status=1)
     run = metal("try", "customers", "--algorithms", "lda", "--time", "age")
-    assert all(word in run.stdout for word in ("in the order of age", "measured", "forecast", "±", "majority class"))
+    assert all(word in run.stdout for word in ("in the order of age", "measured", "forecast", "±", "naive forecast"))
     assert "Proposed rating: metal rate customers" in run.stderr
     shown = metal("show", "customers").stdout
     assert "profile fast-training" in shown and "lda *" in shown
