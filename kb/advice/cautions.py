@@ -81,7 +81,7 @@ def _on_the_signal(advice: Advice, knowledge: Knowledge) -> Iterator[str]:
     yield from no_better_than_baseline(advice, advice.delivered or next(tried, None))
     if advice.goal.split.column and not (advice.tried or advice.canonical):
         unseen = "later rows" if advice.goal.time else "new groups"
-        yield Note(f"On {unseen}, the level of quality is only a rough forecast until a trial tells it.", level="fact")
+        yield f"On {unseen}, the quality is only a rough forecast until a trial tells it."
     if is_skewed(target) and advice.metric is ACCURACY and BALANCED_ACCURACY.criterion in knowledge.criteria:
         largest = f": {target['majority_share']:.0%} of rows are in the largest" if "majority_share" in target else ""
         remedy = Remedy("If the rare ones matter, rank by balanced accuracy", "metric", BALANCED_ACCURACY.name)
