@@ -26,6 +26,12 @@ class Prior:
     def deviations(self) -> np.ndarray:
         return np.sqrt(np.diag(self.covariance))
 
+    def levelled(self, share: float) -> "Prior":
+        """The prior with only this share of its differences, in the means and in the deviations."""
+        means = np.median(self.means) + share * (self.means - np.median(self.means))
+        factors = (np.median(self.deviations) / self.deviations) ** (1 - share)
+        return Prior(means, self.covariance * np.outer(factors, factors), self.level)
+
     def with_relative(self, parent: int, deviation: float) -> "Prior":
         """The prior with one more unit, which differs from `parent` by about `deviation`."""
         places = [*range(len(self.means)), parent]

@@ -97,7 +97,7 @@ class SimulatedWorkers(Workers):
         job = Job(algorithm.id, call, self.limits, keeps_model=True)
         start = time.process_time()
         try:
-            outcome = evaluate(replace(problem, folds=[problem.folds[number]]), job, lambda fold: None)
+            outcome = evaluate(replace(problem, folds=[problem.folds[number]], naive=[]), job, lambda fold: None)
         except Exception as error:
             return Outcome(Measurement(algorithm.id, "failed", rows=problem.size, detail=str(error))), 0.0
         seconds = time.process_time() - start

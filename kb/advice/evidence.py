@@ -64,7 +64,7 @@ class Evidence:
         criterion = self.metric.criterion
         scored = [each for each in finished if criterion in each.values]
         places = np.array([self.place[each.algorithm] for each in scored], dtype=int)
-        seen = observe(scored, criterion, before.settings)
+        seen = observe(scored, criterion, before.settings, in_time=bool(before.advice.goal.time))
         noise = _NO_NOISE * np.eye(len(seen.values)) if is_exact else seen.noise
         self.belief = conditioned(self.prior, places[seen.runs], seen.values, noise)
         self.fold_noise = seen.fold_noise
@@ -177,9 +177,15 @@ class Evidence:
     @cached_property
     def _judged_qualities(self) -> np.ndarray:
         """The qualities, with a blend's moved up, but by so little that no clear difference turns round."""
-        target = self.belief.means + self.before.settings.blend_edge * self._noises
-        slack = np.where(self.is_paired & self._is_among([BLEND]), self._noises / np.sqrt(2), 0)
+        settings = self.before.settings
+        reach = self._noises * (settings.blend_reach_in_time if self.before.advice.goal.time else 1)
+        target = self.belief.means + settings.blend_edge * reach
+        slack = np.where(self.is_paired & self._is_among([BLEND]), reach / np.sqrt(2), 0)
         return np.minimum(self.qualities + np.clip(target - self.qualities, -slack, slack), 1)
+
+    @property
+    def _is_racing(self) -> bool:
+        return bool(self.before.newcomers)
 
     def _fault(self, taken: Measurement) -> str:
         if taken.status != "ok":
@@ -192,6 +198,8 @@ class Evidence:
         settings = self.before.settings
         prior = self.before.prior
         best = int(prior.means.argmax())
+        if self.before.advice.goal.time and self._is_racing:
+            prior = prior.levelled(settings.gap_share_in_time)
         for name in self.names[len(prior.means) :]:
             parent = self.place.get(self.before.parents.get(name, ""))
             if parent is None:

@@ -36,7 +36,7 @@ class _FoldEffects:
     freedom: int
 
 
-def observe(taken: Sequence[Measurement], criterion: str, settings: Settings) -> Observations:
+def observe(taken: Sequence[Measurement], criterion: str, settings: Settings, *, in_time: bool) -> Observations:
     """The measurements' folds as observations. Folds come in one order, so equal numbers mean equal rows."""
     if not taken:
         return Observations(np.zeros(0, int), np.zeros(0), np.zeros((0, 0)), np.zeros(0), 0.0)
@@ -52,7 +52,7 @@ def observe(taken: Sequence[Measurement], criterion: str, settings: Settings) ->
     effects = _fold_effects([by_fold[at] for at in best_first], counts.max(), settings.leaders)
 
     # The variances are means of a rule of thumb and of what the folds show.
-    tested_rows = rows.max() / PARTS
+    tested_rows = min(rows.max() / PARTS, settings.backtest_rows if in_time else np.inf)
     headrooms = np.maximum(1 - qualities, 0) + 1 / tested_rows
     by_rule = settings.noise**2 * headrooms.min() / tested_rows
     weight = settings.noise_prior_weight

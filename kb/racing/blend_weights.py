@@ -12,7 +12,7 @@ _RELATIVE_STEP = 1e-6
 
 
 class BlendObjective:
-    """log(total loss) + pull / rows · KL(weights ‖ equal weights), as a function of the logarithms of the weights.
+    """log(total loss) + pull · KL(weights ‖ equal weights), as a function of the logarithms of the weights.
 
     `answers` has a column for each candidate, with NaN on the rows that it was not tested on; there the others share
     its weight.
@@ -24,7 +24,7 @@ class BlendObjective:
         self._truth = truth
         self._loss = loss
         self._prior = np.full(answers.shape[1], -np.log(answers.shape[1]))
-        self._pull = pull / len(answers)
+        self._pull = pull
 
     def best_logits(self) -> np.ndarray:
         options = {"maxiter": _ITERATIONS}

@@ -84,7 +84,8 @@ class Blending:
         at = [evidence.place[name] for name in self._names]
         places = places[:: len(places) // _MOST_ROWS + 1]
         loss = evidence.metric.training_loss
-        objective = BlendObjective(self._answers[places], self._truth[places], loss, settings.blend_pull)
+        rows = min(len(places), settings.blend_rows_in_time) if self.problem.split.kind == "time" else len(places)
+        objective = BlendObjective(self._answers[places], self._truth[places], loss, settings.blend_pull / rows)
         logits = objective.best_logits()
         weights = softmax(logits)
         logits[weights < min(settings.least_weight, weights.max())] = -np.inf

@@ -35,6 +35,8 @@ _ROWS_FOR_A_BATCH = 2_500  # of a table, for each thousand that a fold predicts
 _USELESS_POINTS = 5.0
 _LEAST_RATING = 0.2  # 0 would shut the dataset out of all later advice, with what its trials teach
 _RATING_STEPS = 20
+_FIRST_PICKS = 3
+_LINEAR_MODELS = ("ridge", "logistic_regression")
 
 
 def try_algorithms(consultation: Consultation, workers: Workers, typed: Sequence[str], top: int) -> Trial:
@@ -71,11 +73,25 @@ def race_candidates(
     if delivers and not typed:
         algorithms = [algorithm for algorithm in algorithms if not algorithm.holds_rows]
     algorithms, notes = workers.runnable(algorithms, here_too=delivers)
+    if advice.goal.time and not typed:
+        algorithms = _forecasters(algorithms, advice)
     if not algorithms:
         raise none_left("race", notes)
     variants = [] if typed else [variant for algorithm in algorithms for variant in algorithm.with_variants()[1:]]
     variants = [variant for variant in variants if advice.goal.time or not variant.in_time]
     return [*algorithms, *variants], notes
+
+
+def _forecasters(algorithms: Sequence[Algorithm], advice: Advice) -> list[Algorithm]:
+    """The boosters and the linear model, and the first picks where the user wants more than quality.
+
+    A few backtests are too noisy to choose among all: the winner of a wide field did worse on later rows.
+    """
+    wants_quality = advice.profile == "accuracy" and not advice.set_aside
+    picks = [] if wants_quality else [entry.algorithm for entry in advice.ranking[:_FIRST_PICKS]]
+    return [each for each in algorithms if each.encoding == "codes" or each.id in (*_LINEAR_MODELS, *picks)] or [
+        *algorithms
+    ]
 
 
 def race_result(

@@ -72,5 +72,15 @@ class Settings:
     # The loss falls about as this power of the rows, which prices a member that leaves the others fewer.
     learning_exponent: float = 0.05
 
+    # Rows in time order, where the future differs from every backtest, and choosing by them does worse than blending
+    # A backtest tells no more than so many independent rows would.
+    backtest_rows: float = 30
+    # All backtests count as so many rows against the pull on the blend's weights.
+    blend_rows_in_time: float = 15
+    # A blend may be moved up so many times further than on independent rows.
+    blend_reach_in_time: float = 4
+    # The trend does most of the work, so a race believes only this share of the forecast gaps.
+    gap_share_in_time: float = 0.2
+
 
 SETTINGS = Settings()

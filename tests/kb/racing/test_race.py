@@ -172,7 +172,7 @@ def test_on_noise_the_winner_is_not_expected_to_beat_the_baseline(base):
 def test_the_blends_gradient_is_that_of_its_loss_though_folds_are_lacking(loss):
     answers = np.random.RandomState(0).uniform(0.1, 0.9, (60, 3))
     answers[30:, 1] = np.nan
-    objective = BlendObjective(answers, np.full(60, 0.5), loss, pull=6)
+    objective = BlendObjective(answers, np.full(60, 0.5), loss, pull=0.1)
     logits = np.array([0.1, -0.2, 0.4])
     by_hand = [(objective.value(logits + step) - objective.value(logits - step)) / 2e-6 for step in 1e-6 * np.eye(3)]
     np.testing.assert_allclose(objective.value_and_gradient(logits)[1], by_hand, atol=1e-6)
