@@ -84,7 +84,9 @@ class Hosted(MessagePump):
         **options: Any,
     ) -> None:
         """Call `work(knowledge_base, *arguments)` as a job, by default named after it. See `Jobs.start` for options."""
-        session, owner, job = self.metal.session, cast(DOMNode, self), job or work.__qualname__
+        session = self.metal.session
+        owner = cast(DOMNode, self)
+        job = job or work.__qualname__
         self.metal.jobs.start(owner, job, lambda: work(session.knowledge_base, *arguments), then, **options)
 
     async def _dispatch_message(self, message: Message) -> None:

@@ -19,7 +19,9 @@ class Jobs:
     """Threads are daemons of our own, because Textual's would hold up quitting until a long read has ended."""
 
     def __init__(self, prepare: Callable[[], None], failed: Failed, changed: Callable[[], None]) -> None:
-        self._prepare, self._failed, self._changed = prepare, failed, changed
+        self._prepare = prepare
+        self._failed = failed
+        self._changed = changed
         self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         self._threads: list[threading.Thread] = []
         self.labels: list[str] = []

@@ -48,7 +48,8 @@ def timing_outliers(knowledge: Knowledge) -> Iterator[str]:
         for cost in ("train_time", "test_time"):
             ratios = knowledge.values[cost][tested] / forecasts[cost][0]
             for row, column in np.argwhere(np.abs(np.log(ratios)) > np.log(OUTLIER_FACTOR)):
-                name, algorithm = knowledge.records[tested[row]].name, knowledge.algorithms[column]
+                name = knowledge.records[tested[row]].name
+                algorithm = knowledge.algorithms[column]
                 yield f"outlier  {name}: {algorithm} {cost} is {ratios[row, column]:.2f} times the forecast"
 
 

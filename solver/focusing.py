@@ -35,7 +35,8 @@ def focus_on(
     usable = np.flatnonzero((reliability >= threshold) & (trust > 0) & np.isfinite(distances))
     focused = distances[usable] / trust[usable]
     order = np.lexsort((-trust[usable], focused))[:k]
-    indices, focused = usable[order], focused[order]
+    indices = usable[order]
+    focused = focused[order]
     # Neighbours at distance 0 share all the weight.
     pull = trust[indices] * (focused == 0) if (focused == 0).any() else 1 / focused
     return Focus(indices, focused, pull / pull.sum())

@@ -35,7 +35,8 @@ def fit(kernel: Kernel, points: np.ndarray, outcomes: np.ndarray, groups: np.nda
     """Fit each column of `outcomes` on the rows that know it. A column that none knows has a mean of NaN."""
     covariance = kernel(points, points) + kernel.noise * np.eye(len(points))
     means = np.full(outcomes.shape[1], np.nan)
-    coefficients, misses = np.zeros(outcomes.shape), np.full(outcomes.shape, np.nan)
+    coefficients = np.zeros(outcomes.shape)
+    misses = np.full(outcomes.shape, np.nan)
     columns_by_rows = defaultdict(list)
     for column, known in enumerate(~np.isnan(outcomes.T)):
         if known.any():

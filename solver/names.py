@@ -42,7 +42,8 @@ def why_not_found(name: str, known: Iterable[str], what: str) -> Note:
     known = list(known)
     if matches := matching_names(name, known):
         return Note(f"The {what} {name!r} could be {listed(matches, conjunction='or')}.", "Type the name exactly")
-    by_loose, typed = {loose(other): other for other in known}, loose(name)
+    by_loose = {loose(other): other for other in known}
+    typed = loose(name)
     nearest = get_close_matches(typed, by_loose, n=1) or [key for key in by_loose if typed and typed in key]
     if nearest:
         return Note(f"There is no {what} {name!r}. Did you mean {by_loose[nearest[0]]!r}?")

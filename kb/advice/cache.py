@@ -26,7 +26,8 @@ def cached(key: object, fit: Callable[[], Arrays]) -> Arrays:
     """The cache only saves time: where it cannot be read or written, `fit` runs."""
     if arrays := stored(key):
         return arrays
-    arrays, path = fit(), _path(key)
+    arrays = fit()
+    path = _path(key)
     with contextlib.suppress(OSError, MetalError):
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
         with replacing(path) as draft, draft.open("wb") as out:

@@ -55,7 +55,8 @@ class Geometry:
     """One method's distances on one set of characteristics."""
 
     def __init__(self, knowledge: Knowledge, focusing: Focusing, target: Characteristics | None = None) -> None:
-        self.knowledge, self._terms = knowledge, focusing.terms
+        self.knowledge = knowledge
+        self._terms = focusing.terms
         self.method = focusing.method
         self.names = shared_names(knowledge, target) if self.method == "learned" else ()
 

@@ -58,7 +58,8 @@ class Engine:
 
     def prior(self, advice: Advice) -> Prior:
         """Where the knowledge lacks the profile's metric, the gaps are its stand-in's, and the level is open."""
-        knowledge, target = self.knowledge, advice.characteristics
+        knowledge = self.knowledge
+        target = advice.characteristics
         criterion = advice.preferences.quality_among(knowledge.criteria)[0]
         weights = knowledge.weights({advice.dataset: 1} if advice.canonical else advice.basis)
         errors = self._error_covariance(self.geometry(advice.focusing, target), advice.focusing.n_neighbours, criterion)
@@ -69,15 +70,18 @@ class Engine:
         return self.qualities(criterion).error_covariance(geometry.held_out_distances(), n_neighbours)
 
     def _recommended(self, advice: Advice) -> list[Entry]:
-        weights, target = self.knowledge.weights(advice.basis), advice.characteristics
+        weights = self.knowledge.weights(advice.basis)
+        target = advice.characteristics
         scores, support = self.ideal(advice.preferences).recommend(weights, target)
         forecasts = self._forecaster(tuple(target)).forecasts(advice, self.qualities(advice.preferences.criterion))
         notes = ["" if share else "has no complete result on any neighbour" for share in support]
         return self._entries(scores, support, forecasts, notes)
 
     def _ideal_ranking(self, advice: Advice) -> list[Entry]:
-        position, profile = self.knowledge.index[advice.dataset], advice.preferences
-        scores, status = self.ideal(profile).of([position])[0], self.knowledge.status[position]
+        position = self.knowledge.index[advice.dataset]
+        profile = advice.preferences
+        scores = self.ideal(profile).of([position])[0]
+        status = self.knowledge.status[position]
         forecasts = measured_forecasts(self.knowledge, position, advice.metric)
         incomplete = np.where(np.isnan(scores) & (status == "ok"), "lacks a criterion of this profile", "").tolist()
         notes = [UNFINISHED.get(ending, lack) for ending, lack in zip(status, incomplete, strict=True)]

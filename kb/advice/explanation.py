@@ -48,7 +48,9 @@ def _standing(advice: Advice, entry: Entry) -> str:
 
 
 def _outlook(advice: Advice, entry: Entry) -> str:
-    forecast, metric, parts = entry.forecast, plain_name(advice.preferences.metric, advice.task), []
+    forecast = entry.forecast
+    metric = plain_name(advice.preferences.metric, advice.task)
+    parts = []
     if forecast.measured and forecast.quality is not None:
         parts.append(f"{metric} {in_human_units(advice.preferences.metric, forecast.quality)}")
     elif forecast.gap is not None:
@@ -63,12 +65,14 @@ def _against(engine: Engine, advice: Advice, entry: Entry, rival: Entry) -> str:
     """The criteria of the profile on which the two differ."""
     better: list[str] = []
     worse: list[str] = []
-    own, other = entry.forecast, rival.forecast
+    own = entry.forecast
+    other = rival.forecast
     if own.gap is not None and other.gap is not None and abs(points := other.gap - own.gap) >= _NOTABLE_POINTS:
         metric = plain_name(advice.preferences.metric, advice.task)
         (better if points > 0 else worse).append(f"{metric} (by {abs(points):.1f} points)")
     for cost in COSTS:
-        mine, theirs = getattr(own, cost), getattr(other, cost)
+        mine = getattr(own, cost)
+        theirs = getattr(other, cost)
         if mine and theirs and (ratio := max(mine / theirs, theirs / mine)) >= _NOTABLE_RATIO:
             (better if mine < theirs else worse).append(f"{plain_name(cost)} ({ratio:,.{0 if ratio >= 10 else 1}f}×)")
     weighed = "understandability" in engine.ideal(advice.preferences).ranker.criteria
@@ -105,7 +109,8 @@ def _witnesses(engine: Engine, advice: Advice, entry: Entry, is_private: bool) -
     if not basis.any() or entry.algorithm not in knowledge.algorithms:
         return ""
     weights, scores = engine.ideal(advice.preferences).evidence(basis, advice.characteristics)
-    column, ranks = knowledge.algorithms.index(entry.algorithm), shared_ranks(scores)
+    column = knowledge.algorithms.index(entry.algorithm)
+    ranks = shared_ranks(scores)
     pull = weights * (scores[:, column] - combine(np.ones(scores.shape[1]), scores.T)[0])
     known = np.flatnonzero(~np.isnan(pull))
     if not len(known):

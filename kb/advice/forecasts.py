@@ -24,7 +24,8 @@ class Forecaster:
     """Times are those of this machine."""
 
     def __init__(self, knowledge: Knowledge, names: tuple[str, ...]) -> None:
-        self._knowledge, self._names = knowledge, names
+        self._knowledge = knowledge
+        self._names = names
         self._fitted = cached(("costs", knowledge.digest, names), lambda: fit_costs(knowledge, names))
         self._here = {cost: _here(knowledge, cost) for cost in ALL_COSTS}
 
@@ -35,8 +36,10 @@ class Forecaster:
 
     def forecasts(self, advice: Advice, qualities: Qualities) -> list[Forecast]:
         """One for each algorithm of the knowledge."""
-        weights, target = self._knowledge.weights(advice.basis), advice.characteristics
-        costs, best = self.costs(target), qualities.best(target)[0]
+        weights = self._knowledge.weights(advice.basis)
+        target = advice.characteristics
+        costs = self.costs(target)
+        best = qualities.best(target)[0]
         baseline = advice.baselines.get(advice.metric.key)
         outlooks = zip(qualities.gaps(weights), risks(self._knowledge, weights, costs), strict=True)
         return [

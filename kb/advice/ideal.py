@@ -25,7 +25,8 @@ class IdealScores:
     """Scores one dataset at a time as they are needed, so a change of preference waits only for its neighbours."""
 
     def __init__(self, knowledge: Knowledge, ranker: Ranker) -> None:
-        self.knowledge, self.ranker = knowledge, ranker
+        self.knowledge = knowledge
+        self.ranker = ranker
         self._scores = np.full(knowledge.status.shape, np.nan)
         self._scored = np.zeros(len(knowledge), dtype=bool)
 
@@ -34,7 +35,8 @@ class IdealScores:
         positions = list(positions)
         if wanted := [position for position in positions if not self._scored[position]]:
             if found := stored(self._key):  # which spares the import of Pyomo
-                self._scores, self._scored[:] = found["scores"], True
+                self._scores = found["scores"]
+                self._scored[:] = True
             else:
                 self._score(wanted)
         return self._scores[positions]
@@ -47,7 +49,8 @@ class IdealScores:
 
     def subset(self, positions: np.ndarray) -> IdealScores:
         within = IdealScores(self.knowledge.subset(positions), self.ranker)
-        within._scores, within._scored = self._scores[positions], self._scored[positions]
+        within._scores = self._scores[positions]
+        within._scored = self._scored[positions]
         return within
 
     def truth(self) -> np.ndarray:
@@ -98,7 +101,8 @@ class IdealScores:
         self._scored[positions] = True
 
     def _table(self, position: int) -> tuple[np.ndarray, np.ndarray]:
-        knowledge, criteria = self.knowledge, self.ranker.criteria
+        knowledge = self.knowledge
+        criteria = self.ranker.criteria
         table = np.column_stack([knowledge.values[name][position] for name in criteria])
         # A cost or level that this dataset mostly lacks is made constant, so that the other criteria decide there.
         is_rare = 2 * (~np.isnan(table)).sum(axis=0) < (finished := knowledge.status[position] == "ok").sum()

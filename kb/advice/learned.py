@@ -49,7 +49,8 @@ _TWIN_LANDMARK_WEIGHT = 0.2  # on a small dataset, landmarks move a lot when a f
 def fit_learned(knowledge: Knowledge, names: Sequence[str]) -> Arrays:
     features = _features(knowledge.characteristics, names)
     arrays = dict(zip(("means", "deviations"), moments(features.values), strict=True))
-    points, behaviour = _points(features, arrays), _behaviour(knowledge)
+    points = _points(features, arrays)
+    behaviour = _behaviour(knowledge)
     fits = [
         gaussian_process.fit(replace(_KERNEL, noise=noise), points, behaviour, knowledge.families) for noise in _NOISES
     ]
@@ -59,7 +60,8 @@ def fit_learned(knowledge: Knowledge, names: Sequence[str]) -> Arrays:
 
 class LearnedSpace:
     def __init__(self, names: Sequence[str], arrays: Arrays) -> None:
-        self._names, self._arrays = names, arrays
+        self._names = names
+        self._arrays = arrays
 
     def place(self, datasets: Sequence[Characteristics]) -> np.ndarray:
         return _points(_features(datasets, self._names), self._arrays)
@@ -138,7 +140,8 @@ def _behaviour(knowledge: Knowledge) -> np.ndarray:
     blocks = []
     qualities = [knowledge.values[name] for name in _BEHAVIOUR_QUALITIES if name in knowledge.criteria]
     for quality in qualities:
-        ranks, weight = mean_ranks(np.where(unfinished, -np.inf, quality)), len(qualities) ** -0.5
+        ranks = mean_ranks(np.where(unfinished, -np.inf, quality))
+        weight = len(qualities) ** -0.5
         worst, best = (extreme.reduce(quality, axis=1, keepdims=True) for extreme in (np.fmin, np.fmax))
         blocks.append((weight, ranks / (np.fmax.reduce(ranks, axis=1, keepdims=True) + 1)))
         blocks.append((weight, np.where(unfinished, 0, (quality - worst) / (best - worst + 0.005))))

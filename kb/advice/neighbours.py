@@ -17,7 +17,8 @@ from solver.names import find_name
 
 _SHORTLIST = 5  # times k: how many of the nearest recommended datasets have their reliability worked out
 _MOST_PASSED_OVER = 10
-_TOO_UNRELIABLE, _MOVED_BY_RELIABILITY = "reliability under the threshold", "moved away by its reliability"
+_TOO_UNRELIABLE = "reliability under the threshold"
+_MOVED_BY_RELIABILITY = "moved away by its reliability"
 
 
 @dataclass(frozen=True)
@@ -82,14 +83,13 @@ def _candidates(advice: Advice, own_id: int, engine: Engine, earlier: EarlierAdv
     for name, _, _ in advice.focusing.terms:
         find_name(name, advice.characteristics, "known characteristic of this dataset called")
     geometry = engine.geometry(advice.focusing, advice.characteristics)
-    space, needs_data = geometry.space(), is_characterised(geometry.names)
+    space = geometry.space()
+    needs_data = is_characterised(geometry.names)
     place = space.place([advice.characteristics])[0]
     to_recommended = space.between(place, space.place([record.comparable for record in earlier.records]))
     # A user's own table, once measured, stays as near to its next version as it was as a consultation.
-    to_canonical, own = (
-        space.to_canonical(place),
-        [at for at, each in enumerate(engine.knowledge.records) if each.origin == "own"],
-    )
+    to_canonical = space.to_canonical(place)
+    own = [at for at, each in enumerate(engine.knowledge.records) if each.origin == "own"]
     as_twins = space.between(place, space.place([engine.knowledge.characteristics[at] for at in own]))
     to_canonical[own] = np.minimum(to_canonical[own], as_twins)
 
@@ -104,7 +104,8 @@ def _candidates(advice: Advice, own_id: int, engine: Engine, earlier: EarlierAdv
             return "known by its counts alone"
         return ""
 
-    records, distances = [*engine.knowledge.records, *earlier.records], [*to_canonical, *to_recommended]
+    records = [*engine.knowledge.records, *earlier.records]
+    distances = [*to_canonical, *to_recommended]
     return [
         _Candidate(record, math.inf, "the dataset itself", None)
         if record.id == own_id
@@ -129,7 +130,8 @@ def _appraise(candidate: _Candidate, given: Advice, barred: Collection[str], adv
     basis = {name: weight for name, weight in given.basis.items() if name not in barred}
     if given.preferences != advice.preferences:
         candidate.reliability = engine.reliability(replace(given, basis=basis, preferences=advice.preferences))
-    candidate.basis, candidate.reliability = engine.knowledge.weights(basis), candidate.reliability or 0.0
+    candidate.basis = engine.knowledge.weights(basis)
+    candidate.reliability = candidate.reliability or 0.0
     if not basis:
         candidate.bar = "rests on datasets that are no longer in use"
     elif not candidate.reliability or candidate.reliability < advice.focusing.threshold:
@@ -168,7 +170,8 @@ def _why_not(candidate: _Candidate) -> str:
 
 
 def _as_neighbour(candidate: _Candidate, focused: float | None, weight: float, reason: str = "") -> Neighbour:
-    record, distance = candidate.record, candidate.distance
+    record = candidate.record
+    distance = candidate.distance
     return Neighbour(
         record.name, record.canonical, distance, focused, candidate.reliability, record.rating, weight, reason
     )

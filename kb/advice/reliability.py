@@ -51,7 +51,9 @@ def signs_of(
 
 def rehearse(focusing: Focusing, ideal: IdealScores, distances: np.ndarray) -> Rehearsal:
     """`distances` holds a row for each canonical dataset, infinite to those that it may not use."""
-    truth, scores, signs = ideal.truth(), [], []
+    truth = ideal.truth()
+    scores = []
+    signs = []
     for row, target in zip(distances, ideal.knowledge.characteristics, strict=True):
         ranking = rank(ideal, target, Candidates(row), focusing)
         scores.append(ranking.scores)

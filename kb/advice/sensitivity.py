@@ -28,7 +28,8 @@ def tipping_points(engine: Engine, advice: Advice, rerank: Callable[[Profile], A
 
 
 def _sentence(advice: Advice, trade_off: TradeOff, first_pick: Callable[[Profile], str]) -> str:
-    current, floor = advice.ranking[0].algorithm, "" if trade_off.floor is None else f"@{trade_off.floor:g}"
+    current = advice.ranking[0].algorithm
+    floor = "" if trade_off.floor is None else f"@{trade_off.floor:g}"
 
     def pick_at(price: float) -> str:
         return first_pick(advice.preferences.amended(trade=[f"{trade_off.criterion}={price:g}:{price:g}{floor}"]))
@@ -44,11 +45,13 @@ def _first_change(prices: list[float], pick_at: Callable[[float], str], current:
     """Bisect for the first price at which another algorithm leads."""
     if not prices or (leader := pick_at(prices[-1])) == current:
         return None
-    low, high = 0, len(prices) - 1
+    low = 0
+    high = len(prices) - 1
     while low < high:
         middle = (low + high) // 2
         if (pick := pick_at(prices[middle])) == current:
             low = middle + 1
         else:
-            high, leader = middle, pick
+            high = middle
+            leader = pick
     return prices[high], leader

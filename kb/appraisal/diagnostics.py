@@ -57,7 +57,8 @@ def _of_classes(tested: Tested, goal: Metric) -> Diagnostics:
     positive = present[sizes.argmin()] if problem.positive is None else problem.positive
     if tested.gives == "labels" or positive not in present or len(present) < 2:
         return found
-    is_positive, scores = truth == positive, tested.answers[:, positive]
+    is_positive = truth == positive
+    scores = tested.answers[:, positive]
     precision, recall, _ = metrics.precision_recall_curve(is_positive, scores)
     found = replace(
         found,
@@ -67,9 +68,11 @@ def _of_classes(tested: Tested, goal: Metric) -> Diagnostics:
     )
     if tested.gives != "probabilities":
         return found
-    stated, came_true = scores, is_positive
+    stated = scores
+    came_true = is_positive
     if problem.positive is None:
-        stated, came_true = tested.answers[np.arange(len(truth)), predicted], predicted == truth
+        stated = tested.answers[np.arange(len(truth)), predicted]
+        came_true = predicted == truth
     calibration: Rows = [
         {"stated": float(stated[band].mean()), "seen": float(came_true[band].mean()), "rows": len(band)}
         for band in _bands(stated, _MOST_BANDS)

@@ -36,7 +36,8 @@ def scorecards(learned: Rows, model: TablePipeline, positive: int | None) -> lis
     model = _without_floor(model)
     probes = {str(name): _probes(column) for name, column in rows.items()}
     typical = pd.DataFrame({name: pd.array([_typical(column)], column.dtype) for name, column in rows.items()})
-    start, effects = _scores(model, typical, labels)[0], dict[str, np.ndarray]()
+    start = _scores(model, typical, labels)[0]
+    effects = dict[str, np.ndarray]()
     for first in range(0, len(probes), _PROBED_COLUMNS):
         names = list(probes)[first : first + _PROBED_COLUMNS]
         ends = np.cumsum([len(probes[name]) for name in names])

@@ -15,7 +15,8 @@ from kb.types.table import Table
 
 def characterise(table: Table) -> dict[str, float]:
     """An undefined measure is left out."""
-    sample, originals = draw_sample(table), without_copies(table)
+    sample = draw_sample(table)
+    originals = without_copies(table)
     with threadpool_limits(1):  # on matrices this small, threads only contend
         measures = (
             statistics.shape_measures(sample)
@@ -30,8 +31,10 @@ def characterise(table: Table) -> dict[str, float]:
 
 
 def _counts(table: Table) -> dict[str, float]:
-    columns, n_classes = table.reading.attributes, len(table.class_counts)
-    n_symbolic, n_text = sum(bool(column.levels) for column in columns), sum(column.is_text for column in columns)
+    columns = table.reading.attributes
+    n_classes = len(table.class_counts)
+    n_symbolic = sum(bool(column.levels) for column in columns)
+    n_text = sum(column.is_text for column in columns)
     counts = {
         "n_examples": table.n_examples,
         "n_numeric": len(columns) - n_symbolic - n_text,

@@ -19,7 +19,8 @@ def find_originals(attributes: pd.DataFrame, labels: np.ndarray) -> np.ndarray:
 
     Repeats are natural if shuffled columns repeat nearly as often, or if rows that repeat differ in their targets.
     """
-    own, originals = np.arange(len(labels)), _first_alike(attributes)
+    own = np.arange(len(labels))
+    originals = _first_alike(attributes)
     originals = np.where(np.bincount(originals)[originals] > _LARGEST_FAMILY * len(labels), own, originals)
     repeats = originals != own
     if repeats.mean() < _LEAST_SHARE:
@@ -35,7 +36,8 @@ def find_originals(attributes: pd.DataFrame, labels: np.ndarray) -> np.ndarray:
 
 def without_copies(table: Table) -> Table | None:
     """The originals among the rows that are sampled, or None if all are."""
-    attributes, labels = table.attributes.iloc[:SAMPLE_ROWS], table.labels[:SAMPLE_ROWS]
+    attributes = table.attributes.iloc[:SAMPLE_ROWS]
+    labels = table.labels[:SAMPLE_ROWS]
     kept = np.unique(find_originals(attributes, labels))
     return replace(table, attributes=attributes.iloc[kept], labels=labels[kept]) if len(kept) < len(labels) else None
 

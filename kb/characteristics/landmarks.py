@@ -17,12 +17,16 @@ _LARGE_SCHEME = (3, 1)
 
 
 def landmark_measures(sample: Sample) -> dict[str, float]:
-    encoded, responses, rows = sample.encoded, sample.responses, len(sample.labels)
+    encoded = sample.encoded
+    responses = sample.responses
+    rows = len(sample.labels)
     parts, tested = next((scheme[1:] for scheme in _SCHEMES if rows <= scheme[0]), _LARGE_SCHEME)
     part_of = np.arange(rows) % parts  # the rows are shuffled already
-    answers, shapes = defaultdict(list), []
+    answers = defaultdict(list)
+    shapes = []
     for part in range(tested):
-        train, test = part_of != part, part_of == part
+        train = part_of != part
+        test = part_of == part
         split = Split(encoded[train], responses[train], encoded[test], sample.numeric.shape[1], sample.classifies)
         with sklearn.config_context(skip_parameter_validation=True):
             trees = tiny_models.grow_extra_trees(split, len(split.train))

@@ -41,9 +41,11 @@ class Sample:
 def draw_sample(table: Table) -> Sample:
     columns = _chosen_columns(table)
     width = sum(_sampled_width(column) for column in columns)
-    rows, classifies = int(np.clip(SAMPLE_CELLS // width, _LEAST_ROWS, SAMPLE_ROWS)), table.task == "classification"
+    rows = int(np.clip(SAMPLE_CELLS // width, _LEAST_ROWS, SAMPLE_ROWS))
+    classifies = table.task == "classification"
     labels = _coded(table.labels, classifies)
-    numeric, symbolic = [np.empty((min(rows, len(labels)), 0))], []
+    numeric = [np.empty((min(rows, len(labels)), 0))]
+    symbolic = []
     for column in columns:
         cells = table.attributes[column.name]
         if 0 < len(column.levels) <= ONE_HOT_LEVELS:
@@ -109,7 +111,8 @@ def _chances_of_no_link(table: Table, columns: list[ColumnReading]) -> np.ndarra
     from scipy.stats import rankdata
     from sklearn.feature_selection import f_classif, f_regression
 
-    rows, labels = table.attributes.iloc[:SAMPLE_ROWS], table.labels[:SAMPLE_ROWS]
+    rows = table.attributes.iloc[:SAMPLE_ROWS]
+    labels = table.labels[:SAMPLE_ROWS]
     values = [np.zeros(len(rows)) if column.is_text else as_numbers(rows[column.name]) for column in columns]
     ranks = rankdata(np.nan_to_num(np.array(values), nan=-np.inf), axis=1).T
     chances = np.ones(len(columns))

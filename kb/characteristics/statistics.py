@@ -35,9 +35,11 @@ def shape_measures(sample: Sample) -> dict[str, float]:
 
 
 def correlation_measures(sample: Sample) -> dict[str, float]:
-    rows, measures = len(sample.labels), {}
+    rows = len(sample.labels)
+    measures = {}
     numeric = sample.numeric[:, sample.numeric.any(axis=0)]
-    target, attributes = _orthonormal_basis(sample.responses), _orthonormal_basis(sample.encoded)
+    target = _orthonormal_basis(sample.responses)
+    attributes = _orthonormal_basis(sample.encoded)
     if numeric.shape[1] > 1:
         correlations = numeric.T @ numeric / rows
         measures["attribute_correlation"] = np.abs(correlations[np.triu_indices_from(correlations, 1)]).mean()

@@ -40,7 +40,8 @@ def single_tree(split: Split, **settings: int) -> np.ndarray:
 
 def grow_extra_trees(split: Split, rows: int) -> list[ExtraTreeRegressor]:
     train = np.asfortranarray(split.for_trees[0][:rows])
-    random, features = np.random.RandomState(0), "sqrt" if split.classifies else 0.33
+    random = np.random.RandomState(0)
+    features = "sqrt" if split.classifies else 0.33
     return [
         ExtraTreeRegressor(max_features=features, random_state=random).fit(
             train, split.responses[:rows], check_input=False
@@ -55,8 +56,10 @@ def vote(trees: list[ExtraTreeRegressor], split: Split) -> np.ndarray:
 
 def boosting(split: Split) -> np.ndarray:
     train, test = split.for_trees
-    random, start = np.random.RandomState(0), split.responses.mean(axis=0)
-    residuals, answers = split.responses - start, np.tile(start, (len(test), 1))
+    random = np.random.RandomState(0)
+    start = split.responses.mean(axis=0)
+    residuals = split.responses - start
+    answers = np.tile(start, (len(test), 1))
     for _ in range(16):
         tree = DecisionTreeRegressor(max_depth=4, min_samples_leaf=5, max_features=0.4, random_state=random)
         tree.fit(train, residuals, check_input=False)
@@ -105,7 +108,8 @@ def gaussian(split: Split, *, independent: bool) -> np.ndarray:
     scores = np.full((len(split.test), split.responses.shape[1]), -np.inf)
     for label in np.flatnonzero(split.responses.any(axis=0)):
         members = split.train[split.responses[:, label] > 0]
-        centred, offsets = members - members.mean(axis=0), split.test - members.mean(axis=0)
+        centred = members - members.mean(axis=0)
+        offsets = split.test - members.mean(axis=0)
         variances = centred.var(axis=0)
         if independent:
             variances = variances + 0.01
@@ -120,8 +124,11 @@ def gaussian(split: Split, *, independent: bool) -> np.ndarray:
 
 def _linear_model(train: np.ndarray, test: np.ndarray, split: Split, penalty: float) -> np.ndarray:
     """Ridge regression. For classes, a linear discriminant on its answers, which undoes masking."""
-    centre, mean = train.mean(axis=0), split.responses.mean(axis=0)
-    train, test, responses = train - centre, test - centre, split.responses - mean
+    centre = train.mean(axis=0)
+    mean = split.responses.mean(axis=0)
+    train = train - centre
+    test = test - centre
+    responses = split.responses - mean
     rows, columns = train.shape
     if columns <= rows:
         slopes = np.linalg.solve(train.T @ train + penalty * np.eye(columns), train.T @ responses)

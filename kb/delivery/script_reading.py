@@ -30,7 +30,8 @@ X, answers = sample.data, {answers}"""
 
 def reading_code(request: DataRequest, table: Table, source: Source) -> str:
     """It defines `read(path)`, `X` and `answers` and, where the folds follow a column, `split`."""
-    origin, typed = table.reading.origin, request.goal.group or request.goal.time
+    origin = table.reading.origin
+    typed = request.goal.group or request.goal.time
     split = typed and find_name(typed, [column.name for column in table.columns], "column")
     sample = SAMPLES[origin.location] if origin.format == "sample" else None
     if (
@@ -70,9 +71,11 @@ def _pandas_calls(table: Table, group: str | None) -> Iterator[Call]:
         return
     settings = {"dtype": _text_columns(table, group)}
     if origin.format == "workbook":
-        path, settings = "pandas.read_excel", {"sheet_name": origin.sheet, "engine": "calamine", **settings}
+        path = "pandas.read_excel"
+        settings = {"sheet_name": origin.sheet, "engine": "calamine", **settings}
     else:
-        path, settings = "pandas.read_csv", _csv_settings(table.reading) | settings
+        path = "pandas.read_csv"
+        settings = _csv_settings(table.reading) | settings
     given = {name: value for name, value in settings.items() if value}
     yield Call(path, origin.location, **given, na_values=["?"])
     yield Call(path, origin.location, **given, na_values=["", "?", "NA", "N/A", "NaN", "null"], keep_default_na=False)
@@ -84,14 +87,17 @@ def _text_columns(table: Table, group: str | None) -> Any:
     kinds = {
         kind: names for kind, names in columns_by_kind(reading).items() if names and kind not in ("numbers", "dates")
     }
-    parts, names = [f"*{kind.upper()}" for kind in kinds], [name for names in kinds.values() for name in names]
+    parts = [f"*{kind.upper()}" for kind in kinds]
+    names = [name for names in kinds.values() for name in names]
     if table.class_counts:
-        parts, names = [*parts, "TARGET"], [*names, table.target]
+        parts = [*parts, "TARGET"]
+        names = [*names, table.target]
     return names and Written(f"dict.fromkeys([{', '.join(parts)}], object)", dict.fromkeys(names, object))
 
 
 def _csv_settings(reading: Reading) -> dict[str, Any]:
-    origin, columns = reading.origin, [*reading.attributes, reading.target]
+    origin = reading.origin
+    columns = [*reading.attributes, reading.target]
     dates = [column for column in reading.attributes if column.format.kind == "date" and not column.levels]
     return {
         "sep": None if origin.separator == "," else origin.separator,

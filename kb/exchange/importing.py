@@ -38,7 +38,8 @@ def import_bundle(store: Store, bundle: Bundle, folder: Path, *, mix: bool = Fal
             refuse_mixing(task, runs.canonical_algorithms(db, task), bundle.algorithms_for(task))
         _add_algorithms(db, bundle)
         runs.add_environments(db, bundle.environments)
-        names, kept = {}, 0
+        names = {}
+        kept = 0
         for item in bundle.items:
             record = _add_dataset(db, item)
             names[item.record.name] = record.name

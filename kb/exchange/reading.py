@@ -31,7 +31,8 @@ _ERRORS = ("error", "error_rate")
 
 
 def read_bundle(results_path: Path, datasets_path: Path, options: ReadOptions = NO_OPTIONS) -> Bundle:
-    folder, bundle = results_path.parent, Bundle()
+    folder = results_path.parent
+    bundle = Bundle()
     with refusing_damage(folder):
         if index := _read_index(folder / INDEX_FILE):
             algorithms = {fields["name"]: AlgorithmRecord(**fields) for fields in index["algorithms"]}
@@ -82,13 +83,15 @@ def _read_datasets(bundle: Bundle, path: Path, options: ReadOptions) -> dict[str
         if (key := record.name if bundle.export_format else record.name.casefold()) in items:
             raise row.refusal(f"{quoted(record.name)} is listed twice.", "Keep one row for each dataset")
         items[key] = BundledDataset(record, row.place)
-    bundle.items, bundle.notes = list(items.values()), bundle.notes + notes
+    bundle.items = list(items.values())
+    bundle.notes = bundle.notes + notes
     return items
 
 
 def _record(row: ImportLine, bundle: Bundle) -> DatasetRecord:
     known = {name: int(v) if name.startswith("n_") and v.is_integer() else v for name, v in row.numbers.items()}
-    canonical, version = known.pop("canonical", 1), known.pop("md1_version", None)
+    canonical = known.pop("canonical", 1)
+    version = known.pop("md1_version", None)
     if known.get("n_examples", 0) < 1:
         raise row.refusal("n_examples is missing or below 1.", "Give each dataset's number of rows")
     if negative := [name for name, value in known.items() if name.startswith("n_") and value < 0]:
@@ -122,7 +125,8 @@ def _read_results(bundle: Bundle, items: dict[str, BundledDataset], path: Path, 
     spellings = {name.casefold(): name for name in bundle.algorithms}
     seen: dict[tuple[str, str, bool], str] = {}
     for row in rows:
-        item, typed = _item_of(row, items), checked_name(row.texts["algorithm"])
+        item = _item_of(row, items)
+        typed = checked_name(row.texts["algorithm"])
         algorithm = spellings.setdefault(typed.casefold(), typed)
         level = row.numbers.pop("understandability", None)
         if level not in (None, 0, 1, 2):
@@ -155,7 +159,8 @@ def _run(row: ImportLine, algorithm: str, bundle: Bundle) -> Run | None:
         raise row.refusal(f"{negative[0]} is negative.", "Correct the cell, or leave it empty")
     status = row.choice("status", get_args(Status), "ok")
     if status != "ok":
-        values, spread = {}, {}
+        values = {}
+        spread = {}
     elif not values:
         return None
     detail = row.texts.get("detail", "")

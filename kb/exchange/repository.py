@@ -111,7 +111,8 @@ def _is_behind(db: Database) -> bool:
 
 
 def _merge_dataset(db: Database, item: BundledDataset) -> None:
-    record, stored = item.record, datasets.with_fingerprint(db, item.record.fingerprint)
+    record = item.record
+    stored = datasets.with_fingerprint(db, item.record.fingerprint)
     if stored is None and (namesake := datasets.named(db, record.name)) and namesake.origin == "shipped":
         stored = namesake  # the reader now uses more of its columns, which changes the fingerprint
     if stored is None:

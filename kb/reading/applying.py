@@ -109,7 +109,8 @@ def _find_columns(reading: Reading, raw: RawTable) -> tuple[list[str], list[Note
 
 def _columns_by_position(reading: Reading, raw: RawTable) -> tuple[list[str], list[Note]]:
     """Without names, the columns stand as in training: all of them, all but the target, or the attributes alone."""
-    positions, target = [column.position for column in reading.attributes], reading.target.position
+    positions = [column.position for column in reading.attributes]
+    target = reading.target.position
     name_at = {position: name for name, position in raw.positions.items()}
     width = max(name_at) + 1
     trained_width = int(reading.names[-1].split()[-1])  # the last name is like "column 7"

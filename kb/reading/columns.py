@@ -104,7 +104,8 @@ def _quantity_or_text(column: DistinctCells, parsed: Quantity, insist: bool) -> 
     """A quantity, unless too many cells hold words."""
     kind = parsed.format.kind
     values = finite(parsed.values) if kind == "number" else parsed.values
-    read, stray = ~np.isnan(values), column.strays(values)
+    read = ~np.isnan(values)
+    stray = column.strays(values)
     words = stray & ~column.among(_SHEET_ERRORS)
     n_read, n_strays, n_words = map(column.count, (read, stray, words))
     if not n_read:

@@ -92,8 +92,11 @@ class NewColumn:
 
     def verdict(self) -> list[Note]:
         """Once all rows are read: the notes, or the refusal of a column that is mostly unreadable."""
-        form, n_rows, notes = self.trained.format, self._raw.n_rows, []
-        unread, unseen = self._unread, self._unseen
+        form = self.trained.format
+        n_rows = self._raw.n_rows
+        notes = []
+        unread = self._unread
+        unseen = self._unseen
         # One or two bad cells do not refuse a column that is otherwise empty.
         if unread.count > self._n_read and (unread.count > 2 or 2 * unread.count > n_rows) and not form.mostly_unread:
             if 2 * self._other_unit.count > unread.count:
@@ -141,7 +144,8 @@ class NewColumn:
         if form.kind == "duration" or "%" in form.units or not is_text(cells) or form.zone not in (UTC, NO_ZONE):
             return None
         if len(cells) <= _FEW_CELLS:
-            (pattern, dtype), texts = _PLAIN_TEXTS[form.kind], cells.to_pylist()
+            (pattern, dtype) = _PLAIN_TEXTS[form.kind]
+            texts = cells.to_pylist()
             with suppress(ValueError):  # an impossible date
                 return np.array(texts, dtype) if all(pattern.fullmatch(text or "") for text in texts) else None
         values = numbers.plain_numbers(cells) if form.kind == "number" else None
@@ -244,7 +248,8 @@ class NewColumn:
         return stamps
 
     def _categories(self, cells: pa.ChunkedArray, start: int) -> pd.Categorical:
-        known, spelled = known_levels(self.trained), in_full_digits(cells)
+        known = known_levels(self.trained)
+        spelled = in_full_digits(cells)
         by_text = self.trained.format.kind == "text"
         if by_text and len(cells) <= _FEW_CELLS and None not in (exact := [*map(known.exact.get, spelled.to_pylist())]):
             return pd.Categorical.from_codes(np.array(exact), dtype=known.dtype, validate=False)

@@ -124,7 +124,9 @@ def _are_months(stamps: np.ndarray) -> bool:
 
 def proven_orders(texts: pa.ChunkedArray) -> list[str]:
     """The orders that some cell can only be read in, as 13/01/2024 can."""
-    above_12, up_to_12, year = r"(1[3-9]|2\d|3[01])", r"(0?[1-9]|1[0-2])", r"(\d{4}|\d\d)($|[ ,T])"
+    above_12 = r"(1[3-9]|2\d|3[01])"
+    up_to_12 = r"(0?[1-9]|1[0-2])"
+    year = r"(\d{4}|\d\d)($|[ ,T])"
     parts = {"dmy": (above_12, up_to_12, year), "mdy": (up_to_12, above_12, year)}
     return [order for order in parts if any_match(texts, r"^([A-Za-z]+,? )?" + "[-/.]".join(parts[order]))]
 
@@ -190,7 +192,8 @@ def _to_stamps(texts: pa.Array, form: str) -> np.ndarray:
 def _period_start(text: str, period: str) -> date | None:
     try:
         if period == "quarter":
-            year, quarter = re.findall(r"\d{4}", text)[0], text[text.index("Q") + 1]
+            year = re.findall(r"\d{4}", text)[0]
+            quarter = text[text.index("Q") + 1]
             return date(int(year), 3 * int(quarter) - 2, 1)
         return date.fromisoformat(text.partition("/")[0])
     except ValueError:

@@ -140,7 +140,8 @@ class _TopRows:
         self.usual_fill = median(map(_count_filled, lower))
         width = Counter(map(len, lower)).most_common(1)[0][0]
         judged = [at for at in range(width) if min(at, width - 1 - at) < _JUDGED_COLUMNS // 2]
-        self.numeric, self.textual = [], []
+        self.numeric = []
+        self.textual = []
         for at in judged:
             cells = [cell for cell in _column(lower, at) if cell.lower() not in _GAPS]
             if 2 * sum(map(_is_value, cells)) > len(cells):
@@ -168,7 +169,8 @@ class _TopRows:
         return start
 
     def is_header(self, index: int) -> bool:
-        row, below = self.rows[index], self.rows[index + 1 :]
+        row = self.rows[index]
+        below = self.rows[index + 1 :]
         words, values = self.words_and_values(row)
         if not below or words > values:
             return True
@@ -247,12 +249,15 @@ def _is_footnote(cells: Cells, n_columns: int) -> bool:
 
 def _ends_in_total(raw: RawTable, name: str) -> bool:
     """Whether the last number is the sum or the mean of the others. The label alone could be a firm's name."""
-    total, count, last = 0.0, 0, math.nan
+    total = 0.0
+    count = 0
+    last = math.nan
     for (cells,) in raw.batches([name]):
         column = DistinctCells.of(cells)
         numbers = parse_numbers(column, raw.conventions).values[column.codes]
         total += np.nansum(numbers)
         count += int(np.count_nonzero(~np.isnan(numbers)))
         last = numbers[-1]
-    others, least = total - last, 2 if raw.n_rows == 2 else 3
+    others = total - last
+    least = 2 if raw.n_rows == 2 else 3
     return count >= least and any(math.isclose(last, sum_, rel_tol=2e-3) for sum_ in (others, others / (count - 1)))

@@ -75,7 +75,8 @@ class _Survey:
     """One pass over all columns, for everything that is exact over the whole file."""
 
     def __init__(self, raw: RawTable, target: Target, asked: dict[str, Role]) -> None:
-        self._raw, self._asked = raw, asked
+        self._raw = raw
+        self._asked = asked
         self._judged = target.answered
         self._answered = None if target.answered.all() else pa.array(target.answered)
         self._held: dict[str, TypedColumn] = {}

@@ -122,11 +122,13 @@ def proven_marks(texts: pa.Array | pa.ChunkedArray) -> list[str]:
 
 def numbers_and_units(column: DistinctCells, decimal: str) -> tuple[np.ndarray, np.ndarray]:
     """Each distinct value's number and unit: NaN and None where it is no number."""
-    numbers, units = np.full(len(column.values), np.nan), np.full(len(column.values), None)
+    numbers = np.full(len(column.values), np.nan)
+    units = np.full(len(column.values), None)
     plain = column.matching(r"^[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?$")
     plain &= ~column.matching(rf"^[-+]?[1-9]\d{{0,2}}[^\d{decimal}eE]\d{{3}}$")  # these are thousands
     pointed = pc.replace_substring(column.values.filter(pa.array(plain)), ",", ".")
-    numbers[plain], units[plain] = pointed.cast(pa.float64()).to_numpy(), ""
+    numbers[plain] = pointed.cast(pa.float64()).to_numpy()
+    units[plain] = ""
     others = ~plain & ~column.valueless
     for index, text in zip(np.flatnonzero(others), column.texts(others), strict=True):
         numbers[index], units[index] = read_number(text, decimal) or (np.nan, None)
@@ -162,7 +164,8 @@ def _decimal_mark(column: DistinctCells, conventions: Conventions) -> tuple[str,
     """The user's word decides, then the column's other values, then the rest of the file."""
     if conventions.decimal and conventions.decimal_given:
         return conventions.decimal, (), None
-    two_ways, proven = column.matching(TWO_WAYS), proven_marks(column.values)
+    two_ways = column.matching(TWO_WAYS)
+    proven = proven_marks(column.values)
     if len(proven) == 1 or not two_ways.any():
         return (proven or ["."])[0], (), None
     row, text = column.first(two_ways)

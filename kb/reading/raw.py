@@ -51,7 +51,8 @@ class RawTable:
     def batches(self, names: Sequence[str]) -> Iterator[Columns]:
         """The named columns, some rows at a time."""
         positions = [self.positions[name] for name in names]
-        size, left = limits.batch_rows(len(names)), self.n_rows
+        size = limits.batch_rows(len(names))
+        left = self.n_rows
         for piece in self.stream(positions) if self.stream else [[self.fetch(at) for at in positions]]:
             length = min(len(piece[0]), left)
             for start in range(0, length, size):

@@ -18,7 +18,9 @@ class BadCell(MetalError):
 
     def __init__(self, message: str, row: int, column: str, value: str) -> None:
         super().__init__(message, "Correct the cell")
-        self.row, self.column, self.value = row, column, value
+        self.row = row
+        self.column = column
+        self.value = value
 
 
 class StrictTable:

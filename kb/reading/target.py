@@ -86,7 +86,8 @@ def read_target(raw: RawTable, name: str, task: Task | None, asked: Role | None,
     else:
         quantity = _as_amounts(raw, name, typed)
         answered = ~np.isnan(quantity.values)
-        content, remarks = replace(quantity, values=quantity.values[answered]), quantity.remarks
+        content = replace(quantity, values=quantity.values[answered])
+        remarks = quantity.remarks
         if content.format.kind == "number" and are_whole(content.values) and is_identifier(name, content.values):
             warning = f"the target {quoted(name)} looks like an identifier, which cannot be learned."
             notes.append(Note(warning, _ANOTHER_TARGET, level="warning"))

@@ -211,7 +211,8 @@ def _review(earlier: Advice, ideal: Advice) -> Review | None:
     if not picks:
         return None
     ranks = np.array([(entry.rank, truth[entry.algorithm].rank) for entry in picks], dtype=float)
-    rho, first = float(spearman(*-ranks.T)), truth[picks[0].algorithm]
+    rho = float(spearman(*-ranks.T))
+    first = truth[picks[0].algorithm]
     return Review(
         profile=earlier.preferences.label,
         first_pick=first.algorithm,

@@ -19,7 +19,8 @@ def validate(
     on_progress: Callable[[str, float], None] = lambda doing, share: None,
 ) -> list[Figures]:
     """With no tasks given, each that has enough datasets."""
-    engines, refusals = [], []
+    engines = []
+    refusals = []
     for task in tasks or TASKS:
         try:
             engine = knowledge_base.fresh_engine(task)

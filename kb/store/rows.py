@@ -19,7 +19,8 @@ to_json = json.JSONEncoder(allow_nan=False, separators=(",", ":")).encode
 def insert(db: Database, table: str, rows: Iterable[Mapping[str, Any]], on_conflict: str = "ABORT") -> None:
     """Insert rows that all have the same keys. Tables and keys come from this package, never from users."""
     if rows := list(rows):
-        columns, marks = ", ".join(f"[{column}]" for column in rows[0]), ", ".join("?" * len(rows[0]))
+        columns = ", ".join(f"[{column}]" for column in rows[0])
+        marks = ", ".join("?" * len(rows[0]))
         values = ([row[column] for column in rows[0]] for row in rows)
         db.conn.executemany(f"INSERT OR {on_conflict} INTO {table} ({columns}) VALUES ({marks})", values)
 

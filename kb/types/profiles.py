@@ -103,7 +103,9 @@ class Profile:
 
     def worth_sentence(self, trade_off: TradeOff, task: Task) -> str:
         """A built-in profile's trade-off is not put down to the user."""
-        name, low, high = plain_name(trade_off.criterion, task), trade_off.low, trade_off.high
+        name = plain_name(trade_off.criterion, task)
+        low = trade_off.low
+        high = trade_off.high
         step = f"one more level of {name}" if trade_off.criterion in OUTPUTS else f"a tenth of the {name}"
         amount = f"{high:g}" if low == high else f"{low:g} to {high:g}" if low else f"up to {high:g}"
         own = BUILT_IN[self.name].trade if self.name in BUILT_IN else ()

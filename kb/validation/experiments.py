@@ -109,7 +109,8 @@ def run_experiment(
 
 
 def _steps(engine: Engine, experiment: Experiment, profiles: Sequence[Profile]) -> Iterator[Step]:
-    seed, methods = experiment.seed, [method for method in ALL_METHODS if method in (experiment.methods or ALL_METHODS)]
+    seed = experiment.seed
+    methods = [method for method in ALL_METHODS if method in (experiment.methods or ALL_METHODS)]
     focusing_methods = [method for method in methods if method != "fixed"]
     among = untuned(engine.knowledge) | (not experiment.untuned)
     if experiment.supplement or experiment.forecasts:

@@ -19,7 +19,8 @@ _LEAST_SHORTFALL = 0.005  # so that a perfect score has a logarithm
 
 def forecast_figures(engine: Engine, profile: Profile, seed: int, among: np.ndarray) -> list[Figures]:
     """Quality is judged by what it lacks to be perfect, such as the error rate."""
-    knowledge, forecasts = engine.knowledge, _forecasts(engine, profile, seed, among)
+    knowledge = engine.knowledge
+    forecasts = _forecasts(engine, profile, seed, among)
 
     def figures(criterion: str, key: str) -> Figures:
         stated = np.full((3, *knowledge.status.shape), np.nan)
@@ -27,9 +28,11 @@ def forecast_figures(engine: Engine, profile: Profile, seed: int, among: np.ndar
             stated[:, *cell] = getattr(forecast, key), *forecast.ranges.get(key, (None, None))
         actual = knowledge.values[criterion]
         if key == "quality":
-            stated, actual = stated if METRICS[profile.metric].is_loss else 1 - stated, 1 - actual
+            stated = stated if METRICS[profile.metric].is_loss else 1 - stated
+            actual = 1 - actual
         floor = _LEAST_SHORTFALL if key == "quality" else LEAST_COST
-        (value, *ends), actual = np.log(np.maximum(stated, floor)), np.log(np.maximum(actual, floor))
+        (value, *ends) = np.log(np.maximum(stated, floor))
+        actual = np.log(np.maximum(actual, floor))
         typical = np.array([moments(actual[knowledge.families != family])[0] for family in knowledge.families])
         return {
             "cost": key,
@@ -45,7 +48,8 @@ def forecast_figures(engine: Engine, profile: Profile, seed: int, among: np.ndar
 
 
 def risk_figures(engine: Engine, profile: Profile, seed: int, among: np.ndarray) -> list[Figures]:
-    status, forecasts = engine.knowledge.status, _forecasts(engine, profile, seed, among)
+    status = engine.knowledge.status
+    forecasts = _forecasts(engine, profile, seed, among)
     cases = [(f.risk, status[cell] != "ok") for cell, f in forecasts.items() if status[cell] and f.risk is not None]
     return calibration(*np.array(cases).T) if cases else []
 

@@ -43,8 +43,10 @@ class Arrivals:
     """Datasets that come, in the order given, to a knowledge base that was fitted on the canonical ones alone."""
 
     def __init__(self, whole: IdealScores, method: str, canonical: np.ndarray, arriving: np.ndarray) -> None:
-        knowledge, self._focusing = whole.knowledge, Focusing(method)
-        self.truth, self._ideal = whole.truth()[arriving], whole.subset(canonical)
+        knowledge = whole.knowledge
+        self._focusing = Focusing(method)
+        self.truth = whole.truth()[arriving]
+        self._ideal = whole.subset(canonical)
         self._targets = [knowledge.characteristics[position] for position in arriving]
         geometry = Geometry(knowledge, self._focusing)
         self._calibration = reliability.calibrate(geometry, self._focusing, self._ideal)
@@ -52,7 +54,8 @@ class Arrivals:
         places = space.place(self._targets)
         between = np.array([space.between(place, places) for place in places])
         families = knowledge.families[arriving]
-        is_later, is_kin = np.triu(np.ones(between.shape, dtype=bool)), families[:, None] == families
+        is_later = np.triu(np.ones(between.shape, dtype=bool))
+        is_kin = families[:, None] == families
         between[is_later | is_kin] = np.inf
         self._distances = np.hstack([[space.to_canonical(place) for place in places], between])
 
@@ -62,8 +65,11 @@ class Arrivals:
 
     def run(self, policy: Policy, random: np.random.RandomState) -> np.ndarray:
         """The ρ that each arrival reaches."""
-        focusing, total = replace(self._focusing, threshold=policy.threshold), self._distances.shape[1]
-        stated, ratings, scores = np.ones(total), np.ones(total), []
+        focusing = replace(self._focusing, threshold=policy.threshold)
+        total = self._distances.shape[1]
+        stated = np.ones(total)
+        ratings = np.ones(total)
+        scores = []
         bases: dict[int, np.ndarray] = {}
         for number, target in enumerate(self._targets):
             ranking = rank(self._ideal, target, Candidates(self._distances[number], stated, ratings, bases), focusing)
@@ -89,7 +95,8 @@ def subset_sizes(n_datasets: int) -> list[int]:
 
 def simulate(engine: Engine, profile: Profile, method: str, size: int, seed: int) -> list[Figures]:
     """Mean ρ under each policy, over a few random subsets of whole families with about `size` datasets."""
-    families, random = engine.knowledge.families, np.random.RandomState(seed)
+    families = engine.knowledge.families
+    random = np.random.RandomState(seed)
     reached: dict[str, list[np.ndarray]] = {name: [] for name in ("null", *POLICIES)}
     for _ in range(_RUNS):
         # The families join in a random order until there are enough datasets, but the last always stays out.

@@ -34,7 +34,8 @@ class Verdicts:
 
 def judge(ideal: IdealScores, recommended: np.ndarray, criterion: str) -> Verdicts:
     """A pick that did not finish loses as much as the worst that did. An all-tied advice has ρ = 0."""
-    knowledge, truth = ideal.knowledge, ideal.truth()
+    knowledge = ideal.knowledge
+    truth = ideal.truth()
     quality = knowledge.values.get(criterion, np.full(truth.shape, np.nan))
     quality = np.where(np.isneginf(truth), np.fmin.reduce(quality, axis=1)[:, None], quality)
     losses = (np.array([loss_at(k, *pair) for pair in zip(recommended, quality, strict=True)]) for k in (1, 3))

@@ -121,7 +121,8 @@ def _subsets(engine: Engine, profile: Profile) -> dict[str, IdealScores]:
 
 def _reached(ideal: IdealScores, profile: Profile, focusing: Focusing, seed: int, weighted: bool = True) -> np.ndarray:
     """The ρ of each dataset's advice when its family is held out."""
-    distances, k = Geometry(ideal.knowledge, focusing).held_out_distances(seed), focusing.n_neighbours
+    distances = Geometry(ideal.knowledge, focusing).held_out_distances(seed)
+    k = focusing.n_neighbours
     if not weighted:  # the same neighbours, all equally near
         distances = np.where(np.isfinite(distances) & (distances.argsort(kind="stable").argsort() < k), 1.0, np.inf)
     return judge(ideal, rehearse(focusing, ideal, distances).scores, profile.criterion).spearman

@@ -20,9 +20,11 @@ _BEHIND_ALL = 1e3  # as in advice, for one that is expected not to finish
 
 def summary(engine: Engine, profile: Profile, method: str, seed: int, among: np.ndarray) -> list[Figures]:
     """The method's one row: its agreement, its losses, and the reliability that it stated."""
-    knowledge, ideal = engine.knowledge, engine.ideal(profile)
+    knowledge = engine.knowledge
+    ideal = engine.ideal(profile)
     if method == "fixed":
-        scores, stated = fixed_ranking(ideal), np.full(len(knowledge), np.nan)
+        scores = fixed_ranking(ideal)
+        stated = np.full(len(knowledge), np.nan)
     else:
         scores, stated = _held_out_advice(engine, profile, Focusing(method), seed)
         for position, without, advice in unseen_advice(engine, profile, Focusing(method), seed, among):
@@ -39,7 +41,8 @@ def summary(engine: Engine, profile: Profile, method: str, seed: int, among: np.
 
 def _held_out_advice(engine: Engine, profile: Profile, focusing: Focusing, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Scores and stated reliability, from a distance and a calibration that never saw the dataset's family."""
-    knowledge, ideal = engine.knowledge, engine.ideal(profile)
+    knowledge = engine.knowledge
+    ideal = engine.ideal(profile)
     # Every part must have as many neighbours as the whole, or its calibration would have fewer terms.
     fewest = min(len(others) for _, others in family_splits(knowledge, seed))
     focusing = replace(focusing, k=min(focusing.n_neighbours, fewest)) if focusing.method == "paper" else focusing

@@ -27,12 +27,15 @@ def unseen_advice(
     distances = Geometry(knowledge, focusing).held_out_distances(seed) if focusing else None
     for tested, others, without in _parts(engine, seed):
         for position in tested[among[tested]]:
-            places, weights = others, np.full(len(others), 1 / len(others))
+            places = others
+            weights = np.full(len(others), 1 / len(others))
             if focusing and distances is not None:
                 focus = focus_on(distances[position], focusing.n_neighbours)
-                places, weights = focus.indices, focus.weights
+                places = focus.indices
+                weights = focus.weights
             basis = {knowledge.records[place].name: float(w) for place, w in zip(places, weights, strict=True)}
-            name, target = knowledge.records[position].name, knowledge.characteristics[position]
+            name = knowledge.records[position].name
+            target = knowledge.characteristics[position]
             advice = Advice(name, knowledge.task, profile, focusing or Focusing(), False, None, 1.0, target)
             yield int(position), without, replace(advice, basis=basis, baselines=baselines)
 

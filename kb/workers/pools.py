@@ -42,7 +42,8 @@ class LocalPool:
     """Calls of `run` from several threads share the workers, first come first served."""
 
     def __init__(self, workers: int = 1, *, may_fork: bool = False) -> None:
-        self.size, self._threads = workers, ThreadPoolExecutor(workers)
+        self.size = workers
+        self._threads = ThreadPoolExecutor(workers)
         self._launch = forked if may_fork and sys.platform == "linux" else spawned
 
     def start(self) -> None:

@@ -61,7 +61,8 @@ class Supervisor:
         return replace(outcome, measurement=taken, environment=this_environment())
 
     def close(self) -> None:
-        child, self._child = self._child, None
+        child = self._child
+        self._child = None
         if child is None:
             return
         with contextlib.suppress(psutil.Error):
@@ -113,7 +114,8 @@ class Supervisor:
         return Outcome(Measurement(job.algorithm, status, detail=detail))
 
     def _adopt(self, child: Child) -> Child:
-        self._child, self._answers = child, queue.Queue()
+        self._child = child
+        self._answers = queue.Queue()
         threading.Thread(target=_relay, args=(child.answers, self._answers), daemon=True).start()
         return child
 
@@ -129,16 +131,20 @@ class _StageClock:
     """Charges CPU time and time spent asleep, but not waiting for a core, so a busy machine changes no result."""
 
     def __init__(self, process: psutil.Process, allowed: float) -> None:
-        self._process, self.family, self._found_at = process, [process], time.monotonic()
+        self._process = process
+        self.family = [process]
+        self._found_at = time.monotonic()
         self.restart(allowed)
 
     def restart(self, allowed: float) -> None:
         self._allowed = allowed
         self._started = self._last_look = time.monotonic()
-        self._cpu_before, self._asleep = cpu_seconds(self.family), 0.0
+        self._cpu_before = cpu_seconds(self.family)
+        self._asleep = 0.0
 
     def find_family(self) -> None:
-        self.family, self._found_at = [self._process, *self._process.children(recursive=True)], time.monotonic()
+        self.family = [self._process, *self._process.children(recursive=True)]
+        self._found_at = time.monotonic()
 
     def is_over(self) -> bool:
         now = time.monotonic()
@@ -146,5 +152,6 @@ class _StageClock:
             self.find_family()
         if not is_any_running(self.family):
             self._asleep += now - self._last_look
-        self._last_look, spent = now, cpu_seconds(self.family) - self._cpu_before
+        self._last_look = now
+        spent = cpu_seconds(self.family) - self._cpu_before
         return max(spent, self._asleep, (now - self._started) / _WALL_FACTOR) > self._allowed

@@ -79,7 +79,9 @@ def describe(data: str, request_for: RequestFor, printer: Printer) -> None:
         printer.sheets(asdict(card), card_sheet(card))
         return
     dataset = service.describe(request_for(data))
-    table, characteristics, columns = dataset.rows, dataset.record.characteristics, columns_sheet(dataset.rows)
+    table = dataset.rows
+    characteristics = dataset.record.characteristics
+    columns = columns_sheet(dataset.rows)
     document = {
         "dataset": dataset.record.name,
         "task": table.task,

@@ -19,8 +19,10 @@ _NARROWEST_TEXT = 8
 
 def drawn(sheet: Sheet, room: int) -> tuple[list[str], str, list[str]]:
     """The headings, the rule and the rows. Where they are too wide, columns move closer, and then text is folded."""
-    fields, rows = sheet.shown_fields, sheet.shown_rows()
-    headings, are_numbers = [visible(field.heading) for field in fields], list(map(sheet.is_numeric, fields))
+    fields = sheet.shown_fields
+    rows = sheet.shown_rows()
+    headings = [visible(field.heading) for field in fields]
+    are_numbers = list(map(sheet.is_numeric, fields))
     widths = [max(map(_width, column)) for column in zip(headings, *rows, strict=True)]
     gap = "  " if sum(widths) + 2 * (len(widths) - 1) <= room else " "
     texts = [at for at, is_number in enumerate(are_numbers) if not is_number]

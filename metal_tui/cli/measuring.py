@@ -129,7 +129,8 @@ def measure(
         raise MetalError(
             f"There is no folder {settings['predictions']}.", Remedy("Name one that exists", "predictions")
         )
-    outcomes, numbers = [], itertools.count(1)
+    outcomes = []
+    numbers = itertools.count(1)
 
     def announce(dataset: Dataset) -> None:
         say(f"Measuring {dataset.record.name} ({next(numbers)} of {len(entries)})", *dataset.notes)

@@ -36,7 +36,8 @@ def validate(
     3  ranker variants, focused against plain averaging, with Wilcoxon tests
     4  the incremental simulation, with reliability and ratings
     """
-    experiment, knowledge_base = service.Experiment(**settings), open_knowledge_base()
+    experiment = service.Experiment(**settings)
+    knowledge_base = open_knowledge_base()
     chosen = [knowledge_base.profile(name).amended(metric=metric) for name in profiles or [DEFAULT_PROFILE]]
     parts = [experiment, *([] if printer.format == "csv" else experiment.supplements)]  # CSV holds one table
     with progress_bar() as move_bar:

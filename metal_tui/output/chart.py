@@ -50,10 +50,12 @@ class Chart:
 
 def chart_of(advice: Advice, cost: str) -> Chart:
     """Costs are on a logarithmic axis."""
-    points, names = frontier_points(advice, cost), (_quality_name(advice), plain_name(cost))
+    points = frontier_points(advice, cost)
+    names = (_quality_name(advice), plain_name(cost))
     if not points:
         return Chart(*names, [], [], [])
-    left, right = math.log10(points[0].cost) - 0.1, math.log10(points[-1].cost) + 0.1
+    left = math.log10(points[0].cost) - 0.1
+    right = math.log10(points[-1].cost) + 0.1
     qualities = [point.quality for point in points]
     top = max(qualities)
     height = max(min(top - min(qualities), max(_DEPTH * (top - median(qualities)), 0.05)), 0.004)
@@ -74,7 +76,8 @@ def chart_of(advice: Advice, cost: str) -> Chart:
 
 def frontier_points(advice: Advice, cost: str) -> list[Point]:
     """Cheapest first. Where only the gap to the best is forecast, quality is minus that gap."""
-    has_level, known = _has_level(advice), []
+    has_level = _has_level(advice)
+    known = []
     for entry in advice.ranking:
         forecast = entry.forecast
         quality = forecast.quality if has_level else None if forecast.gap is None else -forecast.gap / 100
@@ -100,7 +103,8 @@ def _tick(advice: Advice, quality: float) -> str:
 
 
 def _loss_at_no_gap(advice: Advice) -> float | None:
-    metric, first = advice.preferences.metric, advice.ranking[0].forecast if advice.ranking else Forecast()
+    metric = advice.preferences.metric
+    first = advice.ranking[0].forecast if advice.ranking else Forecast()
     if not advice.metric.is_loss or metric not in advice.baselines or first.quality is None or first.gap is None:
         return None
     return first.quality - first.gap / 100 * advice.baselines[metric]

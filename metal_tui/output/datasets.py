@@ -74,7 +74,8 @@ def runs_sheet(dataset: str, task: str, runs: Iterable[Run]) -> Sheet:
     rows = [
         {**vars(run), "recipe": str(run.recipe), **vars(run.measurement), **run.measurement.values} for run in newest
     ]
-    sheet, has_splits = _measurements_sheet(dataset, task, rows), len({run.split for run in newest}) > 1
+    sheet = _measurements_sheet(dataset, task, rows)
+    has_splits = len({run.split for run in newest}) > 1
     provenance = [Field(key, "Folds" if key == "split" and has_splits else None) for key in ("recipe", *PROVENANCE)]
     return replace(sheet, fields=[*sheet.fields, *provenance])
 

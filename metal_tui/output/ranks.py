@@ -35,7 +35,8 @@ class _Ranks(Sheet):
 
 def ranks_sheet(advice: Advice, before: Advice | None = None) -> Sheet:
     """The ranking with ties marked, then what the limits set aside; with `before`, also each move in rank."""
-    sheet, moves = ranking_sheet(advice), moves_between(before, advice) if before else {}
+    sheet = ranking_sheet(advice)
+    moves = moves_between(before, advice) if before else {}
     set_aside = ranking_sheet(replace(advice, ranking=advice.set_aside)).rows
     rows = [{**row, "move": moves.get(row["algorithm"])} for row in sheet.rows]
     rows += [{**row, "set_aside": True} for row in set_aside]

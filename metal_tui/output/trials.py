@@ -24,7 +24,8 @@ def trial_sheet(trial: Trial) -> Sheet:
     metric = metric_named(trial.metric, trial.task)
     key = metric.key
     for attempt in trial.attempts:
-        taken, forecast = attempt.measurement, attempt.forecast
+        taken = attempt.measurement
+        forecast = attempt.forecast
         scores = {"quality": taken.values.get(key), "spread": taken.spread.get(key)}
         source = "measured" if taken.status == "ok" else taken.status.replace("_", " ")
         rows.append({"algorithm": taken.algorithm, "source": source, **taken.values, **scores, "detail": taken.detail})
@@ -93,7 +94,9 @@ def trial_json(trial: Trial) -> dict[str, Any]:
 
 
 def _sacrifices(entry: Entry, corners: Mapping[str, Entry]) -> str:
-    own, best, fastest = entry.forecast, corners["most_accurate"].forecast, corners["fastest"].forecast
+    own = entry.forecast
+    best = corners["most_accurate"].forecast
+    fastest = corners["fastest"].forecast
     parts = [f"{points:.1f} points"] if (points := (own.gap or 0) - (best.gap or 0)) >= 0.05 else []
     if own.train_time and fastest.train_time and (ratio := own.train_time / fastest.train_time) >= _NOTABLE_RATIO:
         parts.append(f"speed ({ratio:,.0f}×)")

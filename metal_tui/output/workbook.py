@@ -18,8 +18,13 @@ if TYPE_CHECKING:
     from kb.service import Destination
 
 # Excel's own limits. One row of a sheet goes to the header.
-MOST_ROWS, _MOST_COLUMNS, _LONGEST_TEXT, _LONGEST_NAME = 1_048_575, 16_384, 32_767, 31
-_ROWS_THAT_SET_WIDTHS, _NARROWEST, _WIDEST = 100, 10, 60
+MOST_ROWS = 1_048_575
+_MOST_COLUMNS = 16_384
+_LONGEST_TEXT = 32_767
+_LONGEST_NAME = 31
+_ROWS_THAT_SET_WIDTHS = 100
+_NARROWEST = 10
+_WIDEST = 60
 _USE_CSV = "Name a file that ends in .csv"
 
 
@@ -79,7 +84,8 @@ def _free_name(title: str, taken: Iterable[str]) -> str:
     """The start of the title, in the characters that Excel allows."""
     start = re.split("[:,] | · ", visible(title))[0]
     words = re.sub(r"[\[\]:*?/\\'\U00010000-\U0010ffff]", " ", start).split()
-    stem, used = " ".join(words) or "Table", {name.lower() for name in taken}
+    stem = " ".join(words) or "Table"
+    used = {name.lower() for name in taken}
     endings = itertools.chain([""], (f" {number}" for number in itertools.count(2)))
     names = (stem[: _LONGEST_NAME - len(ending)] + ending for ending in endings)
     return next(name for name in names if name.lower() not in used)

@@ -92,7 +92,8 @@ def _question(advice: Advice, appraisal: Appraisal) -> list[Block]:
 
 
 def _data(advice: Advice, appraisal: Appraisal) -> list[Block]:
-    rows, roles = advice.characteristics["n_examples"], Counter(column.role for column in appraisal.columns)
+    rows = advice.characteristics["n_examples"]
+    roles = Counter(column.role for column in appraisal.columns)
     kinds = joined([f"{roles[role]:,} {words}" for role, words in _KINDS.items() if roles[role]])  # type: ignore[index]
     text = (
         f"There are {rows:,.0f} rows, and {counted(int(n_attributes(advice.characteristics)), 'column')} to learn from"

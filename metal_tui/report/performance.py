@@ -85,7 +85,8 @@ def _errors(target: str, found: Diagnostics) -> list[Block]:
 def _curves(found: Diagnostics) -> list[Block]:
     if found.positive is None:
         return []
-    share, name = sum(found.confusion[found.positive].values()) / found.tested_rows, quoted(found.positive)
+    share = sum(found.confusion[found.positive].values()) / found.tested_rows
+    name = quoted(found.positive)
     roc = Graph(
         "ROC curve (dashed: guessing)",
         "False alarms among the other rows",
@@ -147,7 +148,8 @@ def _confusion(found: Diagnostics) -> list[Block]:
         return ["The confusion matrix counts the model's answers for each true class.", Sheet("", fields, rows)]
     summaries: list[dict[str, object]] = []
     for truth, row in sorted(counts.items(), key=lambda item: -sum(item[1].values()))[:_MOST_COLUMNS]:
-        rival, total = max((label for label in row if label != truth), key=row.__getitem__), sum(row.values())
+        rival = max((label for label in row if label != truth), key=row.__getitem__)
+        total = sum(row.values())
         summaries.append(
             {"truth": truth, "rows": total, "right": row[truth] / total, "rival": rival if row[rival] else None}
         )

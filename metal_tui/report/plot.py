@@ -5,10 +5,17 @@ from collections.abc import Iterator
 from metal_tui.output.chart import Chart, Mark
 from metal_tui.output.text import visible
 
-WIDTH, HEIGHT = 800, 420
-LEFT, RIGHT, TOP, BOTTOM = 70, 785, 30, 360
-SQUARE, SQUARE_LEFT, SQUARE_TOP = 280, 80, 30
-_LETTER, _LINE = 6.4, 13  # the room that a label takes
+WIDTH = 800
+HEIGHT = 420
+LEFT = 70
+RIGHT = 785
+TOP = 30
+BOTTOM = 360
+SQUARE = 280
+SQUARE_LEFT = 80
+SQUARE_TOP = 30
+_LETTER = 6.4
+_LINE = 13  # the room that a label takes
 
 Box = tuple[float, float, float, float]
 
@@ -43,7 +50,8 @@ def free_box(x: float, y: float, text: str, taken: list[Box], *, is_on_line: boo
     beside = [(left, y - _LINE / 2) for left in (x + 8, x - 8 - width)]
     around = [(left, top) for top in (y - 6 - _LINE, y + 6) for left in (x - width / 2, x, x - width)]
     for left, top in around + beside if is_on_line else beside + around:  # clear of the line
-        right, bottom = left + width, top + _LINE
+        right = left + width
+        bottom = top + _LINE
         is_free = not any(left < box[2] and box[0] < right and top < box[3] and box[1] < bottom for box in taken)
         if is_free and left >= LEFT and right <= WIDTH:
             return left, top, right, bottom

@@ -63,7 +63,8 @@ class CriteriaScreen(StudyPage):
     def __init__(self, study: Study) -> None:
         super().__init__(study)
         self._read_table: UnitTable | None = None
-        self._is_reading, self._rank_when_read = True, False
+        self._is_reading = True
+        self._rank_when_read = False
         self._columns = SheetTable(id="columns", key="name", optional=("examples",))
         self._notes = Prose("Notes", id="notes")
         self.panels = (self._columns, self._notes)
@@ -139,7 +140,8 @@ class CriteriaScreen(StudyPage):
             self._set(column)
 
     def action_options(self) -> None:
-        questions, intro = option_questions(self.study.options), "An empty field is left to METAL."
+        questions = option_questions(self.study.options)
+        intro = "An empty field is left to METAL."
         dialog = FormDialog("How to read the file", intro, questions, answered_options, "Read")
         dialog.open(lambda options: self._read(replace(self.study, options=options)))
 
@@ -155,7 +157,8 @@ class CriteriaScreen(StudyPage):
         """A reading that is refused leaves the last good one in force."""
 
         def show(table: UnitTable) -> None:
-            self._read_table, self._is_reading = table, False
+            self._read_table = table
+            self._is_reading = False
             chosen = [column for column in study.columns if column.reason == _CHOSEN]
             is_same_table = [column.name for column in study.columns] == [column.name for column in table.columns]
             self.change(replace(study, columns=table.columns, restrictions=study.restrictions if is_same_table else ()))

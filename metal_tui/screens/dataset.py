@@ -53,7 +53,8 @@ class DatasetScreen(TablePage):
     def on_sheet_table_moved(self, event: SheetTable.Moved) -> None:
         if event.table is not self._ranking or not self._findings or not (row := self._ranking.row):
             return
-        (advice, _, units), name = self._findings, row["algorithm"]
+        (advice, _, units) = self._findings
+        name = row["algorithm"]
         if unit := units.get(name):
             self._peers.say(*_peer_sentences(unit, advice.task), title=f"Peers of {name}")
         elif advice.canonical:

@@ -65,7 +65,8 @@ class DecisionScreen(TrainingPage):
 
     def __init__(self) -> None:
         super().__init__()
-        self._steps, self._result = OptionList(compact=True, id="steps"), Prose("Result", id="result")
+        self._steps = OptionList(compact=True, id="steps")
+        self._result = Prose("Result", id="result")
         self._steps.styles.height = len(_STEPS)
         self._done: dict[str, str] = {}
         self._model_file = ""

@@ -25,7 +25,8 @@ class Dialog(Hosted, ModalScreen[T]):
     def __init__(self, title: str, keys: str, *body: Widget) -> None:
         super().__init__()
         self._box = VerticalGroup(*body, classes="dialog")
-        self._box.border_title, self._box.border_subtitle = literal(title), literal(keys)
+        self._box.border_title = literal(title)
+        self._box.border_subtitle = literal(keys)
 
     def compose(self) -> ComposeResult:
         yield self._box
@@ -94,7 +95,9 @@ class FormDialog(Dialog[T]):
     """`work` gets the answers by keyword, in a job. The dialog closes with its result, or shows its refusal."""
 
     def __init__(self, title: str, intro: str, questions: list[Question], work: Callable[..., T], verb: str) -> None:
-        self._work, self._is_working, self._verdict = work, False, Words(id="verdict")
+        self._work = work
+        self._is_working = False
+        self._verdict = Words(id="verdict")
         fields = (LabelledField(asked.label, Line(asked.value, asked.hint, id=asked.key)) for asked in questions)
         form = Form(*fields, classes="single" if len(questions) == 1 else "")
         lead = [Words(intro, classes="intro")] if intro else []

@@ -46,7 +46,8 @@ def read_limits(form: DOMNode, before: Sequence[str]) -> tuple[str, ...]:
     if level := form.query_one("#readable", Choice).value:
         limits.append(spellings.get(("readable", level), f"understandability >= {level}"))
     for key, line in _lines(form).items():
-        cost, amount = key.removeprefix("most-"), line.value.strip()
+        cost = key.removeprefix("most-")
+        amount = line.value.strip()
         if amount and (key, amount) not in spellings and not amount[-1].isalpha():
             units = "kB, MB or GB" if cost in SIZES else "ms, s, min or h"
             raise MetalError(f"{_CAPS[cost][0]}: give a number with its unit, {units}.")

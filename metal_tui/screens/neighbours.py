@@ -58,7 +58,8 @@ class NeighboursScreen(TablePage):
             self._shown = self.presented = None  # what changes elsewhere is no effect of this screen
 
     def on_sheet_table_moved(self, event: SheetTable.Moved) -> None:
-        advice, row = self._shown, self._table.row
+        advice = self._shown
+        row = self._table.row
         if event.table is not self._table or not advice or not row:
             return
         self._describe(advice, row["passed_over"] and f"{row['dataset']} is passed over: {row['passed_over']}.")
@@ -131,7 +132,8 @@ class NeighboursScreen(TablePage):
 
     def _show(self, advice: Advice) -> None:
         before = self._shown if self._shown and self._shown.neighbours != advice.neighbours else None
-        self._shown, self._effect = advice, change_sentence(before, advice) if before else ""
+        self._shown = advice
+        self._effect = change_sentence(before, advice) if before else ""
         if before and None not in (before.reliability, advice.reliability):
             self._effect += f" Reliability {before.reliability:.2f} → {advice.reliability:.2f}."
         self._table.show(_listing(advice), "Similar datasets", from_top=not before or before.method != advice.method)
@@ -160,7 +162,8 @@ def _listing(advice: Advice) -> Sheet:
 
 
 def _likeness(neighbour: DatasetRecord, advice: Advice) -> Sheet:
-    own, theirs = advice.characteristics, neighbour.comparable
+    own = advice.characteristics
+    theirs = neighbour.comparable
     rows = [
         {"own": _tidy(own[key]), "neighbour": _tidy(theirs.get(key)), "meaning": meaning, "characteristic": key}
         for key, meaning in (MEANINGS | {key: key for key in own if key not in MEANINGS}).items()

@@ -37,7 +37,8 @@ class Page(Follower, Screen[None]):
     def __init__(self) -> None:
         super().__init__()
         self.session = self.metal.session
-        self.masthead, self.summary = Masthead(), Words(classes="summary")
+        self.masthead = Masthead()
+        self.summary = Words(classes="summary")
         self.presented: Advice | None = None
 
     @property

@@ -29,7 +29,8 @@ class PlainForm(Form):
 
     def fill(self, profile: Profile) -> None:
         for criterion, labels in _PRICES.items():
-            price, choice = prices_of(profile).get(criterion, ""), self._price(criterion)
+            price = prices_of(profile).get(criterion, "")
+            choice = self._price(criterion)
             choice.fill(price, labels if price in labels else {**labels, price: "as in Expert"})
             choice.disabled = not profile.takes_trade_offs
         fill_limits(self, profile.limits)

@@ -49,8 +49,10 @@ class PreferencesScreen(TablePage):
         self._unedited = self._edited = BUILT_IN[DEFAULT_PROFILE]
         self._before: Advice | None = None  # the moves in rank are counted from here
         self._mistake = ""
-        self._profile, self._metric = Choice({}, id="profile"), Choice({}, id="metric")
-        self._plain, self._expert = PlainForm(), ExpertForm()
+        self._profile = Choice({}, id="profile")
+        self._metric = Choice({}, id="metric")
+        self._plain = PlainForm()
+        self._expert = ExpertForm()
         self._expert.display = False
         self._hint = Words(id="hint", classes="panel")
         self._table = SheetTable(id="ranking", bar="score", optional=GIVE_WAY)
@@ -174,7 +176,8 @@ class PreferencesScreen(TablePage):
         self._show_hint()
 
     def _show_hint(self) -> None:
-        field, advice = (self.focused.id if self.focused else None) or "", self.metal.advice
+        field = (self.focused.id if self.focused else None) or ""
+        advice = self.metal.advice
         if self._mistake or advice is None:
             self._hint.say(mistake(self._mistake))
         elif field == "profile":

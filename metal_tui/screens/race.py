@@ -36,9 +36,15 @@ class RaceScreen(TrainingPage, TablePage):
 
     def __init__(self, budget: Budget | None, algorithms: Sequence[str], cores: int) -> None:
         super().__init__()
-        self._budget, self._algorithms, self._cores = budget, algorithms, cores
-        self._before, self._started = self.advice, time.monotonic()
-        self._doing, self._share, self._has_news, self._is_ranking = "Starting", 0.0, False, False
+        self._budget = budget
+        self._algorithms = algorithms
+        self._cores = cores
+        self._before = self.advice
+        self._started = time.monotonic()
+        self._doing = "Starting"
+        self._share = 0.0
+        self._has_news = False
+        self._is_ranking = False
         self._ranking = SheetTable(id="ranking", bar="score", optional=GIVE_WAY)
         self._frontier = SheetTable(id="frontier", empty="Nothing has finished yet.")
         self._notes = Prose("Notes", id="notes")
@@ -72,7 +78,8 @@ class RaceScreen(TrainingPage, TablePage):
     def _tick(self) -> None:
         if not self.is_training or self.is_stopping:
             return
-        spent, budget = time.monotonic() - self._started, self._budget
+        spent = time.monotonic() - self._started
+        budget = self._budget
         clock = _clock(spent) + (f" of {_clock(budget.seconds)}" if budget else "")
         self.summary.say(
             gauge(spent / budget.seconds if budget else self._share, 24) + literal(f" {clock}  {self._doing}")

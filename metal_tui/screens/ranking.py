@@ -83,7 +83,8 @@ class RankingScreen(TablePage):
         return super().check_action(action, parameters)
 
     def on_sheet_table_moved(self) -> None:
-        advice, row = self.metal.advice, self._table.row
+        advice = self.metal.advice
+        row = self._table.row
         if not (advice and row):
             return
         name = row["algorithm"]
@@ -202,7 +203,8 @@ class RankingScreen(TablePage):
 def _verdict(advice: Advice) -> list[Content]:
     if not advice.ranking:
         return [caution("Your limits set every algorithm aside. Loosen one in Preferences (p).")]
-    first, ties = advice.ranking[0], sum(entry.rank == 1 for entry in advice.ranking) - 1
+    first = advice.ranking[0]
+    ties = sum(entry.rank == 1 for entry in advice.ranking) - 1
     grounds = "measured" if first.forecast.measured else "a forecast: t tries it"
     chosen = f" You chose {advice.title(advice.chosen)}." if advice.chosen else ""
     lead = Content("First pick: ") + accent(advice.title(first.algorithm))

@@ -48,7 +48,8 @@ class RatingScreen(TablePage):
         yield SheetTable(id="ratings", empty="Not rated yet.")
 
     def present(self, advice: Advice) -> None:
-        proposed, last = advice.proposed_rating, self.presented
+        proposed = advice.proposed_rating
+        last = self.presented
         self._question.say(
             literal(f"How good was the advice for {advice.dataset}?", "bold")
             + f" It is {rating_text(advice.quality)} now.",

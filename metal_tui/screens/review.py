@@ -56,7 +56,8 @@ class ReviewScreen(TablePage):
         super().__init__()
         self._request = request
         self.dataset: Dataset | None = None
-        self._is_reading, self._enters_ahead = True, 0  # those pressed while it reads count afterwards
+        self._is_reading = True
+        self._enters_ahead = 0  # those pressed while it reads count afterwards
         self._file_saved_at: float | None = None
         self._columns = SheetTable(id="columns", key="name", optional=("examples",))
         self._notes = Prose("Notes", id="notes", classes="pane -shown")
@@ -115,14 +116,16 @@ class ReviewScreen(TablePage):
         self.session.files_read.add(request.source)
         if self.dataset is None:  # otherwise a change that is refused leaves the last good reading in force
             self._request = request
-        self._is_reading, self._file_saved_at = True, _saved_at(request.source)
+        self._is_reading = True
+        self._file_saved_at = _saved_at(request.source)
         label = f"Reading {os.path.basename(request.source)}"
         show = partial(self._show, request)
         # Only the job may name `service.describe`, since that imports libraries which may still be loading.
         self.ask(lambda _: service.describe(request), then=show, failed=self._refused, label=label)
 
     def _refused(self, error: Exception) -> None:
-        self._is_reading, self._enters_ahead = False, 0
+        self._is_reading = False
+        self._enters_ahead = 0
         way_out = "Nothing was changed." if self.dataset else "Press o to say how to read it, or Esc for another file."
         self.summary.refuse(error, muted(way_out))
 

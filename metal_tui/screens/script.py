@@ -31,7 +31,8 @@ class ScriptScreen(Page):
 
     def __init__(self, algorithm: str, source: str) -> None:
         super().__init__()
-        self._algorithm, self._source = algorithm, source
+        self._algorithm = algorithm
+        self._source = source
 
     def body(self) -> ComposeResult:
         yield Prose(f"A script that trains {self._algorithm}", id="script")

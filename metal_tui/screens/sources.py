@@ -87,7 +87,8 @@ class SourcePage(Page):
         """The mark goes to the first line, unless the user has moved it and typed nothing since."""
         self._has_stepped &= self._listed_for == self.path.value
         held = self._marked() if self._has_stepped else None
-        self._listed_for, self._offers = self.path.value, self.offers(self.path.value)
+        self._listed_for = self.path.value
+        self._offers = self.offers(self.path.value)
         self._list.set_options(offer.option for offer in self._offers)
         choices = [at for at, offer in enumerate(self._offers) if offer.open]
         same = (at for at in choices if held and self._offers[at].label == held.label)

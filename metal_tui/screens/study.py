@@ -25,7 +25,8 @@ _METHODS = {
     "Lead": ("Cut costs, with leaders above 1 (super, VRS)", "super", "vrs", "in"),
     "Lead, any size": ("Also compares large with small (super, CRS)", "super", "crs", "in"),
 }
-_LEAST_FIELDS, _MOST_NAMES = 2, 8
+_LEAST_FIELDS = 2
+_MOST_NAMES = 8
 
 RESTRICT = Binding("r", "restrict", "Restrict", tooltip="Restrict the weights: say what counts for more than what")
 METHOD = Binding("m", "method", "Method", tooltip="Score the rows in another way")
@@ -56,7 +57,8 @@ class Study:
     def ranked(self, progress: Progress | None = None) -> tuple["Study", RankedUnits]:
         """For a job. The file is read each time, so a corrected cell counts at once."""
         _, model, rts, orientation = _METHODS[self.method]
-        costs, benefits = self.named("cost"), self.named("benefit")
+        costs = self.named("cost")
+        benefits = self.named("benefit")
         ordinal = [f"{c.name}={c.order}" for c in self.columns if c.order and c.role in ("cost", "benefit")]
         return self, service.rank_file(
             self.path,
@@ -83,7 +85,8 @@ class StudyPage(TablePage):
 
     def __init__(self, study: Study) -> None:
         super().__init__()
-        self.study, self.file_stem = study, study.path.stem
+        self.study = study
+        self.file_stem = study.path.stem
 
     def change(self, study: Study) -> None:
         raise NotImplementedError
@@ -96,7 +99,9 @@ class StudyPage(TablePage):
         dialog.open(lambda method: self.change(replace(self.study.plain, method=method)))
 
     def action_restrict(self) -> None:
-        study, costs, benefits = self.study, self.study.named("cost"), self.study.named("benefit")
+        study = self.study
+        costs = self.study.named("cost")
+        benefits = self.study.named("benefit")
         if len(costs + benefits) < 2:
             self.notify("A restriction compares two columns. Mark the costs and benefits first.")
             return

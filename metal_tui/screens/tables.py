@@ -51,7 +51,8 @@ class TablePage(Page):
     def action_next_pane(self) -> None:
         panes = list(self.query(".pane"))
         at = next(index for index, pane in enumerate(panes) if pane.has_class("-shown"))
-        old, new = panes[at], panes[(at + 1) % len(panes)]
+        old = panes[at]
+        new = panes[(at + 1) % len(panes)]
         if old.has_focus:
             self.query(SheetTable).first().focus()
         old.remove_class("-shown")
@@ -68,7 +69,8 @@ class TablePage(Page):
         self.table.reverse()
 
     def action_export(self) -> None:
-        sheet, suggestion = self.table.sheet, f"{self.file_stem or self.advice.dataset}-{self.table.id}.csv"
+        sheet = self.table.sheet
+        suggestion = f"{self.file_stem or self.advice.dataset}-{self.table.id}.csv"
         if sheet.rows:
             self.export(suggestion, lambda: [sheet])
         else:

@@ -48,10 +48,13 @@ class TrialScreen(Page):
 
     def __init__(self, advice: Advice, seconds: dict[str, float]) -> None:
         super().__init__()
-        self._advice, self._seconds, self._ticked = advice, seconds, list[str]()
+        self._advice = advice
+        self._seconds = seconds
+        self._ticked = list[str]()
         self._budget = Line(_USUAL_BUDGET, "such as 30 s or 2 min", id="budget")
         self._cores = Line(str(min(os.cpu_count() or 1, _USUAL_CORES)), id="cores")
-        self._list, self._outlook = SheetTable(id="candidates", key="algorithm"), Words(id="hint", classes="panel")
+        self._list = SheetTable(id="candidates", key="algorithm")
+        self._outlook = Words(id="hint", classes="panel")
 
     def body(self) -> ComposeResult:
         yield self.summary
@@ -92,7 +95,8 @@ class TrialScreen(Page):
         return None if self._ticked else Budget.typed(self._budget.value), cores
 
     def _show(self) -> None:
-        advice, self._budget.disabled = self._advice, bool(self._ticked)
+        advice = self._advice
+        self._budget.disabled = bool(self._ticked)
         rows = [
             {"algorithm": name, "ticked": name in self._ticked, "seconds": seconds, "note": _note(advice.entry(name))}
             for name, seconds in self._seconds.items()

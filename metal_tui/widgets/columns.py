@@ -10,8 +10,10 @@ from metal_tui.output.sheet import Field, Sheet
 from metal_tui.output.text import visible
 
 _SAMPLED_ROWS = 60
-_WIDEST_TEXT, _NARROWEST_TEXT = 70, 14
-_SHORTEST_BAR, _LONGEST_BAR = 5, 24
+_WIDEST_TEXT = 70
+_NARROWEST_TEXT = 14
+_SHORTEST_BAR = 5
+_LONGEST_BAR = 24
 
 
 @dataclass

@@ -55,10 +55,12 @@ class Choice(Hosted, Widget, can_focus=True):
 
     def __init__(self, labels: Mapping[str, str], *, id: str) -> None:
         super().__init__(id=id)
-        self.labels, self.value = labels, next(iter(labels), "")
+        self.labels = labels
+        self.value = next(iter(labels), "")
 
     def fill(self, value: str, labels: Mapping[str, str] | None = None) -> None:
-        self.labels, self.value = labels or self.labels, value
+        self.labels = labels or self.labels
+        self.value = value
         self.refresh()
 
     def render(self) -> Content:

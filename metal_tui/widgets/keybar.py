@@ -21,7 +21,8 @@ class KeyBar(Widget):
         help_key = "f1" if isinstance(self.screen.focused, Input) else "question_mark"
         always = [(help_key, "Help"), ("ctrl+p", "More"), ("ctrl+q", "Quit")]
         right = Content("").join(self._hint(Binding(key, "", name)) for key, name in always)
-        active, left = self.screen.active_bindings, Content("")
+        active = self.screen.active_bindings
+        left = Content("")
         for binding in bindings_of(self.screen):
             key = binding.key.partition(",")[0]
             if binding.show and key in active:

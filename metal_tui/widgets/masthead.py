@@ -29,7 +29,8 @@ class Masthead(Hosted, Widget):
         is_own_table = self.app.current_mode == "units"
         tabs = [accent(" METAL  ")] if is_roomy else []
         for name, place in PLACES.items():
-            is_here, is_open = name == self.app.current_mode, self.metal.advice or not place.needs_advice
+            is_here = name == self.app.current_mode
+            is_open = self.metal.advice or not place.needs_advice
             # A narrow terminal has room for a consultation's places or for the user's own table, but not for both.
             if not is_roomy and (place.needs_advice if is_own_table else name == "units"):
                 continue

@@ -12,7 +12,8 @@ from metal_tui.widgets.text import MUTED, literal, muted
 
 _MARGIN = 9
 _DOT_BITS = ((0x01, 0x02, 0x04, 0x40), (0x08, 0x10, 0x20, 0x80))  # of a braille cell, by column and row
-_FRONTIER, _CHOSEN = "$text-primary", "bold $text-accent"
+_FRONTIER = "$text-primary"
+_CHOSEN = "bold $text-accent"
 
 
 class FrontierPlot(Widget):
@@ -24,12 +25,14 @@ class FrontierPlot(Widget):
         self._chosen = ""
 
     def show(self, chart: Chart, chosen: str) -> None:
-        self.chart, self._chosen = chart, chosen
+        self.chart = chart
+        self._chosen = chosen
         self.border_title = literal(f"{chart.title} · a changes the cost")
         self.refresh()
 
     def render(self) -> Content:
-        width, height = self.size.width - _MARGIN - 1, self.size.height - 3
+        width = self.size.width - _MARGIN - 1
+        height = self.size.height - 3
         if not self.chart or not self.chart.marks or width < 10 or height < 2:
             return muted(" There is nothing to plot.")
         canvas = _Canvas(width, height)
@@ -39,7 +42,8 @@ class FrontierPlot(Widget):
             muted(f"{ticks[y]:>{_MARGIN - 2}} ┤" if y in ticks else "│".rjust(_MARGIN)) + canvas.line(y)
             for y in range(height)
         ]
-        axis, labels = ["─"] * width, ""
+        axis = ["─"] * width
+        labels = ""
         for share, label in self.chart.x_ticks:
             axis[x := canvas.column_of(share)] = "┬"
             start = min(_MARGIN + x - len(label) // 2, _MARGIN + width - len(label))
@@ -52,7 +56,8 @@ class FrontierPlot(Widget):
 
 class _Canvas:
     def __init__(self, width: int, height: int) -> None:
-        self._width, self._height = width, height
+        self._width = width
+        self._height = height
         self._cells: dict[tuple[int, int], tuple[str, str]] = {}
         self._dots: dict[tuple[int, int], int] = {}
 
@@ -86,13 +91,16 @@ class _Canvas:
         (x0, y0), (x1, y1) = ((2 * self.column_of(m.x), 4 * self.row_of(m.y) + 2) for m in (start, end))
         steps = max(abs(x1 - x0), abs(y1 - y0), 1)
         for step in range(steps):
-            x, y = round(x0 + (x1 - x0) * step / steps), round(y0 + (y1 - y0) * step / steps)
+            x = round(x0 + (x1 - x0) * step / steps)
+            y = round(y0 + (y1 - y0) * step / steps)
             self._dots[x // 2, y // 4] = self._dots.get((x // 2, y // 4), 0) | _DOT_BITS[x % 2][y % 4]
 
     def _label(self, mark: Mark, style: str) -> None:
         """Beside its point if there is room; only the chosen one may move a line up or down."""
         name = visible(mark.point.title) + (" (lower)" if mark.is_below else "")
-        x, y, length = self.column_of(mark.x), self.row_of(mark.y), cell_len(name)
+        x = self.column_of(mark.x)
+        y = self.row_of(mark.y)
+        length = cell_len(name)
         places = [(x + 2, y), (x - length - 1, y)]
         if style == _CHOSEN:
             places += [(max(min(x - length // 2, self._width - length), 0), y + step) for step in (1, -1)]

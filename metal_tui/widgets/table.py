@@ -51,11 +51,15 @@ class SheetTable(Hosted, ScrollView, can_focus=True):
         classes: str = "",
     ) -> None:
         super().__init__(id=id, classes=f"panel {classes}")
-        self._key, self._bar, self._optional, self._empty = key, bar, optional, empty
+        self._key = key
+        self._bar = bar
+        self._optional = optional
+        self._empty = empty
         self._unsorted = self.sheet = Sheet("", [], [])
         self._natural: list[Column] = []
         self.columns: list[Column] = []
-        self._gap, self._full_bar = 1, 1.0
+        self._gap = 1
+        self._full_bar = 1.0
         self._sort_key: str | None = None
         self._descending = False
         self.cursor = 0
@@ -65,7 +69,8 @@ class SheetTable(Hosted, ScrollView, can_focus=True):
         return self.sheet.rows[self.cursor] if self.sheet.rows else None
 
     def show(self, sheet: Sheet, title: str | None = None, *, from_top: bool = False) -> None:
-        self._unsorted, self._natural = replace(sheet, title=title or sheet.title), natural_columns(sheet)
+        self._unsorted = replace(sheet, title=title or sheet.title)
+        self._natural = natural_columns(sheet)
         if self._bar:
             self._full_bar = max((row.get(self._bar) or 0 for row in sheet.rows), default=0) or 1
         self._arrange(from_top)
@@ -110,7 +115,8 @@ class SheetTable(Hosted, ScrollView, can_focus=True):
         self.call_after_refresh(lambda: self.move_to(self.cursor))
 
     def render_line(self, y: int) -> Strip:
-        base, index = self.rich_style, self.scroll_offset.y + y - 1
+        base = self.rich_style
+        index = self.scroll_offset.y + y - 1
         if not self.sheet.rows:
             segments = [Segment(f" {self._empty}" if y == 0 else "", base)]
         elif y == 0:
@@ -140,7 +146,8 @@ class SheetTable(Hosted, ScrollView, can_focus=True):
 
     def _sorted(self) -> tuple[list[Mapping[str, Any]], str]:
         """The rows, with unknown values last, and the words for their order."""
-        key, rows = self._sort_key, list(self._unsorted.rows)
+        key = self._sort_key
+        rows = list(self._unsorted.rows)
         heading = next((field.heading for field in self._unsorted.fields if field.key == key), None)
         if not key or heading is None:
             return (rows[::-1], " · reversed") if self._descending else (rows, "")
@@ -152,7 +159,8 @@ class SheetTable(Hosted, ScrollView, can_focus=True):
     def _arrange(self, from_top: bool) -> None:
         held = self.row
         rows, order = self._sorted()
-        self.sheet, self.border_title = replace(self._unsorted, rows=rows), literal(self._unsorted.title + order)
+        self.sheet = replace(self._unsorted, rows=rows)
+        self.border_title = literal(self._unsorted.title + order)
         self._fit()
         if held and self._key and not from_top:
             same = (index for index, row in enumerate(rows) if row[self._key] == held[self._key])

@@ -58,17 +58,21 @@ def _totals(matrix: Matrix, solutions: Solutions) -> tuple[np.ndarray, np.ndarra
     """The objective and each row's excess over its bound, and the same sums over the absolute values of their terms."""
     count = len(matrix.move_lower)
     amounts = np.where(np.abs(solutions.moves) > NOISE * matrix.problem.yardstick, solutions.moves, 0.0)
-    moves, exchanges = np.maximum(amounts[:, :count], matrix.move_lower), np.maximum(amounts[:, count:], 0)
+    moves = np.maximum(amounts[:, :count], matrix.move_lower)
+    exchanges = np.maximum(amounts[:, count:], 0)
     terms = moves[:, :, None] * matrix.moves
     totals = terms.sum(axis=1) + exchanges @ matrix.exchanges
     sizes = np.abs(terms).sum(axis=1) + exchanges @ np.abs(matrix.exchanges)
     bounds = np.column_stack([np.zeros(len(totals)), matrix.row_lower])
     if matrix.problem.convex:
         # Shares that sum to 1 let each peer be measured from the point, where a near-tie is a term of its own.
-        shares, origins = solutions.shares / solutions.shares.sum(axis=1, keepdims=True), bounds
+        shares = solutions.shares / solutions.shares.sum(axis=1, keepdims=True)
+        origins = bounds
     else:
-        shares, origins = solutions.shares, np.zeros_like(bounds)
-        totals, sizes = totals - bounds, sizes + np.abs(bounds)
+        shares = solutions.shares
+        origins = np.zeros_like(bounds)
+        totals = totals - bounds
+        sizes = sizes + np.abs(bounds)
     for start in range(0, len(totals), POINTS_AT_ONCE):
         part = slice(start, start + POINTS_AT_ONCE)
         peers = matrix.peers.take(solutions.peers[part], axis=0) - origins[part, None]
@@ -109,7 +113,8 @@ def _no_peer_gains(matrix: Matrix, prices: np.ndarray, leaders: np.ndarray) -> n
     for start in range(0, len(tested), at_once):
         points = tested[start : start + at_once]
         rows, peers = np.divmod(np.flatnonzero(_would_gain(matrix.peers, prices[points])), len(matrix.peers))
-        count[points], gainer[points[rows]] = np.bincount(rows, minlength=len(points)), peers
+        count[points] = np.bincount(rows, minlength=len(points))
+        gainer[points[rows]] = peers
     return (count[leaders] == 0) | ((count[leaders] == 1) & (gainer[leaders] == matrix.problem.left_out))
 
 

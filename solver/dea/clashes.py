@@ -29,7 +29,8 @@ class ClashError(MetalError):
 
 def refuse_clashes(evaluation: Evaluation) -> None:
     """Clashing preferences leave no unit a score, so a table that has one needs no check."""
-    ranker, restrictions = evaluation.ranker, evaluation.restrictions
+    ranker = evaluation.ranker
+    restrictions = evaluation.restrictions
     if not np.isnan(evaluation.scores).all() or _admit_weights(ranker, restrictions):
         return
     clashing = restrictions.preferences
@@ -42,9 +43,11 @@ def refuse_clashes(evaluation: Evaluation) -> None:
         "universal-additive": "the universal-additive model needs every weight above 0",
     }.get(ranker.model, "weights are 0 or more, and not all 0")
     if len(clashing) == 1:
-        cause, remedy = f"The preference {listed(clashing)} cannot be met", "Loosen or remove it"
+        cause = f"The preference {listed(clashing)} cannot be met"
+        remedy = "Loosen or remove it"
     else:
-        cause, remedy = f"The preferences {listed(clashing)} clash", "Loosen or remove one of them"
+        cause = f"The preferences {listed(clashing)} clash"
+        remedy = "Loosen or remove one of them"
     raise ClashError(f"{cause}: {rule}.", remedy, preferences=clashing)
 
 
@@ -52,7 +55,8 @@ def explain_unscored(evaluation: Evaluation) -> dict[int, tuple[str, str]]:
     """The status and the note of each unit that has no score."""
     if evaluation.solutions is None:
         return {}
-    ranker, optima = evaluation.ranker, evaluation.solutions.optima
+    ranker = evaluation.ranker
+    optima = evaluation.solutions.optima
     units = np.flatnonzero(np.isnan(evaluation.scores)).tolist()
     # Every score of a universal model depends on the base point, so a fault there is every unit's.
     base_failed = ranker.is_universal and not np.isfinite(optima[-1])
@@ -73,7 +77,9 @@ def _admit_weights(ranker: Ranker, restrictions: WeightRestrictions) -> bool:
     """Weights exist if and only if the programme of a point that is its own only peer is bounded."""
     origin = np.zeros((1, restrictions.matrix.shape[1]))
     programme = Programme.SLACK if ranker.model == "universal-additive" else Programme.STEP
-    matrix, least, direction = restrictions.matrix, restrictions.least, origin + 1
+    matrix = restrictions.matrix
+    least = restrictions.least
+    direction = origin + 1
     if not ranker.is_universal:
         # A ratio model's weights have no fixed sum, but must not all be 0.
         if (least > 0).any():
@@ -82,14 +88,16 @@ def _admit_weights(ranker: Ranker, restrictions: WeightRestrictions) -> bool:
             programme = Programme.SLACK
         else:
             # Small enough weights meet every upper bound, so only the ratios can clash.
-            matrix, least = matrix[least == 0], least[least == 0]
+            matrix = matrix[least == 0]
+            least = least[least == 0]
     problem = Problem(programme, True, origin, origin, direction, np.array([NOBODY]), matrix, least)
     return solve(problem, ranker.solver).optima[0] != UNBOUNDED
 
 
 def _unmet(evaluation: Evaluation, points: list[int]) -> dict[int, tuple[str, ...]]:
     """For each point, preferences that it cannot meet together, none of which can be left out."""
-    ranker, restrictions = evaluation.ranker, evaluation.restrictions
+    ranker = evaluation.ranker
+    restrictions = evaluation.restrictions
     unmet = dict.fromkeys(points, restrictions.preferences)
     problem = pose(ranker, evaluation.columns, restrictions)
     for preference in restrictions.preferences:

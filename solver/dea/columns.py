@@ -40,13 +40,17 @@ class Columns:
 
 def build_columns(ranker: Ranker, table: np.ndarray) -> Columns:
     coded, owners, levels = _code(ranker, table)
-    lowest, highest = coded.min(axis=0), coded.max(axis=0)
+    lowest = coded.min(axis=0)
+    highest = coded.max(axis=0)
     varies = highest - lowest > ROUNDING * np.maximum(np.abs(lowest), np.abs(highest))
     dropped: tuple[str, ...] = ()
     if ranker.is_translation_invariant and not varies.all():
         dropped = tuple(owner for owner, kept in zip(owners, varies, strict=True) if not kept)
         owners = [owner for owner in owners if owner not in dropped]
-        coded, lowest, highest, varies = coded[:, varies], lowest[varies], highest[varies], varies[varies]
+        coded = coded[:, varies]
+        lowest = lowest[varies]
+        highest = highest[varies]
+        varies = varies[varies]
     sign = np.array([-1.0 if owner in ranker.inputs else 1.0 for owner in owners])
     size = np.where(highest > 0, highest, 1.0)
     if ranker.is_universal:

@@ -75,7 +75,8 @@ class ExactSolver:
         prices = (whole_prices / basis.determinant).astype(float)
         for chosen in (self.shortlist, slice(None)):
             variables = self.everyone[chosen]
-            gains, sizes = self.columns[chosen] @ prices, self.sizes[chosen] @ np.abs(prices)
+            gains = self.columns[chosen] @ prices
+            sizes = self.sizes[chosen] @ np.abs(prices)
             # Only a loss that is larger than its own rounding error rules a variable out.
             hopeful = np.flatnonzero(~(gains < -len(prices) * EPSILON * sizes))
             for variable in variables[hopeful[np.argsort(-gains[hopeful])]].tolist():
@@ -98,12 +99,15 @@ class ExactSolver:
         return amounts.min() >= 0 or all(amounts >= -LENIENCE * np.abs(basis.inverse()) @ self._rounding(basis, point))
 
     def _record(self, basis: "_Basis", point: int, solutions: Solutions) -> None:
-        matrix, problem = self.matrix, self.matrix.problem
-        optimum, amounts = basis.optimum(), np.where(basis.is_positive(), basis.amounts(), 0.0)
+        matrix = self.matrix
+        problem = self.matrix.problem
+        optimum = basis.optimum()
+        amounts = np.where(basis.is_positive(), basis.amounts(), 0.0)
         duals = -(basis.prices()[1:] / basis.determinant).astype(float)
         doubt = EPSILON * self._rounding(basis, point) @ np.abs(duals)
         is_certain = problem.only_mix or doubt <= MOST_DOUBT * (abs(optimum) + problem.yardstick) + NO_DOUBT
-        solutions.optima[point], solutions.duals[point] = optimum if is_certain else UNCERTAIN, duals
+        solutions.optima[point] = optimum if is_certain else UNCERTAIN
+        solutions.duals[point] = duals
         for place, variable in enumerate(basis.variables):
             if matrix.first_share <= variable < self.first_surplus:
                 solutions.peers[point, place] = variable - matrix.first_share
@@ -152,8 +156,11 @@ class _Basis:
         # This division leaves no remainder, and keeps the numbers from doubling in length at each pivot.
         kept = self.table[leaving]
         self.table = (self.table * rates[leaving] - np.outer(rates, kept)) // self.determinant
-        self.table[leaving], self.determinant = kept, rates[leaving]
-        self.variables[leaving], self.costs[leaving], self.scales[leaving] = variable, whole[0], scale
+        self.table[leaving] = kept
+        self.determinant = rates[leaving]
+        self.variables[leaving] = variable
+        self.costs[leaving] = whole[0]
+        self.scales[leaving] = scale
         return True
 
     def optimum(self) -> float:
@@ -164,7 +171,8 @@ class _Basis:
 
     def is_positive(self) -> np.ndarray:
         """Whether each amount is larger than the effect that lenience has on it."""
-        lenient, true = self.table[:, 0], self.table[:, -1]
+        lenient = self.table[:, 0]
+        true = self.table[:, -1]
         return true > np.abs(true - lenient)
 
     def inverse(self) -> np.ndarray:

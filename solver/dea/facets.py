@@ -16,7 +16,8 @@ def solve_on_facet(
     matrix: Matrix, solutions: Solutions, leader: int, basis: np.ndarray, points: np.ndarray
 ) -> np.ndarray:
     """Record and return those of `points` for which the optimal basis of the point `leader` is optimal too."""
-    is_peer, is_step = basis >= matrix.first_share, (basis == 0) & (matrix.move_lower[0] < 0)
+    is_peer = basis >= matrix.first_share
+    is_step = (basis == 0) & (matrix.move_lower[0] < 0)
     columns = np.array([matrix.column(leader, variable) for variable in basis.tolist()])
     inverse = _safe_inverse(columns[:, 1:].T)
     # The direction of a ratio model changes from point to point. Then the duals carry over only if ζ alone has a cost.
@@ -27,7 +28,8 @@ def solve_on_facet(
     stretch = np.ones(len(points))
     if matrix.changing:
         # One pivot brings in each point's own column for ζ, and divides the duals by the pivot element.
-        step, own_column = is_step.argmax(), inverse @ matrix.moves[:, 0, 1:].take(points, axis=0).T
+        step = is_step.argmax()
+        own_column = inverse @ matrix.moves[:, 0, 1:].take(points, axis=0).T
         stretch = np.where(own_column[step] > 1 / WORST_CONDITION, own_column[step], np.nan)
         step_length = amounts[step] / stretch
         amounts -= own_column * step_length
@@ -36,9 +38,11 @@ def solve_on_facet(
     peers = basis[is_peer] - matrix.first_share
     fits = np.flatnonzero(amounts[~is_step].min(axis=0) >= -NEGLIGIBLE_SHARE)
     fits = fits[(matrix.problem.left_out[points[fits], None] != peers).all(axis=1)]
-    solved, amounts = points[fits], amounts[:, fits].T
+    solved = points[fits]
+    amounts = amounts[:, fits].T
     if len(solved):
-        is_move, shares = (basis >= 0) & ~is_peer, amounts[:, is_peer]
+        is_move = (basis >= 0) & ~is_peer
+        shares = amounts[:, is_peer]
         solutions.optima[solved] = amounts @ columns[:, 0]
         solutions.moves[solved[:, None], basis[is_move]] = amounts[:, is_move]
         solutions.peers[solved, : len(peers)] = peers

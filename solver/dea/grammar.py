@@ -28,7 +28,9 @@ class PreferenceError(MetalError):
     def __init__(self, reason: str, text: str, column: int) -> None:
         one_line = "".join(" " if character.isspace() else character for character in text)
         super().__init__(f"{reason}\n  {one_line}\n  {' ' * (column - 1)}^ column {column}")
-        self.reason, self.text, self.column = reason, text, column
+        self.reason = reason
+        self.text = text
+        self.column = column
 
     def __reduce__(self) -> tuple:
         return type(self), (self.reason, self.text, self.column)
@@ -120,9 +122,11 @@ class Scanner:
         """Where the longest known name that starts here ends. Knowing the names lets them hold any punctuation."""
         folded_names = {_folded(name) for name in self.names}
         longest = max(map(len, folded_names), default=0)
-        found, typed = self.position, ""
+        found = self.position
+        typed = ""
         for end in range(self.position + 1, len(self.text) + 1):
-            last, following = self.text[end - 1], self.text[end : end + 1]
+            last = self.text[end - 1]
+            following = self.text[end : end + 1]
             typed += loose(last)
             if len(typed) > longest:
                 break

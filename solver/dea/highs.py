@@ -85,7 +85,8 @@ class _WarmProgramme:
             self._add_variables(self._matrix.peers[peer : peer + 1], np.zeros(1))
 
     def aim_at(self, point: int) -> None:
-        highs, matrix = self._highs, self._matrix
+        highs = self._highs
+        matrix = self._matrix
         highs.changeRowsBounds(len(self._rows), self._rows, matrix.row_lower[point], matrix.row_upper[point])
         for move, entry in matrix.changing:
             if entry == 0:
@@ -119,9 +120,12 @@ class _WarmProgramme:
         _IDLE.append(self._highs)
 
     def _add_variables(self, variables: np.ndarray, lower: np.ndarray) -> None:
-        count, height = len(variables), len(self._rows)
+        count = len(variables)
+        height = len(self._rows)
         places = np.arange(count * height, dtype=np.int32)
-        costs, upper, entries = variables[:, 0].copy(), np.full(count, np.inf), variables[:, 1:].ravel()
+        costs = variables[:, 0].copy()
+        upper = np.full(count, np.inf)
+        entries = variables[:, 1:].ravel()
         self._highs.addCols(count, costs, lower, upper, len(places), places[::height].copy(), places % height, entries)
 
 
@@ -129,8 +133,10 @@ class _ColumnGeneration:
     """For large tables. The programme holds a few peers, and admits any other that could improve on its optimum."""
 
     def __init__(self, matrix: Matrix, solutions: Solutions) -> None:
-        self.matrix, self.solutions = matrix, solutions
-        self.costs, self.entries = matrix.peers[:, 0].copy(), matrix.peers[:, 1:].T.copy()
+        self.matrix = matrix
+        self.solutions = solutions
+        self.costs = matrix.peers[:, 0].copy()
+        self.entries = matrix.peers[:, 1:].T.copy()
         self.extremes = np.unique(np.argsort(-matrix.problem.peers, axis=0)[:2]).tolist()
         self.programme = _WarmProgramme(matrix, list(self.extremes))
         self.waiting = np.ones(len(solutions.optima), dtype=bool)
@@ -149,7 +155,8 @@ class _ColumnGeneration:
 
     def _solve_from(self, point: int) -> None:
         """Solve this point, and all waiting ones that share its facet."""
-        programme, left_out = self.programme, self.matrix.problem.left_out[point]
+        programme = self.programme
+        left_out = self.matrix.problem.left_out[point]
         programme.aim_at(point)
         while programme.find_optimum():
             # Every peer is priced, not only the frontier: leaving a unit out exposes those behind it.

@@ -76,7 +76,8 @@ def pose(ranker: Ranker, columns: Columns, restrictions: WeightRestrictions) -> 
     else:
         # The step starts from 0 on the side that moves, so it is φ or -θ itself. As 1 - step, a tiny θ would be lost.
         moving = columns.belong_to(ranker.oriented_criteria)
-        points, directions = points * ~moving, np.abs(points) * moving
+        directions = np.abs(points) * moving
+        points = points * ~moving
     return Problem(
         programme=Programme.SLACK if ranker.model == "universal-additive" else Programme.STEP,
         convex=ranker.rts == "vrs",
@@ -98,5 +99,6 @@ def _solve_additive(problem: Problem, back_end: str, tick: Tick) -> Solutions:
     slacks = solve(problem.for_points(inside), back_end, tick)
     found = slacks.optima != INFEASIBLE
     solutions.adopt(inside, slacks, found)
-    solutions.optima[inside[found]], solutions.duals[inside[found]] = slacks.optima[found], slacks.duals[found]
+    solutions.optima[inside[found]] = slacks.optima[found]
+    solutions.duals[inside[found]] = slacks.duals[found]
     return solutions

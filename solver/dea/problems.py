@@ -62,7 +62,8 @@ class Solutions:
         moves = 1 if problem.programme is Programme.STEP else self._columns
         self.moves = np.zeros((points, moves + len(problem.least)))
         # A basis holds no more peers than the programme has rows. Unused places have a share (λ) of 0.
-        self.peers, self.shares = np.zeros((points, rows), dtype=int), np.zeros((points, rows))
+        self.peers = np.zeros((points, rows), dtype=int)
+        self.shares = np.zeros((points, rows))
         self.duals = np.zeros((points, rows))
         # Points on one facet have the same duals, up to a positive factor. The first to be solved leads the rest.
         self.leaders = np.arange(points)
@@ -74,10 +75,12 @@ class Solutions:
 
     def record(self, points: list[int], answers: list[list[float]], peers: Sequence[int]) -> None:
         """An answer lists the optimum, the duals, the moves, the exchanges, and the share of each of `peers`."""
-        table, at = np.array(answers), np.array(points)
+        table = np.array(answers)
+        at = np.array(points)
         first_move = 1 + self.duals.shape[1]
         first_share = first_move + self.moves.shape[1]
-        self.optima[at], self.duals[at] = table[:, 0], table[:, 1:first_move]
+        self.optima[at] = table[:, 0]
+        self.duals[at] = table[:, 1:first_move]
         self.moves[at] = table[:, first_move:first_share]
         answer, peer = np.nonzero(table[:, first_share:] > NEGLIGIBLE_SHARE)
         place = np.arange(len(answer)) - answer.searchsorted(answer)  # counts from 0 within each answer
@@ -86,7 +89,8 @@ class Solutions:
 
     def adopt(self, points: np.ndarray, other: "Solutions", chosen: np.ndarray) -> None:
         """Take the peers and shares of `points[chosen]` from the solutions of a problem that had only `points`."""
-        self.peers[points[chosen]], self.shares[points[chosen]] = other.peers[chosen], other.shares[chosen]
+        self.peers[points[chosen]] = other.peers[chosen]
+        self.shares[points[chosen]] = other.shares[chosen]
 
     def shares_of(self, point: int) -> dict[int, float]:
         pairs = zip(self.peers[point].tolist(), self.shares[point].tolist(), strict=True)

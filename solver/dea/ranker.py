@@ -157,7 +157,8 @@ class Ranker:
         for name, floor in self.floors:
             if not 0 <= floor < math.inf:
                 raise MetalError(f"The floor of '{name}' is {floor}.", "Give a number that is 0 or more")
-        quality, ordinals = self.quality_criterion, self.ordinals
+        quality = self.quality_criterion
+        ordinals = self.ordinals
         traded = [trade_off.criterion for trade_off in self.trade_offs]
         if not traded:
             return

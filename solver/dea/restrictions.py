@@ -71,5 +71,6 @@ def _trade_off_rows(trade_off: TradeOff, quality: str, columns: Columns) -> Iter
         one_point = POINT * step * columns.scale[column] / columns.scale[quality_column]
         for side, points in ((1.0, trade_off.low), (-1.0, trade_off.high)):
             row = np.zeros(len(columns.owners))
-            row[column], row[quality_column] = side, -side * points * one_point
+            row[column] = side
+            row[quality_column] = -side * points * one_point
             yield row

@@ -83,7 +83,8 @@ def unit_results(evaluation: Evaluation, units: list[str], table: np.ndarray) ->
 
 def _weights(evaluation: Evaluation) -> np.ndarray:
     """Units × criteria, on the model's normalised columns. A dropped criterion has 0."""
-    columns, criteria = evaluation.columns, evaluation.ranker.criteria
+    columns = evaluation.columns
+    criteria = evaluation.ranker.criteria
     if evaluation.solutions is None:
         return np.zeros((len(evaluation.scores), len(criteria)))
     weights = np.maximum(evaluation.solutions.weights[: len(evaluation.scores)], 0)
@@ -93,7 +94,8 @@ def _weights(evaluation: Evaluation) -> np.ndarray:
 
 def ranking_notes(evaluation: Evaluation, results: list[UnitResult]) -> tuple[str, ...]:
     """What was left out, and how many units have no score."""
-    ranker, columns = evaluation.ranker, evaluation.columns
+    ranker = evaluation.ranker
+    columns = evaluation.columns
     if evaluation.solutions is None:
         return ("Every criterion is the same for all units, so all tie at 1.",)
     notes = [f"'{criterion}' is the same for all units, so it was left out." for criterion in columns.dropped]

@@ -15,7 +15,9 @@ CELLS_AT_ONCE = 50_000
 
 def find_targets(evaluation: Evaluation, table: np.ndarray) -> tuple[list[dict[int, float]], np.ndarray]:
     """Each unit's peers, and their mix in natural units. A unit beyond the others' frontier is its own target."""
-    ranker, columns, solutions = evaluation.ranker, evaluation.columns, evaluation.solutions
+    ranker = evaluation.ranker
+    columns = evaluation.columns
+    solutions = evaluation.solutions
     targets = table.copy()
     if solutions is None:
         return [{} for _ in table], targets
@@ -36,7 +38,9 @@ def _may_hide_slack(evaluation: Evaluation, solutions: Solutions, units: np.ndar
 
     It is unique if no more variables have a reduced cost of 0 than a basis holds beside ζ.
     """
-    peers, restrictions, convex = evaluation.columns.values, evaluation.restrictions, evaluation.ranker.rts == "vrs"
+    peers = evaluation.columns.values
+    restrictions = evaluation.restrictions
+    convex = evaluation.ranker.rts == "vrs"
     suspects = units[(solutions.weights[units] <= TIE).any(axis=1)]
     weights = solutions.weights[suspects]
     zero_weights = (weights <= TIE).sum(axis=1)

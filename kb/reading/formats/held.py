@@ -42,7 +42,8 @@ class HeldRows:
         self._recent.append(batch)
         self._recent_bytes += batch.get_total_buffer_size()
         if self._recent_bytes > UNPACKED_BYTES:
-            oldest, self._recent = self._recent[:PACKED_AT_ONCE], self._recent[PACKED_AT_ONCE:]
+            oldest = self._recent[:PACKED_AT_ONCE]
+            self._recent = self._recent[PACKED_AT_ONCE:]
             self._packed.append([_PackedCells(cells) for cells in pa.concat_batches(oldest).columns])
             self._recent_bytes -= sum(old.get_total_buffer_size() for old in oldest)
 

@@ -7,10 +7,7 @@ import numpy as np
 import pytest
 
 from kb import service
-from kb.advice.evidence import Evidence
-from kb.advice.standings import ranked
 from kb.service import from_counts
-from kb.service.advising import before_trials
 from kb.store import runs
 from kb.types.advice import Focusing
 from kb.types.criteria import COSTS
