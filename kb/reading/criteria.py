@@ -109,7 +109,8 @@ def _of_words(column: UnitColumn, values: tuple[str, ...], is_distinct: bool, fa
         column = replace(column, fault=fault)
     elif all(value.casefold() in _SCALE for value in values) and len(values) > 1:
         words = sorted({value.casefold() for value in values}, key=_SCALE.index)
-        column, (role, word) = replace(column, words=tuple(words)), _by_name(column.name)
+        column = replace(column, words=tuple(words))
+        role, word = _by_name(column.name)
         if role in ("cost", "benefit"):
             return replace(column, role=role, reason=f"the word {word!r}", order=" < ".join(words))
         return replace(column, reason="levels, such as low", unsure=True)

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from metal_tui.cli.drawing import drawn, folded
+from metal_tui.output.drawing import drawn, folded
 from metal_tui.output.text import as_markdown, visible
 from metal_tui.output.workbook import Tab, write_workbook
 from solver.errors import MetalError, Note, Remedy, worded

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import json
 import re
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from kb.types.spreadsheet import csv_lines, guarded
-from metal_tui.output.sheet import plain
-from metal_tui.output.text import as_markdown, visible, visible_lines
+from metal_tui.output.drawing import drawn
+from metal_tui.output.sheet import Field, Sheet, fixed, plain
+from metal_tui.output.text import visible, visible_lines
 from metal_tui.output.workbook import Tab
 
 if TYPE_CHECKING:
@@ -70,29 +72,25 @@ def _reasons(predictions: Predictions, cells: dict[str, Any]) -> list[dict[str, 
 
 
 def _as_lines(predictions: Predictions, is_markdown: bool) -> Iterator[str]:
-    """The first rows decide how wide the columns are. A row's reasons share one cell."""
-    escaped = as_markdown if is_markdown else visible
+    """A table for people, drawn a batch at a time. A row's reasons share one cell."""
     plain_names = [*predictions.kept_names, *predictions.answer_names]
     header = [*plain_names, *predictions.share_names, *(["reasons"] if predictions.reason_names else [])]
 
-    def shown(row: tuple) -> list[str]:
-        cells = dict(zip(predictions.header, row, strict=True))
-        texts = [*(plain(cells[name]) for name in plain_names), *(f"{cells[p]:.3f}" for p in predictions.share_names)]
-        if predictions.reason_names:
-            texts.append("; ".join(_reason_text(**reason) for reason in _reasons(predictions, cells)))
-        return list(map(escaped, texts))
+    fields = [Field(name, name, fixed(3) if name in predictions.share_names else plain) for name in header]
 
-    widths: list[int] = []
-    for rows in predictions:
-        lines = list(map(shown, rows))
-        if not widths:
-            lines.insert(0, list(map(escaped, header)))
-            widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
-            lines.insert(1, [("-" if is_markdown else "─") * width for width in widths])
-        padded = (map(str.ljust, line, widths) for line in lines)
-        yield "".join(
-            f"| {' | '.join(line)} |\n" if is_markdown else "  ".join(line).rstrip() + "\n" for line in padded
-        )
+    def record(row: tuple) -> dict[str, Any]:
+        cells = dict(zip(predictions.header, row, strict=True))
+        if predictions.reason_names:
+            cells["reasons"] = "; ".join(_reason_text(**reason) for reason in _reasons(predictions, cells))
+        return cells
+
+    for number, rows in enumerate(predictions):
+        sheet = Sheet("", fields, list(map(record, rows)))
+        if is_markdown:
+            yield sheet.as_markdown(with_heading=not number)
+        else:
+            headings, rule, lines = drawn(sheet, sys.maxsize)
+            yield "".join(f"{line}\n" for line in (lines if number else [*headings, rule, *lines]))
 
 
 def _reason_text(column: str, value: object, effect: float) -> str:

@@ -70,13 +70,12 @@ class Sheet:
         rows = [[_flat(value) for value in record.values()] for record in self.records()]
         return Tab(self.title, [field.key for field in self.fields], rows, len(rows))
 
-    def as_markdown(self) -> str:
+    def as_markdown(self, *, with_heading: bool = True) -> str:
         fields = self.shown_fields
-        lines = [
-            [as_markdown(field.heading) for field in fields],
-            ["---:" if self.is_numeric(field) else "---" for field in fields],
-            *([as_markdown(cell) for cell in row] for row in self.shown_rows()),
-        ]
+        headings = [as_markdown(field.heading) for field in fields]
+        rule = ["---:" if self.is_numeric(field) else "---" for field in fields]
+        rows = [[as_markdown(cell) for cell in row] for row in self.shown_rows()]
+        lines = [headings, rule, *rows] if with_heading else rows
         return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
 
 

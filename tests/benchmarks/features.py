@@ -23,7 +23,7 @@ from threadpoolctl import threadpool_limits
 from kb.reading.load import read_table
 from kb.recipes.algorithm import Algorithm
 from kb.recipes.calls import Call, build
-from kb.recipes.pipelines import pipeline_recipe
+from kb.recipes.pipelines import pipeline_call
 from kb.types.request import DataRequest
 
 
@@ -32,10 +32,11 @@ def scored(model, rows, labels, classifies):
     cut, start = 2 * len(labels) // 3, time.process_time()
     model.fit(rows[:cut], labels[:cut])
     seconds = time.process_time() - start
+    answer = getattr(model, "answers", None) or (model.predict_proba if classifies else model.predict)
+    answers = answer(rows[cut:])
     if not classifies:
-        return max(r2_score(labels[cut:], model.predict(rows[cut:])), -1), seconds
-    shares = model.predict_proba(rows[cut:])
-    return np.mean([roc_auc_score(labels[cut:] == c, shares[:, at]) for at, c in enumerate(model.classes_)]), seconds
+        return max(r2_score(labels[cut:], answers), -1), seconds
+    return np.mean([roc_auc_score(labels[cut:] == c, answers[:, at]) for at, c in enumerate(model.classes_)]), seconds
 
 
 def compare(path, target, task, n_rows):
@@ -44,7 +45,7 @@ def compare(path, target, task, n_rows):
     raw = pd.read_parquet(path).dropna(subset=target).drop(columns=target).iloc[table.attributes.index]
     kind = "Classifier" if task == "classification" else "Regressor"
     booster = Call(f"sklearn.ensemble.HistGradientBoosting{kind}", random_state=0)
-    ours = build(pipeline_recipe(Algorithm("booster", "", 0, "filled", booster), table))
+    ours = build(pipeline_call(Algorithm("booster", "", 0, "filled", booster), table.reading))
     contenders = ((ours, table.attributes), (tabular_pipeline(task), raw))
     return [figure for pair in contenders for figure in scored(*pair, table.labels, task == "classification")]
 

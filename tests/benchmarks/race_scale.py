@@ -17,8 +17,7 @@ import psutil
 
 import kb
 from kb.service import KnowledgeBase
-from kb.store import runs
-from kb.trials.held_out import FoldResult
+from kb.trials.held_out import HeldOut
 
 JOBS_BUDGET, MILLION_BUDGET = 40, 120
 
@@ -39,8 +38,8 @@ def metal(base, *words):
 def training_seconds(base):
     """Of all folds that the race kept. One that was not timed counts as its algorithm's longest."""
     with base.store.read() as db:
-        kept = runs.held_out(db, base.record("raced").id)
-    folds = [(key[0], FoldResult.unpacked(packed).costs.get("train_time")) for key, packed in kept.items()]
+        kept = db.execute("SELECT algorithm, result FROM held_out WHERE algorithm != 'blend'").fetchall()
+    folds = [(name, HeldOut.unpacked(packed).costs.get("train_time")) for name, packed in kept]
     seconds = pd.DataFrame(folds, columns=["algorithm", "seconds"]).groupby("algorithm").seconds
     return seconds.transform(lambda each: each.fillna(each.max())).sum(), len(folds)
 

@@ -8,8 +8,8 @@ import sys
 import pytest
 
 from metal_tui.cli import cli
-from metal_tui.cli.drawing import drawn
 from metal_tui.output.advice import ranking_sheet
+from metal_tui.output.drawing import drawn
 from tests.consulting import stored_advice
 from tests.processes import METAL, ROOT
 from tests.toy import contents

@@ -1,6 +1,6 @@
 from rich.cells import cell_len
 
-from metal_tui.cli.drawing import drawn
+from metal_tui.output.drawing import drawn
 from metal_tui.output.sheet import Field, Sheet
 
 ROWS = [{"name": "東京 {main}", "n": 5, "peers": "Graz 0.50, Lyon 0.25, Porto 0.25"}, {"name": "Graz", "n": 1200}]
