@@ -121,7 +121,8 @@ def _as_group(name: str, column: pd.Series, codes: dict[str, np.ndarray]) -> Can
     sizes = np.bincount(own[own >= 0])
     is_even = sizes.std() <= _EVEN_SIZES * sizes.mean()
     could_be_a_count = column.dtype != "category" and own.max() + 1 < _LEAST_GROUPS and not (is_even or is_together)
-    if (is_unit or (is_named_id and not others)) and not could_be_a_count:
+    is_bare_id = is_named_id and not others and ("id" in words or own.max() + 1 >= _LEAST_GROUPS)
+    if (is_unit or is_bare_id) and not could_be_a_count:
         return Candidate(name, True, "repeats, and names who or what a row is about")
     if own.max() + 1 < _LEAST_GROUPS or not (column.dtype == "category" or is_named_id or are_codes or is_together):
         return None

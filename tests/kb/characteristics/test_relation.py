@@ -33,6 +33,7 @@ POPULAR = np.minimum(RANDOM.zipf(1.3, ROWS), 80)
         ({"postcode": [f"N{each}" for each in MEMBER], "city": MEMBER % 5}, Split()),
         ({"product_id": MEMBER, "price": MEMBER % 7}, Split()),
         ({"breed": [f"breed {chr(65 + each % 26) * (1 + each // 26)}" for each in POPULAR]}, Split()),
+        ({"number": MEMBER % 9}, Split()),
         ({"age": 20 + MEMBER % 50, "family": np.minimum(POPULAR, 12)}, Split()),
     ],
     ids=lambda case: "-".join(case) if isinstance(case, dict) else None,
