@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from kb.appraisal.parts import rounded_to_spread, value_text
-from kb.steps.features import LEAST_ROWS
+from kb.steps.features import LEAST_ROWS, common_levels
 from kb.steps.pipeline import TablePipeline
 from kb.steps.text import WORD
 from kb.trials.rows import Rows
@@ -91,7 +91,8 @@ def _probes(column: pd.Series) -> dict[str, Any]:
         values += _round_values(column, [0, 1]) if len(set(values)) == 1 else []
         values = sorted(set(values))
     elif isinstance(column.dtype, pd.CategoricalDtype):
-        values = [level for level, count in column.value_counts()[:_MOST_LEVELS].items() if count >= LEAST_ROWS]
+        learned = set(common_levels(column))
+        values = [level for level in column.value_counts().index[:_MOST_LEVELS] if level in learned]
     else:
         words = Counter(
             word for text in column.dropna()[:_READ_TEXTS] for word in sorted({*re.findall(WORD, text.lower())})

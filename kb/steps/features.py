@@ -1,5 +1,6 @@
 """Steps that turn numbers, levels and dates into features."""
 
+from re import fullmatch
 from typing import Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.preprocessing import TargetEncoder
 from kb.steps.dealing import INDEPENDENT, INNER_PARTS, Relation, cross_fitting_parts
 
 LEAST_ROWS = 3  # a level or a word of fewer rows could single a person out, so no model learns it
+MAIL_ADDRESS = r"[^@\s]+@[^@\s]+\.\w+"  # it singles a person out, however many rows have it
 LARGEST_FLOAT = 1e300
 FARTHEST_DEVIATIONS = 1e9  # so that squares stay finite
 SOFT_LIMIT = 6  # deviations
@@ -83,7 +85,8 @@ class Standardised(TransformerMixin, BaseEstimator):
 def common_levels(column: pd.Series) -> list:
     """The levels that a model may learn, sorted."""
     counts = column.value_counts()
-    return sorted(counts.index[counts >= LEAST_ROWS].tolist())
+    common = counts.index[counts >= LEAST_ROWS].tolist()
+    return sorted(level for level in common if not fullmatch(MAIL_ADDRESS, str(level)))
 
 
 def level_codes(column: pd.Series, levels: list, gap: float, unseen: float) -> np.ndarray:

@@ -85,6 +85,8 @@ class DatasetRecord:
     @property
     def is_measured_for_goal(self) -> bool:
         """Whether it is canonical, and its rows are taken to be related as they were for that."""
+        if self.goal.horizon and self.origin != "own":  # others measure to the usual horizon
+            return False
         return self.canonical and (not self.goal.is_split_settled or self.goal.split.kind == self.measured_split)
 
     @property

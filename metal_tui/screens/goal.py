@@ -56,7 +56,7 @@ class GoalScreen(Page):
         self._priority = Choice({}, id="priority")
         self._relation = Choice(_RELATIONS, id="relation")
         self._column = Line(id="column")
-        self._horizon = Line(id="horizon")
+        self._horizon = Line(placeholder="such as 3 months", id="horizon")
         self._horizon_field = LabelledField("Ahead by", self._horizon)
         self._hint = Words(id="hint", classes="panel")
 

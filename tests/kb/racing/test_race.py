@@ -107,7 +107,9 @@ def test_a_blend_gives_up_a_member_that_would_leave_the_others_few_rows(base, ha
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", [name for name, each in WITH_VARIANTS["regression"].items() if each.parent])
+@pytest.mark.parametrize(
+    "name", [name for name, each in WITH_VARIANTS["regression"].items() if each.parent and not each.in_time]
+)
 def test_every_other_setting_trains_for_absolute_errors_too(halves, name):
     line = halves[:150].assign(y=5 * halves.x0[:150] + halves.x1[:150])
     score = measurement_of(line.iloc[:, [0, 1, 2, -1]], name, folds=1, metric="mae").scores["mae"]

@@ -37,7 +37,7 @@ def test_a_report_names_no_other_client(base, customers):
 def test_neither_the_file_nor_the_report_holds_a_rare_level_or_word_a_group_or_a_cell(
     base, customers, tmp_path, algorithm
 ):
-    customers["mail"] = [f"secret{row % 100}@example.org" for row in range(150)]
+    customers["mail"] = [f"secret{row % 40}@example.org" if row < 130 else f"secret{row}" for row in range(150)]
     customers["doctor"] = [f"secret doctor {row % 15}" for row in range(150)]
     customers["remark"] = [f"client secretword{row} says it is fine" for row in range(150)]
     customers["age"] = ["secret cell", *customers.age[1:]]
