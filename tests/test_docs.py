@@ -29,7 +29,9 @@ def test_the_examples_run(page, metal, base, customers_csv, tmp_path, monkeypatc
     write_tables(tmp_path / "results")
     (tmp_path / "shops.csv").write_text("shop,staff,rent,sales\nNorth,2,3,4\nSouth,4,2,6\nEast,4,5,2\n")
     days = pd.date_range("2024-01-01", periods=200)
-    pd.DataFrame({"day": days, "sales": 100.5 + days.dayofyear + 9 * days.weekday}).to_csv("sales.csv", index=False)
+    pd.DataFrame({"day": days, "sales": 100.5 + days.day_of_year + 9 * days.day_of_week}).to_csv(
+        "sales.csv", index=False
+    )
     for language, example in examples(page):
         if language == "python":
             exec(example, {})

@@ -92,8 +92,8 @@ def _grounds(engine: Engine, advice: Advice, entry: Entry, is_private: bool) -> 
     tied = [other for other in advice.ranking if other.rank == entry.rank and other.forecast.measured]
     is_behind_a_tie = any((other.forecast.gap or 0) < (entry.forecast.gap or 0) - _NOTABLE_POINTS for other in tied)
     if entry is advice.ranking[0] and is_behind_a_tie:
-        habit = ", and blends usually hold up better on new rows" if entry.algorithm == BLEND else ""
-        sentences.append(f"So small a difference may be luck, so the costs decide{habit}.")
+        decider = "and blends usually hold up better on new rows" if entry.algorithm == BLEND else "so the costs decide"
+        sentences.append(f"So small a difference may be luck, {decider}.")
     elif not entry.forecast.measured:
         how = entry.note or "not tried"
         sentences.append(f"It was {how}, so its forecast has moved with the results of those like it.")

@@ -20,9 +20,9 @@ _NAMED_LEVELS = 8
 _PROBED_ROWS = 20_000
 _CALENDAR = {
     "time of day": "time",
-    "day of the week": "dayofweek",
+    "day of the week": "day_of_week",
     "day of the month": "day",
-    "day of the year": "dayofyear",
+    "day of the year": "day_of_year",
 }
 
 Condition = tuple[str, str, str]  # the column, the kind of bound, and the words

@@ -87,7 +87,8 @@ def python_names():
             thing, label = getattr(package, name), f"{package.__name__}.{name}"
             yield label
             if is_dataclass(thing):
-                yield from (f"{label} field {place}: {field.name}" for place, field in enumerate(fields(thing)))
+                by_place = [field for field in fields(thing) if not field.kw_only]
+                yield from (f"{label} field {place}: {field.name}" for place, field in enumerate(by_place))
                 yield from (f"{label}.{member}" for member in vars(thing) if not member.startswith("_"))
             elif inspect.isfunction(thing):
                 yield from parameters(thing, label)

@@ -18,7 +18,8 @@ AMOUNTS = [str(3 * at * at) for at in range(40)]
     ("cells", "name", "role", "reason", "unsure"),
     [
         (range(100, 140), "customer_id", "ignored", "identifier", False),
-        (range(1980, 2020), "year", "ignored", "identifier", True),
+        (range(1980, 2020), "serial", "ignored", "identifier", True),
+        (range(1980, 2020), "year", "numeric", "numbers", False),
         (AMOUNTS, "OrderID", "ignored", "identifier", True),
         (AMOUNTS, "paid", "numeric", "numbers", False),
         ([1, 2, 3, 4] * 10, "store_id", "numeric", "numbers", True),

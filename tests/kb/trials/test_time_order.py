@@ -33,7 +33,9 @@ def shops():
     )
     growth = 1.003 ** (rows.day - rows.day.min()).dt.days
     rows["rain"] = random.gamma(1, 2, len(rows)).round(1)
-    rows["sales"] = rows.pop("size") * growth * np.where(rows.day.dt.weekday > 4, 1.4, 1) * random.normal(1, 0.03, 960)
+    rows["sales"] = (
+        rows.pop("size") * growth * np.where(rows.day.dt.day_of_week > 4, 1.4, 1) * random.normal(1, 0.03, 960)
+    )
     return rows[rows.day <= LAST_KNOWN_DAY], rows[rows.day > LAST_KNOWN_DAY]
 
 
