@@ -10,6 +10,7 @@ from sklearn.preprocessing import TargetEncoder
 
 from kb.steps.features import Calendar
 from kb.steps.text import Words
+from kb.steps.trends import as_days
 from kb.types.characteristics import SAMPLE_CELLS, SAMPLE_ROWS
 from kb.types.reading import ONE_HOT_LEVELS, ColumnReading
 from kb.types.table import Table
@@ -151,5 +152,4 @@ def as_numbers(column: pd.Series) -> np.ndarray:
     """A level as its code, a date as days since 1970, and a gap as NaN."""
     if column.dtype == "category":
         return np.where(column.isna(), np.nan, column.cat.codes)
-    values = column.to_numpy()
-    return (values - np.datetime64(0, "us")) / np.timedelta64(1, "D") if values.dtype.kind == "M" else values
+    return as_days(column) if column.dtype.kind == "M" else column.to_numpy()

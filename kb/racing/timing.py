@@ -5,10 +5,9 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from kb.racing.leaderboard import Leaderboard
+from kb.types.criteria import BATCH_ROWS
 from kb.types.races import Budget
 from kb.types.runs import PARTS
-
-_BATCH_ROWS = 1_000  # that `test_time` is for
 
 
 class Timing:
@@ -39,7 +38,7 @@ class Timing:
 
     def fold_seconds(self, name: str, size: int) -> float:
         """The CPU time to train and test one fold."""
-        batches = self._leaderboard.layout.tested_rows / _BATCH_ROWS + 1
+        batches = self._leaderboard.layout.tested_rows / BATCH_ROWS + 1
         testing = batches * self._cost("test_time", name, size, 0.0)
         training = self._cost("train_time", name, size, self._settings.unknown_seconds)
         return self._settings.fold_seconds + training + testing

@@ -31,7 +31,7 @@ from kb.trials.scoring import Tested
 from kb.types.advice import Advice
 from kb.types.appraisal import Appraisal
 from kb.types.recipes import BLEND
-from kb.types.runs import FIT_LIMITS
+from kb.types.runs import FIT_LIMITS, Run
 from kb.workers.workers import Workers
 from solver.errors import MetalError, Note
 
@@ -57,10 +57,15 @@ def appraise(consultation: Consultation) -> Appraisal:
         return _of_the_advice(_as_delivered(scratch), name, obstacle=error.cause)
 
 
+def _delivered_run(consultation: Consultation) -> Run | None:
+    """The very trial of the delivered model, if a delivery stands."""
+    delivery = standing_delivery(consultation.record, consultation.advice)
+    return run_of(delivery, consultation.knowledge_base.history(consultation.record.name)) if delivery else None
+
+
 def _as_delivered(consultation: Consultation) -> Consultation:
     """The consultation with the delivered model's own trial, in place of any later one of its algorithm."""
-    delivery = standing_delivery(consultation.record, consultation.advice)
-    run = delivery and run_of(delivery, consultation.knowledge_base.history(consultation.record.name))
+    run = _delivered_run(consultation)
     can_rank = consultation.advice.canonical or consultation.advice.basis
     return consultation.with_evidence(consultation.evidence.with_only(run)) if run and can_rank else consultation
 
@@ -77,8 +82,7 @@ def _of_the_advice(consultation: Consultation, name: str | None, obstacle: str =
     shown: Advice = replace(advice, neighbours=tuple(neighbours), passed_over=())
     is_ranked = name in [entry.algorithm for entry in advice.entries]
     evidence = consultation.evidence
-    delivery = standing_delivery(consultation.record, advice)
-    delivered = delivery and run_of(delivery, consultation.knowledge_base.history(advice.dataset))
+    delivered = _delivered_run(consultation)
     evidence = evidence.with_only(delivered) if delivered else evidence
     latest = {run.algorithm: run for run in evidence.runs if run.trial}
     run = evidence.best_tested(name) if name else None
@@ -137,9 +141,7 @@ def _of_the_model(consultation: Consultation, workers: Workers, name: str) -> Ap
 def _tested(consultation: Consultation, workers: Workers, name: str) -> TestedModel:
     """The delivered model, or the one that the ranking shows. One that has no trial gets it now, as `fit` would."""
     advice = consultation.advice
-    delivery = standing_delivery(consultation.record, advice)
-    run = delivery and run_of(delivery, consultation.knowledge_base.history(advice.dataset))
-    run = run or consultation.evidence.best_tested(name)
+    run = _delivered_run(consultation) or consultation.evidence.best_tested(name)
     if name == BLEND:
         algorithms = [
             member for member, _ in members_of(run.recipe if run else newest_blend(consultation), advice.metric)

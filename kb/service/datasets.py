@@ -14,7 +14,7 @@ from kb.types.card import Card
 from kb.types.characteristics import VERSION
 from kb.types.datasets import Dataset, DatasetRecord, checked_name
 from kb.types.metrics import metric_named
-from kb.types.request import NO_GOAL, DataRequest, Goal, ReadOptions
+from kb.types.request import NO_GOAL, STANDARD_INPUT, DataRequest, Goal, ReadOptions
 from kb.types.table import Table, Task
 from solver.dea.ranker import as_tuple
 from solver.errors import MetalError, Note, Remedy
@@ -105,10 +105,13 @@ def with_goal(dataset: Dataset, goal: Goal) -> Dataset:
     if goal.split.column:
         problem = trial_problem(table, goal)  # which refuses a goal that does not suit the rows
         baselines |= backtest_baselines(problem) if goal.time else {}
+        digest = problem.digest
+    else:
+        digest = problem_digest(table, goal)
     record = replace(
         dataset.record,
         goal=goal,
-        problem=problem_digest(table, goal),
+        problem=digest,
         baselines=baselines,
         warnings=tuple(note for note in dataset.asking_for(goal).notes if Note(note).level == "warning"),
     )
@@ -154,7 +157,7 @@ def _described(request: DataRequest, table: Table, frame: object) -> Dataset:
         characteristics=characterise(table),
         md1_version=VERSION,
         fingerprint=table.fingerprint,
-        request=asdict(again) if frame is None and request.source != "-" else None,
+        request=asdict(again) if frame is None and request.source != STANDARD_INPUT else None,
         goal=request.goal,
     )
     return Dataset(record, request.name is not None, table, request, frame)

@@ -11,7 +11,7 @@ from kb.characteristics.relation import Candidate, group_candidates, time_candid
 from kb.service.datasets import with_goal
 from kb.service.knowledge_base import KnowledgeBase
 from kb.service.versions import find_stored, from_the_same_file
-from kb.trials.folds import trial_problem
+from kb.trials.folds import split_of
 from kb.types.datasets import Dataset, DatasetRecord, Proposal
 from kb.types.metrics import ACCURACY, AVERAGE_PRECISION, BALANCED_ACCURACY, MAE, RMSE, Metric, metric_named
 from kb.types.profiles import BUILT_IN, DEFAULT_PROFILE, Profile, ProfileRequest
@@ -70,11 +70,10 @@ def settled(
     if has_split and has_metric:
         return dataset, profile, []
 
-    split = dataset.record.goal.split
+    split = split_of(dataset.rows, dataset.record.goal)
     metric = metric_named(profile.metric, dataset.record.task)
-    ahead = trial_problem(dataset.rows, dataset.record.goal).split.ahead if split.kind == "time" else ""
     tested_on = {
-        "time": f"later rows by {quoted(split.column or '')}, up to {ahead} ahead",
+        "time": f"later rows by {quoted(split.column or '')}, up to {split.ahead} ahead",
         "group": f"new values of {quoted(split.column or '')}",
     }
     lead = "Goal, as last time" if proposal.is_kept else "Goal"

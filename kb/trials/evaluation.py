@@ -19,12 +19,12 @@ from kb.trials.rows import Rows
 from kb.trials.scoring import measured
 from kb.trials.sharing import Shared
 from kb.trials.usage import memory_growth, timed
+from kb.types.criteria import BATCH_ROWS
 from kb.types.metrics import ACCURACY, LEAST_QUALITY, R2, metrics_of
 from kb.types.runs import PARTS, Measurement
 
 StartStage = Callable[[int], None]  # called with the fold's number before each fit and test, to restart the time limit
 
-_BATCH_ROWS = 1_000
 _COSTED_FOLDS = 2  # costs vary little between folds, and repeating short timings is dear
 
 
@@ -74,7 +74,7 @@ def _run_fold(
 
 
 def _costs_of_use(model: TablePipeline, training: Rows, testing: pd.DataFrame) -> dict[str, float]:
-    batch = testing.iloc[np.arange(_BATCH_ROWS) % len(testing)]
+    batch = testing.iloc[np.arange(BATCH_ROWS) % len(testing)]
     one_row = testing.iloc[:1].to_dict("list")
 
     def read_and_answer() -> None:
@@ -90,8 +90,8 @@ def _costs_of_use(model: TablePipeline, training: Rows, testing: pd.DataFrame) -
 
 
 def _training_score(model: TablePipeline, training: Rows) -> float:
-    truth = training.labels[:_BATCH_ROWS]
-    answers = model.answers(training.attributes.iloc[:_BATCH_ROWS])
+    truth = training.labels[:BATCH_ROWS]
+    answers = model.answers(training.attributes.iloc[:BATCH_ROWS])
     weights = np.ones((1, len(truth)))
     if training.n_classes:
         return float(ACCURACY.score(truth, decided(answers, ()), weights)[0])

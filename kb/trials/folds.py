@@ -53,7 +53,7 @@ def trial_problem(table: Table, goal: Goal) -> Problem:
     usual = max(_protocol_folds(rows), LEAST_TRIAL_FOLDS)
     column = goal.split.column or ""
     copies = 0
-    split = _split_of(table, rows, goal)
+    split = split_of(table, goal)
     horizon = split.horizon
     if rows.relation.times is not None and horizon:
         folds = [Fold(*places) for places in backtests(rows.relation.times, horizon)]
@@ -81,7 +81,7 @@ def trial_problem(table: Table, goal: Goal) -> Problem:
         size=len(rows),
         blocks=blocks,
         split=split,
-        digest=problem_digest(table, goal),
+        digest=_digest(table, goal, rows, split.horizon),
         positive=positive,
         class_sizes=tuple(table.class_counts.values()),
         copies=copies,
@@ -92,7 +92,10 @@ def trial_problem(table: Table, goal: Goal) -> Problem:
 
 def problem_digest(table: Table, goal: Goal) -> str:
     """A digest of the rows as a model gets them, of how they are related, and of the class that matters."""
-    rows = _tested_rows(table, goal)
+    return _digest(table, goal, _tested_rows(table, goal), split_of(table, goal).horizon)
+
+
+def _digest(table: Table, goal: Goal, rows: Rows, horizon: float | None) -> str:
     kinds = [(column.format.kind, len(column.levels)) for column in rows.reading.attributes]
     facts = (VERSION, table.fingerprint, kinds, goal.split.kind, positive_class(table, goal.positive))
     digest = hashlib.blake2b(repr(facts).encode(), digest_size=16)
@@ -103,15 +106,19 @@ def problem_digest(table: Table, goal: Goal) -> str:
     if rows.relation.groups is not None:
         arrays.append(rows.relation.groups)
     if rows.relation.times is not None:
-        arrays += [rows.relation.times, np.array(_split_of(table, rows, goal).horizon)]
+        arrays += [rows.relation.times, np.array(horizon)]
     for array in arrays:
         digest.update(array.tobytes())
     return digest.hexdigest()
 
 
+def _n_tested_rows(table: Table) -> int:
+    return min(len(table.labels), limits.SAMPLE_ROWS, limits.SAMPLE_CELLS // len(table.reading.attributes))
+
+
 def _tested_rows(table: Table, goal: Goal) -> Rows:
     """The reader's sample, even if the table was read whole."""
-    count = min(len(table.labels), limits.SAMPLE_ROWS, limits.SAMPLE_CELLS // len(table.reading.attributes))
+    count = _n_tested_rows(table)
     if count < len(table.labels):
         values = None if table.split_values is None else table.split_values[:count]
         table = replace(table, attributes=table.attributes[:count], labels=table.labels[:count], split_values=values)
@@ -172,11 +179,12 @@ def _rounds(deal: Callable[[np.random.RandomState], np.ndarray], count: int) -> 
     return folds[:count]
 
 
-def _split_of(table: Table, rows: Rows, goal: Goal) -> Split:
-    """The goal's split, with its horizon."""
-    if (times := rows.relation.times) is None:
+def split_of(table: Table, goal: Goal) -> Split:
+    """The goal's split, with its horizon. The table must have been read with the goal's column."""
+    if not (column := goal.time):
         return goal.split
-    column = goal.time or ""
+    assert table.split_values is not None
+    times = table.split_values[: _n_tested_rows(table)]
     horizon = horizon_of(times, goal.horizon, column, is_dated=table.is_split_dated)
     return Split("time", column, horizon, unit_of(column, is_dated=table.is_split_dated), table.is_split_dated)
 

@@ -10,6 +10,7 @@ COSTS = ("train_time", "test_time", "model_size")
 ALL_COSTS = (*COSTS, "latency", "train_memory")  # the last two count only where a preference names them
 SIZES = ("model_size", "train_memory")
 TIMES = ("train_time", "test_time", "latency")
+BATCH_ROWS = 1_000  # that `test_time` is for
 
 MEASURED = (*SHARES, "train_accuracy", *COSTS)  # those that have a column in the store
 OUTPUTS = (*QUALITIES, "train_accuracy", "understandability")

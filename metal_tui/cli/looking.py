@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 
 from kb import service
+from kb.types.files import kind_by_ending
 from kb.types.profiles import ProfileRequest
 from kb.types.table import TASKS
 from metal_tui.cli.advising import print_advice
@@ -102,9 +103,9 @@ def explain(name: str, algorithm: str | None, preferences: ProfileRequest, print
 @profile_options
 def report(name: str, output: Path | None, form: str | None, preferences: ProfileRequest) -> None:
     """Write a consultation as Markdown or as one HTML file, to hand to a client."""
-    from metal_tui.report import html_report, implies_html, markdown_report
+    from metal_tui.report import html_report, markdown_report
 
-    is_html = form == "html" if form else output is not None and implies_html(output)
+    is_html = form == "html" if form else kind_by_ending(output or "") == "html"
     printer = Printer("text", destination(output, "html" if is_html else "markdown"))
     write = html_report if is_html else markdown_report
     printer.text(write(service.Consultation.resume(open_knowledge_base(), name, preferences)))

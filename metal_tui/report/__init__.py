@@ -1,7 +1,5 @@
 """A consultation as a document to hand to a client."""
 
-from pathlib import Path
-
 from kb import service
 from metal_tui.output.chart import Chart
 from metal_tui.output.sheet import Sheet
@@ -9,10 +7,6 @@ from metal_tui.output.text import as_markdown
 from metal_tui.report.blocks import Block, Graphs, TimePlot
 from metal_tui.report.content import report_of
 from metal_tui.report.rendering import template
-
-
-def implies_html(path: Path) -> bool:
-    return path.suffix.lower() in (".html", ".htm")
 
 
 def html_report(consultation: service.Consultation) -> str:

@@ -18,7 +18,7 @@ from metal_tui.output.models import card_sheet
 from metal_tui.output.predictions import predictions_tab, predictions_text
 from metal_tui.output.wording import outlook_sentence
 from metal_tui.output.workbook import implies_workbook, write_workbook
-from metal_tui.report import html_report, implies_html, markdown_report
+from metal_tui.report import html_report, markdown_report
 from metal_tui.screens.evaluation import offer_evaluation
 from metal_tui.screens.page import BACK, Page, file_name
 from metal_tui.screens.predicting import offer_prediction
@@ -41,7 +41,7 @@ def offer_report(page: Page, written: Callable[[Path], object] = lambda path: No
     consultation = page.consultation
 
     def fill(file: service.Destination) -> None:
-        write = html_report if implies_html(file.path) else markdown_report
+        write = html_report if file.kind == "html" else markdown_report
         file.write(write(consultation))
 
     intro = "A name that ends in .html gives one page with plots; any other gives Markdown."
