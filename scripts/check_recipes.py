@@ -13,8 +13,8 @@ from kb.recipes.algorithm import Algorithm
 from kb.recipes.calls import build
 from kb.recipes.catalogue import WITH_VARIANTS
 from kb.recipes.pipelines import pipeline_call
-from kb.types.metrics import BALANCED_ACCURACY, MAE
-from kb.types.request import DataRequest
+from kb.types.metrics import BALANCED_ACCURACY, MAE, TWEEDIE
+from kb.types.request import NO_GOAL, DataRequest
 from kb.types.table import Table
 from kb.workers.pools import missing_here
 
@@ -25,7 +25,8 @@ def every_kind_of_column() -> pd.DataFrame:
     random = np.random.RandomState(0)
     return pd.DataFrame(
         {
-            "amount": np.where(random.uniform(size=ROWS) < 0.1, np.nan, random.normal(size=ROWS)),
+            "amount": random.poisson(1, ROWS) * random.gamma(2, size=ROWS),
+            "size": np.where(random.uniform(size=ROWS) < 0.1, np.nan, random.normal(size=ROWS)),
             "city": random.choice(["Graz", "Lyon", "Porto"], ROWS),
             "shop": [f"s{number}" for number in random.randint(50, size=ROWS)],
             "day": pd.date_range("2024", periods=ROWS),
@@ -52,10 +53,10 @@ def faults_of(algorithm: Algorithm, table: Table) -> Iterator[str]:
 def main() -> None:
     count = 0
     faults: set[str] = set()
-    for target, metric in (("label", BALANCED_ACCURACY), ("number", MAE)):
+    for target, metric in (("label", BALANCED_ACCURACY), ("number", MAE), ("amount", TWEEDIE)):
         table = read_table(DataRequest("frame", target), every_kind_of_column())
         for algorithm in WITH_VARIANTS[table.task].values():
-            if not missing_here([algorithm.package]):
+            if not (missing_here([algorithm.package]) or algorithm.obstacle(metric, NO_GOAL)):
                 count += 1
                 faults |= {f"{algorithm.id}: {fault}" for fault in faults_of(algorithm.suited_to(metric), table)}
     if faults:

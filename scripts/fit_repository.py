@@ -8,12 +8,12 @@ from pathlib import Path
 
 from kb import service
 from kb.advice import cache, forecasts
-from kb.types.metrics import ACCURACY, AVERAGE_PRECISION, BALANCED_ACCURACY, MAE, RMSE
+from kb.types.metrics import ACCURACY, AVERAGE_PRECISION, BALANCED_ACCURACY, MAE, POISSON, RMSE, TWEEDIE
 from kb.types.profiles import BUILT_IN, DEFAULT_PROFILE
 from kb.types.request import DataRequest
 
 # A sample of each task, with the metrics that a first use may be proposed.
-PROPOSED = {"wine": (ACCURACY, AVERAGE_PRECISION, BALANCED_ACCURACY), "diabetes": (RMSE, MAE)}
+PROPOSED = {"wine": (ACCURACY, AVERAGE_PRECISION, BALANCED_ACCURACY), "diabetes": (RMSE, MAE, POISSON, TWEEDIE)}
 
 
 def main(scratch: Path) -> None:

@@ -17,6 +17,7 @@ from kb.characteristics.leaks import telltale_columns
 from kb.exchange.manifest import read_manifest
 from kb.reading.load import read_table
 from kb.service import KnowledgeBase
+from kb.types.metrics import metrics_of
 from kb.types.table import TASKS
 
 PERFECT = 0.999
@@ -58,7 +59,7 @@ def main(path: str, manifest: str) -> None:
     findings = list(leaks(Path(manifest)))
     known = {listing.task for listing in base.datasets() if listing.canonical}
     for task in (task for task in TASKS if task in known):
-        knowledge = base.engine(task).knowledge
+        knowledge = base.engine(metrics_of(task)[0]).knowledge
         findings += [*broken_runs(knowledge), *timing_outliers(knowledge)]
     print(*sorted(findings), sep="\n")
 

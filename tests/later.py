@@ -102,5 +102,5 @@ def delivered(frame, target, algorithms, metric=None, goal=NO_GOAL):
         last_time=None if rows.relation.times is None else float(rows.relation.times.max()),
     )
     reference = with_test(reference_of(rows, reading), reading, problem, held_out, metric)
-    rule = class_weights(metric, problem.class_sizes, held_out[0].gives)
+    rule = class_weights(metric, problem.class_sizes, problem.positive, held_out[0].gives)
     return fitted_model(trained_on(rows), [1 / len(calls)] * len(calls), rule, reading, card, reference)

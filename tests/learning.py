@@ -4,7 +4,6 @@ import pytest
 
 from kb.reading.load import read_table
 from kb.recipes.catalogue import WITH_VARIANTS
-from kb.recipes.pipelines import pipeline_call
 from kb.trials.evaluation import evaluate
 from kb.trials.folds import trial_problem
 from kb.trials.job import Job
@@ -34,7 +33,7 @@ def measurement_of(frame, name, target=None, folds=2, metric="accuracy", goal=NO
     problem = problem_of(frame, target, folds, goal)
     task = problem.rows.task
     algorithm = algorithm_for(task, name).suited_to(metric_named(metric, task))
-    pipeline = pipeline_call(algorithm, problem.rows.reading, problem.rows.order)
+    pipeline = problem.rows.pipeline(algorithm)
     return evaluate(problem, Job(name, pipeline, Limits()), int).measurement
 
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kb.recipes.pipelines import pipeline_call
 from kb.trials.evaluation import evaluate, trained
 from kb.trials.job import Job, Outcome
 from kb.trials.problem import Problem
@@ -88,12 +87,12 @@ class SimulatedWorkers(Workers):
 
     def _fit(self, rows, algorithm):
         start = time.process_time()
-        model = trained(pipeline_call(algorithm, rows.reading, rows.order), rows)
+        model = trained(rows.pipeline(algorithm), rows)
         seconds = time.process_time() - start
         return self._kept(model), seconds
 
     def _fold(self, problem, algorithm, number):
-        call = pipeline_call(algorithm, problem.rows.reading, problem.rows.order, shares_texts=True)
+        call = problem.rows.pipeline(algorithm, shares_texts=True)
         job = Job(algorithm.id, call, self.limits, keeps_model=True)
         start = time.process_time()
         try:

@@ -21,7 +21,7 @@ def estimate_of(taken: Measurement, others: Iterable[Measurement], metric: Metri
     flattery = metric.sign * _luck(score, rivals, metric)
     low, centre, high = score.outlook or (score.value - score.margin, score.value, score.value + score.margin)
     lead = metric.sign * (metric.bounded(score.value - flattery) - score.baseline)
-    least_lead = _LEAST_LEAD * (score.baseline if metric.is_loss else 1)
+    least_lead = _LEAST_LEAD * (score.baseline if metric.is_loss else metric.perfect)
     return Estimate(
         expected=metric.bounded(centre - flattery),
         low=metric.bounded(min(low, low - flattery, score.value)),

@@ -11,6 +11,7 @@ from kb.advice.engine import Engine
 from kb.advice.ideal import dea_scores
 from kb.advice.matrices import near_mean
 from kb.advice.observations import observe
+from kb.advice.obstacles import obstacle_of
 from kb.advice.prices import penalties
 from kb.types.advice import Advice, Entry
 from kb.types.criteria import ALL_COSTS, QUALITIES
@@ -121,9 +122,9 @@ class Evidence:
 
     @cached_property
     def is_allowed(self) -> np.ndarray:
-        """Whether each one keeps the limits, as far as is known."""
+        """Whether each one keeps to the goal and the limits, as far as is known."""
         known = {**self.costs(), "understandability": np.array(self.levels, dtype=float)}
-        is_allowed = np.ones(len(self.names), dtype=bool)
+        is_allowed = np.array([not obstacle_of(name, self.before.advice) for name in self.names])
         for limit in self.profile.parsed_limits():
             values = self.values if limit.criterion in METRICS else known[limit.criterion]
             is_allowed &= [np.isnan(value) or limit.admits(value) for value in values]

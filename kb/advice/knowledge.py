@@ -9,11 +9,15 @@ from statistics import mode
 import numpy as np
 
 from kb.environment import REFERENCE
+from kb.recipes.catalogue import CATALOGUE
 from kb.types.criteria import QUALITIES, TIMES
 from kb.types.datasets import Characteristics, DatasetRecord, n_attributes
-from kb.types.metrics import LEAST_QUALITY
+from kb.types.metrics import LEAST_QUALITY, METRICS, POISSON
 from kb.types.runs import AlgorithmRecord, Run
 from kb.types.table import Task
+
+_LEAST_TABLES_OF_AMOUNTS = 8
+_DEVIANCE_CRITERIA = {name for each in METRICS.values() if each.is_deviance for name in (each.key, each.criterion)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +81,21 @@ class Knowledge:
             status=self.status[cells],
             values={name: values[cells] for name, values in self.values.items()},
             rows=self.rows[positions],
+        )
+
+    def for_metrics(self, *, are_deviances: bool) -> "Knowledge":
+        """What bears on the deviances, or on all other metrics.
+
+        Only tables of counts and claims are measured under deviances, and some algorithms under nothing else.
+        """
+        ours = CATALOGUE[self.task]
+        is_usual = [not (name in ours and ours[name].is_for_deviances) for name in self.algorithms]
+        is_measured = ~np.isnan(self.values.get(POISSON.criterion, np.full(self.status.shape, np.nan)))
+        if are_deviances and is_measured.any(axis=1).sum() >= _LEAST_TABLES_OF_AMOUNTS:
+            return self.subset(np.flatnonzero(is_measured.any(axis=1)), np.flatnonzero(is_measured.any(axis=0)))
+        usual = self.subset(np.arange(len(self)), np.flatnonzero(is_usual))
+        return replace(
+            usual, values={name: each for name, each in usual.values.items() if name not in _DEVIANCE_CRITERIA}
         )
 
     def weights(self, basis: Mapping[str, float]) -> np.ndarray:

@@ -127,7 +127,8 @@ def _shortlist(candidates: list[_Candidate], k: int) -> Iterator[_Candidate]:
 
 def _appraise(candidate: _Candidate, given: Advice, barred: Collection[str], advice: Advice, engine: Engine) -> None:
     """Work out a recommended dataset's basis and reliability for the advice at hand."""
-    basis = {name: weight for name, weight in given.basis.items() if name not in barred}
+    usable = engine.knowledge.index.keys() - set(barred)
+    basis = {name: weight for name, weight in given.basis.items() if name in usable}
     if given.preferences != advice.preferences:
         candidate.reliability = engine.reliability(replace(given, basis=basis, preferences=advice.preferences))
     candidate.basis = engine.knowledge.weights(basis)

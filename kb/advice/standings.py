@@ -10,6 +10,7 @@ from kb.advice.engine import Engine
 from kb.advice.estimates import estimate_of
 from kb.advice.evidence import BeforeTrials, Evidence
 from kb.advice.forecasts import LIKELY, finite_or_none
+from kb.advice.obstacles import obstacle_of
 from kb.types.advice import Advice, Entry, Forecast
 from kb.types.criteria import in_human_units, plain_name
 from kb.types.estimates import COVERAGE, Estimate
@@ -76,13 +77,14 @@ def chances_of(evidence: Evidence) -> np.ndarray:
 
 
 def within_limits(advice: Advice, entries: Sequence[Entry]) -> Advice:
-    """The advice with these entries as its ranking, but for those that break a limit."""
+    """The advice with these entries as its ranking, but for those that break a limit or cannot keep to the goal."""
     limits = advice.preferences.parsed_limits()
     kept = []
     set_aside = []
     for entry in in_rank_order([entry for entry in entries if entry.score is not None or entry.note]):
-        if breaches := [text for limit in limits if (text := _breach(entry, limit, advice.task))]:
-            set_aside.append(replace(entry, rank=None, note="; ".join(breaches)))
+        breaches = [obstacle_of(entry.algorithm, advice), *(_breach(entry, limit, advice.task) for limit in limits)]
+        if any(breaches):
+            set_aside.append(replace(entry, rank=None, note="; ".join(filter(None, breaches))))
         else:
             kept.append(entry)
     return replace(advice, ranking=tuple(in_rank_order(kept)), set_aside=tuple(set_aside))

@@ -30,7 +30,7 @@ def drivers(
     problem = replace(problem, folds=[Fold(train, test)], naive=naive)
     rows = problem.rows.attributes.iloc[test]
     shuffled = rows.iloc[np.random.RandomState(0).permutation(len(rows))]
-    unit = baseline_of(problem, metric).score(metric, baseline_goal(metric)) if metric.is_loss else 1
+    unit = baseline_of(problem, metric).score(metric, baseline_goal(metric)) if metric.is_loss else metric.perfect
 
     def quality(without: Sequence[str]) -> float:
         given = rows.copy()
@@ -41,7 +41,7 @@ def drivers(
         return float(np.nan_to_num(metric.sign * value / (unit or 1)))
 
     whole = quality([])
-    names = list(rows.columns)
+    names = [name for name in rows.columns if name != problem.rows.shape.exposure]
     while len(names) > _MOST_GROUPS:
         groups = [names[start::_MOST_GROUPS] for start in range(_MOST_GROUPS)]
         names = [name for group in sorted(groups, key=quality)[:_KEPT_GROUPS] for name in group]

@@ -42,6 +42,7 @@ class Answered:
     predictions: np.ndarray
     ends: np.ndarray | None
     reasons: Reasons | None
+    expected_gains: np.ndarray | None
 
 
 class Answering:
@@ -75,7 +76,9 @@ class Answering:
                 predictions, ends = self._amounts(rows, answers)
             count = self._options.reasons
             reasons = self._reasons(rows, answers, classes, count) if count else None
-            yield Answered(batch.kept, answers, predictions, ends, reasons)
+            worth = model.card.worth if model.gives_probabilities else None
+            gains = worth.gain * answers[:, model.positive] - worth.cost if worth else None
+            yield Answered(batch.kept, answers, predictions, ends, reasons, gains)
             start += len(rows)
 
     def _top_rows(self, count: int) -> np.ndarray:

@@ -18,9 +18,11 @@ from kb.delivery.noise import Scorer, blocks_of, jackknife, noise_of
 from kb.delivery.rivals import Rival, column_rival, compared, model_rival
 from kb.reading.applying import NewRows
 from kb.steps.dealing import INDEPENDENT, Relation
+from kb.trials.decisions import class_weights
+from kb.trials.scoring import baseline_goal
 from kb.types.estimates import COVERAGE
 from kb.types.evaluation import Drift, Evaluation
-from kb.types.metrics import metric_named
+from kb.types.reading import CellFormat
 from kb.types.request import ReadOptions
 from solver.errors import MetalError, Note
 from solver.names import counted, quoted
@@ -39,10 +41,11 @@ class Evaluator:
         self._model = model
         self._data = data
         self._options = options
-        self._metric = metric_named(model.card.metric, model.card.task)
+        self._metric = model.card.goal_metric
         self._rows = LaterRows(model.reading, data, options)
         self._checked = CheckedRows(self._rows, model.card)
         self._notes: list[str] = []
+        self._exposures: list[np.ndarray] = []  # of each batch
         self.digest = ""
 
     def evaluation(self, against: str | tuple[str, Model] | None = None) -> Evaluation:
@@ -70,7 +73,7 @@ class Evaluator:
             if n_open := np.count_nonzero(is_later & np.isnan(truth)):
                 self._notes.append(f"The score leaves out {counted(int(n_open), 'row')} with no known outcome.")
             rival = None if against is None else self._rival(against, truth)
-            scorer = Scorer(answers, model.gives, tuple(model.class_weights))
+            scorer = Scorer(answers, model.gives, tuple(model.class_weights), self._row_weights())
             result = self._scored(result, scorer, rival, truth, is_later & ~np.isnan(truth), relation)
         return replace(result, notes=(*self._checked.notes, *self._notes))
 
@@ -97,10 +100,23 @@ class Evaluator:
         for batch in self._checked:
             rows = batch.attributes
             answers.append(self._model.answers(rows) if with_answers else np.empty(0))
+            self._exposures.append(rows[card.exposure].to_numpy() if card.exposure else np.ones(len(rows)))
             samples.append(rows[rows.index % step == 0])
             if column in rows:
                 times.append(times_of(rows[column]))
         return np.concatenate(answers), pd.concat(samples), np.concatenate(times) if times else None
+
+    def _row_weights(self) -> np.ndarray | None:
+        column = self._model.card.weight
+        if column is None:
+            return None
+        if (name := self._rows.name_of(column)) is None:
+            cause = f"The model's promise weighs each row by {quoted(column)}, which the table lacks."
+            raise MetalError(cause, "Add it")
+        weights = self._rows.amounts(name, CellFormat("number", self._model.reading.target.format.decimal))
+        if count := np.count_nonzero(~(weights >= 0)):
+            raise MetalError(f"The weight {quoted(name)} is empty or negative in {counted(int(count), 'row')}.")
+        return weights
 
     def _relation(self, times: np.ndarray | None) -> Relation:
         split = self._model.card.split
@@ -172,6 +188,8 @@ class Evaluator:
         result = replace(result, rows=len(truth), promised=promised, promised_range=model.card.expected_range)
         if not scorer.allows(metric):
             raise MetalError(f"{model.card.algorithm} gives no answers that {metric.title} can be taken of.")
+        if metric.is_deviance and (count := np.count_nonzero(truth < 0)):
+            raise MetalError(f"{metric.title} needs outcomes of 0 or more, but {count:,} are negative.", "Correct them")
         if not len(truth):
             return replace(result, verdict="too_few")
         blocks = blocks_of(relation.of_rows(np.flatnonzero(chosen)), len(truth))
@@ -180,7 +198,8 @@ class Evaluator:
             self._notes.append(f"These outcomes are too alike for {metric.title}.")
             return replace(result, verdict="too_few")
         self.digest = hashlib.blake2b(truth.tobytes() + scorer.answers.tobytes(), digest_size=16).hexdigest()
-        result = self._judged(replace(result, score=float(scores[0]), baseline=self._baseline(truth)), scores)
+        baseline = self._baseline(truth, np.concatenate(self._exposures)[chosen], scorer.row_weights)
+        result = self._judged(replace(result, score=float(scores[0]), baseline=baseline), scores)
         if rival is None:
             return result
         rival = replace(rival, scorer=rival.scorer.of_rows(chosen), has_answer=rival.has_answer[chosen])
@@ -188,12 +207,16 @@ class Evaluator:
         self._notes += notes
         return replace(result, against=comparison)
 
-    def _baseline(self, truth: np.ndarray) -> float | None:
+    def _baseline(self, truth: np.ndarray, exposures: np.ndarray, row_weights: np.ndarray | None) -> float | None:
         model = self._model
         if not (model.reference and model.reference.single_answer):
             return None
         answers = np.tile(model.reference.single_answer, (len(truth), 1))
-        scorer = Scorer(answers, "probabilities") if model.reading.target.levels else Scorer(answers[:, 0], "numbers")
+        if model.reading.target.levels:
+            rule = class_weights(baseline_goal(self._metric), (), model.positive, "probabilities")
+            scorer = Scorer(answers, "probabilities", rule, row_weights)
+        else:
+            scorer = Scorer(answers[:, 0] * exposures, "numbers", (), row_weights)
         score = float(scorer.scores(self._metric, truth, model.positive, np.ones((1, len(truth)), dtype=bool))[0])
         return score if np.isfinite(score) else None
 

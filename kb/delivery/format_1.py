@@ -17,6 +17,7 @@ from kb.steps import text
 from kb.steps.boosting import EarlyStopped
 from kb.steps.features import Calendar
 from kb.steps.pipeline import TablePipeline
+from kb.steps.tuning import Tuned
 
 _SCHEMA = "schema.json"
 
@@ -90,6 +91,8 @@ def _pipeline(member: Any, n_classes: int) -> TablePipeline:
         estimator = estimator.model_
     if isinstance(estimator, EarlyStopped):
         estimator.decay = 0
+    if isinstance(estimator, Tuned):
+        estimator.power = 0
     blocks = [(columns, _steps(chain)) for _, chain, columns in features.blocks]
     pipeline = TablePipeline(blocks, estimator, n_classes)
     pipeline.steps_ = list(map(_steps, features.steps_))

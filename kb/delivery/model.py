@@ -24,6 +24,7 @@ from kb.delivery.reasons import Explainer
 from kb.delivery.reference import Reference, reference_of
 from kb.delivery.threads import one_thread
 from kb.reading.applying import NewRows
+from kb.steps.dealing import INDEPENDENT
 from kb.steps.pipeline import TablePipeline
 from kb.trials.decisions import class_weights, decided
 from kb.trials.rows import Rows
@@ -31,7 +32,6 @@ from kb.types.card import Card
 from kb.types.datasets import now
 from kb.types.estimates import COVERAGE
 from kb.types.evaluation import Evaluation
-from kb.types.metrics import METRICS
 from kb.types.predictions import PLAIN_PREDICTIONS, PredictOptions
 from kb.types.reading import Reading
 from kb.types.request import NO_OPTIONS
@@ -101,14 +101,16 @@ class Model(BaseEstimator):
         """Whether its target is a date with no time of day."""
         return self.reading.target.format.kind == "date" and bool(self.reference and self.reference.is_whole)
 
-    def fit(self, X: object, y: Any) -> Self:
+    def fit(self, X: object, y: Any, sample_weight: Any = None) -> Self:
         """Train the same pipelines afresh, as scikit-learn's tools do. The card's scores no longer hold, and go."""
         rows = pd.concat([batch.attributes for batch in NewRows(self.reading, X)])
         labels = self._learn_labels(np.asarray(y))
         n_classes = len(self.reading.target.levels)
-        self.pipelines_ = [clone(each).set_params(n_classes=n_classes).fit(rows, labels) for each in self.pipelines]
+        relation = INDEPENDENT if sample_weight is None else INDEPENDENT.weighted_by(np.asarray(sample_weight, float))
+        untrained = [clone(each).set_params(n_classes=n_classes) for each in self.pipelines]
+        self.pipelines_ = [each.fit(rows, labels, relation) for each in untrained]
         self.reading = without_rare_levels(self.reading, rows)
-        untested = replace(self.card, scores={}, baseline={}, folds="", split=None, last_time=None)
+        untested = replace(self.card, scores={}, baseline={}, folds="", split=None, last_time=None, weight=None)
         untested = replace(untested, expected=None, expected_range=None, beats_baseline=None)
         self.card = replace(untested, rows=len(rows), rows_unused=0, ranges=enclosing_ranges(rows), trained_at=now())
         self.reference = reference_of(Rows(self.reading, rows, labels), self.reading)
@@ -228,6 +230,12 @@ class Classifier(ClassifierMixin, Model):
     def predict_proba(self, X: object) -> np.ndarray:
         return np.concatenate([batch.answers for batch in self._answered(X, PLAIN_PREDICTIONS)])[:, self._order]
 
+    @available_if(lambda model: model.gives_probabilities and model.card.worth is not None)
+    def expected_gain(self, X: object) -> np.ndarray:
+        """What acting on each row is expected to bring: its probability times the gain, less the cost."""
+        batches = self._answered(X, PLAIN_PREDICTIONS)
+        return np.concatenate([batch.expected_gains for batch in batches if batch.expected_gains is not None])
+
     def _as_labels(self, predictions: np.ndarray) -> np.ndarray:
         return self._labels[predictions]
 
@@ -240,10 +248,14 @@ class Classifier(ClassifierMixin, Model):
         return np.argsort(self._labels, kind="stable")
 
     def _learn_labels(self, y: np.ndarray) -> np.ndarray:
-        labels, codes, sizes = np.unique(y, return_inverse=True, return_counts=True)
-        target = replace(self.reading.target, levels=tuple(map(str, labels)))
-        self.reading = replace(self.reading, labels=tuple(labels.tolist()), target=target)
-        self.class_weights = class_weights(METRICS[self.card.metric], sizes.tolist(), self.pipelines[0].gives)
+        labels = np.unique(y)
+        if set(labels.tolist()) != set(self.reading.labels):  # else they keep their order, which directions refer to
+            target = replace(self.reading.target, levels=tuple(map(str, labels)))
+            self.reading = replace(self.reading, labels=tuple(labels.tolist()), target=target)
+        codes = pd.Index(self.reading.labels).get_indexer(y)
+        self.class_weights = class_weights(
+            self.card.goal_metric, np.bincount(codes).tolist(), self.positive, self.gives
+        )
         return codes
 
 

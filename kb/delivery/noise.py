@@ -9,6 +9,7 @@ from scipy.special import stdtrit
 from kb.delivery.clusters import stretches
 from kb.steps.dealing import Relation
 from kb.trials.decisions import decided
+from kb.trials.scoring import score_of_labels
 from kb.types.metrics import Metric
 
 _BLOCKS = 40
@@ -17,25 +18,31 @@ _STRETCHES = 6  # few, since neighbouring stretches share their luck too
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
-    """Anything that answers: a model, the baseline or a client's column. `gives` is as a pipeline's."""
+    """Anything that answers: a model, the baseline or a client's column. `gives` is as a pipeline's.
+
+    `row_weights` say how much each row counts, if they differ.
+    """
 
     answers: np.ndarray
     gives: str
     class_weights: tuple[float, ...] = ()
+    row_weights: np.ndarray | None = None
 
     def allows(self, metric: Metric) -> bool:
         if metric.needs == "order":
             return self.gives != "labels"
-        return metric.needs in ("labels", self.gives)
+        return metric.needs_rule or metric.needs == self.gives
 
     def of_rows(self, chosen: np.ndarray) -> "Scorer":
-        return Scorer(self.answers[chosen], self.gives, self.class_weights)
+        row_weights = None if self.row_weights is None else self.row_weights[chosen]
+        return Scorer(self.answers[chosen], self.gives, self.class_weights, row_weights)
 
     def scores(self, metric: Metric, truth: np.ndarray, positive: int | None, masks: np.ndarray) -> np.ndarray:
         """The metric on the rows of each line of `masks`; NaN where they do not allow it."""
+        masks = masks if self.row_weights is None else masks * self.row_weights
         with np.errstate(divide="ignore", invalid="ignore"):
-            if metric.needs == "labels":
-                return metric.score(truth, decided(self.answers, self.class_weights), masks)
+            if metric.needs_rule:
+                return score_of_labels(metric, truth, decided(self.answers, self.class_weights), positive, masks)
             if metric.needs != "order":
                 return metric.score(truth, self.answers, masks)
             classes = np.unique(truth) if positive is None else [positive]

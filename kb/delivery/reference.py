@@ -11,9 +11,9 @@ from kb.delivery.clusters import cluster_size, stretches
 from kb.delivery.histograms import Histogram, histogram_of
 from kb.delivery.ranges import ErrorModel, error_model
 from kb.trials.held_out import HeldOut
-from kb.trials.problem import Fold, Problem
+from kb.trials.problem import Problem
 from kb.trials.rows import Rows
-from kb.trials.scoring import Tested, baseline_goal, baseline_of
+from kb.trials.scoring import Tested, baseline_goal, baseline_of, single_answer
 from kb.types.metrics import Metric
 from kb.types.reading import Reading
 
@@ -81,17 +81,16 @@ def with_test(
     """The reference with what the model's trial tells. Without its held-out answers there are no ranges."""
     problem = replace(problem, naive=[])  # a naive forecast needs training rows, which a model does not keep
     single_score = baseline_of(problem, metric).score(metric, baseline_goal(metric))
-    everything = np.arange(len(problem.rows))
-    answer = baseline_of(replace(problem, folds=[Fold(everything, everything[:1])]), metric).answers[0]
-    spread = 1.0 if problem.rows.n_classes else float(problem.rows.labels.std())
+    answer = single_answer(metric, problem.rows, np.arange(len(problem.rows)))
     tested_rows = len(np.unique(np.concatenate([fold.test for fold in problem.folds])))
-    single_answer = [float(each) if answer.ndim else rounded_to_spread(float(each), spread) for each in answer.flat]
-    reference = replace(reference, single_answer=tuple(single_answer), tested_rows=tested_rows)
+    if metric.training_loss.quantile is not None:  # a median is some row's own value
+        answer = np.array(rounded_to_spread(float(answer), float(problem.rows.labels.std())))
+    reference = replace(reference, single_answer=tuple(answer.ravel().tolist()), tested_rows=tested_rows)
     reference = replace(reference, single_score=single_score if np.isfinite(single_score) else None)
     if problem.rows.n_classes or not held_out:
         return reference
     tested = Tested.of(problem, held_out)
-    places = np.concatenate([fold.test for fold in problem.folds[: len(held_out)]])
+    places = tested.places
     first = np.unique(places, return_index=True)[1][: reference.rows]  # a small table's rows are tested twice
     names = [name for name in reference.histograms if name != problem.split.column]
     bins = reference.bins(reading, problem.rows.attributes.iloc[places[first]], names)

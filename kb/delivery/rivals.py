@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -101,7 +101,7 @@ def compared(
         notes.append(f"The comparison leaves out {counted(int((~shared).sum()), 'row')} with no {quoted(rival.name)}.")
     ours, theirs = (
         jackknife(scorer.of_rows(shared), metric, truth[shared], positive, blocks[shared])
-        for scorer in (own, rival.scorer)
+        for scorer in (own, replace(rival.scorer, row_weights=own.row_weights))
     )
     difference = float(ours[0] - theirs[0])
     if not np.isfinite(difference):
@@ -119,7 +119,7 @@ def compared(
 
 def _common_metric(own: Scorer, rival: Rival, goal: Metric) -> Metric:
     for metric in (goal, ROC_AUC, BALANCED_ACCURACY):
-        if own.allows(metric) and rival.scorer.allows(metric) and (rival.has_rule or metric.needs != "labels"):
+        if own.allows(metric) and rival.scorer.allows(metric) and (rival.has_rule or not metric.needs_rule):
             return metric
     cause = f"The model gives labels alone, and {quoted(rival.name)} scores alone."
     raise MetalError(cause, "Name a column of predicted classes")

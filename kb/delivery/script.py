@@ -10,16 +10,15 @@ from kb.delivery.script_reading import reading_code
 from kb.environment import installable
 from kb.recipes.algorithm import Members
 from kb.recipes.calls import Call, Source
-from kb.recipes.pipelines import pipeline_call
-from kb.steps import boosting, dealing, features, kernels, pipeline, text, thresholds, trends, tuning
+from kb.steps import boosting, dealing, features, kernels, pipeline, tariffs, text, thresholds, trends, tuning
 from kb.trials.problem import Problem
-from kb.types.metrics import Metric
+from kb.types.metrics import LEAST_AMOUNT, Metric
 from kb.types.request import DataRequest
 from kb.types.runs import PARTS
 from kb.types.table import Table
 
 # Each uses only those before it.
-_STEP_MODULES = (dealing, features, text, kernels, tuning, boosting, trends, pipeline, thresholds)
+_STEP_MODULES = (dealing, features, text, kernels, tariffs, tuning, boosting, trends, pipeline, thresholds)
 _ENGINES = {"pandas.read_parquet": "pyarrow", "pandas.read_excel": "python-calamine"}
 
 _OWN_STEPS = "# Steps that scikit-learn lacks. You can skip to the reading of the file, below them.\n"
@@ -50,6 +49,7 @@ def decided(answers):
 
 truths = [y[test] for _, test in folds]
 held_out = [answered(trained(train), X.iloc[test]) for train, test in folds]
+counts = [np.ones(len(test)) if relation.weights is None else relation.weights[test] for _, test in folds]
 {scoring}
 print({caption!r}, f"{{score:.4g}}", file=sys.stderr)
 model = trained(np.arange(len(y)))  # on all rows
@@ -62,15 +62,22 @@ def predict(path):
 if __name__ == "__main__" and len(sys.argv) > 1:
     pd.DataFrame({{"prediction": predict(sys.argv[1])}}).to_csv(sys.stdout, index=False)
 """
-_THRESHOLD = """
-threshold = best_threshold(np.concatenate(truths) == positive, np.concatenate(held_out)[:, positive], {aim!r})"""
-_POOLED = "score = {function}(np.concatenate(truths), {answers})"
+_POSITIVE = "positive = np.isin(classes.astype(str), POSITIVE).argmax()  # the class that matters"
+_IN_ORDER = """if positive != {place}:  # the directions are those of the second class
+    classes, y, positive = classes[::-1], 1 - y, {place}"""
+_THRESHOLD = """is_case = np.concatenate(truths) == positive
+threshold = {function}(is_case, np.concatenate(held_out)[:, positive], {aim!r}, np.concatenate(counts))
+"""
+_PROFIT = """is_flagged = decided(np.concatenate(held_out)) == positive
+score = np.average(is_flagged * (GAIN * (np.concatenate(truths) == positive) - COST), weights=np.concatenate(counts))"""
+_POOLED = "score = {function}(np.concatenate(truths), {answers}, sample_weight=np.concatenate(counts))"
 _WITHIN_FOLDS = """# Each fold is judged around its own mean, so that a trend between the folds earns no credit.
-levels = np.concatenate([np.full(len(truth), truth.mean()) for truth in truths])
-score = {function}(np.concatenate(truths) - levels, np.concatenate(held_out) - levels)"""
+levels = np.concatenate([np.full(len(truth), truth @ count / count.sum()) for truth, count in zip(truths, counts)])
+deviations = [np.concatenate(values) - levels for values in (truths, held_out)]
+score = {function}(*deviations, sample_weight=np.concatenate(counts))"""
 _BY_ORDER = """by_fold = [
-    np.mean([{function}(truth == label, scores[:, label]) for label in {labels}])
-    for truth, scores in zip(truths, held_out)
+    np.mean([{function}(truth == label, scores[:, label], sample_weight=count) for label in {labels}])
+    for truth, scores, count in zip(truths, held_out, counts)
     if {condition}
 ]
 score = np.mean(by_fold)"""
@@ -88,18 +95,19 @@ def training_script(
     scoring = _scoring(metric, problem, source)
     gives_probabilities = not members[0][0].is_own
     if gives_probabilities and metric.threshold_aim and problem.rows.n_classes == 2:
-        source.paths.add(f"{thresholds.__name__}.best_threshold")
-        scoring += _THRESHOLD.format(aim=metric.threshold_aim)
+        function = "paying_threshold" if metric.worth else "best_threshold"
+        aim = metric.worth.break_even if metric.worth else metric.threshold_aim
+        source.paths.add(f"{thresholds.__name__}.{function}")
+        scoring = _THRESHOLD.format(function=function, aim=aim) + scoring
         decision = "np.where(answers[:, positive] > threshold, positive, 1 - positive)"
     elif gives_probabilities and (metric.weighs_classes_alike or metric.threshold_aim):
         decision = "(answers / np.bincount(y)).argmax(axis=1)  # all classes count alike"
     training = _TRAINING.format(
-        encoding="classes, y = np.unique(answers, return_inverse=True)"
-        if classifies
-        else "y = answers.to_numpy(float)",
-        pipelines=source.of([pipeline_call(member, problem.rows.reading, problem.rows.order) for member, _ in members]),
+        encoding=_encoding(metric, problem, source),
+        pipelines=source.of([problem.rows.pipeline(member) for member, _ in members]),
         weights=[weight for _, weight in members],
-        folds=_folds(problem, source),
+        folds=_folds(problem, source)
+        + ("\nrelation = relation.weighted_by(row_weights)" if request.goal.weight else ""),
         decision=decision,
         scoring=scoring,
         caption=f"Held-out {metric.title.replace('²', '2')} ({problem.description}):",
@@ -109,6 +117,21 @@ def training_script(
     constants = "\n".join(f"{key} = {source.of(value)}" for key, value in list(source.constants.items()))
     head = f"{_heading(name, members, table, source)}\n\n{_imports(source.paths)}\n\n{constants}"
     return "\n\n\n".join([head, _OWN_STEPS + definitions, f"{reading}\n{training}"])
+
+
+def _encoding(metric: Metric, problem: Problem, source: Source) -> str:
+    """The lines that define `y` and, where they are needed, `classes` and `positive`."""
+    rows = problem.rows
+    if not rows.n_classes:
+        return "y = answers.to_numpy(float)"
+    lines = ["classes, y = np.unique(answers, return_inverse=True)"]
+    if problem.positive is not None and (metric.threshold_aim or rows.shape.columns):
+        spellings = {rows.reading.target.levels[problem.positive], str(rows.reading.labels[problem.positive])}
+        source.constants["POSITIVE"] = sorted(spellings)
+        lines.append(_POSITIVE)
+    if rows.shape.columns:
+        lines.append(_IN_ORDER.format(place=problem.positive))
+    return "\n".join(lines)
 
 
 def _folds(problem: Problem, source: Source) -> str:
@@ -136,24 +159,23 @@ def _folds(problem: Problem, source: Source) -> str:
 
 def _scoring(metric: Metric, problem: Problem, source: Source) -> str:
     """The lines that define `score`, as METAL's trials take it."""
+    if metric.worth:
+        source.constants |= {"GAIN": metric.worth.gain, "COST": metric.worth.cost}
+        return _PROFIT
     function = metric.sklearn_name
     source.paths.add(f"sklearn.metrics.{function}")
     if metric.is_relative_to_spread and problem.split.kind == "time":
         return _WITHIN_FOLDS.format(function=function)
+    if metric.is_deviance:
+        above_zero = f"np.maximum(np.concatenate(held_out), {LEAST_AMOUNT} * y.mean())"
+        return _POOLED.format(function=function, answers=f"{above_zero}, power={metric.training_loss.power}")
     if metric.needs == "probabilities":
         return _POOLED.format(function=function, answers="np.concatenate(held_out), labels=range(len(classes))")
     if metric.needs != "order":
         return _POOLED.format(function=function, answers="decided(np.concatenate(held_out))")
     if problem.positive is None:
         return _BY_ORDER.format(function=function, labels="np.unique(truth)", condition="np.ptp(truth)")
-    reading = problem.rows.reading
-    source.constants["POSITIVE"] = sorted(
-        {reading.target.levels[problem.positive], str(reading.labels[problem.positive])}
-    )
-    positive = "positive = np.isin(classes.astype(str), POSITIVE).argmax()  # the class that matters\n"
-    return positive + _BY_ORDER.format(
-        function=function, labels="[positive]", condition="np.ptp(truth) and positive in truth"
-    )
+    return _BY_ORDER.format(function=function, labels="[positive]", condition="np.ptp(truth) and positive in truth")
 
 
 def _own_definitions(paths: set[str]) -> str:

@@ -29,14 +29,16 @@ X, answers = sample.data, {answers}"""
 
 
 def reading_code(request: DataRequest, table: Table, source: Source) -> str:
-    """It defines `read(path)`, `X` and `answers` and, where the folds follow a column, `split`."""
+    """It defines `read(path)`, `X` and `answers` and, where the goal has such columns, `split` and `row_weights`."""
+    table = table.with_amounts()
+    weight = request.goal.weight
     origin = table.reading.origin
     typed = request.goal.group or request.goal.time
     split = typed and find_name(typed, [column.name for column in table.columns], "column")
     sample = SAMPLES[origin.location] if origin.format == "sample" else None
     if (
         sample
-        and not split
+        and not (split or weight)
         and replace(request, goal=NO_GOAL) == DataRequest(request.source, "target", sample.task, request.name)
     ):
         loading = source.of(Call(f"sklearn.datasets.{sample.loader}", as_frame=True))
@@ -47,7 +49,8 @@ def reading_code(request: DataRequest, table: Table, source: Source) -> str:
             printed = source.of(Call(call.path, Written("path"), **call.kwargs), indent=4)
             source.constants["TARGET"] = table.target
             code = _BY_PANDAS.format(call=printed, location=origin.location)
-            return code + (f"\nsplit = table[{split!r}]" if split else "")
+            code += f"\nsplit = table[{split!r}]" if split else ""
+            return code + (f"\nrow_weights = table[{weight!r}].to_numpy(float)" if weight else "")
     settings = {
         "task": table.task,
         "ignore": list(request.ignore),
@@ -56,10 +59,13 @@ def reading_code(request: DataRequest, table: Table, source: Source) -> str:
         "as_text": list(request.text),
         "group": request.goal.group,
         "time": request.goal.time,
+        "weight": weight,
+        "exposure": request.goal.exposure,
     } | asdict(request.options)
     given = {name: value for name, value in settings.items() if value not in (None, [])}
     code = _BY_METAL.format(call=source.of(Call("kb.Reader", request.source, table.target, **given)))
-    return code + ("\nsplit = reader.split_values" if split else "")
+    code += "\nsplit = reader.split_values" if split else ""
+    return code + ("\nrow_weights = reader.row_weights" if weight else "")
 
 
 def _pandas_calls(table: Table, group: str | None) -> Iterator[Call]:

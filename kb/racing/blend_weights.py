@@ -18,11 +18,17 @@ class BlendObjective:
     its weight.
     """
 
-    def __init__(self, answers: np.ndarray, truth: np.ndarray, loss: TrainingLoss, pull: float) -> None:
+    def __init__(
+        self,
+        answers: np.ndarray,
+        truth: np.ndarray,
+        loss: TrainingLoss,
+        pull: float,
+        row_weights: np.ndarray | float = 1,
+    ) -> None:
         self._is_tested = (~np.isnan(answers)).astype(float)
         self._answers = np.nan_to_num(answers)
-        self._truth = truth
-        self._loss = loss
+        self._losses = lambda blended: row_weights * loss.of_rows(truth, blended)
         self._prior = np.full(answers.shape[1], -np.log(answers.shape[1]))
         self._pull = pull
 
@@ -32,16 +38,16 @@ class BlendObjective:
 
     def value(self, logits: np.ndarray) -> float:
         weights = _weights_of(logits)
-        total = self._loss.of_rows(self._truth, self._blended(weights)).sum() + _TINY_LOSS
+        total = self._losses(self._blended(weights)).sum() + _TINY_LOSS
         return np.log(total) + self._pull * weights @ (np.log(weights) - self._prior)
 
     def value_and_gradient(self, logits: np.ndarray) -> tuple[float, np.ndarray]:
         """Each row's slope is taken numerically, so that a loss needs to say nothing but its value."""
         weights = _weights_of(logits)
         blended = self._blended(weights)
-        total = self._loss.of_rows(self._truth, blended).sum() + _TINY_LOSS
+        total = self._losses(blended).sum() + _TINY_LOSS
         step = _RELATIVE_STEP * np.abs(blended) + _TINY_LOSS
-        rise = self._loss.of_rows(self._truth, blended + step) - self._loss.of_rows(self._truth, blended - step)
+        rise = self._losses(blended + step) - self._losses(blended - step)
         slopes = rise / (2 * step) / (self._is_tested @ weights)
         surprise = np.log(weights) - self._prior
         by_weight = (slopes @ self._answers - (slopes * blended) @ self._is_tested) / total + self._pull * surprise

@@ -46,6 +46,7 @@ class Blending:
         self._truth = most_tested.truth
         self._folds = most_tested.folds
         self._blocks = most_tested.blocks
+        self._row_weights = most_tested.weights
         self._answers = np.full((len(self._truth), len(tested)), np.nan)
         for at, each in enumerate(tested):
             self._answers[: len(each.truth), at] = _as_a_loss_needs(each)
@@ -85,7 +86,8 @@ class Blending:
         places = places[:: len(places) // _MOST_ROWS + 1]
         loss = evidence.metric.training_loss
         rows = min(len(places), settings.blend_rows_in_time) if self.problem.split.kind == "time" else len(places)
-        objective = BlendObjective(self._answers[places], self._truth[places], loss, settings.blend_pull / rows)
+        pull = settings.blend_pull / rows
+        objective = BlendObjective(self._answers[places], self._truth[places], loss, pull, self._row_weights[places])
         logits = objective.best_logits()
         weights = softmax(logits)
         logits[weights < min(settings.least_weight, weights.max())] = -np.inf

@@ -39,6 +39,7 @@ def read_table(request: DataRequest, frame: Any = None, *, whole: bool = False) 
     raw = open_source(request.source, request.options) if frame is None else open_frame(frame, request.options)
     asked = _asked_roles(request, raw.names)
     split_column = _split_column(request, raw.names)
+    amount_columns = [find_name(typed, raw.names, "column") for typed in request.goal.amount_columns]
     target = _find_target(request, raw, asked)
     survey = _Survey(raw, target, asked)
     if not survey.attributes:
@@ -67,6 +68,7 @@ def read_table(request: DataRequest, frame: Any = None, *, whole: bool = False) 
         split_values=split.amounts[rows] if split else None,
         is_split_dated=split is not None and split.format.kind == "date",
         counter=counter,
+        amounts=dict(survey.amounts(name, rows) for name in amount_columns),
         could_be_either_task=target.could_be_either_task,
     )
 
@@ -148,6 +150,15 @@ class _Survey:
             return typed
         codes = levels_of(typed, cells, as_written=self._asked.get(name) == "symbolic").codes
         return Quantity(np.where(codes < 0, np.nan, codes), _PLAIN_NUMBERS)
+
+    def amounts(self, name: str, rows: np.ndarray) -> tuple[ColumnReading, np.ndarray]:
+        """The reading of a weight or an exposure, and these rows of it."""
+        typed = type_column(self._with_target(self._raw.column(name)), self._raw.conventions, insist=True)
+        if isinstance(typed, Text) or typed.format.kind == "date":
+            raise MetalError(f"A weight or an exposure is a number, and {quoted(name)} holds none.", "Name another")
+        self._check_settled(name, typed)
+        reading = TypedColumn(Column(name, "numeric", ""), typed).reading(self._raw.positions[name])
+        return with_typical_value(reading, typed.values[rows]), typed.values[rows]
 
     def counter(self, name: str) -> ColumnReading | None:
         """The reading of a column of numbers that was taken for an identifier."""

@@ -8,8 +8,9 @@ from typing import Any, Literal
 from kb import steps
 from kb.environment import library_version
 from kb.recipes.calls import Call
-from kb.types.metrics import Metric
+from kb.types.metrics import ABSOLUTE, Metric
 from kb.types.recipes import BLEND, Recipe
+from kb.types.request import Goal
 from kb.types.runs import AlgorithmRecord
 
 # How numbers and categories reach the estimator:
@@ -17,12 +18,11 @@ from kb.types.runs import AlgorithmRecord
 #   codes           as raw, but each category as one column of codes, which come first
 #   scaled, robust  standardised; robust also flags gaps and clips far values softly
 #   splines         as cubic splines on their ranks
-Encoding = Literal["raw", "filled", "codes", "scaled", "robust", "splines"]
+#   bands           as steps at round edges
+Encoding = Literal["raw", "filled", "codes", "scaled", "robust", "splines", "bands"]
 Settings = Mapping[str, Any]
 
 _RECENT_DECAY = 4
-
-POISSON = "poisson"  # the loss of an own algorithm that needs a target of 0 or more
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,9 @@ class Algorithm:
     has_trend: bool = True  # in time order, it learns what a trend leaves
     landmark: str | None = None  # the tiny model that is like it
     holds_rows: bool = False  # its model keeps training rows, so it is delivered only on request
+    takes_weights: bool = True
+    direction_setting: str = ""  # the estimator's, by which it keeps features monotone
+    is_for_deviances: bool = False  # and for no other metric
     version: int = 2
     own_source: str | None = None  # for a user's own: a digest of its module, or empty if that was not read
     loss: str = ""  # the one of `losses` that it has been suited to
@@ -56,7 +59,8 @@ class Algorithm:
 
     @property
     def package(self) -> str:
-        return self.estimator.path.partition(".")[0]
+        package = self.estimator.path.partition(".")[0]
+        return "sklearn" if package == "kb" else package
 
     @property
     def recipe(self) -> Recipe:
@@ -74,17 +78,35 @@ class Algorithm:
     def suited_to(self, metric: Metric) -> "Algorithm":
         """The algorithm as it is trained for the metric."""
         loss = metric.training_loss.name
+        if self.is_own and metric.is_deviance:
+            return replace(self, loss=loss)
         if loss not in self.losses:
             return self
         return replace(self, estimator=self.estimator.with_settings(**self.losses[loss]), loss=loss)
+
+    def obstacle(self, metric: Metric, goal: Goal) -> str:
+        """Why it cannot keep to the goal, to follow its name; empty if it can."""
+        loss = metric.training_loss.name
+        if self.is_for_deviances and not metric.is_deviance:
+            return "is for the metrics poisson and tweedie"
+        if metric.is_deviance and not (self.is_own or loss in self.losses):
+            return f"cannot be trained for {metric.title}"
+        if goal.amount_columns and not self.takes_weights:
+            return "cannot weigh its rows"
+        if goal.monotone_columns and not self.direction_setting:
+            return "cannot keep a column monotone"
+        if goal.monotone_columns and loss == ABSOLUTE.name and loss in self.losses:
+            return f"cannot keep a column monotone under {metric.title}"
+        return ""
 
     def with_variants(self) -> list["Algorithm"]:
         """Itself, and then each variant, which is named after it, as in lightgbm/few_leaves."""
         found = [self]
         for name, settings in self.variants.items():
             estimator = self.estimator.with_settings(**settings)
-            losses = {} if "linear_tree" in settings else self.losses  # LightGBM refuses that with absolute errors
-            variant = replace(self, id=f"{self.id}/{name}", estimator=estimator, losses=losses, variants={})
+            variant = replace(self, id=f"{self.id}/{name}", estimator=estimator, variants={})
+            if "linear_tree" in settings:  # LightGBM refuses absolute errors with it, and its leaves heed no direction
+                variant = replace(variant, losses={}, direction_setting="")
             found.append(replace(variant, parent=self.id))
         if self.wrapper and self.encoding == "codes":
             ordered = replace(self, variants={}, parent=self.id, in_time=True)

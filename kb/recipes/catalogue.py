@@ -8,7 +8,7 @@ from typing import Any
 from kb.environment import library_version
 from kb.recipes.algorithm import Algorithm, Settings
 from kb.recipes.calls import Call
-from kb.types.metrics import ABSOLUTE
+from kb.types.metrics import DEVIANCES, TWEEDIE_DEVIANCE
 from kb.types.table import TASKS, Task
 
 _LOGISTIC = Call("sklearn.linear_model.LogisticRegression", max_iter=300)
@@ -41,14 +41,18 @@ def _seeded(task: Task, stem: str, **settings: Any) -> Call:
     return _for(task, stem, **settings, random_state=0)
 
 
-def _absolute(task: Task, **settings: str) -> dict[str, Settings]:
-    return {ABSOLUTE.name: settings} if task == "regression" else {}
+def _losses(task: Task, setting: str, **values: str) -> dict[str, Settings]:
+    """For each loss that is named, the setting's value. One that has Poisson's but not Tweedie's trains for that."""
+    if "poisson" in values:
+        values.setdefault(TWEEDIE_DEVIANCE.name, values["poisson"])
+    return {loss: {setting: value} for loss, value in values.items()} if task == "regression" else {}
 
 
 def _trees(task: Task) -> list[Algorithm]:
     tree = "sklearn.tree.DecisionTree"
     calibrated = _tuned(n_folds=2) if task == "classification" else None
     forest = {"min_samples_leaf": 2, "max_leaf_nodes": 4000}
+    losses = _losses(task, "criterion", poisson="poisson")
     return [
         Algorithm(
             "shallow_tree",
@@ -57,6 +61,8 @@ def _trees(task: Task) -> list[Algorithm]:
             encoding="raw",
             estimator=_seeded(task, tree, max_depth=3, min_samples_leaf=3),
             wrapper=calibrated,
+            losses=losses,
+            direction_setting="monotonic_cst",
             reads_as="rules",
             landmark="shallow_tree",
         ),
@@ -67,6 +73,8 @@ def _trees(task: Task) -> list[Algorithm]:
             encoding="raw",
             estimator=_seeded(task, tree, min_samples_leaf=5),
             wrapper=_tuned("max_leaf_nodes", (4, 8, 16, 32, 64, 128, 512, 2048)),
+            losses=losses,
+            direction_setting="monotonic_cst",
             reads_as="rules",
             landmark="tree",
         ),
@@ -76,6 +84,7 @@ def _trees(task: Task) -> list[Algorithm]:
             understandability=0,
             encoding="filled",
             estimator=_seeded(task, "sklearn.ensemble.RandomForest", max_features=0.33, **forest),
+            direction_setting="monotonic_cst",
         ),
         Algorithm(
             "extra_trees",
@@ -83,6 +92,7 @@ def _trees(task: Task) -> list[Algorithm]:
             understandability=0,
             encoding="filled",
             estimator=_seeded(task, "sklearn.ensemble.ExtraTrees", max_features=0.6, **forest),
+            direction_setting="monotonic_cst",
             variants={"fine": {"min_samples_leaf": 1, "max_features": 1.0}},
             landmark="extra_trees",
         ),
@@ -119,7 +129,8 @@ def _boosters(task: Task) -> list[Algorithm]:
                 n_iter_no_change=15,
             ),
             wrapper=_stopped(3),
-            losses=_absolute(task, loss="absolute_error"),
+            losses=_losses(task, "loss", absolute="absolute_error", poisson="poisson"),
+            direction_setting="monotonic_cst",
         ),
         Algorithm(
             "small_boosting",
@@ -136,7 +147,8 @@ def _boosters(task: Task) -> list[Algorithm]:
                 l2_regularization=3,
                 early_stopping=False,
             ),
-            losses=_absolute(task, loss="absolute_error"),
+            losses=_losses(task, "loss", absolute="absolute_error", poisson="poisson"),
+            direction_setting="monotonic_cst",
         ),
         Algorithm(
             "lightgbm",
@@ -156,7 +168,8 @@ def _boosters(task: Task) -> list[Algorithm]:
                 verbose=-1,
             ),
             wrapper=_stopped(5),
-            losses=_absolute(task, objective="l1"),
+            losses=_losses(task, "objective", absolute="l1", poisson="poisson", tweedie="tweedie"),
+            direction_setting="monotone_constraints",
             variants={
                 "few_leaves": {"num_leaves": 5, "min_child_samples": 10, "learning_rate": 0.08},
                 "random_cuts": {"extra_trees": True, "min_child_samples": 5, "learning_rate": 0.08},
@@ -182,7 +195,10 @@ def _boosters(task: Task) -> list[Algorithm]:
                 n_jobs=1,
             ),
             wrapper=_stopped(3),
-            losses=_absolute(task, objective="reg:absoluteerror"),
+            losses=_losses(
+                task, "objective", absolute="reg:absoluteerror", poisson="count:poisson", tweedie="reg:tweedie"
+            ),
+            direction_setting="monotone_constraints",
             variants={"deep": {"max_depth": 9, "learning_rate": 0.05}},
             landmark="boosting",
         ),
@@ -204,7 +220,10 @@ def _boosters(task: Task) -> list[Algorithm]:
                 allow_writing_files=False,
             ),
             wrapper=_stopped(3),
-            losses=_absolute(task, loss_function="MAE"),
+            losses=_losses(
+                task, "loss_function", absolute="MAE", poisson="Poisson", tweedie="Tweedie:variance_power=1.5"
+            ),
+            direction_setting="monotone_constraints",
             variants={"shallow": {"depth": 4, "border_count": 254}, "deep": {"depth": 8, "learning_rate": 0.06}},
         ),
         Algorithm(
@@ -225,6 +244,10 @@ def _boosters(task: Task) -> list[Algorithm]:
                 early_stopping_rounds=30,
                 n_jobs=1,
             ),
+            losses=_losses(
+                task, "objective", poisson="poisson_deviance", tweedie="tweedie_deviance:variance_power=1.5"
+            ),
+            direction_setting="monotone_constraints",
             reads_as="scorecard",
         ),
     ]
@@ -252,6 +275,7 @@ def _smooth_models(task: Task) -> list[Algorithm]:
             estimator=_for(task, "sklearn.neighbors.KNeighbors", weights="distance", algorithm="brute"),
             wrapper=_tuned("n_neighbors", (4, 8, 16, 32, 64)),
             landmark="10nn",
+            takes_weights=False,
             holds_rows=True,
         ),
         Algorithm(
@@ -285,6 +309,7 @@ def _smooth_models(task: Task) -> list[Algorithm]:
                 task, "sklearn.neural_network.MLP", hidden_layer_sizes=(64, 64), alpha=0.1, learning_rate_init=0.004
             ),
             wrapper=_tuned("max_iter", (6, 15, 40, 100), n_folds=1),
+            losses=_losses(task, "loss", poisson="poisson"),
             variants={
                 "smooth": {"hidden_layer_sizes": (24,), "activation": "tanh", "solver": "lbfgs", "alpha": 0.3},
                 "wide": {"hidden_layer_sizes": (192, 96), "alpha": 0.01, "learning_rate_init": 2e-3, "random_state": 1},
@@ -322,6 +347,7 @@ def _classifiers() -> list[Algorithm]:
             wrapper=_tuned("shrinkage", (0.5, 0.1, 0.01, 0.001)),
             reads_as="scorecard",
             landmark="linear",
+            takes_weights=False,
         ),
         Algorithm(
             "qda",
@@ -331,6 +357,7 @@ def _classifiers() -> list[Algorithm]:
             estimator=Call("sklearn.discriminant_analysis.QuadraticDiscriminantAnalysis", solver="eigen"),
             wrapper=_tuned("shrinkage", (0.7, 0.3, 0.1, 0.01)),
             landmark="quadratic",
+            takes_weights=False,
         ),
         Algorithm(
             "naive_bayes",
@@ -362,6 +389,18 @@ def _regressors() -> list[Algorithm]:
             understandability=2,
             encoding="robust",
             estimator=Call("sklearn.linear_model.LassoCV", alphas=20, cv=3),
+            reads_as="scorecard",
+        ),
+        Algorithm(
+            "glm",
+            "Generalised linear model",
+            understandability=2,
+            encoding="bands",
+            estimator=Call("kb.steps.tariffs.LogLinear"),
+            wrapper=_tuned("spread", (0.02, 0.06, 0.2, 0.6, 2)),
+            losses={name: {"power": loss.power} for name, loss in DEVIANCES.items()},
+            direction_setting="directions",
+            is_for_deviances=True,
             reads_as="scorecard",
         ),
     ]

@@ -3,12 +3,13 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from kb.recipes.algorithm import POISSON, Algorithm, Encoding
+from kb.recipes.algorithm import Algorithm, Encoding
 from kb.recipes.calls import Call, Constant
-from kb.types.metrics import ABSOLUTE
+from kb.types.metrics import ABSOLUTE, DEVIANCES
 from kb.types.reading import ONE_HOT_LEVELS, Reading
 
 _MOST_LINEAR_COLUMNS = 60
+_DIRECTIONS = {"increasing": 1, "decreasing": -1}
 _CENTRED = Call("kb.steps.features.Centred")
 _FILLED = Call("kb.steps.features.Centred", fill_gaps=True)
 _NUMBERS: dict[Encoding, list[Call]] = {
@@ -23,6 +24,7 @@ _NUMBERS: dict[Encoding, list[Call]] = {
         Call("sklearn.preprocessing.QuantileTransformer", n_quantiles=50, random_state=0),
         Call("sklearn.preprocessing.SplineTransformer", n_knots=5),
     ],
+    "bands": [Call("kb.steps.tariffs.Bands")],
 }
 
 
@@ -35,32 +37,82 @@ class TimeOrder:
     is_panel: bool = False
 
 
+@dataclass(frozen=True)
+class Shape:
+    """The attribute that the target is proportional to, and those that the number or class 1 rises or falls with."""
+
+    exposure: str | None = None
+    increasing: tuple[str, ...] = ()
+    decreasing: tuple[str, ...] = ()
+
+    @property
+    def columns(self) -> list[str]:
+        return [*filter(None, [self.exposure]), *self.increasing, *self.decreasing]
+
+
+FREE_SHAPE = Shape()
+
+
 def pipeline_call(
-    algorithm: Algorithm, reading: Reading, order: TimeOrder | None = None, *, shares_texts: bool = False
+    algorithm: Algorithm,
+    reading: Reading,
+    order: TimeOrder | None = None,
+    shape: Shape = FREE_SHAPE,
+    *,
+    shares_texts: bool = False,
 ) -> Call:
     """The pipeline for the columns of this reading. With `shares_texts` a worker fits its text features only once."""
     n_classes = len(reading.target.levels)
-    columns = columns_by_kind(reading)
-    has_trend = order is not None and algorithm.has_trend and not n_classes and not algorithm.is_own
+    is_deviance = algorithm.loss in DEVIANCES  # what a trend leaves may be negative
+    has_trend = order is not None and algorithm.has_trend and not (n_classes or algorithm.is_own or is_deviance)
+    columns = _columns_of_blocks(reading, order, shape, has_trend=has_trend)
     steps = _feature_steps(algorithm.encoding, bool(n_classes), in_order=order is not None, has_trend=has_trend)
     if shares_texts:
         steps["texts"][0] = Call("kb.trials.sharing.Shared", steps["texts"][0])
+    kinds = [kind for kind in steps if columns[kind]]
+    settings: dict[str, object] = {
+        "n_classes": n_classes,
+        "keeps_sign": is_deviance,
+        "balances": (is_deviance or bool(shape.exposure)) and algorithm.loss != ABSOLUTE.name and not has_trend,
+    }
+    if shape.increasing or shape.decreasing:
+        settings["directions"] = [_DIRECTIONS.get(kind, 0) for kind in kinds]
+        settings["direction_setting"] = ("estimator__" if algorithm.wrapper else "") + algorithm.direction_setting
+    pipeline = Call(
+        "kb.steps.pipeline.TablePipeline",
+        [(Constant(kind.upper(), columns[kind]), steps[kind]) for kind in kinds],
+        _wrapped_estimator(algorithm, len(columns["categories"])),
+        **{name: value for name, value in settings.items() if value},
+    )
+    if order and has_trend:
+        pipeline = Call("kb.steps.pipeline.ForecastPipeline", _trend(algorithm, order, columns), pipeline)
+    return Call("kb.steps.pipeline.ExposurePipeline", shape.exposure, pipeline) if shape.exposure else pipeline
+
+
+def _columns_of_blocks(
+    reading: Reading, order: TimeOrder | None, shape: Shape, *, has_trend: bool
+) -> dict[str, list[str]]:
+    columns = columns_by_kind(reading)
     if order and order.column in columns["dates"]:
         columns["dates"].remove(order.column)
         columns["time"].append(order.column)
     elif order and has_trend:
         columns["numbers"].remove(order.column)
-    blocks = [(Constant(kind.upper(), columns[kind]), steps[kind]) for kind in steps if columns[kind]]
-    estimator = algorithm.estimator
-    if wrapper := algorithm.wrapper:
-        codes = {"n_categories": len(columns["categories"])} if algorithm.encoding == "codes" else {}
-        estimator = Call(wrapper.path, estimator, **wrapper.kwargs, **codes)
-    settings = {"n_classes": n_classes, "keeps_sign": algorithm.loss == POISSON}
-    given = {name: value for name, value in settings.items() if value}
-    pipeline = Call("kb.steps.pipeline.TablePipeline", blocks, estimator, **given)
-    if order is None or not has_trend:
-        return pipeline
-    return Call("kb.steps.pipeline.ForecastPipeline", _trend(algorithm, order, columns), pipeline)
+    columns["numbers"] = [name for name in columns["numbers"] if name not in shape.columns]
+    columns["increasing"] = list(shape.increasing)
+    columns["decreasing"] = list(shape.decreasing)
+    return columns
+
+
+def _wrapped_estimator(algorithm: Algorithm, n_categories: int) -> Call:
+    wrapper = algorithm.wrapper
+    if wrapper is None:
+        return algorithm.estimator
+    if algorithm.encoding == "codes":
+        wrapper = wrapper.with_settings(n_categories=n_categories)
+    elif algorithm.loss in DEVIANCES:
+        wrapper = wrapper.with_settings(power=DEVIANCES[algorithm.loss].power)
+    return Call(wrapper.path, algorithm.estimator, **wrapper.kwargs)
 
 
 def _trend(algorithm: Algorithm, order: TimeOrder, columns: dict[str, list[str]]) -> Call:
@@ -91,8 +143,11 @@ def _feature_steps(encoding: Encoding, classifies: bool, *, in_order: bool, has_
     is_smooth = encoding in ("scaled", "robust", "splines")
     derived = _NUMBERS["scaled" if encoding == "splines" else encoding]  # these are on the target's scale already
     dated = {"in_order": True} if in_order else {}
+    # All features of a monotone column are kept so, which a flag for its gaps must not be.
+    monotone = [Call("kb.steps.tariffs.Bands", flags_gaps=False)] if encoding == "bands" else [_FILLED]
     steps = {
         "numbers": _NUMBERS[encoding],
+        **dict.fromkeys(_DIRECTIONS, monotone),
         "time": [Call("kb.steps.features.Calendar", waves=is_smooth, in_order=True, has_trend=not has_trend), *derived],
         "dates": [Call("kb.steps.features.Calendar", waves=is_smooth, **dated), *derived],
         "categories": [Call("kb.steps.features.Categories")],

@@ -16,9 +16,10 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
-from kb.recipes.algorithm import POISSON, Algorithm
+from kb.recipes.algorithm import Algorithm
 from kb.recipes.calls import Call, build
 from kb.recipes.catalogue import CATALOGUE
+from kb.types.metrics import POISSON_DEVIANCE
 from kb.types.recipes import BLEND
 from kb.types.table import Task
 from solver.errors import MetalError
@@ -70,6 +71,7 @@ def allow_own_modules() -> None:
 
 def _checked(name: str, path: str, task: Task) -> Algorithm | None:
     from sklearn.base import is_classifier, is_regressor
+    from sklearn.utils.validation import has_fit_parameter
 
     if name.casefold() in (*_OURS, "all", BLEND):
         raise MetalError(f"The name {name!r} is taken.", f"Choose another, as in my_{name}={path}")
@@ -87,8 +89,10 @@ def _checked(name: str, path: str, task: Task) -> Algorithm | None:
     is_other_kind = is_regressor if task == "classification" else is_classifier
     if hasattr(estimator, "__sklearn_tags__") and is_other_kind(estimator):
         return None
-    loss = POISSON if task == "regression" and _needs_amounts(estimator) else ""
-    return replace(algorithm, own_source=_source_digest(algorithm.estimator.path, estimator), loss=loss)
+    loss = POISSON_DEVIANCE.name if task == "regression" and _needs_amounts(estimator) else ""
+    source = _source_digest(algorithm.estimator.path, estimator)
+    last_step = estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator
+    return replace(algorithm, own_source=source, loss=loss, takes_weights=has_fit_parameter(last_step, "sample_weight"))
 
 
 def _needs_amounts(estimator: Any) -> bool:

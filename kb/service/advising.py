@@ -18,7 +18,7 @@ from kb.types.criteria import in_human_units
 from kb.types.datasets import DatasetRecord
 from kb.types.estimates import Delivery
 from kb.types.profiles import Profile
-from solver.errors import MetalError
+from solver.errors import MetalError, Remedy
 from solver.names import joined
 
 _FIRST_PICKS = 3
@@ -26,11 +26,12 @@ _FIRST_PICKS = 3
 
 def focused(knowledge_base: KnowledgeBase, record: DatasetRecord, profile: Profile, focusing: Focusing) -> Advice:
     """An advice with its neighbours and its reliability, but no ranking yet. A canonical dataset has none."""
-    profile.check_suits(record.task)
-    record = replace(record, canonical=record.is_measured_for_goal)
+    metric = profile.metric_for(record.task)
     with knowledge_base.store.read() as db:
         focusing = replace(focusing, exclude=tuple(datasets.find(db, name).name for name in focusing.exclude))
-        engine = knowledge_base.engine(record.task, db)
+        engine = knowledge_base.engine(metric, db)
+        is_known = any(each.id == record.id for each in engine.knowledge.records)
+        record = replace(record, canonical=record.is_measured_for_goal and is_known)
         advice = Advice(
             record.name, record.task, profile, focusing, record.canonical, None, record.rating, record.comparable
         )
@@ -58,11 +59,12 @@ def ranked(
 ) -> Advice:
     """The advice on its neighbours, under the runs that count or those of `evidence`."""
     advice.preferences.check_suits(advice.task)
-    engine = knowledge_base.engine(advice.task)
+    engine = knowledge_base.engine(advice.metric)
     if not advice.canonical and not engine.knowledge.weights(advice.basis).any():
         raise MetalError("The datasets behind this advice are forgotten.", "Advise it again to rank it anew")
-    evidence = evidence or counted(knowledge_base, record, advice)
     advice = with_record(knowledge_base, record, advice)
+    check_goal(advice)
+    evidence = evidence or counted(knowledge_base, record, advice)
     if advice.canonical:  # the knowledge has the stored name, which the record may be about to change
         advice = replace(advice, dataset=next(each.name for each in engine.knowledge.records if each.id == record.id))
     remarks = []
@@ -81,6 +83,17 @@ def ranked(
     return replace(advice, dataset=record.name, notes=(*cautions(advice, engine.knowledge, evidence), *remarks))
 
 
+def check_goal(advice: Advice) -> None:
+    """Refuses a metric that the goal or the target does not allow."""
+    metric = advice.metric
+    if metric.is_profit and not advice.worth:
+        cause = "Profit needs to know what acting on a row gains and costs."
+        raise MetalError(cause, Remedy("Give the gain", "gain"), Remedy("And the cost", "cost"))
+    if metric.is_deviance and advice.baselines and metric.key not in advice.baselines:
+        cause = f"{metric.title} is for a target of 0 or more, and this one has negative values."
+        raise MetalError(cause, Remedy("Judge by another measure", "metric"))
+
+
 def with_record(knowledge_base: KnowledgeBase, record: DatasetRecord, advice: Advice) -> Advice:
     """The advice with all that it repeats of its dataset. A race's winner holds only under the race's profile."""
     delivery = standing_delivery(record, advice)
@@ -97,15 +110,17 @@ def with_record(knowledge_base: KnowledgeBase, record: DatasetRecord, advice: Ad
 
 def before_trials(knowledge_base: KnowledgeBase, advice: Advice) -> BeforeTrials:
     """The forecast, with what the trials on its neighbours teach."""
+    engine = knowledge_base.engine(advice.metric)
     neighbours = []
     with knowledge_base.store.read() as db:
         for name, weight in trial_weights(advice).items():
             record = datasets.named(db, name)
             taken = counted_runs(runs.history_of(db, record.id), record, advice.metric).measurements if record else []
-            if record and taken and (given := consultations.load(db, record)):
+            given = consultations.load(db, record) if record and taken else None
+            if given and engine.knowledge.weights(given.basis).any() and not advice.metric.is_profit:
                 neighbours.append(standings.TriedNeighbour(weight, given, taken))
         levels = {name: known.understandability for name, known in runs.algorithms(db).items()}
-    return standings.before_trials(knowledge_base.engine(advice.task), advice, neighbours, levels)
+    return standings.before_trials(engine, advice, neighbours, levels)
 
 
 def absent_packages(advice: Advice) -> list[str]:

@@ -19,7 +19,7 @@ from kb.appraisal.scorecards import scorecards
 from kb.recipes.algorithm import Algorithm
 from kb.recipes.catalogue import CATALOGUE
 from kb.service.advising import standing_delivery
-from kb.service.candidates import members_of, none_left, stored_algorithms
+from kb.service.candidates import members_of, none_left, runnable, stored_algorithms
 from kb.service.racing import Contest
 from kb.service.tested import TestedModel, newest_blend, refuse_unfinished, tested_model
 from kb.steps.pipeline import ForecastPipeline, TablePipeline
@@ -73,7 +73,7 @@ def _as_delivered(consultation: Consultation) -> Consultation:
 def _of_the_advice(consultation: Consultation, name: str | None, obstacle: str = "") -> Appraisal:
     """What can be said without training. It names no dataset of another client, and quotes no cell."""
     advice = consultation.advice
-    engine = consultation.knowledge_base.engine(advice.task)
+    engine = consultation.knowledge_base.engine(advice.metric)
     with consultation.knowledge_base.store.read() as db:
         public = {record.name for record in datasets.select(db, "origin = 'shipped'")}
     neighbours = [
@@ -128,7 +128,7 @@ def _of_the_model(consultation: Consultation, workers: Workers, name: str) -> Ap
     algorithm = tested.members[0][0]
     if name == BLEND or algorithm.reads_as is None:
         return found
-    rows = rows_of(table, tested.problem.split)
+    rows = rows_of(table, consultation.record.goal)
     pipeline = _pipeline(_run(workers, rows, algorithm))
     if isinstance(pipeline, ForecastPipeline):
         pipeline, trend = beside_the_trend(pipeline)
@@ -149,7 +149,7 @@ def _tested(consultation: Consultation, workers: Workers, name: str) -> TestedMo
         notes: list[str] = []
     else:
         algorithms, notes = stored_algorithms([name], advice.task)
-    algorithms, absent = workers.runnable(algorithms, here_too=True)
+    algorithms, absent = runnable(algorithms, workers, advice, here_too=True)
     if notes or absent:
         raise none_left("test", [*notes, *absent])
     contest = Contest(consultation, workers, algorithms)

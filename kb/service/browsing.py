@@ -30,7 +30,9 @@ def dea_analysis(knowledge_base: KnowledgeBase, name: str, profile: Profile) -> 
     record = knowledge_base.record(name)
     if not record.canonical:
         raise MetalError(f"{record.name} has not been measured in full, so it has no DEA peers of its own.")
-    engine = knowledge_base.fresh_engine(record.task)
+    engine = knowledge_base.fresh_engine(profile.metric_for(record.task))
+    if record.name not in engine.knowledge.index:
+        raise MetalError(f"{record.name} has not been measured for this metric, so it has no DEA peers under it.")
     return engine.ideal(profile).analysis(engine.knowledge.index[record.name])
 
 

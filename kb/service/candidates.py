@@ -6,9 +6,11 @@ from kb.recipes.algorithm import Algorithm, Members
 from kb.recipes.catalogue import CATALOGUE, WITH_VARIANTS
 from kb.recipes.selection import is_plugged_in, select_algorithms
 from kb.service.knowledge_base import KnowledgeBase
+from kb.types.advice import Advice
 from kb.types.metrics import Metric
 from kb.types.recipes import Recipe
 from kb.types.table import Task
+from kb.workers.workers import Workers
 from solver.errors import MetalError, Note, Remedy
 
 
@@ -37,6 +39,15 @@ def stored_algorithms(names: Sequence[str], task: Task) -> tuple[list[Algorithm]
             remedy = Remedy("To run it, name it as NAME=module:Class", "algorithms")
             notes.append(Note(f"Skipped {name}, which is not ours.", remedy))
     return found, notes
+
+
+def runnable(
+    algorithms: Sequence[Algorithm], workers: Workers, advice: Advice, *, here_too: bool = False
+) -> tuple[list[Algorithm], list[str]]:
+    """Those that can keep to the goal and are installed, and a note on each other. A model is needed `here_too`."""
+    obstacles = {each.id: each.obstacle(advice.metric, advice.goal) for each in algorithms}
+    able, notes = workers.runnable([each for each in algorithms if not obstacles[each.id]], here_too=here_too)
+    return able, [*(f"Skipped {name}, which {obstacle}." for name, obstacle in obstacles.items() if obstacle), *notes]
 
 
 def members_of(blend: Recipe | None, metric: Metric) -> Members:

@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from kb.advice import explanation, sensitivity
 from kb.advice.counting import CountedRuns
+from kb.advice.obstacles import obstacle_of
 from kb.delivery.destination import signature
 from kb.recipes.catalogue import CATALOGUE
 from kb.service import advising, versions
-from kb.service.datasets import for_metric, reopen, with_goal
+from kb.service.datasets import for_metric, reopen
+from kb.service.goals import with_goal
 from kb.service.knowledge_base import KnowledgeBase
 from kb.store import consultations, datasets
 from kb.types.advice import Advice, Focusing
@@ -20,6 +22,7 @@ from kb.types.datasets import Dataset, DatasetRecord
 from kb.types.profiles import AS_STORED, Profile, ProfileRequest
 from kb.types.recipes import BLEND
 from solver.dea.preferences import TradeOff
+from solver.errors import MetalError
 from solver.names import find_name
 
 if TYPE_CHECKING:
@@ -74,7 +77,7 @@ class Consultation:
             given = None if afresh or record.canonical else consultations.load(db, record)
         focusing = replace(given.focusing if given else Focusing(), **(refocusing or {}))
         if given and given.basis and stored and (profile, focusing) == (given.preferences, given.focusing):
-            knowledge_base.fresh_engine(record.task)
+            knowledge_base.fresh_engine(given.metric)
             advice = replace(given, saved=(stored.name, stored.problem) == (record.name, record.problem))
         else:
             advice = advising.focused(knowledge_base, record, profile, focusing)
@@ -114,7 +117,7 @@ class Consultation:
             note = f"The datasets behind this advice are forgotten, so it is shown under {given.profile}, as given."
             given = given if is_as_given else replace(given, notes=(*given.notes, note))
             return cls(knowledge_base, dataset, advising.with_record(knowledge_base, record, given))
-        knowledge_base.fresh_engine(record.task)
+        knowledge_base.fresh_engine(profile.metric_for(record.task))
         if is_as_given:
             return cls(knowledge_base, dataset, advising.ranked(knowledge_base, record, given))
         return cls(knowledge_base, dataset, given).under(profile).with_reliability()
@@ -130,12 +133,14 @@ class Consultation:
     def under(self, profile: Profile) -> Consultation:
         """The same neighbours under other preferences, at once. `with_reliability` adds the slower part."""
         advice = self._ranking
-        if profile != advice.preferences:
+        if profile.metric_for(advice.task).is_deviance != advice.metric.is_deviance:  # other datasets know of it
+            advice = advising.focused(self.knowledge_base, self.record, profile, advice.focusing)
+        elif profile != advice.preferences:
             advice = replace(advice, preferences=profile, reliability=None, saved=False)
         return self._showing(advising.ranked(self.knowledge_base, self.record, advice))
 
     def with_reliability(self) -> Consultation:
-        reliability = self.knowledge_base.engine(self.record.task).reliability(self._ranking)
+        reliability = self.knowledge_base.engine(self.advice.metric).reliability(self._ranking)
         return self._showing(replace(self._ranking, reliability=reliability))
 
     def refocused(self, focusing: Focusing, *, as_if_unmeasured: bool = False) -> Consultation:
@@ -193,7 +198,7 @@ class Consultation:
                 advice, neighbours=renamed.neighbours, passed_over=renamed.passed_over, basis=renamed.basis
             )
         if self._predecessor or (stored and stored.name != record.name):
-            self.knowledge_base.fresh_engine(record.task)  # which knows canonical datasets by name
+            self.knowledge_base.fresh_engine(advice.metric)  # which knows canonical datasets by name
         self._predecessor = None
         self.dataset = replace(self.dataset, record=record, is_named_by_user=False)
         advice = replace(advising.with_record(self.knowledge_base, record, advice), baselines=advice.baselines)
@@ -229,6 +234,8 @@ class Consultation:
         """Itself, once the user's own decision is stored or, with None, withdrawn."""
         known = dict.fromkeys([*(entry.algorithm for entry in self.advice.entries), *CATALOGUE[self.record.task]])
         chosen = find_name(algorithm, known, "algorithm") if algorithm else None
+        if chosen and (obstacle := obstacle_of(chosen, self.advice)):
+            raise MetalError(f"{chosen} {obstacle}.", "Choose another")
         if not self.advice.saved:
             self.save()
         with self.knowledge_base.store.write() as db:
@@ -248,15 +255,15 @@ class Consultation:
         return self
 
     def explain(self, algorithm: str | None = None) -> list[str]:
-        return explanation.explain(self.knowledge_base.engine(self.record.task), self.advice, algorithm)
+        return explanation.explain(self.knowledge_base.engine(self.advice.metric), self.advice, algorithm)
 
     def tipping_points(self) -> list[str]:
-        engine = self.knowledge_base.engine(self.record.task)
+        engine = self.knowledge_base.engine(self.advice.metric)
         return sensitivity.tipping_points(engine, self.advice, lambda profile: self.under(profile).advice)
 
     def trade_offs(self) -> Sequence[TradeOff]:
         """Those of the profile that apply to the criteria at hand."""
-        return self.knowledge_base.engine(self.record.task).ideal(self.advice.preferences).ranker.trade_offs
+        return self.knowledge_base.engine(self.advice.metric).ideal(self.advice.preferences).ranker.trade_offs
 
     # The methods that train import their modules when they are called, since looking at advice needs none of them.
 

@@ -13,12 +13,12 @@ from kb.store import datasets
 from kb.types.card import Card
 from kb.types.characteristics import VERSION
 from kb.types.datasets import Dataset, DatasetRecord, checked_name
-from kb.types.metrics import metric_named
+from kb.types.metrics import POISSON, metric_named
 from kb.types.request import NO_GOAL, STANDARD_INPUT, DataRequest, Goal, ReadOptions
 from kb.types.table import Table, Task
 from solver.dea.ranker import as_tuple
-from solver.errors import MetalError, Note, Remedy
-from solver.names import find_name, matching_names, why_not_found
+from solver.errors import MetalError, Remedy
+from solver.names import why_not_found
 
 _LEAST_ROWS = 10
 _LARGEST_COUNT = 10**12
@@ -26,12 +26,13 @@ _LARGEST_COUNT = 10**12
 _ARGUMENTS = (
     *("target", "name", "task", "ignore", "as_numeric", "as_symbolic", "as_text", "group", "time", "independent"),
     *("horizon", "positive", "profile", "metric", "prefer", "trade", "limit", "method", "save"),
+    *("weight", "exposure", "increasing", "decreasing", "gain", "cost"),
 )
 
 
 def describe(request: DataRequest, frame: object = None, *, whole: bool = False) -> Dataset:
     """The dataset of a file, a sample or a frame, with its MD1. No knowledge base is involved."""
-    return _described(request, _read(request, frame, whole), frame)
+    return _described(request, read_with_leaks(request, frame, whole), frame)
 
 
 def open_dataset(
@@ -63,7 +64,7 @@ def reopen(record: DatasetRecord, *, whole: bool = False, accept_changes: bool =
     With `accept_changes`, a file that has changed gives a new dataset, which asks for the same name.
     """
     request = record.stored_request()
-    table = _read(request, None, whole)
+    table = read_with_leaks(request, None, whole)
     if table.fingerprint == record.fingerprint:
         return Dataset(record, table=table, request=request)
     if not accept_changes:
@@ -72,77 +73,18 @@ def reopen(record: DatasetRecord, *, whole: bool = False, accept_changes: bool =
 
 
 def for_metric(dataset: Dataset, metric: str | None) -> Dataset:
-    """The dataset, or the same read for the other task, where its own was a guess that the metric overrules."""
+    """The dataset, or the same read for the other task, where its own was a guess that the metric overrules.
+
+    An exposure implies a metric of counts.
+    """
     table = dataset.table
+    metric = metric or (POISSON.name if dataset.record.goal.exposure else None)
     if not (metric and table and dataset.request and table.could_be_either_task):
         return dataset
     task = metric_named(metric, table.task).task
     if task == table.task:
         return dataset
     return describe(replace(dataset.request, task=task), dataset.frame, whole=len(table.labels) == table.n_examples)
-
-
-def with_goal(dataset: Dataset, goal: Goal) -> Dataset:
-    """The dataset as it is tested under this goal, whose names are then spelled as the table has them."""
-    from kb.trials.folds import positive_class, problem_digest, trial_problem
-    from kb.trials.scoring import backtest_baselines, table_baselines
-
-    table = dataset.rows
-    names = [column.name for column in table.columns]
-    if goal.horizon and not goal.time:
-        raise MetalError("A horizon needs a time order.", Remedy("Name its column", "time"))
-    goal = replace(
-        goal,
-        group=find_name(goal.group, names, "column") if goal.group else "",
-        time=find_name(goal.time, names, "column") if goal.time else "",
-        positive=goal.positive and table.reading.target.levels[positive_class(table, goal.positive) or 0],
-    )
-    if goal.split.column == table.target:
-        raise MetalError(f"The target {table.target!r} cannot say how the rows are related.", "Name another column")
-    dataset = _with_split_values(dataset, goal)
-    table = dataset.rows
-    baselines = table_baselines(table, positive_class(table, goal.positive))
-    if goal.split.column:
-        problem = trial_problem(table, goal)  # which refuses a goal that does not suit the rows
-        baselines |= backtest_baselines(problem) if goal.time else {}
-        digest = problem.digest
-    else:
-        digest = problem_digest(table, goal)
-    record = replace(
-        dataset.record,
-        goal=goal,
-        problem=digest,
-        baselines=baselines,
-        warnings=tuple(note for note in dataset.asking_for(goal).notes if Note(note).level == "warning"),
-    )
-    return replace(dataset, record=record)
-
-
-def _with_split_values(dataset: Dataset, goal: Goal) -> Dataset:
-    """The dataset with each row's group or time. It is read again only if no attribute holds them."""
-    from kb.characteristics.sample import as_numbers
-
-    assert dataset.request is not None
-    table = dataset.rows
-    split = goal.split
-    read_with = dataset.request.goal.split
-    names = [column.name for column in table.columns]
-    if split.column is None or (
-        split.kind == read_with.kind and split.column in matching_names(read_with.column or "", names)
-    ):
-        return dataset
-    request = replace(dataset.request, goal=goal)
-    column = table.attributes.get(split.column)
-    if column is not None and (column.dtype.kind in "fM" or (column.dtype == "category" and split.kind == "group")):
-        is_dated = column.dtype.kind == "M"
-        values = as_numbers(column)
-        return replace(
-            dataset, table=replace(table, split_values=values, is_split_dated=is_dated, counter=None), request=request
-        )
-    again = _read(request, dataset.frame, whole=len(table.labels) == table.n_examples)
-    if again.fingerprint != table.fingerprint:
-        raise MetalError(f"{request.source} changed while it was read.", "Try again")
-    return replace(dataset, table=again, request=request)
 
 
 def _described(request: DataRequest, table: Table, frame: object) -> Dataset:
@@ -200,7 +142,7 @@ def from_counts(
     return Dataset(record, name is not None)
 
 
-def _read(request: DataRequest, frame: object, whole: bool) -> Table:
+def read_with_leaks(request: DataRequest, frame: object, whole: bool) -> Table:
     from kb.characteristics.leaks import leak_warnings
     from kb.reading.load import read_table
 
@@ -223,6 +165,12 @@ def as_request(
     independent: bool = False,
     horizon: str | float | None = None,
     positive: object = None,
+    weight: str | None = None,
+    exposure: str | None = None,
+    increasing: str | Iterable[str] = (),
+    decreasing: str | Iterable[str] = (),
+    gain: float | None = None,
+    cost: float | None = None,
     **options: Any,
 ) -> tuple[DataRequest, object]:
     """A Python program's arguments as a request, and the frame if `data` is no path."""
@@ -239,11 +187,18 @@ def as_request(
     )
     source = str(data) if is_path else "frame"
     target = None if target is None else str(target)
-    typed = {"positive": positive, "horizon": horizon}
-    texts = {part: str(value) for part, value in typed.items() if value is not None}
-    goal = Goal("" if independent else group, time, **texts)
+    typed = {"positive": positive, "horizon": horizon, "weight": weight, "exposure": exposure}
+    texts: dict[str, Any] = {part: str(value) for part, value in typed.items() if value is not None}
+    goal = Goal("" if independent else group, time, gain=gain, cost=cost)
+    goal = replace(goal, increasing=_column_names(increasing), decreasing=_column_names(decreasing), **texts)
     request = DataRequest(source, target, task, name, ignored, numeric, symbolic, ReadOptions(**options), goal, text)
     return request, None if is_path else data
+
+
+def _column_names(typed: str | Iterable[str]) -> tuple[str, ...] | None:
+    """None if none is given. An empty text alone stands for no columns."""
+    names = (typed,) if isinstance(typed, str) else as_tuple(typed)
+    return tuple(filter(None, map(str, names))) if names else None
 
 
 def read_card(path: Path) -> Card | None:

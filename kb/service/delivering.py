@@ -20,7 +20,7 @@ from kb.recipes.catalogue import CATALOGUE
 from kb.recipes.selection import own_algorithm
 from kb.service import trying
 from kb.service.advising import standing_delivery
-from kb.service.candidates import members_of, none_left, stored_algorithms, typed_algorithms
+from kb.service.candidates import members_of, none_left, runnable, stored_algorithms, typed_algorithms
 from kb.service.racing import Contest
 from kb.service.tested import TestedModel, newest_blend, refuse_unfinished, tested_model
 from kb.store import datasets
@@ -107,6 +107,9 @@ def script(consultation: Consultation, typed: str | None) -> str:
         ]
     else:
         raise MetalError(f"{name!r} is known from imported results alone, so METAL has no code for it.")
+    for member, _ in members:
+        if obstacle := member.obstacle(decided.metric, decided.goal):
+            raise MetalError(f"{member.id} {obstacle}.", "Name another algorithm")
     request = consultation.record.stored_request()
     table = consultation.read_rows(whole=True).rows
     problem = trial_problem(table, consultation.record.goal)
@@ -125,7 +128,7 @@ def _named(
         algorithms, notes = stored_algorithms([name], task)
     if len(algorithms) > 1:
         raise MetalError("A model is of one algorithm.", "Name one")
-    algorithms, absent = workers.runnable(algorithms, here_too=True)
+    algorithms, absent = runnable(algorithms, workers, consultation.advice, here_too=True)
     if not algorithms:
         raise none_left("fit", [*notes, *absent])
     yield _alone(consultation, workers, algorithms[0], budget)
@@ -142,7 +145,7 @@ def _alone(consultation: Consultation, workers: Workers, algorithm: Algorithm, b
 def _blend(consultation: Consultation, workers: Workers) -> Iterator[_Pick]:
     """The stored one. If its answers are not at hand, as after a change of the goal, its members are weighed again."""
     members = members_of(newest_blend(consultation), consultation.advice.metric)
-    algorithms, absent = workers.runnable([member for member, _ in members], here_too=True)
+    algorithms, absent = runnable([member for member, _ in members], workers, consultation.advice, here_too=True)
     if absent:
         raise none_left("fit", absent)
     contest = Contest(consultation, workers, algorithms, delivers=True)
@@ -166,7 +169,7 @@ def _best_ranked(consultation: Consultation, workers: Workers) -> Iterator[_Pick
             yield from (replace(pick, notes=notes) for pick in _blend(consultation, workers))
             continue
         known, unknown = stored_algorithms([name], advice.task)
-        algorithms, absent = workers.runnable(known, here_too=True)
+        algorithms, absent = runnable(known, workers, advice, here_too=True)
         notes += [*unknown, *absent]
         if algorithms and algorithms[0].holds_rows:
             notes.append(Note(f"Skipped {name}, whose file would hold training rows.", "To have it, name or choose it"))
@@ -203,7 +206,8 @@ def _trained(consultation: Consultation, pick: _Pick) -> Model:
         else:
             models.append(result)
     pipelines = [pickle.loads(model.pickled) for model in models]  # the pickles are our own workers'
-    rows = rows_of(table, tested.problem.split)
+    goal = consultation.record.goal
+    rows = rows_of(table, goal)
     learned = min(model.rows for model in models)
     estimate = tested.estimate
     positive = tested.problem.positive
@@ -231,6 +235,12 @@ def _trained(consultation: Consultation, pick: _Pick) -> Model:
         beats_baseline=estimate.beats_baseline if estimate else None,
         holds_rows=any(member.holds_rows for member, _ in tested.members),
         last_time=None if rows.relation.times is None else float(rows.relation.times.max()),
+        weight=goal.weight or None,
+        exposure=goal.exposure or None,
+        increasing=goal.increasing or (),
+        decreasing=goal.decreasing or (),
+        gain=goal.gain or None,
+        cost=goal.cost or None,
     )
     rule = tested.rule(advice.metric, pipelines[0].gives)
     reading = without_rare_levels(rows.reading, rows.attributes)

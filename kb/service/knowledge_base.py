@@ -14,6 +14,7 @@ from kb.store import datasets, runs, settings
 from kb.store.database import NoPlace, Store, default_path, usual_path
 from kb.types.criteria import STANDARD
 from kb.types.datasets import DatasetRecord, Listing, Rating, checked_name, checked_rating, now
+from kb.types.metrics import Metric
 from kb.types.profiles import BUILT_IN, DEFAULT_PROFILE, Profile, ProfileRequest
 from kb.types.runs import AlgorithmRecord, Run
 from kb.types.table import Task
@@ -44,7 +45,7 @@ class KnowledgeBase:
         self.keeps = save
         if not save:
             self.store = self.store.throwaway_copy()
-        self._engines: dict[Task, Engine] = {}
+        self._engines: dict[tuple[Task, bool], Engine] = {}
 
     def throwaway_copy(self) -> KnowledgeBase:
         """One that knows the same, and keeps nothing."""
@@ -53,29 +54,31 @@ class KnowledgeBase:
         copied.keeps = False
         return copied
 
-    def engine(self, task: Task, db: Database | None = None) -> Engine:
-        """On the canonical datasets as `db` shows them now or, without it, as they were last loaded."""
+    def engine(self, metric: Metric, db: Database | None = None) -> Engine:
+        """The one for this metric, on the canonical datasets as `db` shows them now, or as they were last loaded."""
         from kb.advice.engine import Engine
         from kb.advice.knowledge import as_knowledge
 
+        task = metric.task
+        key = (task, metric.is_deviance)
         if db is None:
-            return self._engines.get(task) or self.fresh_engine(task)
+            return self._engines.get(key) or self.fresh_engine(metric)
         knowledge = as_knowledge(
             task, datasets.canonical(db, task), runs.of_canonical(db, task), runs.algorithms(db), runs.environments(db)
-        )
+        ).for_metrics(are_deviances=metric.is_deviance)
         if not len(knowledge):
             raise MetalError(
                 f"This knowledge base has no measured {task} dataset to learn from.",
                 "Add some with metal measure or metal import",
             )
-        held = self._engines.get(task)
+        held = self._engines.get(key)
         if held is None or (held.knowledge.digest, held.knowledge.records) != (knowledge.digest, knowledge.records):
-            held = self._engines[task] = Engine(knowledge)
+            held = self._engines[key] = Engine(knowledge)
         return held
 
-    def fresh_engine(self, task: Task) -> Engine:
+    def fresh_engine(self, metric: Metric) -> Engine:
         with self.store.read() as db:
-            return self.engine(task, db)
+            return self.engine(metric, db)
 
     def datasets(self) -> list[Listing]:
         with self.store.read() as db:

@@ -1,7 +1,7 @@
 """Measure a dataset by the standard protocol, so that it becomes canonical."""
 
 import threading
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
@@ -13,6 +13,7 @@ import numpy as np
 from sqlite_utils import Database
 
 from kb.advice.counting import CountedRuns
+from kb.characteristics.sizes import are_counts_or_claims
 from kb.delivery.destination import Destination
 from kb.environment import environment_id
 from kb.exchange.importing import refuse_mixing
@@ -20,7 +21,8 @@ from kb.recipes.algorithm import Algorithm
 from kb.recipes.catalogue import CATALOGUE
 from kb.service.candidates import typed_algorithms
 from kb.service.consultation import Consultation
-from kb.service.datasets import open_dataset, with_goal
+from kb.service.datasets import open_dataset
+from kb.service.goals import with_goal
 from kb.service.knowledge_base import KnowledgeBase
 from kb.service.proposing import proposed_goal
 from kb.service.versions import record_to_save
@@ -32,6 +34,8 @@ from kb.trials.scoring import Tested
 from kb.types.advice import Advice
 from kb.types.characteristics import RELATIONS
 from kb.types.datasets import Dataset, DatasetRecord, ManifestEntry, now
+from kb.types.metrics import METRICS, Metric
+from kb.types.request import Goal
 from kb.types.runs import PROTOCOL, Limits, Measured, Measurement, Progress, Review, Run
 from kb.workers.workers import Workers
 from solver.agreement import spearman
@@ -52,7 +56,11 @@ def measure(
 ) -> Measured:
     """Resumes: what is stored already is not run, unless `again`. `predictions` is a folder for held-out answers."""
     task = dataset.rows.task
-    chosen, notes = workers.runnable(typed_algorithms(knowledge_base, algorithms, task))
+    if not dataset.record.goal.is_plain:
+        cause = "The standard measurements take no weights, exposure, monotone columns or worth, so that they compare."
+        raise MetalError(cause, "Leave those out, or use metal try")
+    installed_ones, notes = workers.runnable(typed_algorithms(knowledge_base, algorithms, task))
+    chosen = [algorithm for algorithm in installed_ones if not algorithm.is_for_deviances]
     dataset, assumptions = _under_its_split(knowledge_base, dataset)
     notes += assumptions
     problem = protocol_problem(dataset.rows, dataset.record.goal)
@@ -67,15 +75,19 @@ def measure(
         notes.append(
             Note(f"{kept} of {len(chosen)} algorithms were measured before.", Remedy("They can be repeated", "again"))
         )
-    with closing(_outcomes(workers, dataset, problem, due)) as outcomes:
+    usual = [metric for metric in problem.metrics if not metric.is_deviance]
+    with closing(_outcomes(workers, dataset, problem, due, usual)) as outcomes:
         for algorithm, outcome in outcomes:
             if predictions and outcome.held_out:
                 file = Destination(predictions / _file_name(record, outcome), "arrays", knowledge_base.path)
                 _save_held_out(file, Tested.of(problem, outcome.held_out))
             if not outcome.is_blameless:
-                _store(knowledge_base, dataset, algorithm, outcome, workers.limits, digest)
+                run = _protocol_run(algorithm, outcome, usual, workers.limits, digest)
+                _store(knowledge_base, dataset, algorithm, run, outcome)
+    if task == "regression" and are_counts_or_claims(problem.rows.labels):
+        _measure_deviances(knowledge_base, workers, dataset, problem, installed_ones, again=again)
 
-    installed = {algorithm.id for algorithm in workers.runnable(list(CATALOGUE[task].values()))[0]}
+    installed = {each.id for each in workers.runnable(list(CATALOGUE[task].values()))[0] if not each.is_for_deviances}
     with knowledge_base.store.write() as db:
         record = record_to_save(db, dataset)
         taken = tuple(run.measurement for run in _by_the_protocol(db, record, digest))
@@ -144,7 +156,7 @@ def _under_its_split(knowledge_base: KnowledgeBase, dataset: Dataset) -> tuple[D
     if goal.split.column and not asked.is_split_settled:
         remedy = Remedy("If each row stands alone, say so", "independent", True)
         notes.append(Note(f"The folds are {goal.split}.", remedy, level="fact"))
-    return with_goal(dataset, goal), notes
+    return with_goal(dataset, Goal(goal.group, goal.time, goal.positive, goal.horizon)), notes
 
 
 def _file_name(record: DatasetRecord, outcome: Outcome) -> str:
@@ -152,7 +164,7 @@ def _file_name(record: DatasetRecord, outcome: Outcome) -> str:
 
 
 def _outcomes(
-    workers: Workers, dataset: Dataset, problem: Problem, algorithms: Sequence[Algorithm]
+    workers: Workers, dataset: Dataset, problem: Problem, algorithms: Sequence[Algorithm], metrics: Sequence[Metric]
 ) -> Generator[tuple[Algorithm, Outcome], None, None]:
     """Each as it comes. It is announced once the caller has stored it."""
     by_id = {algorithm.id: algorithm for algorithm in algorithms}
@@ -162,27 +174,75 @@ def _outcomes(
         shares[name] = fold / len(problem.folds)
         workers.on_progress(Progress(dataset.record.name, name, sum(shares.values()) / len(shares), taken))
 
-    with closing(workers.measure(problem, algorithms, announce)) as outcomes:
+    with closing(workers.measure(problem, algorithms, metrics, announce)) as outcomes:
         for outcome in outcomes:
             yield by_id[outcome.measurement.algorithm], outcome
             announce(outcome.measurement.algorithm, len(problem.folds), outcome.measurement)
 
 
-def _store(
-    knowledge_base: KnowledgeBase, dataset: Dataset, algorithm: Algorithm, outcome: Outcome, limits: Limits, digest: str
+def _measure_deviances(
+    knowledge_base: KnowledgeBase,
+    workers: Workers,
+    dataset: Dataset,
+    problem: Problem,
+    algorithms: Sequence[Algorithm],
+    *,
+    again: bool,
 ) -> None:
+    """Add the deviances to the runs of those that can be trained for them. A failure leaves a run as it was."""
+    deviances = [metric for metric in problem.metrics if metric.is_deviance]
+    digest = problem.digest if problem.split.column else ""
+    with knowledge_base.store.read() as db:
+        held = {run.algorithm: run for run in _by_the_protocol(db, record_to_save(db, dataset), digest)}
+
+    def is_due(algorithm: Algorithm) -> bool:
+        run = held.get(algorithm.id)
+        if algorithm.is_for_deviances:
+            return again or run is None
+        is_able = deviances[0].training_loss.name in algorithm.losses
+        return bool(is_able and run and run.measurement.values and deviances[0].key not in run.measurement.values)
+
+    with closing(_outcomes(workers, dataset, problem, list(filter(is_due, algorithms)), deviances)) as outcomes:
+        for algorithm, outcome in outcomes:
+            if algorithm.is_for_deviances and not outcome.is_blameless:
+                run = _protocol_run(algorithm, outcome, problem.metrics, workers.limits, digest)
+                _store(knowledge_base, dataset, algorithm, run, outcome)
+            elif outcome.measurement.status == "ok":
+                earlier = held[algorithm.id].measurement
+                added = _without_other_metrics(outcome.measurement, deviances)
+                both = replace(
+                    earlier, values={**added.values, **earlier.values}, spread={**added.spread, **earlier.spread}
+                )
+                _store(knowledge_base, dataset, algorithm, replace(held[algorithm.id], measurement=both), outcome)
+
+
+def _without_other_metrics(taken: Measurement, metrics: Sequence[Metric]) -> Measurement:
+    def keys(of: Iterable[Metric]) -> set[str]:
+        return {key for metric in of for key in (metric.key, metric.criterion)}
+
+    others = keys(METRICS.values()) - keys(metrics)
+    values = {key: value for key, value in taken.values.items() if key not in others}
+    spread = {key: value for key, value in taken.spread.items() if key not in others}
+    return replace(taken, values=values, spread=spread, by_fold={}, scores={})
+
+
+def _protocol_run(
+    algorithm: Algorithm, outcome: Outcome, metrics: Sequence[Metric], limits: Limits, digest: str
+) -> Run:
     environment = environment_id(outcome.environment)
-    taken = replace(outcome.measurement, by_fold={}, scores={})
-    run = Run(taken, "own", False, algorithm.recipe, PROTOCOL, environment, limits.seconds, now(), digest)
+    taken = _without_other_metrics(outcome.measurement, metrics)
+    return Run(taken, "own", False, algorithm.recipe, PROTOCOL, environment, limits.seconds, now(), digest)
+
+
+def _store(knowledge_base: KnowledgeBase, dataset: Dataset, algorithm: Algorithm, run: Run, outcome: Outcome) -> None:
     with knowledge_base.store.write() as db:
         runs.add_algorithms(db, [algorithm.record])
-        runs.add_environments(db, {environment: outcome.environment})
+        runs.add_environments(db, {environment_id(outcome.environment): outcome.environment})
         runs.add(db, datasets.save(db, record_to_save(db, dataset)), [run])
 
 
 def _save_held_out(destination: Destination, tested: Tested) -> None:
-    problem = tested.problem
-    places = problem.rows.attributes.index.to_numpy()[np.concatenate([fold.test for fold in problem.folds])]
+    places = tested.problem.rows.attributes.index.to_numpy()[tested.places]
     with destination.open() as file:
         answers = tested.answers.astype(np.float32)
         np.savez_compressed(file, row=places, fold=tested.folds, truth=tested.truth, answer=answers)

@@ -17,8 +17,8 @@ __all__ = ["Model", "Predictions", "load_model"]
 class Predictions:
     """Iterate once for a list of rows for each batch, in the file's order. `notes` are complete after that.
 
-    A row has a cell for each name in `header`: those of `kept_names`, of `answer_names` (the prediction, and its range
-    if that is asked for), of `share_names` (the probability of each of `classes`), and of each of `reason_names`.
+    A row has a cell for each name in `header`: those of `kept_names`, of `answer_names` (the prediction, with any range
+    or expected gain), of `share_names` (the probability of each of `classes`), and of each of `reason_names`.
     """
 
     def __init__(
@@ -36,6 +36,7 @@ class Predictions:
         self.classes = model.reading.target.levels if model.gives_probabilities else ()
         self.kept_names = rows.kept_names
         self.answer_names = ["prediction", *(("low", "high") if asked.coverage else ())]
+        self.answer_names += ["expected_gain"] if model.card.worth and self.classes else []
         self.share_names = [f"p_{label}" for label in self.classes]
         numbers = range(1, 1 + min(asked.reasons or 0, len(model.card.columns)))
         self.reason_names = [(f"reason_{number}", f"value_{number}", f"effect_{number}") for number in numbers]
@@ -63,6 +64,8 @@ class Predictions:
         else:
             for amounts in (batch.predictions, *(() if batch.ends is None else batch.ends.T)):
                 yield plain_values(amounts, target.format, are_days=self._model.predicts_days)
+        if batch.expected_gains is not None:
+            yield batch.expected_gains.tolist()
         if self.classes:
             yield from batch.answers.T.tolist()
         if reasons := batch.reasons:

@@ -8,41 +8,61 @@ import numpy as np
 
 from kb.advice.cautions import is_skewed
 from kb.characteristics.relation import Candidate, group_candidates, time_candidates
-from kb.service.datasets import with_goal
+from kb.characteristics.sizes import likely_exposure, likely_weight
+from kb.service.goals import with_goal
 from kb.service.knowledge_base import KnowledgeBase
 from kb.service.versions import find_stored, from_the_same_file
 from kb.trials.folds import split_of
 from kb.types.datasets import Dataset, DatasetRecord, Proposal
-from kb.types.metrics import ACCURACY, AVERAGE_PRECISION, BALANCED_ACCURACY, MAE, RMSE, Metric, metric_named
+from kb.types.metrics import (
+    ACCURACY,
+    AVERAGE_PRECISION,
+    BALANCED_ACCURACY,
+    MAE,
+    POISSON,
+    PROFIT,
+    RMSE,
+    TWEEDIE,
+    Metric,
+    metric_named,
+)
 from kb.types.profiles import BUILT_IN, DEFAULT_PROFILE, Profile, ProfileRequest
-from kb.types.request import NO_GOAL, Goal
+from kb.types.request import NO_GOAL, Goal, goal_sentences
 from kb.types.table import Table
 from solver.errors import MetalError, Note, Remedy
 from solver.names import only_match, quoted
 
 _OUTLIER_RATIO = 2.5  # of RMSE to MAE; a bell curve has 1.25
 _MOSTLY = 0.5
+_LARGEST_COUNT = 1_000  # larger whole numbers are more likely amounts of money
 
 
 def propose(knowledge_base: KnowledgeBase, dataset: Dataset, predecessor: DatasetRecord | None = None) -> Proposal:
     """The answers for a table. One that was advised before keeps them, also after its file has changed."""
     table = dataset.rows
     last = _last_time(knowledge_base, dataset, predecessor)
-    reasons = []
-    profile = last.profile if last else None
-    if profile is None:
-        metric, why = _metric(dataset)
-        profile = BUILT_IN[DEFAULT_PROFILE]
-        if metric.criterion in knowledge_base.engine(table.task).knowledge.criteria:
-            profile = replace(profile, metric=metric.name)
-            reasons.append(why)
     times = time_candidates(table)
     groups = group_candidates(table)
-    goal, why = _goal(dataset, last, times, groups)
+    goal, why_the_split = _goal(dataset, last, times, groups)
+    profile = last.profile if last else None
+    why_the_metric = ""
+    if last is None or profile is None or _needs_another_metric(dataset, goal, last.goal, profile):
+        metric, why = proposed_metric(dataset, goal)
+        profile = profile or BUILT_IN[DEFAULT_PROFILE]
+        if not goal.is_plain or metric.criterion in knowledge_base.engine(metric).knowledge.criteria:
+            profile = replace(profile.amended(metric=metric.name), adjusted=profile.adjusted)
+            why_the_metric = why
     time_columns = tuple(each.column for each in times)
     group_columns = tuple(each.column for each in groups)
-    reasons.append(why)
-    return Proposal(profile, goal, tuple(filter(None, reasons)), time_columns, group_columns, is_kept=last is not None)
+    return Proposal(profile, goal, why_the_metric, why_the_split, time_columns, group_columns, is_kept=last is not None)
+
+
+def _needs_another_metric(dataset: Dataset, goal: Goal, earlier: Goal, profile: Profile) -> bool:
+    """Whether a worth has come or gone, or the goal has outgrown a metric that was only ever proposed."""
+    if dataset.record.goal.gain or dataset.record.goal.cost or (profile.metric == PROFIT.name and not goal.gain):
+        return True
+    was_proposed = profile.metric == proposed_metric(dataset, earlier)[0].name
+    return was_proposed and profile.metric != proposed_metric(dataset, goal)[0].name
 
 
 def proposed_goal(knowledge_base: KnowledgeBase, dataset: Dataset) -> Goal:
@@ -62,34 +82,48 @@ def settled(
         with knowledge_base.store.read() as db:
             stored = find_stored(db, dataset)
         return dataset, knowledge_base.resolve(preferences, stored.profile if stored else None), []
-    has_split = dataset.record.goal.is_split_settled
+    asked = dataset.record.goal
+    has_split = asked.is_split_settled
     has_metric = isinstance(preferences, Profile) or bool(preferences.changes.get("metric"))
     proposal = propose(knowledge_base, dataset, predecessor)
     profile = knowledge_base.resolve(preferences, proposal.profile)
     dataset = with_goal(dataset, proposal.goal)
-    if has_split and has_metric:
+    goal = dataset.record.goal
+    hints = [] if proposal.is_kept else _hints(dataset.rows, goal)
+    if has_split and has_metric and goal.is_plain and not hints:
         return dataset, profile, []
-
-    split = split_of(dataset.rows, dataset.record.goal)
+    split = split_of(dataset.rows, goal)
     metric = metric_named(profile.metric, dataset.record.task)
     tested_on = {
         "time": f"later rows by {quoted(split.column or '')}, up to {split.ahead} ahead",
         "group": f"new values of {quoted(split.column or '')}",
     }
-    lead = "Goal, as last time" if proposal.is_kept else "Goal"
-    sentences = [f"{lead}: {metric.title}, tested on {tested_on.get(split.kind, 'rows drawn at random')}."]
-    sentences += [
-        why for why in proposal.reasons if profile.metric == proposal.profile.metric or why != _metric(dataset)[1]
+    lead = "Goal, as last time" if proposal.is_kept and asked == NO_GOAL and not has_metric else "Goal"
+    sentences = [
+        f"{lead}: {metric.title}, tested on {tested_on.get(split.kind, 'rows drawn at random')}.",
+        *goal_sentences(goal),
+        proposal.why_the_metric if profile.metric == proposal.profile.metric else "",
+        proposal.why_the_split,
     ]
-    remedies = [] if has_metric else [Remedy("You can judge by another measure", "metric")]
+    remedies = [] if has_metric or metric.is_profit else [Remedy("You can judge by another measure", "metric")]
     if split.column and not has_split:
         remedies.append(Remedy("If each row stands alone, say so", "independent", True))
-    if split.kind == "time" and not dataset.record.goal.horizon:
+    if split.kind == "time" and not goal.horizon:
         remedies.append(Remedy("Say how far ahead you will predict", "horizon"))
     if split.kind == "independent" and not has_split and not proposal.is_kept and proposal.group_columns:
         column = proposal.group_columns[0]
         remedies.append(Remedy(f"If new rows will bring new values of {quoted(column)}, say so", "group", column))
-    return dataset, profile, [Note(" ".join(sentences), *remedies, level="fact")]
+    return dataset, profile, [Note(" ".join(filter(None, sentences)), *remedies, *hints, level="fact")]
+
+
+def _hints(table: Table, goal: Goal) -> list[Remedy]:
+    """A pointer to a column that looks like an exposure or a weight, which is never taken for one unasked."""
+    hints = []
+    if not goal.exposure and (name := likely_exposure(table)) and name != goal.weight:
+        hints.append(Remedy(f"If the target grows in proportion to {quoted(name)}, say so", "exposure", name))
+    if not goal.weight and (name := likely_weight(table)) and name != goal.exposure:
+        hints.append(Remedy(f"If {quoted(name)} says how much each row counts, say so", "weight", name))
+    return hints
 
 
 def _last_time(
@@ -116,18 +150,34 @@ def _still_possible(goal: Goal, table: Table) -> Goal:
     names = [column.name for column in table.columns]
     if goal.split.column and not only_match(goal.split.column, names):
         goal = replace(goal, group=None, time=None, horizon=None)
+
+    def still_there(columns: Sequence[str | None]) -> tuple[str, ...]:
+        return tuple(name for name in columns if name and only_match(name, names))
+
+    goal = replace(
+        goal,
+        weight=next(iter(still_there([goal.weight])), None),
+        exposure=next(iter(still_there([goal.exposure])), None),
+        increasing=still_there(goal.increasing or ()) or None,
+        decreasing=still_there(goal.decreasing or ()) or None,
+    )
     return goal if not goal.positive or only_match(goal.positive, table.class_counts) else replace(goal, positive=None)
 
 
-def _metric(dataset: Dataset) -> tuple[Metric, str]:
-    """The metric that suits the target, and why, if that needs saying."""
+def proposed_metric(dataset: Dataset, goal: Goal) -> tuple[Metric, str]:
+    """The metric that suits the target and the goal, and why, if that needs saying."""
     table = dataset.rows
+    if goal.gain and table.task == "classification":
+        return PROFIT, ""
+    if goal.exposure and table.task == "regression" and table.labels.min() >= 0:
+        are_counts = (table.labels == np.floor(table.labels)).all() and table.labels.max() <= _LARGEST_COUNT
+        return POISSON if are_counts else TWEEDIE, ""
     if table.task == "regression":
         distances = np.abs(table.labels - np.median(table.labels))
         distances /= distances.max() or 1
         has_outliers = np.sqrt(np.square(distances).mean()) > _OUTLIER_RATIO * distances.mean()
         # Where most rows have one value, such as claims of 0, the median is that value, and MAE would ignore the rest.
-        if has_outliers and (distances == 0).mean() < _MOSTLY:
+        if has_outliers and (distances == 0).mean() < _MOSTLY and not goal.monotone_columns:
             return MAE, "A few values lie far from the rest, and would decide any measure that squares the errors."
         return RMSE, ""
     if not is_skewed(dataset.record.characteristics):

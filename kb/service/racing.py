@@ -65,7 +65,7 @@ class Contest:
             self.problem,
             workers,
             budget or Budget(),
-            rows_of(table, goal.split) if delivers else None,
+            rows_of(table, goal) if delivers else None,
         )
         self._restore()
 

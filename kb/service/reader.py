@@ -1,5 +1,6 @@
 """METAL's reader, for a script whose file pandas alone would read differently."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,20 +10,24 @@ import pandas as pd
 from kb.reading.applying import NewRows
 from kb.reading.load import read_table
 from kb.service.datasets import as_request
+from solver.names import find_name
 
 
 class Reader:
-    """`attributes`, `answers` and `split_values` hold every row that has a target, in the file's order."""
+    """`attributes`, `answers`, `split_values` and `row_weights` hold the rows that have a target, in their order."""
 
     def __init__(self, data: str | Path, target: str | None = None, **settings: Any) -> None:
         """`settings` are the arguments of `kb.advise` that say how to read."""
         request, frame = as_request(data, target, **settings)
-        table = read_table(request, frame, whole=True).with_counter()
+        table = read_table(request, frame, whole=True).with_counter().with_amounts()
         in_order = np.argsort(table.attributes.index)
         labels = table.labels[in_order]
-        self._reading = table.reading
+        weight = request.goal.weight and find_name(request.goal.weight, table.attributes.columns, "column")
+        needed = tuple(column for column in table.reading.attributes if column.name != weight)
+        self._reading = replace(table.reading, attributes=needed)
         self.attributes = table.attributes.iloc[in_order]
         self.answers = pd.Series(np.array(table.reading.labels)[labels] if table.class_counts else labels)
+        self.row_weights = self.attributes.pop(weight).to_numpy() if weight else None
         self.split_values = None if table.split_values is None else table.split_values[in_order]
 
     def read(self, data: str | Path) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from kb.trials.held_out import HeldOut
 from kb.trials.problem import Problem
 from kb.trials.scoring import Tested
 from kb.types.estimates import Estimate
-from kb.types.metrics import Metric, metrics_of
+from kb.types.metrics import Metric
 from kb.types.recipes import BLEND, Recipe
 from kb.types.runs import UNFINISHED, Measurement, Run
 from solver.errors import MetalError, Remedy
@@ -43,7 +43,7 @@ class TestedModel:
         """The classes' weights in its decision rule."""
         if self.held_out:
             return Tested.of(self.problem, self.held_out).rule(goal)
-        return class_weights(goal, self.problem.class_sizes, gives)
+        return class_weights(goal, self.problem.class_sizes, self.problem.positive, gives)
 
     def folds_text(self, all_rows: int) -> str:
         return self.problem.description + (f", of {self.problem.size:,} rows" if self.problem.size < all_rows else "")
@@ -60,10 +60,15 @@ def tested_model(consultation: Consultation, contest: Contest, name: str, run: R
     problem = contest.problem.part(taken.folds, taken.rows)
     held_out = contest.held_out(run)
     scores = {key: score.value for key, score in taken.scores.items()}
-    for metric in metrics_of(advice.task):
+    for metric in problem.metrics:
+        if metric.is_deviance and not goal.is_deviance:
+            scores.pop(metric.key, None)
         # A run has each metric by the decision rule that suits it, but a model has the rule of its goal.
-        has_other_rule = metric.weighs_classes_alike != goal.weighs_classes_alike or goal.threshold_aim
-        if metric.needs == "labels" and has_other_rule:
+        has_other_rule = (metric.weighs_classes_alike, metric.threshold_aim) != (
+            goal.weighs_classes_alike,
+            goal.threshold_aim,
+        )
+        if metric.needs_rule and has_other_rule:
             del scores[metric.key]
             if held_out:
                 scores[metric.key] = Tested.of(problem, held_out).score(metric, goal)
@@ -77,7 +82,7 @@ def tested_model(consultation: Consultation, contest: Contest, name: str, run: R
         problem=problem,
         held_out=held_out,
         scores={key: scores[key] for key in taken.scores if key in scores},
-        baselines={key: score.baseline for key, score in taken.scores.items()},
+        baselines={key: score.baseline for key, score in taken.scores.items() if key in scores},
         estimate=delivery.estimate
         if delivery and is_delivered
         else estimate_of(taken, [rival.measurement for rival in rivals if rival], advice.metric),

@@ -13,7 +13,7 @@ from kb.reading.limits import SAMPLE_ROWS
 from kb.recipes.algorithm import Algorithm
 from kb.recipes.catalogue import CATALOGUE
 from kb.service.advising import before_trials
-from kb.service.candidates import none_left, stored_algorithms, typed_algorithms
+from kb.service.candidates import none_left, runnable, stored_algorithms, typed_algorithms
 from kb.service.racing import Contest
 from kb.store import datasets
 from kb.trials.folds import LEAST_TRIAL_FOLDS, fold_count
@@ -36,14 +36,14 @@ _USELESS_POINTS = 5.0
 _LEAST_RATING = 0.2  # 0 would shut the dataset out of all later advice, with what its trials teach
 _RATING_STEPS = 20
 _FIRST_PICKS = 3
-_LINEAR_MODELS = ("ridge", "logistic_regression")
+_LINEAR_MODELS = ("ridge", "logistic_regression", "glm")
 
 
 def try_algorithms(consultation: Consultation, workers: Workers, typed: Sequence[str], top: int) -> Trial:
     consultation.read_rows()
     advice = consultation.advice
     if typed:
-        picks, notes = workers.runnable(typed_algorithms(consultation.knowledge_base, typed, advice.task))
+        picks, notes = runnable(_named(consultation, typed), workers, advice)
     else:
         picks, notes = first_picks(workers, advice, top)
     if not picks:
@@ -69,17 +69,27 @@ def race_candidates(
     advice = consultation.advice
     if not (advice.ranking or typed):
         raise MetalError("The limits set every algorithm aside, so there is none to race.", "Loosen one")
-    algorithms = typed_algorithms(consultation.knowledge_base, typed, advice.task)
+    algorithms = _named(consultation, typed)
     if delivers and not typed:
         algorithms = [algorithm for algorithm in algorithms if not algorithm.holds_rows]
-    algorithms, notes = workers.runnable(algorithms, here_too=delivers)
+    algorithms, notes = runnable(algorithms, workers, advice, here_too=delivers)
     if advice.goal.time and not typed:
         algorithms = _forecasters(algorithms, advice)
     if not algorithms:
         raise none_left("race", notes)
     variants = [] if typed else [variant for algorithm in algorithms for variant in algorithm.with_variants()[1:]]
     variants = [variant for variant in variants if advice.goal.time or not variant.in_time]
-    return [*algorithms, *variants], notes
+    variants = [variant for variant in variants if variant.has_trend or not advice.metric.is_deviance]  # or a twin
+    return [*algorithms, *(each for each in variants if not each.obstacle(advice.metric, advice.goal))], notes
+
+
+def _named(consultation: Consultation, typed: Sequence[str]) -> list[Algorithm]:
+    """The algorithms that are typed. All of them are those that can keep to the goal."""
+    advice = consultation.advice
+    algorithms = typed_algorithms(consultation.knowledge_base, typed, advice.task)
+    if typed and "all" not in typed:
+        return algorithms
+    return [each for each in algorithms if not each.obstacle(advice.metric, advice.goal)]
 
 
 def _forecasters(algorithms: Sequence[Algorithm], advice: Advice) -> list[Algorithm]:
@@ -140,8 +150,8 @@ def first_picks(workers: Workers, advice: Advice, top: int) -> tuple[list[Algori
     for entry in advice.ranking:
         if len(picks) < top and entry.algorithm != BLEND:
             known, unknown = stored_algorithms([entry.algorithm], advice.task)
-            runnable, absent = workers.runnable(known)
-            picks += runnable
+            able, absent = runnable(known, workers, advice)
+            picks += able
             notes += [*unknown, *absent]
     return picks, notes
 

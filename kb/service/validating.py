@@ -23,10 +23,9 @@ def validate(
     refusals = []
     for task in tasks or TASKS:
         try:
-            engine = knowledge_base.fresh_engine(task)
+            metrics = [profile.metric_for(task) for profile in profiles]
+            engine = knowledge_base.fresh_engine(metrics[0])
             require_families(engine.knowledge)
-            for profile in profiles:
-                profile.check_suits(task)
             engines.append(engine)
         except MetalError as error:
             refusals.append(error)

@@ -18,7 +18,10 @@ FEW_ROWS = 20
 
 
 class HistogramBoosting:
-    """What differs between libraries. This one is scikit-learn's, and the others say where they differ from it."""
+    """What differs between libraries. This one is scikit-learn's, and the others say where they differ from it.
+
+    `held_out` has the rows that stop the training, their target and their weights.
+    """
 
     rounds = "max_iter"
     without_stopping: tuple[str, Any] = ("early_stopping", False)
@@ -32,7 +35,7 @@ class HistogramBoosting:
     def fit(self, model: Any, X: Any, y: np.ndarray, held_out: tuple | None, weights: np.ndarray | None) -> None:
         # It refuses a column that is all gaps.
         X = np.where(np.isnan(X).all(axis=0), 0, X)
-        stopping = {"X_val": held_out[0], "y_val": held_out[1]} if held_out else {}
+        stopping = dict(zip(("X_val", "y_val", "sample_weight_val"), held_out, strict=True)) if held_out else {}
         model.set_params(categorical_features=self.categories or None).fit(X, y, weights, **stopping)
 
     def hasten(self, model: Any, haste: float) -> None:
@@ -52,7 +55,9 @@ class LightGBM(HistogramBoosting):
     without_stopping = ("early_stopping_rounds", None)
 
     def fit(self, model: Any, X: Any, y: np.ndarray, held_out: tuple | None, weights: np.ndarray | None) -> None:
-        stopping = {"eval_X": held_out[0], "eval_y": held_out[1]} if held_out else {}
+        stopping = (
+            {"eval_X": held_out[0], "eval_y": held_out[1], "eval_sample_weight": [held_out[2]]} if held_out else {}
+        )
         model.fit(X, y, sample_weight=weights, categorical_feature=self.categories, **stopping)
         model.evals_result_.clear()  # a learning curve is slow to save
 
@@ -75,7 +80,8 @@ class XGBoost(HistogramBoosting):
     def fit(self, model: Any, X: Any, y: np.ndarray, held_out: tuple | None, weights: np.ndarray | None) -> None:
         kinds = ["c" if at < len(self.categories) else "q" for at in range(X.shape[1])]
         model.set_params(enable_categorical=True, feature_types=kinds)
-        model.fit(X, y, sample_weight=weights, eval_set=[held_out] if held_out else None, verbose=False)
+        stopping = {"eval_set": [held_out[:2]], "sample_weight_eval_set": [held_out[2]]} if held_out else {}
+        model.fit(X, y, sample_weight=weights, verbose=False, **stopping)
         getattr(model, "evals_result_", {}).clear()
 
     def best_rounds(self, model: Any) -> int:
@@ -97,7 +103,12 @@ class CatBoost(HistogramBoosting):
         return pd.concat([pd.DataFrame(codes), pd.DataFrame(numbers)], axis=1, ignore_index=True)
 
     def fit(self, model: Any, X: Any, y: np.ndarray, held_out: tuple | None, weights: np.ndarray | None) -> None:
-        model.fit(X, y, sample_weight=weights, cat_features=self.categories, eval_set=held_out)
+        from catboost import Pool
+
+        if directions := model.get_params().get("monotone_constraints"):
+            model.set_params(monotone_constraints=list(directions))  # it takes no tuple, and cannot clone a list
+        stopping = Pool(*held_out[:2], cat_features=self.categories, weight=held_out[2]) if held_out else None
+        model.fit(X, y, sample_weight=weights, cat_features=self.categories, eval_set=stopping)
 
     def best_rounds(self, model: Any) -> int:
         return model.tree_count_
@@ -133,7 +144,7 @@ class EarlyStopped(Wrapper):
         self.models_ = []
         for train, held_out in inner_folds(X, y, is_classifier(self), self.n_models, relation):
             model = clone(booster)
-            stopping = (adapter.typed(X[held_out]), y[held_out])
+            stopping = (adapter.typed(X[held_out]), y[held_out], relation.of_rows(held_out).weights)
             adapter.fit(model, adapter.typed(X[train]), y[train], stopping, self._weights(relation.of_rows(train)))
             if relation.times is not None:
                 rounds = max(round(adapter.best_rounds(model) / train.mean()), 1)
@@ -144,9 +155,9 @@ class EarlyStopped(Wrapper):
 
     def _weights(self, relation: Relation) -> np.ndarray | None:
         if relation.times is None or not self.decay:
-            return None
-        weights = np.exp(self.decay * (relation.times - relation.times.max()) / (np.ptp(relation.times) or 1))
-        return weights / weights.mean()
+            return relation.weights
+        ages = (relation.times.max() - relation.times) / (np.ptp(relation.times) or 1)
+        return relation.weighted_by(np.exp(-self.decay * ages)).weights
 
     def _answers(self, X: np.ndarray) -> np.ndarray:
         adapter = self._adapter()

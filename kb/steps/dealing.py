@@ -1,6 +1,7 @@
 """Deal rows into parts, so that related rows stay together. Outer folds, inner folds and cross-fitting all do so."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,10 +14,11 @@ LEAST_WIDTH = 25  # a narrower table takes about as long
 
 @dataclass(frozen=True, eq=False)
 class Relation:
-    """Each row's group, or its time. With neither, the rows are independent."""
+    """Each row's group, or its time. With neither, the rows are independent. `weights` say how much each counts."""
 
     groups: np.ndarray | None = None
     times: np.ndarray | None = None
+    weights: np.ndarray | None = None
 
     @property
     def is_independent(self) -> bool:
@@ -25,7 +27,13 @@ class Relation:
     def of_rows(self, places: np.ndarray) -> "Relation":
         groups = None if self.groups is None else self.groups[places]
         times = None if self.times is None else self.times[places]
-        return Relation(groups, times)
+        weights = None if self.weights is None else self.weights[places]
+        return Relation(groups, times, weights)
+
+    def weighted_by(self, factors: np.ndarray) -> "Relation":
+        """The same rows with their weights multiplied, and brought to a mean of 1."""
+        weights = factors if self.weights is None else self.weights * factors
+        return Relation(self.groups, self.times, weights / weights.mean())
 
 
 INDEPENDENT = Relation()
@@ -46,6 +54,15 @@ def dealt(
     if stratified:
         order = order[np.argsort(y[order], kind="stable")]  # dealt like cards, each class reaches all parts
     return np.argsort(order) % n_parts
+
+
+def fitted(estimator: Any, X: Any, y: np.ndarray, weights: np.ndarray | None, **settings: Any) -> Any:
+    """The estimator, once it is fitted. It needs to take weights only if there are some."""
+    if weights is not None:
+        step = f"{estimator.steps[-1][0]}__" if hasattr(estimator, "steps") else ""
+        settings[f"{step}sample_weight"] = weights
+    estimator.fit(X, y, **settings)
+    return estimator
 
 
 def cross_fitting_parts(y: np.ndarray, n_parts: int, relation: Relation) -> np.ndarray:

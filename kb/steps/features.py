@@ -13,6 +13,7 @@ from kb.steps.dealing import INDEPENDENT, INNER_PARTS, Relation, cross_fitting_p
 
 LEAST_ROWS = 3  # a level or a word of fewer rows could single a person out, so no model learns it
 MAIL_ADDRESS = r"[^@\s]+@[^@\s]+\.\w+"  # it singles a person out, however many rows have it
+LEAST_SIGNAL = 0.01  # of what chance explains, so that the levels keep their order
 LARGEST_FLOAT = 1e300
 FARTHEST_DEVIATIONS = 1e9  # so that squares stay finite
 SOFT_LIMIT = 6  # deviations
@@ -120,6 +121,18 @@ class Categories(TransformerMixin, BaseEstimator):
         return np.hstack(blocks, dtype=float)
 
 
+def credible_means(codes: np.ndarray, n_codes: int, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each code's weighted mean, shrunk to that of all rows by Bühlmann and Straub's credibility."""
+    totals = np.bincount(codes, weights, n_codes)
+    overall = np.average(y, weights=weights)
+    sums = np.bincount(codes, weights * (y - overall), n_codes)
+    noise = weights @ (y - overall) ** 2 / np.count_nonzero(weights)
+    explained = (sums[totals > 0] ** 2 / totals[totals > 0]).sum()
+    by_chance = noise * (np.count_nonzero(totals) - 1)
+    signal = max(explained - by_chance, LEAST_SIGNAL * by_chance) / totals.sum()
+    return overall + sums / (totals + (noise / signal if signal > 0 else np.inf))
+
+
 class TargetMeans(TransformerMixin, BaseEstimator):
     """Each level as the shrunken mean of the target on its rows. Rare and unseen levels count as one.
 
@@ -136,7 +149,10 @@ class TargetMeans(TransformerMixin, BaseEstimator):
     def fit_transform(self, X: pd.DataFrame, y: np.ndarray, relation: Relation = INDEPENDENT) -> np.ndarray:
         self.levels_ = [common_levels(column) for _, column in X.items()]
         every_code = [np.arange(len(levels) + 2) for levels in self.levels_]
-        folds = PredefinedSplit(cross_fitting_parts(y, INNER_PARTS, relation))
+        parts = cross_fitting_parts(y, INNER_PARTS, relation)
+        if relation.weights is not None and not self.classifies:
+            return self._fit_credible_means(X, y, relation.weights, parts)
+        folds = PredefinedSplit(parts)
         encoder = TargetEncoder(every_code, target_type="auto" if self.classifies else "continuous", cv=folds)
         held_out = encoder.fit_transform(np.column_stack(self._codes(X)), y)
         width = held_out.shape[1] // X.shape[1]  # one for each class, if there are more than two
@@ -146,6 +162,16 @@ class TargetMeans(TransformerMixin, BaseEstimator):
 
     def transform(self, X: pd.DataFrame) -> np.ndarray:
         return np.hstack([means[codes] for means, codes in zip(self.means_, self._codes(X), strict=True)])
+
+    def _fit_credible_means(self, X: pd.DataFrame, y: np.ndarray, weights: np.ndarray, parts: np.ndarray) -> np.ndarray:
+        self.means_ = []
+        held_out = np.zeros(X.shape)
+        for at, (codes, levels) in enumerate(zip(self._codes(X), self.levels_, strict=True)):
+            self.means_.append(credible_means(codes, len(levels) + 2, y, weights)[:, None])
+            for part in np.unique(parts):
+                of_others = credible_means(codes, len(levels) + 2, y, weights * (parts != part))
+                held_out[parts == part, at] = of_others[codes[parts == part]]
+        return held_out
 
     def _codes(self, X: pd.DataFrame) -> list[np.ndarray]:
         columns = zip(X.items(), self.levels_, strict=True)

@@ -1,5 +1,6 @@
 """From a table's columns to an estimator's answers."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import has_fit_parameter
 
-from kb.steps.dealing import INDEPENDENT, INNER_PARTS, Relation, inner_folds
+from kb.steps.dealing import INDEPENDENT, INNER_PARTS, Relation, fitted, inner_folds
 from kb.steps.trends import Trend, as_days
 
 
@@ -24,17 +25,33 @@ class TablePipeline(BaseEstimator):
     A classifier has `n_classes`, which are numbered from 0. A numeric target is standardised, so that no result depends
     on its unit; with `keeps_sign` it is only scaled. One that was never negative is never predicted so.
     Each step that holds rows out is told how they are related.
+
+    `directions` has 1 for each block whose rise never lowers the number or the probability of class 1, -1 for the
+    reverse, and else 0. The estimator takes them as its `direction_setting`. With `balances`, the answers to the
+    training rows add up to their target.
     """
 
     def __init__(
-        self, blocks: list[tuple[list[str], list[Any]]], estimator: Any, n_classes: int = 0, keeps_sign: bool = False
+        self,
+        blocks: list[tuple[list[str], list[Any]]],
+        estimator: Any,
+        n_classes: int = 0,
+        keeps_sign: bool = False,
+        directions: Sequence[int] = (),
+        direction_setting: str = "",
+        balances: bool = False,
     ) -> None:
         self.blocks = blocks
         self.estimator = estimator
         self.n_classes = n_classes
         self.keeps_sign = keeps_sign
+        self.directions = directions
+        self.direction_setting = direction_setting
+        self.balances = balances
 
     def fit(self, X: pd.DataFrame, y: np.ndarray, relation: Relation = INDEPENDENT) -> Self:
+        if relation.weights is not None or self.balances:
+            relation = relation.weighted_by(np.ones(len(y)))
         if self.n_classes:
             self.classes_, y = np.unique(y, return_inverse=True)  # some estimators refuse a hole in the numbers
         else:
@@ -42,6 +59,8 @@ class TablePipeline(BaseEstimator):
             scaler = StandardScaler(with_mean=not self.keeps_sign).fit(y[:, None])
             self.offset_ = 0.0 if self.keeps_sign else float(scaler.mean_[0])
             self.scale_ = float(scaler.scale_[0])
+            if self.keeps_sign and self.balances:  # a logarithmic link starts from 1
+                self.scale_ = float(np.average(y, weights=relation.weights)) or 1.0
             y = (y - self.offset_) / self.scale_
         self.steps_ = [clone(steps) for _, steps in self.blocks]
         blocks = []
@@ -52,7 +71,13 @@ class TablePipeline(BaseEstimator):
             blocks.append(block)
         features = side_by_side(blocks, len(X))
         features[:, np.isnan(features).all(axis=0)] = 0  # some estimators refuse a column that is all gaps
-        self.estimator_ = self._fitted_estimator(features, y, relation)
+        estimator = clone(self.estimator, safe=False)
+        if any(self.directions):
+            directions = np.repeat(self.directions, [block.shape[1] for block in blocks])
+            estimator.set_params(**{self.direction_setting: tuple(directions.tolist())})
+        self.estimator_ = self._fitted_estimator(estimator, features, y, relation)
+        if self.balances:
+            self._balance(self.features(X), y, relation.weights)
         return self
 
     @property
@@ -68,8 +93,7 @@ class TablePipeline(BaseEstimator):
         """A number for each row, or a column for each class, of which the likeliest has the highest value."""
         features = self.features(X)
         if self.gives == "numbers":
-            standardised = np.ravel(self.estimator_.predict(features)).astype(float)
-            return np.maximum(self.offset_ + self.scale_ * standardised, self.least_)
+            return self._numbers(features)
         if self.gives == "probabilities":
             learned = self.estimator_.predict_proba(features)
         elif self.gives == "margins":
@@ -94,24 +118,33 @@ class TablePipeline(BaseEstimator):
         place = {name: at for at, name in enumerate(X.columns.tolist())}
         return [X.take([place[name] for name in names], axis=1) for names, _ in self.blocks]
 
-    def _fitted_estimator(self, X: np.ndarray, y: np.ndarray, relation: Relation) -> Any:
-        estimator = clone(self.estimator, safe=False)
+    def _numbers(self, features: np.ndarray) -> np.ndarray:
+        standardised = np.ravel(self.estimator_.predict(features)).astype(float)
+        return np.maximum(self.offset_ + self.scale_ * standardised, self.least_)
+
+    def _balance(self, features: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> None:
+        answered = np.average(self._numbers(features), weights=weights)
+        factor = (self.offset_ + self.scale_ * np.average(y, weights=weights)) / answered if answered > 0 else 1
+        self.offset_ *= float(factor)
+        self.scale_ *= float(factor)
+
+    def _fitted_estimator(self, estimator: Any, X: np.ndarray, y: np.ndarray, relation: Relation) -> Any:
         last_step = estimator[-1] if isinstance(estimator, Pipeline) else estimator
-        if relation.is_independent:
-            estimator.fit(X, y)
-        elif has_fit_parameter(estimator, "relation"):
+        if has_fit_parameter(estimator, "relation"):
             estimator.fit(X, y, relation=relation)
+        elif relation.is_independent:
+            fitted(estimator, X, y, relation.weights)
         elif has_fit_parameter(estimator, "bags"):  # the explainable boosting machine stops on the rows marked -1
             held_out = inner_folds(X, y, is_classifier(estimator), 1, relation)[0][1]
-            estimator.fit(X, y, bags=np.where(held_out, -1, 1)[:, None])
+            fitted(estimator, X, y, relation.weights, bags=np.where(held_out, -1, 1)[:, None])
         elif hasattr(last_step, "cv"):  # such as RidgeCV, which would hold out single rows
             own_folds = last_step.cv
             folds = inner_folds(X, y, bool(self.n_classes), INNER_PARTS, relation)
             last_step.cv = [(np.flatnonzero(train), np.flatnonzero(held_out)) for train, held_out in folds]
-            estimator.fit(X, y)
+            fitted(estimator, X, y, relation.weights)
             last_step.cv = own_folds
         else:
-            estimator.fit(X, y)
+            fitted(estimator, X, y, relation.weights)
         return estimator
 
 
@@ -127,11 +160,36 @@ class ForecastPipeline(BaseEstimator):
 
     def fit(self, X: pd.DataFrame, y: np.ndarray, relation: Relation = INDEPENDENT) -> Self:
         self.least_ = 0.0 if y.min() >= 0 else -np.inf
-        self.trend_ = clone(self.trend).fit(X, y)
+        self.trend_ = clone(self.trend).fit(X, y, relation.weights)
         residuals = self.trend_.scaled(y) - self.trend_.fitted(X)
-        self.pipeline_ = clone(self.pipeline).fit(X, residuals, Relation(times=as_days(X[self.trend.time])))
-        self.trend_.follow(X, y, self.pipeline_.answers(X))
+        in_order = Relation(times=as_days(X[self.trend.time]), weights=relation.weights)
+        self.pipeline_ = clone(self.pipeline).fit(X, residuals, in_order)
+        self.trend_.follow(X, y, self.pipeline_.answers(X), relation.weights)
         return self
 
     def answers(self, X: pd.DataFrame) -> np.ndarray:
         return np.maximum(self.trend_.forecast(X, self.pipeline_.answers(X)), self.least_)
+
+
+class ExposurePipeline(BaseEstimator):
+    """For a target that is proportional to the column `exposure`: the pipeline learns the target for one unit of it.
+
+    Each row counts as much as its exposure, which for Poisson's deviance is the same as an offset.
+    """
+
+    gives = "numbers"
+
+    def __init__(self, exposure: str, pipeline: TablePipeline | ForecastPipeline, n_classes: int = 0) -> None:
+        self.exposure = exposure
+        self.pipeline = pipeline
+        self.n_classes = n_classes
+
+    def fit(self, X: pd.DataFrame, y: np.ndarray, relation: Relation = INDEPENDENT) -> Self:
+        exposures = X[self.exposure].to_numpy(float)
+        exposed = np.flatnonzero(exposures > 0)
+        relation = relation.of_rows(exposed).weighted_by(exposures[exposed])
+        self.pipeline_ = clone(self.pipeline).fit(X.iloc[exposed], y[exposed] / exposures[exposed], relation)
+        return self
+
+    def answers(self, X: pd.DataFrame) -> np.ndarray:
+        return np.maximum(X[self.exposure].to_numpy(float), 0) * self.pipeline_.answers(X)

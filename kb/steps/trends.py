@@ -37,6 +37,7 @@ class History:
     entities: np.ndarray
     n_entities: int
     values: np.ndarray
+    weights: np.ndarray
 
     @property
     def times(self) -> np.ndarray:
@@ -46,7 +47,7 @@ class History:
         """These rows, on a clock that shows 0 at `now`."""
         features = self.features[rows]
         features[:, -1] = (features[:, -1] - now) / (1 + now)
-        return History(features, self.entities[rows], self.n_entities, self.values[rows])
+        return History(features, self.entities[rows], self.n_entities, self.values[rows], self.weights[rows])
 
     def sums(self, weights: np.ndarray) -> np.ndarray:
         return np.bincount(self.entities, weights, self.n_entities)
@@ -64,7 +65,7 @@ def linear_fits(history: History) -> list[tuple[np.ndarray, np.ndarray]]:
     shrinkage = np.clip(np.var(y - means) / (np.var(means) + 1e-12), 1e-3, 1e3)
     fits = []
     for decay in DECAYS:
-        weights = np.exp(decay * history.times)
+        weights = history.weights * np.exp(decay * history.times)
         weights /= weights.mean()
         centre = weights @ X / len(y)
         level = weights @ y / len(y)
@@ -88,10 +89,10 @@ def corrections(history: History, residuals: np.ndarray) -> tuple[np.ndarray, np
     slopes = np.zeros_like(levels)
     times = history.times
     for way, decay in enumerate(LEVEL_DECAYS, start=1):
-        weights = np.exp(decay * times)
+        weights = history.weights * np.exp(decay * times)
         common = weights @ residuals / weights.sum()
         levels[way] = common + history.sums(weights * (residuals - common)) / (history.sums(weights) + LEVEL_PULL)
-    weights = np.exp(LEVEL_DECAYS[0] * times)
+    weights = history.weights * np.exp(LEVEL_DECAYS[0] * times)
     middles = history.sums(weights * times) / (history.sums(weights) + 1e-12)
     offsets = times - middles[history.entities]
     slopes[-1] = history.sums(weights * offsets * residuals) / (history.sums(weights * offsets**2) + SLOPE_PULL)
@@ -114,7 +115,7 @@ class Trend(BaseEstimator):
         self.categories = categories
         self.power = power
 
-    def fit(self, X: pd.DataFrame, y: np.ndarray) -> Self:
+    def fit(self, X: pd.DataFrame, y: np.ndarray, row_weights: np.ndarray | None = None) -> Self:
         days = as_days(X[self.time])
         self.last_ = days.max()
         self.span_ = np.ptp(days) or 1.0
@@ -128,13 +129,14 @@ class Trend(BaseEstimator):
         backtests = {}
         for is_logged in (False, True) if y.min() >= 0 and y.max() > 0 else (False,):
             self._take_scale(X, y, is_logged)
-            backtests[is_logged] = self._backtested(self._history(X, self.scaled(y)), y)
+            backtests[is_logged] = self._backtested(self._history(X, self.scaled(y), row_weights), y)
         self._take_scale(X, y, min(backtests, key=lambda is_logged: backtests[is_logged].min()))
         losses = backtests[self.is_logged_]
         weights = (losses.min() / losses) ** SHARPNESS
         weights /= weights.sum()
 
-        coefficients, levels = map(np.array, zip(*linear_fits(self._history(X, self.scaled(y))), strict=True))
+        fits = linear_fits(self._history(X, self.scaled(y), row_weights))
+        coefficients, levels = map(np.array, zip(*fits, strict=True))
         self.coefficients_ = weights.sum(axis=(1, 2)) @ coefficients
         self.levels_ = weights.sum(axis=(1, 2)) @ levels
         self.future_slope_ = weights.sum(axis=1) @ DAMPINGS @ coefficients[:, -1]
@@ -150,13 +152,14 @@ class Trend(BaseEstimator):
         history = self._history(X, np.zeros(len(X)))
         return history.features @ self.coefficients_ + self.levels_[history.entities]
 
-    def follow(self, X: pd.DataFrame, y: np.ndarray, others: np.ndarray) -> None:
+    def follow(self, X: pd.DataFrame, y: np.ndarray, others: np.ndarray, row_weights: np.ndarray | None) -> None:
         """Learn the latest errors that are left on the training rows, where another model adds `others`."""
         fitted = self.fitted(X) + others
-        levels, slopes = corrections(self._history(X, y), self.scaled(y) - fitted)
+        history = self._history(X, y, row_weights)
+        levels, slopes = corrections(history, self.scaled(y) - fitted)
         self.latest_levels_ = self.correction_weights_ @ levels
         self.latest_slopes_ = self.correction_weights_ @ slopes
-        self.factor_ = self._factor(fitted, y)
+        self.factor_ = self._factor(fitted, y, history.weights)
 
     def forecast(self, X: pd.DataFrame, others: np.ndarray) -> np.ndarray:
         """The target in its own units, where another model adds `others`."""
@@ -188,11 +191,11 @@ class Trend(BaseEstimator):
             return values
         return factor * np.exp(np.minimum(values, self.largest_ + MOST_LOG_RISE)) - self.shift_
 
-    def _factor(self, fitted: np.ndarray, y: np.ndarray) -> float:
+    def _factor(self, fitted: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
         """What brings a fit of logarithms to the mean. A median needs none."""
         if self.power == 1 or not self.is_logged_:
             return 1.0
-        return float((y + self.shift_).sum() / (self._unscaled(fitted, 1.0) + self.shift_).sum())
+        return float(weights @ (y + self.shift_) / (weights @ (self._unscaled(fitted, 1.0) + self.shift_)))
 
     def _backtested(self, history: History, y: np.ndarray) -> np.ndarray:
         """The loss by linear fit, correction and damping. Each backtest counts alike, however large its errors."""
@@ -212,12 +215,12 @@ class Trend(BaseEstimator):
                 values = tested.features[:, :-1] @ coefficients[:-1] + (levels + latest_levels)[:, tested.entities]
                 values += latest_slopes[:, tested.entities] * tested.times
                 values = values[:, None] + np.outer(DAMPINGS, coefficients[-1] * tested.times)
-                errors = self._unscaled(values, self._factor(fitted, y[is_past])) - y[is_tested]
+                errors = self._unscaled(values, self._factor(fitted, y[is_past], past.weights)) - y[is_tested]
                 relative = np.abs(errors) / (np.abs(y).max() or 1)
-                logs[form] += np.log(np.mean(relative**self.power, axis=-1) + 1e-30) * 2 / self.power
+                logs[form] += np.log(np.average(relative**self.power, -1, tested.weights) + 1e-30) * 2 / self.power
         return np.exp(logs / len(BACKTESTS))
 
-    def _history(self, X: pd.DataFrame, values: np.ndarray) -> History:
+    def _history(self, X: pd.DataFrame, values: np.ndarray, weights: np.ndarray | None = None) -> History:
         blocks = [np.clip(self.standardised_.transform(self._numbers(X)), -FARTHEST_FEATURE, FARTHEST_FEATURE)]
         if self.categories:
             blocks.append(self.categories_.transform(X[self.categories]))
@@ -225,7 +228,8 @@ class Trend(BaseEstimator):
             blocks.append(self.calendar_.transform(X[[self.time]]))
         blocks.append((as_days(X[self.time]) - self.last_) / self.span_)
         entities = 1 + pd.Index(self.keys_).get_indexer(self._keys(X))
-        return History(np.nan_to_num(np.column_stack(blocks)), entities, 1 + len(self.keys_), values)
+        weights = np.ones(len(X)) if weights is None else weights / weights.mean()
+        return History(np.nan_to_num(np.column_stack(blocks)), entities, 1 + len(self.keys_), values, weights)
 
     def _numbers(self, X: pd.DataFrame) -> np.ndarray:
         numbers = X[self.numbers].to_numpy(float, copy=True)

@@ -7,10 +7,11 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.metrics import mean_tweedie_deviance
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
-from kb.steps.dealing import INDEPENDENT, Relation, inner_folds
+from kb.steps.dealing import INDEPENDENT, Relation, fitted, inner_folds
 
 TOLERATED_RISE = 1.005  # of the loss from one value to the next, which may be noise
 TINY_PROBABILITY = 1e-6
@@ -42,21 +43,27 @@ class Tuned(Wrapper):
     """Tries `values` of one setting in turn until they get worse, and then trains on all rows.
 
     A classifier's scores s become (1 - floor) · softmax(sharpness · s) + floor / classes. `calibration_` holds the
-    logarithm of the sharpness and the log odds of the floor.
+    logarithm of the sharpness and the log odds of the floor. Numbers are judged by the deviance of this `power`.
     """
 
     def __init__(
-        self, estimator: Any, setting: str | None = None, values: Sequence[Any] = (None,), n_folds: int = 3
+        self,
+        estimator: Any,
+        setting: str | None = None,
+        values: Sequence[Any] = (None,),
+        n_folds: int = 3,
+        power: float = 0,
     ) -> None:
         self.estimator = estimator
         self.setting = setting
         self.values = values
         self.n_folds = n_folds
+        self.power = power
 
     def fit(self, X: np.ndarray, y: np.ndarray, relation: Relation = INDEPENDENT) -> Self:
         self.classes_ = np.unique(y) if is_classifier(self) else None
         folds = inner_folds(X, y, is_classifier(self), self.n_folds, relation)
-        truth = np.concatenate([y[held_out] for _, held_out in folds])
+        tested = np.concatenate([np.flatnonzero(held_out) for _, held_out in folds])
         least_loss = previous_loss = np.inf
         for number, value in enumerate(self.values):
             if number and self.setting == "n_neighbors" and value > len(y) / 2:
@@ -64,8 +71,13 @@ class Tuned(Wrapper):
             model = clone(self.estimator)
             if self.setting:
                 model.set_params(**{self.setting: value})
-            scores = [self._scores(clone(model).fit(X[train], y[train]), X[held_out]) for train, held_out in folds]
-            loss, calibration = self._loss_and_calibration(np.concatenate(scores), truth)
+            scores = np.concatenate(
+                [
+                    self._scores(fitted(clone(model), X[train], y[train], relation.of_rows(train).weights), X[held_out])
+                    for train, held_out in folds
+                ]
+            )
+            loss, calibration = self._loss_and_calibration(scores, y[tested], relation.of_rows(tested).weights)
             if not number or loss < least_loss:
                 least_loss = loss
                 self.model_ = model
@@ -73,7 +85,7 @@ class Tuned(Wrapper):
             if number and not loss < TOLERATED_RISE * previous_loss:
                 break
             previous_loss = loss
-        self.model_.fit(X, y)
+        fitted(self.model_, X, y, relation.weights)
         return self
 
     def _answers(self, X: np.ndarray) -> np.ndarray:
@@ -93,15 +105,20 @@ class Tuned(Wrapper):
         floor = expit(calibration[1])
         return (1 - floor) * softmax(sharpness * scores, axis=1) + floor / scores.shape[1]
 
-    def _loss_and_calibration(self, scores: np.ndarray, truth: np.ndarray) -> tuple[float, np.ndarray]:
-        """The mean squared error, or the least penalised log loss with the calibration that gives it."""
+    def _loss_and_calibration(
+        self, scores: np.ndarray, truth: np.ndarray, weights: np.ndarray | None
+    ) -> tuple[float, np.ndarray]:
+        """The mean squared error or deviance, or the least penalised log loss with the calibration that gives it."""
+        if self.power:
+            amounts = np.maximum(scores, TINY_PROBABILITY)
+            return mean_tweedie_deviance(truth, amounts, sample_weight=weights, power=self.power), np.array([])
         if not is_classifier(self):
-            return float(np.mean((scores - truth) ** 2)), np.array([])
+            return float(np.average((scores - truth) ** 2, weights=weights)), np.array([])
 
         def loss(calibration: np.ndarray) -> float:
             of_true_class = self._calibrated(scores, calibration)[np.arange(len(truth)), truth]
             penalty = calibration[0] ** 2 - MADE_UP_MISSES * np.log(expit(calibration[1]))
-            return (penalty - np.log(of_true_class).sum()) / len(truth)
+            return penalty / len(truth) - np.average(np.log(of_true_class), weights=weights)
 
         best = minimize(loss, FIRST_CALIBRATION, bounds=CALIBRATION_BOUNDS, tol=1e-4)
         return best.fun, best.x

@@ -20,7 +20,7 @@ from kb.trials.scoring import measured
 from kb.trials.sharing import Shared
 from kb.trials.usage import memory_growth, timed
 from kb.types.criteria import BATCH_ROWS
-from kb.types.metrics import ACCURACY, LEAST_QUALITY, R2, metrics_of
+from kb.types.metrics import ACCURACY, LEAST_QUALITY, R2
 from kb.types.runs import PARTS, Measurement
 
 StartStage = Callable[[int], None]  # called with the fold's number before each fit and test, to restart the time limit
@@ -105,7 +105,7 @@ def _with_metrics_of_loss(
     restart = partial(start_stage, len(problem.folds) - 1)
     held_out = [_run_fold(problem.rows, fold, pipeline, restart, is_costed=False)[1] for fold in problem.folds]
     suited = measured(taken.algorithm, problem, held_out)
-    served = [metric for metric in metrics_of(problem.rows.task) if metric.training_loss.name == loss]
+    served = [metric for metric in problem.metrics if metric.training_loss.name == loss]
     keys = {key for metric in served for key in (metric.key, metric.criterion)}
     values = {key: value for key, value in suited.values.items() if key in keys}
     spread = {key: value for key, value in suited.spread.items() if key in keys}

@@ -14,12 +14,13 @@ from kb.steps.dealing import INDEPENDENT, dealt
 from kb.trials.backtests import backtests, horizon_of, stretches, unit_of
 from kb.trials.naive import naive_forecasts
 from kb.trials.problem import Fold, Problem
-from kb.trials.rows import Rows, rows_of
+from kb.trials.rows import Rows, positive_class, rows_of
+from kb.types.metrics import Worth
 from kb.types.request import Goal, Split
 from kb.types.runs import PARTS
 from kb.types.table import Table
 from solver.errors import MetalError, Remedy
-from solver.names import find_name, quoted
+from solver.names import quoted
 
 VERSION = 1  # raise it if the same rows would get other folds, so that earlier trials stop counting
 LEAST_TRIAL_FOLDS = 3  # so that there is a spread to show
@@ -74,6 +75,11 @@ def trial_problem(table: Table, goal: Goal) -> Problem:
     remarks = ["copies together"] if copies else []
     if positive is not None and positive != positive_class(table, None):
         remarks.append(f"positive class {table.reading.target.levels[positive]!r}")
+    if goal.weight:
+        remarks.append(f"weighted by {goal.weight}")
+    rows_digest = _rows_digest(table, goal, rows, split.horizon)
+    sizes = np.bincount(rows.labels, rows.weights, rows.n_classes) if goal.weight and rows.n_classes else None
+    class_sizes = tuple(table.class_counts.values() if sizes is None else sizes.tolist())
     return Problem(
         rows=rows,
         folds=folds,
@@ -81,9 +87,10 @@ def trial_problem(table: Table, goal: Goal) -> Problem:
         size=len(rows),
         blocks=blocks,
         split=split,
-        digest=_digest(table, goal, rows, split.horizon),
+        rows_digest=rows_digest,
+        worth=_worth(goal, class_sizes, positive),
         positive=positive,
-        class_sizes=tuple(table.class_counts.values()),
+        class_sizes=class_sizes,
         copies=copies,
         remarks=tuple(remarks),
         naive=[naive_forecasts(rows, *fold, horizon) for fold in folds if horizon],
@@ -91,11 +98,22 @@ def trial_problem(table: Table, goal: Goal) -> Problem:
 
 
 def problem_digest(table: Table, goal: Goal) -> str:
-    """A digest of the rows as a model gets them, of how they are related, and of the class that matters."""
-    return _digest(table, goal, _tested_rows(table, goal), split_of(table, goal).horizon)
+    """A digest of the rows as a model gets them, of how they are related, and of the class that matters.
+
+    It is that of the problem of a goal that has no worth, and spares the folds.
+    """
+    return _rows_digest(table, goal, _tested_rows(table, goal), split_of(table, goal).horizon)
 
 
-def _digest(table: Table, goal: Goal, rows: Rows, horizon: float | None) -> str:
+def _worth(goal: Goal, class_sizes: tuple[float, ...], positive: int | None) -> Worth | None:
+    if not (goal.gain and goal.cost):
+        return None
+    if len(class_sizes) != 2 or positive is None:
+        raise MetalError("A gain and a cost are for a target of two classes.", Remedy("Drop them", "gain", "0"))
+    return Worth(goal.gain, goal.cost, class_sizes[positive] / sum(class_sizes))
+
+
+def _rows_digest(table: Table, goal: Goal, rows: Rows, horizon: float | None) -> str:
     kinds = [(column.format.kind, len(column.levels)) for column in rows.reading.attributes]
     facts = (VERSION, table.fingerprint, kinds, goal.split.kind, positive_class(table, goal.positive))
     digest = hashlib.blake2b(repr(facts).encode(), digest_size=16)
@@ -103,8 +121,9 @@ def _digest(table: Table, goal: Goal, rows: Rows, horizon: float | None) -> str:
     others = rows.attributes.select_dtypes(exclude="number")
     arrays = [np.nan_to_num(numbers.to_numpy(float), nan=np.inf), rows.labels]
     arrays += [pd.util.hash_pandas_object(column, index=False).to_numpy() for _, column in others.items()]
-    if rows.relation.groups is not None:
-        arrays.append(rows.relation.groups)
+    arrays += [array for array in (rows.relation.groups, rows.relation.weights) if array is not None]
+    for at, names in enumerate([[rows.shape.exposure], rows.shape.increasing, rows.shape.decreasing]):
+        arrays += [np.array([at, place]) for place, name in enumerate(rows.attributes) if name in names]
     if rows.relation.times is not None:
         arrays += [rows.relation.times, np.array(horizon)]
     for array in arrays:
@@ -119,10 +138,7 @@ def _n_tested_rows(table: Table) -> int:
 def _tested_rows(table: Table, goal: Goal) -> Rows:
     """The reader's sample, even if the table was read whole."""
     count = _n_tested_rows(table)
-    if count < len(table.labels):
-        values = None if table.split_values is None else table.split_values[:count]
-        table = replace(table, attributes=table.attributes[:count], labels=table.labels[:count], split_values=values)
-    return rows_of(table, goal.split)
+    return rows_of(table.first(count) if count < len(table.labels) else table, goal)
 
 
 def _protocol_folds(rows: Rows) -> int:
@@ -138,19 +154,6 @@ def _check_classes(rows: Rows) -> None:
         rare = quoted(rows.reading.target.levels[int(sizes.argmin())])
         cause = f"A class of one row, such as {rare}, cannot be both learned and tested."
         raise MetalError(cause, "Add more rows of it")
-
-
-def positive_class(table: Table, typed: str | None) -> int | None:
-    """The place of the class that is named, or else of the rarer of two."""
-    classes = list(table.class_counts)
-    if typed and not classes:
-        raise MetalError("A target of numbers has no positive class.", Remedy("Leave it out", "positive"))
-    if typed:
-        return classes.index(find_name(typed, classes, "class"))
-    if len(classes) != 2:
-        return None
-    first, second = table.class_counts.values()
-    return 1 if second <= first else 0
 
 
 def _random_folds(rows: Rows, originals: np.ndarray, count: int) -> list[Fold]:

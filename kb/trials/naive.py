@@ -12,11 +12,18 @@ _TRUST_IN_THE_LAST_CLASS = 0.8
 
 def naive_forecasts(rows: Rows, train: np.ndarray, test: np.ndarray, horizon: float) -> list[np.ndarray]:
     """The answers of each: the recent mean, each entity's last value, and its value at that time of the last cycle."""
+    forecasts = _for_one_unit(rows, train, test, horizon)
+    return forecasts if rows.n_classes else [forecast * rows.exposures[test] for forecast in forecasts]
+
+
+def _for_one_unit(rows: Rows, train: np.ndarray, test: np.ndarray, horizon: float) -> list[np.ndarray]:
     times = rows.relation.times
     assert times is not None
     train = train[np.argsort(times[train], kind="stable")]
-    values = np.eye(rows.n_classes)[rows.labels] if rows.n_classes else rows.labels
-    recent = values[train[times[train] > times[train[-1]] - horizon]].mean(axis=0)
+    exposures = rows.exposures
+    values = np.eye(rows.n_classes)[rows.labels] if rows.n_classes else rows.labels / np.where(exposures, exposures, 1)
+    lately = train[times[train] > times[train[-1]] - horizon]
+    recent = np.average(values[lately], axis=0, weights=(rows.weights * exposures)[lately] + np.finfo(float).eps)
     if rows.n_classes:  # so that no class is impossible
         recent = _TRUST_IN_THE_LAST_CLASS * recent + (1 - _TRUST_IN_THE_LAST_CLASS) * values[train].mean(axis=0)
     forecasts = [np.repeat(recent[None], len(test), axis=0)]

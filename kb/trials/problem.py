@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kb.trials.rows import Rows
+from kb.types.metrics import Metric, Worth, metrics_for
 from kb.types.recipes import Recipe
 from kb.types.request import Split
 from solver.names import counted
@@ -24,11 +25,12 @@ class Fold(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """Equal digests mean the same rows, related in the same way. It caches nothing, since threads pickle it.
+    """An equal `rows_digest` means the same rows, related, weighted and shaped in the same way.
 
     `blocks` has a number for each row: those of a block are tested together, and their luck is shared. `positive` is
-    the place of the class that matters, and `class_sizes` count the whole table. Without a race, `usual_folds` are run.
-    The folds train on as many rows as those of a table of `size` would.
+    the place of the class that matters, and `class_sizes` count or weigh the whole table. Without a race, `usual_folds`
+    are run. The folds train on as many rows as those of a table of `size` would. It caches nothing, since threads
+    pickle it.
     """
 
     rows: Rows
@@ -37,12 +39,24 @@ class Problem:
     size: int
     blocks: np.ndarray
     split: Split
-    digest: str
+    rows_digest: str
+    worth: Worth | None
     positive: int | None
-    class_sizes: tuple[int, ...]
+    class_sizes: tuple[float, ...]
     copies: int
     remarks: tuple[str, ...]
     naive: list[list[np.ndarray]]  # in time order, each fold's forecasts that need no model
+
+    @property
+    def digest(self) -> str:
+        """That which runs must share to compare. The worth changes their scores, but not their answers."""
+        if self.worth is None:
+            return self.rows_digest
+        return _digest(self.rows_digest, float(self.worth.gain), float(self.worth.cost))
+
+    @property
+    def metrics(self) -> list[Metric]:
+        return metrics_for(self.rows.task, self.worth, has_amounts=bool(self.rows.labels.min() >= 0))
 
     @property
     def description(self) -> str:
@@ -66,4 +80,8 @@ class Problem:
 
     def trial_digest(self, algorithm: str, recipe: Recipe) -> str:
         """A digest of all that a trial's answers depend on. Only if it is equal are they used again."""
-        return hashlib.blake2b(repr((self.digest, self.size, algorithm, recipe)).encode(), digest_size=16).hexdigest()
+        return _digest(self.rows_digest, self.size, algorithm, recipe)
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.blake2b(repr(parts).encode(), digest_size=16).hexdigest()

@@ -5,14 +5,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from kb.recipes.pipelines import TimeOrder
+from kb.recipes.algorithm import Algorithm
+from kb.recipes.calls import Call
+from kb.recipes.pipelines import FREE_SHAPE, Shape, TimeOrder, pipeline_call
 from kb.steps.dealing import INDEPENDENT, Relation
 from kb.trials.entities import entity_columns
 from kb.types.reading import Reading
-from kb.types.request import Split
+from kb.types.request import Goal
 from kb.types.table import Table, Task
 from solver.errors import MetalError, Remedy
-from solver.names import quoted
+from solver.names import counted, find_name, listed, quoted
+
+_LEAST_COUNTED_SHARE = 0.5  # of the rows have a weight above 0, or a fold might have none
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +28,7 @@ class Rows:
     labels: np.ndarray
     relation: Relation = INDEPENDENT
     order: TimeOrder | None = None  # None also where the user has left the time out of the model
+    shape: Shape = FREE_SHAPE
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -36,9 +41,26 @@ class Rows:
     def task(self) -> Task:
         return "classification" if self.n_classes else "regression"
 
+    @property
+    def weights(self) -> np.ndarray:
+        return np.ones(len(self)) if self.relation.weights is None else self.relation.weights
+
+    @property
+    def exposures(self) -> np.ndarray:
+        return self.attributes[self.shape.exposure].to_numpy() if self.shape.exposure else np.ones(len(self))
+
+    def pipeline(self, algorithm: Algorithm, *, shares_texts: bool = False) -> Call:
+        return pipeline_call(algorithm, self.reading, self.order, self.shape, shares_texts=shares_texts)
+
+    def without(self, name: str) -> "Rows":
+        """The same rows, of which a model does not get this column."""
+        kept = tuple(column for column in self.reading.attributes if column.name != name)
+        attributes = self.attributes[[column.name for column in kept]]
+        return replace(self, reading=replace(self.reading, attributes=kept), attributes=attributes)
+
     def take(self, places: np.ndarray) -> "Rows":
         relation = self.relation.of_rows(places)
-        return Rows(self.reading, self.attributes.iloc[places], self.labels[places], relation, self.order)
+        return replace(self, attributes=self.attributes.iloc[places], labels=self.labels[places], relation=relation)
 
     def sample_of(self, places: np.ndarray, count: int) -> np.ndarray:
         """The first `count` of these places, and one of each class that those lack."""
@@ -48,32 +70,88 @@ class Rows:
         return np.union1d(places[:count], places[first_of_each_class])
 
 
-def rows_of(table: Table, split: Split) -> Rows:
-    """The table's rows, which must have been read with the split's column. A model never learns a row's group."""
+def rows_of(table: Table, goal: Goal) -> Rows:
+    """The table's rows, which must have been read with the goal's columns. A model learns no group and no weight."""
+    table = table.with_amounts()
+    table = table.with_counter() if goal.time else table
     rows = Rows(table.reading, table.attributes, table.labels)
-    if split.column is None:
-        return rows
-    assert table.split_values is not None
-    if split.kind == "time":
-        if np.isnan(table.split_values).any():
-            cause = f"Column {quoted(split.column)} has gaps, so it cannot order the rows."
-            raise MetalError(cause, "Fill them, or leave those rows out")
-        return _in_time_order(table, split.column, table.split_values)
+    if goal.weight:
+        weights = _amounts(rows, goal.weight, "weight")
+        rows = replace(rows.without(goal.weight), relation=INDEPENDENT.weighted_by(weights))
+    if goal.group:
+        rows = _in_groups(rows.without(goal.group), table)
+    rows = replace(rows, shape=_shape(rows, goal, positive_class(table, goal.positive)))
+    if not set(rows.attributes) - {goal.exposure}:
+        cause = (
+            f"Beside {listed([*filter(None, [goal.group]), *goal.amount_columns])}, there is no column to learn from."
+        )
+        raise MetalError(cause, *([Remedy("Take the rows as independent", "independent", True)] if goal.group else []))
+    return _in_time_order(rows, table, goal.time) if goal.time else rows
+
+
+def positive_class(table: Table, typed: str | None) -> int | None:
+    """The place of the class that is named, or else of the rarer of two."""
+    classes = list(table.class_counts)
+    if typed and not classes:
+        raise MetalError("A target of numbers has no positive class.", Remedy("Leave it out", "positive"))
+    if typed:
+        return classes.index(find_name(typed, classes, "class"))
+    if len(classes) != 2:
+        return None
+    first, second = table.class_counts.values()
+    return 1 if second <= first else 0
+
+
+def _amounts(rows: Rows, name: str, role: str) -> np.ndarray:
+    amounts = rows.attributes[name].to_numpy(float)
+    for count, fault in ((np.isnan(amounts).sum(), "is empty"), ((amounts < 0).sum(), "is negative")):
+        if count:
+            cause = f"The {role} {quoted(name)} {fault} in {counted(int(count), 'row')}."
+            raise MetalError(cause, "Correct those rows, or leave them out")
+    if (n_counted := np.count_nonzero(amounts)) < _LEAST_COUNTED_SHARE * len(amounts):
+        cause = f"The {role} {quoted(name)} is 0 in all but {counted(int(n_counted), 'row')}."
+        raise MetalError(cause, "Leave out the rows where it is 0")
+    return amounts
+
+
+def _shape(rows: Rows, goal: Goal, positive: int | None) -> Shape:
+    if goal.exposure:
+        _check_exposure(rows, goal.exposure)
+    if goal.monotone_columns and rows.n_classes > 2:
+        cause = "Only a number, or the probability of one of two classes, can rise or fall with a column."
+        raise MetalError(cause, Remedy("Leave it out", "increasing" if goal.increasing else "decreasing"))
+    for name in goal.monotone_columns:
+        if name not in rows.attributes or rows.attributes[name].dtype.kind != "f":
+            cause = f"A prediction can rise or fall only with numbers, and {quoted(name)} is not used as such."
+            raise MetalError(cause, Remedy("If it holds numbers, say so", "as_numeric", name))
+    sides = [goal.increasing or (), goal.decreasing or ()]
+    return Shape(goal.exposure or None, *(reversed(sides) if positive == 0 else sides))
+
+
+def _check_exposure(rows: Rows, name: str) -> None:
+    if rows.n_classes:
+        cause = "An exposure is for counts and amounts, and the target is read as classes."
+        raise MetalError(cause, Remedy("If it holds counts, say so", "task", "regression"))
+    if count := np.count_nonzero(rows.labels[_amounts(rows, name, "exposure") == 0]):
+        cause = f"The exposure {quoted(name)} is 0 in {counted(int(count), 'row')} whose target is not."
+        raise MetalError(cause, "Correct those rows, or leave them out")
+
+
+def _in_groups(rows: Rows, table: Table) -> Rows:
     groups = pd.factorize(table.split_values)[0]
     groups = np.where(groups < 0, -1 - np.arange(len(groups)), groups)  # a row with no group is one of its own
-    kept = tuple(column for column in table.reading.attributes if column.name != split.column)
-    if not kept:
-        cause = f"Beside the groups in {quoted(split.column)}, there is no column to learn from."
-        raise MetalError(cause, Remedy("Take the rows as independent", "independent", True))
-    attributes = table.attributes[[column.name for column in kept]]
-    return Rows(replace(table.reading, attributes=kept), attributes, table.labels, Relation(groups=groups))
+    return replace(rows, relation=replace(rows.relation, groups=groups))
 
 
-def _in_time_order(table: Table, column: str, times: np.ndarray) -> Rows:
-    table = table.with_counter()
-    attributes = table.attributes
-    rows = Rows(table.reading, attributes, table.labels, Relation(times=times))
-    if column not in attributes or attributes[column].dtype.kind not in "fM":
+def _in_time_order(rows: Rows, table: Table, column: str) -> Rows:
+    times = table.split_values
+    assert times is not None
+    if np.isnan(times).any():
+        cause = f"Column {quoted(column)} has gaps, so it cannot order the rows."
+        raise MetalError(cause, "Fill them, or leave those rows out")
+    rows = replace(rows, relation=replace(rows.relation, times=times))
+    if column not in rows.attributes or rows.attributes[column].dtype.kind not in "fM":
         return rows
-    entities = entity_columns(attributes.drop(columns=column), table.labels, times, table.n_examples)
+    others = rows.attributes.drop(columns=[column, *rows.shape.columns])
+    entities = entity_columns(others, rows.labels, times, table.n_examples)
     return replace(rows, order=TimeOrder(column, entities or (), is_panel=entities is not None))

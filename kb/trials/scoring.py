@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import stdtrit
 
-from kb.steps.thresholds import best_threshold
-from kb.trials.decisions import class_weights, decided
+from kb.steps.thresholds import best_threshold, paying_threshold
+from kb.trials.decisions import as_class_weights, class_weights, decided
 from kb.trials.held_out import HeldOut
 from kb.trials.problem import Problem
+from kb.trials.rows import Rows
 from kb.types.estimates import COVERAGE, Score
-from kb.types.metrics import LEAST_QUALITY, Metric, metrics_of
+from kb.types.metrics import LEAST_QUALITY, Metric, metrics_for, metrics_of
 from kb.types.runs import Measurement
 from kb.types.table import Table
 
@@ -31,14 +32,14 @@ _WIDEST_REACH = 1.5
 
 @dataclass(frozen=True, eq=False)
 class Tested:
-    """The tested rows of all folds, one after the other: their truth, the answers, and each one's fold and block."""
+    """The tested rows of all folds, one after the other: their places, truth and answers, and each one's fold."""
 
     problem: Problem
+    places: np.ndarray
     truth: np.ndarray
     answers: np.ndarray
     gives: str
     folds: np.ndarray
-    blocks: np.ndarray
 
     @staticmethod
     def of(problem: Problem, held_out: Sequence[HeldOut]) -> "Tested":
@@ -46,7 +47,15 @@ class Tested:
         places = np.concatenate(tests)
         answers = np.concatenate([fold.answers for fold in held_out], dtype=float)
         folds = np.repeat(np.arange(len(tests)), list(map(len, tests)))
-        return Tested(problem, problem.rows.labels[places], answers, held_out[0].gives, folds, problem.blocks[places])
+        return Tested(problem, places, problem.rows.labels[places], answers, held_out[0].gives, folds)
+
+    @property
+    def blocks(self) -> np.ndarray:
+        return self.problem.blocks[self.places]
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self.problem.rows.weights[self.places]
 
     def labels(self, goal: Metric) -> np.ndarray:
         """The classes that a model for this goal gives."""
@@ -56,9 +65,13 @@ class Tested:
         """The classes' weights in a model for this goal. Of two classes, they stand for a threshold chosen here."""
         positive = self.problem.positive
         if not goal.threshold_aim or self.gives != "probabilities" or self.answers.shape[1] != 2 or positive is None:
-            return class_weights(goal, self.problem.class_sizes, self.gives)
-        threshold = best_threshold(self.truth == positive, self.answers[:, positive], goal.threshold_aim)
-        return (threshold, 1 - threshold) if positive else (1 - threshold, threshold)
+            return class_weights(goal, self.problem.class_sizes, positive, self.gives)
+        is_case = self.truth == positive
+        if goal.worth:
+            threshold = paying_threshold(is_case, self.answers[:, positive], goal.worth.break_even, self.weights)
+        else:
+            threshold = best_threshold(is_case, self.answers[:, positive], goal.threshold_aim, self.weights)
+        return as_class_weights(threshold, positive)
 
     def score(self, metric: Metric, goal: Metric) -> float:
         """The metric of a model for that goal; NaN if its answers do not allow it."""
@@ -67,20 +80,25 @@ class Tested:
     def scores(self, metric: Metric, goal: Metric, masks: np.ndarray) -> np.ndarray:
         """The metric on the rows of each line of `masks`."""
         with np.errstate(divide="ignore", invalid="ignore"):
-            if metric.needs == "labels":
-                return metric.score(self.truth, self.labels(goal), masks)
+            if metric.needs_rule:
+                return score_of_labels(
+                    metric, self.truth, self.labels(goal), self.problem.positive, self._weighted(masks)
+                )
             if metric.needs == "order" and self.gives != "labels":
                 return self._scores_of_order(metric, masks)
             if metric.needs != self.gives:
                 return np.full(len(masks), np.nan)
             level = self._level_of_folds() if metric.is_relative_to_spread else 0
-            return metric.score(self.truth - level, self.answers - level, masks)
+            return metric.score(self.truth - level, self.answers - level, self._weighted(masks))
+
+    def _weighted(self, masks: np.ndarray) -> np.ndarray:
+        return masks if self.problem.rows.relation.weights is None else masks * self.weights
 
     def _level_of_folds(self) -> np.ndarray | int:
         """Each row's fold's mean if the folds follow in time, so that a trend between them earns no credit."""
         if self.problem.split.kind != "time":
             return 0
-        return (np.bincount(self.folds, self.truth) / np.bincount(self.folds))[self.folds]
+        return (np.bincount(self.folds, self.weights * self.truth) / np.bincount(self.folds, self.weights))[self.folds]
 
     def _scores_of_order(self, metric: Metric, masks: np.ndarray) -> np.ndarray:
         """The mean over folds, since two models' scores do not sort together, and over classes if none is positive."""
@@ -91,6 +109,8 @@ class Tested:
             own_masks = masks[:, is_in_fold]
             is_partial = own_masks.any(axis=1) & ~own_masks.all(axis=1)
             weights = np.vstack([np.ones(is_in_fold.sum(), dtype=bool), own_masks[is_partial]])
+            if self.problem.rows.relation.weights is not None:
+                weights = weights * self.weights[is_in_fold]
             truth = self.truth[is_in_fold]
             answers = self.answers[is_in_fold]
             classes = [label for label in np.unique(truth) if positive in (None, label) and np.ptp(truth)]
@@ -103,6 +123,15 @@ class Tested:
             by_fold.append(scores)
         table = np.reshape(by_fold, (-1, len(masks)))
         return np.nansum(table, axis=0) / np.isfinite(table).sum(axis=0)
+
+
+def score_of_labels(
+    metric: Metric, truth: np.ndarray, labels: np.ndarray, positive: int | None, weights: np.ndarray
+) -> np.ndarray:
+    """The score of a metric that judges a decision rule."""
+    if metric.needs == "flags":
+        return metric.score(truth == positive, labels == positive, weights)
+    return metric.score(truth, labels, weights)
 
 
 def measured(algorithm: str, problem: Problem, held_out: Sequence[HeldOut]) -> Measurement:
@@ -118,7 +147,7 @@ def measured(algorithm: str, problem: Problem, held_out: Sequence[HeldOut]) -> M
     values, spread = _costs(held_out)
     by_fold = {}
     scores = {}
-    for metric in metrics_of(problem.rows.task):
+    for metric in problem.metrics:
         so_far, of_folds, left = np.split(tested.scores(metric, metric, masks), ends)
         if np.isnan(so_far[-1]):
             continue
@@ -142,10 +171,10 @@ def baseline_of(problem: Problem, metric: Metric) -> Tested:
     """The best single answer by this metric, learned and tested on each fold, or a naive forecast that does better."""
     rows = problem.rows
     gives = "probabilities" if rows.n_classes else "numbers"
-    single = [
-        np.repeat(_single_answer(metric, rows.labels[train], rows.n_classes)[None], len(test), axis=0)
-        for train, test in problem.folds
-    ]
+    single = []
+    for train, test in problem.folds:
+        answer = single_answer(metric, rows, train)
+        single.append(np.tile(answer, (len(test), 1)) if rows.n_classes else answer * rows.exposures[test])
     rivals = [single, *zip(*problem.naive[: len(single)], strict=False)]
     tested = [Tested.of(problem, [HeldOut(answers, gives) for answers in by_fold]) for by_fold in rivals]
     if len(tested) == 1:
@@ -154,8 +183,8 @@ def baseline_of(problem: Problem, metric: Metric) -> Tested:
 
 
 def baseline_goal(metric: Metric) -> Metric:
-    """The metric whose decision rule the baseline has: it always gives the commonest class."""
-    return metrics_of(metric.task)[0]
+    """The metric whose decision rule the baseline has: it gives all rows the commonest class, or the one that pays."""
+    return metric if metric.is_profit else metrics_of(metric.task)[0]
 
 
 def table_baselines(table: Table, positive: int | None) -> dict[str, float]:
@@ -164,8 +193,8 @@ def table_baselines(table: Table, positive: int | None) -> dict[str, float]:
     truth = np.arange(len(sizes)) if len(sizes) else table.labels  # a class stands for all its rows
     weights = (sizes if len(sizes) else np.ones(len(truth)))[None]
     found = {}
-    for metric in metrics_of(table.task):
-        answer = sizes / sizes.sum() if len(sizes) else _single_answer(metric, truth, 0)
+    for metric in metrics_for(table.task, None, has_amounts=bool(truth.min() >= 0)):
+        answer = sizes / sizes.sum() if len(sizes) else _best_number(metric, truth, weights[0])
         answers = np.repeat(answer[None], len(truth), axis=0)
         if metric.needs == "order":
             classes = truth if positive is None else [positive]
@@ -177,26 +206,36 @@ def table_baselines(table: Table, positive: int | None) -> dict[str, float]:
     return found
 
 
-def backtest_baselines(problem: Problem) -> dict[str, float]:
+def fold_baselines(problem: Problem) -> dict[str, float]:
     """Each metric of its baseline on the usual folds, by its key."""
     usual = problem.part(problem.usual_folds)
-    metrics = metrics_of(problem.rows.task)
-    found = {each.key: baseline_of(usual, each).score(each, baseline_goal(each)) for each in metrics}
+    found = {each.key: baseline_of(usual, each).score(each, baseline_goal(each)) for each in problem.metrics}
     return {key: value for key, value in found.items() if np.isfinite(value)}
 
 
-def _single_answer(metric: Metric, labels: np.ndarray, n_classes: int) -> np.ndarray:
-    if n_classes:
-        return np.bincount(labels, minlength=n_classes) / len(labels)
+def single_answer(metric: Metric, rows: Rows, places: np.ndarray) -> np.ndarray:
+    """The best one for all of these rows: the classes' shares, or a number for one unit of exposure."""
+    weights = rows.weights[places]
+    if rows.n_classes:
+        return np.bincount(rows.labels[places], weights, rows.n_classes) / weights.sum()
+    exposures = rows.exposures[places]
+    return _best_number(metric, rows.labels[places] / np.where(exposures, exposures, 1), weights * exposures)
+
+
+def _best_number(metric: Metric, numbers: np.ndarray, weights: np.ndarray) -> np.ndarray:
     quantile = metric.training_loss.quantile
-    return np.array(labels.mean() if quantile is None else np.quantile(labels, quantile))
+    if quantile is None:
+        return np.array(np.average(numbers, weights=weights))
+    if np.ptp(weights):
+        return np.array(np.quantile(numbers, quantile, weights=weights, method="inverted_cdf"))
+    return np.array(np.quantile(numbers, quantile))
 
 
 def _qualities(metric: Metric, values: np.ndarray, baselines: np.ndarray) -> np.ndarray:
     """The values as the ranking uses them."""
     if metric.is_loss:
-        values = 1 - values / np.where(baselines > 0, baselines, np.nan)
-    return np.maximum(values, LEAST_QUALITY)
+        return np.maximum(1 - values / np.where(baselines > 0, baselines, np.nan), LEAST_QUALITY)
+    return np.maximum(values / metric.perfect, LEAST_QUALITY)
 
 
 def _costs(held_out: Sequence[HeldOut]) -> tuple[dict[str, float], dict[str, float]]:
@@ -237,7 +276,7 @@ def _outlook(metric: Metric, score: Score, of_folds: np.ndarray) -> tuple[float,
     Its reach joins the noise of the tested rows, the spread between the origins, and a surprise that none of them had.
     """
     values = of_folds[np.isfinite(of_folds)] if np.isfinite(of_folds).any() else np.array([score.value])
-    losses = values if metric.is_loss else 1 - values
+    losses = values if metric.is_loss else np.maximum(metric.perfect - values, 0)
     loss = np.average(losses, weights=_OLDER_ORIGIN ** np.arange(len(losses)))
     floor = score.margin + np.finfo(float).tiny  # so that a loss of 0 has a logarithm
     power = 2 if metric.is_relative_to_spread else 1  # what R² lacks is a square
@@ -245,7 +284,7 @@ def _outlook(metric: Metric, score: Score, of_folds: np.ndarray) -> tuple[float,
     parts = (_MARGIN_FACTOR * score.margin / max(loss, floor), _ORIGIN_FACTOR * spread, power * _SURPRISES[metric.task])
     reach = min(float(np.linalg.norm(parts)), power * _WIDEST_REACH)
     ends = np.array([loss * np.exp(-reach), loss, max(loss * np.exp(reach), loss + score.margin)])
-    low, centre, high = (ends if metric.is_loss else 1 - ends[::-1]).tolist()
+    low, centre, high = (ends if metric.is_loss else metric.perfect - ends[::-1]).tolist()
     return low, centre, high
 
 
@@ -265,10 +304,10 @@ def _one_more_miss(metric: Metric, tested: Tested) -> float:
     if metric.needs == "numbers":
         return 0.0
     problem = tested.problem
-    places = np.unique(np.concatenate([fold.test for fold in problem.folds[: tested.folds[-1] + 1]]))
+    places = np.unique(tested.places)
     groups = problem.rows.relation.groups
     count = len(places) if groups is None else len(np.unique(groups[places]))
     if metric.needs == "order" or metric.weighs_classes_alike:
         sizes = np.unique(problem.rows.labels[places], return_counts=True)[1]
         count = min(count, len(sizes) * sizes.min())
-    return 1 / count
+    return (metric.worth.gain if metric.worth else 1) / count

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from kb.types.metrics import Metric, metric_named
+from kb.types.metrics import Metric, Worth, metric_named, profit_at
 from kb.types.profiles import Profile
 from kb.types.request import NO_GOAL, Goal
 from kb.types.table import Task
@@ -11,6 +11,7 @@ from solver.errors import MetalError, Remedy
 from solver.names import find_name
 
 METHODS = ("learned", "paper")
+CASE_SHARE = "case_share"  # among the baselines, where there is a worth
 FORGOTTEN = "(forgotten)"
 
 _DEFAULT_K = {"learned": 15, "paper": 3}
@@ -170,7 +171,13 @@ class Advice:
 
     @property
     def metric(self) -> Metric:
-        return metric_named(self.preferences.metric, self.task)
+        metric = metric_named(self.preferences.metric, self.task)
+        return profit_at(self.worth) if metric.is_profit and self.worth else metric
+
+    @property
+    def worth(self) -> Worth | None:
+        goal = self.goal
+        return Worth(goal.gain, goal.cost, self.baselines.get(CASE_SHARE, 1.0)) if goal.gain and goal.cost else None
 
     def baseline_for(self, entry: Entry) -> float | None:
         """The baseline's metric on the rows that tested this entry or, before a trial, on all."""

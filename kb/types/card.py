@@ -1,9 +1,10 @@
 """What a delivered model says about itself."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from kb.types.request import Split
+from kb.types.metrics import Metric, Worth, metric_named, profit_at
+from kb.types.request import Goal, Split
 from kb.types.table import Task
 
 
@@ -16,6 +17,7 @@ class Card:
     training values of each numeric column, with dates as days since 1970. `last_time` is the latest in the column
     of a split in time. Of two classes, a row gets the positive one if its probability is above `threshold`.
     `predicts` says whether an amount is a number, a date or a duration; errors of the last two are in days.
+    The last six fields are the goal's.
     """
 
     dataset: str
@@ -43,3 +45,24 @@ class Card:
     threshold: float | None = None
     last_time: float | None = None
     predicts: str | None = None
+    weight: str | None = None
+    exposure: str | None = None
+    increasing: Sequence[str] = ()
+    decreasing: Sequence[str] = ()
+    gain: float | None = None
+    cost: float | None = None
+
+    @property
+    def worth(self) -> Worth | None:
+        return Worth(self.gain, self.cost) if self.gain and self.cost else None
+
+    @property
+    def goal(self) -> Goal:
+        """All of it but the split."""
+        goal = Goal(positive=self.positive, weight=self.weight, exposure=self.exposure, gain=self.gain, cost=self.cost)
+        return replace(goal, increasing=tuple(self.increasing), decreasing=tuple(self.decreasing))
+
+    @property
+    def goal_metric(self) -> Metric:
+        metric = metric_named(self.metric, self.task)
+        return profit_at(self.worth) if metric.is_profit and self.worth else metric

@@ -2,7 +2,7 @@
 
 from kb.types.metrics import METRICS, metric_named
 
-SKILLS = tuple(metric.criterion for metric in METRICS.values() if metric.is_loss)
+SKILLS = tuple(metric.criterion for metric in METRICS.values() if metric.criterion != metric.key)
 SHARES = ("accuracy", "balanced_accuracy", "roc_auc")  # those with a column in the store; imports may give percentages
 QUALITIES = tuple(dict.fromkeys([*SHARES, *(metric.criterion for metric in METRICS.values())]))
 
@@ -48,7 +48,7 @@ def in_human_units(criterion: str, value: float | None) -> str:
     if criterion == "understandability" and value in range(len(UNDERSTANDABILITY_WORDS)):
         return UNDERSTANDABILITY_WORDS[int(value)]
     if criterion in METRICS and METRICS[criterion].is_in_target_units:
-        return f"{value:,.0f}" if 1e3 <= value < 1e15 else f"{value:.4g}"
+        return f"{value:,.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"
     if criterion not in ALL_COSTS:
         return f"{value:.3f}"
     units = _SIZE_UNITS if criterion in SIZES else _TIME_UNITS

@@ -84,8 +84,10 @@ class DatasetRecord:
 
     @property
     def is_measured_for_goal(self) -> bool:
-        """Whether it is canonical, and its rows are taken to be related as they were for that."""
+        """Whether it is canonical, and its goal is the one that it was measured for."""
         if self.goal.horizon and self.origin != "own":  # others measure to the usual horizon
+            return False
+        if not self.goal.is_plain:
             return False
         return self.canonical and (not self.goal.is_split_settled or self.goal.split.kind == self.measured_split)
 
@@ -124,10 +126,12 @@ class Dataset:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """The reader's, and the warnings of leaks. The column that relates the rows is none."""
+        """The reader's, and the warnings of leaks. A column that relates, weighs or exposes the rows is none."""
         if self.table is None:
             return ()
-        leaks = (note for name, note in self.table.leaks.items() if name != self.record.goal.split.column)
+        goal = self.record.goal
+        has_role = (goal.split.column, *goal.amount_columns)
+        leaks = (note for name, note in self.table.leaks.items() if name not in has_role)
         return (*self.table.notes, *leaks)
 
     def asking_for(self, goal: Goal) -> "Dataset":
@@ -143,14 +147,15 @@ class Dataset:
 
 @dataclass(frozen=True)
 class Proposal:
-    """Answers to start from, with the reasons for any unusual ones, and the likely columns for a goal.
+    """Answers to start from, with the reasons for an unusual metric and split, and the likely columns for a goal.
 
     With `is_kept` they are those of the last consultation.
     """
 
     profile: Profile
     goal: Goal
-    reasons: tuple[str, ...]
+    why_the_metric: str
+    why_the_split: str
     time_columns: tuple[str, ...]
     group_columns: tuple[str, ...]
     is_kept: bool = False

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 from kb.types.table import Task
@@ -18,9 +19,10 @@ if TYPE_CHECKING:
 
     from kb.types.request import Split
 
-Needs = Literal["labels", "order", "probabilities", "numbers"]
+Needs = Literal["labels", "flags", "order", "probabilities", "numbers"]
 
 LEAST_PROBABILITY = 1e-6  # or one class that training lacked would decide the whole log loss
+LEAST_AMOUNT = 1e-6  # of the mean, for the same reason: a deviance is infinite where 0 is predicted in vain
 LEAST_QUALITY = -1.0  # in a ranking, so that one disaster does not decide a mean
 
 
@@ -31,6 +33,7 @@ class TrainingLoss:
     name: str
     of_rows: Callable[[ndarray, ndarray], ndarray]
     quantile: float | None = None  # of the target that does best as the answer for all rows; None for its mean
+    power: float = 0  # of a deviance: a row's variance is taken to grow as its mean to this power
 
 
 def _surprise(truth: ndarray, probability: ndarray) -> ndarray:
@@ -39,9 +42,44 @@ def _surprise(truth: ndarray, probability: ndarray) -> ndarray:
     return -np.log(probability)
 
 
+def _poisson_deviance(truth: ndarray, answer: ndarray) -> ndarray:
+    """2 · (y · log(y / μ) - y + μ)"""
+    import numpy as np
+
+    answer = _above_zero(answer, truth)
+    return 2 * (truth * np.log(np.where(truth > 0, truth, 1) / answer) - truth + answer)
+
+
+def _tweedie_deviance(truth: ndarray, answer: ndarray) -> ndarray:
+    """4 · (√y - √μ)² / √μ, which is Tweedie's deviance for the power 1.5."""
+    root = _above_zero(answer, truth) ** 0.5
+    return 4 * (truth**0.5 - root) ** 2 / root
+
+
+def _above_zero(answer: ndarray, truth: ndarray) -> ndarray:
+    return answer.clip(LEAST_AMOUNT * (truth.mean() or 1))
+
+
 LOG = TrainingLoss("log", _surprise)
 SQUARED = TrainingLoss("squared", lambda truth, answer: (answer - truth) ** 2)
 ABSOLUTE = TrainingLoss("absolute", lambda truth, answer: abs(answer - truth), quantile=0.5)
+POISSON_DEVIANCE = TrainingLoss("poisson", _poisson_deviance, power=1)
+TWEEDIE_DEVIANCE = TrainingLoss("tweedie", _tweedie_deviance, power=1.5)
+DEVIANCES = {loss.name: loss for loss in (POISSON_DEVIANCE, TWEEDIE_DEVIANCE)}
+
+
+@dataclass(frozen=True)
+class Worth:
+    """Acting on a row costs `cost`, and gains `gain` if it is a case. `share` of the rows are cases."""
+
+    gain: float
+    cost: float
+    share: float = 1.0
+
+    @property
+    def break_even(self) -> float:
+        """The probability from which acting pays."""
+        return self.cost / self.gain
 
 
 @dataclass(frozen=True)
@@ -49,6 +87,7 @@ class Metric:
     """`aim` says in a client's words what it rewards, and `baseline` what the best answer for all rows is.
 
     One that needs an `order` gets a class against the rest: whether each row is of it, and the row's score for it.
+    One that needs `flags` gets whether each row is of the positive class, and whether it was given that class.
     `sklearn_name` is the function of `sklearn.metrics` that a script calls. `stand_in` is the criterion that ranks in
     its place where the knowledge base lacks it.
     """
@@ -71,6 +110,7 @@ class Metric:
     least: float = 0.0
     stand_in: str | None = None
     stored_as: str | None = None  # where releases have stored and printed it under another name
+    worth: Worth | None = None
 
     @property
     def key(self) -> str:
@@ -80,7 +120,28 @@ class Metric:
     @property
     def criterion(self) -> str:
         """Where a measurement holds it as the ranking uses it: more is better, and a point is 0.01."""
-        return f"{self.name}_skill" if self.is_loss else self.key
+        return f"{self.name}_skill" if self.is_loss or self.is_profit else self.key
+
+    @property
+    def is_profit(self) -> bool:
+        return self.needs == "flags"
+
+    @property
+    def is_deviance(self) -> bool:
+        """Whether it is for counts and claims, and needs a target of 0 or more."""
+        return self.training_loss.name in DEVIANCES
+
+    @property
+    def needs_rule(self) -> bool:
+        """Whether it judges the labels that a decision rule gives."""
+        return self.needs in ("labels", "flags")
+
+    @property
+    def perfect(self) -> float:
+        """Its value for a model that makes no mistake."""
+        if self.worth:
+            return self.worth.share * (self.worth.gain - self.worth.cost)
+        return 0.0 if self.is_loss else 1.0
 
     @property
     def sign(self) -> int:
@@ -88,6 +149,8 @@ class Metric:
 
     @property
     def baseline_phrase(self) -> str:
+        if self.is_profit:
+            return self.baseline
         return "guessing" if self.needs == "order" else f"always answering the {self.baseline}"
 
     def baseline_under(self, split: Split | None) -> str:
@@ -95,12 +158,12 @@ class Metric:
         return "the naive forecast" if split and split.kind == "time" else self.baseline_phrase
 
     def bounded(self, value: float) -> float:
-        return min(max(value, self.least), math.inf if self.is_loss else 1.0)
+        return min(max(value, self.least), math.inf if self.is_loss or self.is_profit else 1.0)
 
     def in_own_units(self, quality: float, baseline: float | None) -> float:
         """The value that a quality stands for. A loss's is its skill, 1 - loss / the baseline's: NaN without that."""
         if not self.is_loss:
-            return quality
+            return quality * self.perfect
         return math.nan if baseline is None else baseline * (1 - quality)
 
 
@@ -166,8 +229,12 @@ def _rmse(truth: ndarray, numbers: ndarray, weights: ndarray) -> ndarray:
     return unit * _mean((errors / unit) ** 2, weights) ** 0.5
 
 
-def _mae(truth: ndarray, numbers: ndarray, weights: ndarray) -> ndarray:
-    return _mean(ABSOLUTE.of_rows(truth, numbers), weights)
+def _mean_loss(loss: TrainingLoss, truth: ndarray, numbers: ndarray, weights: ndarray) -> ndarray:
+    return _mean(loss.of_rows(truth, numbers), weights)
+
+
+def _profit(worth: Worth, is_case: ndarray, is_flagged: ndarray, weights: ndarray) -> ndarray:
+    return _mean(is_flagged * (worth.gain * is_case - worth.cost), weights)
 
 
 def _r2(truth: ndarray, numbers: ndarray, weights: ndarray) -> ndarray:
@@ -277,7 +344,7 @@ MAE = Metric(
     meaning="MAE is the mean absolute error, in the target's units. Lower is better.",
     baseline="median",
     needs="numbers",
-    score=_mae,
+    score=partial(_mean_loss, ABSOLUTE),
     sklearn_name="mean_absolute_error",
     training_loss=ABSOLUTE,
     is_loss=True,
@@ -300,14 +367,62 @@ R2 = Metric(
     stored_as="accuracy",
 )
 
-METRICS = {
-    metric.name: metric
-    for metric in (ACCURACY, BALANCED_ACCURACY, AVERAGE_PRECISION, ROC_AUC, LOG_LOSS, BRIER, RMSE, MAE, R2)
-}
+POISSON = Metric(
+    name="poisson",
+    task="regression",
+    title="Poisson deviance",
+    aim="Counts, such as of claims or visits",
+    meaning="Poisson deviance is the error of a count, allowing for larger counts to scatter more. Lower is better.",
+    baseline="mean",
+    needs="numbers",
+    score=partial(_mean_loss, POISSON_DEVIANCE),
+    sklearn_name="mean_tweedie_deviance",
+    training_loss=POISSON_DEVIANCE,
+    is_loss=True,
+    is_in_target_units=True,
+    stand_in="accuracy",
+)
+TWEEDIE = replace(
+    POISSON,
+    name="tweedie",
+    title="Tweedie deviance",
+    aim="Amounts that are often 0, such as claims",
+    meaning="Tweedie deviance is the error of an amount that is often 0 and sometimes large. Lower is better.",
+    score=partial(_mean_loss, TWEEDIE_DEVIANCE),
+    training_loss=TWEEDIE_DEVIANCE,
+)
+# It is scored only as `profit_at` prices it.
+PROFIT = Metric(
+    name="profit",
+    task="classification",
+    title="profit per row",
+    aim="Profit from acting on the right rows",
+    meaning="Profit per row is what acting on the flagged rows gains less what it costs, spread over all rows.",
+    baseline="acting on all rows or on none",
+    needs="flags",
+    score=partial(_profit, Worth(math.nan, math.nan)),
+    sklearn_name="",
+    is_in_target_units=True,
+    threshold_aim="profit",
+    least=-math.inf,
+    stand_in="average_precision",
+)
+_OF_CLASSES = (ACCURACY, BALANCED_ACCURACY, AVERAGE_PRECISION, ROC_AUC, LOG_LOSS, BRIER, PROFIT)
+METRICS = {metric.name: metric for metric in (*_OF_CLASSES, RMSE, MAE, R2, POISSON, TWEEDIE)}
+
+
+def profit_at(worth: Worth) -> Metric:
+    return replace(PROFIT, score=partial(_profit, worth), worth=worth)
 
 
 def metrics_of(task: str) -> list[Metric]:
     return [metric for metric in METRICS.values() if metric.task == task]
+
+
+def metrics_for(task: str, worth: Worth | None, *, has_amounts: bool) -> list[Metric]:
+    """Those that can be taken: profit where there is a worth, and the deviances where no target is negative."""
+    usual = [each for each in metrics_of(task) if not each.is_profit and (has_amounts or not each.is_deviance)]
+    return [*usual, profit_at(worth)] if worth else usual
 
 
 def metric_named(name: str, task: str) -> Metric:

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from kb.types.criteria import ALL_COSTS, COSTS, OUTPUTS, SIZES, STANDARD, plain_name
-from kb.types.metrics import ACCURACY, METRICS, metric_named, metrics_of
+from kb.types.metrics import ACCURACY, METRICS, Metric, metric_named, metrics_of
 from kb.types.table import Task
 from solver.dea.preferences import Limit, TradeOff, parse_limit, parse_restriction, parse_trade
 from solver.dea.ranker import Ranker
@@ -54,6 +54,11 @@ class Profile:
     @property
     def criterion(self) -> str:
         return METRICS[self.metric].criterion
+
+    def metric_for(self, task: Task) -> Metric:
+        """Its metric, which is refused if it is for the other task."""
+        self.check_suits(task)
+        return metric_named(self.metric, task)
 
     def check_suits(self, task: Task) -> None:
         if metric_named(self.metric, task).task != task:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from kb.types.table import Task
+from solver.names import listed, quoted
 
 
 @dataclass(frozen=True)
@@ -63,12 +64,35 @@ class Split:
 
 @dataclass(frozen=True)
 class Goal:
-    """How a model of this dataset is tested. None leaves a setting as it is stored, and an empty text drops it."""
+    """What a model of this dataset must do, and how it is tested.
+
+    None leaves a setting as it is stored. An empty text or tuple drops it, as a gain of 0 drops the worth.
+    """
 
     group: str | None = None  # the column whose value says which rows belong together
     time: str | None = None  # the column that puts the rows in time order
     positive: str | None = None  # the class that matters
     horizon: str | None = None  # how far ahead a model in time order is to hold, as it was typed
+    weight: str | None = None  # the column that says how much each row counts
+    exposure: str | None = None  # the column that the target is proportional to
+    increasing: tuple[str, ...] | None = None  # the columns whose rise never lowers the prediction
+    decreasing: tuple[str, ...] | None = None
+    gain: float | None = None  # from acting on a row of the positive class
+    cost: float | None = None  # of acting on any row
+
+    @property
+    def amount_columns(self) -> list[str]:
+        """Those that are read as amounts, whatever else they might seem."""
+        return [name for name in (self.weight, self.exposure) if name]
+
+    @property
+    def monotone_columns(self) -> tuple[str, ...]:
+        return (*(self.increasing or ()), *(self.decreasing or ()))
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it asks for nothing beyond a split and a class, as the standard measurements do."""
+        return not (self.amount_columns or self.monotone_columns or self.gain)
 
     @property
     def is_split_settled(self) -> bool:
@@ -86,10 +110,32 @@ class Goal:
         given = {name: value for name, value in vars(self).items() if value is not None}
         if (split.time or "").casefold() != (stored.time or "").casefold():
             stored = replace(stored, horizon=None)
-        return replace(stored, **given | {"group": split.group, "time": split.time})
+        turned = {name.casefold() for name in self.monotone_columns}
+        for side in ("increasing", "decreasing"):
+            if turned and side not in given:
+                given[side] = tuple(name for name in getattr(stored, side) or () if name.casefold() not in turned)
+        if self.gain == 0:
+            given["cost"] = None
+        given |= {"group": split.group, "time": split.time}
+        return replace(stored, **given)
 
 
 NO_GOAL = Goal()
+
+
+def goal_sentences(goal: Goal) -> list[str]:
+    """What the goal asks for beyond its split, in a client's words."""
+    sentences = []
+    if goal.gain and goal.cost:
+        sentences.append(f"Acting on a row costs {goal.cost:,.15g}, and gains {goal.gain:,.15g} if it is a real case.")
+    if goal.weight:
+        sentences.append(f"Each row counts as much as its {quoted(goal.weight)}.")
+    if goal.exposure:
+        sentences.append(f"The prediction is in proportion to {quoted(goal.exposure)}.")
+    for names, never in ((goal.increasing, "falls"), (goal.decreasing, "rises")):
+        if names:
+            sentences.append(f"The prediction never {never} as {listed(names, len(names), conjunction='or')} rises.")
+    return sentences
 
 
 @dataclass(frozen=True)

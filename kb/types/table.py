@@ -55,6 +55,26 @@ class Table:
     split_values: np.ndarray | None = None  # of the column that the request's `group` or `time` names
     is_split_dated: bool = False  # those values are days since 1970
     counter: ColumnReading | None = None  # that `time`, if it was taken for an identifier
+    amounts: Mapping[ColumnReading, np.ndarray] = field(default_factory=dict)  # the request's weight and exposure
+
+    def first(self, count: int) -> Table:
+        """The table with only its first rows, which are a random sample."""
+        return replace(
+            self,
+            attributes=self.attributes[:count],
+            labels=self.labels[:count],
+            split_values=None if self.split_values is None else self.split_values[:count],
+            amounts={column: values[:count] for column, values in self.amounts.items()},
+        )
+
+    def with_amounts(self) -> Table:
+        """The table with its weight and exposure as attributes of numbers, whatever they were taken for."""
+        if not self.amounts:
+            return self
+        columns = {column.name: column for column in (*self.reading.attributes, *self.amounts)}
+        attributes = self.attributes.assign(**{column.name: values for column, values in self.amounts.items()})
+        reading = replace(self.reading, attributes=tuple(columns.values()))
+        return replace(self, reading=reading, attributes=attributes, amounts={})
 
     def with_counter(self) -> Table:
         """The table with its time as an attribute, even if that looks like a row number."""

@@ -8,11 +8,10 @@ from typing import Self
 
 from kb.environment import installable
 from kb.recipes.algorithm import Algorithm
-from kb.recipes.pipelines import pipeline_call
 from kb.trials.held_out import HeldOut
 from kb.trials.job import Job, Material, Outcome
 from kb.trials.problem import Problem
-from kb.types.metrics import metrics_of
+from kb.types.metrics import Metric
 from kb.types.runs import Limits, Progress
 from kb.workers.cluster import ClusterPool
 from kb.workers.pools import LocalPool, OnFold, Pool, missing_here
@@ -60,16 +59,17 @@ class Workers:
         return [algorithm for algorithm in algorithms if algorithm.package not in places], notes
 
     def measure(
-        self, problem: Problem, algorithms: Sequence[Algorithm], on_fold: OnFold
+        self, problem: Problem, algorithms: Sequence[Algorithm], metrics: Sequence[Metric], on_fold: OnFold
     ) -> Generator[Outcome, None, None]:
-        """Each outcome by the protocol, as it comes. Closing the generator ends what still runs."""
-        rows = problem.rows
+        """Each outcome by the protocol, as it comes. Closing the generator ends what still runs.
+
+        Each of the metrics is taken as the algorithm is trained for it, and the costs as it is for the first.
+        """
         jobs = []
         for algorithm in algorithms:
-            suited = (algorithm.suited_to(metric) for metric in metrics_of(problem.rows.task))
-            others = {each.loss: pipeline_call(each, rows.reading, rows.order) for each in suited if each != algorithm}
-            job = self._job(algorithm, problem, shares_texts=False)
-            jobs.append(replace(job, for_other_losses=others))
+            first, *rest = (algorithm.suited_to(metric) for metric in metrics)
+            others = {each.loss: problem.rows.pipeline(each) for each in rest if each.estimator != first.estimator}
+            jobs.append(replace(self._job(first, problem, shares_texts=False), for_other_losses=others))
         yield from self._pool.run(problem, jobs, on_fold, self.stop.is_set)
 
     def run(
@@ -89,7 +89,7 @@ class Workers:
 
     def _job(self, algorithm: Algorithm, material: Material, shares_texts: bool) -> Job:
         rows = material.rows if isinstance(material, Problem) else material
-        pipeline = pipeline_call(algorithm, rows.reading, rows.order, shares_texts=shares_texts)
+        pipeline = rows.pipeline(algorithm, shares_texts=shares_texts)
         return Job(algorithm.id, pipeline, self.limits, module_folders=[os.getcwd()] if algorithm.is_own else [])
 
 

@@ -149,6 +149,16 @@ data_options = option_group(
     click.Option(["--time"], metavar="COL", help="The rows follow in time by this column, and new rows come later."),
     click.Option(["--horizon"], metavar="SPAN", help="How far ahead, as in '3 months'. Default: a third of the span."),
     click.Option(["--independent"], is_flag=True, help="Each row stands alone, whatever the columns suggest."),
+    click.Option(["--weight"], metavar="COL", help="How much each row counts. '' drops it."),
+    click.Option(["--exposure"], metavar="COL", help="The target is in proportion to it, as claims to years insured."),
+    click.Option(
+        ["--increasing"], metavar="COL", multiple=True, help="Predictions never fall as it rises. Repeatable."
+    ),
+    click.Option(
+        ["--decreasing"], metavar="COL", multiple=True, help="Predictions never rise as it rises. Repeatable."
+    ),
+    click.Option(["--gain"], type=float, metavar="N", help="What acting on a row of the positive class brings."),
+    click.Option(["--cost"], type=float, metavar="N", help="What acting on any row costs. With --gain, profit ranks."),
     *_READING,
 )
 

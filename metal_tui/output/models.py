@@ -3,6 +3,7 @@
 from kb.types.card import Card
 from kb.types.criteria import in_human_units
 from kb.types.metrics import metric_named, metrics_of
+from kb.types.request import goal_sentences
 from metal_tui.output.sheet import Field, Sheet
 from metal_tui.output.text import capitalised
 from metal_tui.output.trials import members_text
@@ -25,6 +26,8 @@ def card_sheet(card: Card) -> Sheet:
         facts["positive class"] = card.positive
     if card.threshold is not None:
         facts["threshold"] = f"{card.positive} where its probability is above {card.threshold:.3g}"
+    if sentences := goal_sentences(card.goal):
+        facts["goal"] = " ".join(sentences)
     facts["from"] = listed(card.columns)
     facts["trained on"] = f"{rows} rows, on {card.trained_at[:10]}" + (
         ", which its file holds" if card.holds_rows else ""

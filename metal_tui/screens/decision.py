@@ -1,7 +1,6 @@
 """After the choice: save the model, predict a file, write the report, rate the advice, and review the model."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -18,10 +17,10 @@ from metal_tui.output.models import card_sheet
 from metal_tui.output.predictions import predictions_tab, predictions_text
 from metal_tui.output.wording import outlook_sentence
 from metal_tui.output.workbook import implies_workbook, write_workbook
-from metal_tui.report import html_report, markdown_report
 from metal_tui.screens.evaluation import offer_evaluation
-from metal_tui.screens.page import BACK, Page, file_name
+from metal_tui.screens.page import BACK, file_name
 from metal_tui.screens.predicting import offer_prediction
+from metal_tui.screens.reporting import offer_report
 from metal_tui.screens.script import offer_script
 from metal_tui.screens.training import STOP, TrainingPage
 from metal_tui.widgets.text import Prose, accent, caution, literal, muted
@@ -35,19 +34,6 @@ _STEPS = {
     "script": ("Get a script", "Python that trains the same model without METAL"),
     "evaluate": ("Review the model", "On later rows: did it keep its promise?"),
 }
-
-
-def offer_report(page: Page, written: Callable[[Path], object] = lambda path: None) -> None:
-    consultation = page.consultation
-
-    def fill(file: service.Destination) -> None:
-        write = html_report if file.kind == "html" else markdown_report
-        file.write(write(consultation))
-
-    intro = "A name that ends in .html gives one page with plots; any other gives Markdown."
-    page.write_file(
-        "Write the report", f"{consultation.record.name}-report.html", ("markdown", "html"), fill, intro, written
-    )
 
 
 class DecisionScreen(TrainingPage):

@@ -127,7 +127,9 @@ class GoalScreen(Page):
         proposal, profiles = found
         table = self._dataset.rows
         if self._given:
-            proposal = replace(proposal, profile=self._given.preferences, reasons=(), is_kept=False)
+            proposal = replace(
+                proposal, profile=self._given.preferences, why_the_metric="", why_the_split="", is_kept=False
+            )
         self._proposal = proposal
         profile = proposal.profile
         goal = proposal.goal
@@ -150,7 +152,9 @@ class GoalScreen(Page):
         fill_limits(self, profile.limits)
         lead = literal("To predict ") + accent(table.target) + muted(": Enter takes these answers.")
         self.summary.say(
-            lead, *proposal.reasons, *(["These are your answers from last time."] if proposal.is_kept else [])
+            lead,
+            *filter(None, [proposal.why_the_metric, proposal.why_the_split]),
+            *(["These are your answers from last time."] if proposal.is_kept else []),
         )
         self._show_hint()
         if self._advise_when_ready:

@@ -24,9 +24,10 @@ from metal_tui.output.wording import (
     with_titles,
 )
 from metal_tui.screens.comparison import ComparisonScreen
-from metal_tui.screens.decision import DecisionScreen, offer_report
+from metal_tui.screens.decision import DecisionScreen
 from metal_tui.screens.dialogs import Pick
 from metal_tui.screens.goal import GoalScreen
+from metal_tui.screens.reporting import offer_report
 from metal_tui.screens.script import offer_script
 from metal_tui.screens.tables import EXPORT, NEXT_PANE, TablePage
 from metal_tui.screens.training import offer_measuring

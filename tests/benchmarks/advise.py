@@ -56,9 +56,10 @@ def add_consultations(path, count):
     from kb.service import Consultation, KnowledgeBase
     from kb.store import consultations, datasets
     from kb.types.advice import Focusing
+    from kb.types.metrics import ACCURACY
 
     base = KnowledgeBase(path)
-    records = base.engine("classification").knowledge.records[:100]
+    records = base.engine(ACCURACY).knowledge.records[:100]
     given = [
         Consultation.resume(base, record.name).refocused(Focusing(), as_if_unmeasured=True).advice for record in records
     ]

@@ -13,6 +13,7 @@ import numpy as np
 
 from kb.advice.distances import family_splits
 from kb.service import KnowledgeBase
+from kb.types.metrics import metrics_of
 from kb.types.profiles import BUILT_IN
 from kb.types.table import TASKS
 from kb.validation.incremental import Arrivals, Policy
@@ -35,4 +36,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         base = KnowledgeBase(Path(scratch) / "metal.db")
         for task in TASKS:
-            print("{}: ρ {:.3f} before, {:.3f} after".format(task, *before_and_after(base.engine(task))))
+            print("{}: ρ {:.3f} before, {:.3f} after".format(task, *before_and_after(base.engine(metrics_of(task)[0]))))

@@ -66,10 +66,12 @@ def cut(table, manifest):
 
 
 def without_family(base, table):
-    for record in base.engine(table.task).knowledge.records:
+    from kb.types.metrics import metrics_of
+
+    for record in base.engine(metrics_of(table.task)[0]).knowledge.records:
         if record.family == table.family:
             base.forget(record.name)
-    base.fresh_engine(table.task)
+    base.fresh_engine(metrics_of(table.task)[0])
     return base
 
 

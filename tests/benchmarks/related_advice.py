@@ -16,6 +16,7 @@ import pandas as pd
 
 from kb.service import KnowledgeBase
 from kb.types.advice import Focusing
+from kb.types.metrics import metrics_of
 from kb.types.profiles import BUILT_IN
 from kb.types.table import TASKS
 from kb.validation.judging import fixed_ranking, judge, untuned
@@ -63,7 +64,7 @@ def main(tuning):
     with tempfile.TemporaryDirectory() as folder:
         base = KnowledgeBase(Path(folder) / "metal.db")
         for task in TASKS:
-            engine = base.engine(task)
+            engine = base.engine(metrics_of(task)[0])
             tables += verdicts(engine, BUILT_IN["balanced"], untuned(engine.knowledge) != tuning)
     grouped = pd.concat(tables).groupby(["task", "rows", "advice"])
     figures = {"spearman": ["count", "mean", "sem"], "loss_at_1": ["mean", "median"], "level": ["mean", "median"]}

@@ -9,6 +9,7 @@ from kb.advice.cache import cached
 from kb.advice.explanation import explain
 from kb.advice.forecasts import reference_key
 from kb.service import from_counts
+from kb.types.metrics import ACCURACY
 from kb.types.profiles import BUILT_IN
 from kb.types.request import DataRequest
 from solver.dea.scoring import score_tables
@@ -83,7 +84,7 @@ def test_own_profiles_are_kept_and_checked(toy):
 
 def test_the_explanation_names_rival_neighbours_and_a_true_tipping_point(toy):
     advice = advice_on(toy, from_counts(50_000, 6, 0, 2))
-    engine = toy.engine("classification")
+    engine = toy.engine(ACCURACY)
     text = " ".join(explain(engine, advice, "Quick"))
     assert "Against heavy, the first pick" in text and "loses on accuracy" in text
     assert any(neighbour.dataset in text for neighbour in advice.neighbours)

@@ -11,6 +11,7 @@ from kb.recipes.catalogue import CATALOGUE
 from kb.service import KnowledgeBase, describe, from_counts
 from kb.store import datasets, integrity, runs
 from kb.types.datasets import Rating
+from kb.types.metrics import ACCURACY, metrics_of
 from kb.types.profiles import BUILT_IN
 from kb.types.request import DataRequest
 from kb.types.runs import Measurement, Run
@@ -170,7 +171,7 @@ def test_a_newer_repository_merges_and_keeps_all_that_the_user_made(base, custom
 
 def test_datasets_of_an_older_repository_are_replaced_or_else_kept(base, tmp_path, monkeypatch):
     older = shutil.copytree(repository.FOLDER, tmp_path / "older")
-    names = [record.name for record in base.engine("classification").knowledge.records]
+    names = [record.name for record in base.engine(ACCURACY).knowledge.records]
     for file, old, new in (("results.csv", "protocol 2", "protocol 1"), ("knowledge.json", "AdaBoost", "Ada")):
         (older / file).write_text((older / file).read_text().replace(old, new))
     text = (older / "datasets.csv").read_text()
@@ -185,7 +186,7 @@ def test_datasets_of_an_older_repository_are_replaced_or_else_kept(base, tmp_pat
     monkeypatch.setattr(repository, "FOLDER", tmp_path / "newer")
 
     own = KnowledgeBase(own.path)
-    knowledge = own.engine("classification").knowledge
+    knowledge = own.engine(ACCURACY).knowledge
     splits = {name: {run.split for run in own.runs(name)} for name in names}
     assert [name for name in names if splits[name] != {"protocol 2"}] == [heaviest]
     assert sorted(knowledge.index) == sorted(names) and own.algorithms()["adaboost"].title == "AdaBoost"
@@ -194,7 +195,7 @@ def test_datasets_of_an_older_repository_are_replaced_or_else_kept(base, tmp_pat
 
 def test_the_shipped_repository_is_complete_credited_and_small(base):
     for task, least in {"classification": 130, "regression": 80}.items():
-        knowledge = base.engine(task).knowledge
+        knowledge = base.engine(metrics_of(task)[0]).knowledge
         assert len(knowledge) >= least and set(knowledge.algorithms) == set(CATALOGUE[task])
         assert (knowledge.status != "").all() and (knowledge.status == "ok").mean() > 0.95
         assert all(record.source and record.family and record.request is None for record in knowledge.records)

@@ -182,7 +182,7 @@ class Client(RuleBasedStateMachine):
         assert goal.time or metric.sign * (card.expected - card.scores[metric.key]) <= 1e-9
         assert card.scores[metric.key] == pytest.approx(fresh, abs=high - low if card.members else 1e-5)
         if not card.rows_unused:
-            rows = rows_of(table_of(rows_of_version(task, self.advised[task]), "y", goal=goal), goal.split)
+            rows = rows_of(table_of(rows_of_version(task, self.advised[task]), "y", goal=goal), goal)
             answers = [trained_afresh(rows, name, metric.name).answers(rows.attributes) for name in members]
             wanted = np.average(answers, axis=0, weights=list(members.values()))
             np.testing.assert_allclose(model.answers(rows.attributes), wanted, atol=1e-6)

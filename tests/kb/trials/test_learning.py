@@ -89,7 +89,8 @@ def test_an_algorithm_is_trained_for_the_metric_and_the_protocol_measures_that_t
         assert sign * (suited / plain - 1) > 0.1
         problem = problem_of(rows)
         with service.Workers() as workers:
-            (outcome,) = workers.measure(problem, [CATALOGUE[problem.rows.task][name]], lambda name, fold: None)
+            usual = [metric for metric in problem.metrics if not metric.is_deviance]
+            (outcome,) = workers.measure(problem, [CATALOGUE[problem.rows.task][name]], usual, lambda name, fold: None)
         assert outcome.measurement.values[metric] == pytest.approx(suited)
 
 

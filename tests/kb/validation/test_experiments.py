@@ -8,6 +8,7 @@ from kb.advice.distances import Geometry, family_splits
 from kb.advice.reliability import rehearse
 from kb.types.advice import Focusing
 from kb.types.datasets import Dataset
+from kb.types.metrics import ACCURACY, metrics_of
 from kb.types.profiles import BUILT_IN
 from kb.validation.judging import untuned
 from kb.validation.summary import summary
@@ -27,7 +28,7 @@ def test_focusing_beats_the_fixed_ranking_where_size_decides(validate):
 
 
 def test_the_fixed_rankings_loss_is_what_it_is_by_hand(toy):
-    engine = toy.engine("classification")
+    engine = toy.engine(ACCURACY)
     scores, accuracy = engine.ideal(BUILT_IN["accuracy"]).of_all(), engine.knowledge.values["accuracy"]
     picks = [np.delete(scores, row, axis=0).mean(axis=0).argmax() for row in range(20)]
     losses = 100 * (accuracy.max(axis=1) - accuracy[np.arange(20), picks])
@@ -38,7 +39,7 @@ def test_the_fixed_rankings_loss_is_what_it_is_by_hand(toy):
 
 @pytest.mark.parametrize("method", ["learned", "paper"])
 def test_nothing_of_a_family_reaches_its_own_distances(toy, method):
-    knowledge = toy.engine("classification").knowledge
+    knowledge = toy.engine(ACCURACY).knowledge
     records = tuple(
         replace(record, family="kin") if row < 4 else record for row, record in enumerate(knowledge.records)
     )
@@ -91,7 +92,7 @@ def test_forecasts_are_judged_beside_a_baseline(validate):
 
 @pytest.mark.parametrize("task", ["classification", "regression"])
 def test_learned_advice_beats_the_fixed_ranking_on_the_shipped_repository(base, task):
-    engine, profile = base.engine(task), BUILT_IN["balanced"]
+    engine, profile = base.engine(metrics_of(task)[0]), BUILT_IN["balanced"]
     fixed, learned = (
         summary(engine, profile, method, 0, untuned(engine.knowledge))[0] for method in ("fixed", "learned")
     )
@@ -101,7 +102,7 @@ def test_learned_advice_beats_the_fixed_ranking_on_the_shipped_repository(base, 
 
 @pytest.mark.parametrize("method", ["learned", "paper"])
 def test_validation_judges_the_very_advice_that_a_user_would_get(toy, method):
-    engine, focusing = toy.engine("classification"), Focusing(method)
+    engine, focusing = toy.engine(ACCURACY), Focusing(method)
     knowledge, ideal = engine.knowledge, engine.ideal(BUILT_IN["balanced"])
     rehearsed = rehearse(focusing, ideal, Geometry(knowledge, focusing).held_out_distances()).scores
     tested = family_splits(knowledge)[0][0]

@@ -1,0 +1,134 @@
+"""Settle a goal on a table's rows: its columns, its problem and its baselines."""
+
+import math
+from dataclasses import replace
+from numbers import Real
+
+from kb.service.datasets import read_with_leaks
+from kb.types.advice import CASE_SHARE
+from kb.types.datasets import Dataset
+from kb.types.request import Goal
+from kb.types.table import Table
+from solver.errors import MetalError, Note, Remedy
+from solver.names import find_name, matching_names, quoted
+
+
+def with_goal(dataset: Dataset, goal: Goal) -> Dataset:
+    """The dataset as it is tested under this goal, whose names are then spelled as the table has them."""
+    from kb.trials.folds import problem_digest, trial_problem
+    from kb.trials.rows import positive_class
+    from kb.trials.scoring import fold_baselines, table_baselines
+
+    if goal.horizon and not goal.time:
+        raise MetalError("A horizon needs a time order.", Remedy("Name its column", "time"))
+    _check_worth(goal)
+    goal = _as_spelled(goal, dataset.rows)
+    _check_roles(goal, dataset.rows.target)
+    dataset = _with_columns_of(goal, dataset)
+    table = dataset.rows
+    baselines = table_baselines(table, positive_class(table, goal.positive))
+    if goal.split.column or not goal.is_plain:
+        problem = trial_problem(table, goal)  # which refuses a goal that does not suit the rows
+        baselines |= fold_baselines(problem) if goal.time or not goal.is_plain else {}
+        baselines |= {CASE_SHARE: problem.worth.share} if problem.worth else {}
+        digest = problem.digest
+    else:
+        digest = problem_digest(table, goal)
+    record = replace(
+        dataset.record,
+        goal=goal,
+        problem=digest,
+        baselines=baselines,
+        warnings=tuple(note for note in dataset.asking_for(goal).notes if Note(note).level == "warning"),
+    )
+    return replace(dataset, record=record)
+
+
+def _check_worth(goal: Goal) -> None:
+    for name, amount in (("gain", goal.gain), ("cost", goal.cost)):
+        if amount is not None and not (isinstance(amount, Real) and 0 <= amount < math.inf):
+            raise MetalError(f"A {name} is an amount of 0 or more, not {amount!r}.")
+    if goal.cost and not goal.gain:
+        raise MetalError("A cost needs a gain.", Remedy("Say what acting on a real case brings", "gain"))
+    if goal.gain and not goal.cost:
+        cause = "At no cost it would pay to act on every row."
+        raise MetalError(cause, Remedy("Say what acting on a row costs", "cost"))
+    if goal.gain and goal.cost and goal.gain <= goal.cost:
+        cause = f"Acting never pays where it costs {goal.cost:g} and gains at most {goal.gain:g}."
+        raise MetalError(cause, Remedy("Give the gain before the cost is taken off", "gain"))
+
+
+def _as_spelled(goal: Goal, table: Table) -> Goal:
+    from kb.trials.rows import positive_class
+
+    names = [column.name for column in table.columns]
+
+    def spelled(typed: str | None) -> str | None:
+        return find_name(typed, names, "column") if typed else None
+
+    def all_spelled(typed: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        return tuple(dict.fromkeys(find_name(each, names, "column") for each in typed)) if typed else None
+
+    return replace(
+        goal,
+        group=spelled(goal.group) or "",
+        time=spelled(goal.time) or "",
+        positive=goal.positive and table.reading.target.levels[positive_class(table, goal.positive) or 0],
+        weight=spelled(goal.weight),
+        exposure=spelled(goal.exposure),
+        increasing=all_spelled(goal.increasing),
+        decreasing=all_spelled(goal.decreasing),
+        gain=float(goal.gain) if goal.gain else None,
+        cost=float(goal.cost) if goal.cost else None,
+    )
+
+
+def _check_roles(goal: Goal, target: str) -> None:
+    if goal.split.column == target:
+        raise MetalError(f"The target {target!r} cannot say how the rows are related.", "Name another column")
+    roles = [
+        (target, "the target"),
+        (goal.split.column, f"the {goal.split.kind}"),
+        (goal.weight, "the weight"),
+        (goal.exposure, "the exposure"),
+        *((name, "increasing") for name in goal.increasing or ()),
+        *((name, "decreasing") for name in goal.decreasing or ()),
+    ]
+    taken: dict[str, str] = {}
+    for name, role in roles:
+        if name and taken.setdefault(name, role) != role:
+            raise MetalError(
+                f"The column {quoted(name)} cannot be both {taken[name]} and {role}.", "Drop one of the two"
+            )
+
+
+def _with_columns_of(goal: Goal, dataset: Dataset) -> Dataset:
+    """The dataset with each row's group or time, weight and exposure. It is read again only if it lacks them."""
+    assert dataset.request is not None
+    table = dataset.rows
+    request = replace(dataset.request, goal=goal)
+    amounts = {column: values for column, values in table.amounts.items() if column.name in goal.amount_columns}
+    at_hand = {*(column.name for column in amounts), *table.attributes.select_dtypes("number")}
+    with_split = _with_split_values(table, goal, dataset.request.goal)
+    if with_split and at_hand >= set(goal.amount_columns):
+        return replace(dataset, table=replace(with_split, amounts=amounts), request=request)
+    again = read_with_leaks(request, dataset.frame, whole=len(table.labels) == table.n_examples)
+    if again.fingerprint != table.fingerprint:
+        raise MetalError(f"{request.source} changed while it was read.", "Try again")
+    return replace(dataset, table=again, request=request)
+
+
+def _with_split_values(table: Table, goal: Goal, read_for: Goal) -> Table | None:
+    """The table with the values that split it; None if no attribute holds them."""
+    from kb.characteristics.sample import as_numbers
+
+    split = goal.split
+    names = [column.name for column in table.columns]
+    if split.column is None:
+        return table
+    if split.kind == read_for.split.kind and split.column in matching_names(read_for.split.column or "", names):
+        return table
+    column = table.attributes.get(split.column)
+    if column is None or not (column.dtype.kind in "fM" or (column.dtype == "category" and split.kind == "group")):
+        return None
+    return replace(table, split_values=as_numbers(column), is_split_dated=column.dtype.kind == "M", counter=None)
