@@ -1,49 +1,36 @@
-"""Which columns a model relies on: what it loses on held-out rows when one is shuffled."""
+"""Which columns a model relies on: how far its answers move when one is shuffled between the rows."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 
 import numpy as np
+import pandas as pd
 
-from kb.steps.pipeline import TablePipeline
-from kb.trials.held_out import HeldOut
-from kb.trials.problem import Fold, Problem
-from kb.trials.scoring import Tested, baseline_goal, baseline_of
-from kb.types.metrics import Metric
+from kb.trials.rows import Rows
 
-_ROWS = 1_000  # fewer are repeated, each time with another shuffle
+_ROWS = 1_000
+_MOST_CELLS = 200_000  # of a wide table, fewer rows are asked about
+_LEAST_ROWS = 100
 _MOST_GROUPS = 40
 _KEPT_GROUPS = 10
 
 
-def drivers(
-    problem: Problem, pipelines: Sequence[TablePipeline], weights: Sequence[float], metric: Metric
-) -> dict[str, float]:
-    """The points lost without each column, the most first. The pipelines are those of the problem's first fold.
+def drivers(learned: Rows, answers: Callable[[pd.DataFrame], np.ndarray]) -> dict[str, float]:
+    """Each column's mean move, the largest first: in the target's units, or the probability that changes class.
 
     The columns of a wide table are shuffled in groups, and only the groups that matter are split further.
     """
-    train, test = problem.folds[0]
-    places = np.tile(np.arange(len(test))[:_ROWS], max(_ROWS // len(test), 1))
-    test = test[places]
-    naive = [[answers[places] for answers in forecasts] for forecasts in problem.naive[:1]]
-    problem = replace(problem, folds=[Fold(train, test)], naive=naive)
-    rows = problem.rows.attributes.iloc[test]
-    shuffled = rows.iloc[np.random.RandomState(0).permutation(len(rows))]
-    unit = baseline_of(problem, metric).score(metric, baseline_goal(metric)) if metric.is_loss else metric.perfect
+    count = int(np.clip(_MOST_CELLS // learned.attributes.shape[1], _LEAST_ROWS, _ROWS))
+    rows = learned.attributes.iloc[:count].copy()  # which joins the columns, so each step is quicker
+    shuffled = rows.iloc[np.random.RandomState(0).permutation(len(rows))].set_axis(rows.index)
+    usual = answers(rows)
 
-    def quality(without: Sequence[str]) -> float:
-        given = rows.copy()
-        for name in without:
-            given[name] = shuffled[name].array
-        answers = np.average([pipeline.answers(given) for pipeline in pipelines], axis=0, weights=weights)
-        value = Tested.of(problem, [HeldOut(answers, pipelines[0].gives)]).score(metric, metric)
-        return float(np.nan_to_num(metric.sign * value / (unit or 1)))
+    def move(names: Sequence[str]) -> float:
+        moves = np.abs(answers(pd.concat([rows.drop(columns=names), shuffled[names]], axis=1)) - usual)
+        return float(moves.mean() if moves.ndim == 1 else moves.sum(axis=1).mean() / 2)
 
-    whole = quality([])
-    names = [name for name in rows.columns if name != problem.rows.shape.exposure]
+    names = [name for name in rows.columns if name != learned.shape.exposure]
     while len(names) > _MOST_GROUPS:
         groups = [names[start::_MOST_GROUPS] for start in range(_MOST_GROUPS)]
-        names = [name for group in sorted(groups, key=quality)[:_KEPT_GROUPS] for name in group]
-    losses = {name: 100 * (whole - quality([name])) for name in names}
-    return dict(sorted(losses.items(), key=lambda item: -item[1]))
+        names = [name for group in sorted(groups, key=move)[-_KEPT_GROUPS:] for name in group]
+    moves = {name: move([name]) for name in names}
+    return dict(sorted(moves.items(), key=lambda item: -item[1]))

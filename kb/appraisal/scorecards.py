@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from copy import deepcopy
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,14 @@ import pandas as pd
 from kb.appraisal.parts import rounded_to_spread, value_text
 from kb.steps.features import LEAST_ROWS, common_levels
 from kb.steps.pipeline import TablePipeline
+from kb.steps.tariffs import Bands
 from kb.steps.text import WORD
 from kb.trials.rows import Rows
 from kb.types.appraisal import Scorecard
 
 _QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
-_MOST_LEVELS = 8
+_OTHER_LEVELS = "any other value"
+_UNSEEN = "\0"  # a level that no table has
 _PROBED_WORDS = 300
 _SHOWN_WORDS = 8
 _MANY_DAYS = pd.Timedelta(days=10)
@@ -34,29 +37,66 @@ def scorecards(learned: Rows, model: TablePipeline, positive: int | None) -> lis
     rows = learned.attributes
     labels = learned.reading.target.levels
     model = _without_floor(model)
-    probes = {str(name): _probes(column) for name, column in rows.items()}
-    typical = pd.DataFrame({name: pd.array([_typical(column)], column.dtype) for name, column in rows.items()})
-    start = _scores(model, typical, labels)[0]
+    multiplies = model.keeps_sign
+    edges = _band_edges(model)
+    probes = {str(name): _probes(column, edges.get(str(name))) for name, column in rows.items()}
+    typical = {name: _column_like(column, [_typical(column)]) for name, column in rows.items()}
+    start = _scores(model, pd.DataFrame(typical), labels)[0]
     effects = dict[str, np.ndarray]()
     for first in range(0, len(probes), _PROBED_COLUMNS):
         names = list(probes)[first : first + _PROBED_COLUMNS]
         ends = np.cumsum([len(probes[name]) for name in names])
-        asked = typical.iloc[np.zeros(ends[-1], dtype=int)].reset_index(drop=True)
+        asked = {name: cells.take(np.zeros(ends[-1], dtype=int)) for name, cells in typical.items()}
         for name, end in zip(names, ends, strict=True):
-            asked.loc[end - len(probes[name]) : end - 1, name] = pd.array(list(probes[name].values()), rows[name].dtype)
-        effects |= zip(names, np.split(_scores(model, asked, labels) - start, ends[:-1]), strict=True)
+            asked[name][end - len(probes[name]) : end] = _column_like(rows[name], list(probes[name].values()))
+        effects |= zip(names, np.split(_scores(model, pd.DataFrame(asked), labels) - start, ends[:-1]), strict=True)
+    texts = [column.name for column in learned.reading.attributes if column.is_text]
+    shares = {name: _shares(rows[name], probes[name], edges.get(name)) for name in probes} if multiplies else {}
 
     def card(at: int) -> Scorecard:
-        own = {name: dict(zip(probes[name], found[:, at].tolist(), strict=True)) for name, found in effects.items()}
-        spans = {name: max(map(abs, found.values()), default=0) for name, found in own.items()}
-        used = sorted((name for name in own if spans[name] > 1e-6 * max(spans.values())), key=lambda name: -spans[name])
-        shown = {name: _strongest(own[name]) for name in used}
-        return Scorecard(
-            labels[at] if labels else None, float(start[at]), shown, [name for name in own if name not in used]
+        spans = {name: np.abs(found[:, at]).max(initial=0) for name, found in effects.items()}
+        used = sorted(
+            (name for name in spans if spans[name] > 1e-6 * max(spans.values())), key=lambda name: -spans[name]
         )
+        shown = {}
+        for name in used:
+            amounts = np.exp(effects[name][:, at]) if multiplies else effects[name][:, at]
+            by_value = dict(zip(probes[name], amounts.tolist(), strict=True))
+            shown[name] = _strongest(by_value) if name in texts else by_value
+        level = float(np.exp(start[at]) if multiplies else start[at])
+        unused = [name for name in spans if name not in shown]
+        return Scorecard(labels[at] if labels else None, level, shown, unused, multiplies, shares, texts)
 
     commonest = np.argsort(-np.bincount(learned.labels), kind="stable")[:_MOST_CLASSES].tolist() if labels else []
     return [card(at) for at in ([positive] if positive is not None else commonest or [0])]
+
+
+def _band_edges(model: TablePipeline) -> dict[str, np.ndarray]:
+    """Those of each column of numbers that the model has in bands."""
+    found: dict[str, np.ndarray] = {}
+    for (names, _), steps in zip(model.blocks, model.steps_, strict=True):
+        if isinstance(steps[0], Bands):
+            found |= zip(names, steps[0].edges_, strict=True)
+    return found
+
+
+def _column_like(column: pd.Series, values: list[Any]) -> Any:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return pd.Categorical(values, [*column.cat.categories, _UNSEEN])
+    return pd.array(values, column.dtype) if column.dtype.kind != "f" else np.array(values, dtype=float)
+
+
+def _shares(column: pd.Series, probes: dict[str, Any], edges: np.ndarray | None) -> dict[str, float]:
+    """The share of the rows in each band or level."""
+    if edges is not None:
+        counts = np.bincount(np.searchsorted(edges, column.dropna(), side="right"), minlength=len(edges) + 1).tolist()
+    elif isinstance(column.dtype, pd.CategoricalDtype):
+        sizes = column.value_counts().to_dict()
+        counts = [sizes[level] for level in probes.values() if level in sizes]
+        counts.append(column.count() - sum(counts))
+    else:
+        return {}
+    return {words: count / len(column) for words, count in zip(probes, [*counts, column.isna().sum()], strict=False)}
 
 
 def _without_floor(model: TablePipeline) -> TablePipeline:
@@ -70,7 +110,7 @@ def _without_floor(model: TablePipeline) -> TablePipeline:
 
 def _scores(model: TablePipeline, rows: pd.DataFrame, labels: tuple[str, ...]) -> np.ndarray:
     if not labels:
-        return model.answers(rows)[:, None]
+        return (np.log(model.answers(rows)) if model.keeps_sign else model.answers(rows))[:, None]
     logs = np.log(np.maximum(model.answers(rows), 1e-300))
     return logs - (logs[:, ::-1] if len(labels) == 2 else logs.mean(axis=1, keepdims=True))
 
@@ -84,15 +124,19 @@ def _typical(column: pd.Series) -> Any:
     return texts[len(texts) // 2] if texts else ""
 
 
-def _probes(column: pd.Series) -> dict[str, Any]:
+def _probes(column: pd.Series, edges: np.ndarray | None) -> dict[str, Any]:
     """The values to ask about, by their words."""
+    gap = {"empty": None} if column.isna().any() else {}
+    if edges is not None:
+        return _band_probes(edges.tolist()) | gap
     if column.dtype.kind in "fM":
         values = _round_values(column, _QUANTILES)
         values += _round_values(column, [0, 1]) if len(set(values)) == 1 else []
         values = sorted(set(values))
     elif isinstance(column.dtype, pd.CategoricalDtype):
         learned = set(common_levels(column))
-        values = [level for level in column.value_counts().index[:_MOST_LEVELS] if level in learned]
+        levels = {str(level): level for level in column.value_counts().index if level in learned}
+        return levels | {_OTHER_LEVELS: _UNSEEN} | gap
     else:
         words = Counter(
             word for text in column.dropna()[:_READ_TEXTS] for word in sorted({*re.findall(WORD, text.lower())})
@@ -100,7 +144,15 @@ def _probes(column: pd.Series) -> dict[str, Any]:
         text = _typical(column)
         common = [word for word, count in words.most_common(_PROBED_WORDS) if count >= LEAST_ROWS]
         return {f"the word {word}": f"{text} {word}" for word in common} or {"empty": ""}
-    return {value_text(value): value for value in values} | ({"empty": None} if column.isna().any() else {})
+    return {value_text(value): value for value in values} | gap
+
+
+def _band_probes(edges: list[float]) -> dict[str, float]:
+    if not edges:
+        return {"any value": 0.0}
+    texts = list(map(value_text, edges))
+    words = [*(f"{low} to under {high}" for low, high in pairwise(texts)), f"{texts[-1]} or more"]
+    return {f"under {texts[0]}": np.nextafter(edges[0], -np.inf), **dict(zip(words, edges, strict=True))}
 
 
 def _round_values(column: pd.Series, shares: Sequence[float]) -> list[Any]:
@@ -114,7 +166,7 @@ def _round_values(column: pd.Series, shares: Sequence[float]) -> list[Any]:
 
 def _strongest(effects: dict[str, float]) -> dict[str, float]:
     """Of many words, those at both ends."""
-    if len(effects) <= _MOST_LEVELS + 1:
+    if len(effects) <= _SHOWN_WORDS:
         return effects
     ordered = sorted(effects.items(), key=lambda item: item[1])
     return dict([*ordered[: _SHOWN_WORDS // 2], *ordered[-_SHOWN_WORDS // 2 :]])

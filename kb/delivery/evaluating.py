@@ -198,8 +198,11 @@ class Evaluator:
             self._notes.append(f"These outcomes are too alike for {metric.title}.")
             return replace(result, verdict="too_few")
         self.digest = hashlib.blake2b(truth.tobytes() + scorer.answers.tobytes(), digest_size=16).hexdigest()
-        baseline = self._baseline(truth, np.concatenate(self._exposures)[chosen], scorer.row_weights)
-        result = self._judged(replace(result, score=float(scores[0]), baseline=baseline), scores)
+        single = self._single_answer(np.concatenate(self._exposures)[chosen], scorer.row_weights)
+        baselines = jackknife(single, metric, truth, model.positive, blocks) if single else np.full(len(scores), np.nan)
+        baseline = float(baselines[0]) if np.isfinite(baselines[0]) else None
+        still_leads = verdicts.leads_clearly(metric, scores, baselines)
+        result = self._judged(replace(result, score=float(scores[0]), baseline=baseline), scores, still_leads)
         if rival is None:
             return result
         rival = replace(rival, scorer=rival.scorer.of_rows(chosen), has_answer=rival.has_answer[chosen])
@@ -207,20 +210,18 @@ class Evaluator:
         self._notes += notes
         return replace(result, against=comparison)
 
-    def _baseline(self, truth: np.ndarray, exposures: np.ndarray, row_weights: np.ndarray | None) -> float | None:
+    def _single_answer(self, exposures: np.ndarray, row_weights: np.ndarray | None) -> Scorer | None:
+        """The baseline on rows of these exposures."""
         model = self._model
         if not (model.reference and model.reference.single_answer):
             return None
-        answers = np.tile(model.reference.single_answer, (len(truth), 1))
-        if model.reading.target.levels:
-            rule = class_weights(baseline_goal(self._metric), (), model.positive, "probabilities")
-            scorer = Scorer(answers, "probabilities", rule, row_weights)
-        else:
-            scorer = Scorer(answers[:, 0] * exposures, "numbers", (), row_weights)
-        score = float(scorer.scores(self._metric, truth, model.positive, np.ones((1, len(truth)), dtype=bool))[0])
-        return score if np.isfinite(score) else None
+        answers = np.tile(model.reference.single_answer, (len(exposures), 1))
+        if not model.reading.target.levels:
+            return Scorer(answers[:, 0] * exposures, "numbers", (), row_weights)
+        rule = class_weights(baseline_goal(self._metric), (), model.positive, "probabilities")
+        return Scorer(answers, "probabilities", rule, row_weights)
 
-    def _judged(self, result: Evaluation, scores: np.ndarray) -> Evaluation:
+    def _judged(self, result: Evaluation, scores: np.ndarray, still_leads: bool) -> Evaluation:
         """The result with its range, its verdict and the rating that follows."""
         card = self._model.card
         reference = self._model.reference
@@ -241,7 +242,8 @@ class Evaluator:
         if result.promised is None or then is None:
             self._notes.append("The model was not tested, so there is no promise to hold it to.")
             return result
-        verdict = verdicts.verdict_of(metric, score, result.promised, result.promised - then, noise, error)
+        lead = result.promised - then
+        verdict = verdicts.verdict_of(metric, score, result.promised, lead, noise, error, still_leads=still_leads)
         if verdict == "better" and result.is_on_new_rows and card.last_time is None:
             self._notes.append("Check that none of these rows was among those that the model learned from.")
         later_lead = verdicts.lead_over(metric, score, then if result.baseline is None else result.baseline)

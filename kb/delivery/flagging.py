@@ -7,11 +7,6 @@ import numpy as np
 from kb.trials.decisions import decided
 
 
-def threshold_of(class_weights: Sequence[float], positive: int) -> float:
-    """The probability of the positive one of two classes above which the rule gives it."""
-    return class_weights[1 - positive] / sum(class_weights) if class_weights else 0.5
-
-
 def top_rows(scores: np.ndarray, count: int) -> np.ndarray:
     """Whether each row is among those with the highest scores. Of equal ones, the earlier rows are."""
     is_flagged = np.zeros(len(scores), dtype=bool)

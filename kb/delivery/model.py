@@ -17,7 +17,6 @@ from sklearn.utils.metaestimators import available_if
 from kb.delivery import model_file
 from kb.delivery.answering import Answered, Answering
 from kb.delivery.destination import Destination
-from kb.delivery.flagging import threshold_of
 from kb.delivery.privacy import enclosing_ranges, made_up_rows, typed_rows, without_rare_levels
 from kb.delivery.quantities import as_amounts
 from kb.delivery.reasons import Explainer
@@ -26,7 +25,7 @@ from kb.delivery.threads import one_thread
 from kb.reading.applying import NewRows
 from kb.steps.dealing import INDEPENDENT
 from kb.steps.pipeline import TablePipeline
-from kb.trials.decisions import class_weights, decided
+from kb.trials.decisions import class_weights, decided, threshold_of
 from kb.trials.rows import Rows
 from kb.types.card import Card
 from kb.types.datasets import now

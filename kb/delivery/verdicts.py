@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtri
 
-from kb.delivery.noise import Noise
+from kb.delivery.noise import Noise, noise_of
 from kb.types.card import Card
 from kb.types.estimates import COVERAGE
 from kb.types.evaluation import Verdict
@@ -37,17 +37,26 @@ def with_floor(later: Noise, later_rows: int, error_of_promise: float, tested_ro
     return replace(later, error=max(later.error, error_of_promise * float(np.sqrt(tested_rows / later_rows))))
 
 
-def verdict_of(metric: Metric, score: float, promised: float, lead: float, later: Noise, error: float) -> Verdict:
+def verdict_of(
+    metric: Metric, score: float, promised: float, lead: float, later: Noise, error: float, *, still_leads: bool = False
+) -> Verdict:
     """The verdict, given the promised `lead` over the baseline and the promise's own `error`.
 
-    The rows are too few if a model that had lost all its lead could pass, and more of them would help.
+    The rows are too few if a model that had lost all its lead could pass, and more of them would help. They
+    are not if it `still_leads` the baseline on these very rows, whose luck the two share.
     """
     gain = metric.sign * (score - promised)
     margin = later.plus(error).margin(CONFIDENCE) + _ROUNDING * abs(promised)
     if abs(gain) > margin:
         return "better" if gain > 0 else "worse"
-    is_blind = later.margin(CONFIDENCE) > abs(lead) and later.error > error
+    is_blind = later.margin(CONFIDENCE) > abs(lead) and later.error > error and not still_leads
     return "too_few" if is_blind else "holds"
+
+
+def leads_clearly(metric: Metric, scores: np.ndarray, baselines: np.ndarray) -> bool:
+    """Whether the model beats the baseline beyond luck, by the jackknives of both."""
+    noise = noise_of(scores - baselines)
+    return noise is not None and metric.sign * (scores[0] - baselines[0]) > noise.margin(CONFIDENCE)
 
 
 def proposed_rating(verdict: Verdict | None, later_lead: float, promised_lead: float) -> float | None:

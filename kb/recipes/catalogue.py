@@ -397,7 +397,6 @@ def _regressors() -> list[Algorithm]:
             understandability=2,
             encoding="bands",
             estimator=Call("kb.steps.tariffs.LogLinear"),
-            wrapper=_tuned("spread", (0.02, 0.06, 0.2, 0.6, 2)),
             losses={name: {"power": loss.power} for name, loss in DEVIANCES.items()},
             direction_setting="directions",
             is_for_deviances=True,

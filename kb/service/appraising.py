@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import pickle
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,17 +19,19 @@ from kb.appraisal.drivers import drivers
 from kb.appraisal.over_time import backtests_of, beside_the_trend
 from kb.appraisal.rules import rules
 from kb.appraisal.scorecards import scorecards
+from kb.delivery.model import load_model
+from kb.delivery.threads import one_thread
 from kb.recipes.algorithm import Algorithm
 from kb.recipes.catalogue import CATALOGUE
 from kb.service.advising import standing_delivery
 from kb.service.candidates import members_of, none_left, runnable, stored_algorithms
 from kb.service.racing import Contest
 from kb.service.tested import TestedModel, newest_blend, refuse_unfinished, tested_model
-from kb.steps.pipeline import ForecastPipeline, TablePipeline
+from kb.steps.pipeline import ExposurePipeline, ForecastPipeline, TablePipeline
 from kb.store import datasets
 from kb.trials.held_out import HeldOut
 from kb.trials.job import Material, Outcome
-from kb.trials.rows import rows_of
+from kb.trials.rows import Rows, rows_of
 from kb.trials.scoring import Tested
 from kb.types.advice import Advice
 from kb.types.appraisal import Appraisal
@@ -99,10 +104,12 @@ def _of_the_advice(consultation: Consultation, name: str | None, obstacle: str =
     if (table := consultation.dataset.table) is None:
         return found
     facts = [note for note in map(Note, table.notes) if note.level == "fact"]
-    group = consultation.record.goal.group
+    goal = consultation.record.goal
+    roles = {goal.group: "the groups", goal.weight: "the weights", goal.exposure: "the exposure"}
     columns = [
-        replace(each, role="ignored", reason="the groups") if each.name == group else each for each in table.columns
+        replace(each, role="ignored", reason=roles[each.name]) if each.name in roles else each for each in table.columns
     ]
+    found = replace(found, predicts=table.reading.target.format.kind)
     return replace(found, target=table.target, columns=columns, class_counts=table.class_counts, notes=facts)
 
 
@@ -110,32 +117,52 @@ def _of_the_model(consultation: Consultation, workers: Workers, name: str) -> Ap
     tested = _tested(consultation, workers, name)
     table = consultation.dataset.rows
     metric = consultation.advice.metric
-    first_fold = tested.problem.part(1)
-    pipelines = [_pipeline(_run(workers, first_fold, member)) for member, _ in tested.members]
+    is_readable = name != BLEND and tested.members[0][0].reads_as is not None
+    rows = rows_of(table, consultation.record.goal) if is_readable else tested.problem.rows
+    pipelines = _delivered_pipelines(consultation) or [
+        _pipeline(_run(workers, rows, each)) for each, _ in tested.members
+    ]
     weights = [weight for _, weight in tested.members]
     held_out = tested.held_out or _answered_again(workers, tested)
     split = tested.problem.split
-    found = replace(
-        _of_the_advice(_as_delivered(consultation), name),
-        folds=tested.folds_text(table.n_examples),
-        scores=tested.scores,
-        baseline=tested.baselines,
-        diagnostics=diagnose(tested.problem, held_out, metric),
-        split=split,
-        backtests=backtests_of(Tested.of(tested.problem, held_out), metric) if split.kind == "time" else None,
-        drivers=drivers(first_fold, pipelines, weights, metric),
-    )
-    algorithm = tested.members[0][0]
-    if name == BLEND or algorithm.reads_as is None:
-        return found
-    rows = rows_of(table, consultation.record.goal)
-    pipeline = _pipeline(_run(workers, rows, algorithm))
+    with one_thread:
+        found = replace(
+            _of_the_advice(_as_delivered(consultation), name),
+            folds=tested.folds_text(table.n_examples),
+            scores=tested.scores,
+            baseline=tested.baselines,
+            diagnostics=diagnose(tested.problem, held_out, metric),
+            split=split,
+            backtests=backtests_of(Tested.of(tested.problem, held_out), metric) if split.kind == "time" else None,
+            drivers=drivers(rows, lambda some: np.average([each.answers(some) for each in pipelines], 0, weights)),
+        )
+        return _with_the_model_itself(found, tested, rows, pipelines[0]) if is_readable else found
+
+
+def _with_the_model_itself(found: Appraisal, tested: TestedModel, rows: Rows, pipeline: Any) -> Appraisal:
+    """The appraisal with the rules or the scorecards, which are for one unit of exposure, and beside any trend."""
+    if isinstance(pipeline, ExposurePipeline):
+        rows = rows.without(pipeline.exposure)
+        pipeline = pipeline.pipeline_
     if isinstance(pipeline, ForecastPipeline):
         pipeline, trend = beside_the_trend(pipeline)
         found = replace(found, trend=trend)
-    if algorithm.reads_as == "rules":
-        return replace(found, rules=rules(rows, pipeline, tested.rule(metric, pipeline.gives)))
+    if tested.members[0][0].reads_as == "rules":
+        return replace(found, rules=rules(rows, pipeline, tested.rule(found.advice.metric, pipeline.gives)))
     return replace(found, scorecards=scorecards(rows, pipeline, tested.problem.positive))
+
+
+def _delivered_pipelines(consultation: Consultation) -> list[TablePipeline]:
+    """Those of the very model that was delivered; none if it is not kept, or no longer loads."""
+    with consultation.knowledge_base.store.read() as db:
+        content = datasets.delivered_model(db, consultation.record.id)
+    if not (content and _delivered_run(consultation)):
+        return []
+    with TemporaryDirectory(prefix="metal-") as folder, suppress(MetalError):
+        file = Path(folder) / "model"
+        file.write_bytes(content)
+        return load_model(file)[0].pipelines_
+    return []
 
 
 def _tested(consultation: Consultation, workers: Workers, name: str) -> TestedModel:

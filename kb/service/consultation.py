@@ -298,7 +298,7 @@ class Consultation:
         return script(self, algorithm)
 
     def appraise(self) -> Appraisal:
-        """All that a report says of the decision. It may train, but it stores nothing."""
+        """All that a report says of the decision. It stores nothing, and trains only what was not delivered."""
         from kb.service.appraising import appraise
 
         return appraise(self)

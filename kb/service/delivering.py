@@ -39,6 +39,7 @@ from solver.names import find_name, joined
 if TYPE_CHECKING:
     from kb.service.consultation import Consultation
 
+_MOST_KEPT_BYTES = 20e6
 _MOST_ATTEMPTS = 5  # where one pick after another turns out to break a limit
 
 
@@ -72,7 +73,7 @@ def fit(consultation: Consultation, workers: Workers, typed: str | None, budget:
         if breach := _size_breach(consultation, model):
             breaches.append(breach)
             continue
-        _record_delivery(consultation, pick.tested, is_winner=not name)
+        _record_delivery(consultation, pick.tested, model, is_winner=not name)
         model.notes = (
             *consultation.notes,
             *breaches,
@@ -259,15 +260,20 @@ def _size_breach(consultation: Consultation, model: Model) -> str:
     return ""
 
 
-def _record_delivery(consultation: Consultation, tested: TestedModel, *, is_winner: bool) -> None:
+def _record_delivery(consultation: Consultation, tested: TestedModel, model: Model, *, is_winner: bool) -> None:
     run = tested.run
     delivery = None
     if tested.estimate:
         metric = consultation.advice.metric.name
         folds = len(tested.problem.folds)
         delivery = Delivery(tested.name, run.recipe, run.problem, tested.problem.size, folds, metric, tested.estimate)
+    # A report reads the model from here. It could not load a user's code, and training rows stay out of the store.
+    is_kept = consultation.knowledge_base.keeps and not any(
+        each.is_own or each.holds_rows for each, _ in tested.members
+    )
+    file = model.as_file()[0] if is_kept else b""
     with consultation.knowledge_base.store.write() as db:
-        datasets.set_delivery(db, consultation.record.id, delivery)
+        datasets.set_delivery(db, consultation.record.id, delivery, file if len(file) <= _MOST_KEPT_BYTES else b"")
         if is_winner:
             datasets.set_winner(db, consultation.record.id, tested.name)
     consultation.follow_evidence()

@@ -8,8 +8,8 @@ from kb.delivery.quantities import plain_values
 from kb.reading.applying import NewRows
 from kb.types.predictions import PLAIN_PREDICTIONS, PredictOptions
 from kb.types.request import ReadOptions
-from solver.errors import MetalError, Remedy
-from solver.names import quoted
+from solver.errors import MetalError, Note, Remedy
+from solver.names import counted, quoted
 
 __all__ = ["Model", "Predictions", "load_model"]
 
@@ -32,6 +32,8 @@ class Predictions:
         rows = NewRows(model.reading, data, options, keep)
         self._model = model
         self._answering = Answering(model, rows, asked)
+        self._n_flagged = 0
+        self._flagged_gain = 0.0
         self.n_rows = rows.n_rows
         self.classes = model.reading.target.levels if model.gives_probabilities else ()
         self.kept_names = rows.kept_names
@@ -48,12 +50,20 @@ class Predictions:
 
     def __iter__(self) -> Iterator[list[tuple]]:
         for batch in self._answering:
+            if batch.expected_gains is not None:
+                is_flagged = batch.predictions == self._model.positive
+                self._n_flagged += int(is_flagged.sum())
+                self._flagged_gain += float(batch.expected_gains[is_flagged].sum())
             yield list(zip(*self._columns(batch), strict=True))
 
     @property
     def notes(self) -> list[str]:
         if self._model.card.task == "classification" and not self.classes:
             return [*self._answering.notes, f"{self._model.card.algorithm} gives no probabilities."]
+        if "expected_gain" in self.answer_names:
+            profit = f"{self._flagged_gain:,.0f}" if abs(self._flagged_gain) >= 100 else f"{self._flagged_gain:.3g}"
+            cause = f"Acting on the {counted(self._n_flagged, 'flagged row')} is expected to make a profit of {profit}."
+            return [*self._answering.notes, Note(cause, level="fact")]
         return self._answering.notes
 
     def _columns(self, batch: Answered) -> Iterator[list]:

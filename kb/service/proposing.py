@@ -52,9 +52,18 @@ def propose(knowledge_base: KnowledgeBase, dataset: Dataset, predecessor: Datase
         if not goal.is_plain or metric.criterion in knowledge_base.engine(metric).knowledge.criteria:
             profile = replace(profile.amended(metric=metric.name), adjusted=profile.adjusted)
             why_the_metric = why
-    time_columns = tuple(each.column for each in times)
-    group_columns = tuple(each.column for each in groups)
-    return Proposal(profile, goal, why_the_metric, why_the_split, time_columns, group_columns, is_kept=last is not None)
+    return Proposal(
+        profile=profile,
+        goal=goal,
+        why_the_metric=why_the_metric,
+        why_the_split=why_the_split,
+        time_columns=tuple(each.column for each in times),
+        group_columns=tuple(each.column for each in groups),
+        metric_of_use=_metric_of_use(table).name,
+        plain_metric=proposed_metric(dataset, NO_GOAL)[0].name,
+        hints=tuple(_hints(table, goal)),
+        is_kept=last is not None,
+    )
 
 
 def _needs_another_metric(dataset: Dataset, goal: Goal, earlier: Goal, profile: Profile) -> bool:
@@ -89,7 +98,7 @@ def settled(
     profile = knowledge_base.resolve(preferences, proposal.profile)
     dataset = with_goal(dataset, proposal.goal)
     goal = dataset.record.goal
-    hints = [] if proposal.is_kept else _hints(dataset.rows, goal)
+    hints = () if proposal.is_kept else proposal.hints
     if has_split and has_metric and goal.is_plain and not hints:
         return dataset, profile, []
     split = split_of(dataset.rows, goal)
@@ -167,11 +176,8 @@ def _still_possible(goal: Goal, table: Table) -> Goal:
 def proposed_metric(dataset: Dataset, goal: Goal) -> tuple[Metric, str]:
     """The metric that suits the target and the goal, and why, if that needs saying."""
     table = dataset.rows
-    if goal.gain and table.task == "classification":
-        return PROFIT, ""
-    if goal.exposure and table.task == "regression" and table.labels.min() >= 0:
-        are_counts = (table.labels == np.floor(table.labels)).all() and table.labels.max() <= _LARGEST_COUNT
-        return POISSON if are_counts else TWEEDIE, ""
+    if goal.gain if table.class_counts else goal.exposure:
+        return _metric_of_use(table), ""
     if table.task == "regression":
         distances = np.abs(table.labels - np.median(table.labels))
         distances /= distances.max() or 1
@@ -186,6 +192,16 @@ def proposed_metric(dataset: Dataset, goal: Goal) -> tuple[Metric, str]:
     share = count / table.n_examples
     why = f"{share:.0%} of the rows are {quoted(label)}, so counting right labels would flatter any model."
     return AVERAGE_PRECISION if len(table.class_counts) == 2 else BALANCED_ACCURACY, why
+
+
+def _metric_of_use(table: Table) -> Metric:
+    """That for classes with a gain, or for numbers with an exposure."""
+    if table.class_counts:
+        return PROFIT
+    if table.labels.min() < 0:
+        return RMSE
+    are_counts = (table.labels == np.floor(table.labels)).all() and table.labels.max() <= _LARGEST_COUNT
+    return POISSON if are_counts else TWEEDIE
 
 
 def _relation(dataset: Dataset, times: Sequence[Candidate], groups: Sequence[Candidate]) -> tuple[Goal, str]:

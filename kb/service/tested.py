@@ -17,7 +17,7 @@ from kb.trials.held_out import HeldOut
 from kb.trials.problem import Problem
 from kb.trials.scoring import Tested
 from kb.types.estimates import Estimate
-from kb.types.metrics import Metric
+from kb.types.metrics import MAE, Metric
 from kb.types.recipes import BLEND, Recipe
 from kb.types.runs import UNFINISHED, Measurement, Run
 from solver.errors import MetalError, Remedy
@@ -61,7 +61,8 @@ def tested_model(consultation: Consultation, contest: Contest, name: str, run: R
     held_out = contest.held_out(run)
     scores = {key: score.value for key, score in taken.scores.items()}
     for metric in problem.metrics:
-        if metric.is_deviance and not goal.is_deviance:
+        # A deviance says nothing of a model that may answer 0, and MAE would have a tariff answer 0 to all.
+        if (metric.is_deviance and not goal.is_deviance) or (goal.is_deviance and metric is MAE):
             scores.pop(metric.key, None)
         # A run has each metric by the decision rule that suits it, but a model has the rule of its goal.
         has_other_rule = (metric.weighs_classes_alike, metric.threshold_aim) != (

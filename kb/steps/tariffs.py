@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import cholesky, solve_triangular
+from scipy.linalg import cho_solve, cholesky, solve_triangular
 from scipy.optimize import lsq_linear
 from sklearn.base import BaseEstimator, RegressorMixin, TransformerMixin
 
@@ -14,7 +14,10 @@ LEAST_BAND_ROWS = 15
 EDGE_DIGITS = 2  # counted from the size of the column's spread
 NEWTON_STEPS = 25
 MOST_HALVINGS = 20
-SETTLED_STEP = 1e-4  # in the logarithm of a factor
+FIRST_SPREAD = 0.1
+LEAST_SPREAD = 1e-3
+LEAST_DISPERSION = 1e-6
+SETTLED_STEP = 1e-3  # in the logarithm of a factor
 LARGEST_LOGARITHM = 50
 
 
@@ -55,13 +58,12 @@ class Bands(TransformerMixin, BaseEstimator):
 class LogLinear(RegressorMixin, BaseEstimator):
     """A generalised linear model with a logarithmic link, for the deviance of this `power`, fitted by Newton's method.
 
-    Before it sees the rows, it takes each coefficient to lie about `spread` from 0. A coefficient whose `directions`
-    is 1 is never negative, and one with -1 never positive.
+    The coefficients are taken to scatter round 0, by as much as makes the rows likeliest (MacKay's evidence). One whose
+    `directions` is 1 is never negative, and one with -1 never positive.
     """
 
-    def __init__(self, power: float = 1, spread: float = 0.1, directions: Sequence[int] | None = None) -> None:
+    def __init__(self, power: float = 1, directions: Sequence[int] | None = None) -> None:
         self.power = power
-        self.spread = spread
         self.directions = directions
 
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
@@ -69,27 +71,18 @@ class LogLinear(RegressorMixin, BaseEstimator):
         mean = np.average(y, weights=weights) or 1.0
         y = y / mean
         terms = np.column_stack([np.ones(len(y)), X])
-        dispersion = np.mean(weights * (y - 1) ** 2) or 1.0
-        penalties = np.append(0, np.full(X.shape[1], dispersion / self.spread**2))
         directions = np.append(0, self.directions or np.zeros(X.shape[1]))
         bounds = (np.where(directions > 0, 0, -np.inf), np.where(directions < 0, 0, np.inf))
-
-        def loss(coefficients: np.ndarray) -> float:
-            return weights @ self._losses(y, terms @ coefficients) + penalties @ coefficients**2 / 2
-
+        variance = FIRST_SPREAD**2
         found = np.zeros(terms.shape[1])
         for _ in range(NEWTON_STEPS):
-            slopes, curvatures = self._derivatives(y, terms @ found)
-            scaled = terms * np.sqrt(weights * curvatures)[:, None]
-            hessian = scaled.T @ scaled + np.diag(penalties)
-            gradient = terms.T @ (weights * slopes) + penalties * found
-            root = cholesky(hessian)
-            aim = root @ found - solve_triangular(root, gradient, trans="T")
-            step = lsq_linear(root, aim, bounds, method="bvls").x - found
-            before = loss(found)
-            shares = 0.5 ** np.arange(MOST_HALVINGS)
-            step *= next((share for share in shares if loss(found + share * step) <= before), 0)
+            penalties = np.append(0, np.full(X.shape[1], self._dispersion(y, terms @ found, weights) / variance))
+            step, root = self._newton_step(terms, y, weights, found, penalties, bounds)
             found = np.clip(found + step, *bounds)
+            # Each coefficient counts as far as the rows, and not the penalty, have settled it.
+            settled = 1 - penalties * np.diag(cho_solve((root, False), np.eye(len(found))))
+            n_settled = settled[1:][found[1:] != 0].sum()
+            variance = max(found[1:] @ found[1:] / max(n_settled, 1), LEAST_SPREAD**2)
             if np.abs(step).max() < SETTLED_STEP:
                 break
         self.intercept_ = float(found[0] + np.log(mean))
@@ -98,6 +91,35 @@ class LogLinear(RegressorMixin, BaseEstimator):
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         return np.exp(self.intercept_ + X @ self.coef_)
+
+    def _newton_step(
+        self,
+        terms: np.ndarray,
+        y: np.ndarray,
+        weights: np.ndarray,
+        start: np.ndarray,
+        penalties: np.ndarray,
+        bounds: tuple[np.ndarray, np.ndarray],
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A step within the bounds that does not raise the penalised loss, and the Cholesky root of the curvature."""
+
+        def loss(coefficients: np.ndarray) -> float:
+            return weights @ self._losses(y, terms @ coefficients) + penalties @ coefficients**2 / 2
+
+        slopes, curvatures = self._derivatives(y, terms @ start)
+        scaled = terms * np.sqrt(weights * curvatures)[:, None]
+        root = cholesky(scaled.T @ scaled + np.diag(penalties))
+        gradient = terms.T @ (weights * slopes) + penalties * start
+        aim = root @ start - solve_triangular(root, gradient, trans="T")
+        step = lsq_linear(root, aim, bounds, method="bvls").x - start
+        before = loss(start)
+        shares = 0.5 ** np.arange(MOST_HALVINGS)
+        return step * next((share for share in shares if loss(start + share * step) <= before), 0), root
+
+    def _dispersion(self, y: np.ndarray, logarithms: np.ndarray, weights: np.ndarray) -> float:
+        """Pearson's: the rows' variance over their mean to the power."""
+        means = np.exp(logarithms)
+        return max(np.mean(weights * (y - means) ** 2 / means**self.power), LEAST_DISPERSION)
 
     def _losses(self, y: np.ndarray, logarithms: np.ndarray) -> np.ndarray:
         """Half of each row's deviance, but for a constant."""

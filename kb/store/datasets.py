@@ -127,8 +127,17 @@ def set_winner(db: Database, dataset_id: int, algorithm: str | None) -> None:
     db.execute("UPDATE datasets SET winner = ? WHERE id = ?", [algorithm, dataset_id])
 
 
-def set_delivery(db: Database, dataset_id: int, delivery: Delivery | None) -> None:
+def set_delivery(db: Database, dataset_id: int, delivery: Delivery | None, model_file: bytes = b"") -> None:
     db.execute("UPDATE datasets SET delivery = ? WHERE id = ?", [as_json(delivery), dataset_id])
+    db.execute("DELETE FROM models WHERE dataset_id = ?", [dataset_id])
+    if delivery and model_file:
+        insert(db, "models", [{"dataset_id": dataset_id, "file": model_file}])
+
+
+def delivered_model(db: Database, dataset_id: int) -> bytes:
+    """The content of the delivered model's file; empty if none is kept."""
+    found = db.execute("SELECT file FROM models WHERE dataset_id = ?", [dataset_id]).fetchone()
+    return found[0] if found else b""
 
 
 def set_proposal(db: Database, dataset_id: int, rating: float | None, reason: str) -> None:

@@ -217,6 +217,10 @@ def trials_have_digests(db: Database) -> None:
             signature TEXT NOT NULL,
             PRIMARY KEY (dataset_id, path, signature)
         ) WITHOUT ROWID;
+        CREATE TABLE models (
+            dataset_id INTEGER PRIMARY KEY REFERENCES datasets(id) ON DELETE CASCADE,
+            file BLOB NOT NULL
+        );
         CREATE TABLE outcomes (
             dataset_id INTEGER NOT NULL REFERENCES datasets(id) ON DELETE CASCADE,
             digest TEXT NOT NULL,

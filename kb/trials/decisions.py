@@ -24,6 +24,11 @@ def as_class_weights(threshold: float, positive: int) -> tuple[float, float]:
     return (threshold, 1 - threshold) if positive else (1 - threshold, threshold)
 
 
+def threshold_of(weights: Sequence[float], positive: int) -> float:
+    """The reverse of `as_class_weights`. With no weights it is a half."""
+    return weights[1 - positive] / sum(weights) if weights else 0.5
+
+
 def decided(answers: np.ndarray, weights: Sequence[float]) -> np.ndarray:
     """Each row's class, as its place."""
     return (answers * weights if weights else answers).argmax(axis=1)

@@ -13,22 +13,38 @@ Rows = Sequence[Mapping[str, float | str | None]]
 
 
 @dataclass(frozen=True)
+class Flagging:
+    """A decision rule on held-out rows: the share of rows that are cases, that it flags, and so on."""
+
+    threshold: float | None
+    cases: float
+    flagged: float
+    recall: float
+    precision: float | None
+
+
+@dataclass(frozen=True)
 class Diagnostics:
     """`confusion` counts the answers for each true class. `errors` pairs the truth with the prediction.
 
-    The curves and `thresholds` are for `positive` against all other classes.
+    The curves and `gains` are for `positive` against all other classes, and `flagging` is what the model's own rule
+    does with it. `lift` has the tenths of a tariff, and `total_error` is the share by which all predictions together
+    were too high. Shares and means heed the rows' weights.
     """
 
     tested_rows: int
     positive: str | None = None
     roc: Points = ()
     precision_recall: Points = ()
-    thresholds: Rows = ()
+    gains: Rows = ()
+    flagging: Flagging | None = None
     calibration: Rows = ()
     confusion: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     errors: Points = ()
     error_bands: Rows = ()
     error_sizes: Mapping[float, float] = field(default_factory=dict)
+    total_error: float | None = None
+    lift: Rows = ()
 
 
 @dataclass(frozen=True)
@@ -64,12 +80,18 @@ class Rule:
 
 @dataclass(frozen=True)
 class Scorecard:
-    """What each value of each column adds to `start`, the answer for a typical row. For a class, in log odds."""
+    """What each value of each column adds to `start`, the answer for a typical row. For a class, in log odds.
+
+    With `multiplies` the effects are factors instead. `shares` has the share of the rows with each value, where known.
+    """
 
     label: str | None
     start: float
     effects: Mapping[str, Mapping[str, float]]
     unused: Sequence[str]
+    multiplies: bool = False
+    shares: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    text_columns: Sequence[str] = ()  # of which only the strongest words are given
 
 
 @dataclass(frozen=True)
@@ -77,7 +99,7 @@ class Appraisal:
     """All that a report may show. `algorithm` is the one that it is about, and `advice` names no other client.
 
     `reasons` say why that algorithm stands where it does, and `preferences` what would change the first pick.
-    `obstacle` says why there are no tests, if there are none. `drivers` holds the points lost without a column.
+    `obstacle` says why there are no tests, if there are none. `drivers` holds how far each column moves an answer.
     """
 
     advice: Advice
@@ -86,6 +108,7 @@ class Appraisal:
     preferences: Sequence[str]
     trials: Sequence[Measurement]
     target: str | None = None
+    predicts: str = "number"  # or a date or a duration, where the target has no classes
     columns: Sequence[Column] = ()
     class_counts: Mapping[str, int] = field(default_factory=dict)
     notes: Sequence[str] = ()

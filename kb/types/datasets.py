@@ -149,7 +149,8 @@ class Dataset:
 class Proposal:
     """Answers to start from, with the reasons for an unusual metric and split, and the likely columns for a goal.
 
-    With `is_kept` they are those of the last consultation.
+    With `is_kept` they are those of the last consultation. `metric_of_use` would suit a gain or an exposure, and
+    `plain_metric` neither. `hints` point to columns that look like an exposure or a weight.
     """
 
     profile: Profile
@@ -158,6 +159,9 @@ class Proposal:
     why_the_split: str
     time_columns: tuple[str, ...]
     group_columns: tuple[str, ...]
+    metric_of_use: str
+    plain_metric: str
+    hints: tuple[Remedy, ...]
     is_kept: bool = False
 
 

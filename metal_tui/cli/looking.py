@@ -100,15 +100,19 @@ def explain(name: str, algorithm: str | None, preferences: ProfileRequest, print
 @name_argument
 @click.option("-o", "--output", type=PATH, metavar="FILE", help="Write to a file; .html makes it HTML.")
 @click.option("--format", "form", type=choice(["markdown", "html"]), help="Default: what the ending of -o implies.")
+@click.option("--title", help="Default: what is predicted from which data.")
+@click.option("--client", metavar="NAME", help="Whom it is prepared for.")
 @profile_options
-def report(name: str, output: Path | None, form: str | None, preferences: ProfileRequest) -> None:
+def report(
+    name: str, output: Path | None, form: str | None, title: str | None, client: str | None, preferences: ProfileRequest
+) -> None:
     """Write a consultation as Markdown or as one HTML file, to hand to a client."""
     from metal_tui.report import html_report, markdown_report
 
     is_html = form == "html" if form else kind_by_ending(output or "") == "html"
     printer = Printer("text", destination(output, "html" if is_html else "markdown"))
     write = html_report if is_html else markdown_report
-    printer.text(write(service.Consultation.resume(open_knowledge_base(), name, preferences)))
+    printer.text(write(service.Consultation.resume(open_knowledge_base(), name, preferences), title, client))
 
 
 COMMANDS = (list_datasets, show, neighbours, explain, report)

@@ -69,6 +69,8 @@ def with_titles(advice: Advice, sentences: Iterable[str]) -> list[str]:
 
 def point_sentence(advice: Advice) -> str:
     metric = advice.metric
+    if metric.is_profit:
+        return "A point is a hundredth of the profit that knowing every outcome would make."
     if not metric.is_loss:
         return f"A point is 0.01 of {metric.title}."
     size = f", or {baseline / 100:.2g}" if (baseline := advice.baselines.get(metric.key)) else ""

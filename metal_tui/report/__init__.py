@@ -1,6 +1,9 @@
 """A consultation as a document to hand to a client."""
 
+from pathlib import Path
+
 from kb import service
+from kb.types.files import kind_among
 from metal_tui.output.chart import Chart
 from metal_tui.output.sheet import Sheet
 from metal_tui.output.text import as_markdown
@@ -9,20 +12,38 @@ from metal_tui.report.content import report_of
 from metal_tui.report.rendering import template
 
 
-def html_report(consultation: service.Consultation) -> str:
+def write_report(
+    name: str, output: str | Path, *, title: str | None = None, client: str | None = None, kb: str | Path | None = None
+) -> None:
+    """Write the report on a stored consultation, as `metal report` does.
+
+    name: the stored dataset.
+    output: the file. One that ends in .html is one page with plots, and any other is Markdown.
+    title: the report's; by default, what is predicted from which data.
+    client: whom it is prepared for.
+    kb: the knowledge base's path.
+    """
+    knowledge_base = service.KnowledgeBase(kb)
+    file = service.Destination(output, kind_among(("markdown", "html"), str(output)), knowledge_base.path)
+    report = html_report if file.kind == "html" else markdown_report
+    file.write(report(service.Consultation.resume(knowledge_base, name), title, client))
+
+
+def html_report(consultation: service.Consultation, title: str | None = None, client: str | None = None) -> str:
     """One file, with no script and no outside resource."""
     return template("report.html", chart=Chart, graphs=Graphs, time_plot=TimePlot).render(
-        report=report_of(consultation.appraise())
+        report=report_of(consultation.appraise(), title, client)
     )
 
 
-def markdown_report(consultation: service.Consultation) -> str:
-    report = report_of(consultation.appraise())
+def markdown_report(consultation: service.Consultation, title: str | None = None, client: str | None = None) -> str:
+    report = report_of(consultation.appraise(), title, client)
     parts = [
         f"# {as_markdown(report.title)}",
         as_markdown(report.byline),
-        f"**{report.pick_label}: {as_markdown(report.pick)}**",
+        f"**{as_markdown(report.answer)}**",
         _markdown([f"{value} {label}" for label, value in report.figures]),
+        f"{report.pick_label}: {as_markdown(report.pick)}",
     ]
     for heading, blocks in report.sections.items():
         parts += [f"## {heading}", *map(_markdown, blocks)]

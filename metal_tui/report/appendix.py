@@ -21,11 +21,15 @@ from metal_tui.output.wording import (
     with_titles,
 )
 from metal_tui.report.blocks import Block, Sections
+from metal_tui.report.the_model import long_scorecards
+from solver.errors import Note
 
 
 def appendix(appraisal: Appraisal) -> Sections:
     advice = appraisal.advice
     return {
+        **long_scorecards(appraisal),
+        "Why this algorithm": [with_titles(advice, appraisal.reasons)] if appraisal.reasons else [],
         "Ranking": _ranking(advice),
         "What quality costs": _frontier(advice),
         "Range of the forecasts": _ranges(advice),
@@ -42,7 +46,8 @@ def _ranking(advice: Advice) -> list[Block]:
     )
     if advice.states_chances:
         legend += " Best is the chance of truly being the best under these preferences."
-    return [ranks_sheet(advice), legend, reliability_sentence(advice)] if advice.entries else []
+    notes = [capitalised(note.cause) for note in map(Note, advice.notes) if note.level != "warning"]
+    return [ranks_sheet(advice), legend, reliability_sentence(advice), *notes] if advice.entries else []
 
 
 def _frontier(advice: Advice) -> list[Block]:

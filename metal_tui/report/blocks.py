@@ -51,6 +51,7 @@ Sections = dict[str, list[Block]]
 class Report:
     title: str
     byline: str
+    answer: str
     pick_label: str
     pick: str
     figures: list[tuple[str, str]]

@@ -1,4 +1,4 @@
-"""What a report says first: the question, the data, the decision, and what the alternatives give up."""
+"""A report's sections in their order, with those on the question, the data, the model and its alternatives."""
 
 from collections import Counter
 from datetime import date
@@ -8,14 +8,18 @@ from kb.types.appraisal import Appraisal
 from kb.types.criteria import in_human_units, plain_name
 from kb.types.datasets import n_attributes
 from kb.types.races import frontier
-from metal_tui.output.advice import cost_field, quality_field
+from kb.types.request import goal_sentences
+from metal_tui.output.advice import cost_field
 from metal_tui.output.sheet import Field, Sheet
 from metal_tui.output.text import capitalised, uncapitalised
 from metal_tui.output.trials import members_text
-from metal_tui.output.wording import outlook_sentence, with_titles
+from metal_tui.output.wording import point_sentence, with_titles
+from metal_tui.report.acting import acting_sections
+from metal_tui.report.answer import answer_of, figures_of, share_text
 from metal_tui.report.appendix import appendix
 from metal_tui.report.blocks import Block, Report, Sections
 from metal_tui.report.performance import performance_sections
+from metal_tui.report.the_model import the_model_itself
 from solver.errors import Note
 from solver.names import counted, joined, listed, quoted
 
@@ -24,43 +28,33 @@ _LEAST_GAIN = 0.005
 _KINDS = {"numeric": "of numbers or dates", "symbolic": "of categories", "text": "of text"}
 
 
-def report_of(appraisal: Appraisal) -> Report:
+def report_of(appraisal: Appraisal, title: str | None = None, client: str | None = None) -> Report:
     advice = appraisal.advice
     algorithm = appraisal.algorithm
     entry = next((entry for entry in advice.entries if entry.algorithm == algorithm), None)
+    answer = answer_of(appraisal, entry)
     sections: Sections = {
+        "What to do": [answer.steps] if answer.steps else [],
+        **acting_sections(appraisal),
         "The question": _question(advice, appraisal),
         "The data": _data(advice, appraisal),
-        "The decision": _decision(advice, entry, appraisal) if entry else [],
+        "The model": _model(advice, entry, appraisal) if entry else [],
         **performance_sections(advice, appraisal),
+        "The model itself": the_model_itself(appraisal),
         "The alternatives": _alternatives(advice, entry) if entry else [],
         "Caveats": [_caveats(advice)],
     }
+    subject = f"Predicting {appraisal.target} from {advice.dataset}"
     return Report(
-        title=f"Predicting {appraisal.target} from {advice.dataset}"
-        if appraisal.target
-        else f"Which algorithm suits {advice.dataset}?",
-        byline=f"Prepared with METAL on {date.today().isoformat()}.",
+        title=title or (subject if appraisal.target else f"Which algorithm suits {advice.dataset}?"),
+        byline=f"Prepared{f' for {client}' if client else ''} with METAL on {date.today().isoformat()}.",
+        answer=answer.sentence,
         pick_label="Delivered" if advice.delivered else "Chosen" if advice.chosen else "First pick",
-        pick=f"{advice.title(algorithm)} ({algorithm})" if algorithm else "None: no algorithm meets the limits",
-        figures=_figures(advice, entry) if entry else [],
+        pick=f"{advice.title(algorithm)} ({algorithm})" if algorithm else "none",
+        figures=figures_of(appraisal, entry) if entry else [],
         sections={heading: blocks for heading, blocks in sections.items() if blocks},
         appendix={heading: blocks for heading, blocks in appendix(appraisal).items() if blocks},
     )
-
-
-def _figures(advice: Advice, entry: Entry) -> list[tuple[str, str]]:
-    forecast = entry.forecast
-    metric = advice.metric.name
-    figures = [
-        (f"{plain_name(metric, advice.task)} to expect", metric, entry.forecast.on_new_rows),
-        ("for the baseline", metric, advice.baseline_for(entry)),
-        ("to train", "train_time", forecast.train_time),
-        ("to read and answer one row", "latency", forecast.latency),
-        ("for 1,000 rows", "test_time", forecast.test_time),
-        ("in size", "model_size", forecast.model_size),
-    ]
-    return [(label, in_human_units(unit, value)) for label, unit, value in figures if value is not None]
 
 
 def _question(advice: Advice, appraisal: Appraisal) -> list[Block]:
@@ -79,6 +73,7 @@ def _question(advice: Advice, appraisal: Appraisal) -> list[Block]:
         terms.append(f"The rows follow in time, by {quoted(goal.time)}, so models are tested on later rows.")
     if goal.group:
         terms.append(f"Rows with the same {quoted(goal.group)} belong together, so models are tested on new groups.")
+    terms += goal_sentences(goal)
     if profile.summary and not profile.adjusted:
         terms.append(f"What matters: {uncapitalised(profile.summary)}.")
     for limit in profile.parsed_limits():
@@ -95,9 +90,8 @@ def _data(advice: Advice, appraisal: Appraisal) -> list[Block]:
     rows = advice.characteristics["n_examples"]
     roles = Counter(column.role for column in appraisal.columns)
     kinds = joined([f"{roles[role]:,} {words}" for role, words in _KINDS.items() if roles[role]])  # type: ignore[index]
-    text = (
-        f"There are {rows:,.0f} rows, and {counted(int(n_attributes(advice.characteristics)), 'column')} to learn from"
-    )
+    n_columns = sum(count for role, count in roles.items() if role in _KINDS) or n_attributes(advice.characteristics)
+    text = f"There are {rows:,.0f} rows, and {counted(int(n_columns), 'column')} to learn from"
     text += f": {kinds}." if kinds else "."
     if gaps := advice.characteristics.get("missing_share"):
         text += f" {max(gaps, 0.001):.1%} of their cells are empty."
@@ -105,8 +99,9 @@ def _data(advice: Advice, appraisal: Appraisal) -> list[Block]:
         which = "commonest classes" if len(appraisal.class_counts) > _MOST_CLASSES else "classes"
         text += f" The {which} are {joined([f'{quoted(label)} ({count / rows:.0%})' for label, count in counts])}."
     reasons: dict[str, list[str]] = {}
-    for column in (column for column in appraisal.columns if column.role == "ignored"):
-        reasons.setdefault(column.reason, []).append(column.name)
+    for column in appraisal.columns:
+        if column.role == "ignored" and column.name not in advice.goal.amount_columns:
+            reasons.setdefault(column.reason, []).append(column.name)
     facts = [f"Left out ({reason}): {listed(names, 20)}." for reason, names in reasons.items()]
     facts += [Note(note).cause for note in appraisal.notes]
     if appraisal.columns and not reasons:
@@ -114,19 +109,15 @@ def _data(advice: Advice, appraisal: Appraisal) -> list[Block]:
     return [text, facts] if facts else [text]
 
 
-def _decision(advice: Advice, entry: Entry, appraisal: Appraisal) -> list[Block]:
+def _model(advice: Advice, entry: Entry, appraisal: Appraisal) -> list[Block]:
     name = advice.title(entry.algorithm)
-    first = advice.entries[0]
-    lead = f"We recommend {name}"
+    lead = f"We recommend {name}."
     if advice.delivered or advice.chosen:
-        lead = f"The delivered model is {name}" if advice.delivered else f"{name} was chosen"
-    lead += "." if entry.rank == first.rank else f", though {advice.title(first.algorithm)} ranks first."
+        lead = f"The delivered model is {name}." if advice.delivered else f"{name} was chosen."
     if appraisal.members:
         lead += f" It is the weighted mean of {with_titles(advice, [members_text(appraisal.members)])[0]}."
     doubt = "" if appraisal.diagnostics else f"{appraisal.obstacle} So this report has no tests of the model."
-    outlook = " ".join(filter(None, [outlook_sentence(advice, entry), _gain(advice, entry)]))
-    reasons = with_titles(advice, appraisal.reasons)
-    return [*filter(None, [f"{lead} {outlook}", doubt]), reasons]
+    return [" ".join(filter(None, [lead, _gain(advice, entry), doubt]))]
 
 
 def _gain(advice: Advice, entry: Entry) -> str:
@@ -134,14 +125,17 @@ def _gain(advice: Advice, entry: Entry) -> str:
     baseline = advice.baseline_for(entry)
     if expected is None or baseline is None:
         return ""
-    gain = 1 - expected / baseline if advice.metric.is_loss and baseline else expected - baseline
+    metric = advice.metric
+    gain = 1 - expected / baseline if metric.is_loss and baseline else (expected - baseline) / (metric.perfect or 1)
     if gain < _LEAST_GAIN:
-        return "That is no better than the baseline."
+        return "It is no better than the baseline."
     if entry.forecast.beats_baseline is False:
         return "Its lead over the baseline may be luck."
-    if advice.metric.is_loss:
-        return f"That is {gain:.0%} less than the baseline's."
-    return f"That beats the baseline by {100 * gain:.1f} points."
+    if metric.is_profit:
+        return f"It clearly makes more than {metric.baseline}."
+    if metric.is_loss:
+        return f"Its {metric.title} is {share_text(gain)} less than the baseline's."
+    return f"It beats the baseline by {100 * gain:.1f} points."
 
 
 def _alternatives(advice: Advice, decided: Entry) -> list[Block]:
@@ -150,8 +144,11 @@ def _alternatives(advice: Advice, decided: Entry) -> list[Block]:
     for role, entry in corners.items():
         roles.setdefault(entry.algorithm, []).append(role.replace("_", " "))
     among = "those that were tried" if decided.forecast.measured else "all, by their forecasts"
+    intro = (
+        f"What the most accurate, the fastest and the most readable give up, among {among}. {point_sentence(advice)}"
+    )
     if len(roles) == 1:
-        return [f"Among {among}, none is more accurate, faster or more readable."] if corners else []
+        intro = f"Among {among}, none is more accurate, faster or more readable."
     rows = [
         vars(entry.forecast)
         | {
@@ -165,17 +162,14 @@ def _alternatives(advice: Advice, decided: Entry) -> list[Block]:
     fields = [
         Field("role", ""),
         Field("algorithm", "Algorithm"),
-        quality_field(advice),
         Field("difference", "Against the decision"),
     ]
     fields += [
-        *map(cost_field, ("train_time", "test_time")),
+        *map(cost_field, ("train_time", "latency", "test_time", "model_size")),
         Field("clarity", "Clarity", lambda level: in_human_units("understandability", level)),
     ]
-    return [
-        f"What the most accurate, the fastest and the most readable give up, among {among}.",
-        Sheet("", fields, rows),
-    ]
+    times = "Times are for one core of the machine that measured them, and will differ on another."
+    return [intro, Sheet("", fields, rows), times]
 
 
 def _difference(entry: Entry, decided: Entry) -> str | None:
@@ -186,11 +180,11 @@ def _difference(entry: Entry, decided: Entry) -> str | None:
 
 
 def _caveats(advice: Advice) -> list[str]:
-    caveats = [Note(note).cause for note in advice.notes]  # a remedy is for the consultant, and not for the client
+    # A remedy is for the consultant, and not for the client.
+    caveats = [note.cause for note in map(Note, advice.notes) if note.level == "warning"]
     if not (advice.canonical or advice.tried):
         caveats.append("The order is a forecast from similar datasets. Try the first few before settling on one.")
     return [
         *map(capitalised, caveats),
         "The figures hold for new rows that resemble these. If the world changes, the model must be tested again.",
-        "Times are for one core of the machine that measured them, and will differ on another.",
     ]

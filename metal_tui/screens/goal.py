@@ -10,11 +10,12 @@ from textual.containers import VerticalScroll
 from kb import service
 from kb.types.advice import Advice
 from kb.types.datasets import Dataset, Proposal
-from kb.types.metrics import metric_named, metrics_of
+from kb.types.metrics import METRICS, Metric, metric_named, metrics_of
 from kb.types.profiles import PAPERS_PROFILES, Profile
 from kb.types.request import Goal
 from metal_tui.screens.limit_fields import LIMIT_HINTS, fill_limits, limit_fields, read_limits
 from metal_tui.screens.page import BACK, Page
+from metal_tui.screens.use_fields import USE_HINTS, fill_use, use_fields, with_use
 from metal_tui.widgets.fields import Choice, Form, LabelledField, Line
 from metal_tui.widgets.text import Words, accent, literal, muted
 from solver.errors import MetalError
@@ -27,6 +28,7 @@ _HINTS = {
     "of one patient, they are tested on new groups. Otherwise they would look better than they are.",
     "horizon": "How far ahead you will predict, such as 3 months. Empty means a third of the table's span.",
     "priority": "How much quality you would give for speed, size or clarity. F5 has more, once there is advice.",
+    **USE_HINTS,
     **LIMIT_HINTS,
 }
 
@@ -35,7 +37,15 @@ class GoalScreen(Page):
     HELP = """Say what the model is for. The answers that are filled in come from your data, and suit most cases.
     ↑ and ↓ move between the questions, ← and → change an answer, and Enter gives the advice."""
     AUTO_FOCUS = "#metric"
-    REMEDY_KEYS: ClassVar = {"time": "under By the column", "group": "under By the column", "horizon": "under Ahead by"}
+    REMEDY_KEYS: ClassVar = {
+        "time": "under By the column",
+        "group": "under By the column",
+        "horizon": "under Ahead by",
+        "gain": "under A real case gains",
+        "cost": "under Acting costs",
+        "exposure": "under In proportion to",
+        "weight": "under Weigh rows by",
+    }
     BINDINGS: ClassVar = [
         Binding("enter", "advise", "Advise", priority=True, tooltip="Rank the algorithms for this goal"),
         Binding("down", "app.focus_next", "Question", key_display="↑↓"),
@@ -72,6 +82,8 @@ class GoalScreen(Page):
             yield LabelledField("The rows", self._relation)
             yield LabelledField("By the column", self._column)
             yield self._horizon_field
+            yield Words("How will it be used? All of these may stay empty.", classes="heading")
+            yield from use_fields(self._dataset.rows)
             yield Words("What must the model fit into? Empty means no limit.", classes="heading")
             yield from limit_fields(("latency", "train_time", "model_size"))
         yield self._hint
@@ -86,6 +98,15 @@ class GoalScreen(Page):
         if event.choice is self._relation:
             self._follow_relation(next(iter(self._likely_columns), ""))
         self._show_hint()
+
+    def on_input_changed(self, event: Line.Changed) -> None:
+        """A gain or an exposure brings its metric with it, and takes it away again."""
+        if self._proposal is None or event.input.id not in ("gain", "exposure"):
+            return
+        own = self._proposal.metric_of_use if event.value.strip() else self._proposal.plain_metric
+        is_suited = event.value.strip() and METRICS[self._metric.value].is_deviance
+        if not is_suited:
+            self._metric.fill(METRICS[own].key)
 
     def action_advise(self) -> None:
         self._advise_when_ready = self._proposal is None
@@ -118,6 +139,7 @@ class GoalScreen(Page):
         column = find_name(typed, [each.name for each in table.columns], "column") if relation else ""
         goal = Goal(column if relation == "group" else "", column if relation == "time" else "", self._positive.value)
         goal = replace(goal, horizon=self._horizon.value.strip() if relation == "time" else "")
+        goal = with_use(self, goal, table)
         profile = self._profiles[self._priority.value].with_goal_of(start)
         profile = replace(profile, metric=self._metric.value, limits=read_limits(self, profile.limits))
         profile.parsed_limits()
@@ -135,7 +157,7 @@ class GoalScreen(Page):
         goal = proposal.goal
         self._profiles = {name: each for name, each in profiles.items() if name not in PAPERS_PROFILES}
         self._profiles[profile.name] = profile
-        aims = {metric.key: f"{metric.aim} ({metric.title})" for metric in metrics_of(table.task)}
+        aims = {metric.key: f"{metric.aim} ({metric.title})" for metric in self._possible_metrics()}
         self._metric.fill(metric_named(profile.metric, table.task).key, aims)
         classes = sorted(
             table.class_counts, key=lambda label: (table.class_counts[label], -table.reading.target.levels.index(label))
@@ -149,16 +171,23 @@ class GoalScreen(Page):
         self._relation.fill("time" if goal.time else "group" if goal.group else "")
         self._follow_relation(goal.time or goal.group or "")
         self._horizon.fill(goal.horizon or "")
+        fill_use(self, goal)
         fill_limits(self, profile.limits)
         lead = literal("To predict ") + accent(table.target) + muted(": Enter takes these answers.")
         self.summary.say(
             lead,
             *filter(None, [proposal.why_the_metric, proposal.why_the_split]),
+            *(f"{hint.action} ({self.REMEDY_KEYS[hint.setting]})." for hint in proposal.hints),
             *(["These are your answers from last time."] if proposal.is_kept else []),
         )
         self._show_hint()
         if self._advise_when_ready:
             self.action_advise()
+
+    def _possible_metrics(self) -> list[Metric]:
+        table = self._dataset.rows
+        metrics = [each for each in metrics_of(table.task) if len(table.class_counts) == 2 or not each.is_profit]
+        return [each for each in metrics if table.labels.min() >= 0 or not each.is_deviance]
 
     @property
     def _likely_columns(self) -> tuple[str, ...]:

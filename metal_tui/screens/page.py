@@ -83,18 +83,19 @@ class Page(Follower, Screen[None]):
         intro: str,
         written: Callable[[Path], object] = lambda path: None,
     ) -> None:
-        """`fill` is called in the background."""
+        self.ask_for_file(title, suggestion, kinds, intro, lambda file: self.write_in_background(file, fill, written))
+
+    def write_in_background(
+        self, file: service.Destination, fill: Callable[[service.Destination], None], written: Callable[[Path], object]
+    ) -> None:
         app = self.metal
 
-        def write(file: service.Destination) -> None:
-            def done(_: None) -> None:
-                app.notify(f"Saved {file.path.absolute()}")
-                written(file.path)
+        def done(_: None) -> None:
+            app.notify(f"Saved {file.path.absolute()}")
+            written(file.path)
 
-            # The app owns the job, so that leaving the screen does not drop it.
-            app.jobs.start(app, f"write {file.path}", lambda: fill(file), done, label=f"Writing {file.path.name}")
-
-        self.ask_for_file(title, suggestion, kinds, intro, write)
+        # The app owns the job, so that leaving the screen does not drop it.
+        app.jobs.start(app, f"write {file.path}", lambda: fill(file), done, label=f"Writing {file.path.name}")
 
     def ask_for_file(
         self,

@@ -152,7 +152,7 @@ class PreferencesScreen(TablePage):
         self._unedited = self._edited = profile
         task = self.advice.task
         self._profile.fill(profile.name)
-        titles = {metric.key: metric.title for metric in metrics_of(task)}
+        titles = {metric.key: metric.title for metric in metrics_of(task) if self.advice.worth or not metric.is_profit}
         self._metric.fill(metric_named(profile.metric, task).key, titles)
         self._form.fill(profile)
         self._set_mistake("")

@@ -95,16 +95,16 @@ def test_the_report_begins_with_the_clients_problem_and_its_tables_add_up(base, 
     consultation = decided(base, frame.reset_index(names="row_id"), tmp_path, "logistic_regression", positive="<b>gone")
     text, before = markdown_report(consultation), base.history("data")
     headings = re.findall(r"^## (.*)", text, re.M)
-    assert headings[:3] == ["The question", "The data", "The decision"] and headings[-1] == "Appendix"
+    assert headings[:3] == ["What to do", "Gains", "The question"] and headings[-1] == "Appendix"
     assert "Left out (identifier): 'row" in text and "beats the baseline by" in text
     assert text.index("What drives it") < text.index("The model itself") < text.index("Similar datasets")
     assert not {"script", "b"} & set(Page(html_report(consultation)).tags) and base.history("data") == before
 
     appraisal = consultation.appraise()
     found, (card,) = appraisal.diagnostics, appraisal.scorecards
-    gone, half = found.confusion["<b>gone"], next(row for row in found.thresholds if row["threshold"] == 0.5)
+    gone = found.confusion["<b>gone"]
     assert sum(gone.values()) == (customers.churn == "yes").sum() and found.tested_rows == 150
-    assert half["recall"] == gone["<b>gone"] / sum(gone.values())
+    assert found.flagging.recall == pytest.approx(gone["<b>gone"] / sum(gone.values()))
     assert list(appraisal.drivers)[-1] == list(card.effects)[-1] == "city"
 
     picked = {name: next(iter(effects.items())) for name, effects in card.effects.items()}

@@ -1,0 +1,55 @@
+"""The tables that a client acts on: the gains of a call list, and the lift of a tariff."""
+
+from kb.types.appraisal import Appraisal, Diagnostics
+from metal_tui.output.sheet import Field, Sheet, plain
+from metal_tui.report.answer import PROFIT_ROWS, money, share_text
+from metal_tui.report.blocks import Block, Graph, Graphs, Sections, scaled
+from solver.names import quoted
+
+
+def acting_sections(appraisal: Appraisal) -> Sections:
+    found = appraisal.diagnostics
+    return {"Gains": _gains(appraisal, found), "Lift": _lift(appraisal, found)} if found else {}
+
+
+def _times(factor: float) -> str:
+    return f"{factor:.2f}×"
+
+
+def _gains(appraisal: Appraisal, found: Diagnostics) -> list[Block]:
+    if len(found.gains) < 2 or not (len(appraisal.class_counts) == 2 or appraisal.advice.goal.positive):
+        return []
+    fields = [
+        Field("flagged", "Act on the top", share_text),
+        Field("threshold", "From a probability of", share_text),
+        Field("precision", "Real cases among them", share_text),
+        Field("recall", "Share of all cases found", share_text),
+        Field("lift", "Lift", _times),
+        Field("profit", f"Profit for {PROFIT_ROWS:,} rows scored", lambda profit: money(PROFIT_ROWS * profit)),
+    ]
+    intro = (
+        f"What acting on the rows likeliest to be {quoted(found.positive or '')} found in the test, on rows that the "
+        "model had not seen. Lift is how many times as many cases that finds as picking at random."
+    )
+    return [intro, Sheet("", [field for field in fields if found.gains[0][field.key] is not None], found.gains)]
+
+
+def _lift(appraisal: Appraisal, found: Diagnostics) -> list[Block]:
+    if not found.lift:
+        return []
+    exposure = appraisal.advice.goal.exposure
+    unit = f"for a unit of {quoted(exposure)}" if exposure else "for a row"
+    fields = [
+        Field("band", "Band"),
+        Field("share", "Share of the exposure" if exposure else "Share of the rows", share_text),
+        Field("predicted", "Predicted", plain),
+        Field("seen", "Seen", plain),
+        Field("lift", "Lift", _times),
+    ]
+    intro = (
+        f"Rows that the model had not seen, in bands from its lowest prediction to its highest, with the mean "
+        f"{quoted(appraisal.target or '')} {unit}. Lift is what was seen in a band against what was seen in all."
+    )
+    points, ticks = scaled([(float(row["predicted"] or 0), float(row["seen"] or 0)) for row in found.lift])
+    graph = Graph("Each band (dashed: perfect)", "Predicted", "Seen", ticks, points, points)
+    return [intro, Sheet("", fields, found.lift), Graphs([graph])]

@@ -1,0 +1,137 @@
+"""What a report opens with: the answer in the client's terms, its figures, and what to do."""
+
+from dataclasses import dataclass
+
+from kb.types.advice import Entry
+from kb.types.appraisal import Appraisal, Diagnostics, Flagging
+from kb.types.criteria import in_human_units
+from kb.types.estimates import COVERAGE
+from metal_tui.output.sheet import plain
+from solver.names import quoted
+
+PROFIT_ROWS = 1_000  # that a profit is given for
+_FINE_SHARE = 0.095  # under it, a percentage has a decimal
+
+Figures = list[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Answer:
+    sentence: str
+    steps: list[str]
+
+
+def answer_of(appraisal: Appraisal, entry: Entry | None) -> Answer:
+    advice = appraisal.advice
+    found = appraisal.diagnostics
+    if entry is None:
+        return Answer("No algorithm meets the limits.", ["Loosen one of them."])
+    if found is None:
+        name = advice.title(entry.algorithm)
+        if advice.delivered:
+            return Answer(f"The delivered model is {name}.", [])
+        return Answer(f"Start with {name}.", ["Test it on your own rows before you rely on it."])
+    if entry.forecast.beats_baseline is False:
+        baseline = advice.metric.baseline_under(advice.goal.split)
+        steps = ["Do not act on its answers yet. More rows may help, or columns that bear on the outcome."]
+        return Answer(f"On these rows, the model does not clearly beat {baseline}.", steps)
+    if found.lift:
+        answer = _of_a_tariff(appraisal, found)
+    elif found.error_sizes:
+        answer = _of_a_number(appraisal, found)
+    elif found.flagging and (len(appraisal.class_counts) == 2 or advice.goal.positive):
+        answer = _of_flags(appraisal, found, found.flagging, entry)
+    else:
+        target = quoted(appraisal.target or "")
+        steps = ["Where no class is clearly the likeliest, have a person decide."]
+        answer = Answer(f"Let the model tell each new row's {target}.", steps)
+    return Answer(answer.sentence, [*answer.steps, "Once the outcomes are known, have the model reviewed on them."])
+
+
+def figures_of(appraisal: Appraisal, entry: Entry) -> Figures:
+    """The one estimate of the goal's metric, and the baseline's."""
+    advice = appraisal.advice
+    metric = advice.metric
+    expected = entry.forecast.on_new_rows
+    if expected is None:
+        return []
+
+    def shown(value: float) -> str:
+        return money(PROFIT_ROWS * value) if metric.is_profit else in_human_units(metric.name, value)
+
+    title = f"profit for every {PROFIT_ROWS:,} rows" if metric.is_profit else metric.title
+    figures = [(f"{title} to expect", shown(expected))]
+    if ends := entry.forecast.ranges.get("quality"):
+        figures.append(("is its range, four times in five", " to ".join(map(shown, ends))))
+    if (baseline := advice.baseline_for(entry)) is not None:
+        figures.append((f"for {metric.baseline_under(advice.goal.split)}", shown(baseline)))
+    return figures
+
+
+def money(amount: float) -> str:
+    return f"{amount:,.0f}" if abs(amount) >= 100 else f"{amount + 0.0:.3g}"
+
+
+def share_text(share: float) -> str:
+    return f"{share:.1%}" if 0 < share < _FINE_SHARE else f"{share:.0%}"
+
+
+def _of_flags(appraisal: Appraisal, found: Diagnostics, flagging: Flagging, entry: Entry) -> Answer:
+    case = f"{appraisal.target} {quoted(found.positive or '')}"
+    if flagging.precision is None:
+        step = "To act all the same, take the likeliest rows. The gains table says what each depth finds."
+        return Answer(f"No row is likely enough to have {case} for the model to flag it.", [step])
+    sentence = f"Act on the {share_text(flagging.flagged)} of rows that are likeliest to have {case}"
+    if appraisal.advice.metric.is_profit and (expected := entry.forecast.on_new_rows) is not None:
+        sentence += (
+            f", for a profit of about {money(PROFIT_ROWS * expected)} for every {PROFIT_ROWS:,} rows that you score"
+        )
+    which = "" if flagging.threshold is None else f": those whose probability is above {share_text(flagging.threshold)}"
+    steps = [
+        f"Have the model score your rows, and act on the ones that it flags{which}.",
+        f"Expect {share_text(flagging.precision)} of those to be real cases, against {share_text(flagging.cases)} of "
+        f"all rows. They hold {share_text(flagging.recall)} of all cases.",
+    ]
+    if found.gains:
+        steps.append(
+            "If you can act on fewer or on more, start from the likeliest. The gains table says what to expect."
+        )
+    return Answer(f"{sentence}.", steps)
+
+
+def _of_a_number(appraisal: Appraisal, found: Diagnostics) -> Answer:
+    target = quoted(appraisal.target or "")
+    error = plain(found.error_sizes[COVERAGE]) + (" days" if appraisal.predicts in ("date", "duration") else "")
+    steps = ["Ask for a range with each prediction. It is wider where the model is less sure."]
+    if appraisal.backtests is None:
+        return Answer(f"Go by the predicted {target}, give or take {error} in four rows of five.", steps)
+    ahead = appraisal.split.ahead
+    steps += [*_on_the_total(found), f"Have the model trained again within {ahead}. It was not tested further ahead."]
+    return Answer(
+        f"Plan up to {ahead} ahead on the predicted {target}, give or take {error} in four rows of five.", steps
+    )
+
+
+def _of_a_tariff(appraisal: Appraisal, found: Diagnostics) -> Answer:
+    goal = appraisal.advice.goal
+    target = quoted(appraisal.target or "")
+    lowest = found.lift[0]
+    highest = found.lift[-1]
+    unit = f"a unit of {quoted(goal.exposure)}" if goal.exposure else "a row"
+    high_share, low_share = (share_text(float(band["share"] or 0)) for band in (highest, lowest))
+    sentence = (
+        f"Go by the predicted {target}. In the test, the {high_share} that the model rates highest had "
+        f"{plain(highest['seen'])} for {unit}, and the {low_share} that it rates lowest {plain(lowest['seen'])}."
+    )
+    steps = [f"Take each prediction as the {target} to expect on average. A single row may lie far from it."]
+    if goal.exposure:
+        steps.append(f"For the rate of a whole unit, give the model a row whose {quoted(goal.exposure)} is 1.")
+    return Answer(sentence, [*steps, *_on_the_total(found)])
+
+
+def _on_the_total(found: Diagnostics) -> list[str]:
+    if found.total_error is None:
+        return []
+    side = "above" if found.total_error > 0 else "below"
+    error = f"{abs(found.total_error):.1%} {side}"
+    return [f"Totals are surer than single rows: in the test, the predictions added up to {error} the truth."]

@@ -1,0 +1,75 @@
+"""The goal's questions on how the model will be used: a worth, an exposure, weights and monotone columns."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from textual.dom import DOMNode
+
+from kb.types.request import Goal
+from kb.types.table import Table
+from metal_tui.widgets.fields import LabelledField, Line
+from solver.errors import MetalError
+
+_LABELS = {
+    "gain": ("A real case gains", "such as 100"),
+    "cost": ("Acting costs", "such as 10"),
+    "exposure": ("In proportion to", "a column, such as the years insured"),
+    "weight": ("Weigh rows by", "a column"),
+    "increasing": ("Never falls with", "columns, with commas between"),
+    "decreasing": ("Never rises with", "columns, with commas between"),
+}
+USE_HINTS = {
+    "gain": "What acting on a row brings if it is of the key class. With a cost as well, models are ranked by profit.",
+    "cost": "What acting on any row costs, such as a call.",
+    "exposure": "Half of this column means half the prediction, as with claims and the years that a policy ran.",
+    "weight": "A column that says how much each row counts, in training and in every score.",
+    "increasing": "Columns of numbers whose rise must never lower the prediction, or the key class's probability.",
+    "decreasing": "Columns of numbers whose rise must never raise the prediction, or the key class's probability.",
+}
+
+
+def use_fields(table: Table) -> Iterator[LabelledField]:
+    """Those that suit the target."""
+    by_classes = {0: ["exposure", "weight", "increasing", "decreasing"], 2: [*_LABELS.keys() - {"exposure"}]}
+    for key in (key for key in _LABELS if key in by_classes.get(len(table.class_counts), ["weight"])):
+        label, example = _LABELS[key]
+        yield LabelledField(label, Line(placeholder=example, id=key))
+
+
+def fill_use(form: DOMNode, goal: Goal) -> None:
+    for key, line in _lines(form).items():
+        value = getattr(goal, key) or ""
+        line.fill(
+            ", ".join(value) if isinstance(value, tuple) else f"{value:.15g}" if isinstance(value, float) else value
+        )
+
+
+def with_use(form: DOMNode, goal: Goal, table: Table) -> Goal:
+    """The goal with what the fields hold. An empty one drops its setting."""
+    typed = {key: line.value.strip() for key, line in _lines(form).items()}
+    return replace(
+        goal,
+        gain=_amount(typed.get("gain", ""), "gain"),
+        cost=_amount(typed.get("cost", ""), "cost"),
+        exposure=typed.get("exposure", ""),
+        weight=typed.get("weight", ""),
+        increasing=_names(typed.get("increasing", ""), table),
+        decreasing=_names(typed.get("decreasing", ""), table),
+    )
+
+
+def _lines(form: DOMNode) -> dict[str, Line]:
+    return {line.id: line for line in form.query(Line) if line.id in _LABELS and line.id}
+
+
+def _amount(typed: str, key: str) -> float:
+    try:
+        return float(typed or 0)
+    except ValueError:
+        raise MetalError(f"{_LABELS[key][0]}: give a plain number, such as 1250 or 7.5.") from None
+
+
+def _names(typed: str, table: Table) -> tuple[str, ...]:
+    if typed in (column.name for column in table.columns):  # a name may have a comma in it
+        return (typed,)
+    return tuple(name.strip() for name in typed.split(",") if name.strip())
