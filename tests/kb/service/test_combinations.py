@@ -7,6 +7,7 @@ import os
 import shutil
 import tempfile
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -22,7 +23,6 @@ import kb
 from kb import service
 from kb.recipes.calls import build
 from kb.recipes.catalogue import CATALOGUE, WITH_VARIANTS
-from kb.recipes.pipelines import pipeline_call
 from kb.service import Consultation, KnowledgeBase, appraising
 from kb.trials import usage
 from kb.trials.rows import rows_of
@@ -40,7 +40,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 EXAMPLES = int(os.environ.get("COMBINATIONS", 3))
 QUICK = {"classification": ["lda", "naive_bayes", "shallow_tree"], "regression": ["ridge", "shallow_tree", "knn"]}
 METRICS = {"classification": ["accuracy", "balanced_accuracy", "log_loss"], "regression": ["rmse", "mae", "rmse"]}
-FAIR_REFUSALS = ("has changed since", "has no blend", "no algorithm 'blend'")
+FAIR_REFUSALS = ("has changed since", "has no blend", "no algorithm 'blend'", "cannot weigh", "monotone")
 
 tasks = st.sampled_from(list(QUICK))
 picks = st.integers(0, 2)
@@ -49,6 +49,7 @@ changes = st.fixed_dictionaries(
     optional={
         "metric": picks,
         "goal": st.sampled_from([Goal(group=""), Goal(group="clinic"), Goal(group="CLINIC"), Goal(time="day")]),
+        "use": st.sampled_from([{"weight": "size"}, {"increasing": ("a",)}, {"weight": "", "increasing": ()}]),
         "profile": st.sampled_from(["accuracy", "balanced", "understandable"]),
     },
 )
@@ -61,6 +62,7 @@ def rows_of_version(task, version):
     rows = pd.DataFrame(random.normal(size=(count, 3)).round(3), columns=["a", "b", "c"])
     rows["day"] = random.permutation(count) // 2
     value = rows.a + 2 * (rows.b > 0.3) + random.normal(0, 0.5, count)
+    rows["size"] = random.choice([1, 2, 5], count)
     rows["clinic"] = [f"c{row // 5 if version % 2 else row % 16}" for row in range(count)]
     rows["y"] = value.round(3) if task == "regression" else np.where(value > 1.6, "ill", "well")
     return rows
@@ -79,20 +81,22 @@ def answers_afresh(task, version, goal, algorithm, metric, n_folds):
 
 def trained_afresh(rows, algorithm, metric):
     suited = WITH_VARIANTS[rows.task][algorithm].suited_to(metric_named(metric, rows.task))
-    return build(pipeline_call(suited, rows.reading, rows.order)).fit(rows.attributes, rows.labels, rows.relation)
+    return build(rows.pipeline(suited)).fit(rows.attributes, rows.labels, rows.relation)
 
 
 def score_afresh(task, version, goal, members, metric, n_folds):
     found = [answers_afresh(task, version, goal, name, metric, n_folds) for name in members]
     problem, truth, _ = found[0]
     answers = np.average([each[2] for each in found], axis=0, weights=list(members.values()))
-    return {
-        "accuracy": lambda: metrics.accuracy_score(truth, answers.argmax(axis=1)),
-        "balanced_accuracy": lambda: metrics.balanced_accuracy_score(truth, (answers / problem.class_sizes).argmax(1)),
-        "log_loss": lambda: metrics.log_loss(truth, np.maximum(answers, 1e-6)),
-        "rmse": lambda: metrics.root_mean_squared_error(truth, answers),
-        "mae": lambda: metrics.mean_absolute_error(truth, answers),
-    }[metric]()
+    weights = problem.rows.weights[np.concatenate([test for _, test in problem.folds])]
+    function, given = {
+        "accuracy": (metrics.accuracy_score, lambda: answers.argmax(axis=1)),
+        "balanced_accuracy": (metrics.balanced_accuracy_score, lambda: (answers / problem.class_sizes).argmax(axis=1)),
+        "log_loss": (metrics.log_loss, lambda: np.maximum(answers, 1e-6)),
+        "rmse": (metrics.root_mean_squared_error, lambda: answers),
+        "mae": (metrics.mean_absolute_error, lambda: answers),
+    }[metric]
+    return function(truth, given(), sample_weight=weights)
 
 
 class Client(RuleBasedStateMachine):
@@ -121,13 +125,15 @@ class Client(RuleBasedStateMachine):
     def consulting(self, task, change, doing):
         """By its file, as the commands do. Whatever is asked for must still hold afterwards."""
         metric = METRICS[task][change["metric"]] if "metric" in change else None
-        request = DataRequest(str(self.file(task)), "y", goal=change.get("goal", Goal()))
+        request = DataRequest(
+            str(self.file(task)), "y", goal=replace(change.get("goal", Goal()), **change.get("use", {}))
+        )
         preferences = ProfileRequest(change.get("profile"), {"metric": metric})
         dataset = service.open_dataset(self.base, request, whole=True)
         consultation = Consultation.open(self.base, dataset, preferences).save()
         self.names[task] = consultation.record.name
         self.advised[task] = self.on_disk[task]
-        self.wishes[task] |= {**change, **({"metric": metric} if metric else {})}
+        self.wishes[task] |= {**change, **change.get("use", {}), **({"metric": metric} if metric else {})}
         try:
             yield consultation
             self.done.add(doing)
@@ -242,6 +248,10 @@ class Client(RuleBasedStateMachine):
             advice = consultation.advice
             wish = self.wishes[task]
             assert advice.metric.name == wish.get("metric", advice.metric.name)
+            assert (advice.goal.weight or "", advice.goal.increasing or ()) == (
+                wish.get("weight", ""),
+                wish.get("increasing", ()),
+            )
             assert advice.profile == wish.get("profile", advice.profile)
             assert advice.goal.split.kind == wish.get("goal", advice.goal).split.kind
             for entry in (each for each in advice.entries if each.forecast.measured):

@@ -102,3 +102,12 @@ async def test_a_race_moves_the_ranking_and_can_be_stopped(launch, advice, base)
         await user.until(lambda: user.where == "RaceScreen" and "Most accurate" in user.text)
         await user.press("escape")
         assert user.app.advice.tried and user.app.advice.ranking == stored_advice(base, "customers").ranking
+
+
+async def test_a_gain_and_a_cost_make_profit_the_metric(launch, base, customers_csv):
+    async with launch(request=DataRequest(str(customers_csv))) as user:
+        await user.press("enter", "down", "down", "down", "down", *"50", "enter")
+        assert user.where == "GoalScreen" and "At no cost" in user.text
+        await user.press("down", *"10", "down", "down", *"Age", "enter")
+        advice = user.app.advice
+        assert (advice.metric.name, advice.worth.break_even, advice.goal.increasing) == ("profit", 0.2, ("age",))
