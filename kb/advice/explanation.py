@@ -35,7 +35,7 @@ def explain(engine: Engine, advice: Advice, algorithm: str | None = None, *, is_
 
 def _standing(advice: Advice, entry: Entry) -> str:
     if entry.rank is None:
-        return f"{entry.algorithm} is set aside by your limits: {entry.note}."
+        return f"{entry.algorithm} is set aside: {entry.note}."
     if entry.score is None:
         return f"{entry.algorithm} ranks last: it {entry.note}."
     ties = [other.algorithm for other in advice.ranking if other.rank == entry.rank and other is not entry]

@@ -168,7 +168,7 @@ class Profile:
         stand_in = metric.stand_in if metric.stand_in in present else ACCURACY.criterion
         return stand_in, [
             f"This knowledge base has no {metric.title}, so {plain_name(stand_in, metric.task)} stands in for it in "
-            f"the ranking. Trials, models and scripts are judged by {metric.title}."
+            f"the forecast. Whatever is tried is judged by {metric.title}."
         ]
 
 

@@ -51,7 +51,7 @@ def choice_notes(advice: Advice) -> list[str]:
     if advice.chosen is None:
         return []
     entry = next((entry for entry in advice.entries if entry.algorithm == advice.chosen), None)
-    standing = "is not ranked" if entry is None else f"ranks {entry.rank}" if entry.rank else "breaks your limits"
+    standing = "is not ranked" if entry is None else f"ranks {entry.rank}" if entry.rank else "is set aside"
     fault = f": it {entry.note}" if entry and entry.rank and entry.score is None else ""
     effect = "The model, the script and the report follow that."
     if advice.delivered not in (None, advice.chosen):

@@ -42,7 +42,7 @@ def appendix(appraisal: Appraisal) -> Sections:
 def _ranking(advice: Advice) -> list[Block]:
     legend = (
         f"{SCORE_MEANING} Behind is in points. Train, One row and 1,000 rows are times. = marks a tie, * figures "
-        "that were measured on this data, and a rank of - an algorithm that breaks a limit."
+        "that were measured on this data, and a rank of - an algorithm that breaks a limit or cannot keep to the goal."
     )
     if advice.states_chances:
         legend += " Best is the chance of truly being the best under these preferences."

@@ -129,4 +129,4 @@ def _duration(seconds: float) -> str:
 
 
 def _note(entry: Entry) -> str:
-    return "breaks a limit" if entry.rank is None else "tried already" if entry.forecast.measured else entry.note
+    return "set aside" if entry.rank is None else "tried already" if entry.forecast.measured else entry.note
