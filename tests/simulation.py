@@ -25,7 +25,7 @@ class Answered:
     known: np.ndarray
     gives: str
 
-    def answers(self, rows):
+    def answers(self, rows, known=None):
         return self.known
 
 

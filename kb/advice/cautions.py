@@ -90,8 +90,10 @@ def _on_the_signal(advice: Advice, knowledge: Knowledge) -> Iterator[str]:
 
 def _on_the_limits(advice: Advice) -> Iterator[str]:
     for limit in advice.preferences.parsed_limits():
-        if unknown := sum(value_of(entry, limit.criterion) is None for entry in advice.ranking):
-            yield f"The limit on {plain_name(limit.criterion)} could not be checked for {unknown} algorithms."
+        if unknown := [each.algorithm for each in advice.set_aside if value_of(each, limit.criterion) is None]:
+            cause = f"Set aside, since their {plain_name(limit.criterion)} is not known: {listed(unknown)}."
+            is_judged = limit.criterion == "understandability"
+            yield Note(cause, "Give them a level with metal algorithms" if is_judged else "Try them, to measure it")
         if limit.criterion == "test_time" and limit.value < _AS_IF_FOR_ONE_ROW:
             yield "The limit on test_time is for 1,000 rows at once. The time for one row is called latency."
 

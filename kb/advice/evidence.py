@@ -28,8 +28,8 @@ _NO_NOISE = 1e-8
 class BeforeTrials:
     """What is expected before any trial. `entries` follow the knowledge's algorithms, as the prior does.
 
-    `levels` holds the understandability of other algorithms, and `parents` the algorithm of each variant.
-    `newcomers` may be tried, though the knowledge need not know them.
+    `levels` holds the understandability of other algorithms, and `parents` the algorithm of each variant, whose
+    costs are that one's times its `efforts`. `newcomers` may be tried, though the knowledge need not know them.
     """
 
     engine: Engine
@@ -38,6 +38,7 @@ class BeforeTrials:
     prior: Prior
     levels: Mapping[str, int | None] = field(default_factory=dict)
     parents: Mapping[str, str] = field(default_factory=dict)
+    efforts: Mapping[str, float] = field(default_factory=dict)
     newcomers: Sequence[str] = ()
     settings: Settings = SETTINGS
 
@@ -179,7 +180,7 @@ class Evidence:
     def _judged_qualities(self) -> np.ndarray:
         """The qualities, with a blend's moved up, but by so little that no clear difference turns round."""
         settings = self.before.settings
-        reach = self._noises * (settings.blend_reach_in_time if self.before.advice.goal.time else 1)
+        reach = self._noises * (settings.blend_reach_in_time if self.before.advice.goal.time else settings.blend_reach)
         target = self.belief.means + settings.blend_edge * reach
         slack = np.where(self.is_paired & self._is_among([BLEND]), reach / np.sqrt(2), 0)
         return np.minimum(self.qualities + np.clip(target - self.qualities, -slack, slack), 1)
@@ -219,7 +220,7 @@ class Evidence:
         values = np.where(np.isnan(measured), forecasts[rows], measured * growth)
         for name, parent in self.before.parents.items():
             if name not in self.largest:
-                values[self.place[name]] = values[self.place[parent]]
+                values[self.place[name]] = values[self.place[parent]] * self.before.efforts.get(name, 1)
         return values
 
     def _forecast(self, cost: str, rows: float) -> np.ndarray:

@@ -100,6 +100,12 @@ def in_rank_order(entries: Sequence[Entry]) -> list[Entry]:
     return sorted(ordered, key=lambda entry: (entry.rank, entry.algorithm))
 
 
+def may_keep_limits(entry: Entry, advice: Advice) -> bool:
+    """Whether it breaks no limit by what is known. A trial tells the rest."""
+    values = [(limit, value_of(entry, limit.criterion)) for limit in advice.preferences.parsed_limits()]
+    return all(value is None or limit.admits(value) for limit, value in values)
+
+
 def value_of(entry: Entry, criterion: str) -> float | None:
     if criterion == "understandability":
         return entry.understandability
@@ -194,7 +200,9 @@ def _with_ties(entries: Sequence[Entry], evidence: Evidence) -> tuple[Entry, ...
 
 def _breach(entry: Entry, limit: Limit, task: str) -> str:
     value = value_of(entry, limit.criterion)
-    if value is None or limit.admits(value):
+    if value is None:
+        return f"{plain_name(limit.criterion, task)} is not known, so its limit cannot be checked"
+    if limit.admits(value):
         return ""
     found = in_human_units(limit.criterion, value)
     allowed = in_human_units(limit.criterion, limit.value)

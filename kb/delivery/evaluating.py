@@ -16,6 +16,7 @@ from kb.delivery.later_rows import LaterRows
 from kb.delivery.new_rows import CheckedRows, times_of
 from kb.delivery.noise import Scorer, blocks_of, jackknife, noise_of
 from kb.delivery.rivals import Rival, column_rival, compared, model_rival
+from kb.delivery.training_rows import row_hashes
 from kb.reading.applying import NewRows
 from kb.steps.dealing import INDEPENDENT, Relation
 from kb.trials.decisions import class_weights
@@ -46,6 +47,7 @@ class Evaluator:
         self._checked = CheckedRows(self._rows, model.card)
         self._notes: list[str] = []
         self._exposures: list[np.ndarray] = []  # of each batch
+        self._hashes: list[np.ndarray] = []
         self.digest = ""
 
     def evaluation(self, against: str | tuple[str, Model] | None = None) -> Evaluation:
@@ -54,7 +56,7 @@ class Evaluator:
         truth = self._outcomes(is_needed=against is not None)
         answers, sample, times = self._read(with_answers=truth is not None)
         relation = self._relation(times)
-        is_later = self._later_rows(times)
+        is_later = self._later_rows(times, truth)
         is_on_new_rows = bool(is_later.any()) and not self._is_training_table(sample)
         if not is_on_new_rows:
             self._notes.append(
@@ -66,7 +68,7 @@ class Evaluator:
             )
             is_later = np.ones(len(is_later), dtype=bool)
         elif not is_later.all():
-            self._notes.append(f"Left out {counted(int((~is_later).sum()), 'row')} from the time of training.")
+            self._notes.append(f"Left out {counted(int((~is_later).sum()), 'row')} from training or its time.")
         drift = self._drift(sample[is_later[sample.index]], relation)
         result = Evaluation(self._metric.name, int(is_later.sum()), drift=drift, is_on_new_rows=is_on_new_rows)
         if truth is not None:
@@ -101,6 +103,7 @@ class Evaluator:
             rows = batch.attributes
             answers.append(self._model.answers(rows) if with_answers else np.empty(0))
             self._exposures.append(rows[card.exposure].to_numpy() if card.exposure else np.ones(len(rows)))
+            self._hashes.append(row_hashes(rows))
             samples.append(rows[rows.index % step == 0])
             if column in rows:
                 times.append(times_of(rows[column]))
@@ -129,12 +132,17 @@ class Evaluator:
         self._notes.append(f"Without {quoted(split.column)}, neighbouring rows are taken to be the related ones.")
         return INDEPENDENT
 
-    def _later_rows(self, times: np.ndarray | None) -> np.ndarray:
+    def _later_rows(self, times: np.ndarray | None, truth: np.ndarray | None) -> np.ndarray:
         """Whether each row may be new to the model. A file that has grown still holds the training rows."""
         last_time = self._model.card.last_time
-        if times is None or last_time is None:
-            return np.ones(self._rows.n_rows, dtype=bool)
-        return ~(times <= last_time)
+        if times is not None and last_time is not None:
+            return ~(times <= last_time)
+        is_later = np.ones(self._rows.n_rows, dtype=bool)
+        reference = self._model.reference
+        if reference and reference.checksum:
+            could_be = is_later.copy() if truth is None else ~np.isnan(truth)  # training took no row without a target
+            is_later[could_be] = ~reference.checksum.among(np.concatenate(self._hashes)[could_be])
+        return is_later
 
     def _is_training_table(self, sample: pd.DataFrame) -> bool:
         reference = self._model.reference

@@ -10,8 +10,7 @@ from kb.reading.applying import NewRows
 from kb.reading.converting import NewColumn
 from kb.reading.evidence import Evidence
 from kb.reading.spelling import read_number
-from kb.types.reading import CellFormat, ColumnReading, Reading
-from kb.types.request import ReadOptions
+from kb.types.reading import CellFormat, ColumnReading
 from solver.errors import MetalError, Note
 from solver.names import counted, only_match, quoted
 
@@ -22,23 +21,22 @@ UNKNOWN_CLASS = -2
 class LaterRows(NewRows):
     """Beside the model's columns it reads others whole: the target, the groups, or a rival's answers."""
 
-    def __init__(self, reading: Reading, data: object, options: ReadOptions) -> None:
-        super().__init__(reading, data, options)
-        self._reading = reading
-
     @property
     def names(self) -> tuple[str, ...]:
         return self._raw.names
 
     def name_of(self, trained_name: str) -> str | None:
         """The table's name for a column of training. Without names, they are told only if none is lacking."""
-        if not self._raw.origin.has_header and len(self.names) < len(self._reading.names):
+        if not self._raw.origin.has_header and len(self.names) < len(self.reading.names):
             return None
         return only_match(trained_name, self.names)
 
     def outcomes(self) -> np.ndarray | None:
-        """Each row's amount or the place of its class, with NaN where it has none; None without the target."""
-        target = self._reading.target
+        """Each row's amount or the place of its class, with NaN where it has none; None without the target.
+
+        Classes that training never saw share the place after the last.
+        """
+        target = self.reading.target
         if (name := self.name_of(target.name)) is None:
             return None
         if not target.levels:
@@ -50,8 +48,9 @@ class LaterRows(NewRows):
             cause = f"{quoted(name)} has a class that training never saw in {counted(int(n_unknown), 'row')}, {like}."
             if n_unknown > np.count_nonzero(places >= 0):
                 raise MetalError(cause, "Spell the classes as in training")
-            self.notes.append(Note(f"{cause} The score leaves them out, and so flatters the model.", level="warning"))
-        return np.where(places < 0, np.nan, places)
+            remedy = "If their outcome is still open, empty those cells"
+            self.notes.append(Note(f"{cause} They count as rows that the model got wrong.", remedy, level="warning"))
+        return np.select([places == NO_CLASS, places == UNKNOWN_CLASS], [np.nan, len(target.levels)], places)
 
     def amounts(self, name: str, form: CellFormat) -> np.ndarray:
         """A column's numbers, with dates and durations in days."""
@@ -63,7 +62,7 @@ class LaterRows(NewRows):
 
     def classes(self, name: str) -> np.ndarray:
         """The place of each cell's class, `NO_CLASS` or `UNKNOWN_CLASS`. A class 1 may be written as 1.0."""
-        target = self._reading.target
+        target = self.reading.target
         decimal = target.format.decimal
         as_text = replace(target, format=replace(target.format, kind="text"))
         cells = pd.Categorical(self._column(name, as_text).read(self._raw.column(name), 0))
@@ -80,4 +79,4 @@ class LaterRows(NewRows):
         return np.where(codes < 0, -1 - np.arange(len(codes)), codes)
 
     def _column(self, name: str, trained: ColumnReading) -> NewColumn:
-        return NewColumn(trained, name, self._raw, Evidence(self._raw, {name: trained}), self._reading.origin)
+        return NewColumn(trained, name, self._raw, Evidence(self._raw, {name: trained}), self.reading.origin)

@@ -21,6 +21,7 @@ from kb.delivery.privacy import enclosing_ranges, made_up_rows, typed_rows, with
 from kb.delivery.quantities import as_amounts
 from kb.delivery.reasons import Explainer
 from kb.delivery.reference import Reference, reference_of
+from kb.delivery.serving import serving_copies
 from kb.delivery.threads import one_thread
 from kb.reading.applying import NewRows
 from kb.steps.dealing import INDEPENDENT
@@ -50,6 +51,7 @@ class Model(BaseEstimator):
 
     notes: tuple[str, ...] = ()
     _file: tuple[Card, bytes, list[str]] | None = None
+    _serving: tuple[list, list] | None = None
     _explainer: tuple[Reference, Explainer] | None = None
 
     def __init__(
@@ -159,8 +161,12 @@ class Model(BaseEstimator):
 
     def answers(self, rows: pd.DataFrame) -> np.ndarray:
         """For rows that are typed already: a number each, or a column for each class of the reading."""
+        if self._serving is None or self._serving[0] is not self.pipelines_:
+            self._serving = (self.pipelines_, serving_copies(self.pipelines_, are_ours=model_file.is_ours(self.card)))
+        features: dict = {}
         with one_thread:
-            return np.average([each.answers(rows) for each in self.pipelines_], axis=0, weights=self.weights)
+            answers = [each.answers(rows, features) for each in self._serving[1]]
+        return np.average(answers, axis=0, weights=self.weights)
 
     def save(self, path: str | Path | Destination) -> list[str]:
         """Write the model file, and give the types that its reader must trust: those of an own algorithm."""

@@ -99,6 +99,11 @@ def library_versions(packages: Collection[str]) -> dict[str, str]:
     return {name: library_version(name) for name in names if library_version(name)}
 
 
+def is_ours(card: Card) -> bool:
+    """Whether the model is of the catalogue's algorithms, and of none of a user's own."""
+    return bool(card.members) or card.algorithm in CATALOGUE[card.task]
+
+
 def write_model(file: BinaryIO, index: Index, pipelines: Sequence[Any]) -> list[str]:
     """The types in what was written that a user must trust to load it."""
     import skops.io  # here, so that reading a card stays quick
@@ -107,7 +112,7 @@ def write_model(file: BinaryIO, index: Index, pipelines: Sequence[Any]) -> list[
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr(_INDEX, json.dumps(asdict(index), indent=1, allow_nan=False))
         archive.writestr(_PIPELINE, packed)
-    if index.card.members or index.card.algorithm in CATALOGUE[index.card.task]:
+    if is_ours(index.card):
         return []  # the search would take a third as long as the writing
     return sorted(set(skops.io.get_untrusted_types(data=packed)) - TRUSTED_TYPES)
 

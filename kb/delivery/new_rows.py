@@ -9,6 +9,7 @@ import pandas as pd
 
 from kb.characteristics.sample import as_numbers
 from kb.reading.applying import Batch, NewRows
+from kb.steps.pipeline import columns_of
 from kb.types.card import Card
 from kb.types.request import Split
 from solver.errors import Note
@@ -39,6 +40,7 @@ class CheckedRows:
         # Time is meant to move on, so the horizon watches it.
         moves_on = None if self._horizon is None else self._time_column
         self._ranges = {name: ends for name, ends in card.ranges.items() if name != moves_on}
+        self._dates = [each.name for each in rows.reading.attributes if each.format.kind == "date" and not each.levels]
         self._n_beyond = 0
         self._far: Counter[str] = Counter()
 
@@ -46,14 +48,16 @@ class CheckedRows:
         for batch in self._rows:
             for start in range(0, len(batch.attributes), _SLICE_ROWS):
                 rows = slice(start, start + _SLICE_ROWS)
-                attributes = batch.attributes.iloc[rows].copy()  # which joins the columns, so each step is quicker
+                attributes = batch.attributes if len(batch.attributes) <= _SLICE_ROWS else batch.attributes.iloc[rows]
+                attributes = attributes.copy()  # which joins the columns, so each step is quicker
                 self._count_far(attributes)
                 self._count_beyond(attributes)
                 yield Batch(attributes, {name: cells[rows] for name, cells in batch.kept.items()})
 
     def _count_far(self, attributes: pd.DataFrame) -> None:
-        dates = {name: as_numbers(attributes[name]) for name, kind in attributes.dtypes.items() if kind.kind == "M"}
-        values = (attributes.assign(**dates) if dates else attributes)[list(self._ranges)].to_numpy(float)
+        watched = columns_of(attributes, list(self._ranges))
+        dates = {name: as_numbers(watched[name]) for name in self._dates if name in self._ranges}
+        values = (watched.assign(**dates) if dates else watched).to_numpy(float)
         least, most = np.reshape(list(self._ranges.values()), (-1, 2)).T
         counts = ((values < least - (most - least)) | (values > most + (most - least))).sum(axis=0)
         self._far.update(dict(zip(self._ranges, counts.tolist(), strict=True)))

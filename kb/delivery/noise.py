@@ -39,6 +39,8 @@ class Scorer:
 
     def scores(self, metric: Metric, truth: np.ndarray, positive: int | None, masks: np.ndarray) -> np.ndarray:
         """The metric on the rows of each line of `masks`; NaN where they do not allow it."""
+        if self.answers.ndim == 2 and truth.max() >= self.answers.shape[1]:
+            return self._with_one_more_class().scores(metric, truth, positive, masks)
         masks = masks if self.row_weights is None else masks * self.row_weights
         with np.errstate(divide="ignore", invalid="ignore"):
             if metric.needs_rule:
@@ -48,6 +50,12 @@ class Scorer:
             classes = np.unique(truth) if positive is None else [positive]
             by_class = np.array([metric.score(truth == label, self.answers[:, label], masks) for label in classes])
             return np.nansum(by_class, axis=0) / np.isfinite(by_class).sum(axis=0)
+
+    def _with_one_more_class(self) -> "Scorer":
+        """The same, with a class that it never answers."""
+        never = np.full(len(self.answers), self.answers.min() - 1 if self.gives == "margins" else 0)
+        class_weights = (*self.class_weights, 0.0) if self.class_weights else ()
+        return Scorer(np.column_stack([self.answers, never]), self.gives, class_weights, self.row_weights)
 
 
 @dataclass(frozen=True)

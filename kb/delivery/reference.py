@@ -10,6 +10,7 @@ from kb.delivery.bins import rounded_to_spread
 from kb.delivery.clusters import cluster_size, stretches
 from kb.delivery.histograms import Histogram, histogram_of
 from kb.delivery.ranges import ErrorModel, error_model
+from kb.delivery.training_rows import Checksum
 from kb.trials.held_out import HeldOut
 from kb.trials.problem import Problem
 from kb.trials.rows import Rows
@@ -42,6 +43,7 @@ class Reference:
     single_score: float | None = None
     tested_rows: int = 0
     errors: ErrorModel | None = None
+    checksum: Checksum | None = None
 
     def bins(self, reading: Reading, rows: pd.DataFrame, names: Sequence[str]) -> dict[str, np.ndarray]:
         """Each row's bin in each of the named columns."""
@@ -72,6 +74,7 @@ def reference_of(rows: Rows, reading: Reading) -> Reference:
         stretch=stretch,
         is_never_negative=is_amount and bool(rows.labels.min() >= 0),
         is_whole=is_amount and bool((rows.labels == np.floor(rows.labels)).all()),
+        checksum=Checksum.of(rows.attributes),
     )
 
 

@@ -2,9 +2,8 @@
 
 import threading
 from functools import cached_property
-from typing import Any
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 
 class _OneThread:
@@ -13,27 +12,37 @@ class _OneThread:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._users = 0
-        self._blas_limit: Any = None
+        self._blas_threads: dict[LibController, int] = {}
         self._own = threading.local()
 
     @cached_property
-    def _pools(self) -> dict[str, ThreadpoolController]:
-        controller = ThreadpoolController()
-        return {api: controller.select(user_api=api) for api in ("blas", "openmp")}
+    def _libraries(self) -> list[LibController]:
+        return ThreadpoolController().lib_controllers
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._users:
-                self._blas_limit = self._pools["blas"].limit(limits=1)
+                self._blas_threads = self._limit("blas")
             self._users += 1
-        self._own.limit = self._pools["openmp"].limit(limits=1)
+        self._own.threads = self._limit("openmp")
 
     def __exit__(self, *_: object) -> None:
-        self._own.limit.restore_original_limits()
+        _set_threads(self._own.threads)
         with self._lock:
             self._users -= 1
             if not self._users:
-                self._blas_limit.restore_original_limits()
+                _set_threads(self._blas_threads)
+
+    def _limit(self, interface: str) -> dict[LibController, int]:
+        """The threads that each library had before. threadpoolctl's own limit takes longer than a small model does."""
+        threads = {each: each.num_threads for each in self._libraries if each.user_api == interface}
+        _set_threads(dict.fromkeys(threads, 1))
+        return threads
+
+
+def _set_threads(threads: dict[LibController, int]) -> None:
+    for library, count in threads.items():
+        library.set_num_threads(count)
 
 
 one_thread = _OneThread()

@@ -24,18 +24,12 @@ class Layout:
 
 
 class Leaderboard:
-    """`parents` has the algorithm of each variant. `withdrawn` are out through no fault of theirs."""
+    """`withdrawn` are out through no fault of theirs."""
 
     def __init__(
-        self,
-        before: BeforeTrials,
-        candidates: Sequence[str],
-        layout: Layout,
-        parents: Mapping[str, str] | None = None,
-        *,
-        is_exact: bool = False,
+        self, before: BeforeTrials, candidates: Sequence[str], layout: Layout, *, is_exact: bool = False
     ) -> None:
-        self.before = replace(before, parents=parents or {}, newcomers=candidates)
+        self.before = replace(before, newcomers=candidates)
         self.candidates = candidates
         self.layout = layout
         self.withdrawn: set[str] = set()

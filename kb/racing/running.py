@@ -49,7 +49,9 @@ class Runner:
         layout = Layout(problem.sample_sizes, len(problem.folds), len(problem.folds[0].test))
         parents = {each.id: each.parent for each in candidates if each.parent}
         levels = {each.id: each.understandability for each in candidates} | dict(before.levels)
-        self.leaderboard = Leaderboard(replace(before, levels=levels), list(self.candidates), layout, parents)
+        efforts = {each.id: each.effort for each in candidates}
+        before = replace(before, levels=levels, parents=parents, efforts=efforts)
+        self.leaderboard = Leaderboard(before, list(self.candidates), layout)
         self._timing = Timing(self.leaderboard, budget, {each.id: each.package for each in candidates})
         self.scheduler = Scheduler(self.leaderboard, self._timing, workers.limits.memory)
         self._settings = before.settings

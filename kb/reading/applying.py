@@ -38,6 +38,7 @@ class NewRows:
     ) -> None:
         is_file = isinstance(data, str | Path)
         self._raw = raw = open_source(data, options, reading) if is_file else open_frame(data, options, reading)
+        self.reading = reading
         self.n_rows = raw.n_rows
         names, placed = _find_columns(reading, raw)
         self.kept_names = tuple(dict.fromkeys(find_name(typed, raw.names, "column") for typed in keep))

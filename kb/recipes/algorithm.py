@@ -52,6 +52,7 @@ class Algorithm:
     own_source: str | None = None  # for a user's own: a digest of its module, or empty if that was not read
     loss: str = ""  # the one of `losses` that it has been suited to
     parent: str | None = None  # the algorithm of which it is a variant
+    effort: float = 1.0  # a variant's rounds over its algorithm's, which its first time and size are forecast by
 
     @property
     def is_own(self) -> bool:
@@ -105,6 +106,10 @@ class Algorithm:
         for name, settings in self.variants.items():
             estimator = self.estimator.with_settings(**settings)
             variant = replace(self, id=f"{self.id}/{name}", estimator=estimator, variants={})
+            if "learning_rate" in settings:
+                variant = replace(
+                    variant, effort=max(self.estimator.kwargs["learning_rate"] / settings["learning_rate"], 1)
+                )
             if "linear_tree" in settings:  # LightGBM refuses absolute errors with it, and its leaves heed no direction
                 variant = replace(variant, losses={}, direction_setting="")
             found.append(replace(variant, parent=self.id))

@@ -175,6 +175,7 @@ def _boosters(task: Task) -> list[Algorithm]:
                 "random_cuts": {"extra_trees": True, "min_child_samples": 5, "learning_rate": 0.08},
                 "linear_leaves": {"linear_tree": True, "num_leaves": 4, "linear_lambda": 0.3, "learning_rate": 0.1},
                 "many_leaves": {"num_leaves": 127, "min_child_samples": 5, "colsample_bytree": 0.5},
+                "slow": {"learning_rate": 0.015, "n_estimators": 5000, "early_stopping_rounds": 100},
             },
         ),
         Algorithm(
@@ -224,7 +225,11 @@ def _boosters(task: Task) -> list[Algorithm]:
                 task, "loss_function", absolute="MAE", poisson="Poisson", tweedie="Tweedie:variance_power=1.5"
             ),
             direction_setting="monotone_constraints",
-            variants={"shallow": {"depth": 4, "border_count": 254}, "deep": {"depth": 8, "learning_rate": 0.06}},
+            variants={
+                "shallow": {"depth": 4, "border_count": 254},
+                "deep": {"depth": 8, "learning_rate": 0.06},
+                "slow": {"learning_rate": 0.03, "iterations": 3000, "early_stopping_rounds": 100, "border_count": 254},
+            },
         ),
         Algorithm(
             "ebm",

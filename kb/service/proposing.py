@@ -12,6 +12,7 @@ from kb.characteristics.sizes import likely_exposure, likely_weight
 from kb.service.goals import with_goal
 from kb.service.knowledge_base import KnowledgeBase
 from kb.service.versions import find_stored, from_the_same_file
+from kb.store import runs
 from kb.trials.folds import split_of
 from kb.types.datasets import Dataset, DatasetRecord, Proposal
 from kb.types.metrics import (
@@ -49,7 +50,9 @@ def propose(knowledge_base: KnowledgeBase, dataset: Dataset, predecessor: Datase
     if last is None or profile is None or _needs_another_metric(dataset, goal, last.goal, profile):
         metric, why = proposed_metric(dataset, goal)
         profile = profile or BUILT_IN[DEFAULT_PROFILE]
-        if not goal.is_plain or metric.criterion in knowledge_base.engine(metric).knowledge.criteria:
+        with knowledge_base.store.read() as db:
+            is_known = runs.has_canonical(db, metric.task, metric.criterion)
+        if is_known or not goal.is_plain:
             profile = replace(profile.amended(metric=metric.name), adjusted=profile.adjusted)
             why_the_metric = why
     return Proposal(

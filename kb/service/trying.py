@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from kb.advice.cautions import no_better_than_baseline
-from kb.advice.standings import within_limits
+from kb.advice.standings import may_keep_limits, within_limits
 from kb.reading.limits import SAMPLE_ROWS
 from kb.recipes.algorithm import Algorithm
 from kb.recipes.catalogue import CATALOGUE
@@ -67,7 +67,7 @@ def race_candidates(
 ) -> tuple[list[Algorithm], list[str]]:
     """Those that are typed, or else all with their variants; and a note on each that cannot be run."""
     advice = consultation.advice
-    if not (advice.ranking or typed):
+    if not (typed or any(may_keep_limits(entry, advice) for entry in advice.entries)):
         raise MetalError("The limits set every algorithm aside, so there is none to race.", "Loosen one")
     algorithms = _named(consultation, typed)
     if delivers and not typed:

@@ -92,7 +92,7 @@ def common_levels(column: pd.Series) -> list:
 
 def level_codes(column: pd.Series, levels: list, gap: float, unseen: float) -> np.ndarray:
     """Each cell's place among the levels."""
-    cells = pd.Categorical(column.array)
+    cells = column.array if isinstance(column.array, pd.Categorical) else pd.Categorical(column.array)
     code_of = {level: code for code, level in enumerate(levels)}
     codes = [code_of.get(level, unseen) for level in cells.categories.tolist()]
     return np.array([*codes, gap])[cells.codes]  # pandas codes a gap as -1

@@ -19,6 +19,12 @@ def side_by_side(blocks: list[np.ndarray], n_rows: int) -> np.ndarray:
     return np.hstack(blocks) if any(block.shape[1] for block in blocks) else np.zeros((n_rows, 1))
 
 
+def columns_of(X: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    """These columns. On one row, taking them by place is several times quicker than by name."""
+    place = {name: at for at, name in enumerate(X.columns.tolist())}
+    return X.take([place[name] for name in names], axis=1)
+
+
 class TablePipeline(BaseEstimator):
     """Each of `blocks` is a list of columns, with the steps that make features of them. The estimator gets them all.
 
@@ -64,7 +70,8 @@ class TablePipeline(BaseEstimator):
             y = (y - self.offset_) / self.scale_
         self.steps_ = [clone(steps) for _, steps in self.blocks]
         blocks = []
-        for block, steps in zip(self._columns(X), self.steps_, strict=True):
+        for (names, _), steps in zip(self.blocks, self.steps_, strict=True):
+            block = columns_of(X, names)
             for step in steps:
                 told = {"relation": relation} if has_fit_parameter(step, "relation") else {}
                 block = step.fit_transform(block, y, **told) if block.shape[1] else block
@@ -89,9 +96,9 @@ class TablePipeline(BaseEstimator):
             return "probabilities"
         return "margins" if hasattr(self.estimator, "decision_function") else "labels"
 
-    def answers(self, X: pd.DataFrame) -> np.ndarray:
+    def answers(self, X: pd.DataFrame, known: dict | None = None) -> np.ndarray:
         """A number for each row, or a column for each class, of which the likeliest has the highest value."""
-        features = self.features(X)
+        features = self.features(X, known)
         if self.gives == "numbers":
             return self._numbers(features)
         if self.gives == "probabilities":
@@ -105,18 +112,21 @@ class TablePipeline(BaseEstimator):
         answers[:, self.classes_] = learned
         return answers
 
-    def features(self, X: pd.DataFrame) -> np.ndarray:
+    def features(self, X: pd.DataFrame, known: dict | None = None) -> np.ndarray:
+        """`known` holds what other pipelines have worked out for the same rows, and gets what this one adds."""
+        known = {} if known is None else known
         blocks = []
-        for block, steps in zip(self._columns(X), self.steps_, strict=True):
-            for step in steps:
-                block = step.transform(block) if block.shape[1] else block
-            blocks.append(block)
+        for (names, _), steps in zip(self.blocks, self.steps_, strict=True):
+            columns = tuple(names)
+            if columns not in known:
+                known[columns] = columns_of(X, names)
+            if (columns, id(steps)) not in known:
+                block = known[columns]
+                for step in steps:
+                    block = step.transform(block) if block.shape[1] else block
+                known[columns, id(steps)] = block
+            blocks.append(known[columns, id(steps)])
         return side_by_side(blocks, len(X))
-
-    def _columns(self, X: pd.DataFrame) -> list[pd.DataFrame]:
-        """Those of each block. On one row, taking them by place is several times quicker than by name."""
-        place = {name: at for at, name in enumerate(X.columns.tolist())}
-        return [X.take([place[name] for name in names], axis=1) for names, _ in self.blocks]
 
     def _numbers(self, features: np.ndarray) -> np.ndarray:
         standardised = np.ravel(self.estimator_.predict(features)).astype(float)
@@ -167,8 +177,8 @@ class ForecastPipeline(BaseEstimator):
         self.trend_.follow(X, y, self.pipeline_.answers(X), relation.weights)
         return self
 
-    def answers(self, X: pd.DataFrame) -> np.ndarray:
-        return np.maximum(self.trend_.forecast(X, self.pipeline_.answers(X)), self.least_)
+    def answers(self, X: pd.DataFrame, known: dict | None = None) -> np.ndarray:
+        return np.maximum(self.trend_.forecast(X, self.pipeline_.answers(X, known)), self.least_)
 
 
 class ExposurePipeline(BaseEstimator):
@@ -191,5 +201,5 @@ class ExposurePipeline(BaseEstimator):
         self.pipeline_ = clone(self.pipeline).fit(X.iloc[exposed], y[exposed] / exposures[exposed], relation)
         return self
 
-    def answers(self, X: pd.DataFrame) -> np.ndarray:
-        return np.maximum(X[self.exposure].to_numpy(float), 0) * self.pipeline_.answers(X)
+    def answers(self, X: pd.DataFrame, known: dict | None = None) -> np.ndarray:
+        return np.maximum(X[self.exposure].to_numpy(float), 0) * self.pipeline_.answers(X, known)

@@ -69,6 +69,14 @@ def canonical_algorithms(db: Database, task: str) -> set[str]:
     return {name for (name,) in db.execute(f"{query} AND NOT trial", [task])}
 
 
+def has_canonical(db: Database, task: str, criterion: str) -> bool:
+    """Whether the protocol has taken this criterion on any canonical dataset of the task."""
+    value = criterion if criterion in MEASURED else "json_extract(other, '$.' || :criterion)"
+    query = "SELECT 1 FROM runs JOIN datasets ON id = dataset_id WHERE canonical AND NOT trial AND task = :task"
+    found = db.execute(f"{query} AND {value} IS NOT NULL LIMIT 1", {"task": task, "criterion": criterion})
+    return found.fetchone() is not None
+
+
 def other_criteria(db: Database) -> set[str]:
     """Imported criteria beyond the standard ones."""
     return {name for (name,) in db.execute("SELECT DISTINCT key FROM runs, json_each(other)")}

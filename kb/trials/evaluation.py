@@ -25,8 +25,6 @@ from kb.types.runs import PARTS, Measurement
 
 StartStage = Callable[[int], None]  # called with the fold's number before each fit and test, to restart the time limit
 
-_COSTED_FOLDS = 2  # costs vary little between folds, and repeating short timings is dear
-
 
 def train_on_all_rows(rows: Rows, job: Job, start_stage: StartStage) -> Outcome:
     start_stage(0)
@@ -36,11 +34,12 @@ def train_on_all_rows(rows: Rows, job: Job, start_stage: StartStage) -> Outcome:
 
 def evaluate(problem: Problem, job: Job, start_stage: StartStage) -> Outcome:
     held_out = list(job.earlier)
-    costed_folds = 1 if job.earlier else _COSTED_FOLDS
     model = None
     for number in range(len(held_out), len(problem.folds)):
         restart = partial(start_stage, number)
-        model, answered = _run_fold(problem.rows, problem.folds[number], job.pipeline, restart, number < costed_folds)
+        model, answered = _run_fold(
+            problem.rows, problem.folds[number], job.pipeline, restart, number < job.costed_folds
+        )
         if problem.split.kind == "time" and answered.costs:  # they are to be those of four fifths of the rows
             share = len(problem.folds[number].train) / problem.size * PARTS / (PARTS - 1)
             answered = replace(answered, costs={**answered.costs, "train_time": answered.costs["train_time"] / share})
@@ -61,11 +60,7 @@ def _run_fold(
     training = rows.take(fold.train)
     testing = rows.attributes.iloc[fold.test]
     start_stage()
-    spared = Shared.spared_seconds
-    with memory_growth() as costs:
-        model, costs["train_time"] = timed(partial(trained, pipeline, training), repeat=is_costed)
-    if Shared.spared_seconds > spared:
-        costs.pop("train_memory", None)  # it lacks that of the shared step
+    model, costs = _trained_with_costs(pipeline, training) if is_costed else (trained(pipeline, training), {})
     start_stage()
     answers = model.answers(testing)
     if not np.isfinite(answers).all():
@@ -73,8 +68,18 @@ def _run_fold(
     return model, HeldOut(answers, model.gives, costs | _costs_of_use(model, training, testing) if is_costed else {})
 
 
+def _trained_with_costs(pipeline: Call, training: Rows) -> tuple[TablePipeline, dict[str, float]]:
+    spared = Shared.spared_seconds
+    with memory_growth() as costs:
+        model, costs["train_time"] = timed(partial(trained, pipeline, training), repeat=True)
+    if Shared.spared_seconds > spared:
+        costs.pop("train_memory", None)  # it lacks that of the shared step
+    return model, costs
+
+
 def _costs_of_use(model: TablePipeline, training: Rows, testing: pd.DataFrame) -> dict[str, float]:
-    batch = testing.iloc[np.arange(BATCH_ROWS) % len(testing)]
+    batch = training.take(np.arange(BATCH_ROWS) % len(training))
+    answers, batch_seconds = timed(partial(model.answers, batch.attributes), repeat=True)
     one_row = testing.iloc[:1].to_dict("list")
 
     def read_and_answer() -> None:
@@ -82,16 +87,16 @@ def _costs_of_use(model: TablePipeline, training: Rows, testing: pd.DataFrame) -
             model.answers(typed.attributes)
 
     return {
-        "train_accuracy": _training_score(model, training),
-        "test_time": timed(partial(model.answers, batch), repeat=True)[1],
+        "train_accuracy": _training_score(answers[: len(training)], training),
+        "test_time": batch_seconds,
         "latency": timed(read_and_answer, repeat=True)[1],
         "model_size": len(pickle.dumps(model)),
     }
 
 
-def _training_score(model: TablePipeline, training: Rows) -> float:
-    truth = training.labels[:BATCH_ROWS]
-    answers = model.answers(training.attributes.iloc[:BATCH_ROWS])
+def _training_score(answers: np.ndarray, training: Rows) -> float:
+    """The score of these answers to the first training rows."""
+    truth = training.labels[: len(answers)]
     weights = np.ones((1, len(truth)))
     if training.n_classes:
         return float(ACCURACY.score(truth, decided(answers, ()), weights)[0])

@@ -24,6 +24,7 @@ class Job:
     limits: Limits
     earlier: Sequence[HeldOut] = ()
     keeps_model: bool = False
+    costed_folds: int = 1  # costs vary little between folds, and taking them is dear
     for_other_losses: Mapping[str, Call] = field(default_factory=dict)
     module_folders: Sequence[str] = ()  # where an own algorithm may lie, which a worker that has started cannot know
 

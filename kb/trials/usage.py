@@ -14,7 +14,7 @@ from kb.trials.sharing import Shared
 
 T = TypeVar("T")
 
-_CLOCK_NOISE = 0.02
+_CLOCK_NOISE = 0.02 if sys.platform == "win32" else 0.002  # Windows counts CPU time in steps of 16 ms
 _LEAST_MEMORY = 1e6  # less is the allocator's noise
 _RESET_THE_PEAK = "5"
 
@@ -63,7 +63,16 @@ def is_any_running(processes: Iterable[psutil.Process]) -> bool:
 def childrens_seconds() -> float:
     """The CPU time of all that this process has started, ended or not."""
     process = psutil.Process()
-    return sum(process.cpu_times()[2:4]) + cpu_seconds(process.children(recursive=True))
+    return sum(process.cpu_times()[2:4]) + cpu_seconds(descendants(process))
+
+
+def descendants(process: psutil.Process) -> list[psutil.Process]:
+    """All that it has started. Linux tells at once that there are none, which spares a search of all processes."""
+    with suppress(OSError):
+        lists = [path.read_text() for path in Path(f"/proc/{process.pid}/task").glob("*/children")]
+        if lists and not any(lists):
+            return []
+    return process.children(recursive=True)
 
 
 def _total(processes: Iterable[psutil.Process], measure: Callable[[psutil.Process], float]) -> float:

@@ -18,6 +18,8 @@ class Settings:
     sample_shift: float = 0.1
     # A blend is moved up by so many times its noise: the best of many single candidates owes more to luck.
     blend_edge: float = 1
+    # But by no more than so many times that noise, so that no clear difference turns round.
+    blend_reach: float = 1
     # An algorithm with no forecast may be anywhere near the best: so many typical deviations.
     stranger_deviations: float = 3
     # A variant differs from its algorithm by about this share of that one's deviation.

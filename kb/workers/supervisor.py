@@ -15,7 +15,7 @@ import psutil
 from kb.environment import this_environment
 from kb.trials.job import Job, Material, Outcome
 from kb.trials.problem import Problem
-from kb.trials.usage import cpu_seconds, is_any_running, resident_bytes
+from kb.trials.usage import cpu_seconds, descendants, is_any_running, resident_bytes
 from kb.types.runs import Measurement, Status
 from kb.workers.launching import Child, spawned
 
@@ -143,7 +143,7 @@ class _StageClock:
         self._asleep = 0.0
 
     def find_family(self) -> None:
-        self.family = [self._process, *self._process.children(recursive=True)]
+        self.family = [self._process, *descendants(self._process)]
         self._found_at = time.monotonic()
 
     def is_over(self) -> bool:

@@ -16,6 +16,8 @@ from kb.types.runs import Limits, Progress
 from kb.workers.cluster import ClusterPool
 from kb.workers.pools import LocalPool, OnFold, Pool, missing_here
 
+_PROTOCOL_COSTED_FOLDS = 2
+
 
 class Workers:
     """Use it in a `with` block, which leaves no process behind. `stop` may be set from any thread.
@@ -69,7 +71,8 @@ class Workers:
         for algorithm in algorithms:
             first, *rest = (algorithm.suited_to(metric) for metric in metrics)
             others = {each.loss: problem.rows.pipeline(each) for each in rest if each.estimator != first.estimator}
-            jobs.append(replace(self._job(first, problem, shares_texts=False), for_other_losses=others))
+            job = self._job(first, problem, shares_texts=False)
+            jobs.append(replace(job, for_other_losses=others, costed_folds=_PROTOCOL_COSTED_FOLDS))
         yield from self._pool.run(problem, jobs, on_fold, self.stop.is_set)
 
     def run(

@@ -11,6 +11,7 @@ from metal_tui.cli.options import name_argument, open_knowledge_base, printer_op
 from metal_tui.cli.printing import Printer, say
 from metal_tui.output.sheet import Field, Sheet, fixed
 from metal_tui.output.text import visible
+from solver.errors import MetalError
 
 
 @click.command(context_settings={"ignore_unknown_options": True})  # so that -1 is a quality, and gets its message
@@ -41,12 +42,14 @@ def rename(name: str, new_name: str) -> None:
 
 @click.command()
 @name_argument
-@click.option("-y", "--yes", is_flag=True, help="Do not ask. Outside a terminal, it never asks.")
+@click.option("-y", "--yes", is_flag=True, help="Do not ask. A script or a pipe needs this.")
 def forget(name: str, yes: bool) -> None:
     """Delete a dataset with its advice, ratings and measurements. Advice that leaned on it still opens."""
     knowledge_base = open_knowledge_base()
     name = knowledge_base.record(name).name
-    if sys.stdin.isatty() and not yes:
+    if not (yes or sys.stdin.isatty()):
+        raise MetalError(f"Forgetting {name!r} cannot be undone, and there is no terminal to ask in.", "Add --yes")
+    if not yes:
         click.confirm(f"Forget {visible(name)} for good?", abort=True, err=True)
     say(f"Forgot {knowledge_base.forget(name).name!r}.")
 

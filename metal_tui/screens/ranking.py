@@ -41,7 +41,7 @@ from solver.names import counted
 
 class RankingScreen(TablePage):
     HELP = f"""The algorithms, best first under your preferences. = marks a tie, * figures that were measured on your
-    data, and a rank of - an algorithm that breaks one of your limits. {SCORE_MEANING} Behind is in points, which are
+    data, and a rank of - one that your goal or limits set aside. {SCORE_MEANING} Behind is in points, which are
     hundredths. Best is the chance of truly being the best. Train, 1,000 rows and One row are times. Risk is the chance
     of not finishing, and Clarity how readable the model is."""
     REMEDY_KEYS: ClassVar = {"metric": "key o", "ignore": "F2", "budget": "key t"}

@@ -102,6 +102,16 @@ def test_the_training_rows_prove_nothing(regressor):
     assert not review.is_on_new_rows and review.proposed_rating is None
 
 
+@pytest.mark.parametrize("newest_first", [False, True])
+def test_the_training_rows_of_a_grown_file_are_left_out(regressor, newest_first, tmp_path):
+    later = visits("independent", 300, 1)
+    parts = [visits("independent", 1_000, 0)[::-1], later]
+    pd.concat(parts[::-1] if newest_first else parts).to_parquet(tmp_path / "grown.parquet", index=False)
+    regressor.save(tmp_path / "m.metal")
+    review = kb.load_model(tmp_path / "m.metal").evaluate(tmp_path / "grown.parquet")
+    assert (review.rows, review.score) == (300, pytest.approx(regressor.evaluate(later).score))
+
+
 def test_a_paired_comparison_sees_a_difference_that_is_within_each_scores_range(regressor):
     later = visits("independent", 600, 1)
     later["old"] = regressor.predict(later) + np.random.RandomState(0).normal(0, 0.3, 600)
@@ -142,7 +152,8 @@ def test_classes_are_read_as_in_training():
     for spelled in (later.result.astype(float), later.result.map("{:.1f}".format), later.result == 1):
         assert model.evaluate(later.assign(result=spelled)).score == pytest.approx(right)
     review = model.evaluate(later.assign(result=later.result.mask(later.index < 5, 7)))
-    assert review.rows == 195 and any("never saw in 5 rows" in note for note in review.notes)
+    assert review.score == pytest.approx(np.sum((model.predict(later) == later.result)[5:]) / 200)
+    assert review.rows == 200 and any("never saw in 5 rows" in note for note in review.notes)
     with pytest.raises(kb.MetalError, match="never saw"):
         model.evaluate(later.assign(result="maybe"))
 

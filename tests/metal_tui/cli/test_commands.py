@@ -149,7 +149,9 @@ def test_rename_and_forget(on_toy):
     on_toy("advise", *COUNTS, "--name", "x")
     on_toy("rename", "x", "client")
     assert "Did you mean 'client'" in on_toy("show", "clint", status=1).stderr
-    on_toy("forget", "client")
+    assert "--yes" in on_toy("forget", "client", status=1).stderr
+    assert "client" in on_toy("list", "--own").stdout
+    on_toy("forget", "client", "--yes")
     assert strict_json(on_toy("list", "--own", "--format", "json").stdout) == {"datasets": []}
 
 
