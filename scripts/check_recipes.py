@@ -8,6 +8,7 @@ import pandas as pd
 import skops.io
 
 from kb.delivery.model_file import TRUSTED_TYPES
+from kb.delivery.serving import serving_copies
 from kb.reading.load import read_table
 from kb.recipes.algorithm import Algorithm
 from kb.recipes.calls import build
@@ -46,7 +47,8 @@ def faults_of(algorithm: Algorithm, table: Table) -> Iterator[str]:
     packed = skops.io.dumps(model)
     types = skops.io.get_untrusted_types(data=packed)
     yield from (f"its file holds {name}, which is not in TRUSTED_TYPES" for name in set(types) - TRUSTED_TYPES)
-    if not np.allclose(skops.io.loads(packed, trusted=types).answers(table.attributes), answers):
+    (served,) = serving_copies([skops.io.loads(packed, trusted=types)], are_ours=True)
+    if not np.allclose(served.answers(table.attributes), answers):
         yield "it answers otherwise after it is loaded"
 
 

@@ -55,7 +55,7 @@ def sales(random: np.random.RandomState, days: pd.DatetimeIndex) -> pd.DataFrame
 
 def branches(random: np.random.RandomState) -> pd.DataFrame:
     """Twelve branches in two years, each of which wastes a share of what it could make."""
-    names = "Abbey Bridge Castle Dock Elm Forge Garden Hill Inn Junction Kiln Lake".split()
+    names = ["Abbey", "Bridge", "Castle", "Dock", "Elm", "Forge", "Garden", "Hill", "Inn", "Junction", "Kiln", "Lake"]
     staff = random.randint(4, 30, len(names))
     rent = (staff * random.uniform(3, 9, len(names))).round().astype(int)
     efficiency = random.uniform(0.6, 1, len(names))

@@ -70,7 +70,13 @@ def rewritten(path, change=None, pipeline=None):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
-    ("task", "name"), [(task, name) for task, ours in WITH_VARIANTS.items() for name in ours if not ours[name].in_time]
+    ("task", "name"),
+    [
+        (task, name)
+        for task, ours in WITH_VARIANTS.items()
+        for name, algorithm in ours.items()
+        if not (algorithm.in_time or algorithm.is_for_deviances)
+    ],
 )
 def test_every_recipe_learns_survives_its_file_and_predicts_each_row_on_its_own(clients, tmp_path, task, name):
     worth = 1000 * clients.age - 300 * clients.spend.fillna(80)

@@ -11,7 +11,7 @@ from kb.recipes.catalogue import CATALOGUE
 from kb.service import KnowledgeBase, describe, from_counts
 from kb.store import datasets, integrity, runs
 from kb.types.datasets import Rating
-from kb.types.metrics import ACCURACY, metrics_of
+from kb.types.metrics import ACCURACY, POISSON, metrics_of
 from kb.types.profiles import BUILT_IN
 from kb.types.request import DataRequest
 from kb.types.runs import Measurement, Run
@@ -196,10 +196,12 @@ def test_datasets_of_an_older_repository_are_replaced_or_else_kept(base, tmp_pat
 def test_the_shipped_repository_is_complete_credited_and_small(base):
     for task, least in {"classification": 130, "regression": 80}.items():
         knowledge = base.engine(metrics_of(task)[0]).knowledge
-        assert len(knowledge) >= least and set(knowledge.algorithms) == set(CATALOGUE[task])
+        assert len(knowledge) >= least and set(knowledge.algorithms) == set(CATALOGUE[task]) - {"glm"}
         assert (knowledge.status != "").all() and (knowledge.status == "ok").mean() > 0.95
         assert all(record.source and record.family and record.request is None for record in knowledge.records)
         assert all("landmark_linear" in known for known in knowledge.characteristics)
+    for_counts = base.engine(POISSON).knowledge
+    assert len(for_counts) >= 20 and "glm" in for_counts.algorithms
     assert sum(path.stat().st_size for path in repository.FOLDER.rglob("*")) < 5e6
 
 

@@ -76,8 +76,8 @@ async def test_advice_may_change_while_a_screen_is_being_built(launch, advice, b
 async def test_only_the_metrics_of_the_task_are_offered(launch, advice, base):
     async with launch(advice_on(base, service.from_counts(500, 4, 0, 0))) as user:
         await user.press("p", "down")
-        for title, metric in (("RMSE", "rmse"), ("MAE", "mae"), ("R²", "accuracy")):
-            await user.press("right")
+        for title, metric in (("MAE", "mae"), ("RMSE", "rmse"), ("Tweedie deviance", "tweedie")):
+            await user.press("left")
             assert f"Judge by ◂ {title} ▸" in user.text and user.app.advice.preferences.metric == metric
         user.app.begin(Consultation.resume(base, advice.dataset))
         await user.settle()

@@ -67,7 +67,7 @@ def test_the_markdown_report_has_the_trial_and_escapes_names(advice, base):
 def test_reports_on_unsaved_measured_and_empty_advice(base):
     impossible = base.profile("paper").amended(limits=["model_size<=1"])
     empty = Consultation.open(base, from_counts(500, 4, 0), impossible)
-    assert "no algorithm meets the limits" in html_report(empty)
+    assert "No algorithm meets the limits" in html_report(empty)
     measured = markdown_report(Consultation.resume(base, base.datasets()[0].name, base.profile("paper")))
     assert "nothing here is a forecast" in measured and "Similar datasets" not in measured
 
