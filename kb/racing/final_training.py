@@ -53,7 +53,7 @@ class FinalTraining:
         left = self._budget.left - self._timing.closing_seconds - self.saving_seconds(names)
         return min(max(left / self.seconds(names), least_rows / len(self._rows)), 1)
 
-    def train(self, members: Members) -> dict[str, TrainedModel | Outcome | None]:
+    def train(self, members: Members, least_rows: int) -> dict[str, TrainedModel | Outcome | None]:
         """Each member's model, or why there is none. The heaviest is trained first."""
         algorithms = {member.id: member for member, _ in members}
         waiting = {member.id: weight for member, weight in members}
@@ -67,7 +67,7 @@ class FinalTraining:
                     del waiting[name]
                     at_hand = self._models.get(name)
                     if at_hand is None:
-                        jobs.start(algorithms[name], self._sample(name, count))
+                        jobs.start(algorithms[name], self._sample(name, max(count, least_rows)))
                     elif at_hand.rows < count and self._timing.fit_seconds(name, count) <= self._budget.left:
                         deadline = self._budget.seconds - saving + self._timing.grace
                         jobs.start(algorithms[name], self._sample(name, count), deadline)

@@ -58,7 +58,6 @@ class Runner:
         self._workers = workers
         self._budget = budget
         self._final = None if all_rows is None else FinalTraining(all_rows, workers, self._timing, before)
-        self._foreseen_members: list[str] = []
         self._foreseen_at = -math.inf
 
     def restore(self, name: str, size: int, held_out: Sequence[HeldOut]) -> Measurement:
@@ -70,7 +69,12 @@ class Runner:
 
     def race(self, listener: Listener, blendable: Collection[str]) -> Ending:
         """Why it ended, after it has run what the scheduler asks for."""
-        self._run(lambda busy: self.scheduler.next_step(busy, self._reserved(blendable)), listener)
+
+        def next_step(busy: list[str]) -> Step | None:
+            self._foresee_blend(blendable)
+            return self.scheduler.next_step(busy, self._reserved())
+
+        self._run(next_step, listener)
         if self._workers.stop.is_set():
             return "stopped"
         return "budget" if self.scheduler.steps() or self.leaderboard.withdrawn else "nothing_left"
@@ -108,10 +112,14 @@ class Runner:
             return Blending(board, self.problem.part(None, size), held_out)
         return Blending(board, self.problem.part(None, size), held_out, partial(self._final.share_of_rows, size))
 
-    def train(self, members: Mapping[str, float]) -> dict[str, TrainedModel | Outcome | None]:
-        """Each member's model on as many rows as the budget allows, or why there is none."""
+    def train(self, members: Mapping[str, float], tested: Problem) -> dict[str, TrainedModel | Outcome | None]:
+        """Each member's model on as many rows as the budget allows, or why there is none.
+
+        None gets fewer rows than it learned from when it was `tested`, or that score would be another model's.
+        """
         assert self._final is not None
-        return self._final.train([(self.candidates[name], weight) for name, weight in members.items()])
+        least_rows = min(len(fold.train) for fold in tested.folds)
+        return self._final.train([(self.candidates[name], weight) for name, weight in members.items()], least_rows)
 
     def _run(self, next_step: Callable[[list[str]], Step | None], listener: Listener) -> None:
         with Jobs(self._workers, self._budget, self._settings.starting_seconds) as jobs:
@@ -168,17 +176,22 @@ class Runner:
         self._workers.on_progress(Progress(board.before.advice.dataset, name, share, finished))
 
     def _saving_seconds(self) -> float:
-        return 0.0 if self._final is None else self._final.saving_seconds(self._foreseen_members)
+        return 0.0 if self._final is None else self._final.saving_seconds(self.scheduler.members)
 
-    def _reserved(self, blendable: Collection[str]) -> float:
+    def _foresee_blend(self, blendable: Collection[str]) -> None:
+        budget = self._budget
+        if (
+            self.leaderboard.leader
+            and budget.spent - self._foreseen_at > self._settings.foresight_share * budget.seconds
+        ):
+            blending = self.blending(blendable, minds_the_clock=False)
+            self.scheduler.members = blending.members() if blending else {}
+            self._foreseen_at = budget.spent
+
+    def _reserved(self) -> float:
         """The seconds that the final training and the saving would take, if the race ended now."""
         leader = self.leaderboard.leader
         if self._final is None or leader is None:
             return self._saving_seconds()
-        budget = self._budget
-        if budget.spent - self._foreseen_at > self._settings.foresight_share * budget.seconds:
-            blending = self.blending(blendable, minds_the_clock=False)
-            self._foreseen_members = list(blending.members()) if blending else []
-            self._foreseen_at = budget.spent
-        training = self._final.seconds({*self._foreseen_members, leader})
-        return min(training, self._settings.final_share * budget.seconds) + self._saving_seconds()
+        training = self._final.seconds({*self.scheduler.members, leader})
+        return min(training, self._settings.final_share * self._budget.seconds) + self._saving_seconds()

@@ -201,7 +201,7 @@ def _trained(consultation: Consultation, pick: _Pick) -> Model:
     tested = pick.tested
     weights = {member.id: weight for member, weight in tested.members}
     models = []
-    for result in pick.contest.runner.train(weights).values():
+    for result in pick.contest.runner.train(weights, tested.problem).values():
         if not isinstance(result, TrainedModel):
             refuse_unfinished(result.measurement if result else None)
         else:

@@ -28,6 +28,8 @@ class Settings:
     # What to try next
     # A step that is expected to gain less than this share of the leader's loss is not taken.
     least_gain: float = 0.002
+    # More folds of a member of the blend gain so many times its weight, times its noise.
+    member_gain: float = 0
     # Steps rank by gain / seconds ** this. Under 1, since the dear candidates are the ones that win.
     cost_exponent: float = 0.5
     # Folds that cost less than this share of the budget run in one step.

@@ -121,7 +121,7 @@ def _of_a_tariff(appraisal: Appraisal, found: Diagnostics) -> Answer:
     high_share, low_share = (share_text(float(band["share"] or 0)) for band in (highest, lowest))
     sentence = (
         f"Go by the predicted {target}. In the test, the {high_share} that the model rates highest had "
-        f"{plain(highest['seen'])} for {unit}, and the {low_share} that it rates lowest {plain(lowest['seen'])}."
+        f"{plain(highest['seen'])} for {unit}, and the {low_share} that it rates lowest had {plain(lowest['seen'])}."
     )
     steps = [f"Take each prediction as the {target} to expect on average. A single row may lie far from it."]
     if goal.exposure:
