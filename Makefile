@@ -32,7 +32,7 @@ test-lowest:
 	.venv-lowest/bin/python -m pip install --quiet -c .venv-lowest/lowest.txt -e ".[dev,boosters,cluster]"
 	.venv-lowest/bin/pytest -n 2
 
-# Resumes from repository.db or, in a new clone, from the part that was committed. See docs/repository.md.
+# Resumes from repository.db or, in a new clone, from the part that was committed. See docs/architecture.md.
 repository: $(VENV)/.dev
 	test -e repository.db || { $(BIN)/metal --kb repository.db init $(if $(EXTEND),,--empty) && \
 		{ test ! -d $(PART) || $(BIN)/metal --kb repository.db import $(PART); }; }

@@ -46,8 +46,12 @@ def advise(
 ) -> Advice:
     """Rank the algorithms for a table, as `metal advise` does.
 
-    `frame` is a pandas or Polars frame, an Arrow table, a dict of columns, a path or a sample. `reading` takes
-    as_numeric, as_symbolic, as_text, group, time, independent, positive, and those of `ReadOptions`, such as separator.
+    `frame` is a pandas or Polars frame, an Arrow table, a dict of columns, a path or a sample. `reading` takes:
+
+    - for the columns: as_numeric, as_symbolic, as_text
+    - for a file: encoding, separator, header_row, sheet, table, decimal, date_order
+    - for the goal: positive, time, horizon, group, independent, gain, cost, exposure, weight, increasing, decreasing
+
     `kb` is the knowledge base's path; by default `METAL_KB`, else the user's own. A profile, a metric or a split that
     is not given is kept from last time, or else proposed, and a note says which.
     """

@@ -1,17 +1,24 @@
 """The manual's examples are run: each `metal` line of a page's sh blocks, and its python and sql blocks, in order."""
 
+import inspect
 import re
 import shlex
+import shutil
 import sqlite3
 from contextlib import closing
+from dataclasses import fields
 
-import pandas as pd
 import pytest
 
+import kb
+import solver
+from kb.service import as_request
+from kb.types.request import ReadOptions
 from tests.processes import ROOT
 from tests.toy import write_tables
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+SHORT_BUDGET = "--budget=1s"
 
 
 def examples(page):
@@ -23,26 +30,41 @@ def examples(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if any(examples(page))], ids=lambda page: page.name)
-def test_the_examples_run(page, metal, base, customers_csv, tmp_path, monkeypatch):
+def test_the_examples_run(page, metal, base, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("METAL_KB", str(base.path))
     write_tables(tmp_path / "results")
-    (tmp_path / "shops.csv").write_text("shop,staff,rent,sales\nNorth,2,3,4\nSouth,4,2,6\nEast,4,5,2\n")
-    days = pd.date_range("2024-01-01", periods=200)
-    pd.DataFrame({"day": days, "sales": 100.5 + days.day_of_year + 9 * days.day_of_week}).to_csv(
-        "sales.csv", index=False
-    )
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
     for language, example in examples(page):
         if language == "python":
             exec(example, {})
         elif language == "sql":
             with closing(sqlite3.connect(base.path)) as connection:
                 assert connection.execute(example).fetchall()
-        elif (words := shlex.split(example, comments=True)[1:])[0] != "tui":
-            assert metal(*words).output
+        elif (words := shlex.split(example.replace("--budget ", "--budget="), comments=True)[1:])[0] != "tui":
+            assert metal(*(SHORT_BUDGET if word.startswith("--budget=") else word for word in words)).output
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        headings = re.findall(r"^#+ (.+)", target.read_text(), re.M) if anchor else [""]
+        assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], (file, anchor)
+
+
+def arguments_of(function):
+    return {name for name, each in inspect.signature(function).parameters.items() if each.kind != each.VAR_KEYWORD}
+
+
+def test_each_python_function_lists_all_its_arguments():
+    manual = (ROOT / "docs" / "reference.md").read_text()
+    reading = {field.name for field in fields(ReadOptions)}
+    consulting = arguments_of(kb.advise) | (arguments_of(as_request) - {"data"}) | reading
+    passed_on = {"advise": consulting, "race": consulting, "fit": consulting, "evaluate": reading}
+    functions = {f"kb.{name}": getattr(kb, name) for name in kb.__all__ if name.islower()}
+    for name, function in {**functions, "solver.rank": solver.rank}.items():
+        (listed,) = re.findall(rf"^{name}\(([^)]*\*[^)]*)\)", manual, re.M)
+        wanted = arguments_of(function) | passed_on.get(function.__name__, set())
+        assert set(re.findall(r"(?<!=)\b\w+", listed)) == wanted, name

@@ -58,6 +58,7 @@ class Runner:
         self._workers = workers
         self._budget = budget
         self._final = None if all_rows is None else FinalTraining(all_rows, workers, self._timing, before)
+        self._foreseen_members: list[str] = []
         self._foreseen_at = -math.inf
 
     def restore(self, name: str, size: int, held_out: Sequence[HeldOut]) -> Measurement:
@@ -69,12 +70,7 @@ class Runner:
 
     def race(self, listener: Listener, blendable: Collection[str]) -> Ending:
         """Why it ended, after it has run what the scheduler asks for."""
-
-        def next_step(busy: list[str]) -> Step | None:
-            self._foresee_blend(blendable)
-            return self.scheduler.next_step(busy, self._reserved())
-
-        self._run(next_step, listener)
+        self._run(lambda busy: self.scheduler.next_step(busy, self._reserved(blendable)), listener)
         if self._workers.stop.is_set():
             return "stopped"
         return "budget" if self.scheduler.steps() or self.leaderboard.withdrawn else "nothing_left"
@@ -118,7 +114,7 @@ class Runner:
         None gets fewer rows than it learned from when it was `tested`, or that score would be another model's.
         """
         assert self._final is not None
-        least_rows = min(len(fold.train) for fold in tested.folds)
+        least_rows = max(len(fold.train) for fold in tested.folds)
         return self._final.train([(self.candidates[name], weight) for name, weight in members.items()], least_rows)
 
     def _run(self, next_step: Callable[[list[str]], Step | None], listener: Listener) -> None:
@@ -137,8 +133,7 @@ class Runner:
         budget = self._budget
         deadline = math.inf
         patience = math.inf
-        is_last_hope = not (self.leaderboard.finishers or jobs.names) and budget.share_spent > settings.long_share
-        if budget.is_limited and not is_last_hope:
+        if budget.is_limited and (jobs.names or not self._is_last_hope()):
             deadline = budget.seconds - self._timing.closing_seconds - self._saving_seconds() + self._timing.grace
             patience = max(settings.overrun * step.seconds, settings.long_share * budget.seconds)
         self.announce(step.name)
@@ -151,6 +146,12 @@ class Runner:
             # A backtest's model lacks the latest rows, so it is none to fall back on.
             keeps_model=self._final is not None and budget.is_limited and self.problem.split.kind != "time",
         )
+
+    def _is_last_hope(self) -> bool:
+        """Whether the next step must run to its end: nothing has finished, and there is no time or rival to spare."""
+        if self.leaderboard.finishers:
+            return False
+        return self._budget.share_spent > self._settings.long_share or len(self.scheduler.steps()) == 1
 
     def _take_in(self, job: RunningJob, outcome: Outcome | None, listener: Listener) -> None:
         problem = job.material
@@ -176,22 +177,17 @@ class Runner:
         self._workers.on_progress(Progress(board.before.advice.dataset, name, share, finished))
 
     def _saving_seconds(self) -> float:
-        return 0.0 if self._final is None else self._final.saving_seconds(self.scheduler.members)
+        return 0.0 if self._final is None else self._final.saving_seconds(self._foreseen_members)
 
-    def _foresee_blend(self, blendable: Collection[str]) -> None:
-        budget = self._budget
-        if (
-            self.leaderboard.leader
-            and budget.spent - self._foreseen_at > self._settings.foresight_share * budget.seconds
-        ):
-            blending = self.blending(blendable, minds_the_clock=False)
-            self.scheduler.members = blending.members() if blending else {}
-            self._foreseen_at = budget.spent
-
-    def _reserved(self) -> float:
+    def _reserved(self, blendable: Collection[str]) -> float:
         """The seconds that the final training and the saving would take, if the race ended now."""
         leader = self.leaderboard.leader
         if self._final is None or leader is None:
             return self._saving_seconds()
-        training = self._final.seconds({*self.scheduler.members, leader})
-        return min(training, self._settings.final_share * self._budget.seconds) + self._saving_seconds()
+        budget = self._budget
+        if budget.spent - self._foreseen_at > self._settings.foresight_share * budget.seconds:
+            blending = self.blending(blendable, minds_the_clock=False)
+            self._foreseen_members = list(blending.members()) if blending else []
+            self._foreseen_at = budget.spent
+        training = self._final.seconds({*self._foreseen_members, leader})
+        return min(training, self._settings.final_share * budget.seconds) + self._saving_seconds()

@@ -18,8 +18,6 @@ class Settings:
     sample_shift: float = 0.1
     # A blend is moved up by so many times its noise: the best of many single candidates owes more to luck.
     blend_edge: float = 1
-    # But by no more than so many times that noise, so that no clear difference turns round.
-    blend_reach: float = 1
     # An algorithm with no forecast may be anywhere near the best: so many typical deviations.
     stranger_deviations: float = 3
     # A variant differs from its algorithm by about this share of that one's deviation.
@@ -28,8 +26,6 @@ class Settings:
     # What to try next
     # A step that is expected to gain less than this share of the leader's loss is not taken.
     least_gain: float = 0.002
-    # More folds of a member of the blend gain so many times its weight, times its noise.
-    member_gain: float = 0
     # Steps rank by gain / seconds ** this. Under 1, since the dear candidates are the ones that win.
     cost_exponent: float = 0.5
     # Folds that cost less than this share of the budget run in one step.

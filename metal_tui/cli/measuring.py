@@ -99,7 +99,7 @@ def try_picks(
 
 @click.command()
 @click.argument("files", metavar="[DATA]...", type=DATA, nargs=-1)
-@click.option("--manifest", type=PATH, help="A table of datasets, with a column file. See docs/repository.md.")
+@click.option("--manifest", type=PATH, help="A table of datasets, with a column file. See docs/architecture.md.")
 @algorithms_option
 @click.option("--again", is_flag=True, help="Repeat what is stored already.")
 @click.option("--predictions", type=PATH, metavar="DIR", help="Keep each run's held-out answers in this folder.")

@@ -1,1 +1,1 @@
-"""Data envelopment analysis: preferences, Pyomo programmes, back ends and rankings. See docs/dea.md."""
+"""Data envelopment analysis: preferences, Pyomo programmes, back ends and rankings. See docs/method.md."""

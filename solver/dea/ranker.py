@@ -26,7 +26,7 @@ _CHOICES = {
 
 @dataclass(frozen=True)
 class Ranker:
-    """Less of an input is better, and more of an output. docs/dea.md explains each setting."""
+    """Less of an input is better, and more of an output. docs/reference.md explains each setting."""
 
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]

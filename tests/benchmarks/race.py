@@ -99,7 +99,8 @@ def run_metal(contender, table, budget, folder, test):
 
     import kb
 
-    program, start = [__file__, "unfocused"] if "unfocused" in contender else ["-m", "metal_tui"], time.perf_counter()
+    program = [__file__, "unfocused" if "unfocused" in contender else "timed", folder / "training"]
+    start = time.perf_counter()
     metal(table, folder, program, "fit", "-o", folder / "model", *(["--budget", budget] if budget else []))
     seconds, model, rows = time.perf_counter() - start, kb.load_model(folder / "model"), test.iloc[:, :-1]
 
@@ -112,6 +113,7 @@ def run_metal(contender, table, budget, folder, test):
 
     low, high = model.card.expected_range
     facts = {"expected": model.card.expected, "low": low, "high": high}
+    facts["training"] = float((folder / "training").read_text())
     facts["model"] = " ".join(model.card.members or [model.card.algorithm])
     return {"answers": predict(rows), "seconds": seconds, "latency": latency(predict, rows), **facts}
 
@@ -143,7 +145,7 @@ def summarise(results):
     def ratio(ours, theirs):
         logs = np.log(ours / theirs).dropna()
         mean, median, rest = np.exp([logs.mean(), logs.median(), logs.drop(logs.abs().nlargest(2).index).mean()])
-        robust = f"median {median:.3f}, {rest:.3f} without the two extremes"
+        robust = f"median {median:.3f}, {rest:.3f} without the two extremes, at most {np.exp(logs.max()):.3f}"
         return f"{mean:.3f} ± {mean * logs.sem():.3f}, {robust}, lower on {(logs < 0).sum()} of {len(logs)}"
 
     for name in (name for name in BUDGETS if name in losses):
@@ -155,6 +157,11 @@ def summarise(results):
             print(f"  over its budget on {(seconds[name] > allowed).sum()} tables")
             print(f"  expected loss against the true one: {ratio(expected[name], losses[name])}")
             own = results[results.contender == name]
+            outside = ((own.seconds - own.training) / own.budget)[own.budget == BUDGETS[name]]
+            print(
+                f"  outside training: {outside.median():.0%} of the budget in the median, {outside.max():.0%} at most"
+            )
+            print(f"  budget used: {(own.seconds / own.budget).median():.0%} in the median")
             print(f"  true loss in the stated range on {own.loss.between(own.low, own.high).sum()} of {len(own)}")
             if "autogluon" in latencies:
                 print(f"  AutoGluon's time for one row against ours: {ratio(latencies.autogluon, latencies[name])}")
@@ -187,23 +194,61 @@ def main(manifest, results, peers, only, tuning, tables, core, part):
     summarise(pd.read_csv(results))
 
 
-def without_focusing():
-    """The program, but with all datasets weighing alike."""
+def note_training_seconds(path):
+    """Have the CPU seconds that the workers spend on fits written there. Their other work is not counted."""
+    from kb.workers.supervisor import Supervisor
+
+    run = Supervisor.run
+    fits = []
+
+    def timed_run(supervisor, material, job, on_fold, cancelled):
+        marks = []  # a stage is a fit or a test, in turn
+
+        def cpu_seconds():
+            return sum(supervisor._child.process.cpu_times()[:2])
+
+        def on_stage(fold):
+            marks.append((cpu_seconds(), time.perf_counter()))
+            on_fold(fold)
+
+        try:
+            return run(supervisor, material, job, on_stage, cancelled)
+        finally:
+            fits.extend(end[0] - start[0] for start, end in zip(marks[::2], marks[1::2], strict=False))
+            if len(marks) % 2:  # a final training, or a fit that was given up with its worker
+                fits.append(cpu_seconds() - marks[-1][0] if supervisor._child else time.perf_counter() - marks[-1][1])
+            path.write_text(str(sum(fits)))
+
+    Supervisor.run = timed_run
+
+
+def weigh_all_datasets_alike():
     from kb.service import advising
-    from metal_tui.cli import main
 
     def everyone(advice, own_id, engine, earlier):
         return replace(advice, basis=dict.fromkeys(engine.knowledge.index, 1 / len(engine.knowledge)))
 
     advising.with_neighbours = everyone
+
+
+def run_the_program(manner, path):
+    """It is patched only once it has started its worker, so that its budget counts its own imports."""
+    from metal_tui.cli import main
+
+    def patch():
+        note_training_seconds(Path(path))
+        if manner == "unfocused":
+            weigh_all_datasets_alike()
+
+    os.register_at_fork(after_in_parent=patch)
+    del sys.argv[1:3]
     main()
 
 
 if __name__ == "__main__":
     os.environ |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-    if sys.argv[1:2] == ["unfocused"]:
-        del sys.argv[1]
-        without_focusing()
+    if sys.argv[1:2] in (["timed"], ["unfocused"]):
+        run_the_program(*sys.argv[1:3])
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("manifest", type=Path)
     parser.add_argument("results", type=Path)

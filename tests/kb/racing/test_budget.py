@@ -8,7 +8,7 @@ from kb import service
 from kb.recipes.catalogue import CATALOGUE
 from kb.service import Consultation
 from kb.types.profiles import BUILT_IN
-from kb.types.request import DataRequest
+from kb.types.request import DataRequest, Goal
 from tests.simulation import SimulatedWorkers
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -52,3 +52,13 @@ def test_a_candidate_that_hangs_is_given_up_and_the_others_go_on(consultation):
     race = consultation.race(workers, workers.budget(20))
     assert "spline_gam" in [name for name, _ in workers.jobs]
     assert workers.now <= 20 and race.winner not in (None, "spline_gam")
+
+
+def test_a_model_never_learns_from_fewer_rows_than_its_score_was_taken_with(base):
+    days = np.arange(4_000)
+    rows = pd.DataFrame({"day": days, "y": days / 100 + np.random.RandomState(0).normal(size=len(days))})
+    dataset = service.describe(DataRequest("frame", goal=Goal(time="day")), rows, whole=True)
+    consultation = Consultation.open(base, dataset, BUILT_IN["accuracy"])
+    workers = SimulatedWorkers(seconds_of=lambda name, rows, _: rows / 1_000)
+    card = consultation.fit(workers, "ridge", workers.budget(3)).card
+    assert card.rows >= max(rows for _, rows in workers.jobs[:-1]) > 2_000
