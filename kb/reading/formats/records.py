@@ -1,91 +1,101 @@
-"""Split delimited text into records, and find the separator that does it best."""
+"""Split delimited text into records. Arrow parses all of it, some whole lines at a time."""
 
-import csv
 import io
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from dataclasses import dataclass
+from itertools import groupby
 
-from kb.reading import layout
-from kb.reading.formats.datafile import DataFile
-from kb.types.reading import Reading
-from solver.errors import MetalError, Remedy
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
 
-LONGEST_RECORD = 4_000_000
-_SEPARATORS = "\t;|,"  # on a tie the comma loses, as it may be a decimal mark
-_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
-_NO_SEPARATOR = "\x1f"  # for a single column, whose commas belong to its cells
-_END = "\ufffe"  # added as a last line: if it ends up inside a cell, a quote was left open
+from kb.reading import limits
 
-Record = tuple[int, list[str]]  # the line on which it starts, and its cells
-
-csv.field_size_limit(max(csv.field_size_limit(), LONGEST_RECORD))
+UNUSED_SEPARATOR = "\x1f"
+_QUOTED = r'"[^"]*(?:""[^"]*)*(?:"|\Z)'
 
 
-def read_head(file: DataFile) -> str:
-    """The first lines, whole."""
-    with file.open() as text:
-        head = text.read(LONGEST_RECORD)
-    if len(head) < LONGEST_RECORD:
-        return head
-    end = max(head.rfind("\n"), head.rfind("\r"))
-    if end < 0:
-        raise MetalError(f"The first line is longer than {LONGEST_RECORD:,} characters.", "Save one row to a line")
-    return head[: end + 1]
+@dataclass(frozen=True, eq=False)
+class Records:
+    """The whole records of a text. Their places count them all from 0, and so do the text's lines."""
+
+    even: pa.Table  # those of the expected width, and the empty lines
+    uneven: dict[int, list[str]]  # the others, by their places
+    lines: np.ndarray  # on which each starts, and then the line after them
+    is_empty_line: np.ndarray
+    rest: str  # a last record whose quote is still open
 
 
-def split_records(lines: Iterable[str], separator: str, *, whole: bool = True) -> Iterator[Record]:
-    """Unless `whole`, the text may stop inside a record."""
+def split_records(text: str, separator: str, width: int) -> Records:
+    """The records of a text of whole lines, most of which should have `width` cells."""
+    delimiter = separator if separator.isascii() else UNUSED_SEPARATOR
+    data = _for_arrow(text, separator, delimiter)
+    lengths = np.fromiter(map(len, data.splitlines()), int)
+    others: dict[int, csv.InvalidRow] = {}
+    # The added line is a record of its own, unless an open quote swallows it. Either way the last record goes.
+    even = _parsed(data + b"\r\n", delimiter, width, others)
+    n_records = len(even) + len(others) - 1
+    if others.pop(n_records, None) is None:
+        even = even[:-1]
+    uneven = _cells_of(others, delimiter)
+    spans = np.ones(n_records, int)
+    if n_records < len(lengths):
+        breaks = (pc.count_substring_regex(cells, r"\r\n?|\n").fill_null(0).to_numpy() for cells in even.columns)
+        spans[np.delete(np.arange(n_records), list(others))] += sum(breaks)
+        spans[list(others)] = [len(row.text.encode().splitlines()) for row in others.values()]
+    lines = np.append(0, spans.cumsum())
+    rest = io.StringIO(text, newline="").readlines()[lines[-1] :] if lines[-1] < len(lengths) else []
+    return Records(even, uneven, lines, lengths[lines[:-1]] == 0, "".join(rest))
+
+
+def _for_arrow(text: str, separator: str, delimiter: str) -> bytes:
+    """The text with a separator of one byte, and no spaces before a cell, after which Arrow would miss a quote."""
     if separator == " ":
-        lines = (line.strip() + "\n" for line in lines)
-    reader = csv.reader(chain(lines, [_END]), delimiter=separator, skipinitialspace=True)
-    line = 1
-    try:
-        for record in reader:
-            if record and record[-1].endswith(_END):
-                if record == [_END] or not whole:
-                    return
-                break
-            yield line, record
-            line = reader.line_num + 1
-    except csv.Error:
-        if not whole:
-            return
-    raise MetalError(f'Line {line:,} opens a quote (") that is never closed.', "Close it, or remove it")
+        text = "".join(line.strip() + "\n" for line in io.StringIO(text, newline=""))
+    if separator != delimiter:
+        text = re.sub(f"({_QUOTED})|{separator}", lambda found: found[1] or delimiter, text)
+    data = text.encode()
+    starts = f"{delimiter}\r\n".encode()
+    codes = np.frombuffer(data, np.uint8)
+    if np.isin(codes[np.flatnonzero(codes == ord(" ")) - 1], list(starts)).any():  # far quicker than the pattern
+        data = re.sub(rb"(^|[%b])(?: *(%b)| +)" % (re.escape(starts), _QUOTED.encode()), rb"\1\2", data)
+    return data
 
 
-def top_records(head: str, separator: str, count: int = layout.TOP_ROWS) -> list[Record]:
-    return list(islice(split_records(io.StringIO(head, newline=""), separator, whole=False), count))
+def _parsed(data: bytes, delimiter: str, width: int, others: dict[int, csv.InvalidRow]) -> pa.Table:
+    """The records of this width, as text with null for an empty cell. The others are put in `others`."""
+
+    def set_aside(row: csv.InvalidRow) -> str:
+        others[row.number - 1] = row
+        return "skip"
+
+    limits.check_shape(0, width)
+    names = list(map(str, range(width)))
+    return csv.read_csv(
+        pa.BufferReader(data),
+        csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
+        csv.ParseOptions(delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside),
+        csv.ConvertOptions(
+            check_utf8=False,
+            column_types=dict.fromkeys(names, pa.string()),
+            null_values=[""],
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=width > 1,  # in a single column, "" tells a gap from a mere empty line
+        ),
+    )
 
 
-def choose_separator(head: str, given: str | None, trained: Reading | None) -> str:
-    if given is not None:
-        separator = _SEPARATOR_NAMES.get(given.lower(), given)
-        if len(separator) != 1 or separator in '"\r\n':
-            remedy = Remedy("Give one character, or 'tab' or 'space'", "separator")
-            raise MetalError(f"{given!r} cannot separate cells.", remedy)
-        return separator
-    if declared := re.match(r'"?sep=([^"\r\n])"?[\r\n]', head):
-        return declared[1]
-    evenness = {separator: _evenness(head, separator) for separator in _SEPARATORS if separator in head}
-    best = max(evenness, key=evenness.__getitem__, default=",")
-    guess = " " if evenness.get(best, 0) < 0.3 and _evenness(head, " ") > 0.9 else best
-    if trained is None:
-        return guess
+def _cells_of(rows: dict[int, csv.InvalidRow], delimiter: str) -> dict[int, list[str]]:
+    """The cells of each row, in the order of the rows. Those of one width are parsed together."""
 
-    def known_names(separator: str) -> int:
-        return max(layout.count_known_names((cells for _, cells in top_records(head, separator)), trained), default=0)
+    def width_of(place: int) -> int:
+        return rows[place].actual_columns
 
-    # The separator that shows most of the model's names wins. With no names to go by, training's comes first.
-    usual = [trained.origin.separator] if trained.origin.separator in head else []
-    likely = [guess, *usual] if trained.origin.has_header or evenness.get(best) == 1 else [*usual, guess]
-    chosen = max(dict.fromkeys([*likely, *evenness, " "]), key=known_names)
-    is_one_column = len(trained.attributes) == 1 and known_names(_NO_SEPARATOR) == 1
-    return _NO_SEPARATOR if is_one_column else chosen
-
-
-def _evenness(head: str, separator: str) -> float:
-    """The share of records that split into the same number of fields, two or more."""
-    widths = [len(record) for _, record in top_records(head, separator) if record]
-    return max(Counter(width for width in widths if width > 1).values(), default=0) / max(len(widths), 1)
+    cells: dict[int, list[str]] = {}
+    for width, group in groupby(sorted(rows, key=width_of), width_of):
+        places = list(group)
+        table = _parsed("".join(f"{rows[place].text}\n" for place in places).encode(), delimiter, width, {})
+        for place, *row in zip(places, *table.to_pydict().values(), strict=True):
+            cells[place] = [cell or "" for cell in row]
+    return {place: cells[place] for place in rows}
