@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kb.reading.formats.samples import SAMPLES
+from kb.reading.formats.whole import SAMPLES
 from kb.recipes.calls import Call, Source, Written, build
 from kb.recipes.pipelines import columns_by_kind
 from kb.steps.trends import as_days

@@ -88,6 +88,15 @@ def flags(mask: pa.Array | pa.ChunkedArray) -> np.ndarray:
     return mask.to_numpy(zero_copy_only=False)
 
 
+def are_blank(columns: Sequence[pa.ChunkedArray], n_rows: int) -> np.ndarray:
+    """For each row, whether none of these columns of text holds more than spaces."""
+    blank = np.ones(n_rows, dtype=bool)
+    for cells in columns:
+        if blank.any():
+            blank &= flags(pc.equal(pc.utf8_trim(cells, PADDING), "").fill_null(True))
+    return blank
+
+
 def any_match(texts: pa.ChunkedArray, pattern: str) -> bool:
     return bool(pc.any(pc.match_substring_regex(texts, pattern)).as_py())
 

@@ -9,9 +9,8 @@ from itertools import pairwise
 from statistics import median
 
 import numpy as np
-import pyarrow.compute as pc
 
-from kb.reading.cells import DistinctCells
+from kb.reading.cells import DistinctCells, are_blank
 from kb.reading.dates import date_format, is_duration
 from kb.reading.numbers import parse_numbers
 from kb.reading.raw import RawTable, unnamed
@@ -44,21 +43,13 @@ class Header:
 
 
 def is_blank(row: Cells) -> bool:
-    for cell in row:  # noqa: SIM110 (every row of a file comes here, and a generator takes four times as long)
-        if cell.strip(PADDING):
-            return False
-    return True
+    return not any(cell.strip(PADDING) for cell in row)
 
 
 def count_known_names(rows: Iterable[Cells], trained: Reading) -> list[int]:
     """For each row, how many of a model's attributes it names."""
     known = {loose(column.name) for column in trained.attributes}
     return [len(known.intersection(loose(cell.strip(PADDING)) for cell in row)) for row in rows]
-
-
-def keeps_empty_rows(header: Header, trained: Reading | None) -> bool:
-    """A row of empty cells is a row of gaps if the file holds a model's attributes and nothing else."""
-    return trained is not None and len(header.headings) == len(trained.attributes)
 
 
 def find_header(top: Sequence[Cells], lines: Sequence[int], header_row: int | None, trained: Reading | None) -> Header:
@@ -202,18 +193,15 @@ class _TopRows:
         return unlabelled or (words > 1 and len(set(units)) > 1 and len(self.rows) > _SMALL_TABLE and not strict)
 
 
-def without_margins(raw: RawTable, header: Header, tail: Tail, trained: Reading | None) -> RawTable:
+def without_margins(raw: RawTable, tail: Tail, trained: Reading | None) -> RawTable:
     """Without the footer, and the columns with neither name nor cells that trailing separators and margins leave."""
-
-    def is_used(name: str) -> bool:
-        return bool(pc.any(pc.not_equal(pc.utf8_trim(raw.column(name), PADDING), "")).as_py())
-
-    positions = {name: at for name, at in raw.positions.items() if trained or name != unnamed(at) or is_used(name)}
-    origin = replace(raw.origin, has_header=any(header.headings))
+    unnamed_ones = [] if trained else [name for name, at in raw.positions.items() if name == unnamed(at)]
+    unused = {name for name in unnamed_ones if raw.n_rows and are_blank([raw.column(name)], raw.n_rows).all()}
+    positions = {name: at for name, at in raw.positions.items() if name not in unused}
     # Where a model takes text from the first column, prose alone in a row is a row to predict.
     texts = [column.name for column in trained.attributes if column.is_text] if trained else []
     starts_with_text = bool(texts and matching_names(raw.names[0], texts))
-    return _without_footer(replace(raw, positions=positions, origin=origin), tail, has_footnotes=not starts_with_text)
+    return _without_footer(replace(raw, positions=positions), tail, has_footnotes=not starts_with_text)
 
 
 def _without_footer(raw: RawTable, tail: Tail, *, has_footnotes: bool) -> RawTable:
@@ -232,7 +220,7 @@ def _without_footer(raw: RawTable, tail: Tail, *, has_footnotes: bool) -> RawTab
     if kept < len(rows):
         raw = cut(raw, kept, f"Skipped the text below the table, from {quoted(rows[kept][1][first])}.")
     last = rows[kept - 1][1]
-    label = next(filter(None, last))
+    label = next(filter(None, last), "")
     if not _TOTAL.fullmatch(label) or kept == 1:
         return raw
     figures = [name for name, at in raw.positions.items() if read_number(last[at], ".")]

@@ -12,7 +12,7 @@ import pyarrow as pa
 from kb.reading import identity, limits
 from kb.reading.cells import DistinctCells, as_text, is_text
 from kb.reading.columns import STRAY_SHARE, Text, share_kept_apart, type_column
-from kb.reading.formats.samples import SAMPLES
+from kb.reading.formats.whole import SAMPLES
 from kb.reading.levels import Levels, levels_of
 from kb.reading.numbers import Quantity, finite, plain_numbers
 from kb.reading.raw import RawTable

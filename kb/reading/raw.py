@@ -1,16 +1,19 @@
 """A table as every format hands it over: named columns whose cells are not yet interpreted."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import pyarrow as pa
 
 from kb.reading import limits
 from kb.reading.spelling import PADDING, tidy
 from kb.types.reading import Origin
+from solver.errors import MetalError, Remedy
 from solver.names import quoted
 
 Columns = list[pa.ChunkedArray]
+Pieces = Callable[[list[int], int], Iterable[Columns]]  # the columns at some positions, in about so many rows at a time
 
 
 @dataclass(frozen=True)
@@ -24,21 +27,17 @@ class Conventions:
     proven: Callable[[str], str | None] = lambda kind: None  # by all columns: the mark of a number, the order of a date
 
 
-STORED = Conventions(stores_types=True)
-
-
 @dataclass(frozen=True, eq=False)
 class RawTable:
     """Cells come a column or a batch of rows at a time, so that a large file is never unpacked all at once."""
 
     positions: dict[str, int]
     n_rows: int
-    fetch: Callable[[int], pa.ChunkedArray]
+    pieces: Pieces
     origin: Origin
     line: Callable[[int], int] = lambda row: row + 1
     conventions: Conventions = Conventions()
     notes: tuple[str, ...] = ()
-    stream: Callable[[list[int]], Iterator[Columns]] | None = None  # for formats that can be read piece by piece
     index_names: tuple[str, ...] = ()  # the columns that were the index of a pandas frame
 
     @property
@@ -46,14 +45,15 @@ class RawTable:
         return tuple(self.positions)
 
     def column(self, name: str) -> pa.ChunkedArray:
-        return self.fetch(self.positions[name])[: self.n_rows]
+        pieces = [cells for (cells,) in self.pieces([self.positions[name]], self.n_rows)]
+        return pa.chunked_array([chunk for cells in pieces for chunk in cells.chunks], pieces[0].type)[: self.n_rows]
 
     def batches(self, names: Sequence[str]) -> Iterator[Columns]:
         """The named columns, some rows at a time."""
         positions = [self.positions[name] for name in names]
         size = limits.batch_rows(len(names))
         left = self.n_rows
-        for piece in self.stream(positions) if self.stream else [[self.fetch(at) for at in positions]]:
+        for piece in self.pieces(positions, size):
             length = min(len(piece[0]), left)
             for start in range(0, length, size):
                 yield [cells.slice(start, min(size, length - start)) for cells in piece]
@@ -64,6 +64,11 @@ class RawTable:
 
     def cell_place(self, row: int, name: str) -> str:
         return f"{self.place(row).capitalize()}, column {quoted(name)}"
+
+
+def refusal(origin: Origin, cause: str, *remedies: Remedy | str) -> MetalError:
+    """An error whose sentence starts with the file's name."""
+    return MetalError(f"{Path(origin.location).name or 'standard input'!r} {cause}.", *remedies)
 
 
 def unnamed(position: int) -> str:

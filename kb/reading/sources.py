@@ -7,30 +7,26 @@ import zipfile
 import zlib
 from dataclasses import replace
 from difflib import get_close_matches
+from glob import glob
 from pathlib import Path
+from typing import IO
 
 import pandas as pd
 
 from kb.reading import limits
 from kb.reading.evidence import Evidence
-from kb.reading.formats import samples
+from kb.reading.formats import parquet, streams, whole
 from kb.reading.formats.arff import read_arff
-from kb.reading.formats.database import read_database, table_names
-from kb.reading.formats.datafile import DataFile, standard_input, undecodable, with_encoding
+from kb.reading.formats.database import read_database
 from kb.reading.formats.delimited import read_delimited
 from kb.reading.formats.frame import read_frame
-from kb.reading.formats.whole import read_feather, read_json_lines, read_stata
-from kb.reading.formats.workbook import read_workbook
-from kb.reading.raw import RawTable
-from kb.types.reading import Reading
+from kb.reading.formats.workbook import is_workbook, read_workbook
+from kb.reading.raw import RawTable, refusal
+from kb.types.reading import Origin, Reading
 from kb.types.request import STANDARD_INPUT, ReadOptions
-from solver.errors import MetalError, Remedy
+from solver.errors import MetalError, Note, Remedy
 
-_TEXT_HEAD = 1 << 18
-_OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
-_PARQUET = rb"PAR1[\0-\x09\x0e-\x1f]"
-_FEATHER = rb"ARROW1\0\0"
-_STATA = rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01\0"
+_HEAD = 1 << 18  # the bytes or letters from which the format is told
 _BINARY = r".{0,200}[\0-\6]|(?s:.{0,8})\0"  # a control character in the first line, or after a signature
 # These would otherwise pass for delimited text, and give a table of nonsense.
 _OTHER_TEXTS = {
@@ -47,23 +43,24 @@ _OTHER_TEXTS = {
 def open_source(source: str | Path, options: ReadOptions, trained: Reading | None = None) -> RawTable:
     """With `trained`, the file holds new rows for a model, whose names tell where the header is."""
     _check_options(options)
-    if str(source).lower().startswith(samples.PREFIX):
-        return _with_options(samples.read_sample(str(source)), options)
-    path = Path("standard input") if str(source) == STANDARD_INPUT else Path(os.path.expanduser(source)).absolute()
+    if str(source).lower().startswith(whole.SAMPLE_PREFIX):
+        return _with_options(whole.read_sample(str(source)), options)
+    origin = Origin("delimited", "" if str(source) == STANDARD_INPUT else _location(str(source)))
     try:
-        if str(source) == STANDARD_INPUT:
-            return _with_options(_open_file(standard_input(), options, trained), options)
-        _check_exists(path, str(source))
-        if path.is_file() and (tables := table_names(path)) is not None:
-            _check_no_sheet(path, options)
-            return _with_options(read_database(path, tables, options), options)
-        return _with_options(_open_file(DataFile(path), options, trained), options)
+        raw = _open_file(origin, options, trained)
     except UnicodeError:
-        raise undecodable(path) from None
+        cause = "is not a table in a format that METAL reads, or its text is in another encoding"
+        remedy = Remedy("Or name its encoding, such as shift_jis", "encoding")
+        raise refusal(origin, cause, "Unpack it, or save it as Parquet or as CSV in UTF-8", remedy) from None
     except (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError):
-        raise MetalError(f"{path.name!r} is a damaged workbook or archive.", "Download or save it again") from None
+        raise refusal(origin, "is a damaged workbook or archive", "Download or save it again") from None
     except OSError as error:
-        raise MetalError(f"{str(source)!r} cannot be read: {error.strerror or error}.", "Check the file") from None
+        raise refusal(origin, f"cannot be read: {error.strerror or error}", "Check the file") from None
+    if options.sheet is not None and raw.origin.format != "workbook":
+        raise refusal(origin, "is not a workbook, so it has no sheets", Remedy("Name no sheet", "sheet"))
+    if options.table is not None and raw.origin.format != "sqlite":
+        raise refusal(origin, "is not a SQLite file, so it has no tables", Remedy("Name no table", "table"))
+    return _with_options(raw, options)
 
 
 def open_frame(frame: object, options: ReadOptions, trained: Reading | None = None) -> RawTable:
@@ -98,67 +95,56 @@ def _with_options(raw: RawTable, options: ReadOptions) -> RawTable:
     return replace(raw, conventions=conventions)
 
 
-def _check_exists(path: Path, typed: str) -> None:
-    if path.is_file() or path.is_dir():
-        return
-    if path.exists():
+def _location(typed: str) -> str:
+    """The full path of a file or a folder that is there."""
+    path = Path(os.path.expanduser(typed)).absolute()
+    if os.path.isfile(path) or os.path.isdir(path):
+        return str(path)
+    if os.path.exists(path):
         raise MetalError(f"{typed!r} is not a regular file.", "Name a saved file, or pipe the table in and give -")
     if re.match(r"\w+://", typed):
         raise MetalError(f"{typed!r} is an address.", "Download the file, and name the copy")
-    beside = [other.name for other in path.parent.iterdir()] if path.parent.is_dir() else []
-    if nearest := get_close_matches(path.name, beside, n=1, cutoff=0.75):
+    if nearest := get_close_matches(path.name, glob("*", root_dir=path.parent), n=1, cutoff=0.75):
         raise MetalError(f"There is no file {typed!r}. Did you mean {nearest[0]!r}?")
     raise MetalError(f"There is no file {typed!r}.", "Check the path")
 
 
-def _check_no_sheet(path: Path, options: ReadOptions) -> None:
-    if options.sheet is not None:
-        raise MetalError(f"{path.name!r} is not a workbook, so it has no sheets.", Remedy("Name no sheet", "sheet"))
+def _open_file(origin: Origin, options: ReadOptions, trained: Reading | None) -> RawTable:
+    if os.path.isdir(origin.location):
+        return parquet.read_parts(origin)
+    if origin.location and (table := read_database(origin, options)):
+        return table
+    with streams.open_bytes(origin) as stream:
+        start = stream.read(_HEAD)
+        if is_workbook(stream):
+            return read_workbook(stream, origin, options, trained)
+        if re.match(rb"PAR1[\0-\x09\x0e-\x1f]", start):
+            return parquet.read_parquet(stream, origin)
+        content, origin, size = streams.unpacked(stream, origin)
+        limits.check_size(size, limits.MAX_BYTES)
+        if start.startswith(b"ARROW1\0\0"):
+            return whole.read_feather(stream, origin)
+        if re.match(rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01\0", start):
+            return whole.read_stata(stream, origin)
+        with streams.decoded(content, options.encoding) as text:
+            raw = _open_text(text, size, replace(origin, encoding=text.encoding), options, trained)
+    remedy = Remedy("If letters look wrong, name the encoding", "encoding")
+    note = Note("The file is read as Western European text (cp1252).", remedy)
+    return replace(raw, notes=(note, *raw.notes)) if text.encoding == "cp1252" and not options.encoding else raw
 
 
-def _open_file(file: DataFile, options: ReadOptions, trained: Reading | None) -> RawTable:
-    path = file.path
-    if options.table is not None:
-        raise MetalError(f"{path.name!r} is not a SQLite file, so it has no tables.", Remedy("Name no table", "table"))
-    is_folder = file.descriptor is None and path.is_dir()
-    start = b"" if is_folder else file.start()
-    members = _zip_members(file) if start.startswith(b"PK\3\4") else []
-    if start.startswith(_OLD_WORKBOOK) or any(re.match(r"xl/|content\.xml$", name) for name in members):
-        return read_workbook(file, options, trained)
-    _check_no_sheet(path, options)
-    if is_folder or re.match(_PARQUET, start):
-        from kb.reading.formats.parquet import read_parquet, read_parts  # slow to load
-
-        return read_parts(path) if is_folder else read_parquet(file)
-    if re.match(_FEATHER + b"|" + _STATA, start):
-        file.check_size(limits.MAX_BYTES)
-        return read_feather(file) if re.match(_FEATHER, start) else read_stata(file)
-    if len(members) > 1:
-        cause = f"{path.name!r} is a zip archive of {len(members):,} files, not one table."
-        raise MetalError(cause, "Save the table as a file of its own")
-    return _open_text(replace(file, gzipped=start.startswith(b"\x1f\x8b"), member="".join(members)), options, trained)
-
-
-def _zip_members(file: DataFile) -> list[str]:
-    with file.open_bytes() as stream, zipfile.ZipFile(stream) as archive:
-        return [name for name in archive.namelist() if not re.search(r"/$|^__MACOSX/|\.DS_Store$", name)]
-
-
-def _open_text(file: DataFile, options: ReadOptions, trained: Reading | None) -> RawTable:
-    file.check_size(limits.MAX_BYTES)
-    file = with_encoding(file, options.encoding)
-    with file.open() as text:
-        head = text.read(_TEXT_HEAD)
+def _open_text(text: IO[str], size: int, origin: Origin, options: ReadOptions, trained: Reading | None) -> RawTable:
+    head = text.read(_HEAD)
+    text.seek(0)
     lines = (line.strip() for line in re.split("[\r\n]", head))
     first = next((line for line in lines if line and not line.startswith("%")), "")
-    if first.lower().startswith("@relation"):
-        return read_arff(file)
-    if re.fullmatch(r'\{\s*".*\}', first):
-        return read_json_lines(file, options.decimal)
+    is_arff = first.lower().startswith("@relation")
+    if is_arff or re.fullmatch(r'\{\s*".*\}', first):
+        limits.check_size(size, limits.MAX_PARSED_BYTES)
+        return read_arff(text, origin) if is_arff else whole.read_json_lines(text, origin, options.decimal)
     for what, pattern in _OTHER_TEXTS.items():
         if re.match(pattern, head):
-            cause = f"{file.path.name!r} is {what}, which METAL does not read."
-            raise MetalError(cause, "Save the table as CSV or Parquet")
+            raise refusal(origin, f"is {what}, which METAL does not read", "Save the table as CSV or Parquet")
     if re.match(_BINARY, head):
-        raise undecodable(file.path)
-    return read_delimited(file, options, trained)
+        raise UnicodeError
+    return read_delimited(text, origin, options, trained)

@@ -1,15 +1,16 @@
 """Weka's ARFF, dense or sparse."""
 
 import re
+from dataclasses import replace
+from typing import IO
 
 import arff
 import pandas as pd
 import pyarrow as pa
 
 from kb.reading import limits
-from kb.reading.formats.datafile import DataFile
-from kb.reading.raw import RawTable, name_columns
-from solver.errors import MetalError
+from kb.reading.raw import RawTable, name_columns, refusal
+from kb.types.reading import Origin
 
 _ATTRIBUTE = r"""(?im)^[ \t]*@attribute\s+('.*?'|".*?"|[^\s{]+)[ \t]*"""
 # A % outside quotes starts a comment, unless it ends a value such as 5%.
@@ -29,10 +30,8 @@ _FAULTS = {
 }
 
 
-def read_arff(file: DataFile) -> RawTable:
-    file.check_size(limits.MAX_PARSED_BYTES)
-    with file.open() as stream:
-        text = re.sub(r"\r\n?", "\n", stream.read())
+def read_arff(file: IO[str], origin: Origin) -> RawTable:
+    text = re.sub(r"\r\n?", "\n", file.read())
     uncommented = (_QUOTED_OR_COMMENT.sub(r"\1", line) if "%" in line else line for line in text.split("\n"))
     text = "\n".join(line.strip() or "%" for line in uncommented)  # the library would not count empty first lines
     starts = [line[:10].lower() for line in text.split("\n")]
@@ -43,7 +42,7 @@ def read_arff(file: DataFile) -> RawTable:
     except (arff.ArffException, ValueError, LookupError) as error:
         # The library's own message fails on a value with a % in it.
         fault = f": line {error.line:,} {_FAULTS.get(type(error), 'is malformed')}" if hasattr(error, "line") else ""
-        raise MetalError(f"{file.path.name!r} is not valid ARFF{fault}.", "Correct it, or save it as CSV") from None
+        raise refusal(origin, f"is not valid ARFF{fault}", "Correct it, or save it as CSV") from None
     declared_dates = re.findall(_ATTRIBUTE + r"(?<=\s)date[ \t]+(\S.*)", text)
     date_patterns = {name.strip("'\""): pattern.strip() for name, pattern in declared_dates}
 
@@ -56,7 +55,8 @@ def read_arff(file: DataFile) -> RawTable:
         return column.dictionary_encode() if isinstance(declared, list) else column
 
     positions = name_columns([name for name, _ in content["attributes"]])
-    return RawTable(positions, len(content["data"]), fetch, file.origin("arff"), lines.__getitem__, notes=file.notes)
+    origin = replace(origin, format="arff")
+    return RawTable(positions, len(content["data"]), lambda some, _: [[*map(fetch, some)]], origin, lines.__getitem__)
 
 
 def _for_library(text: str) -> str:

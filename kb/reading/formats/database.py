@@ -3,12 +3,13 @@
 import sqlite3
 import weakref
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 
 from kb.reading import limits
-from kb.reading.formats.frame import to_arrow
-from kb.reading.raw import STORED, Columns, RawTable, name_columns
+from kb.reading.formats.frame import stored_table, to_arrow
+from kb.reading.raw import Columns, RawTable, refusal
 from kb.types.reading import Origin
 from kb.types.request import ReadOptions
 from solver.errors import MetalError, Remedy
@@ -20,71 +21,55 @@ _TABLES = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND na
 _NO_DATABASE = ("SQLITE_NOTADB", "SQLITE_CANTOPEN", "SQLITE_IOERR")
 
 
-def table_names(path: Path) -> list[str] | None:
-    """The file's tables and views, or None if it is no database."""
+def read_database(origin: Origin, options: ReadOptions) -> RawTable | None:
+    """The table that the options name, or None if the file is no database."""
     try:
-        with closing(_connect(path)) as connection:
-            has_pages = connection.execute("PRAGMA page_count").fetchone()[0]  # to SQLite an empty file is a database
-            return [name for (name,) in connection.execute(_TABLES)] if has_pages else None
+        with ExitStack() as opened:
+            address = f"{Path(origin.location).as_uri()}?mode=ro"
+            connection = opened.enter_context(closing(sqlite3.connect(address, uri=True, check_same_thread=False)))
+            if not connection.execute("PRAGMA page_count").fetchone()[0]:  # to SQLite an empty file is a database
+                return None
+            raw = _copied(connection, origin, options)
+            weakref.finalize(raw.pieces, opened.pop_all().close)
+            return raw
     except sqlite3.Error as error:
-        if error.sqlite_errorname.startswith(_NO_DATABASE):
+        if getattr(error, "sqlite_errorname", "").startswith(_NO_DATABASE):
             return None
-        raise _unreadable(path, error) from None
+        raise _unreadable(error) from None
 
 
-def read_database(path: Path, tables: list[str], options: ReadOptions) -> RawTable:
+def _copied(connection: sqlite3.Connection, origin: Origin, options: ReadOptions) -> RawTable:
     """The rows as they are now. They are copied to SQLite's temporary file, so that no writer has to wait for long."""
+    tables = [name for (name,) in connection.execute(_TABLES)]
     if options.table is None and len(tables) != 1:
         holds = f"the tables {listed(tables, 20)}" if tables else "no table"
-        raise MetalError(f"{path.name!r} holds {holds}.", Remedy("Name one to read", "table"))
+        raise refusal(origin, f"holds {holds}", Remedy("Name one to read", "table"))
     name = tables[0] if options.table is None else find_name(options.table, tables, "table")
-    with _refusing(path):
-        connection = _connect(path)
+    connection.execute("PRAGMA trusted_schema = OFF")
+    connection.execute(f"PRAGMA temp.page_size = {_PAGE_BYTES}")
+    connection.execute(f"PRAGMA temp.max_page_count = {limits.MAX_BYTES // _PAGE_BYTES}")
+    every_row = f"SELECT * FROM main.{_identifier(name)} NOT INDEXED LIMIT {limits.MAX_ROWS + 1}"
+    connection.execute(f"CREATE TEMP TABLE copied AS {every_row}")
+    headings = [column[0] for column in connection.execute("SELECT * FROM copied LIMIT 0").description]
+    (n_rows,) = connection.execute("SELECT count(*) FROM copied").fetchone()
 
-    def select(positions: list[int], size: int) -> Iterator[Columns]:
-        with _refusing(path):
+    def pieces(positions: list[int], size: int) -> Iterator[Columns]:
+        try:
             rows = connection.execute(f"SELECT {', '.join(_identifier(headings[at]) for at in positions)} FROM copied")
             while batch := rows.fetchmany(size):
                 yield [to_arrow(cells, options.decimal) for cells in zip(*batch, strict=True)]
+        except sqlite3.Error as error:  # text that is not UTF-8
+            raise _unreadable(error) from None
 
-    weakref.finalize(select, connection.close)
-    with _refusing(path):
-        connection.execute("PRAGMA trusted_schema = OFF")
-        connection.execute(f"PRAGMA temp.page_size = {_PAGE_BYTES}")
-        connection.execute(f"PRAGMA temp.max_page_count = {limits.MAX_BYTES // _PAGE_BYTES}")
-        every_row = f"SELECT * FROM main.{_identifier(name)} NOT INDEXED LIMIT {limits.MAX_ROWS + 1}"
-        connection.execute(f"CREATE TEMP TABLE copied AS {every_row}")
-        headings = [column[0] for column in connection.execute("SELECT * FROM copied LIMIT 0").description]
-        (n_rows,) = connection.execute("SELECT count(*) FROM copied").fetchone()
-    limits.check_shape(n_rows, len(headings))
-    return RawTable(
-        name_columns(headings),
-        n_rows,
-        lambda position: next(select([position], n_rows))[0],
-        Origin("sqlite", str(path), sheet=name),
-        conventions=STORED,
-        stream=lambda positions: select(positions, limits.batch_rows(len(positions))),
-    )
-
-
-def _connect(path: Path) -> sqlite3.Connection:
-    return sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, check_same_thread=False)
+    return stored_table(headings, n_rows, pieces, replace(origin, format="sqlite", sheet=name))
 
 
 def _identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-@contextmanager
-def _refusing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except sqlite3.Error as error:
-        raise _unreadable(path, error) from None
-
-
-def _unreadable(path: Path, error: sqlite3.Error) -> MetalError:
+def _unreadable(error: sqlite3.Error) -> MetalError:
     if getattr(error, "sqlite_errorname", "") == "SQLITE_FULL":
         limit = f"the limit of {limits.MAX_BYTES / limits.MEGABYTE:,.0f} MB"
         return MetalError(f"The table holds more than {limit}, or than fits the temporary folder.", "Use fewer rows")
-    return MetalError(f"SQLite cannot read {path.name!r}: {error}.", "Check the database, or export the table as CSV")
+    return MetalError(f"SQLite cannot read the file: {error}.", "Check the database, or export the table as CSV")

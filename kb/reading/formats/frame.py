@@ -1,7 +1,7 @@
 """A table that a Python program holds: a frame, an Arrow table, a dict of columns or a list of rows."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -12,73 +12,72 @@ import pyarrow as pa
 from kb.reading import limits
 from kb.reading.cells import cell_text, python_text
 from kb.reading.numbers import mark_beside
-from kb.reading.raw import STORED, RawTable, name_columns
+from kb.reading.raw import Columns, Conventions, Pieces, RawTable, name_columns
 from kb.types.reading import Origin
 from solver.errors import MetalError
 from solver.names import counted, quoted
 
 _IN_MEMORY = Origin("frame")
-_NO_SCHEMA = pa.schema([])
+_STORED = Conventions(stores_types=True)
 _UNNAMED_INDEX = re.compile(r"__index_level_\d|__null_dask_index__")
 _WHAT_IS_READ = "Give a pandas or Polars frame, an Arrow table, a dict of columns or a list of dicts, one for each row"
 
 
 def read_frame(frame: Any, origin: Origin = _IN_MEMORY, decimal: str | None = None) -> RawTable:
     headings, columns, schema = _columns_of(frame)
-    declared = pandas_types(schema)
     n_rows = len(columns[0]) if columns else 0
     for heading, column in zip(headings, columns, strict=True):
         if len(column) != n_rows:
             lengths = f"{quoted(headings[0])} has {counted(n_rows, 'value')} and {quoted(heading)} has {len(column):,}"
             raise MetalError(f"The columns differ in length: {lengths}.", "Give each column one value for each row")
-    limits.check_shape(n_rows, len(columns))
 
     def fetch(position: int) -> pa.ChunkedArray:
-        name = headings[position]
         try:
-            return stored_column(name, to_arrow(columns[position], decimal), declared.get(name, ""))
+            return to_arrow(columns[position], decimal)
         except UnicodeError:
-            raise _bad_text(name) from None
+            raise _bad_text(headings[position]) from None
 
-    positions = stored_positions(headings)
-    return RawTable(positions, n_rows, fetch, origin, conventions=STORED, index_names=tuple(pandas_index(schema)))
-
-
-def stored_positions(headings: list[str]) -> dict[str, int]:
-    """Without the column in which pandas or Dask stores a frame's unnamed index."""
-    return {name: at for name, at in name_columns(headings).items() if not _UNNAMED_INDEX.match(name)}
+    return stored_table(headings, n_rows, lambda positions, _: [[*map(fetch, positions)]], origin, schema)
 
 
-def pandas_index(schema: pa.Schema) -> dict[str, range | None]:
-    """The names in a stored frame's index, each with its range if pandas noted only that and stored no column."""
-    index: dict[str, range | None] = {}
-    with suppress(TypeError, ValueError, KeyError):  # another program wrote the file
-        for entry in schema.pandas_metadata["index_columns"]:
+def stored_table(names: list[str], n_rows: int, read: Pieces, origin: Origin, schema: Any = None) -> RawTable:
+    """The table of columns that have types, with what pandas noted in their schema: its index, categories and periods.
+
+    A named index is a column, also where pandas stored only its range. An unnamed one is left out.
+    """
+    limits.check_shape(n_rows, len(names))
+    index: dict[str, range] = {}
+    types: dict[str, str] = {}
+    with suppress(AttributeError, TypeError, ValueError, KeyError):  # pandas did not write it
+        noted = schema.pandas_metadata
+        for column in noted["columns"]:
+            types[column["field_name"]] = f"{column['pandas_type']} {column['numpy_type']}"
+        for entry in noted["index_columns"]:
             if isinstance(entry, str):
-                index[entry] = None
-            elif entry["name"] is not None and str(entry["name"]) not in schema.names:
+                index[entry] = range(0)
+            elif entry["name"] is not None and str(entry["name"]) not in names:
                 index[str(entry["name"])] = range(entry["start"], entry["stop"], entry["step"])
-    return index
+    # The range of one part does not fit a folder of them.
+    headings = [*names, *(name for name, values in index.items() if len(values) == n_rows)]
+
+    def pieces(positions: list[int], size: int) -> Iterator[Columns]:
+        start = 0
+        for piece in read([at if at < len(names) else 0 for at in positions], size):
+            rows = slice(start, start + len(piece[0]))
+            yield [
+                _checked(names[at], cells, types.get(names[at], ""))
+                if at < len(names)
+                else to_arrow(index[headings[at]][rows])
+                for at, cells in zip(positions, piece, strict=True)
+            ]
+            start = rows.stop
+
+    positions = {name: at for name, at in name_columns(headings).items() if not _UNNAMED_INDEX.match(name)}
+    return RawTable(positions, n_rows, pieces, origin, conventions=_STORED, index_names=tuple(index))
 
 
-def index_ranges(schema: pa.Schema, n_rows: int) -> dict[str, range]:
-    """Those ranges of `pandas_index` that fit the rows. That of one part does not fit a folder of them."""
-    return {name: values for name, values in pandas_index(schema).items() if values and len(values) == n_rows}
-
-
-def pandas_types(schema: pa.Schema) -> dict[str, str]:
-    """What pandas noted beside the columns that it stored as plain numbers: "categorical", or a period's dtype."""
-    try:
-        return {
-            column["field_name"]: "categorical" if column["pandas_type"] == "categorical" else str(column["numpy_type"])
-            for column in schema.pandas_metadata["columns"]
-        }
-    except (TypeError, ValueError, KeyError):  # another program wrote the file
-        return {}
-
-
-def stored_column(name: str, cells: pa.ChunkedArray, pandas_type: str = "") -> pa.ChunkedArray:
-    """Stored cells, checked, and in one of the types that Arrow's functions take."""
+def _checked(name: str, cells: pa.ChunkedArray, pandas_types: str) -> pa.ChunkedArray:
+    """Stored cells, in one of the types that Arrow's functions take."""
     if cells.type == pa.uuid():
         cells = pa.chunked_array([[python_text(cell) for cell in cells]], pa.string())
     if isinstance(cells.type, pa.BaseExtensionType):
@@ -88,10 +87,10 @@ def stored_column(name: str, cells: pa.ChunkedArray, pandas_type: str = "") -> p
     except pa.ArrowInvalid:
         raise _bad_text(name) from None
     kind = cells.type
-    if pandas_type.startswith("period[") and pa.types.is_int64(kind):
+    if pa.types.is_int64(kind) and (period := re.search(r" period\[(.+)\]", pandas_types)):
         ordinals = cells.fill_null(pd.NaT.value).to_numpy()
-        return to_arrow(pd.PeriodIndex.from_ordinals(ordinals, freq=pandas_type.removeprefix("period[")[:-1]))
-    if pandas_type == "categorical" and (pa.types.is_integer(kind) or pa.types.is_float64(kind)):
+        return to_arrow(pd.PeriodIndex.from_ordinals(ordinals, freq=period[1]))
+    if pandas_types.startswith("categorical ") and (pa.types.is_integer(kind) or pa.types.is_float64(kind)):
         return cells.dictionary_encode()
     if pa.types.is_string_view(kind):
         return cells.cast(pa.large_string())
@@ -110,10 +109,10 @@ def _bad_text(name: str) -> MetalError:
     return MetalError(cause, "Export it again, in UTF-8")
 
 
-def _columns_of(frame: Any) -> tuple[list[str], list[Any], pa.Schema]:
+def _columns_of(frame: Any) -> tuple[list[str], list[Any], pa.Schema | None]:
     """The names, the columns, and the schema in which pandas may have left notes."""
     if isinstance(frame, pd.DataFrame):
-        return [str(label) for label in frame.columns], [series for _, series in frame.items()], _NO_SCHEMA
+        return [str(label) for label in frame.columns], [series for _, series in frame.items()], None
     if isinstance(frame, Mapping) and not any(map(_is_column, frame.values())):
         frame = [frame]  # one row
     if isinstance(frame, list | tuple) and all(isinstance(row, Mapping) for row in frame):
@@ -125,13 +124,12 @@ def _columns_of(frame: Any) -> tuple[list[str], list[Any], pa.Schema]:
             if not _is_column(column):
                 cause = f"The dict's entry {quoted(str(key))} is not a column of values."
                 raise MetalError(cause, "Give a list for each column, or one value for each")
-        return [str(key) for key in frame], list(frame.values()), _NO_SCHEMA
+        return [str(key) for key in frame], list(frame.values()), None
     try:
         table = pa.RecordBatchReader.from_stream(frame).read_all()
     except (TypeError, ValueError, pa.ArrowException):
         raise MetalError(f"This {type(frame).__name__} is not a table with named columns.", _WHAT_IS_READ) from None
-    ranges = index_ranges(table.schema, len(table))
-    return [*table.column_names, *ranges], [*table.columns, *ranges.values()], table.schema
+    return table.column_names, table.columns, table.schema
 
 
 def _is_column(column: Any) -> bool:

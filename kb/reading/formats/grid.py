@@ -2,74 +2,74 @@
 
 import tempfile
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
 
 from kb.reading import layout, limits
 from kb.reading.cells import are_blank
-from kb.reading.raw import Columns, RawTable, name_columns
+from kb.reading.raw import Columns, Conventions, RawTable, name_columns
 from kb.types.reading import Origin, Reading
 
-HELD_FOR_TRAINING = 500 * limits.MEGABYTE
-HELD_FOR_A_MODEL = 4 * limits.MEGABYTE  # little, so that memory stays flat
-
-
-def text_table(rows: Sequence[Sequence[str]], width: int) -> pa.Table:
-    """Rows of this width, with null for an empty cell."""
-    return pa.table({str(at): pa.array([row[at] or None for row in rows], pa.string()) for at in range(width)})
+HELD_BYTES = 4 * limits.MEGABYTE  # so few need no file
+Block = tuple[pa.Table, np.ndarray, np.ndarray]  # some records, the line of each, and whether it may be a row
 
 
 def grid_table(
-    blocks: Iterable[tuple[pa.Table, np.ndarray]], header: layout.Header, origin: Origin, trained: Reading | None
+    blocks: Iterable[Block], header: layout.Header, origin: Origin, conventions: Conventions, trained: Reading | None
 ) -> RawTable:
-    """The table of these rows, which come with their lines, but without the blank ones.
+    """The table of these rows, without its margins and its blank rows.
 
     If the file holds a model's attributes and nothing else, a blank row above the last is a row of gaps.
     """
     width = len(header.headings)
     keeps_blanks = trained is not None and width == len(trained.attributes)
-    spool = _Spool(HELD_FOR_A_MODEL if trained else HELD_FOR_TRAINING)
+    spool = _Spool()
+    tail: deque[tuple[int, pa.Table]] = deque(maxlen=layout.TAIL_ROWS)
     n_spooled = 0
-    n_rows = 0
-    for rows, lines in blocks:
-        rows = rows.append_column("line", pa.array(lines, pa.int64()))
-        is_filled = ~are_blank(rows.columns[:width])
+    for records, lines, is_row in blocks:
+        is_filled = ~are_blank(records.columns, len(records))
         if keeps_blanks and width == 1:
-            is_filled = rows.column(0).is_valid().to_numpy()
-        if not (keeps_blanks or is_filled.all()):
-            rows = rows.filter(is_filled)
-            is_filled = is_filled[is_filled]
-        if is_filled.any():
-            n_rows = n_spooled + 1 + int(np.flatnonzero(is_filled)[-1])
-        spool.add(rows)
+            is_filled = records.column(0).is_valid().to_numpy()
+        is_kept = is_row & (is_filled | keeps_blanks)
+        rows = records.append_column("line", pa.array(lines, pa.int64()))
+        rows = rows if is_kept.all() else rows.filter(is_kept)
+        last = np.flatnonzero(is_filled[is_kept])[-layout.TAIL_ROWS :].tolist()
+        tail.extend((n_spooled + at, rows[at : at + 1]) for at in last)
+        if len(rows):
+            spool.add(rows)
         n_spooled += len(rows)
         limits.check_shape(n_spooled, width)
 
     def line(row: int) -> int:
-        for (lines,) in spool.pieces([width]):
-            if row < len(lines):
-                break
-            row -= len(lines)
-        return lines[row].as_py()
+        every_line = chain.from_iterable(lines.to_numpy() for (lines,) in spool.pieces([width]))
+        return int(next(islice(every_line, row, None)))
 
-    return RawTable(name_columns(header.headings), n_rows, spool.pieces, origin, line, notes=header.notes)
+    n_rows = tail[-1][0] + 1 if tail else 0
+    origin = replace(origin, has_header=any(header.headings))
+    raw = RawTable(name_columns(header.headings), n_rows, spool.pieces, origin, line, conventions, header.notes)
+    last_rows = [(at, [cells[0].as_py() or "" for cells in row.columns[:width]]) for at, row in tail]
+    return layout.without_margins(raw, last_rows, trained)
 
 
 class _Spool:
     """Takes tables, and gives any of their columns back. Its file has no name, and so is never left."""
 
-    def __init__(self, held_bytes: int) -> None:
-        self._file = tempfile.SpooledTemporaryFile(held_bytes)  # noqa: SIM115
+    def __init__(self) -> None:
+        self._file = tempfile.SpooledTemporaryFile(HELD_BYTES)  # noqa: SIM115
         self._bounds: list[np.ndarray] = []  # of each table's columns in the file
         weakref.finalize(self, self._file.close)
 
     def add(self, table: pa.Table) -> None:
         self._schema = table.schema
         start = self._file.tell()
-        batches = (pa.record_batch([cells.combine_chunks()], ["cells"]) for cells in table.columns)
-        self._bounds.append(np.cumsum([start, *(self._file.write(batch.serialize()) for batch in batches)]))
+        batch = table.combine_chunks().to_batches()[0]
+        sizes = [self._file.write(batch.select([at]).serialize()) for at in range(batch.num_columns)]
+        self._bounds.append(np.cumsum([start, *sizes]))
 
     def pieces(self, positions: list[int], size: int = 0) -> Iterator[Columns]:
         for bounds in self._bounds:

@@ -1,7 +1,8 @@
 """A program that takes a workbook as its input, and prints the pickled cells of its sheets.
 
 It runs by itself, because the library holds the whole rectangle up to a sheet's last cell, and ends the process if
-that does not fit. It imports nothing of METAL's, so that it starts quickly.
+that does not fit. It imports nothing of METAL's, so that it starts quickly. The library gives an error such as #REF!,
+or a formula with no stored value, as an empty cell, so each format has a function here that finds those.
 """
 
 import io
@@ -10,13 +11,15 @@ import re
 import sys
 import zipfile
 from collections.abc import Iterator
-from string import ascii_uppercase, digits
+from itertools import product
 from xml.etree import ElementTree
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 DAMAGED = 1  # as Python exits after any exception
 TOO_LARGE = 3
+_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_Cells = Iterator[tuple[int, int, str]]  # the row, column and text of each
 
 
 def main(most_cells: int, wanted: str) -> None:
@@ -25,9 +28,7 @@ def main(most_cells: int, wanted: str) -> None:
     book = CalamineWorkbook.from_filelike(io.BytesIO(content))
     sheets: list[tuple] = []
     has_table = False
-    for facts in book.sheets_metadata:
-        if facts.typ != SheetTypeEnum.WorkSheet:
-            continue
+    for facts in (facts for facts in book.sheets_metadata if facts.typ == SheetTypeEnum.WorkSheet):
         is_visible = facts.visible == SheetVisibleEnum.Visible
         if wanted == "first" and (has_table or not is_visible):
             sheets.append((facts.name, is_visible, False, [], []))
@@ -49,11 +50,50 @@ def main(most_cells: int, wanted: str) -> None:
     pickle.dump(sheets, sys.stdout.buffer)
 
 
-def _failed_cells(content: bytes, sheet: str) -> Iterator[tuple[int, int, str]]:
-    """The row, column and text of each error and uncomputed formula in xlsx, which the library gives as empty."""
-    archive = zipfile.ZipFile(io.BytesIO(content)) if content.startswith(b"PK") else None
-    if archive is None or "xl/workbook.xml" not in archive.namelist():
+def _failed_cells(content: bytes, sheet: str) -> _Cells:
+    if not content.startswith(b"PK"):
+        yield from _failed_in_xls(content, sheet)
+    elif "content.xml" in (archive := zipfile.ZipFile(io.BytesIO(content))).namelist():
+        yield from _failed_in_ods(archive.read("content.xml"), sheet)
+    elif "xl/workbook.xml" in archive.namelist():
+        yield from _failed_in_xlsx(archive, sheet)
+
+
+def _failed_in_xls(content: bytes, sheet: str) -> _Cells:
+    import xlrd
+
+    book = xlrd.open_workbook(file_contents=content, logfile=sys.stderr, on_demand=True, ragged_rows=True)
+    for row, cells in enumerate(book.sheet_by_name(sheet)):
+        for column, cell in enumerate(cells):
+            if cell.ctype == xlrd.XL_CELL_ERROR:
+                yield row, column, xlrd.error_text_from_code.get(cell.value, "#VALUE!")
+
+
+def _failed_in_ods(markup: bytes, sheet: str) -> _Cells:
+    if b":formula=" not in markup and b'"error"' not in markup:  # most books are spared the parsing
         return
+    row = 0
+    is_wanted = False
+    for event, element in ElementTree.iterparse(io.BytesIO(markup), ["start", "end"]):
+        if element.tag == f"{_ODS}table":
+            is_wanted = element.get(f"{_ODS}name") == sheet
+        elif event == "end" and element.tag == f"{_ODS}table-row":
+            height = int(element.get(f"{_ODS}number-rows-repeated", 1)) if is_wanted else 0
+            column = 0
+            for cell in element:
+                width = int(cell.get(f"{_ODS}number-columns-repeated", 1))
+                types = [value for key, value in cell.items() if key.endswith("}value-type")]
+                formula = cell.get(f"{_ODS}formula", "").removeprefix("of:")
+                shown = "".join(text for line in cell.iterfind("{*}p") for text in line.itertext())
+                if "error" in types or (formula and not (types or shown)):
+                    for down, across in product(range(height), range(width)):
+                        yield row + down, column + across, shown or formula
+                column += width
+            row += height
+            element.clear()
+
+
+def _failed_in_xlsx(archive: zipfile.ZipFile, sheet: str) -> _Cells:
     entries = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
     entry = next(entry for entry in entries if entry.get("name") == sheet)
     link = next(value for key, value in entry.items() if key.endswith("}id"))
@@ -63,16 +103,15 @@ def _failed_cells(content: bytes, sheet: str) -> Iterator[tuple[int, int, str]]:
     markup = archive.read(parts["xl/" + re.sub("^/?xl/", "", target.lower())])
     if b't="e"' not in markup and b"f>" not in markup:  # most sheets are spared the parsing
         return
+    from xlsxwriter.utility import xl_cell_to_rowcol
+
     for _, row in ElementTree.iterparse(io.BytesIO(markup)):
         if row.tag.endswith("}row"):
             for cell in row:
                 value = cell.findtext("{*}v")
                 formula = None if value or cell.get("t") in ("str", "inlineStr") else cell.findtext("{*}f")
                 if (cell.get("t") == "e" or formula is not None) and cell.get("r"):
-                    letters = cell.attrib["r"].rstrip(digits)
-                    places = (ascii_uppercase.index(letter) + 1 for letter in reversed(letters))
-                    column = sum(place * len(ascii_uppercase) ** power for power, place in enumerate(places))
-                    yield int(cell.attrib["r"][len(letters) :]) - 1, column - 1, value or f"={formula or ''}"
+                    yield *xl_cell_to_rowcol(cell.get("r")), value or f"={formula or ''}"
             row.clear()
 
 

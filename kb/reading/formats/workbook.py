@@ -1,23 +1,25 @@
 """One sheet of an Excel or OpenDocument workbook. Cells become text, and are then judged like those of a CSV file."""
 
+import os
 import pickle
 import subprocess
 import sys
-import zipfile
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
+import numpy as np
 import psutil
 import pyarrow as pa
 
 from kb.reading import layout, limits
 from kb.reading.cells import cell_text
 from kb.reading.formats import sheets
-from kb.reading.formats.datafile import DataFile
+from kb.reading.formats.grid import grid_table
+from kb.reading.formats.streams import rewound, zip_members
 from kb.reading.numbers import mark_beside
-from kb.reading.raw import Conventions, RawTable, name_columns
-from kb.types.reading import Reading
+from kb.reading.raw import Conventions, RawTable, refusal
+from kb.types.reading import Origin, Reading
 from kb.types.request import ReadOptions
 from solver.errors import MetalError, Note, Remedy
 from solver.names import find_name, listed, matching_names, quoted
@@ -34,8 +36,13 @@ class _Sheet(NamedTuple):
     merged: list[tuple[_Corner, _Corner]]
 
 
-def read_workbook(file: DataFile, options: ReadOptions, trained: Reading | None) -> RawTable:
-    book = _read_sheets(file, "first" if options.sheet is None and trained is None else "all")
+def is_workbook(stream: IO[bytes]) -> bool:
+    is_zipped = any(entry.filename.startswith(("xl/", "content.xml")) for entry in zip_members(stream))
+    return is_zipped or rewound(stream).read(4) == b"\xd0\xcf\x11\xe0"
+
+
+def read_workbook(stream: IO[bytes], origin: Origin, options: ReadOptions, trained: Reading | None) -> RawTable:
+    book = _read_sheets(stream, origin, "first" if options.sheet is None and trained is None else "all")
     sheet, notes = _choose_sheet(book, options.sheet, trained)
     limits.check_shape(len(sheet.rows), max(map(len, sheet.rows), default=0))
     marks = [mark_beside(cells, options.decimal) for cells in zip(*sheet.rows, strict=True)]
@@ -47,49 +54,29 @@ def read_workbook(file: DataFile, options: ReadOptions, trained: Reading | None)
     top = rows[: layout.TOP_ROWS + (options.header_row or filled[0])]
     header = layout.find_header(top, range(1, len(top) + 1), options.header_row, trained)
     _fill_merged(rows, sheet.merged, across_from=header.body)
-    filled = [at for at in filled if at >= header.body]
-    used = range(header.body, filled[-1] + 1) if filled and layout.keeps_empty_rows(header, trained) else filled
-    raw = RawTable(
-        name_columns(header.headings),
-        len(used),
-        lambda position: pa.chunked_array([[rows[at][position] for at in used]], pa.string()),
-        replace(file.origin("workbook"), sheet=sheet.name),
-        lambda row: used[row] + 1,
-        Conventions(),
-        notes + header.notes,
-    )
-    tail = [(used.index(at), rows[at]) for at in filled[-layout.TAIL_ROWS :]]
-    return layout.without_margins(raw, header, tail, trained)
+    cells = pa.table({str(at): pa.array([row[at] or None for row in rows], pa.string()) for at in range(len(marks))})
+    places = np.arange(len(rows))
+    origin = replace(origin, format="workbook", sheet=sheet.name)
+    raw = grid_table([(cells, places + 1, places >= header.body)], header, origin, Conventions(), trained)
+    return replace(raw, notes=(*notes, *raw.notes))
 
 
-def _read_sheets(file: DataFile, wanted: str) -> list[_Sheet]:
+def _read_sheets(stream: IO[bytes], origin: Origin, wanted: str) -> list[_Sheet]:
     """The sheets, from a process that is stopped if it takes more memory than the file's size accounts for."""
-    size = _unpacked_size(file)
+    size = sum(entry.file_size for entry in zip_members(stream)) or stream.seek(0, os.SEEK_END)
     limits.check_size(size, limits.MAX_WORKBOOK_BYTES, "Save the sheet as CSV")
     memory = min(limits.WORKBOOK_MEMORY + limits.WORKBOOK_MEMORY_PER_BYTE * size, limits.MAX_WORKBOOK_MEMORY)
     command = [sys.executable, "-P", sheets.__file__, str(limits.MAX_WORKBOOK_CELLS), wanted]
-    with (
-        file.open_bytes() as stream,
-        subprocess.Popen(command, stdin=stream, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process,
-    ):
+    with subprocess.Popen(command, stdin=rewound(stream), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         output = _output_within(process, memory)
     if process.returncode == sheets.DAMAGED:
-        cause = f"{file.path.name!r} is a damaged workbook, has a password, or is another kind of document."
-        raise MetalError(cause, "Open it, and save it again as plain xlsx or CSV")
+        cause = "is a damaged workbook, has a password, or is another kind of document"
+        raise refusal(origin, cause, "Open it, and save it again as plain xlsx or CSV")
     if output is None or process.returncode:
-        raise MetalError(
-            f"A sheet of {file.path.name!r} spans more than the limit of {limits.MAX_WORKBOOK_CELLS:,} cells, or of "
-            f"{memory / limits.MEGABYTE:,.0f} MB of memory for a workbook of this size.",
-            "Delete any cells far from the table, or save the table as CSV",
-        )
+        limit = f"{limits.MAX_WORKBOOK_CELLS:,} cells, or of {memory / limits.MEGABYTE:,.0f} MB of memory for its size"
+        remedy = "Delete any cells far from the table, or save the table as CSV"
+        raise refusal(origin, f"has a sheet that spans more than the limit of {limit}", remedy)
     return [_Sheet(*sheet) for sheet in pickle.loads(output)]
-
-
-def _unpacked_size(file: DataFile) -> int:
-    if not file.start().startswith(b"PK"):
-        return file.size()
-    with file.open_bytes() as stream, zipfile.ZipFile(stream) as archive:
-        return sum(entry.file_size for entry in archive.infolist())
 
 
 def _output_within(process: subprocess.Popen, memory: int) -> bytes | None:

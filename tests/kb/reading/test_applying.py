@@ -12,7 +12,7 @@ import pytest
 
 from kb.reading import limits
 from kb.reading.applying import NewRows
-from kb.reading.formats import held
+from kb.reading.formats import delimited, grid
 from kb.reading.load import read_table
 from kb.types.request import DataRequest, ReadOptions
 from solver.errors import MetalError
@@ -316,8 +316,8 @@ def test_a_two_way_date(trained, last_row, options, month, learn, apply, small_b
 
 def test_text_is_streamed_not_held(learn, save, small_batches, monkeypatch):
     reading = learn(TENS).reading
-    monkeypatch.delattr(held.HeldRows, "add")
-    monkeypatch.setattr(held, "_UNSPOOLED_BYTES", 100)
+    monkeypatch.setattr(delimited, "BLOCK_LETTERS", 20)
+    monkeypatch.setattr(grid, "HELD_BYTES", 100)
     rows = NewRows(reading, save("x,id\n" + "".join(f"{at},a\n" for at in range(50))))
     assert [value for batch in rows for value in batch.attributes["x"]] == list(range(50))
 

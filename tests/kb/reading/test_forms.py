@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from kb.reading.formats import datafile
+from kb.reading.formats import streams
 from solver.errors import MetalError
 
 AWKWARD = Path(__file__).parents[4] / "shared" / "awkward-files"
@@ -128,7 +128,7 @@ def test_options_overrule_guesses(customers, as_csv, load):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
 @pytest.mark.parametrize("judged", [100, 102, 104])
 def test_the_judged_start_of_a_file_cuts_no_letter(encoding, judged, load, monkeypatch):
-    monkeypatch.setattr(datafile, "JUDGED_BYTES", judged)
+    monkeypatch.setattr(streams, "JUDGED_BYTES", judged)
     text = "x,y\n" + "1.5,€€€€\n2.5,ééé\n" * 20
     marked = text if encoding == "utf-8" else "\ufeff" + text
     assert set(load(marked.encode(encoding)).class_counts) == {

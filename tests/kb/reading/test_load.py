@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from kb.reading import identity, limits
-from kb.reading.formats import held
+from kb.reading.formats import delimited, grid
 from kb.reading.load import read_table
 from kb.types.request import DataRequest
 from solver.errors import MetalError
@@ -126,8 +126,8 @@ def test_a_large_file_gives_a_sample_with_exact_counts(customers, load, monkeypa
     customers[7][3] = "Llan" * 70
     whole = load(customers)
     monkeypatch.setattr(limits, "SAMPLE_CELLS", 60)
-    monkeypatch.setattr(held, "PACKED_AT_ONCE", 2)
-    monkeypatch.setattr(held, "UNPACKED_BYTES", 900)
+    monkeypatch.setattr(delimited, "BLOCK_LETTERS", 200)
+    monkeypatch.setattr(grid, "HELD_BYTES", 900)
     monkeypatch.setattr(limits, "BATCH_ROWS", 4)
     sampled = load(customers)
     pd.testing.assert_frame_equal(sampled.attributes, whole.attributes[:15])
