@@ -24,7 +24,8 @@ def without_rare_levels(reading: Reading, rows: pd.DataFrame) -> Reading:
         if not column.levels:
             return column
         common = set(common_levels(rows[column.name]))
-        return replace(column, levels=tuple(level for level in column.levels if level in common))
+        levels = tuple(level for level in column.levels if level in common)
+        return replace(column, levels=levels, typical=column.typical if column.typical in common else None)
 
     return replace(reading, attributes=tuple(map(trimmed, reading.attributes)))
 

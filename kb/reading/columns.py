@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from kb.reading.cells import DistinctCells, is_text
 from kb.reading.dates import date_format, holds_durations, parse_dates, parse_durations
-from kb.reading.numbers import Quantity, finite, parse_numbers, plain_numbers, stored_quantity
+from kb.reading.numbers import Quantity, are_whole, finite, parse_numbers, plain_numbers, stored_quantity
 from kb.reading.raw import Conventions
 from kb.reading.spelling import read_number
 from kb.types.reading import CellFormat
@@ -88,12 +88,9 @@ def _type_by_cells(cells: pa.ChunkedArray, conventions: Conventions, insist: boo
 
 def _are_codes(cells: pa.ChunkedArray, numbers: np.ndarray) -> bool:
     """Digits of one length with leading zeros, like postcodes, or too many digits for a float to tell apart."""
-    if (np.floor(numbers[:1000]) < numbers[:1000]).any():  # an early fraction spares the rest
+    if not are_whole(numbers) or not (is_known := np.isfinite(numbers)).any():
         return False
-    is_known = np.isfinite(numbers)
     known = cells if is_known.all() else cells.filter(is_known)
-    if not len(known):
-        return False
     shortest, longest = pc.min_max(pc.binary_length(known)).as_py().values()
     padded = shortest == longest > 2 and pc.any(pc.starts_with(known, "0")).as_py()
     too_long = np.fmax.reduce(finite(numbers)) > _LARGEST_EXACT

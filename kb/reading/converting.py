@@ -3,12 +3,13 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from kb.reading import dates, limits, numbers, zones
+from kb.reading import dates, limits, numbers
 from kb.reading.cells import DistinctCells, any_match, in_full_digits, is_text
 from kb.reading.evidence import Evidence
 from kb.reading.levels import known_levels, truths
@@ -20,6 +21,7 @@ from solver.errors import MetalError, Note
 from solver.names import counted, quoted
 
 MANY_UNSEEN = 0.1  # the share of a column's cells from which unseen levels get a note
+_LARGEST_FRACTION = 2  # where training had at most 100%, a larger number is a percentage that has lost its sign
 _FEW_CELLS = 32  # so few are read in Python, which for a single row takes under half of Arrow's time
 _BESIDE_DECIMAL_COMMAS = ";\t"  # the separators of files in which a point may well mark thousands
 _MICROSECONDS_A_DAY = 86_400e6
@@ -68,12 +70,15 @@ class NewColumn:
         self._n_read += len(values) - int(np.count_nonzero(gaps))
         if self.trained.typical is None or not gaps.any():
             return values
+        if isinstance(values, pd.Categorical):
+            return values.fillna(self.trained.typical)
         return np.where(gaps, self._typical(), values)
 
-    def _typical(self) -> float | np.datetime64:
-        typical = self.trained.typical or 0.0
-        is_date = self.trained.format.kind == "date"
-        return np.datetime64(round(typical * _MICROSECONDS_A_DAY), "us") if is_date else typical
+    def _typical(self) -> Any:
+        typical = self.trained.typical
+        if isinstance(typical, float) and self.trained.format.kind == "date":
+            return np.datetime64(round(typical * _MICROSECONDS_A_DAY), "us")
+        return typical
 
     def _values(self, cells: pa.ChunkedArray, start: int) -> np.ndarray | pd.api.extensions.ExtensionArray:
         if self.trained.levels:
@@ -123,7 +128,8 @@ class NewColumn:
         n_gaps = self._raw.n_rows - self._n_read
         effect = "The model has to guess there"
         if self.trained.typical is not None:
-            effect = f"The typical value, {value_label(self._typical())}, stands in"
+            typical = quoted(self._typical()) if self.trained.levels else value_label(self._typical())
+            effect = f"The typical value, {typical}, stands in"
         is_by_chance = n_gaps < limits.MIN_ROWS if self.trained.has_gaps else n_gaps == 1
         if not self._n_read and not is_by_chance:
             cause = f"{name} is empty in every row, so no prediction takes it into account. {effect}."
@@ -140,7 +146,8 @@ class NewColumn:
         form = self.trained.format
         if stored := numbers.stored_quantity(cells):
             suits_zone = form.zone == UTC or (stored.format.zone == NO_ZONE) == (form.zone == NO_ZONE)
-            return stored.values if stored.format.kind == form.kind and suits_zone else None
+            suits_unit = not (form.is_share and (np.abs(stored.amounts) > _LARGEST_FRACTION).any())
+            return stored.values if stored.format.kind == form.kind and suits_zone and suits_unit else None
         if form.kind == "duration" or "%" in form.units or not is_text(cells) or form.zone not in (UTC, NO_ZONE):
             return None
         if len(cells) <= _FEW_CELLS:
@@ -168,6 +175,8 @@ class NewColumn:
             values[with_decimal_comma] = numbers.numbers_and_units(column, ",")[0][with_decimal_comma]
         for word, number in truths(self.trained.format).items():
             values[column.among([word])] = number
+        if self.trained.format.is_share:
+            units[(units == "") & (np.abs(values) > _LARGEST_FRACTION)] = "unknown"
         for unit in set(units.tolist()) - {None, *accepted}:
             chosen = units == unit
             if unit and (any(accepted) or not numbers.CURRENCY.fullmatch(unit)):
@@ -183,12 +192,8 @@ class NewColumn:
         chosen = np.zeros(len(two_ways), dtype=bool)
         for written in ".," if two_ways.any() else "":
             cells = two_ways & column.matching(f"[{written}]")
-            marks = self._decimal_marks(written) if cells.any() else {"."}
-            if len(marks) != 1:
-                row, text = column.first(cells)
-                doubt = numbers.Doubt(start + row, numbers.two_way_number(text), numbers.NAME_THE_MARK)
-                raise doubt.question(self._raw, self._name)
-            chosen |= cells & (marks == {","})
+            if cells.any() and self._agreed(self._decimal_marks(written), "number", cells, column, start) == ",":
+                chosen |= cells
         return chosen
 
     def _decimal_marks(self, written: str) -> set[str]:
@@ -210,10 +215,10 @@ class NewColumn:
 
     def _dates(self, column: DistinctCells, start: int) -> np.ndarray:
         zone = self.trained.format.zone
-        has_offset = column.matching(zones.WITH_OFFSET)
+        has_offset = column.matching(dates.WITH_OFFSET)
         if zone == NO_ZONE:
             self._with_offset.add(has_offset & ~column.matching(r"(?i)([a-z]|[-+][0:]+)$"), column, start)
-            return self._dates_in_order(zones.without_offsets(column), start)
+            return self._dates_in_order(dates.without_offsets(column), start)
         stamps = self._dates_in_order(column, start)
         local = ~has_offset & ~np.isnat(stamps)
         if local.any() and zone == SEVERAL_ZONES:
@@ -221,7 +226,7 @@ class NewColumn:
             cause = f"{quoted(text)} has no offset from UTC, and training's times had several"
             raise MetalError(f"{self._raw.cell_place(start + row, self._name)}: {cause}.", "Add it, as in 09:30+02:00")
         if local.any() and zone != UTC:
-            stamps[local] = zones.in_utc(stamps[local], zone)
+            stamps[local] = dates.in_utc(stamps[local], zone)
         return stamps
 
     def _dates_in_order(self, column: DistinctCells, start: int) -> np.ndarray:
@@ -237,15 +242,17 @@ class NewColumn:
         trained_orders = filter(None, map(dates.day_and_month, form.date_formats))
         as_trained = {".": "dmy"} | {separator: order for order, separator in trained_orders}
         for separator in "-/." if differing.any() else "":
-            cells = differing & column.matching(rf"^\D*\d+[{separator}]")
-            orders = set(filter(None, (as_trained.get(separator), self._evidence.proven("date", self._name))))
-            if len(orders) == 1:
-                stamps[cells] = readings[orders.pop()][cells]
-            elif cells.any():
-                row, text = column.first(cells)
-                doubt = numbers.Doubt(start + row, dates.two_way_date(text), dates.NAME_THE_ORDER)
-                raise doubt.question(self._raw, self._name)
+            if (cells := differing & column.matching(rf"^\D*\d+[{separator}]")).any():
+                orders = set(filter(None, (as_trained.get(separator), self._evidence.proven("date", self._name))))
+                stamps[cells] = readings[self._agreed(orders, "date", cells, column, start)][cells]
         return stamps
+
+    def _agreed(self, ways: set[str], kind: str, cells: np.ndarray, column: DistinctCells, start: int) -> str:
+        """The one way in which to read these cells. If there are two or none, the user is asked."""
+        if len(ways) == 1:
+            return ways.pop()
+        row, text = column.first(cells)
+        raise numbers.Doubt(kind, start + row, text).question(self._raw, self._name)
 
     def _categories(self, cells: pa.ChunkedArray, start: int) -> pd.Categorical:
         known = known_levels(self.trained)

@@ -1,4 +1,4 @@
-"""Read a column as dates or as durations."""
+"""Read a column as dates, with their time zone, or as durations."""
 
 import re
 from contextlib import suppress
@@ -12,14 +12,10 @@ import pyarrow.compute as pc
 from kb.reading.cells import DistinctCells, any_match, flags
 from kb.reading.numbers import Doubt, Quantity
 from kb.reading.raw import Conventions
-from kb.reading.zones import zone_of
-from kb.types.reading import CellFormat
-from solver.errors import Remedy
-from solver.names import quoted
+from kb.types.reading import NO_ZONE, SEVERAL_ZONES, UTC, CellFormat
 
-NAME_THE_ORDER = Remedy("Say whether the order is dmy or mdy", "date_order")
 _MOST_FORMATS = 8
-_CENTURY = 100
+CENTURY = 100
 _LATEST_START = 2035  # no column with years of two digits is taken to start later
 _MONTH = r"(?P<month>(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*)"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
@@ -54,6 +50,7 @@ _DURATIONS = (
     rf"(?i)^(?P<minus>-?)(?:(?P<days>{_AMOUNT}) ?d(?:ays?)?,? ?)?(?:(?P<hours>{_AMOUNT}) ?h(?:(?:ou)?rs?)?,? ?)?"
     rf"(?:(?P<minutes>{_AMOUNT}) ?m(?:in(?:ute)?s?)?,? ?)?(?:(?P<seconds>{_AMOUNT}) ?s(?:ec(?:ond)?s?)?)?$",
 )
+WITH_OFFSET = r"(?i)(?P<time>\d:\d\d(?:[.,]\d+)?(?: ?[ap]m)?) ?(?P<offset>z|utc|gmt|[-+]\d\d(?::?\d\d)?)$"
 _SECONDS = {"days": 86_400, "hours": 3_600, "minutes": 60, "seconds": 1}
 
 
@@ -87,10 +84,6 @@ def day_and_month(form: str) -> tuple[str, str] | None:
     return (found[1] + found[3] + "y", found[2]) if found else None
 
 
-def two_way_date(text: str) -> str:
-    return f"{quoted(text)} could have the day or the month first"
-
-
 def parse_dates(column: DistinctCells, conventions: Conventions) -> Quantity:
     """The dates in the order that is given, else in the one that makes more cells into dates, else in a likely one."""
     day_first = dates_in_order(column, conventions.date_order or "dmy")
@@ -110,8 +103,7 @@ def parse_dates(column: DistinctCells, conventions: Conventions) -> Quantity:
     order = conventions.proven("date") or monthly or ("dmy" if have_points[differing].all() else None)
     if order:
         return readings[order]
-    row, text = column.first(differing)
-    return Quantity(day_first.values, day_first.format, doubt=Doubt(row, two_way_date(text), NAME_THE_ORDER))
+    return replace(day_first, doubt=Doubt("date", *column.first(differing)))
 
 
 def _are_months(stamps: np.ndarray) -> bool:
@@ -163,7 +155,7 @@ def _in_their_century(stamps: np.ndarray, trained: CellFormat | None) -> np.ndar
     years = stamps.astype("datetime64[Y]").astype(int) + 1970
     first_year = trained.first_year if trained else _first_year(np.unique(years))
     months = stamps.astype("datetime64[M]")
-    shift = 12 * ((years - first_year) % _CENTURY + first_year - years)
+    shift = 12 * ((years - first_year) % CENTURY + first_year - years)
     return months + shift.astype("timedelta64[M]") + (stamps - months)
 
 
@@ -171,9 +163,9 @@ def _first_year(years: np.ndarray) -> int:
     """Where sorted years start that were read as 1969 to 2068. If some lie far ahead, it is after their widest gap."""
     if years[-1] <= _LATEST_START:
         return int(years[0])
-    gaps = np.diff(years, prepend=years[-1] - _CENTURY)
+    gaps = np.diff(years, prepend=years[-1] - CENTURY)
     start = int(years[gaps.argmax()])
-    return start if start == years[0] <= _LATEST_START else start - _CENTURY
+    return start if start == years[0] <= _LATEST_START else start - CENTURY
 
 
 def _to_stamps(texts: pa.Array, form: str) -> np.ndarray:
@@ -223,3 +215,30 @@ def parse_durations(column: DistinctCells) -> Quantity:
         seconds = sum(amounts[unit] * length for unit, length in _SECONDS.items())
         days[chosen] = np.where(flags(pc.equal(parts.field("minus"), "-")), -seconds, seconds) / _SECONDS["days"]
     return Quantity(days, CellFormat("duration"))
+
+
+def zone_of(column: DistinctCells, is_date: np.ndarray) -> str:
+    """The offset that the column's dates share. Where only some have one, the others were read as UTC."""
+    has_offset = column.matching(WITH_OFFSET)
+    if not has_offset[is_date].any():
+        return NO_ZONE
+    if not has_offset[is_date].all():
+        return UTC
+    offsets = set()
+    for written in pc.extract_regex(column.values.filter(is_date), WITH_OFFSET).field("offset").unique().to_pylist():
+        digits = re.sub(r"\D", "", written).ljust(4, "0")
+        offsets.add(f"{'-' if '-' in written else '+'}{digits[:2]}:{digits[2:]}" if int(digits) else UTC)
+    return offsets.pop() if len(offsets) == 1 else SEVERAL_ZONES
+
+
+def without_offsets(column: DistinctCells) -> DistinctCells:
+    return DistinctCells(pc.replace_substring_regex(column.values, WITH_OFFSET, r"\1"), column.codes)
+
+
+def in_utc(clock_times: np.ndarray, zone: str) -> np.ndarray:
+    """The moments at which the zone's clocks show these times. Of an hour that comes twice, the first."""
+    import pandas as pd
+
+    summer = np.ones(len(clock_times), dtype=bool)
+    moments = pd.DatetimeIndex(clock_times).tz_localize(zone, ambiguous=summer, nonexistent="shift_forward")
+    return moments.tz_convert(None).to_numpy()

@@ -16,10 +16,9 @@ from kb.reading.formats.whole import SAMPLES
 from kb.reading.levels import Levels, levels_of
 from kb.reading.numbers import Quantity, finite, plain_numbers
 from kb.reading.raw import RawTable
-from kb.reading.roles import TypedColumn, assign_role
+from kb.reading.roles import TypedColumn, assign_role, with_typical_value
 from kb.reading.sources import open_frame, open_source
 from kb.reading.target import Target, read_target
-from kb.reading.typical import with_typical_value
 from kb.types.reading import CellFormat, ColumnReading, Origin, Reading
 from kb.types.request import STANDARD_INPUT, DataRequest
 from kb.types.table import Column, Role, Table
@@ -51,7 +50,7 @@ def read_table(request: DataRequest, frame: Any = None, *, whole: bool = False) 
     target_reading = target.typed.reading(raw.positions[target.typed.column.name])
     target_reading = replace(target_reading, levels=tuple(target.class_counts))
     split = survey.split_values(split_column, in_time=bool(request.goal.time)) if split_column else None
-    counter = survey.counter(split_column) if request.goal.time and split_column else None
+    counter = survey.counter(split_column, split) if request.goal.time and split_column and split else None
     return Table(
         name=request.name or _default_name(request, raw.origin),
         task=target.task,
@@ -79,8 +78,7 @@ class _Survey:
     def __init__(self, raw: RawTable, target: Target, asked: dict[str, Role]) -> None:
         self._raw = raw
         self._asked = asked
-        self._judged = target.answered
-        self._answered = None if target.answered.all() else pa.array(target.answered)
+        self._answered = target.answered
         self._held: dict[str, TypedColumn] = {}
         self._plain: set[str] = set()
         self._room = 8 * limits.SAMPLE_CELLS  # bytes for held columns; the others are read again for the sample
@@ -95,35 +93,32 @@ class _Survey:
             self.previews.append([cell or "" for cell in as_text(cells[:PREVIEW_ROWS]).to_pylist()])
             typed = target.typed if name == target.typed.column.name else self._assign_role(name, cells)
             del cells
-            self._add(typed, position)
+            self.columns.append(typed.column)
+            for remark in typed.remarks:
+                self.remarks.setdefault(remark, []).append(name)
+            if typed.column.role in ("numeric", "symbolic", "text"):
+                self._add_attribute(name, typed, position)
         self.row_hashes = identity.with_column(self.row_hashes, target.typed.hashes())
 
-    def _add(self, typed: TypedColumn, position: int) -> None:
-        self.columns.append(typed.column)
-        for remark in typed.remarks:
-            self.remarks.setdefault(remark, []).append(typed.column.name)
-        if typed.column.role in ("numeric", "symbolic", "text"):
-            if typed.column.role == "numeric":
-                self._check_settled(typed.column.name, typed.content)
-            self.attributes.append(typed.reading(position))
-            self.n_gaps += typed.n_gaps
-            self.row_hashes = identity.with_column(self.row_hashes, typed.hashes())
-            self._hold(typed)
-
-    def _check_settled(self, name: str, content: Quantity | Levels | Text) -> None:
-        if isinstance(content, Quantity) and content.doubt:
-            raise content.doubt.question(self._raw, name, self._judged)
-
-    def _hold(self, typed: TypedColumn) -> None:
-        """Keep a column until the sample is drawn. A large table keeps no plain numbers, which are quick to reread."""
+    def _add_attribute(self, name: str, typed: TypedColumn, position: int) -> None:
+        """It is kept until the sample is drawn. A large table keeps no plain numbers, which are quick to reread."""
         content = typed.content
+        if typed.column.role == "numeric":
+            self._check_settled(name, content)
+        self.attributes.append(typed.reading(position))
+        self.n_gaps += typed.n_gaps
+        self.row_hashes = identity.with_column(self.row_hashes, typed.hashes())
         size = (content.codes if isinstance(content, Levels) else content.values).nbytes
         is_large = self._raw.n_rows * len(self._raw.positions) > limits.SAMPLE_CELLS
         if is_large and content.format == _PLAIN_NUMBERS and typed.column.role == "numeric":
-            self._plain.add(typed.column.name)
+            self._plain.add(name)
         elif size <= self._room:
-            self._held[typed.column.name] = typed
+            self._held[name] = typed
             self._room -= size
+
+    def _check_settled(self, name: str, content: Quantity | Levels | Text) -> None:
+        if isinstance(content, Quantity) and content.doubt:
+            raise content.doubt.question(self._raw, name, self._answered)
 
     def take(self, column: ColumnReading, rows: np.ndarray) -> Any:
         """These rows of an attribute."""
@@ -157,20 +152,21 @@ class _Survey:
         if isinstance(typed, Text) or typed.format.kind == "date":
             raise MetalError(f"A weight or an exposure is a number, and {quoted(name)} holds none.", "Name another")
         self._check_settled(name, typed)
-        reading = TypedColumn(Column(name, "numeric", ""), typed).reading(self._raw.positions[name])
-        return with_typical_value(reading, typed.values[rows]), typed.values[rows]
+        return with_typical_value(self._reading(name, typed), typed.values[rows]), typed.values[rows]
 
-    def counter(self, name: str) -> ColumnReading | None:
-        """The reading of a column of numbers that was taken for an identifier."""
+    def counter(self, name: str, times: Quantity) -> ColumnReading | None:
+        """The reading of a column of times that was taken for an identifier."""
         if not any((column.name, column.reason) == (name, "identifier") for column in self.columns):
             return None
-        typed = assign_role(name, self._with_target(self._raw.column(name)), self._raw.conventions, "numeric")
         for names in self.remarks.values():  # that it is ignored
             names[:] = [other for other in names if other != name]
-        return typed.reading(self._raw.positions[name])
+        return self._reading(name, times)
+
+    def _reading(self, name: str, typed: Quantity) -> ColumnReading:
+        return TypedColumn(Column(name, "numeric", ""), typed).reading(self._raw.positions[name])
 
     def _with_target(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
-        return cells if self._answered is None else cells.filter(self._answered)
+        return cells if self._answered.all() else cells.filter(self._answered)
 
     def _assign_role(self, name: str, cells: pa.ChunkedArray) -> TypedColumn:
         if self._asked.get(name) == "ignored":

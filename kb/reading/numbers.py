@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -25,22 +26,28 @@ _SHOWS_MARK = {
 CURRENCY = re.compile(r"[A-Z]{0,2}\$|[€£¥₹₩₽₺₪]")
 _DAY = np.timedelta64(1, "D")
 _MARK_NAMES = {".": "point", ",": "comma"}
-NAME_THE_MARK = Remedy("Say whether the decimal mark is a point or a comma", "decimal")
+_QUESTIONS = {
+    "number": (
+        "a decimal mark or a thousands separator",
+        Remedy("Say whether the decimal mark is a point or a comma", "decimal"),
+    ),
+    "date": ("the day or the month first", Remedy("Say whether the order is dmy or mdy", "date_order")),
+}
 _USUAL_GAPS = [spelled for word in MISSING_WORDS for spelled in (word, word.upper())]
 
 
-@dataclass(frozen=True)
-class Doubt:
-    """A cell that could be read in two ways."""
+class Doubt(NamedTuple):
+    """A number or a date that could be read in two ways."""
 
+    kind: str
     row: int
-    cause: str
-    remedy: Remedy
+    text: str
 
     def question(self, raw: RawTable, name: str, judged: np.ndarray | None = None) -> MetalError:
         """The refusal that asks how to read it. `judged` marks the rows that `row` counts, if not all."""
         row = self.row if judged is None else int(np.flatnonzero(judged)[self.row])
-        return MetalError(f"{raw.cell_place(row, name)}: {self.cause}.", self.remedy)
+        ways, remedy = _QUESTIONS[self.kind]
+        return MetalError(f"{raw.cell_place(row, name)}: {quoted(self.text)} could have {ways}.", remedy)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,14 +77,15 @@ def finite(numbers: np.ndarray) -> np.ndarray:
     return np.where(infinite, np.nan, numbers) if infinite.any() else numbers
 
 
-def stored_numbers(cells: pa.ChunkedArray) -> np.ndarray:
-    return cells.cast(pa.float64(), safe=False).to_numpy()
+def are_whole(numbers: np.ndarray) -> bool:
+    """Whether none has a fraction. An early one that has spares the rest."""
+    return not any((np.floor(some) < some).any() for some in (numbers[:1000], numbers))
 
 
 def stored_quantity(cells: pa.ChunkedArray) -> Quantity | None:
     """For cells that are stored as numbers, dates or durations."""
     if is_number(cells):
-        return Quantity(finite(stored_numbers(cells)), CellFormat("number"))
+        return Quantity(finite(cells.cast(pa.float64(), safe=False).to_numpy()), CellFormat("number"))
     if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
         zone = getattr(cells.type, "tz", None) or NO_ZONE
         return Quantity(cells.to_numpy().astype("datetime64[us]"), CellFormat("date", zone=zone))
@@ -171,14 +179,10 @@ def _decimal_mark(column: DistinctCells, conventions: Conventions) -> tuple[str,
     row, text = column.first(two_ways)
     decimal = None if proven else conventions.decimal or conventions.proven("number")
     if decimal is None:
-        return ".", (), Doubt(row, two_way_number(text), NAME_THE_MARK)
+        return ".", (), Doubt("number", row, text)
     other = "," if decimal == "." else "."
     remedy = Remedy(f"If the decimal mark is a {_MARK_NAMES[other]}, say so", "decimal", other)
     if decimal == "." and not (two_ways & column.matching(",")).any():
         return decimal, (), None
     sense = "a decimal mark" if decimal in text else "a thousands separator"
     return decimal, (Note(f"{quoted(text)} is taken to have {sense}, as suits the file.", remedy),), None
-
-
-def two_way_number(text: str) -> str:
-    return f"{quoted(text)} could have a decimal mark or a thousands separator"

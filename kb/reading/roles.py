@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,12 +14,12 @@ import pyarrow.compute as pc
 from kb.reading import identity
 from kb.reading.cells import DistinctCells, in_full_digits
 from kb.reading.columns import Text, type_column
+from kb.reading.dates import CENTURY
 from kb.reading.levels import Levels, are_yes_or_no, levels_of, text_levels
 from kb.reading.limits import MIN_ROWS
-from kb.reading.numbers import Quantity
+from kb.reading.numbers import Quantity, are_whole
 from kb.reading.raw import Conventions
 from kb.reading.spelling import value_label
-from kb.reading.typical import learned_format
 from kb.types.reading import CellFormat, ColumnReading
 from kb.types.table import Column, Role
 from solver.errors import MetalError, Note, Remedy
@@ -25,6 +27,8 @@ from solver.names import quoted
 
 NEARLY_ALL = 0.9
 TEXT_DTYPE = pd.Series([""]).dtype  # pandas' own type for text, which it cannot infer for a batch of gaps
+_JUDGED_ROWS = 10_000  # for a typical value
+_LEAST_DIGITS = 3
 _MIN_WORDS = 4  # in a cell of free text, on average
 _MOSTLY_DIFFERENT = 0.5
 # Scripts that put no spaces between words, each with about the length of a word. Names stay under `_MIN_WORDS`.
@@ -46,7 +50,7 @@ class TypedColumn:
 
     def reading(self, position: int) -> ColumnReading:
         levels = self._levels()
-        form = learned_format(self.content) if isinstance(self.content, Quantity) else self.content.format
+        form = _learned_format(self.content) if isinstance(self.content, Quantity) else self.content.format
         if levels:
             form = replace(form, is_yes_or_no=are_yes_or_no(levels))
         return ColumnReading(self.column.name, position, form, levels, has_gaps=self.n_gaps > 0)
@@ -78,6 +82,36 @@ class TypedColumn:
         if isinstance(self.content, Levels):
             return tuple(self.content.labels)
         return (value_label(np.nanmax(self.content.values)),)  # a quantity is symbolic if it has one value and gaps
+
+
+def _learned_format(typed: Quantity) -> CellFormat:
+    """The format, with the century round the column's dates, or with what its numbers show."""
+    form = typed.format
+    known = typed.values[~np.isnan(typed.values)] if form.kind == "date" else typed.known_amounts
+    if form.kind == "duration" or not len(known):
+        return form
+    if form.kind == "date":
+        first, last = (int(str(date.astype("datetime64[Y]"))) for date in (known.min(), known.max()))
+        return replace(form, first_year=(first + last + 1 - CENTURY) // 2) if last - first < CENTURY else form
+    form = replace(form, is_share="%" in form.units and bool(np.abs(known).max() <= 1))
+    if not are_whole(known):
+        return replace(form, marks=form.marks or form.decimal)
+    return replace(form, is_yes_or_no=bool(known.min() >= 0 and known.max() <= 1 and not any(form.units)))
+
+
+def with_typical_value(column: ColumnReading, values: Any) -> ColumnReading:
+    """A column that has no gaps gets its commonest level or its median. The values are in a random order.
+
+    So that a model file holds no cell, the median is rounded as far as keeps it in the middle half of the values.
+    """
+    if column.has_gaps or column.is_text:
+        return column
+    if column.levels:
+        return replace(column, typical=column.levels[np.bincount(values.codes).argmax()])
+    amounts = Quantity(values[:_JUDGED_ROWS], column.format).amounts
+    low, median, high = np.quantile(amounts, [0.25, 0.5, 0.75], method="lower").tolist()
+    roundings = (float(f"{median:.{digits}g}") for digits in count(_LEAST_DIGITS))
+    return replace(column, typical=next(rounded for rounded in roundings if low <= rounded <= high))
 
 
 def assign_role(name: str, cells: pa.ChunkedArray, conventions: Conventions, asked: Role | None) -> TypedColumn:
@@ -152,12 +186,6 @@ def _runs_on(numbers: np.ndarray) -> bool:
 
 def _span(numbers: np.ndarray) -> float:
     return float(numbers.max()) - float(numbers.min())
-
-
-def are_whole(numbers: np.ndarray) -> bool:
-    return all(
-        (some == np.floor(some)).all() for some in (numbers[:1000], numbers)
-    )  # an early fraction spares the rest
 
 
 def _symbolic(name: str, levels: Levels, reason: str, remarks: tuple[Note, ...] = ()) -> TypedColumn:

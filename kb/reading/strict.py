@@ -5,22 +5,20 @@ from pathlib import Path
 import numpy as np
 
 from kb.reading.cells import DistinctCells, is_number
-from kb.reading.numbers import parse_numbers, stored_numbers
+from kb.reading.numbers import parse_numbers, stored_quantity
 from kb.reading.raw import RawTable
-from kb.reading.spelling import tidy
+from kb.reading.spelling import INFINITIES, tidy
 from kb.types.request import NO_OPTIONS, ReadOptions
-from solver.errors import MetalError, Note
+from solver.errors import MetalError
 from solver.names import find_name, matching_names, quoted
 
 
 class BadCell(MetalError):
     """A cell that should hold a number. `row` counts the rows of data from 0."""
 
-    def __init__(self, message: str, row: int, column: str, value: str) -> None:
+    def __init__(self, message: str, row: int) -> None:
         super().__init__(message, "Correct the cell")
         self.row = row
-        self.column = column
-        self.value = value
 
 
 class StrictTable:
@@ -50,31 +48,19 @@ class StrictTable:
 
     def numbers(self, name: str) -> list[float | None]:
         name = self.find(name)
-        cells = self._raw.column(name)
-        numbers = stored_numbers(cells) if is_number(cells) else self._parse(name, DistinctCells.of(cells))
-        if np.isinf(numbers).any():
-            row = int(np.isinf(numbers).argmax())
-            raise self._bad_cell(name, row, str(cells[row]), "is not a finite number")
-        return [None if number != number else number for number in numbers.tolist()]
-
-    def _parse(self, name: str, column: DistinctCells) -> np.ndarray:
-        parsed = parse_numbers(column, self._raw.conventions)
-        stray = np.isnan(parsed.values) & ~column.valueless
-        if stray.any():
-            like = " in the same unit as the others" if parsed.format.units else ""
-            raise self._bad_cell(name, *column.first(stray), f"is not a number{like}")
+        column = DistinctCells.of(cells := self._raw.column(name))
+        parsed = stored_quantity(cells.take(column.some_rows())) if is_number(cells) else None
+        parsed = parsed or parse_numbers(column, self._raw.conventions)
+        if (is_bad := ~np.isfinite(parsed.values) & ~column.valueless).any():
+            row, text = column.first(is_bad)
+            fault = "is not a number in the same unit as the others" if parsed.format.units else "is not a number"
+            fault = "is not a finite number" if text.lower() in INFINITIES else fault
+            raise BadCell(f"{self._raw.cell_place(row, name)}: {quoted(text)} {fault}.", row)
         if parsed.doubt:
             raise parsed.doubt.question(self._raw, name)
-        for remark in parsed.remarks:
-            self._note(name, remark)
-        return parsed.values[column.codes]
-
-    def _note(self, name: str, remark: Note) -> None:
-        if (note := remark.after(f"{quoted(name)}: ")) not in self.notes:
-            self.notes.append(note)
-
-    def _bad_cell(self, name: str, row: int, value: str, fault: str) -> BadCell:
-        return BadCell(f"{self._raw.cell_place(row, name)}: {quoted(value)} {fault}.", row, name, value)
+        notes = [remark.after(f"{quoted(name)}: ") for remark in parsed.remarks]
+        self.notes += [note for note in notes if note not in self.notes]
+        return [None if number != number else number for number in parsed.values[column.codes].tolist()]
 
 
 def read_strictly(path: str | Path, options: ReadOptions = NO_OPTIONS) -> StrictTable:

@@ -12,9 +12,9 @@ from kb.reading import limits
 from kb.reading.cells import DistinctCells, is_text
 from kb.reading.columns import Text, type_column
 from kb.reading.levels import Levels, commonest, levels_of
-from kb.reading.numbers import Quantity, parse_numbers
+from kb.reading.numbers import Quantity, are_whole, parse_numbers
 from kb.reading.raw import RawTable
-from kb.reading.roles import NEARLY_ALL, TypedColumn, are_whole, is_identifier
+from kb.reading.roles import NEARLY_ALL, TypedColumn, is_identifier
 from kb.reading.spelling import number_label
 from kb.types.reading import Label
 from kb.types.table import TASKS, Column, Role, Task

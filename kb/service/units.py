@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import solver
-from kb.reading.criteria import guess_columns
-from kb.reading.panels import find_panel, order_of_dates, period_labels
+from kb.reading.criteria import find_panel, guess_columns, order_of_dates, period_labels
 from kb.reading.strict import BadCell, StrictTable, read_strictly
 from kb.types.request import ReadOptions
 from kb.types.units import RankedUnits, UnitTable

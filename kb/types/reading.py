@@ -41,6 +41,7 @@ class CellFormat:
     zone: str = UTC  # of the column's times: an offset, a zone's name, NO_ZONE or SEVERAL_ZONES
     first_year: int = 1969  # of the hundred that a year of two digits can mean
     is_yes_or_no: bool = False  # so yes, true and 1 are one value, and no, false and 0 another
+    is_share: bool = False  # all were percentages of at most 100%, so a bare 45 cannot be a fraction
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,8 @@ class ColumnReading:
     format: CellFormat
     levels: tuple[str, ...] = ()
     has_gaps: bool = True
-    typical: float | None = None  # stands in for a gap where training had none; a date is in days since 1970
+    # It stands in for a gap where training had none: a level, a number, or a date in days since 1970.
+    typical: float | str | None = None
 
     @property
     def is_text(self) -> bool:

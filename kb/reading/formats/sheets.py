@@ -10,11 +10,11 @@ import pickle
 import re
 import sys
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import product
 from xml.etree import ElementTree
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 DAMAGED = 1  # as Python exits after any exception
 TOO_LARGE = 3
@@ -39,24 +39,27 @@ def main(most_cells: int, wanted: str) -> None:
             sys.exit(TOO_LARGE)
         has_table = sheet.height > 1 and sheet.width > 1
         rows = sheet.to_python(skip_empty_area=False)
-        for row, column, text in _failed_cells(content, facts.name):
+        failed, merged = _left_out(content, sheet)
+        for row, column, text in failed:
             rows += [[] for _ in range(len(rows), row + 1)]
             rows[row] += [""] * (column + 1 - len(rows[row]))
             rows[row][column] = text
         width = max(map(len, rows), default=0)
         for cells in rows:
             cells += [""] * (width - len(cells))
-        sheets.append((facts.name, is_visible, has_table, rows, sheet.merged_cell_ranges or []))
+        sheets.append((facts.name, is_visible, has_table, rows, merged))
     pickle.dump(sheets, sys.stdout.buffer)
 
 
-def _failed_cells(content: bytes, sheet: str) -> _Cells:
+def _left_out(content: bytes, sheet: CalamineSheet) -> tuple[Iterable[tuple[int, int, str]], list]:
+    """The sheet's failed cells, and its merged ranges."""
     if not content.startswith(b"PK"):
-        yield from _failed_in_xls(content, sheet)
-    elif "content.xml" in (archive := zipfile.ZipFile(io.BytesIO(content))).namelist():
-        yield from _failed_in_ods(archive.read("content.xml"), sheet)
-    elif "xl/workbook.xml" in archive.namelist():
-        yield from _failed_in_xlsx(archive, sheet)
+        return _failed_in_xls(content, sheet.name), sheet.merged_cell_ranges or []
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    if "content.xml" in archive.namelist():
+        return _failed_in_ods(archive, sheet.name), list(_merged_in_ods(archive, sheet.name))
+    is_xlsx = "xl/workbook.xml" in archive.namelist()
+    return _failed_in_xlsx(archive, sheet.name) if is_xlsx else [], sheet.merged_cell_ranges or []
 
 
 def _failed_in_xls(content: bytes, sheet: str) -> _Cells:
@@ -69,8 +72,9 @@ def _failed_in_xls(content: bytes, sheet: str) -> _Cells:
                 yield row, column, xlrd.error_text_from_code.get(cell.value, "#VALUE!")
 
 
-def _failed_in_ods(markup: bytes, sheet: str) -> _Cells:
-    if b":formula=" not in markup and b'"error"' not in markup:  # most books are spared the parsing
+def _ods_cells(archive: zipfile.ZipFile, sheet: str, marks: bytes) -> Iterator[tuple[int, int, ElementTree.Element]]:
+    """The row, column and element of each cell that has text or a formula. None, unless the book has the `marks`."""
+    if not re.search(marks, markup := archive.read("content.xml")):  # most books are spared the parsing
         return
     row = 0
     is_wanted = False
@@ -78,19 +82,29 @@ def _failed_in_ods(markup: bytes, sheet: str) -> _Cells:
         if element.tag == f"{_ODS}table":
             is_wanted = element.get(f"{_ODS}name") == sheet
         elif event == "end" and element.tag == f"{_ODS}table-row":
-            height = int(element.get(f"{_ODS}number-rows-repeated", 1)) if is_wanted else 0
-            column = 0
+            rows = range(row, row + int(element.get(f"{_ODS}number-rows-repeated", 1)) if is_wanted else row)
+            columns = range(0)
             for cell in element:
-                width = int(cell.get(f"{_ODS}number-columns-repeated", 1))
-                types = [value for key, value in cell.items() if key.endswith("}value-type")]
-                formula = cell.get(f"{_ODS}formula", "").removeprefix("of:")
-                shown = "".join(text for line in cell.iterfind("{*}p") for text in line.itertext())
-                if "error" in types or (formula and not (types or shown)):
-                    for down, across in product(range(height), range(width)):
-                        yield row + down, column + across, shown or formula
-                column += width
-            row += height
+                columns = range(columns.stop, columns.stop + int(cell.get(f"{_ODS}number-columns-repeated", 1)))
+                if len(cell) or cell.get(f"{_ODS}formula"):
+                    yield from product(rows, columns, [cell])
+            row = rows.stop
             element.clear()
+
+
+def _failed_in_ods(archive: zipfile.ZipFile, sheet: str) -> _Cells:
+    for row, column, cell in _ods_cells(archive, sheet, b':formula=|"error"'):
+        types = [value for key, value in cell.items() if key.endswith("}value-type")]
+        if "error" in types or not types:
+            shown = "".join(text for line in cell.iterfind("{*}p") for text in line.itertext())
+            yield row, column, shown or cell.get(f"{_ODS}formula", "").removeprefix("of:")
+
+
+def _merged_in_ods(archive: zipfile.ZipFile, sheet: str) -> Iterator[tuple]:
+    for row, column, cell in _ods_cells(archive, sheet, b"-spanned="):
+        height, width = (int(cell.get(f"{_ODS}number-{lines}-spanned", 1)) for lines in ("rows", "columns"))
+        if height * width > 1:
+            yield (row, column), (row + height - 1, column + width - 1)
 
 
 def _failed_in_xlsx(archive: zipfile.ZipFile, sheet: str) -> _Cells:

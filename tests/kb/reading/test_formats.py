@@ -130,11 +130,16 @@ def as_ods(rows, more=""):
 
     body = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in rows) + more
     sheet = f'<office:spreadsheet><table:table table:name="One">{body}</table:table></office:spreadsheet>'
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text", "ext")
+    )
+    body = f"<office:body>{sheet}</office:body>"
     return zipped(
         {
             "mimetype": "application/vnd.oasis.opendocument.spreadsheet",
             "META-INF/manifest.xml": "<manifest:manifest/>",
-            "content.xml": f"<office:document-content><office:body>{sheet}</office:body></office:document-content>",
+            "content.xml": f"<office:document-content {spaces}>{body}</office:document-content>",
         }
     )
 
@@ -266,6 +271,27 @@ def test_errors_and_uncomputed_formulas_are_as_in_csv(save_book, load):
     assert table.notes[-1] == load(rows, target="y").notes[-1] and "no number in 2 cells" in table.notes[-1]
     with pytest.raises(MetalError, match=r"needs numbers.*'=A2\+1' on row 2"):
         NewRows(table.reading, save_book(S=[["w", "x"], [1, "=A2+1"]]))
+
+
+def test_errors_in_an_old_workbook_are_as_in_csv():
+    table = read_strictly(Path(__file__).with_name("files") / "errors.xls")
+    assert table.text("ratio") == ["0.5", "#DIV/0!", "#REF!", None, "#N/A"]
+
+
+def test_errors_formulas_and_merged_cells_in_ods(save):
+    error = 'office:value-type="string" office:string-value="" ext:value-type="error" table:formula="of:=1/0"'
+    word = 'office:value-type="string" table:number-rows-spanned="2"'
+    more = (
+        '<table:table-row table:number-rows-repeated="2"><table:table-cell table:number-columns-repeated="2"/>'
+        f"<table:table-cell {error}><text:p>#DIV/0!</text:p></table:table-cell></table:table-row>"
+        f"<table:table-row><table:table-cell {word}><text:p>north</text:p></table:table-cell>"
+        '<table:table-cell/><table:table-cell table:formula="of:=2*3"/></table:table-row>'
+        '<table:table-row><table:covered-table-cell/><table:table-cell office:value-type="float" office:value="4"/>'
+        "</table:table-row>"
+    )
+    table = read_strictly(save(as_ods([["site", "size", "ratio"], ["south", "1", "0.5"]], more)))
+    assert table.text("ratio") == ["0.5", "#DIV/0!", "#DIV/0!", "=2*3", None]
+    assert table.text("site") == ["south", None, None, "north", "north"]
 
 
 def test_kept_bytes_are_readable(load):

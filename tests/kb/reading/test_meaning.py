@@ -84,9 +84,24 @@ def test_a_gap_where_training_had_none_is_typical():
     assert read(learn(pd.date_range("2020-01-01", periods=700)), [None])[0] == [pd.Timestamp("2020-12-04")]
 
 
-def test_a_value_that_rounding_makes_untypical_does_not_stand_in():
-    values, notes = read(learn([2011, 2012, 2013] * 4), [None, 2012])
-    assert pd.isna(values[0]) and "had none in training" in notes[0]
+def test_a_typical_value_keeps_the_digits_that_make_it_typical():
+    assert read(learn([2011, 2012, 2013] * 4), [None, 2013])[0] == [2012, 2013]
+
+
+@pytest.mark.parametrize("gap", [None, "", "NA"])
+def test_a_gap_among_levels_where_training_had_none_is_the_commonest(gap):
+    values, notes = read(learn(["east", "west", "west", "north"] * 3), [gap, *["east"] * 10, "south"])
+    assert values == ["west", *["east"] * 10, "south"]
+    assert notes == ["'x' has 1 gap, and had none in training. The typical value, 'west', stands in."]
+
+
+@pytest.mark.parametrize("cells", [["45", "30", "12"], [45, 30, 12]])
+def test_a_percentage_without_its_sign_is_not_a_hundred_times_as_much(cells):
+    shares = learn([f"{5 * at}%" for at in range(12)])
+    with pytest.raises(MetalError, match="Give the values in '%'"):
+        read(shares, cells)
+    assert read(shares, ["0.45"])[0] == [0.45]
+    assert read(learn([f"{500 * at}%" for at in range(12)]), cells)[0] == [45, 30, 12]
 
 
 @pytest.mark.parametrize("trained", [[1.5, 7, None], ["u", "v", None]])
