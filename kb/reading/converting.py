@@ -20,7 +20,6 @@ from kb.types.reading import NO_ZONE, SEVERAL_ZONES, UTC, ColumnReading, Origin
 from solver.errors import MetalError, Note
 from solver.names import counted, quoted
 
-MANY_UNSEEN = 0.1  # the share of a column's cells from which unseen levels get a note
 _LARGEST_FRACTION = 2  # where training had at most 100%, a larger number is a percentage that has lost its sign
 _FEW_CELLS = 32  # so few are read in Python, which for a single row takes under half of Arrow's time
 _BESIDE_DECIMAL_COMMAS = ";\t"  # the separators of files in which a point may well mark thousands
@@ -116,8 +115,8 @@ class NewColumn:
         if self._unit_differs.count and not self.trained.levels:
             sense = "numbers with no % are read as fractions" if "%" in form.units else "the currency is passed over"
             notes.append(self._about(sense, self._unit_differs))
-        if unseen.count >= MANY_UNSEEN * n_rows:
-            cause = f"training never saw the level in {counted(unseen.count, 'cell')} of {n_rows:,}"
+        if unseen.count:
+            cause = f"training never saw the level, or too seldom, in {counted(unseen.count, 'cell')} of {n_rows:,}"
             notes.append(self._about(cause, unseen))
         if self._with_offset.count:
             notes.append(self._about("training's times had no zone, so offsets are passed over", self._with_offset))

@@ -21,6 +21,7 @@ from kb.trials.sharing import Shared
 from kb.trials.usage import memory_growth, timed
 from kb.types.criteria import BATCH_ROWS
 from kb.types.metrics import ACCURACY, LEAST_QUALITY, R2
+from kb.types.reading import SEVERAL_ZONES, ColumnReading
 from kb.types.runs import PARTS, Measurement
 
 StartStage = Callable[[int], None]  # called with the fold's number before each fit and test, to restart the time limit
@@ -80,7 +81,7 @@ def _trained_with_costs(pipeline: Call, training: Rows) -> tuple[TablePipeline, 
 def _costs_of_use(model: TablePipeline, training: Rows, testing: pd.DataFrame) -> dict[str, float]:
     batch = training.take(np.arange(BATCH_ROWS) % len(training))
     answers, batch_seconds = timed(partial(model.answers, batch.attributes), repeat=True)
-    one_row = testing.iloc[:1].to_dict("list")
+    one_row = {column.name: _as_given(testing[column.name][:1], column) for column in training.reading.attributes}
 
     def read_and_answer() -> None:
         for typed in NewRows(training.reading, one_row):
@@ -92,6 +93,15 @@ def _costs_of_use(model: TablePipeline, training: Rows, testing: pd.DataFrame) -
         "latency": timed(read_and_answer, repeat=True)[1],
         "model_size": len(pickle.dumps(model)),
     }
+
+
+def _as_given(values: pd.Series, column: ColumnReading) -> list:
+    """The values as a client would pass them: durations are no bare days, and times in UTC say so."""
+    if values.dtype.kind == "f" and column.format.kind == "duration":
+        return pd.to_timedelta(values, "D").tolist()
+    if values.dtype.kind == "M" and column.format.zone == SEVERAL_ZONES:
+        return values.dt.tz_localize("UTC").tolist()
+    return values.tolist()
 
 
 def _training_score(answers: np.ndarray, training: Rows) -> float:

@@ -162,7 +162,7 @@ def test_unseen_levels_follow_the_known_ones(learn, save):
     (batch,) = rows
     assert batch.attributes["x"].cat.categories.tolist() == ["blue", "red", "teal", "Green"]
     assert batch.attributes["x"].cat.codes.tolist() == [1, 2, -1, 3, 2]
-    assert rows.notes == ["'x': training never saw the level in 3 cells of 5, like 'teal' on line 3."]
+    assert rows.notes == ["'x': training never saw the level, or too seldom, in 3 cells of 5, like 'teal' on line 3."]
 
 
 @pytest.mark.parametrize("one", ["7.5", "2024-01-31", "u", "5 kg"])
@@ -323,7 +323,7 @@ def test_text_is_streamed_not_held(learn, save, small_batches, monkeypatch):
 
 
 def test_numbered_categories_take_any_spelling_of_a_number(apply):
-    table = read_table(DataRequest("frame"), {"x": pd.Categorical([1, 1000] * 6), "y": ["a", "b"] * 6})
+    table = read_table(DataRequest("frame"), {"x": pd.Categorical([1, 1000, None] * 4), "y": ["a", "b"] * 6})
     assert cells(apply(table, "Y\n\nx;other\n1.000;2,5\n1,0;\n-;1\n")[0]) == ["1000", "1", None]
     assert cells(apply(table, {"x": [1000.0, np.nan, 1.0]})[0]) == ["1000", None, "1"]
 

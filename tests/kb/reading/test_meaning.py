@@ -7,6 +7,7 @@ from kb.reading.applying import NewRows
 from kb.reading.load import read_table
 from kb.types.request import DataRequest
 from solver.errors import MetalError
+from tests.learning import scores
 
 HOURS = pd.date_range("2024-03-30", periods=48, freq="h")
 
@@ -47,6 +48,13 @@ def test_after_several_offsets_a_time_needs_its_own():
     reading = learn(HOURS.tz_localize("UTC").tz_convert("Europe/Vienna").astype(str))
     with pytest.raises(MetalError, match="'2024-07-01 12:00' has no offset"):
         read(reading, ["2024-07-01 12:00"])
+
+
+@pytest.mark.parametrize(
+    "cells", [[f"{at}h 30m" for at in range(48)], HOURS.tz_localize("UTC").tz_convert("Europe/Vienna").astype(str)]
+)
+def test_a_trial_can_time_a_row_of_durations_or_of_several_offsets(cells):
+    assert scores({"x": cells, "y": [at / 2 for at in range(48)]}, "ridge", metric="rmse")["latency"] > 0
 
 
 def test_a_year_of_two_digits_is_near_those_of_training():
@@ -90,9 +98,14 @@ def test_a_typical_value_keeps_the_digits_that_make_it_typical():
 
 @pytest.mark.parametrize("gap", [None, "", "NA"])
 def test_a_gap_among_levels_where_training_had_none_is_the_commonest(gap):
-    values, notes = read(learn(["east", "west", "west", "north"] * 3), [gap, *["east"] * 10, "south"])
-    assert values == ["west", *["east"] * 10, "south"]
+    values, notes = read(learn(["east", "west", "west", "north"] * 3), [gap, "east"])
+    assert values == ["west", "east"]
     assert notes == ["'x' has 1 gap, and had none in training. The typical value, 'west', stands in."]
+
+
+def test_one_unseen_level_among_many_rows_is_named():
+    (note,) = read(learn(["east", "west"] * 6), [*["east"] * 99, "wset"])[1]
+    assert "in 1 cell of 100, like 'wset' on row 100" in note
 
 
 @pytest.mark.parametrize("cells", [["45", "30", "12"], [45, 30, 12]])
