@@ -45,8 +45,11 @@ def open_source(source: str | Path, options: ReadOptions, trained: Reading | Non
     _check_options(options)
     if str(source).lower().startswith(whole.SAMPLE_PREFIX):
         return _with_options(whole.read_sample(str(source)), options)
-    origin = Origin("delimited", "" if str(source) == STANDARD_INPUT else _location(str(source)))
+    path = Path(os.path.expanduser(source)).absolute()
+    origin = Origin("delimited", "" if str(source) == STANDARD_INPUT else str(path))
     try:
+        if origin.location and not (path.is_file() or path.is_dir()):
+            raise _no_file(path, str(source))
         raw = _open_file(origin, options, trained)
     except UnicodeError:
         cause = "is not a table in a format that METAL reads, or its text is in another encoding"
@@ -95,18 +98,14 @@ def _with_options(raw: RawTable, options: ReadOptions) -> RawTable:
     return replace(raw, conventions=conventions)
 
 
-def _location(typed: str) -> str:
-    """The full path of a file or a folder that is there."""
-    path = Path(os.path.expanduser(typed)).absolute()
-    if os.path.isfile(path) or os.path.isdir(path):
-        return str(path)
-    if os.path.exists(path):
-        raise MetalError(f"{typed!r} is not a regular file.", "Name a saved file, or pipe the table in and give -")
+def _no_file(path: Path, typed: str) -> MetalError:
+    if path.exists():
+        return MetalError(f"{typed!r} is not a regular file.", "Name a saved file, or pipe the table in and give -")
     if re.match(r"\w+://", typed):
-        raise MetalError(f"{typed!r} is an address.", "Download the file, and name the copy")
+        return MetalError(f"{typed!r} is an address.", "Download the file, and name the copy")
     if nearest := get_close_matches(path.name, glob("*", root_dir=path.parent), n=1, cutoff=0.75):
-        raise MetalError(f"There is no file {typed!r}. Did you mean {nearest[0]!r}?")
-    raise MetalError(f"There is no file {typed!r}.", "Check the path")
+        return MetalError(f"There is no file {typed!r}. Did you mean {nearest[0]!r}?")
+    return MetalError(f"There is no file {typed!r}.", "Check the path")
 
 
 def _open_file(origin: Origin, options: ReadOptions, trained: Reading | None) -> RawTable:
