@@ -3,7 +3,9 @@
 import os
 import re
 import secrets
+import signal
 import socket
+import threading
 import time
 import zlib
 from collections.abc import Iterator
@@ -17,6 +19,7 @@ from solver.errors import MetalError
 # A draft's name says which machine and process write it. SQLite may put a file with a further ending beside it.
 _DRAFT = re.compile(r"\.metal-(?:(?P<machine>[0-9a-f]{8})-(?P<process>\d{1,9})-)?[0-9a-f]{12}\.part(-\w+)?")
 _ABANDONED_SECONDS = 24 * 3600  # for a draft whose process cannot be asked about
+_ENDING_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
 
 
 @contextmanager
@@ -26,7 +29,8 @@ def replacing(path: Path) -> Iterator[Path]:
     _remove_abandoned_drafts(destination.parent)
     draft = destination.parent / f".metal-{_machine()}-{os.getpid()}-{secrets.token_hex(6)}.part"
     try:
-        yield draft
+        with _removing_if_ended(draft):
+            yield draft
         with draft.open("rb+") as written:
             os.fsync(written.fileno())
         if destination.is_file():
@@ -39,8 +43,28 @@ def replacing(path: Path) -> Iterator[Path]:
             draft.unlink()
 
 
+@contextmanager
+def _removing_if_ended(draft: Path) -> Iterator[None]:
+    """A plain `kill` or a hang-up would end the process without any `finally`, so it removes the draft first."""
+
+    def remove_and_end(number: int, _frame: object) -> None:
+        draft.unlink(missing_ok=True)
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+    may_handle = threading.current_thread() is threading.main_thread()
+    unhandled = [number for number in _ENDING_SIGNALS if may_handle and signal.getsignal(number) == signal.SIG_DFL]
+    for number in unhandled:
+        signal.signal(number, remove_and_end)
+    try:
+        yield
+    finally:
+        for number in unhandled:
+            signal.signal(number, signal.SIG_DFL)
+
+
 def _remove_abandoned_drafts(folder: Path) -> None:
-    """A command that is killed cannot remove its draft, so the next one that writes there does."""
+    """A command that is killed outright cannot remove its draft, so the next one that writes there does."""
     for path in folder.glob(".metal-*.part*"):
         if not (draft := _DRAFT.fullmatch(path.name)):
             continue

@@ -1,6 +1,9 @@
 import os
+import signal
 import subprocess
 import sys
+
+import pytest
 
 from kb.files import replacing
 
@@ -21,6 +24,13 @@ def test_the_draft_of_a_killed_command_goes_with_the_next_write(tmp_path):
         with replacing(tmp_path / "quick") as quick:
             quick.write_text("quick")
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"slow": "slow", "quick": "quick"}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows ends a process outright")
+def test_a_command_that_is_told_to_end_removes_its_draft(tmp_path):
+    told = KILLED.replace("os._exit(9)", f"os.kill(os.getpid(), {signal.SIGTERM:d})")
+    assert subprocess.run([sys.executable, "-c", told, tmp_path / "first"], check=False).returncode == -signal.SIGTERM
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_draft_of_another_machine_stays_for_a_day(tmp_path):

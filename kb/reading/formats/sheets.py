@@ -125,7 +125,8 @@ def _failed_in_xlsx(archive: zipfile.ZipFile, sheet: str) -> _Cells:
                 value = cell.findtext("{*}v")
                 formula = None if value or cell.get("t") in ("str", "inlineStr") else cell.findtext("{*}f")
                 if (cell.get("t") == "e" or formula is not None) and cell.get("r"):
-                    yield *xl_cell_to_rowcol(cell.get("r")), value or f"={formula or ''}"
+                    down, across = xl_cell_to_rowcol(cell.get("r"))
+                    yield down, across, value or f"={formula or ''}"
             row.clear()
 
 

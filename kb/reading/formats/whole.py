@@ -47,8 +47,11 @@ def read_feather(stream: IO[bytes], origin: Origin) -> RawTable:
 
     try:
         reader = pa.ipc.open_file(stream, options=pa.ipc.IpcReadOptions(use_threads=False))
-        limits.check_shape(dataset.IpcFileFormat().make_fragment(stream).count_rows(), len(reader.schema))
-        # The file does not say how large it is unpacked, so each batch is measured and let go before all are held.
+        n_rows = dataset.IpcFileFormat().make_fragment(stream).count_rows()
+        limits.check_shape(n_rows, len(reader.schema))
+        fixed = [kind for kind in reader.schema.types if pa.types.is_primitive(kind) and kind != pa.null()]
+        limits.check_size(n_rows * sum(kind.bit_width for kind in fixed) // 8, limits.MAX_BYTES)
+        # The file does not say how long its texts are, so each batch is measured and let go before all are held.
         for size in accumulate(reader.get_batch(at).nbytes for at in range(reader.num_record_batches)):
             limits.check_size(size, limits.MAX_BYTES)
         table = reader.read_all()

@@ -18,6 +18,7 @@ ODD_NAME = 'sales"; DROP TABLE staff; --'
 @pytest.fixture
 def connection(tmp_path):
     with closing(sqlite3.connect(tmp_path / "shop?.db", isolation_level=None)) as connection:
+        connection.execute("PRAGMA synchronous = OFF")
         connection.execute('CREATE TABLE staff ("a ""b""", y)')
         connection.executemany("INSERT INTO staff VALUES (?, ?)", [(20.125 - at, "ab"[at % 2]) for at in range(12)])
         connection.execute('CREATE INDEX ordered ON staff ("a ""b""", y)')

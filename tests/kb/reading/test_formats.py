@@ -294,6 +294,14 @@ def test_errors_formulas_and_merged_cells_in_ods(save):
     assert table.text("site") == ["south", None, None, "north", "north"]
 
 
+def test_packed_numbers_in_feather_are_refused_unread(tmp_path, load, monkeypatch):
+    pd.DataFrame({"x": [0.5] * 10_000, "y": None}).to_feather(tmp_path / "data", compression="zstd")
+    monkeypatch.setattr(limits, "MAX_BYTES", 50_000)
+    monkeypatch.setattr(pa.ipc.RecordBatchFileReader, "get_batch", lambda *_: pytest.fail("it was unpacked"))
+    with pytest.raises(MetalError, match="more than the limit"):
+        load(tmp_path / "data")
+
+
 def test_kept_bytes_are_readable(load):
     key = uuid.UUID(int=2**100)
     new = pa.table({"x": [1], "id": pa.array([key.bytes], pa.uuid()), "code": [b"A7"], "digest": [b"\x02\xff"]})
