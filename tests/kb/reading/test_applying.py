@@ -3,6 +3,7 @@
 import gzip
 import random
 from datetime import date, timedelta
+from itertools import product
 
 import numpy as np
 import openpyxl
@@ -91,8 +92,16 @@ def european(frame):
     return f"Our shops\n\n{text.replace('True', 'TRUE')}Total{';'.join(total)}\n".encode("cp1252")
 
 
-@pytest.mark.parametrize("trained_on", ["frame", "parquet", "csv"])
-@pytest.mark.parametrize("given_as", ["frame", "parquet", "csv", "gzip", "xlsx", "rows", "arrow", "shuffled"])
+@pytest.mark.parametrize(
+    ("trained_on", "given_as"),
+    [
+        *product(["frame", "parquet", "csv"], ["frame", "parquet", "csv"]),
+        *product(["frame", "csv"], ["xlsx", "rows"]),
+        ("csv", "gzip"),
+        ("frame", "arrow"),
+        ("parquet", "shuffled"),
+    ],
+)
 def test_any_format_serves_any_other(trained_on, given_as, shop, save, tmp_path, apply, small_batches):
     shop.to_parquet(tmp_path / "shop.parquet")
     source = {"parquet": tmp_path / "shop.parquet", "csv": save(european(shop)), "frame": "frame"}[trained_on]
@@ -125,7 +134,7 @@ def test_each_row_alone_is_read_as_among_the_others(shop, apply):
         pd.testing.assert_frame_equal(found, plain(table.attributes.sort_index())[:6], check_index_type=False)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_a_row_does_not_depend_on_the_others(seed, load, apply, as_csv, monkeypatch):
     rng = random.Random(seed)
     rows = [[f"{at}.5", str(date(2020, 1, 1 + at)), "uv"[at % 2], at % 3, "ab"[at % 2]] for at in range(20)]

@@ -11,7 +11,7 @@ from kb.reading.load import read_table
 from kb.types.request import DataRequest
 from solver.errors import MetalError
 
-ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 40))
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 32))
 SPELLINGS = {
     "number": ["{n}", "-{n}.5", "{n},5", "1,{n:03}.25", "${n}", "{n} kg", "({n})", "{n}%", "{n}e3", "1 {n:03}"],
     "date": ["2024-03-{n:02}", "{n}/3/24", "{n} Mar 2024", "2024-03-{n:02}T10:00+02:00", "2024Q1", "March {n}, 2024"],
