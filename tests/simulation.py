@@ -68,7 +68,8 @@ class SimulatedWorkers(Workers):
             (fold,) = outcome.held_out
             training = self._seconds_of(algorithm.id, len(material.folds[number].train), fold.costs["train_time"])
             held_out.append(replace(fold, costs={**fold.costs, "train_time": training}))
-        return Outcome(measured(algorithm.id, material, held_out), model=outcome.model, held_out=held_out)
+        model = outcome.model if keeps_model else b""
+        return Outcome(measured(algorithm.id, material, held_out), model=model, held_out=held_out)
 
     def _wait(self, name, rows, measured_seconds, should_stop):
         self.jobs.append((name, rows))

@@ -61,4 +61,5 @@ def test_a_model_never_learns_from_fewer_rows_than_its_score_was_taken_with(base
     consultation = Consultation.open(base, dataset, BUILT_IN["accuracy"])
     workers = SimulatedWorkers(seconds_of=lambda name, rows, _: rows / 1_000)
     card = consultation.fit(workers, "ridge", workers.budget(3)).card
-    assert card.rows >= max(rows for _, rows in workers.jobs[:-1]) > 2_000
+    (_, tested_with), (_, trained_with) = workers.jobs
+    assert card.rows == trained_with >= tested_with > 2_000
