@@ -29,7 +29,7 @@ test-newest: $(VENV)/.dev
 test-lowest:
 	$(PYTHON) -m venv .venv-lowest
 	$(PYTHON) scripts/lowest_versions.py > .venv-lowest/lowest.txt
-	.venv-lowest/bin/python -m pip install --quiet -c .venv-lowest/lowest.txt -e ".[dev,boosters,cluster]"
+	.venv-lowest/bin/python -m pip install --quiet -c .venv-lowest/lowest.txt -e ".[dev,boosters,cluster,onnx]"
 	.venv-lowest/bin/pytest -n 2
 
 # Resumes from repository.db or, in a new clone, from the part that was committed. See docs/architecture.md.
@@ -53,9 +53,9 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.app: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet -e ".[boosters]"
+	$(BIN)/python -m pip install --quiet -e ".[boosters,onnx]"
 	@touch $@
 
 $(VENV)/.dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet -e ".[dev,boosters,cluster]"
+	$(BIN)/python -m pip install --quiet -e ".[dev,boosters,cluster,onnx]"
 	@touch $@ $(VENV)/.app

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -18,9 +19,12 @@ from solver.errors import MetalError
 _SIGNED_BYTES = 1 << 20  # at each end of a file
 _SNIFFED_BYTES = 4_096
 _KIND_OF_MEMBER: dict[str, FileKind] = {"model.json": "model", "xl/workbook.xml": "workbook", "answer.npy": "arrays"}
-_BINARY_KINDS = (*_KIND_OF_MEMBER.values(), "database")
+_BINARY_KINDS = (*_KIND_OF_MEMBER.values(), "database", "onnx")
+# An ONNX file begins with its version, and then has its producer, its domain, its description or its graph.
+_ONNX_START = re.compile(rb"\x08[\x01-\x1f][\x12\x1a\x22\x28\x32\x3a]")
 _NOUNS = {"text": "plain text", "model": "a model", "workbook": "a workbook", "database": "a backup"}
 _NOUNS |= {"csv": "CSV", "json": "JSON", "html": "HTML", "markdown": "Markdown", "python": "a script"}
+_NOUNS |= {"onnx": "an ONNX model"}
 
 
 class Destination:
@@ -128,7 +132,10 @@ def _kind_of_content(file: str) -> FileKind:
     with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(file) as archive:
         return next((kind for member, kind in _KIND_OF_MEMBER.items() if member in archive.namelist()), "foreign")
     with suppress(OSError), open(file, "rb") as opened:
-        return "foreign" if b"\0" in opened.read(_SNIFFED_BYTES) else "text"
+        start = opened.read(_SNIFFED_BYTES)
+        if _ONNX_START.match(start):
+            return "onnx"
+        return "foreign" if b"\0" in start else "text"
     return "foreign"
 
 

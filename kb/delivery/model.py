@@ -29,6 +29,7 @@ from kb.steps.pipeline import TablePipeline
 from kb.trials.decisions import class_weights, decided, threshold_of
 from kb.trials.rows import Rows
 from kb.types.card import Card
+from kb.types.conversion import Conversion
 from kb.types.datasets import now
 from kb.types.estimates import COVERAGE
 from kb.types.evaluation import Evaluation
@@ -176,6 +177,17 @@ class Model(BaseEstimator):
         with path.open() as file:
             file.write(content)
         return strangers
+
+    def convert(self, path: str | Path | Destination) -> Conversion:
+        """The inputs and outputs of the ONNX file that it writes. It refuses one that would answer otherwise."""
+        from kb.delivery.onnx_file import converted  # here, so that predicting does not wait for it
+
+        if not isinstance(path, Destination):
+            path = Destination(path, "onnx", reading=[self.reading.origin.location])
+        content, conversion = converted(self)
+        with path.open() as file:
+            file.write(content)
+        return conversion
 
     def as_file(self) -> tuple[bytes, list[str]]:
         """The content of its file, and the types in it that a reader must trust. It is made once for each card."""

@@ -59,6 +59,11 @@ class Algorithm:
         return self.own_source is not None
 
     @property
+    def is_portable(self) -> bool:
+        """Whether its models convert to ONNX, unless they learn from words."""
+        return not (self.is_own or self.holds_rows)
+
+    @property
     def package(self) -> str:
         package = self.estimator.path.partition(".")[0]
         return "sklearn" if package == "kb" else package

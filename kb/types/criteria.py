@@ -16,6 +16,9 @@ MEASURED = (*SHARES, "train_accuracy", *COSTS)  # those that have a column in th
 OUTPUTS = (*QUALITIES, "train_accuracy", "understandability")
 STANDARD = (*QUALITIES, "train_accuracy", *ALL_COSTS, "understandability")
 
+PORTABLE = "portable"  # 1 where a model converts to ONNX, and else 0. It is for limits alone.
+PORTABLE_LIMIT = f"{PORTABLE}>=1"
+
 UNDERSTANDABILITY_WORDS = ("low", "medium", "high")
 
 _PLAIN_NAMES = {

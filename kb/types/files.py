@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 FileKind = Literal[
-    "text", "csv", "json", "markdown", "html", "python", "workbook", "model", "database", "arrays", "foreign"
+    "text", "csv", "json", "markdown", "html", "python", "workbook", "model", "onnx", "database", "arrays", "foreign"
 ]
 
 _ENDINGS: dict[FileKind, tuple[str, ...]] = {
@@ -16,6 +16,7 @@ _ENDINGS: dict[FileKind, tuple[str, ...]] = {
     "python": (".py",),
     "workbook": (".xlsx",),
     "model": (".metal",),
+    "onnx": (".onnx",),
     "database": (".db", ".sqlite", ".sqlite3"),
     "arrays": (".npz",),
     "foreign": (
@@ -29,9 +30,7 @@ _ENDINGS: dict[FileKind, tuple[str, ...]] = {
         ".jsonl",
         ".gz",
         ".pdf",
-        ".docx",
-        ".onnx",
-    ),
+        ".docx"),
 }
 
 

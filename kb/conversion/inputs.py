@@ -1,0 +1,83 @@
+"""The graph's inputs, one for each column, and what the reader makes of them."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from kb.conversion.graph import Graph, Tensor, as_columns, where
+from kb.conversion.spellings import GAP, spelled_codes
+from kb.types.reading import Reading
+
+SECONDS_IN_A_DAY = 86_400
+MICROSECONDS_IN_A_SECOND = 1e6
+MICROSECONDS_IN_A_DAY = SECONDS_IN_A_DAY * MICROSECONDS_IN_A_SECOND
+
+
+class Inputs:
+    """`levels` has those of each symbolic column. Its codes are their places, then one for a gap and one for the rest.
+
+    `thresholds` collects the values of each other column at which an answer jumps, with dates and durations in days.
+    """
+
+    def __init__(self, reading: Reading, learned_levels: Mapping[str, Sequence[str]]) -> None:
+        self.columns = {column.name: column for column in reading.attributes}
+        self.graph = Graph(self.columns)
+        self.levels = {
+            name: list(dict.fromkeys([*column.levels, *learned_levels.get(name, ())]))
+            for name, column in self.columns.items()
+            if column.levels or column.is_text or name in learned_levels
+        }
+        self.spellings = {name: spelled_codes(self.columns[name], levels) for name, levels in self.levels.items()}
+        self.thresholds: dict[str, list[np.ndarray]] = defaultdict(list)
+        self._given = {
+            name: self.graph.add_input(name, object if name in self.levels else float) for name in self.columns
+        }
+        self._codes: dict[str, Tensor] = {}
+
+    def codes(self, name: str) -> Tensor:
+        """A symbolic column's code for each row."""
+        if name not in self._codes:
+            spellings = self.spellings[name]
+            n_levels = len(self.levels[name])
+            self._codes[name] = self.graph.add(
+                "LabelEncoder",
+                [self._given[name]],
+                np.int64,
+                keys_strings=list(spellings),
+                values_int64s=[n_levels if code == GAP else code for code in spellings.values()],
+                default_int64=n_levels + 1,
+            )
+        return self._codes[name]
+
+    def places(self, name: str, levels: Sequence[str], gap: float, unseen: float) -> np.ndarray:
+        """For each of a column's codes, its place among these levels."""
+        place = {level: at for at, level in enumerate(levels)}
+        return np.array([*(place.get(level, unseen) for level in self.levels[name]), gap, unseen])
+
+    def numbers(self, names: Sequence[str]) -> Tensor:
+        """A matrix of these columns, with dates and durations in days."""
+        vectors = [
+            self._given[name] if self.columns[name].format.kind == "number" else self._days(name) for name in names
+        ]
+        return _with_stand_ins(as_columns(vectors), self._typical(names))
+
+    def microseconds(self, names: Sequence[str]) -> Tensor:
+        """A matrix of these dates, counted from 1970."""
+        stamps = _in_microseconds(as_columns([self._given[name] for name in names]))
+        return _with_stand_ins(stamps, np.round(self._typical(names) * MICROSECONDS_IN_A_DAY))
+
+    def _days(self, name: str) -> Tensor:
+        return _in_microseconds(self._given[name]) / MICROSECONDS_IN_A_DAY
+
+    def _typical(self, names: Sequence[str]) -> np.ndarray:
+        return np.array([self.columns[name].typical for name in names], dtype=float)
+
+
+def _in_microseconds(seconds: Tensor) -> Tensor:
+    return (seconds * MICROSECONDS_IN_A_SECOND).apply("Round")
+
+
+def _with_stand_ins(values: Tensor, typical: np.ndarray) -> Tensor:
+    """The values, with each column's typical one or NaN in its gaps. An infinity is a gap, as it is to the reader."""
+    return where(values.apply("Abs") < np.inf, values, typical)

@@ -1,0 +1,37 @@
+"""The graph's outputs: a blend's mean, and the decision that follows from it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from kb.conversion.graph import Tensor
+from kb.conversion.inputs import SECONDS_IN_A_DAY, Inputs
+from kb.conversion.pipelines import pipeline_answers
+
+PREDICTION = "prediction"
+PROBABILITIES = "probabilities"
+
+
+def blended_answers(inputs: Inputs, pipelines: Sequence[Any], weights: Sequence[float]) -> Tensor:
+    """A column for the amount, or for the probability of each class."""
+    pairs = zip(pipelines, weights, strict=True)
+    first, *others = (pipeline_answers(inputs, pipeline) * (weight / sum(weights)) for pipeline, weight in pairs)
+    return sum(others, first)
+
+
+def add_classes(probabilities: Tensor, classes: Sequence[str], class_weights: Sequence[float]) -> None:
+    graph = probabilities.graph
+    weighted = probabilities * class_weights if len(class_weights) else probabilities
+    places = graph.add("ArgMax", [weighted], np.int64, axis=1, keepdims=0)
+    graph.add_output(PREDICTION, places.look_up(np.array(classes, dtype=object)))
+    graph.add_output(PROBABILITIES, probabilities, len(classes))
+
+
+def add_amounts(amounts: Tensor) -> None:
+    amounts.graph.add_output(PREDICTION, amounts.reshape(-1))
+
+
+def in_seconds(days: Tensor, least: float, most: float, *, are_whole: bool) -> Tensor:
+    """A date or a duration as whole seconds between these two, and at midnight if the days `are_whole`."""
+    return ((days.apply("Round") if are_whole else days) * SECONDS_IN_A_DAY).apply("Round").clip(least, most)

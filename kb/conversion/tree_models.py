@@ -1,0 +1,70 @@
+"""Trees, forests and boosters in a graph. Each function gives a matrix, with a column for an amount or each class."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from kb.conversion.blocks import Features
+from kb.conversion.boosters import booster_of
+from kb.conversion.ensembles import summed
+from kb.conversion.graph import Tensor
+from kb.conversion.trees import Tree, single_precision
+
+
+def forest_answers(features: Features, model: Any) -> Tensor:
+    """The mean of its trees' amounts or probabilities. A single tree is a forest too."""
+    trees = [_tree(each) for each in getattr(model, "estimators_", [model])]
+    width = trees[0].values.shape[1]
+    if width != 2:
+        return summed(features, trees, width, single_precision) / len(trees)
+    of_second_class = [replace(tree, values=tree.values[:, 1:]) for tree in trees]
+    return summed(features, of_second_class, 1, single_precision) / len(trees) * [-1, 1] + [1, 0]
+
+
+def adaboost_margins(features: Features, model: Any) -> Tensor:
+    n_classes = len(model.classes_)
+    votes = np.where(np.eye(n_classes), 1, -1 / (n_classes - 1)) / model.estimator_weights_.sum()
+    trees = [
+        replace(tree, values=weight * votes[tree.values.argmax(axis=1)])
+        for tree, weight in zip(map(_tree, model.estimators_), model.estimator_weights_, strict=False)
+    ]
+    return summed(features, trees, n_classes, single_precision)
+
+
+def adaboost_amounts(features: Features, model: Any) -> Tensor:
+    """The weighted median of its trees' amounts."""
+    graph = features.inputs.graph
+    trees = [replace(_tree(each), output=at) for at, each in enumerate(model.estimators_)]
+    amounts = summed(features, trees, len(trees), single_precision)
+    sorting = [amounts, graph.constant([len(trees)], np.int64)]
+    rising = graph.add("TopK", sorting, float, largest=0)
+    order = graph.add("TopK", sorting, np.int64, output=1, largest=0)
+    reached = order.look_up(model.estimator_weights_).apply("CumSum", graph.constant(1, np.int64))
+    is_below = reached < reached.take([len(trees) - 1]) / 2
+    return rising.apply("GatherElements", is_below.cast(np.int64).reduce("ReduceSum", 1, keeps_axis=True), axis=1)
+
+
+def boosted_answers(features: Features, models: Sequence[Any]) -> Tensor:
+    """The mean of these boosters' amounts or probabilities. The trees of all are one operator."""
+    boosters = [booster_of(model, features) for model in models]
+    first = boosters[0]
+    width = len(first.intercepts)
+    trees = [replace(tree, output=at * width + tree.output) for at, each in enumerate(boosters) for tree in each.trees]
+    sums = summed(features, trees, len(models) * width, first.rounding)
+    margins = sums + np.concatenate([each.intercepts for each in boosters])
+    shares = np.full((len(models), 1), 1 / len(models))
+    if not is_classifier(models[0]):
+        return (margins.apply("Exp") if first.has_log_link else margins) @ shares
+    if width == 1:
+        return margins.apply("Sigmoid") @ (shares * [-1, 1]) + [1, 0]
+    return margins.reshape(0, len(models), width).softmax().reduce("ReduceMean", 1)
+
+
+def _tree(model: Any) -> Tree:
+    stored = model.tree_
+    values = stored.value[:, 0]
+    gaps_go_left = stored.missing_go_to_left
+    return Tree(stored.feature, stored.threshold, gaps_go_left, stored.children_left, stored.children_right, values)
