@@ -89,6 +89,9 @@ def _on_the_signal(advice: Advice, knowledge: Knowledge) -> Iterator[str]:
 
 
 def _on_the_limits(advice: Advice) -> Iterator[str]:
+    if advice.preferences.must_be_portable and advice.characteristics.get("text_length"):
+        cause = "this table has text, and no model that learns from its words converts to ONNX."
+        yield Note(cause, Remedy("Leave out the columns of text", "ignore"), level="warning")
     for limit in advice.preferences.parsed_limits():
         if unknown := [each.algorithm for each in advice.set_aside if value_of(each, limit.criterion) is None]:
             cause = f"Set aside, since their {plain_name(limit.criterion)} is not known: {listed(unknown)}."

@@ -22,6 +22,11 @@ class CountedRuns:
     def measurements(self) -> list[Measurement]:
         return [run.measurement for run in self.runs]
 
+    @property
+    def blend_members(self) -> tuple[str, ...]:
+        blend = self.best_tested(BLEND)
+        return tuple(blend.recipe.members) if blend else ()
+
     def best_tested(self, algorithm: str) -> Run | None:
         """Its finished run on the most rows."""
         finished = [run for run in self.runs if run.algorithm == algorithm and run.measurement.status == "ok"]

@@ -30,6 +30,7 @@ class BeforeTrials:
 
     `levels` holds the understandability of other algorithms, and `parents` the algorithm of each variant, whose
     costs are that one's times its `efforts`. `newcomers` may be tried, though the knowledge need not know them.
+    `blend_members` are those of the stored blend.
     """
 
     engine: Engine
@@ -41,6 +42,7 @@ class BeforeTrials:
     efforts: Mapping[str, float] = field(default_factory=dict)
     newcomers: Sequence[str] = ()
     settings: Settings = SETTINGS
+    blend_members: Sequence[str] = ()
 
 
 class Evidence:
@@ -125,7 +127,8 @@ class Evidence:
     def is_allowed(self) -> np.ndarray:
         """Whether each one keeps to the goal and the limits, as far as is known."""
         known = {**self.costs(), "understandability": np.array(self.levels, dtype=float)}
-        is_allowed = np.array([not obstacle_of(name, self.before.advice) for name in self.names])
+        before = self.before
+        is_allowed = np.array([not obstacle_of(name, before.advice, before.blend_members) for name in self.names])
         for limit in self.profile.parsed_limits():
             values = self.values if limit.criterion in METRICS else known[limit.criterion]
             is_allowed &= [np.isnan(value) or limit.admits(value) for value in values]

@@ -1,10 +1,25 @@
-"""Why an algorithm cannot keep to a consultation's goal."""
+"""Why an algorithm cannot keep to a consultation's goal, or to its limit on portability."""
 
-from kb.recipes.catalogue import WITH_VARIANTS
+from collections.abc import Sequence
+
+from kb.recipes.algorithm import Algorithm
+from kb.recipes.catalogue import WITH_VARIANTS, unportable
 from kb.types.advice import Advice
+from kb.types.recipes import BLEND
+
+_UNPORTABLE = "does not convert to ONNX"
 
 
-def obstacle_of(name: str, advice: Advice) -> str:
-    """The reason, to follow its name; empty if there is none. One that is not ours is judged when it is run."""
-    algorithm = WITH_VARIANTS[advice.task].get(name)
-    return algorithm.obstacle(advice.metric, advice.goal) if algorithm else ""
+def obstacle_of(name: str, advice: Advice, blend_members: Sequence[str] = ()) -> str:
+    """The reason, to follow its name; empty if there is none. The goal judges one that is not ours when it is run."""
+    if algorithm := WITH_VARIANTS[advice.task].get(name):
+        return obstacle_to(algorithm, advice)
+    members = blend_members if name == BLEND else [name]
+    return _UNPORTABLE if advice.preferences.must_be_portable and unportable(members, advice.task) else ""
+
+
+def obstacle_to(algorithm: Algorithm, advice: Advice) -> str:
+    """The same for an algorithm that is at hand."""
+    if not algorithm.is_portable and advice.preferences.must_be_portable:
+        return _UNPORTABLE
+    return algorithm.obstacle(advice.metric, advice.goal)

@@ -62,7 +62,7 @@ def ranked(evidence: Evidence, promised: Mapping[str, Estimate] | None = None) -
     if advice.task == "classification":  # in regression, high chances have not come true
         chances = chances_of(evidence).tolist()
         entries = [replace(entry, chance_best=chance) for entry, chance in zip(entries, chances, strict=True)]
-    advice = within_limits(advice, entries)
+    advice = within_limits(advice, entries, evidence.before.blend_members)
     baselines = dict(advice.baselines)
     if evidence.baseline is not None:
         baselines[advice.metric.key] = evidence.baseline
@@ -76,13 +76,14 @@ def chances_of(evidence: Evidence) -> np.ndarray:
     return chances_of_best(np.where(fails | ~evidence.is_allowed, -np.inf, evidence.utilities))
 
 
-def within_limits(advice: Advice, entries: Sequence[Entry]) -> Advice:
+def within_limits(advice: Advice, entries: Sequence[Entry], blend_members: Sequence[str] = ()) -> Advice:
     """The advice with these entries as its ranking, but for those that break a limit or cannot keep to the goal."""
     limits = advice.preferences.parsed_limits()
     kept = []
     set_aside = []
     for entry in in_rank_order([entry for entry in entries if entry.score is not None or entry.note]):
-        breaches = [obstacle_of(entry.algorithm, advice), *(_breach(entry, limit, advice.task) for limit in limits)]
+        obstacle = obstacle_of(entry.algorithm, advice, blend_members)
+        breaches = [obstacle, *(_breach(entry, limit, advice.task) for limit in limits)]
         if any(breaches):
             set_aside.append(replace(entry, rank=None, note="; ".join(filter(None, breaches))))
         else:

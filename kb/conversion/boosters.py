@@ -60,7 +60,9 @@ def _histogram_tree(predictor: Any, known_codes: list[np.ndarray], output: int) 
     for node in np.flatnonzero(nodes["is_categorical"] & ~nodes["is_leaf"]).tolist():
         going_left = _set_bits(predictor.raw_left_cat_bitsets[nodes["bitset_idx"][node]])
         codes = enumerate(known_codes[nodes["feature_idx"][node]])
-        sets[node] = {int(code) for at, code in codes if not np.isnan(code) and (at in going_left) != gaps_go_left[node]}
+        sets[node] = {
+            int(code) for at, code in codes if not np.isnan(code) and (at in going_left) != gaps_go_left[node]
+        }
         if gaps_go_left[node]:
             left[node], right[node] = right[node], left[node]
             gaps_go_left[node] = False
@@ -197,7 +199,7 @@ def _catboost_tree(fields: dict[str, Any], known: dict[str, Any], code_of_hash: 
         elif split["split_type"] == "OneHotFeature":
             feature = known["categorical_features"][split["cat_feature_index"]]
             code = code_of_hash[np.int64(split["value"]).astype(np.uint32)]
-            sets |= dict.fromkeys(level.tolist(), {code})
+            sets |= {node: {code} for node in level.tolist()}
             gaps_go_left[level] = code < 0
             left[level], right[level] = right[level], left[level]
         else:

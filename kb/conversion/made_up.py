@@ -44,7 +44,9 @@ def as_table(rows: Mapping[str, np.ndarray], inputs: Inputs) -> pd.DataFrame:
         if name in inputs.levels or form.kind == "number":
             return rows[name]
         durations = pd.to_timedelta(rows[name], unit="s").as_unit("us")
-        return durations + pd.Timestamp(0, tz=None if form.zone == NO_ZONE else UTC) if form.kind == "date" else durations
+        return (
+            durations + pd.Timestamp(0, tz=None if form.zone == NO_ZONE else UTC) if form.kind == "date" else durations
+        )
 
     return pd.DataFrame({name: typed(name) for name in rows})
 

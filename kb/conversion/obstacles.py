@@ -6,7 +6,7 @@ from typing import Any
 from kb.conversion.entities import has_unnamed_entities
 from kb.conversion.outputs import PREDICTION, PROBABILITIES
 from kb.conversion.pipelines import fitted_steps, learned_levels
-from kb.recipes.catalogue import WITH_VARIANTS
+from kb.recipes.catalogue import unportable
 from kb.steps.text import Words
 from kb.steps.trends import Trend
 from kb.types.card import Card
@@ -14,8 +14,6 @@ from kb.types.criteria import PORTABLE_LIMIT
 from kb.types.reading import Reading
 from solver.errors import MetalError, Remedy
 from solver.names import joined, listed
-
-_LEAVE_OUT = Remedy("Fit a model without that", "ignore")
 
 
 def check_columns(reading: Reading) -> None:
@@ -26,9 +24,7 @@ def check_columns(reading: Reading) -> None:
 
 def check_model(pipelines: Sequence[Any], reading: Reading, card: Card) -> None:
     """Refuses a model that does not convert. It takes a moment, and needs no extra."""
-    ours = WITH_VARIANTS[card.task]
-    members = card.members or [card.algorithm]
-    if others := [name for name in members if not (name in ours and ours[name].is_portable)]:
+    if others := unportable(card.members or [card.algorithm], card.task):
         remedy = f"Fit a model with the limit {PORTABLE_LIMIT!r}, which keeps to those that convert"
         raise MetalError(f"METAL cannot convert {joined(others)} to ONNX.", remedy)
     steps = [pair for pipeline in pipelines for pair in fitted_steps(pipeline)]
@@ -45,7 +41,7 @@ def check_model(pipelines: Sequence[Any], reading: Reading, card: Card) -> None:
 def _check_words(names: Sequence[str]) -> None:
     if names := list(dict.fromkeys(names)):
         cause = f"METAL cannot convert to ONNX what a model learns from the words in {listed(names, len(names))}."
-        raise MetalError(cause, Remedy(_LEAVE_OUT.action, _LEAVE_OUT.setting, names[0] if len(names) == 1 else ""))
+        raise MetalError(cause, Remedy("Fit a model without that", "ignore", names[0] if len(names) == 1 else ""))
 
 
 def _check_names(reading: Reading) -> None:

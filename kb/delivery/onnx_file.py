@@ -30,11 +30,16 @@ _USUAL_SIZE = 0.75  # the quantile of the amounts' sizes, which the tolerance is
 _BATCH_ROWS = 250  # a batch takes memory for each row and tree
 
 
-def converted(model: Model) -> tuple[bytes, Conversion]:
-    """The file's content, and what its user needs to know of it."""
+def check_convertible(model: Model) -> None:
+    """Refuses at once what is known not to convert, or not on this machine."""
     check_model(model.pipelines_, model.reading, model.card)
     if not (find_spec("onnx") and find_spec("onnxruntime")):
-        raise MetalError("Converting needs the extra onnx.", 'Install it with: pip install "metal-advisor[onnx]"')
+        raise MetalError("Converting needs the extra onnx.", "Install it with: pip install onnx onnxruntime")
+
+
+def converted(model: Model) -> tuple[bytes, Conversion]:
+    """The file's content, and what its user needs to know of it."""
+    check_convertible(model)
     from kb.conversion import runtime
 
     inputs = _graph_of(model)
@@ -51,7 +56,7 @@ def converted(model: Model) -> tuple[bytes, Conversion]:
     difference = _checked_difference(model, inputs, rows, [np.concatenate(each) for each in zip(*batches, strict=True)])
     values = tuple(_value(column, column.name, name in inputs.levels) for name, column in inputs.columns.items())
     prediction = _value(model.reading.target, outputs.PREDICTION, bool(classes))
-    return content, Conversion(values, prediction, classes, len(content), n_rows, difference)
+    return content, Conversion(values, prediction, classes, len(content), n_rows, difference, TOLERANCE)
 
 
 def _graph_of(model: Model) -> Inputs:
@@ -73,7 +78,9 @@ def _checked_difference(model: Model, inputs: Inputs, rows: Mapping[str, np.ndar
     """The largest difference between the file's answers and the model's. It refuses one beyond the tolerance."""
     read = NewRows(model.reading, as_table(rows, inputs), ReadOptions(decimal="."))
     answers = np.concatenate([model.answers(batch.attributes) for batch in read])
-    differences = _of_classes(model, answers, *given) if model.reading.target.levels else _of_amounts(model, answers, *given)
+    differences = (
+        _of_classes(model, answers, *given) if model.reading.target.levels else _of_amounts(model, answers, *given)
+    )
     if n_wrong := np.count_nonzero(~(differences <= TOLERANCE)):
         cause = (
             f"As ONNX, {model.card.algorithm} gives other answers than the model on {n_wrong:,} of "

@@ -3,6 +3,7 @@
 A variant leans another way than its algorithm's settings do, which is what a blend gains from.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 from kb.environment import library_version
@@ -420,3 +421,9 @@ WITH_VARIANTS = {
     task: {variant.id: variant for algorithm in ours.values() for variant in algorithm.with_variants()}
     for task, ours in CATALOGUE.items()
 }
+
+
+def unportable(names: Iterable[str], task: Task) -> list[str]:
+    """Those of these algorithms that do not convert to ONNX, which includes all that are not ours."""
+    ours = WITH_VARIANTS[task]
+    return [name for name in names if not (name in ours and ours[name].is_portable)]

@@ -1,5 +1,6 @@
 from .browsing import dea_analysis, recent_consultations
 from .consultation import Consultation
+from .converting import check_convertible
 from .datasets import as_request, describe, from_counts, open_dataset, read_card, reopen
 from .destinations import Destination, default_path
 from .evaluating import evaluate, outcomes
@@ -25,6 +26,7 @@ __all__ = [
     "Workers",
     "as_request",
     "backup",
+    "check_convertible",
     "dea_analysis",
     "default_path",
     "describe",

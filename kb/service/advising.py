@@ -74,7 +74,8 @@ def ranked(
     else:
         delivery = standing_delivery(record, advice)
         promised = {delivery.algorithm: delivery.estimate} if delivery and run_of(delivery, evidence.runs) else {}
-        advice = standings.ranked(Evidence(before_trials(knowledge_base, advice), evidence.measurements), promised)
+        before = replace(before_trials(knowledge_base, advice), blend_members=evidence.blend_members)
+        advice = standings.ranked(Evidence(before, evidence.measurements), promised)
         if delivery and not promised:
             on_card = in_human_units(delivery.metric, delivery.estimate.expected)
             remarks.append(f"The delivered {delivery.algorithm}, whose card says {on_card}, has been tried anew since.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from kb.advice.obstacles import obstacle_to
 from kb.recipes.algorithm import Algorithm, Members
 from kb.recipes.catalogue import CATALOGUE, WITH_VARIANTS
 from kb.recipes.selection import is_plugged_in, select_algorithms
@@ -45,7 +46,7 @@ def runnable(
     algorithms: Sequence[Algorithm], workers: Workers, advice: Advice, *, here_too: bool = False
 ) -> tuple[list[Algorithm], list[str]]:
     """Those that can keep to the goal and are installed, and a note on each other. A model is needed `here_too`."""
-    obstacles = {each.id: each.obstacle(advice.metric, advice.goal) for each in algorithms}
+    obstacles = {each.id: obstacle_to(each, advice) for each in algorithms}
     able, notes = workers.runnable([each for each in algorithms if not obstacles[each.id]], here_too=here_too)
     return able, [*(f"Skipped {name}, which {obstacle}." for name, obstacle in obstacles.items() if obstacle), *notes]
 

@@ -234,7 +234,7 @@ class Consultation:
         """Itself, once the user's own decision is stored or, with None, withdrawn."""
         known = dict.fromkeys([*(entry.algorithm for entry in self.advice.entries), *CATALOGUE[self.record.task]])
         chosen = find_name(algorithm, known, "algorithm") if algorithm else None
-        if chosen and (obstacle := obstacle_of(chosen, self.advice)):
+        if chosen and (obstacle := obstacle_of(chosen, self.advice, self.evidence.blend_members)):
             raise MetalError(f"{chosen} {obstacle}.", "Choose another")
         if not self.advice.saved:
             self.save()

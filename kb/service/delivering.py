@@ -21,6 +21,7 @@ from kb.recipes.selection import own_algorithm
 from kb.service import trying
 from kb.service.advising import standing_delivery
 from kb.service.candidates import members_of, none_left, runnable, stored_algorithms, typed_algorithms
+from kb.service.portability import check_portable_columns, portability_breach
 from kb.service.racing import Contest
 from kb.service.tested import TestedModel, newest_blend, refuse_unfinished, tested_model
 from kb.store import datasets
@@ -54,7 +55,7 @@ class _Pick:
 
 def fit(consultation: Consultation, workers: Workers, typed: str | None, budget: Budget | None) -> Model:
     """The first pick whose file keeps the limits. One that is named or chosen is the only pick."""
-    consultation.read_rows(whole=True)
+    check_portable_columns(consultation.read_rows(whole=True), consultation.advice)
     name = typed or consultation.advice.chosen
     is_blend = bool(name) and str(name).casefold() == BLEND
     if name and not is_blend:
@@ -70,7 +71,7 @@ def fit(consultation: Consultation, workers: Workers, typed: str | None, budget:
             breaches.append(f"For {entry.algorithm}, {entry.note}.")
             continue
         model = _trained(consultation, pick)
-        if breach := _size_breach(consultation, model):
+        if breach := _size_breach(consultation, model) or portability_breach(model, consultation.advice):
             breaches.append(breach)
             continue
         _record_delivery(consultation, pick.tested, model, is_winner=not name)

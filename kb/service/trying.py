@@ -8,12 +8,14 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from kb.advice.cautions import no_better_than_baseline
+from kb.advice.obstacles import obstacle_to
 from kb.advice.standings import may_keep_limits, within_limits
 from kb.reading.limits import SAMPLE_ROWS
 from kb.recipes.algorithm import Algorithm
 from kb.recipes.catalogue import CATALOGUE
 from kb.service.advising import before_trials
 from kb.service.candidates import none_left, runnable, stored_algorithms, typed_algorithms
+from kb.service.portability import check_portable_columns
 from kb.service.racing import Contest
 from kb.store import datasets
 from kb.trials.folds import LEAST_TRIAL_FOLDS, fold_count
@@ -55,7 +57,7 @@ def try_algorithms(consultation: Consultation, workers: Workers, typed: Sequence
 
 
 def race(consultation: Consultation, workers: Workers, budget: Budget, typed: Sequence[str]) -> Race:
-    consultation.read_rows()
+    check_portable_columns(consultation.read_rows(), consultation.advice)
     candidates, notes = race_candidates(consultation, workers, typed, delivers=False)
     contest = Contest(consultation, workers, candidates, budget)
     ending = contest.race(may_blend_rows=bool(typed) and "all" not in typed)
@@ -89,7 +91,7 @@ def _named(consultation: Consultation, typed: Sequence[str]) -> list[Algorithm]:
     algorithms = typed_algorithms(consultation.knowledge_base, typed, advice.task)
     if typed and "all" not in typed:
         return algorithms
-    return [each for each in algorithms if not each.obstacle(advice.metric, advice.goal)]
+    return [each for each in algorithms if not obstacle_to(each, advice)]
 
 
 def _forecasters(algorithms: Sequence[Algorithm], advice: Advice) -> list[Algorithm]:

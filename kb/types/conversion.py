@@ -18,8 +18,8 @@ class OnnxValue:
 class Conversion:
     """`classes` are in the order of the probabilities, and `size` is in bytes.
 
-    On `rows_checked` made-up rows, the file was within `difference` of the model: in a probability, or as a share of
-    the amount.
+    On `rows_checked` made-up rows, the file was at most `difference` from the model, where `tolerance` is allowed: in
+    a probability, or as a share of the amount.
     """
 
     inputs: tuple[OnnxValue, ...]
@@ -28,3 +28,4 @@ class Conversion:
     size: int
     rows_checked: int
     difference: float
+    tolerance: float

@@ -30,7 +30,8 @@ _ENDINGS: dict[FileKind, tuple[str, ...]] = {
         ".jsonl",
         ".gz",
         ".pdf",
-        ".docx"),
+        ".docx",
+    ),
 }
 
 

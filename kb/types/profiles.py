@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from kb.types.criteria import ALL_COSTS, COSTS, OUTPUTS, SIZES, STANDARD, plain_name
+from kb.types.criteria import ALL_COSTS, COSTS, OUTPUTS, PORTABLE, PORTABLE_LIMIT, SIZES, STANDARD, plain_name
 from kb.types.metrics import ACCURACY, METRICS, Metric, metric_named, metrics_of
 from kb.types.table import Task
 from solver.dea.preferences import Limit, TradeOff, parse_limit, parse_restriction, parse_trade
@@ -86,7 +86,7 @@ class Profile:
         own_trades = self.trade if chosen.takes_trade_offs else ()
         trades = {loose(text.partition("=")[0]): text for text in (*own_trades, *trade)}
         if chosen.metric != self.metric:  # a limit on the former metric means nothing in the new one's units
-            parsed = zip(self.limits, self.parsed_limits(), strict=True)
+            parsed = zip(self.limits, self._all_limits(), strict=True)
             chosen = replace(chosen, limits=tuple(text for text, limit in parsed if limit.criterion != self.metric))
         chosen = replace(chosen, trade=tuple(trades.values()), prefer=tuple(dict.fromkeys([*self.prefer, *prefer])))
         chosen = replace(chosen, limits=chosen._limits_with(tuple(limits)))
@@ -98,8 +98,8 @@ class Profile:
         added = replace(self, limits=tuple(text for text in typed if text.strip()))
         if len(added.limits) < len(typed):
             return added.limits
-        bounds = {(limit.criterion, limit.operator) for limit in added.parsed_limits()}
-        own = zip(self.limits, self.parsed_limits(), strict=True)
+        bounds = {(limit.criterion, limit.operator) for limit in added._all_limits()}
+        own = zip(self.limits, self._all_limits(), strict=True)
         return (*(text for text, limit in own if (limit.criterion, limit.operator) not in bounds), *added.limits)
 
     def with_goal_of(self, other: "Profile") -> "Profile":
@@ -117,13 +117,23 @@ class Profile:
         is_default = {text for text in self.trade if loose(text).startswith(loose(trade_off.criterion))} <= set(own)
         return f"{f'Under {self.name}' if is_default else 'To you'}, {step} is worth {amount} points."
 
+    @property
+    def must_be_portable(self) -> bool:
+        """Whether a limit allows only models that convert to ONNX."""
+        return any(limit.criterion == PORTABLE and limit.value for limit in self._all_limits())
+
     def parsed_limits(self) -> list[Limit]:
-        """A limit on the metric is in the metric's own units."""
-        names = (self.metric, *ALL_COSTS, "understandability")
+        """All but the one on portability, which is an obstacle. One on the metric is in the metric's own units."""
+        return [limit for limit in self._all_limits() if limit.criterion != PORTABLE]
+
+    def _all_limits(self) -> list[Limit]:
+        names = (self.metric, *ALL_COSTS, "understandability", PORTABLE)
         limits = [parse_limit(_with_accuracy_as(self.metric, text), names) for text in self.limits]
         for text, limit in zip(self.limits, limits, strict=True):
             if limit.measure not in (None, _MEASURES.get(limit.criterion)):
                 raise MetalError(f"In {text!r}, {plain_name(limit.criterion)} is not measured in {limit.measure}.")
+            if limit.criterion == PORTABLE and (limit.operator != ">=" or limit.value not in (0, 1)):
+                raise MetalError(f"In {text!r}, a model is portable (1) or it is not (0).", f"Write {PORTABLE_LIMIT!r}")
         return limits
 
     def ranker(self, present: Collection[str] = STANDARD) -> tuple[Ranker, list[str]]:

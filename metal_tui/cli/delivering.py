@@ -1,4 +1,4 @@
-"""`choose`, `fit` and `script`: a decision, and something to take away."""
+"""`choose`, `fit`, `script` and `convert`: a decision, and something to take away."""
 
 import shlex
 from dataclasses import asdict
@@ -29,6 +29,7 @@ from metal_tui.cli.options import (
 )
 from metal_tui.cli.printing import FORMATS, Printer, say
 from metal_tui.output.advice import choice_notes
+from metal_tui.output.conversions import conversion_text, interface_sheet
 from metal_tui.output.models import card_sheet
 from solver.errors import MetalError, Remedy
 
@@ -100,4 +101,23 @@ def script(name: str, algorithm: str | None, output: Path | None) -> None:
     printer.text(service.Consultation.resume(open_knowledge_base(), name).script(algorithm))
 
 
-COMMANDS = (choose, fit, script)
+@click.command()
+@click.argument("model_file", metavar="MODEL", type=PATH)
+@click.option("-o", "--output", type=PATH, metavar="FILE", required=True, help="The ONNX file to write.")
+@click.option("--format", "form", type=choice(FORMATS), default="table", help="Of its inputs and outputs, as printed.")
+def convert(model_file: Path, output: Path, form: str) -> None:
+    """Write a model as one ONNX file, which runs without Python.
+
+    The file takes the table's own columns and gives the decision. It is written only if it answers as the model does.
+    To be sure of a model that converts, fit it with --limit "portable>=1".
+    """
+    if (file := destination(output, "onnx")) is None:
+        raise MetalError("An ONNX file cannot be printed.", Remedy("Name a file for it", "output"))
+    model, notes = service.load_model(model_file)
+    say(*notes)
+    conversion = model.convert(file)
+    Printer(form).sheets(asdict(conversion), interface_sheet(conversion))
+    say(conversion_text(conversion, output))
+
+
+COMMANDS = (choose, fit, script, convert)

@@ -83,6 +83,8 @@ def _question(advice: Advice, appraisal: Appraisal) -> list[Block]:
             "model's clarity" if limit.criterion == "understandability" else plain_name(limit.criterion, advice.task)
         )
         terms.append(f"The {subject} must be {bound} {amount}.")
+    if profile.must_be_portable:
+        terms.append("The model must convert to ONNX, so that it runs without Python.")
     return [f"Which model best predicts {what}, {kind}, from the other columns?", terms]
 
 

@@ -1,4 +1,4 @@
-"""After the choice: save the model, predict a file, write the report, rate the advice, and review the model."""
+"""After the choice: save the model, predict a file, write the report, rate the advice, review and convert the model."""
 
 from collections.abc import Callable
 from typing import ClassVar
@@ -9,14 +9,17 @@ from textual.widgets import OptionList
 
 from kb import service
 from kb.types.advice import Advice
+from kb.types.conversion import Conversion
 from kb.types.datasets import Unrated
 from kb.types.evaluation import Evaluation
 from kb.types.runs import FIT_LIMITS, Progress
+from metal_tui.output.conversions import conversion_text, interface_sheet
 from metal_tui.output.evaluations import evaluation_facts
 from metal_tui.output.models import card_sheet
 from metal_tui.output.predictions import predictions_tab, predictions_text
 from metal_tui.output.wording import outlook_sentence
 from metal_tui.output.workbook import implies_workbook, write_workbook
+from metal_tui.screens.converting import offer_conversion
 from metal_tui.screens.evaluation import offer_evaluation
 from metal_tui.screens.page import BACK, file_name
 from metal_tui.screens.predicting import offer_prediction
@@ -33,6 +36,7 @@ _STEPS = {
     "rate": ("Rate the advice", "So that later advice gets better"),
     "script": ("Get a script", "Python that trains the same model without METAL"),
     "evaluate": ("Review the model", "On later rows: did it keep its promise?"),
+    "convert": ("Hand it to IT", "The saved model as ONNX, which runs without Python"),
 }
 
 
@@ -40,7 +44,7 @@ class DecisionScreen(TrainingPage):
     HELP = "Your choice is stored. Take these steps in any order, or go back with Esc to choose another algorithm."
     AUTO_FOCUS = "#steps"
     AFTERWARDS = ("step",)
-    REMEDY_KEYS: ClassVar = {"budget": "key t in the ranking", "keep": "under Also copy"}
+    REMEDY_KEYS: ClassVar = {"budget": "key t in the ranking", "keep": "under Also copy", "ignore": "F2"}
     BINDINGS: ClassVar = [
         Binding("enter", "step", "Do it", priority=True, tooltip="Take the marked step"),
         Binding("j", "app.simulate_key('down')", "Step", key_display="↑↓"),
@@ -94,6 +98,7 @@ class DecisionScreen(TrainingPage):
             "report": lambda: offer_report(self, lambda path: self._tick("report", f"Wrote {path.name}")),
             "rate": lambda: self.metal.action_go("rating"),
             "script": lambda: offer_script(self),
+            "convert": lambda: offer_conversion(self, model_file, self._convert),
         }
         steps[list(_STEPS)[self._steps.highlighted or 0]]()
 
@@ -133,6 +138,15 @@ class DecisionScreen(TrainingPage):
 
         # The app owns the job, so that leaving the screen does not drop it.
         self.metal.jobs.start(self.app, f"write {file.path}", write, written, label="Predicting")
+
+    def _convert(self, model: service.Model, file: service.Destination) -> None:
+        def written(conversion: Conversion) -> None:
+            rows = interface_sheet(conversion).rows
+            values = (literal(f"{row['name']}: ", "bold") + literal(f"{row['role']}, {row['holds']}") for row in rows)
+            self._result.say(conversion_text(conversion, file.path.absolute()), *values)
+            self._tick("convert", f"Wrote {file.path.name}")
+
+        self.metal.jobs.start(self.app, f"write {file.path}", lambda: model.convert(file), written, label="Converting")
 
     def _tick(self, step: str, result: str) -> None:
         self._done[step] = result

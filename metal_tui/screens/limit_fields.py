@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from textual.dom import DOMNode
 
-from kb.types.criteria import SIZES
+from kb.types.criteria import PORTABLE, PORTABLE_LIMIT, SIZES
 from metal_tui.widgets.fields import Choice, LabelledField, Line
 from solver.errors import MetalError
 
 _READABLE = {"": "no need", "1": "an analyst", "2": "anyone"}
+_PORTABLE = {"": "Python", "1": "any language (ONNX)"}
 _CAPS = {
     "latency": ("One row within", "such as 5 ms", "The time to answer for a single row, as a live service would."),
     "test_time": ("1,000 rows within", "such as 50 ms", "The time to predict 1,000 rows at once."),
@@ -18,9 +19,11 @@ _CAPS = {
     "train_memory": ("Memory at most", "such as 2 GB", "The memory that training takes."),
 }
 _LIMIT = re.compile(r"\s*(?:(\w+)\s*<=\s*(\S.*?)|understandability\s*>=\s*([12]))\s*")
+_PORTABLE_LIMIT = re.compile(rf"\s*{PORTABLE}\s*>=\s*([01])\s*")
 
 LIMIT_HINTS = {
     "readable": "Anyone can read a small tree or a scorecard. An analyst can also read curves and larger trees.",
+    PORTABLE: "An ONNX file runs in C#, Java or a browser. Kernel models and columns of text do not convert to one.",
     **{f"most-{cost}": f"{meaning} What needs more is set aside." for cost, (_, _, meaning) in _CAPS.items()},
 }
 
@@ -30,11 +33,13 @@ def limit_fields(costs: Sequence[str] = tuple(_CAPS)) -> Iterator[LabelledField]
     for cost in costs:
         label, example, _ = _CAPS[cost]
         yield LabelledField(label, Line(placeholder=example, id=f"most-{cost}"))
+    yield LabelledField("Must run in", Choice(_PORTABLE, id=PORTABLE))
 
 
 def fill_limits(form: DOMNode, limits: Sequence[str]) -> None:
     typed = dict(filter(None, (_in_field(form, text) for text in limits)))
     form.query_one("#readable", Choice).fill(typed.get("readable", ""))
+    form.query_one(f"#{PORTABLE}", Choice).fill(typed.get(PORTABLE, ""))
     for key, line in _lines(form).items():
         line.fill(typed.get(key, ""))
 
@@ -45,6 +50,8 @@ def read_limits(form: DOMNode, before: Sequence[str]) -> tuple[str, ...]:
     limits = [text for text in before if not _in_field(form, text)]
     if level := form.query_one("#readable", Choice).value:
         limits.append(spellings.get(("readable", level), f"understandability >= {level}"))
+    if level := form.query_one(f"#{PORTABLE}", Choice).value:
+        limits.append(spellings.get((PORTABLE, level), PORTABLE_LIMIT))
     for key, line in _lines(form).items():
         cost = key.removeprefix("most-")
         amount = line.value.strip()
@@ -61,6 +68,8 @@ def _lines(form: DOMNode) -> dict[str, Line]:
 
 def _in_field(form: DOMNode, limit: str) -> tuple[str, str] | None:
     """The field that shows this limit, and what it holds."""
+    if found := _PORTABLE_LIMIT.fullmatch(limit):
+        return PORTABLE, found[1].strip("0")
     if found := _LIMIT.fullmatch(limit):
         key, value = ("readable", found[3]) if found[3] else (f"most-{found[1]}", found[2])
         return (key, value) if key == "readable" or key in _lines(form) else None
