@@ -15,6 +15,7 @@ from kb.types.metrics import metric_named
 from kb.types.request import NO_GOAL
 from tests.learning import algorithm_for, table_of
 
+TOLERANCE = 1e-5
 _ROUNDS = ("n_estimators", "iterations", "max_iter", "max_rounds", "smoothing_rounds", "interaction_smoothing_rounds")
 
 
@@ -51,6 +52,23 @@ def as_inputs(frame, conversion):
     return {value.name: _as_input(frame[value.name], value.kind) for value in conversion.inputs}
 
 
+def file_answers(model, frame, folder):
+    """The outputs of the model's ONNX file for these rows."""
+    from onnxruntime import InferenceSession
+
+    conversion = model.convert(path := folder / "model.onnx")
+    return InferenceSession(path).run(None, as_inputs(frame, conversion))
+
+
+def difference(model, frame, answers):
+    """How far a file's outputs are from `predict`: in a probability, or as a share of the mean amount."""
+    expected = model.predict(frame)
+    if model.card.task == "regression":
+        return np.abs(answers[0] - expected).max() / np.abs(expected).mean()
+    assert list(answers[0]) == [model.reading.target.levels[model.reading.labels.index(each)] for each in expected]
+    return np.abs(np.asarray(answers[1])[:, np.argsort(model.reading.labels)] - model.predict_proba(frame)).max()
+
+
 def _as_input(column, kind):
     if kind == "level":
         return np.array(["" if pd.isna(cell) else str(cell) for cell in column], dtype=object)
@@ -70,6 +88,13 @@ def _shortened(algorithm, rounds):
     if wrapper and "values" in wrapper.kwargs:
         wrapper = wrapper.with_settings(values=wrapper.kwargs["values"][1:2], n_folds=1)
     return replace(algorithm, estimator=estimator.with_settings(**settings), wrapper=wrapper)
+
+
+def with_remarks(frame):
+    """The frame with a column of prose."""
+    words = ["the", "parcel", "came", "late", "and", "nobody", "answered", "my", "call", "very", "kind", "staff"]
+    random = np.random.RandomState(0)
+    return frame.assign(remark=[" ".join(random.choice(words, 9)) for _ in range(len(frame))])
 
 
 def every_kind_of_column(n_rows=300, seed=0):

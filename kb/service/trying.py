@@ -42,7 +42,7 @@ _LINEAR_MODELS = ("ridge", "logistic_regression", "glm")
 
 
 def try_algorithms(consultation: Consultation, workers: Workers, typed: Sequence[str], top: int) -> Trial:
-    consultation.read_rows()
+    check_portable_columns(consultation.read_rows(), consultation.advice)
     advice = consultation.advice
     if typed:
         picks, notes = runnable(_named(consultation, typed), workers, advice)

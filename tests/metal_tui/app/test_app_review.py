@@ -21,7 +21,7 @@ async def test_a_saved_model_flags_rows_with_reasons_and_is_reviewed(launch, bas
             rows = list(csv.DictReader(file))
         assert len(rows) == 300 and sum(row["prediction"] == "ill" for row in rows) == 9 and rows[0]["reason_2"]
 
-        await user.press("end", "enter", "l", "enter")
+        await user.press("end", "up", "enter", "l", "enter")
         assert "Worse than promised" in user.text and user.column("drift", "column")[0] == "dose"
         await user.press("enter")
         assert (
