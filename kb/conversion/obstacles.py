@@ -41,7 +41,7 @@ def check_model(pipelines: Sequence[Any], reading: Reading, card: Card) -> None:
 def _check_words(names: Sequence[str]) -> None:
     if names := list(dict.fromkeys(names)):
         cause = f"METAL cannot convert to ONNX what a model learns from the words in {listed(names, len(names))}."
-        raise MetalError(cause, Remedy("Fit a model without that", "ignore", names[0] if len(names) == 1 else ""))
+        raise MetalError(cause, Remedy("Leave the text out", "ignore", names[0] if len(names) == 1 else ""))
 
 
 def _check_names(reading: Reading) -> None:

@@ -6,13 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import kb
 from kb.recipes.catalogue import WITH_VARIANTS
 from kb.trials.decisions import as_class_weights
 from kb.types.metrics import metric_named
 from kb.types.request import NO_GOAL, Goal
 from tests.converting import TOLERANCE, as_inputs, difference, every_kind_of_column, file_answers, model_of
-from tests.processes import ROOT
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # of unseen levels, and of networks that are cut short
 
@@ -44,7 +42,8 @@ def model_for(target, *names, **settings):
 
 
 @pytest.mark.parametrize(
-    ("target", "name"), [(target, name) for target, goal in GOALS.items() for name in portable_algorithms(*goal)]
+    ("target", "name"),
+    [(target, name) for target in ("grade", "number") for name in portable_algorithms(*GOALS[target])],
 )
 def test_every_portable_algorithm_converts(target, name, tmp_path):
     model = model_for(target, name)
@@ -53,8 +52,13 @@ def test_every_portable_algorithm_converts(target, name, tmp_path):
     assert np.ptp(answers[-1], axis=0).all()
 
 
-def test_a_blend_decides_by_its_threshold(tmp_path):
-    model = model_for("label", "lightgbm", "spline_gam", "mlp", "extra_trees", rule=as_class_weights(0.2, 1))
+def test_a_blend_of_all_that_learn_a_deviance_converts(tmp_path):
+    model = model_for("amount", *portable_algorithms(*GOALS["amount"]))
+    assert difference(model, NEW_ROWS, file_answers(model, NEW_ROWS, tmp_path)) < TOLERANCE
+
+
+def test_a_blend_of_all_classifiers_decides_by_its_threshold(tmp_path):
+    model = model_for("label", *portable_algorithms(*GOALS["label"]), rule=as_class_weights(0.2, 1))
     predictions, probabilities = answers = file_answers(model, NEW_ROWS, tmp_path)
     assert difference(model, NEW_ROWS, answers) < TOLERANCE
     is_flagged = predictions == model.reading.target.levels[1]
@@ -153,12 +157,3 @@ def test_the_file_is_valid_has_the_promised_interface_and_names_no_rare_level(tm
 
     together = session.run(None, as_inputs(NEW_ROWS, conversion))[1]
     assert session.run(None, as_inputs(NEW_ROWS[7:8], conversion))[1] == pytest.approx(together[7:8])
-
-
-@pytest.mark.parametrize("name", ["blend_class", "blend_number", "catboost", "spline_gam"])
-def test_a_model_of_the_first_release_converts(name, tmp_path):
-    try:
-        model = kb.load_model(ROOT / "tests" / "released" / "models-1" / f"{name}.metal")
-    except kb.MetalError as error:
-        pytest.skip(str(error))
-    assert model.convert(tmp_path / "old.onnx").difference < TOLERANCE

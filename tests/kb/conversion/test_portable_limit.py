@@ -22,9 +22,10 @@ def set_aside(advice):
 def test_advice_sets_aside_what_does_not_convert_until_the_limit_is_lifted(base, customers):
     advice = kb.advise(customers, name="shop", limit=[PORTABLE, "understandability>=0"], kb=base.path)
     assert set_aside(advice) == {"knn", "svm_rbf"}
-    for attempt in (kb.choose, lambda name, algorithm, **where: kb.fit(name, algorithm=algorithm, **where)):
-        with pytest.raises(MetalError, match="does not convert to ONNX"):
-            attempt("shop", "knn", kb=base.path)
+    with pytest.raises(MetalError, match="does not convert to ONNX"):
+        kb.choose("shop", "knn", kb=base.path)
+    with pytest.raises(MetalError, match="does not convert to ONNX"):
+        kb.fit(customers, name="shop", algorithm="knn", kb=base.path)
     assert set_aside(kb.advise(customers, name="shop", limit="portable>=0", kb=base.path)) == set()
 
 
@@ -55,7 +56,7 @@ def test_text_is_pointed_out_and_no_time_is_spent_until_it_is_left_out(metal, ba
     with_remarks(customers)[["remark", *customers]].to_csv(table := tmp_path / "remarks.csv", index=False)
     assert "--ignore" in metal("advise", table, "--limit", PORTABLE).output
     model = tmp_path / "m.metal"
-    for words in (["try", "lda"], ["try", "--budget", "1m"], ["fit", "lda", "-o", model]):
+    for words in (["try"], ["try", "--budget", "1m"], ["fit", "lda", "-o", model]):
         assert "(--ignore remark)" in metal(words[0], table, *words[1:], status=1).stderr
     assert base.runs("remarks") == []
 
