@@ -10,7 +10,7 @@ from metal_tui.widgets.fields import Choice, LabelledField, Line
 from solver.errors import MetalError
 
 _READABLE = {"": "no need", "1": "an analyst", "2": "anyone"}
-_PORTABLE = {"": "Python", "1": "any language (ONNX)"}
+_PORTABLE = {"": "Python", "1": "ONNX Runtime"}
 _CAPS = {
     "latency": ("One row within", "such as 5 ms", "The time to answer for a single row, as a live service would."),
     "test_time": ("1,000 rows within", "such as 50 ms", "The time to predict 1,000 rows at once."),
@@ -23,7 +23,7 @@ _PORTABLE_LIMIT = re.compile(rf"\s*{PORTABLE}\s*>=\s*([01])\s*")
 
 LIMIT_HINTS = {
     "readable": "Anyone can read a small tree or a scorecard. An analyst can also read curves and larger trees.",
-    PORTABLE: "An ONNX file runs in C#, Java or a browser. Kernel models and columns of text do not convert to one.",
+    PORTABLE: "ONNX Runtime needs no Python. Nearest neighbours, the SVM and columns of text do not convert for it.",
     **{f"most-{cost}": f"{meaning} What needs more is set aside." for cost, (_, _, meaning) in _CAPS.items()},
 }
 
