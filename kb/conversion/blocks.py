@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kb.conversion.graph import Tensor, side_by_side
+from kb.conversion.graph import Tensor, side_by_side, where
 from kb.conversion.inputs import Inputs
 from kb.steps.features import Centred
 
@@ -52,6 +52,13 @@ class Features:
 
 
 def _arcsinh(values: Tensor) -> Tensor:
-    """ONNX Runtime's own is for single precision alone."""
+    """The inverse hyperbolic sine, which ONNX Runtime has for single precision alone."""
     sizes = values.apply("Abs").clip(0, _LARGEST_SQUARED)
-    return (sizes + (sizes * sizes + 1).apply("Sqrt")).apply("Log") * values.apply("Sign")
+    squares = sizes * sizes
+    return _log1p(sizes + squares / ((squares + 1).apply("Sqrt") + 1)) * values.apply("Sign")
+
+
+def _log1p(values: Tensor) -> Tensor:
+    """log(1 + x), right to the last digits also near 0, since it corrects for the rounding of the sum."""
+    sums = values + 1
+    return where(sums.apply("Equal", 1), values, sums.apply("Log") * (values / (sums - 1)))

@@ -8,6 +8,8 @@ from kb.conversion.ensembles import leaf_values
 from kb.conversion.inputs import Inputs
 from kb.conversion.trees import Tree, just_below, staircase
 
+_MOST_STEPS = 2**14  # doubles between two quantiles; with more, a last digit no longer moves a rank by a millionth
+
 
 def quantile_block(inputs: Inputs, step: QuantileTransformer, block: Block) -> Block:
     """Each number's rank. It jumps at a value that many rows share, so trees find its piece, as they find a leaf."""
@@ -25,10 +27,28 @@ def _pieces(feature: int, quantiles: np.ndarray, references: np.ndarray, at_quan
     slopes = np.append((references[firsts[1:]] - after[:-1]) / np.diff(values), 0)
     points = np.column_stack([values, at_quantiles[firsts], np.zeros(len(values))])
     lines = np.column_stack([values, after, slopes])
+    steps = np.concatenate([[], *map(_doubles_between, values[:-1], values[1:])])
+    flat = np.column_stack([steps, np.interp(steps, quantiles, references), np.zeros(len(steps))])
+    values = np.append(values, steps)
+    order = np.argsort(values)
+    at_and_after = np.vstack([np.hstack([points, lines]), np.hstack([flat, flat])])[order]
     below = np.zeros(3)
-    pieces = np.vstack([below, np.hstack([points, lines]).reshape(-1, 3)])
-    edges = np.column_stack([just_below(values), values]).ravel()
+    pieces = np.vstack([below, at_and_after.reshape(-1, 3)])
+    edges = np.column_stack([just_below(values[order]), values[order]]).ravel()
     return staircase(feature, edges, pieces, below, feature)
+
+
+def _doubles_between(low: float, high: float) -> np.ndarray:
+    """All of them, or none if they are many.
+
+    Rounding in a client's differences, as in 0.3 - 0.1 and 0.2, leaves quantiles so close that a line between them
+    would magnify the last digit of ONNX Runtime's logarithm. So there each double gets a piece of its own.
+    """
+    spacing = np.spacing(min(abs(low), abs(high)))
+    if high - low > _MOST_STEPS * spacing:
+        return np.array([])
+    doubles = np.unique(low + spacing * np.arange((high - low) / spacing))
+    return doubles[(low < doubles) & (doubles < high)]
 
 
 def spline_block(_: Inputs, step: SplineTransformer, block: Block) -> Block:

@@ -78,6 +78,15 @@ def test_a_tariff_keeps_its_exposure_and_its_direction(tmp_path):
     assert (np.diff(whole) >= 0).all() and whole[-1] > whole[0]
 
 
+def test_numbers_that_differ_by_rounding_alone_keep_their_ranks(tmp_path):
+    random = np.random.RandomState(0)
+    start = random.randint(2_900, 3_100, 600) / 100
+    change = (start + random.randint(-6, 7, 600) / 100).round(2) - start
+    rows = pd.DataFrame({"change": change, "y": 100 * change + random.normal(size=600)})
+    model = model_of(rows, "y", "spline_gam", metric="rmse")
+    assert difference(model, rows, file_answers(model, rows, tmp_path)) < TOLERANCE
+
+
 def weekly_sales(shops, first_week, n_weeks):
     random = np.random.RandomState(first_week)
     frame = pd.MultiIndex.from_product([range(first_week, first_week + n_weeks), range(len(shops))]).to_frame(False)
