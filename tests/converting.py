@@ -74,6 +74,8 @@ def _as_input(column, kind):
         return np.array(["" if pd.isna(cell) else str(cell) for cell in column], dtype=object)
     if kind in ("local_date", "utc_date"):
         column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
+    if kind == "local_time":
+        column = pd.to_timedelta(column)
     return (column.dt.total_seconds() if column.dtype.kind == "m" else column).to_numpy(float, na_value=np.nan)
 
 

@@ -1,8 +1,8 @@
-"""Each library's fitted booster, read into the one description of trees."""
+"""Each library's fitted booster, read into plain trees."""
 
 import json
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,17 @@ from scipy.special import logit
 from sklearn.base import is_classifier
 
 from kb.conversion.blocks import Features
-from kb.conversion.trees import NO_CHILD, LinearLeaves, Rounding, Tree, just_below, single_precision, unrounded
+from kb.conversion.trees import (
+    NO_CHILD,
+    LinearLeaves,
+    Rounding,
+    Split,
+    SymmetricTree,
+    Tree,
+    just_below,
+    single_precision,
+    unrounded,
+)
 from kb.steps.boosting import CatBoost
 from solver.errors import MetalError
 
@@ -33,6 +43,7 @@ class Booster:
     intercepts: np.ndarray
     loss: str
     rounding: Rounding
+    symmetric_trees: Sequence[SymmetricTree] = ()  # in place of the others
 
     @property
     def has_log_link(self) -> bool:
@@ -160,7 +171,7 @@ def _catboost_booster(model: Any, features: Features) -> Booster:
     code_of_hash = {np.uint32(each["hash"]): int(each["value"]) for each in known.get("cat_features_hash", ())}
     trees = [_catboost_tree(tree, known, code_of_hash, scale) for tree in stored["oblivious_trees"]]
     loss = "" if is_classifier(model) else model.get_all_params()["loss_function"]
-    return Booster(trees, np.resize(intercepts, trees[0].values.shape[1]).astype(float), loss, single_precision)
+    return Booster([], np.resize(intercepts, trees[0].values.shape[1]).astype(float), loss, single_precision, trees)
 
 
 def _catboost_json(model: Any, features: Features) -> dict[str, Any]:
@@ -179,35 +190,22 @@ def _catboost_json(model: Any, features: Features) -> dict[str, Any]:
         return json.loads(path.read_bytes())
 
 
-def _catboost_tree(fields: dict[str, Any], known: dict[str, Any], code_of_hash: dict, scale: float) -> Tree:
-    """All nodes of one depth have the same split, and the last split is the highest bit of a leaf's number."""
-    splits = (fields["splits"] or [])[::-1]
-    n_splits = 2 ** len(splits) - 1
-    nodes = np.arange(2 * n_splits + 1)
-    features = np.zeros(len(nodes), dtype=int)
-    thresholds = np.zeros(len(nodes))
-    gaps_go_left = np.zeros(len(nodes), dtype=bool)
-    left = np.where(nodes < n_splits, 2 * nodes + 1, NO_CHILD)
-    right = left + 1
-    sets: dict[int, set[int]] = {}
-    for depth, split in enumerate(splits):
-        level = nodes[2**depth - 1 : 2 ** (depth + 1) - 1]
-        if split["split_type"] == "FloatFeature":
-            feature = known["float_features"][split["float_feature_index"]]
-            thresholds[level] = np.float32(split["border"])
-            gaps_go_left[level] = feature["nan_value_treatment"] != "AsTrue"
-        elif split["split_type"] == "OneHotFeature":
-            feature = known["categorical_features"][split["cat_feature_index"]]
-            code = code_of_hash[np.int64(split["value"]).astype(np.uint32)]
-            sets |= {node: {code} for node in level.tolist()}
-            gaps_go_left[level] = code < 0
-            left[level], right[level] = right[level], left[level]
-        else:
-            cause = "This CatBoost model has its own statistics of levels, which have no form in ONNX."
-            raise MetalError(cause, "Fit it again")
-        features[level] = feature["flat_feature_index"]
-    leaves = scale * np.reshape(fields["leaf_values"], (n_splits + 1, -1)).astype(float)
-    return Tree(features, thresholds, gaps_go_left, left, right, np.vstack([leaves[1:] * 0, leaves]), sets)
+def _catboost_tree(fields: dict[str, Any], known: dict[str, Any], code_of_hash: dict, scale: float) -> SymmetricTree:
+    splits = [_catboost_split(split, known, code_of_hash) for split in fields["splits"] or []]
+    return SymmetricTree(splits, scale * np.reshape(fields["leaf_values"], (2 ** len(splits), -1)).astype(float))
+
+
+def _catboost_split(fields: dict[str, Any], known: dict[str, Any], code_of_hash: dict) -> Split:
+    if fields["split_type"] == "FloatFeature":
+        feature = known["float_features"][fields["float_feature_index"]]
+        gaps_go_left = feature["nan_value_treatment"] != "AsTrue"
+        return Split(feature["flat_feature_index"], float(np.float32(fields["border"])), gaps_go_left)
+    if fields["split_type"] == "OneHotFeature":
+        feature = known["categorical_features"][fields["cat_feature_index"]]
+        code = code_of_hash[np.int64(fields["value"]).astype(np.uint32)]
+        return Split(feature["flat_feature_index"], 0, code >= 0, code)  # CatBoost gets a gap as a negative code
+    cause = "This CatBoost model has its own statistics of levels, which have no form in ONNX."
+    raise MetalError(cause, "Fit it again")
 
 
 def _set_bits(words: np.ndarray) -> set[int]:

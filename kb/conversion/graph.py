@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-_GIVE_TRUTHS = ("Equal", "GreaterOrEqual", "IsNaN", "Less")
+_GIVE_TRUTHS = ("Equal", "Greater", "GreaterOrEqual", "IsNaN", "Less")
 _N_OUTPUTS = {"TopK": 2}
 
 

@@ -7,11 +7,13 @@ import numpy as np
 
 from kb.conversion.graph import Graph, Tensor, as_columns, where
 from kb.conversion.spellings import GAP, spelled_codes
-from kb.types.reading import Reading
+from kb.types.reading import CellFormat, Reading
 
 SECONDS_IN_A_DAY = 86_400
 MICROSECONDS_IN_A_SECOND = 1e6
 MICROSECONDS_IN_A_DAY = SECONDS_IN_A_DAY * MICROSECONDS_IN_A_SECOND
+_MIDNIGHT = float(np.datetime64("1900-01-01", "s").astype(int))  # of the day on which the reader puts a time of day
+_CLOCK_FIELDS = ("%H", "%I")
 
 
 class Inputs:
@@ -64,14 +66,23 @@ class Inputs:
 
     def microseconds(self, names: Sequence[str]) -> Tensor:
         """A matrix of these dates, counted from 1970."""
-        stamps = _in_microseconds(as_columns([self._given[name] for name in names]))
+        stamps = _in_microseconds(as_columns([self._seconds(name) for name in names]))
         return _with_stand_ins(stamps, np.round(self._typical(names) * MICROSECONDS_IN_A_DAY))
 
     def _days(self, name: str) -> Tensor:
-        return _in_microseconds(self._given[name]) / MICROSECONDS_IN_A_DAY
+        return _in_microseconds(self._seconds(name)) / MICROSECONDS_IN_A_DAY
+
+    def _seconds(self, name: str) -> Tensor:
+        return self._given[name] + origin_of(self.columns[name].format)
 
     def _typical(self, names: Sequence[str]) -> np.ndarray:
         return np.array([self.columns[name].typical for name in names], dtype=float)
+
+
+def origin_of(form: CellFormat) -> float:
+    """The moment that such an input counts from, in seconds since 1970. It is 0 but for a time of day."""
+    is_on_a_clock = [each.startswith(_CLOCK_FIELDS) and "%d" not in each for each in form.date_formats]
+    return _MIDNIGHT if form.kind == "date" and is_on_a_clock and all(is_on_a_clock) else 0.0
 
 
 def _in_microseconds(seconds: Tensor) -> Tensor:

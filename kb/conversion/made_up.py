@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from kb.conversion.inputs import SECONDS_IN_A_DAY, Inputs
+from kb.conversion.inputs import SECONDS_IN_A_DAY, Inputs, origin_of
 from kb.types.reading import NO_ZONE, UTC, ColumnReading
 
 N_ROWS = 2_000
@@ -43,7 +43,7 @@ def as_table(rows: Mapping[str, np.ndarray], inputs: Inputs) -> pd.DataFrame:
         form = inputs.columns[name].format
         if name in inputs.levels or form.kind == "number":
             return rows[name]
-        durations = pd.to_timedelta(rows[name], unit="s").as_unit("us")
+        durations = pd.to_timedelta(rows[name] + origin_of(form), unit="s").as_unit("us")
         return (
             durations + pd.Timestamp(0, tz=None if form.zone == NO_ZONE else UTC) if form.kind == "date" else durations
         )
@@ -66,7 +66,7 @@ def _amounts(
     near = np.concatenate([seconds - 1, seconds, seconds + 1])
     hours = np.round(inside * SECONDS_IN_A_DAY / _SECONDS_IN_AN_HOUR) * _SECONDS_IN_AN_HOUR
     sorts = [near, hours, np.round(inside) * SECONDS_IN_A_DAY, np.round(beyond * SECONDS_IN_A_DAY)]
-    return [np.clip(each, -_FARTHEST_SECONDS, _FARTHEST_SECONDS) for each in sorts]
+    return [np.clip(each, -_FARTHEST_SECONDS, _FARTHEST_SECONDS) - origin_of(column.format) for each in sorts]
 
 
 def _mixed(sorts: Sequence[np.ndarray], random: np.random.RandomState) -> np.ndarray:

@@ -32,6 +32,6 @@ def add_amounts(amounts: Tensor) -> None:
     amounts.graph.add_output(PREDICTION, amounts.reshape(-1))
 
 
-def in_seconds(days: Tensor, least: float, most: float, *, are_whole: bool) -> Tensor:
-    """A date or a duration as whole seconds between these two, and at midnight if the days `are_whole`."""
-    return ((days.apply("Round") if are_whole else days) * SECONDS_IN_A_DAY).apply("Round").clip(least, most)
+def in_seconds(days: Tensor, *, are_whole: bool) -> Tensor:
+    """A date or a duration as whole seconds, and at midnight if the days `are_whole`."""
+    return ((days.apply("Round") if are_whole else days) * SECONDS_IN_A_DAY).apply("Round")

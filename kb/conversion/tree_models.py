@@ -8,9 +8,10 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from kb.conversion.blocks import Features
-from kb.conversion.boosters import booster_of
+from kb.conversion.boosters import Booster, booster_of
 from kb.conversion.ensembles import summed
 from kb.conversion.graph import Tensor
+from kb.conversion.symmetric_trees import symmetric_sums
 from kb.conversion.trees import Tree, single_precision
 
 
@@ -48,19 +49,27 @@ def adaboost_amounts(features: Features, model: Any) -> Tensor:
 
 
 def boosted_answers(features: Features, models: Sequence[Any]) -> Tensor:
-    """The mean of these boosters' amounts or probabilities. The trees of all are one operator."""
+    """The mean of these boosters' amounts or probabilities."""
     boosters = [booster_of(model, features) for model in models]
     first = boosters[0]
     width = len(first.intercepts)
-    trees = [replace(tree, output=at * width + tree.output) for at, each in enumerate(boosters) for tree in each.trees]
-    sums = summed(features, trees, len(models) * width, first.rounding)
-    margins = sums + np.concatenate([each.intercepts for each in boosters])
+    margins = _sums(features, boosters) + np.concatenate([each.intercepts for each in boosters])
     shares = np.full((len(models), 1), 1 / len(models))
     if not is_classifier(models[0]):
         return (margins.apply("Exp") if first.has_log_link else margins) @ shares
     if width == 1:
         return margins.apply("Sigmoid") @ (shares * [-1, 1]) + [1, 0]
     return margins.reshape(0, len(models), width).softmax().reduce("ReduceMean", 1)
+
+
+def _sums(features: Features, boosters: Sequence[Booster]) -> Tensor:
+    """Each booster's sums of its trees, side by side. They are of one library, and share what they can."""
+    first = boosters[0]
+    if first.symmetric_trees:
+        return symmetric_sums(features, [each.symmetric_trees for each in boosters], first.rounding)
+    width = len(first.intercepts)
+    trees = [replace(tree, output=at * width + tree.output) for at, each in enumerate(boosters) for tree in each.trees]
+    return summed(features, trees, len(boosters) * width, first.rounding)
 
 
 def _tree(model: Any) -> Tree:

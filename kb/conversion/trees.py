@@ -1,4 +1,4 @@
-"""One description of trees for all libraries."""
+"""Trees as plain data, whichever library has grown them."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -49,6 +49,24 @@ class Tree:
     @property
     def is_leaf(self) -> np.ndarray:
         return self.left == NO_CHILD
+
+
+@dataclass(frozen=True)
+class Split:
+    """A row goes right if its feature is above the threshold or, where there is a `code`, is that level."""
+
+    feature: int
+    threshold: float
+    gaps_go_left: bool
+    code: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class SymmetricTree:
+    """Each split is a bit of the leaf's number, from the lowest on. `values` has a row for each leaf."""
+
+    splits: Sequence[Split]
+    values: np.ndarray
 
 
 def staircase(feature: int, edges: np.ndarray, values: np.ndarray, for_a_gap: np.ndarray | float, output: int) -> Tree:

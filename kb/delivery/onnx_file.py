@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kb.conversion import outputs
-from kb.conversion.inputs import Inputs
+from kb.conversion.inputs import Inputs, origin_of
 from kb.conversion.made_up import as_table, made_up_inputs
 from kb.conversion.obstacles import check_model
 from kb.conversion.pipelines import learned_levels
@@ -70,7 +70,8 @@ def _graph_of(model: Model) -> Inputs:
         outputs.add_amounts(answers)
     else:
         least, most = _as_in_the_file(model, np.array([-np.inf, np.inf]))
-        outputs.add_amounts(outputs.in_seconds(answers, least, most, are_whole=model.predicts_days))
+        seconds = outputs.in_seconds(answers, are_whole=model.predicts_days) - origin_of(target.format)
+        outputs.add_amounts(seconds.clip(least, most))
     return inputs
 
 
@@ -114,14 +115,21 @@ def _of_amounts(model: Model, answers: np.ndarray, predictions: np.ndarray) -> n
 
 def _as_in_the_file(model: Model, answers: np.ndarray) -> np.ndarray:
     """The predictions, with dates and durations in seconds."""
-    typed = typed_amounts(np.round(answers) if model.predicts_days else answers, model.reading.target.format)
-    return typed if typed.dtype.kind == "f" else np.where(np.isnat(typed), np.nan, typed.astype(np.int64))
+    form = model.reading.target.format
+    typed = typed_amounts(np.round(answers) if model.predicts_days else answers, form)
+    return (
+        typed
+        if typed.dtype.kind == "f"
+        else np.where(np.isnat(typed), np.nan, typed.astype(np.int64) - origin_of(form))
+    )
 
 
 def _value(column: ColumnReading, name: str, is_symbolic: bool) -> OnnxValue:
     form = column.format
     if is_symbolic:
         return OnnxValue(name, "level")
+    if origin_of(form):
+        return OnnxValue(name, "local_time" if form.zone == NO_ZONE else "utc_time")
     if form.kind == "date":
         return OnnxValue(name, "local_date" if form.zone == NO_ZONE else "utc_date")
     if form.kind == "duration":

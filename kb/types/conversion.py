@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-ValueKind = Literal["level", "number", "fraction", "duration", "local_date", "utc_date"]
+ValueKind = Literal["level", "number", "fraction", "duration", "local_date", "utc_date", "local_time", "utc_time"]
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,8 @@ _MEANINGS: dict[ValueKind, str] = {
     "duration": "seconds",
     "local_date": "seconds since 1970, by the local clock",
     "utc_date": "seconds since 1970, in UTC",
+    "local_time": "seconds since midnight",
+    "utc_time": "seconds since midnight in UTC",
 }
 
 

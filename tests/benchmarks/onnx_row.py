@@ -3,8 +3,8 @@
     python tests/benchmarks/onnx_row.py PATH/TO/manifest.csv FOLDER [--only TABLE] [--tables N] [--core N]
 
 The tables, their cuts and the race of 15 s are those of race.py, less the tables with text, which do not convert.
-FOLDER keeps each model, so that a second run only converts and times. AutoGluon's times are read from race.csv, so
-that ratio holds only on the machine that wrote that file, with nothing else running.
+FOLDER keeps each model, so that a second run only converts and times. Run the first with nothing else running, or the
+races find smaller blends. AutoGluon's times are read from race.csv, so that ratio holds only on that file's machine.
 """
 
 import argparse
@@ -35,23 +35,21 @@ def raced_model(table, manifest, folder):
 
 
 def median_seconds(answer):
-    """The median time of `answer` for one row's slice."""
+    """The median CPU time of `answer` for one row's slice."""
     import numpy as np
 
     seconds = []
     for at in range(N_ROWS):
-        start = time.perf_counter()
+        start = time.process_time()
         answer(slice(at, at + 1))
-        seconds.append(time.perf_counter() - start)
+        seconds.append(time.process_time() - start)
     return np.median(seconds)
 
 
 def measured(model, rows, path):
     """The figures of one model. Both times include cutting the row out of the table."""
-    import numpy as np
-
     from kb.conversion.runtime import open_session
-    from tests.converting import as_inputs
+    from tests.converting import as_inputs, difference
 
     start = time.process_time()
     conversion = model.convert(path)
@@ -59,18 +57,12 @@ def measured(model, rows, path):
     session = open_session(path.read_bytes())
     inputs = as_inputs(rows, conversion)
     predict = model.predict_proba if conversion.classes else model.predict
-    expected = predict(rows)
-    given = session.run(None, inputs)[-1]
-    if conversion.classes:
-        differences = given[:, np.argsort(model.reading.labels)] - expected
-    else:
-        differences = (given - expected) / np.abs(expected).mean()
     return {
         "members": len(model.pipelines),
         "columns": len(inputs),
         "MB": conversion.size / 1e6,
         "converting_s": converting,
-        "difference": np.abs(differences).max(),
+        "difference": difference(model, rows, session.run(None, inputs)),
         "metal_ms": 1e3 * median_seconds(lambda row: predict(rows[row])),
         "onnx_ms": 1e3 * median_seconds(lambda row: session.run(None, {name: inputs[name][row] for name in inputs})),
     }

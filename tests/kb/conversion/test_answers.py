@@ -133,6 +133,15 @@ def test_a_predicted_date_comes_as_seconds(tmp_path):
     assert list(seconds.astype("datetime64[s]")) == list(model.predict(NEW_ROWS))
 
 
+def test_a_time_of_day_is_given_and_predicted_as_seconds_since_midnight(tmp_path):
+    starts = pd.Timestamp("2024-01-01 06:00") + pd.to_timedelta(np.arange(200) * 3, "min")
+    shifts = pd.DataFrame({"start": starts, "end": starts + pd.Timedelta("4h")}).map(lambda time: f"{time:%H:%M:%S}")
+    model = model_of(shifts, "end", "ridge", "extra_trees", metric="rmse")
+    (seconds,) = file_answers(model, shifts, tmp_path)
+    ends = pd.DatetimeIndex(model.predict(shifts))
+    assert list(seconds) == list((ends - ends.normalize()).total_seconds()) and ends.hour.min() == 10
+
+
 def test_a_level_is_known_in_its_usual_spellings(tmp_path):
     model = model_for("label", "logistic_regression")
     cities = ["Lyon", "LYON", "lyon ", "Nowhere", "", "N/A"]
