@@ -34,7 +34,7 @@ def calendar_block(inputs: Inputs, step: Calendar, names: Sequence[str]) -> Bloc
         angles = parts.take([place for place, _ in waves]) * [frequency for _, frequency in waves]
         days = parts.take(range(n_dates))
         parts = side_by_side([days, angles.apply("Sin"), angles.apply("Cos")]) if waves else days
-    kept = np.flatnonzero(step.varies_)
+    kept = np.flatnonzero(step.varies_).tolist()
     return Block(parts.take(kept), len(kept), [names[at] for at in kept if at < n_dates])
 
 

@@ -43,7 +43,7 @@ def _leaves(features: Features, trees: Sequence[Tree], rounding: Rounding) -> Te
 
 def _linear_values(features: Features, trees: Sequence[Tree], rounding: Rounding) -> Tensor:
     """For each row and tree, the value of its leaf's linear model."""
-    parts = [(tree, tree.linear, leaf) for tree in trees if tree.linear for leaf in np.flatnonzero(tree.is_leaf)]
+    parts = [(tree, tree.linear, int(leaf)) for tree in trees if tree.linear for leaf in np.flatnonzero(tree.is_leaf)]
     width = max(1, *(len(linear.features[leaf]) for _, linear, leaf in parts))
     places = np.zeros((len(parts), width), dtype=np.int64)
     coefficients = np.zeros(places.shape)

@@ -117,11 +117,9 @@ def _as_in_the_file(model: Model, answers: np.ndarray) -> np.ndarray:
     """The predictions, with dates and durations in seconds."""
     form = model.reading.target.format
     typed = typed_amounts(np.round(answers) if model.predicts_days else answers, form)
-    return (
-        typed
-        if typed.dtype.kind == "f"
-        else np.where(np.isnat(typed), np.nan, typed.astype(np.int64) - origin_of(form))
-    )
+    if typed.dtype.kind == "f":
+        return typed
+    return np.where(np.isnat(typed), np.nan, typed.astype(np.int64) - origin_of(form))
 
 
 def _value(column: ColumnReading, name: str, is_symbolic: bool) -> OnnxValue:
