@@ -19,6 +19,9 @@ _DAYS_IN_A_YEAR = 366
 _COMMON_YEAR = (31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 _LEAP_YEAR = (31, 29, *_COMMON_YEAR[2:])
 _MONTH_STARTS = np.cumsum([0.0, *_COMMON_YEAR, *_LEAP_YEAR[:-1]])  # in a common year, and a leap year after it
+_COSINE_LEAD = 0.5  # on the sine, in half turns
+_SHORT_PI = float(np.float32(np.pi))
+_PARTS_OF_PI = (_SHORT_PI, np.pi - _SHORT_PI, np.sin(np.pi))  # the first two are short, so their multiples are exact
 
 
 def calendar_block(inputs: Inputs, step: Calendar, names: Sequence[str]) -> Block:
@@ -31,9 +34,9 @@ def calendar_block(inputs: Inputs, step: Calendar, names: Sequence[str]) -> Bloc
             for wave in range(1, n_waves + 1)
             for date in range(n_dates)
         ]
-        angles = parts.take([place for place, _ in waves]) * [frequency for _, frequency in waves]
+        angles = parts.take(2 * [place for place, _ in waves]) * (2 * [frequency for _, frequency in waves])
         days = parts.take(range(n_dates))
-        parts = side_by_side([days, angles.apply("Sin"), angles.apply("Cos")]) if waves else days
+        parts = side_by_side([days, _sines(angles, np.repeat([0, _COSINE_LEAD], len(waves)))]) if waves else days
     kept = np.flatnonzero(step.varies_).tolist()
     return Block(parts.take(kept), len(kept), [names[at] for at in kept if at < n_dates])
 
@@ -62,6 +65,18 @@ def _parts(inputs: Inputs, names: Sequence[str]) -> Tensor:
     ]
     lengths = np.repeat([1, *(length for _, length in cycles)], len(names))
     return side_by_side([days, *(place for place, _ in cycles)]) / lengths
+
+
+def _sines(angles: Tensor, leads: np.ndarray) -> Tensor:
+    """The sine of each angle plus its lead times π. Older runtimes have no cosine in double precision.
+
+    Whole half turns are taken off exactly. At two readings a day a wave is 0 but for rounding, which a model then
+    scales up and learns from, so the last digits near a zero must be NumPy's.
+    """
+    half_turns = (angles / np.pi + leads).apply("Round")
+    for part in _PARTS_OF_PI:
+        angles -= (half_turns - leads) * part
+    return angles.apply("Sin") * (_remainder(half_turns, 2) * -2 + 1)
 
 
 def _remainder(values: Tensor, divisor: float) -> Tensor:

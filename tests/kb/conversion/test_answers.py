@@ -126,6 +126,14 @@ def test_dates_of_other_centuries_and_zones_fall_on_their_own_days(tmp_path):
     assert difference(model, new, file_answers(model, new, tmp_path)) < TOLERANCE
 
 
+@pytest.mark.parametrize("first", ["00:00", "06:00"])
+def test_waves_that_are_rounding_alone_at_two_readings_a_day_convert(first, tmp_path):
+    times = pd.date_range(f"2024-01-01 {first}", periods=900, freq="12h")
+    rows = pd.DataFrame({"time": times, "y": times.hour + np.random.RandomState(0).normal(size=len(times))})
+    model = model_of(rows, "y", "ridge", metric="rmse")
+    assert difference(model, rows, file_answers(model, rows, tmp_path)) < TOLERANCE
+
+
 def test_a_predicted_date_comes_as_seconds(tmp_path):
     due = pd.Timestamp("2025-01-01") + pd.to_timedelta((TARGETS["number"] / 50).round(), "D")
     model = model_of(ROWS.assign(due=due), "due", "ridge", metric="rmse")
