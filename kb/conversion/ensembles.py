@@ -67,7 +67,9 @@ def _ensemble(features: Features, trees: Sequence[Tree], n_outputs: int, roundin
     roots = np.cumsum([0, *sizes[:-1]])
     is_leaf = np.concatenate([tree.is_leaf for tree in trees])
     is_split = ~is_leaf
-    places = np.where(is_leaf, np.cumsum(is_leaf), np.cumsum(is_split)) - 1  # among the leaves, or among the splits
+    leaves = _leaves_in_order(trees, roots, is_leaf)
+    places = np.cumsum(is_split) - 1  # among the splits, or among the leaves
+    places[leaves] = np.arange(len(leaves))
     left = np.concatenate([root + tree.left for root, tree in zip(roots, trees, strict=True)])[is_split]
     right = np.concatenate([root + tree.right for root, tree in zip(roots, trees, strict=True)])[is_split]
     splits = Splits(
@@ -93,9 +95,20 @@ def _ensemble(features: Features, trees: Sequence[Tree], n_outputs: int, roundin
         nodes_trueleafs=is_leaf[left].astype(np.int64),
         nodes_falsenodeids=places[right].astype(np.int64),
         nodes_falseleafs=is_leaf[right].astype(np.int64),
-        leaf_targetids=np.repeat([tree.output for tree in trees], sizes)[is_leaf].astype(np.int64),
-        leaf_weights=np.concatenate([tree.values[:, 0] for tree in trees])[is_leaf].astype(float),
+        leaf_targetids=np.repeat([tree.output for tree in trees], sizes)[leaves].astype(np.int64),
+        leaf_weights=np.concatenate([tree.values[:, 0] for tree in trees])[leaves].astype(float),
     )
+
+
+def _leaves_in_order(trees: Sequence[Tree], roots: np.ndarray, is_leaf: np.ndarray) -> np.ndarray:
+    """The leaves' nodes, with those last that hang on a root beside a split, so that their places pass all splits'.
+
+    ONNX Runtime 1.23 takes a root for a leaf if its two children have the same place, though in different lists.
+    """
+    children = roots[:, None] + [(tree.left[0], tree.right[0]) for tree in trees]
+    is_lone_leaf = is_leaf[children] & ~is_leaf[children[:, ::-1]]
+    last = children[is_lone_leaf]
+    return np.append(np.setdiff1d(np.flatnonzero(is_leaf), last, assume_unique=True), last)
 
 
 def _with_a_split(tree: Tree) -> Tree:
