@@ -38,22 +38,20 @@ def portable_algorithms(task, metric):
 
 def model_for(target, *names, **settings):
     task, metric = GOALS[target]
-    return model_of(ROWS.assign(y=TARGETS[target]), "y", *names, metric=metric, task=task, **settings)
+    return model_of(ROWS.assign(y=TARGETS[target]), "y", *names, metric=metric, task=task, rounds=6, **settings)
 
 
-@pytest.mark.parametrize(
-    ("target", "name"),
-    [(target, name) for target in ("grade", "number") for name in portable_algorithms(*GOALS[target])],
-)
-def test_every_portable_algorithm_converts(target, name, tmp_path):
-    model = model_for(target, name)
+@pytest.mark.parametrize("name", portable_algorithms(*GOALS["grade"]))
+def test_every_portable_classifier_converts(name, tmp_path):
+    model = model_for("grade", name)
     answers = file_answers(model, NEW_ROWS, tmp_path)
     assert difference(model, NEW_ROWS, answers) < TOLERANCE
     assert np.ptp(answers[-1], axis=0).all()
 
 
-def test_a_blend_of_all_that_learn_a_deviance_converts(tmp_path):
-    model = model_for("amount", *portable_algorithms(*GOALS["amount"]))
+@pytest.mark.parametrize("target", ["number", "amount"])
+def test_a_blend_of_all_portable_regressors_converts(target, tmp_path):
+    model = model_for(target, *portable_algorithms(*GOALS[target]))
     assert difference(model, NEW_ROWS, file_answers(model, NEW_ROWS, tmp_path)) < TOLERANCE
 
 

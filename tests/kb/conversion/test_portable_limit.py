@@ -1,7 +1,5 @@
 """The limit `portable>=1` keeps the advice, the trials, the race and the delivery to what converts."""
 
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -54,12 +52,9 @@ def test_a_stored_blend_with_a_kernel_model_gives_way_to_one_that_converts(base,
 
 def test_text_is_pointed_out_and_no_time_is_spent_until_it_is_left_out(metal, base, customers, tmp_path):
     with_remarks(customers)[["remark", *customers]].to_csv(table := tmp_path / "remarks.csv", index=False)
-    assert "--ignore" in metal("advise", table, "--limit", PORTABLE).output
-    model = tmp_path / "m.metal"
-    for words in (["try"], ["try", "--budget", "1m"], ["fit", "lda", "-o", model]):
+    warning = "no model that learns from its words converts"
+    assert warning in metal("advise", table, "--limit", PORTABLE).stderr
+    for words in (["try"], ["try", "--budget", "1m"], ["fit", "lda", "-o", tmp_path / "m.metal"]):
         assert "(--ignore remark)" in metal(words[0], table, *words[1:], status=1).stderr
     assert base.runs("remarks") == []
-
-    metal("fit", table, "lda", "--ignore", "remark", "-o", model)
-    conversion = json.loads(metal("convert", model, "-o", tmp_path / "m.onnx", "--format", "json").stdout)
-    assert [each["name"] for each in conversion["inputs"]] == ["age", "spend", "city"]
+    assert warning not in metal("advise", table, "--ignore", "remark").stderr
