@@ -38,16 +38,18 @@ class Inputs:
         self._codes: dict[str, Tensor] = {}
 
     def codes(self, name: str) -> Tensor:
-        """A symbolic column's code for each row."""
+        """A symbolic column's code for each row. Where training had no gap, one is the typical level."""
         if name not in self._codes:
             spellings = self.spellings[name]
             n_levels = len(self.levels[name])
+            typical = self.columns[name].typical
+            for_a_gap = self.levels[name].index(typical) if isinstance(typical, str) else n_levels
             self._codes[name] = self.graph.add(
                 "LabelEncoder",
                 [self._given[name]],
                 np.int64,
                 keys_strings=list(spellings),
-                values_int64s=[n_levels if code == GAP else code for code in spellings.values()],
+                values_int64s=[for_a_gap if code == GAP else code for code in spellings.values()],
                 default_int64=n_levels + 1,
             )
         return self._codes[name]
