@@ -49,7 +49,9 @@ class SimulatedWorkers(Workers):
     def budget(self, seconds):
         return Budget(seconds, lambda: self.now)
 
-    def run(self, material, algorithm, *, earlier=(), keeps_model=False, on_fold=None, should_stop=bool):
+    def run(
+        self, material, algorithm, *, earlier=(), keeps_model=False, costed_folds=1, on_fold=None, should_stop=bool
+    ):
         self.now += HANDOVER
         if on_fold:
             on_fold(algorithm.id, 0)

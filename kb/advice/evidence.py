@@ -183,8 +183,8 @@ class Evidence:
     def _judged_qualities(self) -> np.ndarray:
         """The qualities, with a blend's moved up, but by so little that no clear difference turns round."""
         settings = self.before.settings
-        reach = self._noises * (settings.blend_reach_in_time if self.before.advice.goal.time else 1)
-        target = self.belief.means + settings.blend_edge * reach
+        reach = self._noises * (settings.blend_edge_in_time if self.before.advice.goal.time else settings.blend_edge)
+        target = self.belief.means + reach
         slack = np.where(self.is_paired & self._is_among([BLEND]), reach / np.sqrt(2), 0)
         return np.minimum(self.qualities + np.clip(target - self.qualities, -slack, slack), 1)
 

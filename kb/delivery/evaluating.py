@@ -240,7 +240,7 @@ class Evaluator:
             self._notes.append("The score rests on one time, one group or one rare case, so its luck cannot be told.")
         if noise is None or result.rows < verdicts.LEAST_JUDGED_ROWS:
             return replace(result, verdict="too_few")
-        error = verdicts.promise_error(card, noise, result.rows)
+        error = verdicts.promise_error(card, noise, result.rows) / (reference.range_widening if reference else 1)
         noise = verdicts.with_floor(noise, result.rows, error, reference.tested_rows if reference else 0)
         margin = noise.margin(COVERAGE)
         result = replace(result, range=(metric.bounded(score - margin), metric.bounded(score + margin)))

@@ -14,7 +14,7 @@ from kb.delivery.training_rows import Checksum
 from kb.trials.held_out import HeldOut
 from kb.trials.problem import Problem
 from kb.trials.rows import Rows
-from kb.trials.scoring import Tested, baseline_goal, baseline_of, single_answer
+from kb.trials.scoring import Tested, baseline_goal, baseline_of, for_later_luck, single_answer
 from kb.types.metrics import Metric
 from kb.types.reading import Reading
 
@@ -28,7 +28,8 @@ class Reference:
     """The `histograms` are of `rows` training rows, in clusters of `cluster_size`, which in time last for `stretch`.
 
     `fingerprint` finds the consultation again, whatever it is called by then. `single_answer` is the baseline's. It
-    got `single_score` on the `tested_rows` that the promise was taken on.
+    got `single_score` on the `tested_rows` that the promise was taken on. The promise's range is wider than its own
+    error by the `range_widening`.
     `is_never_negative` and `is_whole` tell of a target of amounts.
     """
 
@@ -42,6 +43,7 @@ class Reference:
     single_answer: tuple[float, ...] = ()
     single_score: float | None = None
     tested_rows: int = 0
+    range_widening: float = 1.0
     errors: ErrorModel | None = None
     checksum: Checksum | None = None
 
@@ -89,6 +91,7 @@ def with_test(
     if metric.training_loss.quantile is not None:  # a median is some row's own value
         answer = np.array(rounded_to_spread(float(answer), float(problem.rows.labels.std())))
     reference = replace(reference, single_answer=tuple(answer.ravel().tolist()), tested_rows=tested_rows)
+    reference = replace(reference, range_widening=for_later_luck(problem, tested_rows))
     reference = replace(reference, single_score=single_score if np.isfinite(single_score) else None)
     if problem.rows.n_classes or not held_out:
         return reference

@@ -14,7 +14,7 @@ from kb.racing.scheduler import Scheduler, Step
 from kb.racing.timing import Timing
 from kb.recipes.algorithm import Algorithm
 from kb.trials.held_out import HeldOut
-from kb.trials.job import Outcome
+from kb.trials.job import COSTED_FOLDS, Outcome
 from kb.trials.problem import Problem
 from kb.trials.rows import Rows
 from kb.trials.scoring import measured
@@ -58,7 +58,6 @@ class Runner:
         self._workers = workers
         self._budget = budget
         self._final = None if all_rows is None else FinalTraining(all_rows, workers, self._timing, before)
-        self._foreseen_members: list[str] = []
         self._foreseen_at = -math.inf
 
     def restore(self, name: str, size: int, held_out: Sequence[HeldOut]) -> Measurement:
@@ -70,7 +69,12 @@ class Runner:
 
     def race(self, listener: Listener, blendable: Collection[str]) -> Ending:
         """Why it ended, after it has run what the scheduler asks for."""
-        self._run(lambda busy: self.scheduler.next_step(busy, self._reserved(blendable)), listener)
+
+        def next_step(busy: list[str]) -> Step | None:
+            self._foresee_blend(blendable)
+            return self.scheduler.next_step(busy, self._reserved())
+
+        self._run(next_step, listener)
         if self._workers.stop.is_set():
             return "stopped"
         return "budget" if self.scheduler.steps() or self.leaderboard.withdrawn else "nothing_left"
@@ -143,6 +147,7 @@ class Runner:
             deadline,
             patience,
             earlier=self.held_out.get((step.name, step.size), ()),
+            costed_folds=1 if budget.is_limited else COSTED_FOLDS,
             # A backtest's model lacks the latest rows, so it is none to fall back on.
             keeps_model=self._final is not None and budget.is_limited and self.problem.split.kind != "time",
         )
@@ -177,17 +182,20 @@ class Runner:
         self._workers.on_progress(Progress(board.before.advice.dataset, name, share, finished))
 
     def _saving_seconds(self) -> float:
-        return 0.0 if self._final is None else self._final.saving_seconds(self._foreseen_members)
+        return 0.0 if self._final is None else self._final.saving_seconds(self.scheduler.members)
 
-    def _reserved(self, blendable: Collection[str]) -> float:
+    def _foresee_blend(self, blendable: Collection[str]) -> None:
+        budget = self._budget
+        is_due = budget.spent - self._foreseen_at > self._settings.foresight_share * budget.seconds
+        if is_due and self.leaderboard.leader:
+            blending = self.blending(blendable, minds_the_clock=False)
+            self.scheduler.members = blending.members() if blending else {}
+            self._foreseen_at = budget.spent
+
+    def _reserved(self) -> float:
         """The seconds that the final training and the saving would take, if the race ended now."""
         leader = self.leaderboard.leader
         if self._final is None or leader is None:
             return self._saving_seconds()
-        budget = self._budget
-        if budget.spent - self._foreseen_at > self._settings.foresight_share * budget.seconds:
-            blending = self.blending(blendable, minds_the_clock=False)
-            self._foreseen_members = list(blending.members()) if blending else []
-            self._foreseen_at = budget.spent
-        training = self._final.seconds({*self._foreseen_members, leader})
-        return min(training, self._settings.final_share * budget.seconds) + self._saving_seconds()
+        training = self._final.seconds({*self.scheduler.members, leader})
+        return min(training, self._settings.final_share * self._budget.seconds) + self._saving_seconds()

@@ -1,7 +1,7 @@
 """What to run next. It knows no rows and no workers, so the race, its replay and the tests all drive it."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -36,6 +36,7 @@ class Scheduler:
         self._settings = leaderboard.before.settings
         self._timing = timing
         self._memory = memory
+        self.members: Mapping[str, float] = {}  # the weights of the blend that would be made if the race ended now
 
     def next_step(self, busy: Collection[str] = (), reserved: float = 0.0) -> Step | None:
         """The best step that leaves `reserved` seconds. A first answer matters more than the budget."""
@@ -118,8 +119,10 @@ class Scheduler:
         if not 0 < folds < self._layout.n_folds:
             return None
         count = self._cheap_folds(name, size, self._layout.n_folds - folds)
-        # More folds only sharpen what is known.
-        gain = min(gain, self._leaderboard.evidence.fold_noise / folds**0.5) * count / (folds + count)
+        # More folds only sharpen what is known: of a rival to the leader, or of a weight in the blend.
+        noise = self._leaderboard.evidence.fold_noise / folds**0.5
+        for_the_blend = settings.member_gain * self.members.get(name, 0) * noise if self._lacking_folds(name) else 0
+        gain = max(min(gain, noise), for_the_blend) * count / (folds + count)
         return Step(name, size, folds + count, gain, self._timing.step_seconds(name, size, count), is_new=False)
 
     def _cheap_folds(self, name: str, size: int, most: int) -> int:

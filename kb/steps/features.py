@@ -193,12 +193,11 @@ class Calendar(TransformerMixin, BaseEstimator):
     def fit(self, X: pd.DataFrame, y: object = None) -> Self:
         rows_for_a_wave = ORDERED_ROWS_FOR_A_WAVE if self.in_order else ROWS_FOR_A_WAVE
         self.n_waves_ = [min(most, len(X) // rows_for_a_wave) for most in MOST_WAVES]
-        self.varies_ = (pd.DataFrame(self._parts(X)).nunique(dropna=False) > 1).to_numpy(copy=True)
+        self.varies_ = (pd.DataFrame(self._parts(X)).std() > ROUNDING_NOISE).to_numpy(copy=True)
         if self.in_order:
             span = np.nan_to_num(((X.max() - X.min()) / np.timedelta64(1, "D")).to_numpy(float))
             is_spanned = [span >= days for days in SPANNING_DAYS]
             by_wave = [each for each, count in zip(is_spanned, self.n_waves_, strict=True) for _ in range(count)]
-            self.varies_ &= np.nanstd(self._parts(X), axis=0) > ROUNDING_NOISE
             self.varies_[X.shape[1] :] &= np.array(2 * by_wave if self.waves else is_spanned, dtype=bool).ravel()
         self.varies_[0] = self.has_trend
         return self

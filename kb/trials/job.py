@@ -11,6 +11,8 @@ from kb.types.runs import Limits, Measurement
 
 Material = Problem | Rows  # a problem is cross-validated; bare rows are all trained on
 
+COSTED_FOLDS = 2  # costs vary little between folds, and taking them is dear
+
 
 @dataclass(frozen=True)
 class Job:
@@ -24,7 +26,7 @@ class Job:
     limits: Limits
     earlier: Sequence[HeldOut] = ()
     keeps_model: bool = False
-    costed_folds: int = 1  # costs vary little between folds, and taking them is dear
+    costed_folds: int = COSTED_FOLDS
     for_other_losses: Mapping[str, Call] = field(default_factory=dict)
     module_folders: Sequence[str] = ()  # where an own algorithm may lie, which a worker that has started cannot know
 

@@ -18,6 +18,7 @@ from kb.types.table import Table
 
 # The folds' models share most of their training rows, so the blocks scatter less than new data would.
 _WIDENING = 1.15
+_LATER_SHARE = 0.5  # a range is for the score on new rows that are so many, against the table's
 _CLEAR_LEAD = 0.975  # the share of leads by luck alone that stay under the margin
 _STORED_DIGITS = 7
 
@@ -261,6 +262,7 @@ def _score(
     own = _deviations(value, left, sizes)
     lead = own - _deviations(baseline, baseline_left, sizes)
     error = _WIDENING * np.hypot(_standard_error(own), _one_more_miss(metric, tested))
+    error *= for_later_luck(tested.problem, len(np.unique(tested.places)))
     return Score(
         value=float(value),
         baseline=float(baseline),
@@ -268,6 +270,16 @@ def _score(
         lead_margin=float(stdtrit(len(sizes) - 1, _CLEAR_LEAD) * _standard_error(lead)),
         by_block=[float(f"{pseudo_value:.{_STORED_DIGITS}g}") for pseudo_value in value + own],
     )
+
+
+def for_later_luck(problem: Problem, tested_rows: int) -> float:
+    """The factor by which a range is wider than the score's own error, since new rows bring luck of their own.
+
+    In time order the outlook allows for that.
+    """
+    if problem.split.kind == "time":
+        return 1.0
+    return float(np.sqrt(1 + tested_rows / (_LATER_SHARE * len(problem.rows))))
 
 
 def _outlook(metric: Metric, score: Score, of_folds: np.ndarray) -> tuple[float, float, float]:

@@ -17,7 +17,7 @@ class Settings:
     # How far all candidates may be from their results on more rows.
     sample_shift: float = 0.1
     # A blend is moved up by so many times its noise: the best of many single candidates owes more to luck.
-    blend_edge: float = 1
+    blend_edge: float = 2
     # An algorithm with no forecast may be anywhere near the best: so many typical deviations.
     stranger_deviations: float = 3
     # A variant differs from its algorithm by about this share of that one's deviation.
@@ -25,7 +25,9 @@ class Settings:
 
     # What to try next
     # A step that is expected to gain less than this share of the leader's loss is not taken.
-    least_gain: float = 0.002
+    least_gain: float = 0.0001
+    # More folds of a member of the blend gain so many times its weight, times its noise.
+    member_gain: float = 1
     # Steps rank by gain / seconds ** this. Under 1, since the dear candidates are the ones that win.
     cost_exponent: float = 0.5
     # Folds that cost less than this share of the budget run in one step.
@@ -77,8 +79,8 @@ class Settings:
     backtest_rows: float = 30
     # All backtests count as so many rows against the pull on the blend's weights.
     blend_rows_in_time: float = 15
-    # A blend may be moved up so many times further than on independent rows.
-    blend_reach_in_time: float = 4
+    # A blend is moved up by so many times its noise.
+    blend_edge_in_time: float = 4
     # The trend does most of the work, so a race believes only this share of the forecast gaps.
     gap_share_in_time: float = 0.2
 

@@ -9,14 +9,12 @@ from typing import Self
 from kb.environment import installable
 from kb.recipes.algorithm import Algorithm
 from kb.trials.held_out import HeldOut
-from kb.trials.job import Job, Material, Outcome
+from kb.trials.job import COSTED_FOLDS, Job, Material, Outcome
 from kb.trials.problem import Problem
 from kb.types.metrics import Metric
 from kb.types.runs import Limits, Progress
 from kb.workers.cluster import ClusterPool
 from kb.workers.pools import LocalPool, OnFold, Pool, missing_here
-
-_PROTOCOL_COSTED_FOLDS = 2
 
 
 class Workers:
@@ -71,8 +69,7 @@ class Workers:
         for algorithm in algorithms:
             first, *rest = (algorithm.suited_to(metric) for metric in metrics)
             others = {each.loss: problem.rows.pipeline(each) for each in rest if each.estimator != first.estimator}
-            job = self._job(first, problem, shares_texts=False)
-            jobs.append(replace(job, for_other_losses=others, costed_folds=_PROTOCOL_COSTED_FOLDS))
+            jobs.append(replace(self._job(first, problem, shares_texts=False), for_other_losses=others))
         yield from self._pool.run(problem, jobs, on_fold, self.stop.is_set)
 
     def run(
@@ -82,11 +79,13 @@ class Workers:
         *,
         earlier: Sequence[HeldOut] = (),
         keeps_model: bool = False,
+        costed_folds: int = COSTED_FOLDS,
         on_fold: OnFold = lambda name, fold: None,
         should_stop: Callable[[], bool] = lambda: False,
     ) -> Outcome | None:
         """The outcome of one job, or None if it was stopped first. Several threads may call this at once."""
-        job = replace(self._job(algorithm, material, shares_texts=True), earlier=earlier, keeps_model=keeps_model)
+        job = self._job(algorithm, material, shares_texts=True)
+        job = replace(job, earlier=earlier, keeps_model=keeps_model, costed_folds=costed_folds)
         outcomes = list(self._pool.run(material, [job], on_fold, lambda: self.stop.is_set() or should_stop()))
         return outcomes[0] if outcomes else None
 

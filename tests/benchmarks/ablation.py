@@ -37,6 +37,8 @@ DEVICES = {
     "blend_pull": {"blend_pull": 0},
     "confirmation": {"confirmation_share": 0},
     "cost_exponent": {"cost_exponent": 1},
+    "least_gain": {"least_gain": 0.002},
+    "member_gain": {"member_gain": 0},
     "variants": {},
 }
 
