@@ -13,6 +13,7 @@ an environment with the peers:
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -167,7 +168,7 @@ def summarise(results):
                 print(f"  AutoGluon's time for one row against ours: {ratio(latencies.autogluon, latencies[name])}")
 
 
-def main(manifest, results, peers, only, tuning, tables, core, part):
+def main(manifest, results, peers, only, tuning, tables, core, part, models):
     import pandas as pd
 
     os.sched_setaffinity(0, [core])
@@ -186,6 +187,8 @@ def main(manifest, results, peers, only, tuning, tables, core, part):
                     if name in PEERS
                     else run_metal(name, table, budget, folder, test)
                 )
+                if models and name == "race_15":
+                    shutil.copy(folder / "model", models / f"{table.name}.metal")
                 loss = loss_of(row.pop("answers"), test.target.to_numpy())
                 found.append(
                     {"table": table.name, "contender": name, "loss": loss, "budget": budget, "expected": None} | row
@@ -258,5 +261,6 @@ if __name__ == "__main__":
     parser.add_argument("--tables", type=int, help="Take only the first so many.")
     parser.add_argument("--core", type=int, default=0)
     parser.add_argument("--part", default="1/1", help="Take only this part of the tables.")
+    parser.add_argument("--models", type=Path, help="Keep the models of race_15 in this folder, for onnx_row.py.")
     with warnings.catch_warnings(action="ignore"):
         main(**vars(parser.parse_args()))

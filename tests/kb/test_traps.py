@@ -89,9 +89,9 @@ def test_a_model_answers_on_one_thread_and_threads_leave_the_warnings_as_they_we
     answers = TablePipeline.answers
     seen = set()
 
-    def watched(pipeline, rows):
+    def watched(pipeline, *rows_and_features):
         seen.update(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
-        return answers(pipeline, rows)
+        return answers(pipeline, *rows_and_features)
 
     monkeypatch.setattr(TablePipeline, "answers", watched)
     with threadpool_limits(2), ThreadPoolExecutor(4) as threads:
