@@ -12,7 +12,7 @@ import pandas as pd
 from kb.delivery.flagging import top_rows, with_flags
 from kb.delivery.new_rows import CheckedRows
 from kb.delivery.quantities import plain_values, typed_amounts
-from kb.reading.applying import NewRows
+from kb.reading.applying import Batch, NewRows
 from kb.trials.decisions import decided
 from kb.types.predictions import PredictOptions
 from kb.types.reading import ColumnReading
@@ -61,25 +61,12 @@ class Answering:
         return [*self._rows.notes, *self._own_notes]
 
     def __iter__(self) -> Iterator[Answered]:
-        model = self._model
         is_top = self._top_rows(self._options.top) if self._options.top else None
         start = 0
         for batch in self._rows:
-            rows = batch.attributes
-            answers = model.answers(rows)
-            classes = None
-            ends = None
-            if model.reading.target.levels:
-                predictions = self._classes(answers, None if is_top is None else is_top[start : start + len(rows)])
-                classes = predictions if model.positive is None else np.full(len(rows), model.positive)
-            else:
-                predictions, ends = self._amounts(rows, answers)
-            count = self._options.reasons
-            reasons = self._reasons(rows, answers, classes, count) if count else None
-            worth = model.card.worth if model.gives_probabilities else None
-            gains = worth.gain * answers[:, model.positive] - worth.cost if worth else None
-            yield Answered(batch.kept, answers, predictions, ends, reasons, gains)
-            start += len(rows)
+            end = start + len(batch.attributes)
+            yield answered(self._model, batch, self._options, None if is_top is None else is_top[start:end])
+            start = end
 
     def _top_rows(self, count: int) -> np.ndarray:
         """This takes a pass of its own, since the last row may be the likeliest."""
@@ -95,42 +82,62 @@ class Answering:
             )
         return is_top
 
-    def _classes(self, answers: np.ndarray, is_flagged: np.ndarray | None) -> np.ndarray:
-        model = self._model
-        if self._options.threshold is not None:
-            is_flagged = answers[:, model.positive] >= self._options.threshold
-        if is_flagged is None or model.positive is None:
-            return decided(answers, model.class_weights)
-        return with_flags(answers, model.class_weights, model.positive, is_flagged)
 
-    def _amounts(self, rows: pd.DataFrame, answers: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-        model = self._model
-        form = model.reading.target.format
-        reference = model.reference
-        predictions = np.round(answers) if model.predicts_days else answers
-        if not (self._options.coverage and reference and reference.errors):
-            return typed_amounts(predictions, form), None
-        bins = reference.bins(model.reading, rows, list(reference.errors.by_column))
-        ends = reference.errors.ends(answers, bins, self._options.coverage)
-        if model.predicts_days:  # inwards, which leaves the same days inside
-            low = np.minimum(np.ceil(ends[:, 0]), predictions)
-            high = np.maximum(np.floor(ends[:, 1]), predictions)
-            ends = np.column_stack([low, high])
-        if reference.is_never_negative:
-            ends = np.maximum(ends, 0)
-        return typed_amounts(predictions, form), typed_amounts(ends, form)
+def answered(model: Model, batch: Batch, options: PredictOptions, is_top: np.ndarray | None = None) -> Answered:
+    """The answers to one batch. `is_top` marks its rows that are among the likeliest of the whole table."""
+    rows = batch.attributes
+    answers = model.answers(rows)
+    classes = None
+    ends = None
+    if model.reading.target.levels:
+        predictions = _classes(model, options, answers, is_top)
+        classes = predictions if model.positive is None else np.full(len(rows), model.positive)
+    else:
+        predictions, ends = _amounts(model, options, rows, answers)
+    reasons = _reasons(model, rows, answers, classes, options.reasons) if options.reasons else None
+    worth = model.card.worth if model.gives_probabilities else None
+    gains = worth.gain * answers[:, model.positive] - worth.cost if worth else None
+    return Answered(batch.kept, answers, predictions, ends, reasons, gains)
 
-    def _reasons(self, rows: pd.DataFrame, answers: np.ndarray, classes: np.ndarray | None, count: int) -> Reasons:
-        columns = self._model.reading.attributes
-        places, effects = self._model.explainer().effects(rows, answers, classes, count)
-        reasons = Reasons(*(np.full(places.shape, None) for _ in range(3)))
-        for place in np.unique(places[effects != 0]):
-            column = columns[place]
-            chosen = np.nonzero((places == place) & (effects != 0))
-            reasons.columns[chosen] = column.name
-            reasons.values[chosen] = np.array(_cells(column, rows[column.name].iloc[chosen[0]]), dtype=object)
-            reasons.effects[chosen] = effects[chosen]
-        return reasons
+
+def _classes(model: Model, options: PredictOptions, answers: np.ndarray, is_flagged: np.ndarray | None) -> np.ndarray:
+    if options.threshold is not None:
+        is_flagged = answers[:, model.positive] >= options.threshold
+    if is_flagged is None or model.positive is None:
+        return decided(answers, model.class_weights)
+    return with_flags(answers, model.class_weights, model.positive, is_flagged)
+
+
+def _amounts(
+    model: Model, options: PredictOptions, rows: pd.DataFrame, answers: np.ndarray
+) -> tuple[np.ndarray, np.ndarray | None]:
+    form = model.reading.target.format
+    reference = model.reference
+    predictions = np.round(answers) if model.predicts_days else answers
+    if not (options.coverage and reference and reference.errors):
+        return typed_amounts(predictions, form), None
+    bins = reference.bins(model.reading, rows, list(reference.errors.by_column))
+    ends = reference.errors.ends(answers, bins, options.coverage)
+    if model.predicts_days:  # inwards, which leaves the same days inside
+        low = np.minimum(np.ceil(ends[:, 0]), predictions)
+        high = np.maximum(np.floor(ends[:, 1]), predictions)
+        ends = np.column_stack([low, high])
+    if reference.is_never_negative:
+        ends = np.maximum(ends, 0)
+    return typed_amounts(predictions, form), typed_amounts(ends, form)
+
+
+def _reasons(model: Model, rows: pd.DataFrame, answers: np.ndarray, classes: np.ndarray | None, count: int) -> Reasons:
+    columns = model.reading.attributes
+    places, effects = model.explainer().effects(rows, answers, classes, count)
+    reasons = Reasons(*(np.full(places.shape, None) for _ in range(3)))
+    for place in np.unique(places[effects != 0]):
+        column = columns[place]
+        chosen = np.nonzero((places == place) & (effects != 0))
+        reasons.columns[chosen] = column.name
+        reasons.values[chosen] = np.array(_cells(column, rows[column.name].iloc[chosen[0]]), dtype=object)
+        reasons.effects[chosen] = effects[chosen]
+    return reasons
 
 
 def check_options(model: Model, options: PredictOptions) -> None:

@@ -15,15 +15,16 @@ from sklearn.metrics import r2_score
 from sklearn.utils.metaestimators import available_if
 
 from kb.delivery import model_file
-from kb.delivery.answering import Answered, Answering
+from kb.delivery.answering import Answered, Answering, answered
 from kb.delivery.destination import Destination
+from kb.delivery.plain_row import plain_row
 from kb.delivery.privacy import enclosing_ranges, made_up_rows, typed_rows, without_rare_levels
 from kb.delivery.quantities import as_amounts
 from kb.delivery.reasons import Explainer
 from kb.delivery.reference import Reference, reference_of
 from kb.delivery.serving import serving_copies
 from kb.delivery.threads import one_thread
-from kb.reading.applying import NewRows
+from kb.reading.applying import Batch, NewRows
 from kb.steps.dealing import INDEPENDENT
 from kb.steps.pipeline import TablePipeline
 from kb.trials.decisions import class_weights, decided, threshold_of
@@ -215,6 +216,9 @@ class Model(BaseEstimator):
         return predictions
 
     def _answered(self, data: object, options: PredictOptions) -> list[Answered]:
+        # A model without a reference is of format 1, whose steps need a frame.
+        if options == PLAIN_PREDICTIONS and self.reference and (row := plain_row(data, self.reading, self.card)):
+            return [answered(self, Batch(row, {}), options)]
         answering = Answering(self, NewRows(self.reading, data), options)
         batches = list(answering)
         for note in answering.notes:

@@ -1,7 +1,7 @@
 """Copies of trained pipelines that give the same answers, and give those for a single row several times sooner.
 
-The members of a blend compute the features that they have in common once. The ensembles of trees skip their libraries'
-checks of the input, which cost far more than the trees do, and which features that a pipeline has made do not need.
+The members of a blend compute the features that they have in common once. The estimators skip their libraries' checks
+of the input, which cost far more than the models do, and which features that a pipeline has made do not need.
 """
 
 from collections.abc import Sequence
@@ -10,9 +10,13 @@ from typing import Any
 
 import joblib
 import numpy as np
-from sklearn import ensemble
+from scipy.spatial.distance import cdist
+from sklearn import ensemble, linear_model, neural_network
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.pipeline import Pipeline
 
 from kb.steps.boosting import EarlyStopped
+from kb.steps.kernels import RadialBasis
 from kb.steps.pipeline import ExposurePipeline, ForecastPipeline, TablePipeline
 from kb.steps.tuning import Tuned
 
@@ -24,6 +28,14 @@ _FORESTS = (
 )
 _ADABOOSTS = (ensemble.AdaBoostClassifier, ensemble.AdaBoostRegressor)
 _HISTOGRAM_BOOSTERS = (ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor)
+_LINEAR_MODELS = (
+    linear_model.LogisticRegression,
+    linear_model.RidgeCV,
+    linear_model.LassoCV,
+    LinearDiscriminantAnalysis,
+)
+_NETWORKS = (neural_network.MLPClassifier, neural_network.MLPRegressor)
+_FEW_ROWS = 20  # for more, the library's distances are the quicker
 
 
 def serving_copies(pipelines: Sequence[Any], *, are_ours: bool) -> list[Any]:
@@ -48,6 +60,12 @@ def _unchecked(estimator: Any) -> Any:
         return _Forest(estimator)
     if isinstance(estimator, _HISTOGRAM_BOOSTERS):
         return _HistogramBooster(estimator)
+    if isinstance(estimator, _LINEAR_MODELS):
+        return _Linear(estimator)
+    if isinstance(estimator, _NETWORKS):
+        return _Network(estimator)
+    if isinstance(estimator, Pipeline) and isinstance(estimator[0], RadialBasis):
+        return _RadialNetwork(estimator)
     if type(estimator).__module__.startswith("xgboost"):
         return _XGBooster(estimator)
     if not isinstance(estimator, (Tuned, EarlyStopped, *_ADABOOSTS)):
@@ -60,6 +78,51 @@ def _unchecked(estimator: Any) -> Any:
     else:
         holder.estimators_ = list(map(_Tree, estimator.estimators_))
     return holder
+
+
+class _Linear:
+    """A classifier of ours is asked for its margins, which its wrapper calibrates."""
+
+    def __init__(self, model: Any) -> None:
+        self._coefficients = np.atleast_2d(model.coef_).T
+        self._intercepts = model.intercept_
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        sums = X @ self._coefficients + self._intercepts
+        return sums[:, 0] if sums.shape[1] == 1 else sums
+
+    decision_function = predict
+
+
+class _RadialNetwork:
+    def __init__(self, model: Pipeline) -> None:
+        self._basis = model[0].features_
+        self._linear = _Linear(model[1])
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        basis = self._basis
+        if len(X) > _FEW_ROWS:
+            return self._linear.predict(basis.transform(X))
+        if basis.kernel == "poly":
+            similarities = (X @ basis.components_.T / X.shape[1] + 1) ** 3
+        else:
+            distances = cdist(X, basis.components_, "sqeuclidean" if basis.kernel == "rbf" else "cityblock")
+            similarities = np.exp(-distances / X.shape[1])
+        return self._linear.predict(similarities @ basis.normalization_.T)
+
+    decision_function = predict
+
+
+class _Network:
+    def __init__(self, model: Any) -> None:
+        self._model = model
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        answers = self._model._forward_pass_fast(X, check_input=False)
+        return np.hstack([1 - answers, answers]) if answers.shape[1] == 1 else answers
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self._model._forward_pass_fast(X, check_input=False)[:, 0]
 
 
 class _Tree:

@@ -70,7 +70,7 @@ class LightGBM(HistogramBoosting):
 
     def answers(self, model: Any, method: str, X: Any) -> np.ndarray:
         answers = model.booster_.predict(X, num_threads=1)  # the wrapper is slower, and warns of names that it made up
-        return np.column_stack([1 - answers, answers]) if is_classifier(model) and answers.ndim == 1 else answers
+        return np.column_stack([1 - answers, answers]) if method != "predict" and answers.ndim == 1 else answers
 
 
 class XGBoost(HistogramBoosting):
@@ -161,7 +161,7 @@ class EarlyStopped(Wrapper):
 
     def _answers(self, X: np.ndarray) -> np.ndarray:
         adapter = self._adapter()
-        method = "predict_proba" if is_classifier(self) else "predict"
+        method = "predict" if self.classes_ is None else "predict_proba"
         rows = adapter.typed(X)
         return np.mean([adapter.answers(model, method, rows) for model in self.models_], axis=0, dtype=float)
 

@@ -90,10 +90,12 @@ def common_levels(column: pd.Series) -> list:
     return sorted(level for level in common if not fullmatch(MAIL_ADDRESS, str(level)))
 
 
-def level_codes(column: pd.Series, levels: list, gap: float, unseen: float) -> np.ndarray:
+def level_codes(column: pd.Series | list, levels: list, gap: float, unseen: float) -> np.ndarray:
     """Each cell's place among the levels."""
-    cells = column.array if isinstance(column.array, pd.Categorical) else pd.Categorical(column.array)
     code_of = {level: code for code, level in enumerate(levels)}
+    if isinstance(column, list):
+        return np.array([gap if pd.isna(cell) else code_of.get(cell, unseen) for cell in column])
+    cells = column.array if isinstance(column.array, pd.Categorical) else pd.Categorical(column.array)
     codes = [code_of.get(level, unseen) for level in cells.categories.tolist()]
     return np.array([*codes, gap])[cells.codes]  # pandas codes a gap as -1
 

@@ -99,16 +99,17 @@ class TablePipeline(BaseEstimator):
     def answers(self, X: pd.DataFrame, known: dict | None = None) -> np.ndarray:
         """A number for each row, or a column for each class, of which the likeliest has the highest value."""
         features = self.features(X, known)
-        if self.gives == "numbers":
+        gives = self.gives
+        if gives == "numbers":
             return self._numbers(features)
-        if self.gives == "probabilities":
+        if gives == "probabilities":
             learned = self.estimator_.predict_proba(features)
-        elif self.gives == "margins":
+        elif gives == "margins":
             margins = self.estimator_.decision_function(features)
             learned = np.column_stack([-margins, margins]) if margins.ndim == 1 else margins
         else:
             learned = np.eye(len(self.classes_))[np.ravel(self.estimator_.predict(features)).astype(int)]
-        answers = np.full((len(X), self.n_classes), np.finfo(np.float32).min if self.gives == "margins" else 0, float)
+        answers = np.full((len(X), self.n_classes), np.finfo(np.float32).min if gives == "margins" else 0, float)
         answers[:, self.classes_] = learned
         return answers
 

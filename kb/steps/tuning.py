@@ -24,12 +24,13 @@ class Wrapper(BaseEstimator):
     """A classifier or a regressor, as its estimator is. Classes are numbered from 0."""
 
     estimator: Any
+    classes_: np.ndarray | None  # None for a regressor
 
     def __sklearn_tags__(self) -> Tags:
         return get_tags(self.estimator)
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        return self._answers(X).argmax(axis=1) if is_classifier(self) else self._answers(X)
+        return self._answers(X) if self.classes_ is None else self._answers(X).argmax(axis=1)
 
     @available_if(is_classifier)
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
@@ -90,10 +91,10 @@ class Tuned(Wrapper):
 
     def _answers(self, X: np.ndarray) -> np.ndarray:
         scores = self._scores(self.model_, X)
-        return self._calibrated(scores, self.calibration_) if is_classifier(self) else scores
+        return scores if self.classes_ is None else self._calibrated(scores, self.calibration_)
 
     def _scores(self, model: Any, X: np.ndarray) -> np.ndarray:
-        if not is_classifier(self):
+        if self.classes_ is None:
             return model.predict(X)
         if not hasattr(model, "decision_function"):
             return np.log(model.predict_proba(X) + TINY_PROBABILITY)

@@ -21,6 +21,18 @@ class Child:
     answers: IO[bytes]
 
 
+# Copies that wait unused. They share their memory with this process, and end with it.
+spares: list[Child] = []
+
+
+def replacement() -> Child:
+    """A worker for the place of one that had to be killed: a spare copy, or else a fresh one."""
+    try:
+        return spares.pop()
+    except IndexError:
+        return spawned()
+
+
 def spawned() -> Child:
     process = psutil.Popen(
         [sys.executable, "-P", "-m", "kb.workers.worker_process"],

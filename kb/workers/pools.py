@@ -11,10 +11,12 @@ from importlib.util import find_spec
 from typing import Protocol
 
 from kb.trials.job import Job, Material, Outcome
-from kb.workers.launching import forked, spawned
+from kb.workers.launching import forked, spares, spawned
 from kb.workers.supervisor import Cancelled, Supervisor
 
 OnFold = Callable[[str, int], None]
+
+_SPARE_WORKERS = 2  # a race gives up a fit by killing its worker, and a fresh one would take seconds to start
 
 _idle: list[Supervisor] = []
 
@@ -48,6 +50,8 @@ class LocalPool:
 
     def start(self) -> None:
         children = [self._launch() for _ in range(self.size - len(_idle))]  # before any supervisor starts its thread
+        if self._launch is forked:
+            spares.extend(forked() for _ in range(_SPARE_WORKERS - len(spares)))
         _idle.extend(map(Supervisor, children))
 
     def missing(self, packages: Collection[str]) -> set[str]:
@@ -96,6 +100,9 @@ def missing_here(packages: Collection[str]) -> set[str]:
 
 @atexit.register
 def close_idle_workers() -> None:
+    with suppress(IndexError):
+        while True:
+            _idle.append(Supervisor(spares.pop()))
     with suppress(IndexError):
         while True:
             _idle.pop().close()

@@ -17,7 +17,7 @@ from kb.trials.job import Job, Material, Outcome
 from kb.trials.problem import Problem
 from kb.trials.usage import cpu_seconds, descendants, is_any_running, resident_bytes
 from kb.types.runs import Measurement, Status
-from kb.workers.launching import Child, spawned
+from kb.workers.launching import Child, replacement
 
 _POLL_SECONDS = 0.05
 _FAMILY_SECONDS = 0.5  # a search for a worker's children reads the list of all processes
@@ -77,7 +77,7 @@ class Supervisor:
     def _watch(
         self, material: Material, job: Job, on_fold: Callable[[int], None], cancelled: Callable[[], bool]
     ) -> Outcome:
-        child = self._child or self._adopt(spawned())
+        child = self._child or self._adopt(replacement())
         pickle.dump((material, job), child.requests)
         child.requests.flush()
         clock = _StageClock(child.process, _START_SECONDS)

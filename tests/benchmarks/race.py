@@ -21,6 +21,7 @@ import time
 import warnings
 import zlib
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 BUDGETS = {
@@ -238,6 +239,7 @@ def run_the_program(manner, path):
     """It is patched only once it has started its worker, so that its budget counts its own imports."""
     from metal_tui.cli import main
 
+    @cache
     def patch():
         note_training_seconds(Path(path))
         if manner == "unfocused":
