@@ -46,8 +46,8 @@ def no_better_than_baseline(advice: Advice, algorithm: str | None) -> list[Note]
     if not any(entry.algorithm == algorithm and entry.forecast.beats_baseline is False for entry in advice.entries):
         return []
     baseline = advice.metric.baseline_under(advice.goal.split)
-    cause = f"in {advice.metric.title}, {algorithm} does not clearly beat {baseline}. As far as these rows can tell, "
-    cause += "the last value or a mean would do as well." if advice.goal.time else "it has learned nothing."
+    cause = f"in {advice.metric.title}, {algorithm} does not clearly beat {baseline}."
+    cause += " By this measure, these rows do not show that a model is worth having."
     return [Note(cause, level="warning")]
 
 

@@ -167,7 +167,7 @@ def test_on_noise_the_winner_is_not_expected_to_beat_the_baseline(base):
     random = np.random.RandomState(0)
     noise = pd.DataFrame(random.normal(size=(200, 8))).add_prefix("x").assign(y=random.normal(size=200))
     race = raced(base, noise, ["ridge", "lasso", "knn", "shallow_tree"])
-    assert race.expected < 0.01 and "it has learned nothing" in " ".join(race.notes)
+    assert race.expected < 0.01 and "do not show that a model is worth having" in " ".join(race.notes)
 
 
 @pytest.mark.parametrize("loss", [LOG_LOSS.training_loss, RMSE.training_loss, ABSOLUTE], ids=lambda loss: loss.name)
