@@ -46,7 +46,8 @@ def fit(kernel: Kernel, points: np.ndarray, outcomes: np.ndarray, groups: np.nda
         cells = np.ix_(rows, columns)
         precision = np.linalg.inv(covariance[np.ix_(rows, rows)])
         means[columns] = outcomes[cells].mean(axis=0)
-        coefficients[cells] = solved = precision @ (outcomes[cells] - means[columns])
+        solved = precision @ (outcomes[cells] - means[columns])
+        coefficients[cells] = solved
         misses[cells] = solved / np.diag(precision)[:, None]  # right for a group of one
         labels, sizes = np.unique(groups[rows], return_counts=True)
         for group in labels[sizes > 1]:

@@ -14,6 +14,7 @@ import kb
 import solver
 from kb.service import as_request
 from kb.types.request import ReadOptions
+from metal_tui.report import write_report
 from tests.processes import ROOT
 from tests.toy import write_tables
 
@@ -64,7 +65,8 @@ def test_each_python_function_lists_all_its_arguments():
     consulting = arguments_of(kb.advise) | (arguments_of(as_request) - {"data"}) | reading
     passed_on = {"advise": consulting, "race": consulting, "fit": consulting, "evaluate": reading}
     functions = {f"kb.{name}": getattr(kb, name) for name in kb.__all__ if name.islower()}
-    for name, function in {**functions, "solver.rank": solver.rank}.items():
+    functions |= {"solver.rank": solver.rank, "metal_tui.report.write_report": write_report}
+    for name, function in functions.items():
         (listed,) = re.findall(rf"^{name}\(([^)]*\*[^)]*)\)", manual, re.M)
         wanted = arguments_of(function) | passed_on.get(function.__name__, set())
         assert set(re.findall(r"(?<!=)\b\w+", listed)) == wanted, name

@@ -37,7 +37,8 @@ class NewRows:
         self, reading: Reading, data: str | Path | Any, options: ReadOptions = NO_OPTIONS, keep: Sequence[str] = ()
     ) -> None:
         is_file = isinstance(data, str | Path)
-        self._raw = raw = open_source(data, options, reading) if is_file else open_frame(data, options, reading)
+        raw = open_source(data, options, reading) if is_file else open_frame(data, options, reading)
+        self._raw = raw
         self.reading = reading
         self.n_rows = raw.n_rows
         names, placed = _find_columns(reading, raw)

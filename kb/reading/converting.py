@@ -150,7 +150,7 @@ class NewColumn:
         if form.kind == "duration" or "%" in form.units or not is_text(cells) or form.zone not in (UTC, NO_ZONE):
             return None
         if len(cells) <= _FEW_CELLS:
-            (pattern, dtype) = _PLAIN_TEXTS[form.kind]
+            pattern, dtype = _PLAIN_TEXTS[form.kind]
             texts = cells.to_pylist()
             with suppress(ValueError):  # an impossible date
                 return np.array(texts, dtype) if all(pattern.fullmatch(text or "") for text in texts) else None

@@ -80,7 +80,8 @@ def name_columns(headings: Sequence[str]) -> dict[str, int]:
     positions: dict[str, int] = {}
     repeats: dict[str, int] = {}
     for position, heading in enumerate(headings):
-        name = stem = tidy(heading.strip(PADDING)) or unnamed(position)
+        stem = tidy(heading.strip(PADDING)) or unnamed(position)
+        name = stem
         while name in positions:
             repeats[stem] = repeats.get(stem, 1) + 1
             name = f"{stem} ({repeats[stem]})"

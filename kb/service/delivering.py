@@ -205,8 +205,7 @@ def _trained(consultation: Consultation, pick: _Pick) -> Model:
     for result in pick.contest.runner.train(weights, tested.problem).values():
         if not isinstance(result, TrainedModel):
             refuse_unfinished(result.measurement if result else None)
-        else:
-            models.append(result)
+        models.append(result)
     pipelines = [pickle.loads(model.pickled) for model in models]  # the pickles are our own workers'
     goal = consultation.record.goal
     rows = rows_of(table, goal)

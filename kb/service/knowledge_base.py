@@ -73,8 +73,8 @@ class KnowledgeBase:
             )
         held = self._engines.get(key)
         if held is None or (held.knowledge.digest, held.knowledge.records) != (knowledge.digest, knowledge.records):
-            held = self._engines[key] = Engine(knowledge)
-        return held
+            self._engines[key] = Engine(knowledge)
+        return self._engines[key]
 
     def fresh_engine(self, metric: Metric) -> Engine:
         with self.store.read() as db:

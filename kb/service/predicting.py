@@ -6,6 +6,7 @@ from kb.delivery.answering import Answered, Answering
 from kb.delivery.model import Model, load_model
 from kb.delivery.quantities import plain_values
 from kb.reading.applying import NewRows
+from kb.types.criteria import money
 from kb.types.predictions import PLAIN_PREDICTIONS, PredictOptions
 from kb.types.request import ReadOptions
 from solver.errors import MetalError, Note, Remedy
@@ -61,7 +62,7 @@ class Predictions:
         if self._model.card.task == "classification" and not self.classes:
             return [*self._answering.notes, f"{self._model.card.algorithm} gives no probabilities."]
         if "expected_gain" in self.answer_names:
-            profit = f"{self._flagged_gain:,.0f}" if abs(self._flagged_gain) >= 100 else f"{self._flagged_gain:.3g}"
+            profit = money(self._flagged_gain)
             cause = f"Acting on the {counted(self._n_flagged, 'flagged row')} is expected to make a profit of {profit}."
             return [*self._answering.notes, Note(cause, level="fact")]
         return self._answering.notes

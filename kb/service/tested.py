@@ -74,8 +74,11 @@ def tested_model(consultation: Consultation, contest: Contest, name: str, run: R
             if held_out:
                 scores[metric.key] = Tested.of(problem, held_out).score(metric, goal)
     delivery = standing_delivery(consultation.record, advice)
-    is_delivered = delivery is not None and run_of(delivery, [run]) is not None
-    rivals = (evidence.best_tested(other) for other in dict.fromkeys(each.algorithm for each in evidence.runs))
+    if delivery and run_of(delivery, [run]):
+        estimate: Estimate | None = delivery.estimate
+    else:
+        rivals = (evidence.best_tested(other) for other in dict.fromkeys(each.algorithm for each in evidence.runs))
+        estimate = estimate_of(taken, [rival.measurement for rival in rivals if rival], advice.metric)
     return TestedModel(
         name=name,
         members=members_of(run.recipe, advice.metric) if name == BLEND else [(contest.runner.candidates[name], 1.0)],
@@ -84,9 +87,7 @@ def tested_model(consultation: Consultation, contest: Contest, name: str, run: R
         held_out=held_out,
         scores={key: scores[key] for key in taken.scores if key in scores},
         baselines={key: score.baseline for key, score in taken.scores.items() if key in scores},
-        estimate=delivery.estimate
-        if delivery and is_delivered
-        else estimate_of(taken, [rival.measurement for rival in rivals if rival], advice.metric),
+        estimate=estimate,
     )
 
 

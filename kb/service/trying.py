@@ -101,9 +101,8 @@ def _forecasters(algorithms: Sequence[Algorithm], advice: Advice) -> list[Algori
     """
     wants_quality = advice.profile == "accuracy" and not advice.set_aside
     picks = [] if wants_quality else [entry.algorithm for entry in advice.ranking[:_FIRST_PICKS]]
-    return [each for each in algorithms if each.encoding == "codes" or each.id in (*_LINEAR_MODELS, *picks)] or [
-        *algorithms
-    ]
+    field = [each for each in algorithms if each.encoding == "codes" or each.id in (*_LINEAR_MODELS, *picks)]
+    return field or list(algorithms)
 
 
 def race_result(

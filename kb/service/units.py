@@ -64,7 +64,8 @@ def rank_file(
     row_periods: Sequence[str | None] = [None] * len(table)
     period_order: list[str] = []
     if period:
-        row_periods = labels = period_labels(table, period)
+        labels = period_labels(table, period)
+        row_periods = labels
         columns[period] = labels
         period_order = order_of_dates(labels, period, options.date_order)
     try:

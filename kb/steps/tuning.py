@@ -65,7 +65,8 @@ class Tuned(Wrapper):
         self.classes_ = np.unique(y) if is_classifier(self) else None
         folds = inner_folds(X, y, is_classifier(self), self.n_folds, relation)
         tested = np.concatenate([np.flatnonzero(held_out) for _, held_out in folds])
-        least_loss = previous_loss = np.inf
+        least_loss = np.inf
+        previous_loss = np.inf
         for number, value in enumerate(self.values):
             if number and self.setting == "n_neighbors" and value > len(y) / 2:
                 break

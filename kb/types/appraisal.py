@@ -124,3 +124,8 @@ class Appraisal:
     drivers: Mapping[str, float] = field(default_factory=dict)
     rules: Sequence[Rule] = ()
     scorecards: Sequence[Scorecard] = ()
+
+    @property
+    def has_positive_class(self) -> bool:
+        """Whether one class is the one that matters: as named, or one of two."""
+        return len(self.class_counts) == 2 or bool(self.advice.goal.positive)

@@ -58,3 +58,8 @@ def in_human_units(criterion: str, value: float | None) -> str:
     size, unit = next((entry for entry in units if value >= entry[0] * _ROUNDS_UP_TO_ONE), units[-1])
     amount = value / size
     return f"{amount:.0f} {unit}" if amount >= _ROUNDS_UP_TO_TEN else f"{amount:.2g} {unit}"
+
+
+def money(amount: float) -> str:
+    """The amount in whole units or, if it is small, to three digits."""
+    return f"{amount:,.0f}" if abs(amount) >= 100 else f"{amount + 0.0:.3g}"

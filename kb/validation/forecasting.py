@@ -31,7 +31,7 @@ def forecast_figures(engine: Engine, profile: Profile, seed: int, among: np.ndar
             stated = stated if METRICS[profile.metric].is_loss else 1 - stated
             actual = 1 - actual
         floor = _LEAST_SHORTFALL if key == "quality" else LEAST_COST
-        (value, *ends) = np.log(np.maximum(stated, floor))
+        value, *ends = np.log(np.maximum(stated, floor))
         actual = np.log(np.maximum(actual, floor))
         typical = np.array([moments(actual[knowledge.families != family])[0] for family in knowledge.families])
         return {

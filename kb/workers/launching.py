@@ -49,8 +49,8 @@ def forked() -> Child:
     """Only for a program that has just started: a copy would inherit other threads' locks, and any data as its size."""
     from kb.workers import worker_process
 
-    (worker_reads, parent_writes) = os.pipe()
-    (parent_reads, worker_writes) = os.pipe()
+    worker_reads, parent_writes = os.pipe()
+    parent_reads, worker_writes = os.pipe()
     if pid := os.fork():
         os.close(worker_reads)
         os.close(worker_writes)

@@ -138,7 +138,8 @@ class _StageClock:
 
     def restart(self, allowed: float) -> None:
         self._allowed = allowed
-        self._started = self._last_look = time.monotonic()
+        self._started = time.monotonic()
+        self._last_look = self._started
         self._cpu_before = cpu_seconds(self.family)
         self._asleep = 0.0
 

@@ -158,7 +158,10 @@ def _print_measured(printer: Printer, outcomes: list[Measured]) -> None:
     if sheets:
         printer.sheets({"datasets": found}, *sheets)
     for each in outcomes:
-        say(*([f"{each.dataset} is canonical."] if each.canonical else []), *([each.review] if each.review else []))
+        if each.canonical:
+            say(f"{each.dataset} is canonical.")
+        if each.review:
+            say(each.review)
 
 
 COMMANDS = (try_picks, measure)

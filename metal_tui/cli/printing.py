@@ -85,12 +85,9 @@ class Printer:
         lines: list[str] = []
         for sheet in sheets:
             headings, rule, rows = drawn(sheet, width)
-            lines += [
-                *[""] * bool(lines),
-                *styled([*folded(visible(sheet.title), width), *headings], bold=True),
-                rule,
-                *rows,
-            ]
+            if lines:
+                lines.append("")
+            lines += [*styled([*folded(visible(sheet.title), width), *headings], bold=True), rule, *rows]
         return "\n".join([*lines, *styled(folded(visible(caption), width) if caption else [], dim=True), ""])
 
 

@@ -28,7 +28,8 @@ def drawn(sheet: Sheet, room: int) -> tuple[list[str], str, list[str]]:
     texts = [at for at, is_number in enumerate(are_numbers) if not is_number]
     for _ in range(sum(widths) + len(widths) - 1 - room if texts else 0):
         widest = max(texts, key=widths.__getitem__)
-        widths[widest] -= widths[widest] > _NARROWEST_TEXT
+        if widths[widest] > _NARROWEST_TEXT:
+            widths[widest] -= 1
     plain = gap.join(f"{{:{'>' if right else '<'}{width}}}" for right, width in zip(are_numbers, widths, strict=True))
     whole = sum(widths) + len(gap) * (len(widths) - 1)
 

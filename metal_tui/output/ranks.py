@@ -47,7 +47,7 @@ def ranks_sheet(advice: Advice, before: Advice | None = None) -> Sheet:
     fields = [
         Field("rank", "#", lambda rank: f"={rank}" if holders[rank] > 1 else str(rank)),
         *([Field("move", "Move", move_text)] if before else []),
-        Field("algorithm", "Algorithm", lambda name: short_title(advice, name) + " *" * (name in starred)),
+        Field("algorithm", "Algorithm", lambda name: short_title(advice, name) + (" *" if name in starred else "")),
         quality_field(advice),
         Field("gap", "Behind", fixed(1)),
         Field("score", "Score", fixed(3)),

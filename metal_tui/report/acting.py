@@ -1,8 +1,9 @@
 """The tables that a client acts on: the gains of a call list, and the lift of a tariff."""
 
 from kb.types.appraisal import Appraisal, Diagnostics
+from kb.types.criteria import money
 from metal_tui.output.sheet import Field, Sheet, plain
-from metal_tui.report.answer import PROFIT_ROWS, money, share_text
+from metal_tui.report.answer import PROFIT_ROWS, share_text
 from metal_tui.report.blocks import Block, Graph, Graphs, Sections, scaled
 from solver.names import quoted
 
@@ -17,7 +18,7 @@ def _times(factor: float) -> str:
 
 
 def _gains(appraisal: Appraisal, found: Diagnostics) -> list[Block]:
-    if len(found.gains) < 2 or not (len(appraisal.class_counts) == 2 or appraisal.advice.goal.positive):
+    if len(found.gains) < 2 or not appraisal.has_positive_class:
         return []
     fields = [
         Field("flagged", "Act on the top", share_text),

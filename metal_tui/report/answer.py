@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from kb.types.advice import Entry
 from kb.types.appraisal import Appraisal, Diagnostics, Flagging
-from kb.types.criteria import in_human_units
+from kb.types.criteria import in_human_units, money
 from kb.types.estimates import COVERAGE
 from metal_tui.output.sheet import plain
 from solver.names import quoted
@@ -39,7 +39,7 @@ def answer_of(appraisal: Appraisal, entry: Entry | None) -> Answer:
         answer = _of_a_tariff(appraisal, found)
     elif found.error_sizes:
         answer = _of_a_number(appraisal, found)
-    elif found.flagging and (len(appraisal.class_counts) == 2 or advice.goal.positive):
+    elif found.flagging and appraisal.has_positive_class:
         answer = _of_flags(appraisal, found, found.flagging, entry)
     else:
         target = quoted(appraisal.target or "")
@@ -66,10 +66,6 @@ def figures_of(appraisal: Appraisal, entry: Entry) -> Figures:
     if (baseline := advice.baseline_for(entry)) is not None:
         figures.append((f"for {metric.baseline_under(advice.goal.split)}", shown(baseline)))
     return figures
-
-
-def money(amount: float) -> str:
-    return f"{amount:,.0f}" if abs(amount) >= 100 else f"{amount + 0.0:.3g}"
 
 
 def share_text(share: float) -> str:

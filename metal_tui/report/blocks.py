@@ -9,6 +9,7 @@ from metal_tui.output.chart import Chart
 from metal_tui.output.sheet import Sheet, percent, plain
 
 Ticks = list[tuple[float, str]]
+_MOST_STEPS = 5  # between the ticks of a small plot
 
 
 @dataclass(frozen=True)
@@ -70,8 +71,12 @@ def scaled(points: Points, show: Callable[[float], str] = plain) -> tuple[Points
     return [((x - low) / span, (y - low) / span) for x, y in points], round_ticks(low, span, show)
 
 
+def round_numbers(low: float, span: float, most_steps: int) -> list[float]:
+    """The multiples of 1, 2 or 5 times a power of ten that part the span from `low` into at most so many steps."""
+    decade = 10.0 ** math.floor(math.log10(span / most_steps))
+    step = next(decade * factor for factor in (1, 2, 5, 10, 20) if span / (decade * factor) <= most_steps)
+    return [number * step for number in range(math.ceil(low / step), math.floor((low + span) / step) + 1)]
+
+
 def round_ticks(low: float, span: float, show: Callable[[float], str]) -> Ticks:
-    decade = 10.0 ** math.floor(math.log10(span / 4))
-    step = next(decade * factor for factor in (1, 2, 5, 10) if span / (decade * factor) <= 5)
-    rounds = (number * step for number in range(math.ceil(low / step), math.floor((low + span) / step) + 1))
-    return [((value - low) / span, show(value)) for value in rounds]
+    return [((value - low) / span, show(value)) for value in round_numbers(low, span, _MOST_STEPS)]

@@ -41,7 +41,7 @@ def trend_sentence(trend: TrendTerms, split: Split, target: str) -> str:
     """What the model starts from, before its rules or its scorecard."""
     unit = "month" if split.unit == "day" else split.unit or f"unit of {quoted(split.column or '')}"
     step = trend.slope * (DAYS_IN[unit] if split.unit == "day" else 1)
-    change = f"{math.expm1(step):+.1%}" if trend.is_logged else f"{'+' * (step > 0)}{plain(step)}"
+    change = f"{math.expm1(step):+.1%}" if trend.is_logged else f"{'+' if step > 0 else ''}{plain(step)}"
     whose = f"each {joined(list(map(quoted, trend.entities)))}" if trend.entities else quoted(target)
     scale = ", in logarithms: 0.1 means about 10% more" if trend.is_logged else ""
     return (

@@ -24,9 +24,7 @@ def performance_sections(advice: Advice, appraisal: Appraisal) -> Sections:
     return {
         "How well it does": [*_scores(advice, appraisal, found), *_errors(target, found), *_curves(found)],
         "Over time": over_time(appraisal),
-        "Whether its probabilities hold": _calibration(
-            found, is_for_positive=len(appraisal.class_counts) == 2 or bool(advice.goal.positive)
-        ),
+        "Whether its probabilities hold": _calibration(found, is_for_positive=appraisal.has_positive_class),
         "What it confuses": _confusion(found),
         "What drives it": _drivers(appraisal),
     }

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from metal_tui.output.sheet import plain
 from metal_tui.output.text import visible
 from metal_tui.report import plot
-from metal_tui.report.blocks import Ticks
+from metal_tui.report.blocks import Ticks, round_numbers
 from solver.dea.outline import Point
 
 MOST_TICKS = 7
@@ -81,10 +81,7 @@ def linear_axis(title: str, values: Sequence[float], show: Callable[[float], str
     span = (max(values) - min(values)) or abs(values[0]) or 1.0
     low = min(values) if min(values) == 0 < max(values) else min(values) - _MARGIN * span
     high = max(values) + _MARGIN * span
-    decade = 10.0 ** math.floor(math.log10((high - low) / MOST_TICKS))
-    step = next(decade * factor for factor in (1, 2, 5, 10, 20) if (high - low) / (decade * factor) <= MOST_TICKS)
-    rounds = [number * step for number in range(math.ceil(low / step), math.floor(high / step) + 1)]
-    return Axis(title, low, high, [(value, show(value)) for value in rounds])
+    return Axis(title, low, high, [(value, show(value)) for value in round_numbers(low, high - low, MOST_TICKS)])
 
 
 def logarithmic_axis(title: str, values: Sequence[float], show: Callable[[float], str] = plain) -> Axis:

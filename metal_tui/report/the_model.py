@@ -134,4 +134,4 @@ def _shower(card: Scorecard) -> Callable[[float], str]:
     if card.multiplies:
         return fixed(3)
     show = fixed(2) if card.label else plain
-    return lambda effect: "+" * (effect > 0) + show(effect)
+    return lambda effect: f"+{show(effect)}" if effect > 0 else show(effect)

@@ -175,7 +175,8 @@ class CriteriaScreen(StudyPage):
         self.ask(lambda _: service.read_units(study.path, study.options), then=show, failed=self._refused, label=label)
 
     def _refused(self, error: Exception) -> None:
-        self._is_reading = self._rank_when_read = False
+        self._is_reading = False
+        self._rank_when_read = False
         if isinstance(error, PreferenceError):
             way_out = "Press r to change the restrictions."
         else:

@@ -120,4 +120,5 @@ class DataScreen(SourcePage):
 
 
 def _summary(recent: Recent) -> str:
-    return f"{recent.date}  {recent.pick or 'no pick'}" + "  (file is newer)" * recent.is_file_newer
+    summary = f"{recent.date}  {recent.pick or 'no pick'}"
+    return f"{summary}  (file is newer)" if recent.is_file_newer else summary

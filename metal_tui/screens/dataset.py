@@ -29,7 +29,8 @@ class DatasetScreen(TablePage):
 
     def __init__(self, name: str, profile: Profile) -> None:
         super().__init__()
-        self._dataset = self.file_stem = name
+        self._dataset = name
+        self.file_stem = name
         self._profile = profile
         self._findings: Findings | None = None
         self._ranking = SheetTable(id="ranking", bar="score", optional=GIVE_WAY)
@@ -53,7 +54,7 @@ class DatasetScreen(TablePage):
     def on_sheet_table_moved(self, event: SheetTable.Moved) -> None:
         if event.table is not self._ranking or not self._findings or not (row := self._ranking.row):
             return
-        (advice, _, units) = self._findings
+        advice, _, units = self._findings
         name = row["algorithm"]
         if unit := units.get(name):
             self._peers.say(*_peer_sentences(unit, advice.task), title=f"Peers of {name}")
@@ -71,7 +72,8 @@ class DatasetScreen(TablePage):
         return advice, measurements_sheet(advice.dataset, advice.task, taken), {unit.unit: unit for unit in units}
 
     def _show(self, findings: Findings) -> None:
-        advice, evidence, units = self._findings = findings
+        self._findings = findings
+        advice, evidence, units = findings
         state = "measured in full" if advice.canonical else "advised, not measured"
         rows = int(advice.characteristics["n_examples"])
         self.summary.say(accent(advice.dataset) + muted(f" · {rows:,} rows · {state}"))

@@ -71,7 +71,8 @@ class Pick(Dialog[str]):
     ]
 
     def __init__(self, title: str, meanings: Mapping[str, str], current: str = "") -> None:
-        self._names = names = list(meanings)
+        names = list(meanings)
+        self._names = names
         width = min(max(map(len, names)), 24)
         prompts = (literal(f" {name:<{width}}  ", "bold") + literal(meanings[name]) for name in names)
         options = OptionList(*prompts, compact=True)
@@ -101,7 +102,8 @@ class FormDialog(Dialog[T]):
         fields = (LabelledField(asked.label, Line(asked.value, asked.hint, id=asked.key)) for asked in questions)
         form = Form(*fields, classes="single" if len(questions) == 1 else "")
         lead = [Words(intro, classes="intro")] if intro else []
-        keys = f"{'↑↓ Field · ' * (len(questions) > 1)}Enter {verb} · Esc Cancel"
+        moving = "↑↓ Field · " if len(questions) > 1 else ""
+        keys = f"{moving}Enter {verb} · Esc Cancel"
         super().__init__(title, keys, *lead, form, self._verdict)
 
     def on_input_submitted(self) -> None:

@@ -55,7 +55,8 @@ class NeighboursScreen(TablePage):
 
     def on_screen_suspend(self) -> None:
         if self.app.current_mode != "neighbours":
-            self._shown = self.presented = None  # what changes elsewhere is no effect of this screen
+            self._shown = None  # what changes elsewhere is no effect of this screen
+            self.presented = None
 
     def on_sheet_table_moved(self, event: SheetTable.Moved) -> None:
         advice = self._shown

@@ -46,7 +46,8 @@ class PreferencesScreen(TablePage):
     def __init__(self) -> None:
         super().__init__()
         self._profiles = dict(BUILT_IN)
-        self._unedited = self._edited = BUILT_IN[DEFAULT_PROFILE]
+        self._unedited = BUILT_IN[DEFAULT_PROFILE]
+        self._edited = self._unedited
         self._before: Advice | None = None  # the moves in rank are counted from here
         self._mistake = ""
         self._profile = Choice({}, id="profile")
@@ -107,7 +108,8 @@ class PreferencesScreen(TablePage):
             self._read_form()
 
     def action_expert(self) -> None:
-        self._plain.display, self._expert.display = self._expert.display, self._plain.display
+        self._expert.display = not self._expert.display
+        self._plain.display = not self._expert.display
         self.query_one("#choices").border_title = "The expert's pane" if self._expert.display else _TITLE
         self._profile.focus()
         self._load(self.advice.preferences)
@@ -149,7 +151,8 @@ class PreferencesScreen(TablePage):
         self._profile.fill(self._unedited.name, dict(zip(names, names, strict=True)))
 
     def _load(self, profile: Profile) -> None:
-        self._unedited = self._edited = profile
+        self._unedited = profile
+        self._edited = profile
         task = self.advice.task
         self._profile.fill(profile.name)
         titles = {metric.key: metric.title for metric in metrics_of(task) if self.advice.worth or not metric.is_profit}

@@ -1,5 +1,6 @@
 """The ranking: the algorithms in order, why each stands where it does, and what to do next."""
 
+import math
 from collections.abc import Callable
 from itertools import accumulate
 from typing import ClassVar
@@ -37,6 +38,9 @@ from metal_tui.widgets.table import SheetTable
 from metal_tui.widgets.text import Prose, accent, caution, literal, muted
 from solver.errors import Note
 from solver.names import counted
+
+_SUMMARY_MARGINS = 6
+_WARNINGS_SHARE = 1 / 6  # of the screen's height
 
 
 class RankingScreen(TablePage):
@@ -176,12 +180,13 @@ class RankingScreen(TablePage):
         warnings = [
             caution(capitalised(self.metal.worded(Note(note.cause, *note.remedies)))) for note in warnings_of(advice)
         ]
-        lines = accumulate(-(-len(warning) // max(self.size.width - 6, 20)) for warning in warnings)
-        shown = warnings[: max(sum(total <= self.size.height // 6 for total in lines), 1)]
-        more = len(warnings) - len(shown)
-        self.summary.say(
-            *_verdict(advice), *shown, *[caution(f"{counted(more, 'more warning')} under Notes (v).")] * bool(more)
-        )
+        width = max(self.size.width - _SUMMARY_MARGINS, 1)
+        lines = accumulate(math.ceil(len(warning) / width) for warning in warnings)
+        n_fitting = sum(total <= self.size.height * _WARNINGS_SHARE for total in lines)
+        shown = warnings[: max(n_fitting, 1)]
+        if more := len(warnings) - len(shown):
+            shown.append(caution(f"{counted(more, 'more warning')} under Notes (v)."))
+        self.summary.say(*_verdict(advice), *shown)
 
     def _fill_notes(self) -> None:
         """Tipping points take a dozen rankings, so they are worked out only while their pane is in view."""

@@ -189,7 +189,8 @@ class ScoresScreen(StudyPage):
 
     def _run(self, study: Study, view: View) -> None:
         self._stop_study()
-        stop = self._stop_signal = Event()
+        stop = Event()
+        self._stop_signal = stop
 
         def progress(done: int, total: int) -> None:
             if stop.is_set():

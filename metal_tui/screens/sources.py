@@ -20,6 +20,7 @@ from metal_tui.widgets.text import Words, literal
 _TABLE_ENDINGS = (
     *(".csv", ".tsv", ".txt", ".data", ".dat", ".jsonl", ".ndjson", ".arff", ".gz", ".zip"),
     *(".xlsx", ".xls", ".ods", ".parquet", ".pq", ".feather", ".arrow", ".dta"),
+    *(".db", ".sqlite", ".sqlite3"),
 )
 _MOST_FILES = 200
 _LABEL_WIDTH = 22
@@ -112,7 +113,10 @@ class SourcePage(Page):
     def action_step(self, step: int) -> None:
         self._follow_typing()
         self._has_stepped = True
-        self._list.action_cursor_down() if step > 0 else self._list.action_cursor_up()
+        if step > 0:
+            self._list.action_cursor_down()
+        else:
+            self._list.action_cursor_up()
 
     def action_complete(self) -> None:
         self._follow_typing()
@@ -161,5 +165,5 @@ def _files(typed: str) -> dict[str, str]:
         for name, is_folder in found
         if name == start or ((start or name[0] != ".") and (is_folder or name.lower().endswith(_TABLE_ENDINGS)))
     )
-    names = [name + os.sep * is_folder for _, is_folder, name in wanted[:_MOST_FILES]]
+    names = [name + os.sep if is_folder else name for _, is_folder, name in wanted[:_MOST_FILES]]
     return {os.path.join(folder, name): name for name in names}

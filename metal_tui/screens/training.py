@@ -46,7 +46,8 @@ class TrainingPage(Page):
         def announce(progress: Progress) -> None:
             self.call_later(self._progressed, progress)  # from the training's thread to the screen's
 
-        workers = self._workers = service.Workers(limits, jobs=jobs, on_progress=announce)
+        workers = service.Workers(limits, jobs=jobs, on_progress=announce)
+        self._workers = workers
         self.session.stop_training = workers.stop
 
         def run(knowledge_base: service.KnowledgeBase) -> T:

@@ -72,7 +72,10 @@ class TrialScreen(Page):
         self._show()
 
     def action_up(self) -> None:
-        self._list.action_move(-1) if self._list.has_focus and self._list.cursor else self.focus_previous()
+        if self._list.has_focus and self._list.cursor:
+            self._list.action_move(-1)
+        else:
+            self.focus_previous()
 
     def action_tick(self) -> None:
         if self._list.has_focus and (row := self._list.row):

@@ -30,8 +30,13 @@ USE_HINTS = {
 
 def use_fields(table: Table) -> Iterator[LabelledField]:
     """Those that suit the target."""
-    by_classes = {0: ["exposure", "weight", "increasing", "decreasing"], 2: [*_LABELS.keys() - {"exposure"}]}
-    for key in (key for key in _LABELS if key in by_classes.get(len(table.class_counts), ["weight"])):
+    if not table.class_counts:
+        keys = ["exposure", "weight", "increasing", "decreasing"]
+    elif len(table.class_counts) == 2:
+        keys = ["gain", "cost", "weight", "increasing", "decreasing"]
+    else:
+        keys = ["weight"]
+    for key in keys:
         label, example = _LABELS[key]
         yield LabelledField(label, Line(placeholder=example, id=key))
 

@@ -38,7 +38,7 @@ class Masthead(Hosted, Widget):
             style = "bold reverse $text-primary" if is_here else "$foreground" if is_open else "$foreground 45%"
             tab = literal(f"[{label}]" if is_here and self.app.no_color else f" {label} ", style)
             tabs.append(tab.stylize(Style.from_meta({"@click": f"app.go('{name}')"})))
-        return Content(" " * is_roomy).join(tabs)
+        return Content(" " if is_roomy else "").join(tabs)
 
     def _status(self) -> Content:
         if labels := self.metal.jobs.labels:

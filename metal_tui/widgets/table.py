@@ -55,7 +55,8 @@ class SheetTable(Hosted, ScrollView, can_focus=True):
         self._bar = bar
         self._optional = optional
         self._empty = empty
-        self._unsorted = self.sheet = Sheet("", [], [])
+        self.sheet = Sheet("", [], [])
+        self._unsorted = self.sheet
         self._natural: list[Column] = []
         self.columns: list[Column] = []
         self._gap = 1

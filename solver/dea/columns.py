@@ -56,7 +56,8 @@ def build_columns(ranker: Ranker, table: np.ndarray) -> Columns:
     if ranker.is_universal:
         base_point = np.where(sign < 0, highest, lowest)
         spread = np.where(varies, highest - lowest, 1.0)
-        scale = model_scale = np.where(varies, spread * _sigma((coded - base_point) / spread), size)
+        scale = np.where(varies, spread * _sigma((coded - base_point) / spread), size)
+        model_scale = scale
         origin = _origin(ranker, coded, base_point, spread)
     else:
         # The geometric mean of the extremes keeps both tiny and huge values within reach of the solver's tolerances.

@@ -41,19 +41,22 @@ def build_model(programme: Programme, convex: bool, columns: int, peers: int, re
 
 def _add_step(model: ConcreteModel) -> tuple[list, Any]:
     """move[c] = ζ·direction[c] and gain = ζ. Leaving ζ free is the paper's change of sign outside the hull."""
-    model.move = step = Var()
+    step = Var()
+    model.move = step
     return [model.direction[c] * step for c in model.columns], step
 
 
 def _add_slacks(model: ConcreteModel) -> tuple[list, Any]:
     """move[c] = s[c] >= 0 and gain = Σ direction[c]·s[c]"""
-    model.move = slack = Var(model.columns, bounds=(0, None))
+    slack = Var(model.columns, bounds=(0, None))
+    model.move = slack
     return list(slack.values()), sum(model.direction[c] * slack[c] for c in model.columns)
 
 
 def _add_shortfalls(model: ConcreteModel) -> tuple[list, Any]:
     """move[c] = -t[c]·direction[c] with t >= 0, and gain = -Σ t[c]"""
-    model.move = shortfall = Var(model.columns, bounds=(0, None))
+    shortfall = Var(model.columns, bounds=(0, None))
+    model.move = shortfall
     return [-model.direction[c] * shortfall[c] for c in model.columns], -sum(shortfall.values())
 
 

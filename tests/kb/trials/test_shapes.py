@@ -45,7 +45,8 @@ def pipeline_of(frame, name, metric, goal):
 
 def able(metric, goal):
     ours = WITH_VARIANTS[metric.task].values()
-    return [each.id for each in ours if not (each.obstacle(metric, goal) or each.in_time or "deep" in each.id)]
+    quick = [each for each in ours if not each.id.endswith(("deep", "slow"))]
+    return [each.id for each in quick if not (each.obstacle(metric, goal) or each.in_time)]
 
 
 TARIFF = Goal(weight="size", exposure="years", increasing=("a",), decreasing=("b",))
