@@ -11,11 +11,12 @@ from kb.characteristics.sample import as_numbers
 from kb.reading.applying import Batch, NewRows
 from kb.steps.pipeline import columns_of
 from kb.types.card import Card
-from kb.types.request import Split
+from kb.types.request import DAYS_IN, Split
 from solver.errors import Note
 from solver.names import counted, joined, quoted
 
 _SLICE_ROWS = 5_000
+_LONGEST_MONTH = 31
 
 
 def times_of(column: pd.Series) -> np.ndarray:
@@ -29,6 +30,13 @@ def times_of(column: pd.Series) -> np.ndarray:
     return times[column.cat.codes]
 
 
+def _reach(split: Split) -> float | None:
+    """How far ahead a row may lie. A horizon counts months of average length, and the client's may be long ones."""
+    if split.horizon and split.unit == "day" and split.horizon >= DAYS_IN["month"]:
+        return split.horizon * _LONGEST_MONTH / DAYS_IN["month"]
+    return split.horizon
+
+
 class CheckedRows:
     """A value is far outside the training range if it misses that by more than the range is wide."""
 
@@ -36,7 +44,7 @@ class CheckedRows:
         self._rows = rows
         self._card = card
         self._time_column = card.split.column if card.split and card.last_time is not None else None
-        self._horizon = card.split.horizon if card.split and self._time_column else None
+        self._horizon = _reach(card.split) if card.split and self._time_column else None
         # Time is meant to move on, so the horizon watches it.
         moves_on = None if self._horizon is None else self._time_column
         self._ranges = {name: ends for name, ends in card.ranges.items() if name != moves_on}

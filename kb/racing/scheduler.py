@@ -75,7 +75,7 @@ class Scheduler:
         return sorted(steps, key=lambda step: -step.gain / step.seconds**self._settings.cost_exponent)
 
     def prospect(self) -> tuple[float, float]:
-        """The quality that all worthwhile steps together would probably add, and their seconds."""
+        """The quality that all worthwhile steps would add if they told the exact truth, and their seconds."""
         evidence = self._leaderboard.evidence
         leader = self._leaderboard.leader
         steps = self.steps()

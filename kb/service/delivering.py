@@ -193,7 +193,10 @@ def _raced(consultation: Consultation, workers: Workers, budget: Budget, *, pref
     names = trying.finishers(consultation, contest)
     for name in sorted(names, key=lambda name: not (prefers_blend and name == BLEND)):
         remarks = [note for note in race.notes if Note(note).level != "warning"]  # that is about the winner alone
-        yield _Pick(tested_model(consultation, contest, name), contest, [*remarks, race.why_it_ended])
+        remarks.append(race.why_it_ended)
+        if ending == "budget" and race.seconds < budget.seconds:
+            remarks.append("The rest of the budget was kept to train the winner.")
+        yield _Pick(tested_model(consultation, contest, name), contest, remarks)
 
 
 def _trained(consultation: Consultation, pick: _Pick) -> Model:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from kb.types.advice import Advice, Entry
-from kb.types.criteria import in_human_units, plain_name
+from kb.types.criteria import in_human_units
 from kb.types.runs import Trial
 from solver.dea.preferences import parse_seconds
 from solver.errors import MetalError, Remedy
@@ -62,7 +62,8 @@ class Race(Trial):
     """`winner` is the best that was tried, and `members` holds its parts with their weights if it is a blend.
 
     `expected` is its quality on new rows, which allows for its having been chosen on these, and `expected_range`
-    holds four outcomes in five. `further_gain` is in points, and would take about `further_seconds`.
+    holds four outcomes in five. What is left to try would take about `further_seconds`, and `further_gain` is the most
+    that it can be expected to gain, in points.
     """
 
     advice: Advice
@@ -87,10 +88,9 @@ class Race(Trial):
         cause = "was stopped" if self.ending == "stopped" else "ran out of time"
         if self.winner is None:
             return f"The race {cause} after {spent}. Repeat it to go on."
-        gain = f"about {self.further_gain:.1f}" if self.further_gain >= 0.05 else "less than 0.1"
+        # The gain is not told, since on new rows it has seldom come true.
         more = in_human_units("train_time", self.further_seconds)
-        measure = plain_name(self.metric, self.task)
-        prospect = f" Another {more} would probably gain {gain} points of {measure}." if self.further_seconds else ""
+        prospect = f" What is left to try would take about {more}." if self.further_seconds else ""
         return f"The race {cause} after {spent}.{prospect} Repeat it to go on."
 
 

@@ -47,6 +47,13 @@ def test_a_model_is_trained_on_all_rows_within_the_budget(consultation, seconds)
     assert workers.now <= seconds and card.rows == ROWS and card.beats_baseline
 
 
+def test_a_race_that_runs_out_says_where_the_rest_went_and_promises_no_gain(consultation):
+    workers = workers_with()
+    notes = " ".join(consultation.fit(workers, budget=workers.budget(10)).notes)
+    assert "What is left to try would take about" in notes and "kept to train the winner" in notes
+    assert "gain" not in notes
+
+
 def test_a_candidate_that_hangs_is_given_up_and_the_others_go_on(consultation):
     workers = workers_with(spline_gam=1e6)
     race = consultation.race(workers, workers.budget(20))

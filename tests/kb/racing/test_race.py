@@ -120,6 +120,7 @@ def test_even_no_time_gives_an_answer_and_a_model(base, customers):
     customers["churn"] = np.where(customers.age > customers.age.median(), "yes", "no")
     model = kb.fit(customers, budget=0.01, kb=base.path, save=False)
     assert (model.predict(customers) == customers.churn).mean() > 0.9 and "ran out of time" in " ".join(model.notes)
+    assert "kept to train the winner" not in " ".join(model.notes)
     assert model.card.rows + model.card.rows_unused == 150 and not base.history("frame")
 
 
