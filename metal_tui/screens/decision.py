@@ -114,7 +114,7 @@ class DecisionScreen(TrainingPage):
             self._model_file = str(file.path)
             rows = card_sheet(model.card).rows[1:]
             facts = (literal(f"{row['fact']}: ", "bold") + literal(row["value"]) for row in rows)
-            self._result.words.say(*(caution(self.metal.worded(note)) for note in model.notes), *facts)
+            self._result.words.say(*map(self.noted, model.notes), *facts)
             self.metal.follow(consultation)
             self._tick("save", f"Wrote {file.path.name}")
 
@@ -133,7 +133,7 @@ class DecisionScreen(TrainingPage):
 
         def written(_: None) -> None:
             done = f"Wrote {counted(predictions.n_rows, 'prediction')} to {file.path.absolute()}."
-            self._result.say(done, *(caution(self.metal.worded(note)) for note in predictions.notes))
+            self._result.say(done, *map(self.noted, predictions.notes))
             self._tick("predict", f"Wrote {file.path.name}")
 
         # The app owns the job, so that leaving the screen does not drop it.
@@ -143,7 +143,7 @@ class DecisionScreen(TrainingPage):
         def written(conversion: Conversion) -> None:
             rows = interface_sheet(conversion).rows
             values = (literal(f"{row['name']}: ", "bold") + literal(f"{row['role']}, {row['holds']}") for row in rows)
-            self._result.say(conversion_text(conversion, file.path.absolute()), *values)
+            self._result.words.say(conversion_text(conversion, file.path.absolute()), *values)
             self._tick("convert", f"Wrote {file.path.name}")
 
         self.metal.jobs.start(self.app, f"write {file.path}", lambda: model.convert(file), written, label="Converting")

@@ -16,7 +16,7 @@ from metal_tui.screens.page import BACK, Page
 from metal_tui.screens.predicting import typed_file
 from metal_tui.screens.tables import TablePage
 from metal_tui.widgets.table import SheetTable
-from metal_tui.widgets.text import Prose, caution, literal
+from metal_tui.widgets.text import Prose, literal
 from solver.names import counted
 
 
@@ -70,7 +70,7 @@ class EvaluationScreen(TablePage):
         facts = (
             literal(f"{fact}: ", "bold") + literal(text) for fact, text in evaluation_facts(self._evaluation).items()
         )
-        self._outcome.words.say(*facts, *(caution(self.metal.worded(note)) for note in self._evaluation.notes))
+        self._outcome.words.say(*facts, *map(self.noted, self._evaluation.notes))
         self.table.show(drift_sheet(self._evaluation))
         self.table.focus()
 

@@ -9,6 +9,7 @@ from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding
+from textual.content import Content
 from textual.screen import Screen
 
 from kb import service
@@ -19,7 +20,8 @@ from metal_tui.screens.dialogs import Confirm, FormDialog, Question
 from metal_tui.screens.help import HelpDialog
 from metal_tui.widgets.keybar import KeyBar
 from metal_tui.widgets.masthead import Masthead
-from metal_tui.widgets.text import Words
+from metal_tui.widgets.text import Words, caution, literal
+from solver.errors import Note
 
 # A screen lists this among its own keys to have it in the footer.
 BACK = Binding("escape,q", "back", "Back", tooltip="Go back")
@@ -73,6 +75,11 @@ class Page(Follower, Screen[None]):
         if (advice := self.metal.advice) and advice is not self.presented:
             self.present(advice)
             self.presented = advice
+
+    def noted(self, note: str) -> Content:
+        """The note in the app's terms. It is marked unless it is a mere fact."""
+        text = self.metal.worded(note)
+        return literal(text) if Note(note).level == "fact" else caution(text)
 
     def write_file(
         self,

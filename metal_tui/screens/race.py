@@ -18,7 +18,7 @@ from metal_tui.screens.page import BACK
 from metal_tui.screens.tables import TablePage
 from metal_tui.screens.training import STOP, TrainingPage
 from metal_tui.widgets.table import SheetTable
-from metal_tui.widgets.text import Prose, caution, gauge, literal, muted
+from metal_tui.widgets.text import Prose, gauge, literal, muted
 
 _TICK_SECONDS = 1.0
 
@@ -101,7 +101,7 @@ class RaceScreen(TrainingPage, TablePage):
         lead = literal("Stopped. " if self.is_stopping else "Done. ", "bold")
         self.summary.say(lead + literal(sentences[0] if sentences else ""))
         rest = sentences[1:] if isinstance(trial, Race) else filter(None, [outlook_sentence(advice, advice.entry())])
-        self._notes.say(*rest, *(caution(self.metal.worded(note)) for note in trial_notes(trial)))
+        self._notes.say(*rest, *map(self.noted, trial_notes(trial)))
         self.metal.follow(consultation)
 
 

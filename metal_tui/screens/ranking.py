@@ -197,7 +197,7 @@ class RankingScreen(TablePage):
 
         def say(tipping: list[str]) -> None:
             meanings = advice.metric.meaning, SCORE_MEANING, point_sentence(advice)
-            cautions = (caution(self.metal.worded(note)) for note in advice_notes(advice))
+            cautions = map(self.noted, advice_notes(advice))
             self._notes.say(
                 *cautions, reliability_sentence(advice), *with_titles(advice, tipping), *map(muted, meanings)
             )
