@@ -11,10 +11,12 @@ from kb.racing.jobs import Jobs
 from kb.racing.timing import Timing
 from kb.recipes.algorithm import Members
 from kb.trials.job import Outcome
+from kb.trials.problem import Problem
 from kb.trials.rows import Rows
 from kb.types.runs import Progress
 from kb.workers.workers import Workers
 
+_TOO_LATE = 1e-6
 _FAR_BEYOND = 2  # times the rows that a candidate was timed on: from there, its time is a forecast again
 
 
@@ -48,10 +50,15 @@ class FinalTraining:
     def saving_seconds(self, names: Collection[str]) -> float:
         return self._timing.saving_seconds(names, len(self._rows))
 
-    def share_of_rows(self, least_rows: int, names: Collection[str]) -> float:
-        """The share of the table that these could all be trained on in the time that is left."""
+    def share_of_rows(self, tested: Problem, names: Collection[str]) -> float:
+        """The share of the table that these could all be trained on in the time that is left.
+
+        It is next to none if they would pass the budget even on the `tested` rows, and less with each member.
+        """
         left = self._budget.left - self._timing.closing_seconds - self.saving_seconds(names)
-        return min(max(left / self.seconds(names), least_rows / len(self._rows)), 1)
+        if self._unavoidable_seconds(names, tested.most_training_rows) > max(left + self._timing.grace, 0):
+            return _TOO_LATE ** len(names)
+        return min(max(left / self.seconds(names), tested.size / len(self._rows)), 1)
 
     def train(self, members: Members, least_rows: int) -> dict[str, TrainedModel | Outcome | None]:
         """Each member's model, or why there is none. The heaviest is trained first."""
@@ -63,7 +70,7 @@ class FinalTraining:
             while (waiting or jobs.names) and not self._workers.stop.is_set():
                 while waiting and jobs.has_room:
                     name = max(waiting, key=waiting.__getitem__)
-                    count = self._rows_for(name, waiting, self._budget.left - saving)
+                    count = self._rows_for(name, waiting, self._budget.left - saving, least_rows)
                     del waiting[name]
                     at_hand = self._models.get(name)
                     if at_hand is None:
@@ -90,12 +97,20 @@ class FinalTraining:
         self._workers.on_progress(Progress(self._dataset, f"{name} on {how_many} rows", None))
         return rows
 
-    def _rows_for(self, name: str, waiting: Mapping[str, float], left: float) -> int:
+    def _unavoidable_seconds(self, names: Collection[str], least_rows: int) -> float:
+        """The time to allow for those that have no model to fall back on, and so cannot be given up."""
+        lacking = [name for name in names if name not in self._models]
+        rows = max(least_rows, min(len(self._rows), self._settings.least_final_rows))
+        return self._settings.caution * self.seconds(lacking, rows) if lacking else 0.0
+
+    def _rows_for(self, name: str, waiting: Mapping[str, float], left: float, least_rows: int) -> int:
         """As many rows as all that wait can have, or more if its weight's share of the time allows."""
         if math.isinf(left):
             return len(self._rows)
         own_time = left * waiting[name] / sum(waiting.values())
-        return max(self._affordable_rows([name], own_time), self._affordable_rows(waiting, left))
+        rows = max(self._affordable_rows([name], own_time), self._affordable_rows(waiting, left))
+        for_the_others = self._unavoidable_seconds(waiting.keys() - {name}, least_rows)
+        return min(rows, self._affordable_rows([name], left - for_the_others))
 
     def _affordable_rows(self, names: Collection[str], seconds: float) -> int:
         """All rows if they fit, or else the most that do. Those must be clearly more than the models at hand had."""

@@ -108,9 +108,10 @@ class Runner:
         }
         if not held_out:
             return None
+        tested = self.problem.part(None, size)
         if self._final is None or not (minds_the_clock and self._budget.is_limited):
-            return Blending(board, self.problem.part(None, size), held_out)
-        return Blending(board, self.problem.part(None, size), held_out, partial(self._final.share_of_rows, size))
+            return Blending(board, tested, held_out)
+        return Blending(board, tested, held_out, partial(self._final.share_of_rows, tested))
 
     def train(self, members: Mapping[str, float], tested: Problem) -> dict[str, TrainedModel | Outcome | None]:
         """Each member's model on as many rows as the budget allows, or why there is none.
@@ -118,8 +119,8 @@ class Runner:
         None gets fewer rows than it learned from when it was `tested`, or that score would be another model's.
         """
         assert self._final is not None
-        least_rows = max(len(fold.train) for fold in tested.folds)
-        return self._final.train([(self.candidates[name], weight) for name, weight in members.items()], least_rows)
+        weighted = [(self.candidates[name], weight) for name, weight in members.items()]
+        return self._final.train(weighted, tested.most_training_rows)
 
     def _run(self, next_step: Callable[[list[str]], Step | None], listener: Listener) -> None:
         with Jobs(self._workers, self._budget, self._settings.starting_seconds) as jobs:

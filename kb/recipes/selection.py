@@ -29,7 +29,6 @@ ENTRY_POINT_GROUP = "metal.algorithms"
 
 _IMPORT_PATH = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)+")
 _LOSSES_OF_AMOUNTS = ("poisson", "gamma", "tweedie")
-_OURS = {name for algorithms in CATALOGUE.values() for name in algorithms}
 
 
 def select_algorithms(typed: Iterable[str], task: Task) -> list[Algorithm]:
@@ -43,12 +42,16 @@ def select_algorithms(typed: Iterable[str], task: Task) -> list[Algorithm]:
             name = name.strip() or re.split("[.:]", path)[-1]
             chosen[name] = _checked(name, path.strip(), task)
             continue
-        name = find_name(text, ["all", *sorted(_OURS), *plugged_in], "algorithm")
+        name = find_name(text, ["all", *sorted(_our_names()), *plugged_in], "algorithm")
         for each in [*ours, *plugged_in] if name == "all" else [name]:
-            chosen[each] = ours.get(each) if each in _OURS else _checked(each, plugged_in[each], task)
+            chosen[each] = ours.get(each) if each in _our_names() else _checked(each, plugged_in[each], task)
     if not any(chosen.values()):
         raise MetalError(f"None of the algorithms named is for {task}.", "See metal algorithms")
     return [algorithm for algorithm in chosen.values() if algorithm]
+
+
+def _our_names() -> set[str]:
+    return {name for algorithms in CATALOGUE.values() for name in algorithms}
 
 
 def is_plugged_in(name: str) -> bool:
@@ -73,7 +76,7 @@ def _checked(name: str, path: str, task: Task) -> Algorithm | None:
     from sklearn.base import is_classifier, is_regressor
     from sklearn.utils.validation import has_fit_parameter
 
-    if name.casefold() in (*_OURS, "all", BLEND):
+    if name.casefold() in (*_our_names(), "all", BLEND):
         raise MetalError(f"The name {name!r} is taken.", f"Choose another, as in my_{name}={path}")
     algorithm = own_algorithm(name, path)
     allow_own_modules()

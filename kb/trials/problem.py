@@ -64,6 +64,10 @@ class Problem:
         return ", ".join([counted(len(self.folds), "fold"), str(self.split), *self.remarks])
 
     @property
+    def most_training_rows(self) -> int:
+        return max(len(fold.train) for fold in self.folds)
+
+    @property
     def sample_sizes(self) -> list[int]:
         """The sizes that a race may train on, the smallest first."""
         smaller = (int(share * self.size) for share in _SAMPLE_SHARES)
