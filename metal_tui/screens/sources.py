@@ -20,7 +20,7 @@ from metal_tui.widgets.text import Words, literal
 _TABLE_ENDINGS = (
     *(".csv", ".tsv", ".txt", ".data", ".dat", ".jsonl", ".ndjson", ".arff", ".gz", ".zip"),
     *(".xlsx", ".xls", ".ods", ".parquet", ".pq", ".feather", ".arrow", ".dta"),
-    *(".db", ".sqlite", ".sqlite3"),
+    *(".sqlite", ".sqlite3"),  # a .db file is more likely a knowledge base
 )
 _MOST_FILES = 200
 _LABEL_WIDTH = 22
