@@ -33,7 +33,7 @@ def main(most_cells: int, wanted: str) -> None:
         if wanted == "first" and (has_table or not is_visible):
             sheets.append((facts.name, is_visible, False, [], []))
             continue
-        sheet = book.get_sheet_by_name(facts.name)
+        sheet = book.get_sheet_by_name(facts.name, load_merged_cells=not _is_ods(content))
         last_row, last_column = sheet.end or (0, 0)
         if (last_row + 1) * (last_column + 1) > most_cells:
             sys.exit(TOO_LARGE)
@@ -51,12 +51,17 @@ def main(most_cells: int, wanted: str) -> None:
     pickle.dump(sheets, sys.stdout.buffer)
 
 
+def _is_ods(content: bytes) -> bool:
+    """Whether it is an OpenDocument file, of which the library gives no merged ranges."""
+    return content.startswith(b"PK") and "content.xml" in zipfile.ZipFile(io.BytesIO(content)).namelist()
+
+
 def _left_out(content: bytes, sheet: CalamineSheet) -> tuple[Iterable[tuple[int, int, str]], list]:
     """The sheet's failed cells, and its merged ranges."""
     if not content.startswith(b"PK"):
         return _failed_in_xls(content, sheet.name), sheet.merged_cell_ranges or []
     archive = zipfile.ZipFile(io.BytesIO(content))
-    if "content.xml" in archive.namelist():
+    if _is_ods(content):
         return _failed_in_ods(archive, sheet.name), list(_merged_in_ods(archive, sheet.name))
     is_xlsx = "xl/workbook.xml" in archive.namelist()
     return _failed_in_xlsx(archive, sheet.name) if is_xlsx else [], sheet.merged_cell_ranges or []

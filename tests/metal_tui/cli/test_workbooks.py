@@ -47,7 +47,7 @@ def test_text_stays_text_and_any_title_names_a_sheet(tmp_path):
     book = load_workbook(tmp_path / "t.xlsx")
     assert book.sheetnames == ["a b c", "x" * 31, "X" * 29 + " 2", "Table", "Table 2"]
     assert [cell.data_type for row in book.active for cell in row] == ["s"] * 23 + ["n"]
-    read = CalamineWorkbook.from_path(tmp_path / "t.xlsx").get_sheet_by_index(0).to_python()
+    read = CalamineWorkbook.from_path(tmp_path / "t.xlsx").get_sheet_by_index(0, load_merged_cells=False).to_python()
     assert read[1] == [*TEXTS, "\\x1b[2J\\udce9", "inf", -1.5]
 
 
