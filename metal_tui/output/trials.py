@@ -60,6 +60,8 @@ def verdict(trial: Trial) -> list[str]:
 
 
 def members_text(members: Mapping[str, float]) -> str:
+    if len(members) == 1:
+        return f"{next(iter(members))} alone"
     return joined([f"{name} ({weight:.0%})" for name, weight in members.items()])
 
 

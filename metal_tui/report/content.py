@@ -117,7 +117,8 @@ def _model(advice: Advice, entry: Entry, appraisal: Appraisal) -> list[Block]:
     if advice.delivered or advice.chosen:
         lead = f"The delivered model is {name}." if advice.delivered else f"{name} was chosen."
     if appraisal.members:
-        lead += f" It is the weighted mean of {with_titles(advice, [members_text(appraisal.members)])[0]}."
+        members = with_titles(advice, [members_text(appraisal.members)])[0]
+        lead += f" It is the weighted mean of {members}." if len(appraisal.members) > 1 else f" It is {members}."
     doubt = "" if appraisal.diagnostics else f"{appraisal.obstacle} So this report has no tests of the model."
     return [" ".join(filter(None, [lead, _gain(advice, entry), doubt]))]
 

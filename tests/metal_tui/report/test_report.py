@@ -14,6 +14,7 @@ from kb.types.runs import Measurement, Run
 from metal_tui.output.chart import chart_of, frontier_points
 from metal_tui.output.ranks import short_title
 from metal_tui.report import html_report, markdown_report
+from metal_tui.report.content import report_of
 from tests.consulting import advice_on
 
 HOSTILE = '<script>alert("x")</script> | [a](b) \x1b[2J'
@@ -129,3 +130,11 @@ def test_a_file_that_is_gone_leaves_a_report_that_says_so(base, customers, tmp_p
     consultation = decided(base, customers, tmp_path, "lda")
     (tmp_path / "data.csv").unlink()
     assert "So this report has no tests of the model." in markdown_report(consultation)
+
+
+def test_a_blend_of_one_variant_is_not_called_a_weighted_mean(base, customers, tmp_path):
+    appraisal = decided(base, customers, tmp_path, "lda").appraise()
+    (one,) = report_of(replace(appraisal, members={"a/deep": 1.0})).sections["The model"]
+    (two,) = report_of(replace(appraisal, members={"a/deep": 0.7, "b": 0.3})).sections["The model"]
+    assert "It is a/deep alone." in one
+    assert "It is the weighted mean of a/deep (70%) and b (30%)." in two
