@@ -26,6 +26,8 @@ def main(most_cells: int, wanted: str) -> None:
     """`wanted` is "all", or "first" for the cells of the first visible table and only the names of the others."""
     content = sys.stdin.buffer.read()
     book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+    archive = zipfile.ZipFile(io.BytesIO(content)) if content.startswith(b"PK") else None
+    is_ods = archive is not None and "content.xml" in archive.namelist()
     sheets: list[tuple] = []
     has_table = False
     for facts in (facts for facts in book.sheets_metadata if facts.typ == SheetTypeEnum.WorkSheet):
@@ -33,13 +35,13 @@ def main(most_cells: int, wanted: str) -> None:
         if wanted == "first" and (has_table or not is_visible):
             sheets.append((facts.name, is_visible, False, [], []))
             continue
-        sheet = book.get_sheet_by_name(facts.name, load_merged_cells=not _is_ods(content))
+        sheet = book.get_sheet_by_name(facts.name, load_merged_cells=not is_ods)  # the library has none for ODS
         last_row, last_column = sheet.end or (0, 0)
         if (last_row + 1) * (last_column + 1) > most_cells:
             sys.exit(TOO_LARGE)
         has_table = sheet.height > 1 and sheet.width > 1
         rows = sheet.to_python(skip_empty_area=False)
-        failed, merged = _left_out(content, sheet)
+        failed, merged = _left_out(content, archive, sheet, is_ods=is_ods)
         for row, column, text in failed:
             rows += [[] for _ in range(len(rows), row + 1)]
             rows[row] += [""] * (column + 1 - len(rows[row]))
@@ -51,17 +53,13 @@ def main(most_cells: int, wanted: str) -> None:
     pickle.dump(sheets, sys.stdout.buffer)
 
 
-def _is_ods(content: bytes) -> bool:
-    """Whether it is an OpenDocument file, of which the library gives no merged ranges."""
-    return content.startswith(b"PK") and "content.xml" in zipfile.ZipFile(io.BytesIO(content)).namelist()
-
-
-def _left_out(content: bytes, sheet: CalamineSheet) -> tuple[Iterable[tuple[int, int, str]], list]:
+def _left_out(
+    content: bytes, archive: zipfile.ZipFile | None, sheet: CalamineSheet, *, is_ods: bool
+) -> tuple[Iterable[tuple[int, int, str]], list]:
     """The sheet's failed cells, and its merged ranges."""
-    if not content.startswith(b"PK"):
+    if archive is None:
         return _failed_in_xls(content, sheet.name), sheet.merged_cell_ranges or []
-    archive = zipfile.ZipFile(io.BytesIO(content))
-    if _is_ods(content):
+    if is_ods:
         return _failed_in_ods(archive, sheet.name), list(_merged_in_ods(archive, sheet.name))
     is_xlsx = "xl/workbook.xml" in archive.namelist()
     return _failed_in_xlsx(archive, sheet.name) if is_xlsx else [], sheet.merged_cell_ranges or []
