@@ -1,12 +1,12 @@
 """A graph as the bytes of an ONNX file, and such a file at work. Only this module needs the extra `onnx`."""
 
+import os
 from collections.abc import Mapping
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
 from onnx import helper, numpy_helper
 
 from kb.conversion.graph import Graph, Node, Tensor
@@ -35,7 +35,11 @@ def file_content(graph: Graph, metadata: Mapping[str, str]) -> bytes:
 
 
 def open_session(content: bytes) -> Any:
-    """ONNX Runtime's session for a file with this content, on one thread."""
+    """ONNX Runtime's session for a file with this content, on one thread, and with its telemetry off."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # it is read once, when the library loads
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()  # for Windows' own tracing, and where the caller has loaded it before
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = _ERRORS_ONLY
