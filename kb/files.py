@@ -1,4 +1,4 @@
-"""Write files whole or not at all."""
+"""Handle files safely: write one whole or not at all, and address a SQLite file without leaving anything beside it."""
 
 import os
 import re
@@ -10,7 +10,7 @@ import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import psutil
 
@@ -83,3 +83,39 @@ def _machine() -> str:
 def cannot_write(path: Path, error: OSError) -> MetalError:
     cause = "its folder does not exist" if isinstance(error, FileNotFoundError) else str(error.strerror).lower()
     return MetalError(f"Cannot write {path}: {cause}.", "Choose another place")
+
+
+def sqlite_uri(path: PurePath, query: str) -> str:
+    """The URI of an absolute path. SQLite refuses one with a host, so a Windows share's goes into the path."""
+    return re.sub("^file://(?!/)", "file:////", f"{path.as_uri()}?{query}")
+
+
+def wal_files(database: Path) -> list[Path]:
+    """Those that exist of a SQLite file's write-ahead log and its index."""
+    files = [Path(f"{database.resolve()}{ending}") for ending in ("-wal", "-shm")]
+    return [file for file in files if file.exists()]
+
+
+@contextmanager
+def read_only_uri(database: Path) -> Iterator[str]:
+    """Yield the URI for reading a SQLite file under its locks. Close the connection within the block.
+
+    If the last writer has just removed the WAL files, SQLite makes them again. They would belong to the reader and
+    lock the owner out, so they are removed.
+    """
+    try:
+        yield sqlite_uri(database.absolute(), "mode=ro")
+    finally:
+        with suppress(OSError):
+            files = wal_files(database)
+            is_log_empty = not any(file.stat().st_size for file in files if file.name.endswith("-wal"))
+            is_mere_reader = not os.access(database, os.W_OK)  # the files of one who may write could be in use
+            for file in files if is_log_empty and is_mere_reader else ():
+                if database.stat().st_uid != file.stat().st_uid == os.getuid():  # on Windows, all owners are 0
+                    file.unlink()
+
+
+def file_state(path: Path) -> tuple[int, int, int]:
+    """The inode, size and modification time, of which one changes whenever the file is written or replaced."""
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns

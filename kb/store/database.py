@@ -9,14 +9,14 @@ import tempfile
 import time
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import msgspec
 from platformdirs import user_data_path
 from sqlite_utils import Database
 
-from kb.files import replacing
+from kb.files import file_state, read_only_uri, replacing, sqlite_uri, wal_files
 from kb.store.schema import APPLICATION_ID, migrations
 from solver.errors import MetalError, Note, Remedy
 from solver.names import joined
@@ -64,13 +64,13 @@ def usual_path() -> Path:
 
 
 def application_id(path: str | Path) -> int | None:
-    """That of a SQLite database; None for any other file.
+    """The application id in a SQLite file's header, or 0 if that is damaged; None for any other file.
 
     SQLite is asked, since opening and closing a database in any other way drops all this process's locks on it.
     """
-    address = f"{Path(path).absolute().as_uri()}?immutable=1"
+    uri = sqlite_uri(Path(path).absolute(), "immutable=1")
     try:
-        with closing(sqlite3.connect(address, uri=True)) as connection:
+        with closing(sqlite3.connect(uri, uri=True)) as connection:
             return connection.execute("PRAGMA application_id").fetchone()[0] if os.path.getsize(path) else None
     except sqlite3.Error as error:
         return 0 if error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_CORRUPT else None
@@ -87,7 +87,7 @@ class Store:
 
     @staticmethod
     def temporary() -> "Store":
-        """Its file goes when it does."""
+        """A new store, whose file is removed when the object is collected."""
         store = Store(Path(tempfile.mkdtemp(prefix="metal-")) / "metal.db")
         weakref.finalize(store, shutil.rmtree, store.path.parent, ignore_errors=True)
         return store
@@ -125,7 +125,7 @@ class Store:
         """One change: all of it is stored, or none."""
         if not self.is_writable:
             raise self._refusal(_READ_ONLY)
-        if foreign := [file.name for file in self._side_files() if not os.access(file, os.W_OK) and file.exists()]:
+        if foreign := [file.name for file in wal_files(self.path) if not os.access(file, os.W_OK) and file.exists()]:
             remedy = "When nobody is using it, have their owner allow you to write them"
             raise self._refusal(
                 Note(f"cannot be written, since you may not write {joined(foreign)} beside it.", remedy)
@@ -184,23 +184,19 @@ class Store:
         if self._migrated_copy:
             return self._migrated_copy
         with suppress(FileNotFoundError):  # which the connection words
-            while self._is_frozen() and not self._side_files():
-                state = self._state()
+            while self._is_frozen() and not wal_files(self.path):
+                state = file_state(self.path)
                 if self._snapshot and self._snapshot[0] == state:
                     return self._snapshot[1]
                 copy = Store.temporary()
                 try:
                     self._back_up(copy.path, is_immutable=True)
                 except MetalError:
-                    if self._state() == state and not self._side_files():
+                    if file_state(self.path) == state and not wal_files(self.path):
                         raise
                 else:
                     self._snapshot = (state, copy)
         return self
-
-    def _state(self) -> tuple[int, ...]:
-        found = self.path.stat()
-        return found.st_ino, found.st_size, found.st_mtime_ns
 
     def _migrate_a_copy(self) -> None:
         """A read-only file of an older format can still be looked at."""
@@ -247,35 +243,17 @@ class Store:
             raise MetalError(f"{self.path} was written by a newer METAL.", "Upgrade METAL to open it")
         return bool(migrations.pending(db))
 
-    @contextmanager
-    def _address(self, is_immutable: bool) -> Iterator[str]:
-        """Side files that a mere reader makes are the reader's own, and would lock out all who may write."""
-        uri = self.path.absolute().as_uri()
-        if is_immutable:
-            yield f"{uri}?immutable=1"
-        elif not self._is_frozen():
-            yield f"{uri}?mode=rw"
-        else:
-            try:
-                yield f"{uri}?mode=ro"
-            finally:  # the last writer may have taken its own away just before SQLite looked
-                for file in self._side_files():
-                    with suppress(OSError):
-                        if file.stat().st_uid == os.getuid() != self.path.stat().st_uid and self._is_log_empty():
-                            file.unlink()
-
-    def _is_log_empty(self) -> bool:
-        return not any(file.stat().st_size for file in self._side_files() if file.name.endswith("-wal"))
-
-    def _side_files(self) -> list[Path]:
-        return [file for ending in ("-wal", "-shm") if (file := Path(f"{self.path.resolve()}{ending}")).exists()]
+    def _uri(self, is_immutable: bool) -> AbstractContextManager[str]:
+        if self._is_frozen() and not is_immutable:
+            return read_only_uri(self.path)
+        return nullcontext(sqlite_uri(self.path.absolute(), "immutable=1" if is_immutable else "mode=rw"))
 
     @contextmanager
     def _connection(self, *, is_immutable: bool = False) -> Iterator[Database]:
         try:
             with (
-                self._address(is_immutable) as address,
-                closing(sqlite3.connect(address, uri=True, timeout=_PATIENCE_SECONDS)) as connection,
+                self._uri(is_immutable) as uri,
+                closing(sqlite3.connect(uri, uri=True, timeout=_PATIENCE_SECONDS)) as connection,
             ):
                 db = Database(connection, execute_plugins=False)
                 for setting in ("foreign_keys = ON", "secure_delete = ON"):

@@ -1,14 +1,19 @@
 """A table of a SQLite file."""
 
+import os
+import shutil
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import PureWindowsPath
 
 import pytest
 
+from kb.files import sqlite_uri
 from kb.reading import limits
 from kb.reading.applying import NewRows
+from kb.reading.formats import database
 from kb.types.request import ReadOptions
 from solver.errors import MetalError
 
@@ -74,3 +79,68 @@ def test_an_endless_view_is_refused(limit, value, connection, path, load, monkey
 def test_a_damaged_database(path, save, load):
     with pytest.raises(MetalError, match="SQLite cannot read"):
         load(save(path.read_bytes()[:5000]))
+
+
+def test_a_csv_that_a_spreadsheet_program_has_locked_is_read(customers, save, load):
+    path = save(customers)
+    locking = (
+        "import fcntl, sys; fcntl.lockf(file := open(sys.argv[1], 'r+'), fcntl.LOCK_EX); print(flush=True); input()"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", locking, path], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as holder:
+        holder.stdout.readline()
+        assert load(path).n_examples == 40
+        holder.communicate(b"\n")
+
+
+def test_a_windows_share_is_addressed_without_a_host(path):
+    assert sqlite_uri(PureWindowsPath(r"\\nas\team\a b.db"), "mode=ro") == "file:////nas/team/a%20b.db?mode=ro"
+    assert sqlite_uri(PureWindowsPath(r"C:\a.db"), "mode=ro") == "file:///C:/a.db?mode=ro"
+    as_share = PureWindowsPath(f"/{path}")  # to Linux, //tmp/x is /tmp/x
+    with closing(sqlite3.connect(sqlite_uri(as_share, "mode=ro"), uri=True)) as shared:
+        assert shared.execute("SELECT count(*) FROM staff").fetchone() == (12,)
+
+
+@pytest.mark.parametrize("endings", [(), ("-wal",), ("-wal", "-shm")])
+def test_a_wal_database_gives_its_committed_rows_and_gains_no_file(endings, connection, path, tmp_path, load):
+    connection.execute("PRAGMA journal_mode = WAL")
+    connection.execute("INSERT INTO staff VALUES (0.5, 'a')")
+    connection.execute("BEGIN")
+    connection.execute("INSERT INTO staff VALUES (0.25, 'b')")
+    folder = tmp_path / "shared"
+    folder.mkdir()
+    for ending in ("", *endings):
+        shutil.copy(f"{path}{ending}", folder)
+    files = sorted(folder.iterdir())
+    assert load(folder / path.name).n_examples == (13 if endings else 12)
+    assert sorted(folder.iterdir()) == files
+
+
+@pytest.mark.parametrize("may_write", [True, False])
+def test_a_wal_database_that_changes_while_it_is_read_is_read_again(may_write, connection, path, load, monkeypatch):
+    connection.execute("PRAGMA journal_mode = WAL")
+    connection.close()
+    copy_table = database._copy_table
+    new_rows = [(0.5, "a" * 5000)]
+
+    def copy_and_write(*arguments):
+        snapshot = copy_table(*arguments)
+        if new_rows:
+            with closing(sqlite3.connect(path)) as writer, writer:
+                writer.execute("INSERT INTO staff VALUES (?, ?)", new_rows.pop())
+        return snapshot
+
+    monkeypatch.setattr(database, "_copy_table", copy_and_write)
+    monkeypatch.setattr(os, "access", lambda *_: may_write)
+    assert load(path).n_examples == 13
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_view_of_integers_and_text_gives_each_cell_as_stored(connection, path, load):
+    connection.executescript(
+        """CREATE TABLE west (postcode INTEGER, y); CREATE TABLE east (postcode TEXT, y);
+        INSERT INTO west SELECT 50667, y FROM staff; INSERT INTO east SELECT '04109', y FROM staff;
+        CREATE VIEW everywhere AS SELECT * FROM west UNION ALL SELECT * FROM east"""
+    )
+    assert load(path, table="everywhere").reading.attributes[0].levels == ("04109", "50667")
