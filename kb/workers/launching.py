@@ -14,11 +14,14 @@ _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 
 @dataclass(frozen=True)
 class Child:
-    """It leads a session of its own, since Ctrl+C is the parent's to handle."""
+    """A started worker and its pipes. It is in a process group of its own, since Ctrl+C is the parent's to handle.
+
+    In a virtual environment on Windows, `process` is a launcher, and the worker is its child.
+    """
 
     process: psutil.Process
     requests: IO[bytes]
-    answers: IO[bytes]
+    replies: IO[bytes]
 
 
 # Copies that wait unused. They share their memory with this process, and end with it.
@@ -41,6 +44,7 @@ def spawned() -> Child:
         stderr=subprocess.DEVNULL,
         env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
         start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # Windows has no sessions
     )
     return Child(process, process.stdin, process.stdout)
 

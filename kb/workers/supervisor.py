@@ -37,7 +37,8 @@ class Supervisor:
 
     def __init__(self, child: Child | None = None) -> None:
         self._child: Child | None = None
-        self._answers: queue.Queue[Any] = queue.Queue()
+        self._worker: psutil.Process | None = None  # the child itself, or the process that it has launched
+        self._replies: queue.Queue[Any] = queue.Queue()
         if child:
             self._adopt(child)
 
@@ -65,11 +66,12 @@ class Supervisor:
         self._child = None
         if child is None:
             return
+        family = [child.process]
         with contextlib.suppress(psutil.Error):
-            for descendant in child.process.children(recursive=True):
-                descendant.kill()
-        with contextlib.suppress(psutil.NoSuchProcess):
-            child.process.kill()
+            family += child.process.children(recursive=True)
+        for process in reversed(family):
+            with contextlib.suppress(psutil.Error):  # it has just ended
+                process.kill()
         child.process.wait()
         with contextlib.suppress(OSError):
             child.requests.close()
@@ -80,29 +82,33 @@ class Supervisor:
         child = self._child or self._adopt(replacement())
         pickle.dump((material, job), child.requests)
         child.requests.flush()
-        clock = _StageClock(child.process, _START_SECONDS)
+        clock = _StageClock(self._worker or child.process, _START_SECONDS)
         while not cancelled():
             try:
-                answer = self._answers.get(timeout=_POLL_SECONDS)
+                reply = self._replies.get(timeout=_POLL_SECONDS)
             except queue.Empty:
                 if clock.is_over():
                     return self._stop(job, "time_limit", f"passed {job.limits.seconds:g} s")
                 if resident_bytes(clock.family) > job.limits.memory:
                     return self._stop(job, "memory_limit", f"passed {job.limits.memory / 1e9:g} GB")
                 continue
-            if answer is None:
+            if reply is None:
                 return self._died(job)
-            if isinstance(answer, Outcome):
+            if isinstance(reply, psutil.Process):
+                self._worker = reply
+                clock = _StageClock(reply, _START_SECONDS)
+                continue
+            if isinstance(reply, Outcome):
                 clock.find_family()
                 if len(clock.family) > 1 or resident_bytes(clock.family) > _KEPT_MEMORY * job.limits.memory:
                     self.close()  # so that the next algorithm is not charged for this one's memory or processes
-                return answer
-            on_fold(answer)
+                return reply
+            on_fold(reply)
             clock.restart(job.limits.seconds)
         raise Cancelled
 
     def _died(self, job: Job) -> Outcome:
-        """A crash is the algorithm's. These signals come from a person, a scheduler or a lack of memory."""
+        """The outcome of a job whose worker died. It is blameless if a person, a scheduler or the system killed it."""
         assert self._child is not None
         with contextlib.suppress(psutil.TimeoutExpired):
             if -(self._child.process.wait(_LAST_WORDS_SECONDS) or 0) in _FROM_OUTSIDE:
@@ -115,16 +121,19 @@ class Supervisor:
 
     def _adopt(self, child: Child) -> Child:
         self._child = child
-        self._answers = queue.Queue()
-        threading.Thread(target=_relay, args=(child.answers, self._answers), daemon=True).start()
+        self._worker = None
+        self._replies = queue.Queue()
+        threading.Thread(target=_relay, args=(child.replies, self._replies), daemon=True).start()
         return child
 
 
-def _relay(stream: IO[bytes], answers: queue.Queue[Any]) -> None:
-    with stream, contextlib.suppress(EOFError, pickle.UnpicklingError):
+def _relay(stream: IO[bytes], replies: queue.Queue[Any]) -> None:
+    """Queue the worker's process, then each of its messages, and None once it has ended."""
+    with stream, contextlib.suppress(EOFError, pickle.UnpicklingError, psutil.NoSuchProcess):
+        replies.put(psutil.Process(pickle.load(stream)))
         while True:
-            answers.put(pickle.load(stream))
-    answers.put(None)
+            replies.put(pickle.load(stream))
+    replies.put(None)
 
 
 class _StageClock:

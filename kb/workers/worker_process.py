@@ -1,4 +1,7 @@
-"""The worker process: reads jobs from standard input, and answers on standard output."""
+"""The worker process: reads jobs from standard input, and replies on standard output.
+
+Its first reply is its process id. For each job, it then sends the number of each stage that starts, and the outcome.
+"""
 
 import gc
 import os
@@ -28,23 +31,24 @@ def _receive(requests: BinaryIO, inbox: queue.Queue[Any]) -> None:
 
 def main() -> None:
     requests = os.fdopen(os.dup(0), "rb")
-    answers = os.fdopen(os.dup(1), "wb")
+    replies = os.fdopen(os.dup(1), "wb")
     nowhere = os.open(os.devnull, os.O_RDWR)
-    for stream in (0, 1):  # an estimator's own printing must not mix with the answers
+    for stream in (0, 1):  # an estimator's own printing must not mix with the replies
         os.dup2(nowhere, stream)
     warnings.resetwarnings()  # scikit-learn copies every filter for each tree of a forest, which would be timed
     warnings.simplefilter("ignore")
 
-    def answer(message: object) -> None:
-        pickle.dump(message, answers)
-        answers.flush()
+    def reply(message: object) -> None:
+        pickle.dump(message, replies)
+        replies.flush()
 
+    reply(os.getpid())
     inbox: queue.Queue[Any] = queue.Queue()
     threading.Thread(target=_receive, args=(requests, inbox), daemon=True).start()
     gc.freeze()  # or each full collection would walk all the libraries, and be timed as part of a fit
     while True:
         material, job = inbox.get()
-        answer(_outcome(material, job, answer))
+        reply(_outcome(material, job, reply))
 
 
 def _outcome(material: Material, job: Job, start_stage: StartStage) -> Outcome:

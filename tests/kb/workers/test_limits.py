@@ -1,3 +1,7 @@
+import subprocess
+import sys
+from unittest.mock import Mock
+
 import psutil
 import pytest
 
@@ -9,6 +13,7 @@ from kb.service.racing import Contest
 from kb.trials.job import Job
 from kb.types.request import DataRequest
 from kb.types.runs import Limits
+from kb.workers import launching
 from kb.workers.supervisor import Supervisor
 from tests.learning import problem_of
 
@@ -57,3 +62,32 @@ def test_a_death_from_outside_is_tried_again_and_a_broken_install_teaches_nothin
         contest.test_all()
     assert set(contest.failures) == {"always", "broken"} and "libgomp" in contest.failures["broken"].detail
     assert [run.algorithm for run in base.history("frame")] == ["once"]
+
+
+def test_a_worker_behind_a_launcher_is_kept_between_jobs_watched_and_killed(customers, tmp_path, monkeypatch):
+    launcher = tmp_path / "python"
+    launcher.write_text(f'#!/bin/sh\n"{sys.executable}" "$@"\nexit $?\n')
+    launcher.chmod(0o755)
+    monkeypatch.setattr(sys, "executable", str(launcher))
+    child = launching.spawned()
+    supervisor = Supervisor(child)
+    problem = problem_of(customers)
+
+    def status_of(name):
+        pipeline = pipeline_call(own_algorithm(name, f"tests.estimators.{name}"), problem.rows.reading)
+        return supervisor.run(
+            problem, Job(name, pipeline, Limits(60, 1e10 if name == "Chatters" else 6e8))
+        ).measurement.status
+
+    assert status_of("Chatters") == "ok"
+    (worker,) = child.process.children()
+    assert status_of("Hoards") == "memory_limit"
+    assert not child.process.is_running()
+    assert not psutil.wait_procs([worker], timeout=1)[1] or worker.status() == psutil.STATUS_ZOMBIE
+
+
+def test_on_windows_a_worker_gets_a_process_group_that_ctrl_c_does_not_reach(monkeypatch):
+    monkeypatch.setattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0x200, raising=False)
+    monkeypatch.setattr(psutil, "Popen", popen := Mock())
+    launching.spawned()
+    assert popen.call_args.kwargs["creationflags"] == 0x200
