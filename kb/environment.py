@@ -3,7 +3,7 @@
 import hashlib
 import platform
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
@@ -25,11 +25,24 @@ def installable(package: str) -> str:
 
 @cache
 def library_version(package: str) -> str:
-    """Its version, without importing it; empty if it is not installed."""
+    """A package's version, without importing it; empty if it is not installed."""
     for distribution in _DISTRIBUTIONS.get(package, (package,)):
         with suppress(PackageNotFoundError):
             return version(distribution)
     return ""
+
+
+def versions_in_training(here: Mapping[str, str], environments: Sequence[Mapping[str, str]]) -> dict[str, str]:
+    """For each package of `here`, its version in the environments of the workers that trained a model.
+
+    Where the workers disagree, one that differs from this machine's is given, so that loading checks the model.
+    """
+    versions = dict(here)
+    for package, own_version in here.items():
+        distributions = _DISTRIBUTIONS.get(package, (package,))
+        theirs = [environment[name] for environment in environments for name in distributions if name in environment]
+        versions[package] = next((other for other in theirs if other != own_version), own_version)
+    return versions
 
 
 @cache
@@ -73,7 +86,7 @@ def this_machine() -> dict[str, str]:
 
 
 def environment_id(environment: Mapping[str, str]) -> str:
-    """The reference time varies a little from run to run, so it is no part of the identity."""
+    """A short digest of the machine and its libraries. It leaves out the reference time, which varies between runs."""
     machine = {name: value for name, value in environment.items() if name != REFERENCE}
     return "env-" + hashlib.blake2b(repr(machine).encode(), digest_size=4).hexdigest()
 

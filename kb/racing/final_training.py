@@ -22,8 +22,11 @@ _FAR_BEYOND = 2  # times the rows that a candidate was timed on: from there, its
 
 @dataclass(frozen=True)
 class TrainedModel:
+    """A pickled pipeline, the number of rows that it learned from, and the environment of the worker that did so."""
+
     rows: int
     pickled: bytes
+    environment: Mapping[str, str]
 
 
 class FinalTraining:
@@ -37,13 +40,13 @@ class FinalTraining:
         self._dataset = before.advice.dataset
         self._models: dict[str, TrainedModel] = {}
 
-    def keep(self, name: str, learned_labels: np.ndarray, pickled: bytes) -> None:
+    def keep(self, name: str, learned_labels: np.ndarray, outcome: Outcome) -> None:
         """Keep a fold's model to fall back on, if it has learned every class."""
         if not self._rows.n_classes or len(np.unique(learned_labels)) == self._rows.n_classes:
-            self._models[name] = TrainedModel(len(learned_labels), pickled)
+            self._models[name] = TrainedModel(len(learned_labels), outcome.model, outcome.environment)
 
     def seconds(self, names: Collection[str], rows: int | None = None) -> float:
-        """The time to train these on so many rows, by default all."""
+        """The seconds to train the named algorithms on so many rows, by default all."""
         each = [self._timing.fit_seconds(name, rows or len(self._rows)) for name in names]
         return max(*each, sum(each) / self._n_workers)
 
@@ -51,7 +54,7 @@ class FinalTraining:
         return self._timing.saving_seconds(names, len(self._rows))
 
     def share_of_rows(self, tested: Problem, names: Collection[str]) -> float:
-        """The share of the table that these could all be trained on in the time that is left.
+        """The share of the table that the named algorithms could all be trained on in the time that is left.
 
         It is next to none if they would pass the budget even on the `tested` rows, and less with each member.
         """
@@ -81,7 +84,7 @@ class FinalTraining:
                 for job, outcome in jobs.finished():
                     assert isinstance(job.material, Rows)
                     if outcome and outcome.model:
-                        self._models[job.name] = TrainedModel(len(job.material), outcome.model)
+                        self._models[job.name] = TrainedModel(len(job.material), outcome.model, outcome.environment)
                         self._timing.note_fit(job.name, len(job.material), self._budget.spent - job.started)
                     else:
                         failures[job.name] = outcome
@@ -98,13 +101,13 @@ class FinalTraining:
         return rows
 
     def _unavoidable_seconds(self, names: Collection[str], least_rows: int) -> float:
-        """The time to allow for those that have no model to fall back on, and so cannot be given up."""
+        """The seconds to allow for the algorithms that have no model to fall back on, and so cannot be given up."""
         lacking = [name for name in names if name not in self._models]
         rows = max(least_rows, min(len(self._rows), self._settings.least_final_rows))
         return self._settings.caution * self.seconds(lacking, rows) if lacking else 0.0
 
     def _rows_for(self, name: str, waiting: Mapping[str, float], left: float, least_rows: int) -> int:
-        """As many rows as all that wait can have, or more if its weight's share of the time allows."""
+        """The rows for one member: as many as all waiting members can have, or more if its weight earns the time."""
         if math.isinf(left):
             return len(self._rows)
         own_time = left * waiting[name] / sum(waiting.values())

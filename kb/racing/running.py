@@ -173,7 +173,7 @@ class Runner:
             self.held_out[job.name, problem.size] = outcome.held_out
             self._timing.note_step(job.name, problem.size, n_folds, self._budget.spent - job.started)
         if outcome.model and self._final is not None:
-            self._final.keep(job.name, problem.rows.labels[problem.folds[-1].train], outcome.model)
+            self._final.keep(job.name, problem.rows.labels[problem.folds[-1].train], outcome)
         listener.on_outcome(self.candidates[job.name], problem, outcome)
 
     def announce(self, name: str, finished: Measurement | None = None) -> None:

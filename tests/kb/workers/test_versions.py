@@ -1,0 +1,14 @@
+"""The library versions on a model's card are those of the workers."""
+
+from kb.environment import versions_in_training
+
+
+def test_a_workers_version_is_found_under_the_name_that_pip_knows():
+    here = {"numpy": "2.3", "scipy": "1.16", "xgboost": "3.1", "interpret": "0.7"}
+    workers = [{"numpy": "2.3", "xgboost-cpu": "3.0"}, {"numpy": "2.2", "interpret-core": "0.6", "catboost": "1.2"}]
+    assert versions_in_training(here, workers) == {
+        "numpy": "2.2",
+        "scipy": "1.16",
+        "xgboost": "3.0",
+        "interpret": "0.6",
+    }
