@@ -1,6 +1,7 @@
 """Settle a goal on a table's rows: its columns, its problem and its baselines."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from numbers import Real
 
@@ -42,6 +43,21 @@ def with_goal(dataset: Dataset, goal: Goal) -> Dataset:
         warnings=tuple(note for note in dataset.asking_for(goal).notes if Note(note).level == "warning"),
     )
     return replace(dataset, record=record)
+
+
+def class_totals(dataset: Dataset, goal: Goal) -> dict[str, float]:
+    """Each class's sum of the goal's weights, or its number of rows if the goal has no usable weight."""
+    import numpy as np
+
+    counts = dataset.rows.class_counts
+    if goal.weight and counts:
+        with suppress(MetalError):  # `with_goal` refuses such a weight, with the better reason
+            weight = find_name(goal.weight, [column.name for column in dataset.rows.columns], "column")
+            table = _with_columns_of(Goal(weight=weight), dataset).rows.with_amounts()
+            totals = np.bincount(table.labels, table.attributes[weight].fillna(0).abs(), len(counts))
+            if totals.any():
+                return dict(zip(counts, totals.tolist(), strict=True))
+    return dict(counts)
 
 
 def _check_worth(goal: Goal) -> None:

@@ -7,10 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from kb.advice.cautions import is_skewed
+from kb.characteristics import statistics
 from kb.characteristics.relation import Candidate, group_candidates, time_candidates
 from kb.characteristics.sizes import likely_exposure, likely_weight
-from kb.service.goals import with_goal
+from kb.service.goals import class_totals, with_goal
 from kb.service.knowledge_base import KnowledgeBase
+from kb.service.positive_class import is_positive_guessed, positive_class_notes, positive_label, with_positive_class
 from kb.service.versions import find_stored, from_the_same_file
 from kb.store import runs
 from kb.trials.folds import split_of
@@ -23,6 +25,7 @@ from kb.types.metrics import (
     POISSON,
     PROFIT,
     RMSE,
+    ROC_AUC,
     TWEEDIE,
     Metric,
     metric_named,
@@ -45,6 +48,7 @@ def propose(knowledge_base: KnowledgeBase, dataset: Dataset, predecessor: Datase
     times = time_candidates(table)
     groups = group_candidates(table)
     goal, why_the_split = _goal(dataset, last, times, groups)
+    goal = with_positive_class(dataset, goal, last)
     profile = last.profile if last else None
     why_the_metric = ""
     if last is None or profile is None or _needs_another_metric(dataset, goal, last.goal, profile):
@@ -63,9 +67,12 @@ def propose(knowledge_base: KnowledgeBase, dataset: Dataset, predecessor: Datase
         time_columns=tuple(each.column for each in times),
         group_columns=tuple(each.column for each in groups),
         metric_of_use=_metric_of_use(table).name,
-        plain_metric=proposed_metric(dataset, NO_GOAL)[0].name,
+        plain_metric=proposed_metric(dataset, Goal(positive=goal.positive, weight=goal.weight))[0].name,
         hints=tuple(_hints(table, goal)),
         is_kept=last is not None,
+        positive=positive_label(table, goal),
+        is_positive_guessed=is_positive_guessed(dataset, goal, last),
+        positive_class_notes=tuple(positive_class_notes(dataset, goal, last)),
     )
 
 
@@ -73,7 +80,7 @@ def _needs_another_metric(dataset: Dataset, goal: Goal, earlier: Goal, profile: 
     """Whether a worth has come or gone, or the goal has outgrown a metric that was only ever proposed."""
     if dataset.record.goal.gain or dataset.record.goal.cost or (profile.metric == PROFIT.name and not goal.gain):
         return True
-    was_proposed = profile.metric == proposed_metric(dataset, earlier)[0].name
+    was_proposed = profile.metric == proposed_metric(dataset, _still_possible(earlier, dataset.rows))[0].name
     return was_proposed and profile.metric != proposed_metric(dataset, goal)[0].name
 
 
@@ -103,7 +110,7 @@ def settled(
     goal = dataset.record.goal
     hints = () if proposal.is_kept else proposal.hints
     if has_split and has_metric and goal.is_plain and not hints:
-        return dataset, profile, []
+        return dataset, profile, [*proposal.positive_class_notes]
     split = split_of(dataset.rows, goal)
     metric = metric_named(profile.metric, dataset.record.task)
     tested_on = {
@@ -125,7 +132,8 @@ def settled(
     if split.kind == "independent" and not has_split and not proposal.is_kept and proposal.group_columns:
         column = proposal.group_columns[0]
         remedies.append(Remedy(f"If new rows will bring new values of {quoted(column)}, say so", "group", column))
-    return dataset, profile, [Note(" ".join(filter(None, sentences)), *remedies, *hints, level="fact")]
+    goal_note = Note(" ".join(filter(None, sentences)), *remedies, *hints, level="fact")
+    return dataset, profile, [goal_note, *proposal.positive_class_notes]
 
 
 def _hints(table: Table, goal: Goal) -> list[Remedy]:
@@ -189,12 +197,18 @@ def proposed_metric(dataset: Dataset, goal: Goal) -> tuple[Metric, str]:
         if has_outliers and (distances == 0).mean() < _MOSTLY and not goal.monotone_columns:
             return MAE, "A few values lie far from the rest, and would decide any measure that squares the errors."
         return RMSE, ""
-    if not is_skewed(dataset.record.characteristics):
+    totals = class_totals(dataset, goal)
+    majority = max(totals, key=totals.__getitem__)
+    sizes = np.array([total for total in totals.values() if total])
+    share = totals[majority] / sizes.sum()
+    if not is_skewed({"majority_share": share, "class_balance": statistics.entropy(sizes) / np.log2(len(totals))}):
         return ACCURACY, ""
-    label, count = max(table.class_counts.items(), key=lambda item: item[1])
-    share = count / table.n_examples
-    why = f"{share:.0%} of the rows are {quoted(label)}, so counting right labels would flatter any model."
-    return AVERAGE_PRECISION if len(table.class_counts) == 2 else BALANCED_ACCURACY, why
+    whole = "weight is on" if goal.weight else "rows are"
+    why = f"{share:.0%} of the {whole} {quoted(majority)}, so counting right labels would flatter any model."
+    if len(totals) > 2:
+        return BALANCED_ACCURACY, why
+    # The average precision of a majority class is near 1 for any model. ROC AUC is the same for either class.
+    return ROC_AUC if positive_label(table, goal) == majority else AVERAGE_PRECISION, why
 
 
 def _metric_of_use(table: Table) -> Metric:

@@ -90,7 +90,10 @@ def rows_of(table: Table, goal: Goal) -> Rows:
 
 
 def positive_class(table: Table, typed: str | None) -> int | None:
-    """The place of the class that is named, or else of the rarer of two."""
+    """The index of the class that is named, or else of the one of two that has fewer rows; otherwise None.
+
+    Stored runs and shipped measurements rest on that default. A consultation that proposes another class names it.
+    """
     classes = list(table.class_counts)
     if typed and not classes:
         raise MetalError("A target of numbers has no positive class.", Remedy("Leave it out", "positive"))

@@ -14,7 +14,7 @@ from kb.types.estimates import Delivery
 from kb.types.profiles import Profile
 from kb.types.request import NO_GOAL, DataRequest, Goal
 from kb.types.table import Table, Task
-from solver.errors import MetalError, Remedy
+from solver.errors import MetalError, Note, Remedy
 from solver.names import quoted
 
 Characteristics = Mapping[str, float]
@@ -151,6 +151,7 @@ class Proposal:
 
     With `is_kept` they are those of the last consultation. `metric_of_use` would suit a gain or an exposure, and
     `plain_metric` neither. `hints` point to columns that look like an exposure or a weight.
+    `positive` is the goal's positive class, named or implied, and `is_positive_guessed` that only rarity speaks for it.
     """
 
     profile: Profile
@@ -163,6 +164,9 @@ class Proposal:
     plain_metric: str
     hints: tuple[Remedy, ...]
     is_kept: bool = False
+    positive: str | None = None
+    is_positive_guessed: bool = False
+    positive_class_notes: tuple[Note, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -144,7 +144,9 @@ data_options = option_group(
     click.Option(["--as-numeric"], metavar="COL", multiple=True, help="Treat a column as numbers. Repeatable."),
     click.Option(["--as-symbolic"], metavar="COL", multiple=True, help="Treat a column as categories. Repeatable."),
     click.Option(["--as-text"], metavar="COL", multiple=True, help="Learn from a column's words. Repeatable."),
-    click.Option(["--positive"], metavar="LABEL", help="The class that matters. Default: the rarer of two."),
+    click.Option(
+        ["--positive"], metavar="LABEL", help="The class that matters. Default: yes, true or 1; else the rarer."
+    ),
     click.Option(["--group"], metavar="COL", help="Rows that share its value belong together; new rows have others."),
     click.Option(["--time"], metavar="COL", help="The rows follow in time by this column, and new rows come later."),
     click.Option(["--horizon"], metavar="SPAN", help="How far ahead, as in '3 months'. Default: a third of the span."),

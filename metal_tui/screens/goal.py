@@ -13,6 +13,7 @@ from kb.types.datasets import Dataset, Proposal
 from kb.types.metrics import METRICS, Metric, metric_named, metrics_of
 from kb.types.profiles import PAPERS_PROFILES, Profile
 from kb.types.request import Goal
+from metal_tui.screens.dialogs import Pick
 from metal_tui.screens.limit_fields import LIMIT_HINTS, fill_limits, limit_fields, read_limits
 from metal_tui.screens.page import BACK, Page
 from metal_tui.screens.use_fields import USE_HINTS, fill_use, use_fields, with_use
@@ -23,7 +24,7 @@ from solver.names import find_name, listed
 
 _RELATIONS = {"": "Each row stands alone", "time": "They follow in time", "group": "Some belong together"}
 _HINTS = {
-    "positive": "The one that you are looking for. Curves and thresholds in the report are for it.",
+    "positive": "The one that you are looking for. A gain, a rise or fall, and the curves in the report are for it.",
     "relation": "If rows follow in time, models are tested on later rows. If some belong together, such as the visits "
     "of one patient, they are tested on new groups. Otherwise they would look better than they are.",
     "horizon": "How far ahead you will predict, such as 3 months. Empty means a third of the table's span.",
@@ -61,6 +62,7 @@ class GoalScreen(Page):
         self._proposal: Proposal | None = None
         self._profiles: dict[str, Profile] = {}
         self._advise_when_ready = is_accepted
+        self._is_positive_chosen = False
         self._metric = Choice({}, id="metric")
         self._positive = Choice({}, id="positive")
         self._priority = Choice({}, id="priority")
@@ -97,6 +99,8 @@ class GoalScreen(Page):
     def on_choice_changed(self, event: Choice.Changed) -> None:
         if event.choice is self._relation:
             self._follow_relation(next(iter(self._likely_columns), ""))
+        if event.choice is self._positive:
+            self._is_positive_chosen = True
         self._show_hint()
 
     def on_input_changed(self, event: Line.Changed) -> None:
@@ -117,6 +121,13 @@ class GoalScreen(Page):
         except MetalError as error:
             self._hint.refuse(error)
             return
+        is_open = self._proposal.is_positive_guessed and not self._is_positive_chosen
+        if is_open and (goal.gain or goal.monotone_columns or goal.weight):
+            # Proposed again, since a weight that was just typed can make the other class the rarer.
+            self.ask(
+                service.propose, self._dataset.asking_for(goal), then=self._ask_for_positive, failed=self._hint.refuse
+            )
+            return
 
         def advise(knowledge_base: service.KnowledgeBase) -> service.Consultation:
             focusing = vars(self._given.focusing) if self._given else None
@@ -124,6 +135,17 @@ class GoalScreen(Page):
 
         label = "Finding similar datasets and ranking the algorithms"
         self.ask(advise, then=self._advised, failed=self._hint.refuse, label=label)
+
+    def _ask_for_positive(self, proposal: Proposal) -> None:
+        def picked(label: str) -> None:
+            self._positive.fill(label)
+            self._is_positive_chosen = True
+            self.action_advise()
+
+        table = self._dataset.rows
+        shares = {label: f"{count / table.n_examples:.0%} of the rows" for label, count in table.class_counts.items()}
+        if self.is_active:
+            Pick(f"Which {table.target} are you looking for?", shares, proposal.positive or "").open(picked)
 
     def _advised(self, consultation: service.Consultation) -> None:
         if self.is_current:
@@ -137,7 +159,10 @@ class GoalScreen(Page):
         if relation and not typed:
             raise MetalError("Name the column that says how the rows are related.")
         column = find_name(typed, [each.name for each in table.columns], "column") if relation else ""
-        goal = Goal(column if relation == "group" else "", column if relation == "time" else "", self._positive.value)
+        # A mere guess is left to the service, so that it is not stored as the user's word.
+        is_guess = self._proposal and self._proposal.is_positive_guessed and not self._is_positive_chosen
+        positive = None if is_guess else self._positive.value
+        goal = Goal(column if relation == "group" else "", column if relation == "time" else "", positive)
         goal = replace(goal, horizon=self._horizon.value.strip() if relation == "time" else "")
         goal = with_use(self, goal, table)
         profile = self._profiles[self._priority.value].with_goal_of(start)
@@ -166,7 +191,7 @@ class GoalScreen(Page):
             label: f"{label} ({table.class_counts[label] / table.n_examples:.0%} of the rows)" for label in classes
         }
         labels = labels if len(classes) == 2 else {"": "None in particular", **labels}
-        self._positive.fill(find_name(goal.positive, classes, "class") if goal.positive else next(iter(labels)), labels)
+        self._positive.fill(proposal.positive or "", labels)
         self._priority.fill(profile.name, {name: f"{each.summary} ({name})" for name, each in self._profiles.items()})
         self._relation.fill("time" if goal.time else "group" if goal.group else "")
         self._follow_relation(goal.time or goal.group or "")
