@@ -32,7 +32,7 @@ _PLAIN_TEXTS = {
 
 @dataclass
 class _Tally:
-    """Cells of one sort: how many, and the first."""
+    """How many cells of one sort there are, and the row and text of the first."""
 
     count: int = 0
     row: int = 0
@@ -60,18 +60,19 @@ class NewColumn:
         self._other_unit = _Tally()
         self._unit_differs = _Tally()
         self._with_offset = _Tally()
+        self._serial = _Tally()
         self._n_read = 0
 
     def read(self, cells: pa.ChunkedArray, start: int) -> np.ndarray | pd.api.extensions.ExtensionArray:
         """The attribute's values. `start` is the first cell's row in the file."""
         values = self._values(cells, start)
-        gaps = pd.isna(values)
-        self._n_read += len(values) - int(np.count_nonzero(gaps))
-        if self.trained.typical is None or not gaps.any():
+        is_missing = pd.isna(values)
+        self._n_read += len(values) - int(np.count_nonzero(is_missing))
+        if self.trained.typical is None or not is_missing.any():
             return values
         if isinstance(values, pd.Categorical):
             return values.fillna(self.trained.typical)
-        return np.where(gaps, self._typical(), values)
+        return np.where(is_missing, self._typical(), values)
 
     def _typical(self) -> Any:
         typical = self.trained.typical
@@ -120,28 +121,30 @@ class NewColumn:
             notes.append(self._about(cause, unseen))
         if self._with_offset.count:
             notes.append(self._about("training's times had no zone, so offsets are passed over", self._with_offset))
-        return [*map(Note, notes), *self._gap_notes()]
+        if self._serial.count:
+            notes.append(self._about("numbers are read as a spreadsheet's serial numbers for dates", self._serial))
+        return [*map(Note, notes), *self._missing_value_notes()]
 
-    def _gap_notes(self) -> list[Note]:
+    def _missing_value_notes(self) -> list[Note]:
         name = quoted(self._name)
-        n_gaps = self._raw.n_rows - self._n_read
+        n_missing = self._raw.n_rows - self._n_read
         effect = "The model has to guess there"
         if self.trained.typical is not None:
             typical = quoted(self._typical()) if self.trained.levels else value_label(self._typical())
             effect = f"The typical value, {typical}, stands in"
-        is_by_chance = n_gaps < limits.MIN_ROWS if self.trained.has_gaps else n_gaps == 1
+        is_by_chance = n_missing < limits.MIN_ROWS if self.trained.has_gaps else n_missing == 1
         if not self._n_read and not is_by_chance:
             cause = f"{name} is empty in every row, so no prediction takes it into account. {effect}."
             return [Note(cause, "Fill it in, or fit a model without it", level="warning")]
-        if n_gaps and not self.trained.has_gaps:
-            return [Note(f"{name} has {counted(n_gaps, 'gap')}, and had none in training. {effect}.")]
+        if n_missing and not self.trained.has_gaps:
+            return [Note(f"{name} has {counted(n_missing, 'gap')}, and had none in training. {effect}.")]
         return []
 
     def _about(self, cause: str, cells: _Tally) -> str:
         return f"{quoted(self._name)}: {cause}, like {quoted(cells.text)} on {self._raw.place(cells.row)}."
 
     def _plain_quantities(self, cells: pa.ChunkedArray) -> np.ndarray | None:
-        """The quick way, for stored values and for text that a program wrote. None if a cell needs a closer look."""
+        """The values of stored cells or of text that a program wrote, read quickly. None if a cell needs more care."""
         form = self.trained.format
         if stored := numbers.stored_quantity(cells):
             suits_zone = form.zone == UTC or (stored.format.zone == NO_ZONE) == (form.zone == NO_ZONE)
@@ -217,8 +220,8 @@ class NewColumn:
         has_offset = column.matching(dates.WITH_OFFSET)
         if zone == NO_ZONE:
             self._with_offset.add(has_offset & ~column.matching(r"(?i)([a-z]|[-+][0:]+)$"), column, start)
-            return self._dates_in_order(dates.without_offsets(column), start)
-        stamps = self._dates_in_order(column, start)
+            return self._clock_times(dates.without_offsets(column), start)
+        stamps = self._clock_times(column, start)
         local = ~has_offset & ~np.isnat(stamps)
         if local.any() and zone == SEVERAL_ZONES:
             row, text = column.first(local)
@@ -228,8 +231,15 @@ class NewColumn:
             stamps[local] = dates.in_utc(stamps[local], zone)
         return stamps
 
+    def _clock_times(self, column: DistinctCells, start: int) -> np.ndarray:
+        """Each distinct cell's date, whether it is written as one or as a spreadsheet's serial number."""
+        serial = dates.serial_dates(column, self.trained.format.first_year)
+        is_serial = ~np.isnat(serial)
+        self._serial.add(is_serial, column, start)
+        return np.where(is_serial, serial, self._dates_in_order(column, start))
+
     def _dates_in_order(self, column: DistinctCells, start: int) -> np.ndarray:
-        """As with decimal marks, training's order and the one that the file proves must not disagree."""
+        """Each distinct cell's date. Training's order of day and month must not disagree with what the file proves."""
         form = self.trained.format
         given = self._raw.conventions.date_order
         parsed = dates.dates_in_order(column, given or "dmy", form)
@@ -273,5 +283,7 @@ class NewColumn:
         """For levels that are numbers or dates: each distinct cell as training would name it, or None if it is text."""
         values = self._plain_quantities(cells)
         values = self._quantities(column, start) if values is None else values[column.some_rows()]
-        gaps = column.valueless | column.among(INFINITIES)
-        return ["" if gaps[at] else None if np.isnan(value) else value_label(value) for at, value in enumerate(values)]
+        missing = column.valueless | column.among(INFINITIES)
+        return [
+            "" if missing[at] else None if np.isnan(value) else value_label(value) for at, value in enumerate(values)
+        ]

@@ -51,6 +51,8 @@ _DURATIONS = (
     rf"(?:(?P<minutes>{_AMOUNT}) ?m(?:in(?:ute)?s?)?,? ?)?(?:(?P<seconds>{_AMOUNT}) ?s(?:ec(?:ond)?s?)?)?$",
 )
 WITH_OFFSET = r"(?i)(?P<time>\d:\d\d(?:[.,]\d+)?(?: ?[ap]m)?) ?(?P<offset>z|utc|gmt|[-+]\d\d(?::?\d\d)?)$"
+_SERIAL_NUMBER = r"^\d{5}([.,]\d+)?$"
+_SERIAL_ZERO = np.datetime64("1899-12-30", "us")  # from which spreadsheets count days
 _SECONDS = {"days": 86_400, "hours": 3_600, "minutes": 60, "seconds": 1}
 
 
@@ -190,6 +192,16 @@ def _period_start(text: str, period: str) -> date | None:
         return date.fromisoformat(text.partition("/")[0])
     except ValueError:
         return None
+
+
+def serial_dates(column: DistinctCells, first_year: int) -> np.ndarray:
+    """Each distinct cell's date as a spreadsheet's serial number; NaT outside the century from that year."""
+    stamps = np.full(len(column.values), "NaT", "datetime64[us]")
+    is_serial = column.matching(_SERIAL_NUMBER)
+    days = pc.replace_substring(column.values.filter(is_serial), ",", ".").cast(pa.float64()).to_numpy()
+    stamps[is_serial] = _SERIAL_ZERO + np.rint(days * _SECONDS["days"]).astype("timedelta64[s]")
+    is_near = (stamps >= np.datetime64(f"{first_year:04}")) & (stamps < np.datetime64(f"{first_year + CENTURY:04}"))
+    return np.where(is_near, stamps, np.datetime64("NaT", "us"))
 
 
 def is_duration(text: str) -> bool:

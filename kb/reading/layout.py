@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import median
@@ -23,12 +23,17 @@ TAIL_ROWS = 10
 TOP_ROWS = 100
 _JUDGED_COLUMNS = 60
 _SMALL_TABLE = 12  # rows; too few to show that a labelled row of words is not data
-_GAPS = frozenset(MISSING_WORDS + PLACEHOLDERS + INFINITIES)
+_MISSING = frozenset(MISSING_WORDS + PLACEHOLDERS + INFINITIES)
 _REMARK = re.compile(r"#|.*:$")  # how a comment or an export's detail starts its row
 _DASHES = re.compile(r":?-{3,}:?|")
 _BRACKETED = re.compile(r"\(.*\)|\[.*\]")
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale?|totaal|average|mean|合计|合計):?", re.IGNORECASE)
 _PROSE = re.compile(r"```|[#*(©]|.*: |(\S+ ){3}|\d+ (rows?|records?)\b")
+_UNIT = re.compile(
+    r"(in )?([kcmµ]?(g|m|l|s|w|wh|v|pa|j|hz)[23²³]?(/\w+)?|h|min|secs?|lbs?|oz|ft|mph|bpm|mmhg|bar|°[cf]?|%|percent"
+    r"|[$€£¥]|eur|usd|gbp|chf|pcs|units|(year|month|week|day|hour|minute|second)s)",
+    re.IGNORECASE,
+)
 _TRIED_SUMS = 5
 
 Cells = Sequence[str]  # one row of the file
@@ -40,6 +45,7 @@ class Header:
     headings: tuple[str, ...]  # one for each column; empty where the file has none
     body: int  # index of the row below the header and any row of units
     notes: tuple[Note, ...]
+    units: tuple[tuple[str, str], ...] = ()  # the heading and the unit of each numeric column that has one
 
 
 def is_blank(row: Cells) -> bool:
@@ -53,7 +59,10 @@ def count_known_names(rows: Iterable[Cells], trained: Reading) -> list[int]:
 
 
 def find_header(top: Sequence[Cells], lines: Sequence[int], header_row: int | None, trained: Reading | None) -> Header:
-    """`lines` has the line on which each row of `top` starts. The user's word decides, then the names of training."""
+    """The header among a file's `top` rows, which start on these `lines`.
+
+    The user's `header_row` decides, then the names of training, then the look of the rows.
+    """
     filled = [index for index, row in enumerate(top) if not is_blank(row)]
     if not filled:
         raise MetalError("The file is empty.", "Check that it was saved or exported in full")
@@ -78,10 +87,26 @@ def find_header(top: Sequence[Cells], lines: Sequence[int], header_row: int | No
     if _has_row_names(headings, rows[start + 1 :]):
         headings = ("", *headings)
         notes.append(Note("Every row has one cell more than the header, so the first is taken as the row's name."))
-    if len(rows) > start + 2 and judged.is_units(rows[start + 1], strict=trained is not None):
-        start += 1
-        notes.append(Note(f"Skipped row {lines[filled[start]]}, which holds units or dashes, not data."))
-    return Header(headings, filled[start] + 1, tuple(notes))
+    below = rows[start + 1] if len(rows) > start + 2 else []
+    cells = dict(zip(headings, below, strict=False))
+    if not below or not (judged.is_units(below, strict=bool(trained)) or (trained and _are_units(cells, trained))):
+        return Header(headings, filled[start] + 1, tuple(notes))
+    notes.append(Note(f"Skipped row {lines[filled[start + 1]]}, which holds units or dashes, not data."))
+    numeric = [at for at in judged.numeric if at < min(len(headings), len(below))]
+    units = tuple((headings[at], below[at]) for at in numeric if below[at].lower() not in _MISSING)
+    return Header(headings, filled[start + 1] + 1, tuple(notes), units)
+
+
+def _are_units(cells: Mapping[str, str], trained: Reading) -> bool:
+    """Whether a new file's row, by heading, has no value in a model's numeric columns, but a unit in one of them.
+
+    A unit is a common one, or what stood below the same heading in training. Any other word is a bad cell.
+    """
+    numeric = {loose(column.name) for column in trained.attributes if column.format.kind != "text"}
+    trained_units = {(loose(heading), unit) for heading, unit in trained.origin.units_row}
+    found = [(loose(heading), cell) for heading, cell in cells.items() if loose(heading) in numeric]
+    has_unit = any((heading, cell) in trained_units or _UNIT.fullmatch(cell) for heading, cell in found)
+    return has_unit and not any(_is_value(cell) for _, cell in found)
 
 
 def _table_start(judged: "_TopRows", trained: Reading | None) -> tuple[int, bool]:
@@ -89,7 +114,7 @@ def _table_start(judged: "_TopRows", trained: Reading | None) -> tuple[int, bool
     if trained and any(known := count_known_names(judged.rows, trained)):
         return known.index(max(known)), True
     if trained and not trained.origin.has_header:
-        # A row that is mostly gaps is still a row, so only prose is passed over.
+        # A row that is mostly empty is still a row, so only prose is passed over.
         start = next((at for at, row in enumerate(judged.rows) if not _is_title(row, judged.rows[-1])), 0)
         words, values = judged.words_and_values(judged.rows[start])
         return start, words > 1 and not values
@@ -102,7 +127,7 @@ def _is_title(row: Cells, last: Cells) -> bool:
 
 
 def _has_row_names(headings: Cells, body: Sequence[Cells]) -> bool:
-    """R writes no heading over its row names, which are words or 1, 2, 3."""
+    """Whether each row starts with a name that has no heading, as R writes them: words, or 1, 2, 3."""
     if len(body) < 2 or not all(len(row) == len(headings) + 1 and row[-1] for row in body):
         return False
     names = [row[0] for row in body]
@@ -134,7 +159,7 @@ class _TopRows:
         self.numeric = []
         self.textual = []
         for at in judged:
-            cells = [cell for cell in _column(lower, at) if cell.lower() not in _GAPS]
+            cells = [cell for cell in _column(lower, at) if cell.lower() not in _MISSING]
             if 2 * sum(map(_is_value, cells)) > len(cells):
                 self.numeric.append(at)
             elif cells:
@@ -142,12 +167,12 @@ class _TopRows:
 
     def words_and_values(self, row: Cells) -> tuple[int, int]:
         """How many of the numeric columns have a word in this row, and how many a value."""
-        cells = [row[at] for at in self.numeric if at < len(row) and row[at].lower() not in _GAPS]
+        cells = [row[at] for at in self.numeric if at < len(row) and row[at].lower() not in _MISSING]
         values = sum(map(_is_value, cells))
         return len(cells) - values, values
 
     def first_table_row(self) -> int:
-        """Titles, export details and group names fill fewer cells than the header below them."""
+        """The index of the table's first row. Titles and export details fill fewer cells than the header does."""
         start = next(index for index, row in enumerate(self.rows) if 2 * _count_filled(row) > self.usual_fill)
         for index, row in enumerate(self.rows[start:], start):
             words, values = self.words_and_values(row)
@@ -176,10 +201,10 @@ class _TopRows:
         counting = all(after == before + 1 for before, after in pairwise(numbers))
         if counting and (len(numbers) > 2 or (len(numbers) == 2 and 1900 < numbers[0] < 2100)):
             return True
-        return any(cell.lower() not in _GAPS and 4 * len(set(cells)) <= len(cells) for cell, cells in columns)
+        return any(cell.lower() not in _MISSING and 4 * len(set(cells)) <= len(cells) for cell, cells in columns)
 
     def is_units(self, row: Cells, *, strict: bool = False) -> bool:
-        """If `strict`, a single word is not enough: in a new file that is a bad cell in a row to be predicted."""
+        """Whether the row holds units or dashes. If `strict`, one word is not enough: it may be a bad cell."""
         if all(map(_DASHES.fullmatch, row)):
             return True
         words, values = self.words_and_values(row)
@@ -194,7 +219,7 @@ class _TopRows:
 
 
 def without_margins(raw: RawTable, tail: Tail, trained: Reading | None) -> RawTable:
-    """Without the footer, and the columns with neither name nor cells that trailing separators and margins leave."""
+    """The table without its footer, and without the columns that have neither a name nor cells."""
     unnamed_ones = [] if trained else [name for name, at in raw.positions.items() if name == unnamed(at)]
     unused = {name for name in unnamed_ones if raw.n_rows and are_blank([raw.column(name)], raw.n_rows).all()}
     positions = {name: at for name, at in raw.positions.items() if name not in unused}
@@ -231,7 +256,7 @@ def _without_footer(raw: RawTable, tail: Tail, *, has_footnotes: bool) -> RawTab
 
 
 def _is_footnote(cells: Cells, n_columns: int) -> bool:
-    """Prose alone in its row. A bare name there is a row of data with gaps."""
+    """Whether the row holds prose and nothing else. A bare name there is a row of data with missing values."""
     return n_columns > 1 and not any(cells[1:]) and bool(_PROSE.match(cells[0]))
 
 

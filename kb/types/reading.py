@@ -25,6 +25,7 @@ class Origin:
     sheet: str = ""  # or the table of a database
     has_header: bool = True
     member: str = ""  # the file inside a zip archive
+    units_row: tuple[tuple[str, str], ...] = ()  # heading and unit, from a row of units below the header
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,9 @@ class ColumnReading:
     has_gaps: bool = True
     # It stands in for a gap where training had none: a level, a number, or a date in days since 1970.
     typical: float | str | None = None
+    parts: tuple[
+        tuple[str, str], ...
+    ] = ()  # of a date that is joined from columns: each unit, such as year, and column
 
     @property
     def is_text(self) -> bool:
@@ -76,3 +80,4 @@ class Reading:
     target: ColumnReading
     labels: tuple[Label, ...] = ()
     names: tuple[str, ...] = ()  # of all the file's columns, the ignored ones too
+    goal_columns: tuple[ColumnReading, ...] = ()  # the weight or the time, where it is no attribute

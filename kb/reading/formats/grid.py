@@ -24,7 +24,7 @@ def grid_table(
 ) -> RawTable:
     """The table of these rows, without its margins and its blank rows.
 
-    If the file holds a model's attributes and nothing else, a blank row above the last is a row of gaps.
+    If the file holds a model's attributes and nothing else, a blank row above the last is a row of missing values.
     """
     width = len(header.headings)
     keeps_blanks = trained is not None and width == len(trained.attributes)
@@ -50,7 +50,7 @@ def grid_table(
         return int(next(islice(every_line, row, None)))
 
     n_rows = tail[-1][0] + 1 if tail else 0
-    origin = replace(origin, has_header=any(header.headings))
+    origin = replace(origin, has_header=any(header.headings), units_row=header.units)
     raw = RawTable(name_columns(header.headings), n_rows, spool.pieces, origin, line, conventions, header.notes)
     last_rows = [(at, [cells[0].as_py() or "" for cells in row.columns[:width]]) for at, row in tail]
     return layout.without_margins(raw, last_rows, trained)

@@ -340,3 +340,30 @@ def test_numbered_categories_take_any_spelling_of_a_number(apply):
 def test_a_stored_duration_is_not_taken_for_a_count(learn, apply):
     with pytest.raises(MetalError, match="needs numbers"):
         apply(learn(TENS), {"x": [timedelta(hours=1)]})
+
+
+@pytest.mark.parametrize(
+    ("trained", "new", "n_rows"),
+    [
+        ("", "name,kg,cm", 1),
+        ("", ",kg,", 1),
+        ("name,stone,hands\n", "name,stone,hands", 1),
+        ("", "Ann,unknown,refused", 2),
+        ("", "Ann,kg,170", 2),
+    ],
+)
+def test_a_row_of_units_is_skipped_and_a_row_of_bad_cells_is_not(trained, new, n_rows, load, apply):
+    rows = "".join(f"{'AB'[at % 2]},{60.5 + at},{160.5 + at},{'aab'[at % 3]}\n" for at in range(20))
+    table = load(f"who,weight,height,y\n{trained}{rows}")
+    found, _ = apply(table, f"who,weight,height\n{new}\nA,70,180\n")
+    assert len(found) == n_rows and found.weight.iloc[-1] == 70
+
+
+def test_a_spreadsheets_serial_numbers_are_dates_if_they_fall_near_those_of_training(learn, apply):
+    table = learn([f"2023-01-{day:02}" for day in range(1, 13)] + [""])
+    found, notes = apply(table, "x;z\n45292;1\n45292,75;1\n2024-01-02;1\n19723;1\n")
+    assert cells(found) == [*map(pd.Timestamp, ["2024-01-01", "2024-01-01 18:00", "2024-01-02"]), None]
+    assert "serial numbers" in notes[1] and "no date in 1 cell" in notes[0]
+    assert cells(apply(table, {"x": [45292]})[0]) == [pd.Timestamp("2024-01-01")]
+    with pytest.raises(MetalError, match="needs dates"):
+        apply(table, "x\n12\n13\n99999\n")
