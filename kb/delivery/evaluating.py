@@ -23,7 +23,6 @@ from kb.trials.decisions import class_weights
 from kb.trials.scoring import baseline_goal
 from kb.types.estimates import COVERAGE
 from kb.types.evaluation import Drift, Evaluation
-from kb.types.reading import CellFormat
 from kb.types.request import ReadOptions
 from solver.errors import MetalError, Note
 from solver.names import counted, quoted
@@ -107,18 +106,19 @@ class Evaluator:
             samples.append(rows[rows.index % step == 0])
             if column in rows:
                 times.append(times_of(rows[column]))
+        if column and not times and (unlearned_times := self._rows.goal_amounts(column)) is not None:
+            times = [unlearned_times]
         return np.concatenate(answers), pd.concat(samples), np.concatenate(times) if times else None
 
     def _row_weights(self) -> np.ndarray | None:
         column = self._model.card.weight
         if column is None:
             return None
-        if (name := self._rows.name_of(column)) is None:
+        if (weights := self._rows.goal_amounts(column)) is None:
             cause = f"The model's promise weighs each row by {quoted(column)}, which the table lacks."
             raise MetalError(cause, "Add it")
-        weights = self._rows.amounts(name, CellFormat("number", self._model.reading.target.format.decimal))
         if count := np.count_nonzero(~(weights >= 0)):
-            raise MetalError(f"The weight {quoted(name)} is empty or negative in {counted(int(count), 'row')}.")
+            raise MetalError(f"The weight {quoted(column)} is empty or negative in {counted(int(count), 'row')}.")
         return weights
 
     def _relation(self, times: np.ndarray | None) -> Relation:

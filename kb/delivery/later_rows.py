@@ -7,8 +7,10 @@ import pandas as pd
 
 from kb.delivery.quantities import as_amounts
 from kb.reading.applying import NewRows
+from kb.reading.columns import Text, type_column
 from kb.reading.converting import NewColumn
 from kb.reading.evidence import Evidence
+from kb.reading.load import read_groups
 from kb.reading.spelling import read_number
 from kb.types.reading import CellFormat, ColumnReading
 from solver.errors import MetalError, Note
@@ -19,14 +21,14 @@ UNKNOWN_CLASS = -2
 
 
 class LaterRows(NewRows):
-    """Beside the model's columns it reads others whole: the target, the groups, or a rival's answers."""
+    """New rows of which further columns can be read whole: the target, the goal's columns, a rival's predictions."""
 
     @property
     def names(self) -> tuple[str, ...]:
         return self._raw.names
 
     def name_of(self, trained_name: str) -> str | None:
-        """The table's name for a column of training. Without names, they are told only if none is lacking."""
+        """The table's name for a column of training, or None. A table without a header must have all columns."""
         if not self._raw.origin.has_header and len(self.names) < len(self.reading.names):
             return None
         return only_match(trained_name, self.names)
@@ -72,10 +74,20 @@ class LaterRows(NewRows):
         places = [*range(len(target.levels)), *(by_number.get(read_number(each, decimal)) for each in unseen)]
         return np.array([*(UNKNOWN_CLASS if at is None else at for at in places), NO_CLASS])[cells.codes]
 
+    def goal_amounts(self, trained_name: str) -> np.ndarray | None:
+        """The weights or the times, shape (rows,), read as in training; None if the table lacks the column."""
+        if (name := self.name_of(trained_name)) is None:
+            return None
+        for column in self.reading.goal_columns:
+            if column.name == trained_name:
+                return self.amounts(name, column.format)
+        # Older model files do not say how the column was read, so it is typed as training would type it.
+        typed = type_column(self._raw.column(name), self._raw.conventions, insist=True)
+        return self.amounts(name, CellFormat("number") if isinstance(typed, Text) else typed.format)
+
     def groups(self, name: str) -> np.ndarray:
-        """A number for each row's group. A row with none is a group of its own."""
-        as_text = ColumnReading(name, self._raw.positions[name], CellFormat("text"))
-        codes = pd.factorize(self._column(name, as_text).read(self._raw.column(name), 0))[0]
+        """A number for each row's group, told apart as in training. A row with none is a group of its own."""
+        codes = pd.factorize(read_groups(self._raw.column(name), self._raw.conventions))[0]
         return np.where(codes < 0, -1 - np.arange(len(codes)), codes)
 
     def _column(self, name: str, trained: ColumnReading) -> NewColumn:

@@ -38,7 +38,10 @@ def _reach(split: Split) -> float | None:
 
 
 class CheckedRows:
-    """A value is far outside the training range if it misses that by more than the range is wide."""
+    """New rows in slices. Once they are iterated, `notes` tells of those whose predictions deserve less trust.
+
+    A value is far outside the training range if it misses that by more than the range is wide.
+    """
 
     def __init__(self, rows: NewRows, card: Card) -> None:
         self._rows = rows
@@ -50,6 +53,7 @@ class CheckedRows:
         self._ranges = {name: ends for name, ends in card.ranges.items() if name != moves_on}
         self._dates = [each.name for each in rows.reading.attributes if each.format.kind == "date" and not each.levels]
         self._n_beyond = 0
+        self._n_negative_exposures = 0
         self._far: Counter[str] = Counter()
 
     def __iter__(self) -> Iterator[Batch]:
@@ -60,6 +64,8 @@ class CheckedRows:
                 attributes = attributes.copy()  # which joins the columns, so each step is quicker
                 self._count_far(attributes)
                 self._count_beyond(attributes)
+                if self._card.exposure:
+                    self._n_negative_exposures += int((attributes[self._card.exposure] < 0).sum())
                 yield Batch(attributes, {name: cells[rows] for name, cells in batch.kept.items()})
 
     def _count_far(self, attributes: pd.DataFrame) -> None:
@@ -85,6 +91,11 @@ class CheckedRows:
         )
         return Note(cause, "Trust those predictions less, or fit again with later rows or a longer horizon")
 
+    def _exposure_note(self) -> Note:
+        rows = counted(self._n_negative_exposures, "row")
+        cause = f"The exposure {quoted(self._card.exposure or '')} is negative in {rows}, so the prediction there is 0."
+        return Note(cause, "Correct those cells", level="warning")
+
     @property
     def notes(self) -> list[str]:
         far = [f"{quoted(name)} in {counted(count, 'row')}" for name, count in self._far.most_common(5) if count]
@@ -93,4 +104,5 @@ class CheckedRows:
             *self._rows.notes,
             *([Note(cause, "Check their units, and trust those predictions less")] if far else []),
             *([self._horizon_note()] if self._n_beyond else []),
+            *([self._exposure_note()] if self._n_negative_exposures else []),
         ]

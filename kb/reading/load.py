@@ -15,7 +15,7 @@ from kb.reading.columns import STRAY_SHARE, Text, share_kept_apart, type_column
 from kb.reading.formats.whole import SAMPLES
 from kb.reading.levels import Levels, levels_of
 from kb.reading.numbers import Quantity, finite, plain_numbers
-from kb.reading.raw import RawTable
+from kb.reading.raw import Conventions, RawTable
 from kb.reading.roles import TypedColumn, assign_role, with_typical_value
 from kb.reading.sources import open_frame, open_source
 from kb.reading.target import Target, read_target
@@ -49,13 +49,23 @@ def read_table(request: DataRequest, frame: Any = None, *, whole: bool = False) 
     readings = tuple(with_typical_value(column, attributes[column.name]) for column in survey.attributes)
     target_reading = target.typed.reading(raw.positions[target.typed.column.name])
     target_reading = replace(target_reading, levels=tuple(target.class_counts))
-    split = survey.split_values(split_column, in_time=bool(request.goal.time)) if split_column else None
-    counter = survey.counter(split_column, split) if request.goal.time and split_column and split else None
+    split_values = None
+    counter = None
+    goal_columns: tuple[ColumnReading, ...] = ()
+    is_split_dated = False
+    if split_column and request.goal.time:
+        times = survey.time_values(split_column)
+        split_values = times.amounts[rows]
+        is_split_dated = times.format.kind == "date"
+        counter = survey.counter(split_column, times)
+        goal_columns = () if counter or split_column in attributes else (survey.reading(split_column, times),)
+    elif split_column:
+        split_values = survey.group_values(split_column)[rows]
     return Table(
         name=request.name or _default_name(request, raw.origin),
         task=target.task,
         columns=tuple(survey.columns),
-        reading=Reading(raw.origin, readings, target_reading, target.labels, raw.names),
+        reading=Reading(raw.origin, readings, target_reading, target.labels, raw.names, goal_columns),
         attributes=pd.DataFrame(attributes, index=rows, copy=False),
         labels=target.take(rows),
         n_examples=len(survey.row_hashes),
@@ -64,12 +74,23 @@ def read_table(request: DataRequest, frame: Any = None, *, whole: bool = False) 
         fingerprint=identity.fingerprint(survey.row_hashes, target.task),
         notes=(*raw.notes, *target.notes, *_column_notes(survey.remarks)),
         preview=tuple(zip(*survey.previews, strict=True)),
-        split_values=split.amounts[rows] if split else None,
-        is_split_dated=split is not None and split.format.kind == "date",
+        split_values=split_values,
+        is_split_dated=is_split_dated,
         counter=counter,
         amounts=dict(survey.amounts(name, rows) for name in amount_columns),
         could_be_either_task=target.could_be_either_task,
     )
+
+
+def read_groups(cells: pa.ChunkedArray, conventions: Conventions, asked: Role | None = None) -> np.ndarray:
+    """A number for each cell's group, with NaN where it is missing. `asked` is the column's role, if given."""
+    typed = type_column(cells, conventions, insist=asked == "numeric")
+    if isinstance(typed, Quantity) and share_kept_apart(typed, cells) < 1:
+        typed = Text(DistinctCells.of(cells))
+    if isinstance(typed, Quantity):
+        return typed.amounts
+    codes = levels_of(typed, cells, as_written=asked == "symbolic").codes
+    return np.where(codes < 0, np.nan, codes)
 
 
 class _Survey:
@@ -131,20 +152,17 @@ class _Survey:
                 return finite(numbers)
         return self._assign_role(column.name, cells).take(rows)
 
-    def split_values(self, name: str, *, in_time: bool) -> Quantity:
-        """Numbers, dates or level codes, also for a column that is no attribute."""
+    def time_values(self, name: str) -> Quantity:
+        """The numbers or dates of a column of times, which need not be an attribute."""
         cells = self._with_target(self._raw.column(name))
-        typed = type_column(cells, self._raw.conventions, insist=in_time or self._asked.get(name) == "numeric")
-        if in_time and (isinstance(typed, Text) or typed.strays > max(1, STRAY_SHARE * len(cells))):
+        typed = type_column(cells, self._raw.conventions, insist=True)
+        if isinstance(typed, Text) or typed.strays > max(1, STRAY_SHARE * len(cells)):
             raise _no_time(name, typed, cells)
-        if in_time:
-            self._check_settled(name, typed)
-        if isinstance(typed, Quantity) and not in_time and share_kept_apart(typed, cells) < 1:
-            typed = Text(DistinctCells.of(cells))
-        if isinstance(typed, Quantity):
-            return typed
-        codes = levels_of(typed, cells, as_written=self._asked.get(name) == "symbolic").codes
-        return Quantity(np.where(codes < 0, np.nan, codes), _PLAIN_NUMBERS)
+        self._check_settled(name, typed)
+        return typed
+
+    def group_values(self, name: str) -> np.ndarray:
+        return read_groups(self._with_target(self._raw.column(name)), self._raw.conventions, self._asked.get(name))
 
     def amounts(self, name: str, rows: np.ndarray) -> tuple[ColumnReading, np.ndarray]:
         """The reading of a weight or an exposure, and these rows of it."""
@@ -152,7 +170,7 @@ class _Survey:
         if isinstance(typed, Text) or typed.format.kind == "date":
             raise MetalError(f"A weight or an exposure is a number, and {quoted(name)} holds none.", "Name another")
         self._check_settled(name, typed)
-        return with_typical_value(self._reading(name, typed), typed.values[rows]), typed.values[rows]
+        return with_typical_value(self.reading(name, typed), typed.values[rows]), typed.values[rows]
 
     def counter(self, name: str, times: Quantity) -> ColumnReading | None:
         """The reading of a column of times that was taken for an identifier."""
@@ -160,9 +178,9 @@ class _Survey:
             return None
         for names in self.remarks.values():  # that it is ignored
             names[:] = [other for other in names if other != name]
-        return self._reading(name, times)
+        return self.reading(name, times)
 
-    def _reading(self, name: str, typed: Quantity) -> ColumnReading:
+    def reading(self, name: str, typed: Quantity) -> ColumnReading:
         return TypedColumn(Column(name, "numeric", ""), typed).reading(self._raw.positions[name])
 
     def _with_target(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
