@@ -48,6 +48,7 @@ TRUSTED_TYPES = frozenset(
         "kb.steps.features.Standardised",
         "kb.steps.features.TargetMeans",
         "kb.steps.kernels.RadialBasis",
+        "kb.steps.leaves.DistinctRowsTree",
         "kb.steps.pipeline.ExposurePipeline",
         "kb.steps.pipeline.ForecastPipeline",
         "kb.steps.pipeline.TablePipeline",

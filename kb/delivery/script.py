@@ -10,7 +10,7 @@ from kb.delivery.script_reading import reading_code
 from kb.environment import installable
 from kb.recipes.algorithm import Members
 from kb.recipes.calls import Call, Source
-from kb.steps import boosting, dealing, features, kernels, pipeline, tariffs, text, thresholds, trends, tuning
+from kb.steps import boosting, dealing, features, kernels, leaves, pipeline, tariffs, text, thresholds, trends, tuning
 from kb.trials.problem import Problem
 from kb.types.metrics import LEAST_AMOUNT, Metric
 from kb.types.request import DataRequest
@@ -18,7 +18,7 @@ from kb.types.runs import PARTS
 from kb.types.table import Table
 
 # Each uses only those before it.
-_STEP_MODULES = (dealing, features, text, kernels, tariffs, tuning, boosting, trends, pipeline, thresholds)
+_STEP_MODULES = (dealing, features, leaves, text, kernels, tariffs, tuning, boosting, trends, pipeline, thresholds)
 _ENGINES = {"pandas.read_parquet": "pyarrow", "pandas.read_excel": "python-calamine"}
 
 _OWN_STEPS = "# Steps that scikit-learn lacks. You can skip to the reading of the file, below them.\n"

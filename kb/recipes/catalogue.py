@@ -16,6 +16,7 @@ _LOGISTIC = Call("sklearn.linear_model.LogisticRegression", max_iter=300)
 _RIDGE = Call("sklearn.linear_model.RidgeCV", alphas=(0.001, 0.01, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 10_000))
 _HAS_ALPHA = tuple(map(int, library_version("sklearn").split(".")[:2])) >= (1, 10)
 _PENALTIES = (0.01, 0.1, 1, 10, 100)
+_LEAST_LEAF_ROWS = 3  # the mean of fewer rows gives their targets away
 
 
 def _tuned(setting: str | None = None, values: tuple = (), **options: Any) -> Call:
@@ -52,7 +53,8 @@ def _losses(task: Task, setting: str, **values: str) -> dict[str, Settings]:
 def _trees(task: Task) -> list[Algorithm]:
     tree = "sklearn.tree.DecisionTree"
     calibrated = _tuned(n_folds=2) if task == "classification" else None
-    forest = {"min_samples_leaf": 2, "max_leaf_nodes": 4000}
+    forest = {"min_samples_leaf": _LEAST_LEAF_ROWS, "max_leaf_nodes": 4000}
+    boosted_tree = f"{tree}Classifier" if task == "classification" else "kb.steps.leaves.DistinctRowsTree"
     losses = _losses(task, "criterion", poisson="poisson")
     return [
         Algorithm(
@@ -60,7 +62,7 @@ def _trees(task: Task) -> list[Algorithm]:
             "Decision tree of depth 3",
             understandability=2,
             encoding="raw",
-            estimator=_seeded(task, tree, max_depth=3, min_samples_leaf=3),
+            estimator=_seeded(task, tree, max_depth=3, min_samples_leaf=_LEAST_LEAF_ROWS),
             wrapper=calibrated,
             losses=losses,
             direction_setting="monotonic_cst",
@@ -86,6 +88,7 @@ def _trees(task: Task) -> list[Algorithm]:
             encoding="filled",
             estimator=_seeded(task, "sklearn.ensemble.RandomForest", max_features=0.33, **forest),
             direction_setting="monotonic_cst",
+            version=3,
         ),
         Algorithm(
             "extra_trees",
@@ -94,8 +97,9 @@ def _trees(task: Task) -> list[Algorithm]:
             encoding="filled",
             estimator=_seeded(task, "sklearn.ensemble.ExtraTrees", max_features=0.6, **forest),
             direction_setting="monotonic_cst",
-            variants={"fine": {"min_samples_leaf": 1, "max_features": 1.0}},
+            variants={"fine": {"max_features": 1.0}},
             landmark="extra_trees",
+            version=3,
         ),
         Algorithm(
             "adaboost",
@@ -103,15 +107,21 @@ def _trees(task: Task) -> list[Algorithm]:
             understandability=0,
             encoding="filled",
             estimator=_seeded(
-                task, "sklearn.ensemble.AdaBoost", estimator=_seeded(task, tree, max_depth=3), learning_rate=0.5
+                task,
+                "sklearn.ensemble.AdaBoost",
+                estimator=Call(boosted_tree, max_depth=3, min_samples_leaf=_LEAST_LEAF_ROWS, random_state=0),
+                learning_rate=0.5,
             ),
             wrapper=calibrated,
+            version=3,
         ),
     ]
 
 
 def _boosters(task: Task) -> list[Algorithm]:
     histograms = "sklearn.ensemble.HistGradientBoosting"
+    # A row's Hessian is 1 for amounts. For classes it is under a half, so XGBoost's own minimum of 1 is enough.
+    xgboost_leaves = {"min_child_weight": _LEAST_LEAF_ROWS} if task == "regression" else {}
     return [
         Algorithm(
             "hist_gradient_boosting",
@@ -195,6 +205,7 @@ def _boosters(task: Task) -> list[Algorithm]:
                 colsample_bytree=0.6,
                 max_bin=128,
                 n_jobs=1,
+                **xgboost_leaves,
             ),
             wrapper=_stopped(3),
             losses=_losses(
@@ -203,6 +214,7 @@ def _boosters(task: Task) -> list[Algorithm]:
             direction_setting="monotone_constraints",
             variants={"deep": {"max_depth": 9, "learning_rate": 0.05}},
             landmark="boosting",
+            version=3 if task == "regression" else 2,
         ),
         Algorithm(
             "catboost",
@@ -231,6 +243,7 @@ def _boosters(task: Task) -> list[Algorithm]:
                 "deep": {"depth": 8, "learning_rate": 0.06},
                 "slow": {"learning_rate": 0.03, "iterations": 3000, "early_stopping_rounds": 100, "border_count": 254},
             },
+            version=3,
         ),
         Algorithm(
             "ebm",

@@ -4,4 +4,4 @@ Model files name these classes, and scripts carry copies of them, so they import
 """
 
 # Raise it with any change to what a step learns, so that no stored held-out answers pass for those of the new code.
-VERSION = 2
+VERSION = 3

@@ -7,6 +7,7 @@ import pandas as pd
 from sklearn.base import clone, is_classifier
 
 from kb.steps.dealing import INDEPENDENT, Relation, inner_folds
+from kb.steps.leaves import blank_catboost_leaves, blank_lightgbm_leaves, blank_xgboost_leaves
 from kb.steps.tuning import Wrapper
 
 # Where a round is dear, a booster takes fewer and longer steps.
@@ -60,6 +61,7 @@ class LightGBM(HistogramBoosting):
         )
         model.fit(X, y, sample_weight=weights, categorical_feature=self.categories, **stopping)
         model.evals_result_.clear()  # a learning curve is slow to save
+        blank_lightgbm_leaves(model)
 
     def hasten(self, model: Any, haste: float) -> None:
         super().hasten(model, haste)
@@ -83,6 +85,7 @@ class XGBoost(HistogramBoosting):
         stopping = {"eval_set": [held_out[:2]], "sample_weight_eval_set": [held_out[2]]} if held_out else {}
         model.fit(X, y, sample_weight=weights, verbose=False, **stopping)
         getattr(model, "evals_result_", {}).clear()
+        blank_xgboost_leaves(model, X, weights)
 
     def best_rounds(self, model: Any) -> int:
         return model.best_iteration + 1
@@ -109,6 +112,7 @@ class CatBoost(HistogramBoosting):
             model.set_params(monotone_constraints=list(directions))  # it takes no tuple, and cannot clone a list
         stopping = Pool(*held_out[:2], cat_features=self.categories, weight=held_out[2]) if held_out else None
         model.fit(X, y, sample_weight=weights, cat_features=self.categories, eval_set=stopping)
+        blank_catboost_leaves(model, X, weights)
 
     def best_rounds(self, model: Any) -> int:
         return model.tree_count_
