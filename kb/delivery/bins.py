@@ -12,29 +12,32 @@ _DIGITS_OF_A_FLOAT = 17
 _DIGITS_OF_A_SPREAD = 3
 
 
-def cuts_of(values: np.ndarray) -> tuple[float, ...]:
-    """The cuts near the quantiles of values that have no gaps. A value that many rows share gets a bin of its own."""
+def cuts_of(values: np.ndarray, least_rows: int = LEAST_ROWS) -> tuple[float, ...]:
+    """Rising bin edges near the quantiles of `values`, of which none may be missing.
+
+    Each bin has `least_rows` or more. A value that many rows share gets a bin of its own.
+    """
     if not len(values):
         return ()
     ordered = np.sort(values)
     quantiles = np.quantile(ordered, _QUANTILES, method="lower")
     starts = np.searchsorted(ordered, quantiles, side="left")
     ends = np.searchsorted(ordered, quantiles, side="right")
-    is_common = ends - starts >= max(LEAST_ROWS, _QUANTILES[0] * len(values))
+    is_common = ends - starts >= max(least_rows, _QUANTILES[0] * len(values))
     places = [0]
     for place in np.union1d(starts[is_common], ends).tolist():
-        if places[-1] + LEAST_ROWS <= place <= len(values) - LEAST_ROWS:
+        if places[-1] + least_rows <= place <= len(values) - least_rows:
             places.append(place)
     return tuple(_round_between(float(ordered[place - 1]), float(ordered[place])) for place in places[1:])
 
 
 def bin_numbers(values: np.ndarray, cuts: Sequence[float]) -> np.ndarray:
-    """Each value's bin. Gaps have one of their own, which is the last."""
+    """Each value's bin, from 0 to `len(cuts)`. Missing values get the bin after those."""
     return np.where(np.isnan(values), len(cuts) + 1, np.searchsorted(cuts, values, side="right"))
 
 
 def typical_value(values: np.ndarray) -> float:
-    """The median if several rows share it, or else a round number near it, which is no one row's cell."""
+    """The median if several rows share it, or else a round number near it, so as to reveal no single row's value."""
     median = float(np.quantile(values, 0.5, method="lower"))
     if np.count_nonzero(values == median) >= LEAST_ROWS:
         return median
