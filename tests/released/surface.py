@@ -19,6 +19,7 @@ from metal_tui.cli import cli
 
 PINNED = Path(__file__).with_name("surface.txt")
 COUNTS = "--examples 900 --numeric 4 --symbolic 1 --classes 2"
+YEARS = "shop,year,staff,sales\nNorth,2023,2,4\nSouth,2023,4,6\nNorth,2024,2,5\nSouth,2024,3,6\n"
 TABLES = [
     "describe sample:iris",
     f"advise {COUNTS} --name client --limit understandability>=1",
@@ -37,9 +38,13 @@ TABLES = [
     "fit iris lda -o {folder}/iris.metal",
     "describe {folder}/iris.metal",
     "predict {folder}/iris.metal sample:iris --keep target",
+    "evaluate {folder}/iris.metal sample:iris --against {folder}/iris.metal",
+    "convert {folder}/iris.metal -o {folder}/iris-{form}.onnx",
+    "predict {released}/models-2/weights.metal {released}/tables-3/values.csv --range 0.8 --reasons 1",
     "measure sample:iris --algorithms lda",
     "show iris --measurements",
     "rank {folder}/shops.csv --inputs staff --outputs sales",
+    "rank {folder}/years.csv --inputs staff --outputs sales --unit shop --period year",
     "validate --method fixed --task regression",
     "validate --forecasts --task regression",
 ]
@@ -69,10 +74,12 @@ def key_paths(value, path):
 
 def printed_keys(path):
     (path.parent / "shops.csv").write_text("shop,staff,sales\nNorth,2,4\nSouth,4,6\nEast,4,2\n")
+    (path.parent / "years.csv").write_text(YEARS)
     for line in TABLES:
         name = " ".join(line.split()[: 2 if line.startswith("profile") else 1])
         for form in ("json", "csv"):
-            words = ["--kb", str(path), *(word.format(folder=path.parent) for word in line.split()), "--format", form]
+            places = {"folder": path.parent, "released": PINNED.parent, "form": form}
+            words = ["--kb", str(path), *(word.format(**places) for word in line.split()), "--format", form]
             run = CliRunner().invoke(cli, words, catch_exceptions=False)
             assert run.exit_code == 0, run.output
             if form == "json":
@@ -106,9 +113,19 @@ def model_names(path):
         if hasattr(model, member):
             yield f"kb.Model.{member}"
     yield from (f"kb.Model.card.{field.name}" for field in fields(model.card))
-    for method in ("fit", "predict", "predict_proba", "save", "score"):
+    for method in (
+        "fit",
+        "predict",
+        "predict_proba",
+        "save",
+        "score",
+        "predict_range",
+        "reasons",
+        "evaluate",
+        "convert",
+    ):
         yield from parameters(getattr(model, method), f"kb.Model.{method}")
-    for member in ("attributes", "answers", "split_values", "read"):
+    for member in ("attributes", "answers", "split_values", "row_weights", "read"):
         if hasattr(kb.Reader("sample:iris"), member):
             yield f"kb.Reader.{member}"
 

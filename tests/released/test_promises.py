@@ -15,9 +15,19 @@ SHOP = "joined;spend;city;plan;paid;churn\n" + "".join(
 )
 UNDATED, FOR_SPEND = ("shop.csv", "--ignore", "joined"), ("--target", "spend", "--as-symbolic", "plan")
 
+# Withdrawn on purpose, since the gain that it told seldom came true on new rows.
+WITHDRAWN = {"json try .further_gain", "kb.Race field 16: further_gain"}
+# The fields that came after it are still there, each one place earlier.
+MOVED = {
+    "kb.Race field 17: further_seconds": "kb.Race field 16: further_seconds",
+    "kb.Race field 18: expected_range": "kb.Race field 17: expected_range",
+}
+
 
 def test_released_commands_flags_keys_and_functions_are_all_there(base):
-    assert sorted(set(PINNED.read_text().splitlines()) - surface(base.path)) == []
+    offered = surface(base.path)
+    absent = set(PINNED.read_text().splitlines()) - offered - WITHDRAWN
+    assert sorted(line for line in absent if MOVED.get(line) not in offered) == []
 
 
 @pytest.mark.parametrize(
