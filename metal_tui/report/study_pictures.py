@@ -112,7 +112,8 @@ def _plane(ranked: RankedUnits) -> _Plane | None:
         return _Plane(numeric[0], numeric[1]) if len(numeric) > 1 else None
     if len(numeric) == len(ranker.criteria) == 3:
         pair, (per,) = (inputs, outputs) if len(inputs) == 2 else (outputs, inputs)
-        if all(float(values[per]) > 0 for values in ranked.actual.values()):
+        # A ratio would scale a fixed criterion with the unit's size.
+        if not ranker.fixed and all(float(values[per]) > 0 for values in ranked.actual.values()):
             return _Plane(pair[0], pair[1], per)
     return _Plane(inputs[0], outputs[0])
 

@@ -41,6 +41,7 @@ def solve_samples(
     """Samples × points: the optimum of a radial problem, with each of `samples` in turn as its peers.
 
     In every sample, the peer `own_peers[i]` differs from point i only by a factor along the point's direction.
+    The problem must have no unscaled columns.
     """
     points = len(problem.points)
     optima = np.full((len(samples), points), np.nan)

@@ -78,9 +78,11 @@ def _distances_in_draws(radial: Evaluation, scored: np.ndarray, setbacks: np.nda
     is_oriented = radial.columns.belong_to(ranker.oriented_criteria)
     factors = np.ones((len(setbacks), len(problem.peers), 1))
     factors[:, scored, 0] = 1 / setbacks if ranker.orientation == "out" else setbacks
-    at_once = samples_at_once(problem, ranker.solver)
-    optima = []
-    for start in range(0, len(factors), at_once):
-        samples = problem.peers * np.where(is_oriented, factors[start : start + at_once], 1.0)
-        optima.append(solve_samples(problem, samples, scored, ranker.solver, tick))
-    return 1 / efficiencies(ranker, radial_scores(ranker, np.vstack(optima)))
+    optima = np.empty(setbacks.shape)
+    for points, part in problem.split_by_unscaled_values():
+        at_once = samples_at_once(part, ranker.solver)
+        for start in range(0, len(factors), at_once):
+            draws = slice(start, start + at_once)
+            samples = part.peers * np.where(is_oriented, factors[draws], 1.0)
+            optima[draws, points] = solve_samples(part, samples, scored[points], ranker.solver, tick)
+    return 1 / efficiencies(ranker, radial_scores(ranker, optima))

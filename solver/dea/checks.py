@@ -7,7 +7,7 @@ import numpy as np
 
 from solver.dea.columns import ROUNDING
 from solver.dea.ranker import Ranker
-from solver.errors import MetalError, Remedy
+from solver.errors import MetalError, Note, Remedy
 
 MOST_UNITS = 100_000
 MOST_COOK_LEVELS = 30
@@ -34,11 +34,22 @@ def check_unit_names(units: Sequence[str], period: str | None = None) -> None:
     raise MetalError(f"The unit '{name}' is in {count} rows.", rename, name_period)
 
 
+def why_no_constant_returns(ranker: Ranker) -> Note | None:
+    """The reason why units cannot be scaled up and down, if there is one: a side on which nothing scales."""
+    for side, criteria in (("input", ranker.inputs), ("output", ranker.outputs)):
+        if criteria and set(criteria) <= set(ranker.fixed):
+            cause = f"every {side} is fixed, and a fixed column does not grow with a unit's size."
+            return Note(cause, Remedy(f"If an {side} does grow with it, do not name it as fixed", "fixed"))
+    return None
+
+
 def check_values(ranker: Ranker, table: np.ndarray, units: Sequence[str] | None = None) -> None:
     if table.ndim != 2 or table.shape[1] != len(ranker.criteria) or (units is not None and len(units) != len(table)):
         remedy = f"Give it a row for each unit and {len(ranker.criteria)} columns: the inputs, then the outputs"
         raise MetalError(f"The table has the shape {table.shape}.", remedy)
     check_size(len(table))
+    if ranker.rts == "crs" and (obstacle := why_no_constant_returns(ranker)):
+        raise MetalError(obstacle.after("Returns to scale cannot be constant: "))
 
     def refuse(wrong: np.ndarray, remedy: Remedy | str) -> None:
         if wrong.any():

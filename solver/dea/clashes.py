@@ -63,6 +63,8 @@ def explain_unscored(evaluation: Evaluation) -> dict[int, tuple[str, str]]:
     point_of = {unit: len(optima) - 1 if base_failed else unit for unit in units}
     points = sorted(set(point_of.values()))
     side = "reaches its outputs" if ranker.orientation == "in" else "keeps within its inputs"
+    if ranker.fixed:
+        side += " without an easier lot"
     out_of_reach = f"No mix of the other units {side}. The universal models can score it."
     reasons = {point: out_of_reach for point in points if optima[point] == INFEASIBLE}
     for point, unmet in _unmet(evaluation, [point for point in points if optima[point] == UNBOUNDED]).items():

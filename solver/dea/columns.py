@@ -18,6 +18,7 @@ class Columns:
 
     `owners` has the criterion of each column. The scale that suits the solver is not always the model's own, so a
     weight from the solver times `to_model_weight` is the weight that restrictions and results speak of.
+    `unscaled` has the columns of fixed criteria, which do not grow or shrink with a peer's share.
     """
 
     values: np.ndarray
@@ -29,6 +30,7 @@ class Columns:
     varies: np.ndarray
     levels: dict[str, np.ndarray]
     dropped: tuple[str, ...]
+    unscaled: tuple[int, ...]
 
     def of(self, criterion: str) -> list[int]:
         return [column for column, owner in enumerate(self.owners) if owner == criterion]
@@ -38,7 +40,8 @@ class Columns:
         return np.array([owner in criteria for owner in self.owners], dtype=bool)
 
 
-def build_columns(ranker: Ranker, table: np.ndarray) -> Columns:
+def build_columns(ranker: Ranker, table: np.ndarray, unscaled: tuple[str, ...] | None = None) -> Columns:
+    """The columns of a table of shape (units, criteria). The `unscaled` criteria are by default the fixed ones."""
     coded, owners, levels = _code(ranker, table)
     lowest = coded.min(axis=0)
     highest = coded.max(axis=0)
@@ -65,7 +68,9 @@ def build_columns(ranker: Ranker, table: np.ndarray) -> Columns:
         model_scale = size if ranker.normalise == "max" else np.ones(len(owners))
         origin = np.zeros(len(owners))
     values = sign * (coded - origin) / scale
-    return Columns(values, tuple(owners), sign, origin, scale, model_scale / scale, varies, levels, dropped)
+    unscaled = ranker.fixed if unscaled is None else unscaled
+    indices = tuple(column for column, owner in enumerate(owners) if owner in unscaled)
+    return Columns(values, tuple(owners), sign, origin, scale, model_scale / scale, varies, levels, dropped, indices)
 
 
 def natural_units(ranker: Ranker, columns: Columns, points: np.ndarray) -> dict[str, np.ndarray]:

@@ -29,7 +29,7 @@ OPTIONS: dict[str, Any] = {
     "primal_feasibility_tolerance": TOLERANCE,
     "dual_feasibility_tolerance": TOLERANCE,
 }
-# Starting HiGHS takes as long as several solves, so small tables pass their instances on.
+# Starting HiGHS takes as long as several solves, so finished programmes pass their instances on.
 _IDLE: list[Any] = []
 
 
@@ -152,6 +152,7 @@ class _ColumnGeneration:
                 self._forget_old_members()
                 self._solve_from(point)
             tick(1)
+        self.programme.close()
 
     def _solve_from(self, point: int) -> None:
         """Solve this point, and all waiting ones that share its facet."""

@@ -46,10 +46,13 @@ def evaluate_columns(
             "The units differ only in what is fixed.", Remedy("Leave a criterion free that varies", "fixed")
         )
     solutions = solve_model(problem, ranker.solver, tick)
+    if problem.unscaled:
+        solutions.optima[_lack_peers(problem, solutions)] = INFEASIBLE
     if ranker.is_universal and ranker.fixed and INFEASIBLE in solutions.optima:
         # No mix of the others works under such a unit's conditions, so it is its own peer, and level with it.
-        left_out = np.where(solutions.optima == INFEASIBLE, NOBODY, problem.left_out)
-        solutions = solve_model(replace(problem, left_out=left_out), ranker.solver, lambda solved: tick(0))
+        alone = np.flatnonzero(solutions.optima == INFEASIBLE)
+        with_itself = replace(problem.for_points(alone), left_out=np.full(len(alone), NOBODY))
+        solutions.insert(alone, solve_model(with_itself, ranker.solver, lambda solved: tick(0)))
     optima = np.where(np.isfinite(solutions.optima), solutions.optima, np.nan)
     if ranker.is_universal:
         scores = 1 - optima[:-1] / optima[-1]  # eq. 11
@@ -89,7 +92,21 @@ def pose(ranker: Ranker, columns: Columns, restrictions: WeightRestrictions) -> 
         least=restrictions.least,
         # A universal optimum is a distance in standard deviations. θ and φ are ratios, which count however small.
         yardstick=1.0 if ranker.is_universal else 0.0,
+        # Shares that sum to 1 scale nothing.
+        unscaled=columns.unscaled if ranker.rts == "crs" else (),
     )
+
+
+def _lack_peers(problem: Problem, solutions: Solutions) -> np.ndarray:
+    """Whether no mix of the other units meets each point's fixed criteria, of shape (points,).
+
+    Under constant returns the programme is feasible even then, with the empty mix. A point with any output prefers
+    every other mix to that.
+    """
+    outputs = np.delete(problem.peers[problem.left_out], problem.unscaled, axis=1)
+    has_outputs = (outputs > 0).any(axis=1)
+    has_empty_mix = np.isfinite(solutions.optima) & ~solutions.shares.any(axis=1)
+    return (problem.left_out != NOBODY) & has_outputs & has_empty_mix
 
 
 def _solve_additive(problem: Problem, back_end: str, tick: Tick) -> Solutions:

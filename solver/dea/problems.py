@@ -1,6 +1,6 @@
 """What a back end is asked, and what it answers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 
@@ -32,6 +32,7 @@ class Problem:
     Point i has the direction `directions[i]`, and may not use the peer `left_out[i]`.
     The weights must meet `restrictions @ weights >= least`.
     The error of an optimum is judged against its own size plus `yardstick`, unless only the mix is wanted.
+    In the `unscaled` columns a peer keeps its value z whatever its share: Σ λ·z >= (Σ λ)·z₀, where z₀ is the point's.
     """
 
     programme: Programme
@@ -44,11 +45,28 @@ class Problem:
     least: np.ndarray
     yardstick: float = 1.0
     only_mix: bool = False
+    unscaled: tuple[int, ...] = ()
 
     def for_points(self, chosen: np.ndarray | list[int]) -> "Problem":
         return replace(
             self, points=self.points[chosen], directions=self.directions[chosen], left_out=self.left_out[chosen]
         )
+
+    def split_by_unscaled_values(self) -> Iterator[tuple[np.ndarray, "Problem"]]:
+        """Equivalent problems with no unscaled column, each beside the indices of its points.
+
+        The constraint is also Σ λ·(z - z₀) >= 0, an ordinary row once the column is measured from z₀. So points with
+        the same z₀ share a problem.
+        """
+        if not self.unscaled:
+            yield np.arange(len(self.points)), self
+            return
+        is_unscaled = np.isin(np.arange(self.peers.shape[1]), self.unscaled)
+        origins, groups = np.unique(np.where(is_unscaled, self.points, 0.0), axis=0, return_inverse=True)
+        for group, origin in enumerate(origins):
+            chosen = np.flatnonzero(groups == group)
+            part = self.for_points(chosen)
+            yield chosen, replace(part, peers=part.peers - origin, points=part.points - origin, unscaled=())
 
 
 class Solutions:
@@ -86,6 +104,14 @@ class Solutions:
         place = np.arange(len(answer)) - answer.searchsorted(answer)  # counts from 0 within each answer
         self.peers[at[answer], place] = np.take(peers, peer)
         self.shares[at[answer], place] = table[answer, first_share + peer]
+
+    def insert(self, points: np.ndarray, other: "Solutions") -> None:
+        """Take over all the solutions of a problem that had only `points`."""
+        self.optima[points] = other.optima
+        self.moves[points] = other.moves
+        self.peers[points] = other.peers
+        self.shares[points] = other.shares
+        self.duals[points] = other.duals
 
     def adopt(self, points: np.ndarray, other: "Solutions", chosen: np.ndarray) -> None:
         """Take the peers and shares of `points[chosen]` from the solutions of a problem that had only `points`."""

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from solver.dea.checks import why_no_constant_returns
 from solver.dea.columns import Columns, build_columns
 from solver.dea.models import Evaluation, evaluate_columns
 from solver.dea.problems import Tick
@@ -44,6 +45,8 @@ def why_no_rescaling(ranker: Ranker, table: np.ndarray, rescaled: tuple[str, ...
     """The reason why these criteria of a unit cannot be multiplied by a factor, if there is one."""
     if obstacle := why_no_radial_score(ranker, table):
         return obstacle
+    if rescaled == ranker.criteria and (obstacle := why_no_constant_returns(ranker)):
+        return obstacle
     if ranker.trade:
         remedy = Remedy("State a restriction on the weights instead", "prefer")
         return Note(f"the trade-off {listed(ranker.trade[:1])} has no counterpart in a radial score.", remedy)
@@ -64,7 +67,8 @@ def evaluate_radially(evaluation: Evaluation, table: np.ndarray, tick: Tick) -> 
     ranker = radial_ranker(evaluation.ranker)
     if not evaluation.ranker.is_universal:
         return evaluate_columns(ranker, table, evaluation.columns, evaluation.restrictions, tick)
-    columns = build_columns(ranker, table)
+    # An ordinal criterion is held as it is, but scales with a peer as it does in the universal model.
+    columns = build_columns(ranker, table, unscaled=evaluation.ranker.fixed)
     return evaluate_columns(ranker, table, columns, _carried_over(evaluation, columns), tick)
 
 

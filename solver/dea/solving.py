@@ -13,9 +13,13 @@ EXACT_SOLVES_PER_TICK = 50
 
 
 def solve(problem: Problem, back_end: str, tick: Tick = no_tick) -> Solutions:
-    """A back end records only the optima that it finds. Its word that there is none is never taken."""
+    """The solution for each point. A back end's word that there is no optimum is never taken."""
     solutions = Solutions(problem)
     if len(problem.points) == 0:
+        return solutions
+    if problem.unscaled:
+        for points, part in problem.split_by_unscaled_values():
+            solutions.insert(points, solve(part, back_end, tick))
         return solutions
     # An overflow leaves a number that no certificate accepts, so it needs no warning.
     with np.errstate(all="ignore"):

@@ -45,11 +45,12 @@ def _may_hide_slack(evaluation: Evaluation, solutions: Solutions, units: np.ndar
     weights = solutions.weights[suspects]
     zero_weights = (weights <= TIE).sum(axis=1)
     tight_restrictions = (weights @ restrictions.matrix.T <= restrictions.least + TIE).sum(axis=1)
-    costless = zero_weights + tight_restrictions + _peers_on_facet(weights, peers, convex)
+    has_intercept = convex or bool(evaluation.columns.unscaled)
+    costless = zero_weights + tight_restrictions + _peers_on_facet(weights, peers, has_intercept)
     return suspects[costless >= peers.shape[1] + convex]
 
 
-def _peers_on_facet(weights: np.ndarray, peers: np.ndarray, convex: bool) -> np.ndarray:
+def _peers_on_facet(weights: np.ndarray, peers: np.ndarray, has_intercept: bool) -> np.ndarray:
     """How many peers are worth the most under each row of weights. Many rows share a facet, which is tested once."""
     directions = weights / weights.max(axis=1, keepdims=True).clip(TIE)
     facets, facet_of = np.unique(directions.round(13), axis=0, return_inverse=True)
@@ -57,7 +58,7 @@ def _peers_on_facet(weights: np.ndarray, peers: np.ndarray, convex: bool) -> np.
     at_once = 1 + CELLS_AT_ONCE // len(peers)
     for start in range(0, len(facets), at_once):
         worth = facets[start : start + at_once] @ peers.T
-        frontier = worth.max(axis=1, keepdims=True) if convex else 0.0
+        frontier = worth.max(axis=1, keepdims=True) if has_intercept else 0.0
         counts[start : start + at_once] = (worth >= frontier - TIE).sum(axis=1)
     return counts[facet_of]
 
@@ -69,8 +70,11 @@ def _use_up_slack(evaluation: Evaluation, solutions: Solutions, units: np.ndarra
     mixes = solutions.mix(evaluation.columns.values)[units]
     # A mix may use all of what the unit cannot change, and gains nothing by using less.
     is_fixed = evaluation.columns.belong_to(evaluation.ranker.fixed)
+    problem = pose(evaluation.ranker, evaluation.columns, evaluation.restrictions.only(()))
+    share_sums = solutions.shares[units].sum(axis=1, keepdims=True)
+    mixes[:, problem.unscaled] /= np.where(share_sums > 0, share_sums, 1.0)
     problem = replace(
-        pose(evaluation.ranker, evaluation.columns, evaluation.restrictions.only(())),
+        problem,
         programme=Programme.SLACK,
         points=np.where(is_fixed, np.minimum(mixes, evaluation.columns.values[units]), mixes),
         directions=np.ones_like(mixes) * ~is_fixed,

@@ -206,7 +206,7 @@ def test_glpk_gives_the_same_study():
         "d": [6, 5, 4, 6, 4, 7],
     }
     highs, glpk = (solver.rank(table, ["a", "b"], ["c", "d"], solver=each, **settings) for each in ("highs", "glpk"))
-    assert_close(parts_of(glpk), parts_of(highs))
+    assert_close(np.array(parts_of(glpk), dtype=float), np.array(parts_of(highs), dtype=float))
     assert any(each.corrected for each in highs.ranking)
     for ours, theirs in zip(highs.ranking, glpk.ranking, strict=True):
         for name in ("scale_efficiency", "returns", "corrected", "low", "high"):
