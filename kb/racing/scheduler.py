@@ -74,15 +74,9 @@ class Scheduler:
                 steps.append(step)
         return sorted(steps, key=lambda step: -step.gain / step.seconds**self._settings.cost_exponent)
 
-    def prospect(self) -> tuple[float, float]:
-        """The quality that all worthwhile steps would add if they told the exact truth, and their seconds."""
-        evidence = self._leaderboard.evidence
-        leader = self._leaderboard.leader
-        steps = self.steps()
-        if not (steps and leader):
-            return 0.0, 0.0
-        utilities = evidence.utilities[:, [evidence.place[name] for name in (leader, *(step.name for step in steps))]]
-        return float((utilities.max(axis=1) - utilities[:, 0]).mean()), sum(step.seconds for step in steps)
+    def seconds_left_to_try(self) -> float:
+        """The seconds that all worthwhile steps would take; 0 while nothing has finished."""
+        return sum((step.seconds for step in self.steps()), 0.0) if self._leaderboard.leader else 0.0
 
     def _gains(self, leader: str | None) -> tuple[np.ndarray, float]:
         """What knowing each one would add to the leader, and the least that counts. At first, to a middling one."""

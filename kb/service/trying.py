@@ -119,7 +119,6 @@ def race_result(
     trial = _trial(consultation, contest, names, [*notes, *_on_the_winner(advice, winner)])
     forecast = advice.entry(winner).forecast if winner else Forecast()
     blend = evidence.best_tested(BLEND)
-    gain, seconds = contest.runner.scheduler.prospect()
     return Race(
         **vars(trial if forecast.baseline is None else replace(trial, baseline=forecast.baseline)),
         advice=consultation.advice,
@@ -128,8 +127,7 @@ def race_result(
         expected=forecast.expected,
         seconds=budget.spent,
         ending=ending,
-        further_gain=100 * gain,
-        further_seconds=seconds,
+        further_seconds=contest.runner.scheduler.seconds_left_to_try(),
         expected_range=forecast.ranges.get("quality"),
     )
 

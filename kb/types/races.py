@@ -62,8 +62,7 @@ class Race(Trial):
     """`winner` is the best that was tried, and `members` holds its parts with their weights if it is a blend.
 
     `expected` is its quality on new rows, which allows for its having been chosen on these, and `expected_range`
-    holds four outcomes in five. What is left to try would take about `further_seconds`, and `further_gain` is the most
-    that it can be expected to gain, in points.
+    holds four outcomes in five. What is left to try would take about `further_seconds`.
     """
 
     advice: Advice
@@ -72,7 +71,6 @@ class Race(Trial):
     expected: float | None
     seconds: float
     ending: Ending
-    further_gain: float
     further_seconds: float
     expected_range: tuple[float, float] | None = None
 
@@ -88,7 +86,6 @@ class Race(Trial):
         cause = "was stopped" if self.ending == "stopped" else "ran out of time"
         if self.winner is None:
             return f"The race {cause} after {spent}. Repeat it to go on."
-        # The gain is not told, since on new rows it has seldom come true.
         more = in_human_units("train_time", self.further_seconds)
         prospect = f" What is left to try would take about {more}." if self.further_seconds else ""
         return f"The race {cause} after {spent}.{prospect} Repeat it to go on."
