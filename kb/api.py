@@ -95,7 +95,7 @@ def race(
     knowledge_base = service.KnowledgeBase(kb, save=save)
     with service.Workers(Limits(time_limit, memory_limit * 1e9), jobs=jobs, scheduler=scheduler) as workers:
         consultation = _consultation(knowledge_base, frame, target, False, **settings)
-        found = consultation.race(workers, clock, as_tuple(algorithms))
+        found = service.race(consultation, workers, clock, as_tuple(algorithms))
     return replace(found, notes=consultation.notes + found.notes)
 
 
@@ -125,7 +125,7 @@ def fit(
     source = service.as_request(frame)[0].source
     destination = service.Destination(output, "model", knowledge_base.path, [source]) if output else None
     with service.Workers(Limits(time_limit, memory_limit * 1e9), jobs=jobs, scheduler=scheduler) as workers:
-        model = _consultation(knowledge_base, frame, target, True, **settings).fit(workers, algorithm, clock)
+        model = service.fit(_consultation(knowledge_base, frame, target, True, **settings), workers, algorithm, clock)
     if destination:
         model.save(destination)
     return model

@@ -58,7 +58,7 @@ def visits(kind, n_rows, seed, first_day=0, dose_shift=0.0, dose_effect=2.0, cla
 def fitted(knowledge_base, workers, frame, target, algorithm, metric=None, **settings):
     dataset = service.open_dataset(knowledge_base, *service.as_request(frame, target, **settings), whole=True)
     preferences = ProfileRequest(None, {"metric": metric})
-    return service.Consultation.open(knowledge_base, dataset, preferences).fit(workers, algorithm)
+    return service.fit(service.Consultation.open(knowledge_base, dataset, preferences), workers, algorithm)
 
 
 def delivered(frame, target, algorithms, metric=None, goal=NO_GOAL):

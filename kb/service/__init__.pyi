@@ -1,7 +1,9 @@
+from .appraising import appraise
 from .browsing import dea_analysis, recent_consultations
 from .consultation import Consultation
 from .converting import check_convertible
 from .datasets import as_request, describe, from_counts, open_dataset, read_card, reopen
+from .delivering import fit, write_script
 from .destinations import Destination, default_path
 from .evaluating import evaluate, outcomes
 from .exchanging import backup, export, import_results, manifest_entries, problems, restore
@@ -10,6 +12,7 @@ from .measuring import measure, measure_all
 from .predicting import Model, Predictions, load_model
 from .proposing import propose
 from .reader import Reader
+from .trying import estimate_trial_seconds, race, try_algorithms
 from .units import rank_file, read_units
 from .validating import Experiment, validate
 from .warming import load_libraries
@@ -24,14 +27,17 @@ __all__ = [
     "Predictions",
     "Reader",
     "Workers",
+    "appraise",
     "as_request",
     "backup",
     "check_convertible",
     "dea_analysis",
     "default_path",
     "describe",
+    "estimate_trial_seconds",
     "evaluate",
     "export",
+    "fit",
     "from_counts",
     "import_results",
     "load_libraries",
@@ -43,11 +49,14 @@ __all__ = [
     "outcomes",
     "problems",
     "propose",
+    "race",
     "rank_file",
     "read_card",
     "read_units",
     "recent_consultations",
     "reopen",
     "restore",
+    "try_algorithms",
     "validate",
+    "write_script",
 ]

@@ -1,14 +1,12 @@
 """All that a report says of the data and of the model that was decided on. Nothing is stored."""
 
-from __future__ import annotations
-
 import pickle
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -25,6 +23,7 @@ from kb.recipes.algorithm import Algorithm
 from kb.recipes.catalogue import CATALOGUE
 from kb.service.advising import standing_delivery
 from kb.service.candidates import members_of, none_left, runnable, stored_algorithms
+from kb.service.consultation import Consultation
 from kb.service.racing import Contest
 from kb.service.tested import TestedModel, newest_blend, refuse_unfinished, tested_model
 from kb.steps.pipeline import ExposurePipeline, ForecastPipeline, TablePipeline
@@ -39,9 +38,6 @@ from kb.types.recipes import BLEND
 from kb.types.runs import FIT_LIMITS, Run
 from kb.workers.workers import Workers
 from solver.errors import MetalError, Note
-
-if TYPE_CHECKING:
-    from kb.service.consultation import Consultation
 
 
 def appraise(consultation: Consultation) -> Appraisal:

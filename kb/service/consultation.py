@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kb.advice import explanation, sensitivity
 from kb.advice.counting import CountedRuns
@@ -24,13 +24,6 @@ from kb.types.recipes import BLEND
 from solver.dea.preferences import TradeOff
 from solver.errors import MetalError
 from solver.names import find_name
-
-if TYPE_CHECKING:
-    from kb.delivery.model import Model
-    from kb.types.appraisal import Appraisal
-    from kb.types.races import Budget, Race
-    from kb.types.runs import Trial
-    from kb.workers.workers import Workers
 
 
 class Consultation:
@@ -264,44 +257,6 @@ class Consultation:
     def trade_offs(self) -> Sequence[TradeOff]:
         """Those of the profile that apply to the criteria at hand."""
         return self.knowledge_base.engine(self.advice.metric).ideal(self.advice.preferences).ranker.trade_offs
-
-    # The methods that train import their modules when they are called, since looking at advice needs none of them.
-
-    def trial_seconds(self) -> dict[str, float]:
-        """About how long one worker takes to try each ranked algorithm of ours."""
-        from kb.service.trying import trial_seconds
-
-        return trial_seconds(self)
-
-    def try_algorithms(self, workers: Workers, algorithms: Sequence[str] = (), top: int = 3) -> Trial:
-        """The trial of the algorithms that are named, or else of the first `top`."""
-        from kb.service.trying import try_algorithms
-
-        return try_algorithms(self, workers, algorithms, top)
-
-    def race(self, workers: Workers, budget: Budget, algorithms: Sequence[str] = ()) -> Race:
-        """The race of the algorithms that are named, or else of all. It goes on from earlier ones."""
-        from kb.service.trying import race
-
-        return race(self, workers, budget, algorithms)
-
-    def fit(self, workers: Workers, algorithm: str | None = None, budget: Budget | None = None) -> Model:
-        """The model of the algorithm that is named or chosen, or else of the best. With a budget, a race finds that."""
-        from kb.service.delivering import fit
-
-        return fit(self, workers, algorithm, budget)
-
-    def script(self, algorithm: str | None = None) -> str:
-        """A script that trains the decision, or the algorithm that is named."""
-        from kb.service.delivering import script
-
-        return script(self, algorithm)
-
-    def appraise(self) -> Appraisal:
-        """All that a report says of the decision. It stores nothing, and trains only what was not delivered."""
-        from kb.service.appraising import appraise
-
-        return appraise(self)
 
     def on_throwaway_store(self) -> Consultation:
         other = copy(self)

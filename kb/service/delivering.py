@@ -1,13 +1,10 @@
 """Deliver a consultation's decision: as a model trained on all rows, or as a script that trains it."""
 
-from __future__ import annotations
-
 import pickle
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from kb.delivery.model import Model, fitted_model
 from kb.delivery.model_file import library_versions
@@ -21,6 +18,7 @@ from kb.recipes.selection import own_algorithm
 from kb.service import trying
 from kb.service.advising import standing_delivery
 from kb.service.candidates import members_of, none_left, runnable, stored_algorithms, typed_algorithms
+from kb.service.consultation import Consultation
 from kb.service.portability import check_portable_columns, portability_breach
 from kb.service.racing import Contest
 from kb.service.tested import TestedModel, newest_blend, refuse_unfinished, tested_model
@@ -37,9 +35,6 @@ from kb.workers.workers import Workers
 from solver.errors import MetalError, Note, Remedy
 from solver.names import find_name, joined
 
-if TYPE_CHECKING:
-    from kb.service.consultation import Consultation
-
 _MOST_KEPT_BYTES = 20e6
 _MOST_ATTEMPTS = 5  # where one pick after another turns out to break a limit
 
@@ -53,7 +48,7 @@ class _Pick:
     notes: Sequence[str] = ()
 
 
-def fit(consultation: Consultation, workers: Workers, typed: str | None, budget: Budget | None) -> Model:
+def fit(consultation: Consultation, workers: Workers, typed: str | None = None, budget: Budget | None = None) -> Model:
     """The first pick whose file keeps the limits. One that is named or chosen is the only pick."""
     check_portable_columns(consultation.read_rows(whole=True), consultation.advice)
     name = typed or consultation.advice.chosen
@@ -86,7 +81,8 @@ def fit(consultation: Consultation, workers: Workers, typed: str | None, budget:
     raise MetalError(cause, Remedy("Loosen them", "limits"))
 
 
-def script(consultation: Consultation, typed: str | None) -> str:
+def write_script(consultation: Consultation, typed: str | None = None) -> str:
+    """The source of a script that trains the algorithm whose name is `typed`, or else the decision."""
     decided = consultation.advice
     known = consultation.knowledge_base.algorithms()
     ours = CATALOGUE[decided.task]

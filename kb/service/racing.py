@@ -3,12 +3,9 @@
 A trial is a race in which each candidate gets the usual folds, and `fit` without a budget is a race of one.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 from sqlite_utils import Database
 
@@ -16,6 +13,7 @@ from kb.environment import environment_id, this_environment
 from kb.racing.running import Listener, Runner
 from kb.recipes.algorithm import BLEND_RECORD, Algorithm, Members, blend_recipe
 from kb.service import advising
+from kb.service.consultation import Consultation
 from kb.service.versions import stored_with_id
 from kb.store import runs
 from kb.trials.folds import trial_problem
@@ -29,9 +27,6 @@ from kb.types.races import Budget, Ending
 from kb.types.recipes import BLEND, Recipe
 from kb.types.runs import AlgorithmRecord, Measurement, Run
 from kb.workers.workers import Workers
-
-if TYPE_CHECKING:
-    from kb.service.consultation import Consultation
 
 _MOST_KEPT_BYTES = 8e6  # of one fold's answers, which grow with rows times classes
 

@@ -1,16 +1,15 @@
 """A model with the trial that tested it. The card and the report take every figure from here."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 from kb.advice.counting import run_of
 from kb.advice.estimates import estimate_of
 from kb.recipes.algorithm import Members
 from kb.service.advising import standing_delivery
 from kb.service.candidates import members_of
+from kb.service.consultation import Consultation
 from kb.service.racing import Contest
 from kb.trials.decisions import class_weights
 from kb.trials.held_out import HeldOut
@@ -21,9 +20,6 @@ from kb.types.metrics import MAE, Metric
 from kb.types.recipes import BLEND, Recipe
 from kb.types.runs import UNFINISHED, Measurement, Run
 from solver.errors import MetalError, Remedy
-
-if TYPE_CHECKING:
-    from kb.service.consultation import Consultation
 
 
 @dataclass(frozen=True)

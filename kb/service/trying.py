@@ -1,11 +1,8 @@
 """Really train some algorithms, or race them all, and hold the result against the forecast."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from kb.advice.cautions import no_better_than_baseline
 from kb.advice.obstacles import obstacle_to
@@ -15,6 +12,7 @@ from kb.recipes.algorithm import Algorithm
 from kb.recipes.catalogue import CATALOGUE
 from kb.service.advising import before_trials
 from kb.service.candidates import none_left, runnable, stored_algorithms, typed_algorithms
+from kb.service.consultation import Consultation
 from kb.service.portability import check_portable_columns
 from kb.service.racing import Contest
 from kb.store import datasets
@@ -29,9 +27,6 @@ from kb.workers.workers import Workers
 from solver.errors import MetalError
 from solver.names import counted, joined
 
-if TYPE_CHECKING:
-    from kb.service.consultation import Consultation
-
 _JOB_SECONDS = 0.6  # to hand it over, score it and store it
 _ROWS_FOR_A_BATCH = 2_500  # of a table, for each thousand that a fold predicts
 _USELESS_POINTS = 5.0
@@ -41,7 +36,8 @@ _FIRST_PICKS = 3
 _LINEAR_MODELS = ("ridge", "logistic_regression", "glm")
 
 
-def try_algorithms(consultation: Consultation, workers: Workers, typed: Sequence[str], top: int) -> Trial:
+def try_algorithms(consultation: Consultation, workers: Workers, typed: Sequence[str] = (), top: int = 3) -> Trial:
+    """The trial of the algorithms whose names are `typed`, or else of the first `top` of the ranking."""
     check_portable_columns(consultation.read_rows(), consultation.advice)
     advice = consultation.advice
     if typed:
@@ -56,7 +52,8 @@ def try_algorithms(consultation: Consultation, workers: Workers, typed: Sequence
     return _trial(consultation, contest, [pick.id for pick in picks], notes)
 
 
-def race(consultation: Consultation, workers: Workers, budget: Budget, typed: Sequence[str]) -> Race:
+def race(consultation: Consultation, workers: Workers, budget: Budget, typed: Sequence[str] = ()) -> Race:
+    """The race of the algorithms whose names are `typed`, or else of all. It goes on from earlier trials."""
     check_portable_columns(consultation.read_rows(), consultation.advice)
     candidates, notes = race_candidates(consultation, workers, typed, delivers=False)
     contest = Contest(consultation, workers, candidates, budget)
@@ -160,7 +157,8 @@ def set_winner(consultation: Consultation, winner: str | None) -> None:
         datasets.set_winner(db, consultation.record.id, winner)
 
 
-def trial_seconds(consultation: Consultation) -> dict[str, float]:
+def estimate_trial_seconds(consultation: Consultation) -> dict[str, float]:
+    """About how long one worker would take to try each ranked algorithm of the catalogue, by name."""
     consultation.record.stored_request()  # refuses a dataset that has no file
     advice = consultation.advice
     counts = advice.characteristics

@@ -83,7 +83,7 @@ def fit(
         consultation = service.Consultation.open(knowledge_base, dataset, preferences, refocusing)
         said = consultation.notes
         say(*said)
-        model = consultation.fit(workers, algorithm, budget)
+        model = service.fit(consultation, workers, algorithm, budget)
         notes = model.notes[len(said) :]
     trust = [word for name in model.save(model_file) for word in ("--trust", name)]
     Printer(form).sheets(asdict(model.card) | {"notes": model.notes}, card_sheet(model.card))
@@ -98,7 +98,7 @@ def fit(
 def script(name: str, algorithm: str | None, output: Path | None) -> None:
     """Print a short script that trains an algorithm. By default, the delivered one, your choice or the first pick."""
     printer = Printer("text", destination(output, "python"))
-    printer.text(service.Consultation.resume(open_knowledge_base(), name).script(algorithm))
+    printer.text(service.write_script(service.Consultation.resume(open_knowledge_base(), name), algorithm))
 
 
 @click.command()

@@ -80,9 +80,9 @@ def try_picks(
         said = consultation.notes
         say(*said)
         trial = (
-            consultation.race(workers, budget, algorithms)
+            service.race(consultation, workers, budget, algorithms)
             if budget
-            else consultation.try_algorithms(workers, algorithms, top or _USUAL_TOP)
+            else service.try_algorithms(consultation, workers, algorithms, top or _USUAL_TOP)
         )
     say(*consultation.notes[len(said) :])
     if isinstance(trial, Race):

@@ -32,12 +32,12 @@ def write_report(
 def html_report(consultation: service.Consultation, title: str | None = None, client: str | None = None) -> str:
     """One file, with no script and no outside resource."""
     return template("report.html", chart=Chart, graphs=Graphs, time_plot=TimePlot).render(
-        report=report_of(consultation.appraise(), title, client)
+        report=report_of(service.appraise(consultation), title, client)
     )
 
 
 def markdown_report(consultation: service.Consultation, title: str | None = None, client: str | None = None) -> str:
-    report = report_of(consultation.appraise(), title, client)
+    report = report_of(service.appraise(consultation), title, client)
     parts = [
         f"# {as_markdown(report.title)}",
         as_markdown(report.byline),

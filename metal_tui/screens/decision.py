@@ -106,7 +106,7 @@ class DecisionScreen(TrainingPage):
         consultation = self.consultation
 
         def fit(_: service.KnowledgeBase, workers: service.Workers) -> service.Model:
-            model = consultation.fit(workers)
+            model = service.fit(consultation, workers)
             model.save(file)
             return model
 

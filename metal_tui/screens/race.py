@@ -55,8 +55,8 @@ class RaceScreen(TrainingPage, TablePage):
 
         def run(_: service.KnowledgeBase, workers: service.Workers) -> Trial:
             if self._budget:
-                return consultation.race(workers, self._budget)
-            return consultation.try_algorithms(workers, self._algorithms)
+                return service.race(consultation, workers, self._budget)
+            return service.try_algorithms(consultation, workers, self._algorithms)
 
         self._notes.say(muted("Each result is saved as it comes. Esc stops at any time."))
         self.train(run, lambda trial: self._show_end(trial, consultation), jobs=self._cores)

@@ -5,6 +5,7 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding
 
+from kb import service
 from metal_tui.output.text import visible_lines
 from metal_tui.screens.page import BACK, Page
 from metal_tui.widgets.text import Prose
@@ -18,7 +19,7 @@ def offer_script(page: Page, algorithm: str | None = None) -> None:
         if page.is_active:
             page.app.push_screen(ScriptScreen(algorithm or consultation.advice.decision or "", source))
 
-    page.ask(lambda _: consultation.script(algorithm), then=show, label="Writing the script")
+    page.ask(lambda _: service.write_script(consultation, algorithm), then=show, label="Writing the script")
 
 
 class ScriptScreen(Page):

@@ -7,6 +7,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Input
 
+from kb import service
 from kb.types.advice import Advice, Entry
 from kb.types.criteria import in_human_units
 from kb.types.races import Budget
@@ -32,7 +33,7 @@ def offer_trial(page: Page) -> None:
         if page.is_active:
             page.app.push_screen(TrialScreen(consultation.advice, seconds))
 
-    page.ask(lambda _: consultation.trial_seconds(), then=offer)
+    page.ask(lambda _: service.estimate_trial_seconds(consultation), then=offer)
 
 
 class TrialScreen(Page):

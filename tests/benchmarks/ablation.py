@@ -59,7 +59,7 @@ def raced(consultation, workers, seconds, device):
         patch.object(advising, "before_trials", lambda *given: replace(before_trials(*given), settings=settings)),
         patch.object(trying, "race_candidates", without_variants),
     ):
-        return consultation.on_throwaway_store().fit(workers, budget=budget)
+        return service.fit(consultation.on_throwaway_store(), workers, budget=budget)
 
 
 def measure(table, manifest, folder, names, budget):

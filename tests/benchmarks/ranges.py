@@ -58,7 +58,7 @@ def measure(entry, frame, algorithm, knowledge_base, workers):
     request = service.as_request(training, entry["target"], task="regression", **relation)
     dataset = service.open_dataset(knowledge_base, *request, whole=True)
     preferences = ProfileRequest(None, {"metric": "rmse"})
-    model = service.Consultation.open(knowledge_base, dataset, preferences).fit(workers, algorithm)
+    model = service.fit(service.Consultation.open(knowledge_base, dataset, preferences), workers, algorithm)
     truth = judged[entry["target"]].to_numpy(float)
     predictions, low, high = model.predict_range(judged, COVERAGE).to_numpy().T
     is_held = (low <= truth) & (truth <= high)

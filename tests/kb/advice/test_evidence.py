@@ -75,7 +75,7 @@ def test_after_any_trial_all_faces_agree_and_follow_the_evidence(base, client, s
     lead = advice.ranking[1].forecast.gap - first.forecast.gap
     assert text.startswith(f"{first.algorithm} ranks 1 ")
     assert ("wins on accuracy" in text, "loses on accuracy" in text) == (lead >= 0.05, lead <= -0.05)
-    assert advice.decision == first.algorithm and report_of(consultation.appraise()).pick.endswith(
+    assert advice.decision == first.algorithm and report_of(service.appraise(consultation)).pick.endswith(
         f"({first.algorithm})"
     )
 

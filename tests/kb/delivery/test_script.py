@@ -14,8 +14,8 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 @pytest.fixture
 def script_of(base):
     def script_of(path, algorithm, target="churn", **settings):
-        return service.Consultation.resume(base, kb.advise(path, target, kb=base.path, **settings).dataset).script(
-            algorithm
+        return service.write_script(
+            service.Consultation.resume(base, kb.advise(path, target, kb=base.path, **settings).dataset), algorithm
         )
 
     return script_of

@@ -36,27 +36,27 @@ def workers_with(**slower):
 @pytest.mark.parametrize("seconds", [8, 12])
 def test_a_race_uses_its_budget_and_ends_within_it(consultation, seconds):
     workers = workers_with()
-    race = consultation.race(workers, workers.budget(seconds))
+    race = service.race(consultation, workers, workers.budget(seconds))
     assert race.ending == "budget" and seconds / 2 < workers.now <= seconds
 
 
 @pytest.mark.parametrize("seconds", [10, 30])
 def test_a_model_is_trained_on_all_rows_within_the_budget(consultation, seconds):
     workers = workers_with()
-    card = consultation.fit(workers, budget=workers.budget(seconds)).card
+    card = service.fit(consultation, workers, budget=workers.budget(seconds)).card
     assert workers.now <= seconds and card.rows == ROWS and card.beats_baseline
 
 
 def test_a_race_that_runs_out_says_where_the_rest_went_and_promises_no_gain(consultation):
     workers = workers_with()
-    notes = " ".join(consultation.fit(workers, budget=workers.budget(10)).notes)
+    notes = " ".join(service.fit(consultation, workers, budget=workers.budget(10)).notes)
     assert "What is left to try would take about" in notes and "kept to train the winner" in notes
     assert "gain" not in notes
 
 
 def test_a_candidate_that_hangs_is_given_up_and_the_others_go_on(consultation):
     workers = workers_with(spline_gam=1e6)
-    race = consultation.race(workers, workers.budget(20))
+    race = service.race(consultation, workers, workers.budget(20))
     assert "spline_gam" in [name for name, _ in workers.jobs]
     assert workers.now <= 20 and race.winner not in (None, "spline_gam")
 
@@ -67,7 +67,7 @@ def test_a_model_never_learns_from_fewer_rows_than_its_score_was_taken_with(base
     dataset = service.describe(DataRequest("frame", goal=Goal(time="day")), rows, whole=True)
     consultation = Consultation.open(base, dataset, BUILT_IN["accuracy"])
     workers = SimulatedWorkers(seconds_of=lambda name, rows, _: rows / 1_000)
-    card = consultation.fit(workers, "ridge", workers.budget(3)).card
+    card = service.fit(consultation, workers, "ridge", workers.budget(3)).card
     (_, tested_with), (_, trained_with) = workers.jobs
     assert card.rows == trained_with >= tested_with > 2_000
 
@@ -78,5 +78,5 @@ def test_a_forecasts_blend_has_no_more_members_than_can_be_trained_in_time(base)
     dataset = service.describe(DataRequest("frame", goal=Goal(time="day")), rows, whole=True)
     consultation = Consultation.open(base, dataset, BUILT_IN["accuracy"])
     workers = SimulatedWorkers(seconds_of=lambda name, rows, _: rows / 100)
-    card = consultation.fit(workers, budget=workers.budget(40)).card
+    card = service.fit(consultation, workers, budget=workers.budget(40)).card
     assert workers.now <= 40 and len(card.members) > 1

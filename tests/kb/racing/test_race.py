@@ -39,7 +39,7 @@ def halves():
 def raced(base, frame, algorithms=(), budget=AMPLE, profile=BUILT_IN["accuracy"], on_progress=lambda *_: None):
     dataset = service.describe(DataRequest("frame"), frame)
     with service.Workers(on_progress=lambda progress: on_progress(workers, progress)) as workers:
-        return Consultation.advise(base, dataset, profile).race(workers, Budget(budget), algorithms)
+        return service.race(Consultation.advise(base, dataset, profile), workers, Budget(budget), algorithms)
 
 
 @pytest.mark.parametrize(

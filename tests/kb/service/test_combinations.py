@@ -154,13 +154,13 @@ class Client(RuleBasedStateMachine):
     @rule(task=tasks, change=changes, pick=picks)
     def try_one(self, task, change, pick):
         with self.consulting(task, change, "try") as consultation:
-            consultation.try_algorithms(SimulatedWorkers(), [QUICK[task][pick]])
+            service.try_algorithms(consultation, SimulatedWorkers(), [QUICK[task][pick]])
 
     @rule(task=tasks, change=changes)
     def race(self, task, change):
         with self.consulting(task, change, "race") as consultation:
             workers = SimulatedWorkers(seconds_of=lambda *_: 0.1)
-            if consultation.race(workers, workers.budget(30), QUICK[task]).members:
+            if service.race(consultation, workers, workers.budget(30), QUICK[task]).members:
                 self.done.add("blend")
 
     @rule(task=tasks, pick=st.integers(0, 4))
@@ -173,7 +173,7 @@ class Client(RuleBasedStateMachine):
         with self.consulting(task, change, "fit") as consultation:
             workers = SimulatedWorkers(seconds_of=lambda *_: 0.1)
             name = [*QUICK[task], "blend", None, None][pick]
-            model = consultation.fit(workers, name, seconds and workers.budget(seconds))
+            model = service.fit(consultation, workers, name, seconds and workers.budget(seconds))
             model.save(self.folder / "model.metal")
             self.check_model(task, consultation, kb.load_model(self.folder / "model.metal"))
 
@@ -207,7 +207,7 @@ class Client(RuleBasedStateMachine):
         if advice.delivered:
             assert in_human_units(card.metric, card.expected) in report.partition("##")[0]
         if self.advised[task] == self.on_disk[task] and (advice.decision != "blend" or advice.delivered):
-            script = consultation.script()
+            script = service.write_script(consultation)
             assert script.startswith(f"# Trains {advice.decision!r}")
             assert not (advice.delivered and card.members) or f"weights = {list(card.members.values())}" in script
         self.done.add("report")

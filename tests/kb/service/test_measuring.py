@@ -58,7 +58,7 @@ def test_an_own_estimator_is_ranked_beside_ours_with_its_support(three, workers,
     later = advice_on(three, describe(DataRequest("frame"), customers[3:]))
     mine = next(entry for entry in later.ranking if entry.algorithm == "mine")
     assert mine.support == pytest.approx(later.basis["customers"]) and mine.forecast.train_time > 0
-    assert "from tests.estimators import stump" in Consultation.resume(three, "customers").script("mine")
+    assert "from tests.estimators import stump" in service.write_script(Consultation.resume(three, "customers"), "mine")
 
 
 @pytest.mark.fresh_workers
@@ -68,8 +68,8 @@ def test_what_a_knowledge_base_names_is_never_imported(three, workers, dataset, 
     monkeypatch.syspath_prepend(tmp_path)
     with three.store.write() as db:
         runs.update_algorithm(db, replace(runs.algorithms(db)["mine"], import_path="planted.Model"))
-    trial = Consultation.advise(three, dataset).try_algorithms(workers, top=4)
-    Consultation.resume(three, "customers").script("mine")
+    trial = service.try_algorithms(Consultation.advise(three, dataset), workers, top=4)
+    service.write_script(Consultation.resume(three, "customers"), "mine")
     with pytest.raises(MetalError, match="no algorithm 'mine'"):
         service.measure(three, workers, dataset, ["mine"])
     assert any("Skipped mine" in note for note in trial.notes) and not (tmp_path / "ran").exists()
@@ -106,7 +106,7 @@ def test_a_trial_replaces_forecasts_and_leaves_the_dataset_recommended(three, wo
     customers.insert(0, "refund", (customers.churn == "yes") * 50 + customers.spend / 100)
     dataset = describe(DataRequest("frame", name="leaky", goal=Goal(group="age")), customers)
     advice = advice_on(three, dataset)
-    trial = Consultation.open(three, dataset).try_algorithms(workers, top=2)
+    trial = service.try_algorithms(Consultation.open(three, dataset), workers, top=2)
     assert [attempt.measurement.algorithm for attempt in trial.attempts] == [e.algorithm for e in advice.ranking[:2]]
     assert trial.baseline < 0.65 and 0.7 <= trial.proposed <= 1 and "'refund' alone" in dataset.notes[-1]
     shown = stored_advice(three, "leaky")
@@ -147,9 +147,9 @@ def test_a_manifest_builds_a_repository_and_passes_over_a_bad_file(metal, custom
 
 def test_runs_are_only_added_and_those_on_other_folds_are_not_compared_in_silence(three, workers, dataset, tmp_path):
     advice = advice_on(three, dataset)
-    Consultation.open(three, dataset).try_algorithms(workers, QUICK[:2])
+    service.try_algorithms(Consultation.open(three, dataset), workers, QUICK[:2])
     grouped = service.reopen(replace(three.record("customers"), goal=Goal("age")))
-    Consultation.open(three, grouped).try_algorithms(workers, QUICK[:1])
+    service.try_algorithms(Consultation.open(three, grouped), workers, QUICK[:1])
     history = three.history("customers")
     assert [run.split for run in history] == ["10 folds, at random"] * 2 + ["10 folds, grouped by age"]
     assert all(run.recipe and run.environment and run.taken_at for run in history)
@@ -163,7 +163,7 @@ def test_runs_are_only_added_and_those_on_other_folds_are_not_compared_in_silenc
     copy = KnowledgeBase(tmp_path / "copy.db", empty=True)
     service.import_results(copy.path, tmp_path / "all")
     assert copy.history("customers") == history and copy.record("customers").goal.group == "age"
-    Consultation.open(three, grouped).try_algorithms(workers, QUICK[1:2])
+    service.try_algorithms(Consultation.open(three, grouped), workers, QUICK[1:2])
     assert stored_advice(three, "customers").notes == advice.notes
 
 

@@ -55,13 +55,13 @@ def test_a_race_delivers_no_training_row_though_neighbours_would_win(base):
         db.execute("DELETE FROM runs WHERE algorithm NOT IN ('knn', 'svm_rbf', 'ridge', 'shallow_tree')")
     dataset = service.describe(DataRequest("frame"), rows)
     consultation = Consultation.open(base, dataset, BUILT_IN["accuracy"])
-    consultation.try_algorithms(SimulatedWorkers(), ["knn", "svm_rbf", "ridge"])
+    service.try_algorithms(consultation, SimulatedWorkers(), ["knn", "svm_rbf", "ridge"])
     assert consultation.advice.ranking[0].algorithm in ("knn", "svm_rbf")
     workers = SimulatedWorkers(seconds_of=lambda *_: 1)
     for budget in (None, workers.budget(5)):
-        card = consultation.fit(workers, budget=budget).card
+        card = service.fit(consultation, workers, budget=budget).card
         assert not card.holds_rows and not {"knn", "svm_rbf"} & {card.algorithm, *card.members}
-    assert "holds training rows" in " ".join(consultation.fit(workers, "knn").notes)
+    assert "holds training rows" in " ".join(service.fit(consultation, workers, "knn").notes)
 
 
 def test_an_export_is_as_private_as_the_knowledge_base_and_its_choice_imports_nothing(

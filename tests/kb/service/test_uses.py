@@ -42,13 +42,13 @@ def opened(base, tmp_path, frame, metric=None, **goal):
 
 
 def script_of(consultation, tmp_path):
-    (tmp_path / "train.py").write_text(consultation.script())
+    (tmp_path / "train.py").write_text(service.write_script(consultation))
     return runpy.run_path(str(tmp_path / "train.py"))
 
 
 def test_a_call_list_is_ranked_flagged_and_reviewed_by_profit(base, metal, tmp_path):
     consultation = opened(base, tmp_path, leavers(0), gain=50, cost=15, weight="WGT")
-    model = consultation.fit(SimulatedWorkers(), "logistic_regression")
+    model = service.fit(consultation, SimulatedWorkers(), "logistic_regression")
     card = model.card
     assert (card.metric, card.threshold, card.weight) == ("profit", pytest.approx(0.3), "wgt")
     later = leavers(1)
@@ -77,11 +77,11 @@ def test_a_call_list_is_ranked_flagged_and_reviewed_by_profit(base, metal, tmp_p
 
 
 def test_another_worth_scores_the_stored_answers_anew_and_none_drops_it(base, tmp_path, monkeypatch):
-    first = opened(base, tmp_path, leavers(0), gain=50, cost=15).fit(SimulatedWorkers(), "lda").card
+    first = service.fit(opened(base, tmp_path, leavers(0), gain=50, cost=15), SimulatedWorkers(), "lda").card
     consultation = opened(base, tmp_path, leavers(0), gain=100, cost=30)
     assert not (consultation.advice.tried or consultation.advice.delivered)
     monkeypatch.setattr(SimulatedWorkers, "_fold", None)
-    assert consultation.fit(SimulatedWorkers(), "lda").card.expected == pytest.approx(2 * first.expected)
+    assert service.fit(consultation, SimulatedWorkers(), "lda").card.expected == pytest.approx(2 * first.expected)
     assert opened(base, tmp_path, leavers(0)[:-1]).advice.metric.worth.gain == 100
     advice = opened(base, tmp_path, leavers(0)[:-1], gain=0).advice
     assert advice.worth is None and advice.metric.name != "profit"
@@ -94,8 +94,8 @@ def test_a_tariff_from_its_hint_to_its_relativities(base, tmp_path, monkeypatch)
     assert advice.metric.name == "poisson" and "glm" in [entry.algorithm for entry in advice.ranking]
     assert advice.entry("mlp").note == "cannot keep a column monotone" and not advice.notes
     with pytest.raises(MetalError, match="ridge, which cannot be trained for Poisson"):
-        consultation.fit(SimulatedWorkers(), "ridge")
-    model = consultation.fit(SimulatedWorkers(), "glm")
+        service.fit(consultation, SimulatedWorkers(), "ridge")
+    model = service.fit(consultation, SimulatedWorkers(), "glm")
     later = policies(1)
     assert model.evaluate(later).verdict == "holds"
     later.to_csv(tmp_path / "later.csv", index=False)
@@ -105,7 +105,7 @@ def test_a_tariff_from_its_hint_to_its_relativities(base, tmp_path, monkeypatch)
 
     monkeypatch.setattr(SimulatedWorkers, "run", None)  # the report trains nothing
     monkeypatch.setattr(appraising, "Workers", lambda limits: SimulatedWorkers())
-    found = consultation.appraise()
+    found = service.appraise(consultation)
     (card,) = found.scorecards
     assert set(card.effects["zone"]) == {*(f"z{number}" for number in range(12)), "any other value"}
     assert sum(card.shares["age"].values()) == pytest.approx(1) == sum(row["share"] for row in found.diagnostics.lift)
@@ -119,8 +119,8 @@ def test_a_tariff_from_its_hint_to_its_relativities(base, tmp_path, monkeypatch)
 def test_a_blend_keeps_the_shape(base, tmp_path):
     consultation = opened(base, tmp_path, policies(0), exposure="expo", decreasing="malus")
     workers = SimulatedWorkers(seconds_of=lambda *_: 0.1)
-    consultation.race(workers, workers.budget(30), ["glm", "small_boosting", "shallow_tree"])
-    model = consultation.fit(workers, "blend")
+    service.race(consultation, workers, workers.budget(30), ["glm", "small_boosting", "shallow_tree"])
+    model = service.fit(consultation, workers, "blend")
     rows = policies(1, 50)
     assert len(model.card.members) > 1
     assert (np.diff([model.predict(rows.assign(malus=malus)) for malus in range(10)], axis=0) <= 1e-12).all()

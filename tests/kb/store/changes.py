@@ -67,9 +67,11 @@ def main(folder):
         "rate": lambda path: KnowledgeBase(path).rate("d100", 0.5),
         "import": lambda path: import_folder(KnowledgeBase(path), tables),
         "measure": lambda path: service.measure(KnowledgeBase(path), service.Workers(), iris, QUICK, mix=True),
-        "race": lambda path: Consultation.open(KnowledgeBase(path), iris).race(service.Workers(), Budget(3600), QUICK),
-        "fit": lambda path: (
-            Consultation.open(KnowledgeBase(path), iris).fit(service.Workers(), "lda").save(path.with_suffix(".metal"))
+        "race": lambda path: service.race(
+            Consultation.open(KnowledgeBase(path), iris), service.Workers(), Budget(3600), QUICK
+        ),
+        "fit": lambda path: service.fit(Consultation.open(KnowledgeBase(path), iris), service.Workers(), "lda").save(
+            path.with_suffix(".metal")
         ),
         "migrate": KnowledgeBase,
     }

@@ -4,6 +4,7 @@ import pytest
 from sklearn.metrics import balanced_accuracy_score, f1_score
 
 import kb
+from kb import service
 from kb.service import Consultation
 from kb.steps.thresholds import best_threshold
 
@@ -32,7 +33,7 @@ def test_a_model_for_finding_rare_cases_flags_them_and_its_card_and_script_know(
     assert (predicted[later.claim == "yes"] == "yes").mean() > least_found
     assert model.card.scores["accuracy"] == pytest.approx((predicted == later.claim).mean(), abs=0.02)
     names = {"__name__": "script"}
-    exec(Consultation.resume(base, "claims").script(), names)
+    exec(service.write_script(Consultation.resume(base, "claims")), names)
     assert (names["predict"](tmp_path / "later.csv") == predicted).mean() > 0.85
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import kb
+from kb import service
 from kb.service import Consultation
 from kb.trials.scoring import baseline_of
 from kb.types.metrics import RMSE
@@ -138,7 +139,7 @@ def test_the_script_keeps_the_backtests_and_the_trend(base, shops, tmp_path, met
     known.to_csv(tmp_path / "shops.csv", index=False)
     coming.to_csv(tmp_path / "coming.csv", index=False)
     model = kb.fit(tmp_path / "shops.csv", algorithm="ridge", metric=metric, kb=base.path)
-    script = Consultation.resume(base, "shops").script()
+    script = service.write_script(Consultation.resume(base, "shops"))
     names = {"__name__": "script"}
     exec(script, names)
     assert "kb." not in script
@@ -152,7 +153,7 @@ def test_the_report_plots_the_backtest_and_reads_the_model_beside_its_trend(base
     shops[0].to_csv(tmp_path / "shops.csv", index=False)
     kb.fit(tmp_path / "shops.csv", algorithm="shallow_tree", kb=base.path)
     consultation = Consultation.resume(base, "shops")
-    found = consultation.appraise()
+    found = service.appraise(consultation)
     assert [row["ahead"] for row in found.backtests.by_distance] == [15, 30, 45, 60]
     assert all(row["model"] < row["baseline"] for row in found.backtests.by_distance)
     assert found.trend.is_logged and found.trend.slope == pytest.approx(0.003, rel=0.2)

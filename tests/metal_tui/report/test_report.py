@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import kb
+from kb import service
 from kb.service import Consultation, from_counts
 from kb.store import runs
 from kb.types.advice import Forecast
@@ -101,7 +102,7 @@ def test_the_report_begins_with_the_clients_problem_and_its_tables_add_up(base, 
     assert text.index("What drives it") < text.index("The model itself") < text.index("Similar datasets")
     assert not {"script", "b"} & set(Page(html_report(consultation)).tags) and base.history("data") == before
 
-    appraisal = consultation.appraise()
+    appraisal = service.appraise(consultation)
     found, (card,) = appraisal.diagnostics, appraisal.scorecards
     gone = found.confusion["<b>gone"]
     assert sum(gone.values()) == (customers.churn == "yes").sum() and found.tested_rows == 150
@@ -119,7 +120,7 @@ def test_a_tree_is_given_as_rules_in_the_columns_own_units(base, tmp_path):
     frame = pd.DataFrame({"noise": random.normal(size=600), "area": random.randint(1, 9, 600) * 1000})
     frame["city"], frame["day"] = random.choice(["Graz", "Lyon", "Porto"], 600), pd.date_range("2020", periods=600)
     frame["price"] = 400 * (frame.area > 5000) + 200 * (frame.city == "Graz") + 100 * (frame.day.dt.day_of_week > 4)
-    appraisal = decided(base, frame, tmp_path, "shallow_tree", task="regression", independent=True).appraise()
+    appraisal = service.appraise(decided(base, frame, tmp_path, "shallow_tree", task="regression", independent=True))
     dearest = max(appraisal.rules, key=lambda rule: rule.answer)
     assert dearest.conditions == ["area > 5000", "city is 'Graz'", "the day of the week of day > Friday"]
     assert (dearest.answer, dearest.rows) == (pytest.approx(700), (frame.price == 700).sum())
@@ -133,7 +134,7 @@ def test_a_file_that_is_gone_leaves_a_report_that_says_so(base, customers, tmp_p
 
 
 def test_a_blend_of_one_variant_is_not_called_a_weighted_mean(base, customers, tmp_path):
-    appraisal = decided(base, customers, tmp_path, "lda").appraise()
+    appraisal = service.appraise(decided(base, customers, tmp_path, "lda"))
     (one,) = report_of(replace(appraisal, members={"a/deep": 1.0})).sections["The model"]
     (two,) = report_of(replace(appraisal, members={"a/deep": 0.7, "b": 0.3})).sections["The model"]
     assert "It is a/deep alone." in one
