@@ -9,6 +9,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar, TypeVarTuple, cast
 
@@ -159,7 +160,7 @@ class Host(Hosted, App[None]):
         if (consultation := self.consultation) is None:
             self.action_go("ranking")  # which says that there is no advice yet
         elif self._followers[-1].may_leave():
-            self.ask(lambda _: consultation.advised_again(), then=self._advised_again, label="Reading the file again")
+            self.ask(lambda _: consultation.advise_again(), then=self._advised_again, label="Reading the file again")
 
     def _advised_again(self, consultation: service.Consultation) -> None:
         self.begin(consultation)
@@ -184,13 +185,14 @@ class Host(Hosted, App[None]):
 
         def ranked(fresh: service.Consultation) -> None:
             self.follow(fresh)
-            self.ask(lambda _: fresh.with_reliability(), then=completed, job="reliability", delay=_PAUSE_IN_TYPING)
+            then = partial(completed, fresh.advice)
+            self.ask(lambda _: fresh.with_reliability(), then=then, job="reliability", delay=_PAUSE_IN_TYPING)
 
-        def completed(fresh: service.Consultation) -> None:
-            if self.advice and self.advice.ranking is fresh.advice.ranking and not self.advice.saved:
-                self.follow(fresh)
+        def completed(without_reliability: Advice, complete: service.Consultation) -> None:
+            if self.advice is without_reliability and not self.advice.saved:
+                self.follow(complete)
 
-        self.ask(lambda _: consultation.under(profile), then=ranked, job="advice", failed=failed)
+        self.ask(lambda _: consultation.with_preferences(profile), then=ranked, job="advice", failed=failed)
 
     def notify(self, message: str, **options: Any) -> None:
         options["markup"] = False

@@ -1,6 +1,7 @@
 """Short ways to a consultation's advice."""
 
 from kb.service import Consultation
+from kb.service.advising import Neighbourhood
 from kb.types.datasets import Dataset
 from kb.types.profiles import AS_STORED
 
@@ -11,7 +12,11 @@ def advice_on(base, dataset, profile=AS_STORED, focusing=None, *, save=True):
 
 
 def reranked(base, advice, profile):
-    return Consultation(base, Dataset(base.record(advice.dataset)), advice).under(profile).advice
+    return (
+        Consultation(base, Dataset(base.record(advice.dataset)), Neighbourhood.from_advice(advice))
+        .with_preferences(profile)
+        .advice
+    )
 
 
 def stored_advice(base, name, profile=AS_STORED):

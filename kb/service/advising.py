@@ -1,8 +1,10 @@
-"""From a dataset's record to its advice: first the neighbours, and then the ranking under all that was tried."""
+"""From a dataset's record to its advice, in two steps: `find_neighbourhood`, and then `build_advice`."""
 
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib.util import find_spec
+from typing import Self
 
 from kb.advice import standings
 from kb.advice.cautions import cautions
@@ -13,10 +15,11 @@ from kb.environment import installable
 from kb.recipes.catalogue import CATALOGUE
 from kb.service.knowledge_base import KnowledgeBase
 from kb.store import consultations, datasets, runs
-from kb.types.advice import Advice, Focusing
+from kb.types.advice import Advice, Focusing, Neighbour
 from kb.types.criteria import in_human_units
 from kb.types.datasets import DatasetRecord
 from kb.types.estimates import Delivery
+from kb.types.metrics import Metric
 from kb.types.profiles import Profile
 from solver.errors import MetalError, Remedy
 from solver.names import joined
@@ -24,93 +27,92 @@ from solver.names import joined
 _FIRST_PICKS = 3
 
 
-def focused(knowledge_base: KnowledgeBase, record: DatasetRecord, profile: Profile, focusing: Focusing) -> Advice:
-    """An advice with its neighbours and its reliability, but no ranking yet. A canonical dataset has none."""
-    metric = profile.metric_for(record.task)
+@dataclass(frozen=True)
+class Neighbourhood:
+    """The preferences that a ranking is made under, and the datasets that it leans on.
+
+    The fields mean what those of `Advice` do. `stored_advice` is set where a consultation is resumed as it was left:
+    that ranking is shown until the dataset has runs of its own, and for good if its basis has been forgotten.
+    """
+
+    preferences: Profile
+    focusing: Focusing
+    canonical: bool
+    reliability: float | None = None
+    neighbours: tuple[Neighbour, ...] = ()
+    passed_over: tuple[Neighbour, ...] = ()
+    basis: Mapping[str, float] = field(default_factory=dict)
+    saved: bool = False
+    stored_advice: Advice | None = None
+
+    @classmethod
+    def from_advice(cls, advice: Advice) -> Self:
+        return cls(
+            preferences=advice.preferences,
+            focusing=advice.focusing,
+            canonical=advice.canonical,
+            reliability=advice.reliability,
+            neighbours=advice.neighbours,
+            passed_over=advice.passed_over,
+            basis=advice.basis,
+            saved=advice.saved,
+        )
+
+
+def find_neighbourhood(
+    knowledge_base: KnowledgeBase, record: DatasetRecord, profile: Profile, focusing: Focusing
+) -> Neighbourhood:
+    """The datasets that are most like this one, with the reliability of advice from them. A canonical one has none."""
     with knowledge_base.store.read() as db:
         focusing = replace(focusing, exclude=tuple(datasets.find(db, name).name for name in focusing.exclude))
-        engine = knowledge_base.engine(metric, db)
+        engine = knowledge_base.engine(profile.metric_for(record.task), db)
         is_known = any(each.id == record.id for each in engine.knowledge.records)
-        record = replace(record, canonical=record.is_measured_for_goal and is_known)
-        advice = Advice(
-            record.name, record.task, profile, focusing, record.canonical, None, record.rating, record.comparable
-        )
-        if not record.canonical:
+        advice = _start_advice(record, Neighbourhood(profile, focusing, record.is_measured_for_goal and is_known))
+        if not advice.canonical:
             heirs = consultations.derived_from(db, record.id)
             earlier = EarlierAdvice(datasets.recommended(db, record.task), heirs, partial(consultations.load, db))
             advice = with_neighbours(advice, record.id, engine, earlier)
-    return replace(advice, reliability=engine.reliability(advice))
+    return add_reliability(knowledge_base, record, Neighbourhood.from_advice(advice))
 
 
-def counted(knowledge_base: KnowledgeBase, record: DatasetRecord, advice: Advice) -> CountedRuns:
+def add_reliability(
+    knowledge_base: KnowledgeBase, record: DatasetRecord, neighbourhood: Neighbourhood
+) -> Neighbourhood:
+    """The neighbourhood with its reliability under its preferences, which takes longer than a ranking."""
+    advice = _start_advice(record, neighbourhood)
+    return replace(neighbourhood, reliability=knowledge_base.engine(advice.metric).reliability(advice))
+
+
+def read_counted_runs(knowledge_base: KnowledgeBase, record: DatasetRecord, profile: Profile) -> CountedRuns:
+    """The dataset's stored runs that count under its goal and the profile's metric."""
     with knowledge_base.store.read() as db:
-        return counted_runs(runs.history_of(db, record.id), record, advice.metric)
+        return counted_runs(runs.history_of(db, record.id), record, profile.metric_for(record.task))
 
 
-def standing_delivery(record: DatasetRecord, advice: Advice) -> Delivery | None:
+def build_advice(
+    knowledge_base: KnowledgeBase, record: DatasetRecord, neighbourhood: Neighbourhood, evidence: CountedRuns
+) -> Advice:
+    """The advice that follows from a record, its neighbours and its runs. Every advice that is shown is made here."""
+    titles = {name: known.title for name, known in knowledge_base.algorithms().items()}
+    advice = replace(_start_advice(record, neighbourhood), titles=titles)
+    stored = neighbourhood.stored_advice
+    has_runs = bool(evidence.runs or evidence.left_out)
+    if stored and not (has_runs and neighbourhood.basis):
+        advice = replace(advice, ranking=stored.ranking, set_aside=stored.set_aside, notes=stored.notes)
+    else:
+        advice = _rank_algorithms(knowledge_base, record, advice, evidence)
+    return replace(advice, notes=(*advice.notes, *note_missing_packages(advice)))
+
+
+def find_current_delivery(record: DatasetRecord, metric: Metric) -> Delivery | None:
     """The last delivery, if its rows, its split and its metric are still the consultation's."""
     delivery = record.delivery
-    is_standing = delivery and (delivery.problem, delivery.metric) == (record.problem, advice.metric.name)
-    return delivery if is_standing else None
+    is_current = delivery and (delivery.problem, delivery.metric) == (record.problem, metric.name)
+    return delivery if is_current else None
 
 
-def ranked(
-    knowledge_base: KnowledgeBase, record: DatasetRecord, advice: Advice, evidence: CountedRuns | None = None
-) -> Advice:
-    """The advice on its neighbours, under the runs that count or those of `evidence`."""
-    advice.preferences.check_suits(advice.task)
-    engine = knowledge_base.engine(advice.metric)
-    if not advice.canonical and not engine.knowledge.weights(advice.basis).any():
-        raise MetalError("The datasets behind this advice are forgotten.", "Advise it again to rank it anew")
-    advice = with_record(knowledge_base, record, advice)
-    check_goal(advice)
-    evidence = evidence or counted(knowledge_base, record, advice)
-    if advice.canonical:  # the knowledge has the stored name, which the record may be about to change
-        advice = replace(advice, dataset=next(each.name for each in engine.knowledge.records if each.id == record.id))
-    remarks = []
-    if advice.canonical and not evidence.runs:
-        evidence = replace(evidence, runs=tuple(run for run in knowledge_base.runs(advice.dataset) if not run.trial))
-        advice = standings.within_limits(replace(advice, tried=False), engine.entries(advice))
-    else:
-        delivery = standing_delivery(record, advice)
-        promised = {delivery.algorithm: delivery.estimate} if delivery and run_of(delivery, evidence.runs) else {}
-        before = replace(before_trials(knowledge_base, advice), blend_members=evidence.blend_members)
-        advice = standings.ranked(Evidence(before, evidence.measurements), promised)
-        if delivery and not promised:
-            on_card = in_human_units(delivery.metric, delivery.estimate.expected)
-            remarks.append(f"The delivered {delivery.algorithm}, whose card says {on_card}, has been tried anew since.")
-    if advice.winner not in [entry.algorithm for entry in advice.ranking if entry.forecast.expected is not None]:
-        advice = replace(advice, winner=None)
-    return replace(advice, dataset=record.name, notes=(*cautions(advice, engine.knowledge, evidence), *remarks))
-
-
-def check_goal(advice: Advice) -> None:
-    """Refuses a metric that the goal or the target does not allow."""
-    metric = advice.metric
-    if metric.is_profit and not advice.worth:
-        cause = "Profit needs to know what acting on a row gains and costs."
-        raise MetalError(cause, Remedy("Give the gain", "gain"), Remedy("And the cost", "cost"))
-    if metric.is_deviance and advice.baselines and metric.key not in advice.baselines:
-        cause = f"{metric.title} is for a target of 0 or more, and this one has negative values."
-        raise MetalError(cause, Remedy("Judge by another measure", "metric"))
-
-
-def with_record(knowledge_base: KnowledgeBase, record: DatasetRecord, advice: Advice) -> Advice:
-    """The advice with all that it repeats of its dataset. A race's winner holds only under the race's profile."""
-    delivery = standing_delivery(record, advice)
-    return replace(
-        advice,
-        **record.bearing_on_advice,
-        dataset=record.name,
-        quality=record.rating,
-        titles={name: known.title for name, known in knowledge_base.algorithms().items()},
-        winner=record.winner if advice.preferences == record.profile else None,
-        delivered=delivery.algorithm if delivery else None,
-    )
-
-
-def before_trials(knowledge_base: KnowledgeBase, advice: Advice) -> BeforeTrials:
-    """The forecast, with what the trials on its neighbours teach."""
+def forecast_before_trials(knowledge_base: KnowledgeBase, advice: Advice) -> BeforeTrials:
+    """What is expected of each algorithm before any trial on this dataset. Trials on its neighbours are included."""
     engine = knowledge_base.engine(advice.metric)
     neighbours = []
     with knowledge_base.store.read() as db:
@@ -124,12 +126,74 @@ def before_trials(knowledge_base: KnowledgeBase, advice: Advice) -> BeforeTrials
     return standings.before_trials(engine, advice, neighbours, levels)
 
 
-def absent_packages(advice: Advice) -> list[str]:
-    """A note if one of the first picks cannot be trained on this machine. It is never stored."""
-    ours = CATALOGUE[advice.task]
-    picks = [ours[entry.algorithm] for entry in advice.ranking[:_FIRST_PICKS] if entry.algorithm in ours]
-    if not (absent := [pick for pick in picks if not find_spec(pick.package)]):
+def note_missing_packages(advice: Advice) -> list[str]:
+    """A note if one of the first picks is not installed on this machine, or else an empty list."""
+    catalogue = CATALOGUE[advice.task]
+    picks = [catalogue[entry.algorithm] for entry in advice.ranking[:_FIRST_PICKS] if entry.algorithm in catalogue]
+    if not (missing := [pick for pick in picks if not find_spec(pick.package)]):
         return []
-    names = joined([pick.id for pick in absent])
-    packages = " ".join(installable(pick.package) for pick in absent)
+    names = joined([pick.id for pick in missing])
+    packages = " ".join(installable(pick.package) for pick in missing)
     return [f"Recommended, but not installed here: {names}. Before a trial or a model, run: pip install {packages}"]
+
+
+def _start_advice(record: DatasetRecord, neighbourhood: Neighbourhood) -> Advice:
+    """An advice with all that it repeats of the record and the neighbourhood, and no ranking yet."""
+    profile = neighbourhood.preferences
+    delivery = find_current_delivery(record, profile.metric_for(record.task))
+    return Advice(
+        dataset=record.name,
+        task=record.task,
+        preferences=profile,
+        focusing=neighbourhood.focusing,
+        canonical=neighbourhood.canonical,
+        reliability=neighbourhood.reliability,
+        quality=record.rating,
+        characteristics=replace(record, canonical=neighbourhood.canonical).comparable,
+        neighbours=neighbourhood.neighbours,
+        passed_over=neighbourhood.passed_over,
+        basis=neighbourhood.basis,
+        saved=neighbourhood.saved,
+        winner=record.winner if profile == record.profile else None,  # it won under the race's profile alone
+        delivered=delivery.algorithm if delivery else None,
+        **record.bearing_on_advice,
+    )
+
+
+def _rank_algorithms(
+    knowledge_base: KnowledgeBase, record: DatasetRecord, advice: Advice, evidence: CountedRuns
+) -> Advice:
+    """The advice with its ranking and its notes: the neighbours' forecast, corrected by the runs in `evidence`."""
+    advice.preferences.check_suits(advice.task)
+    engine = knowledge_base.engine(advice.metric)
+    if not advice.canonical and not engine.knowledge.weights(advice.basis).any():
+        raise MetalError("The datasets behind this advice are forgotten.", "Advise it again to rank it anew")
+    _check_metric(advice)
+    if advice.canonical:  # the engine knows it by its stored name, which the record may be about to change
+        advice = replace(advice, dataset=next(each.name for each in engine.knowledge.records if each.id == record.id))
+    remarks = []
+    if advice.canonical and not evidence.runs:
+        evidence = replace(evidence, runs=tuple(run for run in knowledge_base.runs(advice.dataset) if not run.trial))
+        advice = standings.within_limits(advice, engine.entries(advice))
+    else:
+        delivery = find_current_delivery(record, advice.metric)
+        promised = {delivery.algorithm: delivery.estimate} if delivery and run_of(delivery, evidence.runs) else {}
+        before = replace(forecast_before_trials(knowledge_base, advice), blend_members=evidence.blend_members)
+        advice = standings.ranked(Evidence(before, evidence.measurements), promised)
+        if delivery and not promised:
+            on_card = in_human_units(delivery.metric, delivery.estimate.expected)
+            remarks.append(f"The delivered {delivery.algorithm}, whose card says {on_card}, has been tried anew since.")
+    if advice.winner not in [entry.algorithm for entry in advice.ranking if entry.forecast.expected is not None]:
+        advice = replace(advice, winner=None)
+    return replace(advice, dataset=record.name, notes=(*cautions(advice, engine.knowledge, evidence), *remarks))
+
+
+def _check_metric(advice: Advice) -> None:
+    """Refuse a metric that the goal or the target does not allow."""
+    metric = advice.metric
+    if metric.is_profit and not advice.worth:
+        cause = "Profit needs to know what acting on a row gains and costs."
+        raise MetalError(cause, Remedy("Give the gain", "gain"), Remedy("And the cost", "cost"))
+    if metric.is_deviance and advice.baselines and metric.key not in advice.baselines:
+        cause = f"{metric.title} is for a target of 0 or more, and this one has negative values."
+        raise MetalError(cause, Remedy("Judge by another measure", "metric"))

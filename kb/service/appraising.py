@@ -21,10 +21,10 @@ from kb.delivery.model import load_model
 from kb.delivery.threads import one_thread
 from kb.recipes.algorithm import Algorithm
 from kb.recipes.catalogue import CATALOGUE
-from kb.service.advising import standing_delivery
+from kb.service.advising import find_current_delivery
 from kb.service.candidates import members_of, none_left, runnable, stored_algorithms
 from kb.service.consultation import Consultation
-from kb.service.racing import Contest
+from kb.service.racing import start_contest
 from kb.service.tested import TestedModel, newest_blend, refuse_unfinished, tested_model
 from kb.steps.pipeline import ExposurePipeline, ForecastPipeline, TablePipeline
 from kb.store import datasets
@@ -47,7 +47,7 @@ def appraise(consultation: Consultation) -> Appraisal:
         return _of_the_advice(_as_delivered(consultation), name, obstacle="METAL has no file of this data.")
     is_decided = consultation.advice.tried or consultation.advice.chosen or consultation.advice.canonical
     ours = CATALOGUE[consultation.record.task]
-    scratch = consultation.on_throwaway_store()
+    scratch = consultation.with_throwaway_store()
     try:
         scratch.read_rows(whole=name in ours and ours[name].reads_as is not None)
         if name is None or not is_decided:
@@ -60,7 +60,7 @@ def appraise(consultation: Consultation) -> Appraisal:
 
 def _delivered_run(consultation: Consultation) -> Run | None:
     """The very trial of the delivered model, if a delivery stands."""
-    delivery = standing_delivery(consultation.record, consultation.advice)
+    delivery = find_current_delivery(consultation.record, consultation.advice.metric)
     return run_of(delivery, consultation.knowledge_base.history(consultation.record.name)) if delivery else None
 
 
@@ -91,8 +91,8 @@ def _of_the_advice(consultation: Consultation, name: str | None, obstacle: str =
         advice=shown,
         algorithm=name,
         reasons=explanation.explain(engine, advice, name, is_private=True) if is_ranked else [],
-        preferences=consultation.tipping_points()
-        or [advice.preferences.worth_sentence(trade, advice.task) for trade in consultation.trade_offs()],
+        preferences=consultation.find_tipping_points()
+        or [advice.preferences.worth_sentence(trade, advice.task) for trade in consultation.list_trade_offs()],
         trials=[(evidence.best_tested(each) or last).measurement for each, last in latest.items()],
         members=run.recipe.members if run else {},
         obstacle=obstacle,
@@ -175,14 +175,14 @@ def _tested(consultation: Consultation, workers: Workers, name: str) -> TestedMo
     algorithms, absent = runnable(algorithms, workers, advice, here_too=True)
     if notes or absent:
         raise none_left("test", [*notes, *absent])
-    contest = Contest(consultation, workers, algorithms)
+    contest = start_contest(consultation, workers, algorithms)
     if run is None or not run.measurement.scores:
         run = None
         contest.test_all()
         if contest.failures:
             refuse_unfinished(next(iter(contest.failures.values())))
         if name == BLEND:
-            contest.blend(contest.runner.candidates, is_asked_for=True)
+            contest.blend_all()
     return tested_model(consultation, contest, name, run)
 
 

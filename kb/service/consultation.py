@@ -1,18 +1,29 @@
-"""One consultation. The app, the commands and the Python functions are all thin over it."""
+"""The state of one consultation. What is done with it, such as `race` or `fit`, is a function that takes it."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
 from typing import Any
+
+from sqlite_utils import Database
 
 from kb.advice import explanation, sensitivity
 from kb.advice.counting import CountedRuns
 from kb.advice.obstacles import obstacle_of
 from kb.delivery.destination import signature
 from kb.recipes.catalogue import CATALOGUE
-from kb.service import advising, versions
+from kb.service import versions
+from kb.service.advising import (
+    Neighbourhood,
+    add_reliability,
+    build_advice,
+    find_neighbourhood,
+    note_missing_packages,
+    read_counted_runs,
+)
 from kb.service.datasets import for_metric, reopen
 from kb.service.goals import with_goal
 from kb.service.knowledge_base import KnowledgeBase
@@ -25,21 +36,29 @@ from solver.dea.preferences import TradeOff
 from solver.errors import MetalError
 from solver.names import find_name
 
+# Another process may store another goal for the same dataset meanwhile. A consultation keeps to its own.
+_GOAL_FIELDS = ("goal", "problem", "profile", "baselines", "warnings")
+
 
 class Consultation:
-    """A dataset with its goal and profile, the evidence on it, the user's choice, and what was delivered.
+    """A dataset under a goal and preferences, with the advice on it.
 
-    `advice` is all of that as it is shown, and `notes` say how the data was read and which goal was taken. A method
-    that looks at it in another way returns a new consultation, which is not stored. One that acts stores it, and
-    renews `advice`.
+    `advice` is never edited: it is built from the dataset's record, its neighbourhood and `evidence`, the runs that
+    count. A `with_...` method returns another consultation, and stores nothing. Whatever is stored about a consultation
+    goes through `save`, `recording` or `write`, after which `advice` is up to date. `notes` say how the data was read
+    and which goal was assumed.
     """
 
-    def __init__(self, knowledge_base: KnowledgeBase, dataset: Dataset, advice: Advice) -> None:
+    dataset: Dataset
+    evidence: CountedRuns
+    advice: Advice
+    _neighbourhood: Neighbourhood
+
+    def __init__(self, knowledge_base: KnowledgeBase, dataset: Dataset, neighbourhood: Neighbourhood) -> None:
         self.knowledge_base = knowledge_base
-        self.dataset = dataset
         self.notes: tuple[str, ...] = ()
         self._predecessor: DatasetRecord | None = None
-        self._show(advice)
+        self._set_state(dataset, neighbourhood)
 
     @classmethod
     def open(
@@ -51,11 +70,11 @@ class Consultation:
         *,
         afresh: bool = False,
     ) -> Consultation:
-        """The consultation on a dataset. What is not given is kept from last time, or else proposed.
+        """The consultation on a dataset, not yet stored. What is not given is kept from last time, or else proposed.
 
         `refocusing` holds fields of `Focusing`. The stored neighbours serve unless it is `afresh`, or settings change.
         """
-        from kb.service.proposing import settled
+        from kb.service.proposing import settled  # it loads the numerical libraries that `resume` does without
 
         if isinstance(preferences, ProfileRequest):
             dataset = for_metric(dataset, preferences.changes.get("metric"))
@@ -71,12 +90,11 @@ class Consultation:
         focusing = replace(given.focusing if given else Focusing(), **(refocusing or {}))
         if given and given.basis and stored and (profile, focusing) == (given.preferences, given.focusing):
             knowledge_base.fresh_engine(given.metric)
-            advice = replace(given, saved=(stored.name, stored.problem) == (record.name, record.problem))
+            is_saved = (stored.name, stored.problem) == (record.name, record.problem)
+            neighbourhood = replace(Neighbourhood.from_advice(given), saved=is_saved)
         else:
-            advice = advising.focused(knowledge_base, record, profile, focusing)
-        consultation = cls(
-            knowledge_base, replace(dataset, record=record), advising.ranked(knowledge_base, record, advice)
-        )
+            neighbourhood = find_neighbourhood(knowledge_base, record, profile, focusing)
+        consultation = cls(knowledge_base, replace(dataset, record=record), neighbourhood)
         consultation.notes = (*dataset.notes, *assumptions)
         consultation._predecessor = predecessor
         return consultation
@@ -103,125 +121,125 @@ class Consultation:
         profile = knowledge_base.resolve(preferences, record.profile)
         dataset = Dataset(record)
         if given is None:
-            advice = replace(advising.focused(knowledge_base, record, profile, Focusing()), saved=record.canonical)
-            return cls(knowledge_base, dataset, advising.ranked(knowledge_base, record, advice))
+            neighbourhood = find_neighbourhood(knowledge_base, record, profile, Focusing())
+            return cls(knowledge_base, dataset, replace(neighbourhood, saved=record.canonical))
         is_as_given = profile == given.preferences
-        if not given.basis or (is_as_given and not knowledge_base.history(record.name)):
+        if not (is_as_given or given.basis):
             note = f"The datasets behind this advice are forgotten, so it is shown under {given.profile}, as given."
-            given = given if is_as_given else replace(given, notes=(*given.notes, note))
-            return cls(knowledge_base, dataset, advising.with_record(knowledge_base, record, given))
-        knowledge_base.fresh_engine(profile.metric_for(record.task))
-        if is_as_given:
-            return cls(knowledge_base, dataset, advising.ranked(knowledge_base, record, given))
-        return cls(knowledge_base, dataset, given).under(profile).with_reliability()
+            given = replace(given, notes=(*given.notes, note))
+        elif given.basis and (not is_as_given or knowledge_base.history(record.name)):
+            knowledge_base.fresh_engine(profile.metric_for(record.task))
+        neighbourhood = replace(Neighbourhood.from_advice(given), stored_advice=given)
+        if given.basis and not is_as_given:
+            neighbourhood = _change_preferences(knowledge_base, record, neighbourhood, profile)
+            neighbourhood = add_reliability(knowledge_base, record, neighbourhood)
+        return cls(knowledge_base, dataset, neighbourhood)
 
     @property
     def record(self) -> DatasetRecord:
         return self.dataset.record
 
-    @property
-    def evidence(self) -> CountedRuns:
-        return advising.counted(self.knowledge_base, self.record, self.advice)
-
-    def under(self, profile: Profile) -> Consultation:
-        """The same neighbours under other preferences, at once. `with_reliability` adds the slower part."""
-        advice = self._ranking
-        if profile.metric_for(advice.task).is_deviance != advice.metric.is_deviance:  # other datasets know of it
-            advice = advising.focused(self.knowledge_base, self.record, profile, advice.focusing)
-        elif profile != advice.preferences:
-            advice = replace(advice, preferences=profile, reliability=None, saved=False)
-        return self._showing(advising.ranked(self.knowledge_base, self.record, advice))
+    def with_preferences(self, profile: Profile) -> Consultation:
+        """The consultation under other preferences. For speed it has no reliability, which `with_reliability` adds."""
+        return self._derive(_change_preferences(self.knowledge_base, self.record, self._neighbourhood, profile))
 
     def with_reliability(self) -> Consultation:
-        reliability = self.knowledge_base.engine(self.advice.metric).reliability(self._ranking)
-        return self._showing(replace(self._ranking, reliability=reliability))
+        return self._derive(add_reliability(self.knowledge_base, self.record, self._neighbourhood))
 
-    def refocused(self, focusing: Focusing, *, as_if_unmeasured: bool = False) -> Consultation:
-        """Its neighbours found afresh. A canonical dataset has some only `as_if_unmeasured`, never to be stored."""
-        record = replace(self.record, canonical=False) if as_if_unmeasured else self.record
-        advice = advising.focused(self.knowledge_base, record, self.advice.preferences, focusing)
-        return self._showing(
-            advising.ranked(self.knowledge_base, record, advice, CountedRuns() if as_if_unmeasured else None)
-        )
+    def with_focusing(self, focusing: Focusing) -> Consultation:
+        """The consultation on neighbours that are found afresh, in this way."""
+        return self._derive(find_neighbourhood(self.knowledge_base, self.record, self.advice.preferences, focusing))
 
-    def reloaded(self) -> Consultation:
-        """The stored consultation under these preferences, after datasets were renamed, forgotten or measured."""
-        with self.knowledge_base.store.read() as db:
-            name = versions.stored_with_id(db, self.record.id).name
-        return Consultation.resume(self.knowledge_base, name, self.advice.preferences)
+    def with_evidence(self, evidence: CountedRuns) -> Consultation:
+        """The consultation as it would be if these were the runs that count."""
+        return self._derive(self._neighbourhood, evidence)
+
+    def with_throwaway_store(self) -> Consultation:
+        """The consultation on a copy of its knowledge base, so that nothing that it stores is kept."""
+        other = copy(self)
+        other.knowledge_base = self.knowledge_base.throwaway_copy()
+        return other
 
     def without_rows(self) -> Consultation:
-        """The same, but one that reads its file again when it next needs the rows, and so notices a change."""
+        """A copy that reads its file again when it next needs the rows, and so notices a change."""
         other = copy(self)
         other.dataset = Dataset(self.record)
         other.notes = ()
         return other
 
-    def advised_again(self) -> Consultation:
+    def advise_as_if_unmeasured(self, focusing: Focusing) -> Advice:
+        """The advice that a canonical dataset would get from its neighbours alone, without its own runs."""
+        record = replace(self.record, canonical=False)
+        neighbourhood = find_neighbourhood(self.knowledge_base, record, self.advice.preferences, focusing)
+        return build_advice(self.knowledge_base, record, neighbourhood, CountedRuns())
+
+    def advise_again(self) -> Consultation:
         """The stored consultation on its file as it is now, under the same goal and preferences."""
         dataset = reopen(self.record, accept_changes=True)
         return Consultation.advise(self.knowledge_base, dataset, self.advice.preferences, vars(self.advice.focusing))
 
-    def save(self) -> Consultation:
-        """Itself, once it is stored with its goal, its preferences and its ranking."""
-        advice = self._ranking
-        if advice.reliability is None and not advice.saved:
-            advice = self.with_reliability()._ranking
-        source = self.record.request["source"] if self.record.request and self.dataset.table else None
-        with self.knowledge_base.store.write() as db:
-            if self.record.id:  # it may have been renamed or forgotten meanwhile
-                name = versions.stored_with_id(db, self.record.id).name
-                if not self.dataset.is_named_by_user:
-                    self.dataset = replace(self.dataset, record=replace(self.record, name=name))
-            stored = versions.find_stored(db, self.dataset)
-            record = replace(versions.record_to_save(db, self.dataset), profile=advice.preferences)
-            dataset_id = datasets.save(db, record)
-            if stored and (stored.profile, stored.problem) != (record.profile, record.problem):
-                datasets.set_winner(db, dataset_id, None)
-            if source:
-                datasets.add_source(db, dataset_id, source, signature(source))
-            if not record.canonical:
-                consultations.save(db, dataset_id, advice)
-            if self._predecessor and (earlier := datasets.with_id(db, self._predecessor.id)) and earlier.request:
-                self.notes += (versions.take_over(db, dataset_id, earlier),)
-            record = versions.stored_with_id(db, dataset_id)
-            renamed = consultations.load(db, record) if self._predecessor and not record.canonical else None
-        if renamed:
-            advice = replace(
-                advice, neighbours=renamed.neighbours, passed_over=renamed.passed_over, basis=renamed.basis
-            )
-        if self._predecessor or (stored and stored.name != record.name):
-            self.knowledge_base.fresh_engine(advice.metric)  # which knows canonical datasets by name
-        self._predecessor = None
-        self.dataset = replace(self.dataset, record=record, is_named_by_user=False)
-        advice = replace(advising.with_record(self.knowledge_base, record, advice), baselines=advice.baselines)
-        self._show(replace(advice, saved=self.knowledge_base.keeps, winner=advice.winner and self._ranking.winner))
-        return self
-
-    def follow_evidence(self) -> None:
-        """Rank anew on what is stored of its trials, its choice and its delivery, and store that ranking."""
+    def reload(self) -> Consultation:
+        """The consultation as the knowledge base has it now, under these preferences. It may have a new name."""
         with self.knowledge_base.store.read() as db:
-            stored = versions.stored_with_id(db, self.record.id)
-        own = {name: getattr(self.record, name) for name in ("goal", "problem", "profile", "baselines", "warnings")}
-        self.dataset = replace(self.dataset, record=replace(stored, **own))
-        advice = self._ranking
-        if advice.canonical or advice.basis:
-            self._show(advising.ranked(self.knowledge_base, self.record, advice))
-        else:
-            self._show(advising.with_record(self.knowledge_base, self.record, advice))
-        if not stored.canonical and (stored.profile, stored.problem) == (advice.preferences, self.record.problem):
-            with self.knowledge_base.store.write() as db:
-                consultations.save(db, stored.id, self._ranking)
+            name = versions.stored_with_id(db, self.record.id).name
+        return Consultation.resume(self.knowledge_base, name, self.advice.preferences)
 
     def read_rows(self, *, whole: bool = False) -> Dataset:
         """Its dataset with the rows, from the file if they are not at hand. A file that has changed is refused."""
         table = self.dataset.table
         if table is None or (whole and len(table.labels) < table.n_examples):
-            before = self.record
-            self.dataset = with_goal(reopen(before, whole=whole), before.goal)
-            if self.record.problem != before.problem:  # such as by other values in an ignored column of groups
-                self._show(replace(advising.ranked(self.knowledge_base, self.record, self._ranking), saved=False))
+            dataset = with_goal(reopen(self.record, whole=whole), self.record.goal)
+            if dataset.record.problem == self.record.problem:
+                self.dataset = dataset
+            else:  # such as by other values in an ignored column of groups
+                self._set_state(dataset, replace(self._neighbourhood, saved=False, stored_advice=None))
         return self.dataset
+
+    def save(self) -> Consultation:
+        """Itself, once it is stored with its goal, its preferences and its ranking."""
+        neighbourhood = self._neighbourhood
+        if neighbourhood.reliability is None and not neighbourhood.saved:
+            neighbourhood = add_reliability(self.knowledge_base, self.record, neighbourhood)
+        with self.knowledge_base.store.write() as db:
+            dataset_id, is_renamed = self._store_record(db)
+            record = versions.stored_with_id(db, dataset_id)
+            if not record.canonical:
+                _store_advice(db, dataset_id, replace(self.advice, reliability=neighbourhood.reliability))
+            if self._predecessor and (earlier := datasets.with_id(db, self._predecessor.id)) and earlier.request:
+                self.notes += (versions.take_over(db, dataset_id, earlier),)
+                record = versions.stored_with_id(db, dataset_id)
+                is_renamed = True
+                if not record.canonical and (stored := consultations.load(db, record)):
+                    neighbourhood = Neighbourhood.from_advice(stored)  # a neighbour may be the one that was renamed
+        if is_renamed:
+            self.knowledge_base.fresh_engine(self.advice.metric)  # it knows canonical datasets by name
+        self._predecessor = None
+        dataset = replace(self.dataset, record=record, is_named_by_user=False)
+        self._set_state(dataset, replace(neighbourhood, saved=self.knowledge_base.keeps))
+        return self
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        """A block that stores things about this saved consultation, such as runs, in any number of transactions.
+
+        However the block ends, the advice is then built from what is stored, and its ranking is stored too.
+        """
+        try:
+            yield
+        finally:
+            with self.knowledge_base.store.read() as db:
+                stored = versions.stored_with_id(db, self.record.id)
+            record = replace(stored, **{name: getattr(self.record, name) for name in _GOAL_FIELDS})
+            self._set_state(replace(self.dataset, record=record), self._neighbourhood)
+            if not stored.canonical and (stored.profile, stored.problem) == (self.advice.preferences, record.problem):
+                with self.knowledge_base.store.write() as db:
+                    _store_advice(db, stored.id, self.advice)
+
+    @contextmanager
+    def write(self) -> Iterator[Database]:
+        """A `recording` of one transaction."""
+        with self.recording(), self.knowledge_base.store.write() as db:
+            yield db
 
     def choose(self, algorithm: str | None) -> Consultation:
         """Itself, once the user's own decision is stored or, with None, withdrawn."""
@@ -231,46 +249,78 @@ class Consultation:
             raise MetalError(f"{chosen} {obstacle}.", "Choose another")
         if not self.advice.saved:
             self.save()
-        with self.knowledge_base.store.write() as db:
+        with self.write() as db:
             datasets.set_choice(db, self.record.id, chosen)
             if chosen is None:
                 datasets.set_winner(db, self.record.id, None)
             if chosen in (None, BLEND) or chosen != self.advice.delivered:
                 datasets.set_delivery(db, self.record.id, None)
-        self.follow_evidence()
         return self
 
     def rate(self, typed: str | float, note: str = "") -> Consultation:
         """Itself, once the rating is stored."""
-        rating = self.knowledge_base.rate(self.record.name, typed, note).rating
-        self.dataset = replace(self.dataset, record=replace(self.record, rating=rating))
-        self._show(replace(self._ranking, quality=rating))
+        with self.recording():
+            self.knowledge_base.rate(self.record.name, typed, note)
         return self
 
     def explain(self, algorithm: str | None = None) -> list[str]:
+        """Sentences on why this algorithm, or else the first pick, has its place."""
         return explanation.explain(self.knowledge_base.engine(self.advice.metric), self.advice, algorithm)
 
-    def tipping_points(self) -> list[str]:
+    def find_tipping_points(self) -> list[str]:
+        """Sentences on how far a preference would have to move for another algorithm to come first."""
         engine = self.knowledge_base.engine(self.advice.metric)
-        return sensitivity.tipping_points(engine, self.advice, lambda profile: self.under(profile).advice)
+        return sensitivity.tipping_points(engine, self.advice, lambda profile: self.with_preferences(profile).advice)
 
-    def trade_offs(self) -> Sequence[TradeOff]:
-        """Those of the profile that apply to the criteria at hand."""
+    def list_trade_offs(self) -> Sequence[TradeOff]:
+        """The profile's trade-offs that apply to the criteria that this knowledge base has."""
         return self.knowledge_base.engine(self.advice.metric).ideal(self.advice.preferences).ranker.trade_offs
 
-    def on_throwaway_store(self) -> Consultation:
+    def _set_state(self, dataset: Dataset, neighbourhood: Neighbourhood, evidence: CountedRuns | None = None) -> None:
+        """Take this dataset and neighbourhood, and the advice that follows. `evidence` is by default what is stored."""
+        evidence = evidence or read_counted_runs(self.knowledge_base, dataset.record, neighbourhood.preferences)
+        self.advice = build_advice(self.knowledge_base, dataset.record, neighbourhood, evidence)
+        self.dataset = dataset
+        self.evidence = evidence
+        self._neighbourhood = neighbourhood
+
+    def _derive(self, neighbourhood: Neighbourhood, evidence: CountedRuns | None = None) -> Consultation:
         other = copy(self)
-        other.knowledge_base = self.knowledge_base.throwaway_copy()
+        other._set_state(self.dataset, neighbourhood, evidence)
         return other
 
-    def with_evidence(self, evidence: CountedRuns) -> Consultation:
-        return self._showing(advising.ranked(self.knowledge_base, self.record, self._ranking, evidence))
+    def _store_record(self, db: Database) -> tuple[int, bool]:
+        """The dataset's id once its record is stored with the goal and the profile, and whether that renamed it."""
+        dataset = self.dataset
+        if self.record.id:  # it may have been renamed or forgotten meanwhile
+            name = versions.stored_with_id(db, self.record.id).name
+            if not dataset.is_named_by_user:
+                dataset = replace(dataset, record=replace(self.record, name=name))
+        stored = versions.find_stored(db, dataset)
+        record = replace(versions.record_to_save(db, dataset), profile=self.advice.preferences)
+        dataset_id = datasets.save(db, record)
+        if stored and (stored.profile, stored.problem) != (record.profile, record.problem):
+            datasets.set_winner(db, dataset_id, None)
+        if self.record.request and dataset.table:
+            source = self.record.request["source"]
+            datasets.add_source(db, dataset_id, source, signature(source))
+        return dataset_id, stored is not None and stored.name != record.name
 
-    def _showing(self, advice: Advice) -> Consultation:
-        other = copy(self)
-        other._show(advice)
-        return other
 
-    def _show(self, advice: Advice) -> None:
-        self._ranking = advice
-        self.advice = replace(advice, notes=(*advice.notes, *advising.absent_packages(advice)))
+def _change_preferences(
+    knowledge_base: KnowledgeBase, record: DatasetRecord, neighbourhood: Neighbourhood, profile: Profile
+) -> Neighbourhood:
+    """The neighbourhood under another profile, to be ranked anew. It keeps its neighbours where they can serve."""
+    earlier = neighbourhood.preferences
+    if profile.metric_for(record.task).is_deviance != earlier.metric_for(record.task).is_deviance:
+        # The deviances were measured on other datasets than the other metrics.
+        return find_neighbourhood(knowledge_base, record, profile, neighbourhood.focusing)
+    if profile == earlier:
+        return replace(neighbourhood, stored_advice=None)
+    return replace(neighbourhood, preferences=profile, reliability=None, saved=False, stored_advice=None)
+
+
+def _store_advice(db: Database, dataset_id: int, advice: Advice) -> None:
+    """Store the advice without its note on missing packages, which holds for this machine and moment alone."""
+    passing = note_missing_packages(advice)
+    consultations.save(db, dataset_id, replace(advice, notes=tuple(n for n in advice.notes if n not in passing)))

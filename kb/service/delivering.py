@@ -16,11 +16,11 @@ from kb.recipes.algorithm import Algorithm, Members
 from kb.recipes.catalogue import CATALOGUE
 from kb.recipes.selection import own_algorithm
 from kb.service import trying
-from kb.service.advising import standing_delivery
+from kb.service.advising import find_current_delivery
 from kb.service.candidates import members_of, none_left, runnable, stored_algorithms, typed_algorithms
 from kb.service.consultation import Consultation
 from kb.service.portability import check_portable_columns, portability_breach
-from kb.service.racing import Contest
+from kb.service.racing import Contest, start_contest
 from kb.service.tested import TestedModel, newest_blend, refuse_unfinished, tested_model
 from kb.store import datasets
 from kb.trials.folds import trial_problem
@@ -92,7 +92,7 @@ def write_script(consultation: Consultation, typed: str | None = None) -> str:
         raise _all_set_aside()
     members: Members
     if name == BLEND:
-        delivery = None if typed else standing_delivery(consultation.record, decided)
+        delivery = None if typed else find_current_delivery(consultation.record, decided.metric)
         members = members_of(delivery.recipe if delivery else newest_blend(consultation), decided.metric)
     elif name in ours:
         members = [(ours[name].suited_to(decided.metric), 1.0)]
@@ -133,7 +133,7 @@ def _named(
 
 
 def _alone(consultation: Consultation, workers: Workers, algorithm: Algorithm, budget: Budget | None = None) -> _Pick:
-    contest = Contest(consultation, workers, [algorithm], budget, delivers=True)
+    contest = start_contest(consultation, workers, [algorithm], budget, delivers=True)
     ending = contest.race(may_blend_rows=False) if budget else contest.test_all()
     if ending == "stopped" or algorithm.id not in contest.runner.leaderboard.evidence.largest or contest.failures:
         refuse_unfinished(None if ending == "stopped" else contest.failures.get(algorithm.id))
@@ -146,11 +146,11 @@ def _blend(consultation: Consultation, workers: Workers) -> Iterator[_Pick]:
     algorithms, absent = runnable([member for member, _ in members], workers, consultation.advice, here_too=True)
     if absent:
         raise none_left("fit", absent)
-    contest = Contest(consultation, workers, algorithms, delivers=True)
+    contest = start_contest(consultation, workers, algorithms, delivers=True)
     if BLEND not in trying.finishers(consultation, contest):
         if contest.test_all() == "stopped" or contest.failures:
             refuse_unfinished(next(iter(contest.failures.values()), None))
-        contest.blend(contest.runner.candidates, is_asked_for=True)
+        contest.blend_all()
     yield _Pick(tested_model(consultation, contest, BLEND), contest)
 
 
@@ -181,7 +181,7 @@ def _best_ranked(consultation: Consultation, workers: Workers) -> Iterator[_Pick
 def _raced(consultation: Consultation, workers: Workers, budget: Budget, *, prefers_blend: bool) -> Iterator[_Pick]:
     """The race's finishers, best first."""
     candidates, notes = trying.race_candidates(consultation, workers, (), delivers=True)
-    contest = Contest(consultation, workers, candidates, budget, delivers=True)
+    contest = start_contest(consultation, workers, candidates, budget, delivers=True)
     ending = contest.race(may_blend_rows=False)
     race = trying.race_result(consultation, contest, budget, ending, notes)
     if ending == "stopped" or race.winner is None:
@@ -271,11 +271,10 @@ def _record_delivery(consultation: Consultation, tested: TestedModel, model: Mod
         each.is_own or each.holds_rows for each, _ in tested.members
     )
     file = model.as_file()[0] if is_kept else b""
-    with consultation.knowledge_base.store.write() as db:
+    with consultation.write() as db:
         datasets.set_delivery(db, consultation.record.id, delivery, file if len(file) <= _MOST_KEPT_BYTES else b"")
         if is_winner:
             datasets.set_winner(db, consultation.record.id, tested.name)
-    consultation.follow_evidence()
 
 
 def _remarks(consultation: Consultation, pick: _Pick, model: Model, *, is_named: bool) -> Iterator[str]:

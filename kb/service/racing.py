@@ -31,45 +31,76 @@ from kb.workers.workers import Workers
 _MOST_KEPT_BYTES = 8e6  # of one fold's answers, which grow with rows times classes
 
 
+def start_contest(
+    consultation: Consultation,
+    workers: Workers,
+    candidates: Sequence[Algorithm],
+    budget: Budget | None = None,
+    *,
+    delivers: bool = False,
+) -> "Contest":
+    """A contest that is ready to run, once the consultation is stored. Rows that cannot be split are refused first."""
+    problem = trial_problem(consultation.read_rows(whole=delivers).rows, consultation.record.goal)
+    contest = Contest(consultation.save(), problem, workers, candidates, budget, delivers=delivers)
+    contest.store_restored_runs()
+    return contest
+
+
 class Contest:
-    """Making one stores the consultation, so every refusal comes before. With `delivers` it can train the winner."""
+    """Trains candidates on the folds of a problem, and stores each result with the consultation as it comes.
+
+    Making one only reads: it takes up the held-out predictions that earlier trials stored. With `delivers` it can also
+    train the winner on all rows. `failures` has the last measurement of each candidate that did not finish.
+    """
 
     def __init__(
         self,
         consultation: Consultation,
+        problem: Problem,
         workers: Workers,
         candidates: Sequence[Algorithm],
         budget: Budget | None = None,
         *,
         delivers: bool = False,
     ) -> None:
-        table = consultation.read_rows(whole=delivers).rows
-        goal = consultation.record.goal
-        self.problem = trial_problem(table, goal)
+        self.problem = problem
         self.notes: list[str] = []
         self.failures: dict[str, Measurement] = {}
-        self._consultation = consultation.save()
+        self._consultation = consultation
         self._store = consultation.knowledge_base.store
         self._workers = workers
         self._late_libraries = ["solver.dea.scoring", *(["skops.io"] if delivers else [])]
         self._blend: tuple[str, Sequence[HeldOut]] = ("", ())  # by its digest, in case it is too large to store
         advice = consultation.advice
         self.runner = Runner(
-            advising.before_trials(consultation.knowledge_base, advice),
+            advising.forecast_before_trials(consultation.knowledge_base, advice),
             [candidate.suited_to(advice.metric) for candidate in candidates],
-            self.problem,
+            problem,
             workers,
             budget or Budget(),
-            rows_of(table, goal) if delivers else None,
+            rows_of(consultation.dataset.rows, consultation.record.goal) if delivers else None,
         )
-        self._restore()
+        self._restored = self._restore_predictions()
+
+    def store_restored_runs(self) -> None:
+        """Store a run again for each set of stored predictions whose own run has been superseded by another."""
+        counted = {(run.algorithm, run.measurement.rows): run for run in self._consultation.evidence.runs}
+        superseded = []
+        for candidate, taken in self._restored:
+            run = counted.get((candidate.id, taken.rows))
+            is_counted = run and run.recipe == candidate.recipe and (run.measurement.folds or 0) >= (taken.folds or 0)
+            if candidate.parent is None and not is_counted:
+                superseded.append((candidate, taken))
+        if superseded:
+            with self._consultation.write() as db:
+                for candidate, taken in superseded:
+                    problem = self.problem.part(taken.folds, taken.rows)
+                    self._store_run(db, candidate.record, candidate.recipe, problem, taken)
 
     def test_all(self) -> Ending:
         """Why it ended, after each candidate has had the usual folds. One that failed before gets another chance."""
-        try:
+        with self._consultation.recording():
             return self.runner.test_all(Listener(self._keep, self._load_libraries))
-        finally:
-            self._consultation.follow_evidence()
 
     def race(self, *, may_blend_rows: bool) -> Ending:
         """Why it ended, after the scheduler has spent the budget, and the finishers have been blended."""
@@ -83,21 +114,18 @@ class Contest:
         blendable = [
             each.id for each in candidates.values() if not each.is_own and (may_blend_rows or not each.holds_rows)
         ]
-        try:
-            ending = self.runner.race(Listener(self._keep, self._load_libraries), blendable)
-        except KeyboardInterrupt:
-            ending = "stopped"
-        self.blend(blendable)
+        with self._consultation.recording():
+            try:
+                ending = self.runner.race(Listener(self._keep, self._load_libraries), blendable)
+            except KeyboardInterrupt:
+                ending = "stopped"
+            self._blend_finishers(blendable, is_asked_for=False)
         return ending
 
-    def blend(self, blendable: Collection[str], *, is_asked_for: bool = False) -> None:
-        """Store the blend of the finishers. That of one algorithm is only its twin, so it must be asked for."""
-        if blending := self.runner.blending(blendable, is_asked_for=is_asked_for):
-            weights = blending.members()
-            members = [(self.runner.candidates[name], weight) for name, weight in weights.items()]
-            if is_asked_for or len(members) > 1 or members[0][0].parent:
-                self._keep_blend(members, blending.problem, blending.cross_fitted(weights))
-        self._consultation.follow_evidence()
+    def blend_all(self) -> None:
+        """Store the blend of all candidates that finished, even if it gives one of them all the weight."""
+        with self._consultation.recording():
+            self._blend_finishers(self.runner.candidates, is_asked_for=True)
 
     def held_out(self, run: Run) -> Sequence[HeldOut]:
         """The answers behind a run; none if they are no longer at hand."""
@@ -110,21 +138,23 @@ class Contest:
             found = self._blend[1] if self._blend[0] == digest else self._stored_answers(digest)
         return found[: run.measurement.folds] if len(found) >= (run.measurement.folds or 0) else ()
 
-    def _restore(self) -> None:
-        """Take up the stored answers. Their run is stored again if another has become the newest."""
-        standing = {(run.algorithm, run.measurement.rows): run for run in self._consultation.evidence.runs}
+    def _restore_predictions(self) -> list[tuple[Algorithm, Measurement]]:
+        """Each candidate that has stored predictions, with their scores, once the runner has them."""
+        restored = []
         for candidate in self.runner.candidates.values():
-            recipe = candidate.recipe
             for size in self.problem.sample_sizes:
-                held_out = self._stored_answers(self.problem.part(0, size).trial_digest(candidate.id, recipe))
-                if not held_out:
-                    continue
-                taken = self.runner.restore(candidate.id, size, held_out)
-                run = standing.get((candidate.id, size))
-                is_standing = run and run.recipe == recipe and (run.measurement.folds or 0) >= len(held_out)
-                if candidate.parent is None and not is_standing:
-                    with self._store.write() as db:
-                        self._store_run(db, candidate.record, recipe, self.problem.part(len(held_out), size), taken)
+                digest = self.problem.part(0, size).trial_digest(candidate.id, candidate.recipe)
+                if held_out := self._stored_answers(digest):
+                    restored.append((candidate, self.runner.restore(candidate.id, size, held_out)))
+        return restored
+
+    def _blend_finishers(self, blendable: Collection[str], *, is_asked_for: bool) -> None:
+        """Store the blend of the finishers. A blend of one algorithm only repeats it, so it must be asked for."""
+        if blending := self.runner.blending(blendable, is_asked_for=is_asked_for):
+            weights = blending.members()
+            members = [(self.runner.candidates[name], weight) for name, weight in weights.items()]
+            if is_asked_for or len(members) > 1 or members[0][0].parent:
+                self._keep_blend(members, blending.problem, blending.cross_fitted(weights))
 
     def _stored_answers(self, digest: str) -> list[HeldOut]:
         with self._store.read() as db:

@@ -7,7 +7,7 @@ from typing import NoReturn
 from kb.advice.counting import run_of
 from kb.advice.estimates import estimate_of
 from kb.recipes.algorithm import Members
-from kb.service.advising import standing_delivery
+from kb.service.advising import find_current_delivery
 from kb.service.candidates import members_of
 from kb.service.consultation import Consultation
 from kb.service.racing import Contest
@@ -69,7 +69,7 @@ def tested_model(consultation: Consultation, contest: Contest, name: str, run: R
             del scores[metric.key]
             if held_out:
                 scores[metric.key] = Tested.of(problem, held_out).score(metric, goal)
-    delivery = standing_delivery(consultation.record, advice)
+    delivery = find_current_delivery(consultation.record, advice.metric)
     if delivery and run_of(delivery, [run]):
         estimate: Estimate | None = delivery.estimate
     else:

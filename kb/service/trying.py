@@ -10,11 +10,11 @@ from kb.advice.standings import may_keep_limits, within_limits
 from kb.reading.limits import SAMPLE_ROWS
 from kb.recipes.algorithm import Algorithm
 from kb.recipes.catalogue import CATALOGUE
-from kb.service.advising import before_trials
+from kb.service.advising import forecast_before_trials
 from kb.service.candidates import none_left, runnable, stored_algorithms, typed_algorithms
 from kb.service.consultation import Consultation
 from kb.service.portability import check_portable_columns
-from kb.service.racing import Contest
+from kb.service.racing import Contest, start_contest
 from kb.store import datasets
 from kb.trials.folds import LEAST_TRIAL_FOLDS, fold_count
 from kb.trials.scoring import baseline_goal, baseline_of
@@ -46,8 +46,8 @@ def try_algorithms(consultation: Consultation, workers: Workers, typed: Sequence
         picks, notes = first_picks(workers, advice, top)
     if not picks:
         raise none_left("try", notes)
-    contest = Contest(consultation, workers, picks)
-    set_winner(consultation, None)
+    contest = start_contest(consultation, workers, picks)
+    _store_winner(consultation, None)
     contest.test_all()
     return _trial(consultation, contest, [pick.id for pick in picks], notes)
 
@@ -56,7 +56,7 @@ def race(consultation: Consultation, workers: Workers, budget: Budget, typed: Se
     """The race of the algorithms whose names are `typed`, or else of all. It goes on from earlier trials."""
     check_portable_columns(consultation.read_rows(), consultation.advice)
     candidates, notes = race_candidates(consultation, workers, typed, delivers=False)
-    contest = Contest(consultation, workers, candidates, budget)
+    contest = start_contest(consultation, workers, candidates, budget)
     ending = contest.race(may_blend_rows=bool(typed) and "all" not in typed)
     return race_result(consultation, contest, budget, ending, notes)
 
@@ -107,8 +107,7 @@ def race_result(
 ) -> Race:
     """The race that has just ended, whose winner is stored."""
     winner = next(iter(finishers(consultation, contest)), None)
-    set_winner(consultation, winner)
-    consultation.follow_evidence()
+    _store_winner(consultation, winner)
     advice = consultation.advice
     evidence = consultation.evidence
     tried = {run.algorithm for run in evidence.runs if run.trial}
@@ -152,9 +151,10 @@ def first_picks(workers: Workers, advice: Advice, top: int) -> tuple[list[Algori
     return picks, notes
 
 
-def set_winner(consultation: Consultation, winner: str | None) -> None:
-    with consultation.knowledge_base.store.write() as db:
-        datasets.set_winner(db, consultation.record.id, winner)
+def _store_winner(consultation: Consultation, winner: str | None) -> None:
+    if winner != consultation.record.winner:
+        with consultation.write() as db:
+            datasets.set_winner(db, consultation.record.id, winner)
 
 
 def estimate_trial_seconds(consultation: Consultation) -> dict[str, float]:
@@ -205,9 +205,8 @@ def _trial(consultation: Consultation, contest: Contest, names: Sequence[str], n
         notes = [*notes, f"Measured and forecast on a sample of {problem.size:,} rows."]
     proposed, reason = _proposed_rating(attempts, advice.metric.criterion)
     if proposed is not None:
-        with consultation.knowledge_base.store.write() as db:
+        with consultation.write() as db:
             datasets.set_proposal(db, consultation.record.id, proposed, reason)
-        consultation.follow_evidence()
     baseline = baseline_of(problem, advice.metric).score(advice.metric, baseline_goal(advice.metric))
     return Trial(
         dataset=advice.dataset,
@@ -244,7 +243,7 @@ def _as_forecast(consultation: Consultation, rows: int) -> Advice:
     if not (advice.canonical or advice.basis):
         return advice
     sampled = replace(advice, characteristics={**advice.characteristics, "n_examples": rows})
-    return within_limits(advice, before_trials(consultation.knowledge_base, sampled).entries)
+    return within_limits(advice, forecast_before_trials(consultation.knowledge_base, sampled).entries)
 
 
 def _proposed_rating(attempts: Sequence[Attempt], criterion: str) -> tuple[float | None, str]:

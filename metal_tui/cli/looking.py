@@ -69,7 +69,7 @@ def neighbours(name: str, printer: Printer) -> None:
     advice = consultation.advice
     is_canonical = advice.canonical
     if is_canonical:
-        advice = consultation.refocused(advice.focusing, as_if_unmeasured=True).advice
+        advice = consultation.advise_as_if_unmeasured(advice.focusing)
         say(f"{advice.dataset} is ranked on its own measurements. Without them, it would lean on these.")
     whole = advice_json(advice) | {"canonical": is_canonical}
     document = {key: whole[key] for key in ("dataset", "task", "method", "canonical", "neighbours", "passed_over")}
@@ -87,7 +87,7 @@ def explain(name: str, algorithm: str | None, preferences: ProfileRequest, print
     consultation = service.Consultation.resume(open_knowledge_base(), name, preferences)
     advice = consultation.advice
     algorithm = advice.entry(algorithm).algorithm
-    sentences = [*consultation.explain(algorithm), *consultation.tipping_points()]
+    sentences = [*consultation.explain(algorithm), *consultation.find_tipping_points()]
     if printer.format == "table":
         width = min(shutil.get_terminal_size()[0], 100)
         printer.text("\n".join(textwrap.fill(visible(sentence), width) + "\n" for sentence in sentences))

@@ -37,7 +37,10 @@ class ComparisonScreen(TablePage):
 
         consultation = self.consultation
         self.ask(
-            lambda _: consultation.under(self._other).advice, then=show, failed=self.summary.refuse, label="Ranking"
+            lambda _: consultation.with_preferences(self._other).advice,
+            then=show,
+            failed=self.summary.refuse,
+            label="Ranking",
         )
 
     def action_adopt(self) -> None:

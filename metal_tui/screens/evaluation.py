@@ -23,16 +23,15 @@ from solver.names import counted
 def offer_evaluation(page: Page, model_file: str, evaluated: Callable[[Evaluation], object]) -> None:
     consultation = page.consultation
 
-    def evaluate(data: str, against: str, model: str) -> Evaluation:
+    def evaluate(data: str, against: str, model: str) -> tuple[Evaluation, service.Consultation]:
         data = typed_file(page, data)
         loaded = service.load_model(Path(typed_file(page, model)).expanduser())[0]
         result = service.evaluate(page.session.knowledge_base, loaded, data, NO_OPTIONS, against.strip("'\"") or None)
-        if result.dataset == consultation.record.name:
-            consultation.follow_evidence()
-        return result
+        return result, consultation.reload() if result.dataset == consultation.record.name else consultation
 
-    def show(result: Evaluation) -> None:
-        page.metal.follow(consultation)
+    def show(outcome: tuple[Evaluation, service.Consultation]) -> None:
+        result, reviewed = outcome
+        page.metal.follow(reviewed)
         evaluated(result)
         page.app.push_screen(EvaluationScreen(result))
 

@@ -122,7 +122,7 @@ class KnowledgeScreen(TablePage):
             self.workers.cancel_group(self.app, "advice")
             self.metal.follow(None)
         else:
-            self.metal.revise(service.Consultation.reloaded, "Updating the consultation")
+            self.metal.revise(service.Consultation.reload, "Updating the consultation")
 
     def _reload(self) -> None:
         def loaded(sheet: Sheet) -> None:

@@ -125,11 +125,9 @@ class NeighboursScreen(TablePage):
         focusing = replace(focusing, **changes)
         label = "Finding the neighbours"
         if consultation.advice.canonical:
-            self.ask(
-                lambda _: consultation.refocused(focusing, as_if_unmeasured=True).advice, then=self._show, label=label
-            )
+            self.ask(lambda _: consultation.advise_as_if_unmeasured(focusing), then=self._show, label=label)
         else:
-            self.metal.revise(lambda consultation: consultation.refocused(focusing).save(), label)
+            self.metal.revise(lambda consultation: consultation.with_focusing(focusing).save(), label)
 
     def _show(self, advice: Advice) -> None:
         before = self._shown if self._shown and self._shown.neighbours != advice.neighbours else None

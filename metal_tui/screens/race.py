@@ -88,7 +88,7 @@ class RaceScreen(TrainingPage, TablePage):
             self._has_news = False
             self._is_ranking = True
             consultation = self.consultation
-            self.ask(lambda _: consultation.reloaded().advice, then=self._ranked, job="standings")
+            self.ask(lambda _: consultation.reload().advice, then=self._ranked, job="standings")
 
     def _ranked(self, advice: Advice) -> None:
         self._is_ranking = False

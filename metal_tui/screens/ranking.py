@@ -203,7 +203,7 @@ class RankingScreen(TablePage):
             )
 
         say(["Working out what would change the first pick…"])
-        self.ask(lambda _, each: each.tipping_points(), self.consultation, then=say, job="tipping", delay=0.5)
+        self.ask(lambda _, each: each.find_tipping_points(), self.consultation, then=say, job="tipping", delay=0.5)
 
 
 def _verdict(advice: Advice) -> list[Content]:

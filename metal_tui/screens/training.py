@@ -122,7 +122,7 @@ class MeasuringScreen(TrainingPage, TablePage):
         consultation = self.consultation
 
         def measure(base: service.KnowledgeBase, workers: service.Workers) -> tuple[Measured, service.Consultation]:
-            return service.measure(base, workers, consultation.read_rows()), consultation.reloaded()
+            return service.measure(base, workers, consultation.read_rows()), consultation.reload()
 
         self.summary.say("Starting…")
         self._notes.say("Each result is saved as soon as it appears above. Esc stops the rest.")

@@ -46,7 +46,7 @@ DEVICES = {
 def raced(consultation, workers, seconds, device):
     """The model of one race without the device."""
     settings = replace(SETTINGS, **DEVICES[device])
-    before_trials = advising.before_trials
+    before_trials = advising.forecast_before_trials
     candidates = trying.race_candidates
 
     def without_variants(*arguments, **options):
@@ -56,10 +56,12 @@ def raced(consultation, workers, seconds, device):
     budget = workers.budget(seconds)
     workers.now += START_SECONDS
     with (
-        patch.object(advising, "before_trials", lambda *given: replace(before_trials(*given), settings=settings)),
+        patch.object(
+            advising, "forecast_before_trials", lambda *given: replace(before_trials(*given), settings=settings)
+        ),
         patch.object(trying, "race_candidates", without_variants),
     ):
-        return service.fit(consultation.on_throwaway_store(), workers, budget=budget)
+        return service.fit(consultation.with_throwaway_store(), workers, budget=budget)
 
 
 def measure(table, manifest, folder, names, budget):

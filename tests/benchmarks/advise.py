@@ -60,9 +60,7 @@ def add_consultations(path, count):
 
     base = KnowledgeBase(path)
     records = base.engine(ACCURACY).knowledge.records[:100]
-    given = [
-        Consultation.resume(base, record.name).refocused(Focusing(), as_if_unmeasured=True).advice for record in records
-    ]
+    given = [Consultation.resume(base, record.name).advise_as_if_unmeasured(Focusing()) for record in records]
     with base.store.write() as db:
         for number in range(count):
             record = records[number % len(records)]

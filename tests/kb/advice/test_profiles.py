@@ -89,7 +89,7 @@ def test_the_explanation_names_rival_neighbours_and_a_true_tipping_point(toy):
     assert "Against heavy, the first pick" in text and "loses on accuracy" in text
     assert any(neighbour.dataset in text for neighbour in advice.neighbours)
     sentence = next(
-        s for s in service.Consultation.resume(toy, advice.dataset).tipping_points() if "training time" in s
+        s for s in service.Consultation.resume(toy, advice.dataset).find_tipping_points() if "training time" in s
     )
     winner, price = sentence.split("; ")[1].split()[0], sentence.split()[-2]
     assert (

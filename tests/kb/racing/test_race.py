@@ -13,8 +13,8 @@ from kb.racing.blend_weights import BlendObjective
 from kb.racing.blending import Blending
 from kb.recipes.catalogue import WITH_VARIANTS
 from kb.service import Consultation, advising
-from kb.service.advising import before_trials
-from kb.service.racing import Contest
+from kb.service.advising import forecast_before_trials
+from kb.service.racing import start_contest
 from kb.types.metrics import ABSOLUTE, LOG_LOSS, RMSE
 from kb.types.profiles import BUILT_IN
 from kb.types.races import Budget
@@ -97,7 +97,9 @@ def test_a_blend_gives_up_a_member_that_would_leave_the_others_few_rows(base, ha
     dataset = service.describe(DataRequest("frame"), halves)
     consultation = Consultation.open(base, dataset, BUILT_IN["accuracy"])
     with service.Workers() as workers:
-        contest = Contest(consultation, workers, [WITH_VARIANTS["regression"][name] for name in PAIR], delivers=True)
+        contest = start_contest(
+            consultation, workers, [WITH_VARIANTS["regression"][name] for name in PAIR], delivers=True
+        )
         contest.test_all()
     blending = contest.runner.blending(PAIR)
     assert len(blending.members()) == 2
@@ -159,7 +161,9 @@ def test_a_runner_is_given_up_for_a_long_fit_but_not_for_its_workers_slow_start(
     (tmp_path / "slow_to_load.py").write_text(source)
     monkeypatch.syspath_prepend(tmp_path)
     impatient = replace(SETTINGS, overrun=0, long_share=2 / 3600)
-    monkeypatch.setattr(advising, "before_trials", lambda *given: replace(before_trials(*given), settings=impatient))
+    monkeypatch.setattr(
+        advising, "forecast_before_trials", lambda *given: replace(forecast_before_trials(*given), settings=impatient)
+    )
     kb.race(customers, budget="1h", algorithms=["late=slow_to_load:Model", "tests.estimators:Sleeps"], kb=base.path)
     assert {run.algorithm for run in base.history("frame")} == {"late"}
 

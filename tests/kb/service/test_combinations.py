@@ -149,7 +149,7 @@ class Client(RuleBasedStateMachine):
     @rule(task=tasks, change=changes)
     def advise(self, task, change):
         with self.consulting(task, change, "advise") as consultation:
-            consultation.advised_again()
+            consultation.advise_again()
 
     @rule(task=tasks, change=changes, pick=picks)
     def try_one(self, task, change, pick):

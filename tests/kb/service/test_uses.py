@@ -128,7 +128,7 @@ def test_a_blend_keeps_the_shape(base, tmp_path):
 
 def test_the_neighbours_follow_the_metric(base, tmp_path):
     consultation = opened(base, tmp_path, policies(0), "rmse", task="regression")
-    counts = consultation.under(consultation.advice.preferences.amended(metric="tweedie")).advice
+    counts = consultation.with_preferences(consultation.advice.preferences.amended(metric="tweedie")).advice
     assert "glm" not in [entry.algorithm for entry in consultation.advice.entries]
     assert all(any("tweedie" in run.measurement.values for run in base.runs(name)) for name in counts.basis)
     assert counts.entry("glm").forecast.quality < counts.baselines["tweedie"]

@@ -9,7 +9,7 @@ from kb import service
 from kb.recipes.pipelines import pipeline_call
 from kb.recipes.selection import own_algorithm
 from kb.service import Consultation
-from kb.service.racing import Contest
+from kb.service.racing import start_contest
 from kb.trials.job import Job
 from kb.types.request import DataRequest
 from kb.types.runs import Limits
@@ -58,7 +58,9 @@ def test_a_death_from_outside_is_tried_again_and_a_broken_install_teaches_nothin
         "broken": "broken_booster.Model",
     }
     with service.Workers() as workers:
-        contest = Contest(Consultation.open(base, dataset), workers, [own_algorithm(*pair) for pair in paths.items()])
+        contest = start_contest(
+            Consultation.open(base, dataset), workers, [own_algorithm(*pair) for pair in paths.items()]
+        )
         contest.test_all()
     assert set(contest.failures) == {"always", "broken"} and "libgomp" in contest.failures["broken"].detail
     assert [run.algorithm for run in base.history("frame")] == ["once"]
