@@ -11,6 +11,7 @@ from kb.delivery.model_file import library_versions
 from kb.delivery.privacy import enclosing_ranges, without_rare_levels
 from kb.delivery.reference import reference_of, with_test
 from kb.delivery.script import training_script
+from kb.environment import versions_in_training
 from kb.racing.final_training import TrainedModel
 from kb.recipes.algorithm import Algorithm, Members
 from kb.recipes.catalogue import CATALOGUE
@@ -211,6 +212,8 @@ def _trained(consultation: Consultation, pick: _Pick) -> Model:
     learned = min(model.rows for model in models)
     estimate = tested.estimate
     positive = tested.problem.positive
+    installed = library_versions({member.package for member, _ in tested.members})
+    trained_with = versions_in_training(installed, [model.environment for model in models])
     card = Card(
         dataset=advice.dataset,
         target=table.target,
@@ -224,7 +227,7 @@ def _trained(consultation: Consultation, pick: _Pick) -> Model:
         rows=learned,
         columns=tuple(rows.attributes),
         ranges=enclosing_ranges(rows.attributes),
-        versions={"metal": version("metal-advisor"), **library_versions({each.package for each, _ in tested.members})},
+        versions={"metal": version("metal-advisor"), **trained_with},
         trained_at=now(),
         positive=None if positive is None else table.reading.target.levels[positive],
         rows_unused=table.n_examples - learned,
