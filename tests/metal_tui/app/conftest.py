@@ -4,11 +4,10 @@ from contextlib import asynccontextmanager
 import pytest
 from textual import events
 
-from kb.service import Consultation, KnowledgeBase, describe
-from kb.types.datasets import Dataset
+from kb.service import KnowledgeBase, describe
 from kb.types.request import DataRequest
 from metal_tui.app import MetalApp
-from tests.consulting import advice_on
+from tests.consulting import advice_on, consultation_on
 
 
 class User:
@@ -88,8 +87,7 @@ def launch(base, tmp_path, monkeypatch):
             await user.until(lambda: app.session.is_warm)
             await user.settle()
             if advice:
-                stored = KnowledgeBase(path or base.path)
-                app.begin(Consultation(stored, Dataset(stored.record(advice.dataset)), advice))
+                app.begin(consultation_on(KnowledgeBase(path or base.path), advice))
                 await user.settle()
             yield user
         for fault in app.faults.values():

@@ -3,8 +3,7 @@ from dataclasses import replace
 import pytest
 
 from kb import service
-from kb.service import Consultation
-from tests.consulting import advice_on, reranked
+from tests.consulting import advice_on, consultation_on, reranked
 
 
 async def test_the_ranking_follows_each_change_and_a_mistake_shows_in_place(launch, advice, base):
@@ -68,7 +67,7 @@ async def test_a_profile_is_saved_and_replaced_only_when_confirmed(launch, advic
 async def test_advice_may_change_while_a_screen_is_being_built(launch, advice, base, place):
     async with launch(advice) as user:
         user.app.action_go(place)
-        user.app.follow(Consultation(base, user.app.consultation.dataset, replace(advice, reliability=0.12)))
+        user.app.follow(consultation_on(base, replace(advice, reliability=0.12)))
         await user.settle()
         assert "reliability 0.12" in user.text and user.app.screen.presented is user.app.advice
 
@@ -79,7 +78,7 @@ async def test_only_the_metrics_of_the_task_are_offered(launch, advice, base):
         for title, metric in (("MAE", "mae"), ("RMSE", "rmse"), ("Tweedie deviance", "tweedie")):
             await user.press("left")
             assert f"Judge by ◂ {title} ▸" in user.text and user.app.advice.preferences.metric == metric
-        user.app.begin(Consultation.resume(base, advice.dataset))
+        user.app.begin(service.Consultation.resume(base, advice.dataset))
         await user.settle()
         await user.press("f5", "right")
         assert user.app.advice.preferences.metric == "balanced_accuracy"
