@@ -7,6 +7,13 @@ from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
+from kb.service.kept_reading import (
+    find_last_request,
+    kept_reading_notes,
+    merge_requests,
+    restrict_to_columns,
+    without_empty_settings,
+)
 from kb.service.knowledge_base import KnowledgeBase
 from kb.service.versions import file_changed
 from kb.store import datasets
@@ -18,7 +25,7 @@ from kb.types.request import NO_GOAL, STANDARD_INPUT, DataRequest, Goal, ReadOpt
 from kb.types.table import Table, Task
 from solver.dea.ranker import as_tuple
 from solver.errors import MetalError, Remedy
-from solver.names import why_not_found
+from solver.names import only_match, why_not_found
 
 _LEAST_ROWS = 10
 _LARGEST_COUNT = 10**12
@@ -32,6 +39,7 @@ _ARGUMENTS = (
 
 def describe(request: DataRequest, frame: object = None, *, whole: bool = False) -> Dataset:
     """The dataset of a file, a sample or a frame, with its MD1. No knowledge base is involved."""
+    request = without_empty_settings(request)
     return _described(request, read_with_leaks(request, frame, whole), frame)
 
 
@@ -45,13 +53,15 @@ def open_dataset(
 ) -> Dataset:
     """The dataset of a request, whose source may also be a stored name, though a file of that name wins.
 
-    Its record holds only as much of a goal as the request gives.
+    A file is read as last time wherever the request says nothing. The record holds only the goal that is given.
     """
     is_file = frame is not None or os.path.exists(request.source)
     with knowledge_base.store.read() as db:
         stored = None if is_file else datasets.named(db, request.source)
+        earlier = [] if frame is not None else datasets.read_from(db, _absolute(request.source))
     if stored is None:
-        return describe(request, frame, whole=whole)
+        last = find_last_request(request, [record.stored_request() for record in earlier])
+        return _read_as_last_time(request, last, whole) if last else describe(request, frame, whole=whole)
     if request != DataRequest(request.source, goal=request.goal):
         raise MetalError(f"{request.source} is read as it was before.", "To read it otherwise, name its file")
     dataset = reopen(replace(stored, goal=request.goal.over(stored.goal)), whole=whole, accept_changes=accept_changes)
@@ -64,7 +74,12 @@ def reopen(record: DatasetRecord, *, whole: bool = False, accept_changes: bool =
     With `accept_changes`, a file that has changed gives a new dataset, which asks for the same name.
     """
     request = record.stored_request()
-    table = read_with_leaks(request, None, whole)
+    try:
+        table = read_with_leaks(request, None, whole)
+    except MetalError:  # a column that it names may have gone
+        request = restrict_to_columns(request, _column_names_in_file(request))
+        table = read_with_leaks(request, None, whole)
+        record = replace(record, request=asdict(replace(request, goal=NO_GOAL)))
     if table.fingerprint == record.fingerprint:
         return Dataset(record, table=table, request=request)
     if not accept_changes:
@@ -84,15 +99,62 @@ def for_metric(dataset: Dataset, metric: str | None) -> Dataset:
     task = metric_named(metric, table.task).task
     if task == table.task:
         return dataset
-    return describe(replace(dataset.request, task=task), dataset.frame, whole=len(table.labels) == table.n_examples)
+    again = describe(replace(dataset.request, task=task), dataset.frame, whole=len(table.labels) == table.n_examples)
+    return replace(again, kept_reading_notes=dataset.kept_reading_notes)
+
+
+def _read_as_last_time(given: DataRequest, last: DataRequest, whole: bool) -> Dataset:
+    """The dataset of a file under the given settings, and else the last ones, with notes on what was kept."""
+    try:
+        try:
+            dataset = _read_with_kept_task(given, merge_requests(given, last), whole)
+        except MetalError:  # a column that it named may have gone; the names cost a reading, so they come second
+            names = _column_names_in_file(merge_requests(given, last))
+            possible = restrict_to_columns(last, names)
+            if not only_match(last.target or "", names):
+                possible = replace(possible, target=None, task=None)
+            if merge_requests(given, possible) == merge_requests(given, last):
+                raise
+            dataset = _read_with_kept_task(given, merge_requests(given, possible), whole)
+    except MetalError as error:
+        tried = replace(merge_requests(given, last), target=None, task=None)
+        if not (notes := kept_reading_notes(given, tried, last, None)):
+            raise
+        raise MetalError(f"{notes[0].cause} {error.cause}", *error.remedies, *notes[0].remedies) from error
+    assert dataset.request is not None
+    return replace(dataset, kept_reading_notes=tuple(kept_reading_notes(given, dataset.request, last, dataset.rows)))
+
+
+def _read_with_kept_task(given: DataRequest, merged: DataRequest, whole: bool) -> Dataset:
+    """The dataset of the merged request. A task that is only kept stays a guess, which a metric can overrule."""
+    if given.task or not merged.task:
+        return describe(merged, whole=whole)
+    try:
+        guessed = describe(replace(merged, task=None), whole=whole)
+    except MetalError:
+        return describe(merged, whole=whole)
+    if guessed.record.task != merged.task:
+        with suppress(MetalError):  # the target no longer suits that task
+            kept = describe(merged, whole=whole)
+            return replace(kept, table=replace(kept.rows, could_be_either_task=guessed.rows.could_be_either_task))
+    return guessed
+
+
+def _column_names_in_file(request: DataRequest) -> tuple[str, ...]:
+    from kb.reading.sources import open_source
+
+    return open_source(request.source, request.options).names
+
+
+def _absolute(source: str) -> str:
+    """The source as a stored request has it."""
+    return source if source.lower().startswith("sample:") else str(Path(os.path.expanduser(source)).absolute())
 
 
 def _described(request: DataRequest, table: Table, frame: object) -> Dataset:
     from kb.characteristics.characterise import characterise
 
-    is_sample = request.source.lower().startswith("sample:")
-    source = request.source if is_sample else str(Path(request.source).expanduser().absolute())
-    again = replace(request, source=source, target=table.target, task=table.task, goal=NO_GOAL)
+    again = replace(request, source=_absolute(request.source), target=table.target, task=table.task, goal=NO_GOAL)
     record = DatasetRecord(
         name=checked_name(table.name if request.name is None else request.name),
         task=table.task,

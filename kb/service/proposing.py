@@ -11,6 +11,7 @@ from kb.characteristics import statistics
 from kb.characteristics.relation import Candidate, group_candidates, time_candidates
 from kb.characteristics.sizes import likely_exposure, likely_weight
 from kb.service.goals import class_totals, with_goal
+from kb.service.kept_reading import restrict_goal_to_columns
 from kb.service.knowledge_base import KnowledgeBase
 from kb.service.positive_class import is_positive_guessed, positive_class_notes, positive_label, with_positive_class
 from kb.service.versions import find_stored, from_the_same_file
@@ -31,6 +32,7 @@ from kb.types.metrics import (
     metric_named,
 )
 from kb.types.profiles import BUILT_IN, DEFAULT_PROFILE, Profile, ProfileRequest
+from kb.types.recipes import BLEND
 from kb.types.request import NO_GOAL, Goal, goal_sentences
 from kb.types.table import Table
 from solver.errors import MetalError, Note, Remedy
@@ -70,10 +72,18 @@ def propose(knowledge_base: KnowledgeBase, dataset: Dataset, predecessor: Datase
         plain_metric=proposed_metric(dataset, Goal(positive=goal.positive, weight=goal.weight))[0].name,
         hints=tuple(_hints(table, goal)),
         is_kept=last is not None,
+        kept_choice=_kept_choice(dataset, last),
         positive=positive_label(table, goal),
         is_positive_guessed=is_positive_guessed(dataset, goal, last),
         positive_class_notes=tuple(positive_class_notes(dataset, goal, last)),
     )
+
+
+def _kept_choice(dataset: Dataset, last: DatasetRecord | None) -> str | None:
+    """The algorithm that was chosen for the file's other rows. A blend is not kept: it was weighed on those rows."""
+    if last is None or last.fingerprint == dataset.record.fingerprint or last.chosen == BLEND:
+        return None
+    return last.chosen
 
 
 def _needs_another_metric(dataset: Dataset, goal: Goal, earlier: Goal, profile: Profile) -> bool:
@@ -108,9 +118,13 @@ def settled(
     profile = knowledge_base.resolve(preferences, proposal.profile)
     dataset = with_goal(dataset, proposal.goal)
     goal = dataset.record.goal
+    notes = [*proposal.positive_class_notes]
+    if proposal.kept_choice:
+        dataset = replace(dataset, record=replace(dataset.record, chosen=proposal.kept_choice))
+        notes.append(Note(f"Your choice of {proposal.kept_choice} stays, until you choose anew.", level="fact"))
     hints = () if proposal.is_kept else proposal.hints
     if has_split and has_metric and goal.is_plain and not hints:
-        return dataset, profile, [*proposal.positive_class_notes]
+        return dataset, profile, notes
     split = split_of(dataset.rows, goal)
     metric = metric_named(profile.metric, dataset.record.task)
     tested_on = {
@@ -133,7 +147,7 @@ def settled(
         column = proposal.group_columns[0]
         remedies.append(Remedy(f"If new rows will bring new values of {quoted(column)}, say so", "group", column))
     goal_note = Note(" ".join(filter(None, sentences)), *remedies, *hints, level="fact")
-    return dataset, profile, [goal_note, *proposal.positive_class_notes]
+    return dataset, profile, [goal_note, *notes]
 
 
 def _hints(table: Table, goal: Goal) -> list[Remedy]:
@@ -167,20 +181,7 @@ def _goal(
 
 def _still_possible(goal: Goal, table: Table) -> Goal:
     """The parts of an earlier goal whose column or class the table still has."""
-    names = [column.name for column in table.columns]
-    if goal.split.column and not only_match(goal.split.column, names):
-        goal = replace(goal, group=None, time=None, horizon=None)
-
-    def still_there(columns: Sequence[str | None]) -> tuple[str, ...]:
-        return tuple(name for name in columns if name and only_match(name, names))
-
-    goal = replace(
-        goal,
-        weight=next(iter(still_there([goal.weight])), None),
-        exposure=next(iter(still_there([goal.exposure])), None),
-        increasing=still_there(goal.increasing or ()) or None,
-        decreasing=still_there(goal.decreasing or ()) or None,
-    )
+    goal = restrict_goal_to_columns(goal, [column.name for column in table.columns])
     return goal if not goal.positive or only_match(goal.positive, table.class_counts) else replace(goal, positive=None)
 
 

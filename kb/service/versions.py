@@ -1,14 +1,15 @@
 """Which stored record a dataset is, and how a file that has changed takes over from its earlier rows."""
 
 from dataclasses import replace
+from datetime import UTC, datetime
 
 from sqlite_utils import Database
 
+from kb.service.kept_reading import is_read_alike
 from kb.store import datasets
 from kb.types.characteristics import RELATIONS
-from kb.types.datasets import Dataset, DatasetRecord, now
+from kb.types.datasets import Dataset, DatasetRecord
 from kb.types.recipes import BLEND
-from kb.types.request import NO_GOAL
 from solver.errors import MetalError, Note, Remedy
 
 _LONGEST_STEM = 180  # of a name, so that a date fits behind it
@@ -38,11 +39,11 @@ def from_the_same_file(db: Database, dataset: Dataset) -> list[DatasetRecord]:
 def predecessor(db: Database, dataset: Dataset) -> DatasetRecord | None:
     """The record whose name this dataset takes over: that of the same file, read in the same way, with other rows."""
     given = dataset.record
+    names = [column.name for column in dataset.table.columns] if dataset.table else []
     for record in from_the_same_file(db, dataset):
-        then_read = replace(record.stored_request(), name=None, goal=NO_GOAL)
-        is_read_alike = then_read == replace(given.stored_request(), name=None, goal=NO_GOAL)
+        is_alike = is_read_alike(record.stored_request(), given.stored_request(), names)
         wants_the_name = not dataset.is_named_by_user or given.name.casefold() == record.name.casefold()
-        if not (is_read_alike and wants_the_name and record.origin == "own"):
+        if not (is_alike and wants_the_name and record.origin == "own"):
             continue
         stored = find_stored(db, dataset)
         if stored is None or stored.name.startswith(f"{record.name}-"):
@@ -75,7 +76,8 @@ def record_to_save(db: Database, dataset: Dataset) -> DatasetRecord:
     The dataset's goal replaces the stored one only if it was settled on the rows, which gives it a `problem`.
     """
     stored = find_stored(db, dataset)
-    given = dataset.record
+    # To the millisecond, since it tells which of a file's readings was the last.
+    given = replace(dataset.record, updated_at=datetime.now(UTC).isoformat(timespec="milliseconds"))
     holder = datasets.named(db, given.name)
     if dataset.is_named_by_user and holder and not (stored and stored.id == holder.id):
         if predecessor(db, dataset):
@@ -84,7 +86,10 @@ def record_to_save(db: Database, dataset: Dataset) -> DatasetRecord:
         raise MetalError(f"Another dataset is called {holder.name!r}.", remedy)
     if stored is None:
         return replace(given, name=datasets.free_name(db, given.name))
-    stored = replace(stored, request=given.request or stored.request)
+    if given.request:
+        stored = replace(stored, request=given.request, updated_at=given.updated_at)
+    if given.chosen and not given.id:  # taken over from the file's other rows
+        stored = replace(stored, chosen=given.chosen)
     if given.problem:
         stored = replace(
             stored, goal=given.goal, problem=given.problem, baselines=given.baselines, warnings=given.warnings
@@ -99,7 +104,7 @@ def record_to_save(db: Database, dataset: Dataset) -> DatasetRecord:
         md1_version=given.md1_version,
         family=given.family or stored.family,
         source=given.source or stored.source,
-        updated_at=now(),
+        updated_at=given.updated_at,
     )
 
 

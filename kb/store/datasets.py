@@ -110,7 +110,7 @@ def save(db: Database, record: DatasetRecord) -> int:
         assignments = ", ".join(f"{column} = :{column}" for column in row)
         db.execute(f"UPDATE datasets SET {assignments} WHERE id = :id", row | {"id": dataset_id})
     else:
-        insert(db, "datasets", [row])
+        insert(db, "datasets", [row | {"chosen": record.chosen}])
         dataset_id = db.execute("SELECT last_insert_rowid()").fetchone()[0]
     md1 = {"dataset_id": dataset_id, "version": record.md1_version, "characteristics": to_json(record.characteristics)}
     insert(db, "md1", [md1], "REPLACE")

@@ -123,6 +123,7 @@ class Dataset:
     table: Table | None = None
     request: DataRequest | None = None
     frame: object = None
+    kept_reading_notes: tuple[Note, ...] = ()  # on what was taken over from the last time that its file was read
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -132,7 +133,7 @@ class Dataset:
         goal = self.record.goal
         has_role = (goal.split.column, *goal.amount_columns)
         leaks = (note for name, note in self.table.leaks.items() if name not in has_role)
-        return (*self.table.notes, *leaks)
+        return (*self.kept_reading_notes, *self.table.notes, *leaks)
 
     def asking_for(self, goal: Goal) -> "Dataset":
         """The same dataset with this goal, which opening a consultation then checks against its rows."""
@@ -152,6 +153,7 @@ class Proposal:
     With `is_kept` they are those of the last consultation. `metric_of_use` would suit a gain or an exposure, and
     `plain_metric` neither. `hints` point to columns that look like an exposure or a weight.
     `positive` is the goal's positive class, named or implied, and `is_positive_guessed` that only rarity speaks for it.
+    `kept_choice` is the algorithm that the user chose for other rows of the same file.
     """
 
     profile: Profile
@@ -164,6 +166,7 @@ class Proposal:
     plain_metric: str
     hints: tuple[Remedy, ...]
     is_kept: bool = False
+    kept_choice: str | None = None
     positive: str | None = None
     is_positive_guessed: bool = False
     positive_class_notes: tuple[Note, ...] = ()

@@ -137,10 +137,15 @@ def _request_for(target: str | None, database_table: str | None, **settings: Any
 data_options = option_group(
     "request_for",
     _request_for,
-    click.Option(["--target"], metavar="COL", help="The column to predict. Default: the last."),
+    click.Option(["--target"], metavar="COL", help="The column to predict. Default: as last time, or the last."),
     click.Option(["--task"], type=choice(TASKS), help="Default: guessed from the target."),
     click.Option(["--name"], help="The name to store it under. Default: the file's."),
-    click.Option(["--ignore"], metavar="COL", multiple=True, help="Leave a column out. Repeatable."),
+    click.Option(
+        ["--ignore"],
+        metavar="COL",
+        multiple=True,
+        help="Leave a column out. Repeatable, and kept for the file; '' drops all.",
+    ),
     click.Option(["--as-numeric"], metavar="COL", multiple=True, help="Treat a column as numbers. Repeatable."),
     click.Option(["--as-symbolic"], metavar="COL", multiple=True, help="Treat a column as categories. Repeatable."),
     click.Option(["--as-text"], metavar="COL", multiple=True, help="Learn from a column's words. Repeatable."),

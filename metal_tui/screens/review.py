@@ -3,7 +3,6 @@
 import os
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import ClassVar
 
 from textual.binding import Binding
@@ -20,6 +19,7 @@ from metal_tui.screens.read_options import OPTION_KEYS, answered_options, option
 from metal_tui.screens.tables import NEXT_PANE, TablePage
 from metal_tui.widgets.table import SheetTable
 from metal_tui.widgets.text import Prose, accent, caution, literal, muted
+from solver.errors import Note
 from solver.names import counted
 
 _ROLE_WORDS = {"numeric": "numbers", "symbolic": "categories", "text": "text", "ignored": "ignored", "target": "TARGET"}
@@ -119,9 +119,15 @@ class ReviewScreen(TablePage):
         self._is_reading = True
         self._file_saved_at = _saved_at(request.source)
         label = f"Reading {os.path.basename(request.source)}"
-        show = partial(self._show, request)
-        # Only the job may name `service.describe`, since that imports libraries which may still be loading.
-        self.ask(lambda _: service.describe(request), then=show, failed=self._refused, label=label)
+        is_first = self.dataset is None
+
+        # Only the job may name the service's functions, since that imports libraries which may still be loading.
+        def read(knowledge_base: service.KnowledgeBase) -> Dataset:
+            if is_first:  # later requests hold all that was kept, so that a change can drop a part of it
+                return service.open_dataset(knowledge_base, request, accept_changes=True)
+            return service.describe(request)
+
+        self.ask(read, then=self._show, failed=self._refused, label=label)
 
     def _refused(self, error: Exception) -> None:
         self._is_reading = False
@@ -129,10 +135,10 @@ class ReviewScreen(TablePage):
         way_out = "Nothing was changed." if self.dataset else "Press o to say how to read it, or Esc for another file."
         self.summary.refuse(error, muted(way_out))
 
-    def _show(self, request: DataRequest, dataset: Dataset) -> None:
+    def _show(self, dataset: Dataset) -> None:
         table = dataset.rows
         self.file_stem = dataset.record.name
-        self._request = request
+        self._request = dataset.request or self._request
         self.dataset = dataset
         self._is_reading = False
         kind = f"one of {len(table.class_counts)} classes" if table.class_counts else "a number"
@@ -144,7 +150,9 @@ class ReviewScreen(TablePage):
             caution(check) if unsure else muted("Press Enter to go on."),
         )
         self._columns.show(_columns_sheet(table), "Columns")
-        self._notes.say(*dataset.notes or ["The data was read with nothing to remark."])
+        # The remedies of those notes are for typed settings. Here the footer has the keys.
+        notes = [note.cause if note in dataset.kept_reading_notes else note for note in map(Note, dataset.notes)]
+        self._notes.say(*notes or ["The data was read with nothing to remark."])
         self._preview.show(_preview_sheet(table))
         self._characteristics.show(characteristics_sheet(dataset.record.characteristics))
         if self._enters_ahead:

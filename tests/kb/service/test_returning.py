@@ -54,7 +54,7 @@ def test_a_name_passes_only_to_the_same_file_read_in_the_same_way(toy, customers
     assert advised() == advised(group="city") == "customers" and len(own_rows(toy)) == 1
     change(140)
     assert advised(ignore="city") == "customers-2"
-    assert advised() == "customers" and own_rows(toy)["customers"] == 140
+    assert advised(ignore="") == "customers" and own_rows(toy)["customers"] == 140
     change(130)
     assert advised(name="march") == advised() == "march"
     with pytest.raises(kb.MetalError, match="was advised as 'march'"):

@@ -1,0 +1,17 @@
+import kb
+from kb.types.request import DataRequest
+
+
+async def test_a_file_opens_as_it_was_read_last_time(launch, base, customers_csv):
+    kb.advise(customers_csv, ignore="city", kb=base.path)
+    async with launch(request=DataRequest(str(customers_csv))) as user:
+        assert "Read as last time, with 'city' ignored." in user.text and "of 2 columns" in user.text
+
+
+async def test_a_gain_on_labels_that_do_not_mean_yes_asks_for_the_class(launch, base, customers):
+    customers.assign(churn=["gone" if age > 60 else "kept" for age in customers.age]).to_csv("plans.csv", index=False)
+    async with launch(request=DataRequest("plans.csv")) as user:
+        await user.press("enter", *["down"] * 4, "9", "down", "2", "enter")
+        assert "Which churn are you looking for?" in user.text
+        await user.press("down", "enter")
+        assert (user.where, base.record("plans").goal.positive) == ("RankingScreen", "kept")
