@@ -22,10 +22,10 @@ from kb.delivery.threads import one_thread
 from kb.recipes.algorithm import Algorithm
 from kb.recipes.catalogue import CATALOGUE
 from kb.service.advising import find_current_delivery
-from kb.service.candidates import members_of, none_left, runnable, stored_algorithms
+from kb.service.candidates import no_algorithm_error, resolve_blend_members, resolve_stored_algorithms, select_runnable
 from kb.service.consultation import Consultation
+from kb.service.cross_validation import CrossValidation, collect_cross_validation, find_newest_blend, refuse_unfinished
 from kb.service.racing import start_contest
-from kb.service.tested import TestedModel, newest_blend, refuse_unfinished, tested_model
 from kb.steps.pipeline import ExposurePipeline, ForecastPipeline, TablePipeline
 from kb.store import datasets
 from kb.trials.held_out import HeldOut
@@ -41,38 +41,44 @@ from solver.errors import MetalError, Note
 
 
 def appraise(consultation: Consultation) -> Appraisal:
-    """The appraisal of the decision. Advice that is still a forecast, with no choice made, trains nothing."""
+    """All that a report says of the decision. It stores nothing, and trains only what was not delivered.
+
+    Advice that is still a forecast, with no choice made, trains nothing at all.
+    """
     name = consultation.advice.decision
     if not consultation.record.request:
-        return _of_the_advice(_as_delivered(consultation), name, obstacle="METAL has no file of this data.")
+        return _appraise_advice(_with_delivered_run(consultation), name, obstacle="METAL has no file of this data.")
     is_decided = consultation.advice.tried or consultation.advice.chosen or consultation.advice.canonical
-    ours = CATALOGUE[consultation.record.task]
+    catalogue = CATALOGUE[consultation.record.task]
     scratch = consultation.with_throwaway_store()
     try:
-        scratch.read_rows(whole=name in ours and ours[name].reads_as is not None)
+        scratch.read_rows(whole=name in catalogue and catalogue[name].reads_as is not None)
         if name is None or not is_decided:
-            return _of_the_advice(scratch, name, obstacle="No algorithm has been tried on this data yet.")
+            return _appraise_advice(scratch, name, obstacle="No algorithm has been tried on this data yet.")
         with Workers(FIT_LIMITS) as workers:
-            return _of_the_model(scratch, workers, name)
+            return _appraise_model(scratch, workers, name)
     except MetalError as error:
-        return _of_the_advice(_as_delivered(scratch), name, obstacle=error.cause)
+        return _appraise_advice(_with_delivered_run(scratch), name, obstacle=error.cause)
 
 
-def _delivered_run(consultation: Consultation) -> Run | None:
-    """The very trial of the delivered model, if a delivery stands."""
+def _find_delivered_run(consultation: Consultation) -> Run | None:
+    """The run that scored the delivered model; None if there is no delivery under the present goal."""
     delivery = find_current_delivery(consultation.record, consultation.advice.metric)
     return run_of(delivery, consultation.knowledge_base.history(consultation.record.name)) if delivery else None
 
 
-def _as_delivered(consultation: Consultation) -> Consultation:
-    """The consultation with the delivered model's own trial, in place of any later one of its algorithm."""
-    run = _delivered_run(consultation)
+def _with_delivered_run(consultation: Consultation) -> Consultation:
+    """The consultation with the delivered model's own run in place of any later one of its algorithm."""
+    run = _find_delivered_run(consultation)
     can_rank = consultation.advice.canonical or consultation.advice.basis
     return consultation.with_evidence(consultation.evidence.with_only(run)) if run and can_rank else consultation
 
 
-def _of_the_advice(consultation: Consultation, name: str | None, obstacle: str = "") -> Appraisal:
-    """What can be said without training. It names no dataset of another client, and quotes no cell."""
+def _appraise_advice(consultation: Consultation, name: str | None, obstacle: str = "") -> Appraisal:
+    """The part of an appraisal that needs no training. It names no other client's dataset, and quotes no cell.
+
+    `obstacle` says why there is no more to it, if there is not.
+    """
     advice = consultation.advice
     engine = consultation.knowledge_base.engine(advice.metric)
     with consultation.knowledge_base.store.read() as db:
@@ -83,11 +89,11 @@ def _of_the_advice(consultation: Consultation, name: str | None, obstacle: str =
     shown: Advice = replace(advice, neighbours=tuple(neighbours), passed_over=())
     is_ranked = name in [entry.algorithm for entry in advice.entries]
     evidence = consultation.evidence
-    delivered = _delivered_run(consultation)
+    delivered = _find_delivered_run(consultation)
     evidence = evidence.with_only(delivered) if delivered else evidence
     latest = {run.algorithm: run for run in evidence.runs if run.trial}
     run = evidence.best_tested(name) if name else None
-    found = Appraisal(
+    appraisal = Appraisal(
         advice=shown,
         algorithm=name,
         reasons=explanation.explain(engine, advice, name, is_private=True) if is_ranked else [],
@@ -98,61 +104,65 @@ def _of_the_advice(consultation: Consultation, name: str | None, obstacle: str =
         obstacle=obstacle,
     )
     if (table := consultation.dataset.table) is None:
-        return found
+        return appraisal
     facts = [note for note in map(Note, table.notes) if note.level == "fact"]
     goal = consultation.record.goal
     roles = {goal.group: "the groups", goal.weight: "the weights", goal.exposure: "the exposure"}
     columns = [
         replace(each, role="ignored", reason=roles[each.name]) if each.name in roles else each for each in table.columns
     ]
-    found = replace(found, predicts=table.reading.target.format.kind)
-    return replace(found, target=table.target, columns=columns, class_counts=table.class_counts, notes=facts)
+    appraisal = replace(appraisal, predicts=table.reading.target.format.kind)
+    return replace(appraisal, target=table.target, columns=columns, class_counts=table.class_counts, notes=facts)
 
 
-def _of_the_model(consultation: Consultation, workers: Workers, name: str) -> Appraisal:
-    tested = _tested(consultation, workers, name)
+def _appraise_model(consultation: Consultation, workers: Workers, name: str) -> Appraisal:
+    """The whole appraisal of this algorithm: with its scores, its diagnostics and the columns that drive it."""
+    validation = _cross_validate(consultation, workers, name)
     table = consultation.dataset.rows
     metric = consultation.advice.metric
-    is_readable = name != BLEND and tested.members[0][0].reads_as is not None
-    rows = rows_of(table, consultation.record.goal) if is_readable else tested.problem.rows
-    pipelines = _delivered_pipelines(consultation) or [
-        _pipeline(_run(workers, rows, each)) for each, _ in tested.members
+    is_readable = name != BLEND and validation.members[0][0].reads_as is not None
+    rows = rows_of(table, consultation.record.goal) if is_readable else validation.problem.rows
+    pipelines = _load_delivered_pipelines(consultation) or [
+        _unpickle_pipeline(_run_job(workers, rows, each)) for each, _ in validation.members
     ]
-    weights = [weight for _, weight in tested.members]
-    held_out = tested.held_out or _answered_again(workers, tested)
-    split = tested.problem.split
+    weights = [weight for _, weight in validation.members]
+    held_out = validation.held_out or _predict_held_out_again(workers, validation)
+    split = validation.problem.split
     with one_thread:
-        found = replace(
-            _of_the_advice(_as_delivered(consultation), name),
-            folds=tested.folds_text(table.n_examples),
-            scores=tested.scores,
-            baseline=tested.baselines,
-            diagnostics=diagnose(tested.problem, held_out, metric),
+        appraisal = replace(
+            _appraise_advice(_with_delivered_run(consultation), name),
+            folds=validation.describe_folds(table.n_examples),
+            scores=validation.scores,
+            baseline=validation.baselines,
+            diagnostics=diagnose(validation.problem, held_out, metric),
             split=split,
-            backtests=backtests_of(Tested.of(tested.problem, held_out), metric) if split.kind == "time" else None,
+            backtests=backtests_of(Tested.of(validation.problem, held_out), metric) if split.kind == "time" else None,
             drivers=drivers(rows, lambda some: np.average([each.answers(some) for each in pipelines], 0, weights)),
         )
-        return _with_the_model_itself(found, tested, rows, pipelines[0]) if is_readable else found
+        return _add_readable_model(appraisal, validation, rows, pipelines[0]) if is_readable else appraisal
 
 
-def _with_the_model_itself(found: Appraisal, tested: TestedModel, rows: Rows, pipeline: Any) -> Appraisal:
-    """The appraisal with the rules or the scorecards, which are for one unit of exposure, and beside any trend."""
+def _add_readable_model(appraisal: Appraisal, validation: CrossValidation, rows: Rows, pipeline: Any) -> Appraisal:
+    """The appraisal with the model's rules or scorecards. They are for one unit of exposure, and without any trend."""
     if isinstance(pipeline, ExposurePipeline):
         rows = rows.without(pipeline.exposure)
         pipeline = pipeline.pipeline_
     if isinstance(pipeline, ForecastPipeline):
         pipeline, trend = beside_the_trend(pipeline)
-        found = replace(found, trend=trend)
-    if tested.members[0][0].reads_as == "rules":
-        return replace(found, rules=rules(rows, pipeline, tested.rule(found.advice.metric, pipeline.gives)))
-    return replace(found, scorecards=scorecards(rows, pipeline, tested.problem.positive))
+        appraisal = replace(appraisal, trend=trend)
+    if validation.members[0][0].reads_as == "rules":
+        return replace(
+            appraisal,
+            rules=rules(rows, pipeline, validation.fit_decision_rule(appraisal.advice.metric, pipeline.gives)),
+        )
+    return replace(appraisal, scorecards=scorecards(rows, pipeline, validation.problem.positive))
 
 
-def _delivered_pipelines(consultation: Consultation) -> list[TablePipeline]:
-    """Those of the very model that was delivered; none if it is not kept, or no longer loads."""
+def _load_delivered_pipelines(consultation: Consultation) -> list[TablePipeline]:
+    """The pipelines of the delivered model; none if its file is not kept, or no longer loads."""
     with consultation.knowledge_base.store.read() as db:
         content = datasets.delivered_model(db, consultation.record.id)
-    if not (content and _delivered_run(consultation)):
+    if not (content and _find_delivered_run(consultation)):
         return []
     with TemporaryDirectory(prefix="metal-") as folder, suppress(MetalError):
         file = Path(folder) / "model"
@@ -161,20 +171,23 @@ def _delivered_pipelines(consultation: Consultation) -> list[TablePipeline]:
     return []
 
 
-def _tested(consultation: Consultation, workers: Workers, name: str) -> TestedModel:
-    """The delivered model, or the one that the ranking shows. One that has no trial gets it now, as `fit` would."""
+def _cross_validate(consultation: Consultation, workers: Workers, name: str) -> CrossValidation:
+    """The cross-validation of the delivered model, or of the one in the ranking. If it has none, one is run now."""
     advice = consultation.advice
-    run = _delivered_run(consultation) or consultation.evidence.best_tested(name)
+    run = _find_delivered_run(consultation) or consultation.evidence.best_tested(name)
     if name == BLEND:
         algorithms = [
-            member for member, _ in members_of(run.recipe if run else newest_blend(consultation), advice.metric)
+            member
+            for member, _ in resolve_blend_members(
+                run.recipe if run else find_newest_blend(consultation), advice.metric
+            )
         ]
         notes: list[str] = []
     else:
-        algorithms, notes = stored_algorithms([name], advice.task)
-    algorithms, absent = runnable(algorithms, workers, advice, here_too=True)
+        algorithms, notes = resolve_stored_algorithms([name], advice.task)
+    algorithms, absent = select_runnable(algorithms, workers, advice, here_too=True)
     if notes or absent:
-        raise none_left("test", [*notes, *absent])
+        raise no_algorithm_error("test", [*notes, *absent])
     contest = start_contest(consultation, workers, algorithms)
     if run is None or not run.measurement.scores:
         run = None
@@ -183,25 +196,26 @@ def _tested(consultation: Consultation, workers: Workers, name: str) -> TestedMo
             refuse_unfinished(next(iter(contest.failures.values())))
         if name == BLEND:
             contest.blend_all()
-    return tested_model(consultation, contest, name, run)
+    return collect_cross_validation(consultation, contest, name, run)
 
 
-def _answered_again(workers: Workers, tested: TestedModel) -> Sequence[HeldOut]:
-    """Its held-out answers, where they are not stored, as after an import."""
-    by_member = [_run(workers, tested.problem, member).held_out for member, _ in tested.members]
-    weights = [weight for _, weight in tested.members]
+def _predict_held_out_again(workers: Workers, validation: CrossValidation) -> Sequence[HeldOut]:
+    """The held-out predictions for each fold, made again where they are not stored, as after an import."""
+    by_member = [_run_job(workers, validation.problem, member).held_out for member, _ in validation.members]
+    weights = [weight for _, weight in validation.members]
     return [
         HeldOut(np.average([each.answers for each in fold], axis=0, weights=weights), fold[0].gives)
         for fold in zip(*by_member, strict=True)
     ]
 
 
-def _run(workers: Workers, material: Material, algorithm: Algorithm) -> Outcome:
+def _run_job(workers: Workers, material: Material, algorithm: Algorithm) -> Outcome:
+    """The outcome of training the algorithm on these folds or rows, with its model. Raises if it does not finish."""
     outcome = workers.run(material, algorithm, keeps_model=True)
     if outcome is None or outcome.measurement.status != "ok":
         refuse_unfinished(outcome.measurement if outcome else None)
     return outcome
 
 
-def _pipeline(outcome: Outcome) -> TablePipeline:
+def _unpickle_pipeline(outcome: Outcome) -> TablePipeline:
     return pickle.loads(outcome.model)  # the pickle is our own worker's

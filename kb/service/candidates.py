@@ -1,4 +1,4 @@
-"""Which algorithms to train. Only a name that the user has just typed may import their code."""
+"""Turn names into algorithms that can be trained. Only a name that the user has just typed may import their code."""
 
 from collections.abc import Sequence
 
@@ -15,8 +15,8 @@ from kb.workers.workers import Workers
 from solver.errors import MetalError, Note, Remedy
 
 
-def typed_algorithms(knowledge_base: KnowledgeBase, typed: Sequence[str], task: Task) -> list[Algorithm]:
-    """Those that the user has typed, or all if they typed none."""
+def resolve_typed_algorithms(knowledge_base: KnowledgeBase, typed: Sequence[str], task: Task) -> list[Algorithm]:
+    """The algorithms whose names or import paths the user has typed, or the whole catalogue if they typed none."""
     known = knowledge_base.algorithms()
     chosen = select_algorithms(typed, task)
     for algorithm in chosen:
@@ -27,8 +27,8 @@ def typed_algorithms(knowledge_base: KnowledgeBase, typed: Sequence[str], task: 
     return chosen
 
 
-def stored_algorithms(names: Sequence[str], task: Task) -> tuple[list[Algorithm], list[str]]:
-    """Of these stored names, those that are ours or installed as entry points, and a note on each other."""
+def resolve_stored_algorithms(names: Sequence[str], task: Task) -> tuple[list[Algorithm], list[str]]:
+    """The algorithms of these stored names that are in the catalogue or plugged in, and a note on each other name."""
     found = []
     notes: list[str] = []
     for name in names:
@@ -42,23 +42,26 @@ def stored_algorithms(names: Sequence[str], task: Task) -> tuple[list[Algorithm]
     return found, notes
 
 
-def runnable(
+def select_runnable(
     algorithms: Sequence[Algorithm], workers: Workers, advice: Advice, *, here_too: bool = False
 ) -> tuple[list[Algorithm], list[str]]:
-    """Those that can keep to the goal and are installed, and a note on each other. A model is needed `here_too`."""
+    """The algorithms that can keep to the goal and are installed, and a note on each of the others.
+
+    They must be installed on the workers and, with `here_too`, in this process, which is to load the model.
+    """
     obstacles = {each.id: obstacle_to(each, advice) for each in algorithms}
     able, notes = workers.runnable([each for each in algorithms if not obstacles[each.id]], here_too=here_too)
     return able, [*(f"Skipped {name}, which {obstacle}." for name, obstacle in obstacles.items() if obstacle), *notes]
 
 
-def members_of(blend: Recipe | None, metric: Metric) -> Members:
-    """A stored blend's members as they are trained for the metric."""
-    ours = WITH_VARIANTS[metric.task]
-    if blend is None or not blend.members or not set(blend.members) <= set(ours):
+def resolve_blend_members(blend: Recipe | None, metric: Metric) -> Members:
+    """A stored blend's algorithms, each as it is trained for the metric, with their weights."""
+    catalogue = WITH_VARIANTS[metric.task]
+    if blend is None or not blend.members or not set(blend.members) <= set(catalogue):
         raise MetalError("This dataset has no blend that this METAL can train.", Remedy("Race first", "budget", "2m"))
-    return [(ours[name].suited_to(metric), weight) for name, weight in blend.members.items()]
+    return [(catalogue[name].suited_to(metric), weight) for name, weight in blend.members.items()]
 
 
-def none_left(what: str, notes: Sequence[str]) -> MetalError:
-    """The refusal where every algorithm was skipped, with the first reason."""
-    return MetalError(Note(notes[0] if notes else "").after(f"There is no algorithm to {what}. "))
+def no_algorithm_error(verb: str, notes: Sequence[str]) -> MetalError:
+    """The error for when every algorithm was skipped. `verb` is what was to be done, and the first note says why."""
+    return MetalError(Note(notes[0] if notes else "").after(f"There is no algorithm to {verb}. "))

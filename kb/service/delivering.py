@@ -18,11 +18,17 @@ from kb.recipes.catalogue import CATALOGUE
 from kb.recipes.selection import own_algorithm
 from kb.service import trying
 from kb.service.advising import find_current_delivery
-from kb.service.candidates import members_of, none_left, runnable, stored_algorithms, typed_algorithms
+from kb.service.candidates import (
+    no_algorithm_error,
+    resolve_blend_members,
+    resolve_stored_algorithms,
+    resolve_typed_algorithms,
+    select_runnable,
+)
 from kb.service.consultation import Consultation
+from kb.service.cross_validation import CrossValidation, collect_cross_validation, find_newest_blend, refuse_unfinished
 from kb.service.portability import check_portable_columns, portability_breach
 from kb.service.racing import Contest, start_contest
-from kb.service.tested import TestedModel, newest_blend, refuse_unfinished, tested_model
 from kb.store import datasets
 from kb.trials.folds import trial_problem
 from kb.trials.rows import rows_of
@@ -42,40 +48,44 @@ _MOST_ATTEMPTS = 5  # where one pick after another turns out to break a limit
 
 @dataclass(frozen=True)
 class _Pick:
-    """A tested model that may be delivered, with the contest that can train it, and notes on how it was found."""
+    """A model that may be delivered: its cross-validation, the contest that can train it, and how it was found."""
 
-    tested: TestedModel
+    validation: CrossValidation
     contest: Contest
     notes: Sequence[str] = ()
 
 
 def fit(consultation: Consultation, workers: Workers, typed: str | None = None, budget: Budget | None = None) -> Model:
-    """The first pick whose file keeps the limits. One that is named or chosen is the only pick."""
+    """The model of the algorithm whose name is `typed`, or else of the user's choice, or else of the best.
+
+    With a budget a race finds the best, and without one the ranking does. If its file breaks a limit, the next best is
+    trained. The delivery is stored with the consultation.
+    """
     check_portable_columns(consultation.read_rows(whole=True), consultation.advice)
     name = typed or consultation.advice.chosen
     is_blend = bool(name) and str(name).casefold() == BLEND
     if name and not is_blend:
-        picks = _named(consultation, workers, name, budget, is_typed=bool(typed))
+        picks = _pick_named(consultation, workers, name, budget, is_typed=bool(typed))
     elif budget:
-        picks = _raced(consultation, workers, budget, prefers_blend=is_blend)
+        picks = _pick_by_race(consultation, workers, budget, prefers_blend=is_blend)
     else:
-        picks = _blend(consultation, workers) if is_blend else _best_ranked(consultation, workers)
+        picks = _pick_blend(consultation, workers) if is_blend else _pick_by_ranking(consultation, workers)
     breaches = []
     for pick in islice(picks, _MOST_ATTEMPTS):
-        entry = consultation.advice.entry(pick.tested.name)
+        entry = consultation.advice.entry(pick.validation.name)
         if entry.rank is None and not name:
             breaches.append(f"For {entry.algorithm}, {entry.note}.")
             continue
-        model = _trained(consultation, pick)
-        if breach := _size_breach(consultation, model) or portability_breach(model, consultation.advice):
+        model = _train_model(consultation, pick)
+        if breach := _find_size_breach(consultation, model) or portability_breach(model, consultation.advice):
             breaches.append(breach)
             continue
-        _record_delivery(consultation, pick.tested, model, is_winner=not name)
+        _record_delivery(consultation, pick.validation, model, is_winner=not name)
         model.notes = (
             *consultation.notes,
             *breaches,
             *pick.notes,
-            *_remarks(consultation, pick, model, is_named=bool(name)),
+            *_note_on_delivery(consultation, pick, model, is_named=bool(name)),
         )
         return model
     cause = " ".join(["No model keeps your limits, so none is written.", *breaches])
@@ -84,22 +94,22 @@ def fit(consultation: Consultation, workers: Workers, typed: str | None = None, 
 
 def write_script(consultation: Consultation, typed: str | None = None) -> str:
     """The source of a script that trains the algorithm whose name is `typed`, or else the decision."""
-    decided = consultation.advice
+    advice = consultation.advice
     known = consultation.knowledge_base.algorithms()
-    ours = CATALOGUE[decided.task]
-    choices = dict.fromkeys([*(entry.algorithm for entry in decided.entries), *ours])
-    name = find_name(typed, choices, "algorithm") if typed else decided.decision
+    catalogue = CATALOGUE[advice.task]
+    choices = dict.fromkeys([*(entry.algorithm for entry in advice.entries), *catalogue])
+    name = find_name(typed, choices, "algorithm") if typed else advice.decision
     if name is None:
-        raise _all_set_aside()
+        raise _all_set_aside_error()
     members: Members
     if name == BLEND:
-        delivery = None if typed else find_current_delivery(consultation.record, decided.metric)
-        members = members_of(delivery.recipe if delivery else newest_blend(consultation), decided.metric)
-    elif name in ours:
-        members = [(ours[name].suited_to(decided.metric), 1.0)]
+        delivery = None if typed else find_current_delivery(consultation.record, advice.metric)
+        members = resolve_blend_members(delivery.recipe if delivery else find_newest_blend(consultation), advice.metric)
+    elif name in catalogue:
+        members = [(catalogue[name].suited_to(advice.metric), 1.0)]
     elif name in known and known[name].import_path:
         losses = [
-            run.recipe.loss for run in consultation.knowledge_base.history(decided.dataset) if run.algorithm == name
+            run.recipe.loss for run in consultation.knowledge_base.history(advice.dataset) if run.algorithm == name
         ]
         members = [
             (replace(own_algorithm(name, known[name].import_path or ""), loss=losses[-1] if losses else ""), 1.0)
@@ -107,102 +117,108 @@ def write_script(consultation: Consultation, typed: str | None = None) -> str:
     else:
         raise MetalError(f"{name!r} is known from imported results alone, so METAL has no code for it.")
     for member, _ in members:
-        if obstacle := member.obstacle(decided.metric, decided.goal):
+        if obstacle := member.obstacle(advice.metric, advice.goal):
             raise MetalError(f"{member.id} {obstacle}.", "Name another algorithm")
     request = consultation.record.stored_request()
     table = consultation.read_rows(whole=True).rows
     problem = trial_problem(table, consultation.record.goal)
-    return training_script(name, members, request, table, problem.part(problem.usual_folds), decided.metric)
+    return training_script(name, members, request, table, problem.part(problem.usual_folds), advice.metric)
 
 
-def _named(
+def _pick_named(
     consultation: Consultation, workers: Workers, name: str, budget: Budget | None, *, is_typed: bool
 ) -> Iterator[_Pick]:
-    """It races alone, which gives its scores and keeps any budget."""
+    """The one algorithm of this name, once it has been cross-validated within any budget."""
     task = consultation.record.task
     if is_typed:
-        algorithms = typed_algorithms(consultation.knowledge_base, [name], task)
+        algorithms = resolve_typed_algorithms(consultation.knowledge_base, [name], task)
         notes: list[str] = []
     else:
-        algorithms, notes = stored_algorithms([name], task)
+        algorithms, notes = resolve_stored_algorithms([name], task)
     if len(algorithms) > 1:
         raise MetalError("A model is of one algorithm.", "Name one")
-    algorithms, absent = runnable(algorithms, workers, consultation.advice, here_too=True)
+    algorithms, absent = select_runnable(algorithms, workers, consultation.advice, here_too=True)
     if not algorithms:
-        raise none_left("fit", [*notes, *absent])
-    yield _alone(consultation, workers, algorithms[0], budget)
+        raise no_algorithm_error("fit", [*notes, *absent])
+    yield _test_alone(consultation, workers, algorithms[0], budget)
 
 
-def _alone(consultation: Consultation, workers: Workers, algorithm: Algorithm, budget: Budget | None = None) -> _Pick:
+def _test_alone(
+    consultation: Consultation, workers: Workers, algorithm: Algorithm, budget: Budget | None = None
+) -> _Pick:
+    """The pick of one algorithm, from a contest of its own. Raises if it does not finish."""
     contest = start_contest(consultation, workers, [algorithm], budget, delivers=True)
     ending = contest.race(may_blend_rows=False) if budget else contest.test_all()
     if ending == "stopped" or algorithm.id not in contest.runner.leaderboard.evidence.largest or contest.failures:
         refuse_unfinished(None if ending == "stopped" else contest.failures.get(algorithm.id))
-    return _Pick(tested_model(consultation, contest, algorithm.id), contest)
+    return _Pick(collect_cross_validation(consultation, contest, algorithm.id), contest)
 
 
-def _blend(consultation: Consultation, workers: Workers) -> Iterator[_Pick]:
-    """The stored one. If its answers are not at hand, as after a change of the goal, its members are weighed again."""
-    members = members_of(newest_blend(consultation), consultation.advice.metric)
-    algorithms, absent = runnable([member for member, _ in members], workers, consultation.advice, here_too=True)
+def _pick_blend(consultation: Consultation, workers: Workers) -> Iterator[_Pick]:
+    """The stored blend. If its predictions are not at hand, as under a new goal, its members are weighed again."""
+    members = resolve_blend_members(find_newest_blend(consultation), consultation.advice.metric)
+    algorithms, absent = select_runnable([member for member, _ in members], workers, consultation.advice, here_too=True)
     if absent:
-        raise none_left("fit", absent)
+        raise no_algorithm_error("fit", absent)
     contest = start_contest(consultation, workers, algorithms, delivers=True)
-    if BLEND not in trying.finishers(consultation, contest):
+    if BLEND not in trying.list_finishers(consultation, contest):
         if contest.test_all() == "stopped" or contest.failures:
             refuse_unfinished(next(iter(contest.failures.values()), None))
         contest.blend_all()
-    yield _Pick(tested_model(consultation, contest, BLEND), contest)
+    yield _Pick(collect_cross_validation(consultation, contest, BLEND), contest)
 
 
-def _best_ranked(consultation: Consultation, workers: Workers) -> Iterator[_Pick]:
-    """The last race's winner, and then the ranking's order, without those that cannot or may not be delivered."""
+def _pick_by_ranking(consultation: Consultation, workers: Workers) -> Iterator[_Pick]:
+    """The last race's winner and then the ranking in order, without those that cannot or may not be delivered."""
     advice = consultation.advice
     if not advice.ranking:
-        raise _all_set_aside()
+        raise _all_set_aside_error()
     notes: list[str] = []
     has_picked = False
     for name in dict.fromkeys(filter(None, [advice.winner, *(entry.algorithm for entry in advice.ranking)])):
         if name == BLEND:
             has_picked = True
-            yield from (replace(pick, notes=notes) for pick in _blend(consultation, workers))
+            yield from (replace(pick, notes=notes) for pick in _pick_blend(consultation, workers))
             continue
-        known, unknown = stored_algorithms([name], advice.task)
-        algorithms, absent = runnable(known, workers, advice, here_too=True)
+        known, unknown = resolve_stored_algorithms([name], advice.task)
+        algorithms, absent = select_runnable(known, workers, advice, here_too=True)
         notes += [*unknown, *absent]
         if algorithms and algorithms[0].holds_rows:
             notes.append(Note(f"Skipped {name}, whose file would hold training rows.", "To have it, name or choose it"))
         elif algorithms:
             has_picked = True
-            yield replace(_alone(consultation, workers, algorithms[0]), notes=notes)
+            yield replace(_test_alone(consultation, workers, algorithms[0]), notes=notes)
     if not has_picked:
-        raise none_left("fit", notes)
+        raise no_algorithm_error("fit", notes)
 
 
-def _raced(consultation: Consultation, workers: Workers, budget: Budget, *, prefers_blend: bool) -> Iterator[_Pick]:
-    """The race's finishers, best first."""
-    candidates, notes = trying.race_candidates(consultation, workers, (), delivers=True)
+def _pick_by_race(
+    consultation: Consultation, workers: Workers, budget: Budget, *, prefers_blend: bool
+) -> Iterator[_Pick]:
+    """The finishers of a new race, best first; or the blend first, if it is preferred."""
+    candidates, notes = trying.select_race_candidates(consultation, workers, (), delivers=True)
     contest = start_contest(consultation, workers, candidates, budget, delivers=True)
     ending = contest.race(may_blend_rows=False)
-    race = trying.race_result(consultation, contest, budget, ending, notes)
+    race = trying.conclude_race(consultation, contest, budget, ending, notes)
     if ending == "stopped" or race.winner is None:
         refuse_unfinished(None if ending == "stopped" else next(iter(contest.failures.values()), None))
-    names = trying.finishers(consultation, contest)
+    names = trying.list_finishers(consultation, contest)
     for name in sorted(names, key=lambda name: not (prefers_blend and name == BLEND)):
         remarks = [note for note in race.notes if Note(note).level != "warning"]  # that is about the winner alone
         remarks.append(race.why_it_ended)
         if ending == "budget" and race.seconds < budget.seconds:
             remarks.append("The rest of the budget was kept to train the winner.")
-        yield _Pick(tested_model(consultation, contest, name), contest, remarks)
+        yield _Pick(collect_cross_validation(consultation, contest, name), contest, remarks)
 
 
-def _trained(consultation: Consultation, pick: _Pick) -> Model:
+def _train_model(consultation: Consultation, pick: _Pick) -> Model:
+    """The pick trained on as many rows as the budget allows, with its card and what later reviews need."""
     table = consultation.dataset.rows
     advice = consultation.advice
-    tested = pick.tested
-    weights = {member.id: weight for member, weight in tested.members}
+    validation = pick.validation
+    weights = {member.id: weight for member, weight in validation.members}
     models = []
-    for result in pick.contest.runner.train(weights, tested.problem).values():
+    for result in pick.contest.runner.train(weights, validation.problem).values():
         if not isinstance(result, TrainedModel):
             refuse_unfinished(result.measurement if result else None)
         models.append(result)
@@ -210,20 +226,20 @@ def _trained(consultation: Consultation, pick: _Pick) -> Model:
     goal = consultation.record.goal
     rows = rows_of(table, goal)
     learned = min(model.rows for model in models)
-    estimate = tested.estimate
-    positive = tested.problem.positive
-    installed = library_versions({member.package for member, _ in tested.members})
+    estimate = validation.estimate
+    positive = validation.problem.positive
+    installed = library_versions({member.package for member, _ in validation.members})
     trained_with = versions_in_training(installed, [model.environment for model in models])
     card = Card(
         dataset=advice.dataset,
         target=table.target,
         task=table.task,
-        algorithm=tested.name,
-        recipe=str(tested.run.recipe),
+        algorithm=validation.name,
+        recipe=str(validation.run.recipe),
         metric=advice.preferences.metric,
-        scores=tested.scores,
-        baseline=tested.baselines,
-        folds=tested.folds_text(table.n_examples),
+        scores=validation.scores,
+        baseline=validation.baselines,
+        folds=validation.describe_folds(table.n_examples),
         rows=learned,
         columns=tuple(rows.attributes),
         ranges=enclosing_ranges(rows.attributes),
@@ -232,11 +248,11 @@ def _trained(consultation: Consultation, pick: _Pick) -> Model:
         positive=None if positive is None else table.reading.target.levels[positive],
         rows_unused=table.n_examples - learned,
         expected=estimate.expected if estimate else None,
-        members=tested.run.recipe.members,
+        members=validation.run.recipe.members,
         expected_range=(estimate.low, estimate.high) if estimate else None,
-        split=tested.problem.split,
+        split=validation.problem.split,
         beats_baseline=estimate.beats_baseline if estimate else None,
-        holds_rows=any(member.holds_rows for member, _ in tested.members),
+        holds_rows=any(member.holds_rows for member, _ in validation.members),
         last_time=None if rows.relation.times is None else float(rows.relation.times.max()),
         weight=goal.weight or None,
         exposure=goal.exposure or None,
@@ -245,15 +261,15 @@ def _trained(consultation: Consultation, pick: _Pick) -> Model:
         gain=goal.gain or None,
         cost=goal.cost or None,
     )
-    rule = tested.rule(advice.metric, pipelines[0].gives)
+    rule = validation.fit_decision_rule(advice.metric, pipelines[0].gives)
     reading = without_rare_levels(rows.reading, rows.attributes)
     reference = replace(reference_of(rows, reading), fingerprint=consultation.record.fingerprint)
-    reference = with_test(reference, reading, tested.problem, tested.held_out, advice.metric)
+    reference = with_test(reference, reading, validation.problem, validation.held_out, advice.metric)
     return fitted_model(pipelines, list(weights.values()), rule, reading, card, reference)
 
 
-def _size_breach(consultation: Consultation, model: Model) -> str:
-    """Why the model's very file breaks a limit, or nothing. A trial saw only a part of the rows."""
+def _find_size_breach(consultation: Consultation, model: Model) -> str:
+    """Why the model's file breaks a limit on size, or an empty text. It may be larger than any model of its trial."""
     for limit in consultation.advice.preferences.parsed_limits():
         if limit.criterion == "model_size" and not limit.admits(size := len(model.as_file()[0])):
             found = in_human_units("model_size", size)
@@ -262,45 +278,52 @@ def _size_breach(consultation: Consultation, model: Model) -> str:
     return ""
 
 
-def _record_delivery(consultation: Consultation, tested: TestedModel, model: Model, *, is_winner: bool) -> None:
-    run = tested.run
+def _record_delivery(consultation: Consultation, validation: CrossValidation, model: Model, *, is_winner: bool) -> None:
+    """Store which run the delivered model belongs to and, where that is safe, its file."""
+    run = validation.run
     delivery = None
-    if tested.estimate:
+    if validation.estimate:
         metric = consultation.advice.metric.name
-        folds = len(tested.problem.folds)
-        delivery = Delivery(tested.name, run.recipe, run.problem, tested.problem.size, folds, metric, tested.estimate)
+        folds = len(validation.problem.folds)
+        delivery = Delivery(
+            validation.name, run.recipe, run.problem, validation.problem.size, folds, metric, validation.estimate
+        )
     # A report reads the model from here. It could not load a user's code, and training rows stay out of the store.
     is_kept = consultation.knowledge_base.keeps and not any(
-        each.is_own or each.holds_rows for each, _ in tested.members
+        each.is_own or each.holds_rows for each, _ in validation.members
     )
     file = model.as_file()[0] if is_kept else b""
     with consultation.write() as db:
         datasets.set_delivery(db, consultation.record.id, delivery, file if len(file) <= _MOST_KEPT_BYTES else b"")
         if is_winner:
-            datasets.set_winner(db, consultation.record.id, tested.name)
+            datasets.set_winner(db, consultation.record.id, validation.name)
 
 
-def _remarks(consultation: Consultation, pick: _Pick, model: Model, *, is_named: bool) -> Iterator[str]:
+def _note_on_delivery(consultation: Consultation, pick: _Pick, model: Model, *, is_named: bool) -> Iterator[str]:
+    """Notes on what to know about the model that is handed over."""
     advice = consultation.advice
     card = model.card
     entry = advice.entry(card.algorithm)
-    yield from (note for note in trying.doubts(consultation, pick.contest, [card.algorithm]) if note not in pick.notes)
+    yield from (
+        note for note in trying.list_caveats(consultation, pick.contest, [card.algorithm]) if note not in pick.notes
+    )
     if entry.rank is None:
         yield f"{card.algorithm} breaks your limits: {entry.note}."
-    if holders := [member.id for member, _ in pick.tested.members if member.holds_rows]:
+    if holders := [member.id for member, _ in pick.validation.members if member.holds_rows]:
         yield f"The file holds training rows, for {joined(holders)}. Share it as you would the data."
     if card.rows_unused:
         whose = "a part of the blend" if card.members else "the model"
         cause = f"Within the budget, {whose} learned from {card.rows:,} of the {card.rows + card.rows_unused:,} rows."
         yield Note(cause, "To train it on all, fit again without a budget")
-    ours = CATALOGUE[advice.task]
+    catalogue = CATALOGUE[advice.task]
     first = next(
-        (each for each in advice.ranking if not (each.algorithm in ours and ours[each.algorithm].holds_rows)), entry
+        (each for each in advice.ranking if not (each.algorithm in catalogue and catalogue[each.algorithm].holds_rows)),
+        entry,
     )
     if not is_named and len(pick.contest.runner.candidates) == 1 and first.rank != entry.rank:
         cause = f"After this trial, {first.algorithm} is expected to do a little better."
         yield Note(cause, Remedy("Let a race decide", "budget", "2m"))
 
 
-def _all_set_aside() -> MetalError:
+def _all_set_aside_error() -> MetalError:
     return MetalError("The limits set every algorithm aside, so there is no first pick.", "Name an algorithm")

@@ -19,7 +19,7 @@ from kb.environment import environment_id
 from kb.exchange.importing import refuse_mixing
 from kb.recipes.algorithm import Algorithm
 from kb.recipes.catalogue import CATALOGUE
-from kb.service.candidates import typed_algorithms
+from kb.service.candidates import resolve_typed_algorithms
 from kb.service.consultation import Consultation
 from kb.service.datasets import open_dataset
 from kb.service.goals import with_goal
@@ -59,7 +59,7 @@ def measure(
     if not dataset.record.goal.is_plain:
         cause = "The standard measurements take no weights, exposure, monotone columns or worth, so that they compare."
         raise MetalError(cause, "Leave those out, or use metal try")
-    installed_ones, notes = workers.runnable(typed_algorithms(knowledge_base, algorithms, task))
+    installed_ones, notes = workers.runnable(resolve_typed_algorithms(knowledge_base, algorithms, task))
     chosen = [algorithm for algorithm in installed_ones if not algorithm.is_for_deviances]
     dataset, assumptions = _under_its_split(knowledge_base, dataset)
     notes += assumptions

@@ -1,6 +1,7 @@
-"""A race in a consultation: it goes on from the stored answers, and stores each result as it comes.
+"""Run a contest for a consultation: go on from the stored predictions, and store each result as it comes.
 
-A trial is a race in which each candidate gets the usual folds, and `fit` without a budget is a race of one.
+In a trial each candidate gets the usual folds, and in a race a scheduler spends a budget. `fit` without a budget is a
+trial of one.
 """
 
 from collections.abc import Collection, Sequence
@@ -28,7 +29,7 @@ from kb.types.recipes import BLEND, Recipe
 from kb.types.runs import AlgorithmRecord, Measurement, Run
 from kb.workers.workers import Workers
 
-_MOST_KEPT_BYTES = 8e6  # of one fold's answers, which grow with rows times classes
+_MOST_KEPT_BYTES = 8e6  # of one fold's predictions, which grow with rows times classes
 
 
 def start_contest(
@@ -100,10 +101,13 @@ class Contest:
     def test_all(self) -> Ending:
         """Why it ended, after each candidate has had the usual folds. One that failed before gets another chance."""
         with self._consultation.recording():
-            return self.runner.test_all(Listener(self._keep, self._load_libraries))
+            return self.runner.test_all(Listener(self._store_outcome, self._load_libraries))
 
     def race(self, *, may_blend_rows: bool) -> Ending:
-        """Why it ended, after the scheduler has spent the budget, and the finishers have been blended."""
+        """Why it ended, after the scheduler has spent the budget and the finishers have been blended.
+
+        An algorithm whose model holds training rows joins the blend only with `may_blend_rows`.
+        """
         candidates = self.runner.candidates
         for run in self._consultation.evidence.runs:
             is_same = run.algorithm in candidates and run.recipe == candidates[run.algorithm].recipe
@@ -116,7 +120,7 @@ class Contest:
         ]
         with self._consultation.recording():
             try:
-                ending = self.runner.race(Listener(self._keep, self._load_libraries), blendable)
+                ending = self.runner.race(Listener(self._store_outcome, self._load_libraries), blendable)
             except KeyboardInterrupt:
                 ending = "stopped"
             self._blend_finishers(blendable, is_asked_for=False)
@@ -127,15 +131,15 @@ class Contest:
         with self._consultation.recording():
             self._blend_finishers(self.runner.candidates, is_asked_for=True)
 
-    def held_out(self, run: Run) -> Sequence[HeldOut]:
-        """The answers behind a run; none if they are no longer at hand."""
+    def find_held_out(self, run: Run) -> Sequence[HeldOut]:
+        """The held-out predictions behind a run, one for each fold; none if they are no longer at hand."""
         size = run.measurement.rows or self.problem.size
         digest = self.problem.part(0, size).trial_digest(run.algorithm, run.recipe)
         candidate = self.runner.candidates.get(run.algorithm)
         if candidate and candidate.recipe == run.recipe:
             found = self.runner.held_out.get((run.algorithm, size), ())
         else:
-            found = self._blend[1] if self._blend[0] == digest else self._stored_answers(digest)
+            found = self._blend[1] if self._blend[0] == digest else self._read_predictions(digest)
         return found[: run.measurement.folds] if len(found) >= (run.measurement.folds or 0) else ()
 
     def _restore_predictions(self) -> list[tuple[Algorithm, Measurement]]:
@@ -144,7 +148,7 @@ class Contest:
         for candidate in self.runner.candidates.values():
             for size in self.problem.sample_sizes:
                 digest = self.problem.part(0, size).trial_digest(candidate.id, candidate.recipe)
-                if held_out := self._stored_answers(digest):
+                if held_out := self._read_predictions(digest):
                     restored.append((candidate, self.runner.restore(candidate.id, size, held_out)))
         return restored
 
@@ -154,14 +158,17 @@ class Contest:
             weights = blending.members()
             members = [(self.runner.candidates[name], weight) for name, weight in weights.items()]
             if is_asked_for or len(members) > 1 or members[0][0].parent:
-                self._keep_blend(members, blending.problem, blending.cross_fitted(weights))
+                self._store_blend(members, blending.problem, blending.cross_fitted(weights))
 
-    def _stored_answers(self, digest: str) -> list[HeldOut]:
+    def _read_predictions(self, digest: str) -> list[HeldOut]:
         with self._store.read() as db:
             return list(map(HeldOut.unpacked, runs.held_out(db, self._consultation.record.id, digest)))
 
-    def _keep(self, candidate: Algorithm, problem: Problem, outcome: Outcome) -> None:
-        """A variant is not ranked, so it has no run. A failure that is not the algorithm's fault has none either."""
+    def _store_outcome(self, candidate: Algorithm, problem: Problem, outcome: Outcome) -> None:
+        """Store a job's predictions and its run.
+
+        A variant is not ranked, so it gets no run. Nor does a failure that is not the algorithm's fault.
+        """
         taken = outcome.measurement
         if taken.status != "ok":
             self.failures[candidate.id] = taken
@@ -169,29 +176,30 @@ class Contest:
             self.notes.append(f"{candidate.id} could not be run: {taken.detail}.")
             return
         with self._store.write() as db:
-            self._store_answers(db, candidate.id, candidate.recipe, problem, outcome.held_out)
+            self._store_predictions(db, candidate.id, candidate.recipe, problem, outcome.held_out)
             if candidate.parent is None:
                 self._store_run(db, candidate.record, candidate.recipe, problem, taken)
         self.runner.announce(candidate.id, taken)
 
-    def _keep_blend(self, members: Members, problem: Problem, held_out: Sequence[HeldOut]) -> None:
+    def _store_blend(self, members: Members, problem: Problem, held_out: Sequence[HeldOut]) -> None:
+        """Store the blend's predictions and its run, unless this very blend is stored already."""
         recipe = blend_recipe(members)
         problem = problem.part(len(held_out))
         taken = measured(BLEND, problem, held_out)
-        standing = self._consultation.evidence.best_tested(BLEND)
+        current = self._consultation.evidence.best_tested(BLEND)
         delivery = self._consultation.record.delivery
-        is_same = standing and (standing.recipe, standing.measurement.folds) == (recipe, taken.folds)
-        if standing and is_same and self.held_out(standing):
+        is_same = current and (current.recipe, current.measurement.folds) == (recipe, taken.folds)
+        if current and is_same and self.find_held_out(current):
             return
         delivered = self.problem.part(0, delivery.rows).trial_digest(BLEND, delivery.recipe) if delivery else ""
         with self._store.write() as db:
             runs.drop_held_out(db, self._consultation.record.id, BLEND, but=delivered)
-            self._store_answers(db, BLEND, recipe, problem, held_out)
+            self._store_predictions(db, BLEND, recipe, problem, held_out)
             self._store_run(db, BLEND_RECORD, recipe, problem, taken)
         self._blend = (problem.trial_digest(BLEND, recipe), held_out)
         self.runner.announce(BLEND, taken)
 
-    def _store_answers(
+    def _store_predictions(
         self, db: Database, name: str, recipe: Recipe, problem: Problem, held_out: Sequence[HeldOut]
     ) -> None:
         if held_out and held_out[0].answers.nbytes <= _MOST_KEPT_BYTES:
@@ -218,6 +226,6 @@ class Contest:
         runs.add(db, stored_with_id(db, self._consultation.record.id).id, [run])
 
     def _load_libraries(self) -> None:
-        """Load those that the end needs, so that it takes a time that can be foreseen."""
+        """Import what the end of the contest needs while the workers are busy, so that the end keeps to the budget."""
         while self._late_libraries:
             import_module(self._late_libraries.pop())

@@ -1,4 +1,4 @@
-"""Really train some algorithms, or race them all, and hold the result against the forecast."""
+"""Try some algorithms or race them all, and compare the result with the forecast."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,12 @@ from kb.reading.limits import SAMPLE_ROWS
 from kb.recipes.algorithm import Algorithm
 from kb.recipes.catalogue import CATALOGUE
 from kb.service.advising import forecast_before_trials
-from kb.service.candidates import none_left, runnable, stored_algorithms, typed_algorithms
+from kb.service.candidates import (
+    no_algorithm_error,
+    resolve_stored_algorithms,
+    resolve_typed_algorithms,
+    select_runnable,
+)
 from kb.service.consultation import Consultation
 from kb.service.portability import check_portable_columns
 from kb.service.racing import Contest, start_contest
@@ -41,58 +46,61 @@ def try_algorithms(consultation: Consultation, workers: Workers, typed: Sequence
     check_portable_columns(consultation.read_rows(), consultation.advice)
     advice = consultation.advice
     if typed:
-        picks, notes = runnable(_named(consultation, typed), workers, advice)
+        picks, notes = select_runnable(_resolve_named(consultation, typed), workers, advice)
     else:
-        picks, notes = first_picks(workers, advice, top)
+        picks, notes = _select_first_picks(workers, advice, top)
     if not picks:
-        raise none_left("try", notes)
+        raise no_algorithm_error("try", notes)
     contest = start_contest(consultation, workers, picks)
     _store_winner(consultation, None)
     contest.test_all()
-    return _trial(consultation, contest, [pick.id for pick in picks], notes)
+    return _conclude_trial(consultation, contest, [pick.id for pick in picks], notes)
 
 
 def race(consultation: Consultation, workers: Workers, budget: Budget, typed: Sequence[str] = ()) -> Race:
     """The race of the algorithms whose names are `typed`, or else of all. It goes on from earlier trials."""
     check_portable_columns(consultation.read_rows(), consultation.advice)
-    candidates, notes = race_candidates(consultation, workers, typed, delivers=False)
+    candidates, notes = select_race_candidates(consultation, workers, typed, delivers=False)
     contest = start_contest(consultation, workers, candidates, budget)
     ending = contest.race(may_blend_rows=bool(typed) and "all" not in typed)
-    return race_result(consultation, contest, budget, ending, notes)
+    return conclude_race(consultation, contest, budget, ending, notes)
 
 
-def race_candidates(
+def select_race_candidates(
     consultation: Consultation, workers: Workers, typed: Sequence[str], *, delivers: bool
 ) -> tuple[list[Algorithm], list[str]]:
-    """Those that are typed, or else all with their variants; and a note on each that cannot be run."""
+    """The algorithms that are typed, or else all with their variants; and a note on each that cannot be run.
+
+    A race that `delivers` a model leaves out those whose file would hold training rows, unless they are typed.
+    """
     advice = consultation.advice
     if not (typed or any(may_keep_limits(entry, advice) for entry in advice.entries)):
         raise MetalError("The limits set every algorithm aside, so there is none to race.", "Loosen one")
-    algorithms = _named(consultation, typed)
+    algorithms = _resolve_named(consultation, typed)
     if delivers and not typed:
         algorithms = [algorithm for algorithm in algorithms if not algorithm.holds_rows]
-    algorithms, notes = runnable(algorithms, workers, advice, here_too=delivers)
+    algorithms, notes = select_runnable(algorithms, workers, advice, here_too=delivers)
     if advice.goal.time and not typed:
-        algorithms = _forecasters(algorithms, advice)
+        algorithms = _select_forecasters(algorithms, advice)
     if not algorithms:
-        raise none_left("race", notes)
+        raise no_algorithm_error("race", notes)
     variants = [] if typed else [variant for algorithm in algorithms for variant in algorithm.with_variants()[1:]]
     variants = [variant for variant in variants if advice.goal.time or not variant.in_time]
     variants = [variant for variant in variants if variant.has_trend or not advice.metric.is_deviance]  # or a twin
     return [*algorithms, *(each for each in variants if not each.obstacle(advice.metric, advice.goal))], notes
 
 
-def _named(consultation: Consultation, typed: Sequence[str]) -> list[Algorithm]:
-    """The algorithms that are typed. All of them are those that can keep to the goal."""
+def _resolve_named(consultation: Consultation, typed: Sequence[str]) -> list[Algorithm]:
+    """The algorithms whose names are typed. No name, or `all`, stands for all that can keep to the goal."""
     advice = consultation.advice
-    algorithms = typed_algorithms(consultation.knowledge_base, typed, advice.task)
+    algorithms = resolve_typed_algorithms(consultation.knowledge_base, typed, advice.task)
     if typed and "all" not in typed:
         return algorithms
     return [each for each in algorithms if not obstacle_to(each, advice)]
 
 
-def _forecasters(algorithms: Sequence[Algorithm], advice: Advice) -> list[Algorithm]:
-    """The boosters and the linear model, and the first picks where the user wants more than quality.
+def _select_forecasters(algorithms: Sequence[Algorithm], advice: Advice) -> list[Algorithm]:
+    """Those to race in time order: the boosters, the linear model, and the first picks if more than quality counts.
 
     A few backtests are too noisy to choose among all: the winner of a wide field did worse on later rows.
     """
@@ -102,17 +110,17 @@ def _forecasters(algorithms: Sequence[Algorithm], advice: Advice) -> list[Algori
     return field or list(algorithms)
 
 
-def race_result(
+def conclude_race(
     consultation: Consultation, contest: Contest, budget: Budget, ending: Ending, notes: Sequence[str]
 ) -> Race:
-    """The race that has just ended, whose winner is stored."""
-    winner = next(iter(finishers(consultation, contest)), None)
+    """The result of the race that has just ended, once its winner and a proposed rating are stored."""
+    winner = next(iter(list_finishers(consultation, contest)), None)
     _store_winner(consultation, winner)
     advice = consultation.advice
     evidence = consultation.evidence
     tried = {run.algorithm for run in evidence.runs if run.trial}
     names = [entry.algorithm for entry in advice.entries if entry.algorithm in tried]
-    trial = _trial(consultation, contest, names, [*notes, *_on_the_winner(advice, winner)])
+    trial = _conclude_trial(consultation, contest, names, [*notes, *_note_on_winner(advice, winner)])
     forecast = advice.entry(winner).forecast if winner else Forecast()
     blend = evidence.best_tested(BLEND)
     return Race(
@@ -128,24 +136,24 @@ def race_result(
     )
 
 
-def finishers(consultation: Consultation, contest: Contest) -> list[str]:
-    """The contest's candidates that have a score, and a blend of them, in the ranking's order."""
+def list_finishers(consultation: Consultation, contest: Contest) -> list[str]:
+    """The names of the contest's candidates that have a score, and of their blend, in the ranking's order."""
     names = set(contest.runner.leaderboard.finishers)
     blend = consultation.evidence.best_tested(BLEND)
-    if blend and set(blend.recipe.members) <= names and contest.held_out(blend):
+    if blend and set(blend.recipe.members) <= names and contest.find_held_out(blend):
         names.add(BLEND)
     entries = consultation.advice.entries
     return [entry.algorithm for entry in entries if entry.algorithm in names and entry.forecast.expected is not None]
 
 
-def first_picks(workers: Workers, advice: Advice, top: int) -> tuple[list[Algorithm], list[str]]:
-    """The first `top` of the ranking that can be run, and a note on each that was skipped."""
+def _select_first_picks(workers: Workers, advice: Advice, top: int) -> tuple[list[Algorithm], list[str]]:
+    """The first `top` algorithms of the ranking that can be run, and a note on each that was skipped."""
     picks: list[Algorithm] = []
     notes: list[str] = []
     for entry in advice.ranking:
         if len(picks) < top and entry.algorithm != BLEND:
-            known, unknown = stored_algorithms([entry.algorithm], advice.task)
-            able, absent = runnable(known, workers, advice)
+            known, unknown = resolve_stored_algorithms([entry.algorithm], advice.task)
+            able, absent = select_runnable(known, workers, advice)
             picks += able
             notes += [*unknown, *absent]
     return picks, notes
@@ -164,7 +172,7 @@ def estimate_trial_seconds(consultation: Consultation) -> dict[str, float]:
     counts = advice.characteristics
     rows = int(min(counts["n_examples"], SAMPLE_ROWS))
     folds = max(fold_count(rows, int(n_attributes(counts)), int(counts.get("n_classes", 0))), LEAST_TRIAL_FOLDS)
-    forecasts = {entry.algorithm: entry.forecast for entry in _as_forecast(consultation, rows).entries}
+    forecasts = {entry.algorithm: entry.forecast for entry in _forecast_advice(consultation, rows).entries}
     seconds = {}
     for name in (entry.algorithm for entry in advice.entries if entry.algorithm in CATALOGUE[advice.task]):
         forecast = forecasts.get(name, Forecast())
@@ -174,8 +182,8 @@ def estimate_trial_seconds(consultation: Consultation) -> dict[str, float]:
     return seconds
 
 
-def doubts(consultation: Consultation, contest: Contest, names: Sequence[str]) -> Iterator[str]:
-    """What to know before trusting the scores of these, of which the first is the best."""
+def list_caveats(consultation: Consultation, contest: Contest, names: Sequence[str]) -> Iterator[str]:
+    """Notes on what to know before trusting the scores of the algorithms with these names."""
     advice = consultation.advice
     if copies := contest.problem.copies:
         yield f"Found {counted(copies, 'copied row')}. Copies stay in one fold, or memory would pass for skill."
@@ -187,12 +195,12 @@ def doubts(consultation: Consultation, contest: Contest, names: Sequence[str]) -
         yield from no_better_than_baseline(advice, scored[0].algorithm)
 
 
-def _trial(consultation: Consultation, contest: Contest, names: Sequence[str], notes: Sequence[str]) -> Trial:
-    """The trial of these, whose proposed rating is stored."""
+def _conclude_trial(consultation: Consultation, contest: Contest, names: Sequence[str], notes: Sequence[str]) -> Trial:
+    """The trial of the algorithms with these names, once the rating that it proposes is stored."""
     advice = consultation.advice
     evidence = consultation.evidence
     latest = {run.algorithm: run.measurement for run in evidence.runs} | contest.failures
-    before = {entry.algorithm: entry for entry in _as_forecast(consultation, contest.problem.size).entries}
+    before = {entry.algorithm: entry for entry in _forecast_advice(consultation, contest.problem.size).entries}
     attempts = []
     for name in (name for name in names if name in latest):
         run = evidence.best_tested(name)
@@ -203,7 +211,7 @@ def _trial(consultation: Consultation, contest: Contest, names: Sequence[str], n
     problem = contest.problem.part(n_folds or contest.problem.usual_folds)
     if problem.size < advice.characteristics["n_examples"]:
         notes = [*notes, f"Measured and forecast on a sample of {problem.size:,} rows."]
-    proposed, reason = _proposed_rating(attempts, advice.metric.criterion)
+    proposed, reason = _propose_rating(attempts, advice.metric.criterion)
     if proposed is not None:
         with consultation.write() as db:
             datasets.set_proposal(db, consultation.record.id, proposed, reason)
@@ -217,13 +225,14 @@ def _trial(consultation: Consultation, contest: Contest, names: Sequence[str], n
         baseline=0.0 if math.isnan(baseline) else baseline,
         proposed=proposed,
         reason=reason,
-        notes=(*notes, *contest.notes, *doubts(consultation, contest, names)),
+        notes=(*notes, *contest.notes, *list_caveats(consultation, contest, names)),
         first_pick=advice.ranking[0].algorithm if advice.ranking else None,
         split=problem.split,
     )
 
 
-def _on_the_winner(advice: Advice, winner: str | None) -> list[str]:
+def _note_on_winner(advice: Advice, winner: str | None) -> list[str]:
+    """A note if there is no winner, or if it breaks a limit or is not first in the ranking."""
     if winner is None:
         return ["Nothing finished, so the ranking is still a forecast."]
     if (entry := advice.entry(winner)).rank is None:
@@ -231,14 +240,14 @@ def _on_the_winner(advice: Advice, winner: str | None) -> list[str]:
     first = advice.entry().algorithm
     if first == winner:
         return []
-    ours = CATALOGUE[advice.task]
-    if first in ours and ours[first].holds_rows and not advice.entry().forecast.measured:
+    catalogue = CATALOGUE[advice.task]
+    if first in catalogue and catalogue[first].holds_rows and not advice.entry().forecast.measured:
         return [f"{first} may do better than {winner}, but was not raced. Its file would hold training rows."]
     return [f"{first} is expected to do better than {winner}, but was not in this race's reach."]
 
 
-def _as_forecast(consultation: Consultation, rows: int) -> Advice:
-    """The advice free of any trial's results, and with the costs of the rows that are really used."""
+def _forecast_advice(consultation: Consultation, rows: int) -> Advice:
+    """The advice as it was before any trial on this dataset, with the costs of training on so many rows."""
     advice = consultation.advice
     if not (advice.canonical or advice.basis):
         return advice
@@ -246,8 +255,11 @@ def _as_forecast(consultation: Consultation, rows: int) -> Advice:
     return within_limits(advice, forecast_before_trials(consultation.knowledge_base, sampled).entries)
 
 
-def _proposed_rating(attempts: Sequence[Attempt], criterion: str) -> tuple[float | None, str]:
-    """A rating and its reason: by how far the first pick fell behind, beyond what was forecast. No time enters."""
+def _propose_rating(attempts: Sequence[Attempt], criterion: str) -> tuple[float | None, str]:
+    """A rating for the advice and the reason for it, or None if the trial tells nothing.
+
+    It falls with the points by which the first pick came behind the best, beyond what was forecast. Times do not count.
+    """
     ranked = [each for each in attempts if each.rank and each.measurement.status != "time_limit"]
     if not ranked:
         return None, ""
@@ -262,16 +274,16 @@ def _proposed_rating(attempts: Sequence[Attempt], criterion: str) -> tuple[float
         for each in ranked
         if criterion in each.measurement.values and each.measurement.rows == first.measurement.rows
     ]
-    best = max(rivals, key=lambda rival: _lead(rival.measurement, first.measurement, criterion))
-    behind = _lead(best.measurement, first.measurement, criterion)
+    best = max(rivals, key=lambda rival: _measure_lead(rival.measurement, first.measurement, criterion))
+    behind = _measure_lead(best.measurement, first.measurement, criterion)
     foreseen = max((first.forecast.gap or 0) - (best.forecast.gap or 0), 0)
     rating = max(1 - max(behind - foreseen, 0) / _USELESS_POINTS, _LEAST_RATING)
     verdict = f"came {behind:.1f} points behind {best.measurement.algorithm}" if behind else "did best of those tried"
     return round(rating * _RATING_STEPS) / _RATING_STEPS, f"{name}, ranked highest before any trial, {verdict}."
 
 
-def _lead(one: Measurement, other: Measurement, criterion: str) -> float:
-    """The lead in points, on the folds that both have."""
+def _measure_lead(one: Measurement, other: Measurement, criterion: str) -> float:
+    """The mean number of points by which `one` leads `other`, on the folds that both have."""
     folds = [taken.by_fold.get(criterion) or [taken.values[criterion]] for taken in (one, other)]
     leads = [own - theirs for own, theirs in zip(*folds, strict=False)]
     return 100 * sum(leads) / len(leads)

@@ -47,7 +47,7 @@ def raced(consultation, workers, seconds, device):
     """The model of one race without the device."""
     settings = replace(SETTINGS, **DEVICES[device])
     before_trials = advising.forecast_before_trials
-    candidates = trying.race_candidates
+    candidates = trying.select_race_candidates
 
     def without_variants(*arguments, **options):
         found, notes = candidates(*arguments, **options)
@@ -59,7 +59,7 @@ def raced(consultation, workers, seconds, device):
         patch.object(
             advising, "forecast_before_trials", lambda *given: replace(before_trials(*given), settings=settings)
         ),
-        patch.object(trying, "race_candidates", without_variants),
+        patch.object(trying, "select_race_candidates", without_variants),
     ):
         return service.fit(consultation.with_throwaway_store(), workers, budget=budget)
 

@@ -1,4 +1,4 @@
-"""A model with the trial that tested it. The card and the report take every figure from here."""
+"""The cross-validation of one algorithm or blend. The card and the report take every figure from here."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from kb.advice.counting import run_of
 from kb.advice.estimates import estimate_of
 from kb.recipes.algorithm import Members
 from kb.service.advising import find_current_delivery
-from kb.service.candidates import members_of
+from kb.service.candidates import resolve_blend_members
 from kb.service.consultation import Consultation
 from kb.service.racing import Contest
 from kb.trials.decisions import class_weights
@@ -23,8 +23,12 @@ from solver.errors import MetalError, Remedy
 
 
 @dataclass(frozen=True)
-class TestedModel:
-    """`problem` has the folds that it was tested on. `scores` and `baselines` are by each metric's key."""
+class CrossValidation:
+    """An algorithm or a blend, with the run that scored it.
+
+    `problem` has just the folds of that run, and `held_out` the predictions on each, or nothing if they were not kept.
+    `scores` and `baselines` are by each metric's key. `estimate` is the quality to expect on new rows.
+    """
 
     name: str
     members: Members
@@ -35,18 +39,21 @@ class TestedModel:
     baselines: Mapping[str, float]
     estimate: Estimate | None
 
-    def rule(self, goal: Metric, gives: str) -> tuple[float, ...]:
-        """The classes' weights in its decision rule."""
+    def fit_decision_rule(self, goal: Metric, gives: str) -> tuple[float, ...]:
+        """The weight of each class in the rule that turns probabilities into a label, as suits the metric `goal`."""
         if self.held_out:
             return Tested.of(self.problem, self.held_out).rule(goal)
         return class_weights(goal, self.problem.class_sizes, self.problem.positive, gives)
 
-    def folds_text(self, all_rows: int) -> str:
+    def describe_folds(self, all_rows: int) -> str:
+        """The folds in words, with the size of the sample if it is less than `all_rows`."""
         return self.problem.description + (f", of {self.problem.size:,} rows" if self.problem.size < all_rows else "")
 
 
-def tested_model(consultation: Consultation, contest: Contest, name: str, run: Run | None = None) -> TestedModel:
-    """The model that the ranking shows under this name, or the one of `run`."""
+def collect_cross_validation(
+    consultation: Consultation, contest: Contest, name: str, run: Run | None = None
+) -> CrossValidation:
+    """The cross-validation of `run`, or else of the run that the ranking shows under this name. It trains nothing."""
     advice = consultation.advice
     goal = advice.metric
     evidence = consultation.evidence
@@ -54,10 +61,10 @@ def tested_model(consultation: Consultation, contest: Contest, name: str, run: R
     assert run is not None
     taken = run.measurement
     problem = contest.problem.part(taken.folds, taken.rows)
-    held_out = contest.held_out(run)
+    held_out = contest.find_held_out(run)
     scores = {key: score.value for key, score in taken.scores.items()}
     for metric in problem.metrics:
-        # A deviance says nothing of a model that may answer 0, and MAE would have a tariff answer 0 to all.
+        # A deviance says nothing of a model that may predict 0, and MAE would have a tariff predict 0 for all.
         if (metric.is_deviance and not goal.is_deviance) or (goal.is_deviance and metric is MAE):
             scores.pop(metric.key, None)
         # A run has each metric by the decision rule that suits it, but a model has the rule of its goal.
@@ -75,9 +82,11 @@ def tested_model(consultation: Consultation, contest: Contest, name: str, run: R
     else:
         rivals = (evidence.best_tested(other) for other in dict.fromkeys(each.algorithm for each in evidence.runs))
         estimate = estimate_of(taken, [rival.measurement for rival in rivals if rival], advice.metric)
-    return TestedModel(
+    return CrossValidation(
         name=name,
-        members=members_of(run.recipe, advice.metric) if name == BLEND else [(contest.runner.candidates[name], 1.0)],
+        members=resolve_blend_members(run.recipe, advice.metric)
+        if name == BLEND
+        else [(contest.runner.candidates[name], 1.0)],
         run=run,
         problem=problem,
         held_out=held_out,
@@ -87,15 +96,15 @@ def tested_model(consultation: Consultation, contest: Contest, name: str, run: R
     )
 
 
-def newest_blend(consultation: Consultation) -> Recipe | None:
-    """The blend that the ranking shows, or else the last that was made under any goal."""
+def find_newest_blend(consultation: Consultation) -> Recipe | None:
+    """The recipe of the blend that the ranking shows, or else of the last that was made under any goal."""
     counted = consultation.evidence.best_tested(BLEND)
     made = [run for run in consultation.knowledge_base.history(consultation.record.name) if run.algorithm == BLEND]
     return counted.recipe if counted else made[-1].recipe if made else None
 
 
 def refuse_unfinished(taken: Measurement | None) -> NoReturn:
-    """Raises the refusal for training that was stopped, or that ended as `taken` says."""
+    """Raise the error for training that failed or passed a limit, as `taken` says, or with None was stopped."""
     if taken is None:
         raise MetalError("Training was stopped, so there is no model.")
     if taken.status == "failed":
