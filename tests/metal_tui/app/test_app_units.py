@@ -70,7 +70,7 @@ async def test_branches_over_two_years_reach_the_report(launch, toy, tmp_path):
         assert user.column("targets", "target")[1] == 5
 
         await user.press("v", "j", "enter")
-        assert user.column("scores", "mainly") == ["fell behind", "infeasible", "fell behind"]
+        assert user.column("scores", "mainly") == ["frontier fell", "caught up", "fell behind"]
         await user.press("v", "j", "enter")
         assert user.table("scores").row["held_back_by"] == "management"
         await user.press("v", "j", "enter")
