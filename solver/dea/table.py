@@ -109,7 +109,7 @@ def rank(
     panel = Panel(units, values)
     if period:
         row_periods = _period_labels(cells(period), period)
-        periods, order_notes = order_periods(row_periods, period_order)
+        periods, order_notes = order_periods(row_periods, units, period, period_order)
         panel = Panel(units, values, row_periods, periods)
         notes += order_notes
     ranking = run_study(ranker, panel, analyses, progress)
