@@ -11,12 +11,13 @@ import pyarrow as pa
 from kb.reading.cells import as_text, is_text, python_text
 from kb.reading.converting import NewColumn
 from kb.reading.evidence import Evidence
+from kb.reading.joined_dates import with_joined_date
 from kb.reading.raw import Columns, RawTable
 from kb.reading.sources import open_frame, open_source
 from kb.types.reading import Reading
 from kb.types.request import NO_OPTIONS, ReadOptions
 from solver.errors import MetalError, Note
-from solver.names import counted, find_name, listed, loose, matching_names, quoted
+from solver.names import counted, find_name, listed, loose, matching_names, only_match, quoted
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,7 @@ class NewRows:
     ) -> None:
         is_file = isinstance(data, str | Path)
         raw = open_source(data, options, reading) if is_file else open_frame(data, options, reading)
+        raw = _with_joined_dates(raw, reading)
         self._raw = raw
         self.reading = reading
         self.n_rows = raw.n_rows
@@ -65,6 +67,21 @@ class NewRows:
             values = {column.trained.name: column.read(cells[at], start) for at, column in enumerate(self._columns)}
             yield pd.DataFrame(values, index=rows, copy=False), cells[len(values) :]
             start = rows.stop
+
+
+def _with_joined_dates(raw: RawTable, reading: Reading) -> RawTable:
+    """The table with any date that training joined from a year and a month, unless it has that column itself."""
+    for column in reading.attributes:
+        if not column.parts or column.name in raw.positions:
+            continue
+        parts = {}
+        for unit, trained_name in column.parts:
+            if (name := only_match(trained_name, raw.names)) is None:
+                cause = f"The table lacks the column {quoted(trained_name)}, which the model needs for the date."
+                raise MetalError(cause, "Add or rename what is lacking")
+            parts[unit] = name
+        raw = with_joined_date(raw, column.name, parts)
+    return raw
 
 
 def _as_it_stood(cells: pa.ChunkedArray) -> list[str]:

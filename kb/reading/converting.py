@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from kb.reading import dates, limits, numbers
+from kb.reading import date_keys, dates, limits, numbers
 from kb.reading.cells import DistinctCells, any_match, in_full_digits, is_text
 from kb.reading.evidence import Evidence
 from kb.reading.levels import known_levels, truths
@@ -62,6 +62,7 @@ class NewColumn:
         self._with_offset = _Tally()
         self._serial = _Tally()
         self._n_read = 0
+        self._key_format = next((form for form in trained.format.date_formats if form in date_keys.KEY_PERIODS), None)
 
     def read(self, cells: pa.ChunkedArray, start: int) -> np.ndarray | pd.api.extensions.ExtensionArray:
         """The attribute's values. `start` is the first cell's row in the file."""
@@ -91,7 +92,10 @@ class NewColumn:
         if values is None:
             column = DistinctCells.of(cells)
             distinct = self._quantities(column, start)
-            self._unread.add(column.strays(distinct), column, start)
+            strays = column.strays(distinct)
+            if self._key_format:
+                strays &= ~date_keys.stands_for_no_date(column)
+            self._unread.add(strays, column, start)
             values = distinct[column.codes]
         return values
 
@@ -232,11 +236,13 @@ class NewColumn:
         return stamps
 
     def _clock_times(self, column: DistinctCells, start: int) -> np.ndarray:
-        """Each distinct cell's date, whether it is written as one or as a spreadsheet's serial number."""
+        """Each distinct cell's date, be it written as one, as a key like 20240131 or as a serial number."""
         serial = dates.serial_dates(column, self.trained.format.first_year)
         is_serial = ~np.isnat(serial)
         self._serial.add(is_serial, column, start)
-        return np.where(is_serial, serial, self._dates_in_order(column, start))
+        keyed = date_keys.parse_date_keys(column, self._key_format or date_keys.DAY_KEY)
+        written = self._dates_in_order(column, start)
+        return np.where(is_serial, serial, np.where(np.isnat(keyed), written, keyed))
 
     def _dates_in_order(self, column: DistinctCells, start: int) -> np.ndarray:
         """Each distinct cell's date. Training's order of day and month must not disagree with what the file proves."""

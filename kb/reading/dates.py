@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kb.reading.cells import DistinctCells, any_match, flags
+from kb.reading.date_keys import KEY_PERIODS
 from kb.reading.numbers import Doubt, Quantity
 from kb.reading.raw import Conventions
 from kb.types.reading import NO_ZONE, SEVERAL_ZONES, UTC, CellFormat
@@ -143,7 +144,8 @@ def dates_in_order(column: DistinctCells, order: str, trained: CellFormat | None
     found = tuple(dict.fromkeys(filter(None, formats)))[:_MOST_FORMATS]
     for form in found if trained is None else trained.date_formats:
         unread = np.isnat(stamps) & column.matching(r"\d")  # for "today" and "now", pandas would ask the clock
-        if unread.any() and "%" in form and (day_and_month(form) or (order,))[0] == order:
+        is_for_pandas = "%" in form and form not in KEY_PERIODS  # pandas would take 45123 for March 4512
+        if unread.any() and is_for_pandas and (day_and_month(form) or (order,))[0] == order:
             stamps[unread] = _to_stamps(column.values.filter(unread), form)
             has_short_year[unread] = "%y" in form
     has_short_year &= ~np.isnat(stamps)

@@ -54,7 +54,7 @@ def is_blank(row: Cells) -> bool:
 
 def count_known_names(rows: Iterable[Cells], trained: Reading) -> list[int]:
     """For each row, how many of a model's attributes it names."""
-    known = {loose(column.name) for column in trained.attributes}
+    known = set(map(loose, trained.input_names))
     return [len(known.intersection(loose(cell.strip(PADDING)) for cell in row)) for row in rows]
 
 

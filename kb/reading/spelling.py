@@ -7,10 +7,11 @@ from decimal import Decimal
 import numpy as np
 
 MISSING_WORDS = ("", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n")
-# Among numbers or dates these are gaps too; among words they are levels.
+# Among numbers or dates these are missing values too; among words they are levels.
 PLACEHOLDERS = ("-", "--", "–", "—", ".", "..", "none", "nat", "n.a.")
 INFINITIES = ("inf", "+inf", "-inf", "infinity", "+infinity", "-infinity", "∞", "-∞")
 PADDING = " \t\r\n\0\xa0\u202f\u3000\ufeff\u200b"
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+")
 _WHOLE_PART = r"\d*|[1-9]\d{0,2}(?:([.,' ])\d{3}(?:\1\d{3})*|(?:,\d\d)+,\d{3})"  # in threes, or the Indian way
 
 
@@ -22,6 +23,11 @@ def tidy(text: str) -> str:
 def fold(text: str) -> str:
     """The same for spellings that differ only in letter case, spacing, Unicode form or a final full stop."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
+
+
+def split_words(name: str) -> set[str]:
+    """The words of a column's name in lower case, be it written as order_date, OrderDate or Order date."""
+    return {word.lower() for word in _WORD.findall(name)}
 
 
 def number_label(number: float) -> str:

@@ -15,7 +15,7 @@ from kb.reading.levels import Levels, commonest, levels_of
 from kb.reading.numbers import Quantity, are_whole, parse_numbers
 from kb.reading.raw import RawTable
 from kb.reading.roles import NEARLY_ALL, TypedColumn, is_identifier
-from kb.reading.spelling import number_label
+from kb.reading.spelling import number_label, split_words
 from kb.types.reading import Label
 from kb.types.table import TASKS, Column, Role, Task
 from solver.errors import MetalError, Note, Remedy
@@ -23,6 +23,14 @@ from solver.names import counted, listed, quoted
 
 MOST_NUMBERED_CLASSES = 20  # more whole numbers than this are taken for amounts
 _SMALL_CLASS = 5
+_CLASS_WORDS = re.compile(
+    r"(class|label|category|type|kind|grade|rating|star|level|stage|status|state|severity|priority|code|id|group"
+    r"|segment|cluster|rank|quality|outcome|diagnosis|species|digit)(s|es)?"
+)
+_COUNT_WORDS = re.compile(r"n|num|number|count|cnt|total|qty|quantity|sold|demand|volume|anzahl|menge|\w{2,}[^\Wisu]s")
+_LONGEST_SCALE = 11  # of ratings, from 0 to 10
+_LEAST_UNNAMED_COUNTS = 5
+_TAIL_SHARE = 0.1  # of the rows have one of the two largest counts, at most
 _TEXT_FORMATS = ("delimited", "workbook", "arff")
 _LABEL_TYPES: dict[str, Callable[[str], Label]] = {
     r"[-+]?\d{1,100}": int,
@@ -43,14 +51,27 @@ class Target:
     labels: tuple[Label, ...]
     notes: tuple[Note, ...]
     could_be_either_task: bool
+    could_be_counts: bool  # it was taken for classes, but its name or its shape is that of small counts
+
+    def class_counts_without(self, is_left_out: np.ndarray) -> dict[str, int]:
+        """The counts without these answered rows. Each class keeps at least 1, as its share is divided by."""
+        if not self.class_counts:
+            return {}
+        lost = np.bincount(self.take(np.flatnonzero(is_left_out)), minlength=len(self.class_counts)).tolist()
+        return {label: max(count - lost[at], 1) for at, (label, count) in enumerate(self.class_counts.items())}
 
     def take(self, rows: np.ndarray) -> np.ndarray:
         content = self.typed.content
         return content.codes[rows].astype(int) if isinstance(content, Levels) else content.amounts[rows]
 
 
-def read_target(raw: RawTable, name: str, task: Task | None, asked: Role | None, *, chosen: bool) -> Target:
-    """`asked` is the role that the user gave the column, and `chosen` whether they named it as the target."""
+def read_target(
+    raw: RawTable, name: str, task: Task | None, asked: Role | None, *, chosen: bool, as_counts: bool = False
+) -> Target:
+    """The target in the named column. `asked` is the role that the user gave it, and `chosen` whether they named it.
+
+    With `as_counts`, a guess takes few whole numbers for amounts, not for classes.
+    """
     if task not in (None, *TASKS):
         raise MetalError(f"There is no task {task!r}.", Remedy("Choose classification or regression", "task"))
     if task is None and asked:
@@ -68,7 +89,7 @@ def read_target(raw: RawTable, name: str, task: Task | None, asked: Role | None,
     guessed = task is None
     doubt = None
     if task is None:
-        task, doubt = _guess_task(typed)
+        task, doubt = _guess_task(typed, as_counts)
         notes += [doubt.after(f"{quoted(name)} ")] if doubt else []
 
     content: Quantity | Levels
@@ -95,12 +116,24 @@ def read_target(raw: RawTable, name: str, task: Task | None, asked: Role | None,
         notes.append(Note(f"Left out {counted(int((~answered).sum()), 'row')} with no value for {quoted(name)}."))
     unsure = bool(not chosen or doubt or (typed.unsure if isinstance(typed, Quantity) else remarks))
     column = Column(name, "target", "chosen" if chosen else "the last column", unsure, len(class_counts))
-    return Target(
-        TypedColumn(column, content, remarks), task, answered, class_counts, labels, tuple(notes), bool(doubt)
-    )
+    could_be_counts = bool(doubt and class_counts) and isinstance(typed, Quantity) and _look_like_counts(name, typed)
+    typed_column = TypedColumn(column, content, remarks)
+    return Target(typed_column, task, answered, class_counts, labels, tuple(notes), bool(doubt), could_be_counts)
 
 
-def _guess_task(typed: Quantity | Text) -> tuple[Task, Note | None]:
+def _look_like_counts(name: str, numbers: Quantity) -> bool:
+    """Whether a few whole numbers are named like counts, or thin out towards the largest as counts do."""
+    words = split_words(name)
+    values, sizes = np.unique(numbers.known_amounts, return_counts=True)
+    if values[0] < 0 or any(map(_CLASS_WORDS.fullmatch, words)):
+        return False
+    if any(map(_COUNT_WORDS.fullmatch, words)):
+        return True
+    is_no_scale = len(values) > _LONGEST_SCALE or (values[0] == 0 and len(values) >= _LEAST_UNNAMED_COUNTS)
+    return bool(is_no_scale and sizes[-2:].sum() <= _TAIL_SHARE * sizes.sum())
+
+
+def _guess_task(typed: Quantity | Text, as_counts: bool) -> tuple[Task, Note | None]:
     """The task, and why it might be the other one."""
     if isinstance(typed, Text):
         return "classification", None
@@ -114,7 +147,7 @@ def _guess_task(typed: Quantity | Text) -> tuple[Task, Note | None]:
     could_be_classes = whole and distinct <= min(limits.MAX_CLASSES, len(known) / 3)
     # Amounts that are mostly 0 have few different values too, but nearly all of them are rare.
     scattered = distinct > 5 and 2 * counts.max() > len(known) and np.quantile(counts, 0.75) < _SMALL_CLASS
-    if could_be_classes and distinct <= MOST_NUMBERED_CLASSES and not scattered:
+    if could_be_classes and distinct <= MOST_NUMBERED_CLASSES and not (scattered or as_counts):
         return "classification", Note(f"{held}, taken as classes.", _AS_AMOUNTS)
     if could_be_classes or distinct <= MOST_NUMBERED_CLASSES:
         return "regression", Note(f"{held}, taken as amounts.", _AS_CLASSES)

@@ -135,16 +135,24 @@ def _with_columns_of(goal: Goal, dataset: Dataset) -> Dataset:
 
 
 def _with_split_values(table: Table, goal: Goal, read_for: Goal) -> Table | None:
-    """The table with the values that split it; None if no attribute holds them."""
+    """The table with the values that split it; None if it has to be read again for those."""
     from kb.characteristics.sample import as_numbers
+    from kb.reading.stray_times import find_stray_times
 
     split = goal.split
     names = [column.name for column in table.columns]
-    if split.column is None:
-        return table
     if split.kind == read_for.split.kind and split.column in matching_names(read_for.split.column or "", names):
+        return table
+    if table.n_untimed_rows:  # under another split, those rows count again
+        return None
+    if split.column is None:
         return table
     column = table.attributes.get(split.column)
     if column is None or not (column.dtype.kind in "fM" or (column.dtype == "category" and split.kind == "group")):
         return None
-    return replace(table, split_values=as_numbers(column), is_split_dated=column.dtype.kind == "M", counter=None)
+    values = as_numbers(column)
+    is_dated = column.dtype.kind == "M"
+    has_strays = split.column in table.stray_dated_columns or find_stray_times(values, is_dated=is_dated).any()
+    if split.kind == "time" and has_strays:  # the reader leaves those rows out
+        return None
+    return replace(table, split_values=values, is_split_dated=is_dated, counter=None)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from kb.characteristics.copies import find_originals
 from kb.reading import limits
+from kb.reading.date_keys import period_of
 from kb.steps.dealing import INDEPENDENT, dealt
 from kb.trials.backtests import backtests, horizon_of, stretches, unit_of
 from kb.trials.naive import naive_forecasts
@@ -188,7 +189,11 @@ def split_of(table: Table, goal: Goal) -> Split:
         return goal.split
     assert table.split_values is not None
     times = table.split_values[: _n_tested_rows(table)]
-    horizon = horizon_of(times, goal.horizon, column, is_dated=table.is_split_dated)
+    typed = goal.horizon
+    if typed and typed.strip().isdecimal():  # beside 202401, a bare 3 means months
+        periods = (period_of(each) for each in table.with_counter().reading.attributes if each.name == column)
+        typed = f"{typed} {next(periods, '')}".strip()
+    horizon = horizon_of(times, typed, column, is_dated=table.is_split_dated)
     return Split("time", column, horizon, unit_of(column, is_dated=table.is_split_dated), table.is_split_dated)
 
 

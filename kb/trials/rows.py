@@ -10,7 +10,7 @@ from kb.recipes.calls import Call
 from kb.recipes.pipelines import FREE_SHAPE, Shape, TimeOrder, pipeline_call
 from kb.steps.dealing import INDEPENDENT, Relation
 from kb.trials.entities import entity_columns
-from kb.types.reading import Reading
+from kb.types.reading import ColumnReading, Reading
 from kb.types.request import Goal
 from kb.types.table import Table, Task
 from solver.errors import MetalError, Remedy
@@ -56,7 +56,11 @@ class Rows:
         """The same rows, of which a model does not get this column."""
         kept = tuple(column for column in self.reading.attributes if column.name != name)
         attributes = self.attributes[[column.name for column in kept]]
-        return replace(self, reading=replace(self.reading, attributes=kept), attributes=attributes)
+        left_out = [
+            ColumnReading(name, each.position, each.format) for each in self.reading.attributes if each.name == name
+        ]
+        reading = replace(self.reading, attributes=kept, goal_columns=(*self.reading.goal_columns, *left_out))
+        return replace(self, reading=reading, attributes=attributes)
 
     def take(self, places: np.ndarray) -> "Rows":
         relation = self.relation.of_rows(places)

@@ -80,4 +80,9 @@ class Reading:
     target: ColumnReading
     labels: tuple[Label, ...] = ()
     names: tuple[str, ...] = ()  # of all the file's columns, the ignored ones too
-    goal_columns: tuple[ColumnReading, ...] = ()  # the weight or the time, where it is no attribute
+    goal_columns: tuple[ColumnReading, ...] = ()  # the weight, group or time that is no attribute; without levels
+
+    @property
+    def input_names(self) -> list[str]:
+        """The columns that new rows need: the attributes, with its parts in the place of a joined date."""
+        return [name for column in self.attributes for name in dict(column.parts).values() or [column.name]]

@@ -54,8 +54,11 @@ class Table:
     preview: tuple[tuple[str, ...], ...] = ()  # the first rows of the file as text
     split_values: np.ndarray | None = None  # of the column that the request's `group` or `time` names
     is_split_dated: bool = False  # those values are days since 1970
-    counter: ColumnReading | None = None  # that `time`, if it was taken for an identifier
+    counter: ColumnReading | None = None  # that `time`, if it was taken for an identifier or is a joined date
     amounts: Mapping[ColumnReading, np.ndarray] = field(default_factory=dict)  # the request's weight and exposure
+    joined_dates: Mapping[str, np.ndarray] = field(default_factory=dict)  # such as those that a year and a month make
+    stray_dated_columns: frozenset[str] = frozenset()  # attributes with stray dates in any row, sampled or not
+    n_untimed_rows: int = 0  # left out, also of the counts, since they have no place in the order of that `time`
 
     def first(self, count: int) -> Table:
         """The table with only its first rows, which are a random sample."""
@@ -65,6 +68,7 @@ class Table:
             labels=self.labels[:count],
             split_values=None if self.split_values is None else self.split_values[:count],
             amounts={column: values[:count] for column, values in self.amounts.items()},
+            joined_dates={name: dates[:count] for name, dates in self.joined_dates.items()},
         )
 
     def with_amounts(self) -> Table:
@@ -77,11 +81,18 @@ class Table:
         return replace(self, reading=reading, attributes=attributes, amounts={})
 
     def with_counter(self) -> Table:
-        """The table with its time as an attribute, even if that looks like a row number."""
+        """The table with its time as an attribute, even if that looks like a row number.
+
+        A joined date takes the place of its parts.
+        """
         if self.counter is None:
             return self
-        reading = replace(self.reading, attributes=(*self.reading.attributes, self.counter))
-        attributes = self.attributes.assign(**{self.counter.name: self.split_values})
+        name = self.counter.name
+        parts = dict(self.counter.parts).values()
+        others = [column for column in self.reading.attributes if column.name not in parts]
+        reading = replace(self.reading, attributes=(*others, self.counter))
+        times = self.joined_dates.get(name, self.split_values)
+        attributes = self.attributes[[column.name for column in others]].assign(**{name: times})
         return replace(self, reading=reading, attributes=attributes, counter=None)
 
     @property

@@ -110,7 +110,7 @@ def _separator(head: str, given: str | None, trained: Reading | None) -> str:
     guess = " " if evenness(best) < 0.3 and evenness(" ") > 0.9 else best
     if trained is None:
         return guess
-    if len(trained.attributes) == 1 and known_names(_UNUSED_SEPARATOR) == 1:
+    if len(trained.input_names) == 1 and known_names(_UNUSED_SEPARATOR) == 1:
         return _UNUSED_SEPARATOR  # a single column, whose commas belong to its cells
     # The separator that shows most of the model's names wins. With no names to go by, training's comes first.
     usual = [trained.origin.separator] if trained.origin.separator in head else []

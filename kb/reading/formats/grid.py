@@ -27,7 +27,7 @@ def grid_table(
     If the file holds a model's attributes and nothing else, a blank row above the last is a row of missing values.
     """
     width = len(header.headings)
-    keeps_blanks = trained is not None and width == len(trained.attributes)
+    keeps_blanks = trained is not None and width == len(trained.input_names)
     spool = _Spool()
     tail: deque[tuple[int, pa.Table]] = deque(maxlen=layout.TAIL_ROWS)
     n_spooled = 0
