@@ -45,6 +45,31 @@ def with_goal(dataset: Dataset, goal: Goal) -> Dataset:
     return replace(dataset, record=record)
 
 
+def is_rate_per(table: Table, exposure: str) -> bool:
+    """Whether the table's target is a number that was already divided by this column."""
+    from kb.characteristics.rates import is_already_a_rate
+
+    attributes = table.with_amounts().attributes
+    if table.class_counts:
+        return False
+    return is_already_a_rate(table.labels, attributes[exposure].to_numpy(float), attributes.drop(columns=exposure))
+
+
+def check_grows_with_exposure(dataset: Dataset) -> None:
+    """Refuse a settled goal whose exposure would multiply a rate. A stored consultation can still be looked at."""
+    exposure = dataset.record.goal.exposure
+    if exposure and is_rate_per(dataset.rows, exposure):
+        cause = (
+            f"{quoted(dataset.rows.target)} does not grow with {quoted(exposure)}, so it seems to be a rate already. "
+            "An exposure would multiply it a second time."
+        )
+        raise MetalError(
+            cause,
+            Remedy("For a rate, give that column as the weight instead", "weight", exposure),
+            Remedy("Or predict the count or the total itself", "target"),
+        )
+
+
 def class_totals(dataset: Dataset, goal: Goal) -> dict[str, float]:
     """Each class's sum of the goal's weights, or its number of rows if the goal has no usable weight."""
     import numpy as np

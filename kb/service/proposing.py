@@ -10,7 +10,7 @@ from kb.advice.cautions import is_skewed
 from kb.characteristics import statistics
 from kb.characteristics.relation import Candidate, group_candidates, time_candidates
 from kb.characteristics.sizes import likely_exposure, likely_weight
-from kb.service.goals import class_totals, with_goal
+from kb.service.goals import check_grows_with_exposure, class_totals, is_rate_per, with_goal
 from kb.service.kept_reading import restrict_goal_to_columns
 from kb.service.knowledge_base import KnowledgeBase
 from kb.service.positive_class import is_positive_guessed, positive_class_notes, positive_label, with_positive_class
@@ -117,6 +117,7 @@ def settled(
     proposal = propose(knowledge_base, dataset, predecessor)
     profile = knowledge_base.resolve(preferences, proposal.profile)
     dataset = with_goal(dataset, proposal.goal)
+    check_grows_with_exposure(dataset)
     goal = dataset.record.goal
     notes = [*proposal.positive_class_notes]
     if proposal.kept_choice:
@@ -154,7 +155,10 @@ def _hints(table: Table, goal: Goal) -> list[Remedy]:
     """A pointer to a column that looks like an exposure or a weight, which is never taken for one unasked."""
     hints = []
     if not goal.exposure and (name := likely_exposure(table)) and name != goal.weight:
-        hints.append(Remedy(f"If the target grows in proportion to {quoted(name)}, say so", "exposure", name))
+        if not is_rate_per(table, name):
+            hints.append(Remedy(f"If the target grows in proportion to {quoted(name)}, say so", "exposure", name))
+        elif not goal.weight:
+            hints.append(Remedy(f"If the target is a rate per {quoted(name)}, weigh the rows by that", "weight", name))
     if not goal.weight and (name := likely_weight(table)) and name != goal.exposure:
         hints.append(Remedy(f"If {quoted(name)} says how much each row counts, say so", "weight", name))
     return hints
@@ -172,7 +176,14 @@ def _goal(
     dataset: Dataset, last: DatasetRecord | None, times: Sequence[Candidate], groups: Sequence[Candidate]
 ) -> tuple[Goal, str]:
     """What is given, over what is kept, over what the columns suggest; and the reason for that last."""
-    goal = dataset.record.goal.over(_still_possible(last.goal, dataset.rows) if last else NO_GOAL)
+    asked = dataset.record.goal
+    kept = _still_possible(last.goal, dataset.rows) if last else NO_GOAL
+    # A column that is given as the weight is no longer the exposure, and the other way round.
+    if asked.weight and only_match(asked.weight, [kept.exposure or ""]):
+        kept = replace(kept, exposure=None)
+    if asked.exposure and only_match(asked.exposure, [kept.weight or ""]):
+        kept = replace(kept, weight=None)
+    goal = asked.over(kept)
     if goal.is_split_settled:
         return goal, ""
     related, why = _relation(dataset, times, groups)
