@@ -1,4 +1,4 @@
-"""Rows to learn from, which travel with their labels and with how they are related."""
+"""The training data of a goal: attributes and labels, with each row's group, time and weight."""
 
 from dataclasses import dataclass, replace
 
@@ -16,12 +16,17 @@ from kb.types.table import Table, Task
 from solver.errors import MetalError, Remedy
 from solver.names import counted, find_name, listed, quoted
 
-_LEAST_COUNTED_SHARE = 0.5  # of the rows have a weight above 0, or a fold might have none
+# At least this share of the rows needs a weight or an exposure above 0, or a fold might have none.
+_MIN_NONZERO_SHARE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """`reading` has the columns that a model gets. The reader has shuffled the rows, so every prefix is a sample."""
+    """A table as a model learns from it. The reader has shuffled it, so every prefix is a random sample.
+
+    `reading` describes the columns of `attributes`. `labels`, shape (rows,), holds numbers or class indices. `relation`
+    has the groups, times and weights, and `shape` names the exposure and the monotone columns.
+    """
 
     reading: Reading
     attributes: pd.DataFrame
@@ -43,13 +48,16 @@ class Rows:
 
     @property
     def weights(self) -> np.ndarray:
+        """Each row's weight, shape (rows,), with a mean of 1 over the whole table. All 1 if the goal has none."""
         return np.ones(len(self)) if self.relation.weights is None else self.relation.weights
 
     @property
     def exposures(self) -> np.ndarray:
+        """Each row's exposure, shape (rows,). All 1 if the goal has none."""
         return self.attributes[self.shape.exposure].to_numpy() if self.shape.exposure else np.ones(len(self))
 
     def pipeline(self, algorithm: Algorithm, *, shares_texts: bool = False) -> Call:
+        """The call that builds this algorithm's untrained pipeline for these columns."""
         return pipeline_call(algorithm, self.reading, self.order, self.shape, shares_texts=shares_texts)
 
     def without(self, name: str) -> "Rows":
@@ -63,11 +71,12 @@ class Rows:
         return replace(self, reading=reading, attributes=attributes)
 
     def take(self, places: np.ndarray) -> "Rows":
+        """The rows at these indices, in that order."""
         relation = self.relation.of_rows(places)
         return replace(self, attributes=self.attributes.iloc[places], labels=self.labels[places], relation=relation)
 
     def sample_of(self, places: np.ndarray, count: int) -> np.ndarray:
-        """The first `count` of these places, and one of each class that those lack."""
+        """The first `count` of these row indices, and one more for each class that those lack."""
         if count >= len(places) or not self.n_classes:
             return places[:count]
         first_of_each_class = np.unique(self.labels[places], return_index=True)[1]
@@ -110,18 +119,20 @@ def positive_class(table: Table, typed: str | None) -> int | None:
 
 
 def _amounts(rows: Rows, name: str, role: str) -> np.ndarray:
+    """The column that is the weight or the exposure, shape (rows,). Missing and negative values are refused."""
     amounts = rows.attributes[name].to_numpy(float)
     for count, fault in ((np.isnan(amounts).sum(), "is empty"), ((amounts < 0).sum(), "is negative")):
         if count:
             cause = f"The {role} {quoted(name)} {fault} in {counted(int(count), 'row')}."
             raise MetalError(cause, "Correct those rows, or leave them out")
-    if (n_counted := np.count_nonzero(amounts)) < _LEAST_COUNTED_SHARE * len(amounts):
-        cause = f"The {role} {quoted(name)} is 0 in all but {counted(int(n_counted), 'row')}."
+    if (n_nonzero := np.count_nonzero(amounts)) < _MIN_NONZERO_SHARE * len(amounts):
+        cause = f"The {role} {quoted(name)} is 0 in all but {counted(int(n_nonzero), 'row')}."
         raise MetalError(cause, "Leave out the rows where it is 0")
     return amounts
 
 
 def _shape(rows: Rows, goal: Goal, positive: int | None) -> Shape:
+    """The goal's exposure and monotone columns, once they are known to suit the rows."""
     if goal.exposure:
         _check_exposure(rows, goal.exposure)
     if goal.monotone_columns and rows.n_classes > 2:
@@ -131,8 +142,10 @@ def _shape(rows: Rows, goal: Goal, positive: int | None) -> Shape:
         if name not in rows.attributes or rows.attributes[name].dtype.kind != "f":
             cause = f"A prediction can rise or fall only with numbers, and {quoted(name)} is not used as such."
             raise MetalError(cause, Remedy("If it holds numbers, say so", "as_numeric", name))
-    sides = [goal.increasing or (), goal.decreasing or ()]
-    return Shape(goal.exposure or None, *(reversed(sides) if positive == 0 else sides))
+    directions = [goal.increasing or (), goal.decreasing or ()]
+    if positive == 0:  # an estimator constrains the probability of its second class
+        directions.reverse()
+    return Shape(goal.exposure or None, *directions)
 
 
 def _check_exposure(rows: Rows, name: str) -> None:
@@ -145,12 +158,14 @@ def _check_exposure(rows: Rows, name: str) -> None:
 
 
 def _in_groups(rows: Rows, table: Table) -> Rows:
+    """The rows with a number for each one's group."""
     groups = pd.factorize(table.split_values)[0]
     groups = np.where(groups < 0, -1 - np.arange(len(groups)), groups)  # a row with no group is one of its own
     return replace(rows, relation=replace(rows.relation, groups=groups))
 
 
 def _in_time_order(rows: Rows, table: Table, column: str) -> Rows:
+    """The rows with their times and, if the model gets the time column, the columns that tell their series apart."""
     times = table.split_values
     assert times is not None
     if np.isnan(times).any():
