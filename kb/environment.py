@@ -11,22 +11,20 @@ from pathlib import Path
 
 import psutil
 
-_LIBRARIES = ("numpy", "scipy", "scikit-learn", "lightgbm", "xgboost", "xgboost-cpu", "catboost", "interpret-core")
-REFERENCE = "reference_seconds"
+from kb.libraries import LIBRARIES
 
-# By the name that is imported: those that pip knows it by, the usual one first.
-_DISTRIBUTIONS = {"sklearn": ("scikit-learn",), "interpret": ("interpret-core",), "xgboost": ("xgboost", "xgboost-cpu")}
+REFERENCE = "reference_seconds"
 
 
 def installable(package: str) -> str:
     """The name that pip knows a package by."""
-    return _DISTRIBUTIONS.get(package, (package,))[0]
+    return _distributions(package)[0]
 
 
 @cache
 def library_version(package: str) -> str:
     """A package's version, without importing it; empty if it is not installed."""
-    for distribution in _DISTRIBUTIONS.get(package, (package,)):
+    for distribution in _distributions(package):
         with suppress(PackageNotFoundError):
             return version(distribution)
     return ""
@@ -39,7 +37,7 @@ def versions_in_training(here: Mapping[str, str], environments: Sequence[Mapping
     """
     versions = dict(here)
     for package, own_version in here.items():
-        distributions = _DISTRIBUTIONS.get(package, (package,))
+        distributions = _distributions(package)
         theirs = [environment[name] for environment in environments for name in distributions if name in environment]
         versions[package] = next((other for other in theirs if other != own_version), own_version)
     return versions
@@ -79,7 +77,7 @@ def this_machine() -> dict[str, str]:
         "system": f"{platform.system()} {platform.machine()}",
         "python": platform.python_version(),
     }
-    for library in _LIBRARIES:
+    for library in ("numpy", "scipy", *(name for each in LIBRARIES.values() for name in each.distributions)):
         with suppress(PackageNotFoundError):
             found[library] = version(library)
     return found
@@ -89,6 +87,10 @@ def environment_id(environment: Mapping[str, str]) -> str:
     """A short digest of the machine and its libraries. It leaves out the reference time, which varies between runs."""
     machine = {name: value for name, value in environment.items() if name != REFERENCE}
     return "env-" + hashlib.blake2b(repr(machine).encode(), digest_size=4).hexdigest()
+
+
+def _distributions(package: str) -> tuple[str, ...]:
+    return LIBRARIES[package].distributions if package in LIBRARIES else (package,)
 
 
 def _processor() -> str:

@@ -12,12 +12,12 @@ from kb.environment import REFERENCE
 from kb.recipes.catalogue import CATALOGUE
 from kb.types.criteria import QUALITIES, TIMES
 from kb.types.datasets import Characteristics, DatasetRecord, n_attributes
-from kb.types.metrics import LEAST_QUALITY, METRICS, POISSON
+from kb.types.metrics import LEAST_QUALITY, POISSON, TWEEDIE
 from kb.types.runs import AlgorithmRecord, Run
 from kb.types.table import Task
 
 _LEAST_TABLES_OF_AMOUNTS = 8
-_DEVIANCE_CRITERIA = {name for each in METRICS.values() if each.is_deviance for name in (each.key, each.criterion)}
+_DEVIANCE_CRITERIA = {name for each in (POISSON, TWEEDIE) for name in (each.key, each.criterion)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +89,7 @@ class Knowledge:
         Only tables of counts and claims are measured under deviances, and some algorithms under nothing else.
         """
         ours = CATALOGUE[self.task]
-        is_usual = [not (name in ours and ours[name].is_for_deviances) for name in self.algorithms]
+        is_usual = [not (name in ours and ours[name].needs_log_link) for name in self.algorithms]
         is_measured = ~np.isnan(self.values.get(POISSON.criterion, np.full(self.status.shape, np.nan)))
         if are_deviances and is_measured.any(axis=1).sum() >= _LEAST_TABLES_OF_AMOUNTS:
             return self.subset(np.flatnonzero(is_measured.any(axis=1)), np.flatnonzero(is_measured.any(axis=0)))

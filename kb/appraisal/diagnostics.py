@@ -35,7 +35,7 @@ def _of_numbers(tested: Tested, goal: Metric) -> Diagnostics:
     found = Diagnostics(
         len(truth), total_error=float(weights @ predicted / total - 1) if truth.min() >= 0 < total else None
     )
-    if goal.is_deviance or tested.problem.rows.shape.exposure:
+    if goal.loss.has_log_link or tested.problem.rows.shape.exposure:
         return replace(found, lift=_lift(tested))
     sizes = np.abs(predicted - truth)
     bands: Rows = [

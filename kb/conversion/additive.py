@@ -7,12 +7,12 @@ import numpy as np
 from kb.conversion.blocks import Features
 from kb.conversion.ensembles import summed
 from kb.conversion.graph import Tensor
-from kb.conversion.trees import Tree, just_below, staircase
+from kb.libraries.trees import Tree, just_below, staircase
 
 _BIN_OF_GAPS = 0
 
 
-def ebm_answers(features: Features, model: Any) -> Tensor:
+def ebm_predictions(features: Features, model: Any) -> Tensor:
     """A column for the amount, or for each class."""
     intercepts = np.atleast_1d(model.intercept_)
     place_of_binning: dict[tuple[int, int], int] = {}  # by the feature, and which of its binnings it is

@@ -8,7 +8,7 @@ from kb.conversion.blocks import Block, Features
 from kb.conversion.ensembles import summed
 from kb.conversion.graph import Tensor, side_by_side
 from kb.conversion.inputs import MICROSECONDS_IN_A_DAY, Inputs
-from kb.conversion.trees import just_below, staircase
+from kb.libraries.trees import just_below, staircase
 from kb.steps.features import EPOCH_WEEKDAY, Calendar
 
 _YEARS_IN_AN_ERA = 400  # after which the calendar repeats

@@ -8,7 +8,7 @@ import numpy as np
 from kb.conversion.blocks import Features
 from kb.conversion.graph import Tensor, side_by_side, where
 from kb.conversion.splits import Splits, plain_splits
-from kb.conversion.trees import NO_CHILD, Rounding, Tree, unrounded
+from kb.libraries.trees import NO_CHILD, Rounding, Tree, unrounded
 
 _AT_MOST = 0  # ONNX's mode BRANCH_LEQ
 

@@ -7,16 +7,16 @@ import numpy as np
 
 from kb.conversion.graph import Tensor
 from kb.conversion.inputs import SECONDS_IN_A_DAY, Inputs
-from kb.conversion.pipelines import pipeline_answers
+from kb.conversion.pipelines import pipeline_predictions
 
 PREDICTION = "prediction"
 PROBABILITIES = "probabilities"
 
 
-def blended_answers(inputs: Inputs, pipelines: Sequence[Any], weights: Sequence[float]) -> Tensor:
+def blended_predictions(inputs: Inputs, pipelines: Sequence[Any], weights: Sequence[float]) -> Tensor:
     """A column for the amount, or for the probability of each class."""
     pairs = zip(pipelines, weights, strict=True)
-    first, *others = (pipeline_answers(inputs, pipeline) * (weight / sum(weights)) for pipeline, weight in pairs)
+    first, *others = (pipeline_predictions(inputs, pipeline) * (weight / sum(weights)) for pipeline, weight in pairs)
     return sum(others, first)
 
 

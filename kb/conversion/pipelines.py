@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kb.conversion.estimators import estimator_answers
+from kb.conversion.estimators import estimator_predictions
 from kb.conversion.features import features_of
 from kb.conversion.graph import Tensor
 from kb.conversion.inputs import Inputs
@@ -14,13 +14,15 @@ from kb.steps.features import Categories, TargetMeans
 from kb.steps.pipeline import ExposurePipeline, ForecastPipeline, TablePipeline
 
 
-def pipeline_answers(inputs: Inputs, pipeline: Any) -> Tensor:
+def pipeline_predictions(inputs: Inputs, pipeline: Any) -> Tensor:
     """A column for the amount, or for the probability of each class of the reading."""
     if isinstance(pipeline, ExposurePipeline):
-        return inputs.numbers([pipeline.exposure]).at_least(0) * pipeline_answers(inputs, pipeline.pipeline_)
+        return inputs.numbers([pipeline.exposure]).at_least(0) * pipeline_predictions(inputs, pipeline.pipeline_)
     if isinstance(pipeline, ForecastPipeline):
-        return forecast(inputs, pipeline.trend_, pipeline_answers(inputs, pipeline.pipeline_)).at_least(pipeline.least_)
-    answers = estimator_answers(features_of(inputs, pipeline), pipeline.estimator_)
+        return forecast(inputs, pipeline.trend_, pipeline_predictions(inputs, pipeline.pipeline_)).at_least(
+            pipeline.least_
+        )
+    answers = estimator_predictions(features_of(inputs, pipeline), pipeline.estimator_)
     if not pipeline.n_classes:
         return (answers * pipeline.scale_ + pipeline.offset_).at_least(pipeline.least_)
     has_met_all = len(pipeline.classes_) == pipeline.n_classes

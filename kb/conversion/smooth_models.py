@@ -43,7 +43,7 @@ def radial_scores(features: Features, model: Pipeline) -> Tensor:
     return _linear(kernel, coefficients.T, model[-1].intercept_, is_classifier(model))
 
 
-def network_answers(features: Features, model: Any) -> Tensor:
+def network_predictions(features: Features, model: Any) -> Tensor:
     """The amount, or the probabilities."""
     layer = features.values
     for weights, biases in zip(model.coefs_[:-1], model.intercepts_[:-1], strict=True):

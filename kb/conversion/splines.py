@@ -6,7 +6,7 @@ from sklearn.preprocessing import QuantileTransformer, SplineTransformer
 from kb.conversion.blocks import Block, Features
 from kb.conversion.ensembles import leaf_values
 from kb.conversion.inputs import Inputs
-from kb.conversion.trees import Tree, just_below, staircase
+from kb.libraries.trees import Tree, just_below, staircase
 
 _MOST_STEPS = 2**14  # doubles between two quantiles; with more, a last digit no longer moves a rank by a millionth
 

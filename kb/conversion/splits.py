@@ -10,7 +10,7 @@ import numpy as np
 
 from kb.conversion.blocks import Block, Features
 from kb.conversion.graph import Tensor, side_by_side
-from kb.conversion.trees import Rounding
+from kb.libraries.trees import Rounding
 from kb.steps.features import Centred
 
 _BITS = 64

@@ -10,7 +10,7 @@ import numpy as np
 from kb.conversion.blocks import Features
 from kb.conversion.graph import Tensor, side_by_side, where
 from kb.conversion.splits import Splits, plain_splits
-from kb.conversion.trees import Rounding, Split, SymmetricTree
+from kb.libraries.trees import Rounding, Split, SymmetricTree
 
 _NEVER_RIGHT = Split(feature=0, threshold=np.inf, gaps_go_left=True)  # fills up a shallower tree
 

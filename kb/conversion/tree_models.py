@@ -8,14 +8,14 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from kb.conversion.blocks import Features
-from kb.conversion.boosters import Booster, booster_of
 from kb.conversion.ensembles import summed
 from kb.conversion.graph import Tensor
 from kb.conversion.symmetric_trees import symmetric_sums
-from kb.conversion.trees import Tree, single_precision
+from kb.libraries import library_of
+from kb.libraries.trees import Booster, Tree, single_precision
 
 
-def forest_answers(features: Features, model: Any) -> Tensor:
+def forest_predictions(features: Features, model: Any) -> Tensor:
     """The mean of its trees' amounts or probabilities. A single tree is a forest too."""
     trees = [_tree(each) for each in getattr(model, "estimators_", [model])]
     width = trees[0].values.shape[1]
@@ -48,9 +48,11 @@ def adaboost_amounts(features: Features, model: Any) -> Tensor:
     return rising.apply("GatherElements", is_below.cast(np.int64).reduce("ReduceSum", 1, keeps_axis=True), axis=1)
 
 
-def boosted_answers(features: Features, models: Sequence[Any]) -> Tensor:
-    """The mean of these boosters' amounts or probabilities."""
-    boosters = [booster_of(model, features) for model in models]
+def booster_predictions(features: Features, *models: Any) -> Tensor:
+    """The mean of these boosters' amounts or probabilities. They are of one library."""
+    read_booster = library_of(type(models[0]).__module__).read_booster
+    assert read_booster is not None
+    boosters = [read_booster(model, features.blocks[0].codes, features.width) for model in models]
     first = boosters[0]
     width = len(first.intercepts)
     margins = _sums(features, boosters) + np.concatenate([each.intercepts for each in boosters])

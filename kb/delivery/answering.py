@@ -134,7 +134,7 @@ def _predict_ranges(model: Model, rows: pd.DataFrame, predictions: np.ndarray, c
     reference = model.reference
     assert reference and reference.errors
     bins = reference.bins(model.reading, rows, list(reference.errors.by_column))
-    is_central = model.card.goal_metric.training_loss.quantile in (None, _MEDIAN)
+    is_central = model.card.goal_metric.loss.quantile in (None, _MEDIAN)
     ends = reference.errors.predict_ends(predictions, bins, coverage, is_central=is_central)
     if reference.is_whole:  # this keeps every whole number that was inside
         ends = np.round(ends) + 0.0  # adding 0 turns -0 into 0

@@ -196,7 +196,7 @@ class Evaluator:
         result = replace(result, rows=len(truth), promised=promised, promised_range=model.card.expected_range)
         if not scorer.allows(metric):
             raise MetalError(f"{model.card.algorithm} gives no answers that {metric.title} can be taken of.")
-        if metric.is_deviance and (count := np.count_nonzero(truth < 0)):
+        if count := np.count_nonzero(truth < metric.loss.least_target):
             raise MetalError(f"{metric.title} needs outcomes of 0 or more, but {count:,} are negative.", "Correct them")
         if not len(truth):
             return replace(result, verdict="too_few")

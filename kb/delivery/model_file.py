@@ -16,6 +16,7 @@ from typing import Any, BinaryIO
 import msgspec
 
 from kb.environment import installable, library_version
+from kb.libraries import LIBRARIES
 from kb.recipes.catalogue import CATALOGUE
 from kb.recipes.selection import allow_own_modules
 from kb.types.card import Card
@@ -27,53 +28,32 @@ FORMAT = 2
 _INDEX = "model.json"
 _PIPELINE = "pipeline.skops"
 _BASE_LIBRARIES = ("numpy", "scipy", "scikit-learn")
-_BOOSTERS = ("lightgbm", "xgboost", "catboost", "interpret")
+_EXTRAS = tuple(package for package in LIBRARIES if package != "sklearn")
 # A file may unpack to this size or, if it is large itself, to so many times its own.
 _MOST_BYTES = 1e9
 _MOST_GROWTH = 30
 
-# Beside scikit-learn's estimators and NumPy's arrays, which skops allows. A released entry is never taken out.
-TRUSTED_TYPES = frozenset(
-    {
-        "catboost.core.CatBoostClassifier",
-        "catboost.core.CatBoostRegressor",
-        "collections.OrderedDict",
-        "functools.partial",
-        "interpret.glassbox._ebm._ebm.ExplainableBoostingClassifier",
-        "interpret.glassbox._ebm._ebm.ExplainableBoostingRegressor",
-        "kb.steps.boosting.EarlyStopped",
-        "kb.steps.features.Calendar",
-        "kb.steps.features.Categories",
-        "kb.steps.features.Centred",
-        "kb.steps.features.Standardised",
-        "kb.steps.features.TargetMeans",
-        "kb.steps.kernels.RadialBasis",
-        "kb.steps.leaves.DistinctRowsTree",
-        "kb.steps.pipeline.ExposurePipeline",
-        "kb.steps.pipeline.ForecastPipeline",
-        "kb.steps.pipeline.TablePipeline",
-        "kb.steps.tariffs.Bands",
-        "kb.steps.tariffs.LogLinear",
-        "kb.steps.text.Words",
-        "kb.steps.trends.Trend",
-        "kb.steps.tuning.Tuned",
-        "lightgbm.basic.Booster",
-        "lightgbm.sklearn.LGBMClassifier",
-        "lightgbm.sklearn.LGBMRegressor",
-        "numpy.dtype",
-        "scipy._lib.array_api_compat.numpy._aliases.asarray",
-        "scipy.interpolate._bsplines.BSpline",
-        "scipy.interpolate._bsplines._BSpline",
-        "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
-        "sklearn.model_selection._split.KFold",
-        "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
-        "sklearn.tree._tree.Tree",
-        "sklearn.utils.validation.check_array",
-        "xgboost.core.Booster",
-        "xgboost.sklearn.XGBClassifier",
-        "xgboost.sklearn.XGBRegressor",
-    }
-)
+# A released entry is never taken out.
+_OUR_TYPES = {
+    "kb.steps.boosting.EarlyStopped",
+    "kb.steps.features.Calendar",
+    "kb.steps.features.Categories",
+    "kb.steps.features.Centred",
+    "kb.steps.features.Standardised",
+    "kb.steps.features.TargetMeans",
+    "kb.steps.kernels.RadialBasis",
+    "kb.steps.leaves.DistinctRowsTree",
+    "kb.steps.pipeline.ExposurePipeline",
+    "kb.steps.pipeline.ForecastPipeline",
+    "kb.steps.pipeline.TablePipeline",
+    "kb.steps.tariffs.Bands",
+    "kb.steps.tariffs.LogLinear",
+    "kb.steps.text.Words",
+    "kb.steps.trends.Trend",
+    "kb.steps.tuning.Tuned",
+}
+# Beside scikit-learn's estimators and NumPy's arrays, which skops allows.
+TRUSTED_TYPES = frozenset(_OUR_TYPES).union(*(library.trusted_types for library in LIBRARIES.values()))
 
 
 @dataclass(frozen=True)
@@ -96,7 +76,7 @@ class Index:
 
 def library_versions(packages: Collection[str]) -> dict[str, str]:
     """The installed versions of what a pipeline on these packages depends on."""
-    names = [*_BASE_LIBRARIES, *(name for name in _BOOSTERS if name in packages)]
+    names = [*_BASE_LIBRARIES, *(name for name in _EXTRAS if name in packages)]
     return {name: library_version(name) for name in names if library_version(name)}
 
 
@@ -145,7 +125,7 @@ def read_model(path: Path, trust: Collection[str]) -> tuple[Index, list[Any]]:
     except MetalError:
         raise
     except ImportError as error:
-        if error.name in _BOOSTERS:
+        if error.name and error.name in _EXTRAS:
             remedy = f"Install it with: pip install {installable(error.name)}"
             raise MetalError(f"{path} needs {error.name}.", remedy) from error
         absent = MetalError(f"{path} needs a module that is absent ({error}).")

@@ -62,7 +62,7 @@ def converted(model: Model) -> tuple[bytes, Conversion]:
 def _graph_of(model: Model) -> Inputs:
     """The inputs of the finished graph."""
     inputs = Inputs(model.reading, learned_levels(model.pipelines_))
-    answers = outputs.blended_answers(inputs, model.pipelines_, model.weights)
+    answers = outputs.blended_predictions(inputs, model.pipelines_, model.weights)
     target = model.reading.target
     if target.levels:
         outputs.add_classes(answers, target.levels, model.class_weights)

@@ -88,7 +88,7 @@ def with_test(
     single_score = baseline_of(problem, metric).score(metric, baseline_goal(metric))
     answer = single_answer(metric, problem.rows, np.arange(len(problem.rows)))
     tested_rows = len(np.unique(np.concatenate([fold.test for fold in problem.folds])))
-    if metric.training_loss.quantile is not None:  # a median is some row's own value
+    if metric.loss.quantile is not None:  # a median is some row's own value
         answer = np.array(rounded_to_spread(float(answer), float(problem.rows.labels.std())))
     reference = replace(reference, single_answer=tuple(answer.ravel().tolist()), tested_rows=tested_rows)
     reference = replace(reference, range_widening=for_later_luck(problem, tested_rows))

@@ -12,7 +12,8 @@ from kb.recipes.algorithm import Members
 from kb.recipes.calls import Call, Source
 from kb.steps import boosting, dealing, features, kernels, leaves, pipeline, tariffs, text, thresholds, trends, tuning
 from kb.trials.problem import Problem
-from kb.types.metrics import LEAST_AMOUNT, Metric
+from kb.types.losses import LEAST_MEAN_SHARE
+from kb.types.metrics import Metric
 from kb.types.request import DataRequest
 from kb.types.runs import PARTS
 from kb.types.table import Table
@@ -166,9 +167,9 @@ def _scoring(metric: Metric, problem: Problem, source: Source) -> str:
     source.paths.add(f"sklearn.metrics.{function}")
     if metric.is_relative_to_spread and problem.split.kind == "time":
         return _WITHIN_FOLDS.format(function=function)
-    if metric.is_deviance:
-        above_zero = f"np.maximum(np.concatenate(held_out), {LEAST_AMOUNT} * y.mean())"
-        return _POOLED.format(function=function, answers=f"{above_zero}, power={metric.training_loss.power}")
+    if metric.loss.has_log_link:
+        above_zero = f"np.maximum(np.concatenate(held_out), {LEAST_MEAN_SHARE} * y.mean())"
+        return _POOLED.format(function=function, answers=f"{above_zero}, power={metric.loss.power}")
     if metric.needs == "probabilities":
         return _POOLED.format(function=function, answers="np.concatenate(held_out), labels=range(len(classes))")
     if metric.needs != "order":

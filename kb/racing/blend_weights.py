@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import minimize
 
-from kb.types.metrics import TrainingLoss
+from kb.types.losses import Loss
 
 _ITERATIONS = 40
 _TINY_WEIGHT = 1e-12
@@ -22,7 +22,7 @@ class BlendObjective:
         self,
         answers: np.ndarray,
         truth: np.ndarray,
-        loss: TrainingLoss,
+        loss: Loss,
         pull: float,
         row_weights: np.ndarray | float = 1,
     ) -> None:

@@ -84,7 +84,7 @@ class Blending:
         evidence = self._leaderboard.evidence
         at = [evidence.place[name] for name in self._names]
         places = places[:: len(places) // _MOST_ROWS + 1]
-        loss = evidence.metric.training_loss
+        loss = evidence.metric.loss
         rows = min(len(places), settings.blend_rows_in_time) if self.problem.split.kind == "time" else len(places)
         pull = settings.blend_pull / rows
         objective = BlendObjective(self._answers[places], self._truth[places], loss, pull, self._row_weights[places])

@@ -3,25 +3,28 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Literal
 
 from kb import steps
 from kb.environment import library_version
+from kb.libraries import library_of
+from kb.libraries.library import USUAL_LOSSES, Settings
 from kb.recipes.calls import Call
-from kb.types.metrics import ABSOLUTE, Metric
+from kb.types.losses import SQUARED, Loss
+from kb.types.metrics import Metric
 from kb.types.recipes import BLEND, Recipe
 from kb.types.request import Goal
 from kb.types.runs import AlgorithmRecord
 
 # How numbers and categories reach the estimator:
-#   raw, filled     in their order, with gaps left in or filled; one column for each level
+#   raw, filled     in their order, with missing values left in or filled; one column for each level
 #   codes           as raw, but each category as one column of codes, which come first
-#   scaled, robust  standardised; robust also flags gaps and clips far values softly
+#   scaled, robust  standardised; robust also flags missing values and clips far values softly
 #   splines         as cubic splines on their ranks
 #   bands           as steps at round edges
 Encoding = Literal["raw", "filled", "codes", "scaled", "robust", "splines", "bands"]
-Settings = Mapping[str, Any]
 
+EARLY_STOPPED = "kb.steps.boosting.EarlyStopped"
 _RECENT_DECAY = 4
 
 
@@ -38,7 +41,7 @@ class Algorithm:
     encoding: Encoding
     estimator: Call
     wrapper: Call | None = None  # which gets the estimator as its first argument
-    losses: Mapping[str, Settings] = field(default_factory=dict)  # the settings that train it for another loss
+    losses: Mapping[str, Settings] = field(default_factory=lambda: USUAL_LOSSES)  # the settings for each, by its name
     variants: Mapping[str, Settings] = field(default_factory=dict)  # other settings, which a race tries for its blend
     reads_as: Literal["rules", "scorecard"] | None = None  # how a report prints the model itself
     in_time: bool = False  # it is raced only on rows in time order
@@ -47,10 +50,9 @@ class Algorithm:
     holds_rows: bool = False  # its model keeps training rows, so it is delivered only on request
     takes_weights: bool = True
     direction_setting: str = ""  # the estimator's, by which it keeps features monotone
-    is_for_deviances: bool = False  # and for no other metric
     version: int = 2
     own_source: str | None = None  # for a user's own: a digest of its module, or empty if that was not read
-    loss: str = ""  # the one of `losses` that it has been suited to
+    loss: Loss | None = None  # that it has been suited to, unless that is a usual one
     parent: str | None = None  # the algorithm of which it is a variant
     effort: float = 1.0  # a variant's rounds over its algorithm's, which its first time and size are forecast by
 
@@ -61,12 +63,23 @@ class Algorithm:
     @property
     def is_portable(self) -> bool:
         """Whether its models convert to ONNX, unless they learn from words."""
-        return not (self.is_own or self.holds_rows)
+        path = self.estimator.path
+        return not self.is_own and library_of(path).converts(path.rpartition(".")[2])
+
+    @property
+    def is_booster(self) -> bool:
+        """Whether it grows trees until held-out rows stop it."""
+        return self.wrapper is not None and self.wrapper.path == EARLY_STOPPED
+
+    @property
+    def needs_log_link(self) -> bool:
+        """Whether it is for counts and claims alone."""
+        return SQUARED.name not in self.losses
 
     @property
     def package(self) -> str:
-        package = self.estimator.path.partition(".")[0]
-        return "sklearn" if package == "kb" else package
+        path = self.estimator.path
+        return path.partition(".")[0] if self.is_own else library_of(path).package
 
     @property
     def recipe(self) -> Recipe:
@@ -74,7 +87,8 @@ class Algorithm:
         code = _digest(
             self.encoding, self.estimator, self.wrapper, self.has_trend, self.own_source, steps.VERSION, libraries
         )
-        return Recipe(self.estimator.path if self.is_own else str(self.version), self.loss, code)
+        version = self.estimator.path if self.is_own else str(self.version)
+        return Recipe(version, self.loss.name if self.loss else "", code)
 
     @property
     def record(self) -> AlgorithmRecord:
@@ -82,26 +96,26 @@ class Algorithm:
         return AlgorithmRecord(self.id, self.title, self.understandability, import_path)
 
     def suited_to(self, metric: Metric) -> "Algorithm":
-        """The algorithm as it is trained for the metric."""
-        loss = metric.training_loss.name
-        if self.is_own and metric.is_deviance:
-            return replace(self, loss=loss)
-        if loss not in self.losses:
+        """The algorithm as it is trained for the metric's loss, or for that one's substitute."""
+        loss = self._trainable(metric.loss)
+        if loss is None or loss.name in USUAL_LOSSES:
             return self
-        return replace(self, estimator=self.estimator.with_settings(**self.losses[loss]), loss=loss)
+        if self.is_own:
+            return replace(self, loss=loss)
+        return replace(self, estimator=self.estimator.with_settings(**self.losses[loss.name]), loss=loss)
 
     def obstacle(self, metric: Metric, goal: Goal) -> str:
         """Why it cannot keep to the goal, to follow its name; empty if it can."""
-        loss = metric.training_loss.name
-        if self.is_for_deviances and not metric.is_deviance:
+        loss = self._trainable(metric.loss)
+        if loss is None and self.needs_log_link:
             return "is for the metrics poisson and tweedie"
-        if metric.is_deviance and not (self.is_own or loss in self.losses):
+        if loss is None:
             return f"cannot be trained for {metric.title}"
         if goal.amount_columns and not self.takes_weights:
             return "cannot weigh its rows"
         if goal.monotone_columns and not self.direction_setting:
             return "cannot keep a column monotone"
-        if goal.monotone_columns and loss == ABSOLUTE.name and loss in self.losses:
+        if goal.monotone_columns and loss.quantile is not None:  # its leaves are set anew after each split
             return f"cannot keep a column monotone under {metric.title}"
         return ""
 
@@ -116,15 +130,21 @@ class Algorithm:
                     variant, effort=max(self.estimator.kwargs["learning_rate"] / settings["learning_rate"], 1)
                 )
             if "linear_tree" in settings:  # LightGBM refuses absolute errors with it, and its leaves heed no direction
-                variant = replace(variant, losses={}, direction_setting="")
+                variant = replace(variant, losses=USUAL_LOSSES, direction_setting="")
             found.append(replace(variant, parent=self.id))
-        if self.wrapper and self.encoding == "codes":
+        if self.wrapper and self.is_booster:
             ordered = replace(self, variants={}, parent=self.id, in_time=True)
             recent = replace(ordered, wrapper=self.wrapper.with_settings(decay=_RECENT_DECAY))
             found.append(replace(recent, id=f"{self.id}/recent"))
             if "Regressor" in self.estimator.path:
                 found.append(replace(ordered, id=f"{self.id}/no_trend", has_trend=False))
         return found
+
+    def _trainable(self, loss: Loss) -> Loss | None:
+        """The loss if it can be trained for that, or else its substitute. An own algorithm is taken on trust."""
+        if self.is_own:
+            return loss.substitute or loss
+        return next((each for each in (loss, loss.substitute) if each and each.name in self.losses), None)
 
 
 Members = Sequence[tuple[Algorithm, float]]  # of a model, with their weights: one algorithm, or those of a blend
@@ -133,7 +153,7 @@ BLEND_RECORD = AlgorithmRecord(BLEND, "Blend", 0)
 
 
 def blend_recipe(members: Members) -> Recipe:
-    loss = max(member.loss for member, _ in members)
+    loss = max(member.recipe.loss for member, _ in members)
     code = _digest(*(member.recipe for member, _ in members))
     return Recipe("", loss, code, {member.id: weight for member, weight in members})
 

@@ -7,9 +7,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from kb.environment import library_version
-from kb.recipes.algorithm import Algorithm, Settings
+from kb.libraries import catboost, interpret, lightgbm, scikit_learn, xgboost
+from kb.recipes.algorithm import EARLY_STOPPED, Algorithm
 from kb.recipes.calls import Call
-from kb.types.metrics import DEVIANCES, TWEEDIE_DEVIANCE
+from kb.types.losses import POISSON_DEVIANCE, TWEEDIE_DEVIANCE
 from kb.types.table import TASKS, Task
 
 _LOGISTIC = Call("sklearn.linear_model.LogisticRegression", max_iter=300)
@@ -32,7 +33,7 @@ def _penalised(values_of_c: tuple[float, ...], step: str = "", **options: Any) -
 
 
 def _stopped(n_models: int) -> Call:
-    return Call("kb.steps.boosting.EarlyStopped", n_models=n_models)
+    return Call(EARLY_STOPPED, n_models=n_models)
 
 
 def _for(task: Task, stem: str, **settings: Any) -> Call:
@@ -43,19 +44,11 @@ def _seeded(task: Task, stem: str, **settings: Any) -> Call:
     return _for(task, stem, **settings, random_state=0)
 
 
-def _losses(task: Task, setting: str, **values: str) -> dict[str, Settings]:
-    """For each loss that is named, the setting's value. One that has Poisson's but not Tweedie's trains for that."""
-    if "poisson" in values:
-        values.setdefault(TWEEDIE_DEVIANCE.name, values["poisson"])
-    return {loss: {setting: value} for loss, value in values.items()} if task == "regression" else {}
-
-
 def _trees(task: Task) -> list[Algorithm]:
     tree = "sklearn.tree.DecisionTree"
     calibrated = _tuned(n_folds=2) if task == "classification" else None
     forest = {"min_samples_leaf": _LEAST_LEAF_ROWS, "max_leaf_nodes": 4000}
     boosted_tree = f"{tree}Classifier" if task == "classification" else "kb.steps.leaves.DistinctRowsTree"
-    losses = _losses(task, "criterion", poisson="poisson")
     return [
         Algorithm(
             "shallow_tree",
@@ -64,7 +57,7 @@ def _trees(task: Task) -> list[Algorithm]:
             encoding="raw",
             estimator=_seeded(task, tree, max_depth=3, min_samples_leaf=_LEAST_LEAF_ROWS),
             wrapper=calibrated,
-            losses=losses,
+            losses=scikit_learn.TREE_LOSSES,
             direction_setting="monotonic_cst",
             reads_as="rules",
             landmark="shallow_tree",
@@ -76,7 +69,7 @@ def _trees(task: Task) -> list[Algorithm]:
             encoding="raw",
             estimator=_seeded(task, tree, min_samples_leaf=5),
             wrapper=_tuned("max_leaf_nodes", (4, 8, 16, 32, 64, 128, 512, 2048)),
-            losses=losses,
+            losses=scikit_learn.TREE_LOSSES,
             direction_setting="monotonic_cst",
             reads_as="rules",
             landmark="tree",
@@ -140,7 +133,7 @@ def _boosters(task: Task) -> list[Algorithm]:
                 n_iter_no_change=15,
             ),
             wrapper=_stopped(3),
-            losses=_losses(task, "loss", absolute="absolute_error", poisson="poisson"),
+            losses=scikit_learn.BOOSTER_LOSSES,
             direction_setting="monotonic_cst",
         ),
         Algorithm(
@@ -158,7 +151,7 @@ def _boosters(task: Task) -> list[Algorithm]:
                 l2_regularization=3,
                 early_stopping=False,
             ),
-            losses=_losses(task, "loss", absolute="absolute_error", poisson="poisson"),
+            losses=scikit_learn.BOOSTER_LOSSES,
             direction_setting="monotonic_cst",
         ),
         Algorithm(
@@ -179,7 +172,7 @@ def _boosters(task: Task) -> list[Algorithm]:
                 verbose=-1,
             ),
             wrapper=_stopped(5),
-            losses=_losses(task, "objective", absolute="l1", poisson="poisson", tweedie="tweedie"),
+            losses=lightgbm.LOSSES,
             direction_setting="monotone_constraints",
             variants={
                 "few_leaves": {"num_leaves": 5, "min_child_samples": 10, "learning_rate": 0.08},
@@ -208,9 +201,7 @@ def _boosters(task: Task) -> list[Algorithm]:
                 **xgboost_leaves,
             ),
             wrapper=_stopped(3),
-            losses=_losses(
-                task, "objective", absolute="reg:absoluteerror", poisson="count:poisson", tweedie="reg:tweedie"
-            ),
+            losses=xgboost.LOSSES,
             direction_setting="monotone_constraints",
             variants={"deep": {"max_depth": 9, "learning_rate": 0.05}},
             landmark="boosting",
@@ -234,9 +225,7 @@ def _boosters(task: Task) -> list[Algorithm]:
                 allow_writing_files=False,
             ),
             wrapper=_stopped(3),
-            losses=_losses(
-                task, "loss_function", absolute="MAE", poisson="Poisson", tweedie="Tweedie:variance_power=1.5"
-            ),
+            losses=catboost.LOSSES,
             direction_setting="monotone_constraints",
             variants={
                 "shallow": {"depth": 4, "border_count": 254},
@@ -263,9 +252,7 @@ def _boosters(task: Task) -> list[Algorithm]:
                 early_stopping_rounds=30,
                 n_jobs=1,
             ),
-            losses=_losses(
-                task, "objective", poisson="poisson_deviance", tweedie="tweedie_deviance:variance_power=1.5"
-            ),
+            losses=interpret.LOSSES,
             direction_setting="monotone_constraints",
             reads_as="scorecard",
         ),
@@ -328,7 +315,7 @@ def _smooth_models(task: Task) -> list[Algorithm]:
                 task, "sklearn.neural_network.MLP", hidden_layer_sizes=(64, 64), alpha=0.1, learning_rate_init=0.004
             ),
             wrapper=_tuned("max_iter", (6, 15, 40, 100), n_folds=1),
-            losses=_losses(task, "loss", poisson="poisson"),
+            losses=scikit_learn.NETWORK_LOSSES,
             variants={
                 "smooth": {"hidden_layer_sizes": (24,), "activation": "tanh", "solver": "lbfgs", "alpha": 0.3},
                 "wide": {"hidden_layer_sizes": (192, 96), "alpha": 0.01, "learning_rate_init": 2e-3, "random_state": 1},
@@ -416,9 +403,8 @@ def _regressors() -> list[Algorithm]:
             understandability=2,
             encoding="bands",
             estimator=Call("kb.steps.tariffs.LogLinear"),
-            losses={name: {"power": loss.power} for name, loss in DEVIANCES.items()},
+            losses={loss.name: {"power": loss.power} for loss in (POISSON_DEVIANCE, TWEEDIE_DEVIANCE)},
             direction_setting="directions",
-            is_for_deviances=True,
             reads_as="scorecard",
         ),
     ]

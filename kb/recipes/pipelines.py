@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from kb.recipes.algorithm import Algorithm, Encoding
 from kb.recipes.calls import Call, Constant
-from kb.types.metrics import ABSOLUTE, DEVIANCES
+from kb.types.losses import SQUARED
 from kb.types.reading import ONE_HOT_LEVELS, Reading
 
 _MOST_LINEAR_COLUMNS = 60
@@ -63,8 +63,9 @@ def pipeline_call(
 ) -> Call:
     """The pipeline for the columns of this reading. With `shares_texts` a worker fits its text features only once."""
     n_classes = len(reading.target.levels)
-    is_deviance = algorithm.loss in DEVIANCES  # what a trend leaves may be negative
-    has_trend = order is not None and algorithm.has_trend and not (n_classes or algorithm.is_own or is_deviance)
+    loss = algorithm.loss or SQUARED
+    takes_any_target = not (n_classes or algorithm.is_own or loss.has_log_link)  # what a trend leaves may be negative
+    has_trend = order is not None and algorithm.has_trend and takes_any_target
     columns = _columns_of_blocks(reading, order, shape, has_trend=has_trend)
     steps = _feature_steps(algorithm.encoding, bool(n_classes), in_order=order is not None, has_trend=has_trend)
     if shares_texts:
@@ -72,8 +73,8 @@ def pipeline_call(
     kinds = [kind for kind in steps if columns[kind]]
     settings: dict[str, object] = {
         "n_classes": n_classes,
-        "keeps_sign": is_deviance,
-        "balances": (is_deviance or bool(shape.exposure)) and algorithm.loss != ABSOLUTE.name and not has_trend,
+        "keeps_sign": loss.has_log_link,
+        "balances": (loss.has_log_link or bool(shape.exposure)) and loss.balances and not has_trend,
     }
     if shape.increasing or shape.decreasing:
         settings["directions"] = [_DIRECTIONS.get(kind, 0) for kind in kinds]
@@ -108,10 +109,10 @@ def _wrapped_estimator(algorithm: Algorithm, n_categories: int) -> Call:
     wrapper = algorithm.wrapper
     if wrapper is None:
         return algorithm.estimator
-    if algorithm.encoding == "codes":
+    if algorithm.is_booster:
         wrapper = wrapper.with_settings(n_categories=n_categories)
-    elif algorithm.loss in DEVIANCES:
-        wrapper = wrapper.with_settings(power=DEVIANCES[algorithm.loss].power)
+    elif algorithm.loss and algorithm.loss.has_log_link:
+        wrapper = wrapper.with_settings(power=algorithm.loss.power)
     return Call(wrapper.path, algorithm.estimator, **wrapper.kwargs)
 
 
@@ -122,7 +123,7 @@ def _trend(algorithm: Algorithm, order: TimeOrder, columns: dict[str, list[str]]
         kind: [name for name in columns[kind] if fits and name not in order.entities]
         for kind in ("numbers", "categories")
     }
-    power = {"power": 1} if algorithm.loss == ABSOLUTE.name else {}
+    power = {"power": 1} if algorithm.loss and not algorithm.loss.balances else {}
     return Call("kb.steps.trends.Trend", order.column, list(order.entities), **linear, **power)
 
 

@@ -19,7 +19,7 @@ from typing import Any
 from kb.recipes.algorithm import Algorithm
 from kb.recipes.calls import Call, build
 from kb.recipes.catalogue import CATALOGUE
-from kb.types.metrics import POISSON_DEVIANCE
+from kb.types.losses import POISSON_DEVIANCE
 from kb.types.recipes import BLEND
 from kb.types.table import Task
 from solver.errors import MetalError
@@ -92,7 +92,7 @@ def _checked(name: str, path: str, task: Task) -> Algorithm | None:
     is_other_kind = is_regressor if task == "classification" else is_classifier
     if hasattr(estimator, "__sklearn_tags__") and is_other_kind(estimator):
         return None
-    loss = POISSON_DEVIANCE.name if task == "regression" and _needs_amounts(estimator) else ""
+    loss = POISSON_DEVIANCE if task == "regression" and _needs_amounts(estimator) else None
     source = _source_digest(algorithm.estimator.path, estimator)
     last_step = estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator
     return replace(algorithm, own_source=source, loss=loss, takes_weights=has_fit_parameter(last_step, "sample_weight"))

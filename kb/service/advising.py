@@ -194,6 +194,6 @@ def _check_metric(advice: Advice) -> None:
     if metric.is_profit and not advice.worth:
         cause = "Profit needs to know what acting on a row gains and costs."
         raise MetalError(cause, Remedy("Give the gain", "gain"), Remedy("And the cost", "cost"))
-    if metric.is_deviance and advice.baselines and metric.key not in advice.baselines:
+    if metric.loss.least_target == 0 and advice.baselines and metric.key not in advice.baselines:
         cause = f"{metric.title} is for a target of 0 or more, and this one has negative values."
         raise MetalError(cause, Remedy("Judge by another measure", "metric"))

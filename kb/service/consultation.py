@@ -312,7 +312,7 @@ def _change_preferences(
 ) -> Neighbourhood:
     """The neighbourhood under another profile, to be ranked anew. It keeps its neighbours where they can serve."""
     earlier = neighbourhood.preferences
-    if profile.metric_for(record.task).is_deviance != earlier.metric_for(record.task).is_deviance:
+    if profile.metric_for(record.task).loss.has_log_link != earlier.metric_for(record.task).loss.has_log_link:
         # The deviances were measured on other datasets than the other metrics.
         return find_neighbourhood(knowledge_base, record, profile, neighbourhood.focusing)
     if profile == earlier:

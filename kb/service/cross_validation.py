@@ -65,7 +65,7 @@ def collect_cross_validation(
     scores = {key: score.value for key, score in taken.scores.items()}
     for metric in problem.metrics:
         # A deviance says nothing of a model that may predict 0, and MAE would have a tariff predict 0 for all.
-        if (metric.is_deviance and not goal.is_deviance) or (goal.is_deviance and metric is MAE):
+        if (metric.loss.has_log_link and not goal.loss.has_log_link) or (goal.loss.has_log_link and metric is MAE):
             scores.pop(metric.key, None)
         # A run has each metric by the decision rule that suits it, but a model has the rule of its goal.
         has_other_rule = (metric.weighs_classes_alike, metric.threshold_aim) != (

@@ -36,6 +36,7 @@ from kb.types.card import Card
 from kb.types.criteria import in_human_units
 from kb.types.datasets import now
 from kb.types.estimates import Delivery
+from kb.types.losses import DEVIANCES
 from kb.types.races import Budget
 from kb.types.recipes import BLEND
 from kb.workers.workers import Workers
@@ -108,12 +109,10 @@ def write_script(consultation: Consultation, typed: str | None = None) -> str:
     elif name in catalogue:
         members = [(catalogue[name].suited_to(advice.metric), 1.0)]
     elif name in known and known[name].import_path:
-        losses = [
-            run.recipe.loss for run in consultation.knowledge_base.history(advice.dataset) if run.algorithm == name
-        ]
-        members = [
-            (replace(own_algorithm(name, known[name].import_path or ""), loss=losses[-1] if losses else ""), 1.0)
-        ]
+        own = own_algorithm(name, known[name].import_path or "")
+        runs = [run for run in consultation.knowledge_base.history(advice.dataset) if run.algorithm == name]
+        loss = DEVIANCES.get(runs[-1].recipe.loss) if runs else None  # its code is not imported to ask again
+        members = [(replace(own, loss=loss).suited_to(advice.metric), 1.0)]
     else:
         raise MetalError(f"{name!r} is known from imported results alone, so METAL has no code for it.")
     for member, _ in members:

@@ -60,12 +60,12 @@ class KnowledgeBase:
         from kb.advice.knowledge import as_knowledge
 
         task = metric.task
-        key = (task, metric.is_deviance)
+        key = (task, metric.loss.has_log_link)
         if db is None:
             return self._engines.get(key) or self.fresh_engine(metric)
         knowledge = as_knowledge(
             task, datasets.canonical(db, task), runs.of_canonical(db, task), runs.algorithms(db), runs.environments(db)
-        ).for_metrics(are_deviances=metric.is_deviance)
+        ).for_metrics(are_deviances=metric.loss.has_log_link)
         if not len(knowledge):
             raise MetalError(
                 f"This knowledge base has no measured {task} dataset to learn from.",

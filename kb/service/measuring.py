@@ -60,7 +60,7 @@ def measure(
         cause = "The standard measurements take no weights, exposure, monotone columns or worth, so that they compare."
         raise MetalError(cause, "Leave those out, or use metal try")
     installed_ones, notes = workers.runnable(resolve_typed_algorithms(knowledge_base, algorithms, task))
-    chosen = [algorithm for algorithm in installed_ones if not algorithm.is_for_deviances]
+    chosen = [algorithm for algorithm in installed_ones if not algorithm.needs_log_link]
     dataset, assumptions = _under_its_split(knowledge_base, dataset)
     notes += assumptions
     problem = protocol_problem(dataset.rows, dataset.record.goal)
@@ -75,7 +75,7 @@ def measure(
         notes.append(
             Note(f"{kept} of {len(chosen)} algorithms were measured before.", Remedy("They can be repeated", "again"))
         )
-    usual = [metric for metric in problem.metrics if not metric.is_deviance]
+    usual = [metric for metric in problem.metrics if not metric.loss.has_log_link]
     with closing(_outcomes(workers, dataset, problem, due, usual)) as outcomes:
         for algorithm, outcome in outcomes:
             if predictions and outcome.held_out:
@@ -87,7 +87,7 @@ def measure(
     if task == "regression" and are_counts_or_claims(problem.rows.labels):
         _measure_deviances(knowledge_base, workers, dataset, problem, installed_ones, again=again)
 
-    installed = {each.id for each in workers.runnable(list(CATALOGUE[task].values()))[0] if not each.is_for_deviances}
+    installed = {each.id for each in workers.runnable(list(CATALOGUE[task].values()))[0] if not each.needs_log_link}
     with knowledge_base.store.write() as db:
         record = record_to_save(db, dataset)
         taken = tuple(run.measurement for run in _by_the_protocol(db, record, digest))
@@ -190,21 +190,21 @@ def _measure_deviances(
     again: bool,
 ) -> None:
     """Add the deviances to the runs of those that can be trained for them. A failure leaves a run as it was."""
-    deviances = [metric for metric in problem.metrics if metric.is_deviance]
+    deviances = [metric for metric in problem.metrics if metric.loss.has_log_link]
     digest = problem.digest if problem.split.column else ""
     with knowledge_base.store.read() as db:
         held = {run.algorithm: run for run in _by_the_protocol(db, record_to_save(db, dataset), digest)}
 
     def is_due(algorithm: Algorithm) -> bool:
         run = held.get(algorithm.id)
-        if algorithm.is_for_deviances:
+        if algorithm.needs_log_link:
             return again or run is None
-        is_able = deviances[0].training_loss.name in algorithm.losses
+        is_able = deviances[0].loss.name in algorithm.losses
         return bool(is_able and run and run.measurement.values and deviances[0].key not in run.measurement.values)
 
     with closing(_outcomes(workers, dataset, problem, list(filter(is_due, algorithms)), deviances)) as outcomes:
         for algorithm, outcome in outcomes:
-            if algorithm.is_for_deviances and not outcome.is_blameless:
+            if algorithm.needs_log_link and not outcome.is_blameless:
                 run = _protocol_run(algorithm, outcome, problem.metrics, workers.limits, digest)
                 _store(knowledge_base, dataset, algorithm, run, outcome)
             elif outcome.measurement.status == "ok":

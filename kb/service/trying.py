@@ -86,7 +86,9 @@ def select_race_candidates(
         raise no_algorithm_error("race", notes)
     variants = [] if typed else [variant for algorithm in algorithms for variant in algorithm.with_variants()[1:]]
     variants = [variant for variant in variants if advice.goal.time or not variant.in_time]
-    variants = [variant for variant in variants if variant.has_trend or not advice.metric.is_deviance]  # or a twin
+    variants = [
+        variant for variant in variants if variant.has_trend or not advice.metric.loss.has_log_link
+    ]  # or a twin
     return [*algorithms, *(each for each in variants if not each.obstacle(advice.metric, advice.goal))], notes
 
 
@@ -106,7 +108,7 @@ def _select_forecasters(algorithms: Sequence[Algorithm], advice: Advice) -> list
     """
     wants_quality = advice.profile == "accuracy" and not advice.set_aside
     picks = [] if wants_quality else [entry.algorithm for entry in advice.ranking[:_FIRST_PICKS]]
-    field = [each for each in algorithms if each.encoding == "codes" or each.id in (*_LINEAR_MODELS, *picks)]
+    field = [each for each in algorithms if each.is_booster or each.id in (*_LINEAR_MODELS, *picks)]
     return field or list(algorithms)
 
 

@@ -120,7 +120,7 @@ def _with_metrics_of_loss(
     restart = partial(start_stage, len(problem.folds) - 1)
     held_out = [_run_fold(problem.rows, fold, pipeline, restart, is_costed=False)[1] for fold in problem.folds]
     suited = measured(taken.algorithm, problem, held_out)
-    served = [metric for metric in problem.metrics if metric.training_loss.name == loss]
+    served = [metric for metric in problem.metrics if metric.loss.name == loss]
     keys = {key for metric in served for key in (metric.key, metric.criterion)}
     values = {key: value for key, value in suited.values.items() if key in keys}
     spread = {key: value for key, value in suited.spread.items() if key in keys}

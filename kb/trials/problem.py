@@ -56,7 +56,7 @@ class Problem:
 
     @property
     def metrics(self) -> list[Metric]:
-        return metrics_for(self.rows.task, self.worth, has_amounts=bool(self.rows.labels.min() >= 0))
+        return metrics_for(self.rows.task, self.worth, float(self.rows.labels.min()))
 
     @property
     def description(self) -> str:

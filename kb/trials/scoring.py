@@ -194,8 +194,8 @@ def table_baselines(table: Table, positive: int | None) -> dict[str, float]:
     truth = np.arange(len(sizes)) if len(sizes) else table.labels  # a class stands for all its rows
     weights = (sizes if len(sizes) else np.ones(len(truth)))[None]
     found = {}
-    for metric in metrics_for(table.task, None, has_amounts=bool(truth.min() >= 0)):
-        answer = sizes / sizes.sum() if len(sizes) else _best_number(metric, truth, weights[0])
+    for metric in metrics_for(table.task, None, float(truth.min())):
+        answer = sizes / sizes.sum() if len(sizes) else np.array(metric.loss.best_constant(truth, weights[0]))
         answers = np.repeat(answer[None], len(truth), axis=0)
         if metric.needs == "order":
             classes = truth if positive is None else [positive]
@@ -220,16 +220,8 @@ def single_answer(metric: Metric, rows: Rows, places: np.ndarray) -> np.ndarray:
     if rows.n_classes:
         return np.bincount(rows.labels[places], weights, rows.n_classes) / weights.sum()
     exposures = rows.exposures[places]
-    return _best_number(metric, rows.labels[places] / np.where(exposures, exposures, 1), weights * exposures)
-
-
-def _best_number(metric: Metric, numbers: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    quantile = metric.training_loss.quantile
-    if quantile is None:
-        return np.array(np.average(numbers, weights=weights))
-    if np.ptp(weights):
-        return np.array(np.quantile(numbers, quantile, weights=weights, method="inverted_cdf"))
-    return np.array(np.quantile(numbers, quantile))
+    rates = rows.labels[places] / np.where(exposures, exposures, 1)
+    return np.array(metric.loss.best_constant(rates, weights * exposures))
 
 
 def _qualities(metric: Metric, values: np.ndarray, baselines: np.ndarray) -> np.ndarray:

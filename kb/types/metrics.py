@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
+from kb.types.losses import ABSOLUTE, LOG, POISSON_DEVIANCE, SQUARED, TWEEDIE_DEVIANCE, Loss
 from kb.types.table import Task
 
 if TYPE_CHECKING:
@@ -22,50 +23,7 @@ if TYPE_CHECKING:
 Needs = Literal["labels", "flags", "order", "probabilities", "numbers"]
 
 LEAST_PROBABILITY = 1e-6  # or one class that training lacked would decide the whole log loss
-LEAST_AMOUNT = 1e-6  # of the mean, for the same reason: a deviance is infinite where 0 is predicted in vain
 LEAST_QUALITY = -1.0  # in a ranking, so that one disaster does not decide a mean
-
-
-@dataclass(frozen=True)
-class TrainingLoss:
-    """What models and blends minimise. For classes, the answer that `of_rows` gets is the true class's probability."""
-
-    name: str
-    of_rows: Callable[[ndarray, ndarray], ndarray]
-    quantile: float | None = None  # of the target that does best as the answer for all rows; None for its mean
-    power: float = 0  # of a deviance: a row's variance is taken to grow as its mean to this power
-
-
-def _surprise(truth: ndarray, probability: ndarray) -> ndarray:
-    import numpy as np  # here, since the commands' help needs the metrics and must not wait for NumPy
-
-    return -np.log(probability)
-
-
-def _poisson_deviance(truth: ndarray, answer: ndarray) -> ndarray:
-    """2 · (y · log(y / μ) - y + μ)"""
-    import numpy as np
-
-    answer = _above_zero(answer, truth)
-    return 2 * (truth * np.log(np.where(truth > 0, truth, 1) / answer) - truth + answer)
-
-
-def _tweedie_deviance(truth: ndarray, answer: ndarray) -> ndarray:
-    """4 · (√y - √μ)² / √μ, which is Tweedie's deviance for the power 1.5."""
-    root = _above_zero(answer, truth) ** 0.5
-    return 4 * (truth**0.5 - root) ** 2 / root
-
-
-def _above_zero(answer: ndarray, truth: ndarray) -> ndarray:
-    return answer.clip(LEAST_AMOUNT * (truth.mean() or 1))
-
-
-LOG = TrainingLoss("log", _surprise)
-SQUARED = TrainingLoss("squared", lambda truth, answer: (answer - truth) ** 2)
-ABSOLUTE = TrainingLoss("absolute", lambda truth, answer: abs(answer - truth), quantile=0.5)
-POISSON_DEVIANCE = TrainingLoss("poisson", _poisson_deviance, power=1)
-TWEEDIE_DEVIANCE = TrainingLoss("tweedie", _tweedie_deviance, power=1.5)
-DEVIANCES = {loss.name: loss for loss in (POISSON_DEVIANCE, TWEEDIE_DEVIANCE)}
 
 
 @dataclass(frozen=True)
@@ -101,7 +59,7 @@ class Metric:
     needs: Needs
     score: Callable[[ndarray, ndarray, ndarray], ndarray]
     sklearn_name: str
-    training_loss: TrainingLoss = LOG
+    loss: Loss = LOG
     is_loss: bool = False
     is_in_target_units: bool = False
     is_relative_to_spread: bool = False
@@ -125,11 +83,6 @@ class Metric:
     @property
     def is_profit(self) -> bool:
         return self.needs == "flags"
-
-    @property
-    def is_deviance(self) -> bool:
-        """Whether it is for counts and claims, and needs a target of 0 or more."""
-        return self.training_loss.name in DEVIANCES
 
     @property
     def needs_rule(self) -> bool:
@@ -229,7 +182,7 @@ def _rmse(truth: ndarray, numbers: ndarray, weights: ndarray) -> ndarray:
     return unit * _mean((errors / unit) ** 2, weights) ** 0.5
 
 
-def _mean_loss(loss: TrainingLoss, truth: ndarray, numbers: ndarray, weights: ndarray) -> ndarray:
+def _mean_loss(loss: Loss, truth: ndarray, numbers: ndarray, weights: ndarray) -> ndarray:
     return _mean(loss.of_rows(truth, numbers), weights)
 
 
@@ -331,7 +284,7 @@ RMSE = Metric(
     needs="numbers",
     score=_rmse,
     sklearn_name="root_mean_squared_error",
-    training_loss=SQUARED,
+    loss=SQUARED,
     is_loss=True,
     is_in_target_units=True,
     stand_in="accuracy",
@@ -346,7 +299,7 @@ MAE = Metric(
     needs="numbers",
     score=partial(_mean_loss, ABSOLUTE),
     sklearn_name="mean_absolute_error",
-    training_loss=ABSOLUTE,
+    loss=ABSOLUTE,
     is_loss=True,
     is_in_target_units=True,
     stand_in="accuracy",
@@ -361,7 +314,7 @@ R2 = Metric(
     needs="numbers",
     score=_r2,
     sklearn_name="r2_score",
-    training_loss=SQUARED,
+    loss=SQUARED,
     is_relative_to_spread=True,
     least=-math.inf,
     stored_as="accuracy",
@@ -377,7 +330,7 @@ POISSON = Metric(
     needs="numbers",
     score=partial(_mean_loss, POISSON_DEVIANCE),
     sklearn_name="mean_tweedie_deviance",
-    training_loss=POISSON_DEVIANCE,
+    loss=POISSON_DEVIANCE,
     is_loss=True,
     is_in_target_units=True,
     stand_in="accuracy",
@@ -389,7 +342,7 @@ TWEEDIE = replace(
     aim="Amounts that are often 0, such as claims",
     meaning="Tweedie deviance is the error of an amount that is often 0 and sometimes large. Lower is better.",
     score=partial(_mean_loss, TWEEDIE_DEVIANCE),
-    training_loss=TWEEDIE_DEVIANCE,
+    loss=TWEEDIE_DEVIANCE,
 )
 # It is scored only as `profit_at` prices it.
 PROFIT = Metric(
@@ -419,9 +372,9 @@ def metrics_of(task: str) -> list[Metric]:
     return [metric for metric in METRICS.values() if metric.task == task]
 
 
-def metrics_for(task: str, worth: Worth | None, *, has_amounts: bool) -> list[Metric]:
-    """Those that can be taken: profit where there is a worth, and the deviances where no target is negative."""
-    usual = [each for each in metrics_of(task) if not each.is_profit and (has_amounts or not each.is_deviance)]
+def metrics_for(task: str, worth: Worth | None, least_target: float) -> list[Metric]:
+    """Those whose loss allows a target as low as this, and profit where there is a worth."""
+    usual = [each for each in metrics_of(task) if not each.is_profit and least_target >= each.loss.least_target]
     return [*usual, profit_at(worth)] if worth else usual
 
 

@@ -68,7 +68,9 @@ class Workers:
         jobs = []
         for algorithm in algorithms:
             first, *rest = (algorithm.suited_to(metric) for metric in metrics)
-            others = {each.loss: problem.rows.pipeline(each) for each in rest if each.estimator != first.estimator}
+            others = {
+                each.recipe.loss: problem.rows.pipeline(each) for each in rest if each.estimator != first.estimator
+            }
             jobs.append(replace(self._job(first, problem, shares_texts=False), for_other_losses=others))
         yield from self._pool.run(problem, jobs, on_fold, self.stop.is_set)
 

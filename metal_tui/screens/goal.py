@@ -108,7 +108,7 @@ class GoalScreen(Page):
         if self._proposal is None or event.input.id not in ("gain", "exposure"):
             return
         own = self._proposal.metric_of_use if event.value.strip() else self._proposal.plain_metric
-        is_suited = event.value.strip() and METRICS[self._metric.value].is_deviance
+        is_suited = event.value.strip() and METRICS[self._metric.value].loss.has_log_link
         if not is_suited:
             self._metric.fill(METRICS[own].key)
 
@@ -212,7 +212,7 @@ class GoalScreen(Page):
     def _possible_metrics(self) -> list[Metric]:
         table = self._dataset.rows
         metrics = [each for each in metrics_of(table.task) if len(table.class_counts) == 2 or not each.is_profit]
-        return [each for each in metrics if table.labels.min() >= 0 or not each.is_deviance]
+        return [each for each in metrics if table.labels.min() >= each.loss.least_target]
 
     @property
     def _likely_columns(self) -> tuple[str, ...]:

@@ -75,7 +75,7 @@ def rewritten(path, change=None, pipeline=None):
         (task, name)
         for task, ours in WITH_VARIANTS.items()
         for name, algorithm in ours.items()
-        if not (algorithm.in_time or algorithm.is_for_deviances)
+        if not (algorithm.in_time or algorithm.needs_log_link)
     ],
 )
 def test_every_recipe_learns_survives_its_file_and_predicts_each_row_on_its_own(clients, tmp_path, task, name):

@@ -15,7 +15,8 @@ from kb.recipes.catalogue import WITH_VARIANTS
 from kb.service import Consultation, advising
 from kb.service.advising import forecast_before_trials
 from kb.service.racing import start_contest
-from kb.types.metrics import ABSOLUTE, LOG_LOSS, RMSE
+from kb.types.losses import ABSOLUTE
+from kb.types.metrics import LOG_LOSS, RMSE
 from kb.types.profiles import BUILT_IN
 from kb.types.races import Budget
 from kb.types.request import DataRequest
@@ -175,7 +176,7 @@ def test_on_noise_the_winner_is_not_expected_to_beat_the_baseline(base):
     assert race.expected < 0.01 and "do not show that a model is worth having" in " ".join(race.notes)
 
 
-@pytest.mark.parametrize("loss", [LOG_LOSS.training_loss, RMSE.training_loss, ABSOLUTE], ids=lambda loss: loss.name)
+@pytest.mark.parametrize("loss", [LOG_LOSS.loss, RMSE.loss, ABSOLUTE], ids=lambda loss: loss.name)
 def test_the_blends_gradient_is_that_of_its_loss_though_folds_are_lacking(loss):
     answers = np.random.RandomState(0).uniform(0.1, 0.9, (60, 3))
     answers[30:, 1] = np.nan

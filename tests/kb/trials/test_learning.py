@@ -94,7 +94,7 @@ def test_an_algorithm_is_trained_for_the_metric_and_the_protocol_measures_that_t
         assert sign * (suited / plain - 1) > 0.1
         problem = problem_of(rows)
         with service.Workers() as workers:
-            usual = [metric for metric in problem.metrics if not metric.is_deviance]
+            usual = [metric for metric in problem.metrics if not metric.loss.has_log_link]
             (outcome,) = workers.measure(problem, [CATALOGUE[problem.rows.task][name]], usual, lambda name, fold: None)
         assert outcome.measurement.values[metric] == pytest.approx(suited)
 

@@ -107,7 +107,7 @@ def test_scores_and_baselines_are_weighted_and_exposed(policies):
     )
     scores = measured("x", problem, [HeldOut(answers, "numbers")]).scores
     for metric in (POISSON, TWEEDIE):
-        settings = {"sample_weight": rows.weights[test], "power": metric.training_loss.power}
+        settings = {"sample_weight": rows.weights[test], "power": metric.loss.power}
         flat = mean_tweedie_deviance(rows.labels[test], rate * rows.exposures[test], **settings)
         assert scores[metric.key].value == pytest.approx(mean_tweedie_deviance(rows.labels[test], answers, **settings))
         assert scores[metric.key].baseline == pytest.approx(flat)

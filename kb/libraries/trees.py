@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 NO_CHILD = -1
+LOGARITHMIC_LOSSES = ("poisson", "tweedie")  # as parts of the libraries' names for them
+_BITS_IN_A_WORD = 32
 
 # What a library makes of a feature before it compares it. It keeps the order.
 Rounding = Callable[[np.ndarray], np.ndarray]
@@ -67,6 +69,25 @@ class SymmetricTree:
 
     splits: Sequence[Split]
     values: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Booster:
+    """Its margins are the intercepts plus the trees' sums. Of two classes, only the second has a margin."""
+
+    trees: list[Tree]
+    intercepts: np.ndarray
+    loss: str
+    rounding: Rounding
+    symmetric_trees: Sequence[SymmetricTree] = ()  # in place of the others
+
+    @property
+    def has_log_link(self) -> bool:
+        return any(name in self.loss.lower() for name in LOGARITHMIC_LOSSES)
+
+
+def set_bits(words: np.ndarray) -> set[int]:
+    return set(np.flatnonzero(words[:, None] >> np.arange(_BITS_IN_A_WORD) & 1).tolist())
 
 
 def staircase(feature: int, edges: np.ndarray, values: np.ndarray, for_a_gap: np.ndarray | float, output: int) -> Tree:
