@@ -1,4 +1,4 @@
-"""Curves and tables from held-out answers."""
+"""Curves and tables from held-out predictions."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,20 +14,23 @@ from kb.types.appraisal import Diagnostics, Flagging, Points, Rows
 from kb.types.metrics import Metric
 from kb.types.runs import PARTS
 
-_MOST_POINTS = 400
+_MAX_POINTS = 400
 _DEPTHS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1)  # shares of the rows, the likeliest first
 _LIFT_BANDS = 10
 _ROWS_IN_A_BAND = 30
-_MOST_BANDS = 10
+_MAX_BANDS = 10
+_MAX_ERROR_BANDS = 5
 _ERROR_SHARES = (0.5, 0.8, 0.95)
 
 
 def diagnose(problem: Problem, held_out: Sequence[HeldOut], goal: Metric) -> Diagnostics:
+    """The diagnostics of a model's predictions on each fold, under the decision rule that suits the metric `goal`."""
     tested = Tested.of(problem, held_out[:PARTS])  # further folds test the same rows again
-    return _of_classes(tested, goal) if problem.rows.n_classes else _of_numbers(tested, goal)
+    return _diagnose_classifier(tested, goal) if problem.rows.n_classes else _diagnose_regressor(tested, goal)
 
 
-def _of_numbers(tested: Tested, goal: Metric) -> Diagnostics:
+def _diagnose_regressor(tested: Tested, goal: Metric) -> Diagnostics:
+    """The diagnostics of a regressor: a lift table for counts and claims, and otherwise the sizes of its errors."""
     truth = tested.truth
     predicted = tested.answers
     weights = tested.weights + np.finfo(float).tiny  # so that every band has a mean
@@ -47,11 +50,11 @@ def _of_numbers(tested: Tested, goal: Metric) -> Diagnostics:
             "truth": float(np.average(truth[band], weights=weights[band])),
             "error": float(np.average(sizes[band], weights=weights[band])),
         }
-        for band in _bands(predicted, most=5)
+        for band in _bands(predicted, max_bands=_MAX_ERROR_BANDS)
     ]
     quantiles = np.quantile(sizes, _ERROR_SHARES, weights=weights, method="inverted_cdf").tolist()
     error_sizes = dict(zip(_ERROR_SHARES, quantiles, strict=True))
-    return replace(found, errors=_thinned(truth, predicted), error_bands=bands, error_sizes=error_sizes)
+    return replace(found, errors=_thin_points(truth, predicted), error_bands=bands, error_sizes=error_sizes)
 
 
 def _lift(tested: Tested) -> Rows:
@@ -78,8 +81,11 @@ def _lift(tested: Tested) -> Rows:
     ]
 
 
-def _of_classes(tested: Tested, goal: Metric) -> Diagnostics:
-    """Without a class that matters, the curves are the rarest one's, and calibration is that of each row's answer."""
+def _diagnose_classifier(tested: Tested, goal: Metric) -> Diagnostics:
+    """The diagnostics of a classifier.
+
+    Without a positive class, the curves are the rarest one's, and calibration is that of each row's predicted class.
+    """
     problem = tested.problem
     truth = tested.truth
     predicted = tested.labels(goal)
@@ -103,8 +109,8 @@ def _of_classes(tested: Tested, goal: Metric) -> Diagnostics:
     found = replace(
         found,
         gains=_gains(tested, positive),
-        roc=_thinned(*metrics.roc_curve(is_positive, scores, sample_weight=weights)[:2]),
-        precision_recall=_thinned(recall[:-1], precision[:-1]),
+        roc=_thin_points(*metrics.roc_curve(is_positive, scores, sample_weight=weights)[:2]),
+        precision_recall=_thin_points(recall[:-1], precision[:-1]),
     )
     if tested.gives != "probabilities":
         return found
@@ -119,54 +125,62 @@ def _of_classes(tested: Tested, goal: Metric) -> Diagnostics:
             "seen": float(np.average(came_true[band], weights=weights[band])),
             "rows": len(band),
         }
-        for band in _bands(stated, _MOST_BANDS)
+        for band in _bands(stated, _MAX_BANDS)
     ]
     return replace(found, calibration=calibration)
 
 
 def _flagging(tested: Tested, goal: Metric, positive: int) -> Flagging:
+    """How many rows the model's own decision rule flags, and how many real cases it finds."""
     shares = tested.weights / tested.weights.sum()
     is_case = tested.truth == positive
     is_flagged = tested.labels(goal) == positive
     cases = float(shares @ is_case)
-    flagged = float(shares @ is_flagged)
+    flagged_weight = float(shares @ is_flagged)
     hits = float(shares @ (is_case & is_flagged))
     has_threshold = tested.gives == "probabilities" and tested.answers.shape[1] == 2
     threshold = threshold_of(tested.rule(goal), positive) if has_threshold else None
-    return Flagging(threshold, cases, flagged, hits / (cases or 1), hits / flagged if flagged else None)
+    precision = hits / flagged_weight if flagged_weight else None
+    return Flagging(threshold, cases, float(is_flagged.mean()), flagged_weight, hits / (cases or 1), precision)
 
 
 def _gains(tested: Tested, positive: int) -> Rows:
-    """What acting on the likeliest rows finds, at each depth. Rows that are equally likely stay together."""
+    """What acting on the likeliest rows finds, at each depth. Rows that are equally likely stay together.
+
+    The depth, `flagged`, is a share of the rows, as a list is cut. All else is by weight, and `profit` per unit of it.
+    """
     order = np.argsort(-tested.answers[:, positive])
     scores = tested.answers[order, positive]
     shares = tested.weights[order] / tested.weights.sum()
     ends = np.flatnonzero(np.diff(scores, append=-np.inf))
-    flagged = np.cumsum(shares)[ends]
+    flagged = (ends + 1) / len(scores)
+    flagged_weight = np.cumsum(shares)[ends]
     hits = np.cumsum(shares * (tested.truth[order] == positive))[ends]
-    places = np.unique([np.abs(flagged - depth).argmin() for depth in _DEPTHS])
+    indices = np.unique([np.abs(flagged - depth).argmin() for depth in _DEPTHS])
     worth = tested.problem.worth
     return [
         {
             "flagged": float(flagged[at]),
+            "flagged_weight": float(flagged_weight[at]),
             "threshold": float(scores[ends[at]]) if tested.gives == "probabilities" else None,
             "recall": float(hits[at] / hits[-1]),
-            "precision": float(hits[at] / flagged[at]),
-            "lift": float(hits[at] / flagged[at] / hits[-1]),
-            "profit": float(worth.gain * hits[at] - worth.cost * flagged[at]) if worth else None,
+            "precision": float(hits[at] / flagged_weight[at]),
+            "lift": float(hits[at] / flagged_weight[at] / hits[-1]),
+            "profit": float(worth.gain * hits[at] - worth.cost * flagged_weight[at]) if worth else None,
         }
-        for at in places
-        if flagged[at] and hits[-1] and (ends[at] + 1 >= _ROWS_IN_A_BAND or at == places[-1])
+        for at in indices
+        if flagged_weight[at] and hits[-1] and (ends[at] + 1 >= _ROWS_IN_A_BAND or at == indices[-1])
     ]
 
 
-def _bands(values: np.ndarray, most: int) -> list[np.ndarray]:
-    """The places of about equally many rows each, in the order of the values. Equal values stay together."""
-    count = int(np.clip(len(values) // _ROWS_IN_A_BAND, 1, most))
+def _bands(values: np.ndarray, max_bands: int) -> list[np.ndarray]:
+    """The row indices of bands of about equal size, in the order of the values. Equal values stay together."""
+    count = int(np.clip(len(values) // _ROWS_IN_A_BAND, 1, max_bands))
     numbers = np.searchsorted(np.quantile(values, np.arange(1, count) / count), values)
     return [np.flatnonzero(numbers == number) for number in np.unique(numbers)]
 
 
-def _thinned(across: np.ndarray, up: np.ndarray) -> Points:
-    places = np.unique(np.linspace(0, len(across) - 1, _MOST_POINTS).round().astype(int))
-    return list(zip(across[places].tolist(), up[places].tolist(), strict=True))
+def _thin_points(x: np.ndarray, y: np.ndarray) -> Points:
+    """An evenly spaced selection of a curve's points, few enough to draw."""
+    indices = np.unique(np.linspace(0, len(x) - 1, _MAX_POINTS).round().astype(int))
+    return list(zip(x[indices].tolist(), y[indices].tolist(), strict=True))

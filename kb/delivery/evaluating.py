@@ -23,7 +23,7 @@ from kb.trials.decisions import class_weights
 from kb.trials.scoring import baseline_goal
 from kb.types.estimates import COVERAGE
 from kb.types.evaluation import Drift, Evaluation
-from kb.types.request import ReadOptions
+from kb.types.request import ReadOptions, weight_sentence
 from solver.errors import MetalError, Note
 from solver.names import counted, quoted
 
@@ -119,6 +119,7 @@ class Evaluator:
             raise MetalError(cause, "Add it")
         if count := np.count_nonzero(~(weights >= 0)):
             raise MetalError(f"The weight {quoted(column)} is empty or negative in {counted(int(count), 'row')}.")
+        self._notes.append(Note(weight_sentence(column), level="fact"))
         return weights
 
     def _relation(self, times: np.ndarray | None) -> Relation:

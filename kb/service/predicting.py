@@ -1,12 +1,15 @@
 """Predict a file of any size, a batch at a time."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+import numpy as np
 
 from kb.delivery.answering import Answered, Answering
+from kb.delivery.later_rows import LaterRows
 from kb.delivery.model import Model, load_model
 from kb.delivery.quantities import plain_values
-from kb.reading.applying import NewRows
-from kb.types.criteria import money
+from kb.types.criteria import PROFIT_UNITS, money, profit_base
 from kb.types.predictions import PLAIN_PREDICTIONS, PredictOptions
 from kb.types.request import ReadOptions
 from solver.errors import MetalError, Note, Remedy
@@ -16,8 +19,9 @@ __all__ = ["Model", "Predictions", "load_model"]
 
 
 class Predictions:
-    """Iterate once for a list of rows for each batch, in the file's order. `notes` are complete after that.
+    """A model's predictions for a file, as rows of plain values.
 
+    Iterate once for a list of rows for each batch, in the file's order. `notes` are complete after that.
     A row has a cell for each name in `header`: those of `kept_names`, of `answer_names` (the prediction, with any range
     or expected gain), of `share_names` (the probability of each of `classes`), and of each of `reason_names`.
     """
@@ -30,16 +34,18 @@ class Predictions:
         keep: Sequence[str] = (),
         asked: PredictOptions = PLAIN_PREDICTIONS,
     ) -> None:
-        rows = NewRows(model.reading, data, options, keep)
+        rows = LaterRows(model.reading, data, options, keep)
         self._model = model
         self._answering = Answering(model, rows, asked)
         self._n_flagged = 0
+        self._flagged_weight = 0.0
         self._flagged_gain = 0.0
         self.n_rows = rows.n_rows
         self.classes = model.reading.target.levels if model.gives_probabilities else ()
         self.kept_names = rows.kept_names
         self.answer_names = ["prediction", *(("low", "high") if asked.coverage else ())]
         self.answer_names += ["expected_gain"] if model.card.worth and self.classes else []
+        self._weights = _read_weights(rows, model.card.weight) if "expected_gain" in self.answer_names else None
         self.share_names = [f"p_{label}" for label in self.classes]
         numbers = range(1, 1 + min(asked.reasons or 0, len(model.card.columns)))
         self.reason_names = [(f"reason_{number}", f"value_{number}", f"effect_{number}") for number in numbers]
@@ -50,11 +56,16 @@ class Predictions:
             raise MetalError(cause, Remedy("Leave it out", "keep"))
 
     def __iter__(self) -> Iterator[list[tuple]]:
+        start = 0
         for batch in self._answering:
+            end = start + len(batch.predictions)
             if batch.expected_gains is not None:
                 is_flagged = batch.predictions == self._model.positive
                 self._n_flagged += int(is_flagged.sum())
-                self._flagged_gain += float(batch.expected_gains[is_flagged].sum())
+                weights = np.ones(end - start) if self._weights is None else self._weights[start:end]
+                self._flagged_weight += float(weights[is_flagged].sum())
+                self._flagged_gain += float(weights[is_flagged] @ batch.expected_gains[is_flagged])
+            start = end
             yield list(zip(*self._columns(batch), strict=True))
 
     @property
@@ -62,12 +73,29 @@ class Predictions:
         if self._model.card.task == "classification" and not self.classes:
             return [*self._answering.notes, f"{self._model.card.algorithm} gives no probabilities."]
         if "expected_gain" in self.answer_names:
-            profit = money(self._flagged_gain)
-            cause = f"Acting on the {counted(self._n_flagged, 'flagged row')} is expected to make a profit of {profit}."
-            return [*self._answering.notes, Note(cause, level="fact")]
+            return [*self._answering.notes, Note(self._profit_sentence(), level="fact")]
         return self._answering.notes
 
+    def _profit_sentence(self) -> str:
+        """What acting on the flagged rows is expected to bring, with rows weighted as in the model's report."""
+        weight = self._model.card.weight
+        lead = f"Acting on the {counted(self._n_flagged, 'flagged row')} is expected to make a profit of"
+        if weight is None:
+            return f"{lead} {money(self._flagged_gain)}."
+        if self._weights is None:
+            return (
+                f"{lead} {money(self._flagged_gain)}, if each row counts once. The model's own figures count each as "
+                f"much as its {quoted(weight)}, which this table does not give for all rows."
+            )
+        total_weight = self._weights.sum()
+        return (
+            f"{lead} {money(PROFIT_UNITS * self._flagged_gain / total_weight)} for every {profit_base(weight)} scored, "
+            f"or {money(self._flagged_gain)} in all. They are {self._n_flagged / self.n_rows:.0%} of the rows, and "
+            f"hold {self._flagged_weight / total_weight:.0%} of the weight."
+        )
+
     def _columns(self, batch: Answered) -> Iterator[list]:
+        """The batch's cells for each name in `header`."""
         target = self._model.reading.target
         yield from (batch.kept[name] for name in self.kept_names)
         if target.levels:
@@ -82,3 +110,12 @@ class Predictions:
         if reasons := batch.reasons:
             for slot in range(len(self.reason_names)):
                 yield from (cells[:, slot].tolist() for cells in (reasons.columns, reasons.values, reasons.effects))
+
+
+def _read_weights(rows: LaterRows, column: str | None) -> np.ndarray | None:
+    """The new rows' weights, shape (rows,), or None unless every row has a usable one. Predictions need none."""
+    with suppress(MetalError):
+        weights = rows.goal_amounts(column) if column else None
+        if weights is not None and (weights >= 0).all() and weights.any():
+            return weights
+    return None

@@ -14,22 +14,29 @@ Rows = Sequence[Mapping[str, float | str | None]]
 
 @dataclass(frozen=True)
 class Flagging:
-    """A decision rule on held-out rows: the share of rows that are cases, that it flags, and so on."""
+    """What a decision rule does on held-out rows.
+
+    `flagged` is the share of the rows that it flags, and `flagged_weight` their share of the weight. `cases`, the share
+    of the positive class, is by weight, as are `recall` and `precision`.
+    """
 
     threshold: float | None
     cases: float
     flagged: float
+    flagged_weight: float
     recall: float
     precision: float | None
 
 
 @dataclass(frozen=True)
 class Diagnostics:
-    """`confusion` counts the answers for each true class. `errors` pairs the truth with the prediction.
+    """Curves and tables of held-out predictions.
+
+    `confusion` counts the rows of each true class by their predicted one. `errors` pairs the truth with the prediction.
 
     The curves and `gains` are for `positive` against all other classes, and `flagging` is what the model's own rule
     does with it. `lift` has the tenths of a tariff, and `total_error` is the share by which all predictions together
-    were too high. Shares and means heed the rows' weights.
+    were too high. Means and shares are by weight, except for the share of rows that is called `flagged`.
     """
 
     tested_rows: int
@@ -49,7 +56,10 @@ class Diagnostics:
 
 @dataclass(frozen=True)
 class Backtests:
-    """`truth` and `forecast` pair times with means: of the target, or of the share of the class `label`."""
+    """How the model did on later rows, over time and by how far ahead they lay.
+
+    `truth` and `forecast` pair times with means: of the target, or of the share of the class `label`.
+    """
 
     label: str | None
     origin: float
@@ -60,7 +70,7 @@ class Backtests:
 
 @dataclass(frozen=True)
 class TrendTerms:
-    """`slope` is for a day, or for a unit of the time column."""
+    """The trend that a model in time order adds. `slope` is per day, or per unit of the time column."""
 
     entities: Sequence[str]
     is_logged: bool
@@ -80,7 +90,7 @@ class Rule:
 
 @dataclass(frozen=True)
 class Scorecard:
-    """What each value of each column adds to `start`, the answer for a typical row. For a class, in log odds.
+    """What each value of each column adds to `start`, the prediction for a typical row. For a class, in log odds.
 
     With `multiplies` the effects are factors instead. `shares` has the share of the rows with each value, where known.
     """
@@ -99,7 +109,7 @@ class Appraisal:
     """All that a report may show. `algorithm` is the one that it is about, and `advice` names no other client.
 
     `reasons` say why that algorithm stands where it does, and `preferences` what would change the first pick.
-    `obstacle` says why there are no tests, if there are none. `drivers` holds how far each column moves an answer.
+    `obstacle` says why there are no tests, if there are none. `drivers` holds how far each column moves a prediction.
     """
 
     advice: Advice

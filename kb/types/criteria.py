@@ -1,6 +1,7 @@
 """The criteria on which algorithms are judged: each metric, the costs, and understandability."""
 
 from kb.types.metrics import METRICS, metric_named
+from solver.names import quoted
 
 SKILLS = tuple(metric.criterion for metric in METRICS.values() if metric.criterion != metric.key)
 SHARES = ("accuracy", "balanced_accuracy", "roc_auc")  # those with a column in the store; imports may give percentages
@@ -11,6 +12,7 @@ ALL_COSTS = (*COSTS, "latency", "train_memory")  # the last two count only where
 SIZES = ("model_size", "train_memory")
 TIMES = ("train_time", "test_time", "latency")
 BATCH_ROWS = 1_000  # that `test_time` is for
+PROFIT_UNITS = 1_000  # the rows, or units of weight, that a profit is stated for
 
 MEASURED = (*SHARES, "train_accuracy", *COSTS)  # those that have a column in the store
 OUTPUTS = (*QUALITIES, "train_accuracy", "understandability")
@@ -58,6 +60,11 @@ def in_human_units(criterion: str, value: float | None) -> str:
     size, unit = next((entry for entry in units if value >= entry[0] * _ROUNDS_UP_TO_ONE), units[-1])
     amount = value / size
     return f"{amount:.0f} {unit}" if amount >= _ROUNDS_UP_TO_TEN else f"{amount:.2g} {unit}"
+
+
+def profit_base(weight: str | None) -> str:
+    """What a profit is stated for: so many rows or, where rows have weights, so many units of the weight."""
+    return f"{PROFIT_UNITS:,} " + (f"units of {quoted(weight)}" if weight else "rows")
 
 
 def money(amount: float) -> str:

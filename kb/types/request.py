@@ -123,13 +123,18 @@ class Goal:
 NO_GOAL = Goal()
 
 
+def weight_sentence(weight: str) -> str:
+    """What a column of weights means for every score, in a client's words."""
+    return f"Each row counts as much as its {quoted(weight)}. A score per row is one per unit of that weight."
+
+
 def goal_sentences(goal: Goal) -> list[str]:
     """What the goal asks for beyond its split, in a client's words."""
     sentences = []
     if goal.gain and goal.cost:
         sentences.append(f"Acting on a row costs {goal.cost:,.15g}, and gains {goal.gain:,.15g} if it is a real case.")
     if goal.weight:
-        sentences.append(f"Each row counts as much as its {quoted(goal.weight)}.")
+        sentences.append(weight_sentence(goal.weight))
     if goal.exposure:
         sentences.append(f"The prediction is in proportion to {quoted(goal.exposure)}.")
     for names, never in ((goal.increasing, "falls"), (goal.decreasing, "rises")):

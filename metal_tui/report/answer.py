@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 from kb.types.advice import Entry
 from kb.types.appraisal import Appraisal, Diagnostics, Flagging
-from kb.types.criteria import in_human_units, money
+from kb.types.criteria import PROFIT_UNITS, in_human_units, money, profit_base
 from kb.types.estimates import COVERAGE
 from metal_tui.output.sheet import plain
 from solver.names import quoted
 
-PROFIT_ROWS = 1_000  # that a profit is given for
 _FINE_SHARE = 0.095  # under it, a percentage has a decimal
 
 Figures = list[tuple[str, str]]
@@ -57,9 +56,9 @@ def figures_of(appraisal: Appraisal, entry: Entry) -> Figures:
         return []
 
     def shown(value: float) -> str:
-        return money(PROFIT_ROWS * value) if metric.is_profit else in_human_units(metric.name, value)
+        return money(PROFIT_UNITS * value) if metric.is_profit else in_human_units(metric.name, value)
 
-    title = f"profit for every {PROFIT_ROWS:,} rows" if metric.is_profit else metric.title
+    title = f"profit for every {profit_base(advice.goal.weight)}" if metric.is_profit else metric.title
     figures = [(f"{title} to expect", shown(expected))]
     if ends := entry.forecast.ranges.get("quality"):
         figures.append(("is its range, four times in five", " to ".join(map(shown, ends))))
@@ -78,16 +77,25 @@ def _of_flags(appraisal: Appraisal, found: Diagnostics, flagging: Flagging, entr
         step = "To act all the same, take the likeliest rows. The gains table says what each depth finds."
         return Answer(f"No row is likely enough to have {case} for the model to flag it.", [step])
     sentence = f"Act on the {share_text(flagging.flagged)} of rows that are likeliest to have {case}"
+    weight = appraisal.advice.goal.weight
+    if weight:
+        sentence += f" (they hold {share_text(flagging.flagged_weight)} of the weight {quoted(weight)})"
     if appraisal.advice.metric.is_profit and (expected := entry.forecast.on_new_rows) is not None:
-        sentence += (
-            f", for a profit of about {money(PROFIT_ROWS * expected)} for every {PROFIT_ROWS:,} rows that you score"
-        )
+        profit = money(PROFIT_UNITS * expected)
+        sentence += f", for a profit of about {profit} for every {profit_base(weight)} that you score"
     which = "" if flagging.threshold is None else f": those whose probability is above {share_text(flagging.threshold)}"
-    steps = [
-        f"Have the model score your rows, and act on the ones that it flags{which}.",
-        f"Expect {share_text(flagging.precision)} of those to be real cases, against {share_text(flagging.cases)} of "
-        f"all rows. They hold {share_text(flagging.recall)} of all cases.",
-    ]
+    precision, cases, recall = map(share_text, (flagging.precision, flagging.cases, flagging.recall))
+    if weight:
+        outlook = (
+            f"Expect real cases to hold {precision} of the flagged rows' weight, against {cases} of all the weight. "
+            f"The flagged ones have {recall} of the weight of all cases."
+        )
+    else:
+        outlook = (
+            f"Expect {precision} of those to be real cases, against {cases} of all rows. "
+            f"They hold {recall} of all cases."
+        )
+    steps = [f"Have the model score your rows, and act on the ones that it flags{which}.", outlook]
     if found.gains:
         steps.append(
             "If you can act on fewer or on more, start from the likeliest. The gains table says what to expect."
@@ -99,13 +107,13 @@ def _of_a_number(appraisal: Appraisal, found: Diagnostics) -> Answer:
     target = quoted(appraisal.target or "")
     error = plain(found.error_sizes[COVERAGE]) + (" days" if appraisal.predicts in ("date", "duration") else "")
     steps = ["Ask for a range with each prediction. It is wider where the model is less sure."]
+    weight = appraisal.advice.goal.weight
+    how_often = f"for four fifths of the weight {quoted(weight)}" if weight else "in four rows of five"
     if appraisal.backtests is None:
-        return Answer(f"Go by the predicted {target}, give or take {error} in four rows of five.", steps)
+        return Answer(f"Go by the predicted {target}, give or take {error} {how_often}.", steps)
     ahead = appraisal.split.ahead
     steps += [*_on_the_total(found), f"Have the model trained again within {ahead}. It was not tested further ahead."]
-    return Answer(
-        f"Plan up to {ahead} ahead on the predicted {target}, give or take {error} in four rows of five.", steps
-    )
+    return Answer(f"Plan up to {ahead} ahead on the predicted {target}, give or take {error} {how_often}.", steps)
 
 
 def _of_a_tariff(appraisal: Appraisal, found: Diagnostics) -> Answer:
@@ -115,8 +123,9 @@ def _of_a_tariff(appraisal: Appraisal, found: Diagnostics) -> Answer:
     highest = found.lift[-1]
     unit = f"a unit of {quoted(goal.exposure)}" if goal.exposure else "a row"
     high_share, low_share = (share_text(float(band["share"] or 0)) for band in (highest, lowest))
+    of_what = " of the weight" if goal.weight else ""
     sentence = (
-        f"Go by the predicted {target}. In the test, the {high_share} that the model rates highest had "
+        f"Go by the predicted {target}. In the test, the {high_share}{of_what} that the model rates highest had "
         f"{plain(highest['seen'])} for {unit}, and the {low_share} that it rates lowest had {plain(lowest['seen'])}."
     )
     steps = [f"Take each prediction as the {target} to expect on average. A single row may lie far from it."]

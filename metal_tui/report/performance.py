@@ -22,7 +22,11 @@ def performance_sections(advice: Advice, appraisal: Appraisal) -> Sections:
         return {}
     target = appraisal.target or ""
     return {
-        "How well it does": [*_scores(advice, appraisal, found), *_errors(target, found), *_curves(found)],
+        "How well it does": [
+            *_scores(advice, appraisal, found),
+            *_errors(target, found, advice.goal.weight),
+            *_curves(found),
+        ],
         "Over time": over_time(appraisal),
         "Whether its probabilities hold": _calibration(found, is_for_positive=appraisal.has_positive_class),
         "What it confuses": _confusion(found),
@@ -42,10 +46,13 @@ def _scores(advice: Advice, appraisal: Appraisal, found: Diagnostics) -> list[Bl
         for metric in metrics
         if metric.key in appraisal.scores
     ]
+    weighing = ""
+    if weight := advice.goal.weight:
+        weighing = f"Scores, curves and means are by the weight {quoted(weight)}; a count of rows takes each row once. "
     intro = (
         f"The model was tested on {found.tested_rows:,} rows that it had not seen ({appraisal.folds}). "
         f"The baseline is {_NAIVE if appraisal.backtests else 'one answer for all rows'}. "
-        "By other measures than the one that counts here:"
+        f"{weighing}By other measures than the one that counts here:"
     )
     return [
         intro,
@@ -53,7 +60,7 @@ def _scores(advice: Advice, appraisal: Appraisal, found: Diagnostics) -> list[Bl
     ]
 
 
-def _errors(target: str, found: Diagnostics) -> list[Block]:
+def _errors(target: str, found: Diagnostics, weight: str | None) -> list[Block]:
     if not found.errors:
         return []
     dots, ticks = scaled(found.errors)
@@ -68,8 +75,8 @@ def _errors(target: str, found: Diagnostics) -> list[Block]:
         Graphs(
             [Graph("Predictions against the truth (dashed: perfect)", f"True {target}", "Predicted", ticks, dots=dots)]
         ),
-        f"Half of the predictions are within {half} of the truth, and 19 in 20 within {nearly_all}. "
-        "The table shows the errors from the lowest predictions to the highest.",
+        f"{'By weight, half' if weight else 'Half'} of the predictions are within {half} of the truth, "
+        f"and 19 in 20 within {nearly_all}. The table shows the errors from the lowest predictions to the highest.",
         Sheet("", fields, found.error_bands),
     ]
 
