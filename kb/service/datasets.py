@@ -27,9 +27,9 @@ from solver.dea.ranker import as_tuple
 from solver.errors import MetalError, Remedy
 from solver.names import only_match, why_not_found
 
-_LEAST_ROWS = 10
-_LARGEST_COUNT = 10**12
-# Those of the Python functions, beside the reader's options, to name the nearest to a mistyped one.
+_MIN_ROWS = 10
+_MAX_COUNT = 10**12
+# The Python functions' arguments besides the read options. A mistyped one is answered with the nearest of them.
 _ARGUMENTS = (
     *("target", "name", "task", "ignore", "as_numeric", "as_symbolic", "as_text", "group", "time", "independent"),
     *("horizon", "positive", "profile", "metric", "prefer", "trade", "limit", "method", "save"),
@@ -38,9 +38,12 @@ _ARGUMENTS = (
 
 
 def describe(request: DataRequest, frame: object = None, *, whole: bool = False) -> Dataset:
-    """The dataset of a file, a sample or a frame, with its MD1. No knowledge base is involved."""
+    """The dataset of a file, a sample or a frame, with its characteristics. No knowledge base is involved.
+
+    Of a large table it holds a sample of the rows, unless `whole`.
+    """
     request = without_empty_settings(request)
-    return _described(request, read_with_leaks(request, frame, whole), frame)
+    return _build_dataset(request, read_with_leaks(request, frame, whole), frame)
 
 
 def open_dataset(
@@ -58,7 +61,7 @@ def open_dataset(
     is_file = frame is not None or os.path.exists(request.source)
     with knowledge_base.store.read() as db:
         stored = None if is_file else datasets.named(db, request.source)
-        earlier = [] if frame is not None else datasets.read_from(db, _absolute(request.source))
+        earlier = [] if frame is not None else datasets.read_from(db, _stored_source(request.source))
     if stored is None:
         last = find_last_request(request, [record.stored_request() for record in earlier])
         return _read_as_last_time(request, last, whole) if last else describe(request, frame, whole=whole)
@@ -84,11 +87,11 @@ def reopen(record: DatasetRecord, *, whole: bool = False, accept_changes: bool =
         return Dataset(record, table=table, request=request)
     if not accept_changes:
         raise file_changed(record)
-    return _described(replace(request, name=record.name), table, None)
+    return _build_dataset(replace(request, name=record.name), table, None)
 
 
 def for_metric(dataset: Dataset, metric: str | None) -> Dataset:
-    """The dataset, or the same read for the other task, where its own was a guess that the metric overrules.
+    """The dataset, read again for the metric's task if its own task was only a guess.
 
     An exposure implies a metric of counts.
     """
@@ -146,15 +149,16 @@ def _column_names_in_file(request: DataRequest) -> tuple[str, ...]:
     return open_source(request.source, request.options).names
 
 
-def _absolute(source: str) -> str:
+def _stored_source(source: str) -> str:
     """The source as a stored request has it."""
     return source if source.lower().startswith("sample:") else str(Path(os.path.expanduser(source)).absolute())
 
 
-def _described(request: DataRequest, table: Table, frame: object) -> Dataset:
+def _build_dataset(request: DataRequest, table: Table, frame: object) -> Dataset:
+    """The dataset of a table that was just read, with a new record that says how to read it again."""
     from kb.characteristics.characterise import characterise
 
-    again = replace(request, source=_absolute(request.source), target=table.target, task=table.task, goal=NO_GOAL)
+    again = replace(request, source=_stored_source(request.source), target=table.target, task=table.task, goal=NO_GOAL)
     record = DatasetRecord(
         name=checked_name(table.name if request.name is None else request.name),
         task=table.task,
@@ -177,12 +181,15 @@ def from_counts(
     task: Task | None = None,
     extra: Mapping[str, float] | None = None,
 ) -> Dataset:
-    """Without classes the task is regression. `extra` holds any further characteristics that are known."""
+    """A dataset of which only the numbers of rows, columns and classes are known.
+
+    Without classes the task is regression. `extra` holds any further characteristics that are known.
+    """
     classes = classes or None
     task = task or ("regression" if classes is None else "classification")
-    if not _LEAST_ROWS <= examples <= _LARGEST_COUNT:
-        raise MetalError(f"Advice needs from {_LEAST_ROWS} to {_LARGEST_COUNT:,} rows, not {examples:,}.")
-    if min(numeric, symbolic) < 0 or not 0 < numeric + symbolic <= _LARGEST_COUNT:
+    if not _MIN_ROWS <= examples <= _MAX_COUNT:
+        raise MetalError(f"Advice needs from {_MIN_ROWS} to {_MAX_COUNT:,} rows, not {examples:,}.")
+    if min(numeric, symbolic) < 0 or not 0 < numeric + symbolic <= _MAX_COUNT:
         raise MetalError("Give the numbers of numeric and symbolic attributes: neither below 0, and at least 1 in all.")
     if task == "regression" and classes is not None:
         raise MetalError("Regression has no classes.", Remedy("Leave them out", "classes"))
@@ -192,8 +199,8 @@ def from_counts(
         )
     for known, value in (extra or {}).items():
         is_share = known.endswith(("_share", "_balance"))
-        least = 0 if is_share or known.startswith("n_") else -_LARGEST_COUNT
-        most = 1 if is_share else _LARGEST_COUNT
+        least = 0 if is_share or known.startswith("n_") else -_MAX_COUNT
+        most = 1 if is_share else _MAX_COUNT
         if not least <= value <= most:
             raise MetalError(f"{known} runs from {least:,} to {most:,}, so {value:g} is out of range.")
     counts: dict[str, float] = {"n_examples": examples, "n_numeric": numeric, "n_symbolic": symbolic}
@@ -205,6 +212,7 @@ def from_counts(
 
 
 def read_with_leaks(request: DataRequest, frame: object, whole: bool) -> Table:
+    """The request's table, with a warning on each column that gives the target away."""
     from kb.characteristics.leaks import leak_warnings
     from kb.reading.load import read_table
 
@@ -258,13 +266,13 @@ def as_request(
 
 
 def _column_names(typed: str | Iterable[str]) -> tuple[str, ...] | None:
-    """None if none is given. An empty text alone stands for no columns."""
+    """The names as a tuple, or None if none is given. A lone empty text gives (), which drops the stored ones."""
     names = (typed,) if isinstance(typed, str) else as_tuple(typed)
     return tuple(filter(None, map(str, names))) if names else None
 
 
 def read_card(path: Path) -> Card | None:
-    """None if the file is no model."""
+    """The card of a model file, or None if the file is no model."""
     from kb.delivery.model_file import read_index
 
     if os.path.isfile(path):

@@ -1,4 +1,4 @@
-"""Settle a goal on a table's rows: its columns, its problem and its baselines."""
+"""Check a goal against a table, and work out what follows from it: the baselines, and the digest of its trials."""
 
 import math
 from contextlib import suppress
@@ -8,22 +8,25 @@ from numbers import Real
 from kb.service.datasets import read_with_leaks
 from kb.types.advice import CASE_SHARE
 from kb.types.datasets import Dataset
-from kb.types.request import Goal
+from kb.types.request import NO_GOAL, Goal
 from kb.types.table import Table
 from solver.errors import MetalError, Note, Remedy
 from solver.names import find_name, matching_names, quoted
 
 
 def with_goal(dataset: Dataset, goal: Goal) -> Dataset:
-    """The dataset as it is tested under this goal, whose names are then spelled as the table has them."""
+    """The dataset with this goal, its baselines and its problem's digest. A goal that does not suit it is refused.
+
+    The goal's columns and class are then spelled as the table has them.
+    """
     from kb.trials.folds import problem_digest, trial_problem
     from kb.trials.rows import positive_class
     from kb.trials.scoring import fold_baselines, table_baselines
 
     if goal.horizon and not goal.time:
         raise MetalError("A horizon needs a time order.", Remedy("Name its column", "time"))
-    _check_worth(goal)
-    goal = _as_spelled(goal, dataset.rows)
+    _check_gain_and_cost(goal)
+    goal = _resolve_names(goal, dataset.rows)
     _check_roles(goal, dataset.rows.target)
     dataset = _with_columns_of(goal, dataset)
     table = dataset.rows
@@ -49,9 +52,9 @@ def is_rate_per(table: Table, exposure: str) -> bool:
     """Whether the table's target is a number that was already divided by this column."""
     from kb.characteristics.rates import is_already_a_rate
 
-    attributes = table.with_amounts().attributes
     if table.class_counts:
         return False
+    attributes = table.with_amounts().attributes
     return is_already_a_rate(table.labels, attributes[exposure].to_numpy(float), attributes.drop(columns=exposure))
 
 
@@ -78,14 +81,16 @@ def class_totals(dataset: Dataset, goal: Goal) -> dict[str, float]:
     if goal.weight and counts:
         with suppress(MetalError):  # `with_goal` refuses such a weight, with the better reason
             weight = find_name(goal.weight, [column.name for column in dataset.rows.columns], "column")
-            table = _with_columns_of(Goal(weight=weight), dataset).rows.with_amounts()
+            read_for = dataset.request.goal if dataset.request else NO_GOAL
+            table = _with_columns_of(replace(read_for, weight=weight), dataset).rows.with_amounts()
             totals = np.bincount(table.labels, table.attributes[weight].fillna(0).abs(), len(counts))
             if totals.any():
                 return dict(zip(counts, totals.tolist(), strict=True))
     return dict(counts)
 
 
-def _check_worth(goal: Goal) -> None:
+def _check_gain_and_cost(goal: Goal) -> None:
+    """Refuse a gain and a cost under which there is nothing to decide."""
     for name, amount in (("gain", goal.gain), ("cost", goal.cost)):
         if amount is not None and not (isinstance(amount, Real) and 0 <= amount < math.inf):
             raise MetalError(f"A {name} is an amount of 0 or more, not {amount!r}.")
@@ -99,32 +104,34 @@ def _check_worth(goal: Goal) -> None:
         raise MetalError(cause, Remedy("Give the gain before the cost is taken off", "gain"))
 
 
-def _as_spelled(goal: Goal, table: Table) -> Goal:
+def _resolve_names(goal: Goal, table: Table) -> Goal:
+    """The goal with its columns and its class as the table spells them. An unknown one is refused."""
     from kb.trials.rows import positive_class
 
     names = [column.name for column in table.columns]
 
-    def spelled(typed: str | None) -> str | None:
+    def resolve(typed: str | None) -> str | None:
         return find_name(typed, names, "column") if typed else None
 
-    def all_spelled(typed: tuple[str, ...] | None) -> tuple[str, ...] | None:
+    def resolve_all(typed: tuple[str, ...] | None) -> tuple[str, ...] | None:
         return tuple(dict.fromkeys(find_name(each, names, "column") for each in typed)) if typed else None
 
     return replace(
         goal,
-        group=spelled(goal.group) or "",
-        time=spelled(goal.time) or "",
+        group=resolve(goal.group) or "",
+        time=resolve(goal.time) or "",
         positive=goal.positive and table.reading.target.levels[positive_class(table, goal.positive) or 0],
-        weight=spelled(goal.weight),
-        exposure=spelled(goal.exposure),
-        increasing=all_spelled(goal.increasing),
-        decreasing=all_spelled(goal.decreasing),
+        weight=resolve(goal.weight),
+        exposure=resolve(goal.exposure),
+        increasing=resolve_all(goal.increasing),
+        decreasing=resolve_all(goal.decreasing),
         gain=float(goal.gain) if goal.gain else None,
         cost=float(goal.cost) if goal.cost else None,
     )
 
 
 def _check_roles(goal: Goal, target: str) -> None:
+    """Refuse a goal that uses one column for two things."""
     if goal.split.column == target:
         raise MetalError(f"The target {target!r} cannot say how the rows are related.", "Name another column")
     roles = [

@@ -86,7 +86,7 @@ def positive_class_notes(dataset: Dataset, goal: Goal, last: DatasetRecord | Non
     if goal.gain:
         use = f" So a real case is a row whose {quoted(table.target)} is {quoted(label)}."
     elif goal.monotone_columns:
-        use = f" So the prediction that never falls or rises is the probability of {quoted(label)}."
+        use = f" So a rise or a fall is one in the probability of {quoted(label)}."
     else:
         use = ""
     if label != rarer and _was_left_unnamed(dataset, last):

@@ -1,4 +1,4 @@
-"""Good first answers to what a consultant asks before advising. The app, the commands and Python all take these."""
+"""Propose a goal and a metric wherever the user has given none. The app, the commands and Python all take these."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -39,14 +39,17 @@ from solver.errors import MetalError, Note, Remedy
 from solver.names import only_match, quoted
 
 _OUTLIER_RATIO = 2.5  # of RMSE to MAE; a bell curve has 1.25
-_MOSTLY = 0.5
+_MAJORITY_SHARE = 0.5
 _LARGEST_COUNT = 1_000  # larger whole numbers are more likely amounts of money
 
 
 def propose(knowledge_base: KnowledgeBase, dataset: Dataset, predecessor: DatasetRecord | None = None) -> Proposal:
-    """The answers for a table. One that was advised before keeps them, also after its file has changed."""
+    """The goal and the profile to start from: as given, else as last time, else as the table suggests.
+
+    Last time's also hold after the file has changed. `predecessor` is then the record of its earlier rows.
+    """
     table = dataset.rows
-    last = _last_time(knowledge_base, dataset, predecessor)
+    last = _find_last_record(knowledge_base, dataset, predecessor)
     times = time_candidates(table)
     groups = group_candidates(table)
     goal, why_the_split = _goal(dataset, last, times, groups)
@@ -68,9 +71,9 @@ def propose(knowledge_base: KnowledgeBase, dataset: Dataset, predecessor: Datase
         why_the_split=why_the_split,
         time_columns=tuple(each.column for each in times),
         group_columns=tuple(each.column for each in groups),
-        metric_of_use=_metric_of_use(table).name,
+        metric_of_use=_metric_for_gain_or_exposure(table).name,
         plain_metric=proposed_metric(dataset, Goal(positive=goal.positive, weight=goal.weight))[0].name,
-        hints=tuple(_hints(table, goal)),
+        hints=tuple(_suggest_amount_columns(table, goal)),
         is_kept=last is not None,
         kept_choice=_kept_choice(dataset, last),
         positive=positive_label(table, goal),
@@ -87,7 +90,7 @@ def _kept_choice(dataset: Dataset, last: DatasetRecord | None) -> str | None:
 
 
 def _needs_another_metric(dataset: Dataset, goal: Goal, earlier: Goal, profile: Profile) -> bool:
-    """Whether a worth has come or gone, or the goal has outgrown a metric that was only ever proposed."""
+    """Whether to propose a metric anew: a gain has come or gone, or the last one was proposed for another goal."""
     if dataset.record.goal.gain or dataset.record.goal.cost or (profile.metric == PROFIT.name and not goal.gain):
         return True
     was_proposed = profile.metric == proposed_metric(dataset, _still_possible(earlier, dataset.rows))[0].name
@@ -95,8 +98,8 @@ def _needs_another_metric(dataset: Dataset, goal: Goal, earlier: Goal, profile: 
 
 
 def proposed_goal(knowledge_base: KnowledgeBase, dataset: Dataset) -> Goal:
-    """The goal alone, for which the knowledge base need not hold any measurement."""
-    last = _last_time(knowledge_base, dataset, None)
+    """The goal to measure a dataset under, with its split as given, kept or proposed. It proposes no class."""
+    last = _find_last_record(knowledge_base, dataset, None)
     return _goal(dataset, last, time_candidates(dataset.rows), group_candidates(dataset.rows))[0]
 
 
@@ -106,7 +109,7 @@ def settled(
     preferences: ProfileRequest | Profile,
     predecessor: DatasetRecord | None,
 ) -> tuple[Dataset, Profile, list[Note]]:
-    """The dataset under its goal, the profile, and a note on what was taken where the user has said nothing."""
+    """The dataset under its final goal, the profile, and notes on what was taken where the user has said nothing."""
     if dataset.table is None:
         with knowledge_base.store.read() as db:
             stored = find_stored(db, dataset)
@@ -151,8 +154,8 @@ def settled(
     return dataset, profile, [goal_note, *notes]
 
 
-def _hints(table: Table, goal: Goal) -> list[Remedy]:
-    """A pointer to a column that looks like an exposure or a weight, which is never taken for one unasked."""
+def _suggest_amount_columns(table: Table, goal: Goal) -> list[Remedy]:
+    """Suggestions for columns that look like an exposure or a weight. None is taken for one unless the user says so."""
     hints = []
     if not goal.exposure and (name := likely_exposure(table)) and name != goal.weight:
         if not is_rate_per(table, name):
@@ -164,9 +167,10 @@ def _hints(table: Table, goal: Goal) -> list[Remedy]:
     return hints
 
 
-def _last_time(
+def _find_last_record(
     knowledge_base: KnowledgeBase, dataset: Dataset, predecessor: DatasetRecord | None
 ) -> DatasetRecord | None:
+    """The record of the last consultation on these rows or on their file, if there was one."""
     with knowledge_base.store.read() as db:
         known = [predecessor, find_stored(db, dataset), *from_the_same_file(db, dataset)]
     return next((record for record in known if record and (record.profile or record.goal != NO_GOAL)), None)
@@ -197,16 +201,16 @@ def _still_possible(goal: Goal, table: Table) -> Goal:
 
 
 def proposed_metric(dataset: Dataset, goal: Goal) -> tuple[Metric, str]:
-    """The metric that suits the target and the goal, and why, if that needs saying."""
+    """The metric that suits the target and the goal, and the reason for it. That is empty for the usual ones."""
     table = dataset.rows
     if goal.gain if table.class_counts else goal.exposure:
-        return _metric_of_use(table), ""
+        return _metric_for_gain_or_exposure(table), ""
     if table.task == "regression":
         distances = np.abs(table.labels - np.median(table.labels))
         distances /= distances.max() or 1
         has_outliers = np.sqrt(np.square(distances).mean()) > _OUTLIER_RATIO * distances.mean()
         # Where most rows have one value, such as claims of 0, the median is that value, and MAE would ignore the rest.
-        if has_outliers and (distances == 0).mean() < _MOSTLY and not goal.monotone_columns:
+        if has_outliers and (distances == 0).mean() < _MAJORITY_SHARE and not goal.monotone_columns:
             return MAE, "A few values lie far from the rest, and would decide any measure that squares the errors."
         return RMSE, ""
     totals = class_totals(dataset, goal)
@@ -223,8 +227,8 @@ def proposed_metric(dataset: Dataset, goal: Goal) -> tuple[Metric, str]:
     return ROC_AUC if positive_label(table, goal) == majority else AVERAGE_PRECISION, why
 
 
-def _metric_of_use(table: Table) -> Metric:
-    """That for classes with a gain, or for numbers with an exposure."""
+def _metric_for_gain_or_exposure(table: Table) -> Metric:
+    """The metric for a goal with a gain, if the target has classes, or else for one with an exposure."""
     if table.class_counts:
         return PROFIT
     if table.labels.min() < 0:

@@ -12,11 +12,11 @@ from kb.types.datasets import Dataset, DatasetRecord
 from kb.types.recipes import BLEND
 from solver.errors import MetalError, Note, Remedy
 
-_LONGEST_STEM = 180  # of a name, so that a date fits behind it
+_MAX_STEM_LENGTH = 180  # of a name, so that a date fits behind it
 
 
 def find_stored(db: Database, dataset: Dataset) -> DatasetRecord | None:
-    """The record of this very dataset: by content, or by name where only counts are known."""
+    """The stored record of this very dataset, if any: found by content, or by name where only counts are known."""
     if dataset.record.fingerprint:
         return datasets.with_fingerprint(db, dataset.record.fingerprint)
     found = datasets.named(db, dataset.record.name)
@@ -54,8 +54,8 @@ def predecessor(db: Database, dataset: Dataset) -> DatasetRecord | None:
 
 
 def take_over(db: Database, dataset_id: int, earlier: DatasetRecord) -> Note:
-    """A note that the dataset now has the earlier one's name and choice, and that one a dated name."""
-    dated_name = datasets.free_name(db, f"{earlier.name[:_LONGEST_STEM]}-{earlier.date}")
+    """Give a dataset the name and the choice of its file's earlier rows, and those a dated name. The note says so."""
+    dated_name = datasets.free_name(db, f"{earlier.name[:_MAX_STEM_LENGTH]}-{earlier.date}")
     datasets.save(db, replace(earlier, request=None))  # the file no longer holds its rows
     datasets.rename(db, earlier, dated_name)
     datasets.rename(db, stored_with_id(db, dataset_id), earlier.name)
@@ -65,6 +65,7 @@ def take_over(db: Database, dataset_id: int, earlier: DatasetRecord) -> Note:
 
 
 def stored_with_id(db: Database, dataset_id: int) -> DatasetRecord:
+    """The stored record with this id. It is refused if another process has forgotten it."""
     if (record := datasets.with_id(db, dataset_id)) is None:
         raise MetalError("This dataset has been forgotten meanwhile.", Remedy("Advise it again", "data"))
     return record
@@ -109,5 +110,6 @@ def record_to_save(db: Database, dataset: Dataset) -> DatasetRecord:
 
 
 def file_changed(record: DatasetRecord) -> MetalError:
+    """The refusal to go on with a consultation whose file now holds other rows."""
     cause = f"{record.stored_request().source} has changed since {record.name!r} was advised."
     return MetalError(cause, Remedy("Advise it again; the earlier advice is kept", "advise", record.name))

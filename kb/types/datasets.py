@@ -36,9 +36,10 @@ def now() -> str:
 
 @dataclass(frozen=True)
 class DatasetRecord:
-    """`request` says how its file was read, and `md1_version` is None for counts and imports.
+    """What the knowledge base stores of a dataset.
 
-    `baselines` holds each metric of one answer for all rows, and `warnings` the reader's that bear on any model.
+    `request` says how its file was read, and `md1_version` is None for counts and imports.
+    `baselines` holds each metric's baseline score, and `warnings` those of the reader that bear on any model.
     `profile` and `goal` are those of its consultation, and `problem` is the digest that its trials must have to count.
     """
 
@@ -127,7 +128,7 @@ class Dataset:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """The reader's, and the warnings of leaks. A column that relates, weighs or exposes the rows is none."""
+        """Notes on how it was read, and warnings of leaks. A group, time, weight or exposure counts as no leak."""
         if self.table is None:
             return ()
         goal = self.record.goal
@@ -148,7 +149,7 @@ class Dataset:
 
 @dataclass(frozen=True)
 class Proposal:
-    """Answers to start from, with the reasons for an unusual metric and split, and the likely columns for a goal.
+    """A goal and a profile to start from, with the reasons for an unusual metric and split, and likely columns.
 
     With `is_kept` they are those of the last consultation. `metric_of_use` would suit a gain or an exposure, and
     `plain_metric` neither. `hints` point to columns that look like an exposure or a weight.

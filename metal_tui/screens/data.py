@@ -14,7 +14,7 @@ from metal_tui.screens.dialogs import FormDialog, Question, whole_number
 from metal_tui.screens.sources import CHOOSING, Offer, SourcePage
 from metal_tui.widgets.text import accent, muted
 
-_MOST_RECENT = 5
+_MAX_RECENT = 5
 _SAMPLES = {
     "sample:wine": "Tell three growers apart from 178 wines",
     "sample:iris": "Name the species of 150 flowers",
@@ -88,7 +88,7 @@ class DataScreen(SourcePage):
 
     def _look_for_recent(self) -> None:
         # Only the job may name the service's function, since that imports libraries which may still be loading.
-        self.ask(lambda base: service.recent_consultations(base, _MOST_RECENT), then=self._show_recent)
+        self.ask(lambda base: service.recent_consultations(base, _MAX_RECENT), then=self._show_recent)
 
     def _show_recent(self, recent: list[Recent]) -> None:
         self._recent = recent

@@ -1,4 +1,4 @@
-"""The questions that come before advice, each with a good answer filled in."""
+"""The screen that asks for the goal and the preferences before advice, with the proposed ones filled in."""
 
 from dataclasses import replace
 from typing import ClassVar
@@ -137,6 +137,8 @@ class GoalScreen(Page):
         self.ask(advise, then=self._advised, failed=self._hint.refuse, label=label)
 
     def _ask_for_positive(self, proposal: Proposal) -> None:
+        """Ask which class is the positive one, and then advise."""
+
         def picked(label: str) -> None:
             self._positive.fill(label)
             self._is_positive_chosen = True
@@ -153,6 +155,7 @@ class GoalScreen(Page):
         self.metal.begin(consultation)
 
     def _answers(self, start: Profile) -> tuple[Goal, Profile]:
+        """The goal and the profile that the fields hold. `start` gives whatever they do not ask for."""
         table = self._dataset.rows
         relation = self._relation.value
         typed = self._column.value.strip()
@@ -171,6 +174,7 @@ class GoalScreen(Page):
         return goal, profile
 
     def _fill(self, found: tuple[Proposal, dict[str, Profile]]) -> None:
+        """Fill the fields from the proposal, and the profiles that there are to choose from."""
         proposal, profiles = found
         table = self._dataset.rows
         if self._given:
@@ -221,6 +225,7 @@ class GoalScreen(Page):
         return self._proposal.time_columns if self._relation.value == "time" else self._proposal.group_columns
 
     def _follow_relation(self, column: str) -> None:
+        """Show the fields that the chosen relation of the rows needs, with this column filled in."""
         self._column.fill(column)
         self._column.disabled = not self._relation.value
         self._horizon_field.display = self._relation.value == "time"

@@ -16,10 +16,12 @@ OPTION_KEYS = dict.fromkeys(_OPTIONS, "key o")
 
 
 def option_questions(options: ReadOptions) -> list[Question]:
+    """A question for each read option, filled in with its present value."""
     given = {key: "" if value is None else str(value) for key, value in vars(options).items()}
     return [Question(key, label, given[key], hint) for key, (label, hint) in _OPTIONS.items()]
 
 
 def answered_options(header_row: str, **typed: str) -> ReadOptions:
+    """The read options from the dialog's answers. An empty answer leaves its option to the reader."""
     texts = {key: text or None for key, text in typed.items()}
     return ReadOptions(header_row=whole_number(header_row, "Header row"), **texts)

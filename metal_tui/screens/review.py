@@ -160,12 +160,15 @@ class ReviewScreen(TablePage):
 
 
 def _saved_at(source: str) -> float | None:
+    """When the file was last saved, or None if the source is no file."""
     with suppress(OSError, ValueError):
         return os.path.getmtime(os.path.expanduser(source))
     return None
 
 
 def _with_role(request: DataRequest, column: str, choice: str) -> DataRequest:
+    """The request with this column in the chosen role alone. `choice` is a key of `_ROLE_CHOICES`."""
+
     def listed(names: tuple[str, ...], role: str) -> tuple[str, ...]:
         return (*(name for name in names if name != column), *([column] if choice == role else []))
 
@@ -179,7 +182,7 @@ def _with_role(request: DataRequest, column: str, choice: str) -> DataRequest:
 
 
 def _columns_sheet(table: Table) -> Sheet:
-    """The target and the unsure guesses come first, since a long list would hide them."""
+    """The table's columns with their roles. The target and unsure guesses come first, so that they are seen."""
     sheet = columns_sheet(table)
     rows = [{**row, "examples": ", ".join(line[at] for line in table.preview[:2])} for at, row in enumerate(sheet.rows)]
     fields = [

@@ -1,4 +1,4 @@
-"""The goal's questions on how the model will be used: a worth, an exposure, weights and monotone columns."""
+"""The goal's questions on how the model will be used: a gain and a cost, an exposure, weights and monotone columns."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -29,7 +29,7 @@ USE_HINTS = {
 
 
 def use_fields(table: Table) -> Iterator[LabelledField]:
-    """Those that suit the target."""
+    """An empty field for each question that suits the table's target."""
     if not table.class_counts:
         keys = ["exposure", "weight", "increasing", "decreasing"]
     elif len(table.class_counts) == 2:
@@ -42,7 +42,8 @@ def use_fields(table: Table) -> Iterator[LabelledField]:
 
 
 def fill_use(form: DOMNode, goal: Goal) -> None:
-    for key, line in _lines(form).items():
+    """Put the goal's settings into the form's fields."""
+    for key, line in _find_fields(form).items():
         value = getattr(goal, key) or ""
         line.fill(
             ", ".join(value) if isinstance(value, tuple) else f"{value:.15g}" if isinstance(value, float) else value
@@ -51,30 +52,32 @@ def fill_use(form: DOMNode, goal: Goal) -> None:
 
 def with_use(form: DOMNode, goal: Goal, table: Table) -> Goal:
     """The goal with what the fields hold. An empty one drops its setting."""
-    typed = {key: line.value.strip() for key, line in _lines(form).items()}
+    typed = {key: line.value.strip() for key, line in _find_fields(form).items()}
     return replace(
         goal,
-        gain=_amount(typed.get("gain", ""), "gain"),
-        cost=_amount(typed.get("cost", ""), "cost"),
+        gain=_parse_amount(typed.get("gain", ""), "gain"),
+        cost=_parse_amount(typed.get("cost", ""), "cost"),
         exposure=typed.get("exposure", ""),
         weight=typed.get("weight", ""),
-        increasing=_names(typed.get("increasing", ""), table),
-        decreasing=_names(typed.get("decreasing", ""), table),
+        increasing=_parse_names(typed.get("increasing", ""), table),
+        decreasing=_parse_names(typed.get("decreasing", ""), table),
     )
 
 
-def _lines(form: DOMNode) -> dict[str, Line]:
+def _find_fields(form: DOMNode) -> dict[str, Line]:
+    """The form's fields of this module, by the setting that each holds."""
     return {line.id: line for line in form.query(Line) if line.id in _LABELS and line.id}
 
 
-def _amount(typed: str, key: str) -> float:
+def _parse_amount(typed: str, key: str) -> float:
     try:
         return float(typed or 0)
     except ValueError:
         raise MetalError(f"{_LABELS[key][0]}: give a plain number, such as 1250 or 7.5.") from None
 
 
-def _names(typed: str, table: Table) -> tuple[str, ...]:
+def _parse_names(typed: str, table: Table) -> tuple[str, ...]:
+    """The column names in a field, which are separated by commas."""
     if typed in (column.name for column in table.columns):  # a name may have a comma in it
         return (typed,)
     return tuple(name.strip() for name in typed.split(",") if name.strip())
