@@ -45,7 +45,7 @@ def levels_of(typed: Quantity | Text, cells: pa.ChunkedArray, *, as_written: boo
     column = DistinctCells.of(cells)
     if typed.format.kind != "number" or typed.strays or any(typed.format.units):
         return text_levels(column, column.missing, folded=not as_written)
-    levels = _number_levels(typed)
+    levels = number_levels(typed)
     twins = _number_twins(levels, column)
     if twins and (as_written or share_kept_apart(typed, cells) < 1):
         return text_levels(column, column.valueless, folded=False)
@@ -76,7 +76,7 @@ def _case_has_meaning(texts: list[str], folded: Levels) -> bool:
     return genotype or symbol or alphabet or all_that_varies
 
 
-def _number_levels(typed: Quantity) -> Levels:
+def number_levels(typed: Quantity) -> Levels:
     known = ~np.isnan(typed.values)
     numbers, found = np.unique(typed.values[known], return_inverse=True)
     labels = [number_label(number) for number in numbers]

@@ -15,7 +15,8 @@ from kb.reading import identity
 from kb.reading.cells import DistinctCells, in_full_digits
 from kb.reading.columns import Text, type_column
 from kb.reading.dates import CENTURY
-from kb.reading.levels import Levels, are_yes_or_no, levels_of, text_levels
+from kb.reading.headings import suggests_codes
+from kb.reading.levels import Levels, are_yes_or_no, levels_of, number_levels, text_levels
 from kb.reading.limits import MIN_ROWS
 from kb.reading.numbers import Quantity, are_whole
 from kb.reading.raw import Conventions
@@ -35,7 +36,6 @@ _MOSTLY_DIFFERENT = 0.5
 _LETTERS_PER_WORD = {r"[\p{Han}\p{Hiragana}]": 2, r"[\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]": 7}
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|no|nr|number)\.?$|^id[\W_]|^unnamed: 0$)|[a-z](Id|ID)$")
 _PERIOD_NAME = re.compile(r"(?i)year|yr|jahr|année|año|quarter|month|week|day|period|time")
-_CODE_NAME = re.compile(r"(?i:(^|[\W_])(id|code|zip|zipcode|postcode)$)|[a-z](Id|ID|Code)$")
 _REASONS = {"number": "numbers", "date": "dates", "duration": "durations, as days"}
 _NO_CONTENT = Levels(np.empty(0, int), [], CellFormat("text"))
 
@@ -47,6 +47,7 @@ class TypedColumn:
     column: Column
     content: Quantity | Levels = _NO_CONTENT
     remarks: tuple[Note, ...] = ()
+    has_numeric_codes: bool = False  # whole numbers that only their heading makes levels
 
     def reading(self, position: int) -> ColumnReading:
         levels = self._levels()
@@ -72,6 +73,8 @@ class TypedColumn:
         return values
 
     def hashes(self) -> np.ndarray:
+        if isinstance(self.content, Levels) and self.has_numeric_codes:  # so that no heading changes a fingerprint
+            return identity.hash_numbers(np.array([*self.content.labels, "nan"], dtype=float)[self.content.codes])
         if isinstance(self.content, Levels):
             return identity.hash_levels(self.content.codes, self.content.labels)
         return identity.hash_numbers(self.content.amounts)
@@ -158,14 +161,18 @@ def _numeric(name: str, typed: Quantity, *, guessing: bool) -> TypedColumn:
     if is_identifier(name, known):
         remedy = Remedy("To use it, make it numeric", "as_numeric")
         return _ignored(name, "identifier", remedy, unsure=not (_ID_NAME.search(name) and _runs_on(known)))
-    if _CODE_NAME.search(name):
-        remark = Note(
-            "read as amounts, though the name suggests codes.",
-            Remedy("If they are codes, make it symbolic", "as_symbolic"),
-            Remedy("Or leave it out", "ignore"),
-        )
-        return TypedColumn(replace(column, unsure=True), typed, (*typed.remarks, remark))
+    if suggests_codes(name) and not any(typed.format.units) and known.max() > 1:
+        return _numeric_codes(name, typed)
     return TypedColumn(column, typed, typed.remarks)
+
+
+def _numeric_codes(name: str, typed: Quantity) -> TypedColumn:
+    """The column with a level for each number, so that 04109 and 4109 are one."""
+    remark = Note(
+        "read as categories, since the name suggests codes.", Remedy("If they are amounts, say so", "as_numeric")
+    )
+    symbolic = _symbolic(name, number_levels(typed), "codes", (*typed.remarks, remark))
+    return replace(symbolic, has_numeric_codes=True)
 
 
 def is_identifier(name: str, whole: np.ndarray) -> bool:

@@ -22,7 +22,17 @@ AMOUNTS = [str(3 * at * at) for at in range(40)]
         (range(1980, 2020), "year", "numeric", "numbers", False),
         (AMOUNTS, "OrderID", "ignored", "identifier", True),
         (AMOUNTS, "paid", "numeric", "numbers", False),
-        ([1, 2, 3, 4] * 10, "store_id", "numeric", "numbers", True),
+        ([1, 2, 3, 4] * 10, "store_id", "symbolic", "codes", True),
+        *(
+            ([4109, 10115, 50667, 80331] * 10, name, "symbolic", "codes", True)
+            for name in ("zip", "PLZ", "Postal Code", "store_no", "productNumber", "code", "id_tienda", "Store", "sku")
+        ),
+        *(
+            ([1, 2, 30, 400] * 10, name, "numeric", "numbers", False)
+            for name in ("floor_no", "visit_number", "number_of_stores", "lines_of_code", "stores", "week_id", "paid")
+        ),
+        ([1.5, 2, 3, 4] * 10, "code", "numeric", "numbers", False),
+        ([0, 1] * 20, "has_code", "numeric", "numbers", False),
         ([f"C-{at:x}z" for at in range(40)], "ref", "ignored", "identifier", True),
         ([10**18 + at for at in range(40)], "ref", "ignored", "identifier", True),
         ([f"it was all\nvery late, {at}" for at in range(40)], "x", "text", "free text", False),
@@ -215,3 +225,19 @@ def test_a_letter_that_only_looks_like_one_of_a_month(load_column):
 def test_extreme_stored_values(cells):
     table = read_table(DataRequest("frame"), pa.table({"x": cells, "y": cells}))
     assert list(table.class_counts.values()) == [6, 6]
+
+
+@pytest.mark.parametrize("trained", [["4109", "10115"], ["04109", "10115"], [4109, 10115], [4109.0, 10115.0]])
+@pytest.mark.parametrize("new", ["04109", "4109", 4109, 4109.0])
+def test_a_postcode_is_one_level_with_or_without_its_leading_zero(trained, new):
+    table = read_table(DataRequest("frame"), {"zip": trained * 10, "y": list(range(5)) * 4})
+    levels = table.reading.attributes[0].levels
+    (batch,) = NewRows(table.reading, {"zip": [new]})
+    assert batch.attributes.zip[0] in levels and int(batch.attributes.zip[0]) == 4109
+
+
+def test_numeric_codes_keep_the_fingerprint_that_they_had_as_amounts():
+    rows = {"zip": [4109, None, 10115, 50667] * 5, "y": list(range(5)) * 4}
+    as_codes, as_amounts = (read_table(DataRequest("frame", numeric=names), rows) for names in ((), ("zip",)))
+    assert (as_codes.attributes.zip.dtype, as_amounts.attributes.zip.dtype) == ("category", float)
+    assert as_codes.fingerprint == as_amounts.fingerprint
