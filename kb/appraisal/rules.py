@@ -35,6 +35,7 @@ def rules(learned: Rows, model: TablePipeline, weights: Sequence[float]) -> list
     """
     rows = learned.attributes
     tree = core_of(model).tree_
+    people = learned.relation.people
     labels = learned.reading.target.levels
     features = model.features(rows).astype(np.float32)
     sources = _sources(model, rows.iloc[:_PROBED_ROWS])
@@ -57,7 +58,7 @@ def rules(learned: Rows, model: TablePipeline, weights: Sequence[float]) -> list
         goes_left = np.where(np.isnan(values), bool(tree.missing_go_to_left[node]), values <= tree.threshold[node])
         for child, side in ((tree.children_left[node], goes_left), (tree.children_right[node], ~goes_left)):
             if len(within := places[side[places]]):
-                condition = _condition(column, side, places, child == tree.children_left[node])
+                condition = _condition(column, side, places, child == tree.children_left[node], people)
                 yield from walk(child, within, [*conditions, condition], depth + 1)
 
     return list(walk(0, np.arange(len(rows)), [], 0))
@@ -76,7 +77,9 @@ def _sources(model: TablePipeline, rows: pd.DataFrame) -> np.ndarray:
     return sources
 
 
-def _condition(column: pd.Series, side: np.ndarray, places: np.ndarray, is_left: bool) -> Condition:
+def _condition(
+    column: pd.Series, side: np.ndarray, places: np.ndarray, is_left: bool, people: np.ndarray | None
+) -> Condition:
     """In words, what the rows on this side have in common. `places` are those that reach the question."""
     name = str(column.name)
     own = column[side].dropna()
@@ -88,9 +91,10 @@ def _condition(column: pd.Series, side: np.ndarray, places: np.ndarray, is_left:
         is_here = np.isin(np.arange(len(column)), places[side[places]])
         levels = set(column[is_here].dropna())
         rest = set(column[~side].dropna())
+        common = common_levels(column, people)
         if levels and len(levels) > len(rest):
-            return name, f"not {sorted(rest)}", f"{name} is not {_levels_text(column, rest)}"
-        return name, "levels", f"{name} is {_levels_text(column, levels) + gaps if levels else 'empty'}"
+            return name, f"not {sorted(rest)}", f"{name} is not {_levels_text(rest, common)}"
+        return name, "levels", f"{name} is {_levels_text(levels, common) + gaps if levels else 'empty'}"
     if column.dtype.kind not in "fM":
         return name, "words", f"the wording of {name} is of the {'first' if is_left else 'second'} kind"
     parts = {name: (own, other)}
@@ -110,8 +114,8 @@ def _condition(column: pd.Series, side: np.ndarray, places: np.ndarray, is_left:
     return subject, str(is_left), f"{subject} {'≤' if is_left else '>'} {text}{gaps}"
 
 
-def _levels_text(column: pd.Series, levels: set[str]) -> str:
+def _levels_text(levels: set[str], may_be_named: list[str]) -> str:
     """These levels in words. A rare one is not named."""
-    common = sorted(levels.intersection(common_levels(column)))
+    common = sorted(levels.intersection(may_be_named))
     named = [listed(common, _NAMED_LEVELS, conjunction="or")] if common else []
     return " or ".join([*named, *(["a rare value"] if len(common) < len(levels) else [])])

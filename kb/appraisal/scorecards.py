@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from kb.appraisal.parts import rounded_to_spread, value_text
-from kb.steps.features import LEAST_ROWS, common_levels
+from kb.steps.features import LEAST_ROWS, common_levels, number_people
 from kb.steps.pipeline import TablePipeline
 from kb.steps.tariffs import Bands
 from kb.steps.text import WORD
@@ -39,7 +39,8 @@ def scorecards(learned: Rows, model: TablePipeline, positive: int | None) -> lis
     model = _without_floor(model)
     multiplies = model.keeps_sign
     edges = _band_edges(model)
-    probes = {str(name): _probes(column, edges.get(str(name))) for name, column in rows.items()}
+    people = number_people(learned.relation.people, len(rows))
+    probes = {str(name): _probes(column, edges.get(str(name)), people) for name, column in rows.items()}
     typical = {name: _column_like(column, [_typical(column)]) for name, column in rows.items()}
     start = _scores(model, pd.DataFrame(typical), labels)[0]
     effects = dict[str, np.ndarray]()
@@ -124,7 +125,7 @@ def _typical(column: pd.Series) -> Any:
     return texts[len(texts) // 2] if texts else ""
 
 
-def _probes(column: pd.Series, edges: np.ndarray | None) -> dict[str, Any]:
+def _probes(column: pd.Series, edges: np.ndarray | None, people: np.ndarray) -> dict[str, Any]:
     """The values to ask about, by their words."""
     gap = {"empty": None} if column.isna().any() else {}
     if edges is not None:
@@ -134,17 +135,21 @@ def _probes(column: pd.Series, edges: np.ndarray | None) -> dict[str, Any]:
         values += _round_values(column, [0, 1]) if len(set(values)) == 1 else []
         values = sorted(set(values))
     elif isinstance(column.dtype, pd.CategoricalDtype):
-        learned = set(common_levels(column))
+        learned = set(common_levels(column, people))
         levels = {str(level): level for level in column.value_counts().index if level in learned}
         return levels | {_OTHER_LEVELS: _UNSEEN} | gap
     else:
-        words = Counter(
-            word for text in column.dropna()[:_READ_TEXTS] for word in sorted({*re.findall(WORD, text.lower())})
-        )
         text = _typical(column)
-        common = [word for word, count in words.most_common(_PROBED_WORDS) if count >= LEAST_ROWS]
-        return {f"the word {word}": f"{text} {word}" for word in common} or {"empty": ""}
+        return {f"the word {word}": f"{text} {word}" for word in _common_words(column, people)} or {"empty": ""}
     return {value_text(value): value for value in values} | gap
+
+
+def _common_words(column: pd.Series, people: np.ndarray) -> list[str]:
+    """The words that most people use, each by enough of them to be shown."""
+    read = np.flatnonzero(column.notna())[:_READ_TEXTS]
+    texts = column.iloc[read].groupby(people[read], sort=False).agg(" ".join)
+    users = Counter(word for text in texts for word in sorted({*re.findall(WORD, text.lower())}))
+    return [word for word, count in users.most_common(_PROBED_WORDS) if count >= LEAST_ROWS]
 
 
 def _band_probes(edges: list[float]) -> dict[str, float]:

@@ -17,13 +17,13 @@ _DIGITS_OF_A_RANGE = 2
 _MICROSECONDS_IN_A_DAY = 86_400e6
 
 
-def without_rare_levels(reading: Reading, rows: pd.DataFrame) -> Reading:
+def without_rare_levels(reading: Reading, rows: pd.DataFrame, people: np.ndarray | None = None) -> Reading:
     """The reading with only the levels that a model may learn from these rows."""
 
     def trimmed(column: ColumnReading) -> ColumnReading:
         if not column.levels:
             return column
-        common = set(common_levels(rows[column.name]))
+        common = set(common_levels(rows[column.name], people))
         levels = tuple(level for level in column.levels if level in common)
         return replace(column, levels=levels, typical=column.typical if column.typical in common else None)
 

@@ -108,6 +108,7 @@ def training_script(
         pipelines=source.of([problem.rows.pipeline(member) for member, _ in members]),
         weights=[weight for _, weight in members],
         folds=_folds(problem, source)
+        + _people(problem)
         + ("\nrelation = relation.weighted_by(row_weights)" if request.goal.weight else ""),
         decision=decision,
         scoring=scoring,
@@ -133,6 +134,14 @@ def _encoding(metric: Metric, problem: Problem, source: Source) -> str:
     if rows.shape.columns:
         lines.append(_IN_ORDER.format(place=problem.positive))
     return "\n".join(lines)
+
+
+def _people(problem: Problem) -> str:
+    """The line that tells the steps which person each row is about, if that is known."""
+    if problem.rows.relation.people is None:
+        return ""
+    key = problem.rows.reading.person_key
+    return f"\nrelation = relation.with_people(pd.factorize({f'X[{key!r}]' if key else 'split'})[0])"
 
 
 def _folds(problem: Problem, source: Source) -> str:

@@ -89,7 +89,9 @@ def _pandas_calls(table: Table, group: str | None) -> Iterator[Call]:
 
 def _text_columns(table: Table, group: str | None) -> Any:
     """Levels are read as text, so that 1 stays 1 in a file where gaps would make it 1.0."""
-    reading = replace(table.reading, attributes=tuple(each for each in table.reading.attributes if each.name != group))
+    unused = {group, *table.reading.person_columns}
+    learned = tuple(each for each in table.reading.attributes if each.name not in unused)
+    reading = replace(table.reading, attributes=learned)
     kinds = {
         kind: names for kind, names in columns_by_kind(reading).items() if names and kind not in ("numbers", "dates")
     }
@@ -121,9 +123,10 @@ def _reads_alike(call: Call, table: Table, split: str | None, group: str | None)
             return False
         frame = frame.iloc[table.attributes.index]
         answers = pd.Series(pd.Categorical(table.labels) if table.class_counts else table.labels)
+        unused = {group, *table.reading.person_columns}
         pairs = [
             (answers, frame[table.target]),
-            *((column, frame[name]) for name, column in table.attributes.items() if name != group),
+            *((column, frame[name]) for name, column in table.attributes.items() if name not in unused),
         ]
         return all(_is_same_column(*pair) for pair in pairs) and (
             not split or _splits_alike(table.split_values, frame[split], in_order=not group)

@@ -17,6 +17,7 @@ from kb.reading.formats.whole import SAMPLES
 from kb.reading.joined_dates import Parts, find_date_parts, joined_name, with_joined_date
 from kb.reading.levels import Levels, levels_of
 from kb.reading.numbers import Quantity, finite, plain_numbers
+from kb.reading.people import mark_person_columns
 from kb.reading.raw import Conventions, RawTable
 from kb.reading.roles import TypedColumn, assign_role, with_typical_value
 from kb.reading.sources import open_frame, open_source
@@ -71,7 +72,7 @@ def read_table(request: DataRequest, frame: Any = None, *, whole: bool = False) 
         goal_columns = () if counter or split_column in attributes else (order.reading,)
     elif split_column:
         split_values = survey.group_values(split_column)[rows]
-    return Table(
+    table = Table(
         name=request.name or _default_name(request, raw.origin),
         task=target.task,
         columns=tuple(survey.columns),
@@ -93,6 +94,7 @@ def read_table(request: DataRequest, frame: Any = None, *, whole: bool = False) 
         n_untimed_rows=n_untimed_rows,
         could_be_either_task=target.could_be_either_task,
     )
+    return mark_person_columns(table, asked)
 
 
 def read_groups(cells: pa.ChunkedArray, conventions: Conventions, asked: Role | None = None) -> np.ndarray:

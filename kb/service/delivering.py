@@ -261,7 +261,7 @@ def _train_model(consultation: Consultation, pick: _Pick) -> Model:
         cost=goal.cost or None,
     )
     rule = validation.fit_decision_rule(advice.metric, pipelines[0].gives)
-    reading = without_rare_levels(rows.reading, rows.attributes)
+    reading = without_rare_levels(rows.reading, rows.attributes, rows.relation.people)
     reference = replace(reference_of(rows, reading), fingerprint=consultation.record.fingerprint)
     reference = with_test(reference, reading, validation.problem, validation.held_out, advice.metric)
     return fitted_model(pipelines, list(weights.values()), rule, reading, card, reference)

@@ -14,11 +14,15 @@ LEAST_WIDTH = 25  # a narrower table takes about as long
 
 @dataclass(frozen=True, eq=False)
 class Relation:
-    """Each row's group, or its time. With neither, the rows are independent. `weights` say how much each counts."""
+    """Each row's group, or its time. With neither, the rows are independent. `weights` say how much each counts.
+
+    `people` has a code for the person that each row is about, or a negative one where that is unknown.
+    """
 
     groups: np.ndarray | None = None
     times: np.ndarray | None = None
     weights: np.ndarray | None = None
+    people: np.ndarray | None = None
 
     @property
     def is_independent(self) -> bool:
@@ -28,12 +32,16 @@ class Relation:
         groups = None if self.groups is None else self.groups[places]
         times = None if self.times is None else self.times[places]
         weights = None if self.weights is None else self.weights[places]
-        return Relation(groups, times, weights)
+        people = None if self.people is None else self.people[places]
+        return Relation(groups, times, weights, people)
+
+    def with_people(self, people: np.ndarray) -> "Relation":
+        return Relation(self.groups, self.times, self.weights, people)
 
     def weighted_by(self, factors: np.ndarray) -> "Relation":
         """The same rows with their weights multiplied, and brought to a mean of 1."""
         weights = factors if self.weights is None else self.weights * factors
-        return Relation(self.groups, self.times, weights / weights.mean())
+        return Relation(self.groups, self.times, weights / weights.mean(), self.people)
 
 
 INDEPENDENT = Relation()

@@ -11,7 +11,7 @@ from sklearn.preprocessing import TargetEncoder
 
 from kb.steps.dealing import INDEPENDENT, INNER_PARTS, Relation, cross_fitting_parts
 
-LEAST_ROWS = 3  # a level or a word of fewer rows could single a person out, so no model learns it
+LEAST_ROWS = 3  # a level or a word of fewer rows or people could single a person out, so no model learns it
 MAIL_ADDRESS = r"[^@\s]+@[^@\s]+\.\w+"  # it singles a person out, however many rows have it
 LEAST_SIGNAL = 0.01  # of what chance explains, so that the levels keep their order
 LARGEST_FLOAT = 1e300
@@ -83,10 +83,26 @@ class Standardised(TransformerMixin, BaseEstimator):
         return np.hstack([clipped, np.isnan(numbers[:, self.has_gaps_])])
 
 
-def common_levels(column: pd.Series) -> list:
-    """The levels that a model may learn, sorted."""
-    counts = column.value_counts()
-    common = counts.index[counts >= LEAST_ROWS].tolist()
+def number_people(people: np.ndarray | None, n_rows: int) -> np.ndarray:
+    """Each row's person, numbered from 0, with shape (rows,). A row whose person is unknown is a person of its own."""
+    if people is None:
+        return np.arange(n_rows)
+    return pd.factorize(np.where(people < 0, -1 - np.arange(n_rows), people))[0]
+
+
+def count_people(codes: np.ndarray, n_codes: int, people: np.ndarray | None) -> np.ndarray:
+    """How many people have each code, with shape (n_codes,). Rows with a negative code are not counted."""
+    is_known = codes >= 0
+    if people is None:
+        return np.bincount(codes[is_known], minlength=n_codes)
+    pairs = pd.unique(number_people(people, len(codes))[is_known] * n_codes + codes[is_known])
+    return np.bincount(pairs % max(n_codes, 1), minlength=n_codes)
+
+
+def common_levels(column: pd.Series, people: np.ndarray | None = None) -> list:
+    """The sorted levels that a model may learn: those of enough people, or without `people`, of enough rows."""
+    codes, levels = pd.factorize(column)
+    common = levels[count_people(codes, len(levels), people) >= LEAST_ROWS].tolist()
     return sorted(level for level in common if not fullmatch(MAIL_ADDRESS, str(level)))
 
 
@@ -106,8 +122,8 @@ class Categories(TransformerMixin, BaseEstimator):
     def __init__(self, as_codes: bool = False) -> None:
         self.as_codes = as_codes
 
-    def fit(self, X: pd.DataFrame, y: object = None) -> Self:
-        self.levels_ = [common_levels(column) for _, column in X.items()]
+    def fit(self, X: pd.DataFrame, y: object = None, relation: Relation = INDEPENDENT) -> Self:
+        self.levels_ = [common_levels(column, relation.people) for _, column in X.items()]
         self.has_gaps_ = X.isna().any().to_numpy()
         return self
 
@@ -149,7 +165,7 @@ class TargetMeans(TransformerMixin, BaseEstimator):
         return self
 
     def fit_transform(self, X: pd.DataFrame, y: np.ndarray, relation: Relation = INDEPENDENT) -> np.ndarray:
-        self.levels_ = [common_levels(column) for _, column in X.items()]
+        self.levels_ = [common_levels(column, relation.people) for _, column in X.items()]
         every_code = [np.arange(len(levels) + 2) for levels in self.levels_]
         parts = cross_fitting_parts(y, INNER_PARTS, relation)
         if relation.weights is not None and not self.classifies:

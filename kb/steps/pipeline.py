@@ -171,9 +171,9 @@ class ForecastPipeline(BaseEstimator):
 
     def fit(self, X: pd.DataFrame, y: np.ndarray, relation: Relation = INDEPENDENT) -> Self:
         self.least_ = 0.0 if y.min() >= 0 else -np.inf
-        self.trend_ = clone(self.trend).fit(X, y, relation.weights)
+        self.trend_ = clone(self.trend).fit(X, y, relation.weights, relation.people)
         residuals = self.trend_.scaled(y) - self.trend_.fitted(X)
-        in_order = Relation(times=as_days(X[self.trend.time]), weights=relation.weights)
+        in_order = Relation(times=as_days(X[self.trend.time]), weights=relation.weights, people=relation.people)
         self.pipeline_ = clone(self.pipeline).fit(X, residuals, in_order)
         self.trend_.follow(X, y, self.pipeline_.answers(X), relation.weights)
         return self

@@ -12,7 +12,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, T
 from sklearn.linear_model import Ridge
 
 from kb.steps.dealing import INDEPENDENT, Relation, cross_fitting_parts
-from kb.steps.features import LEAST_ROWS
+from kb.steps.features import LEAST_ROWS, number_people
 
 # Python's \w lacks the vowel signs and other marks of many scripts, and would cut their words apart.
 WORD = r"[\w\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0fff\u1000-\u109f\u1780-\u17d3]+"
@@ -45,12 +45,14 @@ class Words(TransformerMixin, BaseEstimator):
     def fit_transform(self, X: pd.DataFrame, y: np.ndarray, relation: Relation = INDEPENDENT) -> np.ndarray:
         targets = self._targets(np.asarray(y))
         parts = cross_fitting_parts(y, TEXT_PARTS, relation)
+        person_of_row = number_people(relation.people, len(X))
         self.vectorisers_ = []
         self.weights_ = []
         blocks = []
         for _, column in X.items():
             text_of_row, texts = self._distinct(column)
-            vectoriser, terms = self._vectorised(texts, np.bincount(text_of_row))
+            texts_of_person = csr_matrix((np.ones(len(X), dtype=bool), (person_of_row, text_of_row)))
+            vectoriser, terms = self._vectorised(texts, texts_of_person)
             n_directions = min(self.n_directions, 1 + len(X) // ROWS_FOR_A_DIRECTION, *terms.shape)
             reduction = TruncatedSVD(n_directions, n_iter=2, random_state=0)
             directions = reduction.fit(terms[:TEXTS_FOR_DIRECTIONS]).components_.T
@@ -93,12 +95,14 @@ class Words(TransformerMixin, BaseEstimator):
         text_of_row, texts = pd.factorize(column, use_na_sentinel=False)
         return text_of_row, ["" if pd.isna(text) else str(text).strip() for text in texts]
 
-    def _vectorised(self, texts: list[str], rows_of_text: np.ndarray) -> tuple[TfidfVectorizer, csr_matrix]:
-        """A vectoriser of the commonest terms among those that enough rows have, and what it gives for the texts."""
+    def _vectorised(self, texts: list[str], texts_of_person: csr_matrix) -> tuple[TfidfVectorizer, csr_matrix]:
+        """A vectoriser of the commonest terms among those that enough people use, and what it gives for the texts."""
         ngrams = self._ngrams(texts)
         counter = CountVectorizer(**ngrams, dtype=np.float32)
         counts = counter.fit_transform([*texts, FILLER])
-        is_common = np.append(rows_of_text, self.least_rows) @ (counts > 0) >= self.least_rows
+        has_term = counts > 0
+        is_filler = has_term[-1].toarray().ravel()
+        is_common = is_filler | (self._count_users(has_term[:-1], texts_of_person) >= self.least_rows)
         frequencies = np.asarray(counts.sum(axis=0)).ravel() * is_common
         kept = np.sort(np.argsort(-frequencies, kind="stable")[: min(is_common.sum(), MOST_TERMS)])
         weighting = TfidfTransformer(sublinear_tf=True)
@@ -108,6 +112,12 @@ class Words(TransformerMixin, BaseEstimator):
         vectoriser.fixed_vocabulary_ = False
         vectoriser.idf_ = weighting.idf_
         return vectoriser, terms
+
+    def _count_users(self, has_term: csr_matrix, texts_of_person: csr_matrix) -> np.ndarray:
+        """How many people use each term, with shape (terms,), from matrices of texts by terms and people by texts."""
+        has_one_text = texts_of_person.getnnz(axis=1) == 1  # as all have where each row is a person, which is quicker
+        of_one_text = texts_of_person[has_one_text].getnnz(axis=0) @ has_term
+        return of_one_text + (texts_of_person[~has_one_text] @ has_term).getnnz(axis=0)
 
     def _ngrams(self, texts: list[str]) -> dict[str, Any]:
         """Words for prose, single signs and their pairs for ideographs, and else pieces of words."""

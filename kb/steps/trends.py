@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from kb.steps.features import LEAST_ROWS, Calendar, Categories, Standardised
+from kb.steps.dealing import Relation
+from kb.steps.features import LEAST_ROWS, Calendar, Categories, Standardised, count_people
 
 # Under a decay d, a row's weight falls by the factor e^d over the whole span.
 DECAYS = (0, 6)
@@ -115,13 +116,15 @@ class Trend(BaseEstimator):
         self.categories = categories
         self.power = power
 
-    def fit(self, X: pd.DataFrame, y: np.ndarray, row_weights: np.ndarray | None = None) -> Self:
+    def fit(
+        self, X: pd.DataFrame, y: np.ndarray, row_weights: np.ndarray | None = None, people: np.ndarray | None = None
+    ) -> Self:
         days = as_days(X[self.time])
         self.last_ = days.max()
         self.span_ = np.ptp(days) or 1.0
-        keys, sizes = np.unique(self._keys(X), return_counts=True)
-        self.keys_ = keys[sizes >= LEAST_ROWS]
-        self.categories_ = Categories().fit(X[self.categories])
+        keys, key_of_row = np.unique(self._keys(X), return_inverse=True)
+        self.keys_ = keys[count_people(key_of_row, len(keys), people) >= LEAST_ROWS]
+        self.categories_ = Categories().fit(X[self.categories], relation=Relation(people=people))
         is_dated = X[self.time].dtype.kind == "M"
         self.calendar_ = Calendar(waves=True, in_order=True, has_trend=False).fit(X[[self.time]]) if is_dated else None
         self.shift_ = 0.0 if y.min() > SHIFT_SHARE**2 * y.mean() else SHIFT_SHARE * y.mean()

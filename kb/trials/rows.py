@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from kb.reading.person_signs import LEAST_PEOPLE
 from kb.recipes.algorithm import Algorithm
 from kb.recipes.calls import Call
 from kb.recipes.pipelines import FREE_SHAPE, Shape, TimeOrder, pipeline_call
@@ -93,12 +94,10 @@ def rows_of(table: Table, goal: Goal) -> Rows:
         rows = replace(rows.without(goal.weight), relation=INDEPENDENT.weighted_by(weights))
     if goal.group:
         rows = _in_groups(rows.without(goal.group), table)
+    rows = _without_person_columns(_with_people(rows, table), goal)
     rows = replace(rows, shape=_shape(rows, goal, positive_class(table, goal.positive)))
     if not set(rows.attributes) - {goal.exposure}:
-        cause = (
-            f"Beside {listed([*filter(None, [goal.group]), *goal.amount_columns])}, there is no column to learn from."
-        )
-        raise MetalError(cause, *([Remedy("Take the rows as independent", "independent", True)] if goal.group else []))
+        raise _nothing_to_learn_from(goal, table.reading.person_columns)
     return _in_time_order(rows, table, goal.time) if goal.time else rows
 
 
@@ -162,6 +161,32 @@ def _in_groups(rows: Rows, table: Table) -> Rows:
     groups = pd.factorize(table.split_values)[0]
     groups = np.where(groups < 0, -1 - np.arange(len(groups)), groups)  # a row with no group is one of its own
     return replace(rows, relation=replace(rows.relation, groups=groups))
+
+
+def _with_people(rows: Rows, table: Table) -> Rows:
+    """The rows with the person that each is about: by the person key, or by the groups if those are more."""
+    key = rows.reading.person_key
+    groups = rows.relation.groups
+    people = pd.factorize(table.attributes[key])[0] if key else None
+    if groups is not None and groups.max() + 1 >= LEAST_PEOPLE and (people is None or groups.max() >= people.max()):
+        return replace(rows, reading=replace(rows.reading, person_key=None), relation=rows.relation.with_people(groups))
+    return rows if people is None else replace(rows, relation=rows.relation.with_people(people))
+
+
+def _without_person_columns(rows: Rows, goal: Goal) -> Rows:
+    """The rows without the columns that only name a person, unless the goal needs one."""
+    needed = {goal.time, goal.exposure, *goal.monotone_columns}
+    for name in set(rows.reading.person_columns) - needed:
+        rows = rows.without(name)
+    return rows
+
+
+def _nothing_to_learn_from(goal: Goal, person_columns: tuple[str, ...]) -> MetalError:
+    unused = dict.fromkeys([*filter(None, [goal.group]), *goal.amount_columns, *person_columns])
+    remedies = [Remedy("Take the rows as independent", "independent", True)] if goal.group else []
+    if person_columns:
+        remedies.append(Remedy("To learn from a column that names a person, make it symbolic", "as_symbolic"))
+    return MetalError(f"Beside {listed(unused)}, there is no column to learn from.", *remedies)
 
 
 def _in_time_order(rows: Rows, table: Table, column: str) -> Rows:

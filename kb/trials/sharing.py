@@ -28,7 +28,7 @@ class Shared(BaseEstimator):
         return self
 
     def fit_transform(self, X: pd.DataFrame, y: np.ndarray, relation: Relation = INDEPENDENT) -> np.ndarray:
-        arrays = [pd.util.hash_pandas_object(X).to_numpy(), y, relation.groups, relation.times]
+        arrays = [pd.util.hash_pandas_object(X).to_numpy(), y, relation.groups, relation.times, relation.people]
         rows = b"|".join(b"" if array is None else array.tobytes() for array in arrays)
         key = (repr(self.step), *X.columns, hashlib.blake2b(rows).digest())
         if key in self._fits:

@@ -81,6 +81,8 @@ class Reading:
     labels: tuple[Label, ...] = ()
     names: tuple[str, ...] = ()  # of all the file's columns, the ignored ones too
     goal_columns: tuple[ColumnReading, ...] = ()  # the weight, group or time that is no attribute; without levels
+    person_columns: tuple[str, ...] = ()  # those that only name a person, which no model gets
+    person_key: str | None = None  # the column that tells the people apart
 
     @property
     def input_names(self) -> list[str]:

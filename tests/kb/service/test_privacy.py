@@ -6,6 +6,7 @@ import stat
 import zipfile
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import kb
@@ -46,6 +47,30 @@ def test_neither_the_file_nor_the_report_holds_a_rare_level_or_word_a_group_or_a
     model = kb.fit(tmp_path / "clients.csv", "spend", algorithm=algorithm, group="doctor", kb=base.path)
     assert b"secret" not in unpacked(model.as_file()[0]).lower()
     assert "secret" not in html_report(Consultation.resume(base, "clients")).lower()
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "split"),
+    [("ridge", {}), ("shallow_tree", {"independent": True}), ("rbf_network", {}), ("ridge", {"group": "patient_no"})],
+)
+def test_nothing_that_leaves_holds_what_only_one_or_two_people_have(base, tmp_path, algorithm, split):
+    random = np.random.RandomState(0)
+    person = np.tile(np.arange(24), 5)
+    visits = {
+        "patient_no": 7_654_300 + person,
+        "who": [f"Qzx{chr(97 + at)} Qzxson" for at in person],
+        "visit_date": pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(120) // 24 * 30, "D"),
+        "job": np.where(person < 2, "qzx astronaut", np.where(person % 2, "nurse", "baker")),
+        "remark": [f"{'qzx' if at < 2 else 'he'} feels fine on day {row}" for row, at in enumerate(person)],
+        "pressure": 120 + 40 * (person < 2) + 9 * (person % 2) + random.normal(size=120),
+    }
+    pd.DataFrame(visits).to_csv(tmp_path / "visits.csv", index=False)
+    model = kb.fit(tmp_path / "visits.csv", algorithm=algorithm, kb=base.path, **split)
+    consultation = Consultation.resume(base, "visits")
+    assert model.card.columns == ("visit_date", "job", "remark")
+    assert b"baker" in unpacked(model.as_file()[0])
+    for content in (unpacked(model.as_file()[0]), html_report(consultation).encode()):
+        assert b"qzx" not in content.lower() and b"76543" not in content
 
 
 def test_a_race_delivers_no_training_row_though_neighbours_would_win(base):
