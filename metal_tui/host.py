@@ -23,7 +23,7 @@ from kb import service
 from kb.types.advice import Advice
 from kb.types.profiles import Profile
 from kb.types.request import DataRequest
-from metal_tui.jobs import Failed, Jobs
+from metal_tui.jobs import BackgroundJobs, Failed
 from metal_tui.output.text import visible_lines
 from metal_tui.session import Session
 from solver.errors import MetalError, Note, worded
@@ -84,7 +84,7 @@ class Hosted(MessagePump):
         job: str = "",
         **options: Any,
     ) -> None:
-        """Call `work(knowledge_base, *arguments)` as a job, by default named after it. See `Jobs.start` for options."""
+        """Call `work(knowledge_base, *arguments)` as a job, by default named after it. `options` go to the job."""
         session = self.metal.session
         owner = cast(DOMNode, self)
         job = job or work.__qualname__
@@ -115,7 +115,7 @@ class Host(Hosted, App[None]):
     def __init__(self, kb_path: Path | None = None, request: DataRequest | None = None) -> None:
         super().__init__()
         self.session = Session(kb_path)
-        self.jobs = Jobs(self.session.warm, self.complain, self._show_status)
+        self.jobs = BackgroundJobs(self.session.warm, self.complain, self._show_status)
         self.consultation: service.Consultation | None = None
         self.faults: dict[str, Exception] = {}
         self.request = request

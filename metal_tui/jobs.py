@@ -15,7 +15,7 @@ T = TypeVar("T")
 Failed = Callable[[Exception], None]
 
 
-class Jobs:
+class BackgroundJobs:
     """Threads are daemons of our own, because Textual's would hold up quitting until a long read has ended."""
 
     def __init__(self, prepare: Callable[[], None], failed: Failed, changed: Callable[[], None]) -> None:

@@ -9,7 +9,7 @@ from sklearn.tree import ExtraTreeRegressor
 
 from kb.characteristics import tiny_models
 from kb.characteristics.sample import Sample
-from kb.characteristics.tiny_models import Split
+from kb.characteristics.tiny_models import TrainTestArrays
 
 # (rows up to, parts, parts tested): about the same work at every size
 _SCHEMES = ((700, 5, 5), (1_500, 3, 3), (3_000, 3, 2))
@@ -27,7 +27,9 @@ def landmark_measures(sample: Sample) -> dict[str, float]:
     for part in range(tested):
         train = part_of != part
         test = part_of == part
-        split = Split(encoded[train], responses[train], encoded[test], sample.numeric.shape[1], sample.classifies)
+        split = TrainTestArrays(
+            encoded[train], responses[train], encoded[test], sample.numeric.shape[1], sample.classifies
+        )
         with sklearn.config_context(skip_parameter_validation=True):
             trees = tiny_models.grow_extra_trees(split, len(split.train))
             for name, answer in _answers(split, trees).items():
@@ -55,7 +57,7 @@ def landmark_measures(sample: Sample) -> dict[str, float]:
     }
 
 
-def _answers(split: Split, trees: list) -> dict[str, np.ndarray]:
+def _answers(split: TrainTestArrays, trees: list) -> dict[str, np.ndarray]:
     answers = {
         "shallow_tree": tiny_models.single_tree(split, max_depth=3),
         "tree": tiny_models.single_tree(split, min_samples_leaf=5, max_depth=20),

@@ -15,7 +15,7 @@ _CENTRES = 200
 
 
 @dataclass(frozen=True, eq=False)
-class Split:
+class TrainTestArrays:
     train: np.ndarray
     responses: np.ndarray
     test: np.ndarray
@@ -32,13 +32,13 @@ class Split:
         return np.asfortranarray(self.train, dtype=np.float32), np.ascontiguousarray(self.test, dtype=np.float32)
 
 
-def single_tree(split: Split, **settings: int) -> np.ndarray:
+def single_tree(split: TrainTestArrays, **settings: int) -> np.ndarray:
     train, test = split.for_trees
     tree = DecisionTreeRegressor(random_state=0, **settings).fit(train, split.responses, check_input=False)
     return _answers(tree, test)
 
 
-def grow_extra_trees(split: Split, rows: int) -> list[ExtraTreeRegressor]:
+def grow_extra_trees(split: TrainTestArrays, rows: int) -> list[ExtraTreeRegressor]:
     train = np.asfortranarray(split.for_trees[0][:rows])
     random = np.random.RandomState(0)
     features = "sqrt" if split.classifies else 0.33
@@ -50,11 +50,11 @@ def grow_extra_trees(split: Split, rows: int) -> list[ExtraTreeRegressor]:
     ]
 
 
-def vote(trees: list[ExtraTreeRegressor], split: Split) -> np.ndarray:
+def vote(trees: list[ExtraTreeRegressor], split: TrainTestArrays) -> np.ndarray:
     return np.mean([_answers(tree, split.for_trees[1]) for tree in trees], axis=0)
 
 
-def boosting(split: Split) -> np.ndarray:
+def boosting(split: TrainTestArrays) -> np.ndarray:
     train, test = split.for_trees
     random = np.random.RandomState(0)
     start = split.responses.mean(axis=0)
@@ -68,11 +68,11 @@ def boosting(split: Split) -> np.ndarray:
     return answers
 
 
-def linear(split: Split) -> np.ndarray:
+def linear(split: TrainTestArrays) -> np.ndarray:
     return _linear_model(split.train, split.test, split, penalty=1.0)
 
 
-def additive(split: Split) -> np.ndarray:
+def additive(split: TrainTestArrays) -> np.ndarray:
     """A linear model on tent functions of each numeric attribute's ranks."""
     rows = np.vstack([split.train, split.test])
     blocks = [rows[:, split.n_numeric :]]
@@ -84,7 +84,7 @@ def additive(split: Split) -> np.ndarray:
     return _linear_model(features[: len(split.train)], features[len(split.train) :], split, penalty=3.0)
 
 
-def kernel(split: Split) -> np.ndarray:
+def kernel(split: TrainTestArrays) -> np.ndarray:
     """Kernel ridge regression on a few centres."""
     centres = split.train[:_CENTRES]
     width = max(split.train.var(axis=0).sum(), 1e-9)
@@ -94,7 +94,7 @@ def kernel(split: Split) -> np.ndarray:
     return test @ np.linalg.solve(gram, train.T @ (split.responses - mean)) + mean
 
 
-def nearest(split: Split, k: int) -> np.ndarray:
+def nearest(split: TrainTestArrays, k: int) -> np.ndarray:
     distances = split.squared_distances
     if k == 1:
         return split.responses[distances.argmin(axis=1)]
@@ -103,7 +103,7 @@ def nearest(split: Split, k: int) -> np.ndarray:
     return np.einsum("ij,ijk->ik", weights / weights.sum(axis=1, keepdims=True), split.responses[near])
 
 
-def gaussian(split: Split, *, independent: bool) -> np.ndarray:
+def gaussian(split: TrainTestArrays, *, independent: bool) -> np.ndarray:
     """One normal distribution for each class: naive Bayes if `independent`, else a quadratic discriminant."""
     scores = np.full((len(split.test), split.responses.shape[1]), -np.inf)
     for label in np.flatnonzero(split.responses.any(axis=0)):
@@ -122,7 +122,7 @@ def gaussian(split: Split, *, independent: bool) -> np.ndarray:
     return _softmax(scores)
 
 
-def _linear_model(train: np.ndarray, test: np.ndarray, split: Split, penalty: float) -> np.ndarray:
+def _linear_model(train: np.ndarray, test: np.ndarray, split: TrainTestArrays, penalty: float) -> np.ndarray:
     """Ridge regression. For classes, a linear discriminant on its answers, which undoes masking."""
     centre = train.mean(axis=0)
     mean = split.responses.mean(axis=0)

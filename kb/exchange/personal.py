@@ -12,7 +12,7 @@ from kb.store.rows import parsed_notes, plain_notes
 from kb.types.advice import FORGOTTEN, Advice, Neighbour
 from kb.types.datasets import DatasetRecord, Rating
 from kb.types.estimates import Delivery
-from kb.types.evaluation import Outcome
+from kb.types.evaluation import ReviewOutcome
 from kb.types.profiles import Profile
 from kb.types.request import NO_GOAL, Goal
 
@@ -34,7 +34,7 @@ class _Consulted:
     problem: str = ""
     winner: str | None = None
     delivery: Delivery | None = None
-    outcomes: tuple[Outcome, ...] = ()
+    outcomes: tuple[ReviewOutcome, ...] = ()
 
 
 def dump(db: Database, records: list[DatasetRecord]) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from kb.service.knowledge_base import KnowledgeBase
 from kb.store import datasets
 from kb.store import outcomes as stored_outcomes
 from kb.types.datasets import now
-from kb.types.evaluation import Evaluation, Outcome
+from kb.types.evaluation import Evaluation, ReviewOutcome
 from kb.types.request import ReadOptions
 
 
@@ -38,7 +38,7 @@ def evaluate(
     result = replace(result, notes=(*notes, *result.notes))
     if knowledge_base is None or result.score is None or not result.is_on_new_rows:
         return result
-    outcome = Outcome(
+    outcome = ReviewOutcome(
         digest=evaluator.digest,
         evaluated_at=now(),
         algorithm=model.card.algorithm,
@@ -60,7 +60,7 @@ def evaluate(
     return replace(result, notes=(*result.notes, note))
 
 
-def outcomes(knowledge_base: KnowledgeBase, name: str) -> list[Outcome]:
+def outcomes(knowledge_base: KnowledgeBase, name: str) -> list[ReviewOutcome]:
     """The outcomes that are stored with a consultation, oldest first."""
     with knowledge_base.store.read() as db:
         return stored_outcomes.of_dataset(db, datasets.find(db, name).id)

@@ -67,8 +67,8 @@ class Evaluation:
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """What a consultation keeps of an evaluation. `digest` tells the answers and outcomes that it was of."""
+class ReviewOutcome:
+    """What a consultation keeps of an evaluation. `digest` identifies the predictions and the truth behind it."""
 
     digest: str
     evaluated_at: str

@@ -4,7 +4,7 @@ from kb.types.appraisal import Appraisal, Diagnostics
 from kb.types.criteria import PROFIT_UNITS, money, profit_base
 from metal_tui.output.sheet import Field, Sheet, plain
 from metal_tui.report.answer import share_text
-from metal_tui.report.blocks import Block, Graph, Graphs, Sections, scaled
+from metal_tui.report.blocks import Block, Sections, SquarePlot, SquarePlots, scaled
 from solver.names import quoted
 
 
@@ -61,5 +61,5 @@ def _lift(appraisal: Appraisal, found: Diagnostics) -> list[Block]:
         f"{quoted(appraisal.target or '')} {unit}. Lift is what was seen in a band against what was seen in all."
     )
     points, ticks = scaled([(float(row["predicted"] or 0), float(row["seen"] or 0)) for row in found.lift])
-    graph = Graph("Each band (dashed: perfect)", "Predicted", "Seen", ticks, points, points)
-    return [intro, Sheet("", fields, found.lift), Graphs([graph])]
+    graph = SquarePlot("Each band (dashed: perfect)", "Predicted", "Seen", ticks, points, points)
+    return [intro, Sheet("", fields, found.lift), SquarePlots([graph])]

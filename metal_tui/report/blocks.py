@@ -13,7 +13,7 @@ _MOST_STEPS = 5  # between the ticks of a small plot
 
 
 @dataclass(frozen=True)
-class Graph:
+class SquarePlot:
     """A square plot. All places run from 0 to 1, rightwards and upwards. `guide` is a dashed line to compare with."""
 
     title: str
@@ -26,10 +26,10 @@ class Graph:
 
 
 @dataclass(frozen=True)
-class Graphs:
+class SquarePlots:
     """Side by side."""
 
-    graphs: Sequence[Graph]
+    graphs: Sequence[SquarePlot]
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class TimePlot:
     value_ticks: Ticks
 
 
-Block = str | list[str] | Sheet | Chart | Graphs | TimePlot  # a paragraph, a list, a table or plots
+Block = str | list[str] | Sheet | Chart | SquarePlots | TimePlot  # a paragraph, a list, a table or plots
 Sections = dict[str, list[Block]]
 
 

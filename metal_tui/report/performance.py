@@ -6,7 +6,7 @@ from kb.types.criteria import in_human_units
 from kb.types.metrics import metrics_of
 from metal_tui.output.sheet import Field, Sheet, percent, plain
 from metal_tui.output.text import capitalised
-from metal_tui.report.blocks import SHARE_TICKS, Block, Graph, Graphs, Sections, scaled
+from metal_tui.report.blocks import SHARE_TICKS, Block, Sections, SquarePlot, SquarePlots, scaled
 from metal_tui.report.over_time import over_time
 from solver.names import quoted
 
@@ -72,8 +72,12 @@ def _errors(target: str, found: Diagnostics, weight: str | None) -> list[Block]:
         Field("error", "Mean absolute error"),
     ]
     return [
-        Graphs(
-            [Graph("Predictions against the truth (dashed: perfect)", f"True {target}", "Predicted", ticks, dots=dots)]
+        SquarePlots(
+            [
+                SquarePlot(
+                    "Predictions against the truth (dashed: perfect)", f"True {target}", "Predicted", ticks, dots=dots
+                )
+            ]
         ),
         f"{'By weight, half' if weight else 'Half'} of the predictions are within {half} of the truth, "
         f"and 19 in 20 within {nearly_all}. The table shows the errors from the lowest predictions to the highest.",
@@ -86,7 +90,7 @@ def _curves(found: Diagnostics) -> list[Block]:
         return []
     share = found.flagging.cases
     name = quoted(found.positive)
-    roc = Graph(
+    roc = SquarePlot(
         "ROC curve (dashed: guessing)",
         "False alarms among the other rows",
         f"Cases of {name} found",
@@ -94,7 +98,7 @@ def _curves(found: Diagnostics) -> list[Block]:
         found.roc,
     )
     guide = (0, share), (1, share)
-    precision = Graph(
+    precision = SquarePlot(
         "Precision and recall (dashed: guessing)",
         f"Cases of {name} found (recall)",
         "Flags that are right (precision)",
@@ -102,7 +106,7 @@ def _curves(found: Diagnostics) -> list[Block]:
         found.precision_recall,
         guide=guide,
     )
-    return [Graphs([roc, precision])]
+    return [SquarePlots([roc, precision])]
 
 
 def _calibration(found: Diagnostics, *, is_for_positive: bool) -> list[Block]:
@@ -117,8 +121,12 @@ def _calibration(found: Diagnostics, *, is_for_positive: bool) -> list[Block]:
     ]
     return [
         f"Calibration: the probability that {event}, as the model states it, beside how often that came true.",
-        Graphs(
-            [Graph("Calibration (dashed: perfect)", "Stated probability", "Came true", SHARE_TICKS, points, points)]
+        SquarePlots(
+            [
+                SquarePlot(
+                    "Calibration (dashed: perfect)", "Stated probability", "Came true", SHARE_TICKS, points, points
+                )
+            ]
         ),
         Sheet("", fields, found.calibration),
     ]

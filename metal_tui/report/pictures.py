@@ -42,7 +42,7 @@ class Dot:
 
 
 @dataclass(frozen=True)
-class Line:
+class Polyline:
     """`style` is a class of the style sheet."""
 
     name: str
@@ -57,7 +57,7 @@ class Picture:
     caption: str
     across: Axis
     up: Axis
-    lines: Sequence[Line]
+    lines: Sequence[Polyline]
     dots: Sequence[Dot] = ()
 
     def place(self, point: Point) -> Point:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from kb.types.units import RankedUnits
 from metal_tui.output.studies import growth, mean_changes_sheet
 from metal_tui.output.units import amount, is_on_frontier
-from metal_tui.report.pictures import MOST_TICKS, Axis, Dot, Line, Picture, linear_axis, logarithmic_axis
+from metal_tui.report.pictures import MOST_TICKS, Axis, Dot, Picture, Polyline, linear_axis, logarithmic_axis
 from solver.dea.outline import Point, frontier_corners
 from solver.dea.results import UnitResult
 
@@ -50,7 +50,7 @@ def frontier_picture(ranked: RankedUnits, units: Sequence[UnitResult], earlier: 
         if drawn:
             outline = _ray(drawn, across, up) if is_ray else _outline(drawn, signs, across, up)
             lines.append(
-                Line(f"The frontier in {members[0].period}" if ranked.period else "The frontier", outline, style)
+                Polyline(f"The frontier in {members[0].period}" if ranked.period else "The frontier", outline, style)
             )
     return Picture(_frontier_caption(ranked, plane), across, up, lines, _dots(ranked, units, points))
 
@@ -75,7 +75,7 @@ def distance_picture(ranked: RankedUnits, units: Sequence[UnitResult]) -> Pictur
         reading = "The further a unit lies below the line, the more it could save and still make the same."
     across = make_axis(f"Actual {criterion}", values, amount)
     up = make_axis(title, values, amount)
-    diagonal = Line("The frontier", [(across.low, up.low), (across.high, up.high)], "curve")
+    diagonal = Polyline("The frontier", [(across.low, up.low), (across.high, up.high)], "curve")
     dots = _dots(ranked, scored, list(zip(actual, possible, strict=True)))
     return Picture(f"All criteria count in this picture. {reading}", across, up, [diagonal], dots)
 
@@ -97,7 +97,7 @@ def change_picture(ranked: RankedUnits) -> Picture | None:
     margin = (count - 1) / (2 * MOST_TICKS)
     across = Axis(ranked.period, -margin, count - 1 + margin, ticks)
     up = linear_axis(f"Change since {periods[0]}", [level for series in levels.values() for level in series], growth)
-    lines = [Line(name, list(enumerate(levels[part])), style) for part, (name, style) in _CHANGE_LINES.items()]
+    lines = [Polyline(name, list(enumerate(levels[part])), style) for part, (name, style) in _CHANGE_LINES.items()]
     return Picture("The geometric mean over the units, from each period to the next, multiplied up.", across, up, lines)
 
 

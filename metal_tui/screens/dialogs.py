@@ -13,7 +13,7 @@ from textual.widgets import OptionList
 
 from metal_tui.host import Hosted
 from metal_tui.widgets.fields import Form, LabelledField, Line
-from metal_tui.widgets.text import Words, literal, muted
+from metal_tui.widgets.text import TextBlock, literal, muted
 from solver.errors import MetalError
 
 T = TypeVar("T")
@@ -50,7 +50,7 @@ class Confirm(Dialog[bool]):
     BINDINGS: ClassVar = [Binding("y", "agree", show=False), Binding("n,q", "cancel", show=False)]
 
     def __init__(self, title: str, consequence: str, verb: str) -> None:
-        super().__init__(title, f"y {verb} · n Cancel", Words(consequence))
+        super().__init__(title, f"y {verb} · n Cancel", TextBlock(consequence))
 
     def guard(self, action: Callable[[], object], *, needed: bool = True) -> None:
         """Do it once the user agrees, or at once if there is no need to ask."""
@@ -98,10 +98,10 @@ class FormDialog(Dialog[T]):
     def __init__(self, title: str, intro: str, questions: list[Question], work: Callable[..., T], verb: str) -> None:
         self._work = work
         self._is_working = False
-        self._verdict = Words(id="verdict")
+        self._verdict = TextBlock(id="verdict")
         fields = (LabelledField(asked.label, Line(asked.value, asked.hint, id=asked.key)) for asked in questions)
         form = Form(*fields, classes="single" if len(questions) == 1 else "")
-        lead = [Words(intro, classes="intro")] if intro else []
+        lead = [TextBlock(intro, classes="intro")] if intro else []
         moving = "↑↓ Field · " if len(questions) > 1 else ""
         keys = f"{moving}Enter {verb} · Esc Cancel"
         super().__init__(title, keys, *lead, form, self._verdict)

@@ -9,7 +9,7 @@ from kb.types.criteria import COSTS, plain_name
 from kb.types.profiles import Profile
 from metal_tui.output.wording import MODEL_NAMES, RETURNS_NAMES
 from metal_tui.widgets.fields import Choice, Form, LabelledField, Line
-from metal_tui.widgets.text import Words
+from metal_tui.widgets.text import TextBlock
 from solver.names import loose
 
 TRADED = {
@@ -44,13 +44,13 @@ HINTS = {
 
 class ExpertForm(Form):
     def compose(self) -> ComposeResult:
-        yield Words("Worth in points", classes="heading")
+        yield TextBlock("Worth in points", classes="heading")
         for criterion in TRADED:
             yield LabelledField(TRADED[criterion], Line(placeholder="not set", id=criterion))
-        yield Words("Rules", classes="heading")
+        yield TextBlock("Rules", classes="heading")
         for key, (label, example) in _LISTS.items():
             yield LabelledField(label, Line(placeholder=f"like {example}", id=key))
-        yield Words("Scoring", classes="heading")
+        yield TextBlock("Scoring", classes="heading")
         for key, (label, options) in _CHOICES.items():
             yield LabelledField(label, Choice(options, id=key))
 

@@ -18,7 +18,7 @@ from metal_tui.screens.limit_fields import LIMIT_HINTS, fill_limits, limit_field
 from metal_tui.screens.page import BACK, Page
 from metal_tui.screens.use_fields import USE_HINTS, fill_use, use_fields, with_use
 from metal_tui.widgets.fields import Choice, Form, LabelledField, Line
-from metal_tui.widgets.text import Words, accent, literal, muted
+from metal_tui.widgets.text import TextBlock, accent, literal, muted
 from solver.errors import MetalError
 from solver.names import find_name, listed
 
@@ -70,23 +70,23 @@ class GoalScreen(Page):
         self._column = Line(id="column")
         self._horizon = Line(placeholder="such as 3 months", id="horizon")
         self._horizon_field = LabelledField("Ahead by", self._horizon)
-        self._hint = Words(id="hint", classes="panel")
+        self._hint = TextBlock(id="hint", classes="panel")
 
     def body(self) -> ComposeResult:
         yield self.summary
         with VerticalScroll(id="questions", can_focus=False), Form():
-            yield Words("What counts as good?", classes="heading")
+            yield TextBlock("What counts as good?", classes="heading")
             yield LabelledField("I want", self._metric)
             if self._dataset.rows.class_counts:
                 yield LabelledField("The key class", self._positive)
             yield LabelledField("What matters", self._priority)
-            yield Words("How are the rows related?", classes="heading")
+            yield TextBlock("How are the rows related?", classes="heading")
             yield LabelledField("The rows", self._relation)
             yield LabelledField("By the column", self._column)
             yield self._horizon_field
-            yield Words("How will it be used? All of these may stay empty.", classes="heading")
+            yield TextBlock("How will it be used? All of these may stay empty.", classes="heading")
             yield from use_fields(self._dataset.rows)
-            yield Words("What must the model fit into? Empty means no limit.", classes="heading")
+            yield TextBlock("What must the model fit into? Empty means no limit.", classes="heading")
             yield from limit_fields(("latency", "train_time", "model_size"))
         yield self._hint
 

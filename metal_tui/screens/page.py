@@ -20,7 +20,7 @@ from metal_tui.screens.dialogs import Confirm, FormDialog, Question
 from metal_tui.screens.help import HelpDialog
 from metal_tui.widgets.keybar import KeyBar
 from metal_tui.widgets.masthead import Masthead
-from metal_tui.widgets.text import Words, caution, literal
+from metal_tui.widgets.text import TextBlock, caution, literal
 from solver.errors import Note
 
 # A screen lists this among its own keys to have it in the footer.
@@ -40,7 +40,7 @@ class Page(Follower, Screen[None]):
         super().__init__()
         self.session = self.metal.session
         self.masthead = Masthead()
-        self.summary = Words(classes="summary")
+        self.summary = TextBlock(classes="summary")
         self.presented: Advice | None = None
 
     @property

@@ -8,7 +8,7 @@ from kb.types.profiles import Profile
 from metal_tui.screens.expert_form import TRADED, prices_of, with_prices
 from metal_tui.screens.limit_fields import fill_limits, limit_fields, read_limits
 from metal_tui.widgets.fields import Choice, Form, LabelledField
-from metal_tui.widgets.text import Words
+from metal_tui.widgets.text import TextBlock
 
 _SMALL_PRICES = {"0:0.1": "hardly", "0.1:0.5": "a little", "0.5:2": "clearly"}
 _PRICES = {
@@ -21,10 +21,10 @@ _PRICES = {
 
 class PlainForm(Form):
     def compose(self) -> ComposeResult:
-        yield Words("How much does it matter?", classes="heading")
+        yield TextBlock("How much does it matter?", classes="heading")
         for criterion, label in TRADED.items():
             yield LabelledField(label, Choice(_PRICES[criterion], id=f"price-{criterion}"))
-        yield Words("What must it fit into?", classes="heading")
+        yield TextBlock("What must it fit into?", classes="heading")
         yield from limit_fields()
 
     def fill(self, profile: Profile) -> None:

@@ -23,7 +23,7 @@ from metal_tui.screens.plain_form import PlainForm
 from metal_tui.screens.tables import TablePage
 from metal_tui.widgets.fields import Choice, Form, LabelledField
 from metal_tui.widgets.table import SheetTable
-from metal_tui.widgets.text import Words, mistake, muted
+from metal_tui.widgets.text import TextBlock, mistake, muted
 from solver.errors import MetalError
 
 _TITLE = "What matters to you"
@@ -55,7 +55,7 @@ class PreferencesScreen(TablePage):
         self._plain = PlainForm()
         self._expert = ExpertForm()
         self._expert.display = False
-        self._hint = Words(id="hint", classes="panel")
+        self._hint = TextBlock(id="hint", classes="panel")
         self._table = SheetTable(id="ranking", bar="score", optional=GIVE_WAY)
 
     def body(self) -> ComposeResult:

@@ -14,7 +14,7 @@ from metal_tui.screens.page import BACK
 from metal_tui.screens.tables import TablePage
 from metal_tui.widgets.fields import Form, LabelledField, Line
 from metal_tui.widgets.table import SheetTable
-from metal_tui.widgets.text import Words, gauge, literal, muted
+from metal_tui.widgets.text import TextBlock, gauge, literal, muted
 from solver.errors import MetalError
 
 _HISTORY = [
@@ -34,10 +34,10 @@ class RatingScreen(TablePage):
 
     def __init__(self) -> None:
         super().__init__()
-        self._question = Words(id="question")
+        self._question = TextBlock(id="question")
         self._quality = Line(id="quality")
         self._note = Line(placeholder="optional: what happened?", id="note")
-        self._effect = Words(id="effect")
+        self._effect = TextBlock(id="effect")
 
     def body(self) -> ComposeResult:
         with Form(id="verdict-form"):

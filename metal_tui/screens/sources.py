@@ -15,7 +15,7 @@ from textual.widgets.option_list import Option
 
 from metal_tui.screens.page import Page
 from metal_tui.widgets.fields import LabelledField, Line
-from metal_tui.widgets.text import Words, literal
+from metal_tui.widgets.text import TextBlock, literal
 
 _TABLE_ENDINGS = (
     *(".csv", ".tsv", ".txt", ".data", ".dat", ".jsonl", ".ndjson", ".arff", ".gz", ".zip"),
@@ -59,7 +59,7 @@ class SourcePage(Page):
 
     def __init__(self) -> None:
         super().__init__()
-        self.welcome = Words(id="welcome")
+        self.welcome = TextBlock(id="welcome")
         self.path = Line(placeholder="Type a path to CSV, Excel, Parquet or ARFF, or choose below", id="path")
         self._list = OptionList(compact=True, id="sources")
         self._list.can_focus = False

@@ -17,7 +17,7 @@ from metal_tui.screens.page import BACK, Page
 from metal_tui.screens.race import RaceScreen
 from metal_tui.widgets.fields import Form, LabelledField, Line
 from metal_tui.widgets.table import SheetTable
-from metal_tui.widgets.text import Words, literal
+from metal_tui.widgets.text import TextBlock, literal
 from solver.errors import MetalError
 from solver.names import counted
 
@@ -55,7 +55,7 @@ class TrialScreen(Page):
         self._budget = Line(_USUAL_BUDGET, "such as 30 s or 2 min", id="budget")
         self._cores = Line(str(min(os.cpu_count() or 1, _USUAL_CORES)), id="cores")
         self._list = SheetTable(id="candidates", key="algorithm")
-        self._outlook = Words(id="hint", classes="panel")
+        self._outlook = TextBlock(id="hint", classes="panel")
 
     def body(self) -> ComposeResult:
         yield self.summary

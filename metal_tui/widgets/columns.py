@@ -17,7 +17,7 @@ _LONGEST_BAR = 24
 
 
 @dataclass
-class Column:
+class SheetColumn:
     field: Field
     is_numeric: bool
     width: int
@@ -33,7 +33,7 @@ def cell_text(field: Field, value: Any) -> str:
     return "-" if value is None else visible(field.show(value))
 
 
-def natural_columns(sheet: Sheet) -> list[Column]:
+def natural_columns(sheet: Sheet) -> list[SheetColumn]:
     """Only the first and the largest values are written out, so that a long sheet costs little."""
     columns = []
     for field in sheet.shown_fields:
@@ -43,17 +43,19 @@ def natural_columns(sheet: Sheet) -> list[Column]:
         if len(values) > _SAMPLED_ROWS:
             sample.append(max(values) if is_numeric else max(values, key=lambda value: len(str(value))))
         width = max(cell_len(text) for text in (visible(field.heading), "-", *(cell_text(field, v) for v in sample)))
-        columns.append(Column(field, is_numeric, min(width, _WIDEST_TEXT)))
+        columns.append(SheetColumn(field, is_numeric, min(width, _WIDEST_TEXT)))
     return columns
 
 
-def fitted(natural: Sequence[Column], room: int, bar: str | None, optional: Sequence[str]) -> tuple[list[Column], int]:
+def fitted(
+    natural: Sequence[SheetColumn], room: int, bar: str | None, optional: Sequence[str]
+) -> tuple[list[SheetColumn], int]:
     """The columns and the gap between them. The bar goes, then optional ones; long text is cut; the rest scrolls."""
     columns = []
     for column in natural:
         columns.append(replace(column))
         if column.field.key == bar:
-            columns.append(Column(Field(column.field.key, ""), False, _SHORTEST_BAR, is_bar=True))
+            columns.append(SheetColumn(Field(column.field.key, ""), False, _SHORTEST_BAR, is_bar=True))
 
     def spare(gap: int) -> int:
         return room - sum(column.width + gap for column in columns)

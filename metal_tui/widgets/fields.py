@@ -14,7 +14,7 @@ from textual.widgets import Input
 
 from metal_tui.host import Hosted
 from metal_tui.output.text import visible
-from metal_tui.widgets.text import Words, literal
+from metal_tui.widgets.text import TextBlock, literal
 
 _ERASURES = {"backspace": "delete_left", "ctrl+u": "delete_left_all", "ctrl+w": "delete_left_word"}
 
@@ -80,8 +80,8 @@ class LabelledField(HorizontalGroup):
     """A field with its label. An arrow marks the one that has the focus, where colour cannot."""
 
     def __init__(self, label: str, field: Widget) -> None:
-        self._pointer = Words(classes="pointer")
-        super().__init__(self._pointer, Words(label, classes="label"), field)
+        self._pointer = TextBlock(classes="pointer")
+        super().__init__(self._pointer, TextBlock(label, classes="label"), field)
 
     def on_descendant_focus(self) -> None:
         self._pointer.say("▸")

@@ -15,7 +15,7 @@ from textual.strip import Strip
 from metal_tui.host import Hosted
 from metal_tui.output.sheet import Sheet
 from metal_tui.output.text import visible
-from metal_tui.widgets.columns import Column, cell_text, fitted, natural_columns
+from metal_tui.widgets.columns import SheetColumn, cell_text, fitted, natural_columns
 from metal_tui.widgets.text import bar_text, literal
 
 
@@ -57,8 +57,8 @@ class SheetTable(Hosted, ScrollView, can_focus=True):
         self._empty = empty
         self.sheet = Sheet("", [], [])
         self._unsorted = self.sheet
-        self._natural: list[Column] = []
-        self.columns: list[Column] = []
+        self._natural: list[SheetColumn] = []
+        self.columns: list[SheetColumn] = []
         self._gap = 1
         self._full_bar = 1.0
         self._sort_key: str | None = None
@@ -140,7 +140,7 @@ class SheetTable(Hosted, ScrollView, can_focus=True):
     def _page(self) -> int:
         return max(self.scrollable_content_region.height - 1, 1)
 
-    def _cell(self, column: Column, value: Any) -> str:
+    def _cell(self, column: SheetColumn, value: Any) -> str:
         if column.is_bar:
             return bar_text((value or 0) / self._full_bar, column.width)
         return column.aligned(cell_text(column.field, value))

@@ -43,7 +43,7 @@ def gauge(share: float, width: int) -> Content:
     return literal(bar_text(share, width).replace(" ", "┄"), "$text-primary")
 
 
-class Words(Hosted, Static):
+class TextBlock(Hosted, Static):
     """Each part stands on a line of its own."""
 
     def __init__(self, *parts: Content | str, id: str | None = None, classes: str | None = None) -> None:
@@ -69,7 +69,7 @@ class Prose(VerticalScroll):
     ]
 
     def __init__(self, title: str = "", *, id: str | None = None, classes: str = "") -> None:
-        self.words = Words()
+        self.words = TextBlock()
         super().__init__(self.words, id=id, classes=f"panel {classes}")
         self.border_title = literal(title)
 
