@@ -12,11 +12,10 @@ from .measuring import measure, measure_all
 from .predicting import Model, Predictions, load_model
 from .proposing import propose
 from .reader import Reader
+from .startup import Workers, load_libraries
 from .trying import estimate_trial_seconds, race, try_algorithms
 from .units import rank_file, read_units
 from .validating import Experiment, validate
-from .warming import load_libraries
-from .workers import Workers
 
 __all__ = [
     "Consultation",

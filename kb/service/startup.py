@@ -1,6 +1,10 @@
-"""Load the slow libraries ahead of their use."""
+"""What a face starts before it reads any data: the workers, and the loading of the slow libraries."""
 
 from importlib import import_module
+
+from kb.workers.workers import Workers
+
+__all__ = ["Workers", "load_libraries"]
 
 _SLOW = (
     "kb.service.browsing",
@@ -17,5 +21,6 @@ _SLOW = (
 
 
 def load_libraries() -> None:
+    """Import the modules that bring in the numerical libraries, so that no later step waits for them."""
     for module in _SLOW:
         import_module(module)
