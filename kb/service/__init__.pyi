@@ -1,12 +1,12 @@
 from .appraising import appraise
-from .browsing import dea_analysis, recent_consultations
+from .browsing import analyse_efficiency, list_recent_consultations
 from .consultation import Consultation
 from .converting import check_convertible
 from .datasets import as_request, describe, from_counts, open_dataset, read_card, reopen
 from .delivering import fit, write_script
 from .destinations import Destination, default_path
 from .evaluating import evaluate, outcomes
-from .exchanging import backup, export, import_results, manifest_entries, problems, restore
+from .exchanging import backup, export, find_problems, import_results, read_manifest, restore
 from .knowledge_base import KnowledgeBase
 from .measuring import measure, measure_all
 from .predicting import Model, Predictions, load_model
@@ -26,33 +26,33 @@ __all__ = [
     "Predictions",
     "Reader",
     "Workers",
+    "analyse_efficiency",
     "appraise",
     "as_request",
     "backup",
     "check_convertible",
-    "dea_analysis",
     "default_path",
     "describe",
     "estimate_trial_seconds",
     "evaluate",
     "export",
+    "find_problems",
     "fit",
     "from_counts",
     "import_results",
+    "list_recent_consultations",
     "load_libraries",
     "load_model",
-    "manifest_entries",
     "measure",
     "measure_all",
     "open_dataset",
     "outcomes",
-    "problems",
     "propose",
     "race",
     "rank_file",
     "read_card",
+    "read_manifest",
     "read_units",
-    "recent_consultations",
     "reopen",
     "restore",
     "try_algorithms",

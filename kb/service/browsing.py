@@ -17,15 +17,15 @@ if TYPE_CHECKING:
     from solver import Ranking
 
 
-def recent_consultations(knowledge_base: KnowledgeBase, most: int) -> list[Recent]:
-    """The user's own, newest first."""
+def list_recent_consultations(knowledge_base: KnowledgeBase, most: int) -> list[Recent]:
+    """The user's latest consultations, newest first, each with its decision and whether its file has changed since."""
     return [
-        Recent(record.name, record.date, _decision(knowledge_base, record), _is_file_newer(record))
+        Recent(record.name, record.date, _find_decision(knowledge_base, record), _is_file_newer(record))
         for record in knowledge_base.recent(most)
     ]
 
 
-def dea_analysis(knowledge_base: KnowledgeBase, name: str, profile: Profile) -> Ranking:
+def analyse_efficiency(knowledge_base: KnowledgeBase, name: str, profile: Profile) -> Ranking:
     """A canonical dataset's DEA result in full, with each algorithm's peers, weights and target."""
     record = knowledge_base.record(name)
     if not record.canonical:
@@ -36,13 +36,15 @@ def dea_analysis(knowledge_base: KnowledgeBase, name: str, profile: Profile) -> 
     return engine.ideal(profile).analysis(engine.knowledge.index[record.name])
 
 
-def _decision(knowledge_base: KnowledgeBase, record: DatasetRecord) -> str | None:
+def _find_decision(knowledge_base: KnowledgeBase, record: DatasetRecord) -> str | None:
+    """The name of the algorithm that a stored consultation has settled on; None if it cannot be opened."""
     with suppress(MetalError):  # opening it will say what is wrong
         return Consultation.resume(knowledge_base, record.name).advice.decision
     return None
 
 
 def _is_file_newer(record: DatasetRecord) -> bool:
+    """Whether the dataset's file was saved after it was last advised. False if there is no such file."""
     with suppress(OSError, ValueError, MetalError):
         modified = int(os.path.getmtime(record.stored_request().source))
         return modified > datetime.fromisoformat(record.updated_at).timestamp()

@@ -9,7 +9,7 @@ from kb.delivery.destination import Destination
 from kb.exchange.bundle import DATASETS_FILE, RESULTS_FILE
 from kb.exchange.exporting import export_files
 from kb.exchange.importing import Imported, import_bundle, refuse_mixing
-from kb.exchange.manifest import read_manifest as manifest_entries
+from kb.exchange.manifest import read_manifest
 from kb.exchange.reading import read_bundle
 from kb.files import cannot_write
 from kb.recipes.catalogue import CATALOGUE
@@ -21,13 +21,16 @@ from kb.types.files import kind_by_ending
 from kb.types.request import NO_OPTIONS, ReadOptions
 from solver.errors import MetalError, Remedy
 
-__all__ = ["backup", "export", "import_results", "manifest_entries", "problems", "restore"]
+__all__ = ["backup", "export", "find_problems", "import_results", "read_manifest", "restore"]
 
 
 def import_results(
     path: Path, results: Path, counts: Path | None = None, options: ReadOptions = NO_OPTIONS, *, mix: bool = False
 ) -> Imported:
-    """Into the knowledge base at `path`. `results` is a table, or a folder that holds results.csv."""
+    """What was imported into the knowledge base at `path`. `results` is a table, or a folder with results.csv.
+
+    `counts` is the table of the datasets' characteristics. `mix` allows algorithms other than those that are there.
+    """
     results = results / RESULTS_FILE if results.is_dir() else results
     bundle = read_bundle(results, counts or results.parent / DATASETS_FILE, options)
     if not (mix or path.exists()):  # opening would make a filled one, where an empty one is the remedy
@@ -37,7 +40,7 @@ def import_results(
 
 
 def export(knowledge_base: KnowledgeBase, folder: Path, *, measurements_only: bool = False, force: bool = False) -> int:
-    """The number of datasets written."""
+    """The number of datasets written, as CSV files in `folder`. Only `force` replaces files that are there."""
     with knowledge_base.store.read() as db:
         records = datasets.select(db, "canonical" if measurements_only else "1")
         files = export_files(db, records, measurements_only)
@@ -61,7 +64,7 @@ def export(knowledge_base: KnowledgeBase, folder: Path, *, measurements_only: bo
 
 
 def backup(knowledge_base: KnowledgeBase, path: Path, *, force: bool = False) -> None:
-    """A consistent copy, even while others write."""
+    """Write a consistent copy of the knowledge base to `path`, even while others write to it."""
     destination = Destination(path, "database", knowledge_base.path)
     if destination.exists and not (force and path.is_file()):
         raise MetalError(f"{path} exists.", Remedy("Name another file, or replace it", "force"))
@@ -69,7 +72,7 @@ def backup(knowledge_base: KnowledgeBase, path: Path, *, force: bool = False) ->
 
 
 def restore(path: Path, backup_file: Path) -> Path | None:
-    """Where the knowledge base at `path` is kept, if there was one, now that the backup has taken its place."""
+    """Put a backup in the place of the knowledge base at `path`. Returns where that one is kept, if there was one."""
     if application_id(backup_file) != APPLICATION_ID:
         raise MetalError(f"{backup_file} is not a backup of a knowledge base.", "Name a file that metal backup wrote")
     if path.exists() and path.samefile(backup_file):
@@ -88,5 +91,6 @@ def restore(path: Path, backup_file: Path) -> Path | None:
     return kept
 
 
-def problems(knowledge_base: KnowledgeBase) -> list[str]:
+def find_problems(knowledge_base: KnowledgeBase) -> list[str]:
+    """A sentence on each damage that a check of the knowledge base finds; none if it is sound."""
     return integrity.problems(knowledge_base.store)

@@ -26,9 +26,10 @@ if TYPE_CHECKING:
 
 
 class KnowledgeBase:
-    """Opening creates, migrates and updates the file as needed. A new one is filled unless `empty`.
+    """The SQLite file of datasets, runs and advice. Opening it creates, migrates and updates it as needed.
 
-    A caller that will not `save` works on a throw-away copy, or on a new one where the user's own cannot be made.
+    A new one gets the shipped measurements unless `empty`. Without `save`, all work is on a throw-away copy, or on a
+    new one where the user's own cannot be made.
     """
 
     def __init__(self, path: str | Path | None = None, *, empty: bool = False, save: bool = True) -> None:
@@ -48,7 +49,7 @@ class KnowledgeBase:
         self._engines: dict[tuple[Task, bool], Engine] = {}
 
     def throwaway_copy(self) -> KnowledgeBase:
-        """One that knows the same, and keeps nothing."""
+        """A knowledge base with the same content, whose changes are never kept."""
         copied = copy(self)
         copied.store = self.store.throwaway_copy()
         copied.keeps = False
@@ -77,6 +78,7 @@ class KnowledgeBase:
         return self._engines[key]
 
     def fresh_engine(self, metric: Metric) -> Engine:
+        """The engine for this metric, on the canonical datasets as they are stored now."""
         with self.store.read() as db:
             return self.engine(metric, db)
 
@@ -89,23 +91,24 @@ class KnowledgeBase:
             return datasets.find(db, name)
 
     def recent(self, most: int) -> list[DatasetRecord]:
-        """The user's own, newest first."""
+        """The records of the user's own datasets, newest first."""
         with self.store.read() as db:
             return datasets.recent(db, most)
 
     def runs(self, name: str) -> list[Run]:
-        """Those that stand, with trials last. A dataset that was never stored has none."""
+        """A dataset's runs that no later one has replaced, with trials last. One that was never stored has none."""
         with self.store.read() as db:
             record = datasets.named(db, name)
             return runs.standing_on(db, record.id) if record else []
 
     def history(self, name: str) -> list[Run]:
-        """All runs, oldest first. A dataset that was never stored has none."""
+        """All of a dataset's runs, oldest first. One that was never stored has none."""
         with self.store.read() as db:
             record = datasets.named(db, name)
             return runs.history_of(db, record.id) if record else []
 
     def rate(self, name: str, typed: str | float, note: str = "") -> DatasetRecord:
+        """The dataset's record, once this rating from 0 to 1 is stored."""
         rating = checked_rating(typed)
         with self.store.write() as db:
             record = datasets.find(db, name)
@@ -117,10 +120,12 @@ class KnowledgeBase:
             return datasets.ratings(db, datasets.find(db, name).id)
 
     def rename(self, name: str, new_name: str) -> str:
+        """The new name as it is stored."""
         with self.store.write() as db:
             return datasets.rename(db, datasets.find(db, name), new_name)
 
     def forget(self, name: str) -> DatasetRecord:
+        """The dataset's record, once it is deleted with its runs, advice and ratings."""
         with self.store.write() as db:
             record = datasets.find(db, name)
             datasets.forget(db, record)
@@ -157,7 +162,7 @@ class KnowledgeBase:
         return start.amended(**request.changes)
 
     def save_profile(self, name: str, profile: Profile, summary: str = "") -> Profile:
-        """Refuses preferences that could not rank anything."""
+        """The profile as it is stored under this name. Preferences that could not rank anything are refused."""
         from kb.advice.ideal import check_ranker
 
         name = checked_name(name)

@@ -54,14 +54,18 @@ def measure(
     mix: bool = False,
     predictions: Path | None = None,
 ) -> Measured:
-    """Resumes: what is stored already is not run, unless `again`. `predictions` is a folder for held-out answers."""
+    """The dataset's measurements by the standard protocol. Once all algorithms have one, it is canonical.
+
+    What is stored already is not run, unless `again`. `mix` allows it in a knowledge base that was measured with other
+    algorithms. `predictions` is a folder for each run's held-out predictions.
+    """
     task = dataset.rows.task
     if not dataset.record.goal.is_plain:
         cause = "The standard measurements take no weights, exposure, monotone columns or worth, so that they compare."
         raise MetalError(cause, "Leave those out, or use metal try")
     installed_ones, notes = workers.runnable(resolve_typed_algorithms(knowledge_base, algorithms, task))
     chosen = [algorithm for algorithm in installed_ones if not algorithm.needs_log_link]
-    dataset, assumptions = _under_its_split(knowledge_base, dataset)
+    dataset, assumptions = _settle_split(knowledge_base, dataset)
     notes += assumptions
     problem = protocol_problem(dataset.rows, dataset.record.goal)
     digest = problem.digest if problem.split.column else ""
@@ -69,28 +73,28 @@ def measure(
         record = record_to_save(db, dataset)
         if not (mix or record.canonical or all(algorithm.is_own for algorithm in chosen)):
             refuse_mixing(task, runs.canonical_algorithms(db, task), CATALOGUE[task])
-        held = {} if again else {run.algorithm: run for run in _by_the_protocol(db, record, digest)}
+        held = {} if again else {run.algorithm: run for run in _read_protocol_runs(db, record, digest)}
     due = [each for each in chosen if each.id not in held or _is_due_again(held[each.id], each, workers.limits)]
     if kept := len(chosen) - len(due):
         notes.append(
             Note(f"{kept} of {len(chosen)} algorithms were measured before.", Remedy("They can be repeated", "again"))
         )
     usual = [metric for metric in problem.metrics if not metric.loss.has_log_link]
-    with closing(_outcomes(workers, dataset, problem, due, usual)) as outcomes:
+    with closing(_run_algorithms(workers, dataset, problem, due, usual)) as outcomes:
         for algorithm, outcome in outcomes:
             if predictions and outcome.held_out:
-                file = Destination(predictions / _file_name(record, outcome), "arrays", knowledge_base.path)
+                file = Destination(predictions / _name_predictions_file(record, outcome), "arrays", knowledge_base.path)
                 _save_held_out(file, Tested.of(problem, outcome.held_out))
             if not outcome.is_blameless:
-                run = _protocol_run(algorithm, outcome, usual, workers.limits, digest)
-                _store(knowledge_base, dataset, algorithm, run, outcome)
+                run = _make_protocol_run(algorithm, outcome, usual, workers.limits, digest)
+                _store_run(knowledge_base, dataset, algorithm, run, outcome)
     if task == "regression" and are_counts_or_claims(problem.rows.labels):
         _measure_deviances(knowledge_base, workers, dataset, problem, installed_ones, again=again)
 
     installed = {each.id for each in workers.runnable(list(CATALOGUE[task].values()))[0] if not each.needs_log_link}
     with knowledge_base.store.write() as db:
         record = record_to_save(db, dataset)
-        taken = tuple(run.measurement for run in _by_the_protocol(db, record, digest))
+        taken = tuple(run.measurement for run in _read_protocol_runs(db, record, digest))
         required = (runs.canonical_algorithms(db, task) & installed) | {algorithm.id for algorithm in chosen}
         lacking = required - {measurement.algorithm for measurement in taken}
         is_complete = not lacking and sum(measurement.status == "ok" for measurement in taken) >= 2
@@ -107,7 +111,7 @@ def measure(
     review = None
     if earlier:
         ideal = Consultation.resume(knowledge_base, record.name, earlier.preferences).with_evidence(CountedRuns())
-        review = _review(earlier, ideal.advice)
+        review = _review_advice(earlier, ideal.advice)
     return Measured(record.name, record.task, record.canonical, taken, tuple(notes), review)
 
 
@@ -124,7 +128,7 @@ def measure_all(
     """
     reading = threading.Lock()  # the numerical libraries must not be imported by two threads at once
 
-    def measured(entry: ManifestEntry) -> Measured | MetalError:
+    def measure_entry(entry: ManifestEntry) -> Measured | MetalError:
         try:
             with reading:
                 dataset = entry.credited(open_dataset(knowledge_base, entry.request))
@@ -135,14 +139,17 @@ def measure_all(
 
     with ThreadPoolExecutor(_DATASETS_AT_ONCE if workers.are_several else 1) as threads:
         try:
-            yield from threads.map(measured, entries)
+            yield from threads.map(measure_entry, entries)
         except BaseException:
             workers.stop.set()
             raise
 
 
-def _under_its_split(knowledge_base: KnowledgeBase, dataset: Dataset) -> tuple[Dataset, list[str]]:
-    """The dataset under the split that is given, kept or proposed, and a note on that. A canonical one's stays."""
+def _settle_split(knowledge_base: KnowledgeBase, dataset: Dataset) -> tuple[Dataset, list[str]]:
+    """The dataset under the split that is given, kept or proposed, and a note on that.
+
+    A canonical dataset keeps the kind of split that it was measured under.
+    """
     with knowledge_base.store.read() as db:
         record = record_to_save(db, dataset)
     asked = dataset.record.goal
@@ -159,14 +166,14 @@ def _under_its_split(knowledge_base: KnowledgeBase, dataset: Dataset) -> tuple[D
     return with_goal(dataset, Goal(goal.group, goal.time, goal.positive, goal.horizon)), notes
 
 
-def _file_name(record: DatasetRecord, outcome: Outcome) -> str:
+def _name_predictions_file(record: DatasetRecord, outcome: Outcome) -> str:
     return f"{quote(record.name, safe='')}.{quote(outcome.measurement.algorithm, safe='')}.npz"
 
 
-def _outcomes(
+def _run_algorithms(
     workers: Workers, dataset: Dataset, problem: Problem, algorithms: Sequence[Algorithm], metrics: Sequence[Metric]
 ) -> Generator[tuple[Algorithm, Outcome], None, None]:
-    """Each as it comes. It is announced once the caller has stored it."""
+    """Each algorithm with its outcome, as they finish. Each is announced once the caller has stored it."""
     by_id = {algorithm.id: algorithm for algorithm in algorithms}
     shares = dict.fromkeys(by_id, 0.0)
 
@@ -193,7 +200,7 @@ def _measure_deviances(
     deviances = [metric for metric in problem.metrics if metric.loss.has_log_link]
     digest = problem.digest if problem.split.column else ""
     with knowledge_base.store.read() as db:
-        held = {run.algorithm: run for run in _by_the_protocol(db, record_to_save(db, dataset), digest)}
+        held = {run.algorithm: run for run in _read_protocol_runs(db, record_to_save(db, dataset), digest)}
 
     def is_due(algorithm: Algorithm) -> bool:
         run = held.get(algorithm.id)
@@ -202,21 +209,23 @@ def _measure_deviances(
         is_able = deviances[0].loss.name in algorithm.losses
         return bool(is_able and run and run.measurement.values and deviances[0].key not in run.measurement.values)
 
-    with closing(_outcomes(workers, dataset, problem, list(filter(is_due, algorithms)), deviances)) as outcomes:
+    with closing(_run_algorithms(workers, dataset, problem, list(filter(is_due, algorithms)), deviances)) as outcomes:
         for algorithm, outcome in outcomes:
             if algorithm.needs_log_link and not outcome.is_blameless:
-                run = _protocol_run(algorithm, outcome, problem.metrics, workers.limits, digest)
-                _store(knowledge_base, dataset, algorithm, run, outcome)
+                run = _make_protocol_run(algorithm, outcome, problem.metrics, workers.limits, digest)
+                _store_run(knowledge_base, dataset, algorithm, run, outcome)
             elif outcome.measurement.status == "ok":
                 earlier = held[algorithm.id].measurement
-                added = _without_other_metrics(outcome.measurement, deviances)
+                added = _keep_metrics(outcome.measurement, deviances)
                 both = replace(
                     earlier, values={**added.values, **earlier.values}, spread={**added.spread, **earlier.spread}
                 )
-                _store(knowledge_base, dataset, algorithm, replace(held[algorithm.id], measurement=both), outcome)
+                _store_run(knowledge_base, dataset, algorithm, replace(held[algorithm.id], measurement=both), outcome)
 
 
-def _without_other_metrics(taken: Measurement, metrics: Sequence[Metric]) -> Measurement:
+def _keep_metrics(taken: Measurement, metrics: Sequence[Metric]) -> Measurement:
+    """The measurement with its costs and these metrics alone, and without the scores of single folds."""
+
     def keys(of: Iterable[Metric]) -> set[str]:
         return {key for metric in of for key in (metric.key, metric.criterion)}
 
@@ -226,15 +235,17 @@ def _without_other_metrics(taken: Measurement, metrics: Sequence[Metric]) -> Mea
     return replace(taken, values=values, spread=spread, by_fold={}, scores={})
 
 
-def _protocol_run(
+def _make_protocol_run(
     algorithm: Algorithm, outcome: Outcome, metrics: Sequence[Metric], limits: Limits, digest: str
 ) -> Run:
     environment = environment_id(outcome.environment)
-    taken = _without_other_metrics(outcome.measurement, metrics)
+    taken = _keep_metrics(outcome.measurement, metrics)
     return Run(taken, "own", False, algorithm.recipe, PROTOCOL, environment, limits.seconds, now(), digest)
 
 
-def _store(knowledge_base: KnowledgeBase, dataset: Dataset, algorithm: Algorithm, run: Run, outcome: Outcome) -> None:
+def _store_run(
+    knowledge_base: KnowledgeBase, dataset: Dataset, algorithm: Algorithm, run: Run, outcome: Outcome
+) -> None:
     with knowledge_base.store.write() as db:
         runs.add_algorithms(db, [algorithm.record])
         runs.add_environments(db, {environment_id(outcome.environment): outcome.environment})
@@ -248,14 +259,14 @@ def _save_held_out(destination: Destination, tested: Tested) -> None:
         np.savez_compressed(file, row=places, fold=tested.folds, truth=tested.truth, answer=answers)
 
 
-def _by_the_protocol(db: Database, record: DatasetRecord, digest: str) -> list[Run]:
-    """Those on the problem of this digest. All of a canonical dataset's are under its one kind of split."""
+def _read_protocol_runs(db: Database, record: DatasetRecord, digest: str) -> list[Run]:
+    """The standard runs on the problem of this digest. A canonical dataset has one problem, so all of its count."""
     standing = runs.standing_on(db, record.id)
     return [run for run in standing if not run.trial and (record.canonical or run.problem == digest)]
 
 
 def _is_due_again(run: Run, algorithm: Algorithm, limits: Limits) -> bool:
-    """A run that was cut short gets another chance under a longer limit, or when memory may have been freed."""
+    """Whether a stored run should be repeated: its recipe has changed, or it passed a limit that may not hold now."""
     if run.recipe.version and (run.recipe.version, run.split) != (algorithm.recipe.version, PROTOCOL):
         return True
     if algorithm.is_own and run.recipe.code not in ("", algorithm.recipe.code):
@@ -265,7 +276,8 @@ def _is_due_again(run: Run, algorithm: Algorithm, limits: Limits) -> bool:
     return run.measurement.status == "time_limit" and (run.time_limit or 0) < limits.seconds
 
 
-def _review(earlier: Advice, ideal: Advice) -> Review | None:
+def _review_advice(earlier: Advice, ideal: Advice) -> Review | None:
+    """How the earlier advice compares with the ranking that was measured; None if they share no algorithm."""
     truth = {entry.algorithm: entry for entry in ideal.ranking}
     picks = [entry for entry in earlier.ranking if entry.algorithm in truth]
     if not picks:

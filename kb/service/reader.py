@@ -14,7 +14,11 @@ from solver.names import find_name
 
 
 class Reader:
-    """`attributes`, `answers`, `split_values` and `row_weights` hold the rows that have a target, in their order."""
+    """A table as METAL reads it: the rows that have a target, in the file's order.
+
+    `attributes` is a frame with one line for each row, and `answers` the target, of shape (rows,). `split_values` has
+    each row's group or time, and `row_weights` its weight; either may be None.
+    """
 
     def __init__(self, data: str | Path, target: str | None = None, **settings: Any) -> None:
         """`settings` are the arguments of `kb.advise` that say how to read."""

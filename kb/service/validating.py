@@ -18,7 +18,11 @@ def validate(
     profiles: Sequence[Profile],
     on_progress: Callable[[str, float], None] = lambda doing, share: None,
 ) -> list[Figures]:
-    """With no tasks given, each that has enough datasets."""
+    """The figures of an experiment that judges the advice on the knowledge base's own datasets.
+
+    With no `tasks`, each task that has enough datasets is judged. `on_progress` gets what is being done, and the share
+    that is done.
+    """
     engines = []
     refusals = []
     for task in tasks or TASKS:

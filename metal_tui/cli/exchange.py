@@ -81,7 +81,7 @@ def check() -> None:
     knowledge_base = open_knowledge_base()
     if knowledge_base.is_new:
         say(f"There was no knowledge base at {knowledge_base.path}, so a new one was made.")
-    if problems := service.problems(knowledge_base):
+    if problems := service.find_problems(knowledge_base):
         raise MetalError(
             f"{knowledge_base.path} is damaged: {'; '.join(problems[:3])}.",
             Remedy("Put a backup in its place", "restore"),

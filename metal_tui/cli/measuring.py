@@ -123,7 +123,7 @@ def measure(
         raise click.UsageError("Give DATA, or --manifest FILE.")
     entries = [
         *(ManifestEntry(request_for(file)) for file in files),
-        *(service.manifest_entries(manifest) if manifest else ()),
+        *(service.read_manifest(manifest) if manifest else ()),
     ]
     if settings["predictions"] and not settings["predictions"].is_dir():
         raise MetalError(

@@ -66,7 +66,7 @@ def destination(path: Path | None, kind: FileKind) -> Destination | None:
     if "-" in map(str, reading):
         reading.append("/dev/stdin")  # which may be a file, by the shell's <
     if given.get("manifest"):
-        reading += [entry.request.source for entry in service.manifest_entries(given["manifest"])]
+        reading += [entry.request.source for entry in service.read_manifest(given["manifest"])]
     return service.Destination(path, kind, knowledge_base_path(), reading)
 
 

@@ -88,7 +88,7 @@ class DataScreen(SourcePage):
 
     def _look_for_recent(self) -> None:
         # Only the job may name the service's function, since that imports libraries which may still be loading.
-        self.ask(lambda base: service.recent_consultations(base, _MAX_RECENT), then=self._show_recent)
+        self.ask(lambda base: service.list_recent_consultations(base, _MAX_RECENT), then=self._show_recent)
 
     def _show_recent(self, recent: list[Recent]) -> None:
         self._recent = recent

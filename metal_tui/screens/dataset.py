@@ -68,7 +68,7 @@ class DatasetScreen(TablePage):
         if not advice.canonical:
             return advice, in_plain_headings(neighbours_sheet(advice)), {}
         taken = [run.measurement for run in knowledge_base.runs(advice.dataset) if not run.trial]
-        units = service.dea_analysis(knowledge_base, advice.dataset, self._profile).ranking
+        units = service.analyse_efficiency(knowledge_base, advice.dataset, self._profile).ranking
         return advice, measurements_sheet(advice.dataset, advice.task, taken), {unit.unit: unit for unit in units}
 
     def _show(self, findings: Findings) -> None:

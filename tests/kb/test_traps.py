@@ -44,7 +44,7 @@ def test_a_backup_is_restored_whole_beside_a_leftover_log(metal, toy, tmp_path):
     toy.rate("d100", 0.5)
     leave_a_log(toy.path)
     metal("restore", tmp_path / "copy.db", kb=toy.path)
-    assert contents(toy) == before and service.problems(toy) == []
+    assert contents(toy) == before and service.find_problems(toy) == []
 
 
 def test_a_backup_over_a_file_with_a_leftover_log_is_whole(metal, toy, tmp_path):

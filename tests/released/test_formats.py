@@ -40,7 +40,7 @@ def md2(path):
 
 
 def assert_holds_the_runs_of_format_1(base):
-    assert service.problems(base) == []
+    assert service.find_problems(base) == []
     assert [(run.algorithm, run.recipe.version, run.split) for run in base.runs("iris")] == [
         ("shallow_tree", "1", "protocol 1"),
         ("lda", "1", "10 folds, grouped by petal width (cm)"),
@@ -92,7 +92,7 @@ def imported(tmp_path):
 @pytest.mark.parametrize("source", [opened, imported])
 def test_format_2_keeps_its_blend_and_its_trials_and_delivers(tmp_path, source):
     base = source(tmp_path)
-    assert service.problems(base) == []
+    assert service.find_problems(base) == []
     advice = stored_advice(base, "diabetes")
     assert (advice.metric.name, advice.profile, advice.chosen) == ("rmse", "accuracy", "blend")
     assert [(rating.quality, rating.note) for rating in base.ratings("diabetes")] == [(0.8, "raced")]

@@ -27,7 +27,7 @@ def own_rows(base):
 def test_the_remedy_for_a_changed_file_works_and_keeps_the_earlier_advice(on_toy, toy, customers_csv, change):
     on_toy("advise", customers_csv, "--name", "my shop", "--ignore", "city", "--time", "age")
     toy.rate("my shop", 0.9)
-    before, date = stored_advice(toy, "my shop"), service.recent_consultations(toy, 1)[0].date
+    before, date = stored_advice(toy, "my shop"), service.list_recent_consultations(toy, 1)[0].date
     change(140)
     assert "(metal advise 'my shop')" in on_toy("try", "my shop", status=1).stderr
     on_toy("advise", "my shop", "--no-save")
@@ -68,11 +68,11 @@ def test_an_exclusion_follows_a_new_name(toy):
 
 
 def test_recent_consultations_are_the_newest_own_ones(toy, customers_csv):
-    assert service.recent_consultations(toy, 2) == []
+    assert service.list_recent_consultations(toy, 2) == []
     for name in ("z", "a"):
         advice_on(toy, service.from_counts(5000, 6, 0, 2, name=name))
     pick = kb.advise(customers_csv, kb=toy.path).ranking[0].algorithm
-    newest, older = service.recent_consultations(toy, 2)
+    newest, older = service.list_recent_consultations(toy, 2)
     assert (newest.name, newest.pick, newest.is_file_newer, older.name) == ("customers", pick, False, "a")
     os.utime(customers_csv, (time.time() + 5,) * 2)
-    assert service.recent_consultations(toy, 1)[0].is_file_newer
+    assert service.list_recent_consultations(toy, 1)[0].is_file_newer

@@ -12,7 +12,7 @@ async def test_a_neighbour_is_opened_excluded_and_rated(launch, advice, base):
         await user.press("n")
         assert f"{nearest} beside customers" in user.text
         await user.press("enter")
-        best = service.dea_analysis(base, nearest, advice.preferences).ranking[0]
+        best = service.analyse_efficiency(base, nearest, advice.preferences).ranking[0]
         assert f"Peers of {best.unit}" in user.text and all(peer in user.text for peer in best.peers)
         await user.press("v")
         assert f"Measurements on {nearest}" in user.text

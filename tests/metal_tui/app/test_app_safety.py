@@ -112,7 +112,7 @@ async def test_no_export_replaces_the_knowledge_base_or_the_data(launch, base, c
             await user.press("enter")
             assert "cannot be the output" in str(user.app.screen.query_one("#verdict").render())
             await user.press("y", "escape")
-    assert customers_csv.read_bytes() == before and service.problems(base) == []
+    assert customers_csv.read_bytes() == before and service.find_problems(base) == []
 
 
 async def test_a_remedy_names_the_way_from_the_screen_at_hand(launch, advice):
