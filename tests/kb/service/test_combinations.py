@@ -24,6 +24,7 @@ from kb import service
 from kb.recipes.calls import build
 from kb.recipes.catalogue import CATALOGUE, WITH_VARIANTS
 from kb.service import Consultation, KnowledgeBase, appraising
+from kb.store import consultations
 from kb.trials import usage
 from kb.trials.rows import rows_of
 from kb.types.criteria import in_human_units
@@ -140,6 +141,18 @@ class Client(RuleBasedStateMachine):
         except MetalError as error:
             if not any(cause in error.cause for cause in FAIR_REFUSALS):
                 raise
+        if doing != "advise":  # which gives another consultation
+            self.check_is_as_stored(consultation)
+
+    def check_is_as_stored(self, consultation):
+        with self.base.store.read() as db:
+            stored = consultations.load(db, consultation.record)
+        held, resumed = consultation.advice, consultation.reload().advice
+        for field in ("winner", "delivered", "chosen", "proposed_rating", "tried", "notes"):
+            assert getattr(held, field) == getattr(resumed, field)
+        for other in (stored, resumed):
+            assert [each.algorithm for each in other.entries] == [each.algorithm for each in held.entries]
+            assert [each.score for each in other.entries] == pytest.approx([each.score for each in held.entries])
 
     @initialize(task=tasks)
     def begin(self, task):
