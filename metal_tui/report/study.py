@@ -42,7 +42,7 @@ Block = str | list[str] | Sheet | Picture
 
 
 @dataclass(frozen=True)
-class Profile:
+class UnitProfile:
     """One unit against its peers and its targets."""
 
     name: str
@@ -278,13 +278,13 @@ def _profiles_intro(ranked: RankedUnits, units: Sequence[UnitResult]) -> str:
     return " ".join(filter(None, ["The furthest behind come first.", which, legend]))
 
 
-def _profiles(ranked: RankedUnits, units: Sequence[UnitResult]) -> list[Profile]:
+def _profiles(ranked: RankedUnits, units: Sequence[UnitResult]) -> list[UnitProfile]:
     changes = {change.unit: change for change in ranked.result.changes if change.period == units[0].period}
     lowest_first = sorted(units, key=lambda unit: -(unit.rank or 0))
     profiles = []
     for unit in lowest_first[:MOST_PROFILES]:
         sentences = [*standing_sentences(ranked, unit), *studies.unit_findings(ranked, unit, changes.get(unit.unit))]
-        profiles.append(Profile(unit.unit, unit.meaning, sentences, _beside_peers(ranked, unit)))
+        profiles.append(UnitProfile(unit.unit, unit.meaning, sentences, _beside_peers(ranked, unit)))
     return profiles
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from solver.dea.certificates import certified
 from solver.dea.matrix import Matrix
-from solver.dea.problems import NEGLIGIBLE_SHARE, Problem, Solutions, Tick
+from solver.dea.problems import NEGLIGIBLE_SHARE, DeaProblem, Solutions, Tick
 from solver.dea.solving import solve
 
 # A batch should fit the processor's cache, which holds about this many gains or entries of inverses.
@@ -26,7 +26,7 @@ EASING = 1e-9
 STEP = 0  # the variable ζ
 
 
-def samples_at_once(problem: Problem, back_end: str) -> int:
+def samples_at_once(problem: DeaProblem, back_end: str) -> int:
     """How many samples `solve_samples` should be given in one call."""
     if not _is_batched(problem, back_end):
         return 1
@@ -36,7 +36,7 @@ def samples_at_once(problem: Problem, back_end: str) -> int:
 
 
 def solve_samples(
-    problem: Problem, samples: np.ndarray, own_peers: np.ndarray, back_end: str, tick: Tick
+    problem: DeaProblem, samples: np.ndarray, own_peers: np.ndarray, back_end: str, tick: Tick
 ) -> np.ndarray:
     """Samples × points: the optimum of a radial problem, with each of `samples` in turn as its peers.
 
@@ -61,7 +61,7 @@ def solve_samples(
     return optima
 
 
-def _is_batched(problem: Problem, back_end: str) -> bool:
+def _is_batched(problem: DeaProblem, back_end: str) -> bool:
     return back_end == "highs" and len(problem.peers) <= MOST_PEERS
 
 

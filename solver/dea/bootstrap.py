@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from solver.dea.batches import samples_at_once, solve_samples
-from solver.dea.models import Evaluation, pose
+from solver.dea.models import ScoredTable, pose
 from solver.dea.problems import Tick
 from solver.dea.radial import SAME_SCORE, efficiencies, radial_scores
 
@@ -30,7 +30,7 @@ class Intervals:
     high: np.ndarray
 
 
-def bootstrap_scores(radial: Evaluation, draws: int, seed: int, tick: Tick) -> Intervals | None:
+def bootstrap_scores(radial: ScoredTable, draws: int, seed: int, tick: Tick) -> Intervals | None:
     """The corrected scores with their intervals, or None if no unit is behind the frontier."""
     distances = 1 / efficiencies(radial.ranker, radial.scores)
     scored = np.flatnonzero(~np.isnan(distances))
@@ -68,7 +68,7 @@ def _bandwidth(distances: np.ndarray) -> float:
     return SILVERMAN_FACTOR * narrowing * distances.std(ddof=1) * len(distances) ** SILVERMAN_EXPONENT
 
 
-def _distances_in_draws(radial: Evaluation, scored: np.ndarray, setbacks: np.ndarray, tick: Tick) -> np.ndarray:
+def _distances_in_draws(radial: ScoredTable, scored: np.ndarray, setbacks: np.ndarray, tick: Tick) -> np.ndarray:
     """Draws × scored units: the distance of the real unit from the frontier of the drawn ones.
 
     A drawn unit has `setbacks` times the inputs of the real one, or that many times less of its outputs.

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from solver.dea.models import Evaluation, pose
-from solver.dea.problems import INFEASIBLE, NOBODY, UNBOUNDED, Problem, Programme
+from solver.dea.models import ScoredTable, pose
+from solver.dea.problems import INFEASIBLE, NOBODY, UNBOUNDED, DeaProblem, Programme
 from solver.dea.ranker import Ranker
 from solver.dea.restrictions import WeightRestrictions
 from solver.dea.solving import solve
@@ -27,7 +27,7 @@ class ClashError(MetalError):
         self.preferences = preferences
 
 
-def refuse_clashes(evaluation: Evaluation) -> None:
+def refuse_clashes(evaluation: ScoredTable) -> None:
     """Clashing preferences leave no unit a score, so a table that has one needs no check."""
     ranker = evaluation.ranker
     restrictions = evaluation.restrictions
@@ -51,7 +51,7 @@ def refuse_clashes(evaluation: Evaluation) -> None:
     raise ClashError(f"{cause}: {rule}.", remedy, preferences=clashing)
 
 
-def explain_unscored(evaluation: Evaluation) -> dict[int, tuple[str, str]]:
+def explain_unscored(evaluation: ScoredTable) -> dict[int, tuple[str, str]]:
     """The status and the note of each unit that has no score."""
     if evaluation.solutions is None:
         return {}
@@ -92,11 +92,11 @@ def _admit_weights(ranker: Ranker, restrictions: WeightRestrictions) -> bool:
             # Small enough weights meet every upper bound, so only the ratios can clash.
             matrix = matrix[least == 0]
             least = least[least == 0]
-    problem = Problem(programme, True, origin, origin, direction, np.array([NOBODY]), matrix, least)
+    problem = DeaProblem(programme, True, origin, origin, direction, np.array([NOBODY]), matrix, least)
     return solve(problem, ranker.solver).optima[0] != UNBOUNDED
 
 
-def _unmet(evaluation: Evaluation, points: list[int]) -> dict[int, tuple[str, ...]]:
+def _unmet(evaluation: ScoredTable, points: list[int]) -> dict[int, tuple[str, ...]]:
     """For each point, preferences that it cannot meet together, none of which can be left out."""
     ranker = evaluation.ranker
     restrictions = evaluation.restrictions

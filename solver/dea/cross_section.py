@@ -8,7 +8,7 @@ from solver.dea.bootstrap import bootstrap_scores
 from solver.dea.clashes import refuse_clashes
 from solver.dea.malmquist import Frontier
 from solver.dea.meanings import meaning_of
-from solver.dea.models import Evaluation, evaluate
+from solver.dea.models import ScoredTable, evaluate
 from solver.dea.progress import Meter
 from solver.dea.radial import evaluate_radially, under_both_returns
 from solver.dea.ranker import Ranker
@@ -39,7 +39,7 @@ class CrossSection:
         pairs = zip(self._results, self._table.tolist(), strict=True)
         self._targets = np.array([list(result.target.values()) or values for result, values in pairs])
         self.notes = list(ranking_notes(self._evaluation, self._results))
-        self._radial: Evaluation | None = None
+        self._radial: ScoredTable | None = None
         self.frontier: Frontier | None = None
 
     def add_savings(self) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from solver.dea.models import Evaluation, pose
+from solver.dea.models import ScoredTable, pose
 from solver.dea.problems import Tick
 from solver.dea.radial import efficiencies, radial_scores
 from solver.dea.results import Change, number_or_none
@@ -20,8 +20,8 @@ class Frontier:
     period: str
     units: Sequence[str]
     table: np.ndarray
-    constant: Evaluation
-    variable: Evaluation
+    constant: ScoredTable
+    variable: ScoredTable
 
 
 def measure_changes(before: Frontier, after: Frontier, tick: Tick) -> dict[str, Change]:
@@ -57,7 +57,7 @@ def measure_changes(before: Frontier, after: Frontier, tick: Tick) -> dict[str, 
     return changes
 
 
-def _against(frontier: Evaluation, table: np.ndarray, tick: Tick) -> tuple[np.ndarray, np.ndarray]:
+def _against(frontier: ScoredTable, table: np.ndarray, tick: Tick) -> tuple[np.ndarray, np.ndarray]:
     """The efficiency of each row against another period's units, and whether it is uncertain."""
     ranker = frontier.ranker
     columns = frontier.columns

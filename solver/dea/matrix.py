@@ -12,14 +12,14 @@ from pyomo.core import Constraint, Param, value
 from pyomo.core.expr import identify_mutable_parameters
 from pyomo.repn import generate_standard_repn
 
-from solver.dea.problems import Problem, Programme
+from solver.dea.problems import DeaProblem, Programme
 from solver.dea.programmes import PYOMO_LOCK, build_model
 
 
 class Matrix:
     """`peers`, `exchanges` and `moves[point]` hold a variable in each row: its cost, then its constraint entries."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: DeaProblem) -> None:
         compiled = compile_programme(problem.programme, problem.convex, problem.peers.shape[1])
         self.problem = problem
         self.peers = compiled.peer(problem.peers)

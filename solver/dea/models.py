@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from solver.dea.columns import Columns, build_columns
-from solver.dea.problems import INFEASIBLE, NOBODY, Problem, Programme, Solutions, Tick, no_tick
+from solver.dea.problems import INFEASIBLE, NOBODY, DeaProblem, Programme, Solutions, Tick, no_tick
 from solver.dea.ranker import Ranker
 from solver.dea.restrictions import WeightRestrictions, build_restrictions
 from solver.dea.solving import solve
@@ -17,7 +17,7 @@ NOISE = 1e-13
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class ScoredTable:
     """A scored table. A unit with no score has NaN. `solutions` is None if no criterion varies."""
 
     ranker: Ranker
@@ -27,7 +27,7 @@ class Evaluation:
     solutions: Solutions | None
 
 
-def evaluate(ranker: Ranker, table: np.ndarray, tick: Tick = no_tick) -> Evaluation:
+def evaluate(ranker: Ranker, table: np.ndarray, tick: Tick = no_tick) -> ScoredTable:
     """Score a checked table, whose rows are sorted so that twins are adjacent."""
     columns = build_columns(ranker, table)
     return evaluate_columns(ranker, table, columns, build_restrictions(ranker, columns), tick)
@@ -35,10 +35,10 @@ def evaluate(ranker: Ranker, table: np.ndarray, tick: Tick = no_tick) -> Evaluat
 
 def evaluate_columns(
     ranker: Ranker, table: np.ndarray, columns: Columns, restrictions: WeightRestrictions, tick: Tick = no_tick
-) -> Evaluation:
+) -> ScoredTable:
     """The scores of a table whose columns and restrictions are built already."""
     if ranker.is_universal and not columns.varies.any():
-        return Evaluation(ranker, columns, restrictions, np.ones(len(table)), None)
+        return ScoredTable(ranker, columns, restrictions, np.ones(len(table)), None)
     solve_model = _solve_additive if ranker.model == "universal-additive" else solve
     problem = pose(ranker, columns, restrictions)
     if ranker.is_universal and not problem.directions[0].any():
@@ -63,10 +63,10 @@ def evaluate_columns(
     scores[np.abs(scores - 1) < NOISE] = 1.0
     for twin in np.flatnonzero((table[1:] == table[:-1]).all(axis=1)):
         scores[twin + 1] = scores[twin]
-    return Evaluation(ranker, columns, restrictions, scores, solutions)
+    return ScoredTable(ranker, columns, restrictions, scores, solutions)
 
 
-def pose(ranker: Ranker, columns: Columns, restrictions: WeightRestrictions) -> Problem:
+def pose(ranker: Ranker, columns: Columns, restrictions: WeightRestrictions) -> DeaProblem:
     """One point for each unit, and in the universal models a last one for the reference base point."""
     points = columns.values
     left_out = np.full(len(points), NOBODY) if ranker.model == "radial" else np.arange(len(points))
@@ -81,7 +81,7 @@ def pose(ranker: Ranker, columns: Columns, restrictions: WeightRestrictions) -> 
         moving = columns.belong_to(ranker.oriented_criteria)
         directions = np.abs(points) * moving
         points = points * ~moving
-    return Problem(
+    return DeaProblem(
         programme=Programme.SLACK if ranker.model == "universal-additive" else Programme.STEP,
         convex=ranker.rts == "vrs",
         peers=columns.values,
@@ -97,7 +97,7 @@ def pose(ranker: Ranker, columns: Columns, restrictions: WeightRestrictions) -> 
     )
 
 
-def _lack_peers(problem: Problem, solutions: Solutions) -> np.ndarray:
+def _lack_peers(problem: DeaProblem, solutions: Solutions) -> np.ndarray:
     """Whether no mix of the other units meets each point's fixed criteria, of shape (points,).
 
     Under constant returns the programme is feasible even then, with the empty mix. A point with any output prefers
@@ -109,7 +109,7 @@ def _lack_peers(problem: Problem, solutions: Solutions) -> np.ndarray:
     return (problem.left_out != NOBODY) & has_outputs & has_empty_mix
 
 
-def _solve_additive(problem: Problem, back_end: str, tick: Tick) -> Solutions:
+def _solve_additive(problem: DeaProblem, back_end: str, tick: Tick) -> Solutions:
     """The shortfall comes first: it always exists, and tells which points may be inside the hull, with slacks."""
     solutions = solve(replace(problem, programme=Programme.SHORTFALL), back_end, tick)
     inside = np.flatnonzero(solutions.optima >= -NEAR_THE_HULL)

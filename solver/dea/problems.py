@@ -26,7 +26,7 @@ class Programme(Enum):
 
 
 @dataclass(frozen=True)
-class Problem:
+class DeaProblem:
     """One programme, to be solved for each of `points`. Inputs are negated, so more is better in every column.
 
     Point i has the direction `directions[i]`, and may not use the peer `left_out[i]`.
@@ -47,12 +47,12 @@ class Problem:
     only_mix: bool = False
     unscaled: tuple[int, ...] = ()
 
-    def for_points(self, chosen: np.ndarray | list[int]) -> "Problem":
+    def for_points(self, chosen: np.ndarray | list[int]) -> "DeaProblem":
         return replace(
             self, points=self.points[chosen], directions=self.directions[chosen], left_out=self.left_out[chosen]
         )
 
-    def split_by_unscaled_values(self) -> Iterator[tuple[np.ndarray, "Problem"]]:
+    def split_by_unscaled_values(self) -> Iterator[tuple[np.ndarray, "DeaProblem"]]:
         """Equivalent problems with no unscaled column, each beside the indices of its points.
 
         The constraint is also Σ λ·(z - z₀) >= 0, an ordinary row once the column is measured from z₀. So points with
@@ -72,7 +72,7 @@ class Problem:
 class Solutions:
     """A row for each point. An optimum is a number, or INFEASIBLE or UNBOUNDED, or UNCERTAIN until one is recorded."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: DeaProblem) -> None:
         points, self._columns = problem.points.shape
         rows = self._columns + problem.convex
         self.optima = np.full(points, UNCERTAIN)

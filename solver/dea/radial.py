@@ -6,7 +6,7 @@ import numpy as np
 
 from solver.dea.checks import why_no_constant_returns
 from solver.dea.columns import Columns, build_columns
-from solver.dea.models import Evaluation, evaluate_columns
+from solver.dea.models import ScoredTable, evaluate_columns
 from solver.dea.problems import Tick
 from solver.dea.ranker import Ranker
 from solver.dea.restrictions import WeightRestrictions
@@ -60,7 +60,7 @@ def why_no_rescaling(ranker: Ranker, table: np.ndarray, rescaled: tuple[str, ...
     return None
 
 
-def evaluate_radially(evaluation: Evaluation, table: np.ndarray, tick: Tick) -> Evaluation:
+def evaluate_radially(evaluation: ScoredTable, table: np.ndarray, tick: Tick) -> ScoredTable:
     """The radial scores of an evaluated table, under restrictions that mean what they meant there."""
     if evaluation.ranker.model == "radial":
         return evaluation
@@ -72,7 +72,7 @@ def evaluate_radially(evaluation: Evaluation, table: np.ndarray, tick: Tick) -> 
     return evaluate_columns(ranker, table, columns, _carried_over(evaluation, columns), tick)
 
 
-def under_both_returns(radial: Evaluation, table: np.ndarray, tick: Tick) -> tuple[Evaluation, Evaluation]:
+def under_both_returns(radial: ScoredTable, table: np.ndarray, tick: Tick) -> tuple[ScoredTable, ScoredTable]:
     """The radial scores under constant returns, and under variable returns."""
     other_returns = "vrs" if radial.ranker.rts == "crs" else "crs"
     ranker = replace(radial.ranker, rts=other_returns)
@@ -91,7 +91,7 @@ def efficiencies(ranker: Ranker, scores: np.ndarray) -> np.ndarray:
     return 1 / positive if ranker.orientation == "out" else positive
 
 
-def _carried_over(universal: Evaluation, columns: Columns) -> WeightRestrictions:
+def _carried_over(universal: ScoredTable, columns: Columns) -> WeightRestrictions:
     """A universal model's restrictions, on the radial model's columns."""
     restrictions = universal.restrictions
     own_columns = universal.columns

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from solver.dea.models import Evaluation
+from solver.dea.models import ScoredTable
 
 # As shares of the unit's own value, and where that is 0, of the column's largest
 NEGLIGIBLE_MOVE = 1e-8
@@ -20,7 +20,7 @@ class Savings:
     slack: np.ndarray
 
 
-def split_savings(radial: Evaluation, table: np.ndarray, targets: np.ndarray) -> Savings:
+def split_savings(radial: ScoredTable, table: np.ndarray, targets: np.ndarray) -> Savings:
     """The two parts that lead from `table` to `targets`. Under restrictions, slack may be negative."""
     ranker = radial.ranker
     # Restrictions that tie inputs to outputs can drive θ below 0, where it is no proportion.

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from solver.dea.models import Evaluation
+from solver.dea.models import ScoredTable
 from solver.dea.radial import SAME_SCORE, efficiencies
 
 
-def measure_scale(constant: Evaluation, variable: Evaluation) -> tuple[np.ndarray, list[str | None]]:
+def measure_scale(constant: ScoredTable, variable: ScoredTable) -> tuple[np.ndarray, list[str | None]]:
     """Each unit's efficiency under constant returns over that under variable returns, and its direction of returns.
 
     Under constant returns the peers' shares sum to less than 1 if they were scaled down to meet the unit, which is

@@ -7,7 +7,7 @@ import numpy as np
 
 from solver.dea.checks import check_unit_names, check_values
 from solver.dea.clashes import explain_unscored, refuse_clashes
-from solver.dea.models import Evaluation, evaluate
+from solver.dea.models import ScoredTable, evaluate
 from solver.dea.ranker import Ranker
 from solver.dea.results import Ranking, UnitResult, competition_ranks
 from solver.dea.targets import find_targets
@@ -61,7 +61,7 @@ def _canonical_order(table: np.ndarray) -> np.ndarray:
     return np.lexsort(table.T)
 
 
-def unit_results(evaluation: Evaluation, units: list[str], table: np.ndarray) -> list[UnitResult]:
+def unit_results(evaluation: ScoredTable, units: list[str], table: np.ndarray) -> list[UnitResult]:
     """A result for each row of the evaluated table."""
     ranker = evaluation.ranker
     scores = evaluation.scores.tolist()
@@ -81,7 +81,7 @@ def unit_results(evaluation: Evaluation, units: list[str], table: np.ndarray) ->
     return results
 
 
-def _weights(evaluation: Evaluation) -> np.ndarray:
+def _weights(evaluation: ScoredTable) -> np.ndarray:
     """Units × criteria, on the model's normalised columns. A dropped criterion has 0."""
     columns = evaluation.columns
     criteria = evaluation.ranker.criteria
@@ -92,7 +92,7 @@ def _weights(evaluation: Evaluation) -> np.ndarray:
     return (weights * columns.to_model_weight) @ owned
 
 
-def ranking_notes(evaluation: Evaluation, results: list[UnitResult]) -> tuple[str, ...]:
+def ranking_notes(evaluation: ScoredTable, results: list[UnitResult]) -> tuple[str, ...]:
     """What was left out, and how many units have no score."""
     ranker = evaluation.ranker
     columns = evaluation.columns

@@ -7,12 +7,12 @@ import numpy as np
 from solver.dea.certificates import certified
 from solver.dea.exact import ExactSolver
 from solver.dea.matrix import Matrix
-from solver.dea.problems import Problem, Solutions, Tick, no_tick
+from solver.dea.problems import DeaProblem, Solutions, Tick, no_tick
 
 EXACT_SOLVES_PER_TICK = 50
 
 
-def solve(problem: Problem, back_end: str, tick: Tick = no_tick) -> Solutions:
+def solve(problem: DeaProblem, back_end: str, tick: Tick = no_tick) -> Solutions:
     """The solution for each point. A back end's word that there is no optimum is never taken."""
     solutions = Solutions(problem)
     if len(problem.points) == 0:

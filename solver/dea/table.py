@@ -20,7 +20,7 @@ from solver.names import find_name, listed, loose, quoted
 GAPS = {"", "?", "na", "n/a", "nan", "null", "<na>", "nat"}
 
 
-class Table(Protocol):
+class TableLike(Protocol):
     """A mapping of column names to values, or a DataFrame."""
 
     def keys(self) -> Iterable[Any]: ...
@@ -29,7 +29,7 @@ class Table(Protocol):
 
 
 def rank(
-    table: Table,
+    table: TableLike,
     inputs: str | Sequence[str],
     outputs: str | Sequence[str],
     *,

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from solver.dea.columns import natural_units
-from solver.dea.models import Evaluation, pose
+from solver.dea.models import ScoredTable, pose
 from solver.dea.problems import NOBODY, Programme, Solutions
 from solver.dea.results import TIE
 from solver.dea.solving import solve
@@ -13,7 +13,7 @@ from solver.dea.solving import solve
 CELLS_AT_ONCE = 50_000
 
 
-def find_targets(evaluation: Evaluation, table: np.ndarray) -> tuple[list[dict[int, float]], np.ndarray]:
+def find_targets(evaluation: ScoredTable, table: np.ndarray) -> tuple[list[dict[int, float]], np.ndarray]:
     """Each unit's peers, and their mix in natural units. A unit beyond the others' frontier is its own target."""
     ranker = evaluation.ranker
     columns = evaluation.columns
@@ -33,7 +33,7 @@ def find_targets(evaluation: Evaluation, table: np.ndarray) -> tuple[list[dict[i
     return shares, np.where(np.isclose(targets, table, rtol=1e-12, atol=0), table, targets)
 
 
-def _may_hide_slack(evaluation: Evaluation, solutions: Solutions, units: np.ndarray) -> np.ndarray:
+def _may_hide_slack(evaluation: ScoredTable, solutions: Solutions, units: np.ndarray) -> np.ndarray:
     """A mix can be dominated only if some weight is 0 and the optimum is not unique.
 
     It is unique if no more variables have a reduced cost of 0 than a basis holds beside ζ.
@@ -63,7 +63,7 @@ def _peers_on_facet(weights: np.ndarray, peers: np.ndarray, has_intercept: bool)
     return counts[facet_of]
 
 
-def _use_up_slack(evaluation: Evaluation, solutions: Solutions, units: np.ndarray) -> None:
+def _use_up_slack(evaluation: ScoredTable, solutions: Solutions, units: np.ndarray) -> None:
     """The second phase of DEA: replace each unit's mix by the one that dominates it most, if any does."""
     if len(units) == 0:
         return
