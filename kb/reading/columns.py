@@ -19,7 +19,7 @@ STRAY_SHARE = 0.05  # of cells that may be something else in a column of numbers
 _FEW_VALUES = 10  # with fewer, a word is likely a level, like "3+" beside 0, 1 and 2
 _SHEET_ERRORS = ("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
 _LARGEST_EXACT = 2.0**53
-_MOSTLY_APART = 0.9
+_MOSTLY_APART = 0.9  # of the distinct numbers must stay distinct as floats, or they are codes
 _LOOKS_LIKE_CODES = Note(
     "its digits look like codes, not amounts.", Remedy("If they are amounts, say so", "as_numeric")
 )
@@ -27,19 +27,24 @@ _LOOKS_LIKE_CODES = Note(
 
 @dataclass(frozen=True, eq=False)
 class Text:
+    """A column that holds neither numbers nor dates."""
+
     cells: DistinctCells
     declared: bool = False  # the source calls them categories
     remarks: tuple[Note, ...] = ()  # why they are not numbers, where they might have been
     literal: bool = False  # words such as NA and null are levels
 
     @property
-    def gaps(self) -> np.ndarray:
-        """Which distinct values are gaps. `nan` and `<NA>` always are, as programs write their gaps so."""
+    def missing(self) -> np.ndarray:
+        """Whether each distinct value stands for a missing one, with shape (values,).
+
+        `nan` and `<NA>` always do, since programs write missing values so.
+        """
         return self.cells.matching(r"^(|\?|nan|NaN|<NA>)$") if self.literal else self.cells.missing
 
 
 def type_column(cells: pa.ChunkedArray, conventions: Conventions, *, insist: bool = False) -> Quantity | Text:
-    """With `insist`, a column that has any numbers or dates is read as such."""
+    """The column as numbers or dates, or else as text. With `insist`, any number or date in it is enough."""
     typed = _type_by_cells(cells, conventions, insist)
     if isinstance(typed, Text):
         return replace(typed, literal=typed.declared or (conventions.stores_types and _has_na_as_code(typed.cells)))
@@ -58,6 +63,7 @@ def share_kept_apart(typed: Quantity, cells: pa.ChunkedArray) -> float:
 
 
 def _has_huge(numbers: np.ndarray) -> bool:
+    """Whether a number is so large that a float cannot tell it from its neighbours."""
     return max(np.fmax.reduce(numbers, initial=0), -np.fmin.reduce(numbers, initial=0)) >= _LARGEST_EXACT
 
 
@@ -68,6 +74,7 @@ def _has_na_as_code(column: DistinctCells) -> bool:
 
 
 def _type_by_cells(cells: pa.ChunkedArray, conventions: Conventions, insist: bool) -> Quantity | Text:
+    """The column as the first kind that fits: a stored type, plain numbers, durations, dates, other numbers."""
     if stored := stored_quantity(cells):
         return stored
     if pa.types.is_dictionary(cells.type) and not insist:
@@ -87,7 +94,7 @@ def _type_by_cells(cells: pa.ChunkedArray, conventions: Conventions, insist: boo
 
 
 def _are_codes(cells: pa.ChunkedArray, numbers: np.ndarray) -> bool:
-    """Digits of one length with leading zeros, like postcodes, or too many digits for a float to tell apart."""
+    """Whether the digits are codes: of one length with leading zeros, like postcodes, or too many for a float."""
     if not are_whole(numbers) or not (is_known := np.isfinite(numbers)).any():
         return False
     known = cells if is_known.all() else cells.filter(is_known)
@@ -98,13 +105,15 @@ def _are_codes(cells: pa.ChunkedArray, numbers: np.ndarray) -> bool:
 
 
 def _quantity_or_text(column: DistinctCells, parsed: Quantity, insist: bool) -> Quantity | Text:
-    """A quantity, unless too many cells hold words."""
+    """The parsed numbers or dates, with unparsed cells as missing values; or text, if too many cells hold words."""
     kind = parsed.format.kind
     values = finite(parsed.values) if kind == "number" else parsed.values
     read = ~np.isnan(values)
     stray = column.strays(values)
     words = stray & ~column.among(_SHEET_ERRORS)
-    n_read, n_strays, n_words = map(column.count, (read, stray, words))
+    n_read = column.count(read)
+    n_strays = column.count(stray)
+    n_words = column.count(words)
     if not n_read:
         return Text(column)
     are_slips = n_words <= max(1, STRAY_SHARE * (n_read + n_words)) and read.sum() >= _FEW_VALUES

@@ -47,18 +47,17 @@ class CellFormat:
 
 @dataclass(frozen=True)
 class ColumnReading:
-    """A symbolic column has `levels`. `position` counts the file's columns from 0."""
+    """How one column was read. `position` counts the file's columns from 0, and only a symbolic one has `levels`."""
 
     name: str
     position: int
     format: CellFormat
     levels: tuple[str, ...] = ()
-    has_gaps: bool = True
-    # It stands in for a gap where training had none: a level, a number, or a date in days since 1970.
+    has_gaps: bool = True  # whether training had missing values
+    # It is filled in for a missing value where training had none: a level, a number, or a date in days since 1970.
     typical: float | str | None = None
-    parts: tuple[
-        tuple[str, str], ...
-    ] = ()  # of a date that is joined from columns: each unit, such as year, and column
+    # For a date that is joined from several columns: each unit, such as year, with its column.
+    parts: tuple[tuple[str, str], ...] = ()
 
     @property
     def is_text(self) -> bool:
@@ -73,7 +72,10 @@ class ColumnReading:
 
 @dataclass(frozen=True)
 class Reading:
-    """The target's levels are its classes as they were typed, and `labels` the same as a Python program holds them."""
+    """How a whole table was read.
+
+    The target's levels are its classes as they were typed, and `labels` are the same as a Python program holds them.
+    """
 
     origin: Origin
     attributes: tuple[ColumnReading, ...]
