@@ -135,7 +135,8 @@ def settled(
         "time": f"later rows by {quoted(split.column or '')}, up to {split.ahead} ahead",
         "group": f"new values of {quoted(split.column or '')}",
     }
-    lead = "Goal, as last time" if proposal.is_kept and asked == NO_GOAL and not has_metric else "Goal"
+    is_unchanged = proposal.is_kept and asked == NO_GOAL and not (has_metric or proposal.why_the_split)
+    lead = "Goal, as last time" if is_unchanged else "Goal"
     sentences = [
         f"{lead}: {metric.title}, tested on {tested_on.get(split.kind, 'rows drawn at random')}.",
         *goal_sentences(goal),
@@ -188,10 +189,20 @@ def _goal(
     if asked.exposure and only_match(asked.exposure, [kept.weight or ""]):
         kept = replace(kept, weight=None)
     goal = asked.over(kept)
-    if goal.is_split_settled:
+    if goal.is_split_settled and not _is_split_open_again(dataset, goal, last):
         return goal, ""
     related, why = _relation(dataset, times, groups)
-    return goal.over(related), why
+    # A column that has since been spoiled must not silently end a time order or a grouping.
+    is_looser = not (related.time if goal.time else related.split.column)
+    if goal.is_split_settled and (is_looser or related.split == goal.split):
+        return goal, ""
+    return replace(goal, group=related.group, time=related.time, proposed_split=related.split), why
+
+
+def _is_split_open_again(dataset: Dataset, goal: Goal, last: DatasetRecord | None) -> bool:
+    """Whether the kept split was only proposed, and for other rows. Giving a horizon confirms a time order."""
+    has_changed = last is not None and last.fingerprint != dataset.record.fingerprint
+    return has_changed and goal.split == goal.proposed_split and not (goal.time and goal.horizon)
 
 
 def _still_possible(goal: Goal, table: Table) -> Goal:

@@ -1,6 +1,6 @@
 """What the user asked to have read. Plain values only, so that a request can be stored and repeated."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from kb.types.table import Task
@@ -79,6 +79,7 @@ class Goal:
     decreasing: tuple[str, ...] | None = None
     gain: float | None = None  # from acting on a row of the positive class
     cost: float | None = None  # of acting on any row
+    proposed_split: Split | None = field(default=None, compare=False)  # what METAL took where the user named none
 
     @property
     def amount_columns(self) -> list[str]:
@@ -116,7 +117,7 @@ class Goal:
                 given[side] = tuple(name for name in getattr(stored, side) or () if name.casefold() not in turned)
         if self.gain == 0:
             given["cost"] = None
-        given |= {"group": split.group, "time": split.time}
+        given |= {"group": split.group, "time": split.time, "proposed_split": split.proposed_split}
         return replace(stored, **given)
 
 

@@ -10,6 +10,7 @@ import kb
 from kb.delivery.later_rows import LaterRows
 from kb.reading.load import read_table
 from kb.types.request import DataRequest
+from solver.errors import MetalError
 
 
 def parcels(seed):
@@ -27,6 +28,8 @@ def test_a_weight_with_a_unit_gives_the_score_of_the_bare_numbers(base):
     later = parcels(1)
     error = np.sqrt(np.average((model.predict(later) - later.y) ** 2, weights=later.w))
     assert model.evaluate(in_kilos(later)).score == pytest.approx(error)
+    with pytest.raises(MetalError, match="numbers in 'kg'"):
+        model.evaluate(later.assign(w=later.w.astype(str) + " lb"))
     model.reading = replace(model.reading, goal_columns=())
     assert model.evaluate(in_kilos(later)).score == pytest.approx(error)
 

@@ -169,3 +169,20 @@ def test_stamps_of_bulk_loads_are_no_time_order(seconds, kind, toy):
 def test_small_counts_beside_dates_are_numbers(name, mean, first, task):
     table = read(pd.DataFrame({"x": first, name: np.random.RandomState(0).poisson(mean, 200)}))
     assert table.task == task and table.could_be_either_task
+
+
+@pytest.mark.parametrize(("said", "split"), [({}, Split("time", "date")), ({"independent": True}, Split())])
+def test_a_split_that_was_only_proposed_is_proposed_afresh_once_the_cells_are_mended(said, split, base, save):
+    rows = rising(date=DAYS, x=np.arange(200) % 7)
+    path = save(rows.assign(date=rows.date.where(rows.x > 1)).to_csv(index=False))
+    assert kb.advise(path, kb=base.path, **said).goal.split == Split()
+    assert kb.advise(path, kb=base.path).goal.split == Split()
+    save(rows.to_csv(index=False))
+    assert kb.advise(path, kb=base.path).goal.split == split
+
+
+def test_a_joined_date_stays_the_time_order_as_the_file_grows(base, save):
+    rows = rising(year=MONTHS.year, month=MONTHS.month)
+    kb.advise(save(rows[:150].to_csv(index=False)), horizon="6 months", kb=base.path)
+    goal = kb.advise(save(rows.to_csv(index=False)), kb=base.path).goal
+    assert (goal.time, goal.horizon) == ("year-month", "6 months")

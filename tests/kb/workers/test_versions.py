@@ -1,6 +1,8 @@
 """The library versions on a model's card are those of the workers."""
 
-from kb.environment import versions_in_training
+import kb
+from kb.environment import this_environment, versions_in_training
+from kb.workers import supervisor
 
 
 def test_a_workers_version_is_found_under_the_name_that_pip_knows():
@@ -12,3 +14,8 @@ def test_a_workers_version_is_found_under_the_name_that_pip_knows():
         "xgboost": "3.0",
         "interpret": "0.6",
     }
+
+
+def test_the_card_names_the_workers_versions(base, customers, monkeypatch):
+    monkeypatch.setattr(supervisor, "this_environment", lambda: this_environment() | {"scikit-learn": "1.0.7"})
+    assert kb.fit(customers, algorithm="lda", kb=base.path).card.versions["scikit-learn"] == "1.0.7"
