@@ -5,7 +5,6 @@ import weakref
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
@@ -46,8 +45,11 @@ def grid_table(
         limits.check_shape(n_spooled, width)
 
     def line(row: int) -> int:
-        every_line = chain.from_iterable(lines.to_numpy() for (lines,) in spool.pieces([width]))
-        return int(next(islice(every_line, row, None)))
+        for (lines,) in spool.pieces([width]):
+            if row < len(lines):
+                return lines[row].as_py()
+            row -= len(lines)
+        raise IndexError("no such row")
 
     n_rows = tail[-1][0] + 1 if tail else 0
     origin = replace(origin, has_header=any(header.headings), units_row=header.units)
