@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from kb.service import KnowledgeBase
+from kb.service import KnowledgeBase, engines
 from kb.workers import pools
 from metal_tui.cli import cli
 from tests.toy import toy_base
@@ -45,6 +45,17 @@ def filled_file(tmp_path_factory):
 def base(filled_file, tmp_path):
     """A knowledge base of the test's own, with the shipped repository."""
     return KnowledgeBase(shutil.copy(filled_file, tmp_path / "metal.db"))
+
+
+@pytest.fixture
+def forget_engines(monkeypatch):
+    """A function after which advice is fitted or loaded anew, as in a new process. It has been called once."""
+
+    def forget():
+        monkeypatch.setattr(engines, "_engines", {})
+
+    forget()
+    return forget
 
 
 @pytest.fixture

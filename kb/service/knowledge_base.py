@@ -57,24 +57,12 @@ class KnowledgeBase:
 
     def engine(self, metric: Metric, db: Database | None = None) -> Engine:
         """The one for this metric, on the canonical datasets as `db` shows them now, or as they were last loaded."""
-        from kb.advice.engine import Engine
-        from kb.advice.knowledge import as_knowledge
+        from kb.service.engines import load_engine  # here, so that housekeeping waits for no numerical library
 
-        task = metric.task
-        key = (task, metric.loss.has_log_link)
+        key = (metric.task, metric.loss.has_log_link)
         if db is None:
             return self._engines.get(key) or self.fresh_engine(metric)
-        knowledge = as_knowledge(
-            task, datasets.canonical(db, task), runs.of_canonical(db, task), runs.algorithms(db), runs.environments(db)
-        ).for_metrics(are_deviances=metric.loss.has_log_link)
-        if not len(knowledge):
-            raise MetalError(
-                f"This knowledge base has no measured {task} dataset to learn from.",
-                "Add some with metal measure or metal import",
-            )
-        held = self._engines.get(key)
-        if held is None or (held.knowledge.digest, held.knowledge.records) != (knowledge.digest, knowledge.records):
-            self._engines[key] = Engine(knowledge)
+        self._engines[key] = load_engine(db, metric)
         return self._engines[key]
 
     def fresh_engine(self, metric: Metric) -> Engine:

@@ -4,12 +4,14 @@ Of an algorithm's runs on a dataset, one by the protocol and one trial stand: th
 before an imported one, and then the newest. The view md2 holds those.
 """
 
+import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import count, takewhile
 from typing import Any
 
+import msgspec
 from sqlite_utils import Database
 
 from kb.store.rows import as_json, from_json, insert, to_json
@@ -54,6 +56,22 @@ def history(db: Database, condition: str = "1", *parameters: object) -> dict[int
 
 def of_canonical(db: Database, task: str) -> dict[int, list[Run]]:
     return standing(db, "NOT trial AND dataset_id IN (SELECT id FROM datasets WHERE canonical AND task = ?)", task)
+
+
+def digest_canonical(db: Database, task: str) -> bytes:
+    """A digest of the task's canonical datasets, their runs by the protocol, and the algorithms and machines of those.
+
+    It takes the rows as they are stored, which is several times as quick as decoding them.
+    """
+    their_runs = "FROM runs WHERE NOT trial AND dataset_id IN (SELECT id FROM datasets WHERE canonical AND task = ?)"
+    queries = (
+        "SELECT *, id IN (SELECT dataset_id FROM ratings) FROM overview WHERE canonical AND task = ?",
+        f"SELECT * {their_runs}",
+        f"SELECT * FROM algorithms WHERE name IN (SELECT algorithm {their_runs})",
+        f"SELECT * FROM environments WHERE id IN (SELECT environment {their_runs})",
+    )
+    tables = [db.execute(query, [task]).fetchall() for query in queries]
+    return hashlib.blake2b(msgspec.msgpack.encode(tables)).digest()
 
 
 def standing_on(db: Database, dataset_id: int) -> list[Run]:

@@ -9,9 +9,11 @@ from kb.advice.cache import cached
 from kb.advice.explanation import explain
 from kb.advice.forecasts import reference_key
 from kb.service import from_counts
+from kb.store import runs
 from kb.types.metrics import ACCURACY
 from kb.types.profiles import BUILT_IN
 from kb.types.request import DataRequest
+from kb.types.runs import Measurement, Run
 from solver.dea.scoring import score_tables
 from solver.errors import MetalError
 from tests.consulting import advice_on, reranked
@@ -117,14 +119,33 @@ def test_what_is_fitted_follows_the_canonical_set(toy):
     assert before.neighbours[0].dataset not in after.basis and after.ranking != before.ranking
 
 
+def test_a_copy_shares_the_engine_until_anything_canonical_differs(toy):
+    engine = toy.fresh_engine(ACCURACY)
+    advice_on(toy, from_counts(5000, 6, 0, 2))
+    assert toy.throwaway_copy().fresh_engine(ACCURACY) is engine
+
+    rated, renamed, relabelled, measured = (toy.throwaway_copy() for _ in range(4))
+    rated.rate("d100", 1)
+    assert rated.fresh_engine(ACCURACY).knowledge.records == tuple(map(rated.record, engine.knowledge.index))
+    renamed.rename("d100", "small")
+    assert "small" in renamed.fresh_engine(ACCURACY).knowledge.index
+    relabelled.set_understandability("poor", 2)
+    assert 2 in relabelled.fresh_engine(ACCURACY).knowledge.understandability
+    with measured.store.write() as db:
+        runs.add(db, toy.record("d100").id, [Run(Measurement("poor", "ok", {"accuracy": 0.123}))])
+    assert 0.123 in measured.fresh_engine(ACCURACY).knowledge.values["accuracy"]
+    assert toy.fresh_engine(ACCURACY) is engine
+
+
 @pytest.mark.parametrize("sample", ["iris", "diabetes"])
-def test_a_first_use_fits_nothing_and_advises_as_if_it_had(base, sample, tmp_path, monkeypatch):
+def test_a_first_use_fits_nothing_and_advises_as_if_it_had(base, sample, tmp_path, monkeypatch, forget_engines):
     dataset = service.describe(DataRequest(f"sample:{sample}"))
     monkeypatch.setenv("METAL_CACHE", str(tmp_path / "first"))
     first = advice_on(base, dataset, save=False)
     assert [path.name[-36:] for path in (tmp_path / "first").iterdir()] == [cache.file_name(reference_key())]
 
     monkeypatch.setattr(cache, "SHIPPED", tmp_path / "nothing")
+    forget_engines()
     fitted = advice_on(service.KnowledgeBase(base.path), dataset, save=False)
     assert len(list((tmp_path / "first").iterdir())) > 4
     assert fitted.reliability == pytest.approx(first.reliability, abs=1e-3)

@@ -78,7 +78,7 @@ def test_an_algorithm_that_is_expected_to_fail_is_not_first(tmp_path):
     )
 
 
-def test_times_are_given_in_this_machines_seconds(toy, monkeypatch, tmp_path):
+def test_times_are_given_in_this_machines_seconds(toy, monkeypatch, tmp_path, forget_engines):
     """Every second dataset is measured again on a machine three times as slow, and this one is twice as slow."""
     monkeypatch.setenv("METAL_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr("kb.advice.forecasts.reference_seconds", lambda: 2.0)
