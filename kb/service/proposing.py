@@ -52,7 +52,7 @@ def propose(knowledge_base: KnowledgeBase, dataset: Dataset, predecessor: Datase
     last = _find_last_record(knowledge_base, dataset, predecessor)
     times = time_candidates(table)
     groups = group_candidates(table)
-    goal, why_the_split = _goal(dataset, last, times, groups)
+    goal, why_the_split = _propose_goal(dataset, last, times, groups)
     goal = with_positive_class(dataset, goal, last)
     profile = last.profile if last else None
     why_the_metric = ""
@@ -93,14 +93,14 @@ def _needs_another_metric(dataset: Dataset, goal: Goal, earlier: Goal, profile: 
     """Whether to propose a metric anew: a gain has come or gone, or the last one was proposed for another goal."""
     if dataset.record.goal.gain or dataset.record.goal.cost or (profile.metric == PROFIT.name and not goal.gain):
         return True
-    was_proposed = profile.metric == proposed_metric(dataset, _still_possible(earlier, dataset.rows))[0].name
+    was_proposed = profile.metric == proposed_metric(dataset, _restrict_to_table(earlier, dataset.rows))[0].name
     return was_proposed and profile.metric != proposed_metric(dataset, goal)[0].name
 
 
 def proposed_goal(knowledge_base: KnowledgeBase, dataset: Dataset) -> Goal:
     """The goal to measure a dataset under, with its split as given, kept or proposed. It proposes no class."""
     last = _find_last_record(knowledge_base, dataset, None)
-    return _goal(dataset, last, time_candidates(dataset.rows), group_candidates(dataset.rows))[0]
+    return _propose_goal(dataset, last, time_candidates(dataset.rows), group_candidates(dataset.rows))[0]
 
 
 def settled(
@@ -177,12 +177,12 @@ def _find_last_record(
     return next((record for record in known if record and (record.profile or record.goal != NO_GOAL)), None)
 
 
-def _goal(
+def _propose_goal(
     dataset: Dataset, last: DatasetRecord | None, times: Sequence[Candidate], groups: Sequence[Candidate]
 ) -> tuple[Goal, str]:
-    """What is given, over what is kept, over what the columns suggest; and the reason for that last."""
+    """The goal as given, else as last time, else with the split that the columns suggest; and the reason for that."""
     asked = dataset.record.goal
-    kept = _still_possible(last.goal, dataset.rows) if last else NO_GOAL
+    kept = _restrict_to_table(last.goal, dataset.rows) if last else NO_GOAL
     # A column that is given as the weight is no longer the exposure, and the other way round.
     if asked.weight and only_match(asked.weight, [kept.exposure or ""]):
         kept = replace(kept, exposure=None)
@@ -191,7 +191,7 @@ def _goal(
     goal = asked.over(kept)
     if goal.is_split_settled and not _is_split_open_again(dataset, goal, last):
         return goal, ""
-    related, why = _relation(dataset, times, groups)
+    related, why = _propose_split(dataset, times, groups)
     # A column that has since been spoiled must not silently end a time order or a grouping.
     is_looser = not (related.time if goal.time else related.split.column)
     if goal.is_split_settled and (is_looser or related.split == goal.split):
@@ -205,7 +205,7 @@ def _is_split_open_again(dataset: Dataset, goal: Goal, last: DatasetRecord | Non
     return has_changed and goal.split == goal.proposed_split and not (goal.time and goal.horizon)
 
 
-def _still_possible(goal: Goal, table: Table) -> Goal:
+def _restrict_to_table(goal: Goal, table: Table) -> Goal:
     """The parts of an earlier goal whose column or class the table still has."""
     goal = restrict_goal_to_columns(goal, [column.name for column in table.columns])
     return goal if not goal.positive or only_match(goal.positive, table.class_counts) else replace(goal, positive=None)
@@ -248,8 +248,8 @@ def _metric_for_gain_or_exposure(table: Table) -> Metric:
     return POISSON if are_counts else TWEEDIE
 
 
-def _relation(dataset: Dataset, times: Sequence[Candidate], groups: Sequence[Candidate]) -> tuple[Goal, str]:
-    """How the rows seem to be related, and why. Time comes first where there are both."""
+def _propose_split(dataset: Dataset, times: Sequence[Candidate], groups: Sequence[Candidate]) -> tuple[Goal, str]:
+    """A goal with the split that the columns suggest, and the reason. A time order goes before groups."""
     guesses = [(Goal(time=each.column), each) for each in times] + [(Goal(group=each.column), each) for each in groups]
     for goal, candidate in guesses:
         if candidate.is_likely:

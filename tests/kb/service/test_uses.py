@@ -66,8 +66,9 @@ def test_a_call_list_is_ranked_flagged_and_reviewed_by_profit(base, metal, tmp_p
     printed = json.loads(
         metal("predict", tmp_path / "m.metal", tmp_path / "later.csv", "--top", 50, "--format", "json").stdout
     )
-    gains = [row["expected_gain"] for row in printed["predictions"] if row["prediction"] == "leaves"]
-    assert len(gains) == 50 and f"a profit of {sum(gains):,.0f}." in printed["notes"][-1]
+    rows = zip(printed["predictions"], later.wgt, strict=True)
+    gains = [weight * row["expected_gain"] for row, weight in rows if row["prediction"] == "leaves"]
+    assert len(gains) == 50 and f"or {sum(gains):,.0f} in all." in printed["notes"][-1]
     assert script_of(consultation, tmp_path)["score"] == pytest.approx(card.scores["profit"], rel=0.3)
     opening = markdown_report(consultation, "Calls", "Acme").partition("## The question")[0]
     assert (
