@@ -17,6 +17,7 @@ from kb.service.positive_class import is_positive_guessed, positive_class_notes,
 from kb.service.versions import find_stored, from_the_same_file
 from kb.store import runs
 from kb.trials.folds import split_of
+from kb.trials.rows import rows_of
 from kb.types.datasets import Dataset, DatasetRecord, Proposal
 from kb.types.metrics import (
     ACCURACY,
@@ -254,6 +255,20 @@ def _propose_split(dataset: Dataset, times: Sequence[Candidate], groups: Sequenc
     for goal, candidate in guesses:
         if candidate.is_likely:
             with suppress(MetalError):  # it cannot split these rows
-                with_goal(dataset, goal)
-                return goal, f"{quoted(candidate.column)} {candidate.sign}."
+                table = with_goal(dataset, goal).rows
+                if not _is_year_enough(table, goal, times):
+                    return goal, f"{quoted(candidate.column)} {candidate.sign}."
     return NO_GOAL, ""
+
+
+def _is_year_enough(table: Table, goal: Goal, times: Sequence[Candidate]) -> bool:
+    """Whether the time is a joined date of single events, whose year can order them. Finer dates only add noise."""
+    dates = table.joined_dates.get(goal.time or "")
+    if dates is None or sum(each.is_likely for each in times) < 2:
+        return False
+    distinct, rows_at_each = np.unique(dates, return_counts=True)
+    steps = np.diff(distinct)
+    order = rows_of(table, goal).order
+    is_regular = np.median(steps) < 2 * steps.min()
+    has_row_for_each_series = not np.ptp(rows_at_each) or (order is not None and order.is_panel)
+    return not (is_regular and has_row_for_each_series)

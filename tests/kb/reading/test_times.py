@@ -186,3 +186,11 @@ def test_a_joined_date_stays_the_time_order_as_the_file_grows(base, save):
     kb.advise(save(rows[:150].to_csv(index=False)), horizon="6 months", kb=base.path)
     goal = kb.advise(save(rows.to_csv(index=False)), kb=base.path).goal
     assert (goal.time, goal.horizon) == ("year-month", "6 months")
+
+
+def test_single_events_are_ordered_by_their_year_and_series_by_the_joined_date(toy):
+    months = MONTHS[np.random.RandomState(0).randint(48, size=200)]
+    assert proposed_split(toy, rising(year=months.year, month=months.month)) == Split("time", "year")
+    months = MONTHS[np.arange(200) // 4]
+    shops = rising(year=months.year, month=months.month, shop="abcd" * 50).drop([5, 77, 130])
+    assert proposed_split(toy, shops) == Split("time", "year-month")
