@@ -147,7 +147,7 @@ class GoalScreen(Page):
         table = self._dataset.rows
         shares = {label: f"{count / table.n_examples:.0%} of the rows" for label, count in table.class_counts.items()}
         if self.is_active:
-            Pick(f"Which {table.target} are you looking for?", shares, proposal.positive or "").open(picked)
+            Pick("Which class are you looking for?", shares, proposal.positive or "").open(picked)
 
     def _advised(self, consultation: service.Consultation) -> None:
         if self.is_current:

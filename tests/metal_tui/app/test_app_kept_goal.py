@@ -12,6 +12,6 @@ async def test_a_gain_on_labels_that_do_not_mean_yes_asks_for_the_class(launch, 
     customers.assign(churn=["gone" if age > 60 else "kept" for age in customers.age]).to_csv("plans.csv", index=False)
     async with launch(request=DataRequest("plans.csv")) as user:
         await user.press("enter", *["down"] * 4, "9", "down", "2", "enter")
-        assert "Which churn are you looking for?" in user.text
+        assert "Which class are you looking for?" in user.text
         await user.press("down", "enter")
         assert (user.where, base.record("plans").goal.positive) == ("RankingScreen", "kept")
