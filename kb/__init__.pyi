@@ -1,5 +1,5 @@
 from .api import MetalError, advise, choose, evaluate, fit, load_model, race, rate
-from .delivery.model import Model
+from .model import Model
 from .service.reader import Reader
 from .types.advice import Advice, Entry, Forecast, Neighbour
 from .types.evaluation import Evaluation

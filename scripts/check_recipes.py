@@ -8,7 +8,6 @@ import pandas as pd
 import skops.io
 
 from kb.delivery.model_file import TRUSTED_TYPES
-from kb.delivery.serving import serving_copies
 from kb.reading.load import read_table
 from kb.recipes.algorithm import Algorithm
 from kb.recipes.calls import build
@@ -42,14 +41,13 @@ def faults_of(algorithm: Algorithm, table: Table) -> Iterator[str]:
     """Each deprecation in its training, and each type in its file that a reader would refuse."""
     model = build(pipeline_call(algorithm, table.reading))  # what a library does on import is not our recipe
     with warnings.catch_warnings(record=True, action="always") as caught:
-        answers = model.fit(table.attributes, table.labels).answers(table.attributes)
+        predictions = model.fit(table.attributes, table.labels).predict(table.attributes)
     yield from (str(each.message) for each in caught if issubclass(each.category, DeprecationWarning | FutureWarning))
     packed = skops.io.dumps(model)
     types = skops.io.get_untrusted_types(data=packed)
     yield from (f"its file holds {name}, which is not in TRUSTED_TYPES" for name in set(types) - TRUSTED_TYPES)
-    (served,) = serving_copies([skops.io.loads(packed, trusted=types)], are_ours=True)
-    if not np.allclose(served.answers(table.attributes), answers):
-        yield "it answers otherwise after it is loaded"
+    if not np.allclose(skops.io.loads(packed, trusted=types).predict(table.attributes), predictions):
+        yield "it predicts otherwise after it is loaded"
 
 
 def main() -> None:

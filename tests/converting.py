@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from kb.delivery.model import fitted_model
-from kb.delivery.privacy import enclosing_ranges, without_rare_levels
-from kb.delivery.reference import reference_of
+from kb.delivery.assembling import assemble_untested
+from kb.delivery.reference import summarise_rows
+from kb.model import wrap_predictor
 from kb.recipes.calls import build
+from kb.steps.decisions import LIKELIEST_CLASS
 from kb.trials.rows import rows_of
-from kb.types.card import Card
 from kb.types.metrics import metric_named
 from kb.types.request import NO_GOAL
 from tests.learning import algorithm_for, table_of
@@ -19,32 +19,16 @@ TOLERANCE = 1e-5
 _ROUNDS = ("n_estimators", "iterations", "max_iter", "max_rounds", "smoothing_rounds", "interaction_smoothing_rounds")
 
 
-def model_of(frame, target, *names, metric="accuracy", goal=NO_GOAL, rule=(), rounds=12, **request):
+def model_of(frame, target, *names, metric="accuracy", goal=NO_GOAL, rule=LIKELIEST_CLASS, rounds=12, **request):
     """The blend of these algorithms, each weighing more than the one before. None takes more than so many rounds."""
     rows = rows_of(table_of(frame, target, goal=goal, **request), goal)
     algorithms = [algorithm_for(rows.task, name).suited_to(metric_named(metric, rows.task)) for name in names]
     algorithms = [_shortened(each, rounds) if rounds else each for each in algorithms]
     pipelines = [build(rows.pipeline(each)).fit(rows.attributes, rows.labels, rows.relation) for each in algorithms]
     weights = {name: at for at, name in enumerate(names, start=1)}
-    card = Card(
-        dataset="made",
-        target=target,
-        task=rows.task,
-        algorithm="blend" if names[1:] else names[0],
-        recipe="",
-        metric=metric,
-        scores={},
-        baseline={},
-        folds="",
-        rows=len(rows),
-        columns=tuple(rows.attributes),
-        ranges=enclosing_ranges(rows.attributes),
-        versions={},
-        trained_at="",
-        members=weights if names[1:] else {},
-    )
-    reading = without_rare_levels(rows.reading, rows.attributes)
-    return fitted_model(pipelines, list(weights.values()), rule, reading, card, reference_of(rows, reading))
+    untested = assemble_untested("blend" if names[1:] else names[0], pipelines, list(weights.values()), rows)
+    card = replace(untested.card, dataset="made", metric=metric, members=weights if names[1:] else {})
+    return wrap_predictor(replace(untested, card=card, rule=rule, reference=summarise_rows(rows, untested.reading)))
 
 
 def as_inputs(frame, conversion):
@@ -65,8 +49,12 @@ def difference(model, frame, answers):
     expected = model.predict(frame)
     if model.card.task == "regression":
         return np.abs(answers[0] - expected).max() / np.abs(expected).mean()
-    assert list(answers[0]) == [model.reading.target.levels[model.reading.labels.index(each)] for each in expected]
-    return np.abs(np.asarray(answers[1])[:, np.argsort(model.reading.labels)] - model.predict_proba(frame)).max()
+    assert list(answers[0]) == [
+        model.predictor.reading.target.levels[model.predictor.reading.labels.index(each)] for each in expected
+    ]
+    return np.abs(
+        np.asarray(answers[1])[:, np.argsort(model.predictor.reading.labels)] - model.predict_proba(frame)
+    ).max()
 
 
 def _as_input(column, kind):

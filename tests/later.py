@@ -1,24 +1,25 @@
 """Made-up tables whose later rows come from the same source as the earlier ones, and a quick way to a model."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
 from kb import service
 from kb.advice.estimates import estimate_of
-from kb.delivery.model import fitted_model
-from kb.delivery.privacy import enclosing_ranges, without_rare_levels
-from kb.delivery.reference import reference_of, with_test
-from kb.recipes.calls import build
-from kb.recipes.pipelines import pipeline_call
-from kb.trials.decisions import class_weights
+from kb.delivery.assembling import assemble_tested
+from kb.model import wrap_predictor
+from kb.trials.cross_validation import CrossValidation
 from kb.trials.folds import trial_problem
 from kb.trials.held_out import HeldOut
-from kb.trials.scoring import measured
-from kb.types.card import Card
+from kb.trials.job import Job
+from kb.trials.measurements import score_folds
 from kb.types.metrics import METRICS, metrics_of
 from kb.types.profiles import ProfileRequest
 from kb.types.request import NO_GOAL
+from kb.types.runs import Limits, Run
+from kb.workers.training import cross_validate, fit_pipeline
 from tests.learning import algorithm_for, table_of
 
 RELATIONS = {"independent": {"independent": True}, "group": {"group": "patient"}, "time": {"time": "day"}}
@@ -62,45 +63,27 @@ def fitted(knowledge_base, workers, frame, target, algorithm, metric=None, **set
 
 
 def delivered(frame, target, algorithms, metric=None, goal=NO_GOAL):
-    """The model of one algorithm or an even blend of several, trained in this process and tested on three folds."""
+    """The model of one algorithm or an even blend of several, put together as `fit` does it, after three folds.
+
+    It is trained in this process, with no knowledge base and no advice.
+    """
     table = table_of(frame, target, goal=goal)
     problem = trial_problem(table, goal).part(3)
-    rows = problem.rows
     metric = METRICS[metric] if metric else metrics_of(table.task)[0]
-    calls = [pipeline_call(algorithm_for(table.task, name), rows.reading) for name in algorithms.split()]
+    names = algorithms.split()
+    members = [(algorithm_for(table.task, name).suited_to(metric), 1 / len(names)) for name in names]
+    calls = [problem.rows.pipeline(member) for member, _ in members]
+    by_member = [cross_validate(problem, Job("", call, Limits(), costed_folds=0), int).held_out for call in calls]
+    held_out = [
+        HeldOut(np.mean([each.predictions for each in fold], axis=0), fold[0].kind)
+        for fold in zip(*by_member, strict=True)
+    ]
+    taken = score_folds(algorithms, problem, held_out)
+    validation = CrossValidation(members, metric, Run(taken), problem, held_out, estimate_of(taken, [], metric))
+    pipelines = [fit_pipeline(call, problem.rows) for call in calls]
+    return wrap_predictor(assemble_tested(validation, pipelines, problem.rows, goal, None, dataset="frame"))
 
-    def trained_on(part):
-        return [build(call).fit(part.attributes, part.labels) for call in calls]
 
-    held_out = []
-    for train, test in problem.folds:
-        pipelines = trained_on(rows.take(train))
-        answers = np.mean([pipeline.answers(rows.attributes.iloc[test]) for pipeline in pipelines], axis=0)
-        held_out.append(HeldOut(answers, pipelines[0].gives))
-    taken = measured(algorithms, problem, held_out)
-    estimate = estimate_of(taken, [], metric)
-    reading = without_rare_levels(rows.reading, rows.attributes)
-    card = Card(
-        dataset="frame",
-        target=target,
-        task=table.task,
-        algorithm=algorithms,
-        recipe="",
-        metric=metric.name,
-        scores={metric.key: estimate.expected},
-        baseline={metric.key: estimate.baseline},
-        folds="",
-        rows=len(rows),
-        columns=tuple(rows.attributes),
-        ranges=enclosing_ranges(rows.attributes),
-        versions={},
-        trained_at="2026-01-01",
-        positive=None if problem.positive is None else reading.target.levels[problem.positive],
-        expected=estimate.expected,
-        expected_range=(estimate.low, estimate.high),
-        split=problem.split,
-        last_time=None if rows.relation.times is None else float(rows.relation.times.max()),
-    )
-    reference = with_test(reference_of(rows, reading), reading, problem, held_out, metric)
-    rule = class_weights(metric, problem.class_sizes, problem.positive, held_out[0].gives)
-    return fitted_model(trained_on(rows), [1 / len(calls)] * len(calls), rule, reading, card, reference)
+def with_changes(model, **fields):
+    """The model with these fields of its predictor replaced."""
+    return wrap_predictor(replace(model.predictor, **fields))

@@ -4,13 +4,13 @@ import pytest
 
 from kb.reading.load import read_table
 from kb.recipes.catalogue import WITH_VARIANTS
-from kb.trials.evaluation import evaluate
 from kb.trials.folds import trial_problem
 from kb.trials.job import Job
 from kb.types.metrics import metric_named
 from kb.types.request import NO_GOAL, DataRequest
 from kb.types.runs import Limits
 from kb.workers.pools import missing_here
+from kb.workers.training import cross_validate
 
 
 def table_of(frame, target=None, **request):
@@ -34,7 +34,7 @@ def measurement_of(frame, name, target=None, folds=2, metric="accuracy", goal=NO
     task = problem.rows.task
     algorithm = algorithm_for(task, name).suited_to(metric_named(metric, task))
     pipeline = problem.rows.pipeline(algorithm)
-    return evaluate(problem, Job(name, pipeline, Limits()), int).measurement
+    return cross_validate(problem, Job(name, pipeline, Limits()), int).measurement
 
 
 def scores(*arguments, **settings):

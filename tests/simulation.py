@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kb.trials.evaluation import evaluate, trained
 from kb.trials.job import Job, Outcome
+from kb.trials.measurements import score_folds
 from kb.trials.problem import Problem
-from kb.trials.scoring import measured
 from kb.types.races import Budget
 from kb.types.runs import FIT_LIMITS, Measurement
+from kb.workers.training import cross_validate, fit_pipeline
 from kb.workers.workers import Workers
 
 TICK = 0.05
@@ -19,13 +19,13 @@ HANDOVER = 0.05
 
 
 @dataclass(frozen=True)
-class Answered:
+class KnownPredictions:
     """Stands for a trained pipeline, of which only the answers on the rows to judge on are kept."""
 
     known: np.ndarray
-    gives: str
+    kind: str
 
-    def answers(self, rows, known=None):
+    def predict(self, rows):
         return self.known
 
 
@@ -71,7 +71,7 @@ class SimulatedWorkers(Workers):
             training = self._seconds_of(algorithm.id, len(material.folds[number].train), fold.costs["train_time"])
             held_out.append(replace(fold, costs={**fold.costs, "train_time": training}))
         model = outcome.model if keeps_model else b""
-        return Outcome(measured(algorithm.id, material, held_out), model=model, held_out=held_out)
+        return Outcome(score_folds(algorithm.id, material, held_out), model=model, held_out=held_out)
 
     def _wait(self, name, rows, measured_seconds, should_stop):
         self.jobs.append((name, rows))
@@ -90,7 +90,7 @@ class SimulatedWorkers(Workers):
 
     def _fit(self, rows, algorithm):
         start = time.process_time()
-        model = trained(rows.pipeline(algorithm), rows)
+        model = fit_pipeline(rows.pipeline(algorithm), rows)
         seconds = time.process_time() - start
         return self._kept(model), seconds
 
@@ -99,11 +99,13 @@ class SimulatedWorkers(Workers):
         job = Job(algorithm.id, call, self.limits, keeps_model=True)
         start = time.process_time()
         try:
-            outcome = evaluate(replace(problem, folds=[problem.folds[number]], naive=[]), job, lambda fold: None)
+            outcome = cross_validate(replace(problem, folds=[problem.folds[number]], naive=[]), job, lambda fold: None)
         except Exception as error:
             return Outcome(Measurement(algorithm.id, "failed", rows=problem.size, detail=str(error))), 0.0
         seconds = time.process_time() - start
         return replace(outcome, model=self._kept(pickle.loads(outcome.model))), seconds
 
     def _kept(self, model):
-        return pickle.dumps(model if self._judged is None else Answered(model.answers(self._judged), model.gives))
+        return pickle.dumps(
+            model if self._judged is None else KnownPredictions(model.predict(self._judged), model.kind)
+        )

@@ -14,7 +14,7 @@ from kb.types.advice import Advice
 from kb.types.characteristics import MEANINGS
 from kb.types.criteria import plain_name
 from kb.types.datasets import Characteristics, n_attributes
-from kb.types.metrics import ACCURACY, BALANCED_ACCURACY
+from kb.types.metrics import ACCURACY, BALANCED_ACCURACY, describe_baseline
 from solver.errors import Note, Remedy
 from solver.names import joined, listed
 
@@ -45,7 +45,7 @@ def no_better_than_baseline(advice: Advice, algorithm: str | None) -> list[Note]
     """A warning if this algorithm was tried, and cannot be told from the baseline."""
     if not any(entry.algorithm == algorithm and entry.forecast.beats_baseline is False for entry in advice.entries):
         return []
-    baseline = advice.metric.baseline_under(advice.goal.split)
+    baseline = describe_baseline(advice.metric, advice.goal.split)
     cause = f"in {advice.metric.title}, {algorithm} does not clearly beat {baseline}."
     cause += " By this measure, these rows do not show that a model is worth having."
     return [Note(cause, level="warning")]

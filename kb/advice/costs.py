@@ -23,6 +23,8 @@ _SHAPE_WEIGHT = 0.4
 _ENOUGH_DATASETS = 8
 _CLASSES = 2  # the place of that feature
 LEAST_COST = 1e-6
+# An ONNX file's latency over its model's, until a trial times it: the median in tests/benchmarks/latency.py.
+ONNX_SHARE_OF_LATENCY = 0.01
 
 
 def _features(datasets: Sequence[Characteristics], names: Sequence[str], rows: np.ndarray) -> np.ndarray:

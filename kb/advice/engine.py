@@ -9,7 +9,7 @@ import numpy as np
 from kb.advice.cache import cached
 from kb.advice.costs import Costs
 from kb.advice.distances import Geometry
-from kb.advice.forecasts import Forecaster, finite_or_none, measured_forecasts
+from kb.advice.forecasts import Forecaster, finite_or_none, measured_forecasts, with_onnx_latency
 from kb.advice.ideal import IdealScores
 from kb.advice.knowledge import Knowledge
 from kb.advice.matrices import shared_names
@@ -51,7 +51,10 @@ class Engine:
 
     def entries(self, advice: Advice) -> list[Entry]:
         """One for each algorithm of the knowledge, in its order: before any trial or limit, and with no rank."""
-        return self._ideal_ranking(advice) if advice.canonical else self._recommended(advice)
+        entries = self._ideal_ranking(advice) if advice.canonical else self._recommended(advice)
+        if advice.preferences.must_be_portable:
+            return [replace(entry, forecast=with_onnx_latency(entry.forecast)) for entry in entries]
+        return entries
 
     def costs(self, target: Characteristics, rows: float) -> Costs:
         return self._costs(tuple(target.items()), rows)

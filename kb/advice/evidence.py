@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from kb.advice.costs import DEVIATIONS_IN_RANGE
+from kb.advice.costs import DEVIATIONS_IN_RANGE, ONNX_SHARE_OF_LATENCY
 from kb.advice.engine import Engine
 from kb.advice.ideal import dea_scores
 from kb.advice.matrices import near_mean
@@ -14,7 +14,7 @@ from kb.advice.observations import observe
 from kb.advice.obstacles import obstacle_of
 from kb.advice.prices import penalties
 from kb.types.advice import Advice, Entry
-from kb.types.criteria import ALL_COSTS, QUALITIES
+from kb.types.criteria import ALL_COSTS, ONNX_LATENCY, QUALITIES
 from kb.types.metrics import METRICS
 from kb.types.recipes import BLEND
 from kb.types.runs import PARTS, UNFINISHED, Measurement
@@ -221,6 +221,9 @@ class Evidence:
         usual_growth = rows / sizes if cost == "train_time" else 1.0
         growth = np.where(np.isnan(forecast_when_tried), usual_growth, forecasts[rows] / forecast_when_tried)
         values = np.where(np.isnan(measured), forecasts[rows], measured * growth)
+        if cost == "latency" and self.profile.must_be_portable:
+            of_files = self._measured(ONNX_LATENCY)
+            values = np.where(np.isnan(of_files), ONNX_SHARE_OF_LATENCY * values, of_files * growth)
         for name, parent in self.before.parents.items():
             if name not in self.largest:
                 values[self.place[name]] = values[self.place[parent]] * self.before.efforts.get(name, 1)

@@ -1,12 +1,13 @@
 """What to expect of each algorithm on a dataset, or what was measured there."""
 
 import math
+from dataclasses import replace
 from statistics import NormalDist
 
 import numpy as np
 
 from kb.advice.cache import cached
-from kb.advice.costs import DEVIATIONS_IN_RANGE, Costs, fit_costs, forecast_costs
+from kb.advice.costs import DEVIATIONS_IN_RANGE, ONNX_SHARE_OF_LATENCY, Costs, fit_costs, forecast_costs
 from kb.advice.knowledge import Knowledge
 from kb.advice.matrices import near_mean
 from kb.advice.qualities import Qualities
@@ -89,6 +90,14 @@ def measured_forecasts(knowledge: Knowledge, position: int, metric: Metric) -> l
         )
         for column, status in enumerate(knowledge.status[position])
     ]
+
+
+def with_onnx_latency(forecast: Forecast) -> Forecast:
+    """The forecast with the latency of the model's ONNX file in place of the model's own."""
+    if forecast.latency is None:
+        return forecast
+    ranges = {cost: ends for cost, ends in forecast.ranges.items() if cost != "latency"}
+    return replace(forecast, latency=ONNX_SHARE_OF_LATENCY * forecast.latency, ranges=ranges)
 
 
 def reference_key() -> tuple:

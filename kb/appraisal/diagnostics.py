@@ -6,12 +6,11 @@ from dataclasses import replace
 import numpy as np
 from sklearn import metrics
 
-from kb.trials.decisions import threshold_of
 from kb.trials.held_out import HeldOut
 from kb.trials.problem import Problem
-from kb.trials.scoring import Tested
+from kb.trials.scoring import ScoredRows
 from kb.types.appraisal import Diagnostics, Flagging, Points, Rows
-from kb.types.metrics import Metric
+from kb.types.metrics import Metric, Worth
 from kb.types.runs import PARTS
 
 _MAX_POINTS = 400
@@ -25,21 +24,24 @@ _ERROR_SHARES = (0.5, 0.8, 0.95)
 
 def diagnose(problem: Problem, held_out: Sequence[HeldOut], goal: Metric) -> Diagnostics:
     """The diagnostics of a model's predictions on each fold, under the decision rule that suits the metric `goal`."""
-    tested = Tested.of(problem, held_out[:PARTS])  # further folds test the same rows again
-    return _diagnose_classifier(tested, goal) if problem.rows.n_classes else _diagnose_regressor(tested, goal)
+    every_fold = problem.scored_rows(held_out, goal)
+    tested = every_fold.take(every_fold.periods < PARTS)  # further folds test the same rows again
+    return (
+        _diagnose_classifier(tested, problem) if problem.rows.n_classes else _diagnose_regressor(tested, problem, goal)
+    )
 
 
-def _diagnose_regressor(tested: Tested, goal: Metric) -> Diagnostics:
+def _diagnose_regressor(tested: ScoredRows, problem: Problem, goal: Metric) -> Diagnostics:
     """The diagnostics of a regressor: a lift table for counts and claims, and otherwise the sizes of its errors."""
     truth = tested.truth
-    predicted = tested.answers
+    predicted = tested.predictions
     weights = tested.weights + np.finfo(float).tiny  # so that every band has a mean
     total = weights @ truth
     found = Diagnostics(
         len(truth), total_error=float(weights @ predicted / total - 1) if truth.min() >= 0 < total else None
     )
-    if goal.loss.has_log_link or tested.problem.rows.shape.exposure:
-        return replace(found, lift=_lift(tested))
+    if goal.loss.has_log_link or problem.rows.shape.exposure:
+        return replace(found, lift=_lift(tested, problem.rows.exposures[problem.test_places[: len(tested)]]))
     sizes = np.abs(predicted - truth)
     bands: Rows = [
         {
@@ -57,16 +59,15 @@ def _diagnose_regressor(tested: Tested, goal: Metric) -> Diagnostics:
     return replace(found, errors=_thin_points(truth, predicted), error_bands=bands, error_sizes=error_sizes)
 
 
-def _lift(tested: Tested) -> Rows:
+def _lift(tested: ScoredRows, exposures: np.ndarray) -> Rows:
     """Bands of equal exposure by the predicted rate, the lowest first, each with its rate as predicted and as seen."""
-    exposures = tested.problem.rows.exposures[tested.places]
     sizes = tested.weights * exposures
-    rates = tested.answers / np.where(exposures, exposures, 1)
+    rates = tested.predictions / np.where(exposures, exposures, 1)
     count = int(np.clip(len(rates) // _ROWS_IN_A_BAND, 1, _LIFT_BANDS))
     edges = np.quantile(rates, np.arange(1, count) / count, weights=sizes, method="inverted_cdf")
     bands = np.searchsorted(edges, rates)
     band_sizes = np.bincount(bands, sizes)
-    predicted = np.bincount(bands, tested.weights * tested.answers)
+    predicted = np.bincount(bands, tested.weights * tested.predictions)
     seen = np.bincount(bands, tested.weights * tested.truth)
     overall = seen.sum() / sizes.sum() or 1
     return [
@@ -81,14 +82,13 @@ def _lift(tested: Tested) -> Rows:
     ]
 
 
-def _diagnose_classifier(tested: Tested, goal: Metric) -> Diagnostics:
+def _diagnose_classifier(tested: ScoredRows, problem: Problem) -> Diagnostics:
     """The diagnostics of a classifier.
 
     Without a positive class, the curves are the rarest one's, and calibration is that of each row's predicted class.
     """
-    problem = tested.problem
     truth = tested.truth
-    predicted = tested.labels(goal)
+    predicted = tested.classes
     labels = problem.rows.reading.target.levels
     counts = metrics.confusion_matrix(truth, predicted, labels=np.arange(len(labels))).tolist()
     confusion = {
@@ -99,25 +99,25 @@ def _diagnose_classifier(tested: Tested, goal: Metric) -> Diagnostics:
     positive = present[sizes.argmin()] if problem.positive is None else problem.positive
     if positive not in present or len(present) < 2:
         return found
-    found = replace(found, positive=labels[positive], flagging=_flagging(tested, goal, positive))
-    if tested.gives == "labels":
+    found = replace(found, positive=labels[positive], flagging=_flagging(tested, positive))
+    if tested.kind == "labels":
         return found
     weights = tested.weights + np.finfo(float).tiny
     is_positive = truth == positive
-    scores = tested.answers[:, positive]
+    scores = tested.predictions[:, positive]
     precision, recall, _ = metrics.precision_recall_curve(is_positive, scores, sample_weight=weights)
     found = replace(
         found,
-        gains=_gains(tested, positive),
+        gains=_gains(tested, positive, problem.worth),
         roc=_thin_points(*metrics.roc_curve(is_positive, scores, sample_weight=weights)[:2]),
         precision_recall=_thin_points(recall[:-1], precision[:-1]),
     )
-    if tested.gives != "probabilities":
+    if tested.kind != "probabilities":
         return found
     stated = scores
     came_true = is_positive
     if problem.positive is None:
-        stated = tested.answers[np.arange(len(truth)), predicted]
+        stated = tested.predictions[np.arange(len(truth)), predicted]
         came_true = predicted == truth
     calibration: Rows = [
         {
@@ -130,39 +130,38 @@ def _diagnose_classifier(tested: Tested, goal: Metric) -> Diagnostics:
     return replace(found, calibration=calibration)
 
 
-def _flagging(tested: Tested, goal: Metric, positive: int) -> Flagging:
+def _flagging(tested: ScoredRows, positive: int) -> Flagging:
     """How many rows the model's own decision rule flags, and how many real cases it finds."""
     shares = tested.weights / tested.weights.sum()
     is_case = tested.truth == positive
-    is_flagged = tested.labels(goal) == positive
+    is_flagged = tested.classes == positive
     cases = float(shares @ is_case)
     flagged_weight = float(shares @ is_flagged)
     hits = float(shares @ (is_case & is_flagged))
-    has_threshold = tested.gives == "probabilities" and tested.answers.shape[1] == 2
-    threshold = threshold_of(tested.rule(goal), positive) if has_threshold else None
+    has_threshold = tested.kind == "probabilities" and tested.predictions.shape[1] == 2
+    threshold = tested.rule.threshold(positive) if has_threshold else None
     precision = hits / flagged_weight if flagged_weight else None
     return Flagging(threshold, cases, float(is_flagged.mean()), flagged_weight, hits / (cases or 1), precision)
 
 
-def _gains(tested: Tested, positive: int) -> Rows:
+def _gains(tested: ScoredRows, positive: int, worth: Worth | None) -> Rows:
     """What acting on the likeliest rows finds, at each depth. Rows that are equally likely stay together.
 
     The depth, `flagged`, is a share of the rows, as a list is cut. All else is by weight, and `profit` per unit of it.
     """
-    order = np.argsort(-tested.answers[:, positive])
-    scores = tested.answers[order, positive]
+    order = np.argsort(-tested.predictions[:, positive])
+    scores = tested.predictions[order, positive]
     shares = tested.weights[order] / tested.weights.sum()
     ends = np.flatnonzero(np.diff(scores, append=-np.inf))
     flagged = (ends + 1) / len(scores)
     flagged_weight = np.cumsum(shares)[ends]
     hits = np.cumsum(shares * (tested.truth[order] == positive))[ends]
     indices = np.unique([np.abs(flagged - depth).argmin() for depth in _DEPTHS])
-    worth = tested.problem.worth
     return [
         {
             "flagged": float(flagged[at]),
             "flagged_weight": float(flagged_weight[at]),
-            "threshold": float(scores[ends[at]]) if tested.gives == "probabilities" else None,
+            "threshold": float(scores[ends[at]]) if tested.kind == "probabilities" else None,
             "recall": float(hits[at] / hits[-1]),
             "precision": float(hits[at] / flagged_weight[at]),
             "lift": float(hits[at] / flagged_weight[at] / hits[-1]),

@@ -14,7 +14,7 @@ _MOST_GROUPS = 40
 _KEPT_GROUPS = 10
 
 
-def drivers(learned: Rows, answers: Callable[[pd.DataFrame], np.ndarray]) -> dict[str, float]:
+def drivers(learned: Rows, predictions: Callable[[pd.DataFrame], np.ndarray]) -> dict[str, float]:
     """Each column's mean move, the largest first: in the target's units, or the probability that changes class.
 
     The columns of a wide table are shuffled in groups, and only the groups that matter are split further.
@@ -22,10 +22,10 @@ def drivers(learned: Rows, answers: Callable[[pd.DataFrame], np.ndarray]) -> dic
     count = int(np.clip(_MOST_CELLS // learned.attributes.shape[1], _LEAST_ROWS, _ROWS))
     rows = learned.attributes.iloc[:count].copy()  # which joins the columns, so each step is quicker
     shuffled = rows.iloc[np.random.RandomState(0).permutation(len(rows))].set_axis(rows.index)
-    usual = answers(rows)
+    usual = predictions(rows)
 
     def move(names: Sequence[str]) -> float:
-        moves = np.abs(answers(pd.concat([rows.drop(columns=names), shuffled[names]], axis=1)) - usual)
+        moves = np.abs(predictions(pd.concat([rows.drop(columns=names), shuffled[names]], axis=1)) - usual)
         return float(moves.mean() if moves.ndim == 1 else moves.sum(axis=1).mean() / 2)
 
     names = [name for name in rows.columns if name != learned.shape.exposure]

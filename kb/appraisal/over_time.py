@@ -1,11 +1,15 @@
 """For rows in time order: the backtests as curves, and the trend as a client can read it."""
 
+from collections.abc import Sequence
 from copy import copy
 
 import numpy as np
 
 from kb.steps.pipeline import ForecastPipeline, TablePipeline
-from kb.trials.scoring import Tested, baseline_goal, baseline_of
+from kb.trials.baselines import predict_baseline
+from kb.trials.held_out import HeldOut
+from kb.trials.problem import Problem
+from kb.trials.scoring import ScoredRows
 from kb.types.appraisal import Backtests, Points, Rows, TrendTerms
 from kb.types.metrics import Metric
 
@@ -14,27 +18,27 @@ _LEAST_ROWS = 3  # in a point, so that it is no single row's
 _MOST_DISTANCES = 4
 
 
-def backtests_of(tested: Tested, goal: Metric) -> Backtests:
+def backtests_of(problem: Problem, held_out: Sequence[HeldOut], goal: Metric) -> Backtests:
     """The curves are those of the latest backtest. For classes they show the share of the one that matters."""
-    problem = tested.problem
+    tested = problem.scored_rows(held_out, goal)
     times = problem.rows.relation.times
     assert times is not None
     truth = problem.rows.labels
-    answers = tested.answers
+    predictions = tested.predictions
     label = None
     if problem.rows.n_classes:
         positive = int(np.argmax(problem.class_sizes)) if problem.positive is None else problem.positive
         label = problem.rows.reading.target.levels[positive]
         truth = truth == positive
-        answers = answers[:, positive] if tested.gives == "probabilities" else tested.labels(goal) == positive
+        predictions = predictions[:, positive] if tested.kind == "probabilities" else tested.classes == positive
     train, test = problem.folds[0]
     points = _points_of(times)
     return Backtests(
         label=label,
         origin=float(times[train].max()),
         truth=_curve(points, times, truth),
-        forecast=_curve(points[test], times[test], answers[tested.folds == 0]),
-        by_distance=_by_distance(tested, goal, times),
+        forecast=_curve(points[test], times[test], predictions[tested.periods == 0]),
+        by_distance=_by_distance(tested, problem.part(len(held_out)), goal, times),
     )
 
 
@@ -58,15 +62,13 @@ def _curve(points: np.ndarray, times: np.ndarray, values: np.ndarray) -> Points:
     return [(float(times[points == at].mean()), float(values[points == at].mean())) for at in np.unique(points)]
 
 
-def _by_distance(tested: Tested, goal: Metric, times: np.ndarray) -> Rows:
-    problem = tested.problem
-    folds = problem.folds[: tested.folds[-1] + 1]
-    ahead = np.concatenate([times[test] - times[train].max() for train, test in folds])
+def _by_distance(tested: ScoredRows, problem: Problem, goal: Metric, times: np.ndarray) -> Rows:
+    ahead = np.concatenate([times[test] - times[train].max() for train, test in problem.folds])
     shares = np.arange(1, _MOST_DISTANCES + 1) / _MOST_DISTANCES
     ends = np.unique(np.quantile(ahead, shares, method="lower"))
     masks = np.searchsorted(ends, ahead) == np.arange(len(ends))[:, None]
-    own = tested.scores(goal, goal, masks)
-    naive = baseline_of(problem.part(len(folds)), goal).scores(goal, baseline_goal(goal), masks)
+    own = tested.scores(goal, masks)
+    naive = predict_baseline(problem, goal).scores(goal, masks)
     return [
         {"ahead": float(end), "rows": int(mask.sum()), "model": float(score), "baseline": float(baseline)}
         for end, mask, score, baseline in zip(ends, masks, own, naive, strict=True)

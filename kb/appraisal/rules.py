@@ -1,15 +1,15 @@
 """A decision tree as rules on the user's own columns, in their own units."""
 
 import calendar
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
 from kb.appraisal.parts import core_of, roundest_between, value_text
+from kb.steps.decisions import DecisionRule
 from kb.steps.features import common_levels
 from kb.steps.pipeline import TablePipeline
-from kb.trials.decisions import decided
 from kb.trials.rows import Rows
 from kb.types.appraisal import Rule
 from solver.names import listed
@@ -28,8 +28,8 @@ _CALENDAR = {
 Condition = tuple[str, str, str]  # the column, the kind of bound, and the words
 
 
-def rules(learned: Rows, model: TablePipeline, weights: Sequence[float]) -> list[Rule]:
-    """The rules of a tree that has `learned` these rows. `weights` are its decision rule.
+def rules(learned: Rows, model: TablePipeline, decision: DecisionRule) -> list[Rule]:
+    """The rules of a tree that has `learned` these rows.
 
     Bounds are read from the rows, so any encoding serves.
     """
@@ -45,12 +45,12 @@ def rules(learned: Rows, model: TablePipeline, weights: Sequence[float]) -> list
         is_leaf = tree.children_left[node] < 0
         if is_leaf or depth == deepest:
             words = list({condition[:2]: condition[2] for condition in conditions}.values())  # the narrowest of each
-            answers = model.answers(rows.iloc[places[:_PROBED_ROWS]])
+            predictions = model.predict(rows.iloc[places[:_PROBED_ROWS]])
             if not labels:
-                yield Rule(words, float(answers.mean()), None, len(places), not is_leaf)
+                yield Rule(words, float(predictions.mean()), None, len(places), not is_leaf)
             else:
-                answer = int(np.bincount(decided(answers, weights)).argmax())
-                share = float(answers[:, answer].mean())
+                answer = int(np.bincount(decision.classes(predictions)).argmax())
+                share = float(predictions[:, answer].mean())
                 yield Rule(words, labels[answer], share, len(places), not is_leaf)
             return
         values = features[:, tree.feature[node]]

@@ -111,8 +111,8 @@ def _without_floor(model: TablePipeline) -> TablePipeline:
 
 def _scores(model: TablePipeline, rows: pd.DataFrame, labels: tuple[str, ...]) -> np.ndarray:
     if not labels:
-        return (np.log(model.answers(rows)) if model.keeps_sign else model.answers(rows))[:, None]
-    logs = np.log(np.maximum(model.answers(rows), 1e-300))
+        return (np.log(model.predict(rows)) if model.keeps_sign else model.predict(rows))[:, None]
+    logs = np.log(np.maximum(model.predict(rows), 1e-300))
     return logs - (logs[:, ::-1] if len(labels) == 2 else logs.mean(axis=1, keepdims=True))
 
 

@@ -32,7 +32,7 @@ def landmark_measures(sample: Sample) -> dict[str, float]:
         )
         with sklearn.config_context(skip_parameter_validation=True):
             trees = tiny_models.grow_extra_trees(split, len(split.train))
-            for name, answer in _answers(split, trees).items():
+            for name, answer in _predict(split, trees).items():
                 answers[name].append(answer)
         shapes += [_shape(tree) for tree in trees]
 
@@ -57,7 +57,7 @@ def landmark_measures(sample: Sample) -> dict[str, float]:
     }
 
 
-def _answers(split: TrainTestArrays, trees: list) -> dict[str, np.ndarray]:
+def _predict(split: TrainTestArrays, trees: list) -> dict[str, np.ndarray]:
     answers = {
         "shallow_tree": tiny_models.single_tree(split, max_depth=3),
         "tree": tiny_models.single_tree(split, min_samples_leaf=5, max_depth=20),

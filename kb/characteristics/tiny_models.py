@@ -35,7 +35,7 @@ class TrainTestArrays:
 def single_tree(split: TrainTestArrays, **settings: int) -> np.ndarray:
     train, test = split.for_trees
     tree = DecisionTreeRegressor(random_state=0, **settings).fit(train, split.responses, check_input=False)
-    return _answers(tree, test)
+    return _predict(tree, test)
 
 
 def grow_extra_trees(split: TrainTestArrays, rows: int) -> list[ExtraTreeRegressor]:
@@ -51,7 +51,7 @@ def grow_extra_trees(split: TrainTestArrays, rows: int) -> list[ExtraTreeRegress
 
 
 def vote(trees: list[ExtraTreeRegressor], split: TrainTestArrays) -> np.ndarray:
-    return np.mean([_answers(tree, split.for_trees[1]) for tree in trees], axis=0)
+    return np.mean([_predict(tree, split.for_trees[1]) for tree in trees], axis=0)
 
 
 def boosting(split: TrainTestArrays) -> np.ndarray:
@@ -63,8 +63,8 @@ def boosting(split: TrainTestArrays) -> np.ndarray:
     for _ in range(16):
         tree = DecisionTreeRegressor(max_depth=4, min_samples_leaf=5, max_features=0.4, random_state=random)
         tree.fit(train, residuals, check_input=False)
-        residuals = residuals - 0.25 * _answers(tree, train)
-        answers += 0.25 * _answers(tree, test)
+        residuals = residuals - 0.25 * _predict(tree, train)
+        answers += 0.25 * _predict(tree, test)
     return answers
 
 
@@ -144,7 +144,7 @@ def _linear_model(train: np.ndarray, test: np.ndarray, split: TrainTestArrays, p
     return _softmax(test @ slopes @ directions - 0.5 * np.diag(centroids @ directions) + priors)
 
 
-def _answers(tree: DecisionTreeRegressor, rows: np.ndarray) -> np.ndarray:
+def _predict(tree: DecisionTreeRegressor, rows: np.ndarray) -> np.ndarray:
     return tree.predict(rows, check_input=False).reshape(len(rows), -1)
 
 

@@ -22,11 +22,11 @@ def pipeline_predictions(inputs: Inputs, pipeline: Any) -> Tensor:
         return forecast(inputs, pipeline.trend_, pipeline_predictions(inputs, pipeline.pipeline_)).at_least(
             pipeline.least_
         )
-    answers = estimator_predictions(features_of(inputs, pipeline), pipeline.estimator_)
+    predictions = estimator_predictions(features_of(inputs, pipeline), pipeline.estimator_)
     if not pipeline.n_classes:
-        return (answers * pipeline.scale_ + pipeline.offset_).at_least(pipeline.least_)
+        return (predictions * pipeline.scale_ + pipeline.offset_).at_least(pipeline.least_)
     has_met_all = len(pipeline.classes_) == pipeline.n_classes
-    return answers if has_met_all else answers @ np.eye(pipeline.n_classes)[pipeline.classes_]
+    return predictions if has_met_all else predictions @ np.eye(pipeline.n_classes)[pipeline.classes_]
 
 
 def fitted_steps(pipeline: Any) -> Iterator[tuple[Sequence[str], Any]]:

@@ -1,1 +1,1 @@
-"""What a client takes away: a model, its file, and a script."""
+"""A trained model: how it is put together, saved, converted and used on new rows."""

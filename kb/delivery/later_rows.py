@@ -12,6 +12,7 @@ from kb.reading.converting import NewColumn
 from kb.reading.evidence import Evidence
 from kb.reading.load import read_groups
 from kb.reading.spelling import read_number
+from kb.steps.splitting import number_groups
 from kb.types.reading import CellFormat, ColumnReading
 from solver.errors import MetalError, Note
 from solver.names import counted, only_match, quoted
@@ -87,8 +88,7 @@ class LaterRows(NewRows):
 
     def groups(self, name: str) -> np.ndarray:
         """A number for each row's group, told apart as in training. A row with none is a group of its own."""
-        codes = pd.factorize(read_groups(self._raw.column(name), self._raw.conventions))[0]
-        return np.where(codes < 0, -1 - np.arange(len(codes)), codes)
+        return number_groups(read_groups(self._raw.column(name), self._raw.conventions))
 
     def _column(self, name: str, trained: ColumnReading) -> NewColumn:
         return NewColumn(trained, name, self._raw, Evidence(self._raw, {name: trained}), self.reading.origin)

@@ -17,6 +17,7 @@ import msgspec
 
 from kb.environment import installable, library_version
 from kb.libraries import LIBRARIES
+from kb.reading import limits
 from kb.recipes.catalogue import CATALOGUE
 from kb.recipes.selection import allow_own_modules
 from kb.types.card import Card
@@ -24,7 +25,7 @@ from kb.types.reading import Reading
 from solver.errors import MetalError, Remedy
 from solver.names import listed
 
-FORMAT = 2
+FORMAT = 3
 _INDEX = "model.json"
 _PIPELINE = "pipeline.skops"
 _BASE_LIBRARIES = ("numpy", "scipy", "scikit-learn")
@@ -32,6 +33,9 @@ _EXTRAS = tuple(package for package in LIBRARIES if package != "sklearn")
 # A file may unpack to this size or, if it is large itself, to so many times its own.
 _MOST_BYTES = 1e9
 _MOST_GROWTH = 30
+# On top of that: each node of a forest holds a share for every class, nearly all 0, which packs far better.
+_BYTES_FOR_A_CLASS = 1e7
+_MOST_FORESTS = 3  # in a blend
 
 # A released entry is never taken out.
 _OUR_TYPES = {
@@ -60,14 +64,14 @@ TRUSTED_TYPES = frozenset(_OUR_TYPES).union(*(library.trusted_types for library 
 class Index:
     """`weights` are those of the pipelines, and `class_weights` the decision rule.
 
-    `probe` holds made-up rows by column, and `answers` the model's on them, to check it after an upgrade.
+    `probe` holds made-up rows by column, and `predictions` the model's for them, to check it after an upgrade.
     `reference` stays plain here, so that reading a card needs no numerical library.
     """
 
     card: Card
     reading: Reading
     probe: Mapping[str, list]
-    answers: list
+    predictions: list
     weights: tuple[float, ...] = (1.0,)
     class_weights: tuple[float, ...] = ()
     reference: Mapping[str, Any] | None = None
@@ -92,7 +96,8 @@ def write_model(file: BinaryIO, index: Index, pipelines: Sequence[Any]) -> list[
     packed = skops.io.dumps(list(pipelines))
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr(_INDEX, json.dumps(asdict(index), indent=1, allow_nan=False))
-        archive.writestr(_PIPELINE, packed)
+        is_within_limit = len(packed) + archive.infolist()[0].file_size <= _allowed_bytes(index)
+        archive.writestr(_PIPELINE, packed, None if is_within_limit else zipfile.ZIP_STORED)  # so that it opens
     if is_ours(index.card):
         return []  # the search would take a third as long as the writing
     return sorted(set(skops.io.get_untrusted_types(data=packed)) - TRUSTED_TYPES)
@@ -100,28 +105,28 @@ def write_model(file: BinaryIO, index: Index, pipelines: Sequence[Any]) -> list[
 
 def read_index(path: Path) -> Index:
     try:
-        stored = json.loads(_member(path, _INDEX))
+        stored = json.loads(_member(path, _INDEX, _MOST_BYTES))
         if stored["format"] > FORMAT:
             raise MetalError(f"{path} was written by a newer METAL.", "Upgrade METAL to open it")
-        return msgspec.convert(stored, Index)
-    except (ValueError, KeyError, TypeError, msgspec.ValidationError) as error:
+        return msgspec.convert(_with_todays_keys(stored) if stored["format"] < FORMAT else stored, Index)
+    except (ValueError, KeyError, TypeError, AttributeError, msgspec.ValidationError) as error:
         raise not_a_model(path) from error
 
 
 def read_model(path: Path, trust: Collection[str]) -> tuple[Index, list[Any]]:
     """Its index and its pipelines, in today's format."""
     index = read_index(path)
-    packed = _member(path, _PIPELINE)
+    packed = _member(path, _PIPELINE, _allowed_bytes(index))
     try:
         with zipfile.ZipFile(io.BytesIO(packed)) as archive:
-            _check_size(path, archive)
-        if index.format == FORMAT:
+            _check_size(path, sum(member.file_size for member in archive.infolist()), _allowed_bytes(index))
+        if index.format > 1:
             return index, _loaded(path, packed, TRUSTED_TYPES, trust)
         from kb.delivery import format_1
 
         loaded = _loaded(path, format_1.with_todays_names(packed), TRUSTED_TYPES | format_1.STAND_INS, trust)
         pipelines, weights, class_weights = format_1.taken_apart(loaded, len(index.reading.target.levels))
-        return replace(index, weights=weights, class_weights=class_weights, format=FORMAT), pipelines
+        return replace(index, weights=weights, class_weights=class_weights), pipelines
     except MetalError:
         raise
     except ImportError as error:
@@ -150,6 +155,20 @@ def version_clash(path: Path, card: Card) -> MetalError | None:
     )
 
 
+def _with_todays_keys(stored: dict[str, Any]) -> dict[str, Any]:
+    """The index of a file of format 1 or 2, whose keys call predictions answers."""
+    reference = stored.get("reference") or {}
+    for part, old, new in (
+        (stored, "answers", "predictions"),
+        (reference, "single_answer", "baseline_prediction"),
+        (reference, "single_score", "baseline_score"),
+        (reference.get("errors") or {}, "by_answer", "by_prediction"),
+    ):
+        if old in part:
+            part[new] = part.pop(old)
+    return stored
+
+
 def _loaded(path: Path, packed: bytes, known: Collection[str], trust: Collection[str]) -> Any:
     import skops.io
 
@@ -164,17 +183,24 @@ def _loaded(path: Path, packed: bytes, known: Collection[str], trust: Collection
     return skops.io.loads(packed, trusted=types)
 
 
-def _check_size(path: Path, archive: zipfile.ZipFile) -> None:
-    size = sum(member.file_size for member in archive.infolist())
-    if size > max(_MOST_BYTES, _MOST_GROWTH * path.stat().st_size):
-        limit = f"{_MOST_BYTES / 1e9:g} GB, or {_MOST_GROWTH} times the file's size"
+def _allowed_bytes(index: Index) -> float:
+    """The size that this model's file may unpack to, however small the file is."""
+    n_classes = min(len(index.reading.target.levels), limits.MAX_CLASSES)
+    return _MOST_BYTES + _BYTES_FOR_A_CLASS * (n_classes if n_classes > 2 else 0) * min(
+        len(index.weights), _MOST_FORESTS
+    )
+
+
+def _check_size(path: Path, size: int, allowed: float) -> None:
+    if size > max(allowed, _MOST_GROWTH * path.stat().st_size):
+        limit = f"{allowed / 1e9:.3g} GB, or {_MOST_GROWTH} times the file's size"
         raise MetalError(f"{path} would unpack to {size / 1e9:.1f} GB, and the limit is {limit}.")
 
 
-def _member(path: Path, name: str) -> bytes:
+def _member(path: Path, name: str, allowed: float) -> bytes:
     try:
         with zipfile.ZipFile(path) as archive:
-            _check_size(path, archive)
+            _check_size(path, archive.getinfo(name).file_size, allowed)
             return archive.read(name)
     except OSError as error:
         raise MetalError(f"Cannot read {path}: {str(error.strerror).lower()}.", "Check the path") from error

@@ -1,12 +1,9 @@
 """A model as an ONNX file, which is handed over only once it has given the model's own answers."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from dataclasses import asdict
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,6 +12,7 @@ from kb.conversion.inputs import Inputs, origin_of
 from kb.conversion.made_up import as_table, made_up_inputs
 from kb.conversion.obstacles import check_model
 from kb.conversion.pipelines import learned_levels
+from kb.delivery.predictor import Predictor
 from kb.delivery.quantities import typed_amounts
 from kb.reading.applying import NewRows
 from kb.types.conversion import Conversion, OnnxValue
@@ -22,101 +20,106 @@ from kb.types.reading import NO_ZONE, ColumnReading
 from kb.types.request import ReadOptions
 from solver.errors import MetalError
 
-if TYPE_CHECKING:
-    from kb.delivery.model import Model
-
 TOLERANCE = 1e-5
 _USUAL_SIZE = 0.75  # the quantile of the amounts' sizes, which the tolerance is a share of for smaller ones
 _BATCH_ROWS = 250  # a batch takes memory for each row and tree
 
 
-def check_convertible(model: Model) -> None:
+def check_convertible(predictor: Predictor) -> None:
     """Refuses at once what is known not to convert, or not on this machine."""
-    check_model(model.pipelines_, model.reading, model.card)
+    check_model(predictor.pipelines, predictor.reading, predictor.card)
     if not (find_spec("onnx") and find_spec("onnxruntime")):
         raise MetalError("Converting needs the extra onnx.", "Install it with: pip install onnx onnxruntime")
 
 
-def converted(model: Model) -> tuple[bytes, Conversion]:
+def convert_predictor(predictor: Predictor) -> tuple[bytes, Conversion]:
     """The file's content, and what its user needs to know of it."""
-    check_convertible(model)
+    check_convertible(predictor)
     from kb.conversion import runtime
 
-    inputs = _graph_of(model)
-    classes = model.reading.target.levels
-    metadata = {"card": json.dumps(asdict(model.card)), **({"classes": json.dumps(classes)} if classes else {})}
+    inputs = write_graph(predictor)
+    classes = predictor.reading.target.levels
+    metadata = {"card": json.dumps(asdict(predictor.card)), **({"classes": json.dumps(classes)} if classes else {})}
     content = runtime.file_content(inputs.graph, metadata)
-    rows = made_up_inputs(inputs, model.card.ranges)
+    rows = made_up_inputs(inputs, predictor.card.ranges)
     n_rows = len(next(iter(rows.values())))
     session = runtime.open_session(content)
     batches = [
         session.run(None, {name: cells[start : start + _BATCH_ROWS] for name, cells in rows.items()})
         for start in range(0, n_rows, _BATCH_ROWS)
     ]
-    difference = _checked_difference(model, inputs, rows, [np.concatenate(each) for each in zip(*batches, strict=True)])
+    difference = _checked_difference(
+        predictor, inputs, rows, [np.concatenate(each) for each in zip(*batches, strict=True)]
+    )
     values = tuple(_value(column, column.name, name in inputs.levels) for name, column in inputs.columns.items())
-    prediction = _value(model.reading.target, outputs.PREDICTION, bool(classes))
+    prediction = _value(predictor.reading.target, outputs.PREDICTION, bool(classes))
     return content, Conversion(values, prediction, classes, len(content), n_rows, difference, TOLERANCE)
 
 
-def _graph_of(model: Model) -> Inputs:
-    """The inputs of the finished graph."""
-    inputs = Inputs(model.reading, learned_levels(model.pipelines_))
-    answers = outputs.blended_predictions(inputs, model.pipelines_, model.weights)
-    target = model.reading.target
+def write_graph(predictor: Predictor) -> Inputs:
+    """The inputs of the predictor's finished graph, which they hold."""
+    inputs = Inputs(predictor.reading, learned_levels(predictor.pipelines))
+    predictions = outputs.blended_predictions(inputs, predictor.pipelines, predictor.weights)
+    target = predictor.reading.target
     if target.levels:
-        outputs.add_classes(answers, target.levels, model.class_weights)
+        outputs.add_classes(predictions, target.levels, predictor.rule.class_weights)
     elif target.format.kind == "number":
-        outputs.add_amounts(answers)
+        outputs.add_amounts(predictions)
     else:
-        least, most = _as_in_the_file(model, np.array([-np.inf, np.inf]))
-        seconds = outputs.in_seconds(answers, are_whole=model.predicts_days) - origin_of(target.format)
+        least, most = _as_in_the_file(predictor, np.array([-np.inf, np.inf]))
+        seconds = outputs.in_seconds(predictions, are_whole=predictor.predicts_days) - origin_of(target.format)
         outputs.add_amounts(seconds.clip(least, most))
     return inputs
 
 
-def _checked_difference(model: Model, inputs: Inputs, rows: Mapping[str, np.ndarray], given: list[np.ndarray]) -> float:
+def _checked_difference(
+    predictor: Predictor, inputs: Inputs, rows: Mapping[str, np.ndarray], given: list[np.ndarray]
+) -> float:
     """The largest difference between the file's answers and the model's. It refuses one beyond the tolerance."""
-    read = NewRows(model.reading, as_table(rows, inputs), ReadOptions(decimal="."))
-    answers = np.concatenate([model.answers(batch.attributes) for batch in read])
+    read = NewRows(predictor.reading, as_table(rows, inputs), ReadOptions(decimal="."))
+    predictions = np.concatenate([predictor.predict(batch.attributes) for batch in read])
     differences = (
-        _of_classes(model, answers, *given) if model.reading.target.levels else _of_amounts(model, answers, *given)
+        _of_classes(predictor, predictions, *given)
+        if predictor.reading.target.levels
+        else _of_amounts(predictor, predictions, *given)
     )
     if n_wrong := np.count_nonzero(~(differences <= TOLERANCE)):
         cause = (
-            f"As ONNX, {model.card.algorithm} gives other answers than the model on {n_wrong:,} of "
-            f"{len(answers):,} made-up rows, so no file is written."
+            f"As ONNX, {predictor.card.algorithm} gives other answers than the model on {n_wrong:,} of "
+            f"{len(predictions):,} made-up rows, so no file is written."
         )
         raise MetalError(cause, "Fit another algorithm, and report this as a fault of METAL")
     return float(differences.max())
 
 
-def _of_classes(model: Model, answers: np.ndarray, predictions: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+def _of_classes(
+    predictor: Predictor, predictions: np.ndarray, onnx_predictions: np.ndarray, probabilities: np.ndarray
+) -> np.ndarray:
     """Each row's largest difference in a probability or, if that is more, how far its class is behind the winner."""
-    weighted = answers * (model.class_weights or 1)
-    is_predicted = predictions[:, None] == np.array(model.reading.target.levels, dtype=object)
+    weighted = predictions * (predictor.rule.class_weights or 1)
+    is_predicted = onnx_predictions[:, None] == np.array(predictor.reading.target.levels, dtype=object)
     behind = weighted.max(axis=1) - np.where(is_predicted, weighted, -np.inf).max(axis=1)
-    return np.maximum(np.abs(probabilities - answers).max(axis=1), behind)
+    return np.maximum(np.abs(probabilities - predictions).max(axis=1), behind)
 
 
-def _of_amounts(model: Model, answers: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+def _of_amounts(predictor: Predictor, predictions: np.ndarray, onnx_predictions: np.ndarray) -> np.ndarray:
     """Each row's difference, as a share of its amount or of a usual one. A date may be rounded either way at a tie."""
-    expected = _as_in_the_file(model, answers)
+    expected = _as_in_the_file(predictor, predictions)
     sizes = np.abs(expected)
     sizes = np.maximum(sizes, np.nanquantile(sizes, _USUAL_SIZE) or 1)
-    differences = np.abs(predictions - expected) / sizes
-    is_alike = (predictions == expected) | (np.isnan(predictions) & np.isnan(expected))
-    if model.reading.target.format.kind != "number":
-        slack = TOLERANCE * np.nanstd(answers)
-        low, high = (_as_in_the_file(model, answers + shift) for shift in (-slack, slack))
-        is_alike |= (low <= predictions) & (predictions <= high)
+    differences = np.abs(onnx_predictions - expected) / sizes
+    is_alike = (onnx_predictions == expected) | (np.isnan(onnx_predictions) & np.isnan(expected))
+    if predictor.reading.target.format.kind != "number":
+        slack = TOLERANCE * np.nanstd(predictions)
+        low, high = (_as_in_the_file(predictor, predictions + shift) for shift in (-slack, slack))
+        is_alike |= (low <= onnx_predictions) & (onnx_predictions <= high)
     return np.where(is_alike, 0, differences)
 
 
-def _as_in_the_file(model: Model, answers: np.ndarray) -> np.ndarray:
+def _as_in_the_file(predictor: Predictor, predictions: np.ndarray) -> np.ndarray:
     """The predictions, with dates and durations in seconds."""
-    form = model.reading.target.format
-    typed = typed_amounts(np.round(answers) if model.predicts_days else answers, form)
+    form = predictor.reading.target.format
+    typed = typed_amounts(np.round(predictions) if predictor.predicts_days else predictions, form)
     if typed.dtype.kind == "f":
         return typed
     return np.where(np.isnat(typed), np.nan, typed.astype(np.int64) - origin_of(form))

@@ -45,7 +45,7 @@ def enclosing_ranges(rows: pd.DataFrame) -> dict[str, tuple[float, float]]:
     return ranges
 
 
-def made_up_rows(reading: Reading, card: Card) -> dict[str, list]:
+def make_up_rows(reading: Reading, card: Card) -> dict[str, list]:
     """Rows drawn from the levels and the ranges, by column, so that they hold nobody's data."""
     random = np.random.RandomState(0)
     rows: dict[str, list] = {}
@@ -58,7 +58,7 @@ def made_up_rows(reading: Reading, card: Card) -> dict[str, list]:
     return rows
 
 
-def typed_rows(made_up: Mapping[str, list], reading: Reading) -> pd.DataFrame:
+def type_made_up_rows(made_up: Mapping[str, list], reading: Reading) -> pd.DataFrame:
     """The made-up rows as a pipeline takes them."""
 
     def typed(column: ColumnReading) -> object:

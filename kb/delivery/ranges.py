@@ -69,13 +69,13 @@ class Hurdle:
 class ErrorModel:
     """The distribution of a model's errors (outcome less prediction), learned from `rows` held-out rows.
 
-    An error's expected size is a product of factors. `by_answer` has their logarithms for the bins of the prediction,
+    An error's expected size is a product of factors. `by_prediction` has their logarithms for the prediction's bins,
     which `cuts` divide, and `by_column` for the bins of each column that matters. `quantiles` are those of the errors
     over their expected sizes, at even steps from 0 to 1. With a `hurdle`, all these are of the outcomes above 0.
     """
 
     cuts: tuple[float, ...]
-    by_answer: tuple[float, ...]
+    by_prediction: tuple[float, ...]
     by_column: Mapping[str, tuple[float, ...]]
     quantiles: tuple[float, ...]
     rows: int
@@ -96,7 +96,7 @@ class ErrorModel:
         The tails are equal, but a range moves as far as it must to hold a prediction that `is_central`: a mean or a
         median, not a 90th percentile. With a hurdle it does not, as the mean of rare claims is no likely outcome.
         """
-        log_scales = np.take(self.by_answer, bin_numbers(predictions, self.cuts))
+        log_scales = np.take(self.by_prediction, bin_numbers(predictions, self.cuts))
         for name, terms in self.by_column.items():
             log_scales = log_scales + np.take(terms, bins[name])
         scales = np.exp(log_scales)
@@ -167,7 +167,7 @@ def _fit_scaled_errors(
     by_prediction, *by_column = _fit_additive_terms(log_sizes, binnings, np.full(len(errors), has_folds))
     model = ErrorModel(
         cuts=cuts,
-        by_answer=_round_for_storage(by_prediction),
+        by_prediction=_round_for_storage(by_prediction),
         by_column={name: _round_for_storage(term) for name, term in zip(bins, by_column, strict=True) if term.any()},
         quantiles=_tabulate_quantiles(scaled_errors),
         rows=len(errors),

@@ -24,7 +24,7 @@ _MOST_BACKGROUND = 32
 _SLICE_ROWS = 4_000
 _ROUNDING = 1e-9  # of an answer's size; a smaller effect is none
 
-Answers = Callable[[pd.DataFrame], np.ndarray]
+Predict = Callable[[pd.DataFrame], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,15 +49,15 @@ class _Probed:
 class Explainer:
     """A row's reasons depend on that row and the model alone, never on the other rows."""
 
-    def __init__(self, answers: Answers, reading: Reading, histograms: Mapping[str, Histogram]) -> None:
-        self._answers = answers
+    def __init__(self, predictions: Predict, reading: Reading, histograms: Mapping[str, Histogram]) -> None:
+        self._predict = predictions
         self._columns = reading.attributes
         self._histograms = histograms
         values = [_values(column, histograms.get(column.name)) for column in self._columns]
         self._probed = list(map(self._summed_up, self._columns, values, self._probe(values)))
 
     def effects(
-        self, rows: pd.DataFrame, answers: np.ndarray, classes: np.ndarray | None, count: int
+        self, rows: pd.DataFrame, predictions: np.ndarray, classes: np.ndarray | None, count: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """For each row, the places of up to `count` columns, the strongest first, and their effects.
 
@@ -67,12 +67,12 @@ class Explainer:
         def explained(given: np.ndarray) -> np.ndarray:
             return given if classes is None else given[np.arange(len(rows)), classes]
 
-        own = explained(answers)
+        own = explained(predictions)
         candidates = np.argsort(-self._reaches(rows), axis=1, kind="stable")[:, : max(count, _CANDIDATES)]
         weights = np.array([probed.weight for probed in self._probed])
         effects = np.zeros(candidates.shape)
         for slot, places in enumerate(candidates.T):
-            first, second = (explained(self._answers(self._replaced(rows, places, side))) for side in (0, 1))
+            first, second = (explained(self._predict(self._replaced(rows, places, side))) for side in (0, 1))
             effects[:, slot] = weights[places] * (own - first) + (1 - weights[places]) * (own - second)
         effects[np.abs(effects) <= _ROUNDING * np.abs(own)[:, None]] = 0
         order = np.argsort(-np.abs(effects), axis=1, kind="stable")[:, :count]
@@ -80,13 +80,13 @@ class Explainer:
 
     def importances(self, rows: pd.DataFrame) -> dict[str, float]:
         """Each column's share of all that moves the answers. No text can be made up, so that of `rows` is used."""
-        answers = self._answers(rows)
+        predictions = self._predict(rows)
         reaches = {}
         for place, (column, probed) in enumerate(zip(self._columns, self._probed, strict=True)):
             reaches[column.name] = probed.mean_reach
             if column.is_text:
-                without = self._answers(self._replaced(rows, np.full(len(rows), place), 0))
-                reaches[column.name] = float(np.abs(answers - without).mean())
+                without = self._predict(self._replaced(rows, np.full(len(rows), place), 0))
+                reaches[column.name] = float(np.abs(predictions - without).mean())
         total = sum(reaches.values()) or 1
         return {name: reach / total for name, reach in reaches.items()}
 
@@ -116,18 +116,18 @@ class Explainer:
         backgrounds = [random.choice(len(each.shares), n_background, p=each.shares) for each in values]
         varied = np.repeat(np.repeat(np.arange(len(values)), counts), n_background)
         taken = np.repeat(np.concatenate([np.arange(count) for count in counts]), n_background)
-        answers = []
+        predictions = []
         for start in range(0, len(varied), _SLICE_ROWS):
             rows = np.arange(start, min(start + _SLICE_ROWS, len(varied)))
             cells = {}
             for place, column in enumerate(self._columns):
                 picks = np.where(varied[rows] == place, taken[rows], backgrounds[place][rows % n_background])
                 cells[column.name] = values[place].cells.take(picks)
-            answers.append(self._answers(pd.DataFrame(cells)))
-        return np.split(np.concatenate(answers).reshape(sum(counts), -1), np.cumsum(counts)[:-1])
+            predictions.append(self._predict(pd.DataFrame(cells)))
+        return np.split(np.concatenate(predictions).reshape(sum(counts), -1), np.cumsum(counts)[:-1])
 
-    def _summed_up(self, column: ColumnReading, values: _Values, answers: np.ndarray) -> _Probed:
-        from_first = answers - answers[0]  # so that a column that changes nothing gives exact zeros
+    def _summed_up(self, column: ColumnReading, values: _Values, predictions: np.ndarray) -> _Probed:
+        from_first = predictions - predictions[0]  # so that a column that changes nothing gives exact zeros
         effects = from_first - values.shares @ from_first
         own_reach = np.abs(effects).mean(axis=1)
         histogram = self._histograms.get(column.name)

@@ -11,11 +11,10 @@ from kb.delivery.clusters import cluster_size, stretches
 from kb.delivery.histograms import Histogram, histogram_of
 from kb.delivery.ranges import ErrorModel, error_model
 from kb.delivery.training_rows import Checksum
-from kb.trials.held_out import HeldOut
-from kb.trials.problem import Problem
+from kb.trials.baselines import best_constant, predict_baseline
+from kb.trials.cross_validation import CrossValidation
+from kb.trials.measurements import range_widening
 from kb.trials.rows import Rows
-from kb.trials.scoring import Tested, baseline_goal, baseline_of, for_later_luck, single_answer
-from kb.types.metrics import Metric
 from kb.types.reading import Reading
 
 _STRETCHES = 10
@@ -27,10 +26,9 @@ _LEAST_SAMPLE = 2_000
 class Reference:
     """The `histograms` are of `rows` training rows, in clusters of `cluster_size`, which in time last for `stretch`.
 
-    `fingerprint` finds the consultation again, whatever it is called by then. `single_answer` is the baseline's. It
-    got `single_score` on the `tested_rows` that the promise was taken on. The promise's range is wider than its own
-    error by the `range_widening`.
-    `is_never_negative` and `is_whole` tell of a target of amounts.
+    `fingerprint` finds the consultation again, whatever it is called by then. The constant `baseline_prediction` got
+    `baseline_score` on the `tested_rows` that the promise was taken on. The promise's range is wider than its own
+    error by the factor `range_widening`. `is_never_negative` and `is_whole` describe a target of numbers.
     """
 
     histograms: Mapping[str, Histogram]
@@ -40,8 +38,8 @@ class Reference:
     is_never_negative: bool = False
     is_whole: bool = False
     fingerprint: str | None = None
-    single_answer: tuple[float, ...] = ()
-    single_score: float | None = None
+    baseline_prediction: tuple[float, ...] = ()
+    baseline_score: float | None = None
     tested_rows: int = 0
     range_widening: float = 1.0
     errors: ErrorModel | None = None
@@ -53,7 +51,7 @@ class Reference:
         return {name: self.histograms[name].bins(columns[name], rows[name]) for name in names}
 
 
-def reference_of(rows: Rows, reading: Reading) -> Reference:
+def summarise_rows(rows: Rows, reading: Reading) -> Reference:
     """The reference of training rows. `reading` is the model's, which has no rare levels."""
     is_amount = not rows.n_classes
     sample = rows.take(np.arange(min(len(rows), max(_MOST_CELLS // len(reading.attributes), _LEAST_SAMPLE))))
@@ -80,26 +78,26 @@ def reference_of(rows: Rows, reading: Reading) -> Reference:
     )
 
 
-def with_test(
-    reference: Reference, reading: Reading, problem: Problem, held_out: Sequence[HeldOut], metric: Metric
-) -> Reference:
-    """The reference with what the model's trial tells. Without its held-out answers there are no ranges."""
-    problem = replace(problem, naive=[])  # a naive forecast needs training rows, which a model does not keep
-    single_score = baseline_of(problem, metric).score(metric, baseline_goal(metric))
-    answer = single_answer(metric, problem.rows, np.arange(len(problem.rows)))
-    tested_rows = len(np.unique(np.concatenate([fold.test for fold in problem.folds])))
-    if metric.loss.quantile is not None:  # a median is some row's own value
-        answer = np.array(rounded_to_spread(float(answer), float(problem.rows.labels.std())))
-    reference = replace(reference, single_answer=tuple(answer.ravel().tolist()), tested_rows=tested_rows)
-    reference = replace(reference, range_widening=for_later_luck(problem, tested_rows))
-    reference = replace(reference, single_score=single_score if np.isfinite(single_score) else None)
-    if problem.rows.n_classes or not held_out:
+def add_held_out_errors(reference: Reference, reading: Reading, validation: CrossValidation) -> Reference:
+    """The reference with the baseline and the errors of a model's test. Without its predictions there are no ranges."""
+    metric = validation.goal
+    problem = replace(validation.problem, naive=[])  # a naive forecast needs training rows, which a model does not keep
+    baseline_score = predict_baseline(problem, metric).score(metric)
+    constant = best_constant(metric, problem.rows, np.arange(len(problem.rows)))
+    if metric.loss.quantile is not None:  # a quantile is some row's own value
+        constant = np.array(rounded_to_spread(float(constant), float(problem.rows.labels.std())))
+    places, first = np.unique(problem.test_places, return_index=True)  # a small table's rows are tested twice
+    reference = replace(
+        reference,
+        baseline_prediction=tuple(constant.ravel().tolist()),
+        baseline_score=baseline_score if np.isfinite(baseline_score) else None,
+        tested_rows=len(places),
+        range_widening=range_widening(problem),
+    )
+    if problem.rows.n_classes or not validation.held_out:
         return reference
-    tested = Tested.of(problem, held_out)
-    places = tested.places
-    first = np.unique(places, return_index=True)[1][: reference.rows]  # a small table's rows are tested twice
+    tested = problem.scored_rows(validation.held_out, metric).take(first[: reference.rows])
     names = [name for name in reference.histograms if name != problem.split.column]
-    bins = reference.bins(reading, problem.rows.attributes.iloc[places[first]], names)
+    bins = reference.bins(reading, problem.rows.attributes.iloc[places[: reference.rows]], names)
     binnings = {name: (bins[name], reference.histograms[name].n_bins) for name in names}
-    errors = error_model(tested.truth[first], tested.answers[first], tested.blocks[first], binnings)
-    return replace(reference, errors=errors)
+    return replace(reference, errors=error_model(tested.truth, tested.predictions, tested.blocks, binnings))

@@ -1,7 +1,7 @@
 """LightGBM."""
 
+import re
 from collections.abc import Sequence
-from re import MULTILINE, findall, split, sub
 from typing import Any
 
 import numpy as np
@@ -34,11 +34,11 @@ class LightGBM(Boosting):
     def blank_small_leaves(self, model: Any, X: Any, weights: np.ndarray | None, least_rows: int) -> None:
         """Give each leaf of too few training rows the value of its tree's root, which holds any intercept."""
         text = model.booster_.model_to_string()
-        leaf_counts = " ".join(findall(r"\nleaf_count=(.*)", text)).split()
+        leaf_counts = " ".join(re.findall(r"\nleaf_count=(.*)", text)).split()
         if min(map(int, leaf_counts), default=least_rows) >= least_rows:
             return
-        text = sub(r"\ntree_sizes=.*", "", text)  # these lengths in bytes are optional, and no longer hold
-        head, *trees = split(r"(?=^Tree=)", text, flags=MULTILINE)
+        text = re.sub(r"\ntree_sizes=.*", "", text)  # these lengths in bytes are optional, and no longer hold
+        head, *trees = re.split(r"(?=^Tree=)", text, flags=re.MULTILINE)
         model.booster_.model_from_string(head + "".join(self._blank_tree(tree, least_rows) for tree in trees))
 
     def hasten(self, model: Any, haste: float) -> None:
@@ -55,7 +55,7 @@ class LightGBM(Boosting):
 
     def _blank_tree(self, text: str, least_rows: int) -> str:
         """The text of one LightGBM tree, without what it says of its leaves of too few rows."""
-        fields = {key: np.array(values.split(), dtype=object) for key, values in findall(r"\n(\w+)=(.*)", text)}
+        fields = {key: np.array(values.split(), dtype=object) for key, values in re.findall(r"\n(\w+)=(.*)", text)}
         is_small = fields["leaf_count"].astype(int) < least_rows
         if len(is_small) < 2 or not is_small.any():
             return text
@@ -72,7 +72,7 @@ class LightGBM(Boosting):
                 is_small.repeat(fields["num_features"].astype(int)), "0", fields["leaf_coeff"]
             )
         for key, values in changed.items():
-            text = sub(rf"\n{key}=.*", f"\n{key}={' '.join(values)}", text, count=1)
+            text = re.sub(rf"\n{key}=.*", f"\n{key}={' '.join(values)}", text, count=1)
         return text
 
 

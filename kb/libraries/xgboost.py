@@ -1,7 +1,7 @@
 """XGBoost."""
 
+import json
 from collections.abc import Sequence
-from json import dumps, loads
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,7 @@ class XGBoost(Boosting):
         if weights is None:
             return
         booster = model.get_booster()
-        stored = loads(booster.save_raw("json"))
+        stored = json.loads(booster.save_raw("json"))
         trees = stored["learner"]["gradient_booster"]["model"]["trees"]
         tree_sizes = np.array([len(tree["split_conditions"]) for tree in trees])
         all_rounds = (0, booster.num_boosted_rounds())  # the file also holds those after the best
@@ -39,7 +39,7 @@ class XGBoost(Boosting):
             tree["split_conditions"] = np.where(is_blanked, 0.0, tree["split_conditions"]).tolist()
             for statistic in ("base_weights", "loss_changes"):  # no prediction uses them, and they imply the old value
                 tree[statistic] = [0.0] * len(is_blanked)
-        booster.load_model(bytearray(dumps(stored), "ascii"))
+        booster.load_model(bytearray(json.dumps(stored), "ascii"))
 
     def best_rounds(self, model: Any) -> int:
         return model.best_iteration + 1
@@ -49,11 +49,11 @@ def _read_booster(model: Any, codes: Sequence[np.ndarray], width: int) -> Booste
     booster = model.get_booster()
     if hasattr(model, "best_iteration"):
         booster = booster[: model.best_iteration + 1]
-    learner = loads(booster.save_raw("json"))["learner"]
+    learner = json.loads(booster.save_raw("json"))["learner"]
     stored = learner["gradient_booster"]["model"]
     trees = [_read_tree(tree, output) for tree, output in zip(stored["trees"], stored["tree_info"], strict=True)]
     loss = learner["objective"]["name"]
-    starts = np.atleast_1d(loads(learner["learner_model_param"]["base_score"])).astype(float)
+    starts = np.atleast_1d(json.loads(learner["learner_model_param"]["base_score"])).astype(float)
     if loss == "binary:logistic":
         starts = np.log(starts / (1 - starts))
     elif any(name in loss for name in LOGARITHMIC_LOSSES):

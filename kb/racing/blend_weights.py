@@ -20,16 +20,16 @@ class BlendObjective:
 
     def __init__(
         self,
-        answers: np.ndarray,
+        predictions: np.ndarray,
         truth: np.ndarray,
         loss: Loss,
         pull: float,
         row_weights: np.ndarray | float = 1,
     ) -> None:
-        self._is_tested = (~np.isnan(answers)).astype(float)
-        self._answers = np.nan_to_num(answers)
+        self._is_tested = (~np.isnan(predictions)).astype(float)
+        self._predictions = np.nan_to_num(predictions)
         self._losses = lambda blended: row_weights * loss.of_rows(truth, blended)
-        self._prior = np.full(answers.shape[1], -np.log(answers.shape[1]))
+        self._prior = np.full(predictions.shape[1], -np.log(predictions.shape[1]))
         self._pull = pull
 
     def best_logits(self) -> np.ndarray:
@@ -50,11 +50,11 @@ class BlendObjective:
         rise = self._losses(blended + step) - self._losses(blended - step)
         slopes = rise / (2 * step) / (self._is_tested @ weights)
         surprise = np.log(weights) - self._prior
-        by_weight = (slopes @ self._answers - (slopes * blended) @ self._is_tested) / total + self._pull * surprise
+        by_weight = (slopes @ self._predictions - (slopes * blended) @ self._is_tested) / total + self._pull * surprise
         return np.log(total) + self._pull * weights @ surprise, weights * (by_weight - weights @ by_weight)
 
     def _blended(self, weights: np.ndarray) -> np.ndarray:
-        return self._answers @ weights / (self._is_tested @ weights)
+        return self._predictions @ weights / (self._is_tested @ weights)
 
 
 def _weights_of(logits: np.ndarray) -> np.ndarray:

@@ -10,8 +10,8 @@ from kb.racing.blend_weights import BlendObjective
 from kb.racing.leaderboard import Leaderboard
 from kb.trials.held_out import HeldOut
 from kb.trials.problem import Problem
-from kb.trials.scoring import Tested
-from kb.types.criteria import ALL_COSTS
+from kb.trials.scoring import ScoredRows
+from kb.types.criteria import ALL_COSTS, ONNX_LATENCY, READING_LATENCY
 from kb.types.metrics import LEAST_PROBABILITY, RMSE, of_true_class
 
 _MOST_ROWS = 10_000
@@ -41,15 +41,19 @@ class Blending:
         self._held_out = held_out
         self._names = list(held_out)
         self._share_of_rows = share_of_rows
-        tested = [Tested.of(problem, folds) for folds in held_out.values()]
+        self._is_portable = leaderboard.before.advice.preferences.must_be_portable
+        self._reading_latency = float(
+            np.median([folds[0].costs.get(READING_LATENCY, 0) for folds in held_out.values()])
+        )
+        tested = [problem.scored_rows(folds) for folds in held_out.values()]
         most_tested = max(tested, key=lambda each: len(each.truth))
         self._truth = most_tested.truth
-        self._folds = most_tested.folds
+        self._folds = most_tested.periods
         self._blocks = most_tested.blocks
         self._row_weights = most_tested.weights
-        self._answers = np.full((len(self._truth), len(tested)), np.nan)
+        self._predictions = np.full((len(self._truth), len(tested)), np.nan)
         for at, each in enumerate(tested):
-            self._answers[: len(each.truth), at] = _as_a_loss_needs(each)
+            self._predictions[: len(each.truth), at] = _as_a_loss_needs(each)
 
     def members(self) -> dict[str, float]:
         """Their weights, heaviest first."""
@@ -73,9 +77,12 @@ class Blending:
             weights = weights_of_rows[self._folds == fold][:, np.isin(self._names, present)]
             weights /= weights.sum(axis=1, keepdims=True)
             parts_of_blend = [self._held_out[name][fold] for name in present]
-            answers = np.einsum("rm,mr...->r...", weights, np.array([each.answers for each in parts_of_blend]))
-            blended.append(HeldOut(answers, parts_of_blend[0].gives))
-        blended[0] = replace(blended[0], costs=self._costs(list(members), self.problem.size))
+            predictions = np.einsum("rm,mr...->r...", weights, np.array([each.predictions for each in parts_of_blend]))
+            blended.append(HeldOut(predictions, parts_of_blend[0].kind))
+        costs = self._costs(list(members), self.problem.size)
+        if self._is_portable and "latency" in costs:
+            costs[ONNX_LATENCY] = costs.pop("latency")
+        blended[0] = replace(blended[0], costs=costs)
         return blended
 
     def _weights(self, places: np.ndarray) -> np.ndarray:
@@ -87,7 +94,9 @@ class Blending:
         loss = evidence.metric.loss
         rows = min(len(places), settings.blend_rows_in_time) if self.problem.split.kind == "time" else len(places)
         pull = settings.blend_pull / rows
-        objective = BlendObjective(self._answers[places], self._truth[places], loss, pull, self._row_weights[places])
+        objective = BlendObjective(
+            self._predictions[places], self._truth[places], loss, pull, self._row_weights[places]
+        )
         logits = objective.best_logits()
         weights = softmax(logits)
         logits[weights < min(settings.least_weight, weights.max())] = -np.inf
@@ -114,11 +123,13 @@ class Blending:
         each = {cost: evidence.costs(rows)[cost][at] for cost in ALL_COSTS}
         costs = {cost: values.sum() for cost, values in each.items()}
         costs["train_memory"] = costs["model_size"] + (each["train_memory"] - each["model_size"]).max()
+        if not self._is_portable:  # the row is read only once
+            costs["latency"] = max(costs["latency"] - (len(names) - 1) * self._reading_latency, each["latency"].max())
         return {cost: float(value) for cost, value in costs.items() if np.isfinite(value)}
 
 
-def _as_a_loss_needs(tested: Tested) -> np.ndarray:
+def _as_a_loss_needs(tested: ScoredRows) -> np.ndarray:
     """Each row's number, or the probability that was given to its true class."""
-    if tested.gives == "numbers":
-        return tested.answers
-    return np.minimum(of_true_class(tested.truth, tested.answers), 1 - LEAST_PROBABILITY)
+    if tested.kind == "numbers":
+        return tested.predictions
+    return np.minimum(of_true_class(tested.truth, tested.predictions), 1 - LEAST_PROBABILITY)

@@ -15,9 +15,9 @@ from kb.racing.timing import Timing
 from kb.recipes.algorithm import Algorithm
 from kb.trials.held_out import HeldOut
 from kb.trials.job import COSTED_FOLDS, Outcome
+from kb.trials.measurements import score_folds
 from kb.trials.problem import Problem
 from kb.trials.rows import Rows
-from kb.trials.scoring import measured
 from kb.types.races import Budget, Ending
 from kb.types.runs import Measurement, Progress
 from kb.workers.workers import Workers
@@ -62,7 +62,7 @@ class Runner:
 
     def restore(self, name: str, size: int, held_out: Sequence[HeldOut]) -> Measurement:
         """The measurement of these stored answers, which the race now goes on from."""
-        taken = measured(name, self.problem.part(len(held_out), size), held_out)
+        taken = score_folds(name, self.problem.part(len(held_out), size), held_out)
         self.held_out[name, size] = held_out
         self.leaderboard.add(taken)
         return taken

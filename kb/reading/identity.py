@@ -7,6 +7,7 @@ import hashlib
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 _BLOCK = 1 << 14
 _GAP = np.uint64(0x9E3779B97F4A7C15)
@@ -62,6 +63,21 @@ def shuffled_rows(row_hashes: np.ndarray, most: int | None) -> np.ndarray:
     tied = np.append(ties_next, False) | np.append(False, ties_next)
     order[tied] = order[tied][np.argsort(row_hashes[order[tied]], kind="stable")]
     return order[np.random.RandomState(0).permutation(len(order))[:most]]
+
+
+def shuffle_frame(frame: pd.DataFrame) -> np.ndarray:
+    """The row indices of a frame of attributes and then the target, in the order that the reader gives its rows."""
+    row_hashes = NO_COLUMNS
+    for _, column in frame.items():
+        if column.dtype.kind == "M":
+            hashes = hash_numbers(((column - pd.Timestamp(0)) / pd.Timedelta(days=1)).to_numpy())
+        elif column.dtype.kind in "iuf":
+            hashes = hash_numbers(column.to_numpy(float))
+        else:
+            codes, levels = pd.factorize(column)
+            hashes = hash_levels(codes, list(map(str, levels)))
+        row_hashes = with_column(row_hashes, hashes)
+    return shuffled_rows(row_hashes, None)
 
 
 def fingerprint(row_hashes: np.ndarray, task: str) -> str:

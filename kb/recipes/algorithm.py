@@ -97,8 +97,8 @@ class Algorithm:
 
     def suited_to(self, metric: Metric) -> "Algorithm":
         """The algorithm as it is trained for the metric's loss, or for that one's substitute."""
-        loss = self._trainable(metric.loss)
-        if loss is None or loss.name in USUAL_LOSSES:
+        loss = metric.loss
+        if self._trained_for(loss) in ("", *USUAL_LOSSES):
             return self
         if self.is_own:
             return replace(self, loss=loss)
@@ -106,16 +106,16 @@ class Algorithm:
 
     def obstacle(self, metric: Metric, goal: Goal) -> str:
         """Why it cannot keep to the goal, to follow its name; empty if it can."""
-        loss = self._trainable(metric.loss)
-        if loss is None and self.needs_log_link:
+        loss = self._trained_for(metric.loss)
+        if not loss and self.needs_log_link:
             return "is for the metrics poisson and tweedie"
-        if loss is None:
+        if not loss:
             return f"cannot be trained for {metric.title}"
         if goal.amount_columns and not self.takes_weights:
             return "cannot weigh its rows"
         if goal.monotone_columns and not self.direction_setting:
             return "cannot keep a column monotone"
-        if goal.monotone_columns and loss.quantile is not None:  # its leaves are set anew after each split
+        if goal.monotone_columns and loss == metric.loss.name and not metric.loss.balances:  # it resets its leaves
             return f"cannot keep a column monotone under {metric.title}"
         return ""
 
@@ -140,11 +140,11 @@ class Algorithm:
                 found.append(replace(ordered, id=f"{self.id}/no_trend", has_trend=False))
         return found
 
-    def _trainable(self, loss: Loss) -> Loss | None:
-        """The loss if it can be trained for that, or else its substitute. An own algorithm is taken on trust."""
+    def _trained_for(self, loss: Loss) -> str:
+        """The name of the loss or else of its substitute; empty if it has neither. An own one is taken on trust."""
         if self.is_own:
-            return loss.substitute or loss
-        return next((each for each in (loss, loss.substitute) if each and each.name in self.losses), None)
+            return loss.substitute or loss.name
+        return next((name for name in (loss.name, loss.substitute) if name in self.losses), "")
 
 
 Members = Sequence[tuple[Algorithm, float]]  # of a model, with their weights: one algorithm, or those of a blend

@@ -1,17 +1,18 @@
 from .appraising import appraise
 from .browsing import analyse_efficiency, list_recent_consultations
 from .consultation import Consultation
-from .converting import check_convertible
 from .datasets import as_request, describe, from_counts, open_dataset, read_card, reopen
-from .delivering import fit, write_script
+from .delivering import fit
 from .destinations import Destination, default_path
 from .evaluating import evaluate, outcomes
 from .exchanging import backup, export, find_problems, import_results, read_manifest, restore
 from .knowledge_base import KnowledgeBase
+from .limits import check_convertible
 from .measuring import measure, measure_all
 from .predicting import Model, Predictions, load_model
 from .proposing import propose
 from .reader import Reader
+from .scripting import write_script
 from .startup import Workers, load_libraries
 from .trying import estimate_trial_seconds, race, try_algorithms
 from .units import rank_file, read_units

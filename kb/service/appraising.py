@@ -4,6 +4,7 @@ import pickle
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,21 +18,21 @@ from kb.appraisal.drivers import drivers
 from kb.appraisal.over_time import backtests_of, beside_the_trend
 from kb.appraisal.rules import rules
 from kb.appraisal.scorecards import scorecards
-from kb.delivery.model import load_model
+from kb.delivery.saving import load_predictor
 from kb.delivery.threads import one_thread
 from kb.recipes.algorithm import Algorithm
 from kb.recipes.catalogue import CATALOGUE
 from kb.service.advising import find_current_delivery
 from kb.service.candidates import no_algorithm_error, resolve_blend_members, resolve_stored_algorithms, select_runnable
 from kb.service.consultation import Consultation
-from kb.service.cross_validation import CrossValidation, collect_cross_validation, find_newest_blend, refuse_unfinished
+from kb.service.cross_validation import collect_cross_validation, find_newest_blend, refuse_unfinished
 from kb.service.racing import start_contest
-from kb.steps.pipeline import ExposurePipeline, ForecastPipeline, TablePipeline
+from kb.steps.pipeline import ExposurePipeline, ForecastPipeline, TablePipeline, predict_blend
 from kb.store import datasets
+from kb.trials.cross_validation import CrossValidation
 from kb.trials.held_out import HeldOut
 from kb.trials.job import Material, Outcome
 from kb.trials.rows import Rows, rows_of
-from kb.trials.scoring import Tested
 from kb.types.advice import Advice
 from kb.types.appraisal import Appraisal
 from kb.types.recipes import BLEND
@@ -136,8 +137,8 @@ def _appraise_model(consultation: Consultation, workers: Workers, name: str) -> 
             baseline=validation.baselines,
             diagnostics=diagnose(validation.problem, held_out, metric),
             split=split,
-            backtests=backtests_of(Tested.of(validation.problem, held_out), metric) if split.kind == "time" else None,
-            drivers=drivers(rows, lambda some: np.average([each.answers(some) for each in pipelines], 0, weights)),
+            backtests=backtests_of(validation.problem, held_out, metric) if split.kind == "time" else None,
+            drivers=drivers(rows, partial(predict_blend, pipelines, weights)),
         )
         return _add_readable_model(appraisal, validation, rows, pipelines[0]) if is_readable else appraisal
 
@@ -153,7 +154,7 @@ def _add_readable_model(appraisal: Appraisal, validation: CrossValidation, rows:
     if validation.members[0][0].reads_as == "rules":
         return replace(
             appraisal,
-            rules=rules(rows, pipeline, validation.fit_decision_rule(appraisal.advice.metric, pipeline.gives)),
+            rules=rules(rows, pipeline, validation.choose_rule(pipeline.kind)),
         )
     return replace(appraisal, scorecards=scorecards(rows, pipeline, validation.problem.positive))
 
@@ -167,7 +168,7 @@ def _load_delivered_pipelines(consultation: Consultation) -> list[TablePipeline]
     with TemporaryDirectory(prefix="metal-") as folder, suppress(MetalError):
         file = Path(folder) / "model"
         file.write_bytes(content)
-        return load_model(file)[0].pipelines_
+        return list(load_predictor(file)[0].pipelines)
     return []
 
 
@@ -204,7 +205,7 @@ def _predict_held_out_again(workers: Workers, validation: CrossValidation) -> Se
     by_member = [_run_job(workers, validation.problem, member).held_out for member, _ in validation.members]
     weights = [weight for _, weight in validation.members]
     return [
-        HeldOut(np.average([each.answers for each in fold], axis=0, weights=weights), fold[0].gives)
+        HeldOut(np.average([each.predictions for each in fold], axis=0, weights=weights), fold[0].kind)
         for fold in zip(*by_member, strict=True)
     ]
 

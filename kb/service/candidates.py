@@ -65,3 +65,7 @@ def resolve_blend_members(blend: Recipe | None, metric: Metric) -> Members:
 def no_algorithm_error(verb: str, notes: Sequence[str]) -> MetalError:
     """The error for when every algorithm was skipped. `verb` is what was to be done, and the first note says why."""
     return MetalError(Note(notes[0] if notes else "").after(f"There is no algorithm to {verb}. "))
+
+
+def all_set_aside_error() -> MetalError:
+    return MetalError("The limits set every algorithm aside, so there is no first pick.", "Name an algorithm")

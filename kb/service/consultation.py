@@ -13,7 +13,7 @@ from sqlite_utils import Database
 from kb.advice import explanation, sensitivity
 from kb.advice.counting import CountedRuns
 from kb.advice.obstacles import obstacle_of
-from kb.delivery.destination import signature
+from kb.destination import signature
 from kb.recipes.catalogue import CATALOGUE
 from kb.service import versions
 from kb.service.advising import (

@@ -1,4 +1,4 @@
-"""Deliver a consultation's decision: as a model trained on all rows, or as a script that trains it."""
+"""Deliver a consultation's decision as a model that is trained on all rows."""
 
 import pickle
 from collections.abc import Iterator, Sequence
@@ -6,19 +6,16 @@ from dataclasses import dataclass, replace
 from importlib.metadata import version
 from itertools import islice
 
-from kb.delivery.model import Model, fitted_model
+from kb.delivery.assembling import assemble_tested
 from kb.delivery.model_file import library_versions
-from kb.delivery.privacy import enclosing_ranges, without_rare_levels
-from kb.delivery.reference import reference_of, with_test
-from kb.delivery.script import training_script
 from kb.environment import versions_in_training
+from kb.model import Model, wrap_predictor
 from kb.racing.final_training import TrainedModel
-from kb.recipes.algorithm import Algorithm, Members
+from kb.recipes.algorithm import Algorithm
 from kb.recipes.catalogue import CATALOGUE
-from kb.recipes.selection import own_algorithm
 from kb.service import trying
-from kb.service.advising import find_current_delivery
 from kb.service.candidates import (
+    all_set_aside_error,
     no_algorithm_error,
     resolve_blend_members,
     resolve_stored_algorithms,
@@ -26,22 +23,18 @@ from kb.service.candidates import (
     select_runnable,
 )
 from kb.service.consultation import Consultation
-from kb.service.cross_validation import CrossValidation, collect_cross_validation, find_newest_blend, refuse_unfinished
-from kb.service.portability import check_portable_columns, portability_breach
+from kb.service.cross_validation import collect_cross_validation, find_newest_blend, refuse_unfinished
+from kb.service.limits import check_portable_columns, find_breach
 from kb.service.racing import Contest, start_contest
 from kb.store import datasets
-from kb.trials.folds import trial_problem
-from kb.trials.rows import rows_of
-from kb.types.card import Card
-from kb.types.criteria import in_human_units
-from kb.types.datasets import now
+from kb.trials.cross_validation import CrossValidation
+from kb.trials.rows import Rows, rows_of
 from kb.types.estimates import Delivery
-from kb.types.losses import DEVIANCES
 from kb.types.races import Budget
 from kb.types.recipes import BLEND
 from kb.workers.workers import Workers
 from solver.errors import MetalError, Note, Remedy
-from solver.names import find_name, joined
+from solver.names import joined
 
 _MOST_KEPT_BYTES = 20e6
 _MOST_ATTEMPTS = 5  # where one pick after another turns out to break a limit
@@ -59,7 +52,7 @@ class _Pick:
 def fit(consultation: Consultation, workers: Workers, typed: str | None = None, budget: Budget | None = None) -> Model:
     """The model of the algorithm whose name is `typed`, or else of the user's choice, or else of the best.
 
-    With a budget a race finds the best, and without one the ranking does. If its file breaks a limit, the next best is
+    With a budget a race finds the best, and without one the ranking does. If the model breaks a limit, the next best is
     trained. The delivery is stored with the consultation.
     """
     check_portable_columns(consultation.read_rows(whole=True), consultation.advice)
@@ -77,8 +70,9 @@ def fit(consultation: Consultation, workers: Workers, typed: str | None = None, 
         if entry.rank is None and not name:
             breaches.append(f"For {entry.algorithm}, {entry.note}.")
             continue
-        model = _train_model(consultation, pick)
-        if breach := _find_size_breach(consultation, model) or portability_breach(model, consultation.advice):
+        rows = rows_of(consultation.dataset.rows, consultation.record.goal)
+        model = _train_model(consultation, pick, rows)
+        if breach := find_breach(model, rows, consultation.advice):
             breaches.append(breach)
             continue
         _record_delivery(consultation, pick.validation, model, is_winner=not name)
@@ -91,37 +85,6 @@ def fit(consultation: Consultation, workers: Workers, typed: str | None = None, 
         return model
     cause = " ".join(["No model keeps your limits, so none is written.", *breaches])
     raise MetalError(cause, Remedy("Loosen them", "limits"))
-
-
-def write_script(consultation: Consultation, typed: str | None = None) -> str:
-    """The source of a script that trains the algorithm whose name is `typed`, or else the decision."""
-    advice = consultation.advice
-    known = consultation.knowledge_base.algorithms()
-    catalogue = CATALOGUE[advice.task]
-    choices = dict.fromkeys([*(entry.algorithm for entry in advice.entries), *catalogue])
-    name = find_name(typed, choices, "algorithm") if typed else advice.decision
-    if name is None:
-        raise _all_set_aside_error()
-    members: Members
-    if name == BLEND:
-        delivery = None if typed else find_current_delivery(consultation.record, advice.metric)
-        members = resolve_blend_members(delivery.recipe if delivery else find_newest_blend(consultation), advice.metric)
-    elif name in catalogue:
-        members = [(catalogue[name].suited_to(advice.metric), 1.0)]
-    elif name in known and known[name].import_path:
-        own = own_algorithm(name, known[name].import_path or "")
-        runs = [run for run in consultation.knowledge_base.history(advice.dataset) if run.algorithm == name]
-        loss = DEVIANCES.get(runs[-1].recipe.loss) if runs else None  # its code is not imported to ask again
-        members = [(replace(own, loss=loss).suited_to(advice.metric), 1.0)]
-    else:
-        raise MetalError(f"{name!r} is known from imported results alone, so METAL has no code for it.")
-    for member, _ in members:
-        if obstacle := member.obstacle(advice.metric, advice.goal):
-            raise MetalError(f"{member.id} {obstacle}.", "Name another algorithm")
-    request = consultation.record.stored_request()
-    table = consultation.read_rows(whole=True).rows
-    problem = trial_problem(table, consultation.record.goal)
-    return training_script(name, members, request, table, problem.part(problem.usual_folds), advice.metric)
 
 
 def _pick_named(
@@ -171,7 +134,7 @@ def _pick_by_ranking(consultation: Consultation, workers: Workers) -> Iterator[_
     """The last race's winner and then the ranking in order, without those that cannot or may not be delivered."""
     advice = consultation.advice
     if not advice.ranking:
-        raise _all_set_aside_error()
+        raise all_set_aside_error()
     notes: list[str] = []
     has_picked = False
     for name in dict.fromkeys(filter(None, [advice.winner, *(entry.algorithm for entry in advice.ranking)])):
@@ -210,7 +173,7 @@ def _pick_by_race(
         yield _Pick(collect_cross_validation(consultation, contest, name), contest, remarks)
 
 
-def _train_model(consultation: Consultation, pick: _Pick) -> Model:
+def _train_model(consultation: Consultation, pick: _Pick, rows: Rows) -> Model:
     """The pick trained on as many rows as the budget allows, with its card and what later reviews need."""
     table = consultation.dataset.rows
     advice = consultation.advice
@@ -223,58 +186,21 @@ def _train_model(consultation: Consultation, pick: _Pick) -> Model:
         models.append(result)
     pipelines = [pickle.loads(model.pickled) for model in models]  # the pickles are our own workers'
     goal = consultation.record.goal
-    rows = rows_of(table, goal)
     learned = min(model.rows for model in models)
-    estimate = validation.estimate
-    positive = validation.problem.positive
     installed = library_versions({member.package for member, _ in validation.members})
     trained_with = versions_in_training(installed, [model.environment for model in models])
-    card = Card(
+    predictor = assemble_tested(
+        validation,
+        pipelines,
+        rows,
+        goal,
+        consultation.record.fingerprint,
         dataset=advice.dataset,
-        target=table.target,
-        task=table.task,
-        algorithm=validation.name,
-        recipe=str(validation.run.recipe),
-        metric=advice.preferences.metric,
-        scores=validation.scores,
-        baseline=validation.baselines,
-        folds=validation.describe_folds(table.n_examples),
         rows=learned,
-        columns=tuple(rows.attributes),
-        ranges=enclosing_ranges(rows.attributes),
-        versions={"metal": version("metal-advisor"), **trained_with},
-        trained_at=now(),
-        positive=None if positive is None else table.reading.target.levels[positive],
         rows_unused=table.n_examples - learned,
-        expected=estimate.expected if estimate else None,
-        members=validation.run.recipe.members,
-        expected_range=(estimate.low, estimate.high) if estimate else None,
-        split=validation.problem.split,
-        beats_baseline=estimate.beats_baseline if estimate else None,
-        holds_rows=any(member.holds_rows for member, _ in validation.members),
-        last_time=None if rows.relation.times is None else float(rows.relation.times.max()),
-        weight=goal.weight or None,
-        exposure=goal.exposure or None,
-        increasing=goal.increasing or (),
-        decreasing=goal.decreasing or (),
-        gain=goal.gain or None,
-        cost=goal.cost or None,
+        versions={"metal": version("metal-advisor"), **trained_with},
     )
-    rule = validation.fit_decision_rule(advice.metric, pipelines[0].gives)
-    reading = without_rare_levels(rows.reading, rows.attributes, rows.relation.people)
-    reference = replace(reference_of(rows, reading), fingerprint=consultation.record.fingerprint)
-    reference = with_test(reference, reading, validation.problem, validation.held_out, advice.metric)
-    return fitted_model(pipelines, list(weights.values()), rule, reading, card, reference)
-
-
-def _find_size_breach(consultation: Consultation, model: Model) -> str:
-    """Why the model's file breaks a limit on size, or an empty text. It may be larger than any model of its trial."""
-    for limit in consultation.advice.preferences.parsed_limits():
-        if limit.criterion == "model_size" and not limit.admits(size := len(model.as_file()[0])):
-            found = in_human_units("model_size", size)
-            allowed = in_human_units("model_size", limit.value)
-            return f"The file of {model.card.algorithm} would take {found}, and the limit is {allowed}."
-    return ""
+    return wrap_predictor(predictor)
 
 
 def _record_delivery(consultation: Consultation, validation: CrossValidation, model: Model, *, is_winner: bool) -> None:
@@ -291,7 +217,7 @@ def _record_delivery(consultation: Consultation, validation: CrossValidation, mo
     is_kept = consultation.knowledge_base.keeps and not any(
         each.is_own or each.holds_rows for each, _ in validation.members
     )
-    file = model.as_file()[0] if is_kept else b""
+    file = model.packed.content if is_kept else b""
     with consultation.write() as db:
         datasets.set_delivery(db, consultation.record.id, delivery, file if len(file) <= _MOST_KEPT_BYTES else b"")
         if is_winner:
@@ -322,7 +248,3 @@ def _note_on_delivery(consultation: Consultation, pick: _Pick, model: Model, *, 
     if not is_named and len(pick.contest.runner.candidates) == 1 and first.rank != entry.rank:
         cause = f"After this trial, {first.algorithm} is expected to do a little better."
         yield Note(cause, Remedy("Let a race decide", "budget", "2m"))
-
-
-def _all_set_aside_error() -> MetalError:
-    return MetalError("The limits set every algorithm aside, so there is no first pick.", "Name an algorithm")

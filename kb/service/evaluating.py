@@ -5,8 +5,10 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from kb.delivery.evaluating import Evaluator
-from kb.delivery.model import Model, load_model
+from kb.delivery.predictor import Predictor
+from kb.delivery.saving import load_predictor
+from kb.model import Model
+from kb.review.reviewing import Review
 from kb.service.knowledge_base import KnowledgeBase
 from kb.store import datasets
 from kb.store import outcomes as stored_outcomes
@@ -25,21 +27,21 @@ def evaluate(
 ) -> Evaluation:
     """The evaluation, stored if there is a knowledge base. A text `against` is a model file, or else a column."""
     notes: list[str] = []
-    rival: str | tuple[str, Model] | None
+    rival: str | tuple[str, Predictor] | None
     if isinstance(against, Model):
-        rival = (against.card.algorithm, against)
+        rival = (against.card.algorithm, against.predictor)
     elif against is not None and (isinstance(against, Path) or os.path.isfile(os.path.expanduser(against))):
-        other, notes = load_model(Path(against).expanduser(), trust)
+        other, notes = load_predictor(Path(against).expanduser(), trust)
         rival = (Path(against).name, other)
     else:
         rival = against
-    evaluator = Evaluator(model, data, options)
-    result = evaluator.evaluation(rival)
+    review = Review(model.predictor, data, options)
+    result = review.evaluate(rival)
     result = replace(result, notes=(*notes, *result.notes))
     if knowledge_base is None or result.score is None or not result.is_on_new_rows:
         return result
     outcome = ReviewOutcome(
-        digest=evaluator.digest,
+        digest=review.digest,
         evaluated_at=now(),
         algorithm=model.card.algorithm,
         metric=result.metric,
@@ -50,10 +52,11 @@ def evaluate(
         verdict=result.verdict,
         proposed_rating=result.proposed_rating,
     )
-    if model.reference is None or model.reference.fingerprint is None:
+    reference = model.predictor.reference
+    if reference is None or reference.fingerprint is None:
         return replace(result, notes=(*result.notes, "The model does not name its consultation, so nothing is stored."))
     with knowledge_base.store.write() as db:
-        if record := datasets.with_fingerprint(db, model.reference.fingerprint):
+        if record := datasets.with_fingerprint(db, reference.fingerprint):
             stored_outcomes.add(db, record.id, outcome)
             return replace(result, dataset=record.name)
     note = "This knowledge base does not hold the model's consultation, so nothing is stored."

@@ -5,7 +5,7 @@ import stat
 from contextlib import ExitStack
 from pathlib import Path
 
-from kb.delivery.destination import Destination
+from kb.destination import Destination
 from kb.exchange.bundle import DATASETS_FILE, RESULTS_FILE
 from kb.exchange.exporting import export_files
 from kb.exchange.importing import Imported, import_bundle, refuse_mixing

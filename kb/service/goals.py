@@ -19,9 +19,9 @@ def with_goal(dataset: Dataset, goal: Goal) -> Dataset:
 
     The goal's columns and class are then spelled as the table has them.
     """
+    from kb.trials.baselines import score_fold_baselines, score_table_baselines
     from kb.trials.folds import problem_digest, trial_problem
     from kb.trials.rows import positive_class
-    from kb.trials.scoring import fold_baselines, table_baselines
 
     if goal.horizon and not goal.time:
         raise MetalError("A horizon needs a time order.", Remedy("Name its column", "time"))
@@ -30,10 +30,10 @@ def with_goal(dataset: Dataset, goal: Goal) -> Dataset:
     _check_roles(goal, dataset.rows.target)
     dataset = _with_columns_of(goal, dataset)
     table = dataset.rows
-    baselines = table_baselines(table, positive_class(table, goal.positive))
+    baselines = score_table_baselines(table, positive_class(table, goal.positive))
     if goal.split.column or not goal.is_plain:
         problem = trial_problem(table, goal)  # which refuses a goal that does not suit the rows
-        baselines |= fold_baselines(problem) if goal.time or not goal.is_plain else {}
+        baselines |= score_fold_baselines(problem) if goal.time or not goal.is_plain else {}
         baselines |= {CASE_SHARE: problem.worth.share} if problem.worth else {}
         digest = problem.digest
     else:

@@ -14,7 +14,7 @@ from sqlite_utils import Database
 
 from kb.advice.counting import CountedRuns
 from kb.characteristics.sizes import are_counts_or_claims
-from kb.delivery.destination import Destination
+from kb.destination import Destination
 from kb.environment import environment_id
 from kb.exchange.importing import refuse_mixing
 from kb.recipes.algorithm import Algorithm
@@ -28,9 +28,9 @@ from kb.service.proposing import proposed_goal
 from kb.service.versions import record_to_save
 from kb.store import consultations, datasets, runs
 from kb.trials.folds import protocol_problem
+from kb.trials.held_out import HeldOut
 from kb.trials.job import Outcome
 from kb.trials.problem import Problem
-from kb.trials.scoring import Tested
 from kb.types.advice import Advice
 from kb.types.characteristics import RELATIONS
 from kb.types.datasets import Dataset, DatasetRecord, ManifestEntry, now
@@ -84,7 +84,7 @@ def measure(
         for algorithm, outcome in outcomes:
             if predictions and outcome.held_out:
                 file = Destination(predictions / _name_predictions_file(record, outcome), "arrays", knowledge_base.path)
-                _save_held_out(file, Tested.of(problem, outcome.held_out))
+                _save_held_out(file, problem, outcome.held_out)
             if not outcome.is_blameless:
                 run = _make_protocol_run(algorithm, outcome, usual, workers.limits, digest)
                 _store_run(knowledge_base, dataset, algorithm, run, outcome)
@@ -252,11 +252,12 @@ def _store_run(
         runs.add(db, datasets.save(db, record_to_save(db, dataset)), [run])
 
 
-def _save_held_out(destination: Destination, tested: Tested) -> None:
-    places = tested.problem.rows.attributes.index.to_numpy()[tested.places]
+def _save_held_out(destination: Destination, problem: Problem, held_out: Sequence[HeldOut]) -> None:
+    tested = problem.scored_rows(held_out)
+    places = problem.rows.attributes.index.to_numpy()[problem.test_places]
     with destination.open() as file:
-        answers = tested.answers.astype(np.float32)
-        np.savez_compressed(file, row=places, fold=tested.folds, truth=tested.truth, answer=answers)
+        predictions = tested.predictions.astype(np.float32)
+        np.savez_compressed(file, row=places, fold=tested.periods, truth=tested.truth, answer=predictions)
 
 
 def _read_protocol_runs(db: Database, record: DatasetRecord, digest: str) -> list[Run]:

@@ -5,10 +5,10 @@ from contextlib import suppress
 
 import numpy as np
 
-from kb.delivery.answering import Answered, Answering
 from kb.delivery.later_rows import LaterRows
-from kb.delivery.model import Model, load_model
+from kb.delivery.predicting import BatchPredictions, PredictedBatch
 from kb.delivery.quantities import plain_values
+from kb.model import Model, load_model
 from kb.types.criteria import PROFIT_UNITS, money, profit_base
 from kb.types.predictions import PLAIN_PREDICTIONS, PredictOptions
 from kb.types.request import ReadOptions
@@ -22,8 +22,8 @@ class Predictions:
     """A model's predictions for a file, as rows of plain values.
 
     Iterate once for a list of rows for each batch, in the file's order. `notes` are complete after that.
-    A row has a cell for each name in `header`: those of `kept_names`, of `answer_names` (the prediction, with any range
-    or expected gain), of `share_names` (the probability of each of `classes`), and of each of `reason_names`.
+    A row has a cell for each name in `header`: those of `kept_names`, of `prediction_names` (the prediction, with any
+    range or expected gain), of `share_names` (the probability of each of `classes`), and of each of `reason_names`.
     """
 
     def __init__(
@@ -34,22 +34,23 @@ class Predictions:
         keep: Sequence[str] = (),
         asked: PredictOptions = PLAIN_PREDICTIONS,
     ) -> None:
-        rows = LaterRows(model.reading, data, options, keep)
-        self._model = model
-        self._answering = Answering(model, rows, asked)
+        predictor = model.predictor
+        rows = LaterRows(predictor.reading, data, options, keep)
+        self._predictor = predictor
+        self._batches = BatchPredictions(predictor, rows, asked)
         self._n_flagged = 0
         self._flagged_weight = 0.0
         self._flagged_gain = 0.0
         self.n_rows = rows.n_rows
-        self.classes = model.reading.target.levels if model.gives_probabilities else ()
+        self.classes = predictor.reading.target.levels if predictor.gives_probabilities else ()
         self.kept_names = rows.kept_names
-        self.answer_names = ["prediction", *(("low", "high") if asked.coverage else ())]
-        self.answer_names += ["expected_gain"] if model.card.worth and self.classes else []
-        self._weights = _read_weights(rows, model.card.weight) if "expected_gain" in self.answer_names else None
+        self.prediction_names = ["prediction", *(("low", "high") if asked.coverage else ())]
+        self.prediction_names += ["expected_gain"] if predictor.card.worth and self.classes else []
+        self._weights = _read_weights(rows, predictor.card.weight) if "expected_gain" in self.prediction_names else None
         self.share_names = [f"p_{label}" for label in self.classes]
-        numbers = range(1, 1 + min(asked.reasons or 0, len(model.card.columns)))
+        numbers = range(1, 1 + min(asked.reasons or 0, len(predictor.card.columns)))
         self.reason_names = [(f"reason_{number}", f"value_{number}", f"effect_{number}") for number in numbers]
-        self.header = [*self.kept_names, *self.answer_names, *self.share_names]
+        self.header = [*self.kept_names, *self.prediction_names, *self.share_names]
         self.header += [name for names in self.reason_names for name in names]
         if twins := [name for name in self.kept_names if self.header.count(name) > 1]:
             cause = f"The output would have two columns called {quoted(twins[0])}."
@@ -57,10 +58,10 @@ class Predictions:
 
     def __iter__(self) -> Iterator[list[tuple]]:
         start = 0
-        for batch in self._answering:
-            end = start + len(batch.predictions)
+        for batch in self._batches:
+            end = start + len(batch.decisions)
             if batch.expected_gains is not None:
-                is_flagged = batch.predictions == self._model.positive
+                is_flagged = batch.decisions == self._predictor.positive
                 self._n_flagged += int(is_flagged.sum())
                 weights = np.ones(end - start) if self._weights is None else self._weights[start:end]
                 self._flagged_weight += float(weights[is_flagged].sum())
@@ -70,15 +71,15 @@ class Predictions:
 
     @property
     def notes(self) -> list[str]:
-        if self._model.card.task == "classification" and not self.classes:
-            return [*self._answering.notes, f"{self._model.card.algorithm} gives no probabilities."]
-        if "expected_gain" in self.answer_names:
-            return [*self._answering.notes, Note(self._profit_sentence(), level="fact")]
-        return self._answering.notes
+        if self._predictor.card.task == "classification" and not self.classes:
+            return [*self._batches.notes, f"{self._predictor.card.algorithm} gives no probabilities."]
+        if "expected_gain" in self.prediction_names:
+            return [*self._batches.notes, Note(self._profit_sentence(), level="fact")]
+        return self._batches.notes
 
     def _profit_sentence(self) -> str:
         """What acting on the flagged rows is expected to bring, with rows weighted as in the model's report."""
-        weight = self._model.card.weight
+        weight = self._predictor.card.weight
         lead = f"Acting on the {counted(self._n_flagged, 'flagged row')} is expected to make a profit of"
         if weight is None:
             return f"{lead} {money(self._flagged_gain)}."
@@ -94,19 +95,19 @@ class Predictions:
             f"hold {self._flagged_weight / total_weight:.0%} of the weight."
         )
 
-    def _columns(self, batch: Answered) -> Iterator[list]:
+    def _columns(self, batch: PredictedBatch) -> Iterator[list]:
         """The batch's cells for each name in `header`."""
-        target = self._model.reading.target
+        target = self._predictor.reading.target
         yield from (batch.kept[name] for name in self.kept_names)
         if target.levels:
-            yield [target.levels[at] for at in batch.predictions]
+            yield [target.levels[at] for at in batch.decisions]
         else:
-            for amounts in (batch.predictions, *(() if batch.ends is None else batch.ends.T)):
-                yield plain_values(amounts, target.format, are_days=self._model.predicts_days)
+            for amounts in (batch.decisions, *(() if batch.ends is None else batch.ends.T)):
+                yield plain_values(amounts, target.format, are_days=self._predictor.predicts_days)
         if batch.expected_gains is not None:
             yield batch.expected_gains.tolist()
         if self.classes:
-            yield from batch.answers.T.tolist()
+            yield from batch.predictions.T.tolist()
         if reasons := batch.reasons:
             for slot in range(len(self.reason_names)):
                 yield from (cells[:, slot].tolist() for cells in (reasons.columns, reasons.values, reasons.effects))

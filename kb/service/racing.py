@@ -18,11 +18,11 @@ from kb.service.consultation import Consultation
 from kb.service.versions import stored_with_id
 from kb.store import runs
 from kb.trials.folds import trial_problem
-from kb.trials.held_out import HeldOut
+from kb.trials.held_out import HeldOut, pack_fold, unpack_fold
 from kb.trials.job import Outcome
+from kb.trials.measurements import score_folds
 from kb.trials.problem import Problem
 from kb.trials.rows import rows_of
-from kb.trials.scoring import measured
 from kb.types.datasets import now
 from kb.types.races import Budget, Ending
 from kb.types.recipes import BLEND, Recipe
@@ -42,9 +42,16 @@ def start_contest(
 ) -> "Contest":
     """A contest that is ready to run, once the consultation is stored. Rows that cannot be split are refused first."""
     problem = trial_problem(consultation.read_rows(whole=delivers).rows, consultation.record.goal)
+    problem = replace(problem, times_onnx=consultation.advice.preferences.must_be_portable)
     contest = Contest(consultation.save(), problem, workers, candidates, budget, delivers=delivers)
     contest.store_restored_runs()
     return contest
+
+
+def read_held_out(consultation: Consultation, digest: str) -> list[HeldOut]:
+    """The stored predictions on each fold of the trial that has this digest."""
+    with consultation.knowledge_base.store.read() as db:
+        return list(map(unpack_fold, runs.held_out(db, consultation.record.id, digest)))
 
 
 class Contest:
@@ -139,7 +146,7 @@ class Contest:
         if candidate and candidate.recipe == run.recipe:
             found = self.runner.held_out.get((run.algorithm, size), ())
         else:
-            found = self._blend[1] if self._blend[0] == digest else self._read_predictions(digest)
+            found = self._blend[1] if self._blend[0] == digest else read_held_out(self._consultation, digest)
         return found[: run.measurement.folds] if len(found) >= (run.measurement.folds or 0) else ()
 
     def _restore_predictions(self) -> list[tuple[Algorithm, Measurement]]:
@@ -148,7 +155,7 @@ class Contest:
         for candidate in self.runner.candidates.values():
             for size in self.problem.sample_sizes:
                 digest = self.problem.part(0, size).trial_digest(candidate.id, candidate.recipe)
-                if held_out := self._read_predictions(digest):
+                if held_out := read_held_out(self._consultation, digest):
                     restored.append((candidate, self.runner.restore(candidate.id, size, held_out)))
         return restored
 
@@ -159,10 +166,6 @@ class Contest:
             members = [(self.runner.candidates[name], weight) for name, weight in weights.items()]
             if is_asked_for or len(members) > 1 or members[0][0].parent:
                 self._store_blend(members, blending.problem, blending.cross_fitted(weights))
-
-    def _read_predictions(self, digest: str) -> list[HeldOut]:
-        with self._store.read() as db:
-            return list(map(HeldOut.unpacked, runs.held_out(db, self._consultation.record.id, digest)))
 
     def _store_outcome(self, candidate: Algorithm, problem: Problem, outcome: Outcome) -> None:
         """Store a job's predictions and its run.
@@ -185,7 +188,7 @@ class Contest:
         """Store the blend's predictions and its run, unless this very blend is stored already."""
         recipe = blend_recipe(members)
         problem = problem.part(len(held_out))
-        taken = measured(BLEND, problem, held_out)
+        taken = score_folds(BLEND, problem, held_out)
         current = self._consultation.evidence.best_tested(BLEND)
         delivery = self._consultation.record.delivery
         is_same = current and (current.recipe, current.measurement.folds) == (recipe, taken.folds)
@@ -202,9 +205,9 @@ class Contest:
     def _store_predictions(
         self, db: Database, name: str, recipe: Recipe, problem: Problem, held_out: Sequence[HeldOut]
     ) -> None:
-        if held_out and held_out[0].answers.nbytes <= _MOST_KEPT_BYTES:
+        if held_out and held_out[0].predictions.nbytes <= _MOST_KEPT_BYTES:
             dataset_id = stored_with_id(db, self._consultation.record.id).id
-            packed = [fold.packed() for fold in held_out]
+            packed = [pack_fold(fold) for fold in held_out]
             runs.keep_held_out(db, dataset_id, name, problem.trial_digest(name, recipe), packed)
 
     def _store_run(

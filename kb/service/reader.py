@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from kb.delivery.quantities import typed_amounts
 from kb.reading.applying import NewRows
 from kb.reading.load import read_table
 from kb.service.datasets import as_request
@@ -17,7 +18,8 @@ class Reader:
     """A table as METAL reads it: the rows that have a target, in the file's order.
 
     `attributes` is a frame with one line for each row, and `answers` the target, of shape (rows,). `split_values` has
-    each row's group or time, and `row_weights` its weight; either may be None.
+    each row's group or time, and `row_weights` its weight; either may be None. `order` has the row indices in the
+    order that METAL trains on.
     """
 
     def __init__(self, data: str | Path, target: str | None = None, **settings: Any) -> None:
@@ -27,13 +29,21 @@ class Reader:
         in_order = np.argsort(table.attributes.index)
         labels = table.labels[in_order]
         weight = request.goal.weight and find_name(request.goal.weight, table.attributes.columns, "column")
-        needed = tuple(column for column in table.reading.attributes if column.name != weight)
+        group = request.goal.group and find_name(request.goal.group, table.reading.names, "column")
+        unused = {weight, group, *table.reading.person_columns} - {request.goal.time, request.goal.exposure}
+        needed = tuple(column for column in table.reading.attributes if column.name not in unused)
         self._reading = replace(table.reading, attributes=needed)
+        self._are_days = table.reading.target.format.kind == "date" and bool((labels == np.floor(labels)).all())
+        self.order = np.argsort(in_order)
         self.attributes = table.attributes.iloc[in_order]
         self.answers = pd.Series(np.array(table.reading.labels)[labels] if table.class_counts else labels)
         self.row_weights = self.attributes.pop(weight).to_numpy() if weight else None
         self.split_values = None if table.split_values is None else table.split_values[in_order]
 
     def read(self, data: str | Path) -> pd.DataFrame:
-        """The same attributes from another file."""
+        """The attributes that a model learns from, read in the same way from another file."""
         return pd.concat([batch.attributes for batch in NewRows(self._reading, data)], ignore_index=True)
+
+    def as_outcomes(self, days: np.ndarray) -> np.ndarray:
+        """Predicted days as the dates or the durations that the target holds."""
+        return typed_amounts(np.round(days) if self._are_days else days, self._reading.target.format)

@@ -10,6 +10,7 @@ _SLOW = (
     "kb.service.browsing",
     "kb.service.appraising",
     "kb.service.delivering",
+    "kb.service.scripting",
     "kb.service.evaluating",
     "kb.service.measuring",
     "kb.service.proposing",

@@ -18,11 +18,11 @@ from kb.service.candidates import (
     select_runnable,
 )
 from kb.service.consultation import Consultation
-from kb.service.portability import check_portable_columns
+from kb.service.limits import check_portable_columns
 from kb.service.racing import Contest, start_contest
 from kb.store import datasets
+from kb.trials.baselines import predict_baseline
 from kb.trials.folds import LEAST_TRIAL_FOLDS, fold_count
-from kb.trials.scoring import baseline_goal, baseline_of
 from kb.types.advice import Advice, Forecast
 from kb.types.datasets import n_attributes
 from kb.types.races import Budget, Ending, Race
@@ -217,7 +217,7 @@ def _conclude_trial(consultation: Consultation, contest: Contest, names: Sequenc
     if proposed is not None:
         with consultation.write() as db:
             datasets.set_proposal(db, consultation.record.id, proposed, reason)
-    baseline = baseline_of(problem, advice.metric).score(advice.metric, baseline_goal(advice.metric))
+    baseline = predict_baseline(problem, advice.metric).score(advice.metric)
     return Trial(
         dataset=advice.dataset,
         task=advice.task,

@@ -1,6 +1,6 @@
 """The steps of a pipeline that scikit-learn lacks.
 
-Model files name these classes, and scripts carry copies of them, so they import nothing else of METAL's.
+Model files name these classes, and scripts carry copies of them.
 """
 
 # Raise it with any change to what a step learns, so that no stored held-out answers pass for those of the new code.

@@ -7,8 +7,8 @@ from sklearn.base import clone, is_classifier
 
 from kb.libraries import BOOSTERS
 from kb.libraries.library import Boosting
-from kb.steps.dealing import INDEPENDENT, Relation, inner_folds
 from kb.steps.features import LEAST_ROWS
+from kb.steps.splitting import INDEPENDENT, Relation, inner_folds
 from kb.steps.tuning import Wrapper
 
 # Where a round is dear, a booster takes fewer and longer steps.
@@ -63,7 +63,7 @@ class EarlyStopped(Wrapper):
         ages = (relation.times.max() - relation.times) / (np.ptp(relation.times) or 1)
         return relation.weighted_by(np.exp(-self.decay * ages)).weights
 
-    def _answers(self, X: np.ndarray) -> np.ndarray:
+    def _predict(self, X: np.ndarray) -> np.ndarray:
         adapter = self._adapter()
         method = "predict" if self.classes_ is None else "predict_proba"
         rows = adapter.as_input(X)

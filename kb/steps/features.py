@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.model_selection import PredefinedSplit
 from sklearn.preprocessing import TargetEncoder
 
-from kb.steps.dealing import INDEPENDENT, INNER_PARTS, Relation, cross_fitting_parts
+from kb.steps.splitting import INDEPENDENT, INNER_PARTS, Relation, cross_fitting_parts
 
 LEAST_ROWS = 3  # a level or a word of fewer rows or people could single a person out, so no model learns it
 MAIL_ADDRESS = r"[^@\s]+@[^@\s]+\.\w+"  # it singles a person out, however many rows have it

@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import has_fit_parameter
 
-from kb.steps.dealing import INDEPENDENT, INNER_PARTS, Relation, fitted, inner_folds
+from kb.steps.splitting import INDEPENDENT, INNER_PARTS, Relation, fit_estimator, inner_folds
 from kb.steps.trends import Trend, as_days
 
 
@@ -88,7 +88,7 @@ class TablePipeline(BaseEstimator):
         return self
 
     @property
-    def gives(self) -> str:
+    def kind(self) -> str:
         """What its answers are: numbers, probabilities, margins or labels."""
         if not self.n_classes:
             return "numbers"
@@ -96,37 +96,31 @@ class TablePipeline(BaseEstimator):
             return "probabilities"
         return "margins" if hasattr(self.estimator, "decision_function") else "labels"
 
-    def answers(self, X: pd.DataFrame, known: dict | None = None) -> np.ndarray:
+    def predict(self, X: pd.DataFrame) -> np.ndarray:
         """A number for each row, or a column for each class, of which the likeliest has the highest value."""
-        features = self.features(X, known)
-        gives = self.gives
-        if gives == "numbers":
+        features = self.features(X)
+        kind = self.kind
+        if kind == "numbers":
             return self._numbers(features)
-        if gives == "probabilities":
+        if kind == "probabilities":
             learned = self.estimator_.predict_proba(features)
-        elif gives == "margins":
+        elif kind == "margins":
             margins = self.estimator_.decision_function(features)
             learned = np.column_stack([-margins, margins]) if margins.ndim == 1 else margins
         else:
             learned = np.eye(len(self.classes_))[np.ravel(self.estimator_.predict(features)).astype(int)]
-        answers = np.full((len(X), self.n_classes), np.finfo(np.float32).min if gives == "margins" else 0, float)
-        answers[:, self.classes_] = learned
-        return answers
+        predictions = np.full((len(X), self.n_classes), np.finfo(np.float32).min if kind == "margins" else 0, float)
+        predictions[:, self.classes_] = learned
+        return predictions
 
-    def features(self, X: pd.DataFrame, known: dict | None = None) -> np.ndarray:
-        """`known` holds what other pipelines have worked out for the same rows, and gets what this one adds."""
-        known = {} if known is None else known
+    def features(self, X: pd.DataFrame) -> np.ndarray:
+        """What the estimator gets, of shape (rows, features)."""
         blocks = []
         for (names, _), steps in zip(self.blocks, self.steps_, strict=True):
-            columns = tuple(names)
-            if columns not in known:
-                known[columns] = columns_of(X, names)
-            if (columns, id(steps)) not in known:
-                block = known[columns]
-                for step in steps:
-                    block = step.transform(block) if block.shape[1] else block
-                known[columns, id(steps)] = block
-            blocks.append(known[columns, id(steps)])
+            block = columns_of(X, names)
+            for step in steps:
+                block = step.transform(block) if block.shape[1] else block
+            blocks.append(block)
         return side_by_side(blocks, len(X))
 
     def _numbers(self, features: np.ndarray) -> np.ndarray:
@@ -144,25 +138,25 @@ class TablePipeline(BaseEstimator):
         if has_fit_parameter(estimator, "relation"):
             estimator.fit(X, y, relation=relation)
         elif relation.is_independent:
-            fitted(estimator, X, y, relation.weights)
+            fit_estimator(estimator, X, y, relation.weights)
         elif has_fit_parameter(estimator, "bags"):  # the explainable boosting machine stops on the rows marked -1
             held_out = inner_folds(X, y, is_classifier(estimator), 1, relation)[0][1]
-            fitted(estimator, X, y, relation.weights, bags=np.where(held_out, -1, 1)[:, None])
+            fit_estimator(estimator, X, y, relation.weights, bags=np.where(held_out, -1, 1)[:, None])
         elif hasattr(last_step, "cv"):  # such as RidgeCV, which would hold out single rows
             own_folds = last_step.cv
             folds = inner_folds(X, y, bool(self.n_classes), INNER_PARTS, relation)
             last_step.cv = [(np.flatnonzero(train), np.flatnonzero(held_out)) for train, held_out in folds]
-            fitted(estimator, X, y, relation.weights)
+            fit_estimator(estimator, X, y, relation.weights)
             last_step.cv = own_folds
         else:
-            fitted(estimator, X, y, relation.weights)
+            fit_estimator(estimator, X, y, relation.weights)
         return estimator
 
 
 class ForecastPipeline(BaseEstimator):
     """For a numeric target in time order: a trend, and a pipeline that learns what the trend leaves."""
 
-    gives = "numbers"
+    kind = "numbers"
 
     def __init__(self, trend: Trend, pipeline: TablePipeline, n_classes: int = 0) -> None:
         self.trend = trend
@@ -175,11 +169,11 @@ class ForecastPipeline(BaseEstimator):
         residuals = self.trend_.scaled(y) - self.trend_.fitted(X)
         in_order = Relation(times=as_days(X[self.trend.time]), weights=relation.weights, people=relation.people)
         self.pipeline_ = clone(self.pipeline).fit(X, residuals, in_order)
-        self.trend_.follow(X, y, self.pipeline_.answers(X), relation.weights)
+        self.trend_.follow(X, y, self.pipeline_.predict(X), relation.weights)
         return self
 
-    def answers(self, X: pd.DataFrame, known: dict | None = None) -> np.ndarray:
-        return np.maximum(self.trend_.forecast(X, self.pipeline_.answers(X, known)), self.least_)
+    def predict(self, X: pd.DataFrame) -> np.ndarray:
+        return np.maximum(self.trend_.forecast(X, self.pipeline_.predict(X)), self.least_)
 
 
 class ExposurePipeline(BaseEstimator):
@@ -188,7 +182,7 @@ class ExposurePipeline(BaseEstimator):
     Each row counts as much as its exposure, which for Poisson's deviance is the same as an offset.
     """
 
-    gives = "numbers"
+    kind = "numbers"
 
     def __init__(self, exposure: str, pipeline: TablePipeline | ForecastPipeline, n_classes: int = 0) -> None:
         self.exposure = exposure
@@ -202,5 +196,10 @@ class ExposurePipeline(BaseEstimator):
         self.pipeline_ = clone(self.pipeline).fit(X.iloc[exposed], y[exposed] / exposures[exposed], relation)
         return self
 
-    def answers(self, X: pd.DataFrame, known: dict | None = None) -> np.ndarray:
-        return np.maximum(X[self.exposure].to_numpy(float), 0) * self.pipeline_.answers(X, known)
+    def predict(self, X: pd.DataFrame) -> np.ndarray:
+        return np.maximum(X[self.exposure].to_numpy(float), 0) * self.pipeline_.predict(X)
+
+
+def predict_blend(pipelines: Sequence[Any], weights: Sequence[float], X: pd.DataFrame) -> np.ndarray:
+    """The weighted mean of the pipelines' predictions, of shape (rows,) or (rows, classes)."""
+    return np.average([pipeline.predict(X) for pipeline in pipelines], axis=0, weights=weights)

@@ -11,8 +11,8 @@ from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
 from sklearn.linear_model import Ridge
 
-from kb.steps.dealing import INDEPENDENT, Relation, cross_fitting_parts
 from kb.steps.features import LEAST_ROWS, number_people
+from kb.steps.splitting import INDEPENDENT, Relation, cross_fitting_parts
 
 # Python's \w lacks the vowel signs and other marks of many scripts, and would cut their words apart.
 WORD = r"[\w\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0fff\u1000-\u109f\u1780-\u17d3]+"

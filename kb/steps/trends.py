@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from kb.steps.dealing import Relation
 from kb.steps.features import LEAST_ROWS, Calendar, Categories, Standardised, count_people
+from kb.steps.splitting import Relation
 
 # Under a decay d, a row's weight falls by the factor e^d over the whole span.
 DECAYS = (0, 6)

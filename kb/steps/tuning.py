@@ -11,7 +11,7 @@ from sklearn.metrics import mean_tweedie_deviance
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
-from kb.steps.dealing import INDEPENDENT, Relation, fitted, inner_folds
+from kb.steps.splitting import INDEPENDENT, Relation, fit_estimator, inner_folds
 
 TOLERATED_RISE = 1.005  # of the loss from one value to the next, which may be noise
 TINY_PROBABILITY = 1e-6
@@ -30,13 +30,13 @@ class Wrapper(BaseEstimator):
         return get_tags(self.estimator)
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        return self._answers(X) if self.classes_ is None else self._answers(X).argmax(axis=1)
+        return self._predict(X) if self.classes_ is None else self._predict(X).argmax(axis=1)
 
     @available_if(is_classifier)
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
-        return self._answers(X)
+        return self._predict(X)
 
-    def _answers(self, X: np.ndarray) -> np.ndarray:
+    def _predict(self, X: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
 
@@ -75,7 +75,9 @@ class Tuned(Wrapper):
                 model.set_params(**{self.setting: value})
             scores = np.concatenate(
                 [
-                    self._scores(fitted(clone(model), X[train], y[train], relation.of_rows(train).weights), X[held_out])
+                    self._scores(
+                        fit_estimator(clone(model), X[train], y[train], relation.of_rows(train).weights), X[held_out]
+                    )
                     for train, held_out in folds
                 ]
             )
@@ -87,10 +89,10 @@ class Tuned(Wrapper):
             if number and not loss < TOLERATED_RISE * previous_loss:
                 break
             previous_loss = loss
-        fitted(self.model_, X, y, relation.weights)
+        fit_estimator(self.model_, X, y, relation.weights)
         return self
 
-    def _answers(self, X: np.ndarray) -> np.ndarray:
+    def _predict(self, X: np.ndarray) -> np.ndarray:
         scores = self._scores(self.model_, X)
         return scores if self.classes_ is None else self._calibrated(scores, self.calibration_)
 

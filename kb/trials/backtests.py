@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from kb.steps.splitting import Fold
 from kb.types.request import DAYS_IN, span_text
 from kb.types.runs import PARTS
 from solver.errors import MetalError, Remedy
@@ -46,7 +47,7 @@ def horizon_of(times: np.ndarray, typed: str | None, column: str, *, is_dated: b
     return horizon
 
 
-def backtests(times: np.ndarray, horizon: float) -> list[tuple[np.ndarray, np.ndarray]]:
+def backtests(times: np.ndarray, horizon: float) -> list[Fold]:
     """The places of the rows up to each origin, and of those within the horizon after it. The latest comes first."""
     distinct = np.unique(times)
     span = np.ptp(distinct)
@@ -62,7 +63,7 @@ def backtests(times: np.ndarray, horizon: float) -> list[tuple[np.ndarray, np.nd
     for place in dict.fromkeys(np.clip(places, 0, len(distinct) - 2)):
         origin = distinct[place]
         end = max(origin + reach, distinct[place + 1])
-        folds.append((np.flatnonzero(times <= origin), np.flatnonzero((times > origin) & (times <= end))))
+        folds.append(Fold(np.flatnonzero(times <= origin), np.flatnonzero((times > origin) & (times <= end))))
     return folds
 
 

@@ -11,10 +11,10 @@ import pandas as pd
 from kb.characteristics.copies import find_originals
 from kb.reading import limits
 from kb.reading.date_keys import period_of
-from kb.steps.dealing import INDEPENDENT, dealt
+from kb.steps.splitting import INDEPENDENT, Fold, Relation, split_rows
 from kb.trials.backtests import backtests, horizon_of, stretches, unit_of
 from kb.trials.naive import naive_forecasts
-from kb.trials.problem import Fold, Problem
+from kb.trials.problem import Problem
 from kb.trials.rows import Rows, positive_class, rows_of
 from kb.types.metrics import Worth
 from kb.types.request import Goal, Split
@@ -58,17 +58,19 @@ def trial_problem(table: Table, goal: Goal) -> Problem:
     split = split_of(table, goal)
     horizon = split.horizon
     if rows.relation.times is not None and horizon:
-        folds = [Fold(*places) for places in backtests(rows.relation.times, horizon)]
+        folds = backtests(rows.relation.times, horizon)
         blocks = stretches(rows.relation.times, horizon)
     elif rows.relation.groups is not None:
-        folds = _group_folds(rows, max(usual, PARTS), column)
+        if len(np.unique(rows.relation.groups)) < 2:
+            raise MetalError(f"Column {column!r} has one value, so it cannot split the rows into groups.")
+        folds = group_folds(rows.labels, rows.relation, max(usual, PARTS))
         blocks = _blocks(rows.relation.groups, folds)
     else:
         originals = find_originals(rows.attributes, rows.labels)
         copies = len(rows) - len(np.unique(originals))
-        folds = _random_folds(rows, originals, max(usual, PARTS))
+        folds = random_folds(rows.labels, originals, max(usual, PARTS), stratified=bool(rows.n_classes))
         blocks = _blocks(originals, folds)
-    folds = [fold for fold in folds if np.ptp(rows.labels[fold.train]) > 0]
+    folds = learnable_folds(folds, rows.labels)
     if not folds:
         cause = "In every fold, the rows to train on all have the same target."
         raise MetalError(cause, "Split the rows by another column")
@@ -157,28 +159,32 @@ def _check_classes(rows: Rows) -> None:
         raise MetalError(cause, "Add more rows of it")
 
 
-def _random_folds(rows: Rows, originals: np.ndarray, count: int) -> list[Fold]:
-    """Stratified folds, in which a copied row goes with its original."""
+def random_folds(labels: np.ndarray, originals: np.ndarray, count: int, *, stratified: bool) -> list[Fold]:
+    """Folds of rows drawn at random. A row stays with its original, whose index `originals` has."""
     distinct, copy_of = np.unique(originals, return_inverse=True)
 
-    def deal(random: np.random.RandomState) -> np.ndarray:
-        return dealt(rows.labels[distinct], PARTS, INDEPENDENT, stratified=bool(rows.n_classes), random=random)[copy_of]
+    def split_once(random: np.random.RandomState) -> np.ndarray:
+        return split_rows(labels[distinct], PARTS, INDEPENDENT, stratified=stratified, random=random)[copy_of]
 
-    return _rounds(deal, count)
-
-
-def _group_folds(rows: Rows, count: int, column: str) -> list[Fold]:
-    if len(np.unique(np.asarray(rows.relation.groups))) < 2:
-        raise MetalError(f"Column {column!r} has one value, so it cannot split the rows into groups.")
-    return _rounds(lambda random: dealt(rows.labels, PARTS, rows.relation, stratified=False, random=random), count)
+    return _repeat_splits(split_once, count)
 
 
-def _rounds(deal: Callable[[np.random.RandomState], np.ndarray], count: int) -> list[Fold]:
-    """`deal` gives each row a part. Each part is tested once, and then the rows are dealt again."""
+def group_folds(labels: np.ndarray, relation: Relation, count: int) -> list[Fold]:
+    """Folds that each test whole groups."""
+    return _repeat_splits(lambda random: split_rows(labels, PARTS, relation, stratified=False, random=random), count)
+
+
+def learnable_folds(folds: list[Fold], labels: np.ndarray) -> list[Fold]:
+    """Those whose training rows differ in their target."""
+    return [fold for fold in folds if np.ptp(labels[fold.train]) > 0]
+
+
+def _repeat_splits(split_once: Callable[[np.random.RandomState], np.ndarray], count: int) -> list[Fold]:
+    """So many folds. `split_once` gives each row a part; once each was tested, the rows are split again."""
     folds: list[Fold] = []
     random = np.random.RandomState(0)
     while len(folds) < count:
-        parts = deal(random)
+        parts = split_once(random)
         folds += [Fold(np.flatnonzero(parts != part), np.flatnonzero(parts == part)) for part in np.unique(parts)]
     return folds[:count]
 

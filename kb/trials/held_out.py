@@ -1,31 +1,54 @@
-"""What a model answered on rows that it had not seen."""
+"""What a model predicted for the rows that it had not seen."""
 
 import io
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from kb.steps.splitting import Fold, Relation
+from kb.trials.scoring import ScoredRows
+
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    """Of one fold. `answers` and what they are, `gives`, come from the pipeline. Only the first folds have `costs`."""
+    """A pipeline's `predictions` for the test rows of one fold, and their `kind`. Only the first folds have `costs`."""
 
-    answers: np.ndarray
-    gives: str
+    predictions: np.ndarray
+    kind: str
     costs: Mapping[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if self.answers.ndim == 2:  # half the room, and a stored fold scores exactly as a fresh one
-            object.__setattr__(self, "answers", self.answers.astype(np.float32))
+        if self.predictions.ndim == 2:  # half the room, and a stored fold scores exactly as a fresh one
+            object.__setattr__(self, "predictions", self.predictions.astype(np.float32))
 
-    def packed(self) -> bytes:
-        file = io.BytesIO()
-        np.savez(file, answers=self.answers, gives=self.gives, costs=json.dumps(self.costs))
-        return file.getvalue()
 
-    @staticmethod
-    def unpacked(packed: bytes) -> "HeldOut":
-        with np.load(io.BytesIO(packed), allow_pickle=False) as archive:
-            return HeldOut(archive["answers"], archive["gives"].item(), json.loads(archive["costs"].item()))
+def pack_fold(fold: HeldOut) -> bytes:
+    """The fold as a knowledge base stores it. The names in the archive are part of that format."""
+    file = io.BytesIO()
+    np.savez(file, answers=fold.predictions, gives=fold.kind, costs=json.dumps(fold.costs))
+    return file.getvalue()
+
+
+def unpack_fold(packed: bytes) -> HeldOut:
+    with np.load(io.BytesIO(packed), allow_pickle=False) as archive:
+        return HeldOut(archive["answers"], archive["gives"].item(), json.loads(archive["costs"].item()))
+
+
+def join_folds(
+    held_out: Sequence[HeldOut], folds: Sequence[Fold], labels: np.ndarray, relation: Relation, positive: int | None
+) -> ScoredRows:
+    """The test rows of these folds, one fold after the other, with their predictions. Each fold is one block."""
+    places = np.concatenate([fold.test for fold in folds])
+    numbers = np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])
+    return ScoredRows(
+        truth=labels[places],
+        predictions=np.concatenate([fold.predictions for fold in held_out], dtype=float),
+        kind=held_out[0].kind,
+        weights=np.ones(len(places)) if relation.weights is None else relation.weights[places],
+        periods=numbers,
+        blocks=numbers,
+        positive=positive,
+        in_time=relation.times is not None,
+    )

@@ -1,12 +1,15 @@
 """What a trial is tested on: rows and their folds."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
+from kb.steps.splitting import Fold
+from kb.trials.held_out import HeldOut, join_folds
 from kb.trials.rows import Rows
+from kb.trials.scoring import ScoredRows
 from kb.types.metrics import Metric, Worth, metrics_for
 from kb.types.recipes import Recipe
 from kb.types.request import Split
@@ -14,13 +17,6 @@ from solver.names import counted
 
 _LEAST_SAMPLE = 1_500
 _SAMPLE_SHARES = (1 / 16, 1 / 4)
-
-
-class Fold(NamedTuple):
-    """The places of the rows to train on, and of those to test on."""
-
-    train: np.ndarray
-    test: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +42,7 @@ class Problem:
     copies: int
     remarks: tuple[str, ...]
     naive: list[list[np.ndarray]]  # in time order, each fold's forecasts that need no model
+    times_onnx: bool = False  # whether a trial also times each model's ONNX file
 
     @property
     def digest(self) -> str:
@@ -72,6 +69,18 @@ class Problem:
         """The sizes that a race may train on, the smallest first."""
         smaller = (int(share * self.size) for share in _SAMPLE_SHARES)
         return [*(size for size in smaller if size >= _LEAST_SAMPLE), self.size]
+
+    @property
+    def test_places(self) -> np.ndarray:
+        """The indices of the rows that the folds test, one fold after the other."""
+        return np.concatenate([fold.test for fold in self.folds])
+
+    def scored_rows(self, held_out: Sequence[HeldOut], goal: Metric | None = None) -> ScoredRows:
+        """The test rows of the first folds with these predictions, under the rule of a model for the metric `goal`."""
+        folds = self.folds[: len(held_out)]
+        scored = join_folds(held_out, folds, self.rows.labels, self.rows.relation, self.positive)
+        scored = replace(scored, blocks=self.blocks[self.test_places[: len(scored)]])
+        return scored.with_rule_for(goal, self.class_sizes) if goal else scored
 
     def part(self, n_folds: int | None, size: int | None = None) -> "Problem":
         """Its first folds, tested on the same rows as before, but trained as on a table of `size`."""

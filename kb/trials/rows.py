@@ -9,7 +9,7 @@ from kb.reading.person_signs import LEAST_PEOPLE
 from kb.recipes.algorithm import Algorithm
 from kb.recipes.calls import Call
 from kb.recipes.pipelines import FREE_SHAPE, Shape, TimeOrder, pipeline_call
-from kb.steps.dealing import INDEPENDENT, Relation
+from kb.steps.splitting import INDEPENDENT, Relation, number_groups
 from kb.trials.entities import entity_columns
 from kb.types.reading import ColumnReading, Reading
 from kb.types.request import Goal
@@ -158,9 +158,7 @@ def _check_exposure(rows: Rows, name: str) -> None:
 
 def _in_groups(rows: Rows, table: Table) -> Rows:
     """The rows with a number for each one's group."""
-    groups = pd.factorize(table.split_values)[0]
-    groups = np.where(groups < 0, -1 - np.arange(len(groups)), groups)  # a row with no group is one of its own
-    return replace(rows, relation=replace(rows.relation, groups=groups))
+    return replace(rows, relation=replace(rows.relation, groups=number_groups(table.split_values)))
 
 
 def _with_people(rows: Rows, table: Table) -> Rows:

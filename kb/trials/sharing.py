@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, clone
 
-from kb.steps.dealing import INDEPENDENT, Relation
+from kb.steps.splitting import INDEPENDENT, Relation
 
 _MOST_FITS = 5
 

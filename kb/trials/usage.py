@@ -19,7 +19,7 @@ _LEAST_MEMORY = 1e6  # less is the allocator's noise
 _RESET_THE_PEAK = "5"
 
 
-def timed(work: Callable[[], T], *, repeat: bool) -> tuple[T, float]:
+def time_work(work: Callable[[], T], *, repeat: bool) -> tuple[T, float]:
     """The work's result and its CPU seconds. With `repeat`, a short one is timed over several calls."""
     children_before = childrens_seconds()
     start = _own_seconds()

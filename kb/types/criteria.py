@@ -11,6 +11,8 @@ COSTS = ("train_time", "test_time", "model_size")
 ALL_COSTS = (*COSTS, "latency", "train_memory")  # the last two count only where a preference names them
 SIZES = ("model_size", "train_memory")
 TIMES = ("train_time", "test_time", "latency")
+ONNX_LATENCY = "onnx_latency"  # which is the latency under the limit on portability
+READING_LATENCY = "reading_latency"  # the part of the latency that the members of a blend share
 BATCH_ROWS = 1_000  # that `test_time` is for
 PROFIT_UNITS = 1_000  # the rows, or units of weight, that a profit is stated for
 

@@ -19,15 +19,15 @@ LEAST_MEAN_SHARE = 1e-6  # of the target's mean: a deviance is infinite where 0 
 class Loss:
     """A loss that is a sum over rows, and whose best prediction is the mean, or the `quantile` if it has one.
 
-    An algorithm that cannot be trained for it is set aside, unless it can be for the `substitute`, whose best
-    prediction lies close by. With `has_log_link` a model predicts the exponential of its sum, so the target must not
-    be negative. A row's variance is taken to grow as its mean to the `power`.
+    An algorithm that cannot be trained for it is set aside, unless it can be for the loss named `substitute`, whose
+    best prediction lies close by. With `has_log_link` a model predicts the exponential of its sum, so the target must
+    not be negative. A row's variance is taken to grow as its mean to the `power`.
     """
 
     name: str
     quantile: float | None = None
     power: float = 0
-    substitute: Loss | None = None
+    substitute: str = ""
 
     @property
     def has_log_link(self) -> bool:
@@ -93,7 +93,7 @@ class Deviance(Loss):
 
 LOG = LogLoss("log")
 SQUARED = SquaredError("squared")
-ABSOLUTE = AbsoluteError("absolute", quantile=0.5, substitute=SQUARED)
+ABSOLUTE = AbsoluteError("absolute", quantile=0.5, substitute=SQUARED.name)
 POISSON_DEVIANCE = Deviance("poisson", power=1)
 TWEEDIE_DEVIANCE = Deviance("tweedie", power=1.5)
 DEVIANCES = {loss.name: loss for loss in (POISSON_DEVIANCE, TWEEDIE_DEVIANCE)}

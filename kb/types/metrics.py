@@ -46,8 +46,7 @@ class Metric:
 
     One that needs an `order` gets a class against the rest: whether each row is of it, and the row's score for it.
     One that needs `flags` gets whether each row is of the positive class, and whether it was given that class.
-    `sklearn_name` is the function of `sklearn.metrics` that a script calls. `stand_in` is the criterion that ranks in
-    its place where the knowledge base lacks it.
+    `stand_in` is the criterion that ranks in its place where the knowledge base lacks it.
     """
 
     name: str
@@ -58,7 +57,6 @@ class Metric:
     baseline: str
     needs: Needs
     score: Callable[[ndarray, ndarray, ndarray], ndarray]
-    sklearn_name: str
     loss: Loss = LOG
     is_loss: bool = False
     is_in_target_units: bool = False
@@ -105,10 +103,6 @@ class Metric:
         if self.is_profit:
             return self.baseline
         return "guessing" if self.needs == "order" else f"always answering the {self.baseline}"
-
-    def baseline_under(self, split: Split | None) -> str:
-        """The baseline in words, to follow "beats" or "for"."""
-        return "the naive forecast" if split and split.kind == "time" else self.baseline_phrase
 
     def bounded(self, value: float) -> float:
         return min(max(value, self.least), math.inf if self.is_loss or self.is_profit else 1.0)
@@ -209,7 +203,6 @@ ACCURACY = Metric(
     baseline="majority class",
     needs="labels",
     score=_accuracy,
-    sklearn_name="accuracy_score",
 )
 BALANCED_ACCURACY = Metric(
     name="balanced_accuracy",
@@ -220,7 +213,6 @@ BALANCED_ACCURACY = Metric(
     baseline="majority class",
     needs="labels",
     score=_balanced_accuracy,
-    sklearn_name="balanced_accuracy_score",
     weighs_classes_alike=True,
 )
 AVERAGE_PRECISION = Metric(
@@ -232,7 +224,6 @@ AVERAGE_PRECISION = Metric(
     baseline="majority class",
     needs="order",
     score=_average_precision,
-    sklearn_name="average_precision_score",
     threshold_aim="f1",
     stand_in="roc_auc",
 )
@@ -245,7 +236,6 @@ ROC_AUC = Metric(
     baseline="majority class",
     needs="order",
     score=_roc_auc,
-    sklearn_name="roc_auc_score",
     threshold_aim="youden",
 )
 LOG_LOSS = Metric(
@@ -257,7 +247,6 @@ LOG_LOSS = Metric(
     baseline="class shares",
     needs="probabilities",
     score=_log_loss,
-    sklearn_name="log_loss",
     is_loss=True,
     stand_in="roc_auc",
 )
@@ -270,7 +259,6 @@ BRIER = Metric(
     baseline="class shares",
     needs="probabilities",
     score=_brier,
-    sklearn_name="brier_score_loss",
     is_loss=True,
     stand_in="roc_auc",
 )
@@ -283,7 +271,6 @@ RMSE = Metric(
     baseline="mean",
     needs="numbers",
     score=_rmse,
-    sklearn_name="root_mean_squared_error",
     loss=SQUARED,
     is_loss=True,
     is_in_target_units=True,
@@ -298,7 +285,6 @@ MAE = Metric(
     baseline="median",
     needs="numbers",
     score=partial(_mean_loss, ABSOLUTE),
-    sklearn_name="mean_absolute_error",
     loss=ABSOLUTE,
     is_loss=True,
     is_in_target_units=True,
@@ -313,7 +299,6 @@ R2 = Metric(
     baseline="mean",
     needs="numbers",
     score=_r2,
-    sklearn_name="r2_score",
     loss=SQUARED,
     is_relative_to_spread=True,
     least=-math.inf,
@@ -329,7 +314,6 @@ POISSON = Metric(
     baseline="mean",
     needs="numbers",
     score=partial(_mean_loss, POISSON_DEVIANCE),
-    sklearn_name="mean_tweedie_deviance",
     loss=POISSON_DEVIANCE,
     is_loss=True,
     is_in_target_units=True,
@@ -354,7 +338,6 @@ PROFIT = Metric(
     baseline="acting on all rows or on none",
     needs="flags",
     score=partial(_profit, Worth(math.nan, math.nan)),
-    sklearn_name="",
     is_in_target_units=True,
     threshold_aim="profit",
     least=-math.inf,
@@ -362,6 +345,11 @@ PROFIT = Metric(
 )
 _OF_CLASSES = (ACCURACY, BALANCED_ACCURACY, AVERAGE_PRECISION, ROC_AUC, LOG_LOSS, BRIER, PROFIT)
 METRICS = {metric.name: metric for metric in (*_OF_CLASSES, RMSE, MAE, R2, POISSON, TWEEDIE)}
+
+
+def describe_baseline(metric: Metric, split: Split | None) -> str:
+    """The metric's baseline in words, to follow "beats" or "for"."""
+    return "the naive forecast" if split and split.kind == "time" else metric.baseline_phrase
 
 
 def profit_at(worth: Worth) -> Metric:

@@ -13,10 +13,10 @@ import warnings
 from typing import Any, BinaryIO
 
 from kb.recipes.calls import build
-from kb.trials.evaluation import StartStage, evaluate, train_on_all_rows
 from kb.trials.job import Job, Material, Outcome
 from kb.trials.problem import Problem
 from kb.types.runs import Measurement
+from kb.workers.training import StartStage, cross_validate, train_on_all_rows
 
 _LONGEST_CAUSE = 200
 
@@ -58,7 +58,7 @@ def _outcome(material: Material, job: Job, start_stage: StartStage) -> Outcome:
         build(job.pipeline)  # so that imports are not timed, and a broken installation shows as such
         is_imported = True
         if isinstance(material, Problem):
-            return evaluate(material, job, start_stage)
+            return cross_validate(material, job, start_stage)
         return train_on_all_rows(material, job, start_stage)
     except MemoryError:
         return Outcome(Measurement(job.algorithm, "memory_limit", detail="ran out of memory"))

@@ -2,7 +2,7 @@
 
 from kb.types.card import Card
 from kb.types.criteria import in_human_units
-from kb.types.metrics import metric_named, metrics_of
+from kb.types.metrics import describe_baseline, metric_named, metrics_of
 from kb.types.request import goal_sentences
 from metal_tui.output.sheet import Field, Sheet
 from metal_tui.output.text import capitalised
@@ -18,7 +18,7 @@ def card_sheet(card: Card) -> Sheet:
     if card.expected is not None:
         facts["expect"] = f"{estimate_text(goal, card.expected, card.expected_range)} on new rows"
     if card.beats_baseline is False:
-        facts["warning"] = f"It does not clearly beat {goal.baseline_under(card.split)}, which needs no model."
+        facts["warning"] = f"It does not clearly beat {describe_baseline(goal, card.split)}, which needs no model."
     facts["predicts"] = card.target
     if card.predicts in ("date", "duration"):
         facts["predicts"] += f", a {card.predicts}; its errors are in days"
@@ -37,7 +37,7 @@ def card_sheet(card: Card) -> Sheet:
         if metric.key in card.scores:
             score = in_human_units(metric.name, card.scores[metric.key])
             baseline = in_human_units(metric.name, card.baseline.get(metric.key))
-            facts[metric.title] = f"{score}, against {baseline} for {metric.baseline_under(card.split)}"
+            facts[metric.title] = f"{score}, against {baseline} for {describe_baseline(metric, card.split)}"
     facts["made with"] = ", ".join(f"{name} {number}" for name, number in card.versions.items())
     lines = [{"fact": capitalised(fact), "value": value} for fact, value in facts.items()]
     return Sheet(f"Model of {card.dataset}", [Field("fact", "Fact"), Field("value", "Value")], lines)

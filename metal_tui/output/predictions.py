@@ -50,7 +50,7 @@ def _as_json(predictions: Predictions) -> Iterator[str]:
 
     def record(row: tuple) -> str:
         cells = dict(zip(predictions.header, row, strict=True))
-        fields = {name: cells[name] for name in predictions.answer_names}
+        fields = {name: cells[name] for name in predictions.prediction_names}
         fields["probabilities"] = {label: cells[name] for label, name in shares.items()} or None
         if predictions.reason_names:
             fields["reasons"] = _reasons(predictions, cells)
@@ -73,7 +73,7 @@ def _reasons(predictions: Predictions, cells: dict[str, Any]) -> list[dict[str, 
 
 def _as_lines(predictions: Predictions, is_markdown: bool) -> Iterator[str]:
     """A table for people, drawn a batch at a time. A row's reasons share one cell."""
-    plain_names = [*predictions.kept_names, *predictions.answer_names]
+    plain_names = [*predictions.kept_names, *predictions.prediction_names]
     header = [*plain_names, *predictions.share_names, *(["reasons"] if predictions.reason_names else [])]
 
     fields = [Field(name, name, fixed(3) if name in predictions.share_names else plain) for name in header]

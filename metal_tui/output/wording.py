@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from kb.types.advice import Advice, Entry
 from kb.types.criteria import in_human_units
-from kb.types.metrics import Metric
+from kb.types.metrics import Metric, describe_baseline
 from metal_tui.output.sheet import Sheet
 
 MODEL_NAMES = {
@@ -57,7 +57,7 @@ def outlook_sentence(advice: Advice, entry: Entry) -> str:
         return ""
     text = f"Expect {estimate_text(metric, expected, entry.forecast.ranges.get('quality'))}"
     if (baseline := advice.baseline_for(entry)) is not None:
-        text += f"; {metric.baseline_under(advice.goal.split)} gives {in_human_units(metric.name, baseline)}"
+        text += f"; {describe_baseline(metric, advice.goal.split)} gives {in_human_units(metric.name, baseline)}"
     return f"{text}."
 
 

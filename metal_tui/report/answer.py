@@ -6,6 +6,7 @@ from kb.types.advice import Entry
 from kb.types.appraisal import Appraisal, Diagnostics, Flagging
 from kb.types.criteria import PROFIT_UNITS, in_human_units, money, profit_base
 from kb.types.estimates import COVERAGE
+from kb.types.metrics import describe_baseline
 from metal_tui.output.sheet import plain
 from solver.names import quoted
 
@@ -31,7 +32,7 @@ def answer_of(appraisal: Appraisal, entry: Entry | None) -> Answer:
             return Answer(f"The delivered model is {name}.", [])
         return Answer(f"Start with {name}.", ["Test it on your own rows before you rely on it."])
     if entry.forecast.beats_baseline is False:
-        baseline = advice.metric.baseline_under(advice.goal.split)
+        baseline = describe_baseline(advice.metric, advice.goal.split)
         steps = ["Do not act on its answers yet. More rows may help, or columns that bear on the outcome."]
         return Answer(f"On these rows, the model does not clearly beat {baseline}.", steps)
     if found.lift:
@@ -63,7 +64,7 @@ def figures_of(appraisal: Appraisal, entry: Entry) -> Figures:
     if ends := entry.forecast.ranges.get("quality"):
         figures.append(("is its range, four times in five", " to ".join(map(shown, ends))))
     if (baseline := advice.baseline_for(entry)) is not None:
-        figures.append((f"for {metric.baseline_under(advice.goal.split)}", shown(baseline)))
+        figures.append((f"for {describe_baseline(metric, advice.goal.split)}", shown(baseline)))
     return figures
 
 

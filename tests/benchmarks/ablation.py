@@ -81,7 +81,7 @@ def measure(table, manifest, folder, names, budget):
         for name in due:
             workers = SimulatedWorkers(memory, judged)
             model = raced(consultation, workers, seconds, name)
-            answers = model.answers(judged)
+            answers = model.predict(judged)
             found[name] = {
                 "loss": loss_of(answers[:, order] if len(order) else answers, test.target.to_numpy()),
                 "share_of_budget": workers.now / seconds,

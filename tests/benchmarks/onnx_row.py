@@ -58,7 +58,7 @@ def measured(model, rows, path):
     inputs = as_inputs(rows, conversion)
     predict = model.predict_proba if conversion.classes else model.predict
     return {
-        "members": len(model.pipelines),
+        "members": len(model.predictor.pipelines),
         "columns": len(inputs),
         "MB": conversion.size / 1e6,
         "converting_s": converting,

@@ -17,7 +17,7 @@ import psutil
 
 import kb
 from kb.service import KnowledgeBase
-from kb.trials.held_out import HeldOut
+from kb.trials.held_out import unpack_fold
 
 JOBS_BUDGET, MILLION_BUDGET = 40, 120
 
@@ -39,7 +39,7 @@ def training_seconds(base):
     """Of all folds that the race kept. One that was not timed counts as its algorithm's longest."""
     with base.store.read() as db:
         kept = db.execute("SELECT algorithm, result FROM held_out WHERE algorithm != 'blend'").fetchall()
-    folds = [(name, HeldOut.unpacked(packed).costs.get("train_time")) for name, packed in kept]
+    folds = [(name, unpack_fold(packed).costs.get("train_time")) for name, packed in kept]
     seconds = pd.DataFrame(folds, columns=["algorithm", "seconds"]).groupby("algorithm").seconds
     return seconds.transform(lambda each: each.fillna(each.max())).sum(), len(folds)
 

@@ -15,8 +15,7 @@ import numpy as np
 import pandas as pd
 
 from kb import service
-from kb.delivery.model import fitted_model
-from tests.later import fitted
+from tests.later import fitted, with_changes
 
 ROWS = 10_000
 TRAINING_ROWS = 3_000
@@ -40,7 +39,7 @@ def seconds(work):
 
 def as_loaded(model):
     """The same model, with nothing kept from an earlier call."""
-    return fitted_model(model.pipelines, model.weights, (), model.reading, model.card, model.reference)
+    return with_changes(model)
 
 
 def line(name, model):
@@ -64,10 +63,10 @@ def main():
             models[algorithm, n_columns] = fitted(knowledge_base, workers, training, "y", algorithm, "rmse")
             line(algorithm, models[algorithm, n_columns])
     one = models["lightgbm", 12]
-    pipelines = [*one.pipelines, *models["spline_gam", 12].pipelines]
+    pipelines = [*one.predictor.pipelines, *models["spline_gam", 12].predictor.pipelines]
     line(
         "blend of lightgbm and spline_gam",
-        fitted_model(pipelines, [0.5, 0.5], (), one.reading, one.card, one.reference),
+        with_changes(one, pipelines=pipelines, weights=[0.5, 0.5]),
     )
 
 

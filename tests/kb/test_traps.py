@@ -86,14 +86,14 @@ def test_scikit_learns_scorers_find_the_right_class_of_two_numbers(base, custome
 
 def test_a_model_answers_on_one_thread_and_threads_leave_the_warnings_as_they_were(base, customers, monkeypatch):
     model = kb.fit(customers, algorithm="lda", kb=base.path)
-    answers = TablePipeline.answers
+    answers = TablePipeline.predict
     seen = set()
 
     def watched(pipeline, *rows_and_features):
         seen.update(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
         return answers(pipeline, *rows_and_features)
 
-    monkeypatch.setattr(TablePipeline, "answers", watched)
+    monkeypatch.setattr(TablePipeline, "predict", watched)
     with threadpool_limits(2), ThreadPoolExecutor(4) as threads:
         model.predict(customers)
         assert seen == {1}

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from kb.recipes.catalogue import WITH_VARIANTS
-from kb.trials.decisions import as_class_weights
+from kb.steps.decisions import threshold_rule
 from kb.types.metrics import metric_named
 from kb.types.request import NO_GOAL, Goal
 from tests.converting import TOLERANCE, as_inputs, difference, every_kind_of_column, file_answers, model_of
@@ -56,10 +56,10 @@ def test_a_blend_of_all_portable_regressors_converts(target, tmp_path):
 
 
 def test_a_blend_of_all_classifiers_decides_by_its_threshold(tmp_path):
-    model = model_for("label", *portable_algorithms(*GOALS["label"]), rule=as_class_weights(0.2, 1))
+    model = model_for("label", *portable_algorithms(*GOALS["label"]), rule=threshold_rule(0.2, 1))
     predictions, probabilities = answers = file_answers(model, NEW_ROWS, tmp_path)
     assert difference(model, NEW_ROWS, answers) < TOLERANCE
-    is_flagged = predictions == model.reading.target.levels[1]
+    is_flagged = predictions == model.predictor.reading.target.levels[1]
     assert list(is_flagged) == list(probabilities[:, 1] > 0.2) != list(probabilities[:, 1] > 0.5)
 
 
@@ -105,7 +105,7 @@ def test_a_forecast_follows_each_series_and_takes_a_new_one(time, shops, tmp_pat
     past = weekly_sales(shops[:-1], 0, 110)[columns]
     names = ["ridge", "hist_gradient_boosting/recent", "hist_gradient_boosting/no_trend"]
     model = model_of(past, "sales", *names, metric="rmse", goal=Goal(time=time))
-    assert model.pipelines[0].trend_.entities == ["shop"]
+    assert model.predictor.pipelines[0].trend_.entities == ["shop"]
     later = weekly_sales(shops, 100, 40)[columns]
     assert difference(model, later, file_answers(model, later, tmp_path)) < TOLERANCE
 
@@ -176,7 +176,7 @@ def test_the_file_is_valid_has_the_promised_interface_and_names_no_rare_level(tm
     ]
     metadata = session.get_modelmeta().custom_metadata_map
     assert json.loads(metadata["card"])["members"] == model.card.members
-    assert tuple(json.loads(metadata["classes"])) == conversion.classes == model.reading.target.levels
+    assert tuple(json.loads(metadata["classes"])) == conversion.classes == model.predictor.reading.target.levels
     assert b"Lyon" in path.read_bytes() and b"tinytown" not in path.read_bytes().lower()
 
     together = session.run(None, as_inputs(NEW_ROWS, conversion))[1]

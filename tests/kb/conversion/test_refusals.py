@@ -8,7 +8,7 @@ import pytest
 
 from kb.conversion import ensembles, outputs
 from kb.conversion.inputs import Inputs
-from kb.trials.decisions import as_class_weights
+from kb.steps.decisions import threshold_rule
 from kb.types.request import Goal
 from solver.errors import MetalError
 from tests.converting import every_kind_of_column, model_of, with_remarks
@@ -18,7 +18,7 @@ ROWS, TARGETS = every_kind_of_column()
 
 @pytest.fixture(scope="module")
 def tree():
-    return model_of(ROWS.assign(y=TARGETS["label"]), "y", "small_boosting", rule=as_class_weights(0.3, 1))
+    return model_of(ROWS.assign(y=TARGETS["label"]), "y", "small_boosting", rule=threshold_rule(0.3, 1))
 
 
 def with_splits(change):

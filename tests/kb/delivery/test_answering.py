@@ -7,7 +7,7 @@ import pytest
 import kb
 from kb.delivery import new_rows
 from kb.types.request import DAYS_IN, Goal, Split
-from tests.later import delivered, visits
+from tests.later import delivered, visits, with_changes
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*never saw the level", "ignore:Only one sample")
 
@@ -134,7 +134,7 @@ def test_dates_and_durations_are_predicted_as_such():
 
 def test_rows_beyond_the_horizon_are_told():
     model = delivered(visits("time", 300, 0), "result", "shallow_tree", goal=Goal(time="day"))
-    model.card = replace(model.card, split=Split("time", "day", 10, "day", is_dated=True))
+    model = with_changes(model, card=replace(model.card, split=Split("time", "day", 10, "day", is_dated=True)))
     with pytest.warns(UserWarning) as notes:
         model.predict(visits("time", 150, 1, first_day=30))
     assert any("In 50 rows, 'day' lies beyond the horizon of 10 days after 2022-01-30" in str(n.message) for n in notes)
@@ -142,7 +142,9 @@ def test_rows_beyond_the_horizon_are_told():
 
 def test_three_long_months_lie_within_a_horizon_of_three_months():
     model = delivered(visits("time", 300, 0), "result", "shallow_tree", goal=Goal(time="day"))
-    model.card = replace(model.card, split=Split("time", "day", 3 * DAYS_IN["month"], "day", is_dated=True))
+    model = with_changes(
+        model, card=replace(model.card, split=Split("time", "day", 3 * DAYS_IN["month"], "day", is_dated=True))
+    )
     later = visits("time", 2, 1).assign(day=pd.Timestamp("2022-01-30") + pd.to_timedelta([92, 95], "D"))
     with pytest.warns(UserWarning, match="In 1 row, 'day' lies beyond the horizon of 3 months"):
         model.predict(later)

@@ -173,7 +173,9 @@ def test_the_file_holds_no_cell_and_no_rare_level(tmp_path):
 @pytest.mark.filterwarnings("ignore")
 def test_a_model_of_format_1_is_scored_and_says_what_it_lacks():
     model = kb.load_model(ROOT / "tests/released/regressor-1.metal")
-    rows = pd.DataFrame({column.name: [(column.levels or [None])[0]] * 40 for column in model.reading.attributes})
+    rows = pd.DataFrame(
+        {column.name: [(column.levels or [None])[0]] * 40 for column in model.predictor.reading.attributes}
+    )
     rows[model.card.target] = model.predict(rows) + np.tile([2, -2], 20)
     review = model.evaluate(rows)
     assert review.score is not None and review.promised is not None and (review.baseline, review.drift) == (None, ())

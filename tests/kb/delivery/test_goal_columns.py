@@ -11,6 +11,7 @@ from kb.delivery.later_rows import LaterRows
 from kb.reading.load import read_table
 from kb.types.request import DataRequest
 from solver.errors import MetalError
+from tests.later import with_changes
 
 
 def parcels(seed):
@@ -30,7 +31,7 @@ def test_a_weight_with_a_unit_gives_the_score_of_the_bare_numbers(base):
     assert model.evaluate(in_kilos(later)).score == pytest.approx(error)
     with pytest.raises(MetalError, match="numbers in 'kg'"):
         model.evaluate(later.assign(w=later.w.astype(str) + " lb"))
-    model.reading = replace(model.reading, goal_columns=())
+    model = with_changes(model, reading=replace(model.predictor.reading, goal_columns=()))
     assert model.evaluate(in_kilos(later)).score == pytest.approx(error)
 
 

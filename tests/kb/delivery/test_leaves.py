@@ -9,7 +9,7 @@ from sklearn.base import is_classifier
 from kb.recipes.calls import build
 from kb.recipes.catalogue import WITH_VARIANTS
 from kb.steps.boosting import EarlyStopped
-from kb.steps.dealing import Relation, inner_folds
+from kb.steps.splitting import Relation, inner_folds
 from tests.learning import algorithm_for
 
 pytestmark = pytest.mark.filterwarnings("ignore")

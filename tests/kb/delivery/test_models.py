@@ -3,6 +3,7 @@ import io
 import json
 import pickle
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,13 +14,15 @@ from sklearn.model_selection import cross_val_score
 
 import kb
 from kb.delivery import model_file, new_rows
-from kb.delivery.model import fitted_model
-from kb.delivery.privacy import enclosing_ranges
+from kb.delivery.assembling import assemble_untested
+from kb.model import wrap_predictor
 from kb.recipes.calls import build
 from kb.recipes.catalogue import WITH_VARIANTS
 from kb.recipes.pipelines import pipeline_call
-from kb.types.card import Card
+from kb.trials.rows import rows_of
+from kb.types.request import NO_GOAL, Goal
 from tests.consulting import stored_advice
+from tests.later import delivered, visits
 from tests.learning import algorithm_for, table_of
 
 
@@ -39,16 +42,9 @@ def trained(frame, target, algorithm):
     table = table_of(frame, target)
     recipe = algorithm_for(table.task, algorithm)
     pipeline = build(pipeline_call(recipe, table.reading)).fit(table.attributes, table.labels)
-    facts = (
-        len(frame),
-        tuple(table.attributes),
-        enclosing_ranges(table.attributes),
-        model_file.library_versions({recipe.package}),
-    )
-    card = Card(
-        "frame", target, table.task, algorithm, str(recipe.recipe), "accuracy", {}, {}, "", *facts, "2026-01-01"
-    )
-    return fitted_model([pipeline], [1.0], (), table.reading, card)
+    untested = assemble_untested(algorithm, [pipeline], [1.0], rows_of(table, NO_GOAL))
+    card = replace(untested.card, dataset="frame", versions=model_file.library_versions({recipe.package}))
+    return wrap_predictor(replace(untested, card=card))
 
 
 @pytest.fixture
@@ -122,7 +118,7 @@ def test_fit_learns_from_all_rows_and_tests_on_the_sample(base, customers, monke
     monkeypatch.setattr("kb.reading.limits.SAMPLE_ROWS", 60)
     model = kb.fit(customers, "churn", algorithm="knn", kb=base.path, save=False)
     assert (
-        model.pipelines_[0].estimator_.model_.n_samples_fit_ == model.card.rows == 150
+        model.predictor.pipelines[0].estimator_.model_.n_samples_fit_ == model.card.rows == 150
         and "of 60 rows" in model.card.folds
     )
     assert not any(listing.origin == "own" for listing in base.datasets())
@@ -191,7 +187,7 @@ def test_scikit_learns_tools_take_a_model(saved, clients):
     model = kb.load_model(saved)
     assert isinstance(model, kb.Model) and is_classifier(model) and list(model.classes_) == ["no", "yes"]
     assert cross_val_score(model, clients, clients.churn, cv=2, scoring="roc_auc").mean() > 0.8
-    assert not hasattr(clone(model), "pipelines_")
+    assert not hasattr(clone(model), "is_fitted_")
     assert list(pickle.loads(pickle.dumps(model)).predict(clients)) == list(model.predict(clients))
 
 
@@ -224,7 +220,7 @@ def test_under_other_library_versions_a_model_must_give_its_old_answers(saved):
     rewritten(saved, lambda index: index["card"]["versions"].update({"scikit-learn": "1.0.0"}))
     with pytest.warns(UserWarning, match="made with scikit-learn 1.0.0"):
         kb.load_model(saved)
-    for spoiled in ({"change": lambda index: index["answers"][0].reverse()}, {"pipeline": b"unreadable here"}):
+    for spoiled in ({"change": lambda index: index["predictions"][0].reverse()}, {"pipeline": b"unreadable here"}):
         with pytest.raises(kb.MetalError, match=r"pip install scikit-learn==1\.0\.0"):
             kb.load_model(rewritten(saved, **spoiled))
 
@@ -252,3 +248,25 @@ def test_a_vocabulary_is_stored_as_one_text(clients, tmp_path):
     with zipfile.ZipFile(tmp_path / "model") as file, zipfile.ZipFile(file.open("pipeline.skops")) as pipeline:
         assert len(pipeline.namelist()) < 100
     np.testing.assert_allclose(kb.load_model(tmp_path / "model").predict_proba(clients), model.predict_proba(clients))
+
+
+@pytest.mark.parametrize("classes", [False, True])
+def test_a_model_in_time_order_is_refitted_in_time_order_and_predicts_one_row(classes):
+    model = delivered(visits("time", 300, 0, classes=classes), "result", "small_boosting", goal=Goal(time="day"))
+    grown = visits("time", 400, 0, classes=classes)
+    refitted = clone(model).fit(grown, grown.result)
+    assert (refitted.card.split, refitted.card.last_time) == (model.card.split, model.card.last_time + 10)
+    assert refitted.predict(grown[-1:])[0] == refitted.predict(grown)[-1]
+
+
+@pytest.mark.parametrize("bytes_for_a_class", [0, model_file._BYTES_FOR_A_CLASS])
+def test_a_file_that_packs_far_better_than_usual_still_opens(tmp_path, monkeypatch, bytes_for_a_class):
+    monkeypatch.setattr(model_file, "_MOST_BYTES", 1e5)
+    monkeypatch.setattr(model_file, "_MOST_GROWTH", 2)
+    monkeypatch.setattr(model_file, "_BYTES_FOR_A_CLASS", bytes_for_a_class)
+    frame = pd.DataFrame({"x": np.arange(300.0) / 7, "kind": [f"k{row // 10}" for row in range(300)]})
+    model = trained(frame, "kind", "extra_trees")
+    model.save(tmp_path / "m.metal")
+    assert list(kb.load_model(tmp_path / "m.metal").predict(frame)) == list(model.predict(frame))
+    is_packed = zipfile.ZipFile(tmp_path / "m.metal").getinfo("pipeline.skops").compress_type == zipfile.ZIP_DEFLATED
+    assert is_packed == bool(bytes_for_a_class)

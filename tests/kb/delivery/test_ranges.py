@@ -10,6 +10,7 @@ from scipy import stats
 
 import kb
 from kb.delivery.ranges import ErrorModel, error_model
+from tests.later import with_changes
 
 
 def fit_errors(truth, predictions):
@@ -99,7 +100,10 @@ def test_a_tariff_gives_whole_ranges_that_hold_also_without_a_stored_hurdle(tmp_
     predictions, low, high = model.predict_range(policies).to_numpy().T
     assert set(low) | set(high) <= set(range(20))
     assert mean_by_tenth(counts.cdf(high) - counts.cdf(low - 1), predictions).min() > 0.77
-    model.reference = replace(model.reference, errors=replace(model.reference.errors, hurdle=None))
+    model = with_changes(
+        model,
+        reference=replace(model.predictor.reference, errors=replace(model.predictor.reference.errors, hurdle=None)),
+    )
     ranges = model.predict_range(pd.DataFrame({"risk": [2, 2], "years": [0, 1]}))[["low", "high"]].to_numpy()
     assert ranges[0].tolist() == [0, 0]
     assert set(ranges[1]) <= set(range(20))

@@ -66,17 +66,17 @@ def test_the_script_is_right_on_a_new_file_that_lacks_a_category(
     np.testing.assert_allclose(ran(script)["predict"](tmp_path / f"new.{ending}"), new.price, atol=3)
 
 
-def test_the_script_keeps_the_metric_and_the_groups(script_of, customers_csv, customers):
+def test_the_script_keeps_the_metric_and_the_groups(script_of, customers_csv):
     names = ran(script_of(customers_csv, "svm_rbf", "city", metric="roc_auc", group="age"))
-    assert all(not set(customers.age[train]) & set(customers.age[test]) for train, test in names["folds"])
+    assert all(not set(names["X"].age.iloc[train]) & set(names["X"].age.iloc[test]) for train, test in names["folds"])
     assert 0.35 < names["score"] < 0.65
 
 
-def test_the_script_tests_on_later_rows(script_of, customers_csv, customers):
-    script = script_of(customers_csv, "lda", metric="balanced_accuracy", time="age")
-    folds = ran(script)["folds"]
-    assert "balanced_accuracy_score(" in script and len(folds) == 3
-    assert all(customers.age[train].max() < customers.age[test].min() for train, test in folds)
+def test_the_script_tests_on_later_rows(script_of, customers_csv):
+    names = ran(script_of(customers_csv, "lda", metric="balanced_accuracy", time="age"))
+    ages = names["X"].age.to_numpy()
+    assert names["metric"].name == "balanced_accuracy" and len(names["folds"]) == 3
+    assert all(ages[train].max() < ages[test].min() for train, test in names["folds"])
 
 
 @pytest.mark.parametrize(("sample", "algorithm"), [("wine", "lda"), ("diabetes", "lasso")])
@@ -88,7 +88,7 @@ def test_a_samples_script_loads_it_from_scikit_learn(script_of, sample, algorith
 @pytest.mark.parametrize(
     ("algorithm", "metric"), [("sparse_logistic", "log_loss"), ("small_boosting", "average_precision")]
 )
-def test_a_script_carries_our_own_steps_and_scores_near_the_trial(
+def test_a_script_carries_our_own_steps_and_scores_as_the_trial_does(
     script_of, base, customers, tmp_path, algorithm, metric
 ):
     customers.insert(0, "remark", [f"client {row} says something" for row in range(150)])
@@ -96,4 +96,4 @@ def test_a_script_carries_our_own_steps_and_scores_near_the_trial(
     script = script_of(tmp_path / "clients.csv", algorithm, metric=metric, positive="no")
     card = kb.fit("clients", algorithm=algorithm, kb=base.path).card
     assert "kb" not in script and card.positive == "no"
-    assert ran(script)["score"] == pytest.approx(card.scores[metric], abs=0.06)
+    assert ran(script)["score"] == pytest.approx(card.scores[metric])

@@ -82,10 +82,10 @@ def test_attributes_are_typed_in_file_order(load):
 def test_the_split_column_follows_the_rows_and_leaves_the_fingerprint(load):
     rows = [[f"p{at:02}", f"1970-01-{at + 1:02}", at + 0.5, ["a", "b", ""][at % 3]] for at in range(30)]
     rows = [["who", "when", "x", "y"], *rows]
-    timed, grouped = load(rows, ignore=("when",), time="WHEN"), load(rows, ignore=("when",), group="who")
-    assert timed.fingerprint == grouped.fingerprint == load(rows, ignore=("when",)).fingerprint
-    np.testing.assert_array_equal(timed.split_values, timed.attributes["x"] - 0.5)
-    np.testing.assert_array_equal(np.argsort(grouped.split_values), np.argsort(timed.split_values))
+    time_work, grouped = load(rows, ignore=("when",), time="WHEN"), load(rows, ignore=("when",), group="who")
+    assert time_work.fingerprint == grouped.fingerprint == load(rows, ignore=("when",)).fingerprint
+    np.testing.assert_array_equal(time_work.split_values, time_work.attributes["x"] - 0.5)
+    np.testing.assert_array_equal(np.argsort(grouped.split_values), np.argsort(time_work.split_values))
 
 
 @pytest.mark.parametrize("kind", ["arrow", "lists", "arrays", "series", "rows", "polars", "polars series"])

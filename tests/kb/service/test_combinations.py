@@ -74,7 +74,7 @@ def answers_afresh(task, version, goal, algorithm, metric, n_folds):
     """The truth and the answers on the first folds, by nothing but the pipeline."""
     problem = problem_of(rows_of_version(task, version), "y", n_folds, goal)
     answers = [
-        trained_afresh(problem.rows.take(train), algorithm, metric).answers(problem.rows.attributes.iloc[test])
+        trained_afresh(problem.rows.take(train), algorithm, metric).predict(problem.rows.attributes.iloc[test])
         for train, test in problem.folds
     ]
     return problem, np.concatenate([problem.rows.labels[test] for _, test in problem.folds]), np.concatenate(answers)
@@ -202,9 +202,9 @@ class Client(RuleBasedStateMachine):
         assert card.scores[metric.key] == pytest.approx(fresh, abs=high - low if card.members else 1e-5)
         if not card.rows_unused:
             rows = rows_of(table_of(rows_of_version(task, self.advised[task]), "y", goal=goal), goal)
-            answers = [trained_afresh(rows, name, metric.name).answers(rows.attributes) for name in members]
+            answers = [trained_afresh(rows, name, metric.name).predict(rows.attributes) for name in members]
             wanted = np.average(answers, axis=0, weights=list(members.values()))
-            np.testing.assert_allclose(model.answers(rows.attributes), wanted, atol=1e-6)
+            np.testing.assert_allclose(model.predict(rows.attributes), wanted, atol=1e-6)
         self.report(task)
 
     @rule(task=tasks)

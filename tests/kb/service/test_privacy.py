@@ -45,7 +45,7 @@ def test_neither_the_file_nor_the_report_holds_a_rare_level_or_word_a_group_or_a
     customers.loc[0, "city"] = "Secretville"
     customers.to_csv(tmp_path / "clients.csv", index=False)
     model = kb.fit(tmp_path / "clients.csv", "spend", algorithm=algorithm, group="doctor", kb=base.path)
-    assert b"secret" not in unpacked(model.as_file()[0]).lower()
+    assert b"secret" not in unpacked(model.packed.content).lower()
     assert "secret" not in html_report(Consultation.resume(base, "clients")).lower()
 
 
@@ -68,8 +68,8 @@ def test_nothing_that_leaves_holds_what_only_one_or_two_people_have(base, tmp_pa
     model = kb.fit(tmp_path / "visits.csv", algorithm=algorithm, kb=base.path, **split)
     consultation = Consultation.resume(base, "visits")
     assert model.card.columns == ("visit_date", "job", "remark")
-    assert b"baker" in unpacked(model.as_file()[0])
-    for content in (unpacked(model.as_file()[0]), html_report(consultation).encode()):
+    assert b"baker" in unpacked(model.packed.content)
+    for content in (unpacked(model.packed.content), html_report(consultation).encode()):
         assert b"qzx" not in content.lower() and b"76543" not in content
 
 

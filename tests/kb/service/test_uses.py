@@ -55,7 +55,8 @@ def test_a_call_list_is_ranked_flagged_and_reviewed_by_profit(base, metal, tmp_p
     is_called = model.predict(later.drop(columns="wgt")) == "leaves"
     made = np.average(is_called * (50 * (later.claims == "leaves") - 15), weights=later.wgt)
     review = model.evaluate(later)
-    assert review.score == pytest.approx(made) == pytest.approx(card.expected, rel=0.3)
+    assert review.score == pytest.approx(made)
+    assert card.expected_range[0] < review.score < card.expected_range[1]
     assert (review.baseline, review.verdict) == (0, "holds")
     assert ((model.expected_gain(later) > 0) == is_called).all()
     with pytest.raises(MetalError, match="weighs each row by 'wgt'"):
@@ -69,7 +70,7 @@ def test_a_call_list_is_ranked_flagged_and_reviewed_by_profit(base, metal, tmp_p
     rows = zip(printed["predictions"], later.wgt, strict=True)
     gains = [weight * row["expected_gain"] for row, weight in rows if row["prediction"] == "leaves"]
     assert len(gains) == 50 and f"or {sum(gains):,.0f} in all." in printed["notes"][-1]
-    assert script_of(consultation, tmp_path)["score"] == pytest.approx(card.scores["profit"], rel=0.3)
+    assert script_of(consultation, tmp_path)["score"] == pytest.approx(card.scores["profit"])
     opening = markdown_report(consultation, "Calls", "Acme").partition("## The question")[0]
     assert (
         opening.startswith("# Calls\n\nPrepared for Acme") and f"profit of about {1000 * card.expected:,.0f}" in opening

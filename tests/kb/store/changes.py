@@ -18,11 +18,11 @@ import kb
 from kb import service
 from kb.service import Consultation, KnowledgeBase, describe, from_counts
 from kb.store import database, integrity
-from kb.trials import evaluation, folds, usage
+from kb.trials import folds, usage
 from kb.trials.problem import Problem
 from kb.types.races import Budget
 from kb.types.request import DataRequest
-from kb.workers import pools
+from kb.workers import pools, training
 from tests.consulting import advice_on
 from tests.toy import import_folder, toy_base, write_tables
 
@@ -37,7 +37,9 @@ def sizes(path):
 
 
 def run_here(problem, job, *_):
-    outcome = (evaluation.evaluate if isinstance(problem, Problem) else evaluation.train_on_all_rows)(problem, job, int)
+    outcome = (training.cross_validate if isinstance(problem, Problem) else training.train_on_all_rows)(
+        problem, job, int
+    )
     return replace(outcome, environment={"machine": "this"})
 
 

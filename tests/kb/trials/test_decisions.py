@@ -6,7 +6,7 @@ from sklearn.metrics import balanced_accuracy_score, f1_score
 import kb
 from kb import service
 from kb.service import Consultation
-from kb.steps.thresholds import best_threshold
+from kb.steps.decisions import best_threshold
 
 
 def claims(seed, count):
@@ -21,7 +21,9 @@ def test_no_other_threshold_does_clearly_better(aim, judge):
     probabilities = random.uniform(size=120).round(1)
     is_case = random.uniform(size=120) < probabilities**3
     best = max(judge(is_case, probabilities > cut) for cut in np.unique(probabilities)[:-1])
-    assert judge(is_case, probabilities > best_threshold(is_case, probabilities, aim)) == pytest.approx(best, abs=0.05)
+    assert judge(is_case, probabilities > best_threshold(is_case, probabilities, aim, np.ones(120))) == pytest.approx(
+        best, abs=0.05
+    )
 
 
 @pytest.mark.parametrize(("metric", "least_found"), [(None, 0.2), ("roc_auc", 0.6)])
@@ -34,7 +36,7 @@ def test_a_model_for_finding_rare_cases_flags_them_and_its_card_and_script_know(
     assert model.card.scores["accuracy"] == pytest.approx((predicted == later.claim).mean(), abs=0.02)
     names = {"__name__": "script"}
     exec(service.write_script(Consultation.resume(base, "claims")), names)
-    assert (names["predict"](tmp_path / "later.csv") == predicted).mean() > 0.85
+    assert list(names["predict"](tmp_path / "later.csv")) == list(predicted)
 
 
 def test_a_count_is_never_negative_and_the_metric_settles_a_guessed_task(base):

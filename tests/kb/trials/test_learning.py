@@ -44,7 +44,7 @@ def test_scores_are_scikit_learns(customers, target):
     model = build(pipeline_call(algorithm_for(table.task, name), table.reading)).fit(
         table.attributes.iloc[train], table.labels[train]
     )
-    truth, predicted = table.labels[test], model.answers(table.attributes.iloc[test])
+    truth, predicted = table.labels[test], model.predict(table.attributes.iloc[test])
     if target == "spend":
         mae, by_median = (
             metrics.mean_absolute_error(truth, answers)
@@ -108,7 +108,7 @@ def test_no_result_depends_on_a_columns_or_the_targets_scale(name):
 
     def predictions(factor, offset, unit):
         rows = pd.DataFrame(x * factor + offset, columns=["0", "1"])
-        return build(recipe).fit(rows[:200], y[:200] * unit).answers(rows[200:]) / unit
+        return build(recipe).fit(rows[:200], y[:200] * unit).predict(rows[200:]) / unit
 
     for scales in ((1e-30, 0, 1e-12), (1e200, 0, 1e30), (30, 20_240_101, 1)):
         assert np.abs(predictions(*scales) - predictions(1, 0, 1)).mean() < 0.01
@@ -134,7 +134,7 @@ def test_text_is_learned_and_noise_in_it_fakes_no_skill(has_signal):
 @pytest.mark.parametrize("name", ["hist_gradient_boosting", "lightgbm", "xgboost", "catboost"])
 def test_a_booster_takes_fewer_and_longer_steps_where_a_round_is_dear(name, monkeypatch):
     estimator = build(algorithm_for("classification", name).estimator)
-    rounds = boosting.ADAPTERS[type(estimator).__module__.partition(".")[0]].rounds
+    rounds = boosting.BOOSTERS[type(estimator).__module__.partition(".")[0]].rounds
     random = np.random.RandomState(0)
 
     def settings():

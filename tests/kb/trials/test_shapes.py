@@ -7,16 +7,15 @@ from sklearn.linear_model import PoissonRegressor
 from sklearn.metrics import mean_tweedie_deviance, roc_auc_score
 
 from kb.recipes.catalogue import WITH_VARIANTS
+from kb.steps.decisions import paying_threshold
 from kb.steps.features import credible_means
 from kb.steps.tariffs import Bands, LogLinear
-from kb.steps.thresholds import paying_threshold
-from kb.trials.evaluation import trained
 from kb.trials.held_out import HeldOut
+from kb.trials.measurements import score_folds
 from kb.trials.rows import rows_of
-from kb.trials.scoring import Tested as HeldOutRows
-from kb.trials.scoring import measured
 from kb.types.metrics import LOG_LOSS, MAE, POISSON, RMSE, TWEEDIE
 from kb.types.request import Goal
+from kb.workers.training import fit_pipeline
 from tests.learning import algorithm_for, problem_of, table_of
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -40,7 +39,7 @@ def policies():
 
 def pipeline_of(frame, name, metric, goal):
     rows = rows_of(table_of(frame, "claims", goal=goal, task=metric.task), goal)
-    return trained(rows.pipeline(algorithm_for(metric.task, name).suited_to(metric)), rows), rows
+    return fit_pipeline(rows.pipeline(algorithm_for(metric.task, name).suited_to(metric)), rows), rows
 
 
 def able(metric, goal):
@@ -66,12 +65,12 @@ def test_a_monotone_column_holds_at_any_values(policies, name, metric, goal):
     grid = np.linspace(-4, 4, 30)
     asked = rows.attributes.iloc[np.repeat(np.arange(40), len(grid))]
     for column, direction in (("a", 1), ("b", -1)):
-        answers = model.answers(asked.assign(**{column: np.tile(grid, 40)}))
+        answers = model.predict(asked.assign(**{column: np.tile(grid, 40)}))
         steps = direction * np.diff((answers[:, 0] if goal is SCORE else answers).reshape(40, -1))
         assert steps.min() >= -1e-9 and (column == "b" or steps.max() > 0)
     if goal is TARIFF:
-        answers = model.answers(rows.attributes)
-        np.testing.assert_allclose(model.answers(rows.attributes.assign(years=rows.exposures / 2)), answers / 2)
+        answers = model.predict(rows.attributes)
+        np.testing.assert_allclose(model.predict(rows.attributes.assign(years=rows.exposures / 2)), answers / 2)
         assert answers.min() > 0 and rows.weights @ answers == pytest.approx(rows.weights @ rows.labels)
 
 
@@ -92,7 +91,7 @@ def test_training_follows_the_rows_that_count(policies, name, time):
     frame = policies[["a", "day"]].assign(size=np.where(is_heavy, 50, 1), claims=np.where(is_heavy, 1, -1) * policies.a)
     model, rows = pipeline_of(frame, name, RMSE, Goal(time=time, weight="size"))
     assert "size" not in rows.attributes
-    assert np.polyfit(rows.attributes.a, model.answers(rows.attributes), 1)[0] > 0.5
+    assert np.polyfit(rows.attributes.a, model.predict(rows.attributes), 1)[0] > 0.5
 
 
 def test_scores_and_baselines_are_weighted_and_exposed(policies):
@@ -105,7 +104,7 @@ def test_scores_and_baselines_are_weighted_and_exposed(policies):
         @ rows.labels[train]
         / (rows.weights @ np.where(np.isin(range(300), train), rows.exposures, 0))
     )
-    scores = measured("x", problem, [HeldOut(answers, "numbers")]).scores
+    scores = score_folds("x", problem, [HeldOut(answers, "numbers")]).scores
     for metric in (POISSON, TWEEDIE):
         settings = {"sample_weight": rows.weights[test], "power": metric.loss.power}
         flat = mean_tweedie_deviance(rows.labels[test], rate * rows.exposures[test], **settings)
@@ -121,8 +120,8 @@ def test_profit_and_order_are_weighted(policies):
     held_out = [HeldOut(np.column_stack([1 - shares, shares]), "probabilities")]
     is_case = problem.rows.labels[test] == 1
     weights = problem.rows.weights[test]
-    values = measured("x", problem, held_out).values
-    assert HeldOutRows.of(problem, held_out).rule(problem.metrics[-1]) == (0.4, 0.6)
+    values = score_folds("x", problem, held_out).values
+    assert problem.scored_rows(held_out, problem.metrics[-1]).rule.class_weights == (0.4, 0.6)
     assert values["profit"] == pytest.approx(np.average((shares > 0.4) * (10 * is_case - 4), weights=weights))
     assert values["roc_auc"] == pytest.approx(roc_auc_score(is_case, shares, sample_weight=weights))
 

@@ -9,7 +9,7 @@ import pytest
 import kb
 from kb import service
 from kb.service import Consultation
-from kb.trials.scoring import baseline_of
+from kb.trials.baselines import predict_baseline
 from kb.types.metrics import RMSE
 from kb.types.request import Goal
 from metal_tui.report import html_report, markdown_report
@@ -130,7 +130,7 @@ def test_the_baseline_is_each_entitys_value_on_that_day_of_the_last_week(shops):
     known = shops[0]
     problem = problem_of(known, folds=1, goal=Goal(time="day", horizon="7d"))
     last, before = known.sales[-28:].to_numpy(), known.sales[-56:-28].to_numpy()
-    assert baseline_of(problem, RMSE).score(RMSE, RMSE) == pytest.approx(np.sqrt(np.mean((last - before) ** 2)))
+    assert predict_baseline(problem, RMSE).score(RMSE) == pytest.approx(np.sqrt(np.mean((last - before) ** 2)))
 
 
 @pytest.mark.parametrize("metric", ["rmse", "r2"])

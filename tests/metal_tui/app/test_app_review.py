@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import kb
 from tests.consulting import stored_advice
-from tests.later import delivered, visits
+from tests.later import delivered, visits, with_changes
 
 
 async def test_a_saved_model_flags_rows_with_reasons_and_is_reviewed(launch, base):
@@ -11,7 +11,9 @@ async def test_a_saved_model_flags_rows_with_reasons_and_is_reviewed(launch, bas
     visits("independent", 300, 1, dose_shift=1, dose_effect=0, classes=True).to_csv("l", index=False)
     kb.advise(training, name="visits", kb=base.path)
     model = delivered(training, "result", "lda")
-    model.reference = replace(model.reference, fingerprint=base.record("visits").fingerprint)
+    model = with_changes(
+        model, reference=replace(model.predictor.reference, fingerprint=base.record("visits").fingerprint)
+    )
     model.save("visits.metal")
     async with launch(stored_advice(base, "visits")) as user:
         await user.press("enter", "down", "enter", "l", "down", "down", "down", "2", "down", "x", "enter")

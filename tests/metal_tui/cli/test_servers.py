@@ -49,7 +49,7 @@ def test_one_who_may_only_read_leaves_no_side_files_and_sees_what_a_writer_has_s
 
 def test_predict_reads_a_pipe_and_never_replaces_the_file_behind_it(tmp_path):
     model = ROOT / "tests" / "released" / "regressor-1.metal"
-    names = [column.name for column in load_model(model)[0].reading.attributes]
+    names = [column.name for column in load_model(model)[0].predictor.reading.attributes]
     rows = tmp_path / "rows.csv"
     rows.write_text(f"id,{','.join(names)}\n7{',' * len(names)}\n")
     command = [*METAL, "predict", model, "-", "--keep", "id"]

@@ -15,7 +15,7 @@ from kb.delivery.histograms import Histogram
 from kb.delivery.quantities import plain_values, typed_amounts
 from kb.delivery.reference import Reference
 from kb.reading.spelling import number_label
-from kb.steps.dealing import Relation
+from kb.steps.splitting import Relation
 from kb.types.evaluation import Drift
 from kb.types.reading import ColumnReading
 from solver.names import quoted

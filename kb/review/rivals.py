@@ -1,17 +1,16 @@
 """Compare a model, row by row, with another model or with a column of the client's own answers."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from kb.delivery.later_rows import UNKNOWN_CLASS, LaterRows
 from kb.delivery.new_rows import CheckedRows
-from kb.delivery.noise import Scorer, jackknife, noise_of
-from kb.delivery.verdicts import CONFIDENCE, LEAST_JUDGED_ROWS
+from kb.delivery.predictor import Predictor
 from kb.reading.applying import NewRows
+from kb.review.verdicts import CONFIDENCE, LEAST_JUDGED_ROWS, noise_of
+from kb.steps.decisions import LIKELIEST_CLASS, DecisionRule
+from kb.trials.scoring import ScoredRows
 from kb.types.estimates import COVERAGE
 from kb.types.evaluation import Comparison
 from kb.types.metrics import BALANCED_ACCURACY, ROC_AUC, Metric
@@ -19,23 +18,33 @@ from kb.types.reading import CellFormat
 from solver.errors import MetalError, Note
 from solver.names import counted, find_name, listed, quoted
 
-if TYPE_CHECKING:
-    from kb.delivery.model import Model
-
 _GUESSING = 0.5  # in ROC AUC
 
 
 @dataclass(frozen=True, eq=False)
 class Rival:
-    """It has an answer for the rows that `has_answer` marks. A mere score `has_rule` for no labels."""
+    """Its `predictions` are of this `kind`, for the rows that `has_prediction` marks. A mere score has no `rule`."""
 
     name: str
-    scorer: Scorer
-    has_answer: np.ndarray
-    has_rule: bool = True
+    predictions: np.ndarray
+    kind: str
+    has_prediction: np.ndarray
+    rule: DecisionRule | None = LIKELIEST_CLASS
+
+    def take(self, chosen: np.ndarray) -> "Rival":
+        return replace(self, predictions=self.predictions[chosen], has_prediction=self.has_prediction[chosen])
 
 
-def model_rival(name: str, rival: Model, model: Model, rows: NewRows) -> Rival:
+def with_predictions(rows: ScoredRows, predictions: np.ndarray, kind: str, rule: DecisionRule) -> ScoredRows:
+    """The same rows with these predictions. A class that training never saw gets a column that never wins."""
+    if predictions.ndim == 2 and rows.truth.max() >= predictions.shape[1]:
+        never = np.full(len(predictions), predictions.min() - 1 if kind == "margins" else 0)
+        predictions = np.column_stack([predictions, never])
+        rule = DecisionRule((*rule.class_weights, 0.0)) if rule.class_weights else rule
+    return replace(rows, predictions=predictions, kind=kind, rule=rule)
+
+
+def model_rival(name: str, rival: Predictor, model: Predictor, rows: NewRows) -> Rival:
     """The rival's answers to these rows, with its classes in the model's order."""
     ours = model.reading.target
     theirs = rival.reading.target
@@ -44,14 +53,15 @@ def model_rival(name: str, rival: Model, model: Model, rows: NewRows) -> Rival:
             f"the classes {listed(each.levels)}" if each.levels else f"{each.format.kind}s" for each in (theirs, ours)
         ]
         raise MetalError(f"{name} predicts {kinds[0]}, and the model {kinds[1]}.", "Name a model of the same target")
-    answers = np.concatenate([rival.answers(batch.attributes) for batch in CheckedRows(rows, rival.card)])
+    predictions = np.concatenate([rival.predict(batch.attributes) for batch in CheckedRows(rows, rival.card)])
     order = [theirs.levels.index(level) for level in ours.levels]
-    class_weights = tuple(rival.class_weights[at] for at in order) if rival.class_weights else ()
-    scorer = Scorer(answers[:, order] if order else answers, rival.gives, class_weights)
-    return Rival(name, scorer, np.ones(len(answers), dtype=bool))
+    weights = rival.rule.class_weights
+    rule = DecisionRule(tuple(weights[at] for at in order)) if weights else LIKELIEST_CLASS
+    is_predicted = np.ones(len(predictions), dtype=bool)
+    return Rival(name, predictions[:, order] if order else predictions, rival.kind, is_predicted, rule)
 
 
-def column_rival(typed: str, model: Model, rows: LaterRows, truth: np.ndarray) -> Rival:
+def column_rival(typed: str, model: Predictor, rows: LaterRows, truth: np.ndarray) -> Rival:
     """A column of amounts, of classes, or of scores for the positive class: probabilities, if within 0 to 1."""
     target = model.reading.target
     name = find_name(typed, rows.names, "model file or column")
@@ -59,10 +69,10 @@ def column_rival(typed: str, model: Model, rows: LaterRows, truth: np.ndarray) -
         raise MetalError(f"{quoted(name)} is the target itself.", "Name a column of other predictions")
     if not target.levels:
         amounts = rows.amounts(name, target.format)
-        return Rival(name, Scorer(amounts, "numbers"), np.isfinite(amounts))
+        return Rival(name, amounts, "numbers", np.isfinite(amounts))
     places = rows.classes(name)
     if UNKNOWN_CLASS not in places:
-        return Rival(name, Scorer(np.eye(len(target.levels))[np.maximum(places, 0)], "labels"), places >= 0)
+        return Rival(name, np.eye(len(target.levels))[np.maximum(places, 0)], "labels", places >= 0)
     if model.positive is None:
         cause = f"{quoted(name)} holds more than the target's classes, and there is no positive class to score."
         raise MetalError(cause, "Name a column of predicted classes")
@@ -74,41 +84,38 @@ def column_rival(typed: str, model: Model, rows: LaterRows, truth: np.ndarray) -
     return _score_rival(name, scores, model, rows, truth)
 
 
-def _score_rival(name: str, scores: np.ndarray, model: Model, rows: LaterRows, truth: np.ndarray) -> Rival:
-    has_answer = np.isfinite(scores)
-    known = has_answer & np.isfinite(truth)
+def _score_rival(name: str, scores: np.ndarray, model: Predictor, rows: LaterRows, truth: np.ndarray) -> Rival:
+    has_prediction = np.isfinite(scores)
+    known = has_prediction & np.isfinite(truth)
     is_case = truth[known] == model.positive
     n_classes = len(model.reading.target.levels)
-    are_probabilities = n_classes == 2 and bool(((scores >= 0) & (scores <= 1))[has_answer].all())
+    are_probabilities = n_classes == 2 and bool(((scores >= 0) & (scores <= 1))[has_prediction].all())
     if 0 < is_case.sum() < len(is_case) and ROC_AUC.score(is_case, scores[known], known[known][None])[0] < _GUESSING:
         rows.notes.append(Note(f"In {quoted(name)}, a lower score is taken to mean {model.card.positive!r}."))
         scores = 1 - scores if are_probabilities else -scores
-    answers = np.repeat((1 - scores if are_probabilities else -scores)[:, None], n_classes, axis=1)
-    answers[:, model.positive] = scores
-    return Rival(name, Scorer(answers, "probabilities" if are_probabilities else "margins"), has_answer, has_rule=False)
+    predictions = np.repeat((1 - scores if are_probabilities else -scores)[:, None], n_classes, axis=1)
+    predictions[:, model.positive] = scores
+    return Rival(name, predictions, "probabilities" if are_probabilities else "margins", has_prediction, rule=None)
 
 
-def compared(
-    own: Scorer, rival: Rival, goal: Metric, truth: np.ndarray, positive: int | None, blocks: np.ndarray
-) -> tuple[Comparison, list[str]]:
-    """The comparison and notes on it. Both are scored on the same blocks, so the luck that they share cancels."""
-    metric = _common_metric(own, rival, goal)
+def compare(own: ScoredRows, rival: Rival, goal: Metric) -> tuple[Comparison, list[str]]:
+    """The comparison and notes on it. Both are scored on the same blocks, so the noise that they share cancels."""
+    other = with_predictions(own, rival.predictions, rival.kind, rival.rule or LIKELIEST_CLASS)
+    metric = _common_metric(own, other, rival, goal)
     notes = [] if metric is goal else [f"{quoted(rival.name)} allows no {goal.title}, so {metric.title} compares them."]
-    shared = rival.has_answer
+    shared = rival.has_prediction
     if not shared.any():
         raise MetalError(f"{quoted(rival.name)} is empty in every row that has an outcome.", "Name another column")
     if not shared.all():
         notes.append(f"The comparison leaves out {counted(int((~shared).sum()), 'row')} with no {quoted(rival.name)}.")
-    ours, theirs = (
-        jackknife(scorer.of_rows(shared), metric, truth[shared], positive, blocks[shared])
-        for scorer in (own, replace(rival.scorer, row_weights=own.row_weights))
-    )
-    difference = float(ours[0] - theirs[0])
+    theirs = other.take(shared).jackknife(metric)
+    lead = own.take(shared).jackknife(metric) - theirs
+    difference = lead.value
     if not np.isfinite(difference):
         raise MetalError(f"The rows that have {quoted(rival.name)} are too alike for {metric.title}.", "Add more rows")
-    facts = (rival.name, float(theirs[0]), difference)
+    facts = (rival.name, theirs.value, difference)
     n_rows = int(shared.sum())
-    noise = noise_of(ours - theirs)
+    noise = noise_of(lead)
     if noise is None or n_rows < LEAST_JUDGED_ROWS:
         return Comparison(*facts, None, metric.name, n_rows, "too_few"), notes
     ends = (difference - noise.margin(COVERAGE), difference + noise.margin(COVERAGE))
@@ -117,9 +124,9 @@ def compared(
     return Comparison(*facts, ends, metric.name, n_rows, "better" if metric.sign * difference > 0 else "worse"), notes
 
 
-def _common_metric(own: Scorer, rival: Rival, goal: Metric) -> Metric:
+def _common_metric(own: ScoredRows, other: ScoredRows, rival: Rival, goal: Metric) -> Metric:
     for metric in (goal, ROC_AUC, BALANCED_ACCURACY):
-        if own.allows(metric) and rival.scorer.allows(metric) and (rival.has_rule or not metric.needs_rule):
+        if own.allows(metric) and other.allows(metric) and (rival.rule or not metric.needs_rule):
             return metric
     cause = f"The model gives labels alone, and {quoted(rival.name)} scores alone."
     raise MetalError(cause, "Name a column of predicted classes")

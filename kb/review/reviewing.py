@@ -1,43 +1,42 @@
 """Score a delivered model on later outcomes, and look for drift."""
 
-from __future__ import annotations
-
 import hashlib
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from kb.delivery import verdicts
-from kb.delivery.answering import FIT_AGAIN
-from kb.delivery.drift import are_training_rows, drifts
+from kb.delivery.clusters import stretches
 from kb.delivery.later_rows import LaterRows
 from kb.delivery.new_rows import CheckedRows, times_of
-from kb.delivery.noise import Scorer, blocks_of, jackknife, noise_of
-from kb.delivery.rivals import Rival, column_rival, compared, model_rival
+from kb.delivery.predicting import FIT_AGAIN
+from kb.delivery.predictor import Predictor
 from kb.delivery.training_rows import row_hashes
 from kb.reading.applying import NewRows
-from kb.steps.dealing import INDEPENDENT, Relation
-from kb.trials.decisions import class_weights
-from kb.trials.scoring import baseline_goal
+from kb.review import verdicts
+from kb.review.drift import are_training_rows, drifts
+from kb.review.rivals import Rival, column_rival, compare, model_rival, with_predictions
+from kb.steps.decisions import default_rule
+from kb.steps.splitting import INDEPENDENT, Relation
+from kb.trials.baselines import baseline_goal
+from kb.trials.scoring import Jackknife, ScoredRows
+from kb.types.card import Card
 from kb.types.estimates import COVERAGE
 from kb.types.evaluation import Drift, Evaluation
 from kb.types.request import ReadOptions, weight_sentence
 from solver.errors import MetalError, Note
 from solver.names import counted, quoted
 
-if TYPE_CHECKING:
-    from kb.delivery.model import Model
-
 _MOST_CELLS = 5_000_000  # of a larger table, evenly spaced rows show the drift
 _ROWS_FOR_TEXT = 300
+_BLOCKS = 40
+_STRETCHES = 6  # few, since neighbouring stretches of time share their noise too
 
 
-class Evaluator:
+class Review:
     """One model on one table. `digest` tells its answers and the outcomes, once `evaluation` has scored them."""
 
-    def __init__(self, model: Model, data: object, options: ReadOptions) -> None:
+    def __init__(self, model: Predictor, data: object, options: ReadOptions) -> None:
         self._model = model
         self._data = data
         self._options = options
@@ -49,11 +48,10 @@ class Evaluator:
         self._hashes: list[np.ndarray] = []
         self.digest = ""
 
-    def evaluation(self, against: str | tuple[str, Model] | None = None) -> Evaluation:
+    def evaluate(self, against: str | tuple[str, Predictor] | None = None) -> Evaluation:
         """The evaluation. `against` is a column's name, or a model with what to call it."""
-        model = self._model
         truth = self._outcomes(is_needed=against is not None)
-        answers, sample, times = self._read(with_answers=truth is not None)
+        predictions, sample, times = self._read(predicts=truth is not None)
         relation = self._relation(times)
         is_later = self._later_rows(times, truth)
         is_on_new_rows = bool(is_later.any()) and not self._is_training_table(sample)
@@ -74,8 +72,9 @@ class Evaluator:
             if n_open := np.count_nonzero(is_later & np.isnan(truth)):
                 self._notes.append(f"The score leaves out {counted(int(n_open), 'row')} with no known outcome.")
             rival = None if against is None else self._rival(against, truth)
-            scorer = Scorer(answers, model.gives, tuple(model.class_weights), self._row_weights())
-            result = self._scored(result, scorer, rival, truth, is_later & ~np.isnan(truth), relation)
+            chosen = is_later & ~np.isnan(truth)
+            scored = self._collect_scored_rows(truth, predictions, relation, chosen)
+            result = self._score(result, scored, chosen, rival.take(chosen) if rival else None)
         return replace(result, notes=(*self._checked.notes, *self._notes))
 
     def _outcomes(self, *, is_needed: bool) -> np.ndarray | None:
@@ -90,17 +89,17 @@ class Evaluator:
         self._notes.append(f"{cause}, so this is the drift alone.")
         return None
 
-    def _read(self, *, with_answers: bool) -> tuple[np.ndarray, pd.DataFrame, np.ndarray | None]:
+    def _read(self, *, predicts: bool) -> tuple[np.ndarray, pd.DataFrame, np.ndarray | None]:
         """The answers, a sample of the rows with their places as its index, and each row's time if it has one."""
         card = self._model.card
         step = 1 + self._rows.n_rows * len(card.columns) // _MOST_CELLS
         column = card.split.column if card.split and card.split.kind == "time" else None
-        answers = []
+        predictions = []
         samples = []
         times = []
         for batch in self._checked:
             rows = batch.attributes
-            answers.append(self._model.answers(rows) if with_answers else np.empty(0))
+            predictions.append(self._model.predict(rows) if predicts else np.empty(0))
             self._exposures.append(rows[card.exposure].to_numpy() if card.exposure else np.ones(len(rows)))
             self._hashes.append(row_hashes(rows))
             samples.append(rows[rows.index % step == 0])
@@ -108,7 +107,7 @@ class Evaluator:
                 times.append(times_of(rows[column]))
         if column and not times and (unlearned_times := self._rows.goal_amounts(column)) is not None:
             times = [unlearned_times]
-        return np.concatenate(answers), pd.concat(samples), np.concatenate(times) if times else None
+        return np.concatenate(predictions), pd.concat(samples), np.concatenate(times) if times else None
 
     def _row_weights(self) -> np.ndarray | None:
         column = self._model.card.weight
@@ -162,13 +161,13 @@ class Evaluator:
         moves_on = model.card.split.column if model.card.split else None
         watched = model.reference.histograms.keys() - {moves_on}
         columns = [column for column in model.reading.attributes if column.name in watched]
-        importances = model.explainer().importances(sample[:_ROWS_FOR_TEXT])
+        importances = model.explainer.importances(sample[:_ROWS_FOR_TEXT])
         relation = relation.of_rows(sample.index.to_numpy())
         if relation.groups is not None:
             relation = Relation(groups=pd.factorize(relation.groups)[0])
         return drifts(model.reference, columns, sample, relation, importances)
 
-    def _rival(self, against: str | tuple[str, Model], truth: np.ndarray) -> Rival:
+    def _rival(self, against: str | tuple[str, Predictor], truth: np.ndarray) -> Rival:
         if isinstance(against, str):
             return column_rival(against, self._model, self._rows, truth)
         name, rival = against
@@ -180,63 +179,75 @@ class Evaluator:
             self._notes.append(f"{name} was trained to predict {quoted(rival.card.target)}.")
         return model_rival(name, rival, self._model, rows)
 
-    def _scored(
-        self,
-        result: Evaluation,
-        scorer: Scorer,
-        rival: Rival | None,
-        truth: np.ndarray,
-        chosen: np.ndarray,
-        relation: Relation,
-    ) -> Evaluation:
+    def _collect_scored_rows(
+        self, truth: np.ndarray, predictions: np.ndarray, relation: Relation, chosen: np.ndarray
+    ) -> ScoredRows:
+        """The chosen rows with the model's predictions, weighted and cut into periods as its trial's were."""
+        model = self._model
+        truth = truth[chosen].astype(int if model.reading.target.levels else float)
+        weights = self._row_weights()
+        relation = relation.of_rows(np.flatnonzero(chosen))
+        scored = ScoredRows(
+            truth=truth,
+            predictions=predictions[chosen],
+            kind=model.kind,
+            weights=np.ones(len(truth)) if weights is None else weights[chosen],
+            periods=_number_periods(model.card, relation, len(truth)),
+            blocks=_number_blocks(relation, len(truth)),
+            positive=model.positive,
+            in_time=relation.times is not None,
+        )
+        return with_predictions(scored, scored.predictions, model.kind, model.rule) if len(truth) else scored
+
+    def _score(self, result: Evaluation, scored: ScoredRows, chosen: np.ndarray, rival: Rival | None) -> Evaluation:
+        """The result with the score, the baseline's, the verdict and the comparison with any rival."""
         model = self._model
         metric = self._metric
-        truth = truth[chosen].astype(int if model.reading.target.levels else float)
-        scorer = scorer.of_rows(chosen)
+        truth = scored.truth
         promised = verdicts.promise_of(model.card, metric)
         result = replace(result, rows=len(truth), promised=promised, promised_range=model.card.expected_range)
-        if not scorer.allows(metric):
-            raise MetalError(f"{model.card.algorithm} gives no answers that {metric.title} can be taken of.")
+        if not scored.allows(metric):
+            raise MetalError(f"{model.card.algorithm} gives no predictions that {metric.title} can be taken of.")
         if count := np.count_nonzero(truth < metric.loss.least_target):
             raise MetalError(f"{metric.title} needs outcomes of 0 or more, but {count:,} are negative.", "Correct them")
         if not len(truth):
             return replace(result, verdict="too_few")
-        blocks = blocks_of(relation.of_rows(np.flatnonzero(chosen)), len(truth))
-        scores = jackknife(scorer, metric, truth, model.positive, blocks)
-        if not np.isfinite(scores[0]) or (metric.needs == "order" and not np.ptp(truth)):
+        own = scored.jackknife(metric)
+        if not np.isfinite(own.value):
             self._notes.append(f"These outcomes are too alike for {metric.title}.")
             return replace(result, verdict="too_few")
-        self.digest = hashlib.blake2b(truth.tobytes() + scorer.answers.tobytes(), digest_size=16).hexdigest()
-        single = self._single_answer(np.concatenate(self._exposures)[chosen], scorer.row_weights)
-        baselines = jackknife(single, metric, truth, model.positive, blocks) if single else np.full(len(scores), np.nan)
-        baseline = float(baselines[0]) if np.isfinite(baselines[0]) else None
-        still_leads = verdicts.leads_clearly(metric, scores, baselines)
-        result = self._judged(replace(result, score=float(scores[0]), baseline=baseline), scores, still_leads)
+        self.digest = hashlib.blake2b(truth.tobytes() + scored.predictions.tobytes(), digest_size=16).hexdigest()
+        result = replace(result, score=own.value)
+        still_leads = False
+        if baseline_rows := self._predict_baseline(scored, np.concatenate(self._exposures)[chosen]):
+            baseline = baseline_rows.jackknife(metric)
+            result = replace(result, baseline=baseline.value if np.isfinite(baseline.value) else None)
+            still_leads = verdicts.leads_clearly(metric, own - baseline)
+        result = self._add_verdict(result, own, still_leads)
         if rival is None:
             return result
-        rival = replace(rival, scorer=rival.scorer.of_rows(chosen), has_answer=rival.has_answer[chosen])
-        comparison, notes = compared(scorer, rival, metric, truth, model.positive, blocks)
+        comparison, notes = compare(scored, rival, metric)
         self._notes += notes
         return replace(result, against=comparison)
 
-    def _single_answer(self, exposures: np.ndarray, row_weights: np.ndarray | None) -> Scorer | None:
-        """The baseline on rows of these exposures."""
+    def _predict_baseline(self, scored: ScoredRows, exposures: np.ndarray) -> ScoredRows | None:
+        """The same rows with training's best constant; None if the model file lacks that."""
         model = self._model
-        if not (model.reference and model.reference.single_answer):
+        if not (model.reference and model.reference.baseline_prediction):
             return None
-        answers = np.tile(model.reference.single_answer, (len(exposures), 1))
+        predictions = np.tile(model.reference.baseline_prediction, (len(exposures), 1))
         if not model.reading.target.levels:
-            return Scorer(answers[:, 0] * exposures, "numbers", (), row_weights)
-        rule = class_weights(baseline_goal(self._metric), (), model.positive, "probabilities")
-        return Scorer(answers, "probabilities", rule, row_weights)
+            return replace(scored, predictions=predictions[:, 0] * exposures)
+        rule = default_rule(baseline_goal(self._metric), (), model.positive, "probabilities")
+        return with_predictions(scored, predictions, "probabilities", rule)
 
-    def _judged(self, result: Evaluation, scores: np.ndarray, still_leads: bool) -> Evaluation:
+    def _add_verdict(self, result: Evaluation, own: Jackknife, still_leads: bool) -> Evaluation:
         """The result with its range, its verdict and the rating that follows."""
         card = self._model.card
         reference = self._model.reference
         metric = self._metric
-        score = float(scores[0])
-        noise = noise_of(scores)
+        score = own.value
+        noise = verdicts.noise_of(own)
         if noise is None:
             self._notes.append("The score rests on one time, one group or one rare case, so its luck cannot be told.")
         if noise is None or result.rows < verdicts.LEAST_JUDGED_ROWS:
@@ -246,8 +257,8 @@ class Evaluator:
         margin = noise.margin(COVERAGE)
         result = replace(result, range=(metric.bounded(score - margin), metric.bounded(score + margin)))
         then = card.baseline.get(metric.key)
-        if reference and reference.single_score is not None:  # the card's may be that of a naive forecast
-            then = reference.single_score
+        if reference and reference.baseline_score is not None:  # the card's may be that of a naive forecast
+            then = reference.baseline_score
         if result.promised is None or then is None:
             self._notes.append("The model was not tested, so there is no promise to hold it to.")
             return result
@@ -258,3 +269,19 @@ class Evaluator:
         later_lead = verdicts.lead_over(metric, score, then if result.baseline is None else result.baseline)
         rating = verdicts.proposed_rating(verdict, later_lead, verdicts.lead_over(metric, result.promised, then))
         return replace(result, verdict=verdict, proposed_rating=rating if result.is_on_new_rows else None)
+
+
+def _number_blocks(relation: Relation, n_rows: int) -> np.ndarray:
+    """Each row's block. Rows that are not known to be related stay with their neighbours in the table."""
+    if relation.times is not None:
+        return stretches(relation.times, _STRETCHES)
+    if relation.groups is not None:
+        return pd.factorize(relation.groups)[0] % _BLOCKS
+    return np.arange(n_rows) * min(_BLOCKS, n_rows) // max(n_rows, 1)
+
+
+def _number_periods(card: Card, relation: Relation, n_rows: int) -> np.ndarray:
+    """Each row's period. In time order those are as long as the horizon, like the backtests behind the card."""
+    if relation.times is None or not (n_rows and card.split and card.split.horizon):
+        return np.zeros(n_rows, dtype=int)
+    return pd.factorize((relation.times - relation.times.min()) // card.split.horizon)[0]

@@ -1,25 +1,18 @@
 """A model's predictions for new rows, a batch at a time, with the flags, ranges and reasons that were asked for."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from kb.delivery.flagging import top_rows, with_flags
 from kb.delivery.new_rows import CheckedRows
+from kb.delivery.predictor import Predictor
 from kb.delivery.quantities import plain_values, typed_amounts
 from kb.reading.applying import Batch, NewRows
-from kb.trials.decisions import decided
 from kb.types.predictions import PredictOptions
 from kb.types.reading import ColumnReading
 from solver.errors import MetalError
-
-if TYPE_CHECKING:
-    from kb.delivery.model import Model
 
 FIT_AGAIN = "Fit it again"
 _MEDIAN = 0.5
@@ -38,33 +31,33 @@ class Reasons:
 
 
 @dataclass(frozen=True, eq=False)
-class Answered:
+class PredictedBatch:
     """The predictions for one batch of rows. What was not asked for is None.
 
-    `kept` has the columns to copy to the output. `answers` is the model's raw output, of shape (rows,) for numbers and
-    (rows, classes) otherwise. `predictions`, of shape (rows,), are indices of classes, or else numbers, dates or
+    `kept` has the columns to copy to the output. `predictions` has the shape (rows,) for numbers and
+    (rows, classes) otherwise. `decisions`, of shape (rows,), are indices of classes, or else numbers, dates or
     durations, as are the low and high `ends` of the ranges, of shape (rows, 2).
     """
 
     kept: dict[str, list[str]]
-    answers: np.ndarray
     predictions: np.ndarray
+    decisions: np.ndarray
     ends: np.ndarray | None
     reasons: Reasons | None
     expected_gains: np.ndarray | None
 
 
-class Answering:
+class BatchPredictions:
     """An iterator over the predictions for each batch of new rows. Iterate once; `notes` are complete after that.
 
     Options that the model cannot serve are refused at once, before any row is read.
     """
 
-    def __init__(self, model: Model, rows: NewRows, options: PredictOptions) -> None:
-        check_options(model, options)
-        self._model = model
+    def __init__(self, predictor: Predictor, rows: NewRows, options: PredictOptions) -> None:
+        check_options(predictor, options)
+        self._predictor = predictor
         self._new_rows = rows
-        self._rows = CheckedRows(rows, model.card)
+        self._rows = CheckedRows(rows, predictor.card)
         self._options = options
         self._own_notes: list[str] = []
 
@@ -72,12 +65,12 @@ class Answering:
     def notes(self) -> list[str]:
         return [*self._rows.notes, *self._own_notes]
 
-    def __iter__(self) -> Iterator[Answered]:
+    def __iter__(self) -> Iterator[PredictedBatch]:
         is_top = self._find_top_rows(self._options.top) if self._options.top else None
         start = 0
         for batch in self._rows:
             end = start + len(batch.attributes)
-            yield answered(self._model, batch, self._options, None if is_top is None else is_top[start:end])
+            yield _predict_batch(self._predictor, batch, self._options, None if is_top is None else is_top[start:end])
             start = end
 
     def _find_top_rows(self, count: int) -> np.ndarray:
@@ -85,10 +78,11 @@ class Answering:
 
         It takes a pass of its own over the table, since the last row may be the likeliest.
         """
-        model = self._model
-        batches = CheckedRows(self._new_rows, model.card)
-        scores = np.concatenate([model.answers(batch.attributes)[:, model.positive] for batch in batches])
-        is_top = top_rows(scores, count)
+        predictor = self._predictor
+        batches = CheckedRows(self._new_rows, predictor.card)
+        scores = np.concatenate([predictor.predict(batch.attributes)[:, predictor.positive] for batch in batches])
+        is_top = np.zeros(len(scores), dtype=bool)
+        is_top[np.argsort(-scores, kind="stable")[:count]] = True  # of equal rows, the earlier ones
         if count >= len(scores):
             self._own_notes.append(f"There are only {len(scores):,} rows, so all are flagged.")
         elif n_tied := np.count_nonzero(scores[~is_top] == scores[is_top].min()):
@@ -98,58 +92,62 @@ class Answering:
         return is_top
 
 
-def answered(model: Model, batch: Batch, options: PredictOptions, is_top: np.ndarray | None = None) -> Answered:
+def _predict_batch(
+    predictor: Predictor, batch: Batch, options: PredictOptions, is_top: np.ndarray | None = None
+) -> PredictedBatch:
     """The predictions for one batch. `is_top` marks its rows that are among the likeliest of the whole table."""
     rows = batch.attributes
-    answers = model.answers(rows)
+    predictions = predictor.predict(rows)
     classes = None
     ends = None
-    if model.reading.target.levels:
-        predictions = _decide_classes(model, options, answers, is_top)
-        classes = predictions if model.positive is None else np.full(len(rows), model.positive)
+    if predictor.reading.target.levels:
+        decisions = _decide_classes(predictor, options, predictions, is_top)
+        classes = decisions if predictor.positive is None else np.full(len(rows), predictor.positive)
     else:
-        form = model.reading.target.format
-        predictions = typed_amounts(np.round(answers) if model.predicts_days else answers, form)
+        form = predictor.reading.target.format
+        decisions = typed_amounts(np.round(predictions) if predictor.predicts_days else predictions, form)
         if options.coverage:
-            ends = typed_amounts(_predict_ranges(model, rows, answers, options.coverage), form)
-    reasons = _find_reasons(model, rows, answers, classes, options.reasons) if options.reasons else None
-    worth = model.card.worth if model.gives_probabilities else None
-    gains = worth.gain * answers[:, model.positive] - worth.cost if worth else None
-    return Answered(batch.kept, answers, predictions, ends, reasons, gains)
+            ends = typed_amounts(_predict_ranges(predictor, rows, predictions, options.coverage), form)
+    reasons = _find_reasons(predictor, rows, predictions, classes, options.reasons) if options.reasons else None
+    worth = predictor.card.worth if predictor.gives_probabilities else None
+    gains = worth.gain * predictions[:, predictor.positive] - worth.cost if worth else None
+    return PredictedBatch(batch.kept, predictions, decisions, ends, reasons, gains)
 
 
 def _decide_classes(
-    model: Model, options: PredictOptions, answers: np.ndarray, is_flagged: np.ndarray | None
+    predictor: Predictor, options: PredictOptions, predictions: np.ndarray, is_flagged: np.ndarray | None
 ) -> np.ndarray:
     """The index of each row's class: by the threshold or the flags if there are any, else by the model's own rule."""
     if options.threshold is not None:
-        is_flagged = answers[:, model.positive] >= options.threshold
-    if is_flagged is None or model.positive is None:
-        return decided(answers, model.class_weights)
-    return with_flags(answers, model.class_weights, model.positive, is_flagged)
+        is_flagged = predictions[:, predictor.positive] >= options.threshold
+    if is_flagged is None or predictor.positive is None:
+        return predictor.rule.classes(predictions)
+    others = predictions.copy()
+    others[:, predictor.positive] = -np.inf
+    return np.where(is_flagged, predictor.positive, predictor.rule.classes(others))
 
 
-def _predict_ranges(model: Model, rows: pd.DataFrame, predictions: np.ndarray, coverage: float) -> np.ndarray:
+def _predict_ranges(predictor: Predictor, rows: pd.DataFrame, predictions: np.ndarray, coverage: float) -> np.ndarray:
     """The low and high ends, of shape (rows, 2). They are whole, or not negative, where all outcomes were."""
-    reference = model.reference
+    reference = predictor.reference
     assert reference and reference.errors
-    bins = reference.bins(model.reading, rows, list(reference.errors.by_column))
-    is_central = model.card.goal_metric.loss.quantile in (None, _MEDIAN)
+    bins = reference.bins(predictor.reading, rows, list(reference.errors.by_column))
+    is_central = predictor.card.goal_metric.loss.quantile in (None, _MEDIAN)
     ends = reference.errors.predict_ends(predictions, bins, coverage, is_central=is_central)
     if reference.is_whole:  # this keeps every whole number that was inside
         ends = np.round(ends) + 0.0  # adding 0 turns -0 into 0
     if reference.is_never_negative:
         ends = np.maximum(ends, 0)
-    if model.card.exposure:
-        ends[rows[model.card.exposure].to_numpy() <= 0] = 0
+    if predictor.card.exposure:
+        ends[rows[predictor.card.exposure].to_numpy() <= 0] = 0
     return ends
 
 
 def _find_reasons(
-    model: Model, rows: pd.DataFrame, answers: np.ndarray, classes: np.ndarray | None, count: int
+    predictor: Predictor, rows: pd.DataFrame, predictions: np.ndarray, classes: np.ndarray | None, count: int
 ) -> Reasons:
-    columns = model.reading.attributes
-    places, effects = model.explainer().effects(rows, answers, classes, count)
+    columns = predictor.reading.attributes
+    places, effects = predictor.explainer.effects(rows, predictions, classes, count)
     reasons = Reasons(*(np.full(places.shape, None) for _ in range(3)))
     for place in np.unique(places[effects != 0]):
         column = columns[place]
@@ -160,25 +158,25 @@ def _find_reasons(
     return reasons
 
 
-def check_options(model: Model, options: PredictOptions) -> None:
+def check_options(predictor: Predictor, options: PredictOptions) -> None:
     """Raises a `MetalError` if the options ask for something that this model cannot give."""
-    card = model.card
+    card = predictor.card
     if options.threshold is not None or options.top is not None:
         if card.task != "classification":
             raise MetalError(f"The model predicts amounts of {card.target!r}, so there is no class to flag rows for.")
-        if model.positive is None:
+        if predictor.positive is None:
             raise MetalError("The model has no positive class to flag rows for.", "Fit it again, naming that class")
-        if options.threshold is not None and not model.gives_probabilities:
+        if options.threshold is not None and not predictor.gives_probabilities:
             raise MetalError(f"{card.algorithm} gives no probabilities for a threshold.", "Fit another algorithm")
-        if model.gives == "labels":
+        if predictor.kind == "labels":
             raise MetalError(f"{card.algorithm} does not put rows in order of likelihood.", "Fit another algorithm")
     if options.coverage is not None:
         if card.task == "classification":
             raise MetalError("Ranges are for amounts, and the model predicts classes.", "Use its probabilities")
-        if not (model.reference and model.reference.errors):
+        if not (predictor.reference and predictor.reference.errors):
             raise MetalError("The model keeps no held-out errors, which ranges need.", FIT_AGAIN)
-        model.reference.errors.check_coverage(options.coverage)
-    if options.reasons and not model.reference:
+        predictor.reference.errors.check_coverage(options.coverage)
+    if options.reasons and not predictor.reference:
         raise MetalError("The model is from an earlier METAL, and lacks what reasons need.", FIT_AGAIN)
 
 

@@ -1,7 +1,7 @@
-"""Deal rows into parts, so that related rows stay together. Outer folds, inner folds and cross-fitting all do so."""
+"""Split rows into parts, so that related rows stay together. Outer folds, inner folds and cross-fitting all do so."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,13 @@ INNER_PARTS = 5
 MANY_ROWS = 20_000  # from here on, a tenth of the rows is enough to hold out
 INNER_WORK = 300_000  # rows times columns times classes, over all inner folds
 LEAST_WIDTH = 25  # a narrower table takes about as long
+
+
+class Fold(NamedTuple):
+    """The indices of the rows to train on, and of those to test on."""
+
+    train: np.ndarray
+    test: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +54,13 @@ class Relation:
 INDEPENDENT = Relation()
 
 
-def dealt(
+def number_groups(values: Any) -> np.ndarray:
+    """A number for each row's group, of shape (rows,). A row with no group gets a negative one of its own."""
+    groups = pd.factorize(values)[0]
+    return np.where(groups < 0, -1 - np.arange(len(groups)), groups)
+
+
+def split_rows(
     y: np.ndarray, n_parts: int, relation: Relation, *, stratified: bool, random: np.random.RandomState | None = None
 ) -> np.ndarray:
     """Each row's part. Rows in time order form stretches, of which the latest has the highest number."""
@@ -64,7 +77,7 @@ def dealt(
     return np.argsort(order) % n_parts
 
 
-def fitted(estimator: Any, X: Any, y: np.ndarray, weights: np.ndarray | None, **settings: Any) -> Any:
+def fit_estimator(estimator: Any, X: Any, y: np.ndarray, weights: np.ndarray | None, **settings: Any) -> Any:
     """The estimator, once it is fitted. It needs to take weights only if there are some."""
     if weights is not None:
         step = f"{estimator.steps[-1][0]}__" if hasattr(estimator, "steps") else ""
@@ -75,15 +88,15 @@ def fitted(estimator: Any, X: Any, y: np.ndarray, weights: np.ndarray | None, **
 
 def cross_fitting_parts(y: np.ndarray, n_parts: int, relation: Relation) -> np.ndarray:
     """Each row's part, with at least two parts in use."""
-    parts = dealt(y, n_parts, relation, stratified=False)
-    return parts if np.ptp(parts) else dealt(y, n_parts, INDEPENDENT, stratified=False)
+    parts = split_rows(y, n_parts, relation, stratified=False)
+    return parts if np.ptp(parts) else split_rows(y, n_parts, INDEPENDENT, stratified=False)
 
 
 def inner_folds(
     X: np.ndarray, y: np.ndarray, classifies: bool, most: int, relation: Relation
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """Masks of the rows to train on and to hold out: up to `most` folds, and fewer where a fit is dear."""
-    parts = dealt(y, 2 * INNER_PARTS if len(y) > MANY_ROWS else INNER_PARTS, relation, stratified=classifies)
+    parts = split_rows(y, 2 * INNER_PARTS if len(y) > MANY_ROWS else INNER_PARTS, relation, stratified=classifies)
     folds = []
     for part in np.unique(parts) if relation.times is None else [parts.max()]:
         held_out = parts == part

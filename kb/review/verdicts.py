@@ -1,11 +1,11 @@
 """Whether a model kept its promise, and the rating that follows."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtri, stdtrit
 
-from kb.delivery.noise import Noise, noise_of
+from kb.trials.scoring import Jackknife
 from kb.types.card import Card
 from kb.types.estimates import COVERAGE
 from kb.types.evaluation import Verdict
@@ -17,6 +17,30 @@ _ROUNDING = 1e-9
 _RATING_DECIMALS = 1
 _BEST_RATING_IF_WORSE = 0.9
 _LEAST_RATING = 0.1  # 0 would drop the dataset from all advice, which is for its owner to decide
+
+
+@dataclass(frozen=True)
+class Noise:
+    """A standard error, with its degrees of freedom."""
+
+    error: float
+    freedom: float
+
+    def margin(self, coverage: float) -> float:
+        """Half the width of the range that holds so often."""
+        return float(stdtrit(self.freedom, (1 + coverage) / 2) * self.error)
+
+    def plus(self, known_error: float) -> "Noise":
+        """The noise with an independent error added. The degrees of freedom are Welch and Satterthwaite's."""
+        error = float(np.hypot(self.error, known_error))
+        return Noise(error, self.freedom * (error / self.error) ** 4 if self.error else np.inf)
+
+
+def noise_of(jackknife: Jackknife) -> Noise | None:
+    """The noise of a score; None if there is but one block, or if without one of them there is no score."""
+    if not jackknife.degrees_of_freedom or not np.isfinite([jackknife.value, *jackknife.without_blocks]).all():
+        return None
+    return Noise(jackknife.standard_error, jackknife.degrees_of_freedom)
 
 
 def promise_of(card: Card, metric: Metric) -> float | None:
@@ -53,10 +77,10 @@ def verdict_of(
     return "too_few" if is_blind else "holds"
 
 
-def leads_clearly(metric: Metric, scores: np.ndarray, baselines: np.ndarray) -> bool:
-    """Whether the model beats the baseline beyond luck, by the jackknives of both."""
-    noise = noise_of(scores - baselines)
-    return noise is not None and metric.sign * (scores[0] - baselines[0]) > noise.margin(CONFIDENCE)
+def leads_clearly(metric: Metric, lead: Jackknife) -> bool:
+    """Whether the model's score less the baseline's is to the model's credit, and beyond its noise."""
+    noise = noise_of(lead)
+    return noise is not None and metric.sign * lead.value > noise.margin(CONFIDENCE)
 
 
 def proposed_rating(verdict: Verdict | None, later_lead: float, promised_lead: float) -> float | None:

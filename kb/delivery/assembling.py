@@ -1,0 +1,82 @@
+"""Put trained pipelines together into a predictor, with the card that their cross-validation earns."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from kb.delivery.predictor import Predictor
+from kb.delivery.privacy import enclosing_ranges, without_rare_levels
+from kb.delivery.reference import add_held_out_errors, summarise_rows
+from kb.steps.decisions import LIKELIEST_CLASS
+from kb.trials.cross_validation import CrossValidation
+from kb.trials.rows import Rows
+from kb.types.card import Card
+from kb.types.datasets import now
+from kb.types.metrics import metrics_of
+from kb.types.request import Goal
+
+
+def assemble_untested(algorithm: str, pipelines: Sequence[Any], weights: Sequence[float], rows: Rows) -> Predictor:
+    """A predictor whose card says only what the training rows tell. It has no reference."""
+    card = Card(
+        dataset="",
+        target=rows.reading.target.name,
+        task=rows.task,
+        algorithm=algorithm,
+        recipe="",
+        metric=metrics_of(rows.task)[0].name,
+        scores={},
+        baseline={},
+        folds="",
+        rows=len(rows),
+        columns=tuple(rows.attributes),
+        ranges=enclosing_ranges(rows.attributes),
+        versions={},
+        trained_at=now(),
+        last_time=None if rows.relation.times is None else float(rows.relation.times.max()),
+        exposure=rows.shape.exposure,
+    )
+    reading = without_rare_levels(rows.reading, rows.attributes, rows.relation.people)
+    return Predictor(pipelines, weights, LIKELIEST_CLASS, reading, card)
+
+
+def assemble_tested(
+    validation: CrossValidation,
+    pipelines: Sequence[Any],
+    rows: Rows,
+    goal: Goal,
+    fingerprint: str | None,
+    /,
+    **facts: Any,
+) -> Predictor:
+    """The predictor of a pipeline for each of the validation's members.
+
+    The table's `fingerprint` finds the consultation again. `facts` are fields of the card that only the caller knows.
+    """
+    untested = assemble_untested(validation.name, pipelines, [weight for _, weight in validation.members], rows)
+    problem = validation.problem
+    estimate = validation.estimate
+    card = replace(
+        untested.card,
+        recipe=str(validation.run.recipe),
+        metric=validation.goal.name,
+        scores=validation.scores,
+        baseline=validation.baselines,
+        folds=validation.describe_folds(len(rows)),
+        positive=None if problem.positive is None else rows.reading.target.levels[problem.positive],
+        expected=estimate.expected if estimate else None,
+        members=validation.run.recipe.members,
+        expected_range=(estimate.low, estimate.high) if estimate else None,
+        split=problem.split,
+        beats_baseline=estimate.beats_baseline if estimate else None,
+        holds_rows=any(member.holds_rows for member, _ in validation.members),
+        weight=goal.weight or None,
+        increasing=goal.increasing or (),
+        decreasing=goal.decreasing or (),
+        gain=goal.gain or None,
+        cost=goal.cost or None,
+    )
+    reference = replace(summarise_rows(rows, untested.reading), fingerprint=fingerprint)
+    reference = add_held_out_errors(reference, untested.reading, validation)
+    rule = validation.choose_rule(untested.kind)
+    return replace(untested, rule=rule, card=replace(card, **facts), reference=reference)

@@ -1,0 +1,170 @@
+"""The text of a training script. Its steps, folds, decision rule and score are copies of the code that METAL runs."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Iterable
+
+from kb.environment import installable
+from kb.libraries import BOOSTERS
+from kb.recipes.algorithm import Members
+from kb.recipes.calls import Call, Source, Written
+from kb.script.copying import Copies
+from kb.script.reading import write_reading
+from kb.steps.decisions import DecisionRule
+from kb.trials.problem import Problem
+from kb.types.metrics import Metric
+from kb.types.request import DataRequest
+from kb.types.table import Table
+
+_ENGINES = {"pandas.read_parquet": "pyarrow", "pandas.read_excel": "python-calamine"}
+_ALIASES = {"numpy": "np", "pandas": "pd"}
+_ALWAYS_USED = {
+    "kb.steps.pipeline.predict_blend",
+    "kb.trials.folds.learnable_folds",
+    "kb.trials.held_out.HeldOut",
+    "kb.trials.held_out.join_folds",
+    "sklearn.base.clone",
+}
+_COPIES = "# Copies of METAL's own steps. You can skip to the reading of the file, below them.\n"
+_TRAINING = """relation = {relation}
+
+pipelines = {pipelines}
+weights = {weights}
+metric = {metric}
+
+
+def fit(rows):
+    return [clone(pipeline).fit(X.iloc[rows], y[rows], relation.of_rows(rows)) for pipeline in pipelines]
+
+
+model = fit(np.arange(len(y)))
+{sample}folds = learnable_folds({folds}, y)[:{n_folds}]
+held_out = [HeldOut(predict_blend(fit(train), weights, X.iloc[test]), model[0].kind) for train, test in folds]
+scored = join_folds(held_out, folds, y, relation, positive={positive}).with_rule_for(metric, {class_sizes})
+score = scored.score(metric)
+print({caption!r}, f"{{score:.4g}}", file=sys.stderr)
+rule = {rule}
+
+
+def predict(path):
+    predictions = predict_blend(model, weights, read(path))
+    return {outcomes}
+
+
+if __name__ == "__main__" and len(sys.argv) > 1:
+    pd.DataFrame({{"prediction": predict(sys.argv[1])}}).to_csv(sys.stdout, index=False)
+"""
+# No copy may take one of the names that the script itself defines.
+_OWN_NAMES = {
+    *("read", "reader", "sample", "table", "order", "X", "y", "relation", "pipelines", "weights", "metric", "fit"),
+    *("model", "tested", "folds", "held_out", "scored", "score", "rule", "predict"),
+}
+
+
+def write_training_script(
+    name: str,
+    members: Members,
+    request: DataRequest,
+    table: Table,
+    problem: Problem,
+    metric: Metric,
+    rule: DecisionRule | None = None,
+) -> str:
+    """The script for the whole `table`, which tests on the folds of `problem`.
+
+    It chooses its decision rule on those folds, unless it is given one. It needs METAL only where pandas alone would
+    read the file otherwise.
+    """
+    source = Source()
+    source.paths |= _ALWAYS_USED
+    reading = write_reading(request, table, problem.rows, source)
+    classifies = table.task == "classification"
+    is_sampled = problem.size < table.n_examples
+    training = _TRAINING.format(
+        relation=source.of(Call("kb.steps.splitting.Relation", **reading.relation)) + reading.weighting,
+        pipelines=source.of([problem.rows.pipeline(member) for member, _ in members]),
+        weights=[weight for _, weight in members],
+        metric=_write_metric(metric, source),
+        sample=f"tested = slice({problem.size})  # the rows are shuffled, so these are a sample\n"
+        if is_sampled
+        else "",
+        folds=source.of(_split_call(problem, "[tested]" if is_sampled else "")),
+        n_folds=len(problem.folds),
+        positive=problem.positive,
+        class_sizes="np.bincount(y, relation.weights)" if classifies else "()",
+        caption=f"Held-out {metric.title.replace('²', '2')} ({problem.description}):",
+        rule=f"{rule!r}  # as METAL's race chose it" if rule else "scored.rule",
+        outcomes=reading.outcomes.format("rule.classes(predictions)" if classifies else "predictions"),
+    )
+    boosters = _write_boosters(members, source)
+    copies = Copies(own_names={"BOOSTERS"})
+    for path in sorted(source.paths - {"kb.Reader"}):
+        module, _, attribute = path.rpartition(".")
+        copies.add(module, attribute)
+    assert not copies.names & {*_OWN_NAMES, *source.constants}
+    imports = copies.imports | ({("kb", "Reader")} if "kb.Reader" in source.paths else set())
+    constants = "\n".join(f"{key} = {source.of(value)}" for key, value in list(source.constants.items()))
+    heading = _write_heading(name, members, table, imports)
+    parts = [f"{heading}\n\n{_write_imports(imports)}\n\n{constants}", _COPIES + copies.source, boosters]
+    return "\n\n\n".join([*filter(None, parts), f"{reading.code}\n{training}"])
+
+
+def _write_metric(metric: Metric, source: Source) -> str:
+    if metric.worth:
+        worth = Call("kb.types.metrics.Worth", gain=metric.worth.gain, cost=metric.worth.cost)
+        return source.of(Call("kb.types.metrics.profit_at", worth))
+    source.paths.add(f"kb.types.metrics.{metric.name.upper()}")
+    return metric.name.upper()
+
+
+def _split_call(problem: Problem, part: str) -> Call:
+    """The call that gives the problem's folds. `part` is the subscript that takes the tested rows, if any."""
+    count = len(problem.folds)
+    labels = Written(f"y{part}")
+    if problem.split.kind == "time":
+        return Call("kb.trials.backtests.backtests", Written(f"relation.times{part}"), horizon=problem.split.horizon)
+    if problem.split.kind == "group":
+        relation = Written("relation.of_rows(tested)" if part else "relation")
+        return Call("kb.trials.folds.group_folds", labels, relation, count)
+    originals: object = Written(f"np.arange(len(y)){part}")
+    if problem.copies:
+        columns = Written(f"X[{list(problem.rows.attributes)!r}]{part}")
+        originals = Call("kb.characteristics.copies.find_originals", columns, labels)
+    return Call("kb.trials.folds.random_folds", labels, originals, count, stratified=bool(problem.rows.n_classes))
+
+
+def _write_boosters(members: Members, source: Source) -> str:
+    """The line that names the adapters of the members' boosters, so that no other library's is copied."""
+    adapters = {member.package: BOOSTERS[member.package] for member, _ in members if member.is_booster}
+    source.paths |= {f"{adapter.__module__}.{adapter.__name__}" for adapter in adapters.values()}
+    named = {package: Written(adapter.__name__) for package, adapter in adapters.items()}
+    return f"BOOSTERS = {source.of(named)}" if adapters else ""
+
+
+def _write_heading(name: str, members: Members, table: Table, imports: Iterable[tuple[str, str]]) -> str:
+    # A user's own module is never something to install by its name.
+    paths = {".".join(each) for each in imports} - {member.estimator.path for member, _ in members if member.is_own}
+    tops = {path.partition(".")[0] for path in paths} - {"kb", *sys.stdlib_module_names}
+    packages = {*_ALIASES, *map(installable, tops)}
+    packages |= {engine for path, engine in _ENGINES.items() if path in paths}
+    lines = [
+        f"Trains {name!r} to predict {table.target!r}, as METAL does.",
+        f"Needs Python 3.11 or later, and: pip install {' '.join(sorted(packages))}",
+        *(["Needs METAL too, since pandas alone would read this file differently."] if "kb.Reader" in paths else []),
+        "To predict another file: python THIS_SCRIPT NEW_FILE > predictions.csv",
+    ]
+    return "\n".join(f"# {line}" for line in lines)
+
+
+def _write_imports(imports: Iterable[tuple[str, str]]) -> str:
+    names = defaultdict(list)
+    whole = {"sys"}
+    for module, name in sorted(imports):
+        if not name:
+            whole.add(module)
+        elif module != "pandas":  # its calls are written as pd.NAME
+            names[module].append(name)
+    lines = [f"import {module}" for module in sorted(whole - _ALIASES.keys())]
+    lines += [f"import {module} as {alias}" for module, alias in _ALIASES.items()]
+    lines += [f"from {module} import {', '.join(found)}" for module, found in names.items()]
+    return "\n".join(lines)

@@ -1,0 +1,88 @@
+"""The decision rule: from a model's predictions to the classes that it gives. It is chosen on held-out rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kb.types.metrics import Metric
+
+PLATEAU = 0.25  # over the root of the cases: about half the noise of either aim
+CLEAR_GAIN = 3  # standard errors, since it is the best of many thresholds
+
+
+@dataclass(frozen=True)
+class DecisionRule:
+    """Each class's probability is multiplied by its weight, and the greatest wins. With no weights all count alike.
+
+    Trials, model files, reviews, scripts and ONNX files all decide by this.
+    """
+
+    class_weights: tuple[float, ...] = ()
+
+    def classes(self, predictions: np.ndarray) -> np.ndarray:
+        """Each row's class as its index, of shape (rows,), from predictions of shape (rows, classes)."""
+        weighted = predictions * self.class_weights if self.class_weights else predictions
+        return weighted.argmax(axis=1)
+
+    def threshold(self, positive: int) -> float:
+        """The probability above which the positive one of two classes wins."""
+        if not self.class_weights:
+            return 0.5
+        return self.class_weights[1 - positive] / sum(self.class_weights)
+
+
+LIKELIEST_CLASS = DecisionRule()
+
+
+def threshold_rule(threshold: float, positive: int) -> DecisionRule:
+    """The rule for two classes under which the positive one wins if its probability is above the threshold."""
+    return DecisionRule((threshold, 1 - threshold) if positive else (1 - threshold, threshold))
+
+
+def default_rule(metric: Metric, class_sizes: Sequence[float], positive: int | None, kind: str) -> DecisionRule:
+    """The rule for the metric that needs no held-out rows. One that is about finding cases favours rare classes.
+
+    `kind` says what the predictions are, and only probabilities are weighted.
+    """
+    if kind != "probabilities" or not (metric.weighs_classes_alike or metric.threshold_aim):
+        return LIKELIEST_CLASS
+    if metric.worth and positive is not None:
+        return threshold_rule(metric.worth.break_even, positive)
+    return DecisionRule(tuple(min(class_sizes) / size for size in class_sizes))
+
+
+def best_threshold(is_case: np.ndarray, probabilities: np.ndarray, aim: str, weights: np.ndarray) -> float:
+    """The one with the highest "f1", or the highest "youden": the share of cases found less that of false alarms.
+
+    Of those that are nearly as good it is the middle one, which noise moves least. It flags some rows but not all;
+    where none does, it is a half. All arrays have the shape (rows,).
+    """
+    order = np.argsort(-probabilities)
+    falling = probabilities[order]
+    ends = np.flatnonzero(np.diff(falling))
+    if not (len(ends) and 0 < is_case.sum() < len(is_case)):
+        return 0.5
+    cases = weights[is_case].sum()
+    flagged = np.cumsum(weights[order])[ends]
+    hits = np.cumsum((weights * is_case)[order])[ends]
+    f1 = 2 * hits / (flagged + cases)
+    youden = hits / cases - (flagged - hits) / (weights.sum() - cases)
+    merit = f1 if aim == "f1" else youden
+    as_good = ends[merit >= merit.max() - PLATEAU / np.sqrt(is_case.sum())]
+    last = as_good[len(as_good) // 2]
+    return float(falling[last] + falling[last + 1]) / 2
+
+
+def paying_threshold(is_case: np.ndarray, probabilities: np.ndarray, break_even: float, weights: np.ndarray) -> float:
+    """The probability at which acting breaks even, unless another clearly paid more on these rows."""
+    order = np.argsort(-probabilities)
+    falling = np.concatenate([[1.0], probabilities[order], [0.0]])
+    profits = np.append(0, np.cumsum((weights * (is_case - break_even))[order]))
+    variances = np.append(0, np.cumsum(weights[order] ** 2)) * break_even * (1 - break_even)
+    usual = np.count_nonzero(probabilities > break_even)
+    counts = np.flatnonzero(np.diff(falling))
+    best = counts[profits[counts].argmax()]
+    if profits[best] - profits[usual] <= CLEAR_GAIN * np.sqrt(abs(variances[best] - variances[usual])):
+        return break_even
+    return float(falling[best] + falling[best + 1]) / 2
