@@ -134,7 +134,12 @@ def _predict_ranges(predictor: Predictor, rows: pd.DataFrame, predictions: np.nd
     bins = reference.bins(predictor.reading, rows, list(reference.errors.by_column))
     is_central = predictor.card.goal_metric.loss.quantile in (None, _MEDIAN)
     ends = reference.errors.predict_ends(predictions, bins, coverage, is_central=is_central)
-    if reference.is_whole:  # this keeps every whole number that was inside
+    if predictor.predicts_days:  # inwards, which leaves the same days inside
+        days = np.round(predictions)
+        low = np.ceil(ends[:, 0])
+        high = np.floor(ends[:, 1])
+        ends = np.column_stack([np.minimum(low, days), np.maximum(high, days)] if is_central else [low, high])
+    elif reference.errors.are_outcomes_whole:  # this keeps every whole number that was inside
         ends = np.round(ends) + 0.0  # adding 0 turns -0 into 0
     if reference.is_never_negative:
         ends = np.maximum(ends, 0)

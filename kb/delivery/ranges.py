@@ -80,6 +80,7 @@ class ErrorModel:
     quantiles: tuple[float, ...]
     rows: int
     hurdle: Hurdle | None = None
+    are_outcomes_whole: bool = False
 
     def check_coverage(self, coverage: float) -> None:
         """Refuses a range whose ends would lie beyond all held-out errors."""
@@ -122,11 +123,13 @@ def error_model(
     """
     is_positive = truth > 0
     is_often_zero = np.mean(truth == 0) >= _LEAST_ZERO_SHARE and np.mean(truth < 0) <= _MOST_NEGATIVE_SHARE
+    are_whole = bool((truth == np.floor(truth)).all())
     if not (is_often_zero and is_positive.any()):
-        return _fit_scaled_errors(truth, predictions, blocks, bins)[0]
+        return replace(_fit_scaled_errors(truth, predictions, blocks, bins)[0], are_outcomes_whole=are_whole)
     positive_bins = {name: (row_bins[is_positive], n_bins) for name, (row_bins, n_bins) in bins.items()}
     model, errors = _fit_scaled_errors(truth[is_positive], predictions[is_positive], blocks[is_positive], positive_bins)
-    return replace(model, rows=len(truth), hurdle=_fit_hurdle(predictions, is_positive, errors))
+    hurdle = _fit_hurdle(predictions, is_positive, errors)
+    return replace(model, rows=len(truth), hurdle=hurdle, are_outcomes_whole=are_whole)
 
 
 def _fit_hurdle(predictions: np.ndarray, is_positive: np.ndarray, scaled_errors: np.ndarray) -> Hurdle:

@@ -199,7 +199,6 @@ def _csv_settings(reading: Reading) -> dict[str, Any]:
         "sep": None if origin.separator == "," else origin.separator,
         "encoding": None if origin.encoding.replace("_", "-").startswith("utf-8") else origin.encoding,
         "decimal": "," if any(column.format.decimal == "," for column in columns) else None,
-        "float_precision": "round_trip",
         "parse_dates": [column.name for column in dates],
         "date_format": {column.name: form for column in dates for form in column.format.date_formats[:1]},
     }

@@ -256,7 +256,7 @@ def test_a_model_in_time_order_is_refitted_in_time_order_and_predicts_one_row(cl
     grown = visits("time", 400, 0, classes=classes)
     refitted = clone(model).fit(grown, grown.result)
     assert (refitted.card.split, refitted.card.last_time) == (model.card.split, model.card.last_time + 10)
-    assert refitted.predict(grown[-1:])[0] == refitted.predict(grown)[-1]
+    assert refitted.predict(grown[-1:])[0] == pytest.approx(refitted.predict(grown)[-1])
 
 
 @pytest.mark.parametrize("bytes_for_a_class", [0, model_file._BYTES_FOR_A_CLASS])

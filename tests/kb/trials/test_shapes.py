@@ -130,8 +130,8 @@ def test_the_threshold_leaves_the_break_even_only_for_a_clear_gain():
     random = np.random.RandomState(0)
     chances = random.uniform(size=5_000)
     is_case = random.uniform(size=5_000) < chances
-    assert paying_threshold(is_case, chances, 0.3) == 0.3
-    assert paying_threshold(is_case, chances / 2, 0.3) == pytest.approx(0.15, abs=0.03)
+    assert paying_threshold(is_case, chances, 0.3, np.ones(len(is_case))) == 0.3
+    assert paying_threshold(is_case, chances / 2, 0.3, np.ones(len(is_case))) == pytest.approx(0.15, abs=0.03)
 
 
 def test_the_tariff_finds_the_factors_of_plain_poisson_regression():
