@@ -9,7 +9,7 @@ from kb.delivery.quantities import as_amounts
 from kb.reading.applying import NewRows
 from kb.reading.columns import Text, type_column
 from kb.reading.converting import NewColumn
-from kb.reading.evidence import Evidence
+from kb.reading.evidence import FormatEvidence
 from kb.reading.load import read_groups
 from kb.reading.spelling import read_number
 from kb.steps.splitting import number_groups
@@ -91,4 +91,4 @@ class LaterRows(NewRows):
         return number_groups(read_groups(self._raw.column(name), self._raw.conventions))
 
     def _column(self, name: str, trained: ColumnReading) -> NewColumn:
-        return NewColumn(trained, name, self._raw, Evidence(self._raw, {name: trained}), self.reading.origin)
+        return NewColumn(trained, name, self._raw, FormatEvidence(self._raw, {name: trained}), self.reading.origin)

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from kb.reading.cells import as_text, is_text, python_text
 from kb.reading.converting import NewColumn
-from kb.reading.evidence import Evidence
+from kb.reading.evidence import FormatEvidence
 from kb.reading.joined_dates import with_joined_date
 from kb.reading.raw import Columns, RawTable
 from kb.reading.sources import open_frame, open_source
@@ -45,7 +45,7 @@ class NewRows:
         self.n_rows = raw.n_rows
         names, placed = _find_columns(reading, raw)
         self.kept_names = tuple(dict.fromkeys(find_name(typed, raw.names, "column") for typed in keep))
-        evidence = Evidence(raw, dict(zip(names, reading.attributes, strict=True)))
+        evidence = FormatEvidence(raw, dict(zip(names, reading.attributes, strict=True)))
         pairs = zip(reading.attributes, names, strict=True)
         self._columns = [NewColumn(*pair, raw, evidence, reading.origin) for pair in pairs]
         self._names = [*names, *self.kept_names]

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from kb.reading import date_keys, dates, limits, numbers
 from kb.reading.cells import DistinctCells, any_match, in_full_digits, is_text
-from kb.reading.evidence import Evidence
+from kb.reading.evidence import FormatEvidence
 from kb.reading.levels import known_levels, truths
 from kb.reading.raw import RawTable
 from kb.reading.roles import TEXT_DTYPE
@@ -49,7 +49,9 @@ class _Tally:
 class NewColumn:
     """Turns a new file's cells into one attribute's values, and counts those that do not fit."""
 
-    def __init__(self, trained: ColumnReading, name: str, raw: RawTable, evidence: Evidence, origin: Origin) -> None:
+    def __init__(
+        self, trained: ColumnReading, name: str, raw: RawTable, evidence: FormatEvidence, origin: Origin
+    ) -> None:
         self.trained = trained
         self._name = name
         self._raw = raw

@@ -10,7 +10,7 @@ from kb.reading.spelling import PADDING
 from kb.types.reading import ColumnReading
 
 
-class Evidence:
+class FormatEvidence:
     """What the whole file proves about cells that can be read in two ways.
 
     The file is searched only when such a cell turns up, and then in full, so that no batch decides for itself.

@@ -14,7 +14,7 @@ from typing import IO
 import pandas as pd
 
 from kb.reading import limits
-from kb.reading.evidence import Evidence
+from kb.reading.evidence import FormatEvidence
 from kb.reading.formats import parquet, streams, whole
 from kb.reading.formats.arff import read_arff
 from kb.reading.formats.database import read_database
@@ -92,7 +92,7 @@ def _check_options(options: ReadOptions) -> None:
 def _with_options(raw: RawTable, options: ReadOptions) -> RawTable:
     if not raw.n_rows or not raw.positions:
         raise MetalError("The table has no rows of data.", "Check that it was saved or exported in full")
-    conventions = replace(raw.conventions, date_order=options.date_order, proven=Evidence(raw, {}).proven)
+    conventions = replace(raw.conventions, date_order=options.date_order, proven=FormatEvidence(raw, {}).proven)
     if options.decimal:
         conventions = replace(conventions, decimal=options.decimal, decimal_given=True)
     return replace(raw, conventions=conventions)

@@ -24,7 +24,7 @@ from kb.service.advising import (
     note_missing_packages,
     read_counted_runs,
 )
-from kb.service.datasets import for_metric, reopen
+from kb.service.datasets import reopen, reread_for_metric
 from kb.service.goals import with_goal
 from kb.service.knowledge_base import KnowledgeBase
 from kb.store import consultations, datasets
@@ -74,18 +74,20 @@ class Consultation:
 
         `refocusing` holds fields of `Focusing`. The stored neighbours serve unless it is `afresh`, or settings change.
         """
-        from kb.service.proposing import settled  # it loads the numerical libraries that `resume` does without
+        from kb.service.proposing import (
+            settle_goal_and_profile,
+        )  # it loads the numerical libraries that `resume` does without
 
         if isinstance(preferences, ProfileRequest):
-            dataset = for_metric(dataset, preferences.changes.get("metric"))
+            dataset = reread_for_metric(dataset, preferences.changes.get("metric"))
         with knowledge_base.store.read() as db:
-            predecessor = versions.predecessor(db, dataset)
+            predecessor = versions.find_predecessor(db, dataset)
         if predecessor:  # the advice may lean on it by name, so the names change hands only once that is stored
             dataset = replace(dataset, is_named_by_user=False)
-        dataset, profile, assumptions = settled(knowledge_base, dataset, preferences, predecessor)
+        dataset, profile, assumptions = settle_goal_and_profile(knowledge_base, dataset, preferences, predecessor)
         with knowledge_base.store.read() as db:
             stored = versions.find_stored(db, dataset)
-            record = versions.record_to_save(db, dataset)
+            record = versions.merge_with_stored(db, dataset)
             given = None if afresh or record.canonical else consultations.load(db, record)
         focusing = replace(given.focusing if given else Focusing(), **(refocusing or {}))
         if given and given.basis and stored and (profile, focusing) == (given.preferences, given.focusing):
@@ -181,7 +183,7 @@ class Consultation:
     def reload(self) -> Consultation:
         """The consultation as the knowledge base has it now, under these preferences. It may have a new name."""
         with self.knowledge_base.store.read() as db:
-            name = versions.stored_with_id(db, self.record.id).name
+            name = versions.require_record(db, self.record.id).name
         return Consultation.resume(self.knowledge_base, name, self.advice.preferences)
 
     def read_rows(self, *, whole: bool = False) -> Dataset:
@@ -202,12 +204,12 @@ class Consultation:
             neighbourhood = add_reliability(self.knowledge_base, self.record, neighbourhood)
         with self.knowledge_base.store.write() as db:
             dataset_id, is_renamed = self._store_record(db)
-            record = versions.stored_with_id(db, dataset_id)
+            record = versions.require_record(db, dataset_id)
             if not record.canonical:
                 _store_advice(db, dataset_id, replace(self.advice, reliability=neighbourhood.reliability))
             if self._predecessor and (earlier := datasets.with_id(db, self._predecessor.id)) and earlier.request:
-                self.notes += (versions.take_over(db, dataset_id, earlier),)
-                record = versions.stored_with_id(db, dataset_id)
+                self.notes += (versions.take_over_name(db, dataset_id, earlier),)
+                record = versions.require_record(db, dataset_id)
                 is_renamed = True
                 if not record.canonical and (stored := consultations.load(db, record)):
                     neighbourhood = Neighbourhood.from_advice(stored)  # a neighbour may be the one that was renamed
@@ -228,7 +230,7 @@ class Consultation:
             yield
         finally:
             with self.knowledge_base.store.read() as db:
-                stored = versions.stored_with_id(db, self.record.id)
+                stored = versions.require_record(db, self.record.id)
             record = replace(stored, **{name: getattr(self.record, name) for name in _GOAL_FIELDS})
             self._set_state(replace(self.dataset, record=record), self._neighbourhood)
             if not stored.canonical and (stored.profile, stored.problem) == (self.advice.preferences, record.problem):
@@ -293,11 +295,11 @@ class Consultation:
         """The dataset's id once its record is stored with the goal and the profile, and whether that renamed it."""
         dataset = self.dataset
         if self.record.id:  # it may have been renamed or forgotten meanwhile
-            name = versions.stored_with_id(db, self.record.id).name
+            name = versions.require_record(db, self.record.id).name
             if not dataset.is_named_by_user:
                 dataset = replace(dataset, record=replace(self.record, name=name))
         stored = versions.find_stored(db, dataset)
-        record = replace(versions.record_to_save(db, dataset), profile=self.advice.preferences)
+        record = replace(versions.merge_with_stored(db, dataset), profile=self.advice.preferences)
         dataset_id = datasets.save(db, record)
         if stored and (stored.profile, stored.problem) != (record.profile, record.problem):
             datasets.set_winner(db, dataset_id, None)

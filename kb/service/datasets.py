@@ -15,7 +15,7 @@ from kb.service.kept_reading import (
     without_empty_settings,
 )
 from kb.service.knowledge_base import KnowledgeBase
-from kb.service.versions import file_changed
+from kb.service.versions import file_changed_error
 from kb.store import datasets
 from kb.types.card import Card
 from kb.types.characteristics import VERSION
@@ -86,11 +86,11 @@ def reopen(record: DatasetRecord, *, whole: bool = False, accept_changes: bool =
     if table.fingerprint == record.fingerprint:
         return Dataset(record, table=table, request=request)
     if not accept_changes:
-        raise file_changed(record)
+        raise file_changed_error(record)
     return _build_dataset(replace(request, name=record.name), table, None)
 
 
-def for_metric(dataset: Dataset, metric: str | None) -> Dataset:
+def reread_for_metric(dataset: Dataset, metric: str | None) -> Dataset:
     """The dataset, read again for the metric's task if its own task was only a guess.
 
     An exposure implies a metric of counts.

@@ -73,7 +73,7 @@ def check_grows_with_exposure(dataset: Dataset) -> None:
         )
 
 
-def class_totals(dataset: Dataset, goal: Goal) -> dict[str, float]:
+def sum_class_weights(dataset: Dataset, goal: Goal) -> dict[str, float]:
     """Each class's sum of the goal's weights, or its number of rows if the goal has no usable weight."""
     import numpy as np
 

@@ -24,8 +24,8 @@ from kb.service.consultation import Consultation
 from kb.service.datasets import open_dataset
 from kb.service.goals import with_goal
 from kb.service.knowledge_base import KnowledgeBase
-from kb.service.proposing import proposed_goal
-from kb.service.versions import record_to_save
+from kb.service.proposing import propose_goal
+from kb.service.versions import merge_with_stored
 from kb.store import consultations, datasets, runs
 from kb.trials.folds import protocol_problem
 from kb.trials.held_out import HeldOut
@@ -70,7 +70,7 @@ def measure(
     problem = protocol_problem(dataset.rows, dataset.record.goal)
     digest = problem.digest if problem.split.column else ""
     with knowledge_base.store.read() as db:
-        record = record_to_save(db, dataset)
+        record = merge_with_stored(db, dataset)
         if not (mix or record.canonical or all(algorithm.is_own for algorithm in chosen)):
             refuse_mixing(task, runs.canonical_algorithms(db, task), CATALOGUE[task])
         held = {} if again else {run.algorithm: run for run in _read_protocol_runs(db, record, digest)}
@@ -93,7 +93,7 @@ def measure(
 
     installed = {each.id for each in workers.runnable(list(CATALOGUE[task].values()))[0] if not each.needs_log_link}
     with knowledge_base.store.write() as db:
-        record = record_to_save(db, dataset)
+        record = merge_with_stored(db, dataset)
         taken = tuple(run.measurement for run in _read_protocol_runs(db, record, digest))
         required = (runs.canonical_algorithms(db, task) & installed) | {algorithm.id for algorithm in chosen}
         lacking = required - {measurement.algorithm for measurement in taken}
@@ -151,11 +151,11 @@ def _settle_split(knowledge_base: KnowledgeBase, dataset: Dataset) -> tuple[Data
     A canonical dataset keeps the kind of split that it was measured under.
     """
     with knowledge_base.store.read() as db:
-        record = record_to_save(db, dataset)
+        record = merge_with_stored(db, dataset)
     asked = dataset.record.goal
     if record.canonical and record.measured_split == "independent" and not asked.is_split_settled:
         asked = replace(asked, group="")
-    goal = proposed_goal(knowledge_base, dataset.asking_for(asked))
+    goal = propose_goal(knowledge_base, dataset.asking_for(asked))
     if record.canonical and goal.split.kind != record.measured_split:
         cause = f"{record.name!r} is canonical under a split of another kind: {record.measured_split}."
         raise MetalError(cause, "Measure it under that, or forget it first")
@@ -200,7 +200,7 @@ def _measure_deviances(
     deviances = [metric for metric in problem.metrics if metric.loss.has_log_link]
     digest = problem.digest if problem.split.column else ""
     with knowledge_base.store.read() as db:
-        held = {run.algorithm: run for run in _read_protocol_runs(db, record_to_save(db, dataset), digest)}
+        held = {run.algorithm: run for run in _read_protocol_runs(db, merge_with_stored(db, dataset), digest)}
 
     def is_due(algorithm: Algorithm) -> bool:
         run = held.get(algorithm.id)
@@ -249,7 +249,7 @@ def _store_run(
     with knowledge_base.store.write() as db:
         runs.add_algorithms(db, [algorithm.record])
         runs.add_environments(db, {environment_id(outcome.environment): outcome.environment})
-        runs.add(db, datasets.save(db, record_to_save(db, dataset)), [run])
+        runs.add(db, datasets.save(db, merge_with_stored(db, dataset)), [run])
 
 
 def _save_held_out(destination: Destination, problem: Problem, held_out: Sequence[HeldOut]) -> None:

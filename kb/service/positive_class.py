@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from kb.service.goals import class_totals
+from kb.service.goals import sum_class_weights
 from kb.types.datasets import Dataset, DatasetRecord
 from kb.types.request import Goal
 from kb.types.table import Table
@@ -56,7 +56,7 @@ def with_positive_class(dataset: Dataset, goal: Goal, last: DatasetRecord | None
         return goal
     if goal.positive is None and goal.is_plain and _was_left_unnamed(dataset, last):
         return goal
-    label = affirmative_class(list(table.class_counts)) or rarer_class(class_totals(dataset, goal))
+    label = affirmative_class(list(table.class_counts)) or rarer_class(sum_class_weights(dataset, goal))
     is_implied = label == rarer_class(table.class_counts) and not (goal.gain or goal.monotone_columns)
     return replace(goal, positive=None if is_implied else label)
 

@@ -10,11 +10,11 @@ from kb.advice.cautions import is_skewed
 from kb.characteristics import statistics
 from kb.characteristics.relation import Candidate, group_candidates, time_candidates
 from kb.characteristics.sizes import likely_exposure, likely_weight
-from kb.service.goals import check_grows_with_exposure, class_totals, is_rate_per, with_goal
+from kb.service.goals import check_grows_with_exposure, is_rate_per, sum_class_weights, with_goal
 from kb.service.kept_reading import restrict_goal_to_columns
 from kb.service.knowledge_base import KnowledgeBase
 from kb.service.positive_class import is_positive_guessed, positive_class_notes, positive_label, with_positive_class
-from kb.service.versions import find_stored, from_the_same_file
+from kb.service.versions import find_from_same_file, find_stored
 from kb.store import runs
 from kb.trials.folds import split_of
 from kb.trials.rows import rows_of
@@ -58,7 +58,7 @@ def propose(knowledge_base: KnowledgeBase, dataset: Dataset, predecessor: Datase
     profile = last.profile if last else None
     why_the_metric = ""
     if last is None or profile is None or _needs_another_metric(dataset, goal, last.goal, profile):
-        metric, why = proposed_metric(dataset, goal)
+        metric, why = propose_metric(dataset, goal)
         profile = profile or BUILT_IN[DEFAULT_PROFILE]
         with knowledge_base.store.read() as db:
             is_known = runs.has_canonical(db, metric.task, metric.criterion)
@@ -73,7 +73,7 @@ def propose(knowledge_base: KnowledgeBase, dataset: Dataset, predecessor: Datase
         time_columns=tuple(each.column for each in times),
         group_columns=tuple(each.column for each in groups),
         metric_of_use=_metric_for_gain_or_exposure(table).name,
-        plain_metric=proposed_metric(dataset, Goal(positive=goal.positive, weight=goal.weight))[0].name,
+        plain_metric=propose_metric(dataset, Goal(positive=goal.positive, weight=goal.weight))[0].name,
         hints=tuple(_suggest_amount_columns(table, goal)),
         is_kept=last is not None,
         kept_choice=_kept_choice(dataset, last),
@@ -94,17 +94,17 @@ def _needs_another_metric(dataset: Dataset, goal: Goal, earlier: Goal, profile: 
     """Whether to propose a metric anew: a gain has come or gone, or the last one was proposed for another goal."""
     if dataset.record.goal.gain or dataset.record.goal.cost or (profile.metric == PROFIT.name and not goal.gain):
         return True
-    was_proposed = profile.metric == proposed_metric(dataset, _restrict_to_table(earlier, dataset.rows))[0].name
-    return was_proposed and profile.metric != proposed_metric(dataset, goal)[0].name
+    was_proposed = profile.metric == propose_metric(dataset, _restrict_to_table(earlier, dataset.rows))[0].name
+    return was_proposed and profile.metric != propose_metric(dataset, goal)[0].name
 
 
-def proposed_goal(knowledge_base: KnowledgeBase, dataset: Dataset) -> Goal:
+def propose_goal(knowledge_base: KnowledgeBase, dataset: Dataset) -> Goal:
     """The goal to measure a dataset under, with its split as given, kept or proposed. It proposes no class."""
     last = _find_last_record(knowledge_base, dataset, None)
     return _propose_goal(dataset, last, time_candidates(dataset.rows), group_candidates(dataset.rows))[0]
 
 
-def settled(
+def settle_goal_and_profile(
     knowledge_base: KnowledgeBase,
     dataset: Dataset,
     preferences: ProfileRequest | Profile,
@@ -174,7 +174,7 @@ def _find_last_record(
 ) -> DatasetRecord | None:
     """The record of the last consultation on these rows or on their file, if there was one."""
     with knowledge_base.store.read() as db:
-        known = [predecessor, find_stored(db, dataset), *from_the_same_file(db, dataset)]
+        known = [predecessor, find_stored(db, dataset), *find_from_same_file(db, dataset)]
     return next((record for record in known if record and (record.profile or record.goal != NO_GOAL)), None)
 
 
@@ -212,7 +212,7 @@ def _restrict_to_table(goal: Goal, table: Table) -> Goal:
     return goal if not goal.positive or only_match(goal.positive, table.class_counts) else replace(goal, positive=None)
 
 
-def proposed_metric(dataset: Dataset, goal: Goal) -> tuple[Metric, str]:
+def propose_metric(dataset: Dataset, goal: Goal) -> tuple[Metric, str]:
     """The metric that suits the target and the goal, and the reason for it. That is empty for the usual ones."""
     table = dataset.rows
     if goal.gain if table.class_counts else goal.exposure:
@@ -225,7 +225,7 @@ def proposed_metric(dataset: Dataset, goal: Goal) -> tuple[Metric, str]:
         if has_outliers and (distances == 0).mean() < _MAJORITY_SHARE and not goal.monotone_columns:
             return MAE, "A few values lie far from the rest, and would decide any measure that squares the errors."
         return RMSE, ""
-    totals = class_totals(dataset, goal)
+    totals = sum_class_weights(dataset, goal)
     majority = max(totals, key=totals.__getitem__)
     sizes = np.array([total for total in totals.values() if total])
     share = totals[majority] / sizes.sum()

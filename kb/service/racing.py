@@ -15,7 +15,7 @@ from kb.racing.running import Listener, Runner
 from kb.recipes.algorithm import BLEND_RECORD, Algorithm, Members, blend_recipe
 from kb.service import advising
 from kb.service.consultation import Consultation
-from kb.service.versions import stored_with_id
+from kb.service.versions import require_record
 from kb.store import runs
 from kb.trials.folds import trial_problem
 from kb.trials.held_out import HeldOut, pack_fold, unpack_fold
@@ -206,7 +206,7 @@ class Contest:
         self, db: Database, name: str, recipe: Recipe, problem: Problem, held_out: Sequence[HeldOut]
     ) -> None:
         if held_out and held_out[0].predictions.nbytes <= _MOST_KEPT_BYTES:
-            dataset_id = stored_with_id(db, self._consultation.record.id).id
+            dataset_id = require_record(db, self._consultation.record.id).id
             packed = [pack_fold(fold) for fold in held_out]
             runs.keep_held_out(db, dataset_id, name, problem.trial_digest(name, recipe), packed)
 
@@ -226,7 +226,7 @@ class Contest:
         )
         runs.add_algorithms(db, [algorithm])
         runs.add_environments(db, {environment_id(environment): environment})
-        runs.add(db, stored_with_id(db, self._consultation.record.id).id, [run])
+        runs.add(db, require_record(db, self._consultation.record.id).id, [run])
 
     def _load_libraries(self) -> None:
         """Import what the end of the contest needs while the workers are busy, so that the end keeps to the budget."""

@@ -23,7 +23,7 @@ def find_stored(db: Database, dataset: Dataset) -> DatasetRecord | None:
     return found if found and found.fingerprint is None and found.task == dataset.record.task else None
 
 
-def from_the_same_file(db: Database, dataset: Dataset) -> list[DatasetRecord]:
+def find_from_same_file(db: Database, dataset: Dataset) -> list[DatasetRecord]:
     """The other datasets that were read from its file with the same target, newest first."""
     given = dataset.record
     if not given.request:
@@ -36,11 +36,11 @@ def from_the_same_file(db: Database, dataset: Dataset) -> list[DatasetRecord]:
     ]
 
 
-def predecessor(db: Database, dataset: Dataset) -> DatasetRecord | None:
+def find_predecessor(db: Database, dataset: Dataset) -> DatasetRecord | None:
     """The record whose name this dataset takes over: that of the same file, read in the same way, with other rows."""
     given = dataset.record
     names = [column.name for column in dataset.table.columns] if dataset.table else []
-    for record in from_the_same_file(db, dataset):
+    for record in find_from_same_file(db, dataset):
         is_alike = is_read_alike(record.stored_request(), given.stored_request(), names)
         wants_the_name = not dataset.is_named_by_user or given.name.casefold() == record.name.casefold()
         if not (is_alike and wants_the_name and record.origin == "own"):
@@ -53,25 +53,25 @@ def predecessor(db: Database, dataset: Dataset) -> DatasetRecord | None:
     return None
 
 
-def take_over(db: Database, dataset_id: int, earlier: DatasetRecord) -> Note:
+def take_over_name(db: Database, dataset_id: int, earlier: DatasetRecord) -> Note:
     """Give a dataset the name and the choice of its file's earlier rows, and those a dated name. The note says so."""
     dated_name = datasets.free_name(db, f"{earlier.name[:_MAX_STEM_LENGTH]}-{earlier.date}")
     datasets.save(db, replace(earlier, request=None))  # the file no longer holds its rows
     datasets.rename(db, earlier, dated_name)
-    datasets.rename(db, stored_with_id(db, dataset_id), earlier.name)
+    datasets.rename(db, require_record(db, dataset_id), earlier.name)
     datasets.set_choice(db, dataset_id, None if earlier.chosen == BLEND else earlier.chosen)
     cause = f"The file has changed. The earlier advice, with its trials and ratings, is kept as {dated_name!r}."
     return Note(cause, level="fact")
 
 
-def stored_with_id(db: Database, dataset_id: int) -> DatasetRecord:
+def require_record(db: Database, dataset_id: int) -> DatasetRecord:
     """The stored record with this id. It is refused if another process has forgotten it."""
     if (record := datasets.with_id(db, dataset_id)) is None:
         raise MetalError("This dataset has been forgotten meanwhile.", Remedy("Advise it again", "data"))
     return record
 
 
-def record_to_save(db: Database, dataset: Dataset) -> DatasetRecord:
+def merge_with_stored(db: Database, dataset: Dataset) -> DatasetRecord:
     """The stored record brought up to date, or a new one under a free name.
 
     The dataset's goal replaces the stored one only if it was settled on the rows, which gives it a `problem`.
@@ -81,8 +81,8 @@ def record_to_save(db: Database, dataset: Dataset) -> DatasetRecord:
     given = replace(dataset.record, updated_at=datetime.now(UTC).isoformat(timespec="milliseconds"))
     holder = datasets.named(db, given.name)
     if dataset.is_named_by_user and holder and not (stored and stored.id == holder.id):
-        if predecessor(db, dataset):
-            raise file_changed(holder)
+        if find_predecessor(db, dataset):
+            raise file_changed_error(holder)
         remedy = Remedy("Rename that one, or choose another name", "name")
         raise MetalError(f"Another dataset is called {holder.name!r}.", remedy)
     if stored is None:
@@ -109,7 +109,7 @@ def record_to_save(db: Database, dataset: Dataset) -> DatasetRecord:
     )
 
 
-def file_changed(record: DatasetRecord) -> MetalError:
+def file_changed_error(record: DatasetRecord) -> MetalError:
     """The refusal to go on with a consultation whose file now holds other rows."""
     cause = f"{record.stored_request().source} has changed since {record.name!r} was advised."
     return MetalError(cause, Remedy("Advise it again; the earlier advice is kept", "advise", record.name))

@@ -18,17 +18,17 @@ from solver.errors import MetalError
 from solver.names import find_name
 
 
-class Sample(NamedTuple):
+class BundledSample(NamedTuple):
     loader: str
     task: Task
 
 
 SAMPLE_PREFIX = "sample:"
 SAMPLES = {
-    "wine": Sample("load_wine", "classification"),
-    "iris": Sample("load_iris", "classification"),
-    "breast-cancer": Sample("load_breast_cancer", "classification"),
-    "diabetes": Sample("load_diabetes", "regression"),
+    "wine": BundledSample("load_wine", "classification"),
+    "iris": BundledSample("load_iris", "classification"),
+    "breast-cancer": BundledSample("load_breast_cancer", "classification"),
+    "diabetes": BundledSample("load_diabetes", "regression"),
 }
 
 
