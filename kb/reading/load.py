@@ -122,8 +122,8 @@ def _draw_rows(row_hashes: np.ndarray, most: int | None, order: _TimeOrder | Non
     """The places of at most so many rows in a seeded order, without those whose time is stray."""
     if order is None or not order.is_stray.any():
         return identity.shuffled_rows(row_hashes, most)
-    time_work = np.flatnonzero(~order.is_stray)
-    return time_work[identity.shuffled_rows(row_hashes[time_work], most)]
+    timed_rows = np.flatnonzero(~order.is_stray)
+    return timed_rows[identity.shuffled_rows(row_hashes[timed_rows], most)]
 
 
 class _Survey:

@@ -117,7 +117,7 @@ class GoalScreen(Page):
         if self._proposal is None:
             return
         try:
-            goal, profile = self._predict(self._proposal.profile)
+            goal, profile = self._read_fields(self._proposal.profile)
         except MetalError as error:
             self._hint.refuse(error)
             return
@@ -154,7 +154,7 @@ class GoalScreen(Page):
             self.app.pop_screen()
         self.metal.begin(consultation)
 
-    def _predict(self, start: Profile) -> tuple[Goal, Profile]:
+    def _read_fields(self, start: Profile) -> tuple[Goal, Profile]:
         """The goal and the profile that the fields hold. `start` gives whatever they do not ask for."""
         table = self._dataset.rows
         relation = self._relation.value
