@@ -36,7 +36,7 @@ from kb.types.characteristics import RELATIONS
 from kb.types.datasets import Dataset, DatasetRecord, ManifestEntry, now
 from kb.types.metrics import METRICS, Metric
 from kb.types.request import Goal
-from kb.types.runs import PROTOCOL, Limits, Measured, Measurement, Progress, Review, Run
+from kb.types.runs import PROTOCOL, AdviceCheck, Limits, Measured, Measurement, Progress, Run
 from kb.workers.workers import Workers
 from solver.agreement import spearman
 from solver.errors import MetalError, Note, Remedy
@@ -277,7 +277,7 @@ def _is_due_again(run: Run, algorithm: Algorithm, limits: Limits) -> bool:
     return run.measurement.status == "time_limit" and (run.time_limit or 0) < limits.seconds
 
 
-def _review_advice(earlier: Advice, ideal: Advice) -> Review | None:
+def _review_advice(earlier: Advice, ideal: Advice) -> AdviceCheck | None:
     """How the earlier advice compares with the ranking that was measured; None if they share no algorithm."""
     truth = {entry.algorithm: entry for entry in ideal.ranking}
     picks = [entry for entry in earlier.ranking if entry.algorithm in truth]
@@ -286,7 +286,7 @@ def _review_advice(earlier: Advice, ideal: Advice) -> Review | None:
     ranks = np.array([(entry.rank, truth[entry.algorithm].rank) for entry in picks], dtype=float)
     rho = float(spearman(*-ranks.T))
     first = truth[picks[0].algorithm]
-    return Review(
+    return AdviceCheck(
         profile=earlier.preferences.label,
         first_pick=first.algorithm,
         true_rank=first.rank or len(truth),

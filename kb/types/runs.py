@@ -120,7 +120,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Review:
+class AdviceCheck:
     """The earlier advice against the ideal ranking, under the profile that it was given for."""
 
     profile: str
@@ -151,4 +151,4 @@ class Measured:
     canonical: bool
     measurements: tuple[Measurement, ...]
     notes: tuple[str, ...]
-    review: Review | None = None
+    review: AdviceCheck | None = None
