@@ -54,8 +54,8 @@ def test_a_model_keeps_its_card_and_its_results_also_when_saved_again(name, tmp_
     with zipfile.ZipFile(path) as archive:
         card = json.loads(archive.read("model.json"))["card"]
     if card.get("exposure") and "predict_range" in results:  # with no exposure, no other outcome is possible
-        pairs = zip(rows, results["predict_range"], strict=True)
-        results["predict_range"] = [[0, 0] if row[card["exposure"]] == 0 else ends for row, ends in pairs]
+        pairs = zip(rows[card["exposure"]], results["predict_range"], strict=True)
+        results["predict_range"] = [[0, 0] if exposure == 0 else ends for exposure, ends in pairs]
 
     released = load_or_skip(path)
     released.save(tmp_path / "again.metal")
