@@ -204,7 +204,7 @@ class Client(RuleBasedStateMachine):
             rows = rows_of(table_of(rows_of_version(task, self.advised[task]), "y", goal=goal), goal)
             answers = [trained_afresh(rows, name, metric.name).predict(rows.attributes) for name in members]
             wanted = np.average(answers, axis=0, weights=list(members.values()))
-            np.testing.assert_allclose(model.predict(rows.attributes), wanted, atol=1e-6)
+            np.testing.assert_allclose(model.predictor.predict(rows.attributes), wanted, atol=1e-6)
         self.report(task)
 
     @rule(task=tasks)
