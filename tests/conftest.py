@@ -14,8 +14,9 @@ import pytest
 from click.testing import CliRunner
 
 from kb.service import KnowledgeBase, engines
-from kb.workers import pools
+from kb.workers import launching, pools
 from metal_tui.cli import cli
+from tests.forking import fork_worker
 from tests.toy import toy_base
 
 gc.set_threshold(100_000)  # as the program does
@@ -100,10 +101,12 @@ def metal(tmp_path):
 
 @pytest.fixture(autouse=True)
 def lasting_workers(request):
-    """Keeps worker processes between tests, since starting one takes longer than they train."""
+    """Forks worker processes and keeps them between tests, since a fresh one starts for longer than it trains."""
     with pytest.MonkeyPatch.context() as patch:
         if request.node.get_closest_marker("fresh_workers"):
             pools.close_idle_workers()
         else:
             patch.setattr(pools, "close_idle_workers", lambda: None)
+            patch.setattr(pools, "spawned", fork_worker)
+            patch.setattr(launching, "spawned", fork_worker)
         yield

@@ -3,6 +3,7 @@
 It forks its victims, so that a hundred of them do not each pay for the imports.
 """
 
+import gc
 import json
 import os
 import random
@@ -29,6 +30,7 @@ from tests.toy import import_folder, toy_base, write_tables
 QUICK = ["lda", "shallow_tree"]
 KILLS_EACH = 15
 MOST_ATTEMPTS = 200
+OUTCOMES = {}
 
 
 def sizes(path):
@@ -37,10 +39,13 @@ def sizes(path):
 
 
 def run_here(problem, job, *_):
-    outcome = (training.cross_validate if isinstance(problem, Problem) else training.train_on_all_rows)(
-        problem, job, int
-    )
-    return replace(outcome, environment={"machine": "this"})
+    """Each job is trained once, before any victim is forked, so that a victim spends its time on the writes."""
+    is_trial = isinstance(problem, Problem)
+    key = (job.algorithm, is_trial and len(problem.folds), job.keeps_model)
+    if key not in OUTCOMES:
+        outcome = (training.cross_validate if is_trial else training.train_on_all_rows)(problem, job, int)
+        OUTCOMES[key] = replace(outcome, environment={"machine": "this"})
+    return OUTCOMES[key]
 
 
 def in_a_child(change, path, kill_after=None):
@@ -81,6 +86,7 @@ def main(folder):
     for name, change in changes.items():
         start = release if name == "migrate" else pristine
         change(Path(shutil.copy(start, folder / f"{name}-warm.db")))  # so that no victim has to import or fit
+        gc.freeze()  # or a victim's first collection would copy all the memory that it shares
         before = sizes(Path(shutil.copy(start, folder / f"{name}-before.db")))
         seconds, _ = in_a_child(change, done := Path(shutil.copy(start, folder / f"{name}.db")))
         after = sizes(done)

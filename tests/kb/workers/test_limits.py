@@ -13,14 +13,16 @@ from kb.service.racing import start_contest
 from kb.trials.job import Job
 from kb.types.request import DataRequest
 from kb.types.runs import Limits
-from kb.workers import launching
+from kb.workers.launching import spawned
 from kb.workers.supervisor import Supervisor
+from tests.forking import start_process
 from tests.learning import problem_of
 
 
 def test_no_algorithm_hangs_or_takes_down_the_rest(customers):
     problem, supervisor = problem_of(customers), Supervisor()
-    others = {child.pid for child in psutil.Process().children()}
+    start_process(int).join()  # so that the server that forks the workers is among the others
+    others = {child.pid for child in psutil.Process().children(recursive=True)}
     expected = {
         "Spins": "time_limit",
         "Sleeps": "time_limit",
@@ -41,7 +43,7 @@ def test_no_algorithm_hangs_or_takes_down_the_rest(customers):
     assert {name: taken.status for name, taken in found.items()} == expected
     assert found["Delegates"].values["train_time"] > 0.35
     assert found["Raises"].detail == "ValueError: cannot learn this"
-    assert {child.pid for child in psutil.Process().children()} <= others
+    assert {child.pid for child in psutil.Process().children(recursive=True)} <= others
 
 
 @pytest.mark.fresh_workers
@@ -71,7 +73,7 @@ def test_a_worker_behind_a_launcher_is_kept_between_jobs_watched_and_killed(cust
     launcher.write_text(f'#!/bin/sh\n"{sys.executable}" "$@"\nexit $?\n')
     launcher.chmod(0o755)
     monkeypatch.setattr(sys, "executable", str(launcher))
-    child = launching.spawned()
+    child = spawned()
     supervisor = Supervisor(child)
     problem = problem_of(customers)
 
@@ -91,5 +93,5 @@ def test_a_worker_behind_a_launcher_is_kept_between_jobs_watched_and_killed(cust
 def test_on_windows_a_worker_gets_a_process_group_that_ctrl_c_does_not_reach(monkeypatch):
     monkeypatch.setattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0x200, raising=False)
     monkeypatch.setattr(psutil, "Popen", popen := Mock())
-    launching.spawned()
+    spawned()
     assert popen.call_args.kwargs["creationflags"] == 0x200
