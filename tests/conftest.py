@@ -6,6 +6,8 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import gc
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -42,10 +44,23 @@ def filled_file(tmp_path_factory):
     return KnowledgeBase(tmp_path_factory.mktemp("filled") / "metal.db").path
 
 
+@pytest.fixture(scope="session")
+def thinned_file(filled_file, tmp_path_factory):
+    """Every sixth shipped dataset, and half of the few that were measured under deviances."""
+    path = shutil.copy(filled_file, tmp_path_factory.mktemp("thinned") / "metal.db")
+    of_counts = "SELECT dataset_id FROM runs WHERE algorithm = 'glm' AND dataset_id % 2 = 0"
+    with closing(sqlite3.connect(path)) as db:
+        db.executescript(
+            f"PRAGMA foreign_keys = ON; DELETE FROM datasets WHERE id % 6 AND id NOT IN ({of_counts}); VACUUM"
+        )
+    return path
+
+
 @pytest.fixture
-def base(filled_file, tmp_path):
-    """A knowledge base of the test's own, with the shipped repository."""
-    return KnowledgeBase(shutil.copy(filled_file, tmp_path / "metal.db"))
+def base(request, tmp_path):
+    """A knowledge base of the test's own, with the shipped repository or, if the test is marked so, a part of it."""
+    source = "thinned_file" if request.node.get_closest_marker("few_datasets") else "filled_file"
+    return KnowledgeBase(shutil.copy(request.getfixturevalue(source), tmp_path / "metal.db"))
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ Each takes on this process's folder, path and variables as they are when it star
 
 import multiprocessing
 import os
+from multiprocessing import forkserver
 
 import psutil
 
@@ -12,6 +13,11 @@ from kb.workers import launching, worker_process
 
 FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(["pytest", __name__, "kb.service.delivering", "kb.characteristics.characterise"])
+
+
+def start_server():
+    """It starts by itself when first needed, but cannot while an app has replaced the standard streams."""
+    forkserver.ensure_running()
 
 
 def start_process(function, *arguments):

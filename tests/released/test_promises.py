@@ -24,6 +24,7 @@ MOVED = {
 }
 
 
+@pytest.mark.few_datasets
 def test_released_commands_flags_keys_and_functions_are_all_there(base):
     offered = surface(base.path)
     absent = set(PINNED.read_text().splitlines()) - offered - WITHDRAWN
@@ -42,6 +43,7 @@ def test_released_commands_flags_keys_and_functions_are_all_there(base):
         (["shop.csv", *FOR_SPEND, "--ignore", "paid"], "656194482ccd67e5c47ed45a80958104", None),
     ],
 )
+@pytest.mark.few_datasets
 def test_a_table_keeps_its_fingerprint_and_characteristics(
     metal, base, tmp_path, monkeypatch, words, fingerprint, landmark
 ):

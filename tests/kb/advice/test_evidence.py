@@ -19,6 +19,9 @@ from metal_tui.report.content import report_of
 from solver.belief import Prior, chances_of_best, conditioned
 from tests.consulting import advice_on, stored_advice
 
+pytestmark = pytest.mark.few_datasets
+
+
 ALGORITHMS = ["catboost", "lightgbm", "random_forest", "lda", "knn", "shallow_tree", "mlp"]
 
 

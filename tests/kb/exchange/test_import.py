@@ -111,6 +111,7 @@ def personalise(base, customers_csv):
     return hostile, shipped[1]
 
 
+@pytest.mark.few_datasets
 def test_export_then_import_gives_the_same_knowledge_base(base, empty, customers_csv, tmp_path):
     hostile, _ = personalise(base, customers_csv)
     service.export(base, tmp_path / "first")

@@ -19,6 +19,9 @@ from tests.consulting import advice_on, stored_advice
 from tests.processes import METAL, ROOT, is_gone, wait_for, waiting_pids
 from tests.toy import contents
 
+pytestmark = pytest.mark.few_datasets
+
+
 QUICK = ["shallow_tree", "lda", "naive_bayes"]
 
 
@@ -217,7 +220,7 @@ def test_one_name_clash_does_not_end_a_manifest(metal, customers, tmp_path):
     assert {listing.name for listing in KnowledgeBase(tmp_path / "metal.db").datasets()} == {"shop", "other"}
 
 
-def test_nothing_of_a_users_own_module_is_offered_to_pip(metal, customers_csv, tmp_path, monkeypatch):
+def test_nothing_of_a_users_own_module_is_offered_to_pip(metal, base, customers_csv, tmp_path, monkeypatch):
     (tmp_path / "in_house.py").write_text("import in_house_helpers")
     monkeypatch.syspath_prepend(tmp_path)
     for module in ("in_house", "absent_in_house"):

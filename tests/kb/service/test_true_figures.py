@@ -11,7 +11,7 @@ from kb.service import Consultation
 from metal_tui.report import markdown_report
 from tests.consulting import stored_advice
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.few_datasets, pytest.mark.filterwarnings("ignore")]
 
 
 @pytest.fixture

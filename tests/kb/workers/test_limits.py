@@ -15,13 +15,13 @@ from kb.types.request import DataRequest
 from kb.types.runs import Limits
 from kb.workers.launching import spawned
 from kb.workers.supervisor import Supervisor
-from tests.forking import start_process
+from tests.forking import start_server
 from tests.learning import problem_of
 
 
 def test_no_algorithm_hangs_or_takes_down_the_rest(customers):
     problem, supervisor = problem_of(customers), Supervisor()
-    start_process(int).join()  # so that the server that forks the workers is among the others
+    start_server()  # so that it is among the others
     others = {child.pid for child in psutil.Process().children(recursive=True)}
     expected = {
         "Spins": "time_limit",

@@ -8,6 +8,7 @@ from kb.service import KnowledgeBase, describe
 from kb.types.request import DataRequest
 from metal_tui.app import MetalApp
 from tests.consulting import advice_on, consultation_on
+from tests.forking import start_server
 
 
 class User:
@@ -76,6 +77,7 @@ class User:
 @pytest.fixture
 def launch(base, tmp_path, monkeypatch):
     """Runs the app in the test's own folder, and fails the test on an error that the app only reported."""
+    start_server()
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / ".config"))
 

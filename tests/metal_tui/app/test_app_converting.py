@@ -4,6 +4,8 @@ import pytest
 
 from tests.converting import model_of
 
+pytestmark = pytest.mark.few_datasets
+
 
 async def test_the_limit_is_set_and_a_saved_model_is_handed_over(launch, advice, customers):
     onnxruntime = pytest.importorskip("onnxruntime")

@@ -35,6 +35,7 @@ async def test_a_rare_class_is_not_judged_by_accuracy_and_limits_are_asked_for(l
         ("patient", [f"p{row // 3}" for row in range(150)], Goal("patient", "", "", "")),
     ],
 )
+@pytest.mark.few_datasets
 async def test_time_order_and_groups_are_proposed_from_the_columns(launch, base, customers, column, values, goal):
     customers.assign(**{column: values}).to_csv("visits.csv", index=False)
     async with launch(request=DataRequest("visits.csv", target="spend")) as user:
@@ -43,6 +44,7 @@ async def test_time_order_and_groups_are_proposed_from_the_columns(launch, base,
         assert ("rough forecast" in user.text) == bool(goal.group or goal.time)
 
 
+@pytest.mark.few_datasets
 async def test_a_column_that_cannot_order_the_rows_is_refused_in_place(launch, base, customers_csv):
     async with launch(request=DataRequest(str(customers_csv))) as user:
         await user.press("enter", "down", "down", "down", "right", "enter")
@@ -51,12 +53,14 @@ async def test_a_column_that_cannot_order_the_rows_is_refused_in_place(launch, b
         assert user.where == "GoalScreen" and "cannot put the rows in time order" in user.text
 
 
+@pytest.mark.few_datasets
 async def test_a_leak_is_on_the_ranking_screen_also_when_it_is_reopened(launch, base, customers):
     kb.advise(customers.assign(left=customers.churn), "churn", name="leaky", kb=base.path)
     async with launch(stored_advice(base, "leaky", base.profile("accuracy"))) as user:
         assert "! 'left' alone nearly gives the target away" in user.text
 
 
+@pytest.mark.few_datasets
 async def test_from_a_trial_to_a_model_its_predictions_and_a_rating(launch, advice, base, customers):
     customers.iloc[:7, ::-1].to_csv("new.csv", index=False)
     async with launch(advice) as user:
@@ -91,6 +95,7 @@ async def test_from_a_trial_to_a_model_its_predictions_and_a_rating(launch, advi
         assert [rating.quality for rating in base.ratings("customers")] == [proposed]
 
 
+@pytest.mark.few_datasets
 async def test_a_race_moves_the_ranking_and_can_be_stopped(launch, advice, base):
     async with launch(advice) as user:
         await user.press("t")
@@ -104,6 +109,7 @@ async def test_a_race_moves_the_ranking_and_can_be_stopped(launch, advice, base)
         assert user.app.advice.tried and user.app.advice.ranking == stored_advice(base, "customers").ranking
 
 
+@pytest.mark.few_datasets
 async def test_a_gain_and_a_cost_make_profit_the_metric(launch, base, customers_csv):
     async with launch(request=DataRequest(str(customers_csv))) as user:
         await user.press("enter", "down", "down", "down", "down", *"50", "enter")

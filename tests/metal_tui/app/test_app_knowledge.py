@@ -1,7 +1,11 @@
+import pytest
+
 from kb.service import KnowledgeBase
 from kb.store import datasets
 from kb.types.datasets import DatasetRecord
 from metal_tui.widgets import table
+
+pytestmark = pytest.mark.few_datasets
 
 
 async def test_datasets_are_found_renamed_forgotten_and_reopened(launch, advice, base):

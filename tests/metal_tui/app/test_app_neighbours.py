@@ -1,5 +1,9 @@
+import pytest
+
 from kb import service
 from tests.consulting import stored_advice
+
+pytestmark = pytest.mark.few_datasets
 
 
 async def test_a_neighbour_is_opened_excluded_and_rated(launch, advice, base):

@@ -5,6 +5,8 @@ import pytest
 from kb import service
 from tests.consulting import advice_on, consultation_on, reranked
 
+pytestmark = pytest.mark.few_datasets
+
 
 async def test_the_ranking_follows_each_change_and_a_mistake_shows_in_place(launch, advice, base):
     def scores_under(**changes):

@@ -10,6 +10,8 @@ from metal_tui.cli import cli
 from metal_tui.output.ranks import ranks_sheet
 from tests.consulting import stored_advice
 
+pytestmark = pytest.mark.few_datasets
+
 
 async def test_the_ranking_sorts_explains_plots_and_compares(launch, advice, base):
     async with launch(advice) as user:

@@ -1,9 +1,13 @@
 import csv
 from dataclasses import replace
 
+import pytest
+
 import kb
 from tests.consulting import stored_advice
 from tests.later import delivered, visits, with_changes
+
+pytestmark = pytest.mark.few_datasets
 
 
 async def test_a_saved_model_flags_rows_with_reasons_and_is_reviewed(launch, base):

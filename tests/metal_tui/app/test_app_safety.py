@@ -2,10 +2,15 @@ import subprocess
 import sys
 import threading
 
+import pytest
+
 from kb import service
 from kb.types.request import DataRequest
 from metal_tui.screens.ranking import RankingScreen
 from solver.errors import Note, Remedy
+
+pytestmark = pytest.mark.few_datasets
+
 
 HOSTILE = "[/x]=1+1<b>\x1b[2J"
 SHOWN = "[/x]=1+1<b>\\x1b[2J"

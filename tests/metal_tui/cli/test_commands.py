@@ -247,7 +247,8 @@ def test_every_command_and_flag_is_documented():
         ] == []
 
 
-def test_a_file_whose_name_is_not_utf_8_is_stored_exported_and_found_again(metal, customers_csv, tmp_path):
+@pytest.mark.few_datasets
+def test_a_file_whose_name_is_not_utf_8_is_stored_exported_and_found_again(metal, base, customers_csv, tmp_path):
     path = customers_csv.rename(tmp_path / "caf\udce9.csv")
     metal("advise", path, "--name", "cafe")
     metal("export", tmp_path / "all")

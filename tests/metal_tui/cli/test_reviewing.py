@@ -10,6 +10,8 @@ from kb import service
 from kb.store import datasets
 from tests.later import delivered, visits
 
+pytestmark = pytest.mark.few_datasets
+
 
 def test_an_outcome_stays_with_its_consultation(metal, base, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

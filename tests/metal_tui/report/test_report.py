@@ -18,6 +18,9 @@ from metal_tui.report import html_report, markdown_report
 from metal_tui.report.content import report_of
 from tests.consulting import advice_on
 
+pytestmark = pytest.mark.few_datasets
+
+
 HOSTILE = '<script>alert("x")</script> | [a](b) \x1b[2J'
 
 
