@@ -1,4 +1,4 @@
-"""Which columns a model relies on: how far its answers move when one is shuffled between the rows."""
+"""Which columns a model relies on: how far its predictions change when one is shuffled between the rows."""
 
 from collections.abc import Callable, Sequence
 
@@ -15,9 +15,10 @@ _KEPT_GROUPS = 10
 
 
 def drivers(learned: Rows, predictions: Callable[[pd.DataFrame], np.ndarray]) -> dict[str, float]:
-    """Each column's mean move, the largest first: in the target's units, or the probability that changes class.
+    """For each column, the mean change in the predictions when it is shuffled, the largest first.
 
-    The columns of a wide table are shuffled in groups, and only the groups that matter are split further.
+    The change is in the target's units, or is the probability that moves between classes. The columns of a wide table
+    are shuffled in groups, and only the groups that matter are split further.
     """
     count = int(np.clip(_MOST_CELLS // learned.attributes.shape[1], _LEAST_ROWS, _ROWS))
     rows = learned.attributes.iloc[:count].copy()  # which joins the columns, so each step is quicker

@@ -17,6 +17,7 @@ def core_of(pipeline: TablePipeline) -> Any:
 
 
 def value_text(value: Any) -> str:
+    """A number, date or level as a report shows it."""
     if isinstance(value, pd.Timestamp):
         return str(value).removesuffix(" 00:00:00")
     if isinstance(value, float):
@@ -35,5 +36,6 @@ def roundest_between(low: float, high: float) -> float:
 
 
 def rounded_to_spread(value: float, spread: float) -> float:
+    """The value rounded to two digits of its column's spread, so that it is no row's own."""
     decimals = _SHOWN_DIGITS - 1 - math.floor(math.log10(spread or abs(value) or 1))
     return round(value, decimals) + 0.0

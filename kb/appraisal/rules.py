@@ -38,7 +38,7 @@ def rules(learned: Rows, model: TablePipeline, decision: DecisionRule) -> list[R
     people = learned.relation.people
     labels = learned.reading.target.levels
     features = model.features(rows).astype(np.float32)
-    sources = _sources(model, rows.iloc[:_PROBED_ROWS])
+    sources = _find_source_columns(model, rows.iloc[:_PROBED_ROWS])
     deepest = _DEPTH_OF_A_LARGE_TREE if tree.n_leaves > _MOST_RULES else tree.max_depth
 
     def walk(node: int, places: np.ndarray, conditions: list[Condition], depth: int) -> Iterator[Rule]:
@@ -49,23 +49,26 @@ def rules(learned: Rows, model: TablePipeline, decision: DecisionRule) -> list[R
             if not labels:
                 yield Rule(words, float(predictions.mean()), None, len(places), not is_leaf)
             else:
-                answer = int(np.bincount(decision.classes(predictions)).argmax())
-                share = float(predictions[:, answer].mean())
-                yield Rule(words, labels[answer], share, len(places), not is_leaf)
+                predicted = int(np.bincount(decision.classes(predictions)).argmax())
+                share = float(predictions[:, predicted].mean())
+                yield Rule(words, labels[predicted], share, len(places), not is_leaf)
             return
         values = features[:, tree.feature[node]]
         column = rows.iloc[:, sources[tree.feature[node]]]
         goes_left = np.where(np.isnan(values), bool(tree.missing_go_to_left[node]), values <= tree.threshold[node])
         for child, side in ((tree.children_left[node], goes_left), (tree.children_right[node], ~goes_left)):
             if len(within := places[side[places]]):
-                condition = _condition(column, side, places, child == tree.children_left[node], people)
+                condition = _describe_condition(column, side, places, child == tree.children_left[node], people)
                 yield from walk(child, within, [*conditions, condition], depth + 1)
 
     return list(walk(0, np.arange(len(rows)), [], 0))
 
 
-def _sources(model: TablePipeline, rows: pd.DataFrame) -> np.ndarray:
-    """The column that each feature comes from. Each round moves the columns that have one bit of their place set."""
+def _find_source_columns(model: TablePipeline, rows: pd.DataFrame) -> np.ndarray:
+    """The index of the column that each feature comes from, with shape (features,).
+
+    Each round shifts the columns that have one bit of their index set, and sees which features change.
+    """
     before = model.features(rows)
     places = np.arange(rows.shape[1])
     sources = np.zeros(before.shape[1], dtype=int)
@@ -77,16 +80,19 @@ def _sources(model: TablePipeline, rows: pd.DataFrame) -> np.ndarray:
     return sources
 
 
-def _condition(
+def _describe_condition(
     column: pd.Series, side: np.ndarray, places: np.ndarray, is_left: bool, people: np.ndarray | None
 ) -> Condition:
-    """In words, what the rows on this side have in common. `places` are those that reach the question."""
+    """What the rows on one side of a split have in common, in words.
+
+    `side` is a mask of shape (rows,), and `places` are the indices of the rows that reach the split.
+    """
     name = str(column.name)
     own = column[side].dropna()
     other = column[~side].dropna()
-    gaps = " or empty" if column[side].isna().any() else ""
+    or_empty = " or empty" if column[side].isna().any() else ""
     if own.empty or other.empty:
-        return name, "gaps", f"{name} is {'empty' if own.empty else 'filled in'}"
+        return name, "missing", f"{name} is {'empty' if own.empty else 'filled in'}"
     if isinstance(column.dtype, pd.CategoricalDtype):
         is_here = np.isin(np.arange(len(column)), places[side[places]])
         levels = set(column[is_here].dropna())
@@ -94,7 +100,7 @@ def _condition(
         common = common_levels(column, people)
         if levels and len(levels) > len(rest):
             return name, f"not {sorted(rest)}", f"{name} is not {_levels_text(rest, common)}"
-        return name, "levels", f"{name} is {_levels_text(levels, common) + gaps if levels else 'empty'}"
+        return name, "levels", f"{name} is {_levels_text(levels, common) + or_empty if levels else 'empty'}"
     if column.dtype.kind not in "fM":
         return name, "words", f"the wording of {name} is of the {'first' if is_left else 'second'} kind"
     parts = {name: (own, other)}
@@ -111,11 +117,11 @@ def _condition(
     if isinstance(bound, float) and bound < right.min():
         bound = roundest_between(bound, right.min())
     text = value_text(bound) if "week" not in subject or subject == name else calendar.day_name[int(bound)]
-    return subject, str(is_left), f"{subject} {'≤' if is_left else '>'} {text}{gaps}"
+    return subject, str(is_left), f"{subject} {'≤' if is_left else '>'} {text}{or_empty}"
 
 
 def _levels_text(levels: set[str], may_be_named: list[str]) -> str:
-    """These levels in words. A rare one is not named."""
+    """The levels in words, where those that may not be named are `a rare value`."""
     common = sorted(levels.intersection(may_be_named))
     named = [listed(common, _NAMED_LEVELS, conjunction="or")] if common else []
     return " or ".join([*named, *(["a rare value"] if len(common) < len(levels) else [])])

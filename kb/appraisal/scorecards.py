@@ -1,4 +1,4 @@
-"""An additive model as a scorecard: what each value of each column adds to the answer for a typical row."""
+"""An additive model as a scorecard: what each value of each column adds to the prediction for a typical row."""
 
 import re
 from collections import Counter
@@ -30,9 +30,10 @@ _PROBED_COLUMNS = 100  # at once
 
 
 def scorecards(learned: Rows, model: TablePipeline, positive: int | None) -> list[Scorecard]:
-    """One for a number or for two classes; else one for each of the commonest classes, against their average.
+    """The model's scorecards: one for a number or two classes, else one for each of the commonest classes.
 
-    The model is asked, and not read, so the effects are in the columns' own units whatever the encoding.
+    With many classes, each is against their average. The effects come from predictions for made-up rows, and not from
+    coefficients, so they are in the columns' own units whatever the encoding.
     """
     rows = learned.attributes
     labels = learned.reading.target.levels
@@ -40,9 +41,9 @@ def scorecards(learned: Rows, model: TablePipeline, positive: int | None) -> lis
     multiplies = model.keeps_sign
     edges = _band_edges(model)
     people = number_people(learned.relation.people, len(rows))
-    probes = {str(name): _probes(column, edges.get(str(name)), people) for name, column in rows.items()}
-    typical = {name: _column_like(column, [_typical(column)]) for name, column in rows.items()}
-    start = _scores(model, pd.DataFrame(typical), labels)[0]
+    probes = {str(name): _choose_probes(column, edges.get(str(name)), people) for name, column in rows.items()}
+    typical = {name: _column_like(column, [_typical_value(column)]) for name, column in rows.items()}
+    start = _additive_scores(model, pd.DataFrame(typical), labels)[0]
     effects = dict[str, np.ndarray]()
     for first in range(0, len(probes), _PROBED_COLUMNS):
         names = list(probes)[first : first + _PROBED_COLUMNS]
@@ -50,7 +51,9 @@ def scorecards(learned: Rows, model: TablePipeline, positive: int | None) -> lis
         asked = {name: cells.take(np.zeros(ends[-1], dtype=int)) for name, cells in typical.items()}
         for name, end in zip(names, ends, strict=True):
             asked[name][end - len(probes[name]) : end] = _column_like(rows[name], list(probes[name].values()))
-        effects |= zip(names, np.split(_scores(model, pd.DataFrame(asked), labels) - start, ends[:-1]), strict=True)
+        effects |= zip(
+            names, np.split(_additive_scores(model, pd.DataFrame(asked), labels) - start, ends[:-1]), strict=True
+        )
     texts = [column.name for column in learned.reading.attributes if column.is_text]
     shares = {name: _shares(rows[name], probes[name], edges.get(name)) for name in probes} if multiplies else {}
 
@@ -63,7 +66,7 @@ def scorecards(learned: Rows, model: TablePipeline, positive: int | None) -> lis
         for name in used:
             amounts = np.exp(effects[name][:, at]) if multiplies else effects[name][:, at]
             by_value = dict(zip(probes[name], amounts.tolist(), strict=True))
-            shown[name] = _strongest(by_value) if name in texts else by_value
+            shown[name] = _keep_strongest(by_value) if name in texts else by_value
         level = float(np.exp(start[at]) if multiplies else start[at])
         unused = [name for name in spans if name not in shown]
         return Scorecard(labels[at] if labels else None, level, shown, unused, multiplies, shares, texts)
@@ -73,7 +76,7 @@ def scorecards(learned: Rows, model: TablePipeline, positive: int | None) -> lis
 
 
 def _band_edges(model: TablePipeline) -> dict[str, np.ndarray]:
-    """Those of each column of numbers that the model has in bands."""
+    """The edges of the bands of each numeric column that the model has in bands."""
     found: dict[str, np.ndarray] = {}
     for (names, _), steps in zip(model.blocks, model.steps_, strict=True):
         if isinstance(steps[0], Bands):
@@ -82,6 +85,7 @@ def _band_edges(model: TablePipeline) -> dict[str, np.ndarray]:
 
 
 def _column_like(column: pd.Series, values: list[Any]) -> Any:
+    """An array of these values in the column's type, which may hold an unseen level."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return pd.Categorical(values, [*column.cat.categories, _UNSEEN])
     return pd.array(values, column.dtype) if column.dtype.kind != "f" else np.array(values, dtype=float)
@@ -101,7 +105,7 @@ def _shares(column: pd.Series, probes: dict[str, Any], edges: np.ndarray | None)
 
 
 def _without_floor(model: TablePipeline) -> TablePipeline:
-    """A copy without the floor under its numbers or its probabilities, which would bend its sums."""
+    """A copy of the model without the floor under its numbers or probabilities, which would bend its sums."""
     model = deepcopy(model)
     model.least_ = -np.inf
     if len(getattr(model.estimator_, "calibration_", ())):
@@ -109,14 +113,16 @@ def _without_floor(model: TablePipeline) -> TablePipeline:
     return model
 
 
-def _scores(model: TablePipeline, rows: pd.DataFrame, labels: tuple[str, ...]) -> np.ndarray:
+def _additive_scores(model: TablePipeline, rows: pd.DataFrame, labels: tuple[str, ...]) -> np.ndarray:
+    """Predictions on the scale where effects add up, with shape (rows, 1) for numbers, or (rows, classes)."""
     if not labels:
         return (np.log(model.predict(rows)) if model.keeps_sign else model.predict(rows))[:, None]
     logs = np.log(np.maximum(model.predict(rows), 1e-300))
     return logs - (logs[:, ::-1] if len(labels) == 2 else logs.mean(axis=1, keepdims=True))
 
 
-def _typical(column: pd.Series) -> Any:
+def _typical_value(column: pd.Series) -> Any:
+    """A rounded median, the commonest level, or the text of median length."""
     if column.dtype.kind in "fM":
         return _round_values(column, [0.5])[0] if column.notna().any() else None
     if isinstance(column.dtype, pd.CategoricalDtype):
@@ -125,11 +131,11 @@ def _typical(column: pd.Series) -> Any:
     return texts[len(texts) // 2] if texts else ""
 
 
-def _probes(column: pd.Series, edges: np.ndarray | None, people: np.ndarray) -> dict[str, Any]:
-    """The values to ask about, by their words."""
-    gap = {"empty": None} if column.isna().any() else {}
+def _choose_probes(column: pd.Series, edges: np.ndarray | None, people: np.ndarray) -> dict[str, Any]:
+    """The values of a column whose effects are shown, each under its label in the scorecard."""
+    missing = {"empty": None} if column.isna().any() else {}
     if edges is not None:
-        return _band_probes(edges.tolist()) | gap
+        return _band_probes(edges.tolist()) | missing
     if column.dtype.kind in "fM":
         values = _round_values(column, _QUANTILES)
         values += _round_values(column, [0, 1]) if len(set(values)) == 1 else []
@@ -137,11 +143,11 @@ def _probes(column: pd.Series, edges: np.ndarray | None, people: np.ndarray) -> 
     elif isinstance(column.dtype, pd.CategoricalDtype):
         learned = set(common_levels(column, people))
         levels = {str(level): level for level in column.value_counts().index if level in learned}
-        return levels | {_OTHER_LEVELS: _UNSEEN} | gap
+        return levels | {_OTHER_LEVELS: _UNSEEN} | missing
     else:
-        text = _typical(column)
+        text = _typical_value(column)
         return {f"the word {word}": f"{text} {word}" for word in _common_words(column, people)} or {"empty": ""}
-    return {value_text(value): value for value in values} | gap
+    return {value_text(value): value for value in values} | missing
 
 
 def _common_words(column: pd.Series, people: np.ndarray) -> list[str]:
@@ -153,6 +159,7 @@ def _common_words(column: pd.Series, people: np.ndarray) -> list[str]:
 
 
 def _band_probes(edges: list[float]) -> dict[str, float]:
+    """A value in each band, under the band's label."""
     if not edges:
         return {"any value": 0.0}
     texts = list(map(value_text, edges))
@@ -169,8 +176,8 @@ def _round_values(column: pd.Series, shares: Sequence[float]) -> list[Any]:
     return [rounded_to_spread(value, spread) for value in values]
 
 
-def _strongest(effects: dict[str, float]) -> dict[str, float]:
-    """Of many words, those at both ends."""
+def _keep_strongest(effects: dict[str, float]) -> dict[str, float]:
+    """The words with the most negative and the most positive effects, or all if they are few."""
     if len(effects) <= _SHOWN_WORDS:
         return effects
     ordered = sorted(effects.items(), key=lambda item: item[1])

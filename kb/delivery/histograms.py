@@ -1,4 +1,4 @@
-"""How a column's values were spread in training. It is told by bins of several rows, so it holds nobody's row."""
+"""How a column's values were distributed in training, in bins of several rows, so that it holds nobody's row."""
 
 from dataclasses import dataclass, replace
 
@@ -18,10 +18,10 @@ _LEAST_TELLING_SHARE = 0.05  # a rarer part's correlation within clusters is mos
 
 @dataclass(frozen=True)
 class Histogram:
-    """`shares` has the share of the rows in each bin, and last that of the gaps.
+    """One column's distribution. `shares` has the share of the rows in each bin; the last bin is the missing values.
 
-    Numbers, dates as days and a text's length are binned by `cuts`, and `values` has a typical one for each bin.
-    Of a symbolic column, each of the commonest `levels` is a bin. Then come the other known levels, and the unknown.
+    Numbers, dates as days and a text's length are binned by `cuts`, and `values` has a typical one for each bin. Of a
+    symbolic column, each of the commonest `levels` is a bin. Then come the other known levels, and the unknown.
     `novelty` is the share of unknown levels to expect in new rows, and `correlation` is that within a cluster.
     """
 
@@ -37,16 +37,19 @@ class Histogram:
         return len(self.levels) + 3 if self.levels else len(self.cuts) + 2
 
     def bins(self, column: ColumnReading, cells: pd.Series) -> np.ndarray:
-        """Each cell's bin."""
+        """Each cell's bin number, with shape (rows,)."""
         if not self.levels:
             return bin_numbers(_amounts(column, cells), self.cuts)
         other = len(self.levels)
         known = list(dict.fromkeys([*self.levels, *column.levels]))
-        codes = level_codes(cells, known, gap=-1, unseen=-2).astype(int)
+        codes = level_codes(cells, known, missing=-1, unseen=-2).astype(int)
         return np.select([codes == -1, codes == -2], [other + 2, other + 1], np.minimum(codes, other))
 
     def parts(self) -> np.ndarray:
-        """Which bins make up each part that is watched: each bin of levels, or all below each cut; and the gaps."""
+        """A mask of shape (parts, bins) of the sets of bins whose shares are watched for drift.
+
+        For levels, each bin is a part. For numbers, all bins below a cut are one, and the missing values are another.
+        """
         single = np.eye(self.n_bins, dtype=bool)
         if self.levels:
             return single
@@ -83,6 +86,7 @@ def histogram_of(column: ColumnReading, cells: pd.Series, clusters: np.ndarray |
 
 
 def _amounts(column: ColumnReading, cells: pd.Series) -> np.ndarray:
+    """The numbers to bin, with shape (rows,): a number itself, a date in days, or a text's length."""
     if column.is_text:
         return np.array([len(cell) if isinstance(cell, str) else np.nan for cell in cells.tolist()], dtype=float)
     return as_numbers(cells)
@@ -90,7 +94,7 @@ def _amounts(column: ColumnReading, cells: pd.Series) -> np.ndarray:
 
 def _novelty(cells: pd.Series, clusters: np.ndarray | None) -> float:
     """The share of the rows whose level would be unknown had their own cluster been left out, after Good and Turing."""
-    codes = cells.cat.codes.to_numpy().astype(int) + 1  # gaps get 0
+    codes = cells.cat.codes.to_numpy().astype(int) + 1  # missing values get 0
     in_all = np.bincount(codes)[codes]
     in_own = np.ones(len(codes), dtype=int)
     if clusters is not None:

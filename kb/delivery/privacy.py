@@ -18,16 +18,16 @@ _MICROSECONDS_IN_A_DAY = 86_400e6
 
 
 def without_rare_levels(reading: Reading, rows: pd.DataFrame, people: np.ndarray | None = None) -> Reading:
-    """The reading with only the levels that a model may learn from these rows."""
+    """The reading with only the levels that a model may learn. `people` is as in `Relation`."""
 
-    def trimmed(column: ColumnReading) -> ColumnReading:
+    def trim_levels(column: ColumnReading) -> ColumnReading:
         if not column.levels:
             return column
         common = set(common_levels(rows[column.name], people))
         levels = tuple(level for level in column.levels if level in common)
         return replace(column, levels=levels, typical=column.typical if column.typical in common else None)
 
-    return replace(reading, attributes=tuple(map(trimmed, reading.attributes)))
+    return replace(reading, attributes=tuple(map(trim_levels, reading.attributes)))
 
 
 def enclosing_ranges(rows: pd.DataFrame) -> dict[str, tuple[float, float]]:
@@ -61,7 +61,7 @@ def make_up_rows(reading: Reading, card: Card) -> dict[str, list]:
 def type_made_up_rows(made_up: Mapping[str, list], reading: Reading) -> pd.DataFrame:
     """The made-up rows as a pipeline takes them."""
 
-    def typed(column: ColumnReading) -> object:
+    def type_values(column: ColumnReading) -> object:
         if column.levels:
             return pd.Categorical(made_up[column.name], column.levels)
         if column.is_text:
@@ -69,4 +69,4 @@ def type_made_up_rows(made_up: Mapping[str, list], reading: Reading) -> pd.DataF
         values = np.array(made_up[column.name])
         return (values * _MICROSECONDS_IN_A_DAY).astype("datetime64[us]") if column.format.kind == "date" else values
 
-    return pd.DataFrame({column.name: typed(column) for column in reading.attributes})
+    return pd.DataFrame({column.name: type_values(column) for column in reading.attributes})

@@ -24,11 +24,12 @@ _LEAST_SAMPLE = 2_000
 
 @dataclass(frozen=True)
 class Reference:
-    """The `histograms` are of `rows` training rows, in clusters of `cluster_size`, which in time last for `stretch`.
+    """A summary of a model's training rows and of its test, which holds no row.
 
+    The `histograms` are of `rows` training rows, in clusters of `cluster_size`, which in time last for `stretch`.
     `fingerprint` finds the consultation again, whatever it is called by then. The constant `baseline_prediction` got
-    `baseline_score` on the `tested_rows` that the promise was taken on. The promise's range is wider than its own
-    error by the factor `range_widening`. `is_never_negative` and `is_whole` describe a target of numbers.
+    `baseline_score` on the `tested_rows` that the card's expected score comes from. That score's range is wider than
+    its own error by the factor `range_widening`. `is_never_negative` and `is_whole` describe a target of numbers.
     """
 
     histograms: Mapping[str, Histogram]
@@ -46,7 +47,7 @@ class Reference:
     checksum: Checksum | None = None
 
     def bins(self, reading: Reading, rows: pd.DataFrame, names: Sequence[str]) -> dict[str, np.ndarray]:
-        """Each row's bin in each of the named columns."""
+        """For each of the named columns, its rows' bin numbers, with shape (rows,)."""
         columns = {column.name: column for column in reading.attributes}
         return {name: self.histograms[name].bins(columns[name], rows[name]) for name in names}
 

@@ -54,9 +54,10 @@ class Centred(TransformerMixin, BaseEstimator):
 
 
 class Standardised(TransformerMixin, BaseEstimator):
-    """Mean 0 and deviation 1, with the median in gaps.
+    """Numbers scaled to mean 0 and deviation 1, with the median for missing values.
 
-    `robust` also flags the gaps, and clips far values softly: z becomes z / sqrt(1 + (z / SOFT_LIMIT)²).
+    `robust` also adds a flag for each column that had missing values, and clips far values softly: z becomes z / sqrt(1
+    + (z / SOFT_LIMIT)²).
     """
 
     def __init__(self, robust: bool = False) -> None:
@@ -106,18 +107,18 @@ def common_levels(column: pd.Series, people: np.ndarray | None = None) -> list:
     return sorted(level for level in common if not fullmatch(MAIL_ADDRESS, str(level)))
 
 
-def level_codes(column: pd.Series | list, levels: list, gap: float, unseen: float) -> np.ndarray:
-    """Each cell's place among the levels."""
+def level_codes(column: pd.Series | list, levels: list, missing: float, unseen: float) -> np.ndarray:
+    """Each cell's index in `levels`, with shape (rows,). Other cells get the code `missing` or `unseen`."""
     code_of = {level: code for code, level in enumerate(levels)}
     if isinstance(column, list):
-        return np.array([gap if pd.isna(cell) else code_of.get(cell, unseen) for cell in column])
+        return np.array([missing if pd.isna(cell) else code_of.get(cell, unseen) for cell in column])
     cells = column.array if isinstance(column.array, pd.Categorical) else pd.Categorical(column.array)
     codes = [code_of.get(level, unseen) for level in cells.categories.tolist()]
-    return np.array([*codes, gap])[cells.codes]  # pandas codes a gap as -1
+    return np.array([*codes, missing])[cells.codes]  # pandas codes a missing value as -1
 
 
 class Categories(TransformerMixin, BaseEstimator):
-    """A column for each level or, `as_codes`, one of codes. A rare or unseen level is all zeros, or NaN."""
+    """One-hot columns or, with `as_codes`, one column of codes. A rare or unseen level is all zeros, or NaN."""
 
     def __init__(self, as_codes: bool = False) -> None:
         self.as_codes = as_codes
@@ -129,18 +130,18 @@ class Categories(TransformerMixin, BaseEstimator):
 
     def transform(self, X: pd.DataFrame) -> np.ndarray:
         blocks = []
-        for (_, column), levels, has_gaps in zip(X.items(), self.levels_, self.has_gaps_, strict=True):
+        for (_, column), levels, has_missing in zip(X.items(), self.levels_, self.has_gaps_, strict=True):
             if self.as_codes:
-                blocks.append(level_codes(column, levels, gap=np.nan, unseen=np.nan)[:, None])
+                blocks.append(level_codes(column, levels, missing=np.nan, unseen=np.nan)[:, None])
             else:
-                codes = level_codes(column, levels, gap=len(levels), unseen=np.nan)
-                width = max(len(levels) + int(has_gaps), 1)
+                codes = level_codes(column, levels, missing=len(levels), unseen=np.nan)
+                width = max(len(levels) + int(has_missing), 1)
                 blocks.append(codes[:, None] == np.arange(width))
         return np.hstack(blocks, dtype=float)
 
 
 def credible_means(codes: np.ndarray, n_codes: int, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Each code's weighted mean, shrunk to that of all rows by Bühlmann and Straub's credibility."""
+    """Each code's weighted mean of y, with shape (n_codes,), shrunk by Bühlmann and Straub's credibility."""
     totals = np.bincount(codes, weights, n_codes)
     overall = np.average(y, weights=weights)
     sums = np.bincount(codes, weights * (y - overall), n_codes)
@@ -152,7 +153,7 @@ def credible_means(codes: np.ndarray, n_codes: int, y: np.ndarray, weights: np.n
 
 
 class TargetMeans(TransformerMixin, BaseEstimator):
-    """Each level as the shrunken mean of the target on its rows. Rare and unseen levels count as one.
+    """Target encoding: each level becomes the shrunken mean of its rows' target. Rare and unseen levels are one.
 
     In training the means come from other rows, so that a later step cannot trust them too much.
     """
@@ -182,6 +183,7 @@ class TargetMeans(TransformerMixin, BaseEstimator):
         return np.hstack([means[codes] for means, codes in zip(self.means_, self._codes(X), strict=True)])
 
     def _fit_credible_means(self, X: pd.DataFrame, y: np.ndarray, weights: np.ndarray, parts: np.ndarray) -> np.ndarray:
+        """Each row's mean from the other parts, with shape (rows, columns). It stores the means of all rows."""
         self.means_ = []
         held_out = np.zeros(X.shape)
         for at, (codes, levels) in enumerate(zip(self._codes(X), self.levels_, strict=True)):
@@ -192,6 +194,7 @@ class TargetMeans(TransformerMixin, BaseEstimator):
         return held_out
 
     def _codes(self, X: pd.DataFrame) -> list[np.ndarray]:
+        """For each column, its rows' codes. Missing values, and then unseen levels, follow the known levels."""
         columns = zip(X.items(), self.levels_, strict=True)
         return [level_codes(column, levels, len(levels), len(levels) + 1) for (_, column), levels in columns]
 
@@ -224,6 +227,7 @@ class Calendar(TransformerMixin, BaseEstimator):
         return self._parts(X)[:, self.varies_]
 
     def _parts(self, X: pd.DataFrame) -> np.ndarray:
+        """All candidate features, with shape (rows, features): days since 1970, and then the cycles or their waves."""
         stamps = X.to_numpy("datetime64[us]")
 
         def days_since(start: np.ndarray | np.datetime64) -> np.ndarray:

@@ -32,4 +32,5 @@ class RadialBasis(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: np.ndarray) -> np.ndarray:
+        """Each row's kernel features, with shape (rows, centres)."""
         return self.features_.transform(X)

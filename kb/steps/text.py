@@ -28,9 +28,9 @@ FILLER = "no text"  # so that no vocabulary is empty
 
 
 class Words(TransformerMixin, BaseEstimator):
-    """Each text as the main directions of its n-grams, and as what a linear model on all of them says of the target.
+    """Each text as the leading SVD components of its n-grams, and a ridge regression's prediction from them all.
 
-    In training that model's answers come from other rows, so that a later step cannot trust them too much.
+    In training those predictions come from other rows, so that a later step cannot trust them too much.
     """
 
     def __init__(self, classifies: bool, n_directions: int = 16, least_rows: int = LEAST_ROWS) -> None:
@@ -43,21 +43,21 @@ class Words(TransformerMixin, BaseEstimator):
         return self
 
     def fit_transform(self, X: pd.DataFrame, y: np.ndarray, relation: Relation = INDEPENDENT) -> np.ndarray:
-        targets = self._targets(np.asarray(y))
+        targets = self._centre_targets(np.asarray(y))
         parts = cross_fitting_parts(y, TEXT_PARTS, relation)
         person_of_row = number_people(relation.people, len(X))
         self.vectorisers_ = []
         self.weights_ = []
         blocks = []
         for _, column in X.items():
-            text_of_row, texts = self._distinct(column)
+            text_of_row, texts = self._factorise_texts(column)
             texts_of_person = csr_matrix((np.ones(len(X), dtype=bool), (person_of_row, text_of_row)))
-            vectoriser, terms = self._vectorised(texts, texts_of_person)
+            vectoriser, terms = self._fit_vectoriser(texts, texts_of_person)
             n_directions = min(self.n_directions, 1 + len(X) // ROWS_FOR_A_DIRECTION, *terms.shape)
             reduction = TruncatedSVD(n_directions, n_iter=2, random_state=0)
             directions = reduction.fit(terms[:TEXTS_FOR_DIRECTIONS]).components_.T
             others = [parts != part for part in range(TEXT_PARTS)]
-            slopes = [self._slopes(terms, text_of_row[rows], targets[rows]) for rows in others]
+            slopes = [self._fit_slopes(terms, text_of_row[rows], targets[rows]) for rows in others]
             held_out = np.stack([terms @ each for each in slopes])[parts, text_of_row]
             blocks += [(terms @ directions)[text_of_row], held_out]
             self.vectorisers_.append(vectoriser)
@@ -67,12 +67,12 @@ class Words(TransformerMixin, BaseEstimator):
     def transform(self, X: pd.DataFrame) -> np.ndarray:
         blocks = []
         for (_, column), vectoriser, weights in zip(X.items(), self.vectorisers_, self.weights_, strict=True):
-            text_of_row, texts = self._distinct(column)
+            text_of_row, texts = self._factorise_texts(column)
             blocks.append((vectoriser.transform(texts) @ weights)[text_of_row])
         return np.hstack(blocks)
 
     def __getstate__(self) -> dict[str, Any]:
-        """Each vocabulary is one text, since 10,000 entries would take seconds to write to a model file."""
+        """The state with each vocabulary as one string, since 10,000 entries would take seconds to save."""
         packed = [copy(vectoriser) for vectoriser in getattr(self, "vectorisers_", [])]
         for vectoriser in packed:
             vectoriser.vocabulary_ = "\n".join(vectoriser.get_feature_names_out())
@@ -83,26 +83,27 @@ class Words(TransformerMixin, BaseEstimator):
         for vectoriser in state.get("vectorisers_", []):
             vectoriser.vocabulary_ = {term: at for at, term in enumerate(vectoriser.vocabulary_.split("\n"))}
 
-    def _targets(self, y: np.ndarray) -> np.ndarray:
-        """A centred column for a number, or for each of the commonest classes."""
+    def _centre_targets(self, y: np.ndarray) -> np.ndarray:
+        """The centred target, with shape (rows, outputs): one for a number, or one for each commonest class."""
         targets = y[:, None]
         if self.classifies:
             classes = pd.Series(y).value_counts().index.to_numpy()
             targets = targets == classes[: 1 if len(classes) == 2 else MOST_CLASSES]
         return targets - targets.mean(axis=0)
 
-    def _distinct(self, column: pd.Series) -> tuple[np.ndarray, list[str]]:
+    def _factorise_texts(self, column: pd.Series) -> tuple[np.ndarray, list[str]]:
+        """Each row's index among the distinct texts, with shape (rows,), and those texts. A missing one is empty."""
         text_of_row, texts = pd.factorize(column, use_na_sentinel=False)
         return text_of_row, ["" if pd.isna(text) else str(text).strip() for text in texts]
 
-    def _vectorised(self, texts: list[str], texts_of_person: csr_matrix) -> tuple[TfidfVectorizer, csr_matrix]:
-        """A vectoriser of the commonest terms among those that enough people use, and what it gives for the texts."""
-        ngrams = self._ngrams(texts)
+    def _fit_vectoriser(self, texts: list[str], texts_of_person: csr_matrix) -> tuple[TfidfVectorizer, csr_matrix]:
+        """A vectoriser of the commonest terms that enough people use, and its matrix of shape (texts, terms)."""
+        ngrams = self._choose_ngrams(texts)
         counter = CountVectorizer(**ngrams, dtype=np.float32)
         counts = counter.fit_transform([*texts, FILLER])
         has_term = counts > 0
         is_filler = has_term[-1].toarray().ravel()
-        is_common = is_filler | (self._count_users(has_term[:-1], texts_of_person) >= self.least_rows)
+        is_common = is_filler | (self._count_people(has_term[:-1], texts_of_person) >= self.least_rows)
         frequencies = np.asarray(counts.sum(axis=0)).ravel() * is_common
         kept = np.sort(np.argsort(-frequencies, kind="stable")[: min(is_common.sum(), MOST_TERMS)])
         weighting = TfidfTransformer(sublinear_tf=True)
@@ -113,22 +114,25 @@ class Words(TransformerMixin, BaseEstimator):
         vectoriser.idf_ = weighting.idf_
         return vectoriser, terms
 
-    def _count_users(self, has_term: csr_matrix, texts_of_person: csr_matrix) -> np.ndarray:
+    def _count_people(self, has_term: csr_matrix, texts_of_person: csr_matrix) -> np.ndarray:
         """How many people use each term, with shape (terms,), from matrices of texts by terms and people by texts."""
         has_one_text = texts_of_person.getnnz(axis=1) == 1  # as all have where each row is a person, which is quicker
         of_one_text = texts_of_person[has_one_text].getnnz(axis=0) @ has_term
         return of_one_text + (texts_of_person[~has_one_text] @ has_term).getnnz(axis=0)
 
-    def _ngrams(self, texts: list[str]) -> dict[str, Any]:
-        """Words for prose, single signs and their pairs for ideographs, and else pieces of words."""
+    def _choose_ngrams(self, texts: list[str]) -> dict[str, Any]:
+        """The vectoriser's settings: words for prose, one or two signs for ideographs, and else pieces of words."""
         if np.mean([text.count(" ") for text in texts]) > SPACES_IN_PROSE:
             return {"ngram_range": (1, 2), "token_pattern": WORD}
         if np.mean([text[len(text) // 2 :] >= FIRST_IDEOGRAPH for text in texts]) > 0.5:
             return {"analyzer": "char_wb", "ngram_range": (1, 2)}
         return {"analyzer": "char_wb", "ngram_range": (3, 4)}
 
-    def _slopes(self, terms: csr_matrix, text_of_row: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """Fitted on each distinct text's mean, weighted by its rows, which is the same and quicker."""
+    def _fit_slopes(self, terms: csr_matrix, text_of_row: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """A ridge regression's coefficients, with shape (terms, outputs).
+
+        It is fitted on each distinct text's mean, weighted by its rows, which is the same and quicker.
+        """
         by_text = pd.DataFrame(targets).groupby(text_of_row)
         means = by_text.mean()
         ridge = Ridge(alpha=TEXT_PENALTY, fit_intercept=False, solver="lsqr", tol=1e-2)
