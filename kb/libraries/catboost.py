@@ -8,7 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from kb.libraries.library import BOOSTER_CONVERTER, USUAL_LOSSES, Boosting, Library, find_small_leaves, for_both_tasks
+from kb.libraries.library import (
+    BOOSTER_CONVERTER,
+    USUAL_LOSSES,
+    Boosting,
+    Library,
+    count_leaf_rows,
+    for_both_tasks,
+    snap_to_large_leaves,
+)
 from kb.libraries.trees import (
     Booster,
     Split,
@@ -51,13 +59,16 @@ class CatBoost(Boosting):
         model.fit(X, y, sample_weight=weights, cat_features=self.categories, eval_set=stopping)
 
     def blank_small_leaves(self, model: Any, X: Any, weights: np.ndarray | None, least_rows: int) -> None:
-        """Set each leaf of too few training rows to 0, which is what CatBoost gives a leaf of none."""
+        """Set each leaf of too few training rows to 0, or in a monotone model to the value of a large leaf."""
         tree_sizes = model.get_tree_leaf_counts().astype(int)
-        is_small = find_small_leaves(
-            lambda rows: model.calc_leaf_indexes(rows, thread_count=1), X, weights, tree_sizes, least_rows
-        )
-        values = model.get_leaf_values().reshape(len(is_small), -1)
-        values[is_small] = 0
+        counts = count_leaf_rows(lambda rows: model.calc_leaf_indexes(rows, thread_count=1), X, weights, tree_sizes)
+        is_large = counts >= least_rows
+        values = model.get_leaf_values().reshape(len(counts), -1)
+        if model.get_params().get("monotone_constraints"):
+            for leaves in np.split(np.arange(len(counts)), np.cumsum(tree_sizes)[:-1]):
+                values[leaves, 0] = snap_to_large_leaves(values[leaves, 0], is_large[leaves])
+        else:
+            values[~is_large] = 0
         model.set_leaf_values(values.ravel())
         model.set_scale_and_bias(*model.get_scale_and_bias())  # or its cached evaluator would go on with the old values
 

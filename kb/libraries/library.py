@@ -55,10 +55,10 @@ class Boosting:
         return getattr(model, method)(X)
 
 
-def find_small_leaves(
-    find_leaves: Callable[[Any], np.ndarray], X: Any, weights: np.ndarray | None, tree_sizes: np.ndarray, least: int
+def count_leaf_rows(
+    find_leaves: Callable[[Any], np.ndarray], X: Any, weights: np.ndarray | None, tree_sizes: np.ndarray
 ) -> np.ndarray:
-    """Whether each node holds rows of positive weight, but fewer than `least`: shape (sum of `tree_sizes`,).
+    """How many rows of positive weight end in each node, tree by tree, with shape (sum of `tree_sizes`,).
 
     `find_leaves` gives the number of each row's leaf in each tree, with shape (rows, trees).
     """
@@ -68,7 +68,16 @@ def find_small_leaves(
     for start in range(0, len(rows), ROWS_IN_A_BATCH):
         leaves = find_leaves(rows[start : start + ROWS_IN_A_BATCH]).astype(int).reshape(-1, len(tree_sizes))
         counts += np.bincount((first_nodes + leaves).ravel(), minlength=len(counts))
-    return (counts > 0) & (counts < least)
+    return counts
+
+
+def snap_to_large_leaves(values: np.ndarray, is_large: np.ndarray) -> np.ndarray:
+    """Each of one tree's values as the nearest value of a large leaf, or 0 if it has none. All have shape (nodes,).
+
+    Unlike blanking, this never reverses the order of two leaves, so a monotone tree stays monotone.
+    """
+    allowed = np.sort(values[is_large]) if is_large.any() else np.zeros(1)
+    return np.where(is_large, values, allowed[np.searchsorted((allowed[1:] + allowed[:-1]) / 2, values)])
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from kb.libraries.library import BOOSTER_CONVERTER, USUAL_LOSSES, Boosting, Library, for_both_tasks
+from kb.libraries.library import (
+    BOOSTER_CONVERTER,
+    USUAL_LOSSES,
+    Boosting,
+    Library,
+    for_both_tasks,
+    snap_to_large_leaves,
+)
 from kb.libraries.trees import NO_CHILD, Booster, LinearLeaves, Tree, set_bits
 
 LOSSES = {
@@ -32,14 +39,16 @@ class LightGBM(Boosting):
         model.evals_result_.clear()  # a learning curve is slow to save
 
     def blank_small_leaves(self, model: Any, X: Any, weights: np.ndarray | None, least_rows: int) -> None:
-        """Give each leaf of too few training rows the value of its tree's root, which holds any intercept."""
+        """Give each leaf of too few training rows its tree's mean value, or in a monotone model a large leaf's."""
         text = model.booster_.model_to_string()
         leaf_counts = " ".join(re.findall(r"\nleaf_count=(.*)", text)).split()
         if min(map(int, leaf_counts), default=least_rows) >= least_rows:
             return
         text = re.sub(r"\ntree_sizes=.*", "", text)  # these lengths in bytes are optional, and no longer hold
         head, *trees = re.split(r"(?=^Tree=)", text, flags=re.MULTILINE)
-        model.booster_.model_from_string(head + "".join(self._blank_tree(tree, least_rows) for tree in trees))
+        is_monotone = bool(model.get_params().get("monotone_constraints"))
+        blanked = [self._blank_tree(tree, least_rows, is_monotone) for tree in trees]
+        model.booster_.model_from_string(head + "".join(blanked))
 
     def hasten(self, model: Any, haste: float) -> None:
         super().hasten(model, haste)
@@ -53,15 +62,18 @@ class LightGBM(Boosting):
         is_binary = method != "predict" and predictions.ndim == 1
         return np.column_stack([1 - predictions, predictions]) if is_binary else predictions
 
-    def _blank_tree(self, text: str, least_rows: int) -> str:
+    def _blank_tree(self, text: str, least_rows: int, is_monotone: bool) -> str:
         """The text of one LightGBM tree, without what it says of its leaves of too few rows."""
         fields = {key: np.array(values.split(), dtype=object) for key, values in re.findall(r"\n(\w+)=(.*)", text)}
         is_small = fields["leaf_count"].astype(int) < least_rows
         if len(is_small) < 2 or not is_small.any():
             return text
-        root_value = fields["internal_value"][0]
+        root_value = fields["internal_value"][0]  # it holds any intercept
+        blanks = root_value
+        if is_monotone:
+            blanks = snap_to_large_leaves(fields["leaf_value"].astype(float), ~is_small).astype(str)
         changed: dict[str, Any] = {
-            "leaf_value": np.where(is_small, root_value, fields["leaf_value"]),
+            "leaf_value": np.where(is_small, blanks, fields["leaf_value"]),
             # No prediction uses these two, and they imply the old value.
             "internal_value": ["0"] * len(fields["internal_value"]),
             "split_gain": ["0"] * len(fields["split_gain"]),

@@ -6,7 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from kb.libraries.library import BOOSTER_CONVERTER, USUAL_LOSSES, Boosting, Library, find_small_leaves, for_both_tasks
+from kb.libraries.library import (
+    BOOSTER_CONVERTER,
+    USUAL_LOSSES,
+    Boosting,
+    Library,
+    count_leaf_rows,
+    for_both_tasks,
+    snap_to_large_leaves,
+)
 from kb.libraries.trees import LOGARITHMIC_LOSSES, NO_CHILD, Booster, Tree, just_below, single_precision
 
 LOSSES = {
@@ -26,19 +34,23 @@ class XGBoost(Boosting):
         getattr(model, "evals_result_", {}).clear()
 
     def blank_small_leaves(self, model: Any, X: Any, weights: np.ndarray | None, least_rows: int) -> None:
-        """Set each leaf of too few training rows to 0. Without weights, `min_child_weight` allows no such leaf."""
-        if weights is None:
+        """Set each leaf of too few training rows to 0, or in a monotone model to the value of a large leaf."""
+        if weights is None:  # then `min_child_weight` allows no such leaf
             return
         booster = model.get_booster()
         stored = json.loads(booster.save_raw("json"))
         trees = stored["learner"]["gradient_booster"]["model"]["trees"]
         tree_sizes = np.array([len(tree["split_conditions"]) for tree in trees])
         all_rounds = (0, booster.num_boosted_rounds())  # the file also holds those after the best
-        is_small = find_small_leaves(lambda rows: model.apply(rows, all_rounds), X, weights, tree_sizes, least_rows)
-        for tree, is_blanked in zip(trees, np.split(is_small, np.cumsum(tree_sizes)[:-1]), strict=True):
-            tree["split_conditions"] = np.where(is_blanked, 0.0, tree["split_conditions"]).tolist()
+        counts = count_leaf_rows(lambda rows: model.apply(rows, all_rounds), X, weights, tree_sizes)
+        is_monotone = bool(model.get_params()["monotone_constraints"])
+        for tree, n_rows in zip(trees, np.split(counts, np.cumsum(tree_sizes)[:-1]), strict=True):
+            values = np.array(tree["split_conditions"], dtype=float)  # a leaf's value stands in for a threshold
+            is_large = n_rows >= least_rows
+            blanks = snap_to_large_leaves(values, is_large) if is_monotone else 0.0
+            tree["split_conditions"] = np.where((n_rows > 0) & ~is_large, blanks, values).tolist()
             for statistic in ("base_weights", "loss_changes"):  # no prediction uses them, and they imply the old value
-                tree[statistic] = [0.0] * len(is_blanked)
+                tree[statistic] = [0.0] * len(values)
         booster.load_model(bytearray(json.dumps(stored), "ascii"))
 
     def best_rounds(self, model: Any) -> int:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from sklearn.base import is_classifier
 
+from kb.libraries.library import snap_to_large_leaves
 from kb.recipes.calls import build
 from kb.recipes.catalogue import WITH_VARIANTS
 from kb.steps.boosting import EarlyStopped
@@ -96,6 +97,12 @@ def test_catboosts_small_leaves_are_blank(task, name, weights):
     trees = np.split(model.get_leaf_values().reshape(sizes.sum(), -1), np.cumsum(sizes)[:-1])
     for values, leaf_of_row in zip(trees, model.calc_leaf_indexes(rows).T, strict=True):
         assert values.any() and not values[small_leaves(leaf_of_row)].any()
+
+
+def test_a_small_leaf_of_a_monotone_tree_takes_the_nearest_value_of_a_large_one():
+    values = np.array([-9.0, -1.0, 0.2, 2.0, 1.9])
+    assert snap_to_large_leaves(values, np.isin(values, [-1, 2])).tolist() == [-1, -1, -1, 2, 2]
+    assert not snap_to_large_leaves(values, np.zeros(5, dtype=bool)).any()
 
 
 @pytest.mark.parametrize(("task", "name", "weights"), cases("ebm"))
