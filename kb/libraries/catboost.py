@@ -59,7 +59,7 @@ class CatBoost(Boosting):
         model.fit(X, y, sample_weight=weights, cat_features=self.categories, eval_set=stopping)
 
     def blank_small_leaves(self, model: Any, X: Any, weights: np.ndarray | None, least_rows: int) -> None:
-        """Set each leaf of too few training rows to 0, or in a monotone model to the value of a large leaf."""
+        """Pool the leaves of too few training rows, or in a monotone model give each the value of a large leaf."""
         tree_sizes = model.get_tree_leaf_counts().astype(int)
         counts = count_leaf_rows(lambda rows: model.calc_leaf_indexes(rows, thread_count=1), X, weights, tree_sizes)
         is_large = counts >= least_rows
@@ -68,7 +68,7 @@ class CatBoost(Boosting):
             for leaves in np.split(np.arange(len(counts)), np.cumsum(tree_sizes)[:-1]):
                 values[leaves, 0] = snap_to_large_leaves(values[leaves, 0], is_large[leaves])
         else:
-            values[~is_large] = 0
+            values = self._pool_small_leaves(values, counts, tree_sizes, least_rows)
         model.set_leaf_values(values.ravel())
         model.set_scale_and_bias(*model.get_scale_and_bias())  # or its cached evaluator would go on with the old values
 
@@ -77,6 +77,28 @@ class CatBoost(Boosting):
 
     def predict(self, model: Any, method: str, X: Any) -> np.ndarray:
         return getattr(model, method)(X, thread_count=1)
+
+    def _pool_small_leaves(
+        self, values: np.ndarray, counts: np.ndarray, tree_sizes: np.ndarray, least_rows: int
+    ) -> np.ndarray:
+        """The leaves' values, with shape (leaves, outputs), where small leaves share a mean of enough rows.
+
+        Those under the deepest node that gathers enough are pooled, and any left over become 0. Most leaves of a deep
+        symmetric tree are small, so setting them all to 0 would lose much of the fit.
+        """
+        first_leaves = np.repeat(np.cumsum(tree_sizes) - tree_sizes, tree_sizes)
+        pooled = np.where(counts[:, None] >= least_rows, values, 0)
+        small = np.flatnonzero((counts > 0) & (counts < least_rows))
+        for depth in reversed(range(int(tree_sizes.max()).bit_length() - 1)):
+            # The low bits of a leaf's number are its first splits.
+            nodes = first_leaves[small] + (small - first_leaves[small]) % 2**depth
+            n_rows = np.bincount(nodes, counts[small])[nodes]
+            is_enough = n_rows >= least_rows
+            for output in range(values.shape[1]):
+                sums = np.bincount(nodes, counts[small] * values[small, output])[nodes]
+                pooled[small[is_enough], output] = (sums / n_rows)[is_enough]
+            small = small[~is_enough]
+        return pooled
 
 
 def _read_booster(model: Any, codes: Sequence[np.ndarray], width: int) -> Booster:

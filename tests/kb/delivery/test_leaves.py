@@ -90,13 +90,14 @@ def test_xgboosts_small_leaves_are_blank(task, name, weights):
 
 
 @pytest.mark.parametrize(("task", "name", "weights"), cases("catboost"))
-def test_catboosts_small_leaves_are_blank(task, name, weights):
+def test_each_value_in_a_catboost_tree_is_shared_by_three_rows(task, name, weights):
     model, rows = stopped_booster(task, name, weights)
     assert np.array_equal(model.predict(X, "RawFormulaVal"), model.copy().predict(X, "RawFormulaVal"))
     sizes = model.get_tree_leaf_counts()
     trees = np.split(model.get_leaf_values().reshape(sizes.sum(), -1), np.cumsum(sizes)[:-1])
     for values, leaf_of_row in zip(trees, model.calc_leaf_indexes(rows).T, strict=True):
-        assert values.any() and not values[small_leaves(leaf_of_row)].any()
+        distinct, n_rows = np.unique(values[leaf_of_row], axis=0, return_counts=True)
+        assert values.any() and not distinct[n_rows < 3].any()
 
 
 def test_a_small_leaf_of_a_monotone_tree_takes_the_nearest_value_of_a_large_one():
