@@ -15,7 +15,7 @@ from kb.trials.folds import trial_problem
 from kb.trials.held_out import HeldOut
 from kb.trials.job import Job
 from kb.trials.measurements import score_folds
-from kb.types.metrics import METRICS, metrics_of
+from kb.types.metrics import METRICS, metrics_of, settle_metric
 from kb.types.profiles import ProfileRequest
 from kb.types.request import NO_GOAL
 from kb.types.runs import Limits, Run
@@ -69,7 +69,7 @@ def delivered(frame, target, algorithms, metric=None, goal=NO_GOAL):
     """
     table = table_of(frame, target, goal=goal)
     problem = trial_problem(table, goal).part(3)
-    metric = METRICS[metric] if metric else metrics_of(table.task)[0]
+    metric = settle_metric(METRICS[metric] if metric else metrics_of(table.task)[0], problem.worth, goal.quantile)
     names = algorithms.split()
     members = [(algorithm_for(table.task, name).suited_to(metric), 1 / len(names)) for name in names]
     calls = [problem.rows.pipeline(member) for member, _ in members]

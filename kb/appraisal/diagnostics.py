@@ -40,7 +40,7 @@ def _diagnose_regressor(tested: ScoredRows, problem: Problem, goal: Metric) -> D
     found = Diagnostics(
         len(truth), total_error=float(weights @ predicted / total - 1) if truth.min() >= 0 < total else None
     )
-    if goal.loss.has_log_link or problem.rows.shape.exposure:
+    if not goal.coverage and (goal.loss.has_log_link or problem.rows.shape.exposure):
         return replace(found, lift=_lift(tested, problem.rows.exposures[problem.test_places[: len(tested)]]))
     sizes = np.abs(predicted - truth)
     bands: Rows = [
@@ -51,9 +51,12 @@ def _diagnose_regressor(tested: ScoredRows, problem: Problem, goal: Metric) -> D
             "predicted": float(np.average(predicted[band], weights=weights[band])),
             "truth": float(np.average(truth[band], weights=weights[band])),
             "error": float(np.average(sizes[band], weights=weights[band])),
+            "coverage": float(np.average((truth <= predicted)[band], weights=weights[band])),
         }
         for band in _bands(predicted, max_bands=_MAX_ERROR_BANDS)
     ]
+    if goal.coverage:
+        found = replace(found, coverage=float(np.average(truth <= predicted, weights=weights)))
     quantiles = np.quantile(sizes, _ERROR_SHARES, weights=weights, method="inverted_cdf").tolist()
     error_sizes = dict(zip(_ERROR_SHARES, quantiles, strict=True))
     return replace(found, errors=_thin_points(truth, predicted), error_bands=bands, error_sizes=error_sizes)

@@ -8,6 +8,7 @@ import numpy as np
 from kb.conversion.graph import Tensor
 from kb.conversion.inputs import SECONDS_IN_A_DAY, Inputs
 from kb.conversion.pipelines import pipeline_predictions
+from kb.steps.decisions import DecisionRule
 
 PREDICTION = "prediction"
 PROBABILITIES = "probabilities"
@@ -26,6 +27,13 @@ def add_classes(probabilities: Tensor, classes: Sequence[str], class_weights: Se
     places = graph.add("ArgMax", [weighted], np.int64, axis=1, keepdims=0)
     graph.add_output(PREDICTION, places.look_up(np.array(classes, dtype=object)))
     graph.add_output(PROBABILITIES, probabilities, len(classes))
+
+
+def apply_rule(amounts: Tensor, rule: DecisionRule) -> Tensor:
+    """The amounts as the decision rule calibrates them."""
+    amounts = amounts * rule.factor + rule.shift
+    amounts = amounts.apply("Round") if rule.is_whole else amounts
+    return amounts.at_least(0) if rule.is_never_negative else amounts
 
 
 def add_amounts(amounts: Tensor) -> None:

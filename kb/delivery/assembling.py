@@ -75,6 +75,7 @@ def assemble_tested(
         decreasing=goal.decreasing or (),
         gain=goal.gain or None,
         cost=goal.cost or None,
+        quantile=goal.quantile or None,
     )
     reference = replace(summarise_rows(rows, untested.reading), fingerprint=fingerprint)
     reference = add_held_out_errors(reference, untested.reading, validation)

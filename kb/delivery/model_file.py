@@ -20,6 +20,7 @@ from kb.libraries import LIBRARIES
 from kb.reading import limits
 from kb.recipes.catalogue import CATALOGUE
 from kb.recipes.selection import allow_own_modules
+from kb.steps.decisions import LIKELIEST_CLASS, DecisionRule
 from kb.types.card import Card
 from kb.types.reading import Reading
 from solver.errors import MetalError, Remedy
@@ -62,7 +63,7 @@ TRUSTED_TYPES = frozenset(_OUR_TYPES).union(*(library.trusted_types for library 
 
 @dataclass(frozen=True)
 class Index:
-    """`weights` are those of the pipelines, and `class_weights` the decision rule.
+    """`weights` are those of the pipelines.
 
     `probe` holds made-up rows by column, and `predictions` the model's for them, to check it after an upgrade.
     `reference` stays plain here, so that reading a card needs no numerical library.
@@ -73,7 +74,7 @@ class Index:
     probe: Mapping[str, list]
     predictions: list
     weights: tuple[float, ...] = (1.0,)
-    class_weights: tuple[float, ...] = ()
+    rule: DecisionRule = LIKELIEST_CLASS
     reference: Mapping[str, Any] | None = None
     format: int = FORMAT
 
@@ -126,7 +127,7 @@ def read_model(path: Path, trust: Collection[str]) -> tuple[Index, list[Any]]:
 
         loaded = _loaded(path, format_1.with_todays_names(packed), TRUSTED_TYPES | format_1.STAND_INS, trust)
         pipelines, weights, class_weights = format_1.taken_apart(loaded, len(index.reading.target.levels))
-        return replace(index, weights=weights, class_weights=class_weights), pipelines
+        return replace(index, weights=weights, rule=DecisionRule(class_weights)), pipelines
     except MetalError:
         raise
     except ImportError as error:
@@ -156,7 +157,7 @@ def version_clash(path: Path, card: Card) -> MetalError | None:
 
 
 def _with_todays_keys(stored: dict[str, Any]) -> dict[str, Any]:
-    """The index of a file of format 1 or 2, whose keys call predictions answers."""
+    """The index of a file of format 1 or 2, which calls predictions answers, and has a rule for classes alone."""
     reference = stored.get("reference") or {}
     for part, old, new in (
         (stored, "answers", "predictions"),
@@ -166,7 +167,7 @@ def _with_todays_keys(stored: dict[str, Any]) -> dict[str, Any]:
     ):
         if old in part:
             part[new] = part.pop(old)
-    return stored
+    return stored | {"rule": {"class_weights": stored.get("class_weights", ())}}
 
 
 def _loaded(path: Path, packed: bytes, known: Collection[str], trust: Collection[str]) -> Any:

@@ -15,6 +15,7 @@ from kb.conversion.pipelines import learned_levels
 from kb.delivery.predictor import Predictor
 from kb.delivery.quantities import typed_amounts
 from kb.reading.applying import NewRows
+from kb.steps.pipeline import predict_blend
 from kb.types.conversion import Conversion, OnnxValue
 from kb.types.reading import NO_ZONE, ColumnReading
 from kb.types.request import ReadOptions
@@ -61,6 +62,8 @@ def write_graph(predictor: Predictor) -> Inputs:
     inputs = Inputs(predictor.reading, learned_levels(predictor.pipelines))
     predictions = outputs.blended_predictions(inputs, predictor.pipelines, predictor.weights)
     target = predictor.reading.target
+    if predictor.card.quantile:
+        predictions = outputs.apply_rule(predictions, predictor.rule)
     if target.levels:
         outputs.add_classes(predictions, target.levels, predictor.rule.class_weights)
     elif target.format.kind == "number":
@@ -77,7 +80,9 @@ def _checked_difference(
 ) -> float:
     """The largest difference between the file's answers and the model's. It refuses one beyond the tolerance."""
     read = NewRows(predictor.reading, as_table(rows, inputs), ReadOptions(decimal="."))
-    predictions = np.concatenate([predictor.predict(batch.attributes) for batch in read])
+    predictions = np.concatenate(
+        [predict_blend(predictor.pipelines, predictor.weights, batch.attributes) for batch in read]
+    )
     differences = (
         _of_classes(predictor, predictions, *given)
         if predictor.reading.target.levels
@@ -103,15 +108,17 @@ def _of_classes(
 
 
 def _of_amounts(predictor: Predictor, predictions: np.ndarray, onnx_predictions: np.ndarray) -> np.ndarray:
-    """Each row's difference, as a share of its amount or of a usual one. A date may be rounded either way at a tie."""
-    expected = _as_in_the_file(predictor, predictions)
+    """Each row's difference, as a share of its amount or of a usual one. Either rounding of a tie passes."""
+    expected = _as_in_the_file(predictor, predictor.rule.numbers(predictions))
     sizes = np.abs(expected)
     sizes = np.maximum(sizes, np.nanquantile(sizes, _USUAL_SIZE) or 1)
     differences = np.abs(onnx_predictions - expected) / sizes
     is_alike = (onnx_predictions == expected) | (np.isnan(onnx_predictions) & np.isnan(expected))
-    if predictor.reading.target.format.kind != "number":
+    if predictor.reading.target.format.kind != "number" or predictor.rule.is_whole:
         slack = TOLERANCE * np.nanstd(predictions)
-        low, high = (_as_in_the_file(predictor, predictions + shift) for shift in (-slack, slack))
+        low, high = (
+            _as_in_the_file(predictor, predictor.rule.numbers(predictions + shift)) for shift in (-slack, slack)
+        )
         is_alike |= (low <= onnx_predictions) & (onnx_predictions <= high)
     return np.where(is_alike, 0, differences)
 

@@ -70,4 +70,5 @@ class Predictor:
     def predict(self, rows: pd.DataFrame) -> np.ndarray:
         """For rows that have been read: numbers, of shape (rows,), or else a column for each class of the reading."""
         with one_thread:
-            return predict_blend(self.pipelines, self.weights, rows)
+            predictions = predict_blend(self.pipelines, self.weights, rows)
+        return self.rule.numbers(predictions) if self.kind == "numbers" else predictions

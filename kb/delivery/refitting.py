@@ -35,7 +35,9 @@ def refit_predictor(predictor: Predictor, data: object, target: np.ndarray, weig
     card = replace(card, split=split, weight=None, rows=len(rows), rows_unused=0)
     card = replace(card, ranges=fresh.card.ranges, last_time=fresh.card.last_time, trained_at=fresh.card.trained_at)
     refitted = replace(fresh, card=card, reference=summarise_rows(rows, fresh.reading))
-    class_sizes = np.bincount(labels, rows.weights).tolist() if rows.n_classes else []
+    if not rows.n_classes:  # no rows are held out here to calibrate a quantile anew
+        return replace(refitted, rule=predictor.rule)
+    class_sizes = np.bincount(labels, rows.weights).tolist()
     return replace(refitted, rule=default_rule(card.goal_metric, class_sizes, refitted.positive, refitted.kind))
 
 

@@ -13,7 +13,7 @@ from kb.delivery import model_file
 from kb.delivery.predictor import Predictor
 from kb.delivery.privacy import make_up_rows, type_made_up_rows
 from kb.delivery.reference import Reference
-from kb.steps.decisions import LIKELIEST_CLASS, DecisionRule
+from kb.steps.decisions import LIKELIEST_CLASS
 from solver.names import joined
 
 _RELATIVE_TOLERANCE = 1e-5
@@ -38,7 +38,7 @@ def pack_predictor(predictor: Predictor) -> PackedModel:
         probe=probe,
         predictions=_predict_probe(predictor, type_made_up_rows(probe, reading)).tolist(),
         weights=tuple(predictor.weights),
-        class_weights=predictor.rule.class_weights,
+        rule=predictor.rule,
         reference=msgspec.to_builtins(predictor.reference),
     )
     content = io.BytesIO()
@@ -53,8 +53,7 @@ def load_predictor(path: Path, trust: Collection[str] = ()) -> tuple[Predictor, 
         reference = msgspec.convert(index.reference, Reference) if index.reference else None
     except msgspec.ValidationError as error:
         raise model_file.not_a_model(path) from error
-    rule = DecisionRule(index.class_weights)
-    predictor = Predictor(pipelines, index.weights, rule, index.reading, index.card, reference)
+    predictor = Predictor(pipelines, index.weights, index.rule, index.reading, index.card, reference)
     if not (clash := model_file.version_clash(path, index.card)):
         return predictor, []
     try:

@@ -13,6 +13,7 @@ from kb.libraries.library import (
     USUAL_LOSSES,
     Boosting,
     Library,
+    LossSettings,
     count_leaf_rows,
     for_both_tasks,
     snap_to_large_leaves,
@@ -25,9 +26,10 @@ from kb.libraries.trees import (
 )
 from solver.errors import MetalError
 
-LOSSES = {
+LOSSES: LossSettings = {
     **USUAL_LOSSES,
     "absolute": {"loss_function": "MAE"},
+    "pinball": lambda loss: {"loss_function": f"Quantile:alpha={loss.quantile}"},
     "poisson": {"loss_function": "Poisson"},
     "tweedie": {"loss_function": "Tweedie:variance_power=1.5"},
 }

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from kb.libraries.trees import Booster
-from kb.types.losses import LOG, SQUARED
+from kb.types.losses import LOG, SQUARED, Loss
 
 Settings = Mapping[str, Any]
+LossSettings = Mapping[str, Settings | Callable[[Loss], Settings]]  # by the loss's name
 
-USUAL_LOSSES: Mapping[str, Settings] = {LOG.name: {}, SQUARED.name: {}}  # an estimator trains for these as it comes
+USUAL_LOSSES: LossSettings = {LOG.name: {}, SQUARED.name: {}}  # an estimator trains for these as it comes
 BOOSTER_CONVERTER = "kb.conversion.tree_models:booster_predictions"
 STEP_EXPONENT = 0.75  # under 1, since long steps overshoot
 ROWS_IN_A_BATCH = 2000  # bounds the memory of a matrix of rows by trees

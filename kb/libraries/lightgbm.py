@@ -11,14 +11,16 @@ from kb.libraries.library import (
     USUAL_LOSSES,
     Boosting,
     Library,
+    LossSettings,
     for_both_tasks,
     snap_to_large_leaves,
 )
 from kb.libraries.trees import NO_CHILD, Booster, LinearLeaves, Tree, set_bits
 
-LOSSES = {
+LOSSES: LossSettings = {
     **USUAL_LOSSES,
     "absolute": {"objective": "l1"},
+    "pinball": lambda loss: {"objective": "quantile", "alpha": loss.quantile},
     "poisson": {"objective": "poisson"},
     "tweedie": {"objective": "tweedie"},
 }

@@ -5,13 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from kb.libraries.library import BOOSTER_CONVERTER, USUAL_LOSSES, Boosting, Library, for_both_tasks
+from kb.libraries.library import BOOSTER_CONVERTER, USUAL_LOSSES, Boosting, Library, LossSettings, for_both_tasks
 from kb.libraries.trees import NO_CHILD, Booster, Tree, set_bits, unrounded
 
 # An estimator that has Poisson's deviance but not Tweedie's trains for that: both have the mean as their optimum.
 TREE_LOSSES = {**USUAL_LOSSES, "poisson": {"criterion": "poisson"}, "tweedie": {"criterion": "poisson"}}
 NETWORK_LOSSES = {**USUAL_LOSSES, "poisson": {"loss": "poisson"}, "tweedie": {"loss": "poisson"}}
-BOOSTER_LOSSES = {**NETWORK_LOSSES, "absolute": {"loss": "absolute_error"}}
+BOOSTER_LOSSES: LossSettings = {
+    **NETWORK_LOSSES,
+    "absolute": {"loss": "absolute_error"},
+    "pinball": lambda loss: {"loss": "quantile", "quantile": loss.quantile},
+}
 
 
 class HistogramBoosting(Boosting):

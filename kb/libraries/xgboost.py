@@ -11,15 +11,17 @@ from kb.libraries.library import (
     USUAL_LOSSES,
     Boosting,
     Library,
+    LossSettings,
     count_leaf_rows,
     for_both_tasks,
     snap_to_large_leaves,
 )
 from kb.libraries.trees import LOGARITHMIC_LOSSES, NO_CHILD, Booster, Tree, just_below, single_precision
 
-LOSSES = {
+LOSSES: LossSettings = {
     **USUAL_LOSSES,
     "absolute": {"objective": "reg:absoluteerror"},
+    "pinball": lambda loss: {"objective": "reg:quantileerror", "quantile_alpha": loss.quantile},
     "poisson": {"objective": "count:poisson"},
     "tweedie": {"objective": "reg:tweedie"},
 }

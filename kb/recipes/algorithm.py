@@ -8,7 +8,7 @@ from typing import Literal
 from kb import steps
 from kb.environment import library_version
 from kb.libraries import library_of
-from kb.libraries.library import USUAL_LOSSES, Settings
+from kb.libraries.library import USUAL_LOSSES, LossSettings, Settings
 from kb.recipes.calls import Call
 from kb.types.losses import SQUARED, Loss
 from kb.types.metrics import Metric
@@ -41,7 +41,7 @@ class Algorithm:
     encoding: Encoding
     estimator: Call
     wrapper: Call | None = None  # which gets the estimator as its first argument
-    losses: Mapping[str, Settings] = field(default_factory=lambda: USUAL_LOSSES)  # the settings for each, by its name
+    losses: LossSettings = field(default_factory=lambda: USUAL_LOSSES)  # the settings that train it for each
     variants: Mapping[str, Settings] = field(default_factory=dict)  # other settings, which a race tries for its blend
     reads_as: Literal["rules", "scorecard"] | None = None  # how a report prints the model itself
     in_time: bool = False  # it is raced only on rows in time order
@@ -102,7 +102,9 @@ class Algorithm:
             return self
         if self.is_own:
             return replace(self, loss=loss)
-        return replace(self, estimator=self.estimator.with_settings(**self.losses[loss.name]), loss=loss)
+        given = self.losses[loss.name]
+        settings = given(loss) if callable(given) else given
+        return replace(self, estimator=self.estimator.with_settings(**settings), loss=loss)
 
     def obstacle(self, metric: Metric, goal: Goal) -> str:
         """Why it cannot keep to the goal, to follow its name; empty if it can."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from kb.recipes.algorithm import Algorithm, Encoding
 from kb.recipes.calls import Call, Constant
-from kb.types.losses import SQUARED
+from kb.types.losses import SQUARED, PinballLoss
 from kb.types.reading import ONE_HOT_LEVELS, Reading
 
 _MOST_LINEAR_COLUMNS = 60
@@ -67,6 +67,9 @@ def pipeline_call(
     takes_any_target = not (n_classes or algorithm.is_own or loss.has_log_link)  # what a trend leaves may be negative
     has_trend = order is not None and algorithm.has_trend and takes_any_target
     columns = _columns_of_blocks(reading, order, shape, has_trend=has_trend)
+    is_quantile = isinstance(loss, PinballLoss)
+    if is_quantile and shape.exposure:  # the rate of a short exposure scatters more, so its quantile differs
+        columns["numbers"].append(shape.exposure)
     steps = _feature_steps(algorithm.encoding, bool(n_classes), in_order=order is not None, has_trend=has_trend)
     if shares_texts:
         steps["texts"][0] = Call("kb.trials.sharing.Shared", steps["texts"][0])
@@ -86,7 +89,8 @@ def pipeline_call(
         **{name: value for name, value in settings.items() if value},
     )
     if order and has_trend:
-        pipeline = Call("kb.steps.pipeline.ForecastPipeline", _trend(algorithm, order, columns), pipeline)
+        offset = {"keeps_offset": True} if is_quantile else {}
+        pipeline = Call("kb.steps.pipeline.ForecastPipeline", _trend(algorithm, order, columns), pipeline, **offset)
     return Call("kb.steps.pipeline.ExposurePipeline", shape.exposure, pipeline) if shape.exposure else pipeline
 
 

@@ -218,6 +218,11 @@ class Review:
             return replace(result, verdict="too_few")
         self.digest = hashlib.blake2b(truth.tobytes() + scored.predictions.tobytes(), digest_size=16).hexdigest()
         result = replace(result, score=own.value)
+        if metric.coverage:
+            aim = f"{100 * metric.coverage:g}%"
+            covered = np.average(truth <= scored.predictions, weights=scored.weights)
+            cause = f"{covered:.0%} of the outcomes were at or below their prediction, for an aim of {aim}."
+            self._notes.append(Note(cause, level="fact"))
         still_leads = False
         if baseline_rows := self._predict_baseline(scored, np.concatenate(self._exposures)[chosen]):
             baseline = baseline_rows.jackknife(metric)

@@ -94,7 +94,7 @@ def write_training_script(
         class_sizes="np.bincount(y, relation.weights)" if classifies else "()",
         caption=f"Held-out {metric.title.replace('²', '2')} ({problem.description}):",
         rule=f"{rule!r}  # as METAL's race chose it" if rule else "scored.rule",
-        outcomes=reading.outcomes.format("rule.classes(predictions)" if classifies else "predictions"),
+        outcomes=reading.outcomes.format("rule.classes(predictions)" if classifies else "rule.numbers(predictions)"),
     )
     boosters = _write_boosters(members, source)
     copies = Copies(own_names={"BOOSTERS"})
@@ -110,6 +110,8 @@ def write_training_script(
 
 
 def _write_metric(metric: Metric, source: Source) -> str:
+    if metric.coverage:
+        return source.of(Call("kb.types.metrics.pinball_at", metric.coverage))
     if metric.worth:
         worth = Call("kb.types.metrics.Worth", gain=metric.worth.gain, cost=metric.worth.cost)
         return source.of(Call("kb.types.metrics.profit_at", worth))

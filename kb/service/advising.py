@@ -194,6 +194,11 @@ def _check_metric(advice: Advice) -> None:
     if metric.is_profit and not advice.worth:
         cause = "Profit needs to know what acting on a row gains and costs."
         raise MetalError(cause, Remedy("Give the gain", "gain"), Remedy("And the cost", "cost"))
+    if metric.needs_setting:
+        raise MetalError("Pinball loss judges a quantile.", Remedy("Say which one to predict", "quantile", "0.9"))
+    if advice.goal.quantile and not metric.coverage:
+        cause = f"The goal is a quantile, which pinball loss judges, and not {metric.title}."
+        raise MetalError(cause, Remedy("To predict a typical outcome, drop the quantile", "quantile", "0"))
     if metric.loss.least_target == 0 and advice.baselines and metric.key not in advice.baselines:
         cause = f"{metric.title} is for a target of 0 or more, and this one has negative values."
         raise MetalError(cause, Remedy("Judge by another measure", "metric"))

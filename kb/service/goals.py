@@ -13,6 +13,8 @@ from kb.types.table import Table
 from solver.errors import MetalError, Note, Remedy
 from solver.names import find_name, matching_names, quoted
 
+_LEAST_TAIL_ROWS = 5  # beyond a quantile
+
 
 def with_goal(dataset: Dataset, goal: Goal) -> Dataset:
     """The dataset with this goal, its baselines and its problem's digest. A goal that does not suit it is refused.
@@ -26,6 +28,7 @@ def with_goal(dataset: Dataset, goal: Goal) -> Dataset:
     if goal.horizon and not goal.time:
         raise MetalError("A horizon needs a time order.", Remedy("Name its column", "time"))
     _check_gain_and_cost(goal)
+    _check_quantile(goal, dataset.rows)
     goal = _resolve_names(goal, dataset.rows)
     _check_roles(goal, dataset.rows.target)
     dataset = _with_columns_of(goal, dataset)
@@ -104,6 +107,24 @@ def _check_gain_and_cost(goal: Goal) -> None:
         raise MetalError(cause, Remedy("Give the gain before the cost is taken off", "gain"))
 
 
+def _check_quantile(goal: Goal, table: Table) -> None:
+    """Refuse a quantile that is no share, or that too few rows lie beyond to place it."""
+    if not goal.quantile:
+        return
+    if not (isinstance(goal.quantile, Real) and 0 < goal.quantile < 1):
+        raise MetalError(f"A quantile lies between 0 and 1, such as 0.9 for 90%, and {goal.quantile!r} does not.")
+    if table.class_counts:
+        cause = "A quantile is of numbers, and the target is read as classes."
+        raise MetalError(cause, Remedy("If it holds numbers, say so", "task", "regression"))
+    if goal.monotone_columns:
+        cause = "No algorithm can keep a column monotone in a quantile."
+        raise MetalError(cause, Remedy("Drop the direction", "increasing" if goal.increasing else "decreasing", ""))
+    needed = math.ceil(round(_LEAST_TAIL_ROWS / min(goal.quantile, 1 - goal.quantile), 6))
+    if table.n_examples < needed:
+        cause = f"The quantile {goal.quantile:g} needs {needed:,} rows, and the table has {table.n_examples:,}."
+        raise MetalError(cause, Remedy("Ask for one nearer to 0.5", "quantile"))
+
+
 def _resolve_names(goal: Goal, table: Table) -> Goal:
     """The goal with its columns and its class as the table spells them. An unknown one is refused."""
     from kb.trials.rows import positive_class
@@ -125,6 +146,7 @@ def _resolve_names(goal: Goal, table: Table) -> Goal:
         exposure=resolve(goal.exposure),
         increasing=resolve_all(goal.increasing),
         decreasing=resolve_all(goal.decreasing),
+        quantile=float(goal.quantile) if goal.quantile else None,
         gain=float(goal.gain) if goal.gain else None,
         cost=float(goal.cost) if goal.cost else None,
     )

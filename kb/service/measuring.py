@@ -61,7 +61,9 @@ def measure(
     """
     task = dataset.rows.task
     if not dataset.record.goal.is_plain:
-        cause = "The standard measurements take no weights, exposure, monotone columns or worth, so that they compare."
+        cause = (
+            "The standard measurements take no weights, exposure, directions, worth or quantile, so that they compare."
+        )
         raise MetalError(cause, "Leave those out, or use metal try")
     installed_ones, notes = workers.runnable(resolve_typed_algorithms(knowledge_base, algorithms, task))
     chosen = [algorithm for algorithm in installed_ones if not algorithm.needs_log_link]

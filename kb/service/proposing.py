@@ -24,6 +24,7 @@ from kb.types.metrics import (
     AVERAGE_PRECISION,
     BALANCED_ACCURACY,
     MAE,
+    PINBALL,
     POISSON,
     PROFIT,
     RMSE,
@@ -91,8 +92,10 @@ def _kept_choice(dataset: Dataset, last: DatasetRecord | None) -> str | None:
 
 
 def _needs_another_metric(dataset: Dataset, goal: Goal, earlier: Goal, profile: Profile) -> bool:
-    """Whether to propose a metric anew: a gain has come or gone, or the last one was proposed for another goal."""
+    """Whether to propose a metric anew: a gain or a quantile has come or gone, or it was proposed for another goal."""
     if dataset.record.goal.gain or dataset.record.goal.cost or (profile.metric == PROFIT.name and not goal.gain):
+        return True
+    if bool(goal.quantile) != (profile.metric == PINBALL.name):
         return True
     was_proposed = profile.metric == propose_metric(dataset, _restrict_to_table(earlier, dataset.rows))[0].name
     return was_proposed and profile.metric != propose_metric(dataset, goal)[0].name
@@ -144,7 +147,7 @@ def settle_goal_and_profile(
         proposal.why_the_metric if profile.metric == proposal.profile.metric else "",
         proposal.why_the_split,
     ]
-    remedies = [] if has_metric or metric.is_profit else [Remedy("You can judge by another measure", "metric")]
+    remedies = [] if has_metric or metric.needs_setting else [Remedy("You can judge by another measure", "metric")]
     if split.column and not has_split:
         remedies.append(Remedy("If each row stands alone, say so", "independent", True))
     if split.kind == "time" and not goal.horizon:
@@ -215,6 +218,8 @@ def _restrict_to_table(goal: Goal, table: Table) -> Goal:
 def propose_metric(dataset: Dataset, goal: Goal) -> tuple[Metric, str]:
     """The metric that suits the target and the goal, and the reason for it. That is empty for the usual ones."""
     table = dataset.rows
+    if goal.quantile and not table.class_counts:
+        return PINBALL, ""
     if goal.gain if table.class_counts else goal.exposure:
         return _metric_for_gain_or_exposure(table), ""
     if table.task == "regression":

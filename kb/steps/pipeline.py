@@ -154,11 +154,17 @@ class TablePipeline(BaseEstimator):
 
 
 class ForecastPipeline(BaseEstimator):
-    """For a numeric target in time order: a trend, and a pipeline that learns what the trend leaves."""
+    """For a numeric target in time order: a trend, and a pipeline that learns what the trend leaves.
+
+    The latest errors of both are carried forward. With `keeps_offset` their mean is not, since a quantile is meant to
+    lie off the centre.
+    """
 
     kind = "numbers"
+    keeps_offset = False  # for model files from before that setting
 
-    def __init__(self, trend: Trend, pipeline: TablePipeline, n_classes: int = 0) -> None:
+    def __init__(self, trend: Trend, pipeline: TablePipeline, n_classes: int = 0, keeps_offset: bool = False) -> None:
+        self.keeps_offset = keeps_offset
         self.trend = trend
         self.pipeline = pipeline
         self.n_classes = n_classes
@@ -169,7 +175,10 @@ class ForecastPipeline(BaseEstimator):
         residuals = self.trend_.scaled(y) - self.trend_.fitted(X)
         in_order = Relation(times=as_days(X[self.trend.time]), weights=relation.weights, people=relation.people)
         self.pipeline_ = clone(self.pipeline).fit(X, residuals, in_order)
-        self.trend_.follow(X, y, self.pipeline_.predict(X), relation.weights)
+        learned = self.pipeline_.predict(X)
+        if self.keeps_offset:
+            learned += np.average(residuals - learned, weights=relation.weights)
+        self.trend_.follow(X, y, learned, relation.weights)
         return self
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:

@@ -29,8 +29,8 @@ def predict_baseline(problem: Problem, metric: Metric) -> ScoredRows:
 
 
 def baseline_goal(metric: Metric) -> Metric:
-    """The metric whose decision rule the baseline has: it gives all rows the commonest class, or the one that pays."""
-    return metric if metric.is_profit else metrics_of(metric.task)[0]
+    """The metric whose rule the baseline has: the commonest class, the one that pays, or a quantile that covers."""
+    return metric if metric.is_profit or metric.coverage else metrics_of(metric.task)[0]
 
 
 def best_constant(metric: Metric, rows: Rows, places: np.ndarray) -> np.ndarray:

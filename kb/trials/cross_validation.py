@@ -63,6 +63,8 @@ class CrossValidation:
 
 def _bears_on(metric: Metric, goal: Metric) -> bool:
     """A deviance says nothing of a model that may predict 0, and a median's loss would have a tariff predict 0."""
+    if goal.coverage:  # it is meant to lie off the centre
+        return metric.key == goal.key
     if goal.loss.has_log_link:
         return metric.loss.balances
     return not metric.loss.has_log_link

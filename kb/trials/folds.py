@@ -97,6 +97,7 @@ def trial_problem(table: Table, goal: Goal) -> Problem:
         copies=copies,
         remarks=tuple(remarks),
         naive=[naive_forecasts(rows, *fold, horizon) for fold in folds if horizon],
+        quantile=goal.quantile or None,
     )
 
 

@@ -42,18 +42,21 @@ class Problem:
     copies: int
     remarks: tuple[str, ...]
     naive: list[list[np.ndarray]]  # in time order, each fold's forecasts that need no model
+    quantile: float | None = None
     times_onnx: bool = False  # whether a trial also times each model's ONNX file
 
     @property
     def digest(self) -> str:
-        """That which runs must share to compare. The worth changes their scores, but not their answers."""
+        """That which runs must share to compare. A worth or a quantile changes their scores, but not the rows."""
+        if self.quantile:
+            return _digest(self.rows_digest, self.quantile)
         if self.worth is None:
             return self.rows_digest
         return _digest(self.rows_digest, float(self.worth.gain), float(self.worth.cost))
 
     @property
     def metrics(self) -> list[Metric]:
-        return metrics_for(self.rows.task, self.worth, float(self.rows.labels.min()))
+        return metrics_for(self.rows.task, self.worth, float(self.rows.labels.min()), self.quantile)
 
     @property
     def description(self) -> str:

@@ -10,6 +10,7 @@ from kb.steps.decisions import (
     LIKELIEST_CLASS,
     DecisionRule,
     best_threshold,
+    covering_rule,
     default_rule,
     paying_threshold,
     threshold_rule,
@@ -92,7 +93,13 @@ class ScoredRows:
         return replace(self, **{name: getattr(self, name)[chosen] for name in arrays})
 
     def with_rule_for(self, goal: Metric, class_sizes: Sequence[float]) -> "ScoredRows":
-        """The same rows under the rule of a model for this goal. A threshold is chosen on these very rows."""
+        """The same rows under the rule of a model for this goal. It is chosen on these very rows.
+
+        A rule for numbers is applied to the predictions at once.
+        """
+        if goal.coverage:
+            rule = covering_rule(self.truth, self.predictions, self.weights, goal)
+            return replace(self, predictions=rule.numbers(self.predictions), rule=rule)
         has_threshold = goal.threshold_aim and self.kind == "probabilities" and len(class_sizes) == 2
         if not has_threshold or self.positive is None:
             return replace(self, rule=default_rule(goal, class_sizes, self.positive, self.kind))

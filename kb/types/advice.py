@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from kb.types.metrics import Metric, Worth, metric_named, profit_at
+from kb.types.metrics import Metric, Worth, metric_named, settle_metric
 from kb.types.profiles import Profile
 from kb.types.request import NO_GOAL, Goal
 from kb.types.table import Task
@@ -171,8 +171,7 @@ class Advice:
 
     @property
     def metric(self) -> Metric:
-        metric = metric_named(self.preferences.metric, self.task)
-        return profit_at(self.worth) if metric.is_profit and self.worth else metric
+        return settle_metric(metric_named(self.preferences.metric, self.task), self.worth, self.goal.quantile)
 
     @property
     def worth(self) -> Worth | None:

@@ -52,6 +52,7 @@ class Diagnostics:
     error_sizes: Mapping[float, float] = field(default_factory=dict)
     total_error: float | None = None
     lift: Rows = ()
+    coverage: float | None = None  # of a quantile: the share of outcomes at or below it, also in `error_bands`
 
 
 @dataclass(frozen=True)

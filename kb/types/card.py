@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from kb.types.metrics import Metric, Worth, metric_named, profit_at
+from kb.types.metrics import Metric, Worth, metric_named, settle_metric
 from kb.types.request import Goal, Split
 from kb.types.table import Task
 
@@ -17,7 +17,7 @@ class Card:
     training values of each numeric column, with dates as days since 1970. `last_time` is the latest in the column
     of a split in time. Of two classes, a row gets the positive one if its probability is above `threshold`.
     `predicts` says whether an amount is a number, a date or a duration; errors of the last two are in days.
-    The last six fields are the goal's.
+    The last seven fields are the goal's.
     """
 
     dataset: str
@@ -51,6 +51,7 @@ class Card:
     decreasing: Sequence[str] = ()
     gain: float | None = None
     cost: float | None = None
+    quantile: float | None = None
 
     @property
     def worth(self) -> Worth | None:
@@ -60,9 +61,10 @@ class Card:
     def goal(self) -> Goal:
         """All of it but the split."""
         goal = Goal(positive=self.positive, weight=self.weight, exposure=self.exposure, gain=self.gain, cost=self.cost)
-        return replace(goal, increasing=tuple(self.increasing), decreasing=tuple(self.decreasing))
+        return replace(
+            goal, increasing=tuple(self.increasing), decreasing=tuple(self.decreasing), quantile=self.quantile
+        )
 
     @property
     def goal_metric(self) -> Metric:
-        metric = metric_named(self.metric, self.task)
-        return profit_at(self.worth) if metric.is_profit and self.worth else metric
+        return settle_metric(metric_named(self.metric, self.task), self.worth, self.quantile)

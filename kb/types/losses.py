@@ -76,6 +76,14 @@ class AbsoluteError(Loss):
         return abs(predictions - truth)
 
 
+class PinballLoss(Loss):
+    """q · (y - p) for an outcome y above the prediction p, and (1 - q) · (p - y) for one below it."""
+
+    def of_rows(self, truth: ndarray, predictions: ndarray) -> ndarray:
+        errors = truth - predictions
+        return errors * (self.quantile - (errors < 0))
+
+
 class Deviance(Loss):
     """Tweedie's deviance of an outcome y from a predicted mean μ.
 

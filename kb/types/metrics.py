@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
-from kb.types.losses import ABSOLUTE, LOG, POISSON_DEVIANCE, SQUARED, TWEEDIE_DEVIANCE, Loss
+from kb.types.losses import ABSOLUTE, LOG, POISSON_DEVIANCE, SQUARED, TWEEDIE_DEVIANCE, Loss, PinballLoss
 from kb.types.table import Task
 
 if TYPE_CHECKING:
@@ -67,6 +67,7 @@ class Metric:
     stand_in: str | None = None
     stored_as: str | None = None  # where releases have stored and printed it under another name
     worth: Worth | None = None
+    coverage: float | None = None  # the share of outcomes that a model's predictions are calibrated to cover
 
     @property
     def key(self) -> str:
@@ -81,6 +82,11 @@ class Metric:
     @property
     def is_profit(self) -> bool:
         return self.needs == "flags"
+
+    @property
+    def needs_setting(self) -> bool:
+        """Whether it cannot be scored yet, for want of the goal's worth or quantile."""
+        return (self.is_profit and not self.worth) or (self.name == "pinball" and not self.coverage)
 
     @property
     def needs_rule(self) -> bool:
@@ -343,8 +349,23 @@ PROFIT = Metric(
     least=-math.inf,
     stand_in="average_precision",
 )
+# It is scored only at the quantile that `pinball_at` gives it.
+PINBALL = Metric(
+    name="pinball",
+    task="regression",
+    title="pinball loss",
+    aim="Enough for most outcomes, as with stock",
+    meaning="Pinball loss judges a quantile: for 0.9, a shortfall counts nine times a surplus. Lower is better.",
+    baseline="same quantile of all rows",
+    needs="numbers",
+    score=partial(_mean_loss, PinballLoss("pinball", math.nan)),
+    loss=PinballLoss("pinball", math.nan),
+    is_loss=True,
+    is_in_target_units=True,
+    stand_in=MAE.criterion,
+)
 _OF_CLASSES = (ACCURACY, BALANCED_ACCURACY, AVERAGE_PRECISION, ROC_AUC, LOG_LOSS, BRIER, PROFIT)
-METRICS = {metric.name: metric for metric in (*_OF_CLASSES, RMSE, MAE, R2, POISSON, TWEEDIE)}
+METRICS = {metric.name: metric for metric in (*_OF_CLASSES, RMSE, MAE, R2, POISSON, TWEEDIE, PINBALL)}
 
 
 def describe_baseline(metric: Metric, split: Split | None) -> str:
@@ -356,14 +377,26 @@ def profit_at(worth: Worth) -> Metric:
     return replace(PROFIT, score=partial(_profit, worth), worth=worth)
 
 
+def pinball_at(quantile: float) -> Metric:
+    loss = replace(PINBALL.loss, quantile=quantile)
+    return replace(PINBALL, score=partial(_mean_loss, loss), loss=loss, coverage=quantile)
+
+
 def metrics_of(task: str) -> list[Metric]:
     return [metric for metric in METRICS.values() if metric.task == task]
 
 
-def metrics_for(task: str, worth: Worth | None, least_target: float) -> list[Metric]:
-    """Those whose loss allows a target as low as this, and profit where there is a worth."""
-    usual = [each for each in metrics_of(task) if not each.is_profit and least_target >= each.loss.least_target]
-    return [*usual, profit_at(worth)] if worth else usual
+def metrics_for(task: str, worth: Worth | None, least_target: float, quantile: float | None = None) -> list[Metric]:
+    """Those whose loss allows a target as low as this. Profit needs a worth, and pinball loss a quantile."""
+    settled = (settle_metric(metric, worth, quantile) for metric in metrics_of(task))
+    return [metric for metric in settled if not metric.needs_setting and least_target >= metric.loss.least_target]
+
+
+def settle_metric(metric: Metric, worth: Worth | None, quantile: float | None) -> Metric:
+    """The metric with the goal's worth or quantile in it, if it is one that needs that."""
+    if metric is PROFIT and worth:
+        return profit_at(worth)
+    return pinball_at(quantile) if metric is PINBALL and quantile else metric
 
 
 def metric_named(name: str, task: str) -> Metric:

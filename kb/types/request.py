@@ -66,7 +66,7 @@ class Split:
 class Goal:
     """What a model of this dataset must do, and how it is tested.
 
-    None leaves a setting as it is stored. An empty text or tuple drops it, as a gain of 0 drops the worth.
+    None leaves a setting as it is stored. An empty text or tuple drops it, and so does a gain or a quantile of 0.
     """
 
     group: str | None = None  # the column whose value says which rows belong together
@@ -79,6 +79,7 @@ class Goal:
     decreasing: tuple[str, ...] | None = None
     gain: float | None = None  # from acting on a row of the positive class
     cost: float | None = None  # of acting on any row
+    quantile: float | None = None  # of the outcome, to predict in place of its mean
     proposed_split: Split | None = field(default=None, compare=False)  # what METAL took where the user named none
 
     @property
@@ -93,7 +94,7 @@ class Goal:
     @property
     def is_plain(self) -> bool:
         """Whether it asks for nothing beyond a split and a class, as the standard measurements do."""
-        return not (self.amount_columns or self.monotone_columns or self.gain)
+        return not (self.amount_columns or self.monotone_columns or self.gain or self.quantile)
 
     @property
     def is_split_settled(self) -> bool:
@@ -136,8 +137,13 @@ def goal_sentences(goal: Goal) -> list[str]:
         sentences.append(f"Acting on a row costs {goal.cost:,.15g}, and gains {goal.gain:,.15g} if it is a real case.")
     if goal.weight:
         sentences.append(weight_sentence(goal.weight))
-    if goal.exposure:
-        sentences.append(f"The prediction is in proportion to {quoted(goal.exposure)}.")
+    if goal.quantile:
+        sentences.append(
+            f"The prediction is a quantile: {100 * goal.quantile:g}% of outcomes should be at or below it."
+        )
+    if goal.exposure:  # a quantile is not in proportion, since a longer exposure also evens the outcomes out
+        what = "average outcome" if goal.quantile else "prediction"
+        sentences.append(f"The {what} is in proportion to {quoted(goal.exposure)}.")
     for names, never in ((goal.increasing, "falls"), (goal.decreasing, "rises")):
         if names:
             sentences.append(f"The prediction never {never} as {listed(names, len(names), conjunction='or')} rises.")

@@ -166,6 +166,12 @@ data_options = option_group(
     ),
     click.Option(["--gain"], type=float, metavar="N", help="What acting on a row of the positive class brings."),
     click.Option(["--cost"], type=float, metavar="N", help="What acting on any row costs. With --gain, profit ranks."),
+    click.Option(
+        ["--quantile"],
+        type=float,
+        metavar="Q",
+        help="Predict what this share of outcomes stays within, as 0.9. 0 drops it.",
+    ),
     *_READING,
 )
 

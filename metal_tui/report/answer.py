@@ -35,7 +35,9 @@ def answer_of(appraisal: Appraisal, entry: Entry | None) -> Answer:
         baseline = describe_baseline(advice.metric, advice.goal.split)
         steps = ["Do not act on its answers yet. More rows may help, or columns that bear on the outcome."]
         return Answer(f"On these rows, the model does not clearly beat {baseline}.", steps)
-    if found.lift:
+    if found.coverage is not None:
+        answer = _of_a_quantile(appraisal, found.coverage)
+    elif found.lift:
         answer = _of_a_tariff(appraisal, found)
     elif found.error_sizes:
         answer = _of_a_number(appraisal, found)
@@ -115,6 +117,16 @@ def _of_a_number(appraisal: Appraisal, found: Diagnostics) -> Answer:
     ahead = appraisal.split.ahead
     steps += [*_on_the_total(found), f"Have the model trained again within {ahead}. It was not tested further ahead."]
     return Answer(f"Plan up to {ahead} ahead on the predicted {target}, give or take {error} {how_often}.", steps)
+
+
+def _of_a_quantile(appraisal: Appraisal, coverage: float) -> Answer:
+    target = quoted(appraisal.target or "")
+    of_what = "the weight of all outcomes" if appraisal.advice.goal.weight else "the outcomes"
+    sentence = f"Plan on the predicted {target}: in the test, {share_text(coverage)} of {of_what} stayed within it."
+    steps = ["Do not add the predictions up. Each allows for its own row's chance, and a total needs less allowance."]
+    if appraisal.backtests:
+        steps.append(f"Have the model trained again within {appraisal.split.ahead}. It was not tested further ahead.")
+    return Answer(sentence, steps)
 
 
 def _of_a_tariff(appraisal: Appraisal, found: Diagnostics) -> Answer:

@@ -6,6 +6,7 @@ from kb.types.criteria import in_human_units
 from kb.types.metrics import metrics_of
 from metal_tui.output.sheet import Field, Sheet, percent, plain
 from metal_tui.output.text import capitalised
+from metal_tui.report.answer import share_text
 from metal_tui.report.blocks import SHARE_TICKS, Block, Sections, SquarePlot, SquarePlots, scaled
 from metal_tui.report.over_time import over_time
 from solver.names import quoted
@@ -71,6 +72,15 @@ def _errors(target: str, found: Diagnostics, weight: str | None) -> list[Block]:
         Field("truth", "Mean truth"),
         Field("error", "Mean absolute error"),
     ]
+    if found.coverage is not None:
+        fields[-1] = Field("coverage", "Outcomes at or below the prediction", share_text)
+        plot = SquarePlot(
+            "Predictions against the truth (dashed: equal)", f"True {target}", "Predicted", ticks, dots=dots
+        )
+        intro = (
+            "Outcomes above the dashed line were covered. The table goes from the lowest predictions to the highest."
+        )
+        return [SquarePlots([plot]), intro, Sheet("", fields, found.error_bands)]
     return [
         SquarePlots(
             [

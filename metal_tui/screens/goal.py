@@ -10,7 +10,7 @@ from textual.containers import VerticalScroll
 from kb import service
 from kb.types.advice import Advice
 from kb.types.datasets import Dataset, Proposal
-from kb.types.metrics import METRICS, Metric, metric_named, metrics_of
+from kb.types.metrics import METRICS, PINBALL, Metric, metric_named, metrics_of
 from kb.types.profiles import PAPERS_PROFILES, Profile
 from kb.types.request import Goal
 from metal_tui.screens.dialogs import Pick
@@ -44,6 +44,7 @@ class GoalScreen(Page):
         "horizon": "under Ahead by",
         "gain": "under A real case gains",
         "cost": "under Acting costs",
+        "quantile": "under Cover a share of",
         "exposure": "under In proportion to",
         "weight": "under Weigh rows by",
     }
@@ -104,13 +105,16 @@ class GoalScreen(Page):
         self._show_hint()
 
     def on_input_changed(self, event: Line.Changed) -> None:
-        """A gain or an exposure brings its metric with it, and takes it away again."""
-        if self._proposal is None or event.input.id not in ("gain", "exposure"):
+        """A gain, a quantile or an exposure brings its metric with it, and takes it away again."""
+        if self._proposal is None or event.input.id not in ("gain", "quantile", "exposure"):
             return
-        own = self._proposal.metric_of_use if event.value.strip() else self._proposal.plain_metric
-        is_suited = event.value.strip() and METRICS[self._metric.value].loss.has_log_link
-        if not is_suited:
-            self._metric.fill(METRICS[own].key)
+        given = {line.id for line in self.query(Line) if line.value.strip()}
+        if "quantile" in given:
+            self._metric.fill(PINBALL.key)
+        elif not given & {"gain", "exposure"}:
+            self._metric.fill(METRICS[self._proposal.plain_metric].key)
+        elif not METRICS[self._metric.value].loss.has_log_link:
+            self._metric.fill(METRICS[self._proposal.metric_of_use].key)
 
     def action_advise(self) -> None:
         self._advise_when_ready = self._proposal is None

@@ -11,7 +11,7 @@ from textual.containers import Horizontal, VerticalScroll
 from kb.service import KnowledgeBase
 from kb.types.advice import Advice
 from kb.types.datasets import checked_name
-from kb.types.metrics import metric_named, metrics_of
+from kb.types.metrics import metric_named, metrics_for
 from kb.types.profiles import BUILT_IN, DEFAULT_PROFILE, PAPERS_PROFILES, Profile
 from metal_tui.output.ranks import GIVE_WAY, change_sentence, ranks_sheet
 from metal_tui.output.wording import point_sentence
@@ -155,7 +155,8 @@ class PreferencesScreen(TablePage):
         self._edited = profile
         task = self.advice.task
         self._profile.fill(profile.name)
-        titles = {metric.key: metric.title for metric in metrics_of(task) if self.advice.worth or not metric.is_profit}
+        possible = [self.advice.metric] if self.advice.goal.quantile else metrics_for(task, self.advice.worth, 0)
+        titles = {metric.key: metric.title for metric in possible}
         self._metric.fill(metric_named(profile.metric, task).key, titles)
         self._form.fill(profile)
         self._set_mistake("")

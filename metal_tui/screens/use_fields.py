@@ -1,4 +1,4 @@
-"""The goal's questions on how the model will be used: a gain and a cost, an exposure, weights and monotone columns."""
+"""The goal's questions on how the model will be used: a gain, a quantile, an exposure, weights and monotone columns."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,6 +13,7 @@ from solver.errors import MetalError
 _LABELS = {
     "gain": ("A real case gains", "such as 100"),
     "cost": ("Acting costs", "such as 10"),
+    "quantile": ("Cover a share of", "outcomes, such as 0.9"),
     "exposure": ("In proportion to", "a column, such as the years insured"),
     "weight": ("Weigh rows by", "a column"),
     "increasing": ("Never falls with", "columns, with commas between"),
@@ -21,6 +22,7 @@ _LABELS = {
 USE_HINTS = {
     "gain": "What acting on a row brings if it is of the key class. With a cost as well, models are ranked by profit.",
     "cost": "What acting on any row costs, such as a call.",
+    "quantile": "With 0.9, nine outcomes in ten are at or below the prediction, as stock or a promised time needs.",
     "exposure": "Half of this column means half the prediction, as with claims and the years that a policy ran.",
     "weight": "A column that says how much each row counts, in training and in every score.",
     "increasing": "Columns of numbers whose rise must never lower the prediction, or the key class's probability.",
@@ -31,7 +33,7 @@ USE_HINTS = {
 def use_fields(table: Table) -> Iterator[LabelledField]:
     """An empty field for each question that suits the table's target."""
     if not table.class_counts:
-        keys = ["exposure", "weight", "increasing", "decreasing"]
+        keys = ["quantile", "exposure", "weight", "increasing", "decreasing"]
     elif len(table.class_counts) == 2:
         keys = ["gain", "cost", "weight", "increasing", "decreasing"]
     else:
@@ -57,6 +59,7 @@ def with_use(form: DOMNode, goal: Goal, table: Table) -> Goal:
         goal,
         gain=_parse_amount(typed.get("gain", ""), "gain"),
         cost=_parse_amount(typed.get("cost", ""), "cost"),
+        quantile=_parse_amount(typed.get("quantile", ""), "quantile"),
         exposure=typed.get("exposure", ""),
         weight=typed.get("weight", ""),
         increasing=_parse_names(typed.get("increasing", ""), table),

@@ -43,6 +43,8 @@ CASES = [
     ("amount", "mae", "small_boosting", WEIGHTED | IN_TIME),
     ("amount", "r2", "ridge", IN_TIME),
     ("amount", "r2", "sklearn.linear_model:BayesianRidge", WEIGHTED),
+    ("amount", "pinball", "small_boosting", WEIGHTED | IN_TIME | {"quantile": 0.8}),
+    ("count", "pinball", "lightgbm", {"exposure": "size", "quantile": 0.8}),
     ("count", "poisson", "glm", {"exposure": "size", "task": "regression"}),
     ("count", "tweedie", "shallow_tree", GROUPED | {"task": "regression"}),
 ]
@@ -93,6 +95,7 @@ def reference_score(metric, truth, decisions, shares, weights, positive):
     functions = {
         "rmse": metrics.root_mean_squared_error,
         "mae": metrics.mean_absolute_error,
+        "pinball": partial(metrics.mean_pinball_loss, alpha=0.8),
         "poisson": metrics.mean_poisson_deviance,
         "tweedie": partial(metrics.mean_tweedie_deviance, power=1.5),
     }
@@ -176,7 +179,7 @@ def test_every_algorithm_and_metric_has_a_script_whose_names_are_all_defined(tmp
     problem = trial_problem(table, NO_GOAL)
     members = [(each, 1.0) for each in CATALOGUE[table.task].values()]
     for metric in metrics_of(table.task):
-        if not metric.is_profit:
+        if not metric.needs_setting:
             (tmp_path / f"{metric.name}.py").write_text(
                 write_training_script("all", members, request, table, problem, metric)
             )
