@@ -24,9 +24,11 @@ _ALWAYS_USED = {
     "kb.trials.held_out.HeldOut",
     "kb.trials.held_out.join_folds",
     "sklearn.base.clone",
+    "sklearn.exceptions.ConvergenceWarning",
 }
 _COPIES = "# Copies of METAL's own steps. You can skip to the reading of the file, below them.\n"
-_TRAINING = """relation = {relation}
+_TRAINING = """warnings.simplefilter("ignore", ConvergenceWarning)  # some models are stopped early on purpose
+relation = {relation}
 
 pipelines = {pipelines}
 weights = {weights}
@@ -160,7 +162,7 @@ def _write_heading(name: str, members: Members, table: Table, imports: Iterable[
 
 def _write_imports(imports: Iterable[tuple[str, str]]) -> str:
     names = defaultdict(list)
-    whole = {"sys"}
+    whole = {"sys", "warnings"}
     for module, name in sorted(imports):
         if not name:
             whole.add(module)

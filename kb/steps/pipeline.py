@@ -56,6 +56,9 @@ class TablePipeline(BaseEstimator):
         self.balances = balances
 
     def fit(self, X: pd.DataFrame, y: np.ndarray, relation: Relation = INDEPENDENT) -> Self:
+        if relation.weights is not None and not relation.weights.all():  # some libraries refuse a weight of 0
+            counted = np.flatnonzero(relation.weights)
+            return self.fit(X.iloc[counted], y[counted], relation.of_rows(counted))
         if relation.weights is not None or self.balances:
             relation = relation.weighted_by(np.ones(len(y)))
         if self.n_classes:

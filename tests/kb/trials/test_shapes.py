@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 from sklearn.linear_model import PoissonRegressor
 from sklearn.metrics import mean_tweedie_deviance, roc_auc_score
 
@@ -153,3 +154,14 @@ def test_a_level_is_believed_as_far_as_its_weight_goes():
     y[-3:] = 2
     means = credible_means(codes, 5, y, np.ones(len(y)))
     assert means[2] == pytest.approx(2, abs=0.3) and y.mean() < means[3] < 1.4 and means[4] == pytest.approx(y.mean())
+
+
+@pytest.mark.parametrize("name", ["ebm", "lightgbm", "ridge"])
+def test_a_row_of_no_weight_changes_nothing(policies, name):
+    weighted = policies.assign(size=policies["size"].mask(policies.index % 5 == 0, 0))
+    model, rows = pipeline_of(weighted, name, RMSE, Goal(weight="size"))
+    spoiled = np.where(rows.weights == 0, 1e6, rows.labels)
+    np.testing.assert_array_equal(
+        clone(model).fit(rows.attributes, spoiled, rows.relation).predict(rows.attributes),
+        model.predict(rows.attributes),
+    )
