@@ -105,7 +105,10 @@ class Destination:
 
 
 def signature(path: str | Path) -> str:
-    """What tells a copy of a data file from other files: its size and its ends. Empty for a folder or a database."""
+    """A text by which copies of a data file are known: its size and a digest of its ends.
+
+    It is empty for a folder or a database.
+    """
     if not os.path.isfile(path) or application_id(path) is not None:
         return ""
     with suppress(OSError), open(path, "rb") as file:
@@ -118,6 +121,7 @@ def signature(path: str | Path) -> str:
 
 
 def _is_data(file: str, knowledge_base: str, reading: Iterable[str | Path | None]) -> bool:
+    """Whether the file is being read, or is a source that the knowledge base knows, or a copy of such a source."""
     known = []
     if application_id(knowledge_base) == APPLICATION_ID:
         store = Store(Path(knowledge_base))

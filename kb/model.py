@@ -29,7 +29,7 @@ from kb.types.request import NO_OPTIONS
 
 
 class Model(BaseEstimator):
-    """Its methods take a pandas or Polars frame, an Arrow table, a dict of columns, or the path of a file.
+    """A trained model. Its methods take a pandas or Polars frame, an Arrow table, a dict of columns, or a file's path.
 
     `card` says what it was trained on and how well it did. Doubts about new rows come as warnings.
     """
@@ -57,11 +57,11 @@ class Model(BaseEstimator):
 
     @cached_property
     def packed(self) -> PackedModel:
-        """Its file, which is made only once."""
+        """The content of its model file, which is made only once."""
         return pack_predictor(self.predictor)
 
     def fit(self, X: object, y: Any, sample_weight: Any = None) -> Self:
-        """Itself, trained afresh, as scikit-learn's tools need. The card's scores no longer hold, and go."""
+        """The model itself, trained afresh on these rows, as scikit-learn's tools need. The card loses its scores."""
         weights = None if sample_weight is None else np.asarray(sample_weight, float)
         self.predictor = refit_predictor(self.predictor, X, np.asarray(y), weights)
         self.is_fitted_ = True

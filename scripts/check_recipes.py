@@ -58,7 +58,7 @@ def main() -> None:
         for algorithm in WITH_VARIANTS[table.task].values():
             if not (missing_here([algorithm.package]) or algorithm.obstacle(metric, NO_GOAL)):
                 count += 1
-                faults |= {f"{algorithm.id}: {fault}" for fault in faults_of(algorithm.suited_to(metric), table)}
+                faults |= {f"{algorithm.id}: {fault}" for fault in faults_of(algorithm.adapt_to_metric(metric), table)}
     if faults:
         raise SystemExit("\n".join(sorted(faults)))
     print(f"{count} recipes train with no deprecation, and survive their files.")

@@ -22,7 +22,7 @@ _ROUNDS = ("n_estimators", "iterations", "max_iter", "max_rounds", "smoothing_ro
 def model_of(frame, target, *names, metric="accuracy", goal=NO_GOAL, rule=LIKELIEST_CLASS, rounds=12, **request):
     """The blend of these algorithms, each weighing more than the one before. None takes more than so many rounds."""
     rows = rows_of(table_of(frame, target, goal=goal, **request), goal)
-    algorithms = [algorithm_for(rows.task, name).suited_to(metric_named(metric, rows.task)) for name in names]
+    algorithms = [algorithm_for(rows.task, name).adapt_to_metric(metric_named(metric, rows.task)) for name in names]
     algorithms = [_shortened(each, rounds) if rounds else each for each in algorithms]
     pipelines = [build(rows.pipeline(each)).fit(rows.attributes, rows.labels, rows.relation) for each in algorithms]
     weights = {name: at for at, name in enumerate(names, start=1)}

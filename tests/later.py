@@ -71,7 +71,7 @@ def delivered(frame, target, algorithms, metric=None, goal=NO_GOAL):
     problem = trial_problem(table, goal).part(3)
     metric = settle_metric(METRICS[metric] if metric else metrics_of(table.task)[0], problem.worth, goal.quantile)
     names = algorithms.split()
-    members = [(algorithm_for(table.task, name).suited_to(metric), 1 / len(names)) for name in names]
+    members = [(algorithm_for(table.task, name).adapt_to_metric(metric), 1 / len(names)) for name in names]
     calls = [problem.rows.pipeline(member) for member, _ in members]
     by_member = [cross_validate(problem, Job("", call, Limits(), costed_folds=0), int).held_out for call in calls]
     held_out = [

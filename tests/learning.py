@@ -32,7 +32,7 @@ def measurement_of(frame, name, target=None, folds=2, metric="accuracy", goal=NO
     """The algorithm's measurement, as it is trained for the metric."""
     problem = problem_of(frame, target, folds, goal)
     task = problem.rows.task
-    algorithm = algorithm_for(task, name).suited_to(metric_named(metric, task))
+    algorithm = algorithm_for(task, name).adapt_to_metric(metric_named(metric, task))
     pipeline = problem.rows.pipeline(algorithm)
     return cross_validate(problem, Job(name, pipeline, Limits()), int).measurement
 

@@ -77,6 +77,6 @@ def run_of(delivery: Delivery, runs: Iterable[Run]) -> Run | None:
 def _is_trained_for(run: Run, metric: Metric) -> bool:
     ours = WITH_VARIANTS[metric.task]
     losses = [
-        ours[name].suited_to(metric).recipe.loss for name in run.recipe.members or [run.algorithm] if name in ours
+        ours[name].adapt_to_metric(metric).recipe.loss for name in run.recipe.members or [run.algorithm] if name in ours
     ]
     return not losses or run.recipe.loss == max(losses)

@@ -18,8 +18,11 @@ _LEAST_ROWS = 3  # in a point, so that it is no single row's
 _MOST_DISTANCES = 4
 
 
-def backtests_of(problem: Problem, held_out: Sequence[HeldOut], goal: Metric) -> Backtests:
-    """The curves are those of the latest backtest. For classes they show the share of the one that matters."""
+def summarise_backtests(problem: Problem, held_out: Sequence[HeldOut], goal: Metric) -> Backtests:
+    """The outcomes and the latest backtest's forecast as curves, and the scores by how far ahead a row lay.
+
+    For classes, the curves show the share of the positive class, or else of the commonest.
+    """
     tested = problem.scored_rows(held_out, goal)
     times = problem.rows.relation.times
     assert times is not None
@@ -32,18 +35,18 @@ def backtests_of(problem: Problem, held_out: Sequence[HeldOut], goal: Metric) ->
         truth = truth == positive
         predictions = predictions[:, positive] if tested.kind == "probabilities" else tested.classes == positive
     train, test = problem.folds[0]
-    points = _points_of(times)
+    points = _number_points(times)
     return Backtests(
         label=label,
         origin=float(times[train].max()),
-        truth=_curve(points, times, truth),
-        forecast=_curve(points[test], times[test], predictions[tested.periods == 0]),
-        by_distance=_by_distance(tested, problem.part(len(held_out)), goal, times),
+        truth=_mean_curve(points, times, truth),
+        forecast=_mean_curve(points[test], times[test], predictions[tested.periods == 0]),
+        by_distance=_score_by_distance(tested, problem.part(len(held_out)), goal, times),
     )
 
 
-def beside_the_trend(model: ForecastPipeline) -> tuple[TablePipeline, TrendTerms]:
-    """A pipeline that answers what the model adds to its trend, in the target or in its logarithm, and that trend."""
+def separate_trend(model: ForecastPipeline) -> tuple[TablePipeline, TrendTerms]:
+    """A pipeline that predicts what the model adds to its trend, in the target or its logarithm, and that trend."""
     trend = model.trend_
     pipeline = copy(model.pipeline_)
     pipeline.offset_ *= trend.unit_
@@ -52,17 +55,18 @@ def beside_the_trend(model: ForecastPipeline) -> tuple[TablePipeline, TrendTerms
     return pipeline, TrendTerms(tuple(trend.entities), trend.is_logged_, float(np.nan_to_num(slope)))
 
 
-def _points_of(times: np.ndarray) -> np.ndarray:
+def _number_points(times: np.ndarray) -> np.ndarray:
     """Each row's point on a curve. Rows of one time share theirs."""
     count = max(min(_MOST_POINTS, len(times) // _LEAST_ROWS), 1)
     return np.searchsorted(np.quantile(times, np.arange(1, count) / count, method="lower"), times)
 
 
-def _curve(points: np.ndarray, times: np.ndarray, values: np.ndarray) -> Points:
+def _mean_curve(points: np.ndarray, times: np.ndarray, values: np.ndarray) -> Points:
     return [(float(times[points == at].mean()), float(values[points == at].mean())) for at in np.unique(points)]
 
 
-def _by_distance(tested: ScoredRows, problem: Problem, goal: Metric, times: np.ndarray) -> Rows:
+def _score_by_distance(tested: ScoredRows, problem: Problem, goal: Metric, times: np.ndarray) -> Rows:
+    """The model's and the baseline's score in each band of distance from the origin."""
     ahead = np.concatenate([times[test] - times[train].max() for train, test in problem.folds])
     shares = np.arange(1, _MOST_DISTANCES + 1) / _MOST_DISTANCES
     ends = np.unique(np.quantile(ahead, shares, method="lower"))

@@ -35,7 +35,7 @@ def roundest_between(low: float, high: float) -> float:
     return low
 
 
-def rounded_to_spread(value: float, spread: float) -> float:
+def round_to_spread(value: float, spread: float) -> float:
     """The value rounded to two digits of its column's spread, so that it is no row's own."""
     decimals = _SHOWN_DIGITS - 1 - math.floor(math.log10(spread or abs(value) or 1))
     return round(value, decimals) + 0.0

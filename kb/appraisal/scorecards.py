@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kb.appraisal.parts import rounded_to_spread, value_text
+from kb.appraisal.parts import round_to_spread, value_text
 from kb.steps.features import LEAST_ROWS, common_levels, number_people
 from kb.steps.pipeline import TablePipeline
 from kb.steps.tariffs import Bands
@@ -173,7 +173,7 @@ def _round_values(column: pd.Series, shares: Sequence[float]) -> list[Any]:
     if column.dtype.kind == "M":
         return values.dt.floor("D" if column.max() - column.min() > _MANY_DAYS else "min").tolist()
     spread = column.quantile(0.75) - column.quantile(0.25)
-    return [rounded_to_spread(value, spread) for value in values]
+    return [round_to_spread(value, spread) for value in values]
 
 
 def _keep_strongest(effects: dict[str, float]) -> dict[str, float]:

@@ -9,7 +9,7 @@ from kb.conversion.ensembles import summed
 from kb.conversion.graph import Tensor
 from kb.libraries.trees import Tree, just_below, staircase
 
-_BIN_OF_GAPS = 0
+_MISSING_BIN = 0
 
 
 def ebm_predictions(features: Features, model: Any) -> Tensor:
@@ -38,9 +38,9 @@ def ebm_predictions(features: Features, model: Any) -> Tensor:
 def _bins(feature: int, binning: np.ndarray | dict[str, int], output: int) -> Tree:
     """The tree of a feature's bin. One of very few values has a bin for each, and a last one for all others."""
     if not isinstance(binning, dict):
-        return staircase(feature, just_below(binning), 1.0 + np.arange(len(binning) + 1), _BIN_OF_GAPS, output)
+        return staircase(feature, just_below(binning), 1.0 + np.arange(len(binning) + 1), _MISSING_BIN, output)
     known = sorted((float(text), place) for text, place in binning.items())
     values = np.array([value for value, _ in known])
     bins = np.full(2 * len(known) + 1, max(binning.values(), default=0) + 1.0)
     bins[1::2] = [place for _, place in known]
-    return staircase(feature, np.column_stack([just_below(values), values]).ravel(), bins, _BIN_OF_GAPS, output)
+    return staircase(feature, np.column_stack([just_below(values), values]).ravel(), bins, _MISSING_BIN, output)

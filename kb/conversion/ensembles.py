@@ -48,17 +48,17 @@ def _linear_values(features: Features, trees: Sequence[Tree], rounding: Rounding
     places = np.zeros((len(parts), width), dtype=np.int64)
     coefficients = np.zeros(places.shape)
     constants = np.array([linear.constants[leaf] for _, linear, leaf in parts])
-    for_gaps = constants.copy()
+    for_missing = constants.copy()
     for at, (tree, linear, leaf) in enumerate(parts):
         if used := linear.features[leaf]:
-            places[at] = np.resize(used, width)  # a repeated feature brings in no other gap
+            places[at] = np.resize(used, width)  # a repeated feature brings in no other missing value
             coefficients[at, : len(used)] = linear.coefficients[leaf]
-            for_gaps[at] = tree.values[leaf, 0]
+            for_missing[at] = tree.values[leaf, 0]
     leaves = _leaves(features, trees, rounding)
     taken = features.values.apply("GatherElements", leaves.look_up(places).reshape(0, len(trees) * width), axis=1)
     terms = taken.reshape(0, len(trees), width) * leaves.look_up(coefficients)
     values = terms @ np.ones(width) + leaves.look_up(constants)
-    return where(values.apply("IsNaN"), leaves.look_up(for_gaps), values)
+    return where(values.apply("IsNaN"), leaves.look_up(for_missing), values)
 
 
 def _ensemble(features: Features, trees: Sequence[Tree], n_outputs: int, rounding: Rounding) -> Tensor:
@@ -75,7 +75,7 @@ def _ensemble(features: Features, trees: Sequence[Tree], n_outputs: int, roundin
     splits = Splits(
         np.concatenate([tree.features for tree in trees])[is_split].astype(np.int64),
         np.concatenate([tree.thresholds for tree in trees])[is_split],
-        np.concatenate([tree.gaps_go_left for tree in trees])[is_split],
+        np.concatenate([tree.missing_goes_left for tree in trees])[is_split],
         {
             int(places[root + node]): members
             for root, tree in zip(roots, trees, strict=True)
@@ -90,7 +90,7 @@ def _ensemble(features: Features, trees: Sequence[Tree], n_outputs: int, roundin
         nodes_modes=np.full(len(left), _AT_MOST, dtype=np.uint8),
         nodes_featureids=splits.features,
         nodes_splits=splits.thresholds,
-        nodes_missing_value_tracks_true=splits.gaps_go_left.astype(np.int64),
+        nodes_missing_value_tracks_true=splits.missing_goes_left.astype(np.int64),
         nodes_truenodeids=places[left].astype(np.int64),
         nodes_trueleafs=is_leaf[left].astype(np.int64),
         nodes_falsenodeids=places[right].astype(np.int64),

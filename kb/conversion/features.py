@@ -44,7 +44,7 @@ def standardised_block(_: Inputs, step: Standardised, block: Block) -> Block:
     if not step.robust:
         return Block(scores, block.width)
     clipped = scores / (scores * scores / SOFT_LIMIT**2 + 1).apply("Sqrt")
-    flags = _gap_flags(numbers, step.has_gaps_)
+    flags = _missing_flags(numbers, step.has_gaps_)
     return Block(side_by_side([clipped, *flags]), block.width + int(step.has_gaps_.sum()))
 
 
@@ -58,12 +58,12 @@ def _bands_block(inputs: Inputs, step: Bands, block: Block) -> Block:
     reached = numbers.filled(step.median_).take(columns) >= np.concatenate(step.edges_)
     for name, edges in zip(block.sources, step.edges_, strict=False):
         inputs.thresholds[name].append(edges)
-    flags = _gap_flags(numbers, step.has_gaps_)
+    flags = _missing_flags(numbers, step.has_gaps_)
     return Block(side_by_side([reached.cast(float), *flags]), len(columns) + int(step.has_gaps_.sum()))
 
 
-def _gap_flags(numbers: Tensor, has_gaps: np.ndarray) -> list[Tensor]:
-    return [numbers.apply("IsNaN").take(np.flatnonzero(has_gaps)).cast(float)] if has_gaps.any() else []
+def _missing_flags(numbers: Tensor, has_missing: np.ndarray) -> list[Tensor]:
+    return [numbers.apply("IsNaN").take(np.flatnonzero(has_missing)).cast(float)] if has_missing.any() else []
 
 
 def _categories_block(inputs: Inputs, step: Categories, names: Sequence[str]) -> Block:
@@ -72,7 +72,7 @@ def _categories_block(inputs: Inputs, step: Categories, names: Sequence[str]) ->
         codes = [inputs.places(name, levels, np.nan, np.nan) for name, levels in learned]
         return Block(_looked_up(inputs, names, codes), len(names), names, codes=codes)
     places = [inputs.places(name, levels, len(levels), np.nan) for name, levels in learned]
-    widths = [max(len(levels) + int(gaps), 1) for levels, gaps in zip(step.levels_, step.has_gaps_, strict=True)]
+    widths = [max(len(levels) + int(flag), 1) for levels, flag in zip(step.levels_, step.has_gaps_, strict=True)]
     repeated = _looked_up(inputs, names, places).take(np.repeat(range(len(names)), widths))
     is_level = repeated.apply("Equal", np.concatenate([np.arange(width) for width in widths]))
     return Block(is_level.cast(float), sum(widths))

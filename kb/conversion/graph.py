@@ -65,7 +65,7 @@ class Tensor:
         return self if _is_scalar(least, -np.inf) else self.apply("Max", least)
 
     def filled(self, value: Any) -> Tensor:
-        """The same with this value in its gaps."""
+        """The tensor with this value in place of each NaN."""
         return where(self.apply("IsNaN"), value, self)
 
     def reshape(self, *shape: int) -> Tensor:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from kb.conversion.graph import Graph, Tensor, as_columns, where
-from kb.conversion.spellings import GAP, spelled_codes
+from kb.conversion.spellings import MISSING_CODE, spelled_codes
 from kb.types.reading import CellFormat, Reading
 
 SECONDS_IN_A_DAY = 86_400
@@ -17,9 +17,9 @@ _CLOCK_FIELDS = ("%H", "%I")
 
 
 class Inputs:
-    """`levels` has those of each symbolic column. Its codes are their places, then one for a gap and one for the rest.
+    """`levels` has those of each symbolic column. Its codes are their indices, then missing, then unknown.
 
-    `thresholds` collects the values of each other column at which an answer jumps, with dates and durations in days.
+    `thresholds` collects the values of each other column at which a prediction jumps, with times in days.
     """
 
     def __init__(self, reading: Reading, learned_levels: Mapping[str, Sequence[str]]) -> None:
@@ -38,26 +38,26 @@ class Inputs:
         self._codes: dict[str, Tensor] = {}
 
     def codes(self, name: str) -> Tensor:
-        """A symbolic column's code for each row. Where training had no gap, one is the typical level."""
+        """A symbolic column's code for each row. If training had no missing value, one gets the typical level."""
         if name not in self._codes:
             spellings = self.spellings[name]
             n_levels = len(self.levels[name])
             typical = self.columns[name].typical
-            for_a_gap = self.levels[name].index(typical) if isinstance(typical, str) else n_levels
+            for_missing = self.levels[name].index(typical) if isinstance(typical, str) else n_levels
             self._codes[name] = self.graph.add(
                 "LabelEncoder",
                 [self._given[name]],
                 np.int64,
                 keys_strings=list(spellings),
-                values_int64s=[for_a_gap if code == GAP else code for code in spellings.values()],
+                values_int64s=[for_missing if code == MISSING_CODE else code for code in spellings.values()],
                 default_int64=n_levels + 1,
             )
         return self._codes[name]
 
-    def places(self, name: str, levels: Sequence[str], gap: float, unseen: float) -> np.ndarray:
+    def places(self, name: str, levels: Sequence[str], missing: float, unseen: float) -> np.ndarray:
         """For each of a column's codes, its place among these levels."""
         place = {level: at for at, level in enumerate(levels)}
-        return np.array([*(place.get(level, unseen) for level in self.levels[name]), gap, unseen])
+        return np.array([*(place.get(level, unseen) for level in self.levels[name]), missing, unseen])
 
     def numbers(self, names: Sequence[str]) -> Tensor:
         """A matrix of these columns, with dates and durations in days."""
@@ -92,5 +92,5 @@ def _in_microseconds(seconds: Tensor) -> Tensor:
 
 
 def _with_stand_ins(values: Tensor, typical: np.ndarray) -> Tensor:
-    """The values, with each column's typical one or NaN in its gaps. An infinity is a gap, as it is to the reader."""
+    """The values, with each column's typical one or NaN for a missing value. An infinity counts as missing."""
     return where(values.apply("Abs") < np.inf, values, typical)

@@ -1,4 +1,4 @@
-"""Made-up rows that try a graph where it could go wrong: at the splits, in gaps, and on levels of any spelling."""
+"""Made-up rows that try a graph where it could go wrong: at splits, missing values and levels of any spelling."""
 
 from collections.abc import Mapping, Sequence
 
@@ -9,10 +9,10 @@ from kb.conversion.inputs import SECONDS_IN_A_DAY, Inputs, origin_of
 from kb.types.reading import NO_ZONE, UTC, ColumnReading
 
 N_ROWS = 2_000
-_ROWS_WITH_GAPS = 0.3  # the others are complete, so that they reach deep leaves
-_GAP_SHARE = 0.2  # of those rows' cells
+_INCOMPLETE_ROW_SHARE = 0.3  # the others are complete, so that they reach deep leaves
+_MISSING_SHARE = 0.2  # of those rows' cells
 _UNSEEN_LEVEL = "987654321"  # a number, so that a column of numbered levels can read it too
-_FARTHEST_THRESHOLD = 1e30  # any beyond only parts the gaps from the rest
+_FARTHEST_THRESHOLD = 1e30  # any beyond only splits off the missing values
 _SECONDS_IN_AN_HOUR = 3_600
 _FARTHEST_SECONDS = 9e9  # from 1970, which pandas can hold in any unit
 
@@ -20,19 +20,19 @@ _FARTHEST_SECONDS = 9e9  # from 1970, which pandas can hold in any unit
 def made_up_inputs(inputs: Inputs, ranges: Mapping[str, Sequence[float]]) -> dict[str, np.ndarray]:
     """The rows by column, as the graph takes them. They come from the model alone, and are the same each time."""
     random = np.random.RandomState(0)
-    may_have_gaps = random.uniform(size=N_ROWS) < _ROWS_WITH_GAPS
+    is_incomplete = random.uniform(size=N_ROWS) < _INCOMPLETE_ROW_SHARE
     rows = {}
     for name, column in inputs.columns.items():
-        is_gap = may_have_gaps & (random.uniform(size=N_ROWS) < _GAP_SHARE)
+        is_missing = is_incomplete & (random.uniform(size=N_ROWS) < _MISSING_SHARE)
         if name in inputs.levels:
             levels = np.array([*inputs.levels[name], _UNSEEN_LEVEL], dtype=object)
             spellings = np.array(list(inputs.spellings[name]), dtype=object)
-            rows[name] = np.where(is_gap, "", _mixed([levels, levels, levels, spellings], random))
+            rows[name] = np.where(is_missing, "", _mixed([levels, levels, levels, spellings], random))
         else:
             thresholds = np.unique(np.concatenate([[], *inputs.thresholds[name]]))
             thresholds = thresholds[np.abs(thresholds) < _FARTHEST_THRESHOLD]
             values = _mixed(_amounts(column, thresholds, ranges.get(name, (0, 1)), random), random)
-            rows[name] = np.where(is_gap, np.nan, values)
+            rows[name] = np.where(is_missing, np.nan, values)
     return rows
 
 

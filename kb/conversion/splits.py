@@ -24,14 +24,14 @@ class Splits:
 
     features: np.ndarray
     thresholds: np.ndarray
-    gaps_go_left: np.ndarray
+    missing_goes_left: np.ndarray
     sets: Mapping[int, Collection[int]]
 
 
 def plain_splits(features: Features, splits: Splits, rounding: Rounding) -> tuple[Tensor, Splits]:
     """A matrix, and splits on it without sets that send each row the same way."""
     thresholds = splits.thresholds.astype(float)
-    gaps_go_left = splits.gaps_go_left.astype(bool)
+    missing_goes_left = splits.missing_goes_left.astype(bool)
     is_on_a_number = np.ones(len(thresholds), dtype=bool)
     is_on_a_number[list(splits.sets)] = False
     start = 0
@@ -39,7 +39,7 @@ def plain_splits(features: Features, splits: Splits, rounding: Rounding) -> tupl
         chosen = is_on_a_number & (splits.features >= start) & (splits.features < start + block.width)
         places = splits.features[chosen] - start
         if block.centring is not None and block.centring.fill_gaps:
-            gaps_go_left[chosen] = thresholds[chosen] >= 0
+            missing_goes_left[chosen] = thresholds[chosen] >= 0
         thresholds[chosen] = _stored_thresholds(block, places, thresholds[chosen], rounding)
         for place, name in enumerate(block.sources):
             features.inputs.thresholds[name].append(thresholds[chosen][places == place])
@@ -49,7 +49,7 @@ def plain_splits(features: Features, splits: Splits, rounding: Rounding) -> tupl
     columns[list(flag_of_split)] = features.width + np.array(list(flag_of_split.values()), dtype=int)
     thresholds[~is_on_a_number] = _BETWEEN_NO_AND_YES
     matrix = side_by_side([*(block.stored for block in features.blocks), *flags])
-    return matrix, Splits(columns, thresholds, gaps_go_left, {})
+    return matrix, Splits(columns, thresholds, missing_goes_left, {})
 
 
 def _stored_thresholds(block: Block, places: np.ndarray, thresholds: np.ndarray, rounding: Rounding) -> np.ndarray:
@@ -92,8 +92,8 @@ def _flags_of_sets(features: Features, splits: Splits) -> tuple[list[Tensor], di
         columns: dict[tuple[bool, ...], int] = {}
         for split, members in splits.sets.items():
             if splits.features[split] == feature:
-                gap_goes_right = not splits.gaps_go_left[split]
-                goes_right = tuple(gap_goes_right if code is None else code not in members for code in codes)
+                missing_goes_right = not splits.missing_goes_left[split]
+                goes_right = tuple(missing_goes_right if code is None else code not in members for code in codes)
                 column_of_split[split] = n_columns + columns.setdefault(goes_right, len(columns))
         if columns:
             table = np.array(list(columns), dtype=float).T

@@ -10,9 +10,9 @@ import numpy as np
 from kb.conversion.blocks import Features
 from kb.conversion.graph import Tensor, side_by_side, where
 from kb.conversion.splits import Splits, plain_splits
-from kb.libraries.trees import Rounding, Split, SymmetricTree
+from kb.libraries.trees import Rounding, SymmetricSplit, SymmetricTree
 
-_NEVER_RIGHT = Split(feature=0, threshold=np.inf, gaps_go_left=True)  # fills up a shallower tree
+_NEVER_RIGHT = SymmetricSplit(feature=0, threshold=np.inf, missing_goes_left=True)  # fills up a shallower tree
 
 
 def symmetric_sums(features: Features, groups: Sequence[Sequence[SymmetricTree]], rounding: Rounding) -> Tensor:
@@ -36,21 +36,21 @@ def symmetric_sums(features: Features, groups: Sequence[Sequence[SymmetricTree]]
     return side_by_side(sums)
 
 
-def _goes_right(features: Features, splits: Sequence[Split], rounding: Rounding) -> Tensor:
+def _goes_right(features: Features, splits: Sequence[SymmetricSplit], rounding: Rounding) -> Tensor:
     """For each row and split, whether it does."""
     given = Splits(
         np.array([split.feature for split in splits]),
         np.array([split.threshold for split in splits]),
-        np.array([split.gaps_go_left for split in splits]),
+        np.array([split.missing_goes_left for split in splits]),
         {at: _others(features, split) for at, split in enumerate(splits) if split.code is not None},
     )
     matrix, plain = plain_splits(features, given, rounding)
     values = matrix.take(plain.features)
-    values = where(values.apply("IsNaN"), np.where(plain.gaps_go_left, -np.inf, np.inf), values)
+    values = where(values.apply("IsNaN"), np.where(plain.missing_goes_left, -np.inf, np.inf), values)
     return values.apply("Greater", plain.thresholds)
 
 
-def _others(features: Features, split: Split) -> set[int]:
+def _others(features: Features, split: SymmetricSplit) -> set[int]:
     """The codes of a split's feature but its own."""
     codes = features.blocks[0].codes[split.feature]
     return {int(code) for code in codes if not np.isnan(code) and code != split.code}

@@ -77,5 +77,7 @@ def _sums(features: Features, boosters: Sequence[Booster]) -> Tensor:
 def _tree(model: Any) -> Tree:
     stored = model.tree_
     values = stored.value[:, 0]
-    gaps_go_left = stored.missing_go_to_left
-    return Tree(stored.feature, stored.threshold, gaps_go_left, stored.children_left, stored.children_right, values)
+    missing_goes_left = stored.missing_go_to_left
+    return Tree(
+        stored.feature, stored.threshold, missing_goes_left, stored.children_left, stored.children_right, values
+    )

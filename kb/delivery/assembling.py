@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from kb.delivery.predictor import Predictor
-from kb.delivery.privacy import enclosing_ranges, without_rare_levels
+from kb.delivery.privacy import drop_rare_levels, find_column_ranges
 from kb.delivery.reference import add_held_out_errors, summarise_rows
 from kb.steps.decisions import LIKELIEST_CLASS
 from kb.trials.cross_validation import CrossValidation
@@ -30,13 +30,13 @@ def assemble_untested(algorithm: str, pipelines: Sequence[Any], weights: Sequenc
         folds="",
         rows=len(rows),
         columns=tuple(rows.attributes),
-        ranges=enclosing_ranges(rows.attributes),
+        ranges=find_column_ranges(rows.attributes),
         versions={},
         trained_at=now(),
         last_time=None if rows.relation.times is None else float(rows.relation.times.max()),
         exposure=rows.shape.exposure,
     )
-    reading = without_rare_levels(rows.reading, rows.attributes, rows.relation.people)
+    reading = drop_rare_levels(rows.reading, rows.attributes, rows.relation.people)
     return Predictor(pipelines, weights, LIKELIEST_CLASS, reading, card)
 
 

@@ -12,7 +12,7 @@ _DIGITS_OF_A_FLOAT = 17
 _DIGITS_OF_A_SPREAD = 3
 
 
-def cuts_of(values: np.ndarray, least_rows: int = LEAST_ROWS) -> tuple[float, ...]:
+def choose_bin_edges(values: np.ndarray, least_rows: int = LEAST_ROWS) -> tuple[float, ...]:
     """Rising bin edges near the quantiles of `values`, of which none may be missing.
 
     Each bin has `least_rows` or more. A value that many rows share gets a bin of its own.
@@ -48,7 +48,7 @@ def typical_value(values: np.ndarray) -> float:
     return _round_between(float(below.max()), median) if len(below) else float(f"{median:.1g}")
 
 
-def rounded_to_spread(value: float, spread: float) -> float:
+def round_to_spread(value: float, spread: float) -> float:
     """The value, without the digits that are too fine to matter beside this spread."""
     return round(value, _DIGITS_OF_A_SPREAD - math.floor(math.log10(spread))) if 0 < spread < math.inf else value
 

@@ -1,11 +1,14 @@
-"""Rows that share their luck, being of one group or of one stretch of time."""
+"""Clusters of rows that share their noise, being of one group or close in time, and how much less such rows tell."""
 
 import numpy as np
 import pandas as pd
 
 
-def stretches(times: np.ndarray, count: int) -> np.ndarray:
-    """Each row's stretch of time, numbered from 0. They hold about as many rows each, and no time is split."""
+def number_time_clusters(times: np.ndarray, count: int) -> np.ndarray:
+    """Each row's cluster, of shape (rows,): up to `count` spans of time with about as many rows each.
+
+    They are numbered from 0, the earliest first. Rows of the same time stay together.
+    """
     distinct, places = np.unique(times, return_inverse=True)
     if len(distinct) <= count:
         return places

@@ -1,4 +1,4 @@
-"""Turn the pipeline of a model file of format 1 into today's, which gives the same answers.
+"""Turn the pipeline of a model file of format 1 into today's, which gives the same predictions.
 
 That format nested scikit-learn's pipelines and classes of ours that have since become data. Those are loaded as the
 bare stand-ins below, and then taken apart.
@@ -56,10 +56,10 @@ _MODULES = {
 }
 
 
-def with_todays_names(packed: bytes) -> bytes:
+def migrate_class_names(packed: bytes) -> bytes:
     """The skops archive, with each class of ours under the module that has it now."""
 
-    def renamed(node: dict[str, Any]) -> dict[str, Any]:
+    def rename_module(node: dict[str, Any]) -> dict[str, Any]:
         module = node.get("__module__")
         if isinstance(module, str) and module in _MODULES:
             node["__module__"] = _MODULES[module].get(node["__class__"], module)
@@ -69,22 +69,24 @@ def with_todays_names(packed: bytes) -> bytes:
     with zipfile.ZipFile(io.BytesIO(packed)) as old, zipfile.ZipFile(rewritten, "w") as new:
         for name in old.namelist():
             content = old.read(name)
-            new.writestr(name, json.dumps(json.loads(content, object_hook=renamed)) if name == _SCHEMA else content)
+            new.writestr(
+                name, json.dumps(json.loads(content, object_hook=rename_module)) if name == _SCHEMA else content
+            )
     return rewritten.getvalue()
 
 
-def taken_apart(loaded: Any, n_classes: int) -> tuple[list[TablePipeline], tuple[float, ...], tuple[float, ...]]:
-    """The pipelines, their weights, and the classes' weights."""
+def migrate_pipelines(loaded: Any, n_classes: int) -> tuple[list[TablePipeline], tuple[float, ...], tuple[float, ...]]:
+    """Today's pipelines for a loaded model of format 1, their weights in the blend, and the classes' weights."""
     is_blend = isinstance(loaded, Blend)
     members = loaded.models_ if is_blend else [loaded]
     decider = loaded if is_blend else getattr(loaded, "regressor_", loaded).steps[-1][1]
     sizes = decider.sizes_ if isinstance(decider, Blend | Balanced) else None
     class_weights = () if sizes is None else tuple((sizes.min() / sizes).tolist())
     weights = tuple(loaded.weights) if is_blend else (1.0,)
-    return [_pipeline(member, n_classes) for member in members], weights, class_weights
+    return [_migrate_pipeline(member, n_classes) for member in members], weights, class_weights
 
 
-def _pipeline(member: Any, n_classes: int) -> TablePipeline:
+def _migrate_pipeline(member: Any, n_classes: int) -> TablePipeline:
     is_regressor = isinstance(member, TransformedTargetRegressor)
     (_, features), (_, estimator) = (member.regressor_ if is_regressor else member).steps
     if isinstance(estimator, Balanced):
@@ -93,9 +95,9 @@ def _pipeline(member: Any, n_classes: int) -> TablePipeline:
         estimator.decay = 0
     if isinstance(estimator, Tuned):
         estimator.power = 0
-    blocks = [(columns, _steps(chain)) for _, chain, columns in features.blocks]
+    blocks = [(columns, _migrate_steps(chain)) for _, chain, columns in features.blocks]
     pipeline = TablePipeline(blocks, estimator, n_classes)
-    pipeline.steps_ = list(map(_steps, features.steps_))
+    pipeline.steps_ = list(map(_migrate_steps, features.steps_))
     pipeline.estimator_ = estimator
     if is_regressor:
         pipeline.least_ = -np.inf
@@ -106,17 +108,17 @@ def _pipeline(member: Any, n_classes: int) -> TablePipeline:
     return pipeline
 
 
-def _steps(chain: Any) -> list[Any]:
+def _migrate_steps(chain: Any) -> list[Any]:
     steps = [step for _, step in chain.steps] if isinstance(chain, Pipeline) else [chain]
     for step in steps:
         if isinstance(step, Calendar):
             step.in_order = False
             step.has_trend = True
-    return [_words(step) if isinstance(step, Words) else step for step in steps]
+    return [_migrate_words(step) if isinstance(step, Words) else step for step in steps]
 
 
-def _words(stored: Words) -> text.Words:
-    """The first files hold each vocabulary whole, and later ones as one text."""
+def _migrate_words(stored: Words) -> text.Words:
+    """Today's step for a stored one. The earliest files hold each vocabulary as a dict, and later ones as one text."""
     state = {**vars(text.Words(stored.classifies)), **vars(stored)}
     for vectoriser in state.get("vectorisers_", []):
         if isinstance(terms := vectoriser.vocabulary_, dict):

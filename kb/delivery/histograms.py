@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from kb.characteristics.sample import as_numbers
-from kb.delivery.bins import bin_numbers, cuts_of, typical_value
+from kb.delivery.bins import bin_numbers, choose_bin_edges, typical_value
 from kb.delivery.clusters import intraclass_correlation
 from kb.steps.features import LEAST_ROWS, level_codes
 from kb.types.reading import ColumnReading
@@ -62,7 +62,7 @@ class Histogram:
         return max(intraclass_correlation(each, clusters) for each in telling or members)
 
 
-def histogram_of(column: ColumnReading, cells: pd.Series, clusters: np.ndarray | None) -> Histogram:
+def build_histogram(column: ColumnReading, cells: pd.Series, clusters: np.ndarray | None) -> Histogram:
     """The histogram of a column whose reading has no rare levels. Independent rows have no `clusters`."""
     if column.levels:
         counts = cells.value_counts()
@@ -71,7 +71,7 @@ def histogram_of(column: ColumnReading, cells: pd.Series, clusters: np.ndarray |
     else:
         amounts = _amounts(column, cells)
         known = amounts[~np.isnan(amounts)]
-        cuts = cuts_of(known)
+        cuts = choose_bin_edges(known)
         places = bin_numbers(known, cuts)
         values = [typical_value(known[places == at]) for at in range(len(cuts) + 1) if len(known) >= LEAST_ROWS]
         histogram = Histogram(cuts=cuts, values=tuple(values))

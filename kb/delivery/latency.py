@@ -1,4 +1,4 @@
-"""The time for one row, taken of the very calls that a client makes. Trials and deliveries both time these."""
+"""Measure the latency for one row, on the very calls that a client makes. Trials and deliveries both use this."""
 
 from collections.abc import Callable
 
@@ -19,13 +19,13 @@ _TIMINGS = 3  # the first also fills the caches, as a live service's first call 
 
 def time_one_row(predictor: Predictor, rows: pd.DataFrame) -> float:
     """The CPU seconds to read and predict the first of these rows, when it is passed to the model as a frame."""
-    row = _as_passed(predictor, rows)
+    row = _first_row_as_input(predictor, rows)
     return _least_seconds(lambda: list(BatchPredictions(predictor, NewRows(predictor.reading, row), PLAIN_PREDICTIONS)))
 
 
 def time_reading(predictor: Predictor, rows: pd.DataFrame) -> float:
     """The part of `time_one_row` that reads and checks the row, which the members of a blend share."""
-    row = _as_passed(predictor, rows)
+    row = _first_row_as_input(predictor, rows)
     return _least_seconds(lambda: list(CheckedRows(NewRows(predictor.reading, row), predictor.card)))
 
 
@@ -43,7 +43,7 @@ def _least_seconds(work: Callable[[], object]) -> float:
     return min(time_work(work, repeat=True)[1] for _ in range(_TIMINGS))
 
 
-def _as_passed(predictor: Predictor, rows: pd.DataFrame) -> pd.DataFrame:
+def _first_row_as_input(predictor: Predictor, rows: pd.DataFrame) -> pd.DataFrame:
     columns = predictor.reading.attributes
     return pd.DataFrame({column.name: _as_client_values(rows[column.name][:1], column) for column in columns})
 

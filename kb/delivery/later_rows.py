@@ -1,4 +1,4 @@
-"""Rows that came after a model was trained, with what happened to them."""
+"""Rows that came after a model was trained, with their outcomes."""
 
 from dataclasses import replace
 
@@ -35,9 +35,10 @@ class LaterRows(NewRows):
         return only_match(trained_name, self.names)
 
     def outcomes(self) -> np.ndarray | None:
-        """Each row's amount or the place of its class, with NaN where it has none; None without the target.
+        """Each row's number or class index, of shape (rows,), with NaN where it is missing.
 
-        Classes that training never saw share the place after the last.
+        Classes that training never saw share the index after the last. The result is None if the table lacks the
+        target.
         """
         target = self.reading.target
         if (name := self.name_of(target.name)) is None:
@@ -56,7 +57,7 @@ class LaterRows(NewRows):
         return np.select([places == NO_CLASS, places == UNKNOWN_CLASS], [np.nan, len(target.levels)], places)
 
     def amounts(self, name: str, form: CellFormat) -> np.ndarray:
-        """A column's numbers, with dates and durations in days."""
+        """A column's numbers, of shape (rows,), with dates and durations in days."""
         column = self._column(name, ColumnReading(name, self._raw.positions[name], form))
         values = as_amounts(np.asarray(column.read(self._raw.column(name), 0)))
         notes = column.verdict()
@@ -64,7 +65,7 @@ class LaterRows(NewRows):
         return values
 
     def classes(self, name: str) -> np.ndarray:
-        """The place of each cell's class, `NO_CLASS` or `UNKNOWN_CLASS`. A class 1 may be written as 1.0."""
+        """Each cell's class index, `NO_CLASS` or `UNKNOWN_CLASS`, of shape (rows,). A class 1 may be written as 1.0."""
         target = self.reading.target
         decimal = target.format.decimal
         as_text = replace(target, format=replace(target.format, kind="text"))

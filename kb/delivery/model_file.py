@@ -63,7 +63,7 @@ TRUSTED_TYPES = frozenset(_OUR_TYPES).union(*(library.trusted_types for library 
 
 @dataclass(frozen=True)
 class Index:
-    """`weights` are those of the pipelines.
+    """The content of `model.json`. `weights` are those of the pipelines.
 
     `probe` holds made-up rows by column, and `predictions` the model's for them, to check it after an upgrade.
     `reference` stays plain here, so that reading a card needs no numerical library.
@@ -91,7 +91,7 @@ def is_ours(card: Card) -> bool:
 
 
 def write_model(file: BinaryIO, index: Index, pipelines: Sequence[Any]) -> list[str]:
-    """The types in what was written that a user must trust to load it."""
+    """The types that a user must trust to load the model, once it is written to the file."""
     import skops.io  # here, so that reading a card stays quick
 
     packed = skops.io.dumps(list(pipelines))
@@ -105,28 +105,29 @@ def write_model(file: BinaryIO, index: Index, pipelines: Sequence[Any]) -> list[
 
 
 def read_index(path: Path) -> Index:
+    """The index of a model file of any format, without loading its pipelines."""
     try:
-        stored = json.loads(_member(path, _INDEX, _MOST_BYTES))
+        stored = json.loads(_read_member(path, _INDEX, _MOST_BYTES))
         if stored["format"] > FORMAT:
             raise MetalError(f"{path} was written by a newer METAL.", "Upgrade METAL to open it")
-        return msgspec.convert(_with_todays_keys(stored) if stored["format"] < FORMAT else stored, Index)
+        return msgspec.convert(_migrate_index_keys(stored) if stored["format"] < FORMAT else stored, Index)
     except (ValueError, KeyError, TypeError, AttributeError, msgspec.ValidationError) as error:
         raise not_a_model(path) from error
 
 
 def read_model(path: Path, trust: Collection[str]) -> tuple[Index, list[Any]]:
-    """Its index and its pipelines, in today's format."""
+    """The index and the pipelines of a model file, migrated to today's format."""
     index = read_index(path)
-    packed = _member(path, _PIPELINE, _allowed_bytes(index))
+    packed = _read_member(path, _PIPELINE, _allowed_bytes(index))
     try:
         with zipfile.ZipFile(io.BytesIO(packed)) as archive:
             _check_size(path, sum(member.file_size for member in archive.infolist()), _allowed_bytes(index))
         if index.format > 1:
-            return index, _loaded(path, packed, TRUSTED_TYPES, trust)
+            return index, _load_skops(path, packed, TRUSTED_TYPES, trust)
         from kb.delivery import format_1
 
-        loaded = _loaded(path, format_1.with_todays_names(packed), TRUSTED_TYPES | format_1.STAND_INS, trust)
-        pipelines, weights, class_weights = format_1.taken_apart(loaded, len(index.reading.target.levels))
+        loaded = _load_skops(path, format_1.migrate_class_names(packed), TRUSTED_TYPES | format_1.STAND_INS, trust)
+        pipelines, weights, class_weights = format_1.migrate_pipelines(loaded, len(index.reading.target.levels))
         return replace(index, weights=weights, rule=DecisionRule(class_weights)), pipelines
     except MetalError:
         raise
@@ -141,12 +142,13 @@ def read_model(path: Path, trust: Collection[str]) -> tuple[Index, list[Any]]:
 
 
 def other_versions(card: Card) -> dict[str, str]:
-    """The libraries whose version here is not the one that trained the model, with that one."""
+    """The version that trained the model, for each library whose installed version differs."""
     here = library_versions(card.versions)
     return {name: card.versions[name] for name in here if card.versions.get(name, here[name]) != here[name]}
 
 
 def version_clash(path: Path, card: Card) -> MetalError | None:
+    """The error to raise should the model fail under the installed libraries; None if their versions are its own."""
     if not (wanted := other_versions(card)):
         return None
     pins = shlex.join(f"{installable(name)}=={number}" for name, number in wanted.items())
@@ -156,8 +158,8 @@ def version_clash(path: Path, card: Card) -> MetalError | None:
     )
 
 
-def _with_todays_keys(stored: dict[str, Any]) -> dict[str, Any]:
-    """The index of a file of format 1 or 2, which calls predictions answers, and has a rule for classes alone."""
+def _migrate_index_keys(stored: dict[str, Any]) -> dict[str, Any]:
+    """The index of a file of format 1 or 2 with today's keys, and with its class weights as a decision rule."""
     reference = stored.get("reference") or {}
     for part, old, new in (
         (stored, "answers", "predictions"),
@@ -170,13 +172,14 @@ def _with_todays_keys(stored: dict[str, Any]) -> dict[str, Any]:
     return stored | {"rule": {"class_weights": stored.get("class_weights", ())}}
 
 
-def _loaded(path: Path, packed: bytes, known: Collection[str], trust: Collection[str]) -> Any:
+def _load_skops(path: Path, packed: bytes, known: Collection[str], trust: Collection[str]) -> Any:
+    """The object in a skops archive. It is refused if it holds a type that is neither `known` nor in `trust`."""
     import skops.io
 
     types = skops.io.get_untrusted_types(data=packed)
-    if strangers := [name for name in types if name not in known and name not in trust]:
+    if unknown := [name for name in types if name not in known and name not in trust]:
         raise MetalError(
-            f"{path} holds {listed(strangers)}, which METAL does not know. Loading that runs its code.",
+            f"{path} holds {listed(unknown)}, which METAL does not know. Loading that runs its code.",
             Remedy("If you trust the file and that code, name each type", "trust"),
         )
     if trust:
@@ -198,7 +201,7 @@ def _check_size(path: Path, size: int, allowed: float) -> None:
         raise MetalError(f"{path} would unpack to {size / 1e9:.1f} GB, and the limit is {limit}.")
 
 
-def _member(path: Path, name: str, allowed: float) -> bytes:
+def _read_member(path: Path, name: str, allowed: float) -> bytes:
     try:
         with zipfile.ZipFile(path) as archive:
             _check_size(path, archive.getinfo(name).file_size, allowed)

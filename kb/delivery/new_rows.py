@@ -19,8 +19,8 @@ _SLICE_ROWS = 5_000
 _LONGEST_MONTH = 31
 
 
-def times_of(column: pd.Series) -> np.ndarray:
-    """A time column as numbers or days. One of few values, such as years, may have been read as levels."""
+def as_times(column: pd.Series) -> np.ndarray:
+    """A time column as numbers or days, of shape (rows,). One of few values, such as years, may be categorical."""
     if column.dtype != "category":
         return as_numbers(column)
     levels = pd.Series([*column.cat.categories, None], dtype=object)
@@ -30,7 +30,7 @@ def times_of(column: pd.Series) -> np.ndarray:
     return times[column.cat.codes]
 
 
-def _reach(split: Split) -> float | None:
+def _farthest_ahead(split: Split) -> float | None:
     """How far ahead a row may lie. A horizon counts months of average length, and the client's may be long ones."""
     if split.horizon and split.unit == "day" and split.horizon >= DAYS_IN["month"]:
         return split.horizon * _LONGEST_MONTH / DAYS_IN["month"]
@@ -38,7 +38,7 @@ def _reach(split: Split) -> float | None:
 
 
 class CheckedRows:
-    """New rows in slices. Once they are iterated, `notes` tells of those whose predictions deserve less trust.
+    """New rows in slices. Once they are iterated, `notes` names the rows whose predictions deserve less trust.
 
     A value is far outside the training range if it misses that by more than the range is wide.
     """
@@ -47,10 +47,10 @@ class CheckedRows:
         self._rows = rows
         self._card = card
         self._time_column = card.split.column if card.split and card.last_time is not None else None
-        self._horizon = _reach(card.split) if card.split and self._time_column else None
+        self._horizon = _farthest_ahead(card.split) if card.split and self._time_column else None
         # Time is meant to move on, so the horizon watches it.
-        moves_on = None if self._horizon is None else self._time_column
-        self._ranges = {name: ends for name, ends in card.ranges.items() if name != moves_on}
+        unwatched = None if self._horizon is None else self._time_column
+        self._ranges = {name: ends for name, ends in card.ranges.items() if name != unwatched}
         self._dates = [each.name for each in rows.reading.attributes if each.format.kind == "date" and not each.levels]
         self._n_beyond = 0
         self._n_negative_exposures = 0
@@ -78,7 +78,7 @@ class CheckedRows:
 
     def _count_beyond(self, attributes: pd.DataFrame) -> None:
         if self._horizon is not None and self._time_column in attributes:
-            ahead = times_of(attributes[self._time_column]) - self._card.last_time
+            ahead = as_times(attributes[self._time_column]) - self._card.last_time
             self._n_beyond += int(np.count_nonzero(ahead > self._horizon))
 
     def _horizon_note(self) -> Note:

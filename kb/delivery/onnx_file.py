@@ -1,4 +1,4 @@
-"""A model as an ONNX file, which is handed over only once it has given the model's own answers."""
+"""A model as an ONNX file, which is handed over only once it has given the model's own predictions."""
 
 import json
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ from kb.conversion.made_up import as_table, made_up_inputs
 from kb.conversion.obstacles import check_model
 from kb.conversion.pipelines import learned_levels
 from kb.delivery.predictor import Predictor
-from kb.delivery.quantities import typed_amounts
+from kb.delivery.quantities import restore_type
 from kb.reading.applying import NewRows
 from kb.steps.pipeline import predict_blend
 from kb.types.conversion import Conversion, OnnxValue
@@ -49,16 +49,18 @@ def convert_predictor(predictor: Predictor) -> tuple[bytes, Conversion]:
         session.run(None, {name: cells[start : start + _BATCH_ROWS] for name, cells in rows.items()})
         for start in range(0, n_rows, _BATCH_ROWS)
     ]
-    difference = _checked_difference(
+    difference = _check_difference(
         predictor, inputs, rows, [np.concatenate(each) for each in zip(*batches, strict=True)]
     )
-    values = tuple(_value(column, column.name, name in inputs.levels) for name, column in inputs.columns.items())
-    prediction = _value(predictor.reading.target, outputs.PREDICTION, bool(classes))
+    values = tuple(
+        _describe_value(column, column.name, name in inputs.levels) for name, column in inputs.columns.items()
+    )
+    prediction = _describe_value(predictor.reading.target, outputs.PREDICTION, bool(classes))
     return content, Conversion(values, prediction, classes, len(content), n_rows, difference, TOLERANCE)
 
 
 def write_graph(predictor: Predictor) -> Inputs:
-    """The inputs of the predictor's finished graph, which they hold."""
+    """The `Inputs` whose `graph` is the predictor's finished ONNX graph."""
     inputs = Inputs(predictor.reading, learned_levels(predictor.pipelines))
     predictions = outputs.blended_predictions(inputs, predictor.pipelines, predictor.weights)
     target = predictor.reading.target
@@ -69,35 +71,35 @@ def write_graph(predictor: Predictor) -> Inputs:
     elif target.format.kind == "number":
         outputs.add_amounts(predictions)
     else:
-        least, most = _as_in_the_file(predictor, np.array([-np.inf, np.inf]))
+        least, most = _in_onnx_units(predictor, np.array([-np.inf, np.inf]))
         seconds = outputs.in_seconds(predictions, are_whole=predictor.predicts_days) - origin_of(target.format)
         outputs.add_amounts(seconds.clip(least, most))
     return inputs
 
 
-def _checked_difference(
+def _check_difference(
     predictor: Predictor, inputs: Inputs, rows: Mapping[str, np.ndarray], given: list[np.ndarray]
 ) -> float:
-    """The largest difference between the file's answers and the model's. It refuses one beyond the tolerance."""
+    """The largest difference between the file's predictions and the model's. One beyond the tolerance is refused."""
     read = NewRows(predictor.reading, as_table(rows, inputs), ReadOptions(decimal="."))
     predictions = np.concatenate(
         [predict_blend(predictor.pipelines, predictor.weights, batch.attributes) for batch in read]
     )
     differences = (
-        _of_classes(predictor, predictions, *given)
+        _class_differences(predictor, predictions, *given)
         if predictor.reading.target.levels
-        else _of_amounts(predictor, predictions, *given)
+        else _number_differences(predictor, predictions, *given)
     )
     if n_wrong := np.count_nonzero(~(differences <= TOLERANCE)):
         cause = (
-            f"As ONNX, {predictor.card.algorithm} gives other answers than the model on {n_wrong:,} of "
+            f"As ONNX, {predictor.card.algorithm} gives other predictions than the model on {n_wrong:,} of "
             f"{len(predictions):,} made-up rows, so no file is written."
         )
         raise MetalError(cause, "Fit another algorithm, and report this as a fault of METAL")
     return float(differences.max())
 
 
-def _of_classes(
+def _class_differences(
     predictor: Predictor, predictions: np.ndarray, onnx_predictions: np.ndarray, probabilities: np.ndarray
 ) -> np.ndarray:
     """Each row's largest difference in a probability or, if that is more, how far its class is behind the winner."""
@@ -107,9 +109,9 @@ def _of_classes(
     return np.maximum(np.abs(probabilities - predictions).max(axis=1), behind)
 
 
-def _of_amounts(predictor: Predictor, predictions: np.ndarray, onnx_predictions: np.ndarray) -> np.ndarray:
+def _number_differences(predictor: Predictor, predictions: np.ndarray, onnx_predictions: np.ndarray) -> np.ndarray:
     """Each row's difference, as a share of its amount or of a usual one. Either rounding of a tie passes."""
-    expected = _as_in_the_file(predictor, predictor.rule.numbers(predictions))
+    expected = _in_onnx_units(predictor, predictor.rule.numbers(predictions))
     sizes = np.abs(expected)
     sizes = np.maximum(sizes, np.nanquantile(sizes, _USUAL_SIZE) or 1)
     differences = np.abs(onnx_predictions - expected) / sizes
@@ -117,22 +119,23 @@ def _of_amounts(predictor: Predictor, predictions: np.ndarray, onnx_predictions:
     if predictor.reading.target.format.kind != "number" or predictor.rule.is_whole:
         slack = TOLERANCE * np.nanstd(predictions)
         low, high = (
-            _as_in_the_file(predictor, predictor.rule.numbers(predictions + shift)) for shift in (-slack, slack)
+            _in_onnx_units(predictor, predictor.rule.numbers(predictions + shift)) for shift in (-slack, slack)
         )
         is_alike |= (low <= onnx_predictions) & (onnx_predictions <= high)
     return np.where(is_alike, 0, differences)
 
 
-def _as_in_the_file(predictor: Predictor, predictions: np.ndarray) -> np.ndarray:
+def _in_onnx_units(predictor: Predictor, predictions: np.ndarray) -> np.ndarray:
     """The predictions, with dates and durations in seconds."""
     form = predictor.reading.target.format
-    typed = typed_amounts(np.round(predictions) if predictor.predicts_days else predictions, form)
+    typed = restore_type(np.round(predictions) if predictor.predicts_days else predictions, form)
     if typed.dtype.kind == "f":
         return typed
     return np.where(np.isnat(typed), np.nan, typed.astype(np.int64) - origin_of(form))
 
 
-def _value(column: ColumnReading, name: str, is_symbolic: bool) -> OnnxValue:
+def _describe_value(column: ColumnReading, name: str, is_symbolic: bool) -> OnnxValue:
+    """The name and the kind of the ONNX input or output for this column."""
     form = column.format
     if is_symbolic:
         return OnnxValue(name, "level")

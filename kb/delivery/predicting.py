@@ -8,7 +8,7 @@ import pandas as pd
 
 from kb.delivery.new_rows import CheckedRows
 from kb.delivery.predictor import Predictor
-from kb.delivery.quantities import plain_values, typed_amounts
+from kb.delivery.quantities import plain_values, restore_type
 from kb.reading.applying import Batch, NewRows
 from kb.types.predictions import PredictOptions
 from kb.types.reading import ColumnReading
@@ -105,9 +105,9 @@ def _predict_batch(
         classes = decisions if predictor.positive is None else np.full(len(rows), predictor.positive)
     else:
         form = predictor.reading.target.format
-        decisions = typed_amounts(np.round(predictions) if predictor.predicts_days else predictions, form)
+        decisions = restore_type(np.round(predictions) if predictor.predicts_days else predictions, form)
         if options.coverage:
-            ends = typed_amounts(_predict_ranges(predictor, rows, predictions, options.coverage), form)
+            ends = restore_type(_predict_ranges(predictor, rows, predictions, options.coverage), form)
     reasons = _find_reasons(predictor, rows, predictions, classes, options.reasons) if options.reasons else None
     worth = predictor.card.worth if predictor.gives_probabilities else None
     gains = worth.gain * predictions[:, predictor.positive] - worth.cost if worth else None
@@ -191,5 +191,5 @@ def _format_cells(column: ColumnReading, cells: pd.Series) -> list:
         return [cell if isinstance(cell, str) else None for cell in cells.tolist()]
     values = cells.to_numpy()
     if column.format.kind != "date":
-        return plain_values(typed_amounts(values, column.format), column.format)
+        return plain_values(restore_type(values, column.format), column.format)
     return [text and text.removesuffix(" 00:00:00") for text in plain_values(values, column.format)]

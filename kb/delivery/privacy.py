@@ -17,7 +17,7 @@ _DIGITS_OF_A_RANGE = 2
 _MICROSECONDS_IN_A_DAY = 86_400e6
 
 
-def without_rare_levels(reading: Reading, rows: pd.DataFrame, people: np.ndarray | None = None) -> Reading:
+def drop_rare_levels(reading: Reading, rows: pd.DataFrame, people: np.ndarray | None = None) -> Reading:
     """The reading with only the levels that a model may learn. `people` is as in `Relation`."""
 
     def trim_levels(column: ColumnReading) -> ColumnReading:
@@ -30,7 +30,7 @@ def without_rare_levels(reading: Reading, rows: pd.DataFrame, people: np.ndarray
     return replace(reading, attributes=tuple(map(trim_levels, reading.attributes)))
 
 
-def enclosing_ranges(rows: pd.DataFrame) -> dict[str, tuple[float, float]]:
+def find_column_ranges(rows: pd.DataFrame) -> dict[str, tuple[float, float]]:
     """For each column of numbers or dates, round numbers just below its least and just above its greatest value."""
     ranges = {}
     for name, column in rows.items():

@@ -10,8 +10,11 @@ _MOST_DAYS = 2_900_000  # from 1970 to the year 9999, beyond which no program sh
 _LEAST_DAYS = -719_000  # back to the year 1
 
 
-def typed_amounts(amounts: np.ndarray, form: CellFormat) -> np.ndarray:
-    """Numbers as they are, and days as dates or durations, to the second. A time that had a zone is in UTC."""
+def restore_type(amounts: np.ndarray, form: CellFormat) -> np.ndarray:
+    """The numbers in their column's type: days become dates or durations, to the second, and others stay.
+
+    A time that had a zone is in UTC.
+    """
     if form.kind not in ("date", "duration"):
         return amounts
     seconds = np.round(np.clip(amounts, _LEAST_DAYS, _MOST_DAYS) * _SECONDS_IN_A_DAY)
@@ -20,22 +23,26 @@ def typed_amounts(amounts: np.ndarray, form: CellFormat) -> np.ndarray:
 
 
 def as_amounts(values: np.ndarray) -> np.ndarray:
-    """The reverse of `typed_amounts`."""
+    """The values as floats, with dates and durations in days. It is the reverse of `restore_type`."""
     if values.dtype.kind == "M":
         values = values - np.datetime64(0, "s")
     return values / np.timedelta64(1, "D") if values.dtype.kind == "m" else values.astype(float)
 
 
 def plain_values(values: np.ndarray, form: CellFormat, *, are_days: bool = False) -> list:
-    """Typed amounts for a file: numbers, or text that reads back as the same date or duration. A gap is None."""
+    """The values for a file: numbers, text that reads back as the same date or duration, or None if missing."""
     if values.dtype.kind == "M":
         plain = _date_texts(values, form, are_days)
     elif values.dtype.kind == "m":
         plain = list(map(str, pd.TimedeltaIndex(values)))
     else:
         plain = values.tolist()
-    gaps = np.isnan(values)
-    return [None if is_gap else value for value, is_gap in zip(plain, gaps, strict=True)] if gaps.any() else plain
+    missing = np.isnan(values)
+    return (
+        [None if is_missing else value for value, is_missing in zip(plain, missing, strict=True)]
+        if missing.any()
+        else plain
+    )
 
 
 def _date_texts(times: np.ndarray, form: CellFormat, are_days: bool) -> list[str]:

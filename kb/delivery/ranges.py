@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from sklearn.isotonic import IsotonicRegression
 
-from kb.delivery.bins import bin_numbers, cuts_of
+from kb.delivery.bins import bin_numbers, choose_bin_edges
 from solver.errors import MetalError
 
 _FOLDS = 5
@@ -114,7 +114,7 @@ class ErrorModel:
         return predictions[:, None] + scales[:, None] * [low, high]
 
 
-def error_model(
+def fit_error_model(
     truth: np.ndarray, predictions: np.ndarray, blocks: np.ndarray, bins: Mapping[str, tuple[np.ndarray, int]]
 ) -> ErrorModel:
     """The model of the errors of these held-out predictions. All arrays have shape (rows,).
@@ -137,7 +137,7 @@ def _fit_hurdle(predictions: np.ndarray, is_positive: np.ndarray, scaled_errors:
     end_share = min(_POOLED_END_ROWS / len(predictions), 0.5)
     pooled = np.clip(predictions, *np.quantile(predictions, [end_share, 1 - end_share]))
     zero_shares = IsotonicRegression(increasing=False).fit(pooled, ~is_positive)
-    cuts = cuts_of(predictions[is_positive], _LEAST_STRATUM_ROWS)
+    cuts = choose_bin_edges(predictions[is_positive], _LEAST_STRATUM_ROWS)
     strata = bin_numbers(predictions[is_positive], cuts)
     return Hurdle(
         predictions=tuple(zero_shares.X_thresholds_.tolist()),  # rounding could make neighbours equal
@@ -157,7 +157,7 @@ def _fit_scaled_errors(
     errors = truth - predictions
     log_sizes = np.log(np.abs(errors) + (_SMALL_ERROR * np.abs(errors).mean() or 1))
     log_sizes -= log_sizes.mean()
-    cuts = cuts_of(predictions)
+    cuts = choose_bin_edges(predictions)
     binnings = [(bin_numbers(predictions, cuts), len(cuts) + 2), *bins.values()]
     folds = pd.factorize(blocks)[0] % _FOLDS
     has_folds = bool(np.ptp(folds))

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from kb.delivery.bins import rounded_to_spread
-from kb.delivery.clusters import cluster_size, stretches
-from kb.delivery.histograms import Histogram, histogram_of
-from kb.delivery.ranges import ErrorModel, error_model
+from kb.delivery.bins import round_to_spread
+from kb.delivery.clusters import cluster_size, number_time_clusters
+from kb.delivery.histograms import Histogram, build_histogram
+from kb.delivery.ranges import ErrorModel, fit_error_model
 from kb.delivery.training_rows import Checksum
 from kb.trials.baselines import best_constant, predict_baseline
 from kb.trials.cross_validation import CrossValidation
@@ -26,7 +26,7 @@ _LEAST_SAMPLE = 2_000
 class Reference:
     """A summary of a model's training rows and of its test, which holds no row.
 
-    The `histograms` are of `rows` training rows, in clusters of `cluster_size`, which in time last for `stretch`.
+    The `histograms` are of `rows` training rows, in clusters of `cluster_size`, each of which spans `stretch` in time.
     `fingerprint` finds the consultation again, whatever it is called by then. The constant `baseline_prediction` got
     `baseline_score` on the `tested_rows` that the card's expected score comes from. That score's range is wider than
     its own error by the factor `range_widening`. `is_never_negative` and `is_whole` describe a target of numbers.
@@ -59,12 +59,12 @@ def summarise_rows(rows: Rows, reading: Reading) -> Reference:
     clusters = None
     stretch = None
     if (times := sample.relation.times) is not None:
-        clusters = stretches(times, _STRETCHES)
+        clusters = number_time_clusters(times, _STRETCHES)
         stretch = float(np.ptp(times)) / max(int(clusters.max()), 1)
     elif sample.relation.groups is not None:
         clusters = pd.factorize(sample.relation.groups)[0]
     histograms = {
-        column.name: histogram_of(column, sample.attributes[column.name], clusters)
+        column.name: build_histogram(column, sample.attributes[column.name], clusters)
         for column in reading.attributes
         if column.levels or sample.attributes[column.name].dtype != "category"  # else all its levels are rare
     }
@@ -86,7 +86,7 @@ def add_held_out_errors(reference: Reference, reading: Reading, validation: Cros
     baseline_score = predict_baseline(problem, metric).score(metric)
     constant = best_constant(metric, problem.rows, np.arange(len(problem.rows)))
     if metric.loss.quantile is not None:  # a quantile is some row's own value
-        constant = np.array(rounded_to_spread(float(constant), float(problem.rows.labels.std())))
+        constant = np.array(round_to_spread(float(constant), float(problem.rows.labels.std())))
     places, first = np.unique(problem.test_places, return_index=True)  # a small table's rows are tested twice
     reference = replace(
         reference,
@@ -101,4 +101,4 @@ def add_held_out_errors(reference: Reference, reading: Reading, validation: Cros
     names = [name for name in reference.histograms if name != problem.split.column]
     bins = reference.bins(reading, problem.rows.attributes.iloc[places[: reference.rows]], names)
     binnings = {name: (bins[name], reference.histograms[name].n_bins) for name in names}
-    return replace(reference, errors=error_model(tested.truth, tested.predictions, tested.blocks, binnings))
+    return replace(reference, errors=fit_error_model(tested.truth, tested.predictions, tested.blocks, binnings))

@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from kb.delivery.assembling import assemble_untested
-from kb.delivery.new_rows import times_of
+from kb.delivery.new_rows import as_times
 from kb.delivery.predictor import Predictor
 from kb.delivery.quantities import as_amounts
 from kb.delivery.reference import summarise_rows
@@ -24,7 +24,7 @@ def refit_predictor(predictor: Predictor, data: object, target: np.ndarray, weig
     reading, labels = _encode_target(predictor.reading, target)
     card = predictor.card
     split = card.split if card.split and card.split.kind == "time" and card.split.column in attributes else None
-    relation = Relation(times=times_of(attributes[split.column]) if split else None)
+    relation = Relation(times=as_times(attributes[split.column]) if split else None)
     if weights is not None:
         relation = relation.weighted_by(weights)
     rows = Rows(reading, attributes, labels, relation)

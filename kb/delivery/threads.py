@@ -1,4 +1,4 @@
-"""Have a model answer on one thread, as it did when it was timed. On a busy machine, threads wait for each other."""
+"""Have a model predict on one thread, as it did when it was timed. On a busy machine, threads wait for each other."""
 
 import threading
 from functools import cached_property
@@ -34,7 +34,10 @@ class _OneThread:
                 _set_threads(self._blas_threads)
 
     def _limit(self, interface: str) -> dict[LibController, int]:
-        """The threads that each library had before. threadpoolctl's own limit takes longer than a small model does."""
+        """The number of threads that each library had, before this set it to 1.
+
+        threadpoolctl's own limit would take longer than a small model's prediction.
+        """
         threads = {each: each.num_threads for each in self._libraries if each.user_api == interface}
         _set_threads(dict.fromkeys(threads, 1))
         return threads

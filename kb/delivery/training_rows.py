@@ -17,8 +17,8 @@ class Checksum:
     def of(attributes: pd.DataFrame) -> "Checksum":
         return Checksum(len(attributes), int(row_hashes(attributes).sum()))
 
-    def among(self, hashes: np.ndarray) -> np.ndarray:
-        """Whether each of these rows is in the unbroken stretch that has this checksum, if there is one."""
+    def find_rows(self, hashes: np.ndarray) -> np.ndarray:
+        """A mask of the consecutive rows that have this checksum, if any do. Both arrays have the shape (rows,)."""
         is_found = np.zeros(len(hashes), dtype=bool)
         running = np.cumsum(np.append(np.uint64(0), hashes))
         starts = np.flatnonzero(running[self.rows :] - running[: -self.rows] == self.total)
@@ -28,4 +28,5 @@ class Checksum:
 
 
 def row_hashes(attributes: pd.DataFrame) -> np.ndarray:
+    """A 64-bit hash of each row's values, of shape (rows,)."""
     return pd.util.hash_pandas_object(attributes, index=False).to_numpy()

@@ -20,7 +20,7 @@ from kb.libraries.library import (
 )
 from kb.libraries.trees import (
     Booster,
-    Split,
+    SymmetricSplit,
     SymmetricTree,
     single_precision,
 )
@@ -133,15 +133,15 @@ def _read_tree(fields: dict[str, Any], known: dict[str, Any], code_of_hash: dict
     return SymmetricTree(splits, scale * np.reshape(fields["leaf_values"], (2 ** len(splits), -1)).astype(float))
 
 
-def _read_split(fields: dict[str, Any], known: dict[str, Any], code_of_hash: dict) -> Split:
+def _read_split(fields: dict[str, Any], known: dict[str, Any], code_of_hash: dict) -> SymmetricSplit:
     if fields["split_type"] == "FloatFeature":
         feature = known["float_features"][fields["float_feature_index"]]
-        gaps_go_left = feature["nan_value_treatment"] != "AsTrue"
-        return Split(feature["flat_feature_index"], float(np.float32(fields["border"])), gaps_go_left)
+        missing_goes_left = feature["nan_value_treatment"] != "AsTrue"
+        return SymmetricSplit(feature["flat_feature_index"], float(np.float32(fields["border"])), missing_goes_left)
     if fields["split_type"] == "OneHotFeature":
         feature = known["categorical_features"][fields["cat_feature_index"]]
         code = code_of_hash[np.int64(fields["value"]).astype(np.uint32)]
-        return Split(feature["flat_feature_index"], 0, code >= 0, code)  # CatBoost gets a gap as a negative code
+        return SymmetricSplit(feature["flat_feature_index"], 0, code >= 0, code)  # a missing value's code is negative
     cause = "This CatBoost model has its own statistics of levels, which have no form in ONNX."
     raise MetalError(cause, "Fit it again")
 

@@ -27,8 +27,8 @@ LOSSES: LossSettings = {
 
 # The bits of LightGBM's decision type.
 _IS_ON_LEVELS = 1
-_GAPS_GO_LEFT = 2
-_KNOWS_GAPS = 8
+_MISSING_GOES_LEFT = 2
+_HANDLES_MISSING = 8
 _LIGHTGBM_ZERO = float(np.float32(1e-35))
 
 
@@ -115,7 +115,9 @@ def _read_tree(fields: dict[str, str], output: int) -> Tree:
     kinds = numbers("decision_type", int)
     thresholds = numbers("threshold")
     is_on_levels = kinds & _IS_ON_LEVELS > 0
-    gaps_go_left = np.where(kinds & _KNOWS_GAPS, kinds & _GAPS_GO_LEFT > 0, thresholds >= 0) & ~is_on_levels
+    missing_goes_left = (
+        np.where(kinds & _HANDLES_MISSING, kinds & _MISSING_GOES_LEFT > 0, thresholds >= 0) & ~is_on_levels
+    )
     bitsets = np.split(numbers("cat_threshold", np.uint32), numbers("cat_boundaries", int)[1:])
     sets = {node: set_bits(bitsets[int(thresholds[node])]) for node in np.flatnonzero(is_on_levels).tolist()}
     linear = None
@@ -129,7 +131,7 @@ def _read_tree(fields: dict[str, str], output: int) -> Tree:
     return Tree(
         of_splits(numbers("split_feature", int)),
         of_splits(thresholds),
-        of_splits(gaps_go_left),
+        of_splits(missing_goes_left),
         children("left_child"),
         children("right_child"),
         np.append(np.zeros(n_splits), values)[:, None],

@@ -46,19 +46,21 @@ def _read_tree(predictor: Any, known_codes: list[np.ndarray], output: int) -> Tr
     nodes = predictor.nodes
     left = np.where(nodes["is_leaf"], NO_CHILD, nodes["left"].astype(int))
     right = nodes["right"].astype(int)
-    gaps_go_left = nodes["missing_go_to_left"].astype(bool)
+    missing_goes_left = nodes["missing_go_to_left"].astype(bool)
     sets = {}
     for node in np.flatnonzero(nodes["is_categorical"] & ~nodes["is_leaf"]).tolist():
         going_left = set_bits(predictor.raw_left_cat_bitsets[nodes["bitset_idx"][node]])
         codes = enumerate(known_codes[nodes["feature_idx"][node]])
         sets[node] = {
-            int(code) for at, code in codes if not np.isnan(code) and (at in going_left) != gaps_go_left[node]
+            int(code) for at, code in codes if not np.isnan(code) and (at in going_left) != missing_goes_left[node]
         }
-        if gaps_go_left[node]:
+        if missing_goes_left[node]:
             left[node], right[node] = right[node], left[node]
-            gaps_go_left[node] = False
+            missing_goes_left[node] = False
     values = nodes["value"][:, None]
-    return Tree(nodes["feature_idx"], nodes["num_threshold"], gaps_go_left, left, right, values, sets, output=output)
+    return Tree(
+        nodes["feature_idx"], nodes["num_threshold"], missing_goes_left, left, right, values, sets, output=output
+    )
 
 
 LIBRARY = Library(

@@ -23,7 +23,7 @@ def single_precision(values: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class LinearLeaves:
-    """For each node, a constant and the coefficients of some features. They hold unless one of those is a gap."""
+    """For each node, a constant and the coefficients of some features. They apply unless one of those is missing."""
 
     constants: np.ndarray
     features: Sequence[Sequence[int]]
@@ -32,15 +32,17 @@ class LinearLeaves:
 
 @dataclass(frozen=True, eq=False)
 class Tree:
-    """Each array has a place for each node, and the first is the root. A leaf has NO_CHILD, and a row of `values`.
+    """A decision tree.
 
-    A row goes left if its feature is at most the threshold or, at a node in `sets`, among those codes. A gap goes as
-    `gaps_go_left` says. The values are added to the outputs from `output` on.
+    Each array has an entry for each node, the root first. A leaf has NO_CHILD, and a row of `values`.
+
+    A row goes left if its feature is at most the threshold or, at a node in `sets`, among those codes. A missing value
+    goes as `missing_goes_left` says. The values are added to the outputs from `output` on.
     """
 
     features: np.ndarray
     thresholds: np.ndarray
-    gaps_go_left: np.ndarray
+    missing_goes_left: np.ndarray
     left: np.ndarray
     right: np.ndarray
     values: np.ndarray
@@ -54,26 +56,32 @@ class Tree:
 
 
 @dataclass(frozen=True)
-class Split:
-    """A row goes right if its feature is above the threshold or, where there is a `code`, is that level."""
+class SymmetricSplit:
+    """The split that all nodes at one depth of a symmetric tree share.
+
+    A row goes right if its feature is above the threshold or, where there is a `code`, is that level.
+    """
 
     feature: int
     threshold: float
-    gaps_go_left: bool
+    missing_goes_left: bool
     code: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class SymmetricTree:
-    """Each split is a bit of the leaf's number, from the lowest on. `values` has a row for each leaf."""
+    """A tree with one split at each depth, each a bit of the leaf's number, the lowest first.
 
-    splits: Sequence[Split]
+    `values` has the shape (leaves, outputs).
+    """
+
+    splits: Sequence[SymmetricSplit]
     values: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
 class Booster:
-    """Its margins are the intercepts plus the trees' sums. Of two classes, only the second has a margin."""
+    """A boosted model. Its margins are the intercepts plus the trees' sums; of two classes only the second has one."""
 
     trees: list[Tree]
     intercepts: np.ndarray
@@ -87,13 +95,19 @@ class Booster:
 
 
 def set_bits(words: np.ndarray) -> set[int]:
+    """The indices of the bits that are set in an array of 32-bit words."""
     return set(np.flatnonzero(words[:, None] >> np.arange(_BITS_IN_A_WORD) & 1).tolist())
 
 
-def staircase(feature: int, edges: np.ndarray, values: np.ndarray, for_a_gap: np.ndarray | float, output: int) -> Tree:
-    """The tree that gives the value at the place of the first edge that the feature does not pass, or else the last."""
+def staircase(
+    feature: int, edges: np.ndarray, values: np.ndarray, for_missing: np.ndarray | float, output: int
+) -> Tree:
+    """A tree for a step function of one feature, with one more of `values` than of the rising `edges`.
+
+    It gives `values[i]` for the first edge i that the feature does not exceed, or else the last value.
+    """
     values = np.reshape(values, (len(edges) + 1, -1))
-    n_splits = len(edges) + 1  # the root parts the gaps from the rest, and split i + 1 is at edge i
+    n_splits = len(edges) + 1  # the root splits off missing values, and split i + 1 is at edge i
     left = np.full(2 * n_splits + 1, NO_CHILD)
     right = left.copy()
 
@@ -111,10 +125,10 @@ def staircase(feature: int, edges: np.ndarray, values: np.ndarray, for_a_gap: np
     return Tree(
         features=np.full(len(left), feature),
         thresholds=np.concatenate([[np.inf], edges, np.zeros(n_splits + 1)]),
-        gaps_go_left=np.zeros(len(left), dtype=bool),
+        missing_goes_left=np.zeros(len(left), dtype=bool),
         left=left,
         right=right,
-        values=np.vstack([np.zeros_like(values), values, np.reshape(for_a_gap, (1, -1))]),
+        values=np.vstack([np.zeros_like(values), values, np.reshape(for_missing, (1, -1))]),
         output=output,
     )
 

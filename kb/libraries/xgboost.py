@@ -83,10 +83,12 @@ def _read_tree(fields: dict[str, Any], output: int) -> Tree:
     is_on_levels = np.isin(np.arange(len(conditions)), list(sets))
     left = np.where(is_on_levels, fields["right_children"], fields["left_children"])
     right = np.where(is_on_levels, fields["left_children"], fields["right_children"])
-    gaps_go_left = np.array(fields["default_left"], dtype=bool) != is_on_levels
+    missing_goes_left = np.array(fields["default_left"], dtype=bool) != is_on_levels
     sets = {node: members for node, members in sets.items() if left[node] != NO_CHILD}
     features = np.array(fields["split_indices"])
-    return Tree(features, just_below(conditions), gaps_go_left, left, right, conditions[:, None], sets, output=output)
+    return Tree(
+        features, just_below(conditions), missing_goes_left, left, right, conditions[:, None], sets, output=output
+    )
 
 
 LIBRARY = Library(

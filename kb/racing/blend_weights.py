@@ -14,7 +14,7 @@ _RELATIVE_STEP = 1e-6
 class BlendObjective:
     """log(total loss) + pull · KL(weights ‖ equal weights), as a function of the logarithms of the weights.
 
-    `answers` has a column for each candidate, with NaN on the rows that it was not tested on; there the others share
+    `predictions` has the shape (rows, candidates), with NaN where a candidate was not tested; there the others share
     its weight.
     """
 
@@ -37,26 +37,31 @@ class BlendObjective:
         return minimize(self.value_and_gradient, self._prior, jac=True, method="L-BFGS-B", options=options).x
 
     def value(self, logits: np.ndarray) -> float:
-        weights = _weights_of(logits)
-        total = self._losses(self._blended(weights)).sum() + _TINY_LOSS
+        weights = _softmax(logits)
+        total = self._losses(self._blend(weights)).sum() + _TINY_LOSS
         return np.log(total) + self._pull * weights @ (np.log(weights) - self._prior)
 
     def value_and_gradient(self, logits: np.ndarray) -> tuple[float, np.ndarray]:
-        """Each row's slope is taken numerically, so that a loss needs to say nothing but its value."""
-        weights = _weights_of(logits)
-        blended = self._blended(weights)
+        """The objective, and its gradient of shape (candidates,).
+
+        Each row's slope is taken numerically, so that a loss needs no derivative.
+        """
+        weights = _softmax(logits)
+        blended = self._blend(weights)
         total = self._losses(blended).sum() + _TINY_LOSS
         step = _RELATIVE_STEP * np.abs(blended) + _TINY_LOSS
         rise = self._losses(blended + step) - self._losses(blended - step)
         slopes = rise / (2 * step) / (self._is_tested @ weights)
-        surprise = np.log(weights) - self._prior
-        by_weight = (slopes @ self._predictions - (slopes * blended) @ self._is_tested) / total + self._pull * surprise
-        return np.log(total) + self._pull * weights @ surprise, weights * (by_weight - weights @ by_weight)
+        log_ratios = np.log(weights) - self._prior
+        by_weight = (
+            slopes @ self._predictions - (slopes * blended) @ self._is_tested
+        ) / total + self._pull * log_ratios
+        return np.log(total) + self._pull * weights @ log_ratios, weights * (by_weight - weights @ by_weight)
 
-    def _blended(self, weights: np.ndarray) -> np.ndarray:
+    def _blend(self, weights: np.ndarray) -> np.ndarray:
         return self._predictions @ weights / (self._is_tested @ weights)
 
 
-def _weights_of(logits: np.ndarray) -> np.ndarray:
+def _softmax(logits: np.ndarray) -> np.ndarray:
     weights = np.exp(logits - logits.max()) + _TINY_WEIGHT
     return weights / weights.sum()

@@ -1,4 +1,4 @@
-"""Which finishers to blend, and what their blend answers on rows that did not set its weights."""
+"""Which finishers to blend, and what their blend predicts for rows that did not set its weights."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -23,9 +23,10 @@ _WEIGHT_DIGITS = 3
 
 
 class Blending:
-    """`held_out` has the answers of the candidates that may be blended, on the first folds of `problem`.
+    """The search for a blend of a race's candidates.
 
-    `share_of_rows` says how much of the table some members could all be trained on in time.
+    `held_out` has the predictions of those that may be blended, on the first folds of `problem`. `share_of_rows` says
+    on how much of the table some members could all be trained within the budget.
     """
 
     def __init__(
@@ -53,21 +54,24 @@ class Blending:
         self._row_weights = most_tested.weights
         self._predictions = np.full((len(self._truth), len(tested)), np.nan)
         for at, each in enumerate(tested):
-            self._predictions[: len(each.truth), at] = _as_a_loss_needs(each)
+            self._predictions[: len(each.truth), at] = _predictions_for_loss(each)
 
     def members(self) -> dict[str, float]:
-        """Their weights, heaviest first."""
-        weights = self._weights(np.arange(len(self._truth)))
+        """The weight of each member of the best blend, the heaviest first."""
+        weights = self._fit_weights(np.arange(len(self._truth)))
         return {
             self._names[at]: round(float(weights[at]), _WEIGHT_DIGITS) for at in np.argsort(-weights) if weights[at]
         }
 
-    def cross_fitted(self, members: Mapping[str, float]) -> list[HeldOut]:
-        """The blend's answers, each by weights from other rows. A fold that a member lacks has the rest of it."""
+    def cross_fit(self, members: Mapping[str, float]) -> list[HeldOut]:
+        """The blend's predictions on each fold, with weights that were fitted on other rows.
+
+        On a fold that a member was not run on, the others share its weight.
+        """
         parts = self._blocks % _CROSS_PARTS
         if not np.ptp(parts):  # all rows are of one group
             parts = np.arange(len(parts)) % _CROSS_PARTS
-        by_part = [self._weights(np.flatnonzero(parts != part)) for part in range(_CROSS_PARTS)]
+        by_part = [self._fit_weights(np.flatnonzero(parts != part)) for part in range(_CROSS_PARTS)]
         weights_of_rows = np.array(by_part)[parts] + _TINY_WEIGHT
         blended: list[HeldOut] = []
         for fold in np.unique(self._folds):
@@ -85,8 +89,11 @@ class Blending:
         blended[0] = replace(blended[0], costs=costs)
         return blended
 
-    def _weights(self, places: np.ndarray) -> np.ndarray:
-        """The best weights on these rows, less members that weigh little, cost more than they add, or break a limit."""
+    def _fit_weights(self, places: np.ndarray) -> np.ndarray:
+        """The best weights on the rows at these indices, of shape (candidates,).
+
+        A candidate gets 0 if it would weigh little, cost more than it adds, or break a limit.
+        """
         settings = self._settings
         evidence = self._leaderboard.evidence
         at = [evidence.place[name] for name in self._names]
@@ -128,7 +135,7 @@ class Blending:
         return {cost: float(value) for cost, value in costs.items() if np.isfinite(value)}
 
 
-def _as_a_loss_needs(tested: ScoredRows) -> np.ndarray:
+def _predictions_for_loss(tested: ScoredRows) -> np.ndarray:
     """Each row's number, or the probability that was given to its true class."""
     if tested.kind == "numbers":
         return tested.predictions

@@ -1,4 +1,4 @@
-"""Keep the workers busy with the candidates' folds, and hold on to what they answered."""
+"""Keep the workers busy with the candidates' folds, and hold on to their predictions."""
 
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -61,7 +61,7 @@ class Runner:
         self._foreseen_at = -math.inf
 
     def restore(self, name: str, size: int, held_out: Sequence[HeldOut]) -> Measurement:
-        """The measurement of these stored answers, which the race now goes on from."""
+        """The measurement of these stored predictions, which the race now goes on from."""
         taken = score_folds(name, self.problem.part(len(held_out), size), held_out)
         self.held_out[name, size] = held_out
         self.leaderboard.add(taken)

@@ -39,7 +39,7 @@ class Scheduler:
         self.members: Mapping[str, float] = {}  # the weights of the blend that would be made if the race ended now
 
     def next_step(self, busy: Collection[str] = (), reserved: float = 0.0) -> Step | None:
-        """The best step that leaves `reserved` seconds. A first answer matters more than the budget."""
+        """The best step that leaves `reserved` seconds. A first result matters more than the budget."""
         settings = self._settings
         budget = self._timing.budget
         steps = self.steps(busy)
@@ -61,7 +61,7 @@ class Scheduler:
         out = {*busy, *board.withdrawn, *board.evidence.faults}
         names = [name for name in board.candidates if name not in out]
         allowed = [name for name in names if board.is_allowed(name)]
-        is_hopeless = not (allowed or busy or board.finishers)  # then an answer beyond the limits is better than none
+        is_hopeless = not (allowed or busy or board.finishers)  # then a result beyond the limits is better than none
         leader = board.leader
         gains, least_gain = self._gains(leader)
         steps = []

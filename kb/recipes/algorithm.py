@@ -52,7 +52,7 @@ class Algorithm:
     direction_setting: str = ""  # the estimator's, by which it keeps features monotone
     version: int = 2
     own_source: str | None = None  # for a user's own: a digest of its module, or empty if that was not read
-    loss: Loss | None = None  # that it has been suited to, unless that is a usual one
+    loss: Loss | None = None  # that it has been adapted to, unless that is a usual one
     parent: str | None = None  # the algorithm of which it is a variant
     effort: float = 1.0  # a variant's rounds over its algorithm's, which its first time and size are forecast by
 
@@ -95,10 +95,10 @@ class Algorithm:
         import_path = self.estimator.path if self.is_own else None
         return AlgorithmRecord(self.id, self.title, self.understandability, import_path)
 
-    def suited_to(self, metric: Metric) -> "Algorithm":
+    def adapt_to_metric(self, metric: Metric) -> "Algorithm":
         """The algorithm as it is trained for the metric's loss, or for that one's substitute."""
         loss = metric.loss
-        if self._trained_for(loss) in ("", *USUAL_LOSSES):
+        if self._supported_loss(loss) in ("", *USUAL_LOSSES):
             return self
         if self.is_own:
             return replace(self, loss=loss)
@@ -107,8 +107,8 @@ class Algorithm:
         return replace(self, estimator=self.estimator.with_settings(**settings), loss=loss)
 
     def obstacle(self, metric: Metric, goal: Goal) -> str:
-        """Why it cannot keep to the goal, to follow its name; empty if it can."""
-        loss = self._trained_for(metric.loss)
+        """Why it cannot meet the goal, as a phrase to follow its name; empty if it can."""
+        loss = self._supported_loss(metric.loss)
         if not loss and self.needs_log_link:
             return "is for the metrics poisson and tweedie"
         if not loss:
@@ -122,7 +122,7 @@ class Algorithm:
         return ""
 
     def with_variants(self) -> list["Algorithm"]:
-        """Itself, and then each variant, which is named after it, as in lightgbm/few_leaves."""
+        """The algorithm and then its variants, which are named after it, as in lightgbm/few_leaves."""
         found = [self]
         for name, settings in self.variants.items():
             estimator = self.estimator.with_settings(**settings)
@@ -142,8 +142,11 @@ class Algorithm:
                 found.append(replace(ordered, id=f"{self.id}/no_trend", has_trend=False))
         return found
 
-    def _trained_for(self, loss: Loss) -> str:
-        """The name of the loss or else of its substitute; empty if it has neither. An own one is taken on trust."""
+    def _supported_loss(self, loss: Loss) -> str:
+        """The name of the loss if it can train for that, else of the substitute, or else empty.
+
+        A user's own algorithm is assumed to manage.
+        """
         if self.is_own:
             return loss.substitute or loss.name
         return next((name for name in (loss.name, loss.substitute) if name in self.losses), "")

@@ -59,6 +59,7 @@ class Source:
         self.constants: dict[str, Any] = {}
 
     def of(self, described: Any, indent: int = 0) -> str:
+        """The Python expression for a call or a value, wrapped for a line that starts at this indent."""
         inner = indent + _INDENT
         if isinstance(described, Constant):
             self.constants[described.text] = described.value
@@ -69,18 +70,18 @@ class Source:
             parts = [self.of(value, inner) for value in described.args]
             parts += [f"{key}={self.of(value, inner)}" for key, value in described.kwargs.items()]
             module, _, name = described.path.rpartition(".")
-            return _bracketed(f"pd.{name}(" if module == "pandas" else f"{name}(", parts, ")", indent)
+            return _format_brackets(f"pd.{name}(" if module == "pandas" else f"{name}(", parts, ")", indent)
         if isinstance(described, dict):
             parts = [f"{key!r}: {self.of(value, inner)}" for key, value in described.items()]
-            return _bracketed("{", parts, "}", indent)
+            return _format_brackets("{", parts, "}", indent)
         if isinstance(described, list):
-            return _bracketed("[", [self.of(value, inner) for value in described], "]", indent)
+            return _format_brackets("[", [self.of(value, inner) for value in described], "]", indent)
         if isinstance(described, tuple) and len(described) > 1:
-            return _bracketed("(", [self.of(value, inner) for value in described], ")", indent)
+            return _format_brackets("(", [self.of(value, inner) for value in described], ")", indent)
         return repr(described)
 
 
-def _bracketed(opening: str, parts: list[str], closing: str, indent: int) -> str:
+def _format_brackets(opening: str, parts: list[str], closing: str, indent: int) -> str:
     one_line = opening + ", ".join(parts) + closing
     if indent + len(one_line) <= _LINE and "\n" not in one_line:
         return one_line

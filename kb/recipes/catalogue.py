@@ -1,6 +1,6 @@
 """The algorithms that METAL ships, each as a practitioner would run it without a search.
 
-A variant leans another way than its algorithm's settings do, which is what a blend gains from.
+A variant has other settings than its algorithm, and so makes other errors, which is what a blend gains from.
 """
 
 from collections.abc import Iterable
@@ -20,33 +20,33 @@ _PENALTIES = (0.01, 0.1, 1, 10, 100)
 _LEAST_LEAF_ROWS = 3  # the mean of fewer rows gives their targets away
 
 
-def _tuned(setting: str | None = None, values: tuple = (), **options: Any) -> Call:
+def _tune(setting: str | None = None, values: tuple = (), **options: Any) -> Call:
     choice = {"setting": setting, "values": values} if setting else {}
     return Call("kb.steps.tuning.Tuned", **choice, **options)
 
 
-def _penalised(values_of_c: tuple[float, ...], step: str = "", **options: Any) -> Call:
+def _tune_penalty(values_of_c: tuple[float, ...], step: str = "", **options: Any) -> Call:
     """The tuning of a logistic regression, whose C is 1 / alpha from scikit-learn 1.10 on."""
     if _HAS_ALPHA:
-        return _tuned(f"{step}alpha", tuple(1 / value for value in values_of_c), **options)
-    return _tuned(f"{step}C", values_of_c, **options)
+        return _tune(f"{step}alpha", tuple(1 / value for value in values_of_c), **options)
+    return _tune(f"{step}C", values_of_c, **options)
 
 
-def _stopped(n_models: int) -> Call:
+def _stop_early(n_models: int) -> Call:
     return Call(EARLY_STOPPED, n_models=n_models)
 
 
-def _for(task: Task, stem: str, **settings: Any) -> Call:
+def _estimator_call(task: Task, stem: str, **settings: Any) -> Call:
     return Call(stem + ("Classifier" if task == "classification" else "Regressor"), **settings)
 
 
-def _seeded(task: Task, stem: str, **settings: Any) -> Call:
-    return _for(task, stem, **settings, random_state=0)
+def _seeded_call(task: Task, stem: str, **settings: Any) -> Call:
+    return _estimator_call(task, stem, **settings, random_state=0)
 
 
 def _trees(task: Task) -> list[Algorithm]:
     tree = "sklearn.tree.DecisionTree"
-    calibrated = _tuned(n_folds=2) if task == "classification" else None
+    calibrated = _tune(n_folds=2) if task == "classification" else None
     forest = {"min_samples_leaf": _LEAST_LEAF_ROWS, "max_leaf_nodes": 4000}
     boosted_tree = f"{tree}Classifier" if task == "classification" else "kb.steps.leaves.DistinctRowsTree"
     return [
@@ -55,7 +55,7 @@ def _trees(task: Task) -> list[Algorithm]:
             "Decision tree of depth 3",
             understandability=2,
             encoding="raw",
-            estimator=_seeded(task, tree, max_depth=3, min_samples_leaf=_LEAST_LEAF_ROWS),
+            estimator=_seeded_call(task, tree, max_depth=3, min_samples_leaf=_LEAST_LEAF_ROWS),
             wrapper=calibrated,
             losses=scikit_learn.TREE_LOSSES,
             direction_setting="monotonic_cst",
@@ -67,8 +67,8 @@ def _trees(task: Task) -> list[Algorithm]:
             "Decision tree",
             understandability=1,
             encoding="raw",
-            estimator=_seeded(task, tree, min_samples_leaf=5),
-            wrapper=_tuned("max_leaf_nodes", (4, 8, 16, 32, 64, 128, 512, 2048)),
+            estimator=_seeded_call(task, tree, min_samples_leaf=5),
+            wrapper=_tune("max_leaf_nodes", (4, 8, 16, 32, 64, 128, 512, 2048)),
             losses=scikit_learn.TREE_LOSSES,
             direction_setting="monotonic_cst",
             reads_as="rules",
@@ -79,7 +79,7 @@ def _trees(task: Task) -> list[Algorithm]:
             "Random forest",
             understandability=0,
             encoding="filled",
-            estimator=_seeded(task, "sklearn.ensemble.RandomForest", max_features=0.33, **forest),
+            estimator=_seeded_call(task, "sklearn.ensemble.RandomForest", max_features=0.33, **forest),
             direction_setting="monotonic_cst",
             version=3,
         ),
@@ -88,7 +88,7 @@ def _trees(task: Task) -> list[Algorithm]:
             "Extremely randomised trees",
             understandability=0,
             encoding="filled",
-            estimator=_seeded(task, "sklearn.ensemble.ExtraTrees", max_features=0.6, **forest),
+            estimator=_seeded_call(task, "sklearn.ensemble.ExtraTrees", max_features=0.6, **forest),
             direction_setting="monotonic_cst",
             variants={"fine": {"max_features": 1.0}},
             landmark="extra_trees",
@@ -99,7 +99,7 @@ def _trees(task: Task) -> list[Algorithm]:
             "AdaBoost",
             understandability=0,
             encoding="filled",
-            estimator=_seeded(
+            estimator=_seeded_call(
                 task,
                 "sklearn.ensemble.AdaBoost",
                 estimator=Call(boosted_tree, max_depth=3, min_samples_leaf=_LEAST_LEAF_ROWS, random_state=0),
@@ -121,7 +121,7 @@ def _boosters(task: Task) -> list[Algorithm]:
             "Histogram gradient boosting",
             understandability=0,
             encoding="codes",
-            estimator=_seeded(
+            estimator=_seeded_call(
                 task,
                 histograms,
                 max_iter=500,
@@ -132,7 +132,7 @@ def _boosters(task: Task) -> list[Algorithm]:
                 early_stopping=True,
                 n_iter_no_change=15,
             ),
-            wrapper=_stopped(3),
+            wrapper=_stop_early(3),
             losses=scikit_learn.BOOSTER_LOSSES,
             direction_setting="monotonic_cst",
         ),
@@ -141,7 +141,7 @@ def _boosters(task: Task) -> list[Algorithm]:
             "Small boosted model",
             understandability=0,
             encoding="raw",
-            estimator=_seeded(
+            estimator=_seeded_call(
                 task,
                 histograms,
                 max_iter=50,
@@ -159,7 +159,7 @@ def _boosters(task: Task) -> list[Algorithm]:
             "LightGBM",
             understandability=0,
             encoding="codes",
-            estimator=_seeded(
+            estimator=_seeded_call(
                 task,
                 "lightgbm.LGBM",
                 n_estimators=1500,
@@ -171,7 +171,7 @@ def _boosters(task: Task) -> list[Algorithm]:
                 n_jobs=1,
                 verbose=-1,
             ),
-            wrapper=_stopped(5),
+            wrapper=_stop_early(5),
             losses=lightgbm.LOSSES,
             direction_setting="monotone_constraints",
             variants={
@@ -187,7 +187,7 @@ def _boosters(task: Task) -> list[Algorithm]:
             "XGBoost",
             understandability=0,
             encoding="codes",
-            estimator=_seeded(
+            estimator=_seeded_call(
                 task,
                 "xgboost.XGB",
                 n_estimators=1000,
@@ -200,7 +200,7 @@ def _boosters(task: Task) -> list[Algorithm]:
                 n_jobs=1,
                 **xgboost_leaves,
             ),
-            wrapper=_stopped(3),
+            wrapper=_stop_early(3),
             losses=xgboost.LOSSES,
             direction_setting="monotone_constraints",
             variants={"deep": {"max_depth": 9, "learning_rate": 0.05}},
@@ -212,7 +212,7 @@ def _boosters(task: Task) -> list[Algorithm]:
             "CatBoost",
             understandability=0,
             encoding="codes",
-            estimator=_seeded(
+            estimator=_seeded_call(
                 task,
                 "catboost.CatBoost",
                 iterations=1000,
@@ -224,7 +224,7 @@ def _boosters(task: Task) -> list[Algorithm]:
                 verbose=False,
                 allow_writing_files=False,
             ),
-            wrapper=_stopped(3),
+            wrapper=_stop_early(3),
             losses=catboost.LOSSES,
             direction_setting="monotone_constraints",
             variants={
@@ -239,7 +239,7 @@ def _boosters(task: Task) -> list[Algorithm]:
             "Explainable boosting machine",
             understandability=1,
             encoding="raw",
-            estimator=_seeded(
+            estimator=_seeded_call(
                 task,
                 "interpret.glassbox.ExplainableBoosting",
                 outer_bags=1,
@@ -269,7 +269,7 @@ def _smooth_models(task: Task) -> list[Algorithm]:
             understandability=1,
             encoding="splines",
             estimator=linear,
-            wrapper=_penalised(_PENALTIES) if classifies else None,
+            wrapper=_tune_penalty(_PENALTIES) if classifies else None,
             reads_as="scorecard",
             landmark="additive",
         ),
@@ -278,8 +278,8 @@ def _smooth_models(task: Task) -> list[Algorithm]:
             "Nearest neighbours",
             understandability=1,
             encoding="robust",
-            estimator=_for(task, "sklearn.neighbors.KNeighbors", weights="distance", algorithm="brute"),
-            wrapper=_tuned("n_neighbors", (4, 8, 16, 32, 64)),
+            estimator=_estimator_call(task, "sklearn.neighbors.KNeighbors", weights="distance", algorithm="brute"),
+            wrapper=_tune("n_neighbors", (4, 8, 16, 32, 64)),
             landmark="10nn",
             takes_weights=False,
             holds_rows=True,
@@ -290,7 +290,7 @@ def _smooth_models(task: Task) -> list[Algorithm]:
             understandability=0,
             encoding="robust",
             estimator=Call("sklearn.svm.SVC" if classifies else "sklearn.svm.SVR"),
-            wrapper=_tuned("C", (0.3, 1, 3, 10, 30), n_folds=2),
+            wrapper=_tune("C", (0.3, 1, 3, 10, 30), n_folds=2),
             holds_rows=True,
         ),
         Algorithm(
@@ -299,7 +299,7 @@ def _smooth_models(task: Task) -> list[Algorithm]:
             understandability=0,
             encoding="robust",
             estimator=Call("sklearn.pipeline.make_pipeline", Call("kb.steps.kernels.RadialBasis"), linear),
-            wrapper=_penalised(_PENALTIES[1:], "logisticregression__", n_folds=2) if classifies else None,
+            wrapper=_tune_penalty(_PENALTIES[1:], "logisticregression__", n_folds=2) if classifies else None,
             variants={
                 "laplacian": {"kernel": "laplacian", "n_centres": 600},
                 "cubic": {"kernel": "poly", "n_centres": 400},
@@ -311,10 +311,10 @@ def _smooth_models(task: Task) -> list[Algorithm]:
             "Neural network",
             understandability=0,
             encoding="robust",
-            estimator=_seeded(
+            estimator=_seeded_call(
                 task, "sklearn.neural_network.MLP", hidden_layer_sizes=(64, 64), alpha=0.1, learning_rate_init=0.004
             ),
-            wrapper=_tuned("max_iter", (6, 15, 40, 100), n_folds=1),
+            wrapper=_tune("max_iter", (6, 15, 40, 100), n_folds=1),
             losses=scikit_learn.NETWORK_LOSSES,
             variants={
                 "smooth": {"hidden_layer_sizes": (24,), "activation": "tanh", "solver": "lbfgs", "alpha": 0.3},
@@ -332,7 +332,7 @@ def _classifiers() -> list[Algorithm]:
             understandability=2,
             encoding="robust",
             estimator=_LOGISTIC,
-            wrapper=_penalised(_PENALTIES),
+            wrapper=_tune_penalty(_PENALTIES),
             reads_as="scorecard",
         ),
         Algorithm(
@@ -341,7 +341,7 @@ def _classifiers() -> list[Algorithm]:
             understandability=2,
             encoding="robust",
             estimator=Call(_LOGISTIC.path, l1_ratio=1, solver="saga", tol=0.01, random_state=0),
-            wrapper=_penalised((0.03, 0.1, 0.3, 1)),
+            wrapper=_tune_penalty((0.03, 0.1, 0.3, 1)),
             reads_as="scorecard",
         ),
         Algorithm(
@@ -350,7 +350,7 @@ def _classifiers() -> list[Algorithm]:
             understandability=1,
             encoding="robust",
             estimator=Call("sklearn.discriminant_analysis.LinearDiscriminantAnalysis", solver="lsqr"),
-            wrapper=_tuned("shrinkage", (0.5, 0.1, 0.01, 0.001)),
+            wrapper=_tune("shrinkage", (0.5, 0.1, 0.01, 0.001)),
             reads_as="scorecard",
             landmark="linear",
             takes_weights=False,
@@ -361,7 +361,7 @@ def _classifiers() -> list[Algorithm]:
             understandability=1,
             encoding="robust",
             estimator=Call("sklearn.discriminant_analysis.QuadraticDiscriminantAnalysis", solver="eigen"),
-            wrapper=_tuned("shrinkage", (0.7, 0.3, 0.1, 0.01)),
+            wrapper=_tune("shrinkage", (0.7, 0.3, 0.1, 0.01)),
             landmark="quadratic",
             takes_weights=False,
         ),
@@ -371,7 +371,7 @@ def _classifiers() -> list[Algorithm]:
             understandability=1,
             encoding="robust",
             estimator=Call("sklearn.naive_bayes.GaussianNB"),
-            wrapper=_tuned("var_smoothing", (0.3, 0.03, 0.003)),
+            wrapper=_tune("var_smoothing", (0.3, 0.03, 0.003)),
             reads_as="scorecard",
             landmark="naive_bayes",
         ),
@@ -423,6 +423,6 @@ WITH_VARIANTS = {
 
 
 def unportable(names: Iterable[str], task: Task) -> list[str]:
-    """Those of these algorithms that do not convert to ONNX, which includes all that are not ours."""
+    """The names of those algorithms that do not convert to ONNX, which includes all that are not ours."""
     ours = WITH_VARIANTS[task]
     return [name for name in names if not (name in ours and ours[name].is_portable)]

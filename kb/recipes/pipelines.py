@@ -85,12 +85,14 @@ def pipeline_call(
     pipeline = Call(
         "kb.steps.pipeline.TablePipeline",
         [(Constant(kind.upper(), columns[kind]), steps[kind]) for kind in kinds],
-        _wrapped_estimator(algorithm, len(columns["categories"])),
+        _wrap_estimator(algorithm, len(columns["categories"])),
         **{name: value for name, value in settings.items() if value},
     )
     if order and has_trend:
         offset = {"keeps_offset": True} if is_quantile else {}
-        pipeline = Call("kb.steps.pipeline.ForecastPipeline", _trend(algorithm, order, columns), pipeline, **offset)
+        pipeline = Call(
+            "kb.steps.pipeline.ForecastPipeline", _trend_call(algorithm, order, columns), pipeline, **offset
+        )
     return Call("kb.steps.pipeline.ExposurePipeline", shape.exposure, pipeline) if shape.exposure else pipeline
 
 
@@ -109,7 +111,7 @@ def _columns_of_blocks(
     return columns
 
 
-def _wrapped_estimator(algorithm: Algorithm, n_categories: int) -> Call:
+def _wrap_estimator(algorithm: Algorithm, n_categories: int) -> Call:
     wrapper = algorithm.wrapper
     if wrapper is None:
         return algorithm.estimator
@@ -120,8 +122,8 @@ def _wrapped_estimator(algorithm: Algorithm, n_categories: int) -> Call:
     return Call(wrapper.path, algorithm.estimator, **wrapper.kwargs)
 
 
-def _trend(algorithm: Algorithm, order: TimeOrder, columns: dict[str, list[str]]) -> Call:
-    """A model that is to be read gets a trend with no other column in it, so that its own terms tell all of those."""
+def _trend_call(algorithm: Algorithm, order: TimeOrder, columns: dict[str, list[str]]) -> Call:
+    """The call that builds the trend. For a readable model it has no other column, so the model's terms show all."""
     fits = algorithm.reads_as is None and len(columns["numbers"]) + len(columns["categories"]) <= _MOST_LINEAR_COLUMNS
     linear = {
         kind: [name for name in columns[kind] if fits and name not in order.entities]
@@ -148,7 +150,7 @@ def _feature_steps(encoding: Encoding, classifies: bool, *, in_order: bool, has_
     is_smooth = encoding in ("scaled", "robust", "splines")
     derived = _NUMBERS["scaled" if encoding == "splines" else encoding]  # these are on the target's scale already
     dated = {"in_order": True} if in_order else {}
-    # All features of a monotone column are kept so, which a flag for its gaps must not be.
+    # Every feature of a monotone column is constrained, so it gets no flag for missing values.
     monotone = [Call("kb.steps.tariffs.Bands", flags_gaps=False)] if encoding == "bands" else [_FILLED]
     steps = {
         "numbers": _NUMBERS[encoding],

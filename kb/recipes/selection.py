@@ -32,7 +32,10 @@ _LOSSES_OF_AMOUNTS = ("poisson", "gamma", "tweedie")
 
 
 def select_algorithms(typed: Iterable[str], task: Task) -> list[Algorithm]:
-    """Each text is an id, `all`, `module:Class` or `name=module:Class`. Those for the other task are left out."""
+    """The algorithms that the texts name, without those that are for the other task.
+
+    Each text is an id, `all`, `module:Class` or `name=module:Class`.
+    """
     plugged_in = {point.name: point.value for point in entry_points(group=ENTRY_POINT_GROUP)}
     ours = CATALOGUE[task]
     chosen: dict[str, Algorithm | None] = {}
@@ -40,11 +43,13 @@ def select_algorithms(typed: Iterable[str], task: Task) -> list[Algorithm]:
         if "." in text or ":" in text:
             name, _, path = text.rpartition("=")
             name = name.strip() or re.split("[.:]", path)[-1]
-            chosen[name] = _checked(name, path.strip(), task)
+            chosen[name] = _import_own_algorithm(name, path.strip(), task)
             continue
         name = find_name(text, ["all", *sorted(_our_names()), *plugged_in], "algorithm")
         for each in [*ours, *plugged_in] if name == "all" else [name]:
-            chosen[each] = ours.get(each) if each in _our_names() else _checked(each, plugged_in[each], task)
+            chosen[each] = (
+                ours.get(each) if each in _our_names() else _import_own_algorithm(each, plugged_in[each], task)
+            )
     if not any(chosen.values()):
         raise MetalError(f"None of the algorithms named is for {task}.", "See metal algorithms")
     return [algorithm for algorithm in chosen.values() if algorithm]
@@ -59,7 +64,7 @@ def is_plugged_in(name: str) -> bool:
 
 
 def own_algorithm(name: str, path: str) -> Algorithm:
-    """Imports nothing. Own estimators get filled, standardised and encoded attributes, which suit most."""
+    """A user's own algorithm, not yet imported. It gets filled, standardised and encoded features, which suit most."""
     dotted = path.replace(":", ".")
     if not _IMPORT_PATH.fullmatch(dotted):
         raise MetalError(f"{quoted(path)} is no import path.", "Write it as package.module:Estimator")
@@ -67,12 +72,13 @@ def own_algorithm(name: str, path: str) -> Algorithm:
 
 
 def allow_own_modules() -> None:
-    """A user's module may lie in the current folder. It comes last, so that it can stand in for no library."""
+    """Put the current folder on the import path. It comes last, so that a user's module can shadow no library."""
     if os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())
 
 
-def _checked(name: str, path: str, task: Task) -> Algorithm | None:
+def _import_own_algorithm(name: str, path: str, task: Task) -> Algorithm | None:
+    """A user's own algorithm, once its estimator is built and checked; None if that is for the other task."""
     from sklearn.base import is_classifier, is_regressor
     from sklearn.utils.validation import has_fit_parameter
 

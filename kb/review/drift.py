@@ -1,4 +1,4 @@
-"""Which columns of later rows are spread otherwise than in training.
+"""Detect drift: the columns whose distribution in later rows differs from that in training.
 
 Each part of a column, such as the rows under a cut, gets Fisher's exact test. Related rows count for less, by their
 design effect, and Bonferroni's correction covers all parts of all columns.
@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from scipy.stats import hypergeom
 
-from kb.delivery.clusters import cluster_size, design_effect, stretches
+from kb.delivery.clusters import cluster_size, design_effect, number_time_clusters
 from kb.delivery.histograms import Histogram
-from kb.delivery.quantities import plain_values, typed_amounts
+from kb.delivery.quantities import plain_values, restore_type
 from kb.delivery.reference import Reference
 from kb.reading.spelling import number_label
 from kb.steps.splitting import Relation
@@ -22,18 +22,18 @@ from solver.names import quoted
 
 _FALSE_ALARMS = 0.05  # the most, for all columns together
 _LEAST_SHIFT = 0.05  # a large table can prove a smaller one, which is no cause for alarm
-_STRETCHES = 8
-_UNKNOWN_LEVELS = -2  # the place of their bin
+_TIME_CLUSTERS = 8
+_UNKNOWN_LEVELS = -2  # the index of their bin
 
 
-def drifts(
+def detect_drift(
     reference: Reference,
     columns: list[ColumnReading],
     rows: pd.DataFrame,
     relation: Relation,
     importances: Mapping[str, float],
 ) -> tuple[Drift, ...]:
-    """The columns that drifted and then the others, each with the most important first."""
+    """A `Drift` for each column: first those that drifted and then the others, each by falling importance."""
     n_tests = sum(len(reference.histograms[column.name].parts()) for column in columns)
     found = []
     for column in columns:
@@ -43,7 +43,7 @@ def drifts(
         before = np.clip(parts @ histogram.shares, 0, 1)
         after = parts @ np.bincount(bins, minlength=histogram.n_bins) / len(bins)
         if histogram.levels:
-            before = _as_expected_of_new_rows(before, after, histogram.novelty)
+            before = _expected_level_shares(before, after, histogram.novelty)
         n_before = reference.rows / design_effect(histogram.correlation, reference.cluster_size)
         n_after = len(bins) / _later_design_effect(reference, histogram, bins, relation)
         shifts = np.abs(after - before)
@@ -54,7 +54,7 @@ def drifts(
             shift=float(shifts[at]),
             drifted=bool(is_clear[at]),
             importance=importances[column.name],
-            part=_part_in_words(column, histogram, at),
+            part=_describe_part(column, histogram, at),
             before=float(before[at]),
             after=float(after[at]),
         )
@@ -63,7 +63,7 @@ def drifts(
 
 
 def are_training_rows(reference: Reference, columns: list[ColumnReading], rows: pd.DataFrame) -> bool:
-    """Whether there are as many rows as in training in every bin, which new rows of several bins never have."""
+    """Whether these are the training rows, judged by every bin of every column having just as many rows."""
 
     def is_alike(column: ColumnReading) -> bool:
         histogram = reference.histograms[column.name]
@@ -73,20 +73,23 @@ def are_training_rows(reference: Reference, columns: list[ColumnReading], rows: 
     return len(rows) == reference.rows and bool(columns) and all(map(is_alike, columns))
 
 
-def _as_expected_of_new_rows(before: np.ndarray, after: np.ndarray, novelty: float) -> np.ndarray:
-    """The shares of the levels. New rows bring some unknown ones as a matter of course, at the rarer ones' cost."""
+def _expected_level_shares(before: np.ndarray, after: np.ndarray, novelty: float) -> np.ndarray:
+    """The share of each bin to expect without drift, of shape (bins,), from those `before` and `after`.
+
+    New rows always bring some unknown levels, up to the share `novelty`, at the cost of the rarer known ones.
+    """
     expected = before.copy()
     expected[_UNKNOWN_LEVELS] = np.clip(after[_UNKNOWN_LEVELS], before[_UNKNOWN_LEVELS], novelty)
     other_levels = _UNKNOWN_LEVELS - 1
-    expected[other_levels] = after[other_levels]  # training's commonest were partly so by luck, which flatters them
+    expected[other_levels] = after[other_levels]  # selection bias inflates the shares of training's commonest
     return expected
 
 
 def _later_design_effect(reference: Reference, histogram: Histogram, bins: np.ndarray, relation: Relation) -> float:
-    """The greater of what training's correlation and the later rows' own imply."""
+    """The design effect of the later rows: the greater of those by training's correlation and by their own."""
     if relation.times is not None:
         as_in_training = pd.factorize((relation.times - relation.times.min()) // (reference.stretch or 1))[0]
-        clusters = stretches(relation.times, _STRETCHES)
+        clusters = number_time_clusters(relation.times, _TIME_CLUSTERS)
     elif relation.groups is not None:
         as_in_training = relation.groups
         clusters = relation.groups
@@ -99,7 +102,7 @@ def _later_design_effect(reference: Reference, histogram: Histogram, bins: np.nd
 
 
 def _p_values(before: np.ndarray, n_before: float, after: np.ndarray, n_after: float) -> np.ndarray:
-    """Two-sided, by Fisher's exact test on the counts that so many independent rows would give."""
+    """Each part's two-sided p-value, by Fisher's exact test on its shares of `n_before` and `n_after` rows."""
     earlier_rows = round(n_before)
     later_rows = round(n_after)
     later = np.round(after * later_rows)
@@ -110,15 +113,15 @@ def _p_values(before: np.ndarray, n_before: float, after: np.ndarray, n_after: f
     return 2 * hypergeom.cdf(counts, shape[0], np.where(is_fewer, shape[1], shape[0] - shape[1]), shape[2])
 
 
-def _part_in_words(column: ColumnReading, histogram: Histogram, at: int) -> str:
+def _describe_part(column: ColumnReading, histogram: Histogram, at: int) -> str:
     if histogram.levels:
-        return [*map(quoted, histogram.levels), "rarer levels", "unknown levels", "gaps"][at]
+        return [*map(quoted, histogram.levels), "rarer levels", "unknown levels", "missing values"][at]
     if at == len(histogram.cuts):
-        return "gaps"
+        return "missing values"
     cut = histogram.cuts[at]
     if column.is_text:
         return f"under {int(np.ceil(cut))} characters"
     if column.format.kind == "number":
         return f"under {number_label(cut)}"
-    text = plain_values(typed_amounts(np.array([cut]), column.format), column.format)[0]
+    text = plain_values(restore_type(np.array([cut]), column.format), column.format)[0]
     return f"{'before' if column.format.kind == 'date' else 'under'} {text.removesuffix(' 00:00:00')}"

@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from kb.delivery.clusters import stretches
+from kb.delivery.clusters import number_time_clusters
 from kb.delivery.later_rows import LaterRows
-from kb.delivery.new_rows import CheckedRows, times_of
+from kb.delivery.new_rows import CheckedRows, as_times
 from kb.delivery.predicting import FIT_AGAIN
 from kb.delivery.predictor import Predictor
 from kb.delivery.training_rows import row_hashes
 from kb.reading.applying import NewRows
 from kb.review import verdicts
-from kb.review.drift import are_training_rows, drifts
+from kb.review.drift import are_training_rows, detect_drift
 from kb.review.rivals import Rival, column_rival, compare, model_rival, with_predictions
 from kb.steps.decisions import default_rule
 from kb.steps.splitting import INDEPENDENT, Relation
@@ -30,11 +30,11 @@ from solver.names import counted, quoted
 _MOST_CELLS = 5_000_000  # of a larger table, evenly spaced rows show the drift
 _ROWS_FOR_TEXT = 300
 _BLOCKS = 40
-_STRETCHES = 6  # few, since neighbouring stretches of time share their noise too
+_TIME_BLOCKS = 6  # few, since neighbouring blocks of time share their noise too
 
 
 class Review:
-    """One model on one table. `digest` tells its answers and the outcomes, once `evaluation` has scored them."""
+    """One model on one table of later rows. After `evaluate`, `digest` identifies the predictions and outcomes."""
 
     def __init__(self, model: Predictor, data: object, options: ReadOptions) -> None:
         self._model = model
@@ -49,11 +49,11 @@ class Review:
         self.digest = ""
 
     def evaluate(self, against: str | tuple[str, Predictor] | None = None) -> Evaluation:
-        """The evaluation. `against` is a column's name, or a model with what to call it."""
-        truth = self._outcomes(is_needed=against is not None)
-        predictions, sample, times = self._read(predicts=truth is not None)
-        relation = self._relation(times)
-        is_later = self._later_rows(times, truth)
+        """The model's score, verdict and drift. `against` is a rival: a column's name, or a name with a model."""
+        truth = self._read_outcomes(is_needed=against is not None)
+        predictions, sample, times = self._predict_rows(predicts=truth is not None)
+        relation = self._read_relation(times)
+        is_later = self._find_later_rows(times, truth)
         is_on_new_rows = bool(is_later.any()) and not self._is_training_table(sample)
         if not is_on_new_rows:
             self._notes.append(
@@ -66,18 +66,19 @@ class Review:
             is_later = np.ones(len(is_later), dtype=bool)
         elif not is_later.all():
             self._notes.append(f"Left out {counted(int((~is_later).sum()), 'row')} from training or its time.")
-        drift = self._drift(sample[is_later[sample.index]], relation)
+        drift = self._detect_drift(sample[is_later[sample.index]], relation)
         result = Evaluation(self._metric.name, int(is_later.sum()), drift=drift, is_on_new_rows=is_on_new_rows)
         if truth is not None:
             if n_open := np.count_nonzero(is_later & np.isnan(truth)):
                 self._notes.append(f"The score leaves out {counted(int(n_open), 'row')} with no known outcome.")
-            rival = None if against is None else self._rival(against, truth)
+            rival = None if against is None else self._read_rival(against, truth)
             chosen = is_later & ~np.isnan(truth)
             scored = self._collect_scored_rows(truth, predictions, relation, chosen)
             result = self._score(result, scored, chosen, rival.take(chosen) if rival else None)
         return replace(result, notes=(*self._checked.notes, *self._notes))
 
-    def _outcomes(self, *, is_needed: bool) -> np.ndarray | None:
+    def _read_outcomes(self, *, is_needed: bool) -> np.ndarray | None:
+        """Each row's outcome, of shape (rows,), with NaN where it is unknown; None if the table has none."""
         truth = self._rows.outcomes()
         if truth is not None and not np.isnan(truth).all():
             return truth
@@ -89,8 +90,8 @@ class Review:
         self._notes.append(f"{cause}, so this is the drift alone.")
         return None
 
-    def _read(self, *, predicts: bool) -> tuple[np.ndarray, pd.DataFrame, np.ndarray | None]:
-        """The answers, a sample of the rows with their places as its index, and each row's time if it has one."""
+    def _predict_rows(self, *, predicts: bool) -> tuple[np.ndarray, pd.DataFrame, np.ndarray | None]:
+        """The predictions, a sample of the rows indexed by row number, and each row's time or else None."""
         card = self._model.card
         step = 1 + self._rows.n_rows * len(card.columns) // _MOST_CELLS
         column = card.split.column if card.split and card.split.kind == "time" else None
@@ -104,12 +105,12 @@ class Review:
             self._hashes.append(row_hashes(rows))
             samples.append(rows[rows.index % step == 0])
             if column in rows:
-                times.append(times_of(rows[column]))
+                times.append(as_times(rows[column]))
         if column and not times and (unlearned_times := self._rows.goal_amounts(column)) is not None:
             times = [unlearned_times]
         return np.concatenate(predictions), pd.concat(samples), np.concatenate(times) if times else None
 
-    def _row_weights(self) -> np.ndarray | None:
+    def _read_weights(self) -> np.ndarray | None:
         column = self._model.card.weight
         if column is None:
             return None
@@ -121,7 +122,7 @@ class Review:
         self._notes.append(Note(weight_sentence(column), level="fact"))
         return weights
 
-    def _relation(self, times: np.ndarray | None) -> Relation:
+    def _read_relation(self, times: np.ndarray | None) -> Relation:
         split = self._model.card.split
         if times is not None and not np.isnan(times).all():
             return Relation(times=np.where(np.isnan(times), np.nanmax(times), times))
@@ -132,8 +133,8 @@ class Review:
         self._notes.append(f"Without {quoted(split.column)}, neighbouring rows are taken to be the related ones.")
         return INDEPENDENT
 
-    def _later_rows(self, times: np.ndarray | None, truth: np.ndarray | None) -> np.ndarray:
-        """Whether each row may be new to the model. A file that has grown still holds the training rows."""
+    def _find_later_rows(self, times: np.ndarray | None, truth: np.ndarray | None) -> np.ndarray:
+        """A mask of the rows that may be new to the model. A file that has grown still holds the training rows."""
         last_time = self._model.card.last_time
         if times is not None and last_time is not None:
             return ~(times <= last_time)
@@ -141,7 +142,7 @@ class Review:
         reference = self._model.reference
         if reference and reference.checksum:
             could_be = is_later.copy() if truth is None else ~np.isnan(truth)  # training took no row without a target
-            is_later[could_be] = ~reference.checksum.among(np.concatenate(self._hashes)[could_be])
+            is_later[could_be] = ~reference.checksum.find_rows(np.concatenate(self._hashes)[could_be])
         return is_later
 
     def _is_training_table(self, sample: pd.DataFrame) -> bool:
@@ -151,23 +152,23 @@ class Review:
         columns = [column for column in self._model.reading.attributes if column.name in reference.histograms]
         return are_training_rows(reference, columns, sample)
 
-    def _drift(self, sample: pd.DataFrame, relation: Relation) -> tuple[Drift, ...]:
+    def _detect_drift(self, sample: pd.DataFrame, relation: Relation) -> tuple[Drift, ...]:
         model = self._model
         if model.reference is None:
             self._notes.append(Note("A model from an earlier METAL has no drift and no baseline to tell.", FIT_AGAIN))
             return ()
         if not len(sample):
             return ()
-        moves_on = model.card.split.column if model.card.split else None
-        watched = model.reference.histograms.keys() - {moves_on}
+        split_column = model.card.split.column if model.card.split else None
+        watched = model.reference.histograms.keys() - {split_column}
         columns = [column for column in model.reading.attributes if column.name in watched]
         importances = model.explainer.importances(sample[:_ROWS_FOR_TEXT])
         relation = relation.of_rows(sample.index.to_numpy())
         if relation.groups is not None:
             relation = Relation(groups=pd.factorize(relation.groups)[0])
-        return drifts(model.reference, columns, sample, relation, importances)
+        return detect_drift(model.reference, columns, sample, relation, importances)
 
-    def _rival(self, against: str | tuple[str, Predictor], truth: np.ndarray) -> Rival:
+    def _read_rival(self, against: str | tuple[str, Predictor], truth: np.ndarray) -> Rival:
         if isinstance(against, str):
             return column_rival(against, self._model, self._rows, truth)
         name, rival = against
@@ -185,7 +186,7 @@ class Review:
         """The chosen rows with the model's predictions, weighted and cut into periods as its trial's were."""
         model = self._model
         truth = truth[chosen].astype(int if model.reading.target.levels else float)
-        weights = self._row_weights()
+        weights = self._read_weights()
         relation = relation.of_rows(np.flatnonzero(chosen))
         scored = ScoredRows(
             truth=truth,
@@ -204,7 +205,7 @@ class Review:
         model = self._model
         metric = self._metric
         truth = scored.truth
-        promised = verdicts.promise_of(model.card, metric)
+        promised = verdicts.promised_score(model.card, metric)
         result = replace(result, rows=len(truth), promised=promised, promised_range=model.card.expected_range)
         if not scored.allows(metric):
             raise MetalError(f"{model.card.algorithm} gives no predictions that {metric.title} can be taken of.")
@@ -252,34 +253,36 @@ class Review:
         reference = self._model.reference
         metric = self._metric
         score = own.value
-        noise = verdicts.noise_of(own)
+        noise = verdicts.estimate_noise(own)
         if noise is None:
-            self._notes.append("The score rests on one time, one group or one rare case, so its luck cannot be told.")
+            self._notes.append("The score rests on one time, one group or one rare case, so its noise is unknown.")
         if noise is None or result.rows < verdicts.LEAST_JUDGED_ROWS:
             return replace(result, verdict="too_few")
         error = verdicts.promise_error(card, noise, result.rows) / (reference.range_widening if reference else 1)
-        noise = verdicts.with_floor(noise, result.rows, error, reference.tested_rows if reference else 0)
+        noise = verdicts.apply_noise_floor(noise, result.rows, error, reference.tested_rows if reference else 0)
         margin = noise.margin(COVERAGE)
         result = replace(result, range=(metric.bounded(score - margin), metric.bounded(score + margin)))
-        then = card.baseline.get(metric.key)
+        tested_baseline = card.baseline.get(metric.key)
         if reference and reference.baseline_score is not None:  # the card's may be that of a naive forecast
-            then = reference.baseline_score
-        if result.promised is None or then is None:
+            tested_baseline = reference.baseline_score
+        if result.promised is None or tested_baseline is None:
             self._notes.append("The model was not tested, so there is no promise to hold it to.")
             return result
-        lead = result.promised - then
-        verdict = verdicts.verdict_of(metric, score, result.promised, lead, noise, error, still_leads=still_leads)
+        lead = result.promised - tested_baseline
+        verdict = verdicts.decide_verdict(metric, score, result.promised, lead, noise, error, still_leads=still_leads)
         if verdict == "better" and result.is_on_new_rows and card.last_time is None:
             self._notes.append("Check that none of these rows was among those that the model learned from.")
-        later_lead = verdicts.lead_over(metric, score, then if result.baseline is None else result.baseline)
-        rating = verdicts.proposed_rating(verdict, later_lead, verdicts.lead_over(metric, result.promised, then))
+        later_lead = verdicts.lead_over(metric, score, tested_baseline if result.baseline is None else result.baseline)
+        rating = verdicts.proposed_rating(
+            verdict, later_lead, verdicts.lead_over(metric, result.promised, tested_baseline)
+        )
         return replace(result, verdict=verdict, proposed_rating=rating if result.is_on_new_rows else None)
 
 
 def _number_blocks(relation: Relation, n_rows: int) -> np.ndarray:
     """Each row's block. Rows that are not known to be related stay with their neighbours in the table."""
     if relation.times is not None:
-        return stretches(relation.times, _STRETCHES)
+        return number_time_clusters(relation.times, _TIME_BLOCKS)
     if relation.groups is not None:
         return pd.factorize(relation.groups)[0] % _BLOCKS
     return np.arange(n_rows) * min(_BLOCKS, n_rows) // max(n_rows, 1)

@@ -1,4 +1,4 @@
-"""Compare a model, row by row, with another model or with a column of the client's own answers."""
+"""Compare a model, row by row, with another model or with a column of the client's own predictions."""
 
 from dataclasses import dataclass, replace
 
@@ -8,7 +8,7 @@ from kb.delivery.later_rows import UNKNOWN_CLASS, LaterRows
 from kb.delivery.new_rows import CheckedRows
 from kb.delivery.predictor import Predictor
 from kb.reading.applying import NewRows
-from kb.review.verdicts import CONFIDENCE, LEAST_JUDGED_ROWS, noise_of
+from kb.review.verdicts import CONFIDENCE, LEAST_JUDGED_ROWS, estimate_noise
 from kb.steps.decisions import LIKELIEST_CLASS, DecisionRule
 from kb.trials.scoring import ScoredRows
 from kb.types.estimates import COVERAGE
@@ -23,7 +23,10 @@ _GUESSING = 0.5  # in ROC AUC
 
 @dataclass(frozen=True, eq=False)
 class Rival:
-    """Its `predictions` are of this `kind`, for the rows that `has_prediction` marks. A mere score has no `rule`."""
+    """The predictions that a model is compared with.
+
+    Its `predictions` are of this `kind`, for the rows that `has_prediction` marks. A mere score has no `rule`.
+    """
 
     name: str
     predictions: np.ndarray
@@ -45,7 +48,7 @@ def with_predictions(rows: ScoredRows, predictions: np.ndarray, kind: str, rule:
 
 
 def model_rival(name: str, rival: Predictor, model: Predictor, rows: NewRows) -> Rival:
-    """The rival's answers to these rows, with its classes in the model's order."""
+    """The rival made of another model's predictions for these rows, with its classes in this model's order."""
     ours = model.reading.target
     theirs = rival.reading.target
     if set(ours.levels) != set(theirs.levels) or (not ours.levels and ours.format.kind != theirs.format.kind):
@@ -62,7 +65,10 @@ def model_rival(name: str, rival: Predictor, model: Predictor, rows: NewRows) ->
 
 
 def column_rival(typed: str, model: Predictor, rows: LaterRows, truth: np.ndarray) -> Rival:
-    """A column of amounts, of classes, or of scores for the positive class: probabilities, if within 0 to 1."""
+    """The rival made of a column of numbers, of classes, or of scores for the positive class.
+
+    Scores count as probabilities if all lie between 0 and 1.
+    """
     target = model.reading.target
     name = find_name(typed, rows.names, "model file or column")
     if name == rows.name_of(target.name):
@@ -115,7 +121,7 @@ def compare(own: ScoredRows, rival: Rival, goal: Metric) -> tuple[Comparison, li
         raise MetalError(f"The rows that have {quoted(rival.name)} are too alike for {metric.title}.", "Add more rows")
     facts = (rival.name, theirs.value, difference)
     n_rows = int(shared.sum())
-    noise = noise_of(lead)
+    noise = estimate_noise(lead)
     if noise is None or n_rows < LEAST_JUDGED_ROWS:
         return Comparison(*facts, None, metric.name, n_rows, "too_few"), notes
     ends = (difference - noise.margin(COVERAGE), difference + noise.margin(COVERAGE))
@@ -125,6 +131,7 @@ def compare(own: ScoredRows, rival: Rival, goal: Metric) -> tuple[Comparison, li
 
 
 def _common_metric(own: ScoredRows, other: ScoredRows, rival: Rival, goal: Metric) -> Metric:
+    """The first of the goal, ROC AUC and balanced accuracy that both sets of predictions allow."""
     for metric in (goal, ROC_AUC, BALANCED_ACCURACY):
         if own.allows(metric) and other.allows(metric) and (rival.rule or not metric.needs_rule):
             return metric

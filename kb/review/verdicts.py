@@ -27,7 +27,7 @@ class Noise:
     freedom: float
 
     def margin(self, coverage: float) -> float:
-        """Half the width of the range that holds so often."""
+        """Half the width of the confidence interval at this coverage, by Student's t."""
         return float(stdtrit(self.freedom, (1 + coverage) / 2) * self.error)
 
     def plus(self, known_error: float) -> "Noise":
@@ -36,38 +36,44 @@ class Noise:
         return Noise(error, self.freedom * (error / self.error) ** 4 if self.error else np.inf)
 
 
-def noise_of(jackknife: Jackknife) -> Noise | None:
+def estimate_noise(jackknife: Jackknife) -> Noise | None:
     """The noise of a score; None if there is but one block, or if without one of them there is no score."""
     if not jackknife.degrees_of_freedom or not np.isfinite([jackknife.value, *jackknife.without_blocks]).all():
         return None
     return Noise(jackknife.standard_error, jackknife.degrees_of_freedom)
 
 
-def promise_of(card: Card, metric: Metric) -> float | None:
-    """What the card says to expect. One of format 1 may have only the score of its test."""
+def promised_score(card: Card, metric: Metric) -> float | None:
+    """The score that the card says to expect. A card of format 1 may have only the score of its test."""
     return card.scores.get(metric.key) if card.expected is None else card.expected
 
 
 def promise_error(card: Card, later: Noise, later_rows: int) -> float:
-    """The promise's own standard error. Without a range, it is what the later rows' implies for as many as trained."""
+    """The standard error of the promised score.
+
+    If the card has no range, it is the later rows' error, rescaled to the number of training rows.
+    """
     if card.expected_range is None:
         return later.error * float(np.sqrt(later_rows / card.rows))
     low, high = card.expected_range
     return (high - low) / 2 / float(ndtri((1 + COVERAGE) / 2))
 
 
-def with_floor(later: Noise, later_rows: int, error_of_promise: float, tested_rows: int) -> Noise:
-    """At least the noise of the model's test, for this many rows. A few rows may lack the rare large miss."""
+def apply_noise_floor(later: Noise, later_rows: int, error_of_promise: float, tested_rows: int) -> Noise:
+    """The later noise, raised to at least that of the model's test, rescaled to this many rows.
+
+    A few rows may lack the rare large error, and would then seem less noisy than they are.
+    """
     return replace(later, error=max(later.error, error_of_promise * float(np.sqrt(tested_rows / later_rows))))
 
 
-def verdict_of(
+def decide_verdict(
     metric: Metric, score: float, promised: float, lead: float, later: Noise, error: float, *, still_leads: bool = False
 ) -> Verdict:
     """The verdict, given the promised `lead` over the baseline and the promise's own `error`.
 
     The rows are too few if a model that had lost all its lead could pass, and more of them would help. They
-    are not if it `still_leads` the baseline on these very rows, whose luck the two share.
+    are not if it `still_leads` the baseline on these very rows, whose noise the two share.
     """
     gain = metric.sign * (score - promised)
     margin = later.plus(error).margin(CONFIDENCE) + _ROUNDING * abs(promised)
@@ -79,7 +85,7 @@ def verdict_of(
 
 def leads_clearly(metric: Metric, lead: Jackknife) -> bool:
     """Whether the model's score less the baseline's is to the model's credit, and beyond its noise."""
-    noise = noise_of(lead)
+    noise = estimate_noise(lead)
     return noise is not None and metric.sign * lead.value > noise.margin(CONFIDENCE)
 
 
@@ -92,6 +98,6 @@ def proposed_rating(verdict: Verdict | None, later_lead: float, promised_lead: f
 
 
 def lead_over(metric: Metric, score: float, baseline: float) -> float:
-    """The lead in quality. A loss's is its skill, so that a period that is harder for any answer is allowed for."""
+    """The score's lead over the baseline. For a loss it is a share of the baseline's, to allow for a harder period."""
     lead = metric.sign * (score - baseline)
     return lead / baseline if metric.is_loss and baseline > 0 else lead

@@ -42,7 +42,7 @@ class Copies:
 
     @property
     def names(self) -> set[str]:
-        """All that it defines or imports."""
+        """All names that the copies define or import."""
         return {*self._homes, *(name or module for module, name in self.imports)}
 
     def add(self, module: str, name: str) -> None:
@@ -81,7 +81,7 @@ def _read_module(module: str) -> tuple[dict[str, _Definition], dict[str, tuple[s
 
 
 def _top_statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:
-    """Those of a module, and those under its `if TYPE_CHECKING`, since a script evaluates its annotations."""
+    """A module's statements, with those under `if TYPE_CHECKING`, since a script evaluates its annotations."""
     for node in body:
         yield from node.body if isinstance(node, ast.If) else [node]
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kb.delivery.privacy import without_rare_levels
+from kb.delivery.privacy import drop_rare_levels
 from kb.reading.formats.whole import SAMPLES
 from kb.reading.identity import shuffle_frame
 from kb.recipes.calls import Call, Source, Written, build
@@ -103,7 +103,7 @@ def _write_pandas_reading(request: DataRequest, table: Table, rows: Rows, source
     """The code, and the target as pandas reads it in METAL's order. The code is empty if pandas reads otherwise."""
     origin = table.reading.origin
     for call in _pandas_calls(table, rows):
-        frame = _read_alike(call, table, request)
+        frame = _read_if_identical(call, table, request)
         if frame is None:
             continue
         source.constants["TARGET"] = table.target
@@ -130,7 +130,7 @@ def _write_filling(table: Table, rows: Rows, frame: pd.DataFrame, source: Source
             return Written(f"pd.Timestamp({str(pd.Timestamp(column.typical, unit='D').round('us'))!r})")
         return column.typical
 
-    reading = without_rare_levels(rows.reading, rows.attributes, rows.relation.people)
+    reading = drop_rare_levels(rows.reading, rows.attributes, rows.relation.people)
     values = {column.name: typical(column) for column in reading.attributes if column.typical is not None}
     if not values:
         return ""
@@ -204,8 +204,8 @@ def _csv_settings(reading: Reading) -> dict[str, Any]:
     }
 
 
-def _read_alike(call: Call, table: Table, request: DataRequest) -> pd.DataFrame | None:
-    """What the call reads, in METAL's order, if a model would learn just the same from it."""
+def _read_if_identical(call: Call, table: Table, request: DataRequest) -> pd.DataFrame | None:
+    """The frame that the call reads, in METAL's order; None unless a model would learn just the same from it."""
     if table.counter and table.counter.parts:  # a date that METAL joins from several columns
         return None
     try:

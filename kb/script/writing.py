@@ -126,7 +126,9 @@ def _split_call(problem: Problem, part: str) -> Call:
     count = len(problem.folds)
     labels = Written(f"y{part}")
     if problem.split.kind == "time":
-        return Call("kb.trials.backtests.backtests", Written(f"relation.times{part}"), horizon=problem.split.horizon)
+        return Call(
+            "kb.trials.backtests.backtest_folds", Written(f"relation.times{part}"), horizon=problem.split.horizon
+        )
     if problem.split.kind == "group":
         relation = Written("relation.of_rows(tested)" if part else "relation")
         return Call("kb.trials.folds.group_folds", labels, relation, count)

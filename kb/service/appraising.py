@@ -15,7 +15,7 @@ from kb.advice import explanation
 from kb.advice.counting import run_of
 from kb.appraisal.diagnostics import diagnose
 from kb.appraisal.drivers import drivers
-from kb.appraisal.over_time import backtests_of, beside_the_trend
+from kb.appraisal.over_time import separate_trend, summarise_backtests
 from kb.appraisal.rules import rules
 from kb.appraisal.scorecards import scorecards
 from kb.delivery.saving import load_predictor
@@ -137,7 +137,7 @@ def _appraise_model(consultation: Consultation, workers: Workers, name: str) -> 
             baseline=validation.baselines,
             diagnostics=diagnose(validation.problem, held_out, metric),
             split=split,
-            backtests=backtests_of(validation.problem, held_out, metric) if split.kind == "time" else None,
+            backtests=summarise_backtests(validation.problem, held_out, metric) if split.kind == "time" else None,
             drivers=drivers(rows, partial(predict_blend, pipelines, weights)),
         )
         return _add_readable_model(appraisal, validation, rows, pipelines[0]) if is_readable else appraisal
@@ -149,7 +149,7 @@ def _add_readable_model(appraisal: Appraisal, validation: CrossValidation, rows:
         rows = rows.without(pipeline.exposure)
         pipeline = pipeline.pipeline_
     if isinstance(pipeline, ForecastPipeline):
-        pipeline, trend = beside_the_trend(pipeline)
+        pipeline, trend = separate_trend(pipeline)
         appraisal = replace(appraisal, trend=trend)
     if validation.members[0][0].reads_as == "rules":
         return replace(

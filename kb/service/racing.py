@@ -82,7 +82,7 @@ class Contest:
         advice = consultation.advice
         self.runner = Runner(
             advising.forecast_before_trials(consultation.knowledge_base, advice),
-            [candidate.suited_to(advice.metric) for candidate in candidates],
+            [candidate.adapt_to_metric(advice.metric) for candidate in candidates],
             problem,
             workers,
             budget or Budget(),
@@ -165,7 +165,7 @@ class Contest:
             weights = blending.members()
             members = [(self.runner.candidates[name], weight) for name, weight in weights.items()]
             if is_asked_for or len(members) > 1 or members[0][0].parent:
-                self._store_blend(members, blending.problem, blending.cross_fitted(weights))
+                self._store_blend(members, blending.problem, blending.cross_fit(weights))
 
     def _store_outcome(self, candidate: Algorithm, problem: Problem, outcome: Outcome) -> None:
         """Store a job's predictions and its run.

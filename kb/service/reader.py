@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kb.delivery.quantities import typed_amounts
+from kb.delivery.quantities import restore_type
 from kb.reading.applying import NewRows
 from kb.reading.load import read_table
 from kb.service.datasets import as_request
@@ -46,4 +46,4 @@ class Reader:
 
     def as_outcomes(self, days: np.ndarray) -> np.ndarray:
         """Predicted days as the dates or the durations that the target holds."""
-        return typed_amounts(np.round(days) if self._are_days else days, self._reading.target.format)
+        return restore_type(np.round(days) if self._are_days else days, self._reading.target.format)

@@ -56,13 +56,13 @@ def _resolve_members(consultation: Consultation, name: str, run: Run | None) -> 
     if name == BLEND:
         return resolve_blend_members(run.recipe if run else find_newest_blend(consultation), advice.metric)
     if name in CATALOGUE[advice.task]:
-        return [(CATALOGUE[advice.task][name].suited_to(advice.metric), 1.0)]
+        return [(CATALOGUE[advice.task][name].adapt_to_metric(advice.metric), 1.0)]
     known = consultation.knowledge_base.algorithms().get(name)
     if not (known and known.import_path):
         raise MetalError(f"{name!r} is known from imported results alone, so METAL has no code for it.")
     runs = [each for each in consultation.knowledge_base.history(advice.dataset) if each.algorithm == name]
     loss = DEVIANCES.get(runs[-1].recipe.loss) if runs else None  # its code is not imported to ask again
-    return [(replace(own_algorithm(name, known.import_path), loss=loss).suited_to(advice.metric), 1.0)]
+    return [(replace(own_algorithm(name, known.import_path), loss=loss).adapt_to_metric(advice.metric), 1.0)]
 
 
 def _find_race_rule(consultation: Consultation, run: Run, problem: Problem) -> DecisionRule | None:

@@ -11,7 +11,7 @@ from kb.steps.features import LEAST_ROWS
 from kb.steps.splitting import INDEPENDENT, Relation, inner_folds
 from kb.steps.tuning import Wrapper
 
-# Where a round is dear, a booster takes fewer and longer steps.
+# Where a round is costly, a booster takes fewer and longer steps.
 WORK_OF_A_ROUND = 2.5e6  # rows times columns times trees, up to which the settings stay
 COLUMNS_OF_OVERHEAD = 20  # a row costs as much as so many more columns
 MOST_HASTE = 5

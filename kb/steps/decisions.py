@@ -90,7 +90,7 @@ def covering_rule(truth: np.ndarray, predictions: np.ndarray, weights: np.ndarra
 
 
 def best_threshold(is_case: np.ndarray, probabilities: np.ndarray, aim: str, weights: np.ndarray) -> float:
-    """The one with the highest "f1", or the highest "youden": the share of cases found less that of false alarms.
+    """The threshold with the highest `aim`: "f1", or "youden", which is the true less the false positive rate.
 
     Of those that are nearly as good it is the middle one, which noise moves least. It flags some rows but not all;
     where none does, it is a half. All arrays have the shape (rows,).
@@ -112,7 +112,7 @@ def best_threshold(is_case: np.ndarray, probabilities: np.ndarray, aim: str, wei
 
 
 def paying_threshold(is_case: np.ndarray, probabilities: np.ndarray, break_even: float, weights: np.ndarray) -> float:
-    """The probability at which acting breaks even, unless another clearly paid more on these rows."""
+    """The threshold for profit: `break_even`, unless another clearly paid more on these rows."""
     order = np.argsort(-probabilities)
     falling = np.concatenate([[1.0], probabilities[order], [0.0]])
     profits = np.append(0, np.cumsum((weights * (is_case - break_even))[order]))

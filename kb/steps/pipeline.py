@@ -1,4 +1,4 @@
-"""From a table's columns to an estimator's answers."""
+"""From a table's columns to an estimator's predictions."""
 
 from collections.abc import Sequence
 from typing import Any, Self
@@ -15,25 +15,27 @@ from kb.steps.trends import Trend, as_days
 
 
 def side_by_side(blocks: list[np.ndarray], n_rows: int) -> np.ndarray:
-    """The features, or one column of zeros where a trend has taken the only one."""
+    """The blocks joined to shape (rows, features), or one column of zeros if a trend has taken the only feature."""
     return np.hstack(blocks) if any(block.shape[1] for block in blocks) else np.zeros((n_rows, 1))
 
 
 def columns_of(X: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
-    """These columns. On one row, taking them by place is several times quicker than by name."""
+    """The named columns. On one row, taking them by index is several times quicker than by name."""
     place = {name: at for at, name in enumerate(X.columns.tolist())}
     return X.take([place[name] for name in names], axis=1)
 
 
 class TablePipeline(BaseEstimator):
-    """Each of `blocks` is a list of columns, with the steps that make features of them. The estimator gets them all.
+    """The feature steps for a table's columns, and the estimator that learns from those features.
+
+    Each of `blocks` is a list of columns, with the steps that make features of them. The estimator gets them all.
 
     A classifier has `n_classes`, which are numbered from 0. A numeric target is standardised, so that no result depends
-    on its unit; with `keeps_sign` it is only scaled. One that was never negative is never predicted so.
-    Each step that holds rows out is told how they are related.
+    on its unit; with `keeps_sign` it is only scaled. One that was never negative is never predicted so. Each step that
+    holds rows out is told how they are related.
 
     `directions` has 1 for each block whose rise never lowers the number or the probability of class 1, -1 for the
-    reverse, and else 0. The estimator takes them as its `direction_setting`. With `balances`, the answers to the
+    reverse, and else 0. The estimator takes them as its `direction_setting`. With `balances`, the predictions for the
     training rows add up to their target.
     """
 
@@ -80,19 +82,19 @@ class TablePipeline(BaseEstimator):
                 block = step.fit_transform(block, y, **told) if block.shape[1] else block
             blocks.append(block)
         features = side_by_side(blocks, len(X))
-        features[:, np.isnan(features).all(axis=0)] = 0  # some estimators refuse a column that is all gaps
+        features[:, np.isnan(features).all(axis=0)] = 0  # some estimators refuse a column with no value at all
         estimator = clone(self.estimator, safe=False)
         if any(self.directions):
             directions = np.repeat(self.directions, [block.shape[1] for block in blocks])
             estimator.set_params(**{self.direction_setting: tuple(directions.tolist())})
-        self.estimator_ = self._fitted_estimator(estimator, features, y, relation)
+        self.estimator_ = self._fit_with_relation(estimator, features, y, relation)
         if self.balances:
             self._balance(self.features(X), y, relation.weights)
         return self
 
     @property
     def kind(self) -> str:
-        """What its answers are: numbers, probabilities, margins or labels."""
+        """What its predictions are: numbers, probabilities, margins or labels."""
         if not self.n_classes:
             return "numbers"
         if hasattr(self.estimator, "predict_proba"):
@@ -100,11 +102,11 @@ class TablePipeline(BaseEstimator):
         return "margins" if hasattr(self.estimator, "decision_function") else "labels"
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
-        """A number for each row, or a column for each class, of which the likeliest has the highest value."""
+        """Numbers of shape (rows,), or else an array of shape (rows, classes) that is highest for the likeliest."""
         features = self.features(X)
         kind = self.kind
         if kind == "numbers":
-            return self._numbers(features)
+            return self._predict_numbers(features)
         if kind == "probabilities":
             learned = self.estimator_.predict_proba(features)
         elif kind == "margins":
@@ -126,17 +128,19 @@ class TablePipeline(BaseEstimator):
             blocks.append(block)
         return side_by_side(blocks, len(X))
 
-    def _numbers(self, features: np.ndarray) -> np.ndarray:
+    def _predict_numbers(self, features: np.ndarray) -> np.ndarray:
         standardised = np.ravel(self.estimator_.predict(features)).astype(float)
         return np.maximum(self.offset_ + self.scale_ * standardised, self.least_)
 
     def _balance(self, features: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> None:
-        answered = np.average(self._numbers(features), weights=weights)
-        factor = (self.offset_ + self.scale_ * np.average(y, weights=weights)) / answered if answered > 0 else 1
+        """Rescale the predictions, so that on these rows they add up to the target."""
+        predicted = np.average(self._predict_numbers(features), weights=weights)
+        factor = (self.offset_ + self.scale_ * np.average(y, weights=weights)) / predicted if predicted > 0 else 1
         self.offset_ *= float(factor)
         self.scale_ *= float(factor)
 
-    def _fitted_estimator(self, estimator: Any, X: np.ndarray, y: np.ndarray, relation: Relation) -> Any:
+    def _fit_with_relation(self, estimator: Any, X: np.ndarray, y: np.ndarray, relation: Relation) -> Any:
+        """The fitted estimator. Where it holds rows out by itself, related rows stay together."""
         last_step = estimator[-1] if isinstance(estimator, Pipeline) else estimator
         if has_fit_parameter(estimator, "relation"):
             estimator.fit(X, y, relation=relation)
@@ -175,13 +179,13 @@ class ForecastPipeline(BaseEstimator):
     def fit(self, X: pd.DataFrame, y: np.ndarray, relation: Relation = INDEPENDENT) -> Self:
         self.least_ = 0.0 if y.min() >= 0 else -np.inf
         self.trend_ = clone(self.trend).fit(X, y, relation.weights, relation.people)
-        residuals = self.trend_.scaled(y) - self.trend_.fitted(X)
+        residuals = self.trend_.scale_target(y) - self.trend_.fitted_values(X)
         in_order = Relation(times=as_days(X[self.trend.time]), weights=relation.weights, people=relation.people)
         self.pipeline_ = clone(self.pipeline).fit(X, residuals, in_order)
         learned = self.pipeline_.predict(X)
         if self.keeps_offset:
             learned += np.average(residuals - learned, weights=relation.weights)
-        self.trend_.follow(X, y, learned, relation.weights)
+        self.trend_.fit_corrections(X, y, learned, relation.weights)
         return self
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:

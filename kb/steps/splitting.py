@@ -21,9 +21,10 @@ class Fold(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Relation:
-    """Each row's group, or its time. With neither, the rows are independent. `weights` say how much each counts.
+    """How rows are related: by `groups`, by `times`, or not at all. Every array has the shape (rows,).
 
-    `people` has a code for the person that each row is about, or a negative one where that is unknown.
+    `weights` say how much each row counts. `people` has a code for the person that each row is about, or a negative
+    one where that is unknown.
     """
 
     groups: np.ndarray | None = None
@@ -36,6 +37,7 @@ class Relation:
         return self.groups is None and self.times is None
 
     def of_rows(self, places: np.ndarray) -> "Relation":
+        """The relation of the rows at these indices."""
         groups = None if self.groups is None else self.groups[places]
         times = None if self.times is None else self.times[places]
         weights = None if self.weights is None else self.weights[places]
@@ -63,7 +65,10 @@ def number_groups(values: Any) -> np.ndarray:
 def split_rows(
     y: np.ndarray, n_parts: int, relation: Relation, *, stratified: bool, random: np.random.RandomState | None = None
 ) -> np.ndarray:
-    """Each row's part. Rows in time order form stretches, of which the latest has the highest number."""
+    """Each row's part, from 0 to `n_parts` - 1, of shape (rows,).
+
+    A group stays in one part. In time order the parts are consecutive spans, and the latest has the highest number.
+    """
     random = random or np.random.RandomState(0)
     if relation.times is not None:
         starts = np.quantile(relation.times, np.arange(1, n_parts) / n_parts, method="higher")
@@ -73,7 +78,7 @@ def split_rows(
         return random.permutation(members.max() + 1)[members] % n_parts
     order = random.permutation(len(y))
     if stratified:
-        order = order[np.argsort(y[order], kind="stable")]  # dealt like cards, each class reaches all parts
+        order = order[np.argsort(y[order], kind="stable")]  # so that each class reaches all parts in turn
     return np.argsort(order) % n_parts
 
 
@@ -95,7 +100,7 @@ def cross_fitting_parts(y: np.ndarray, n_parts: int, relation: Relation) -> np.n
 def inner_folds(
     X: np.ndarray, y: np.ndarray, classifies: bool, most: int, relation: Relation
 ) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Masks of the rows to train on and to hold out: up to `most` folds, and fewer where a fit is dear."""
+    """Masks of the rows to train on and to hold out: up to `most` folds, and fewer where a fit is costly."""
     parts = split_rows(y, 2 * INNER_PARTS if len(y) > MANY_ROWS else INNER_PARTS, relation, stratified=classifies)
     folds = []
     for part in np.unique(parts) if relation.times is None else [parts.max()]:

@@ -24,7 +24,7 @@ LARGEST_LOGARITHM = 50
 class Bands(TransformerMixin, BaseEstimator):
     """For each round edge of a column, whether a number reaches it. A penalty then keeps neighbouring bands alike.
 
-    A gap counts as the median. With `flags_gaps` it also has a feature of its own.
+    A missing value counts as the median. With `flags_gaps` it also has a feature of its own.
     """
 
     def __init__(self, flags_gaps: bool = True) -> None:

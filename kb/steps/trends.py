@@ -32,7 +32,10 @@ N_CORRECTIONS = len(LEVEL_DECAYS) + 2
 
 @dataclass(frozen=True, eq=False)
 class History:
-    """Rows as numbers. The last of `features` is the time, and entity 0 stands for all that are too rare to know."""
+    """Rows encoded for the trend: `features` of shape (rows, features), and the other arrays of shape (rows,).
+
+    The last feature is the time. Entity 0 stands for all that are too rare to know.
+    """
 
     features: np.ndarray
     entities: np.ndarray
@@ -45,16 +48,17 @@ class History:
         return self.features[:, -1]
 
     def part(self, rows: np.ndarray, now: float = 0.0) -> "History":
-        """These rows, on a clock that shows 0 at `now`."""
+        """The rows of this mask, with their time rescaled to run from -1 to 0 at `now`."""
         features = self.features[rows]
         features[:, -1] = (features[:, -1] - now) / (1 + now)
         return History(features, self.entities[rows], self.n_entities, self.values[rows], self.weights[rows])
 
     def sums(self, weights: np.ndarray) -> np.ndarray:
+        """Each entity's sum of these values of shape (rows,), with shape (entities,)."""
         return np.bincount(self.entities, weights, self.n_entities)
 
 
-def linear_fits(history: History) -> list[tuple[np.ndarray, np.ndarray]]:
+def fit_linear_forms(history: History) -> list[tuple[np.ndarray, np.ndarray]]:
     """The coefficients and the entities' levels for each decay and penalty, without and with a trend.
 
     It is a ridge regression, with the levels eliminated from its equations. They are shrunken by noise over signal.
@@ -84,8 +88,11 @@ def linear_fits(history: History) -> list[tuple[np.ndarray, np.ndarray]]:
     return fits
 
 
-def corrections(history: History, residuals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each entity's level and slope in the latest residuals, by each way to tell them: none, levels, or a line."""
+def estimate_corrections(history: History, residuals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each entity's level and slope in the latest residuals, both of shape (corrections, entities).
+
+    The corrections are: none, a level for each of `LEVEL_DECAYS`, and a level with a slope.
+    """
     levels = np.zeros((N_CORRECTIONS, history.n_entities))
     slopes = np.zeros_like(levels)
     times = history.times
@@ -102,9 +109,10 @@ def corrections(history: History, residuals: np.ndarray) -> tuple[np.ndarray, np
 
 
 class Trend(BaseEstimator):
-    """It models the target or its logarithm, as the weighted mean of all forms. `entities` tell the series apart.
+    """A linear model of the target or its logarithm over time. `entities` are the columns that tell the series apart.
 
-    Another model learns what it leaves, and `follow` then carries the latest of both models' errors forward.
+    It is the mean of several forms (decay, penalty, correction and damping), weighted by their backtests. Another model
+    learns its residuals, and `fit_corrections` then carries the latest errors of both forward.
     """
 
     def __init__(
@@ -122,7 +130,7 @@ class Trend(BaseEstimator):
         days = as_days(X[self.time])
         self.last_ = days.max()
         self.span_ = np.ptp(days) or 1.0
-        keys, key_of_row = np.unique(self._keys(X), return_inverse=True)
+        keys, key_of_row = np.unique(self._hash_entities(X), return_inverse=True)
         self.keys_ = keys[count_people(key_of_row, len(keys), people) >= LEAST_ROWS]
         self.categories_ = Categories().fit(X[self.categories], relation=Relation(people=people))
         is_dated = X[self.time].dtype.kind == "M"
@@ -131,14 +139,14 @@ class Trend(BaseEstimator):
 
         backtests = {}
         for is_logged in (False, True) if y.min() >= 0 and y.max() > 0 else (False,):
-            self._take_scale(X, y, is_logged)
-            backtests[is_logged] = self._backtested(self._history(X, self.scaled(y), row_weights), y)
-        self._take_scale(X, y, min(backtests, key=lambda is_logged: backtests[is_logged].min()))
+            self._fit_scale(X, y, is_logged)
+            backtests[is_logged] = self._backtest_losses(self._encode_rows(X, self.scale_target(y), row_weights), y)
+        self._fit_scale(X, y, min(backtests, key=lambda is_logged: backtests[is_logged].min()))
         losses = backtests[self.is_logged_]
         weights = (losses.min() / losses) ** SHARPNESS
         weights /= weights.sum()
 
-        fits = linear_fits(self._history(X, self.scaled(y), row_weights))
+        fits = fit_linear_forms(self._encode_rows(X, self.scale_target(y), row_weights))
         coefficients, levels = map(np.array, zip(*fits, strict=True))
         self.coefficients_ = weights.sum(axis=(1, 2)) @ coefficients
         self.levels_ = weights.sum(axis=(1, 2)) @ levels
@@ -146,62 +154,64 @@ class Trend(BaseEstimator):
         self.correction_weights_ = weights.sum(axis=(0, 2))
         return self
 
-    def scaled(self, y: np.ndarray) -> np.ndarray:
-        """The target as it is modelled."""
+    def scale_target(self, y: np.ndarray) -> np.ndarray:
+        """The target as it is modelled: perhaps logged, then centred and scaled."""
         return ((np.log(y + self.shift_) if self.is_logged_ else y) - self.centre_) / self.unit_
 
-    def fitted(self, X: pd.DataFrame) -> np.ndarray:
-        """The linear part on training rows."""
-        history = self._history(X, np.zeros(len(X)))
+    def fitted_values(self, X: pd.DataFrame) -> np.ndarray:
+        """The linear part on training rows, of shape (rows,), on the scale of `scale_target`."""
+        history = self._encode_rows(X, np.zeros(len(X)))
         return history.features @ self.coefficients_ + self.levels_[history.entities]
 
-    def follow(self, X: pd.DataFrame, y: np.ndarray, others: np.ndarray, row_weights: np.ndarray | None) -> None:
+    def fit_corrections(
+        self, X: pd.DataFrame, y: np.ndarray, others: np.ndarray, row_weights: np.ndarray | None
+    ) -> None:
         """Learn the latest errors that are left on the training rows, where another model adds `others`."""
-        fitted = self.fitted(X) + others
-        history = self._history(X, y, row_weights)
-        levels, slopes = corrections(history, self.scaled(y) - fitted)
+        fitted = self.fitted_values(X) + others
+        history = self._encode_rows(X, y, row_weights)
+        levels, slopes = estimate_corrections(history, self.scale_target(y) - fitted)
         self.latest_levels_ = self.correction_weights_ @ levels
         self.latest_slopes_ = self.correction_weights_ @ slopes
-        self.factor_ = self._factor(fitted, y, history.weights)
+        self.factor_ = self._smearing_factor(fitted, y, history.weights)
 
     def forecast(self, X: pd.DataFrame, others: np.ndarray) -> np.ndarray:
         """The target in its own units, where another model adds `others`."""
-        history = self._history(X, others)
+        history = self._encode_rows(X, others)
         entities = history.entities
         ahead = np.maximum(history.times, 0)
         back = np.minimum(history.times, 0)
         values = history.features[:, :-1] @ self.coefficients_[:-1] + self.levels_[entities] + others
         values += back * self.coefficients_[-1] + ahead * (self.future_slope_ + self.latest_slopes_[entities])
         values += self.latest_levels_[entities] * np.exp(LEVEL_DECAYS[1] * back)
-        return self._unscaled(values, self.factor_)
+        return self._unscale(values, self.factor_)
 
-    def _take_scale(self, X: pd.DataFrame, y: np.ndarray, is_logged: bool) -> None:
-        """With the target, the features that are never negative are logged too."""
+    def _fit_scale(self, X: pd.DataFrame, y: np.ndarray, is_logged: bool) -> None:
+        """Learn how to scale the target and the features. If the target is logged, so are those never negative."""
         self.is_logged_ = is_logged
         numbers = X[self.numbers]
         self.feature_shifts_ = np.where(numbers.min() > 0, 0, SHIFT_SHARE * numbers.mean())
         self.are_logged_ = is_logged & ((numbers.min() >= 0) & (numbers.max() > 0)).to_numpy()
         self.least_features_ = np.nan_to_num(numbers.min().to_numpy(float)) + self.feature_shifts_
-        self.standardised_ = Standardised().fit(self._numbers(X))
+        self.standardised_ = Standardised().fit(self._numeric_features(X))
         values = np.log(y + self.shift_) if is_logged else y
         self.centre_ = values.mean()
         self.unit_ = np.abs(values - self.centre_).mean() or 1.0
         self.largest_ = values.max()
 
-    def _unscaled(self, values: np.ndarray, factor: float) -> np.ndarray:
+    def _unscale(self, values: np.ndarray, factor: float) -> np.ndarray:
         values = self.centre_ + self.unit_ * values
         if not self.is_logged_:
             return values
         return factor * np.exp(np.minimum(values, self.largest_ + MOST_LOG_RISE)) - self.shift_
 
-    def _factor(self, fitted: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
-        """What brings a fit of logarithms to the mean. A median needs none."""
+    def _smearing_factor(self, fitted: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
+        """The factor that brings a fit of logarithms to the target's mean. A median needs none."""
         if self.power == 1 or not self.is_logged_:
             return 1.0
-        return float(weights @ (y + self.shift_) / (weights @ (self._unscaled(fitted, 1.0) + self.shift_)))
+        return float(weights @ (y + self.shift_) / (weights @ (self._unscale(fitted, 1.0) + self.shift_)))
 
-    def _backtested(self, history: History, y: np.ndarray) -> np.ndarray:
-        """The loss by linear fit, correction and damping. Each backtest counts alike, however large its errors."""
+    def _backtest_losses(self, history: History, y: np.ndarray) -> np.ndarray:
+        """The loss of each form, of shape (linear fits, corrections, dampings). Each backtest counts alike."""
         is_sampled = np.random.RandomState(0).uniform(size=len(y)) < MOST_BACKTEST_ROWS / len(y)
         logs = np.zeros((2 * len(DECAYS) * len(FEATURE_PENALTIES), N_CORRECTIONS, len(DAMPINGS)))
         for start, end in BACKTESTS:
@@ -212,36 +222,36 @@ class Trend(BaseEstimator):
             now = history.times[is_past].max()
             past = history.part(is_past, now)
             tested = history.part(is_tested, now)
-            for form, (coefficients, levels) in enumerate(linear_fits(past)):
+            for form, (coefficients, levels) in enumerate(fit_linear_forms(past)):
                 fitted = past.features @ coefficients + levels[past.entities]
-                latest_levels, latest_slopes = corrections(past, past.values - fitted)
+                latest_levels, latest_slopes = estimate_corrections(past, past.values - fitted)
                 values = tested.features[:, :-1] @ coefficients[:-1] + (levels + latest_levels)[:, tested.entities]
                 values += latest_slopes[:, tested.entities] * tested.times
                 values = values[:, None] + np.outer(DAMPINGS, coefficients[-1] * tested.times)
-                errors = self._unscaled(values, self._factor(fitted, y[is_past], past.weights)) - y[is_tested]
+                errors = self._unscale(values, self._smearing_factor(fitted, y[is_past], past.weights)) - y[is_tested]
                 relative = np.abs(errors) / (np.abs(y).max() or 1)
                 logs[form] += np.log(np.average(relative**self.power, -1, tested.weights) + 1e-30) * 2 / self.power
         return np.exp(logs / len(BACKTESTS))
 
-    def _history(self, X: pd.DataFrame, values: np.ndarray, weights: np.ndarray | None = None) -> History:
-        blocks = [np.clip(self.standardised_.transform(self._numbers(X)), -FARTHEST_FEATURE, FARTHEST_FEATURE)]
+    def _encode_rows(self, X: pd.DataFrame, values: np.ndarray, weights: np.ndarray | None = None) -> History:
+        blocks = [np.clip(self.standardised_.transform(self._numeric_features(X)), -FARTHEST_FEATURE, FARTHEST_FEATURE)]
         if self.categories:
             blocks.append(self.categories_.transform(X[self.categories]))
         if self.calendar_:
             blocks.append(self.calendar_.transform(X[[self.time]]))
         blocks.append((as_days(X[self.time]) - self.last_) / self.span_)
-        entities = 1 + pd.Index(self.keys_).get_indexer(self._keys(X))
+        entities = 1 + pd.Index(self.keys_).get_indexer(self._hash_entities(X))
         weights = np.ones(len(X)) if weights is None else weights / weights.mean()
         return History(np.nan_to_num(np.column_stack(blocks)), entities, 1 + len(self.keys_), values, weights)
 
-    def _numbers(self, X: pd.DataFrame) -> np.ndarray:
+    def _numeric_features(self, X: pd.DataFrame) -> np.ndarray:
         numbers = X[self.numbers].to_numpy(float, copy=True)
         logged = self.are_logged_
         shifted = numbers[:, logged] + self.feature_shifts_[logged]
         numbers[:, logged] = np.log(np.maximum(shifted, self.least_features_[logged] / 2))
         return numbers
 
-    def _keys(self, X: pd.DataFrame) -> np.ndarray:
+    def _hash_entities(self, X: pd.DataFrame) -> np.ndarray:
         if not self.entities:
             return np.zeros(len(X), dtype=np.uint64)
         return pd.util.hash_pandas_object(X[self.entities], index=False).to_numpy()

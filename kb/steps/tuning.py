@@ -94,9 +94,10 @@ class Tuned(Wrapper):
 
     def _predict(self, X: np.ndarray) -> np.ndarray:
         scores = self._scores(self.model_, X)
-        return scores if self.classes_ is None else self._calibrated(scores, self.calibration_)
+        return scores if self.classes_ is None else self._calibrate(scores, self.calibration_)
 
     def _scores(self, model: Any, X: np.ndarray) -> np.ndarray:
+        """Numbers of shape (rows,), or else margins or log probabilities of shape (rows, classes)."""
         if self.classes_ is None:
             return model.predict(X)
         if not hasattr(model, "decision_function"):
@@ -104,7 +105,7 @@ class Tuned(Wrapper):
         margins = model.decision_function(X)
         return np.column_stack([np.zeros(len(X)), margins]) if margins.ndim == 1 else margins
 
-    def _calibrated(self, scores: np.ndarray, calibration: np.ndarray) -> np.ndarray:
+    def _calibrate(self, scores: np.ndarray, calibration: np.ndarray) -> np.ndarray:
         sharpness = np.exp(calibration[0])
         floor = expit(calibration[1])
         return (1 - floor) * softmax(sharpness * scores, axis=1) + floor / scores.shape[1]
@@ -120,7 +121,7 @@ class Tuned(Wrapper):
             return float(np.average((scores - truth) ** 2, weights=weights)), np.array([])
 
         def loss(calibration: np.ndarray) -> float:
-            of_true_class = self._calibrated(scores, calibration)[np.arange(len(truth)), truth]
+            of_true_class = self._calibrate(scores, calibration)[np.arange(len(truth)), truth]
             penalty = calibration[0] ** 2 - MADE_UP_MISSES * np.log(expit(calibration[1]))
             return penalty / len(truth) - np.average(np.log(of_true_class), weights=weights)
 

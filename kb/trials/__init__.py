@@ -1,1 +1,1 @@
-"""How a recipe is tested: the folds, the held-out answers and their scores."""
+"""How a recipe is tested: the folds, the held-out predictions and their scores."""

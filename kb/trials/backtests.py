@@ -1,4 +1,4 @@
-"""Folds for rows in time order: from several origins, each as far ahead as the horizon."""
+"""Rolling-origin backtests: folds that train on the rows up to an origin, and test on one horizon after it."""
 
 import re
 
@@ -10,7 +10,7 @@ from kb.types.runs import PARTS
 from solver.errors import MetalError, Remedy
 from solver.names import quoted
 
-STRETCHES_IN_A_HORIZON = 3  # rows of one stretch share their luck
+BLOCKS_IN_A_HORIZON = 3  # rows of one block of time share their noise
 
 _USUAL_HORIZON = 1 / 3  # of the span
 _USUAL_TESTED_ROWS = (0.1, 0.5)  # the share that the usual horizon must cover, where rows are spread unevenly
@@ -21,13 +21,16 @@ _TOLERANCE = 1e-9
 _SPAN = re.compile(r"(?i)\s*(\d+(?:\.\d+)?)\s*([a-z]*?)s?\s*")
 
 
-def unit_of(column: str, *, is_dated: bool) -> str:
+def infer_time_unit(column: str, *, is_dated: bool) -> str:
     """The unit of a time column's numbers; empty if its name does not say."""
     return "day" if is_dated else next((unit for unit in DAYS_IN if unit in column.lower()), "")
 
 
-def horizon_of(times: np.ndarray, typed: str | None, column: str, *, is_dated: bool) -> float:
-    """How far ahead models are tested, in the column's own unit, or in days."""
+def choose_horizon(times: np.ndarray, typed: str | None, column: str, *, is_dated: bool) -> float:
+    """How far ahead models are tested, in days for dates and otherwise in the column's own unit.
+
+    It is what the user `typed`, or by default about a third of the time span. One that cannot be tested is refused.
+    """
     distinct = np.unique(times)
     if len(distinct) < 2:
         raise MetalError(f"Column {quoted(column)} has too few different values to put the rows in time order.")
@@ -37,18 +40,18 @@ def horizon_of(times: np.ndarray, typed: str | None, column: str, *, is_dated: b
         bounds = distinct[-1] - np.quantile(times, 1 - np.array(_USUAL_TESTED_ROWS), method="lower")
         usual = np.clip(_USUAL_HORIZON * span, *bounds)
         return float(max(distinct[-1] - distinct[np.abs(distinct[-1] - distinct - usual).argmin()], step))
-    horizon = _span(typed, column, is_dated)
+    horizon = _parse_horizon(typed, column, is_dated)
     longest = max(distinct[-1] - np.quantile(times, _LEAST_TRAINING_ROWS, method="lower"), step)
     if not np.diff(distinct).min() <= horizon * (1 + _TOLERANCE) or horizon > longest:
-        unit = unit_of(column, is_dated=is_dated)
+        unit = infer_time_unit(column, is_dated=is_dated)
         limits = f"from {span_text(np.diff(distinct).min(), unit)} to {span_text(longest, unit)}"
         cause = f"On these rows of {quoted(column)}, a horizon can be tested {limits}, and not {quoted(typed)}."
         raise MetalError(cause, Remedy("Give another, or none", "horizon"))
     return horizon
 
 
-def backtests(times: np.ndarray, horizon: float) -> list[Fold]:
-    """The places of the rows up to each origin, and of those within the horizon after it. The latest comes first."""
+def backtest_folds(times: np.ndarray, horizon: float) -> list[Fold]:
+    """A fold for each origin, the latest first. It trains up to the origin, and tests within the horizon after it."""
     distinct = np.unique(times)
     span = np.ptp(distinct)
     reach = horizon * (1 + _TOLERANCE)
@@ -56,7 +59,7 @@ def backtests(times: np.ndarray, horizon: float) -> list[Fold]:
     enough_rows = np.quantile(times, _LEAST_TRAINING_ROWS, method="lower")
     step = np.median(np.diff(distinct))
     earliest = max(distinct[0] - step + _LEAST_TRAINING_SPAN * (span + step), enough_rows)
-    between = max(horizon / STRETCHES_IN_A_HORIZON, min((latest - earliest) / (PARTS - 1), _LONGEST_STEP * span), step)
+    between = max(horizon / BLOCKS_IN_A_HORIZON, min((latest - earliest) / (PARTS - 1), _LONGEST_STEP * span), step)
     wanted = [latest, *(at for at in latest - between * np.arange(1, PARTS) if at + step / 2 >= earliest)]
     places = np.searchsorted(distinct, np.array(wanted) + _TOLERANCE * horizon, side="right") - 1
     folds = []
@@ -67,19 +70,20 @@ def backtests(times: np.ndarray, horizon: float) -> list[Fold]:
     return folds
 
 
-def stretches(times: np.ndarray, horizon: float) -> np.ndarray:
-    """Each row's stretch of time, counted from the latest."""
-    return np.floor((times.max() - times) * STRETCHES_IN_A_HORIZON / horizon + _TOLERANCE).astype(int)
+def number_time_blocks(times: np.ndarray, horizon: float) -> np.ndarray:
+    """Each row's block of time, of shape (rows,). Blocks are equal parts of a horizon, and the latest is 0."""
+    return np.floor((times.max() - times) * BLOCKS_IN_A_HORIZON / horizon + _TOLERANCE).astype(int)
 
 
-def _span(typed: str, column: str, is_dated: bool) -> float:
+def _parse_horizon(typed: str, column: str, is_dated: bool) -> float:
+    """The length of a horizon such as "12 weeks", in days for dates and otherwise in the column's own unit."""
     match = _SPAN.fullmatch(typed)
     units = [unit for unit in DAYS_IN if match and match[2] and unit.startswith(match[2].lower())]
     if match and not match[2]:
         return float(match[1])
     if match and units and is_dated:
         return float(match[1]) * DAYS_IN[units[0]]
-    if match and units and units[0] == unit_of(column, is_dated=False):
+    if match and units and units[0] == infer_time_unit(column, is_dated=False):
         return float(match[1])
     example = "90d, 12 weeks or 3 months" if is_dated else f"3, in the unit of {quoted(column)}"
     raise MetalError(f"{quoted(typed)} is no horizon.", Remedy(f"Give one such as {example}", "horizon"))

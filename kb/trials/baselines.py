@@ -29,12 +29,15 @@ def predict_baseline(problem: Problem, metric: Metric) -> ScoredRows:
 
 
 def baseline_goal(metric: Metric) -> Metric:
-    """The metric whose rule the baseline has: the commonest class, the one that pays, or a quantile that covers."""
+    """The metric whose decision rule the baseline uses: the goal for profit or a quantile, else the task's first."""
     return metric if metric.is_profit or metric.coverage else metrics_of(metric.task)[0]
 
 
 def best_constant(metric: Metric, rows: Rows, places: np.ndarray) -> np.ndarray:
-    """The best prediction for all rows at these places: each class's share, or a number for one unit of exposure."""
+    """The best constant prediction for the rows at these indices.
+
+    It is each class's share, of shape (classes,), or else a scalar for one unit of exposure.
+    """
     weights = rows.weights[places]
     if rows.n_classes:
         return np.bincount(rows.labels[places], weights, rows.n_classes) / weights.sum()
@@ -44,7 +47,7 @@ def best_constant(metric: Metric, rows: Rows, places: np.ndarray) -> np.ndarray:
 
 
 def score_table_baselines(table: Table, positive: int | None) -> dict[str, float]:
-    """Each metric of the best constant on a table's own rows, by its key."""
+    """By metric key, the score of the best constant prediction on the whole table, with no rows held out."""
     sizes = np.array(list(table.class_counts.values()), dtype=float)
     truth = np.arange(len(sizes)) if len(sizes) else table.labels  # a class stands for all its rows
     weights = sizes if len(sizes) else np.ones(len(truth))
@@ -62,7 +65,7 @@ def score_table_baselines(table: Table, positive: int | None) -> dict[str, float
 
 
 def score_fold_baselines(problem: Problem) -> dict[str, float]:
-    """Each metric of its baseline on the usual folds, by its key."""
+    """By metric key, the baseline's score on the problem's usual folds."""
     usual = problem.part(problem.usual_folds)
     found = {metric.key: predict_baseline(usual, metric).score(metric) for metric in problem.metrics}
     return {key: value for key, value in found.items() if np.isfinite(value)}

@@ -33,11 +33,11 @@ class CrossValidation:
 
     @property
     def scores(self) -> dict[str, float]:
-        """Each metric that says something of a model for the goal, by its key, under that model's decision rule."""
+        """By key, the score on each metric that is relevant to the goal, under the model's own decision rule."""
         stored = self.run.measurement.scores
         scores = {}
         for metric in self.problem.metrics:
-            if metric.key not in stored or not _bears_on(metric, self.goal):
+            if metric.key not in stored or not _is_relevant(metric, self.goal):
                 continue
             if not metric.needs_rule or _has_same_rule(metric, self.goal):
                 scores[metric.key] = stored[metric.key].value
@@ -61,8 +61,11 @@ class CrossValidation:
         return self.problem.description + (f", of {self.problem.size:,} rows" if self.problem.size < all_rows else "")
 
 
-def _bears_on(metric: Metric, goal: Metric) -> bool:
-    """A deviance says nothing of a model that may predict 0, and a median's loss would have a tariff predict 0."""
+def _is_relevant(metric: Metric, goal: Metric) -> bool:
+    """Whether the metric says anything useful about a model that was trained for the goal.
+
+    A deviance says nothing of a model that may predict 0, and a median's loss would have a tariff predict 0.
+    """
     if goal.coverage:  # it is meant to lie off the centre
         return metric.key == goal.key
     if goal.loss.has_log_link:

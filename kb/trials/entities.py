@@ -15,12 +15,13 @@ _EARLY_SHARE = 0.75
 _LEAST_DENSITY = 0.1  # the share of all times at which an entity has a row
 
 
-def entity_columns(
+def find_entity_columns(
     attributes: pd.DataFrame, labels: np.ndarray, times: np.ndarray, n_rows: int
 ) -> tuple[str, ...] | None:
-    """The fewest that leave one row for each entity and time: none for one series, and None for single events.
+    """The fewest columns that identify a series, so that each series has one row at a time.
 
-    The rows may be a sample of a table of `n_rows`. Of several keys, the one with the fewest entities is taken.
+    The result is empty for a single series, and None if the rows are unrelated events. The rows may be a sample of a
+    table of `n_rows`. Of several keys, the one with the fewest entities is taken.
     """
     attributes = attributes.iloc[:_MOST_ROWS]
     labels = labels[:_MOST_ROWS]
@@ -50,16 +51,17 @@ def entity_columns(
     recurring = [name for name, codes in coded.items() if codes.max() and recurs(codes)]
     likeliest = sorted(recurring, key=lambda name: (attributes[name].dtype != "category", error(coded[name])))
     for names in ([(name,) for name in recurring], combinations(likeliest[:_MOST_COLUMNS], 2)):
-        keys = {each: _joined(*(coded[name] for name in each)) for each in names}
+        keys = {each: _combine_codes(*(coded[name] for name in each)) for each in names}
         fitting = [
             each
             for each, codes in keys.items()
-            if _joined(codes, moments).max() + 1 >= _NEARLY_ALL * len(codes) and recurs(codes)
+            if _combine_codes(codes, moments).max() + 1 >= _NEARLY_ALL * len(codes) and recurs(codes)
         ]
         if fitting:
             return min(fitting, key=lambda each: keys[each].max())
     return None
 
 
-def _joined(first: np.ndarray, second: np.ndarray | None = None) -> np.ndarray:
+def _combine_codes(first: np.ndarray, second: np.ndarray | None = None) -> np.ndarray:
+    """A code for each row's pair of codes. All arrays have the shape (rows,)."""
     return first if second is None else pd.factorize(first * (second.max() + 1) + second)[0]

@@ -12,7 +12,7 @@ from kb.characteristics.copies import find_originals
 from kb.reading import limits
 from kb.reading.date_keys import period_of
 from kb.steps.splitting import INDEPENDENT, Fold, Relation, split_rows
-from kb.trials.backtests import backtests, horizon_of, stretches, unit_of
+from kb.trials.backtests import backtest_folds, choose_horizon, infer_time_unit, number_time_blocks
 from kb.trials.naive import naive_forecasts
 from kb.trials.problem import Problem
 from kb.trials.rows import Rows, positive_class, rows_of
@@ -34,7 +34,7 @@ _BLOCKS_IN_A_FOLD = 8
 
 
 def fold_count(rows: int, attributes: int, classes: int, rare_rows: int | None = None) -> int:
-    """The protocol's number of folds: most where noise is worst, and fewer where a fold is dear."""
+    """The number of folds in the measuring protocol: more for small, noisy tables, and fewer where a fit is costly."""
     wanted = next((folds for limit, folds in _FOLDS_UP_TO_ROWS if rows <= limit), 1)
     affordable = _WORK // (rows * attributes * (classes if classes > 2 else 1))
     needed = min(math.ceil(_LEAST_TESTED_ROWS * PARTS / rows), PARTS)
@@ -43,33 +43,33 @@ def fold_count(rows: int, attributes: int, classes: int, rare_rows: int | None =
 
 
 def protocol_problem(table: Table, goal: Goal) -> Problem:
-    """The protocol's folds, under the goal's split. Related rows get a trial's, since those differ more."""
+    """The problem that the measuring protocol runs. Groups and times vary more, so they get a trial's folds."""
     problem = trial_problem(table, replace(goal, positive=None))
-    return problem.part(problem.usual_folds if goal.split.column else _protocol_folds(problem.rows))
+    return problem.part(problem.usual_folds if goal.split.column else _count_protocol_folds(problem.rows))
 
 
 def trial_problem(table: Table, goal: Goal) -> Problem:
-    """All folds that a race may run. The table must have been read with the goal's column."""
-    rows = _tested_rows(table, goal)
+    """The problem with all folds that a race may run. The table must have been read with the goal's columns."""
+    rows = _sample_rows(table, goal)
     _check_classes(rows)
-    usual = max(_protocol_folds(rows), LEAST_TRIAL_FOLDS)
+    usual = max(_count_protocol_folds(rows), LEAST_TRIAL_FOLDS)
     column = goal.split.column or ""
     copies = 0
     split = split_of(table, goal)
     horizon = split.horizon
     if rows.relation.times is not None and horizon:
-        folds = backtests(rows.relation.times, horizon)
-        blocks = stretches(rows.relation.times, horizon)
+        folds = backtest_folds(rows.relation.times, horizon)
+        blocks = number_time_blocks(rows.relation.times, horizon)
     elif rows.relation.groups is not None:
         if len(np.unique(rows.relation.groups)) < 2:
             raise MetalError(f"Column {column!r} has one value, so it cannot split the rows into groups.")
         folds = group_folds(rows.labels, rows.relation, max(usual, PARTS))
-        blocks = _blocks(rows.relation.groups, folds)
+        blocks = _number_blocks(rows.relation.groups, folds)
     else:
         originals = find_originals(rows.attributes, rows.labels)
         copies = len(rows) - len(np.unique(originals))
         folds = random_folds(rows.labels, originals, max(usual, PARTS), stratified=bool(rows.n_classes))
-        blocks = _blocks(originals, folds)
+        blocks = _number_blocks(originals, folds)
     folds = learnable_folds(folds, rows.labels)
     if not folds:
         cause = "In every fold, the rows to train on all have the same target."
@@ -91,7 +91,7 @@ def trial_problem(table: Table, goal: Goal) -> Problem:
         blocks=blocks,
         split=split,
         rows_digest=rows_digest,
-        worth=_worth(goal, class_sizes, positive),
+        worth=_goal_worth(goal, class_sizes, positive),
         positive=positive,
         class_sizes=class_sizes,
         copies=copies,
@@ -102,14 +102,14 @@ def trial_problem(table: Table, goal: Goal) -> Problem:
 
 
 def problem_digest(table: Table, goal: Goal) -> str:
-    """A digest of the rows as a model gets them, of how they are related, and of the class that matters.
+    """The `rows_digest` that `trial_problem` would give, without the work of making its folds.
 
-    It is that of the problem of a goal that has no worth, and spares the folds.
+    It covers the rows as a model gets them, how they are related, and the positive class.
     """
-    return _rows_digest(table, goal, _tested_rows(table, goal), split_of(table, goal).horizon)
+    return _rows_digest(table, goal, _sample_rows(table, goal), split_of(table, goal).horizon)
 
 
-def _worth(goal: Goal, class_sizes: tuple[float, ...], positive: int | None) -> Worth | None:
+def _goal_worth(goal: Goal, class_sizes: tuple[float, ...], positive: int | None) -> Worth | None:
     if not (goal.gain and goal.cost):
         return None
     if len(class_sizes) != 2 or positive is None:
@@ -139,13 +139,13 @@ def _n_tested_rows(table: Table) -> int:
     return min(len(table.labels), limits.SAMPLE_ROWS, limits.SAMPLE_CELLS // len(table.reading.attributes))
 
 
-def _tested_rows(table: Table, goal: Goal) -> Rows:
-    """The reader's sample, even if the table was read whole."""
+def _sample_rows(table: Table, goal: Goal) -> Rows:
+    """The rows that trials use: the reader's random sample, even if the table was read whole."""
     count = _n_tested_rows(table)
     return rows_of(table.first(count) if count < len(table.labels) else table, goal)
 
 
-def _protocol_folds(rows: Rows) -> int:
+def _count_protocol_folds(rows: Rows) -> int:
     rare_rows = int(np.bincount(rows.labels).min()) if rows.n_classes == 2 else None
     return fold_count(len(rows), len(rows.reading.attributes), rows.n_classes, rare_rows)
 
@@ -161,7 +161,10 @@ def _check_classes(rows: Rows) -> None:
 
 
 def random_folds(labels: np.ndarray, originals: np.ndarray, count: int, *, stratified: bool) -> list[Fold]:
-    """Folds of rows drawn at random. A row stays with its original, whose index `originals` has."""
+    """`count` folds of rows drawn at random, in which duplicate rows stay together.
+
+    `originals`, of shape (rows,), has for each row the index of the row that it duplicates, or else its own.
+    """
     distinct, copy_of = np.unique(originals, return_inverse=True)
 
     def split_once(random: np.random.RandomState) -> np.ndarray:
@@ -171,17 +174,17 @@ def random_folds(labels: np.ndarray, originals: np.ndarray, count: int, *, strat
 
 
 def group_folds(labels: np.ndarray, relation: Relation, count: int) -> list[Fold]:
-    """Folds that each test whole groups."""
+    """`count` folds in which no group is in both the training and the test rows."""
     return _repeat_splits(lambda random: split_rows(labels, PARTS, relation, stratified=False, random=random), count)
 
 
 def learnable_folds(folds: list[Fold], labels: np.ndarray) -> list[Fold]:
-    """Those whose training rows differ in their target."""
+    """The folds whose training rows have more than one value of the target."""
     return [fold for fold in folds if np.ptp(labels[fold.train]) > 0]
 
 
 def _repeat_splits(split_once: Callable[[np.random.RandomState], np.ndarray], count: int) -> list[Fold]:
-    """So many folds. `split_once` gives each row a part; once each was tested, the rows are split again."""
+    """`count` folds by repeated k-fold splitting. Each call of `split_once` gives every row's part, shape (rows,)."""
     folds: list[Fold] = []
     random = np.random.RandomState(0)
     while len(folds) < count:
@@ -200,12 +203,15 @@ def split_of(table: Table, goal: Goal) -> Split:
     if typed and typed.strip().isdecimal():  # beside 202401, a bare 3 means months
         periods = (period_of(each) for each in table.with_counter().reading.attributes if each.name == column)
         typed = f"{typed} {next(periods, '')}".strip()
-    horizon = horizon_of(times, typed, column, is_dated=table.is_split_dated)
-    return Split("time", column, horizon, unit_of(column, is_dated=table.is_split_dated), table.is_split_dated)
+    horizon = choose_horizon(times, typed, column, is_dated=table.is_split_dated)
+    return Split("time", column, horizon, infer_time_unit(column, is_dated=table.is_split_dated), table.is_split_dated)
 
 
-def _blocks(units: np.ndarray, folds: list[Fold]) -> np.ndarray:
-    """Each row's block, which lies within the first fold that tests it. Rows of one unit share theirs."""
+def _number_blocks(units: np.ndarray, folds: list[Fold]) -> np.ndarray:
+    """Each row's block for the jackknife, of shape (rows,). A block lies within the first fold that tests it.
+
+    `units` numbers the groups or the sets of duplicates, and the rows of one unit share a block.
+    """
     blocks = np.zeros(len(units), dtype=int)
     for number, fold in reversed(list(enumerate(folds))):
         blocks[fold.test] = number * _BLOCKS_IN_A_FOLD + pd.factorize(units[fold.test])[0] % _BLOCKS_IN_A_FOLD

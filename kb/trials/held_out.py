@@ -32,6 +32,7 @@ def pack_fold(fold: HeldOut) -> bytes:
 
 
 def unpack_fold(packed: bytes) -> HeldOut:
+    """The fold that `pack_fold` has packed."""
     with np.load(io.BytesIO(packed), allow_pickle=False) as archive:
         return HeldOut(archive["answers"], archive["gives"].item(), json.loads(archive["costs"].item()))
 

@@ -11,14 +11,16 @@ from kb.types.runs import Limits, Measurement
 
 Material = Problem | Rows  # a problem is cross-validated; bare rows are all trained on
 
-COSTED_FOLDS = 2  # costs vary little between folds, and taking them is dear
+COSTED_FOLDS = 2  # costs vary little between folds, and measuring them takes time
 
 
 @dataclass(frozen=True)
 class Job:
-    """`earlier` holds the answers on the first folds, which are not run again. `keeps_model` asks for the last's model.
+    """An algorithm's pipeline to train, within limits.
 
-    The protocol takes each metric as the algorithm would be trained for it: `for_other_losses` has those pipelines.
+    `earlier` holds the predictions on the first folds, which are not run again. `keeps_model` asks for the last fold's
+    model. The measuring protocol scores each metric on a pipeline that was trained for that metric's loss:
+    `for_other_losses` has those pipelines, by the loss's name.
     """
 
     algorithm: str
@@ -33,7 +35,7 @@ class Job:
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """`model` is the pickled pipeline, if one was asked for.
+    """The result of a job. `model` is the pickled pipeline, if one was asked for.
 
     A failure that `is_blameless` was the machine's or the installation's, and says nothing about the algorithm.
     """

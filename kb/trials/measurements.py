@@ -76,7 +76,7 @@ def _as_qualities(metric: Metric, values: np.ndarray, baselines: np.ndarray) -> 
 
 
 def _summarise_costs(held_out: Sequence[HeldOut]) -> tuple[dict[str, float], dict[str, float]]:
-    """Each cost and its spread over the folds. It is the least that was seen, since a busy machine only adds to it."""
+    """Each cost, and its standard deviation over the folds. A cost is the least seen, since load only adds to it."""
     values = {}
     spread = {}
     for name in sorted({name for fold in held_out for name in fold.costs} - {READING_LATENCY}):
@@ -88,6 +88,7 @@ def _summarise_costs(held_out: Sequence[HeldOut]) -> tuple[dict[str, float], dic
 
 
 def _score_with_margins(metric: Metric, problem: Problem, own: Jackknife, baseline: Jackknife) -> Score:
+    """The score with the half-width of its range, and the lead over the baseline that noise could explain."""
     if not own.degrees_of_freedom:  # one block tells nothing of the noise
         unknown = max(abs(own.value), abs(baseline.value))
         return Score(own.value, baseline.value, unknown, unknown, [own.value])
@@ -104,7 +105,7 @@ def _score_with_margins(metric: Metric, problem: Problem, own: Jackknife, baseli
 def _outlook(metric: Metric, score: Score, of_folds: np.ndarray) -> tuple[float, float, float]:
     """The low end, the centre and the high end of the score on later rows, evenly spaced in the loss's logarithm.
 
-    Its reach joins the noise of the tested rows, the spread between the origins, and a surprise that none of them had.
+    Its width combines the noise of the test rows, the spread between the origins, and an allowance for unseen change.
     """
     values = of_folds[np.isfinite(of_folds)] if np.isfinite(of_folds).any() else np.array([score.value])
     losses = values if metric.is_loss else np.maximum(metric.perfect - values, 0)
@@ -120,7 +121,7 @@ def _outlook(metric: Metric, score: Score, of_folds: np.ndarray) -> tuple[float,
 
 
 def _cost_of_one_miss(metric: Metric, problem: Problem) -> float:
-    """What one more wrong row would cost, so that a few rows that are all right do not pass for certainty."""
+    """The change in the score from one more wrong row. It keeps a perfect score on few rows from seeming certain."""
     if metric.needs == "numbers":
         return 0.0
     places = np.unique(problem.test_places)

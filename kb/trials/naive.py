@@ -11,12 +11,17 @@ _TRUST_IN_THE_LAST_CLASS = 0.8
 
 
 def naive_forecasts(rows: Rows, train: np.ndarray, test: np.ndarray, horizon: float) -> list[np.ndarray]:
-    """The answers of each: the recent mean, each entity's last value, and its value at that time of the last cycle."""
-    forecasts = _for_one_unit(rows, train, test, horizon)
+    """The naive forecasts for the test rows, each of shape (test rows,) or (test rows, classes).
+
+    The first is the recent mean. A panel also gets each entity's last value and, for dates, its value at the same point
+    of the last day, week and year.
+    """
+    forecasts = _forecast_rates(rows, train, test, horizon)
     return forecasts if rows.n_classes else [forecast * rows.exposures[test] for forecast in forecasts]
 
 
-def _for_one_unit(rows: Rows, train: np.ndarray, test: np.ndarray, horizon: float) -> list[np.ndarray]:
+def _forecast_rates(rows: Rows, train: np.ndarray, test: np.ndarray, horizon: float) -> list[np.ndarray]:
+    """The naive forecasts for one unit of exposure."""
     times = rows.relation.times
     assert times is not None
     train = train[np.argsort(times[train], kind="stable")]

@@ -21,12 +21,14 @@ _SAMPLE_SHARES = (1 / 16, 1 / 4)
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """An equal `rows_digest` means the same rows, related, weighted and shaped in the same way.
+    """The rows and the folds on which all algorithms of a trial are compared.
 
-    `blocks` has a number for each row: those of a block are tested together, and their luck is shared. `positive` is
-    the place of the class that matters, and `class_sizes` count or weigh the whole table. Without a race, `usual_folds`
-    are run. The folds train on as many rows as those of a table of `size` would. It caches nothing, since threads
-    pickle it.
+    An equal `rows_digest` means the same rows, groups, times, weights and constraints. `blocks`, of shape (rows,),
+    numbers the sets of rows that are tested together and share their noise. `positive` is the index of the positive
+    class, and `class_sizes` are the classes' counts or weights in the whole table. Without a race, `usual_folds` are
+    run. The folds train on as many rows as those of a table of `size` would.
+
+    It caches nothing, since threads pickle it.
     """
 
     rows: Rows
@@ -47,7 +49,7 @@ class Problem:
 
     @property
     def digest(self) -> str:
-        """That which runs must share to compare. A worth or a quantile changes their scores, but not the rows."""
+        """A digest that runs must share to be comparable. It adds the worth or the quantile to `rows_digest`."""
         if self.quantile:
             return _digest(self.rows_digest, self.quantile)
         if self.worth is None:
@@ -86,7 +88,7 @@ class Problem:
         return scored.with_rule_for(goal, self.class_sizes) if goal else scored
 
     def part(self, n_folds: int | None, size: int | None = None) -> "Problem":
-        """Its first folds, tested on the same rows as before, but trained as on a table of `size`."""
+        """The problem with only its first `n_folds`, whose training rows are cut down as for a table of `size`."""
         size = size or self.size
         folds = [
             Fold(self.rows.sample_of(train, round(len(train) * size / self.size)), test)
@@ -95,7 +97,7 @@ class Problem:
         return replace(self, folds=folds, size=size)
 
     def trial_digest(self, algorithm: str, recipe: Recipe) -> str:
-        """A digest of all that a trial's answers depend on. Only if it is equal are they used again."""
+        """A digest of all that a trial's predictions depend on. Stored ones are reused only if it is equal."""
         return _digest(self.rows_digest, self.size, algorithm, recipe)
 
 

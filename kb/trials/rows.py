@@ -10,7 +10,7 @@ from kb.recipes.algorithm import Algorithm
 from kb.recipes.calls import Call
 from kb.recipes.pipelines import FREE_SHAPE, Shape, TimeOrder, pipeline_call
 from kb.steps.splitting import INDEPENDENT, Relation, number_groups
-from kb.trials.entities import entity_columns
+from kb.trials.entities import find_entity_columns
 from kb.types.reading import ColumnReading, Reading
 from kb.types.request import Goal
 from kb.types.table import Table, Task
@@ -90,15 +90,15 @@ def rows_of(table: Table, goal: Goal) -> Rows:
     table = table.with_counter() if goal.time else table
     rows = Rows(table.reading, table.attributes, table.labels)
     if goal.weight:
-        weights = _amounts(rows, goal.weight, "weight")
+        weights = _read_amounts(rows, goal.weight, "weight")
         rows = replace(rows.without(goal.weight), relation=INDEPENDENT.weighted_by(weights))
     if goal.group:
-        rows = _in_groups(rows.without(goal.group), table)
+        rows = _with_groups(rows.without(goal.group), table)
     rows = _without_person_columns(_with_people(rows, table), goal)
-    rows = replace(rows, shape=_shape(rows, goal, positive_class(table, goal.positive)))
+    rows = replace(rows, shape=_goal_shape(rows, goal, positive_class(table, goal.positive)))
     if not set(rows.attributes) - {goal.exposure}:
         raise _nothing_to_learn_from(goal, table.reading.person_columns)
-    return _in_time_order(rows, table, goal.time) if goal.time else rows
+    return _with_times(rows, table, goal.time) if goal.time else rows
 
 
 def positive_class(table: Table, typed: str | None) -> int | None:
@@ -117,7 +117,7 @@ def positive_class(table: Table, typed: str | None) -> int | None:
     return 1 if second <= first else 0
 
 
-def _amounts(rows: Rows, name: str, role: str) -> np.ndarray:
+def _read_amounts(rows: Rows, name: str, role: str) -> np.ndarray:
     """The column that is the weight or the exposure, shape (rows,). Missing and negative values are refused."""
     amounts = rows.attributes[name].to_numpy(float)
     for count, fault in ((np.isnan(amounts).sum(), "is empty"), ((amounts < 0).sum(), "is negative")):
@@ -130,7 +130,7 @@ def _amounts(rows: Rows, name: str, role: str) -> np.ndarray:
     return amounts
 
 
-def _shape(rows: Rows, goal: Goal, positive: int | None) -> Shape:
+def _goal_shape(rows: Rows, goal: Goal, positive: int | None) -> Shape:
     """The goal's exposure and monotone columns, once they are known to suit the rows."""
     if goal.exposure:
         _check_exposure(rows, goal.exposure)
@@ -151,12 +151,12 @@ def _check_exposure(rows: Rows, name: str) -> None:
     if rows.n_classes:
         cause = "An exposure is for counts and amounts, and the target is read as classes."
         raise MetalError(cause, Remedy("If it holds counts, say so", "task", "regression"))
-    if count := np.count_nonzero(rows.labels[_amounts(rows, name, "exposure") == 0]):
+    if count := np.count_nonzero(rows.labels[_read_amounts(rows, name, "exposure") == 0]):
         cause = f"The exposure {quoted(name)} is 0 in {counted(int(count), 'row')} whose target is not."
         raise MetalError(cause, "Correct those rows, or leave them out")
 
 
-def _in_groups(rows: Rows, table: Table) -> Rows:
+def _with_groups(rows: Rows, table: Table) -> Rows:
     """The rows with a number for each one's group."""
     return replace(rows, relation=replace(rows.relation, groups=number_groups(table.split_values)))
 
@@ -187,16 +187,16 @@ def _nothing_to_learn_from(goal: Goal, person_columns: tuple[str, ...]) -> Metal
     return MetalError(f"Beside {listed(unused)}, there is no column to learn from.", *remedies)
 
 
-def _in_time_order(rows: Rows, table: Table, column: str) -> Rows:
+def _with_times(rows: Rows, table: Table, column: str) -> Rows:
     """The rows with their times and, if the model gets the time column, the columns that tell their series apart."""
     times = table.split_values
     assert times is not None
     if np.isnan(times).any():
-        cause = f"Column {quoted(column)} has gaps, so it cannot order the rows."
+        cause = f"Column {quoted(column)} has missing values, so it cannot order the rows."
         raise MetalError(cause, "Fill them, or leave those rows out")
     rows = replace(rows, relation=replace(rows.relation, times=times))
     if column not in rows.attributes or rows.attributes[column].dtype.kind not in "fM":
         return rows
     others = rows.attributes.drop(columns=[column, *rows.shape.columns])
-    entities = entity_columns(others, rows.labels, times, table.n_examples)
+    entities = find_entity_columns(others, rows.labels, times, table.n_examples)
     return replace(rows, order=TimeOrder(column, entities or (), is_panel=entities is not None))

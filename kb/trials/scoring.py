@@ -48,7 +48,7 @@ class Jackknife:
         return float(unit * (deviations / unit).std(ddof=1) / np.sqrt(len(deviations)))
 
     def margin(self, coverage: float) -> float:
-        """Half the width of the range that holds the true score so often, by Student's t."""
+        """Half the width of the confidence interval at this coverage, by Student's t."""
         return float(stdtrit(self.degrees_of_freedom, (1 + coverage) / 2) * self.standard_error)
 
     @property
@@ -139,6 +139,7 @@ class ScoredRows:
             return metric.score(self.truth, self.predictions, weights)
 
     def jackknife(self, metric: Metric) -> Jackknife:
+        """The metric on all rows, and with each block left out in turn."""
         blocks, sizes = np.unique(self.blocks, return_counts=True)
         at_once = max(MOST_MASK_CELLS // len(self), 1)
         batches = np.split(blocks, range(at_once, len(blocks), at_once))
@@ -151,7 +152,7 @@ class ScoredRows:
         return np.nan_to_num(sums / np.bincount(self.periods, self.weights))[self.periods]
 
     def _mean_over_periods(self, metric: Metric, masks: np.ndarray) -> np.ndarray:
-        """A metric of order within each period, since two folds' models do not sort together, and then its mean."""
+        """The mean of a ranking metric over the periods, shape (subsets,). Two folds' scores do not rank together."""
         periods = [self.periods == period for period in np.unique(self.periods)]
         by_period = np.array([self.take(rows)._scores_of_order(metric, masks[:, rows]) for rows in periods])
         return np.nansum(by_period, axis=0) / np.isfinite(by_period).sum(axis=0)

@@ -21,7 +21,7 @@ _RESET_THE_PEAK = "5"
 
 def time_work(work: Callable[[], T], *, repeat: bool) -> tuple[T, float]:
     """The work's result and its CPU seconds. With `repeat`, a short one is timed over several calls."""
-    children_before = childrens_seconds()
+    children_before = child_cpu_seconds()
     start = _own_seconds()
     calls = 0
     while True:
@@ -29,12 +29,12 @@ def time_work(work: Callable[[], T], *, repeat: bool) -> tuple[T, float]:
         calls += 1
         spent = _own_seconds() - start
         if not repeat or spent >= _CLOCK_NOISE:
-            return result, (spent + max(childrens_seconds() - children_before, 0)) / calls
+            return result, (spent + max(child_cpu_seconds() - children_before, 0)) / calls
 
 
 @contextmanager
 def memory_growth() -> Iterator[dict[str, float]]:
-    """Yields costs, and adds `train_memory`: how far the block's peak lay above its start. Only Linux can tell."""
+    """Yields a dict of costs, which on Linux gains `train_memory`: the bytes that the block's peak added."""
     costs: dict[str, float] = {}
     before = None
     if sys.platform == "linux":
@@ -48,7 +48,7 @@ def memory_growth() -> Iterator[dict[str, float]]:
 
 
 def cpu_seconds(processes: Iterable[psutil.Process]) -> float:
-    """With that of their children which have ended."""
+    """The total CPU seconds of these processes, and of their children that have ended."""
     return _total(processes, lambda process: sum(process.cpu_times()[:4]))
 
 
@@ -60,14 +60,14 @@ def is_any_running(processes: Iterable[psutil.Process]) -> bool:
     return _total(processes, lambda process: process.status() == psutil.STATUS_RUNNING) > 0
 
 
-def childrens_seconds() -> float:
+def child_cpu_seconds() -> float:
     """The CPU time of all that this process has started, ended or not."""
     process = psutil.Process()
     return sum(process.cpu_times()[2:4]) + cpu_seconds(descendants(process))
 
 
 def descendants(process: psutil.Process) -> list[psutil.Process]:
-    """All that it has started. Linux tells at once that there are none, which spares a search of all processes."""
+    """All processes that this one has started. On Linux, a quick check for none spares a search of all processes."""
     with suppress(OSError):
         lists = [path.read_text() for path in Path(f"/proc/{process.pid}/task").glob("*/children")]
         if lists and not any(lists):
@@ -76,6 +76,7 @@ def descendants(process: psutil.Process) -> list[psutil.Process]:
 
 
 def _total(processes: Iterable[psutil.Process], measure: Callable[[psutil.Process], float]) -> float:
+    """The sum of a measure over those of the processes that still exist."""
     total = 0.0
     for process in processes:
         with suppress(psutil.Error):  # it has just ended
@@ -84,7 +85,7 @@ def _total(processes: Iterable[psutil.Process], measure: Callable[[psutil.Proces
 
 
 def _own_seconds() -> float:
-    """This process's CPU time as if nothing were shared, since a cost is that of the algorithm on its own."""
+    """This process's CPU seconds, plus those that `Shared` has spared, so that each algorithm bears its full cost."""
     return time.process_time() + Shared.spared_seconds
 
 

@@ -10,14 +10,16 @@ from kb.types.table import Task
 
 @dataclass(frozen=True)
 class Card:
-    """`scores` and `baseline` were taken on held-out `folds`; the model itself was then trained on `rows`.
+    """What a model was trained on and for, and how well it did.
+
+    `scores` and `baseline` were taken on held-out `folds`; the model itself was then trained on `rows`.
 
     Those are all but `rows_unused`, for which a budget left no time. `expected` is the metric on new rows, which lies
     within `expected_range` four times in five. `members` holds the weights of a blend's parts. `ranges` encloses the
-    training values of each numeric column, with dates as days since 1970. `last_time` is the latest in the column
-    of a split in time. Of two classes, a row gets the positive one if its probability is above `threshold`.
-    `predicts` says whether an amount is a number, a date or a duration; errors of the last two are in days.
-    The last seven fields are the goal's.
+    training values of each numeric column, with dates as days since 1970. `last_time` is the latest in the column of a
+    split in time. Of two classes, a row gets the positive one if its probability is above `threshold`. `predicts` says
+    whether an amount is a number, a date or a duration; errors of the last two are in days. The last seven fields are
+    the goal's.
     """
 
     dataset: str
@@ -59,7 +61,7 @@ class Card:
 
     @property
     def goal(self) -> Goal:
-        """All of it but the split."""
+        """The goal that the model was trained for, without its split."""
         goal = Goal(positive=self.positive, weight=self.weight, exposure=self.exposure, gain=self.gain, cost=self.cost)
         return replace(
             goal, increasing=tuple(self.increasing), decreasing=tuple(self.decreasing), quantile=self.quantile

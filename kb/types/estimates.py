@@ -12,7 +12,7 @@ COVERAGE = 0.8  # every range is meant to hold four outcomes in five
 class Score:
     """One metric on held-out rows, beside the baseline's on the same rows. All is in the metric's own units.
 
-    `margin` is half the width of its range. `lead_margin` is the lead over the baseline that luck rarely gives.
+    `margin` is half the width of its range. `lead_margin` is the lead over the baseline that noise rarely gives.
     The tested rows form blocks, and `by_block` holds each one's jackknife pseudo-value: their mean is the score.
     In time order, `outlook` has the low end, the centre and the high end of its range on later rows.
     """

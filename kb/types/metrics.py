@@ -1,7 +1,7 @@
 """The measures of a model's quality. All that differs between them is here.
 
-A score takes the truth, the answers, and weights with a line for each way to weigh the rows. It gives one value for
-each line, so that a single call scores every fold, and the table without each of its blocks.
+A score function takes the truth, the predictions, and weights of shape (weightings, rows), and returns an array of
+shape (weightings,). So a single call scores every fold, or the table without each of its blocks.
 """
 
 from __future__ import annotations
@@ -42,11 +42,11 @@ class Worth:
 
 @dataclass(frozen=True)
 class Metric:
-    """`aim` says in a client's words what it rewards, and `baseline` what the best answer for all rows is.
+    """A measure of quality. `aim` says in a client's words what it rewards, and `baseline` names the best constant.
 
-    One that needs an `order` gets a class against the rest: whether each row is of it, and the row's score for it.
-    One that needs `flags` gets whether each row is of the positive class, and whether it was given that class.
-    `stand_in` is the criterion that ranks in its place where the knowledge base lacks it.
+    One that needs an `order` gets a class against the rest: whether each row is of it, and the row's score for it. One
+    that needs `flags` gets whether each row is of the positive class, and whether it was given that class. `stand_in`
+    is the criterion that ranks in its place where the knowledge base lacks it.
     """
 
     name: str
@@ -71,12 +71,12 @@ class Metric:
 
     @property
     def key(self) -> str:
-        """Where a measurement holds it in its own units."""
+        """The key under which a measurement holds it in its own units."""
         return self.stored_as or self.name
 
     @property
     def criterion(self) -> str:
-        """Where a measurement holds it as the ranking uses it: more is better, and a point is 0.01."""
+        """The key under which a measurement holds it as the ranking uses it: more is better, and a point is 0.01."""
         return f"{self.name}_skill" if self.is_loss or self.is_profit else self.key
 
     @property
@@ -108,13 +108,17 @@ class Metric:
     def baseline_phrase(self) -> str:
         if self.is_profit:
             return self.baseline
-        return "guessing" if self.needs == "order" else f"always answering the {self.baseline}"
+        return "guessing" if self.needs == "order" else f"always predicting the {self.baseline}"
 
     def bounded(self, value: float) -> float:
+        """The value, clipped to those that the metric can take."""
         return min(max(value, self.least), math.inf if self.is_loss or self.is_profit else 1.0)
 
     def in_own_units(self, quality: float, baseline: float | None) -> float:
-        """The value that a quality stands for. A loss's is its skill, 1 - loss / the baseline's: NaN without that."""
+        """The value that a ranking's quality stands for.
+
+        A loss's quality is its skill, 1 - loss / the baseline's loss, so without a `baseline` the result is NaN.
+        """
         if not self.is_loss:
             return quality * self.perfect
         return math.nan if baseline is None else baseline * (1 - quality)
@@ -136,7 +140,10 @@ def _balanced_accuracy(truth: ndarray, labels: ndarray, weights: ndarray) -> nda
 
 
 def _counts_above(is_case: ndarray, scores: ndarray, weights: ndarray) -> tuple[ndarray, ndarray]:
-    """The weight of the cases, and of the other rows, that each threshold flags, from one that flags none."""
+    """The weighted true and false positives at each falling threshold, both of shape (weightings, thresholds).
+
+    The first threshold flags no row.
+    """
     import numpy as np
 
     order = np.argsort(-scores)
@@ -161,6 +168,7 @@ def _average_precision(is_case: ndarray, scores: ndarray, weights: ndarray) -> n
 
 
 def of_true_class(truth: ndarray, probabilities: ndarray) -> ndarray:
+    """The probability that each row's true class was given, of shape (rows,). It is never 0."""
     import numpy as np
 
     shares = probabilities.clip(LEAST_PROBABILITY, 1)
@@ -387,7 +395,7 @@ def metrics_of(task: str) -> list[Metric]:
 
 
 def metrics_for(task: str, worth: Worth | None, least_target: float, quantile: float | None = None) -> list[Metric]:
-    """Those whose loss allows a target as low as this. Profit needs a worth, and pinball loss a quantile."""
+    """The task's metrics whose loss allows a target as low as this. Profit needs a worth, and pinball a quantile."""
     settled = (settle_metric(metric, worth, quantile) for metric in metrics_of(task))
     return [metric for metric in settled if not metric.needs_setting and least_target >= metric.loss.least_target]
 

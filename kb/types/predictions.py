@@ -10,7 +10,11 @@ MOST_COVERAGE = 0.99
 
 @dataclass(frozen=True)
 class PredictOptions:
-    """`threshold` or `top` overrules the decision rule. `coverage` asks for ranges, and `reasons` for so many a row."""
+    """How to predict, and what to add.
+
+    `threshold` or `top` overrules the decision rule. `coverage` asks for ranges that hold this share of outcomes, and
+    `reasons` for so many reasons in each row.
+    """
 
     threshold: float | None = None
     top: int | None = None

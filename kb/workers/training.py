@@ -43,11 +43,13 @@ def cross_validate(problem: Problem, job: Job, start_stage: StartStage) -> Outco
         restart = partial(start_stage, number)
         pipeline, fold = _run_fold(problem, problem.folds[number], job, restart, is_costed=number < job.costed_folds)
         held_out.append(fold)
-    taken = score_folds(job.algorithm, problem, held_out)
+    measurement = score_folds(job.algorithm, problem, held_out)
     for loss, other_pipeline in job.for_other_losses.items():
-        taken = _add_metrics_of_loss(taken, problem, loss, replace(job, pipeline=other_pipeline), start_stage)
+        measurement = _add_metrics_of_loss(
+            measurement, problem, loss, replace(job, pipeline=other_pipeline), start_stage
+        )
     model = pickle.dumps(pipeline) if job.keeps_model and pipeline else b""
-    return Outcome(taken, model=model, held_out=tuple(held_out))
+    return Outcome(measurement, model=model, held_out=tuple(held_out))
 
 
 def fit_pipeline(pipeline: Call, rows: Rows) -> TablePipeline:
@@ -112,13 +114,15 @@ def _score_training_rows(predictions: np.ndarray, training: Rows) -> float:
     return max(float(np.nan_to_num(R2.score(truth, predictions, weights)[0])), LEAST_QUALITY)
 
 
-def _add_metrics_of_loss(taken: Measurement, problem: Problem, loss: str, job: Job, start: StartStage) -> Measurement:
-    """The measurement, with the metrics that this loss serves taken from the job's pipeline, which suits it."""
+def _add_metrics_of_loss(
+    measurement: Measurement, problem: Problem, loss: str, job: Job, start: StartStage
+) -> Measurement:
+    """The measurement, with the metrics of this loss scored on the job's pipeline, which is trained for it."""
     restart = partial(start, len(problem.folds) - 1)
     held_out = [_run_fold(problem, fold, job, restart, is_costed=False)[1] for fold in problem.folds]
-    suited = score_folds(taken.algorithm, problem, held_out)
+    suited = score_folds(measurement.algorithm, problem, held_out)
     served = [metric for metric in problem.metrics if metric.loss.name == loss]
     keys = {key for metric in served for key in (metric.key, metric.criterion)}
     values = {key: value for key, value in suited.values.items() if key in keys}
     spread = {key: value for key, value in suited.spread.items() if key in keys}
-    return replace(taken, values={**taken.values, **values}, spread={**taken.spread, **spread})
+    return replace(measurement, values={**measurement.values, **values}, spread={**measurement.spread, **spread})

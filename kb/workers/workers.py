@@ -67,7 +67,7 @@ class Workers:
         """
         jobs = []
         for algorithm in algorithms:
-            first, *rest = (algorithm.suited_to(metric) for metric in metrics)
+            first, *rest = (algorithm.adapt_to_metric(metric) for metric in metrics)
             others = {
                 each.recipe.loss: problem.rows.pipeline(each) for each in rest if each.estimator != first.estimator
             }

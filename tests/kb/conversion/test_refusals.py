@@ -48,7 +48,7 @@ def without_the_threshold(add_classes=outputs.add_classes):
 
 FAULTS = {
     "one threshold": with_splits(with_one_threshold_a_hair_lower),
-    "gaps": with_splits(lambda splits: replace(splits, gaps_go_left=~splits.gaps_go_left)),
+    "missing values": with_splits(lambda splits: replace(splits, missing_goes_left=~splits.missing_goes_left)),
     "unseen levels": with_unseen_levels_as_the_first(),
     "decision rule": without_the_threshold(),
 }
@@ -59,7 +59,7 @@ def test_a_wrong_graph_is_not_written(fault, tree, tmp_path, monkeypatch):
     tree.convert(path := tmp_path / "model.onnx")
     earlier = path.read_bytes()
     monkeypatch.setattr(*FAULTS[fault])
-    with pytest.raises(MetalError, match="gives other answers than the model"):
+    with pytest.raises(MetalError, match="gives other predictions than the model"):
         tree.convert(path)
     assert path.read_bytes() == earlier and list(tmp_path.iterdir()) == [path]
 
@@ -69,7 +69,7 @@ def test_a_wrong_amount_is_not_written(factor, tmp_path, monkeypatch):
     model = model_of(ROWS.assign(y=TARGETS["number"] / 1e12), "y", "ridge", metric="rmse")
     add_amounts = outputs.add_amounts
     monkeypatch.setattr(outputs, "add_amounts", lambda amounts: add_amounts(amounts * factor))
-    with pytest.raises(MetalError, match="gives other answers than the model"):
+    with pytest.raises(MetalError, match="gives other predictions than the model"):
         model.convert(tmp_path / "model.onnx")
     assert list(tmp_path.iterdir()) == []
 

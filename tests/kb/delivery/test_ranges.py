@@ -9,12 +9,12 @@ import pytest
 from scipy import stats
 
 import kb
-from kb.delivery.ranges import ErrorModel, error_model
+from kb.delivery.ranges import ErrorModel, fit_error_model
 from tests.later import with_changes
 
 
 def fit_errors(truth, predictions):
-    model = error_model(truth.astype(float), predictions, np.arange(len(truth)), {})
+    model = fit_error_model(truth.astype(float), predictions, np.arange(len(truth)), {})
     return msgspec.convert(msgspec.to_builtins(model), ErrorModel)
 
 

@@ -81,7 +81,7 @@ def answers_afresh(task, version, goal, algorithm, metric, n_folds):
 
 
 def trained_afresh(rows, algorithm, metric):
-    suited = WITH_VARIANTS[rows.task][algorithm].suited_to(metric_named(metric, rows.task))
+    suited = WITH_VARIANTS[rows.task][algorithm].adapt_to_metric(metric_named(metric, rows.task))
     return build(rows.pipeline(suited)).fit(rows.attributes, rows.labels, rows.relation)
 
 

@@ -40,7 +40,7 @@ def policies():
 
 def pipeline_of(frame, name, metric, goal):
     rows = rows_of(table_of(frame, "claims", goal=goal, task=metric.task), goal)
-    return fit_pipeline(rows.pipeline(algorithm_for(metric.task, name).suited_to(metric)), rows), rows
+    return fit_pipeline(rows.pipeline(algorithm_for(metric.task, name).adapt_to_metric(metric)), rows), rows
 
 
 def able(metric, goal):
