@@ -6,6 +6,9 @@ import kb
 from kb import service
 from kb.types.request import DataRequest, Split
 
+pytestmark = pytest.mark.few_datasets
+
+
 ROWS = 600
 RANDOM = np.random.RandomState(0)
 MEMBER = RANDOM.permutation(ROWS) // 6

@@ -9,6 +9,9 @@ from kb.types.profiles import BUILT_IN
 from solver.errors import MetalError
 from tests.converting import TOLERANCE, with_remarks
 
+pytestmark = pytest.mark.few_datasets
+
+
 PORTABLE = "portable>=1"
 AMPLE = 3_600  # so that no result depends on the machine's speed
 

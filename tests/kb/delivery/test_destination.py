@@ -7,6 +7,8 @@ import kb
 from kb import service
 from tests.toy import contents
 
+pytestmark = pytest.mark.few_datasets
+
 
 @pytest.fixture
 def precious(toy, customers_csv, tmp_path):

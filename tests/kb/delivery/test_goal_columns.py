@@ -13,6 +13,8 @@ from kb.types.request import DataRequest
 from solver.errors import MetalError
 from tests.later import with_changes
 
+pytestmark = pytest.mark.few_datasets
+
 
 def parcels(seed):
     random = np.random.RandomState(seed)

@@ -25,6 +25,8 @@ from tests.consulting import stored_advice
 from tests.later import delivered, visits
 from tests.learning import algorithm_for, table_of
 
+pytestmark = pytest.mark.few_datasets
+
 
 @pytest.fixture
 def clients(customers):

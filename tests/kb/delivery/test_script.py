@@ -8,7 +8,7 @@ import pytest
 import kb
 from kb import service
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.few_datasets, pytest.mark.filterwarnings("ignore")]
 
 
 @pytest.fixture

@@ -25,6 +25,9 @@ from solver.errors import MetalError
 from tests.learning import measurement_of
 from tests.processes import ROOT
 
+pytestmark = pytest.mark.few_datasets
+
+
 AMPLE = 3_600  # so that no result depends on the machine's speed
 PAIR = ["ridge", "extra_trees"]
 

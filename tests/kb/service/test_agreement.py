@@ -20,7 +20,7 @@ from tests.converting import difference, file_answers
 from tests.learning import algorithm_for
 from tests.simulation import SimulatedWorkers
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.few_datasets, pytest.mark.filterwarnings("ignore")]
 
 MARGINS = "sklearn.svm:LinearSVC"
 WEIGHTED = {"weight": "size"}

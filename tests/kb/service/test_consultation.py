@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+import pytest
 from sklearn.datasets import load_iris
 
 from kb import service
@@ -11,6 +12,8 @@ from kb.store import consultations
 from kb.trials.folds import trial_problem
 from kb.types.request import DataRequest
 from tests.simulation import SimulatedWorkers
+
+pytestmark = pytest.mark.few_datasets
 
 
 def open_iris(base):

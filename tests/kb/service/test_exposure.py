@@ -5,6 +5,8 @@ import pytest
 import kb
 from kb.characteristics.rates import is_already_a_rate
 
+pytestmark = pytest.mark.few_datasets
+
 
 def policies(frequency, shortest=0.05, rows=3000):
     random = np.random.RandomState(0)

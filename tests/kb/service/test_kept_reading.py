@@ -3,6 +3,8 @@ import pytest
 import kb
 from kb import service
 
+pytestmark = pytest.mark.few_datasets
+
 
 @pytest.fixture
 def write(customers, customers_csv):

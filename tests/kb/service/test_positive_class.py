@@ -11,6 +11,8 @@ from kb.service.positive_class import affirmative_class
 from kb.store import datasets
 from kb.types.request import Goal
 
+pytestmark = pytest.mark.few_datasets
+
 
 def offers(common="yes", rare="no", share=0.7):
     """Made-up rows of which `share` have the common label: those with the most visits."""

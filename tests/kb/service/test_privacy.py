@@ -17,7 +17,7 @@ from kb.types.request import DataRequest
 from metal_tui.report import html_report
 from tests.simulation import SimulatedWorkers
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.few_datasets, pytest.mark.filterwarnings("ignore")]
 
 
 def unpacked(content):

@@ -9,6 +9,8 @@ from kb import service
 from kb.types.advice import Focusing
 from tests.consulting import advice_on, stored_advice
 
+pytestmark = pytest.mark.few_datasets
+
 
 @pytest.fixture
 def on_toy(metal, toy):

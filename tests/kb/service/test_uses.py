@@ -15,7 +15,7 @@ from metal_tui.report import markdown_report, write_report
 from solver.errors import MetalError
 from tests.simulation import SimulatedWorkers
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.few_datasets, pytest.mark.filterwarnings("ignore")]
 
 
 def policies(seed, count=1_500):

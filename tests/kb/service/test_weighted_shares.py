@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+pytestmark = pytest.mark.few_datasets
+
 
 def test_the_report_and_predict_agree_on_rows_weight_and_profit(metal, base, tmp_path):
     random = np.random.RandomState(0)

@@ -8,6 +8,8 @@ from kb import service
 from kb.service import Consultation
 from kb.steps.decisions import best_threshold
 
+pytestmark = pytest.mark.few_datasets
+
 
 def claims(seed, count):
     random = np.random.RandomState(seed)

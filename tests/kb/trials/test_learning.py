@@ -13,7 +13,7 @@ from kb.types.request import Goal
 from solver.errors import MetalError
 from tests.learning import algorithm_for, problem_of, scores, table_of
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.few_datasets, pytest.mark.filterwarnings("ignore")]
 
 
 def test_every_released_id_stays():

@@ -17,7 +17,7 @@ from solver.errors import MetalError
 from tests.consulting import stored_advice
 from tests.learning import measurement_of, problem_of
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.few_datasets, pytest.mark.filterwarnings("ignore")]
 
 BY_DAY = Goal(time="day")
 LAST_KNOWN_DAY = pd.Timestamp("2024-06-28")
