@@ -5,6 +5,8 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import gc
+import hashlib
+import pickle
 import shutil
 import sqlite3
 from contextlib import closing
@@ -15,7 +17,9 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
+from kb.characteristics import characterise
 from kb.service import KnowledgeBase, engines
+from kb.trials import usage
 from kb.workers import launching, pools
 from metal_tui.cli import cli
 from tests.forking import fork_worker
@@ -56,9 +60,25 @@ def thinned_file(filled_file, tmp_path_factory):
     return path
 
 
+@pytest.fixture(scope="session")
+def remembered_landmarks():
+    """`landmark_measures`, which trains only once for each sample, since many tests consult on the same table."""
+    measure = characterise.landmark_measures
+    known = {}
+
+    def remembered(sample):
+        digest = hashlib.blake2b(pickle.dumps(sample)).digest()
+        if digest not in known:
+            known[digest] = measure(sample)
+        return dict(known[digest])
+
+    return remembered
+
+
 @pytest.fixture
-def base(request, tmp_path):
+def base(request, tmp_path, monkeypatch, remembered_landmarks):
     """A knowledge base of the test's own, with the shipped repository or, if the test is marked so, a part of it."""
+    monkeypatch.setattr(characterise, "landmark_measures", remembered_landmarks)
     source = "thinned_file" if request.node.get_closest_marker("few_datasets") else "filled_file"
     return KnowledgeBase(shutil.copy(request.getfixturevalue(source), tmp_path / "metal.db"))
 
@@ -114,14 +134,24 @@ def metal(tmp_path):
     return run
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_time_only():
+    """A fit in this process is not charged for the lasting workers, whose search would also take longer than it."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(usage, "childrens_seconds", lambda: 0.0)
+        yield
+
+
 @pytest.fixture(autouse=True)
 def lasting_workers(request):
     """Forks worker processes and keeps them between tests, since a fresh one starts for longer than it trains."""
     with pytest.MonkeyPatch.context() as patch:
-        if request.node.get_closest_marker("fresh_workers"):
+        fresh = request.node.get_closest_marker("fresh_workers")
+        if fresh:
             pools.close_idle_workers()
         else:
             patch.setattr(pools, "close_idle_workers", lambda: None)
+        if not fresh or fresh.kwargs.get("forked"):
             patch.setattr(pools, "spawned", fork_worker)
             patch.setattr(launching, "spawned", fork_worker)
         yield

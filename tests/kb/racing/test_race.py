@@ -159,7 +159,7 @@ def test_one_that_fails_is_not_first_and_not_run_again(base, customers):
     assert [run.algorithm for run in base.history("frame")].count("bad") == 1
 
 
-@pytest.mark.fresh_workers
+@pytest.mark.fresh_workers(forked=True)
 def test_a_runner_is_given_up_for_a_long_fit_but_not_for_its_workers_slow_start(base, customers, tmp_path, monkeypatch):
     source = "import time\nfrom sklearn.dummy import DummyClassifier as Model\ntime.sleep(2.5)"
     (tmp_path / "slow_to_load.py").write_text(source)

@@ -64,7 +64,7 @@ def test_an_own_estimator_is_ranked_beside_ours_with_its_support(three, workers,
     assert "from tests.estimators import stump" in service.write_script(Consultation.resume(three, "customers"), "mine")
 
 
-@pytest.mark.fresh_workers
+@pytest.mark.fresh_workers(forked=True)
 def test_what_a_knowledge_base_names_is_never_imported(three, workers, dataset, tmp_path, monkeypatch):
     service.measure(three, workers, dataset, [*QUICK, "mine=tests.estimators:stump"])
     (tmp_path / "planted.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
@@ -78,7 +78,7 @@ def test_what_a_knowledge_base_names_is_never_imported(three, workers, dataset, 
     assert any("Skipped mine" in note for note in trial.notes) and not (tmp_path / "ran").exists()
 
 
-@pytest.mark.fresh_workers
+@pytest.mark.fresh_workers(forked=True)
 def test_an_installed_entry_point_is_measured_by_name(three, workers, dataset, tmp_path, monkeypatch):
     info = tmp_path / "plugin-1.0.dist-info"
     info.mkdir()

@@ -16,6 +16,7 @@ async def test_a_newcomer_gets_advice_on_a_sample_by_enter_alone(launch, base):
         assert base.record("wine").task == "classification"
 
 
+@pytest.mark.few_datasets
 async def test_a_whole_consultation_from_a_file(launch, base, customers_csv, tmp_path):
     async with launch() as user:
         await user.press(*"cus", "tab")
@@ -80,6 +81,7 @@ async def test_every_guess_can_be_overruled(launch, customers_csv):
         assert set(dataset.attributes) == {"spend", "churn"}
 
 
+@pytest.mark.few_datasets
 async def test_counts_give_advice_without_a_file(launch, base):
     async with launch() as user:
         await user.enter("nowhere.csv")
