@@ -138,7 +138,7 @@ def metal(tmp_path):
 def own_time_only():
     """A fit in this process is not charged for the lasting workers, whose search would also take longer than it."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(usage, "childrens_seconds", lambda: 0.0)
+        patch.setattr(usage, "child_cpu_seconds", lambda: 0.0)
         yield
 
 
