@@ -26,6 +26,7 @@ from kb.types.estimates import COVERAGE
 from kb.types.evaluation import Evaluation
 from kb.types.predictions import PLAIN_PREDICTIONS, PredictOptions
 from kb.types.request import NO_OPTIONS
+from solver.errors import Note
 
 
 class Model(BaseEstimator):
@@ -34,7 +35,7 @@ class Model(BaseEstimator):
     `card` says what it was trained on and how well it did. Doubts about new rows come as warnings.
     """
 
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
 
     def __init__(self, predictor: Predictor) -> None:
         self.predictor = predictor
@@ -176,7 +177,7 @@ def wrap_predictor(predictor: Predictor) -> Model:
     return model
 
 
-def load_model(path: Path, trust: Collection[str] = ()) -> tuple[Model, list[str]]:
+def load_model(path: Path, trust: Collection[str] = ()) -> tuple[Model, list[Note]]:
     """The model in a file, and notes on it."""
     predictor, notes = load_predictor(path, trust)
     return wrap_predictor(predictor), notes

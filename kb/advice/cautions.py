@@ -26,7 +26,7 @@ _SKEWED_SHARE = 0.8
 _SKEWED_BALANCE = 0.7
 
 
-def cautions(advice: Advice, knowledge: Knowledge, counted: CountedRuns) -> tuple[str, ...]:
+def cautions(advice: Advice, knowledge: Knowledge, counted: CountedRuns) -> tuple[Note, ...]:
     return (
         *advice.warnings,
         *advice.preferences.ranker(knowledge.criteria)[1],
@@ -51,14 +51,14 @@ def no_better_than_baseline(advice: Advice, algorithm: str | None) -> list[Note]
     return [Note(cause, level="warning")]
 
 
-def _on_the_knowledge(advice: Advice, knowledge: Knowledge) -> Iterator[str]:
+def _on_the_knowledge(advice: Advice, knowledge: Knowledge) -> Iterator[Note]:
     target = advice.characteristics
     if not advice.canonical:
         if beyond := _beyond(target, knowledge):
             cause = f"this dataset lies outside all that the knowledge base has seen, with {beyond}."
             yield Note(cause, level="warning")
         if unused := set(target) - {*MEANINGS, *shared_names(knowledge)}:
-            yield f"The knowledge base has no characteristic {listed(sorted(unused), conjunction='or')}."
+            yield Note(f"The knowledge base has no characteristic {listed(sorted(unused), conjunction='or')}.")
     elif not advice.tried:
         position = knowledge.index[advice.dataset]
         cause = f"This is {advice.dataset}, which is canonical: its ideal ranking follows from its measurements."
@@ -66,10 +66,10 @@ def _on_the_knowledge(advice: Advice, knowledge: Knowledge) -> Iterator[str]:
         if knowledge.rows[position] < target["n_examples"]:
             yield Note(f"It was measured on a sample of {knowledge.rows[position]:,.0f} rows.", level="fact")
         if skipped := np.array(knowledge.algorithms)[knowledge.status[position] == ""].tolist():
-            yield f"Not measured on it, and so not ranked: {joined(skipped)}."
+            yield Note(f"Not measured on it, and so not ranked: {joined(skipped)}.")
 
 
-def _on_the_signal(advice: Advice, knowledge: Knowledge) -> Iterator[str]:
+def _on_the_signal(advice: Advice, knowledge: Knowledge) -> Iterator[Note]:
     target = advice.characteristics
     if not (advice.canonical or advice.tried) and _shows_no_signal(target):
         cause = (
@@ -81,14 +81,14 @@ def _on_the_signal(advice: Advice, knowledge: Knowledge) -> Iterator[str]:
     yield from no_better_than_baseline(advice, advice.delivered or next(tried, None))
     if advice.goal.split.column and not (advice.tried or advice.canonical):
         unseen = "later rows" if advice.goal.time else "new groups"
-        yield f"On {unseen}, the quality is only a rough forecast until a trial tells it."
+        yield Note(f"On {unseen}, the quality is only a rough forecast until a trial tells it.")
     if is_skewed(target) and advice.metric is ACCURACY and BALANCED_ACCURACY.criterion in knowledge.criteria:
         largest = f": {target['majority_share']:.0%} of rows are in the largest" if "majority_share" in target else ""
         remedy = Remedy("If the rare ones matter, rank by balanced accuracy", "metric", BALANCED_ACCURACY.name)
         yield Note(f"The classes are skewed{largest}.", remedy)
 
 
-def _on_the_limits(advice: Advice) -> Iterator[str]:
+def _on_the_limits(advice: Advice) -> Iterator[Note]:
     if advice.preferences.must_be_portable and advice.characteristics.get("text_length"):
         cause = "this table has text, and no model that learns from its words converts to ONNX."
         yield Note(cause, Remedy("Leave out the columns of text", "ignore"), level="warning")
@@ -98,20 +98,20 @@ def _on_the_limits(advice: Advice) -> Iterator[str]:
             is_judged = limit.criterion == "understandability"
             yield Note(cause, "Give them a level with metal algorithms" if is_judged else "Try them, to measure it")
         if limit.criterion == "test_time" and limit.value < _AS_IF_FOR_ONE_ROW:
-            yield "The limit on test_time is for 1,000 rows at once. The time for one row is called latency."
+            yield Note("The limit on test_time is for 1,000 rows at once. The time for one row is called latency.")
 
 
-def _on_unlike_runs(advice: Advice, counted: CountedRuns) -> Iterator[str]:
+def _on_unlike_runs(advice: Advice, counted: CountedRuns) -> Iterator[Note]:
     machines = defaultdict(list)
     for run in counted.runs:
         if run.measurement.status == "ok":
             machines[run.environment].append(run.algorithm)
     if len(machines) > 1:
         parts = "; ".join(f"{listed(names, 3)} ({label or 'unknown'})" for label, names in machines.items())
-        yield f"{_UNLIKE}, but on different machines or libraries: {parts}. Their times compare only roughly."
+        yield Note(f"{_UNLIKE}, but on different machines or libraries: {parts}. Their times compare only roughly.")
     if counted.left_out:
         names = listed([run.algorithm for run in counted.left_out])
-        yield f"{_UNLIKE}, but on different folds or for another goal: {names}. They count only once repeated."
+        yield Note(f"{_UNLIKE}, but on different folds or for another goal: {names}. They count only once repeated.")
     versions = {name: str(algorithm.version) for name, algorithm in CATALOGUE[advice.task].items()}
     older = [
         run.algorithm
@@ -119,7 +119,7 @@ def _on_unlike_runs(advice: Advice, counted: CountedRuns) -> Iterator[str]:
         if run.algorithm in versions and run.recipe.version not in ("", versions[run.algorithm])
     ]
     if older:
-        yield f"{_UNLIKE}: METAL now trains {listed(dict.fromkeys(older))} by another recipe than was measured."
+        yield Note(f"{_UNLIKE}: METAL now trains {listed(dict.fromkeys(older))} by another recipe than was measured.")
 
 
 def _beyond(target: Characteristics, knowledge: Knowledge) -> str:

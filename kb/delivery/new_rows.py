@@ -97,7 +97,7 @@ class CheckedRows:
         return Note(cause, "Correct those cells", level="warning")
 
     @property
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         far = [f"{quoted(name)} in {counted(count, 'row')}" for name, count in self._far.most_common(5) if count]
         cause = f"Some values lie far outside the range seen in training: {joined(far)}."
         return [

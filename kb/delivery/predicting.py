@@ -12,7 +12,7 @@ from kb.delivery.quantities import plain_values, restore_type
 from kb.reading.applying import Batch, NewRows
 from kb.types.predictions import PredictOptions
 from kb.types.reading import ColumnReading
-from solver.errors import MetalError
+from solver.errors import MetalError, Note
 
 FIT_AGAIN = "Fit it again"
 _MEDIAN = 0.5
@@ -59,10 +59,10 @@ class BatchPredictions:
         self._new_rows = rows
         self._rows = CheckedRows(rows, predictor.card)
         self._options = options
-        self._own_notes: list[str] = []
+        self._own_notes: list[Note] = []
 
     @property
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         return [*self._rows.notes, *self._own_notes]
 
     def __iter__(self) -> Iterator[PredictedBatch]:
@@ -84,10 +84,10 @@ class BatchPredictions:
         is_top = np.zeros(len(scores), dtype=bool)
         is_top[np.argsort(-scores, kind="stable")[:count]] = True  # of equal rows, the earlier ones
         if count >= len(scores):
-            self._own_notes.append(f"There are only {len(scores):,} rows, so all are flagged.")
+            self._own_notes.append(Note(f"There are only {len(scores):,} rows, so all are flagged."))
         elif n_tied := np.count_nonzero(scores[~is_top] == scores[is_top].min()):
             self._own_notes.append(
-                f"Left unflagged for coming later, though as likely as the last flagged row: {n_tied:,}."
+                Note(f"Left unflagged for coming later, though as likely as the last flagged row: {n_tied:,}.")
             )
         return is_top
 

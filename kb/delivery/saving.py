@@ -14,6 +14,7 @@ from kb.delivery.predictor import Predictor
 from kb.delivery.privacy import make_up_rows, type_made_up_rows
 from kb.delivery.reference import Reference
 from kb.steps.decisions import LIKELIEST_CLASS
+from solver.errors import Note
 from solver.names import joined
 
 _RELATIVE_TOLERANCE = 1e-5
@@ -46,7 +47,7 @@ def pack_predictor(predictor: Predictor) -> PackedModel:
     return PackedModel(content.getvalue(), unknown_types)
 
 
-def load_predictor(path: Path, trust: Collection[str] = ()) -> tuple[Predictor, list[str]]:
+def load_predictor(path: Path, trust: Collection[str] = ()) -> tuple[Predictor, list[Note]]:
     """The predictor in a file, and notes on it. Under other library versions it must repeat its stored predictions."""
     index, pipelines = model_file.read_model(path, trust)
     try:
@@ -62,7 +63,7 @@ def load_predictor(path: Path, trust: Collection[str] = ()) -> tuple[Predictor, 
     except Exception as error:
         raise clash from error
     made_with = joined([f"{name} {number}" for name, number in model_file.other_versions(index.card).items()])
-    note = f"{path} was made with {made_with}. With the versions here it predicts the same for its test rows."
+    note = Note(f"{path} was made with {made_with}. With the versions here it predicts the same for its test rows.")
     return predictor, [note]
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from kb.types.datasets import DatasetRecord
 from kb.types.runs import AlgorithmRecord, Run
+from solver.errors import Note
 
 DATASETS_FILE = "datasets.csv"
 RESULTS_FILE = "results.csv"
@@ -34,7 +35,7 @@ class Bundle:
     environments: dict[str, dict[str, str]] = field(default_factory=dict)
     personal: dict[str, Any] | None = None
     export_format: int = 0  # 0 for tables that others made
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
 
     @property
     def is_full_export(self) -> bool:

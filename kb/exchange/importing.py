@@ -16,7 +16,7 @@ from kb.store.database import Store
 from kb.types.datasets import DatasetRecord
 from kb.types.runs import Run
 from kb.types.table import TASKS
-from solver.errors import MetalError, Remedy
+from solver.errors import MetalError, Note, Remedy
 from solver.names import listed, quoted
 
 
@@ -28,7 +28,7 @@ class Imported:
     results: int
     algorithms: int
     kept: int
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
 
 def import_bundle(store: Store, bundle: Bundle, folder: Path, *, mix: bool = False) -> Imported:

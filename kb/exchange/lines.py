@@ -32,7 +32,7 @@ class ImportLine:
 
 def read_lines(
     path: Path, options: ReadOptions, *, keys: tuple[str, ...], texts: Iterable[str], numbers: Iterable[str]
-) -> tuple[list[ImportLine], list[str]]:
+) -> tuple[list[ImportLine], list[Note]]:
     """Rows and notes. `keys` must be there. Any further column is kept if it holds numbers, and is no identifier."""
     try:
         table = read_strictly(path, options)
@@ -63,5 +63,5 @@ def read_lines(
         if missing := [key for key in keys if key not in row.texts]:
             raise row.refusal(f"the {missing[0]} is missing.", "Fill it in, or delete the row")
         rows.append(row)
-    notes = [*table.notes, *([f"Not used, being text or identifiers: {listed(unused, 12)}."] if unused else [])]
-    return rows, [Note(note).after(f"{path.name}: ") for note in notes]
+    notes = [*table.notes, *([Note(f"Not used, being text or identifiers: {listed(unused, 12)}.")] if unused else [])]
+    return rows, [note.after(f"{path.name}: ") for note in notes]

@@ -21,7 +21,7 @@ from kb.types.recipes import Recipe
 from kb.types.request import NO_OPTIONS, ReadOptions
 from kb.types.runs import AlgorithmRecord, Measurement, Run, Status
 from kb.types.table import TASKS, Task
-from solver.errors import MetalError
+from solver.errors import MetalError, Note
 from solver.names import find_name, quoted
 
 _OUR_FILES = ReadOptions(encoding="utf-8", separator=",", header_row=1, decimal=".")
@@ -49,7 +49,7 @@ def read_bundle(results_path: Path, datasets_path: Path, options: ReadOptions = 
         if not items:
             raise MetalError(f"{results_path.name} has no dataset with results for two algorithms or more.")
         if left_out := len(bundle.items) - len(items):
-            bundle.notes.append(f"Datasets left out, for want of results for two algorithms: {left_out}.")
+            bundle.notes.append(Note(f"Datasets left out, for want of results for two algorithms: {left_out}."))
         bundle.items = list(items.values())
     with refusing_damage(folder):
         return upgraded(bundle)

@@ -9,12 +9,13 @@ from kb.exchange.lines import ImportLine
 from kb.types.criteria import SHARES
 from kb.types.metrics import LEAST_QUALITY
 from kb.types.runs import Run
+from solver.errors import Note
 
 
-def on_common_scale(rows: list[ImportLine], task_of: Mapping[str, str], is_export: bool) -> list[str]:
+def on_common_scale(rows: list[ImportLine], task_of: Mapping[str, str], is_export: bool) -> list[Note]:
     """Change the rows' numbers in place, and say what was done. `task_of` is keyed by a row's place."""
     shares = (*SHARES, "train_accuracy", "error_rate")
-    notes = [f"{name} was read as a percentage." for name in shares if _from_percent(rows, name)]
+    notes = [Note(f"{name} was read as a percentage.") for name in shares if _from_percent(rows, name)]
     for row in rows:
         for name in (name for name in shares if name in row.numbers):
             if task_of[row.place] == "regression" and name != "error_rate":
@@ -35,11 +36,13 @@ def on_common_scale(rows: list[ImportLine], task_of: Mapping[str, str], is_expor
         for row in (row for row in rows if stand_in in row.numbers):
             row.numbers["accuracy"] = row.numbers[stand_in]
             row.numbers.pop("error", None)
-        notes.append(f"There is no accuracy, so {stand_in} stands in for it.")
+        notes.append(Note(f"There is no accuracy, so {stand_in} stands in for it."))
     if any("error" in row.numbers and "accuracy" not in row.numbers for row in rows):
         notes.append(
-            "Errors have no common scale, so accuracy is the best error over the error, within each dataset. "
-            "If they are shares of wrong answers, name the column error_rate."
+            Note(
+                "Errors have no common scale, so accuracy is the best error over the error, within each dataset. "
+                "If they are shares of wrong answers, name the column error_rate."
+            )
         )
     return notes
 

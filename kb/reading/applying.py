@@ -53,7 +53,7 @@ class NewRows:
         for attributes, kept in self._read():  # this checks every cell; a table of one batch is not read again
             self._whole = [(attributes, kept)] if len(attributes) == raw.n_rows else []
         remarks = [note for column in self._columns for note in column.verdict()]
-        self.notes: list[Note] = [*map(Note, raw.notes), *placed, *remarks]
+        self.notes: list[Note] = [*raw.notes, *placed, *remarks]
 
     def __iter__(self) -> Iterator[Batch]:
         for attributes, kept in self._whole or self._read():
@@ -142,5 +142,5 @@ def _columns_by_position(reading: Reading, raw: RawTable) -> tuple[list[str], li
             f"The table has {counted(width, 'column')}, but the model learned from {trained_width:,} with no names.",
             "Give the same columns in the same order, with or without the target",
         )
-    note = f"The model learned from {trained_width:,} columns with no names, so the first ones are taken in order."
-    return [name_at[at] for at in positions], [Note(note)] if width > trained_width else []
+    cause = f"The model learned from {trained_width:,} columns with no names, so the first ones are taken in order."
+    return [name_at[at] for at in positions], [Note(cause)] if width > trained_width else []

@@ -129,7 +129,7 @@ class NewColumn:
             notes.append(self._about("training's times had no zone, so offsets are passed over", self._with_offset))
         if self._serial.count:
             notes.append(self._about("numbers are read as a spreadsheet's serial numbers for dates", self._serial))
-        return [*map(Note, notes), *self._missing_value_notes()]
+        return [*notes, *self._missing_value_notes()]
 
     def _missing_value_notes(self) -> list[Note]:
         name = quoted(self._name)
@@ -146,8 +146,8 @@ class NewColumn:
             return [Note(f"{name} has {counted(n_missing, 'gap')}, and had none in training. {effect}.")]
         return []
 
-    def _about(self, cause: str, cells: _Tally) -> str:
-        return f"{quoted(self._name)}: {cause}, like {quoted(cells.text)} on {self._raw.place(cells.row)}."
+    def _about(self, cause: str, cells: _Tally) -> Note:
+        return Note(f"{quoted(self._name)}: {cause}, like {quoted(cells.text)} on {self._raw.place(cells.row)}.")
 
     def _plain_quantities(self, cells: pa.ChunkedArray) -> np.ndarray | None:
         """The values of stored cells or of text that a program wrote, read quickly. None if a cell needs more care."""

@@ -239,8 +239,8 @@ def _without_footer(raw: RawTable, tail: Tail, *, has_footnotes: bool) -> RawTab
     if not kept:  # if every last row looks like a footnote, they are data
         return raw
 
-    def cut(raw: RawTable, kept: int, note: str) -> RawTable:
-        return replace(raw, n_rows=rows[kept - 1][0] + 1, notes=(*raw.notes, Note(note)))
+    def cut(raw: RawTable, kept: int, cause: str) -> RawTable:
+        return replace(raw, n_rows=rows[kept - 1][0] + 1, notes=(*raw.notes, Note(cause)))
 
     if kept < len(rows):
         raw = cut(raw, kept, f"Skipped the text below the table, from {quoted(rows[kept][1][first])}.")

@@ -9,7 +9,7 @@ import pyarrow as pa
 from kb.reading import limits
 from kb.reading.spelling import PADDING, tidy
 from kb.types.reading import Origin
-from solver.errors import MetalError, Remedy
+from solver.errors import MetalError, Note, Remedy
 from solver.names import quoted
 
 Columns = list[pa.ChunkedArray]
@@ -37,7 +37,7 @@ class RawTable:
     origin: Origin
     line: Callable[[int], int] = lambda row: row + 1
     conventions: Conventions = Conventions()
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     index_names: tuple[str, ...] = ()  # the columns that were the index of a pandas frame
 
     @property

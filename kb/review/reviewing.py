@@ -43,7 +43,7 @@ class Review:
         self._metric = model.card.goal_metric
         self._rows = LaterRows(model.reading, data, options)
         self._checked = CheckedRows(self._rows, model.card)
-        self._notes: list[str] = []
+        self._notes: list[Note] = []
         self._exposures: list[np.ndarray] = []  # of each batch
         self._hashes: list[np.ndarray] = []
         self.digest = ""
@@ -65,12 +65,12 @@ class Review:
             )
             is_later = np.ones(len(is_later), dtype=bool)
         elif not is_later.all():
-            self._notes.append(f"Left out {counted(int((~is_later).sum()), 'row')} from training or its time.")
+            self._notes.append(Note(f"Left out {counted(int((~is_later).sum()), 'row')} from training or its time."))
         drift = self._detect_drift(sample[is_later[sample.index]], relation)
         result = Evaluation(self._metric.name, int(is_later.sum()), drift=drift, is_on_new_rows=is_on_new_rows)
         if truth is not None:
             if n_open := np.count_nonzero(is_later & np.isnan(truth)):
-                self._notes.append(f"The score leaves out {counted(int(n_open), 'row')} with no known outcome.")
+                self._notes.append(Note(f"The score leaves out {counted(int(n_open), 'row')} with no known outcome."))
             rival = None if against is None else self._read_rival(against, truth)
             chosen = is_later & ~np.isnan(truth)
             scored = self._collect_scored_rows(truth, predictions, relation, chosen)
@@ -87,7 +87,7 @@ class Review:
             raise MetalError(f"{cause}, so nothing can be compared.", "Add them")
         if not self._model.reference:
             raise MetalError(f"{cause}, and a model from an earlier METAL cannot tell drift.", "Add them", FIT_AGAIN)
-        self._notes.append(f"{cause}, so this is the drift alone.")
+        self._notes.append(Note(f"{cause}, so this is the drift alone."))
         return None
 
     def _predict_rows(self, *, predicts: bool) -> tuple[np.ndarray, pd.DataFrame, np.ndarray | None]:
@@ -130,7 +130,7 @@ class Review:
             return INDEPENDENT
         if split.kind == "group" and (name := self._rows.name_of(split.column)):
             return Relation(groups=self._rows.groups(name))
-        self._notes.append(f"Without {quoted(split.column)}, neighbouring rows are taken to be the related ones.")
+        self._notes.append(Note(f"Without {quoted(split.column)}, neighbouring rows are taken to be the related ones."))
         return INDEPENDENT
 
     def _find_later_rows(self, times: np.ndarray | None, truth: np.ndarray | None) -> np.ndarray:
@@ -177,7 +177,7 @@ class Review:
         except MetalError as error:
             raise MetalError(error.note.after(f"For {name}: ")) from error
         if rival.card.target != self._model.card.target:
-            self._notes.append(f"{name} was trained to predict {quoted(rival.card.target)}.")
+            self._notes.append(Note(f"{name} was trained to predict {quoted(rival.card.target)}."))
         return model_rival(name, rival, self._model, rows)
 
     def _collect_scored_rows(
@@ -215,7 +215,7 @@ class Review:
             return replace(result, verdict="too_few")
         own = scored.jackknife(metric)
         if not np.isfinite(own.value):
-            self._notes.append(f"These outcomes are too alike for {metric.title}.")
+            self._notes.append(Note(f"These outcomes are too alike for {metric.title}."))
             return replace(result, verdict="too_few")
         self.digest = hashlib.blake2b(truth.tobytes() + scored.predictions.tobytes(), digest_size=16).hexdigest()
         result = replace(result, score=own.value)
@@ -255,7 +255,9 @@ class Review:
         score = own.value
         noise = verdicts.estimate_noise(own)
         if noise is None:
-            self._notes.append("The score rests on one time, one group or one rare case, so its noise is unknown.")
+            self._notes.append(
+                Note("The score rests on one time, one group or one rare case, so its noise is unknown.")
+            )
         if noise is None or result.rows < verdicts.LEAST_JUDGED_ROWS:
             return replace(result, verdict="too_few")
         error = verdicts.promise_error(card, noise, result.rows) / (reference.range_widening if reference else 1)
@@ -266,12 +268,12 @@ class Review:
         if reference and reference.baseline_score is not None:  # the card's may be that of a naive forecast
             tested_baseline = reference.baseline_score
         if result.promised is None or tested_baseline is None:
-            self._notes.append("The model was not tested, so there is no promise to hold it to.")
+            self._notes.append(Note("The model was not tested, so there is no promise to hold it to."))
             return result
         lead = result.promised - tested_baseline
         verdict = verdicts.decide_verdict(metric, score, result.promised, lead, noise, error, still_leads=still_leads)
         if verdict == "better" and result.is_on_new_rows and card.last_time is None:
-            self._notes.append("Check that none of these rows was among those that the model learned from.")
+            self._notes.append(Note("Check that none of these rows was among those that the model learned from."))
         later_lead = verdicts.lead_over(metric, score, tested_baseline if result.baseline is None else result.baseline)
         rating = verdicts.proposed_rating(
             verdict, later_lead, verdicts.lead_over(metric, result.promised, tested_baseline)

@@ -104,16 +104,20 @@ def _score_rival(name: str, scores: np.ndarray, model: Predictor, rows: LaterRow
     return Rival(name, predictions, "probabilities" if are_probabilities else "margins", has_prediction, rule=None)
 
 
-def compare(own: ScoredRows, rival: Rival, goal: Metric) -> tuple[Comparison, list[str]]:
+def compare(own: ScoredRows, rival: Rival, goal: Metric) -> tuple[Comparison, list[Note]]:
     """The comparison and notes on it. Both are scored on the same blocks, so the noise that they share cancels."""
     other = with_predictions(own, rival.predictions, rival.kind, rival.rule or LIKELIEST_CLASS)
     metric = _common_metric(own, other, rival, goal)
-    notes = [] if metric is goal else [f"{quoted(rival.name)} allows no {goal.title}, so {metric.title} compares them."]
+    notes = []
+    if metric is not goal:
+        notes.append(Note(f"{quoted(rival.name)} allows no {goal.title}, so {metric.title} compares them."))
     shared = rival.has_prediction
     if not shared.any():
         raise MetalError(f"{quoted(rival.name)} is empty in every row that has an outcome.", "Name another column")
     if not shared.all():
-        notes.append(f"The comparison leaves out {counted(int((~shared).sum()), 'row')} with no {quoted(rival.name)}.")
+        notes.append(
+            Note(f"The comparison leaves out {counted(int((~shared).sum()), 'row')} with no {quoted(rival.name)}.")
+        )
     theirs = other.take(shared).jackknife(metric)
     lead = own.take(shared).jackknife(metric) - theirs
     difference = lead.value

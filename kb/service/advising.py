@@ -21,7 +21,7 @@ from kb.types.datasets import DatasetRecord
 from kb.types.estimates import Delivery
 from kb.types.metrics import Metric
 from kb.types.profiles import Profile
-from solver.errors import MetalError, Remedy
+from solver.errors import MetalError, Note, Remedy
 from solver.names import joined
 
 _FIRST_PICKS = 3
@@ -126,7 +126,7 @@ def forecast_before_trials(knowledge_base: KnowledgeBase, advice: Advice) -> Bef
     return standings.before_trials(engine, advice, neighbours, levels)
 
 
-def note_missing_packages(advice: Advice) -> list[str]:
+def note_missing_packages(advice: Advice) -> list[Note]:
     """A note if one of the first picks is not installed on this machine, or else an empty list."""
     catalogue = CATALOGUE[advice.task]
     picks = [catalogue[entry.algorithm] for entry in advice.ranking[:_FIRST_PICKS] if entry.algorithm in catalogue]
@@ -134,7 +134,9 @@ def note_missing_packages(advice: Advice) -> list[str]:
         return []
     names = joined([pick.id for pick in missing])
     packages = " ".join(installable(pick.package) for pick in missing)
-    return [f"Recommended, but not installed here: {names}. Before a trial or a model, run: pip install {packages}"]
+    return [
+        Note(f"Recommended, but not installed here: {names}. Before a trial or a model, run: pip install {packages}")
+    ]
 
 
 def _start_advice(record: DatasetRecord, neighbourhood: Neighbourhood) -> Advice:
@@ -182,7 +184,9 @@ def _rank_algorithms(
         advice = standings.ranked(Evidence(before, evidence.measurements), promised)
         if delivery and not promised:
             on_card = in_human_units(delivery.metric, delivery.estimate.expected)
-            remarks.append(f"The delivered {delivery.algorithm}, whose card says {on_card}, has been tried anew since.")
+            remarks.append(
+                Note(f"The delivered {delivery.algorithm}, whose card says {on_card}, has been tried anew since.")
+            )
     if advice.winner not in [entry.algorithm for entry in advice.ranking if entry.forecast.expected is not None]:
         advice = replace(advice, winner=None)
     return replace(advice, dataset=record.name, notes=(*cautions(advice, engine.knowledge, evidence), *remarks))

@@ -106,7 +106,7 @@ def _appraise_advice(consultation: Consultation, name: str | None, obstacle: str
     )
     if (table := consultation.dataset.table) is None:
         return appraisal
-    facts = [note for note in map(Note, table.notes) if note.level == "fact"]
+    facts = [note for note in table.notes if note.level == "fact"]
     goal = consultation.record.goal
     roles = {goal.group: "the groups", goal.weight: "the weights", goal.exposure: "the exposure"}
     columns = [
@@ -183,7 +183,7 @@ def _cross_validate(consultation: Consultation, workers: Workers, name: str) -> 
                 run.recipe if run else find_newest_blend(consultation), advice.metric
             )
         ]
-        notes: list[str] = []
+        notes: list[Note] = []
     else:
         algorithms, notes = resolve_stored_algorithms([name], advice.task)
     algorithms, absent = select_runnable(algorithms, workers, advice, here_too=True)

@@ -27,10 +27,10 @@ def resolve_typed_algorithms(knowledge_base: KnowledgeBase, typed: Sequence[str]
     return chosen
 
 
-def resolve_stored_algorithms(names: Sequence[str], task: Task) -> tuple[list[Algorithm], list[str]]:
+def resolve_stored_algorithms(names: Sequence[str], task: Task) -> tuple[list[Algorithm], list[Note]]:
     """The algorithms of these stored names that are in the catalogue or plugged in, and a note on each other name."""
     found = []
-    notes: list[str] = []
+    notes: list[Note] = []
     for name in names:
         if name in CATALOGUE[task]:
             found.append(CATALOGUE[task][name])
@@ -44,14 +44,15 @@ def resolve_stored_algorithms(names: Sequence[str], task: Task) -> tuple[list[Al
 
 def select_runnable(
     algorithms: Sequence[Algorithm], workers: Workers, advice: Advice, *, here_too: bool = False
-) -> tuple[list[Algorithm], list[str]]:
+) -> tuple[list[Algorithm], list[Note]]:
     """The algorithms that can keep to the goal and are installed, and a note on each of the others.
 
     They must be installed on the workers and, with `here_too`, in this process, which is to load the model.
     """
     obstacles = {each.id: obstacle_to(each, advice) for each in algorithms}
     able, notes = workers.runnable([each for each in algorithms if not obstacles[each.id]], here_too=here_too)
-    return able, [*(f"Skipped {name}, which {obstacle}." for name, obstacle in obstacles.items() if obstacle), *notes]
+    skipped = [Note(f"Skipped {name}, which {obstacle}.") for name, obstacle in obstacles.items() if obstacle]
+    return able, [*skipped, *notes]
 
 
 def resolve_blend_members(blend: Recipe | None, metric: Metric) -> Members:
@@ -62,7 +63,7 @@ def resolve_blend_members(blend: Recipe | None, metric: Metric) -> Members:
     return [(catalogue[name].adapt_to_metric(metric), weight) for name, weight in blend.members.items()]
 
 
-def no_algorithm_error(verb: str, notes: Sequence[str]) -> MetalError:
+def no_algorithm_error(verb: str, notes: Sequence[Note]) -> MetalError:
     """The error for when every algorithm was skipped. `verb` is what was to be done, and the first note says why."""
     return MetalError(Note(notes[0] if notes else "").after(f"There is no algorithm to {verb}. "))
 

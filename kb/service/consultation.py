@@ -33,7 +33,7 @@ from kb.types.datasets import Dataset, DatasetRecord
 from kb.types.profiles import AS_STORED, Profile, ProfileRequest
 from kb.types.recipes import BLEND
 from solver.dea.preferences import TradeOff
-from solver.errors import MetalError
+from solver.errors import MetalError, Note
 from solver.names import find_name
 
 # Another process may store another goal for the same dataset meanwhile. A consultation keeps to its own.
@@ -56,7 +56,7 @@ class Consultation:
 
     def __init__(self, knowledge_base: KnowledgeBase, dataset: Dataset, neighbourhood: Neighbourhood) -> None:
         self.knowledge_base = knowledge_base
-        self.notes: tuple[str, ...] = ()
+        self.notes: tuple[Note, ...] = ()
         self._predecessor: DatasetRecord | None = None
         self._set_state(dataset, neighbourhood)
 
@@ -127,7 +127,9 @@ class Consultation:
             return cls(knowledge_base, dataset, replace(neighbourhood, saved=record.canonical))
         is_as_given = profile == given.preferences
         if not (is_as_given or given.basis):
-            note = f"The datasets behind this advice are forgotten, so it is shown under {given.profile}, as given."
+            note = Note(
+                f"The datasets behind this advice are forgotten, so it is shown under {given.profile}, as given."
+            )
             given = replace(given, notes=(*given.notes, note))
         elif given.basis and (not is_as_given or knowledge_base.history(record.name)):
             knowledge_base.fresh_engine(profile.metric_for(record.task))

@@ -46,7 +46,7 @@ class _Pick:
 
     validation: CrossValidation
     contest: Contest
-    notes: Sequence[str] = ()
+    notes: Sequence[Note] = ()
 
 
 def fit(consultation: Consultation, workers: Workers, typed: str | None = None, budget: Budget | None = None) -> Model:
@@ -68,12 +68,12 @@ def fit(consultation: Consultation, workers: Workers, typed: str | None = None, 
     for pick in islice(picks, _MOST_ATTEMPTS):
         entry = consultation.advice.entry(pick.validation.name)
         if entry.rank is None and not name:
-            breaches.append(f"For {entry.algorithm}, {entry.note}.")
+            breaches.append(Note(f"For {entry.algorithm}, {entry.note}."))
             continue
         rows = rows_of(consultation.dataset.rows, consultation.record.goal)
         model = _train_model(consultation, pick, rows)
         if breach := find_breach(model, rows, consultation.advice):
-            breaches.append(breach)
+            breaches.append(Note(breach))
             continue
         _record_delivery(consultation, pick.validation, model, is_winner=not name)
         model.notes = (
@@ -94,7 +94,7 @@ def _pick_named(
     task = consultation.record.task
     if is_typed:
         algorithms = resolve_typed_algorithms(consultation.knowledge_base, [name], task)
-        notes: list[str] = []
+        notes: list[Note] = []
     else:
         algorithms, notes = resolve_stored_algorithms([name], task)
     if len(algorithms) > 1:
@@ -135,7 +135,7 @@ def _pick_by_ranking(consultation: Consultation, workers: Workers) -> Iterator[_
     advice = consultation.advice
     if not advice.ranking:
         raise all_set_aside_error()
-    notes: list[str] = []
+    notes: list[Note] = []
     has_picked = False
     for name in dict.fromkeys(filter(None, [advice.winner, *(entry.algorithm for entry in advice.ranking)])):
         if name == BLEND:
@@ -166,10 +166,10 @@ def _pick_by_race(
         refuse_unfinished(None if ending == "stopped" else next(iter(contest.failures.values()), None))
     names = trying.list_finishers(consultation, contest)
     for name in sorted(names, key=lambda name: not (prefers_blend and name == BLEND)):
-        remarks = [note for note in race.notes if Note(note).level != "warning"]  # that is about the winner alone
-        remarks.append(race.why_it_ended)
+        remarks = [note for note in race.notes if note.level != "warning"]  # that is about the winner alone
+        remarks.append(Note(race.why_it_ended))
         if ending == "budget" and race.seconds < budget.seconds:
-            remarks.append("The rest of the budget was kept to train the winner.")
+            remarks.append(Note("The rest of the budget was kept to train the winner."))
         yield _Pick(collect_cross_validation(consultation, contest, name), contest, remarks)
 
 
@@ -224,7 +224,7 @@ def _record_delivery(consultation: Consultation, validation: CrossValidation, mo
             datasets.set_winner(db, consultation.record.id, validation.name)
 
 
-def _note_on_delivery(consultation: Consultation, pick: _Pick, model: Model, *, is_named: bool) -> Iterator[str]:
+def _note_on_delivery(consultation: Consultation, pick: _Pick, model: Model, *, is_named: bool) -> Iterator[Note]:
     """Notes on what to know about the model that is handed over."""
     advice = consultation.advice
     card = model.card
@@ -233,9 +233,9 @@ def _note_on_delivery(consultation: Consultation, pick: _Pick, model: Model, *, 
         note for note in trying.list_caveats(consultation, pick.contest, [card.algorithm]) if note not in pick.notes
     )
     if entry.rank is None:
-        yield f"{card.algorithm} breaks your limits: {entry.note}."
+        yield Note(f"{card.algorithm} breaks your limits: {entry.note}.")
     if holders := [member.id for member, _ in pick.validation.members if member.holds_rows]:
-        yield f"The file holds training rows, for {joined(holders)}. Share it as you would the data."
+        yield Note(f"The file holds training rows, for {joined(holders)}. Share it as you would the data.")
     if card.rows_unused:
         whose = "a part of the blend" if card.members else "the model"
         cause = f"Within the budget, {whose} learned from {card.rows:,} of the {card.rows + card.rows_unused:,} rows."

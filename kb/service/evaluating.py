@@ -15,6 +15,7 @@ from kb.store import outcomes as stored_outcomes
 from kb.types.datasets import now
 from kb.types.evaluation import Evaluation, ReviewOutcome
 from kb.types.request import ReadOptions
+from solver.errors import Note
 
 
 def evaluate(
@@ -26,7 +27,7 @@ def evaluate(
     trust: Collection[str] = (),
 ) -> Evaluation:
     """The evaluation, stored if there is a knowledge base. A text `against` is a model file, or else a column."""
-    notes: list[str] = []
+    notes: list[Note] = []
     rival: str | tuple[str, Predictor] | None
     if isinstance(against, Model):
         rival = (against.card.algorithm, against.predictor)
@@ -54,12 +55,13 @@ def evaluate(
     )
     reference = model.predictor.reference
     if reference is None or reference.fingerprint is None:
-        return replace(result, notes=(*result.notes, "The model does not name its consultation, so nothing is stored."))
+        note = Note("The model does not name its consultation, so nothing is stored.")
+        return replace(result, notes=(*result.notes, note))
     with knowledge_base.store.write() as db:
         if record := datasets.with_fingerprint(db, reference.fingerprint):
             stored_outcomes.add(db, record.id, outcome)
             return replace(result, dataset=record.name)
-    note = "This knowledge base does not hold the model's consultation, so nothing is stored."
+    note = Note("This knowledge base does not hold the model's consultation, so nothing is stored.")
     return replace(result, notes=(*result.notes, note))
 
 

@@ -10,7 +10,7 @@ from kb.types.advice import CASE_SHARE
 from kb.types.datasets import Dataset
 from kb.types.request import NO_GOAL, Goal
 from kb.types.table import Table
-from solver.errors import MetalError, Note, Remedy
+from solver.errors import MetalError, Remedy
 from solver.names import find_name, matching_names, quoted
 
 _LEAST_TAIL_ROWS = 5  # beyond a quantile
@@ -46,7 +46,7 @@ def with_goal(dataset: Dataset, goal: Goal) -> Dataset:
         goal=goal,
         problem=digest,
         baselines=baselines,
-        warnings=tuple(note for note in dataset.asking_for(goal).notes if Note(note).level == "warning"),
+        warnings=tuple(note for note in dataset.asking_for(goal).notes if note.level == "warning"),
     )
     return replace(dataset, record=record)
 

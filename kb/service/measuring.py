@@ -107,9 +107,9 @@ def measure(
             datasets.save(db, record)
     if not record.canonical:
         cause = f"{len(lacking)} more algorithms" if lacking else "two algorithms that finish"
-        notes.append(f"{record.name} is not canonical yet: that takes {cause}.")
+        notes.append(Note(f"{record.name} is not canonical yet: that takes {cause}."))
     elif earlier and record.rating < 1:
-        notes.append(f"Its rating of {record.rating:g} still holds; rate it 1 to trust the measurements fully.")
+        notes.append(Note(f"Its rating of {record.rating:g} still holds; rate it 1 to trust the measurements fully."))
     review = None
     if earlier:
         ideal = Consultation.resume(knowledge_base, record.name, earlier.preferences).with_evidence(CountedRuns())
@@ -147,7 +147,7 @@ def measure_all(
             raise
 
 
-def _settle_split(knowledge_base: KnowledgeBase, dataset: Dataset) -> tuple[Dataset, list[str]]:
+def _settle_split(knowledge_base: KnowledgeBase, dataset: Dataset) -> tuple[Dataset, list[Note]]:
     """The dataset under the split that is given, kept or proposed, and a note on that.
 
     A canonical dataset keeps the kind of split that it was measured under.
@@ -161,7 +161,7 @@ def _settle_split(knowledge_base: KnowledgeBase, dataset: Dataset) -> tuple[Data
     if record.canonical and goal.split.kind != record.measured_split:
         cause = f"{record.name!r} is canonical under a split of another kind: {record.measured_split}."
         raise MetalError(cause, "Measure it under that, or forget it first")
-    notes: list[str] = []
+    notes: list[Note] = []
     if goal.split.column and not asked.is_split_settled:
         remedy = Remedy("If each row stands alone, say so", "independent", True)
         notes.append(Note(f"The folds are {goal.split}.", remedy, level="fact"))

@@ -70,9 +70,9 @@ class Predictions:
             yield list(zip(*self._columns(batch), strict=True))
 
     @property
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         if self._predictor.card.task == "classification" and not self.classes:
-            return [*self._batches.notes, f"{self._predictor.card.algorithm} gives no probabilities."]
+            return [*self._batches.notes, Note(f"{self._predictor.card.algorithm} gives no probabilities.")]
         if "expected_gain" in self.prediction_names:
             return [*self._batches.notes, Note(self._profit_sentence(), level="fact")]
         return self._batches.notes

@@ -28,6 +28,7 @@ from kb.types.races import Budget, Ending
 from kb.types.recipes import BLEND, Recipe
 from kb.types.runs import AlgorithmRecord, Measurement, Run
 from kb.workers.workers import Workers
+from solver.errors import Note
 
 _MOST_KEPT_BYTES = 8e6  # of one fold's predictions, which grow with rows times classes
 
@@ -72,7 +73,7 @@ class Contest:
         delivers: bool = False,
     ) -> None:
         self.problem = problem
-        self.notes: list[str] = []
+        self.notes: list[Note] = []
         self.failures: dict[str, Measurement] = {}
         self._consultation = consultation
         self._store = consultation.knowledge_base.store
@@ -176,7 +177,7 @@ class Contest:
         if taken.status != "ok":
             self.failures[candidate.id] = taken
         if outcome.is_blameless:
-            self.notes.append(f"{candidate.id} could not be run: {taken.detail}.")
+            self.notes.append(Note(f"{candidate.id} could not be run: {taken.detail}."))
             return
         with self._store.write() as db:
             self._store_predictions(db, candidate.id, candidate.recipe, problem, outcome.held_out)

@@ -29,7 +29,7 @@ from kb.types.races import Budget, Ending, Race
 from kb.types.recipes import BLEND
 from kb.types.runs import Attempt, Measurement, Trial
 from kb.workers.workers import Workers
-from solver.errors import MetalError
+from solver.errors import MetalError, Note
 from solver.names import counted, joined
 
 _JOB_SECONDS = 0.6  # to hand it over, score it and store it
@@ -68,7 +68,7 @@ def race(consultation: Consultation, workers: Workers, budget: Budget, typed: Se
 
 def select_race_candidates(
     consultation: Consultation, workers: Workers, typed: Sequence[str], *, delivers: bool
-) -> tuple[list[Algorithm], list[str]]:
+) -> tuple[list[Algorithm], list[Note]]:
     """The algorithms that are typed, or else all with their variants; and a note on each that cannot be run.
 
     A race that `delivers` a model leaves out those whose file would hold training rows, unless they are typed.
@@ -113,7 +113,7 @@ def _select_forecasters(algorithms: Sequence[Algorithm], advice: Advice) -> list
 
 
 def conclude_race(
-    consultation: Consultation, contest: Contest, budget: Budget, ending: Ending, notes: Sequence[str]
+    consultation: Consultation, contest: Contest, budget: Budget, ending: Ending, notes: Sequence[Note]
 ) -> Race:
     """The result of the race that has just ended, once its winner and a proposed rating are stored."""
     winner = next(iter(list_finishers(consultation, contest)), None)
@@ -148,10 +148,10 @@ def list_finishers(consultation: Consultation, contest: Contest) -> list[str]:
     return [entry.algorithm for entry in entries if entry.algorithm in names and entry.forecast.expected is not None]
 
 
-def _select_first_picks(workers: Workers, advice: Advice, top: int) -> tuple[list[Algorithm], list[str]]:
+def _select_first_picks(workers: Workers, advice: Advice, top: int) -> tuple[list[Algorithm], list[Note]]:
     """The first `top` algorithms of the ranking that can be run, and a note on each that was skipped."""
     picks: list[Algorithm] = []
-    notes: list[str] = []
+    notes: list[Note] = []
     for entry in advice.ranking:
         if len(picks) < top and entry.algorithm != BLEND:
             known, unknown = resolve_stored_algorithms([entry.algorithm], advice.task)
@@ -184,20 +184,20 @@ def estimate_trial_seconds(consultation: Consultation) -> dict[str, float]:
     return seconds
 
 
-def list_caveats(consultation: Consultation, contest: Contest, names: Sequence[str]) -> Iterator[str]:
+def list_caveats(consultation: Consultation, contest: Contest, names: Sequence[str]) -> Iterator[Note]:
     """Notes on what to know before trusting the scores of the algorithms with these names."""
     advice = consultation.advice
     if copies := contest.problem.copies:
-        yield f"Found {counted(copies, 'copied row')}. Copies stay in one fold, or memory would pass for skill."
+        yield Note(f"Found {counted(copies, 'copied row')}. Copies stay in one fold, or memory would pass for skill.")
     runs = filter(None, map(consultation.evidence.best_tested, names))
     if unscored := [run.algorithm for run in runs if advice.metric.criterion not in run.measurement.values]:
-        yield f"No {advice.metric.title} could be taken for {joined(unscored)}."
+        yield Note(f"No {advice.metric.title} could be taken for {joined(unscored)}.")
     scored = [entry for entry in advice.entries if entry.algorithm in names and entry.forecast.expected is not None]
     if scored:
         yield from no_better_than_baseline(advice, scored[0].algorithm)
 
 
-def _conclude_trial(consultation: Consultation, contest: Contest, names: Sequence[str], notes: Sequence[str]) -> Trial:
+def _conclude_trial(consultation: Consultation, contest: Contest, names: Sequence[str], notes: Sequence[Note]) -> Trial:
     """The trial of the algorithms with these names, once the rating that it proposes is stored."""
     advice = consultation.advice
     evidence = consultation.evidence
@@ -212,7 +212,7 @@ def _conclude_trial(consultation: Consultation, contest: Contest, names: Sequenc
     n_folds = max((each.measurement.folds or 0 for each in attempts), default=0)
     problem = contest.problem.part(n_folds or contest.problem.usual_folds)
     if problem.size < advice.characteristics["n_examples"]:
-        notes = [*notes, f"Measured and forecast on a sample of {problem.size:,} rows."]
+        notes = [*notes, Note(f"Measured and forecast on a sample of {problem.size:,} rows.")]
     proposed, reason = _propose_rating(attempts, advice.metric.criterion)
     if proposed is not None:
         with consultation.write() as db:
@@ -233,19 +233,19 @@ def _conclude_trial(consultation: Consultation, contest: Contest, names: Sequenc
     )
 
 
-def _note_on_winner(advice: Advice, winner: str | None) -> list[str]:
+def _note_on_winner(advice: Advice, winner: str | None) -> list[Note]:
     """A note if there is no winner, or if it breaks a limit or is not first in the ranking."""
     if winner is None:
-        return ["Nothing finished, so the ranking is still a forecast."]
+        return [Note("Nothing finished, so the ranking is still a forecast.")]
     if (entry := advice.entry(winner)).rank is None:
-        return [f"Nothing that was tried keeps your limits. For {winner}, {entry.note}."]
+        return [Note(f"Nothing that was tried keeps your limits. For {winner}, {entry.note}.")]
     first = advice.entry().algorithm
     if first == winner:
         return []
     catalogue = CATALOGUE[advice.task]
     if first in catalogue and catalogue[first].holds_rows and not advice.entry().forecast.measured:
-        return [f"{first} may do better than {winner}, but was not raced. Its file would hold training rows."]
-    return [f"{first} is expected to do better than {winner}, but was not in this race's reach."]
+        return [Note(f"{first} may do better than {winner}, but was not raced. Its file would hold training rows.")]
+    return [Note(f"{first} is expected to do better than {winner}, but was not in this race's reach.")]
 
 
 def _forecast_advice(consultation: Consultation, rows: int) -> Advice:

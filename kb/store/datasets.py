@@ -14,7 +14,7 @@ from kb.types.estimates import Delivery
 from kb.types.profiles import Profile
 from kb.types.request import NO_GOAL, Goal
 from kb.types.table import Task
-from solver.errors import MetalError
+from solver.errors import MetalError, Note
 from solver.names import find_name
 
 _IS_RATED = "id IN (SELECT dataset_id FROM ratings) AS is_rated"
@@ -204,5 +204,5 @@ def _rating(row: dict[str, Any]) -> float:
     return quality if row.pop("is_rated") else UNRATED
 
 
-def _notes(text: str) -> tuple[str, ...]:
+def _notes(text: str) -> tuple[Note, ...]:
     return parsed_notes(json.loads(text))

@@ -41,12 +41,9 @@ def from_json(kind: type[T]) -> Callable[[str], T]:
     return partial(msgspec.json.decode, type=kind)
 
 
-def plain_notes(notes: Iterable[str]) -> list[dict[str, Any]]:
+def plain_notes(notes: Iterable[Note]) -> list[dict[str, Any]]:
     """The notes for JSON, with their remedies and levels."""
-    return [
-        {"cause": note.cause, "remedies": list(map(asdict, note.remedies)), "level": note.level}
-        for note in map(Note, notes)
-    ]
+    return [{"cause": note.cause, "remedies": list(map(asdict, note.remedies)), "level": note.level} for note in notes]
 
 
 def parsed_notes(plain: Iterable[Mapping[str, Any]]) -> tuple[Note, ...]:

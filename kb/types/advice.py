@@ -7,7 +7,7 @@ from kb.types.metrics import Metric, Worth, metric_named, settle_metric
 from kb.types.profiles import Profile
 from kb.types.request import NO_GOAL, Goal
 from kb.types.table import Task
-from solver.errors import MetalError, Remedy
+from solver.errors import MetalError, Note, Remedy
 from solver.names import find_name
 
 METHODS = ("learned", "paper")
@@ -133,13 +133,13 @@ class Advice:
     neighbours: tuple[Neighbour, ...] = ()
     passed_over: tuple[Neighbour, ...] = ()
     basis: Mapping[str, float] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     saved: bool = False
     tried: bool = False
     chosen: str | None = None
     baselines: Mapping[str, float] = field(default_factory=dict)
     goal: Goal = NO_GOAL
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Note, ...] = ()
     proposed_rating: float | None = None
     proposal_reason: str = ""
     titles: Mapping[str, str] = field(default_factory=dict)

@@ -7,6 +7,7 @@ from kb.types.advice import Advice
 from kb.types.request import Split
 from kb.types.runs import Measurement
 from kb.types.table import Column
+from solver.errors import Note
 
 Points = Sequence[tuple[float, float]]
 Rows = Sequence[Mapping[str, float | str | None]]
@@ -122,7 +123,7 @@ class Appraisal:
     predicts: str = "number"  # or a date or a duration, where the target has no classes
     columns: Sequence[Column] = ()
     class_counts: Mapping[str, int] = field(default_factory=dict)
-    notes: Sequence[str] = ()
+    notes: Sequence[Note] = ()
     obstacle: str = ""
     folds: str = ""
     scores: Mapping[str, float] = field(default_factory=dict)

@@ -62,7 +62,7 @@ class DatasetRecord:
     chosen: str | None = None
     proposed_rating: float | None = None
     proposal_reason: str = ""
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Note, ...] = ()
     profile: Profile | None = None
     problem: str = ""
     winner: str | None = None
@@ -127,7 +127,7 @@ class Dataset:
     kept_reading_notes: tuple[Note, ...] = ()  # on what was taken over from the last time that its file was read
 
     @property
-    def notes(self) -> tuple[str, ...]:
+    def notes(self) -> tuple[Note, ...]:
         """Notes on how it was read, and warnings of leaks. A group, time, weight or exposure counts as no leak."""
         if self.table is None:
             return ()

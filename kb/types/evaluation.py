@@ -5,6 +5,7 @@ from typing import Literal
 
 from kb.types.criteria import in_human_units
 from kb.types.metrics import METRICS
+from solver.errors import Note
 
 Verdict = Literal["holds", "worse", "better", "too_few"]
 
@@ -63,7 +64,7 @@ class Evaluation:
     drift: tuple[Drift, ...] = ()
     is_on_new_rows: bool = True
     dataset: str | None = None
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from kb.types.metrics import ACCURACY, METRICS, Metric, metric_named, metrics_of
 from kb.types.table import Task
 from solver.dea.preferences import Limit, TradeOff, parse_limit, parse_restriction, parse_trade
 from solver.dea.ranker import Ranker
-from solver.errors import MetalError, Remedy
+from solver.errors import MetalError, Note, Remedy
 from solver.names import joined, listed, loose
 
 DEFAULT_PROFILE = "balanced"
@@ -136,7 +136,7 @@ class Profile:
                 raise MetalError(f"In {text!r}, a model is portable (1) or it is not (0).", f"Write {PORTABLE_LIMIT!r}")
         return limits
 
-    def ranker(self, present: Collection[str] = STANDARD) -> tuple[Ranker, list[str]]:
+    def ranker(self, present: Collection[str] = STANDARD) -> tuple[Ranker, list[Note]]:
         """The ranker on the criteria that are present, with a note of those that had to be left out."""
         quality, notes = self.quality_among(present)
         in_quality = partial(_with_accuracy_as, quality)
@@ -164,10 +164,10 @@ class Profile:
             ordinal=(f"understandability:{self.coding}",) if "understandability" in used else (),
             solver=self.solver,
         )
-        note = f"This knowledge base has no {' or '.join(absent)}, so the ranking leaves that out."
+        note = Note(f"This knowledge base has no {' or '.join(absent)}, so the ranking leaves that out.")
         return ranker, [*notes, note] if absent else notes
 
-    def quality_among(self, present: Collection[str]) -> tuple[str, list[str]]:
+    def quality_among(self, present: Collection[str]) -> tuple[str, list[Note]]:
         """The criterion that `accuracy` stands for, and a note if it is only a stand-in for the metric."""
         metric = METRICS[self.metric]
         if self.criterion in present or self.criterion == ACCURACY.criterion:
@@ -177,8 +177,10 @@ class Profile:
             raise MetalError(f"No {self.metric} is known for datasets of this task.", remedy)
         stand_in = metric.stand_in if metric.stand_in in present else ACCURACY.criterion
         return stand_in, [
-            f"This knowledge base has no {metric.title}, so {plain_name(stand_in, metric.task)} stands in for it in "
-            f"the forecast. Whatever is tried is judged by {metric.title}."
+            Note(
+                f"This knowledge base has no {metric.title}, so {plain_name(stand_in, metric.task)} stands in for it "
+                f"in the forecast. Whatever is tried is judged by {metric.title}."
+            )
         ]
 
 

@@ -9,6 +9,7 @@ from kb.types.datasets import RecordOrigin
 from kb.types.estimates import Score
 from kb.types.recipes import Recipe
 from kb.types.request import Split
+from solver.errors import Note
 
 Status = Literal["ok", "failed", "time_limit", "memory_limit"]
 
@@ -114,7 +115,7 @@ class Trial:
     baseline: float
     proposed: float | None
     reason: str
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
     first_pick: str | None
     split: Split = field(default_factory=Split, kw_only=True)
 
@@ -150,5 +151,5 @@ class Measured:
     task: str
     canonical: bool
     measurements: tuple[Measurement, ...]
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
     review: AdviceCheck | None = None

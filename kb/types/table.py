@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
+from solver.errors import Note
+
 if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
@@ -48,9 +50,9 @@ class Table:
     missing_share: float
     class_counts: Mapping[str, int]
     fingerprint: str
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     could_be_either_task: bool = False  # the task was guessed, from numbers that could be classes
-    leaks: Mapping[str, str] = field(default_factory=dict)  # a warning on each column that gives the target away
+    leaks: Mapping[str, Note] = field(default_factory=dict)  # a warning on each column that gives the target away
     preview: tuple[tuple[str, ...], ...] = ()  # the first rows of the file as text
     split_values: np.ndarray | None = None  # of the column that the request's `group` or `time` names
     is_split_dated: bool = False  # those values are days since 1970

@@ -6,6 +6,7 @@ from typing import Literal
 
 from solver.dea.ranker import Ranker
 from solver.dea.results import Ranking
+from solver.errors import Note
 
 UnitRole = Literal["names", "period", "cost", "benefit", "ignored"]
 
@@ -32,7 +33,7 @@ class UnitColumn:
 class UnitTable:
     n_rows: int
     columns: tuple[UnitColumn, ...]
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
 
 @dataclass(frozen=True)

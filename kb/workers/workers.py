@@ -15,6 +15,7 @@ from kb.types.metrics import Metric
 from kb.types.runs import Limits, Progress
 from kb.workers.cluster import ClusterPool
 from kb.workers.pools import LocalPool, OnFold, Pool, missing_here
+from solver.errors import Note
 
 
 class Workers:
@@ -50,7 +51,9 @@ class Workers:
     def size(self) -> int:
         return max(self._pool.size, 1)
 
-    def runnable(self, algorithms: Sequence[Algorithm], *, here_too: bool = False) -> tuple[list[Algorithm], list[str]]:
+    def runnable(
+        self, algorithms: Sequence[Algorithm], *, here_too: bool = False
+    ) -> tuple[list[Algorithm], list[Note]]:
         """Those whose package the workers have, and a note on each of the others. A model is also needed `here_too`."""
         packages = {algorithm.package for algorithm in algorithms}
         places = dict.fromkeys(missing_here(packages) if here_too else (), " on this machine, which gets the model")
@@ -97,8 +100,8 @@ class Workers:
         return Job(algorithm.id, pipeline, self.limits, module_folders=[os.getcwd()] if algorithm.is_own else [])
 
 
-def _skipped(algorithm: Algorithm, place: str) -> str:
+def _skipped(algorithm: Algorithm, place: str) -> Note:
     # A package that has the name of a user's own module may be a stranger's.
     install = f"Install it with: pip install {installable(algorithm.package)}"
     remedy = "Put its module on each worker" if algorithm.is_own else install
-    return f"Skipped {algorithm.id}, which is not installed{place}. {remedy}"
+    return Note(f"Skipped {algorithm.id}, which is not installed{place}. {remedy}")

@@ -26,7 +26,7 @@ from metal_tui.cli.printing import Printer, say
 from metal_tui.output.advice import advice_json, advice_notes, legend, ranking_sheet
 from metal_tui.output.datasets import characteristics_sheet, columns_sheet
 from metal_tui.output.models import card_sheet
-from solver.errors import MetalError, Remedy
+from solver.errors import MetalError, Note, Remedy
 
 
 @click.command()
@@ -94,7 +94,7 @@ def describe(data: str, request_for: RequestFor, printer: Printer) -> None:
     say(*dataset.notes)
 
 
-def print_advice(printer: Printer, advice: Advice, reading_notes: tuple[str, ...] = ()) -> None:
+def print_advice(printer: Printer, advice: Advice, reading_notes: tuple[Note, ...] = ()) -> None:
     notes = list(dict.fromkeys([*reading_notes, *advice_notes(advice)]))
     printer.sheets(advice_json(advice) | {"notes": notes}, ranking_sheet(advice), caption=legend(advice))
     say(*notes)

@@ -31,7 +31,7 @@ from metal_tui.cli.printing import FORMATS, Printer, say
 from metal_tui.output.advice import choice_notes
 from metal_tui.output.conversions import conversion_text, interface_sheet
 from metal_tui.output.models import card_sheet
-from solver.errors import MetalError, Remedy
+from solver.errors import MetalError, Note, Remedy
 
 
 @click.command()
@@ -43,7 +43,7 @@ def choose(name: str, algorithm: str | None, clear: bool) -> None:
     if bool(algorithm) == clear:
         raise click.UsageError("Give either ALGORITHM or --clear.")
     advice = service.Consultation.resume(open_knowledge_base(), name).choose(algorithm).advice
-    say(*choice_notes(advice) or ["The first pick counts again."])
+    say(*choice_notes(advice) or [Note("The first pick counts again.")])
 
 
 @click.command()

@@ -41,13 +41,15 @@ def legend(advice: Advice) -> str:
     )
 
 
-def advice_notes(advice: Advice) -> list[str]:
-    set_aside = [f"Set aside {entry.algorithm}: {entry.note}." for entry in advice.set_aside]
-    nothing_left = ["Your limits set every algorithm aside. Loosen one."] if set_aside and not advice.ranking else []
-    return [*choice_notes(advice), *advice.notes, *set_aside, *nothing_left]
+def advice_notes(advice: Advice) -> list[Note]:
+    set_aside = [Note(f"Set aside {entry.algorithm}: {entry.note}.") for entry in advice.set_aside]
+    notes = [*choice_notes(advice), *advice.notes, *set_aside]
+    if set_aside and not advice.ranking:
+        notes.append(Note("Your limits set every algorithm aside. Loosen one."))
+    return notes
 
 
-def choice_notes(advice: Advice) -> list[str]:
+def choice_notes(advice: Advice) -> list[Note]:
     if advice.chosen is None:
         return []
     entry = next((entry for entry in advice.entries if entry.algorithm == advice.chosen), None)
@@ -56,7 +58,7 @@ def choice_notes(advice: Advice) -> list[str]:
     effect = "The model, the script and the report follow that."
     if advice.delivered not in (None, advice.chosen):
         effect = f"The script and the report are about {advice.delivered}, which was delivered since."
-    return [f"You chose {advice.chosen}, which {standing}{fault}. {effect}"]
+    return [Note(f"You chose {advice.chosen}, which {standing}{fault}. {effect}")]
 
 
 def quality_field(advice: Advice) -> Field:
@@ -81,7 +83,7 @@ def range_texts(advice: Advice, entry: Entry) -> dict[str, str]:
 
 def warnings_of(advice: Advice) -> list[Note]:
     """The notes that could change the decision, the gravest first."""
-    notes = (note for note in map(Note, advice.notes) if note.level != "fact")
+    notes = (note for note in advice.notes if note.level != "fact")
     return sorted(notes, key=lambda note: note.level != "warning")
 
 

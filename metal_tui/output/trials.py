@@ -13,6 +13,7 @@ from metal_tui.output.advice import advice_json, cost_field, quality_field
 from metal_tui.output.sheet import Field, Sheet
 from metal_tui.output.text import capitalised
 from metal_tui.output.wording import outlook_sentence
+from solver.errors import Note
 from solver.names import joined
 
 _NOTABLE_RATIO = 1.5
@@ -43,9 +44,9 @@ def trial_sheet(trial: Trial) -> Sheet:
     return Sheet(f"{trial.dataset}: {trial.folds}", fields, rows)
 
 
-def trial_notes(trial: Trial) -> list[str]:
+def trial_notes(trial: Trial) -> list[Note]:
     unfinished = (attempt.measurement for attempt in trial.attempts if attempt.measurement.status != "ok")
-    return [*(f"{taken.algorithm} did not finish: {taken.detail}." for taken in unfinished), *trial.notes]
+    return [*(Note(f"{taken.algorithm} did not finish: {taken.detail}.") for taken in unfinished), *trial.notes]
 
 
 def verdict(trial: Trial) -> list[str]:

@@ -111,13 +111,17 @@ def settings_sheet(ranked: RankedUnits) -> Sheet:
     return Sheet("Settings", [Field("setting", "Setting"), Field("value", "Value", _without_remedies)], rows)
 
 
-def unit_notes(ranked: RankedUnits) -> list[str]:
+def unit_notes(ranked: RankedUnits) -> list[Note]:
     """The notes on the table, then those on single units and on their changes."""
     notes = list(ranked.result.notes)
     for unit in ranked.result.ranking:
         if unit.note:
-            notes.append(f"{unit.unit}, {unit.period}: {unit.note}" if unit.period else f"{unit.unit}: {unit.note}")
-    return notes + [f"{each.unit}, change to {each.period}: {each.note}" for each in ranked.result.changes if each.note]
+            place = f"{unit.unit}, {unit.period}" if unit.period else unit.unit
+            notes.append(Note(f"{place}: {unit.note}"))
+    for change in ranked.result.changes:
+        if change.note:
+            notes.append(Note(f"{change.unit}, change to {change.period}: {change.note}"))
+    return notes
 
 
 def units_of(ranked: RankedUnits, period: str | None) -> list[UnitResult]:

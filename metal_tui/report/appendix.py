@@ -22,7 +22,6 @@ from metal_tui.output.wording import (
 )
 from metal_tui.report.blocks import Block, Sections
 from metal_tui.report.the_model import long_scorecards
-from solver.errors import Note
 
 
 def appendix(appraisal: Appraisal) -> Sections:
@@ -46,7 +45,7 @@ def _ranking(advice: Advice) -> list[Block]:
     )
     if advice.states_chances:
         legend += " Best is the chance of truly being the best under these preferences."
-    notes = [capitalised(note.cause) for note in map(Note, advice.notes) if note.level != "warning"]
+    notes = [capitalised(note.cause) for note in advice.notes if note.level != "warning"]
     return [ranks_sheet(advice), legend, reliability_sentence(advice), *notes] if advice.entries else []
 
 

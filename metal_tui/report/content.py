@@ -20,7 +20,6 @@ from metal_tui.report.appendix import appendix
 from metal_tui.report.blocks import Block, Report, Sections
 from metal_tui.report.performance import performance_sections
 from metal_tui.report.the_model import the_model_itself
-from solver.errors import Note
 from solver.names import counted, joined, listed, quoted
 
 _MOST_CLASSES = 6
@@ -105,7 +104,7 @@ def _data(advice: Advice, appraisal: Appraisal) -> list[Block]:
         if column.role == "ignored" and column.name not in advice.goal.amount_columns:
             reasons.setdefault(column.reason, []).append(column.name)
     facts = [f"Left out ({reason}): {listed(names, 20)}." for reason, names in reasons.items()]
-    facts += [Note(note).cause for note in appraisal.notes]
+    facts += [note.cause for note in appraisal.notes]
     if appraisal.columns and not reasons:
         text += " No column was left out."
     return [text, facts] if facts else [text]
@@ -184,7 +183,7 @@ def _difference(entry: Entry, decided: Entry) -> str | None:
 
 def _caveats(advice: Advice) -> list[str]:
     # A remedy is for the consultant, and not for the client.
-    caveats = [note.cause for note in map(Note, advice.notes) if note.level == "warning"]
+    caveats = [note.cause for note in advice.notes if note.level == "warning"]
     if not (advice.canonical or advice.tried):
         caveats.append("The order is a forecast from similar datasets. Try the first few before settling on one.")
     return [

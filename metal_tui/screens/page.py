@@ -76,10 +76,10 @@ class Page(Follower, Screen[None]):
             self.present(advice)
             self.presented = advice
 
-    def noted(self, note: str) -> Content:
+    def noted(self, note: Note) -> Content:
         """The note in the app's terms. It is marked unless it is a mere fact."""
         text = self.metal.worded(note)
-        return literal(text) if Note(note).level == "fact" else caution(text)
+        return literal(text) if note.level == "fact" else caution(text)
 
     def write_file(
         self,

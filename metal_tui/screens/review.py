@@ -19,7 +19,6 @@ from metal_tui.screens.read_options import OPTION_KEYS, answered_options, option
 from metal_tui.screens.tables import NEXT_PANE, TablePage
 from metal_tui.widgets.table import SheetTable
 from metal_tui.widgets.text import Prose, accent, caution, literal, muted
-from solver.errors import Note
 from solver.names import counted
 
 _ROLE_WORDS = {"numeric": "numbers", "symbolic": "categories", "text": "text", "ignored": "ignored", "target": "TARGET"}
@@ -151,7 +150,7 @@ class ReviewScreen(TablePage):
         )
         self._columns.show(_columns_sheet(table), "Columns")
         # The remedies of those notes are for typed settings. Here the footer has the keys.
-        notes = [note.cause if note in dataset.kept_reading_notes else note for note in map(Note, dataset.notes)]
+        notes = [note.cause if note in dataset.kept_reading_notes else note for note in dataset.notes]
         self._notes.say(*notes or ["The data was read with nothing to remark."])
         self._preview.show(_preview_sheet(table))
         self._characteristics.show(characteristics_sheet(dataset.record.characteristics))

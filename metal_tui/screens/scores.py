@@ -121,7 +121,7 @@ class ScoresScreen(StudyPage):
         if event.table is not self._scores:
             return
         ranked = self._ranked
-        notes = [muted(getattr(note, "cause", note)) for note in ranked.result.notes]  # remedies are a step back
+        notes = [muted(note.cause) for note in ranked.result.notes]  # remedies are a step back
         if not (row := self._scores.row):
             self._targets.show(Sheet("Targets", [], []))
             self._standing.say("No row of this period was in the one before.", *notes, title="Notes")

@@ -96,4 +96,4 @@ class CrossSection:
 
     def _note_gaps(self, numbers: np.ndarray, what: str) -> None:
         if lacking := [self.units[row] for row in np.flatnonzero(np.isnan(numbers))]:
-            self.notes.append(f"There is no {what} for {listed(lacking)}, for want of a radial score above 0.")
+            self.notes.append(Note(f"There is no {what} for {listed(lacking)}, for want of a radial score above 0."))

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import isnan
 
+from solver.errors import Note
+
 TIE = 1e-9
 
 
@@ -65,7 +67,7 @@ class Ranking:
     rts: str
     orientation: str
     ranking: tuple[UnitResult, ...]
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     periods: tuple[str, ...] = ()
     changes: tuple[Change, ...] = ()
 

@@ -11,6 +11,7 @@ from solver.dea.models import ScoredTable, evaluate
 from solver.dea.ranker import Ranker
 from solver.dea.results import Ranking, UnitResult, competition_ranks
 from solver.dea.targets import find_targets
+from solver.errors import Note
 from solver.names import listed
 
 
@@ -92,20 +93,20 @@ def _weights(evaluation: ScoredTable) -> np.ndarray:
     return (weights * columns.to_model_weight) @ owned
 
 
-def ranking_notes(evaluation: ScoredTable, results: list[UnitResult]) -> tuple[str, ...]:
+def ranking_notes(evaluation: ScoredTable, results: list[UnitResult]) -> tuple[Note, ...]:
     """What was left out, and how many units have no score."""
     ranker = evaluation.ranker
     columns = evaluation.columns
     if evaluation.solutions is None:
-        return ("Every criterion is the same for all units, so all tie at 1.",)
-    notes = [f"'{criterion}' is the same for all units, so it was left out." for criterion in columns.dropped]
+        return (Note("Every criterion is the same for all units, so all tie at 1."),)
+    notes = [Note(f"'{criterion}' is the same for all units, so it was left out.") for criterion in columns.dropped]
     if evaluation.restrictions.dropped:
-        notes.append(f"Left out, for want of a criterion that varies: {listed(evaluation.restrictions.dropped)}.")
+        notes.append(Note(f"Left out, for want of a criterion that varies: {listed(evaluation.restrictions.dropped)}."))
     way_out = " The models universal-radial and universal-additive with vrs score every unit."
     for status, advice in (("infeasible", way_out), ("uncertain", "")):
         if count := sum(result.status == status for result in results):
             verb = "is" if count == 1 else "are"
-            notes.append(f"{count} of {len(results)} units {verb} {status}, with no score or rank.{advice}")
+            notes.append(Note(f"{count} of {len(results)} units {verb} {status}, with no score or rank.{advice}"))
     if ranker.lower_is_better:
-        notes.append("The score is phi, the factor by which the outputs could grow, so lower is better.")
+        notes.append(Note("The score is phi, the factor by which the outputs could grow, so lower is better."))
     return tuple(notes)

@@ -130,30 +130,30 @@ def _check(ranker: Ranker, panel: Panel, rows_by_period: dict[str | None, list[i
         )
 
 
-def _merged_notes(sections: list[CrossSection]) -> list[str]:
+def _merged_notes(sections: list[CrossSection]) -> list[Note]:
     """Each note once, and after its periods unless it holds in all of them."""
     periods_of = defaultdict(list)
     for section in sections:
         for note in section.notes:
             periods_of[note].append(section.period or "")
     return [
-        note if len(periods) == len(sections) else Note(note).after(f"In {listed(periods)}: ")
+        note if len(periods) == len(sections) else note.after(f"In {listed(periods)}: ")
         for note, periods in periods_of.items()
     ]
 
 
-def _change_notes(sections: list[CrossSection], changes: list[Change]) -> list[str]:
+def _change_notes(sections: list[CrossSection], changes: list[Change]) -> list[Note]:
     if not changes:
         remedy = Remedy("Name the units by a column that repeats", "unit")
         return [Note("Change over time is not measured: no unit is in two periods in a row.", remedy)]
-    notes: list[str] = []
+    notes: list[Note] = []
     arrivals: set[str] = set()
     departures: set[str] = set()
     for before, after in pairwise(sections):
         arrivals |= set(after.units) - set(before.units)
         departures |= set(before.units) - set(after.units)
     if passing := sorted(arrivals | departures):
-        notes.append(f"Not in every period: {listed(passing)}. A change needs two periods in a row.")
+        notes.append(Note(f"Not in every period: {listed(passing)}. A change needs two periods in a row."))
     spellings = defaultdict(list)
     for unit in passing:
         spellings[loose(unit)].append(unit)
@@ -161,5 +161,5 @@ def _change_notes(sections: list[CrossSection], changes: list[Change]) -> list[s
         if len(alike) > 1:
             notes.append(Note(f"{listed(alike)} count as different units.", "If they are one, spell them alike"))
     if failures := sum(change.status != "ok" for change in changes):
-        notes.append(f"{failures:,} of {counted(len(changes), 'change')} could not be measured in full.")
+        notes.append(Note(f"{failures:,} of {counted(len(changes), 'change')} could not be measured in full."))
     return notes
