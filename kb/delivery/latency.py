@@ -1,6 +1,7 @@
 """Measure the latency for one row, on the very calls that a client makes. Trials and deliveries both use this."""
 
 from collections.abc import Callable
+from statistics import median
 
 import pandas as pd
 
@@ -20,13 +21,15 @@ _TIMINGS = 3  # the first also fills the caches, as a live service's first call 
 def time_one_row(predictor: Predictor, rows: pd.DataFrame) -> float:
     """The CPU seconds to read and predict the first of these rows, when it is passed to the model as a frame."""
     row = _first_row_as_input(predictor, rows)
-    return _least_seconds(lambda: list(BatchPredictions(predictor, NewRows(predictor.reading, row), PLAIN_PREDICTIONS)))
+    return _median_seconds(
+        lambda: list(BatchPredictions(predictor, NewRows(predictor.reading, row), PLAIN_PREDICTIONS))
+    )
 
 
 def time_reading(predictor: Predictor, rows: pd.DataFrame) -> float:
     """The part of `time_one_row` that reads and checks the row, which the members of a blend share."""
     row = _first_row_as_input(predictor, rows)
-    return _least_seconds(lambda: list(CheckedRows(NewRows(predictor.reading, row), predictor.card)))
+    return _median_seconds(lambda: list(CheckedRows(NewRows(predictor.reading, row), predictor.card)))
 
 
 def time_one_onnx_row(predictor: Predictor) -> float:
@@ -36,11 +39,11 @@ def time_one_onnx_row(predictor: Predictor) -> float:
     inputs = write_graph(predictor)
     session = runtime.open_session(runtime.file_content(inputs.graph, {}))
     row = {name: cells[:1] for name, cells in made_up_inputs(inputs, predictor.card.ranges).items()}
-    return _least_seconds(lambda: session.run(None, row))
+    return _median_seconds(lambda: session.run(None, row))
 
 
-def _least_seconds(work: Callable[[], object]) -> float:
-    return min(time_work(work, repeat=True)[1] for _ in range(_TIMINGS))
+def _median_seconds(work: Callable[[], object]) -> float:
+    return median(time_work(work, repeat=True)[1] for _ in range(_TIMINGS))
 
 
 def _first_row_as_input(predictor: Predictor, rows: pd.DataFrame) -> pd.DataFrame:
