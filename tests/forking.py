@@ -23,6 +23,7 @@ def start_server():
 def start_process(function, *arguments):
     """A started `multiprocessing.Process`. The function must be of a module that can be imported."""
     process = FORKS.Process(target=_call_with_variables, args=(dict(os.environ), function, arguments))
+    process.daemon = True  # or the run would wait at its end for one that a failed test has left
     process.start()
     return process
 

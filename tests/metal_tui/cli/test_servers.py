@@ -85,6 +85,7 @@ def test_a_folder_that_may_not_be_entered_gets_one_line(run, tmp_path, words):
     assert result.returncode == 1 and result.stderr.count(b"\n") == 1 and b"permission denied" in result.stderr.lower()
 
 
+@pytest.mark.few_datasets
 def test_scripts_and_csv_are_utf_8_in_any_locale(run, metal, base, customers, tmp_path):
     customers.rename(columns={"age": "wiek ż"}).to_csv(tmp_path / "a.csv", index=False)
     metal("advise", tmp_path / "a.csv", "--name", "Łódź")
