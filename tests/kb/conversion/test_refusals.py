@@ -92,7 +92,7 @@ def test_what_does_not_convert_is_named(rows, names, cause, tmp_path):
 def test_a_forecast_for_each_mail_address_is_refused(tmp_path):
     months, clients = np.divmod(np.arange(120), 3)
     rows = {"month": months, "client": [f"c{each}@example.org" for each in clients], "y": months + 50.5 * clients}
-    model = model_of(rows, "y", "ridge", metric="rmse", goal=Goal(time="month"))
+    model = model_of(rows, "y", "ridge", metric="rmse", goal=Goal(time="month"), symbolic=("client",))
     with pytest.raises(MetalError, match="values of 'client' that no file may hold"):
         model.convert(tmp_path / "model.onnx")
 

@@ -28,7 +28,7 @@ def test_a_shared_fit_gives_the_same_answers_is_charged_and_leaves_no_trace(revi
     alone = run(reviews, "lda", False)
     run(reviews, "naive_bayes", True)
     spared = Shared.spared_seconds
-    monkeypatch.setattr(Words, "_slopes", None)  # so that another fit would fail
+    monkeypatch.setattr(Words, "_fit_slopes", None)  # so that another fit would fail
     shared = run(reviews, "lda", True)
     assert shared.measurement.values["log_loss"] == alone.measurement.values["log_loss"]
     assert Shared.spared_seconds > spared and "train_memory" not in shared.measurement.values
