@@ -1,0 +1,196 @@
+"""A forecasting method as an estimator, which keeps what it made of the history as tables by series and step."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+
+from kb.forecasting.classical import forecast_ets, forecast_intermittent, forecast_mstl, forecast_theta
+from kb.forecasting.grid import Grid
+from kb.forecasting.known import compute_effects, encode_terms, estimate_slopes
+from kb.forecasting.learning import BoostedTables, Loss, fit_booster, forecast_linear
+from kb.forecasting.mending import find_idle_ends
+from kb.forecasting.naive import forecast_last_season, forecast_last_value, forecast_recent_mean
+from kb.forecasting.panel import Panel, locate_series, read_panel
+from kb.forecasting.smoothing import average, average_season_around, divide, fill, fill_both_ways, fold_seasons, take_median
+
+LAG_BOOSTING = "lag_boosting"
+LAG_REGRESSION = "lag_regression"
+
+# Each gives the shape (series, steps) for a panel and a number of steps. A pretrained model is one more of these.
+BASELINES: dict[str, Callable[[Panel, int], np.ndarray]] = {
+    "last_value": forecast_last_value,
+    "last_season": forecast_last_season,
+    "recent_mean": forecast_recent_mean,
+}
+SERIES_METHODS: dict[str, Callable[[Panel, int], np.ndarray]] = {
+    "ets": forecast_ets,
+    "theta": forecast_theta,
+    "mstl": forecast_mstl,
+    "intermittent": forecast_intermittent,
+}
+METHODS = (*BASELINES, *SERIES_METHODS, LAG_REGRESSION, LAG_BOOSTING)
+
+_OUTLINE_STRETCHES = 12
+_LEAST_STRETCH = 4  # periods, so that the outline holds no single value of the history
+_OUTLINE_SEASONS = 6
+_USUAL_KNOWN_PERIODS = 28
+
+
+@dataclass(frozen=True, eq=False)
+class Outline:
+    """A rough picture of each series at any time: its level in a few stretches, times a seasonal profile.
+
+    `levels` has the shape (series, stretches + 1), where the last is the level at the end of the forecast.
+    `profiles` has the shape (series, season). Periods count from the panel's first.
+    """
+
+    stretch: int
+    n_periods: int
+    levels: np.ndarray
+    profiles: np.ndarray
+
+    def look_up(self, series: np.ndarray, periods: np.ndarray) -> np.ndarray:
+        stretches = np.where(periods < self.n_periods, np.maximum(periods, 0) // self.stretch, -1)
+        return self.levels[series, stretches] * self.profiles[series, periods % self.profiles.shape[1]]
+
+
+class Forecaster(BaseEstimator):
+    """One of `METHODS`, for `horizon` periods after the history. `loss` and `quantile` steer the two on lags.
+
+    `time`, `series` and `known` name columns. `grid`, `ceiling` and `mends_values` are those of `read_panel`.
+    A prediction is `forecast * effect - offset` within the bounds, where the effect is that of the known-ahead terms
+    and the offset lifts a series that has negative values. The forecast is looked up in `forecasts_`, or made by
+    `boosted_` from its tables. Beyond them their last season is repeated; `outline_` serves where they hold no whole
+    season, and inside the history. A new series gets the row `new_series_`, and one that `is_closed_` gets 0.
+    """
+
+    gives = "numbers"
+    n_classes = 0
+
+    def __init__(
+        self,
+        method: str,
+        time: str,
+        series: Sequence[str] = (),
+        known: Sequence[str] = (),
+        horizon: int = 1,
+        loss: Loss = "absolute",
+        quantile: float = 0.5,
+        grid: Grid | None = None,
+        ceiling: float | None = None,
+        mends_values: bool = True,
+    ) -> None:
+        self.method = method
+        self.time = time
+        self.series = series
+        self.known = known
+        self.horizon = horizon
+        self.loss = loss
+        self.quantile = quantile
+        self.grid = grid
+        self.ceiling = ceiling
+        self.mends_values = mends_values
+
+    def fit(self, X: pd.DataFrame, y: np.ndarray, relation: Any = None) -> Self:
+        """Learn from a table's rows, in any order. Their relation is not needed, since the columns tell it."""
+        settings: dict[str, Any] = {"grid": self.grid, "ceiling": self.ceiling, "mends_values": self.mends_values}
+        return self.fit_panel(read_panel(X, np.asarray(y, float), self.time, self.series, self.known, **settings))
+
+    def fit_panel(self, panel: Panel) -> Self:
+        """Learn from a panel that has been read already."""
+        if self.method not in METHODS:
+            raise ValueError(f"{self.method!r} is none of the forecasting methods {METHODS}")
+        panel = panel.select(~np.isnan(panel.values).all(axis=1))
+        if self.method in BASELINES:
+            panel = replace(panel, terms=[], known=panel.known[..., :0])
+            self.is_closed_ = np.zeros(panel.n_series, bool)
+        else:
+            before_launch, self.is_closed_ = find_idle_ends(panel.values, panel.grid)
+            panel = replace(panel, values=np.where(before_launch, np.nan, panel.values))
+        self.grid_ = panel.grid
+        self.keys_ = panel.keys
+        self.last_period_ = panel.start + panel.n_periods - 1
+        self.bounds_ = np.array([panel.floor, panel.ceiling])
+        self.offsets_ = -2 * np.minimum(np.nanmin(panel.values, axis=1), 0)
+        lifted = panel.values + self.offsets_[:, None]
+
+        self.terms_ = panel.terms
+        self.known_bounds_ = np.array([panel.known.min(axis=(0, 1)), panel.known.max(axis=(0, 1))])
+        self.usual_known_ = np.median(panel.known[:, -_USUAL_KNOWN_PERIODS:], axis=1)
+        self.slopes_ = estimate_slopes(lifted, panel.known, panel.grid)
+        effects = compute_effects(panel.known, self.usual_known_[:, None], self.slopes_[:, None])
+        adjusted = replace(panel, values=lifted / effects)
+
+        self.boosted_: BoostedTables | None = None
+        self.forecasts_ = self._forecast(adjusted, effects, self.horizon + panel.n_unfinished)
+        self.outline_ = _draw_outline(adjusted, self.forecasts_)
+        self.new_series_ = self._choose_typical_series(panel)
+        return self
+
+    def predict(self, X: pd.DataFrame) -> np.ndarray:
+        """The prediction for each row, shape (rows,). A row without a time gets that of the first coming period."""
+        series, steps = self.locate(X)
+        series = np.where(series < 0, self.new_series_, series)
+        return self.predict_cells(series, steps, encode_terms(X, self.terms_))
+
+    def locate(self, X: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's place in `keys_`, or -1 for a new series, and its steps after the history. Shapes are (rows,)."""
+        has_time = X[self.time].notna().to_numpy()
+        steps = np.ones(len(X), np.int64)
+        steps[has_time] = self.grid_.find_periods(X[self.time][has_time]) - self.last_period_
+        return locate_series(self.keys_, X, self.series), steps
+
+    def predict_cells(self, series: np.ndarray, steps: np.ndarray, known: np.ndarray) -> np.ndarray:
+        """The predictions for places in `keys_` and steps, shape (rows,). `known` has the shape (rows, terms)."""
+        usual = self.usual_known_[series]
+        known = np.clip(fill(known, usual), *self.known_bounds_)
+        effects = compute_effects(known, usual, self.slopes_[series])
+        reach = self.forecasts_.shape[1]
+        season = self.outline_.profiles.shape[1]
+        repeated_steps = np.where(steps > reach, reach - (reach - steps) % season, steps)
+        in_tables = (repeated_steps >= 1) & ((steps <= reach) | (season <= reach))
+
+        forecasts = self.outline_.look_up(series, self.outline_.n_periods - 1 + steps)
+        if self.boosted_ is None:
+            forecasts[in_tables] = self.forecasts_[series[in_tables], repeated_steps[in_tables] - 1]
+        elif in_tables.any():
+            forecasts[in_tables] = self.boosted_.forecast(*(each[in_tables] for each in (series, repeated_steps, known, effects)))
+        predictions = np.clip(forecasts * effects - self.offsets_[series], *self.bounds_)
+        return np.where(self.is_closed_[series] & (steps >= 1), 0.0, predictions)
+
+    def _forecast(self, panel: Panel, effects: np.ndarray, n_steps: int) -> np.ndarray:
+        """The forecasts under the usual known-ahead terms. A booster is kept only where other terms would move them."""
+        if self.method not in (LAG_BOOSTING, LAG_REGRESSION):
+            return (BASELINES | SERIES_METHODS)[self.method](panel, n_steps)
+        boosted = fit_booster(panel, effects, n_steps, self.loss, self.quantile) if self.method == LAG_BOOSTING else None
+        if boosted is None:
+            return forecast_linear(panel, n_steps, self.loss, self.quantile)
+        self.boosted_ = boosted if panel.terms else None
+        series, places = np.divmod(np.arange(panel.n_series * n_steps), n_steps)
+        forecasts = boosted.forecast(series, places + 1, self.usual_known_[series], np.ones(len(series)))
+        return forecasts.reshape(-1, n_steps)
+
+    def _choose_typical_series(self, panel: Panel) -> int:
+        """The place of the live series whose forecast is the median."""
+        is_live = panel.is_live & ~self.is_closed_
+        live = np.flatnonzero(is_live) if is_live.any() else np.arange(panel.n_series)
+        sizes = self.forecasts_[live].mean(axis=1) - self.offsets_[live]
+        return int(live[np.argsort(sizes, kind="stable")[len(live) // 2]])
+
+
+def _draw_outline(panel: Panel, forecasts: np.ndarray) -> Outline:
+    season = panel.season
+    ratios = divide(panel.values, average_season_around(panel.values, season))
+    profiles = fill(take_median(fold_seasons(ratios, season)[:, -_OUTLINE_SEASONS:]), 1)
+    profiles = fill(divide(profiles, profiles.mean(axis=1, keepdims=True)), 1)
+    factors = profiles[:, np.arange(panel.n_periods + forecasts.shape[1]) % season]
+    past_factors = np.where(np.isnan(panel.values), np.nan, factors[:, : panel.n_periods])
+    stretch = max(_LEAST_STRETCH, -(-panel.n_periods // _OUTLINE_STRETCHES))
+    levels = divide(*(average(fold_seasons(each, stretch), axis=2) for each in (panel.values, past_factors)))
+    latest = np.hstack([panel.values, forecasts])[:, -max(season, forecasts.shape[1]) :]
+    last_level = divide(average(latest), factors[:, -latest.shape[1] :].mean(axis=1))
+    return Outline(stretch, panel.n_periods, fill(fill_both_ways(np.column_stack([levels, last_level])), 0), profiles)

@@ -1,0 +1,97 @@
+"""Columns that are known ahead, such as prices and holidays: as numbers, and as factors on a series' level."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from kb.forecasting.grid import Grid, read_clock
+from kb.forecasting.keys import spell_values
+from kb.forecasting.smoothing import average, average_window, fill, fold_seasons
+
+# A column, with the level that it flags, or with None where it holds numbers.
+Term = tuple[str, str | None]
+
+MOST_LOG_EFFECT = 3.0
+
+_MOST_LEVELS = 12
+_ZERO_SHIFT = 0.2  # of a series' mean, added before the logarithm where it has zeros
+_LEAST_HALF_WINDOW = 6
+_LONGEST_HALF_WINDOW = 48
+_LEAST_SEASONS = 4  # with fewer, a period's mean is mostly noise
+_COMMON_PRIOR_DEVIATION = 0.1  # of a log effect, for one deviation of its term
+_SERIES_PRIOR_SHARE = 0.4  # of the common effect, by which that of a series may differ
+_SERIES_PRIOR_DEVIATION = 0.01
+_LEAST_VARIANCE = 1e-6
+
+
+def list_terms(X: pd.DataFrame, columns: Sequence[str]) -> list[Term]:
+    """One term for each column of numbers, and one for each of the commonest levels of any other."""
+    terms: list[Term] = []
+    for name in columns:
+        if X[name].dtype.kind in "biufM":
+            terms.append((name, None))
+        else:
+            codes, levels = spell_values(X[name])
+            commonest = np.argsort(-np.bincount(codes), kind="stable")[:_MOST_LEVELS]
+            terms.extend((name, str(level)) for level in levels[commonest])
+    return terms
+
+
+def encode_terms(X: pd.DataFrame, terms: Sequence[Term]) -> np.ndarray:
+    """The rows' terms as numbers, shape (rows, terms). Those of a column that `X` lacks are missing."""
+    encoded = np.full((len(X), len(terms)), np.nan)
+    spelled = {name: spell_values(X[name]) for name in {name for name, level in terms if level is not None} & set(X)}
+    for place, (name, level) in enumerate(terms):
+        if name in spelled:
+            codes, levels = spelled[name]
+            encoded[:, place] = (levels == level)[codes]
+        elif name in X:
+            encoded[:, place] = read_clock(X[name])
+    return np.where(np.isfinite(encoded), encoded, np.nan)
+
+
+def estimate_slopes(values: np.ndarray, known: np.ndarray, grid: Grid) -> np.ndarray:
+    """The rise of each series' logarithm with each term, shape (series, terms). No value may be negative.
+
+    It is a ridge regression of what level and season leave, which pulls each series towards the slopes of all.
+    """
+    n_series, _, n_terms = known.shape
+    if not n_terms:
+        return np.zeros((n_series, 0))
+    shifts = np.where((values == 0).any(axis=1), _ZERO_SHIFT * average(values), 0)[:, None]
+    logs = np.log(np.where(values + shifts > 0, values + shifts, np.nan))
+    deviations = known.std(axis=(0, 1))
+    deviations[deviations == 0] = 1
+    target = _remove_level_and_season(logs, grid)
+    terms = [np.where(np.isnan(logs), np.nan, known[..., term] / deviations[term]) for term in range(n_terms)]
+    design = np.stack([_remove_level_and_season(term, grid) for term in terms], axis=-1)
+    counts = np.maximum(np.sum(~np.isnan(logs), axis=1), 1)
+    grams = design.transpose(0, 2, 1) @ design
+    moments = np.einsum("stk,st->sk", design, target)
+
+    variances = np.sum(target**2, axis=1) / counts
+    precisions = 1 / np.maximum(variances, max(np.median(variances) / 4, _LEAST_VARIANCE))
+    penalty = np.eye(n_terms) / _COMMON_PRIOR_DEVIATION**2
+    common = np.linalg.solve(np.tensordot(precisions, grams, 1) + penalty, precisions @ moments)
+
+    penalty = np.diag(1 / (_SERIES_PRIOR_DEVIATION**2 + (_SERIES_PRIOR_SHARE * common) ** 2))
+    unexplained = precisions[:, None] * (moments - grams @ common)
+    own = np.linalg.solve(precisions[:, None, None] * grams + penalty, unexplained[..., None])[..., 0]
+    return (common + own) / deviations
+
+
+def compute_effects(known: np.ndarray, centres: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+    """The factors by which these terms move their series. The arrays' last axis is that of the terms, and is summed."""
+    return np.exp(np.clip(np.sum((known - centres) * slopes, axis=-1), -MOST_LOG_EFFECT, MOST_LOG_EFFECT))
+
+
+def _remove_level_and_season(values: np.ndarray, grid: Grid) -> np.ndarray:
+    """What is left of the values, with 0 for missing ones."""
+    has_short_season = grid.long_season > 0
+    half_window = min(2 * grid.season, _LONGEST_HALF_WINDOW) if has_short_season else _LEAST_HALF_WINDOW
+    left = values - average_window(values, half_window, half_window)
+    if grid.season > 1 and values.shape[1] >= _LEAST_SEASONS * grid.season:
+        profile = average(fold_seasons(left, grid.season))
+        left = left - profile[:, np.arange(values.shape[1]) % grid.season]
+    return fill(left, 0)
