@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kb.forecasting.known import compute_effects, estimate_slopes
+from kb.forecasting.known import compute_effects, estimate_slopes, find_offsets
 from kb.forecasting.panel import Panel
 from kb.forecasting.smoothing import average, average_season_around, delay, divide, fill, fold_seasons, take_median
 
@@ -88,7 +88,7 @@ def _find_season(detrended: np.ndarray, season: int) -> tuple[np.ndarray, float]
 def _measure_known_strength(panel: Panel) -> float:
     if not panel.terms:
         return 0.0
-    values = panel.values - 2 * np.nanmin(panel.values, axis=1, keepdims=True, initial=0)
+    values = panel.values + find_offsets(panel.values)[:, None]
     slopes = estimate_slopes(values, panel.known, panel.grid)
     effects = compute_effects(panel.known, panel.known.mean(axis=1, keepdims=True), slopes[:, None])
     lag = panel.season if panel.grid.long_season else 1

@@ -129,7 +129,9 @@ def _theta(y: np.ndarray, season: int, n_steps: int) -> np.ndarray:
 
 def _ets(y: np.ndarray, season: int, n_steps: int) -> np.ndarray:
     if season > _LONGEST_SMOOTHED_SEASON or not _has_season(y, season):
-        return _forecast_adjusted(y, season, n_steps, lambda adjusted: _smooth_exponentially(adjusted, adjusted, n_steps))
+        return _forecast_adjusted(
+            y, season, n_steps, lambda adjusted: _smooth_exponentially(adjusted, adjusted, n_steps)
+        )
     profile = _find_profile(y, season)
     past = np.resize(profile, len(y))
     kind, adjusted = ("mul", y / past) if y.min() > 0 else ("add", y - past)

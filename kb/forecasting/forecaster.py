@@ -1,21 +1,23 @@
 """A forecasting method as an estimator, which keeps what it made of the history as tables by series and step."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
+from kb.forecasting.calendar import estimate_calendar_effects
 from kb.forecasting.classical import forecast_ets, forecast_intermittent, forecast_mstl, forecast_theta
 from kb.forecasting.grid import Grid
-from kb.forecasting.known import compute_effects, encode_terms, estimate_slopes
+from kb.forecasting.known import compute_effects, encode_terms, estimate_slopes, find_offsets
 from kb.forecasting.learning import BoostedTables, Loss, fit_booster, forecast_linear
 from kb.forecasting.mending import find_idle_ends
 from kb.forecasting.naive import forecast_last_season, forecast_last_value, forecast_recent_mean
+from kb.forecasting.outline import draw_outline
 from kb.forecasting.panel import Panel, locate_series, read_panel
-from kb.forecasting.smoothing import average, average_season_around, divide, fill, fill_both_ways, fold_seasons, take_median
+from kb.forecasting.smoothing import fill
 
 LAG_BOOSTING = "lag_boosting"
 LAG_REGRESSION = "lag_regression"
@@ -34,28 +36,7 @@ SERIES_METHODS: dict[str, Callable[[Panel, int], np.ndarray]] = {
 }
 METHODS = (*BASELINES, *SERIES_METHODS, LAG_REGRESSION, LAG_BOOSTING)
 
-_OUTLINE_STRETCHES = 12
-_LEAST_STRETCH = 4  # periods, so that the outline holds no single value of the history
-_OUTLINE_SEASONS = 6
 _USUAL_KNOWN_PERIODS = 28
-
-
-@dataclass(frozen=True, eq=False)
-class Outline:
-    """A rough picture of each series at any time: its level in a few stretches, times a seasonal profile.
-
-    `levels` has the shape (series, stretches + 1), where the last is the level at the end of the forecast.
-    `profiles` has the shape (series, season). Periods count from the panel's first.
-    """
-
-    stretch: int
-    n_periods: int
-    levels: np.ndarray
-    profiles: np.ndarray
-
-    def look_up(self, series: np.ndarray, periods: np.ndarray) -> np.ndarray:
-        stretches = np.where(periods < self.n_periods, np.maximum(periods, 0) // self.stretch, -1)
-        return self.levels[series, stretches] * self.profiles[series, periods % self.profiles.shape[1]]
 
 
 class Forecaster(BaseEstimator):
@@ -64,8 +45,8 @@ class Forecaster(BaseEstimator):
     `time`, `series` and `known` name columns. `grid`, `ceiling` and `mends_values` are those of `read_panel`.
     A prediction is `forecast * effect - offset` within the bounds, where the effect is that of the known-ahead terms
     and the offset lifts a series that has negative values. The forecast is looked up in `forecasts_`, or made by
-    `boosted_` from its tables. Beyond them their last season is repeated; `outline_` serves where they hold no whole
-    season, and inside the history. A new series gets the row `new_series_`, and one that `is_closed_` gets 0.
+    `boosted_`, which is kept only where there are such terms. Inside the history and beyond the horizon it comes from
+    `outline_`. A new series gets the row `new_series_`, and one that `is_closed_` gets 0.
     """
 
     gives = "numbers"
@@ -105,7 +86,8 @@ class Forecaster(BaseEstimator):
         if self.method not in METHODS:
             raise ValueError(f"{self.method!r} is none of the forecasting methods {METHODS}")
         panel = panel.select(~np.isnan(panel.values).all(axis=1))
-        if self.method in BASELINES:
+        is_baseline = self.method in BASELINES
+        if is_baseline:
             panel = replace(panel, terms=[], known=panel.known[..., :0])
             self.is_closed_ = np.zeros(panel.n_series, bool)
         else:
@@ -115,7 +97,7 @@ class Forecaster(BaseEstimator):
         self.keys_ = panel.keys
         self.last_period_ = panel.start + panel.n_periods - 1
         self.bounds_ = np.array([panel.floor, panel.ceiling])
-        self.offsets_ = -2 * np.minimum(np.nanmin(panel.values, axis=1), 0)
+        self.offsets_ = find_offsets(panel.values)
         lifted = panel.values + self.offsets_[:, None]
 
         self.terms_ = panel.terms
@@ -123,11 +105,16 @@ class Forecaster(BaseEstimator):
         self.usual_known_ = np.median(panel.known[:, -_USUAL_KNOWN_PERIODS:], axis=1)
         self.slopes_ = estimate_slopes(lifted, panel.known, panel.grid)
         effects = compute_effects(panel.known, self.usual_known_[:, None], self.slopes_[:, None])
-        adjusted = replace(panel, values=lifted / effects)
+        panel = replace(panel, values=lifted / effects)
 
-        self.boosted_: BoostedTables | None = None
-        self.forecasts_ = self._forecast(adjusted, effects, self.horizon + panel.n_unfinished)
-        self.outline_ = _draw_outline(adjusted, self.forecasts_)
+        n_steps = self.horizon + panel.n_unfinished
+        calendar = np.ones((1, panel.n_periods + n_steps)) if is_baseline else estimate_calendar_effects(panel, n_steps)
+        past_calendar, coming_calendar = np.split(calendar, [panel.n_periods], axis=1)
+        panel = replace(panel, values=panel.values / past_calendar)
+        forecasts, boosted = self._forecast(panel, effects, n_steps)
+        self.forecasts_ = forecasts * coming_calendar
+        self.boosted_ = boosted.multiply(coming_calendar) if boosted and panel.terms else None
+        self.outline_ = draw_outline(panel, forecasts)
         self.new_series_ = self._choose_typical_series(panel)
         return self
 
@@ -149,30 +136,26 @@ class Forecaster(BaseEstimator):
         usual = self.usual_known_[series]
         known = np.clip(fill(known, usual), *self.known_bounds_)
         effects = compute_effects(known, usual, self.slopes_[series])
-        reach = self.forecasts_.shape[1]
-        season = self.outline_.profiles.shape[1]
-        repeated_steps = np.where(steps > reach, reach - (reach - steps) % season, steps)
-        in_tables = (repeated_steps >= 1) & ((steps <= reach) | (season <= reach))
-
-        forecasts = self.outline_.look_up(series, self.outline_.n_periods - 1 + steps)
+        forecasts = self.outline_.look_up(series, steps)
+        rows = np.flatnonzero((steps >= 1) & (steps <= self.forecasts_.shape[1]))
         if self.boosted_ is None:
-            forecasts[in_tables] = self.forecasts_[series[in_tables], repeated_steps[in_tables] - 1]
-        elif in_tables.any():
-            forecasts[in_tables] = self.boosted_.forecast(*(each[in_tables] for each in (series, repeated_steps, known, effects)))
+            forecasts[rows] = self.forecasts_[series[rows], steps[rows] - 1]
+        elif len(rows):
+            forecasts[rows] = self.boosted_.forecast(series[rows], steps[rows], known[rows], effects[rows])
         predictions = np.clip(forecasts * effects - self.offsets_[series], *self.bounds_)
         return np.where(self.is_closed_[series] & (steps >= 1), 0.0, predictions)
 
-    def _forecast(self, panel: Panel, effects: np.ndarray, n_steps: int) -> np.ndarray:
-        """The forecasts under the usual known-ahead terms. A booster is kept only where other terms would move them."""
+    def _forecast(self, panel: Panel, effects: np.ndarray, n_steps: int) -> tuple[np.ndarray, BoostedTables | None]:
+        """The forecasts under the usual known-ahead terms, shape (series, steps), and the booster that made them."""
         if self.method not in (LAG_BOOSTING, LAG_REGRESSION):
-            return (BASELINES | SERIES_METHODS)[self.method](panel, n_steps)
-        boosted = fit_booster(panel, effects, n_steps, self.loss, self.quantile) if self.method == LAG_BOOSTING else None
+            return (BASELINES | SERIES_METHODS)[self.method](panel, n_steps), None
+        is_boosting = self.method == LAG_BOOSTING
+        boosted = fit_booster(panel, effects, n_steps, self.loss, self.quantile) if is_boosting else None
         if boosted is None:
-            return forecast_linear(panel, n_steps, self.loss, self.quantile)
-        self.boosted_ = boosted if panel.terms else None
+            return forecast_linear(panel, n_steps, self.loss, self.quantile), None
         series, places = np.divmod(np.arange(panel.n_series * n_steps), n_steps)
         forecasts = boosted.forecast(series, places + 1, self.usual_known_[series], np.ones(len(series)))
-        return forecasts.reshape(-1, n_steps)
+        return forecasts.reshape(-1, n_steps), boosted
 
     def _choose_typical_series(self, panel: Panel) -> int:
         """The place of the live series whose forecast is the median."""
@@ -180,17 +163,3 @@ class Forecaster(BaseEstimator):
         live = np.flatnonzero(is_live) if is_live.any() else np.arange(panel.n_series)
         sizes = self.forecasts_[live].mean(axis=1) - self.offsets_[live]
         return int(live[np.argsort(sizes, kind="stable")[len(live) // 2]])
-
-
-def _draw_outline(panel: Panel, forecasts: np.ndarray) -> Outline:
-    season = panel.season
-    ratios = divide(panel.values, average_season_around(panel.values, season))
-    profiles = fill(take_median(fold_seasons(ratios, season)[:, -_OUTLINE_SEASONS:]), 1)
-    profiles = fill(divide(profiles, profiles.mean(axis=1, keepdims=True)), 1)
-    factors = profiles[:, np.arange(panel.n_periods + forecasts.shape[1]) % season]
-    past_factors = np.where(np.isnan(panel.values), np.nan, factors[:, : panel.n_periods])
-    stretch = max(_LEAST_STRETCH, -(-panel.n_periods // _OUTLINE_STRETCHES))
-    levels = divide(*(average(fold_seasons(each, stretch), axis=2) for each in (panel.values, past_factors)))
-    latest = np.hstack([panel.values, forecasts])[:, -max(season, forecasts.shape[1]) :]
-    last_level = divide(average(latest), factors[:, -latest.shape[1] :].mean(axis=1))
-    return Outline(stretch, panel.n_periods, fill(fill_both_ways(np.column_stack([levels, last_level])), 0), profiles)

@@ -13,15 +13,17 @@ from kb.forecasting.smoothing import average, average_window, fill, fold_seasons
 Term = tuple[str, str | None]
 
 MOST_LOG_EFFECT = 3.0
+LEAST_SEASONS = 4  # with fewer, the mean of a period of the season is mostly noise
 
 _MOST_LEVELS = 12
 _ZERO_SHIFT = 0.2  # of a series' mean, added before the logarithm where it has zeros
 _LEAST_HALF_WINDOW = 6
 _LONGEST_HALF_WINDOW = 48
-_LEAST_SEASONS = 4  # with fewer, a period's mean is mostly noise
-_COMMON_PRIOR_DEVIATION = 0.1  # of a log effect, for one deviation of its term
+_PRIOR_EFFECT = 0.1
+_SERIES_AT_ONCE = 500  # bounds the memory
 _SERIES_PRIOR_SHARE = 0.4  # of the common effect, by which that of a series may differ
 _SERIES_PRIOR_DEVIATION = 0.01
+_LEAST_VARIANCE_SHARE = 0.25  # of the median series', so that no quiet series decides alone
 _LEAST_VARIANCE = 1e-6
 
 
@@ -51,31 +53,31 @@ def encode_terms(X: pd.DataFrame, terms: Sequence[Term]) -> np.ndarray:
     return np.where(np.isfinite(encoded), encoded, np.nan)
 
 
-def estimate_slopes(values: np.ndarray, known: np.ndarray, grid: Grid) -> np.ndarray:
+def find_offsets(values: np.ndarray) -> np.ndarray:
+    """What lifts each series as far above 0 as it ever was below, so that factors can act on it. Shape (series,)."""
+    return -2 * np.nanmin(values, axis=1, initial=0)
+
+
+def estimate_slopes(values: np.ndarray, known: np.ndarray, grid: Grid, prior: float = _PRIOR_EFFECT) -> np.ndarray:
     """The rise of each series' logarithm with each term, shape (series, terms). No value may be negative.
 
     It is a ridge regression of what level and season leave, which pulls each series towards the slopes of all.
+    `prior` is the log effect that one deviation of a term may be expected to have.
     """
     n_series, _, n_terms = known.shape
     if not n_terms:
         return np.zeros((n_series, 0))
-    shifts = np.where((values == 0).any(axis=1), _ZERO_SHIFT * average(values), 0)[:, None]
-    logs = np.log(np.where(values + shifts > 0, values + shifts, np.nan))
-    deviations = known.std(axis=(0, 1))
+    deviations = known[:: -(-n_series // _SERIES_AT_ONCE)].std(axis=(0, 1))
     deviations[deviations == 0] = 1
-    target = _remove_level_and_season(logs, grid)
-    terms = [np.where(np.isnan(logs), np.nan, known[..., term] / deviations[term]) for term in range(n_terms)]
-    design = np.stack([_remove_level_and_season(term, grid) for term in terms], axis=-1)
-    counts = np.maximum(np.sum(~np.isnan(logs), axis=1), 1)
-    grams = design.transpose(0, 2, 1) @ design
-    moments = np.einsum("stk,st->sk", design, target)
+    blocks = [slice(first, first + _SERIES_AT_ONCE) for first in range(0, n_series, _SERIES_AT_ONCE)]
+    sums = [_sum_products(values[block], known[block] / deviations, grid) for block in blocks]
+    grams, moments, variances = map(np.concatenate, zip(*sums, strict=True))
 
-    variances = np.sum(target**2, axis=1) / counts
-    precisions = 1 / np.maximum(variances, max(np.median(variances) / 4, _LEAST_VARIANCE))
-    penalty = np.eye(n_terms) / _COMMON_PRIOR_DEVIATION**2
+    precisions = 1 / np.maximum(variances, max(_LEAST_VARIANCE_SHARE * np.median(variances), _LEAST_VARIANCE))
+    penalty = np.eye(n_terms) / prior**2
     common = np.linalg.solve(np.tensordot(precisions, grams, 1) + penalty, precisions @ moments)
 
-    penalty = np.diag(1 / (_SERIES_PRIOR_DEVIATION**2 + (_SERIES_PRIOR_SHARE * common) ** 2))
+    penalty = np.diag(1 / (min(_SERIES_PRIOR_DEVIATION, prior / 2) ** 2 + (_SERIES_PRIOR_SHARE * common) ** 2))
     unexplained = precisions[:, None] * (moments - grams @ common)
     own = np.linalg.solve(precisions[:, None, None] * grams + penalty, unexplained[..., None])[..., 0]
     return (common + own) / deviations
@@ -86,12 +88,23 @@ def compute_effects(known: np.ndarray, centres: np.ndarray, slopes: np.ndarray) 
     return np.exp(np.clip(np.sum((known - centres) * slopes, axis=-1), -MOST_LOG_EFFECT, MOST_LOG_EFFECT))
 
 
+def _sum_products(values: np.ndarray, known: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each series' two sides of the normal equations, and the variance of its target."""
+    shifts = np.where((values == 0).any(axis=1), _ZERO_SHIFT * average(values), 0)[:, None]
+    logs = np.log(np.where(values + shifts > 0, values + shifts, np.nan))
+    target = _remove_level_and_season(logs, grid)
+    terms = np.where(np.isnan(logs), np.nan, known.transpose(2, 0, 1))
+    design = np.stack([_remove_level_and_season(term, grid) for term in terms], axis=1)
+    variances = np.sum(target**2, axis=1) / np.maximum(np.sum(~np.isnan(logs), axis=1), 1)
+    return design @ design.transpose(0, 2, 1), np.einsum("skt,st->sk", design, target), variances
+
+
 def _remove_level_and_season(values: np.ndarray, grid: Grid) -> np.ndarray:
     """What is left of the values, with 0 for missing ones."""
     has_short_season = grid.long_season > 0
     half_window = min(2 * grid.season, _LONGEST_HALF_WINDOW) if has_short_season else _LEAST_HALF_WINDOW
     left = values - average_window(values, half_window, half_window)
-    if grid.season > 1 and values.shape[1] >= _LEAST_SEASONS * grid.season:
+    if grid.season > 1 and values.shape[1] >= LEAST_SEASONS * grid.season:
         profile = average(fold_seasons(left, grid.season))
         left = left - profile[:, np.arange(values.shape[1]) % grid.season]
     return fill(left, 0)

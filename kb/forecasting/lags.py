@@ -11,7 +11,17 @@ import pandas as pd
 from kb.forecasting.grid import DAYS_IN_A_YEAR
 from kb.forecasting.panel import Panel
 from kb.forecasting.seasons import SeasonalFactors, look_up
-from kb.forecasting.smoothing import average, average_season_around, average_window, delay, divide, fill, fill_forward, smooth, take_median
+from kb.forecasting.smoothing import (
+    average,
+    average_season_around,
+    average_window,
+    delay,
+    divide,
+    fill,
+    fill_forward,
+    smooth,
+    take_median,
+)
 
 _LEVEL_RATES = (1.0, 0.5, 0.2, 0.07, 0.02)
 _QUICK = 0.1  # the rates at which errors are smoothed
@@ -102,7 +112,9 @@ class Lags:
         anchors = level * factors
         spreads = self.spreads[at] * np.sqrt((factors + _SPREAD_SHIFT) / (1 + _SPREAD_SHIFT))
 
-        forecasts = {f"level at rate {rate}": each[at] * factors for rate, each in zip(_LEVEL_RATES, self._levels, strict=True)}
+        forecasts = {
+            f"level at rate {rate}": each[at] * factors for rate, each in zip(_LEVEL_RATES, self._levels, strict=True)
+        }
         forecasts["last value"] = self._filled[at]
         forecasts["last but one"] = look_up(self._adjusted, series, origins - 1) * factors
         forecasts["last but two"] = look_up(self._adjusted, series, origins - 2) * factors

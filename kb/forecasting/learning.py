@@ -1,6 +1,6 @@
 """One model for all series of a panel, which learns from their lags how a plain forecast errs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -32,6 +32,8 @@ _LEAST_LEAF_EXAMPLES = 30
 _LEAST_LEAF_CELLS = 8
 _RECENT_KNOWN_RATE = 0.15
 _INTERMITTENT_ZERO_SHARE = 0.5
+_POISSON_SHIFT = 0.1  # spreads, so that an anchor of 0 can be divided by
+_FARTHEST_ZERO = 2  # spreads
 _RIDGE_CELLS = 20
 _REWEIGHTINGS = 6
 _LEAST_REWEIGHTED_ERROR = 0.2  # spreads
@@ -49,6 +51,10 @@ class BoostedTables:
     anchors: np.ndarray
     spreads: np.ndarray
     recent_known: np.ndarray
+
+    def multiply(self, factors: np.ndarray) -> "BoostedTables":
+        """The tables whose forecasts are these factors times as large. They have the shape (series, steps)."""
+        return replace(self, anchors=self.anchors * factors, spreads=self.spreads * factors)
 
     def forecast(self, series: np.ndarray, steps: np.ndarray, known: np.ndarray, effects: np.ndarray) -> np.ndarray:
         """The forecast before its known-ahead effect, shape (rows,). Steps count from 1."""
@@ -110,7 +116,7 @@ def fit_booster(panel: Panel, effects: np.ndarray, n_steps: int, loss: Loss, qua
 
 
 def forecast_linear(panel: Panel, n_steps: int, loss: Loss, quantile: float) -> np.ndarray:
-    """One weighted sum of plain forecasts for all series, shape (series, steps). Its weights change with the distance."""
+    """One weighted sum of plain forecasts for all series, shape (series, steps). Its weights vary with the step."""
     lags = Lags(panel, n_steps)
     series, origins, steps = _list_coming(panel, n_steps)
     coming = lags.describe(series, origins, steps)
@@ -153,7 +159,9 @@ def _draw_sample(panel: Panel, lags: Lags, n_steps: int) -> _Sample | None:
     n_cells = len(np.unique(cells))
     if n_cells < _LEAST_CELLS:
         return None
-    return _Sample(series[cells], origins[is_kept], steps[is_kept], panel.values[series[cells], periods[cells]], n_cells)
+    return _Sample(
+        series[cells], origins[is_kept], steps[is_kept], panel.values[series[cells], periods[cells]], n_cells
+    )
 
 
 def _list_coming(panel: Panel, n_steps: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -164,7 +172,7 @@ def _list_coming(panel: Panel, n_steps: int) -> tuple[np.ndarray, np.ndarray, np
 def _choose_scale(examples: Examples, loss: Loss) -> tuple[np.ndarray, np.ndarray]:
     """What the target is measured from, and in. Poisson's needs a ratio, and the median of rare demand is exactly 0."""
     if loss == "poisson":
-        return np.zeros(len(examples.anchors)), examples.anchors + examples.spreads / 10
+        return np.zeros(len(examples.anchors)), examples.anchors + _POISSON_SHIFT * examples.spreads
     if loss == "squared":
         return examples.anchors, examples.spreads
     is_intermittent = examples.context["share of zeros in this period"] > _INTERMITTENT_ZERO_SHARE
@@ -180,7 +188,7 @@ def _add_known(features: np.ndarray, known: np.ndarray, recent_known: np.ndarray
 def _make_design(examples: Examples, steps: np.ndarray, n_steps: int) -> np.ndarray:
     rivals = np.clip(fill(np.column_stack(list(examples.rivals.values())), 0), -_FARTHEST_RIVAL, _FARTHEST_RIVAL)
     zero_share = fill(examples.context["share of zeros in this period"], 0)
-    towards_zero = zero_share * np.minimum(fill(divide(examples.anchors, examples.spreads), 0), 2)
+    towards_zero = zero_share * np.minimum(fill(divide(examples.anchors, examples.spreads), 0), _FARTHEST_ZERO)
     terms = np.column_stack([rivals, towards_zero, 1 - zero_share])
     nearness = 1 - np.log(steps) / np.log(n_steps + 1)
     return np.hstack([terms, terms * (2 * nearness[:, None] - 1)])

@@ -8,7 +8,8 @@ from kb.forecasting.smoothing import average, delay, divide, fill, fill_both_way
 
 _LEAST_STRAY_DISTANCE = 8  # in usual spacings
 _LEAST_STRAY_EXCESS = 3  # times the longest spacing that recurs, such as a weekend
-_RECURRING_QUANTILE = 0.9
+_LEAST_RECURRENCES = 3
+_MOST_STRAY_NEIGHBOURS = 2  # more times in a row are a stretch of real history
 _MOST_STRAY_SHARE = 0.2  # of the rows
 
 _LARGEST_SMALL_COUNT = 5
@@ -28,12 +29,14 @@ _RECENT_PERIODS = 3
 _NEIGHBOURHOOD = 7
 _LEAST_TYPO_FACTOR = 6  # a slipped digit makes 10, less the noise
 _LEAST_TYPO_EXCESS = 3  # times the series' other peaks
-_MOST_TYPO_SHARE = 0.005  # of a series' cells, beside two that any series may have
+_MOST_TYPOS_OF_ANY_SERIES = 2
+_MOST_TYPO_SHARE = 0.005  # of a series' cells, beside those
 _MOST_EXPLAINED_FACTOR = 50  # no promotion or holiday does more
 _MOST_STEADY_ZERO_SHARE = 0.2  # with more zeros, a large order is nothing strange
 _MOST_STEADY_DIP = 2  # a series that often halves may well come near 0
 _LEAST_COUNT_TO_LOSE_A_DIGIT = 50
-_LEAST_SERIES_TO_COMPARE = 2
+_LEAST_ECHOING_SERIES = 2
+_LEAST_ECHOING_SHARE = 0.25
 _USUAL_QUANTILES = (0.15, 0.85)
 _YEARLY_DRIFT_DAYS = 7
 
@@ -45,13 +48,15 @@ def find_stray_times(readings: np.ndarray) -> np.ndarray:
     if len(distinct) < _LEAST_PERIODS_TO_JUDGE:
         return is_stray
     spacings = np.diff(distinct)
-    recurring = np.quantile(spacings, _RECURRING_QUANTILE, method="lower")
+    shares = np.cumsum(counts)[:-1] / counts.sum()
+    central = spacings[np.abs(shares - 0.5) <= 0.5 - _MOST_STRAY_SHARE]
+    recurring = np.sort(central)[-_LEAST_RECURRENCES] if len(central) >= _LEAST_RECURRENCES else 0
     far = max(_LEAST_STRAY_DISTANCE * np.median(spacings), _LEAST_STRAY_EXCESS * recurring)
     stretches = np.concatenate([[0], np.cumsum(spacings > far)])
     starts = np.flatnonzero(np.diff(stretches, prepend=-1))
     ends = np.append(starts[1:], len(distinct)) - 1
     is_small = np.bincount(stretches, counts) <= _MOST_STRAY_SHARE * counts.sum()
-    is_body = ~is_small | (ends - starts >= 2)
+    is_body = ~is_small | (ends - starts >= _MOST_STRAY_NEIGHBOURS)
     if not is_body.any():
         return is_stray
     first = distinct[starts[is_body][0]]
@@ -123,7 +128,7 @@ def find_typos(values: np.ndarray, known: np.ndarray, grid: Grid) -> tuple[np.nd
     typical = take_median(sizes)[:, None]
     rises = sizes / np.where(usual == 0, typical, np.abs(usual))
     # A series that crosses 0 is often many times its neighbours, and often next to nothing.
-    crosses_zero = (np.sum(values < 0, axis=1) > 2)[:, None]
+    crosses_zero = (np.sum(values < 0, axis=1) > _MOST_TYPOS_OF_ANY_SERIES)[:, None]
     rises = np.where(crosses_zero, sizes / np.maximum(np.abs(usual), typical), rises)
     falls = np.where(crosses_zero | (usual == 0), np.nan, 1 / rises)
     is_lumpy = (average(np.where(np.isnan(values), np.nan, values == 0)) > _MOST_STEADY_ZERO_SHARE)[:, None]
@@ -152,7 +157,7 @@ def _ends_unusually_low(values: np.ndarray, expected: np.ndarray) -> bool:
 
 def _find_lone_peaks(factors: np.ndarray, most_other_peak: float = np.inf) -> np.ndarray:
     n_present = np.sum(~np.isnan(factors), axis=1)
-    n_allowed = np.minimum(2 + (_MOST_TYPO_SHARE * n_present).astype(int), factors.shape[1] - 1)
+    n_allowed = np.minimum(_MOST_TYPOS_OF_ANY_SERIES + (_MOST_TYPO_SHARE * n_present).astype(int), factors.shape[1] - 1)
     descending = -np.sort(-fill(factors, 1), axis=1)
     other_peaks = descending[np.arange(len(factors)), n_allowed]
     limits = np.maximum(_LEAST_TYPO_FACTOR, other_peaks * np.maximum(other_peaks, _LEAST_TYPO_EXCESS))
@@ -163,10 +168,11 @@ def _find_lone_peaks(factors: np.ndarray, most_other_peak: float = np.inf) -> np
 
 
 def _is_explained(factors: np.ndarray, known: np.ndarray, grid: Grid, series: int, period: int) -> bool:
-    echo = np.cbrt(factors[series, period])
+    echo = np.cbrt(factors[series, period])  # what the same cause would at least do elsewhere
     others = np.delete(factors[:, period], series)
     others = others[~np.isnan(others)]
-    if len(others) and np.sum(others > echo) >= max(len(others) / 4, min(_LEAST_SERIES_TO_COMPARE, len(others))):
+    n_needed = max(_LEAST_ECHOING_SHARE * len(others), min(_LEAST_ECHOING_SERIES, len(others)))
+    if len(others) and np.sum(others > echo) >= n_needed:
         return True
     lowest, highest = np.quantile(known, _USUAL_QUANTILES, axis=0)
     if ((known[period] < lowest) | (known[period] > highest)).any():

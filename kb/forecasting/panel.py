@@ -50,7 +50,7 @@ class Mend:
 class Panel:
     """`values` has the shape (series, periods), with NaN for missing ones. Its first period is the grid's `start`.
 
-    `keys` are text, shape (series, series columns). `known` has the shape (series, periods, terms) and is never missing.
+    `keys` are text, shape (series, series columns). `known`, shape (series, periods, terms), is never missing.
     `source_rows` has each cell's row in the table, or else the series' latest before it; -1 before a series' start.
     `n_unfinished` periods follow the last one here: they had rows, but are neither history nor still to come.
     """
@@ -120,14 +120,14 @@ class Panel:
         )
 
     def make_rows(self, X: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
-        """The mended table and its target, with a row for each cell that has a value. `X` is the table that was read."""
+        """The mended table and its target, with a row for each cell that has a value. `X` is the table as read."""
         series, periods = np.nonzero(~np.isnan(self.values))
         rows = X.iloc[self.source_rows[series, periods]].reset_index(drop=True)
         rows[self.time_column] = self.grid.stamp(self.start + periods)
         return rows, self.values[series, periods]
 
     def make_coming_rows(self, X: pd.DataFrame, horizon: int) -> pd.DataFrame:
-        """The series columns and the time of each live series' next `horizon` periods. `X` is the table that was read."""
+        """The series columns and the time of each live series' next `horizon` periods. `X` is the table as read."""
         latest_rows = self.source_rows[self.is_live, -1]
         rows = X[list(self.series_columns)].iloc[np.repeat(latest_rows, horizon)].reset_index(drop=True)
         periods = self.start + self.n_periods + self.n_unfinished + np.arange(horizon)
@@ -154,6 +154,8 @@ def read_panel(
     if np.isnan(y).all():
         raise MetalError("The target has no value to learn from.")
     is_stray = find_stray_times(read_clock(X[time]))
+    if grid is None and X[time][~is_stray].nunique() < 2:
+        raise MetalError(f"A forecast needs a history of several periods, and {quoted(time)} has fewer than two.")
     grid = grid or find_grid(X[time][~is_stray])
     if grid is None:
         cause = f"The times in {quoted(time)} are not evenly spaced, as hours, days, weeks or months are."
@@ -163,52 +165,27 @@ def read_panel(
     mends = [Mend.of_rows("stray time", is_stray, X[time], y), Mend.of_rows("closed time", is_closed, X[time], y)]
 
     rows = np.flatnonzero(~is_stray & ~is_closed & ~np.isnan(y))
-    kept = X.iloc[rows]
-    numbers, keys = spell_keys(kept, series)
-    periods = grid.find_periods(kept[time])
-    start = int(periods.min())
-    shape = (len(keys), int(periods.max()) - start + 1)
-    if shape[0] * shape[1] > _MOST_CELLS:
-        cause = f"{shape[0]:,} series of {shape[1]:,} periods are more than the limit of {_MOST_CELLS:,} values."
-        raise MetalError(cause, Remedy("Add the rows up by a longer period", "every"))
-    cells = np.ravel_multi_index((numbers, periods - start), shape)
-    counts = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
-    values = divide(np.bincount(cells, y[rows], counts.size).reshape(shape), counts)
-    own_rows = np.full(shape, np.nan)
-    own_rows.flat[cells] = rows
-    terms = list_terms(kept, known)
-    panel = Panel(
-        grid=grid,
-        start=start,
-        time_column=time,
-        series_columns=tuple(series),
-        keys=keys,
-        values=values,
-        terms=terms,
-        known=_arrange_known(encode_terms(kept, terms), cells, shape),
-        source_rows=fill(fill_forward(own_rows), -1).astype(np.int64),
-    )
+    if not len(rows):
+        raise MetalError(f"No row has both a target and a usable time in {quoted(time)}.")
+    panel, counts = _arrange_rows(X, y, rows, grid, time, series, known)
+    has_row = (counts > 0) | _mark_cells(panel, X[~is_stray & ~is_closed & np.isnan(y)])
+    has_begun = panel.source_rows >= 0
+    mends.append(_record("repeated", panel, counts > 1, panel.values))
 
-    def record(kind: MendKind, is_mended: np.ndarray, replacements: np.ndarray | float) -> None:
-        at = np.nonzero(is_mended)
-        places = fill(own_rows[at], -1).astype(np.int64)
-        replaced = np.broadcast_to(replacements, is_mended.shape)[at]
-        mends.append(Mend(kind, places, at[0], panel.grid.stamp(start + at[1]), values[at], replaced))
-
-    record("repeated", counts > 1, values)
-    is_blank = _mark_cells(panel, X[~is_stray & ~is_closed & np.isnan(y)])
-    is_zero = find_absent_zeros(values, (counts > 0) | is_blank) & (panel.source_rows >= 0)
-    record("absent zero", is_zero, 0.0)
-    values[is_zero] = 0
+    is_zero = find_absent_zeros(panel.values, has_row) & has_begun
+    mends.append(_record("absent zero", panel, is_zero, 0.0))
+    panel = replace(panel, values=np.where(is_zero, 0, panel.values))
     is_followed = np.maximum.accumulate(counts[:, ::-1], axis=1)[:, ::-1] > 0
-    record("absent", np.isnan(values) & (panel.source_rows >= 0) & is_followed, np.nan)
+    mends.append(_record("absent", panel, np.isnan(panel.values) & has_begun & is_followed, np.nan))
+
+    if mends_values and is_last_period_unfinished(panel.values, panel.season):
+        is_last = np.arange(panel.n_periods) == panel.n_periods - 1
+        mends.append(_record("unfinished", panel, (counts > 0) & is_last, np.nan))
+        panel = replace(panel.truncate(panel.n_periods - 1), n_unfinished=1)
     if mends_values:
-        if is_last_period_unfinished(values, panel.season):
-            record("unfinished", ~np.isnan(values) & (np.arange(shape[1]) == shape[1] - 1), np.nan)
-            panel = replace(panel.truncate(shape[1] - 1), n_unfinished=1)
         is_typo, usual = find_typos(panel.values, panel.known, grid)
-        record("typo", is_typo, usual)
-        panel.values[is_typo] = usual[is_typo]
+        mends.append(_record("typo", panel, is_typo, usual))
+        panel = replace(panel, values=np.where(is_typo, usual, panel.values))
     return replace(
         panel,
         floor=-np.inf if (panel.values < 0).any() else 0.0,
@@ -239,6 +216,46 @@ def locate_series(keys: np.ndarray, X: pd.DataFrame, columns: Sequence[str]) -> 
         return numbers
     places = pd.MultiIndex.from_arrays(list(keys.T)).get_indexer(pd.MultiIndex.from_arrays(list(wanted.T)))
     return places[numbers]
+
+
+def _arrange_rows(
+    X: pd.DataFrame, y: np.ndarray, rows: np.ndarray, grid: Grid, time: str, series: Sequence[str], known: Sequence[str]
+) -> tuple[Panel, np.ndarray]:
+    """The unmended panel of these rows, and how many of them each cell has. Several give their mean."""
+    kept = X.iloc[rows]
+    numbers, keys = spell_keys(kept, series)
+    periods = grid.find_periods(kept[time])
+    start = int(periods.min())
+    shape = (len(keys), int(periods.max()) - start + 1)
+    if shape[0] * shape[1] > _MOST_CELLS:
+        cause = f"{shape[0]:,} series of {shape[1]:,} periods are more than the limit of {_MOST_CELLS:,} values."
+        raise MetalError(cause, Remedy("Add the rows up by a longer period", "every"))
+    cells = np.ravel_multi_index((numbers, periods - start), shape)
+    counts = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+    own_rows = np.full(shape, np.nan)
+    own_rows.flat[cells] = rows
+    terms = list_terms(kept, known)
+    panel = Panel(
+        grid=grid,
+        start=start,
+        time_column=time,
+        series_columns=tuple(series),
+        keys=keys,
+        values=divide(np.bincount(cells, y[rows], counts.size).reshape(shape), counts),
+        terms=terms,
+        known=_arrange_known(encode_terms(kept, terms), cells, shape),
+        source_rows=fill(fill_forward(own_rows), -1).astype(np.int64),
+    )
+    return panel, counts
+
+
+def _record(kind: MendKind, panel: Panel, is_mended: np.ndarray, replacements: np.ndarray | float) -> Mend:
+    """The record of these cells of a panel that still has their faults."""
+    at = np.nonzero(is_mended)
+    values = panel.values[at]
+    rows = np.where(np.isnan(values), -1, panel.source_rows[at])
+    times = panel.grid.stamp(panel.start + at[1])
+    return Mend(kind, rows, at[0], times, values, np.broadcast_to(replacements, is_mended.shape)[at])
 
 
 def _mark_cells(panel: Panel, X: pd.DataFrame) -> np.ndarray:

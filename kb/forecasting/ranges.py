@@ -14,16 +14,16 @@ _NOISE_PERIODS = 30  # over about so many a series' noise is measured, or over t
 _LEVEL_PERIODS = 4  # or over one season
 _LEAST_NOISE = 1e-3  # of the level
 _FIRST_NOISE = 0.5  # of the level, where a series has one value
-_SIZE_POWER = 0.5  # an error grows with the forecast to this power, as that of a count does
+_SIZE_POWER = 0.75  # an error grows with the forecast to this power: 0.5 would suit counts, and 1 amounts
 _SIZE_SHIFT = 0.3  # of the level, so that a forecast of 0 has a range too
 _MOST_HEIGHT = 10
 _PRIOR_GROWTH = 0.25
 _PRIOR_GROWTH_FORECASTS = 5
 _GROWTH_BOUNDS = (0.05, 1.0)
-_PRIOR_BACKTESTS = 3  # with so many backtests, a series' own errors count as much as those of all
+_PRIOR_BACKTESTS = 6  # with so many backtests, a series' own errors count as much as those of all
 _MOST_OWN_FACTOR = 10
 _MOST_INDEPENDENT_STEPS = 9
-_PRIOR_SYMMETRY = 30  # with so many independent errors, half of their lean is believed
+_PRIOR_SYMMETRY = 100  # with so many independent errors, half of their lean is believed
 _PRIOR_FREEDOM = 2
 _PRIOR_TOTALS = 2  # what the errors of single periods say of a total counts as so many backtests
 _UNCANCELLED_SHARE = 0.75  # of the periods' absolute errors is usually left in their total
@@ -120,12 +120,14 @@ def fit_ranges(panel: Panel, backtests: Backtests, forecasts: np.ndarray) -> Ran
     counts = np.sum(~np.isnan(logs), axis=0) + _PRIOR_BACKTESTS
     scaled /= np.exp((sums - fill(logs, 0)) / (counts - 1))[..., None]
     present = scaled[~np.isnan(scaled)]
+    if not len(present):
+        present = student.ppf(_QUANTILE_LEVELS[1:-1], _PRIOR_FREEDOM)
     return Ranges(
         noises=fill(noises[:, -1], 0),
         own_factors=np.exp(sums / counts),
         levels=fill(levels[:, -1], 0),
         growth=growth,
-        quantiles=np.quantile(present, _QUANTILE_LEVELS) if len(present) else student.ppf(np.clip(_QUANTILE_LEVELS, 1e-3, 1 - 1e-3), _PRIOR_FREEDOM),
+        quantiles=np.quantile(present, _QUANTILE_LEVELS),
         n_independent=float(len(origins) * np.sqrt(panel.n_series * min(horizon, _MOST_INDEPENDENT_STEPS))),
         bounds=np.array([panel.floor, panel.ceiling]),
         errors=errors,
@@ -153,7 +155,7 @@ def _scale_errors(noises: np.ndarray, levels: np.ndarray, forecasts: np.ndarray)
 def _fit_growth(scaled: np.ndarray) -> float:
     """The power of the distance with which errors grow, pulled towards the usual one where forecasts are few."""
     sizes = np.abs(scaled).reshape(-1, scaled.shape[2])
-    by_step = average(divide(sizes, average(sizes)[:, None]), axis=0)
+    by_step = average(np.sqrt(sizes), axis=0) ** 2  # through the root, a few huge errors decide little
     steps = np.flatnonzero(by_step > 0) + 1
     if len(steps) < 2:
         return _PRIOR_GROWTH

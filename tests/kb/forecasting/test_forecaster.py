@@ -84,6 +84,22 @@ def test_a_saved_model_holds_no_statistics_library(promoted):
         assert skops.io.loads(packed, trusted=types).predict(later).tolist() == forecaster.predict(later).tolist()
 
 
+def test_christmas_is_learned_and_not_repeated_beyond_the_horizon():
+    table = make_shops(n_days=760)
+    table.loc[table.day.dt.strftime("%m-%d") == "12-25", "sales"] *= 0.3
+    forecaster = fit("theta", table[table.day < "2025-12-15"])
+    for days in (table[table.day == "2025-12-25"], table[table.day > "2026-01-01"]):
+        assert measure_miss(forecaster.predict(days), days) < 0.1
+
+
+def test_a_month_with_more_working_days_sells_more():
+    table = make_months(n_years=8)
+    months = table.day.to_numpy("datetime64[M]")
+    table["sales"] *= np.busday_count(months.astype("datetime64[D]"), (months + 1).astype("datetime64[D]"))
+    past, later = split_off(table, 12)
+    assert measure_miss(fit("lag_regression", past, 12).predict(later), later) < 0.03
+
+
 def test_each_loss_aims_at_its_own_figure_of_rare_demand():
     table = make_shops([0.3] * 12, n_days=112)
     table["sales"] = np.random.default_rng(0).poisson(0.3, len(table)).astype(float)
@@ -93,10 +109,10 @@ def test_each_loss_aims_at_its_own_figure_of_rare_demand():
         return fit(method, past, **settings).predict(later).mean()
 
     assert average_prediction("lag_boosting") < 0.05
-    assert average_prediction("lag_boosting", loss="squared") == pytest.approx(0.3, abs=0.06)
-    assert average_prediction("lag_boosting", loss="poisson") == pytest.approx(0.3, abs=0.06)
+    assert average_prediction("lag_boosting", loss="squared") == pytest.approx(past.sales.mean(), abs=0.06)
+    assert average_prediction("lag_boosting", loss="poisson") == pytest.approx(past.sales.mean(), abs=0.06)
     assert average_prediction("lag_boosting", loss="quantile", quantile=0.9) == pytest.approx(1, abs=0.25)
-    assert average_prediction("intermittent") == pytest.approx(0.3, abs=0.06)
+    assert average_prediction("intermittent") == pytest.approx(past.sales.mean(), abs=0.06)
 
 
 def test_a_share_stays_within_its_bounds():

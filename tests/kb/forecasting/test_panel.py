@@ -21,7 +21,9 @@ def list_mends(panel):
 
 def test_series_of_four_columns_are_found_beside_a_flag_and_a_column_that_adds_nothing():
     levels = [pd.date_range("2024-01-01", periods=30, freq="7D"), list("NSW"), [1, 2, 3], list("ab"), list("xy")]
-    table = pd.MultiIndex.from_product(levels, names=["week", "region", "item", "channel", "size"]).to_frame(index=False)
+    table = pd.MultiIndex.from_product(levels, names=["week", "region", "item", "channel", "size"]).to_frame(
+        index=False
+    )
     table["promotion"] = np.random.default_rng(0).integers(0, 2, len(table))
     table["coast"] = np.where(table.region == "N", "yes", "no")
     assert propose_series_columns(table, "week") == ("region", "item", "channel", "size")
@@ -54,6 +56,11 @@ def test_a_stray_date_is_left_out_and_named(stray):
 def test_a_reopening_after_a_long_closure_is_no_stray():
     table = make_shops()
     assert read(table[~table.day.between("2024-03-20", "2024-05-10")]).n_periods == 140
+
+
+def test_the_first_hour_after_a_weekend_is_no_stray():
+    hours = pd.date_range("2024-01-01", "2024-03-04 09:00", freq="bh")
+    assert read(make_shops([50], n_days=len(hours)).assign(day=hours)).mends == ()
 
 
 @pytest.mark.parametrize("factor", [10, 100, 0.1, -100])

@@ -1,0 +1,148 @@
+"""The panels of the forecasting benchmark, their two halves, and the cache of each forecaster's forecasts."""
+
+import time
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import HistGradientBoostingRegressor
+
+from kb.forecasting.backtesting import backtest, plan_backtests
+from kb.forecasting.forecaster import Forecaster
+from kb.forecasting.keys import spell_keys
+from kb.forecasting.panel import locate_series, read_panel
+from kb.forecasting.scoring import compute_mase, measure_naive_errors
+from kb.forecasting.smoothing import fill, fill_forward, smooth
+from kb.steps.features import Calendar, Centred, TargetMeans
+from kb.steps.pipeline import ForecastPipeline, TablePipeline
+from kb.steps.trends import Trend
+
+TREND = "trend"
+
+
+def list_panels(folder, half):
+    """The panels of the half "tuning" or "reported", the smallest file first.
+
+    Families are sorted by their number of panels and by name, and go to the halves in the order ABBA.
+    """
+    manifest = pd.read_csv(folder / "manifest.csv", keep_default_na=False)
+    sizes = manifest.family.value_counts()
+    families = sorted(sizes.index, key=lambda family: (-sizes[family], family))
+    tuning = [family for place, family in enumerate(families) if place % 4 in (0, 3)]
+    chosen = manifest[manifest.family.isin(tuning) == (half == "tuning")]
+    cases = [Case(folder / f"{row.name}.parquet", row) for row in chosen.itertuples()]
+    return sorted(cases, key=lambda case: case.path.stat().st_size)
+
+
+@dataclass
+class Case:
+    """A panel whose last horizon is held out. Forecasts of it have the shape (series, horizon)."""
+
+    path: object
+    entry: object
+
+    @cached_property
+    def parts(self):
+        table = pd.read_parquet(self.path)
+        first_tested = np.sort(table.date.unique())[-self.entry.horizon]
+        return table[table.date < first_tested], table[table.date >= first_tested]
+
+    @property
+    def columns(self):
+        return "date", self.entry.id_columns.split(";"), [*filter(None, self.entry.known_ahead.split(";"))]
+
+    @cached_property
+    def panel(self):
+        train = self.parts[0]
+        return read_panel(train, train[self.entry.target].to_numpy(float), *self.columns)
+
+    @cached_property
+    def backtests(self):
+        return plan_backtests(self.panel, self.entry.horizon)
+
+    @cached_property
+    def actuals(self):
+        return self.arrange(self.parts[1][self.entry.target].to_numpy(float))
+
+    @cached_property
+    def raw_history(self):
+        """The training values as they are in the file, so that no mending moves the yardstick."""
+        train = self.parts[0]
+        periods = self.panel.grid.find_periods(train.date) - self.panel.start
+        values = np.full((self.panel.n_series, self.panel.n_periods + self.panel.n_unfinished), np.nan)
+        values[spell_keys(train, self.columns[1])[0], periods] = train[self.entry.target]
+        return values
+
+    @cached_property
+    def baseline(self):
+        """The last season repeated, with the manifest's season."""
+        season = self.entry.season
+        last_season = smooth(self.raw_history, 1, season)[:, -season:]
+        return fill(last_season[:, np.arange(self.entry.horizon) % season], fill_forward(self.raw_history)[:, -1:])
+
+    @cached_property
+    def naive_errors(self):
+        return measure_naive_errors(self.raw_history, self.entry.season)
+
+    def arrange(self, of_tested_rows):
+        test = self.parts[1]
+        panel = self.panel
+        series = locate_series(panel.keys, test, panel.series_columns)
+        steps = panel.grid.find_periods(test.date) - panel.start - panel.n_periods - panel.n_unfinished
+        is_inside = (series >= 0) & (steps < self.entry.horizon)
+        arranged = np.full((panel.n_series, self.entry.horizon), np.nan)
+        arranged[series[is_inside], steps[is_inside]] = of_tested_rows[is_inside]
+        return arranged
+
+    def score(self, forecasts):
+        """MASE, pooled MAE and pooled RMSE."""
+        errors = forecasts - self.actuals
+        series = np.repeat(np.arange(len(errors)), errors.shape[1])
+        mase = compute_mase(errors.ravel(), series, self.naive_errors)
+        return np.array([mase, np.nanmean(np.abs(errors)), np.sqrt(np.nanmean(errors**2))])
+
+    def compare(self, forecasts):
+        """The scores over those of the baseline."""
+        return self.score(forecasts) / self.score(self.baseline)
+
+    def make_forecaster(self, method, loss="absolute"):
+        return Forecaster(method, *self.columns, horizon=self.entry.horizon, loss=loss)
+
+    def forecast(self, method, loss="absolute"):
+        train, test = self.parts
+        if method == TREND:
+            return self.arrange(self.predict_by_trend(train, test))
+        return self.arrange(self.make_forecaster(method, loss).fit_panel(self.panel).predict(test))
+
+    def predict_by_trend(self, train, test):
+        """The trend with boosting on its residuals, which serves tables of single events."""
+        time_column, series, known = self.columns
+        kinds = dict.fromkeys(series, "category") | dict.fromkeys(known, float)
+        rows = pd.concat([train, test])[[time_column, *series, *known]].astype(kinds)
+        blocks = [
+            ([time_column], [Calendar(in_order=True, has_trend=False), Centred()]),
+            (series, [TargetMeans(classifies=False), Centred()]),
+            *([(known, [Centred()])] if known else []),
+        ]
+        booster = HistGradientBoostingRegressor(loss="absolute_error", max_iter=60, random_state=0)
+        pipeline = ForecastPipeline(Trend(time_column, series, known, [], power=1), TablePipeline(blocks, booster))
+        pipeline.fit(rows[: len(train)], train[self.entry.target].to_numpy(float))
+        return pipeline.answers(rows[len(train) :])
+
+    def load(self, cache, method):
+        """A method's `final` forecasts, its `backtests` and the CPU `seconds` of each, made if the cache lacks them."""
+        path = cache / self.entry.name / f"{method}.npz"
+        if not path.exists():
+            assert self.panel  # reading is not timed
+            clock = [time.process_time()]
+            final = self.forecast(method)
+            clock.append(time.process_time())
+            backtests = []
+            for origin in self.backtests.origins if method != TREND else ():
+                backtests.append(backtest(self.make_forecaster(method), self.panel, origin))
+                clock.append(time.process_time())
+            path.parent.mkdir(parents=True, exist_ok=True)
+            np.savez(path.with_suffix(".part.npz"), final=final, backtests=backtests, seconds=np.diff(clock))
+            path.with_suffix(".part.npz").rename(path)
+        return dict(np.load(path))
