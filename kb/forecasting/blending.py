@@ -13,15 +13,15 @@ from kb.forecasting.smoothing import average, divide, fill
 
 # The logarithm of each method's loss over that of the fitted ones: its mean on the benchmark's tuning half.
 PRIOR_LOG_LOSSES = {
-    "last_value": 0.49,
-    "last_season": 0.26,
+    "last_value": 0.50,
+    "last_season": 0.28,
     "recent_mean": 0.48,
-    "intermittent": 0.45,
+    "intermittent": 0.44,
     "theta": 0.08,
-    "ets": 0.08,
-    "mstl": 0.01,
+    "ets": 0.09,
+    "mstl": 0.00,
     "lag_regression": -0.09,
-    "lag_boosting": -0.08,
+    "lag_boosting": -0.09,
 }
 
 _PRIOR_BACKTESTS = 2  # earlier evidence counts as so many backtests

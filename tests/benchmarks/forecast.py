@@ -81,7 +81,7 @@ def measure(case, cache):
     runs[f"all in {BUDGET} s"] = blend(case, runs, choose_within_budget(runs))
     for name, run in runs.items():
         scores = dict(zip(("mase", "mae", "rmse"), case.compare(run["final"]), strict=True))
-        ranges = judge_ranges(case, run) if len(run["backtests"]) and name != "best with hindsight" else {}
+        ranges = judge_ranges(case, run) if name != "best with hindsight" else {}
         yield {"panel": case.entry.name, "method": name, **scores, **ranges, "seconds": run["seconds"].sum()}
 
 

@@ -112,10 +112,22 @@ class Case:
     def forecast(self, method, loss="absolute"):
         train, test = self.parts
         if method == TREND:
-            return self.arrange(self.predict_by_trend(train, test))
+            return self.arrange(self.predict_by_trend(train, train[self.entry.target].to_numpy(float), test))
         return self.arrange(self.make_forecaster(method, loss).fit_panel(self.panel).predict(test))
 
-    def predict_by_trend(self, train, test):
+    def backtest(self, method, origin):
+        if method != TREND:
+            return backtest(self.make_forecaster(method), self.panel, origin)
+        rows, y = self.panel.make_rows(self.parts[0])
+        series, periods = np.nonzero(~np.isnan(self.panel.values))
+        is_past = periods < origin
+        is_tested = ~is_past & (periods < origin + self.entry.horizon) & np.isin(series, series[is_past])
+        forecasts = np.full(self.actuals.shape, np.nan)
+        predictions = self.predict_by_trend(rows[is_past], y[is_past], rows[is_tested])
+        forecasts[series[is_tested], periods[is_tested] - origin] = predictions
+        return forecasts
+
+    def predict_by_trend(self, train, y, test):
         """The trend with boosting on its residuals, which serves tables of single events."""
         time_column, series, known = self.columns
         kinds = dict.fromkeys(series, "category") | dict.fromkeys(known, float)
@@ -127,7 +139,7 @@ class Case:
         ]
         booster = HistGradientBoostingRegressor(loss="absolute_error", max_iter=60, random_state=0)
         pipeline = ForecastPipeline(Trend(time_column, series, known, [], power=1), TablePipeline(blocks, booster))
-        pipeline.fit(rows[: len(train)], train[self.entry.target].to_numpy(float))
+        pipeline.fit(rows[: len(train)], y)
         return pipeline.answers(rows[len(train) :])
 
     def load(self, cache, method):
@@ -139,8 +151,8 @@ class Case:
             final = self.forecast(method)
             clock.append(time.process_time())
             backtests = []
-            for origin in self.backtests.origins if method != TREND else ():
-                backtests.append(backtest(self.make_forecaster(method), self.panel, origin))
+            for origin in self.backtests.origins:
+                backtests.append(self.backtest(method, origin))
                 clock.append(time.process_time())
             path.parent.mkdir(parents=True, exist_ok=True)
             np.savez(path.with_suffix(".part.npz"), final=final, backtests=backtests, seconds=np.diff(clock))

@@ -51,12 +51,12 @@ def test_clear_backtests_overrule_the_prior_and_close_ones_do_not():
     losses = {method: measure_losses(panel, *run_backtests(method, panel)) for method in ("last_season", "recent_mean")}
     assert weigh_methods(losses, {"last_season": 0.3, "recent_mean": 0}) == {"last_season": 1}
     close = weigh_methods({"last_season": np.array([0.97]), "lag_boosting": np.array([1.0])})
-    assert close["lag_boosting"] == pytest.approx(0.9, abs=0.02)
+    assert close["lag_boosting"] == pytest.approx(0.91, abs=0.02)
 
 
 @pytest.mark.parametrize("losses", [[], [0.0, 0.0], [np.nan]])
 def test_backtests_that_tell_nothing_leave_equals_equal(losses):
-    assert weigh_methods(dict.fromkeys(["ets", "theta"], np.array(losses))) == {"ets": 0.5, "theta": 0.5}
+    assert weigh_methods(dict.fromkeys("ab", np.array(losses)), {"a": 0, "b": 0}) == {"a": 0.5, "b": 0.5}
 
 
 def test_ranges_hold_for_small_and_large_series_near_and_far():
