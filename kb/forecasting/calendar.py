@@ -49,7 +49,10 @@ def estimate_calendar_effects(panel: Panel, n_steps: int) -> np.ndarray:
         return np.ones((panel.n_series, len(stamps)))
     terms = terms[:, np.ptp(terms[: panel.n_periods], axis=0) > 0]
     past = np.broadcast_to(terms[: panel.n_periods], (*panel.values.shape, terms.shape[1]))
-    logs = estimate_slopes(panel.values, past, grid, prior) @ (terms - np.median(terms, axis=0)).T
+    logs = (
+        estimate_slopes(panel.values, past, grid, prior, are_rare=grid.clock != "months")
+        @ (terms - np.median(terms, axis=0)).T
+    )
     return np.exp(np.clip(logs, -MOST_LOG_EFFECT, MOST_LOG_EFFECT))
 
 

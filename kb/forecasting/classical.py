@@ -18,6 +18,7 @@ _LEAST_LENGTH = 6
 _LEAST_KEPT_PERIODS = 120
 _KEPT_SEASONS = 10
 _KEPT_LONG_SEASONS = 6
+_LEAST_LONG_SEASONS = 3  # of two years, half of any new level would be taken for a season
 _LONGEST_SMOOTHED_SEASON = 24  # a longer one has too many states to update, and is divided out
 _SEASON_TEST_DEVIATIONS = 1.645  # the test of the M4 competition's benchmarks, at 90%
 _DAMPING = 0.95
@@ -42,7 +43,9 @@ def forecast_mstl(panel: Panel, n_steps: int) -> np.ndarray:
     from statsmodels.tsa.seasonal import MSTL
 
     def forecast(y: np.ndarray) -> np.ndarray:
-        seasons = [season for season in (panel.season, panel.grid.long_season) if 1 < season < len(y) / 2]
+        seasons = [panel.season] if 1 < panel.season < len(y) / 2 else []
+        if panel.season < panel.grid.long_season < len(y) / _LEAST_LONG_SEASONS:
+            seasons.append(panel.grid.long_season)
         if not seasons:
             return _ets(y, 1, n_steps)
         is_logged = y.min() > 0

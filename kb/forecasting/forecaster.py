@@ -49,7 +49,7 @@ class Forecaster(BaseEstimator):
     `outline_`. A new series gets the row `new_series_`, and one that `is_closed_` gets 0.
     """
 
-    gives = "numbers"
+    kind = "numbers"
     n_classes = 0
 
     def __init__(

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from scipy.ndimage import median_filter
 
 from kb.forecasting.grid import Grid, read_clock
 from kb.forecasting.keys import spell_values
-from kb.forecasting.smoothing import average, average_window, fill, fold_seasons
+from kb.forecasting.smoothing import average, average_window, fill, fill_both_ways, fold_seasons
 
 # A column, with the level that it flags, or with None where it holds numbers.
 Term = tuple[str, str | None]
@@ -17,6 +18,7 @@ LEAST_SEASONS = 4  # with fewer, the mean of a period of the season is mostly no
 
 _MOST_LEVELS = 12
 _ZERO_SHIFT = 0.2  # of a series' mean, added before the logarithm where it has zeros
+_MEDIAN_WINDOW = 21
 _LEAST_HALF_WINDOW = 6
 _LONGEST_HALF_WINDOW = 48
 _PRIOR_EFFECT = 0.1
@@ -58,11 +60,14 @@ def find_offsets(values: np.ndarray) -> np.ndarray:
     return -2 * np.nanmin(values, axis=1, initial=0)
 
 
-def estimate_slopes(values: np.ndarray, known: np.ndarray, grid: Grid, prior: float = _PRIOR_EFFECT) -> np.ndarray:
+def estimate_slopes(
+    values: np.ndarray, known: np.ndarray, grid: Grid, prior: float = _PRIOR_EFFECT, *, are_rare: bool = False
+) -> np.ndarray:
     """The rise of each series' logarithm with each term, shape (series, terms). No value may be negative.
 
     It is a ridge regression of what level and season leave, which pulls each series towards the slopes of all.
     `prior` is the log effect that one deviation of a term may be expected to have.
+    Flags that `are_rare` are judged against a running median, or a new level near one would pass for its effect.
     """
     n_series, _, n_terms = known.shape
     if not n_terms:
@@ -70,7 +75,7 @@ def estimate_slopes(values: np.ndarray, known: np.ndarray, grid: Grid, prior: fl
     deviations = known[:: -(-n_series // _SERIES_AT_ONCE)].std(axis=(0, 1))
     deviations[deviations == 0] = 1
     blocks = [slice(first, first + _SERIES_AT_ONCE) for first in range(0, n_series, _SERIES_AT_ONCE)]
-    sums = [_sum_products(values[block], known[block] / deviations, grid) for block in blocks]
+    sums = [_sum_products(values[block], known[block] / deviations, grid, are_rare) for block in blocks]
     grams, moments, variances = map(np.concatenate, zip(*sums, strict=True))
 
     precisions = 1 / np.maximum(variances, max(_LEAST_VARIANCE_SHARE * np.median(variances), _LEAST_VARIANCE))
@@ -88,23 +93,39 @@ def compute_effects(known: np.ndarray, centres: np.ndarray, slopes: np.ndarray) 
     return np.exp(np.clip(np.sum((known - centres) * slopes, axis=-1), -MOST_LOG_EFFECT, MOST_LOG_EFFECT))
 
 
-def _sum_products(values: np.ndarray, known: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _sum_products(
+    values: np.ndarray, known: np.ndarray, grid: Grid, are_rare: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each series' two sides of the normal equations, and the variance of its target."""
     shifts = np.where((values == 0).any(axis=1), _ZERO_SHIFT * average(values), 0)[:, None]
     logs = np.log(np.where(values + shifts > 0, values + shifts, np.nan))
-    target = _remove_level_and_season(logs, grid)
     terms = np.where(np.isnan(logs), np.nan, known.transpose(2, 0, 1))
-    design = np.stack([_remove_level_and_season(term, grid) for term in terms], axis=1)
+    if are_rare:
+        adjusted = fill(fill_both_ways(logs - _find_season(logs, grid)), 0)
+        levels = median_filter(adjusted, size=(1, _MEDIAN_WINDOW), mode="mirror")
+        target = np.where(np.isnan(logs), 0, adjusted - levels)
+        design = fill(terms, 0).transpose(1, 0, 2)
+    else:
+        target = _remove_level_and_season(logs, grid)
+        design = np.stack([_remove_level_and_season(term, grid) for term in terms], axis=1)
     variances = np.sum(target**2, axis=1) / np.maximum(np.sum(~np.isnan(logs), axis=1), 1)
     return design @ design.transpose(0, 2, 1), np.einsum("skt,st->sk", design, target), variances
 
 
 def _remove_level_and_season(values: np.ndarray, grid: Grid) -> np.ndarray:
     """What is left of the values, with 0 for missing ones."""
+    return fill(_remove_level(values, grid) - _find_season(values, grid), 0)
+
+
+def _remove_level(values: np.ndarray, grid: Grid) -> np.ndarray:
     has_short_season = grid.long_season > 0
     half_window = min(2 * grid.season, _LONGEST_HALF_WINDOW) if has_short_season else _LEAST_HALF_WINDOW
-    left = values - average_window(values, half_window, half_window)
-    if grid.season > 1 and values.shape[1] >= LEAST_SEASONS * grid.season:
-        profile = average(fold_seasons(left, grid.season))
-        left = left - profile[:, np.arange(values.shape[1]) % grid.season]
-    return fill(left, 0)
+    return values - average_window(values, half_window, half_window)
+
+
+def _find_season(values: np.ndarray, grid: Grid) -> np.ndarray:
+    """The seasonal part of each value, which is 0 in a short history."""
+    if grid.season == 1 or values.shape[1] < LEAST_SEASONS * grid.season:
+        return np.zeros(values.shape)
+    profile = average(fold_seasons(_remove_level(values, grid), grid.season))
+    return profile[:, np.arange(values.shape[1]) % grid.season]

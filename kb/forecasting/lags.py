@@ -34,6 +34,7 @@ _SLOPE_RATES = (0.25, 0.08, 0.02)
 _SEASONS_LOOKED_BACK = 4
 _YEARS_LOOKED_BACK = 3
 _MOST_GROWTH = 3.0
+_MOST_TELLING_MISS = 4  # times the usual one
 _DAMPING = 0.97
 _RECENT_PERIODS = 7
 _SPREAD_SHIFT = 0.1  # keeps a spread in the periods whose factor is next to 0
@@ -82,6 +83,10 @@ class Lags:
         self._quickness = np.tensordot(_LEVEL_RATES, weights, 1)
 
         misses = values - fill(delay(self._level, lead), delay(self._level, 1)) * factors
+        # A new level makes a few huge misses, which say nothing of the noise around it.
+        limits = _MOST_TELLING_MISS * delay(smooth(np.abs(misses), _SLOW), lead)
+        limits[~(limits > 0)] = np.inf
+        misses = np.clip(misses, -limits, limits)
         self._recent_error, usual_error = (smooth(np.abs(misses), rate) for rate in (_QUICK, _SLOW))
         self.spreads = fill((self._recent_error + usual_error) / 2, _FIRST_SPREAD * size) + _LEAST_SPREAD * size
         self._bias = smooth(misses, _QUICK)

@@ -31,7 +31,8 @@ _LEAST_TYPO_FACTOR = 6  # a slipped digit makes 10, less the noise
 _LEAST_TYPO_EXCESS = 3  # times the series' other peaks
 _MOST_TYPOS_OF_ANY_SERIES = 2
 _MOST_TYPO_SHARE = 0.005  # of a series' cells, beside those
-_MOST_EXPLAINED_FACTOR = 50  # no promotion or holiday does more
+_MOST_EXPLAINED_FACTOR = 80  # a deep discount comes near it, and two slipped digits make 100
+_LEAST_LUMPY_TYPO_FACTOR = 50
 _MOST_STEADY_ZERO_SHARE = 0.2  # with more zeros, a large order is nothing strange
 _MOST_STEADY_DIP = 2  # a series that often halves may well come near 0
 _LEAST_COUNT_TO_LOSE_A_DIGIT = 50
@@ -133,7 +134,7 @@ def find_typos(values: np.ndarray, known: np.ndarray, grid: Grid) -> tuple[np.nd
     falls = np.where(crosses_zero | (usual == 0), np.nan, 1 / rises)
     is_lumpy = (average(np.where(np.isnan(values), np.nan, values == 0)) > _MOST_STEADY_ZERO_SHARE)[:, None]
     is_small_count = (values % 1 == 0) & (usual < _LEAST_COUNT_TO_LOSE_A_DIGIT)
-    is_high = _find_lone_peaks(rises) & (~is_lumpy | (rises > _MOST_EXPLAINED_FACTOR))
+    is_high = _find_lone_peaks(rises) & (~is_lumpy | (rises > _LEAST_LUMPY_TYPO_FACTOR))
     is_low = _find_lone_peaks(falls, _MOST_STEADY_DIP) & ~is_lumpy & ~is_small_count
     is_typo = is_high | is_low
     for factors, is_peak in ((rises, is_high), (falls, is_low)):

@@ -140,7 +140,7 @@ class Case:
         booster = HistGradientBoostingRegressor(loss="absolute_error", max_iter=60, random_state=0)
         pipeline = ForecastPipeline(Trend(time_column, series, known, [], power=1), TablePipeline(blocks, booster))
         pipeline.fit(rows[: len(train)], y)
-        return pipeline.answers(rows[len(train) :])
+        return pipeline.predict(rows[len(train) :])
 
     def load(self, cache, method):
         """A method's `final` forecasts, its `backtests` and the CPU `seconds` of each, made if the cache lacks them."""

@@ -92,6 +92,13 @@ def test_christmas_is_learned_and_not_repeated_beyond_the_horizon():
         assert measure_miss(forecaster.predict(days), days) < 0.1
 
 
+def test_a_new_level_before_christmas_is_no_holiday_effect():
+    table = make_shops([400], n_days=380)
+    table.loc[table.day >= "2024-12-11", "sales"] *= 1.5
+    past, later = split_off(table, 14)
+    assert measure_miss(fit("theta", past).predict(later), later) < 0.06
+
+
 def test_a_month_with_more_working_days_sells_more():
     table = make_months(n_years=8)
     months = table.day.to_numpy("datetime64[M]")
