@@ -9,9 +9,9 @@ from kb.advice.counting import CountedRuns
 from kb.advice.knowledge import Knowledge
 from kb.advice.matrices import shared_names
 from kb.advice.standings import value_of
-from kb.recipes.catalogue import CATALOGUE
+from kb.recipes.catalogue import NAMEABLE
 from kb.types.advice import Advice
-from kb.types.characteristics import MEANINGS
+from kb.types.characteristics import MEANINGS, PANEL_MEANINGS
 from kb.types.criteria import plain_name
 from kb.types.datasets import Characteristics, n_attributes
 from kb.types.metrics import ACCURACY, BALANCED_ACCURACY, describe_baseline
@@ -57,7 +57,7 @@ def _on_the_knowledge(advice: Advice, knowledge: Knowledge) -> Iterator[Note]:
         if beyond := _beyond(target, knowledge):
             cause = f"this dataset lies outside all that the knowledge base has seen, with {beyond}."
             yield Note(cause, level="warning")
-        if unused := set(target) - {*MEANINGS, *shared_names(knowledge)}:
+        if unused := set(target) - {*MEANINGS, *PANEL_MEANINGS, *shared_names(knowledge)}:
             yield Note(f"The knowledge base has no characteristic {listed(sorted(unused), conjunction='or')}.")
     elif not advice.tried:
         position = knowledge.index[advice.dataset]
@@ -112,7 +112,7 @@ def _on_unlike_runs(advice: Advice, counted: CountedRuns) -> Iterator[Note]:
     if counted.left_out:
         names = listed([run.algorithm for run in counted.left_out])
         yield Note(f"{_UNLIKE}, but on different folds or for another goal: {names}. They count only once repeated.")
-    versions = {name: str(algorithm.version) for name, algorithm in CATALOGUE[advice.task].items()}
+    versions = {name: str(algorithm.version) for name, algorithm in NAMEABLE[advice.task].items()}
     older = [
         run.algorithm
         for run in counted.runs

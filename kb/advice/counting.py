@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from kb.recipes.catalogue import WITH_VARIANTS
+from kb.recipes.catalogue import TRAINABLE
 from kb.types.datasets import DatasetRecord
 from kb.types.estimates import Delivery
 from kb.types.metrics import Metric
@@ -75,7 +75,7 @@ def run_of(delivery: Delivery, runs: Iterable[Run]) -> Run | None:
 
 
 def _is_trained_for(run: Run, metric: Metric) -> bool:
-    ours = WITH_VARIANTS[metric.task]
+    ours = TRAINABLE[metric.task]
     losses = [
         ours[name].adapt_to_metric(metric).recipe.loss for name in run.recipe.members or [run.algorithm] if name in ours
     ]

@@ -181,8 +181,14 @@ class Evidence:
 
     @cached_property
     def _judged_qualities(self) -> np.ndarray:
-        """The qualities, with a blend's moved up, but by so little that no clear difference turns round."""
+        """The qualities, with a blend's moved up, but by so little that no clear difference turns round.
+
+        On a panel it moves above all others: the best of a few backtests does worse on later periods than their blend.
+        """
         settings = self.before.settings
+        if self.before.advice.goal.is_panel and BLEND in self.place and self.is_paired[self.place[BLEND]]:
+            best = self.qualities[self.is_paired].max()
+            return np.where(self._is_among([BLEND]), best + settings.blend_gain_on_panels * (1 - best), self.qualities)
         reach = self._noises * (settings.blend_edge_in_time if self.before.advice.goal.time else settings.blend_edge)
         target = self.belief.means + reach
         slack = np.where(self.is_paired & self._is_among([BLEND]), reach / np.sqrt(2), 0)
@@ -203,7 +209,7 @@ class Evidence:
         settings = self.before.settings
         prior = self.before.prior
         best = int(prior.means.argmax())
-        if self.before.advice.goal.time and self._is_racing:
+        if self.before.advice.goal.time and self._is_racing and not self.before.advice.goal.is_panel:
             prior = prior.levelled(settings.gap_share_in_time)
         for name in self.names[len(prior.means) :]:
             parent = self.place.get(self.before.parents.get(name, ""))

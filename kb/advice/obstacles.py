@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from kb.recipes.algorithm import Algorithm
-from kb.recipes.catalogue import WITH_VARIANTS, unportable
+from kb.recipes.catalogue import TRAINABLE, unportable
 from kb.types.advice import Advice
 from kb.types.recipes import BLEND
 
@@ -12,7 +12,7 @@ _UNPORTABLE = "does not convert to ONNX"
 
 def obstacle_of(name: str, advice: Advice, blend_members: Sequence[str] = ()) -> str:
     """The reason, to follow its name; empty if there is none. The goal judges one that is not ours when it is run."""
-    if algorithm := WITH_VARIANTS[advice.task].get(name):
+    if algorithm := TRAINABLE[advice.task].get(name):
         return obstacle_to(algorithm, advice)
     members = blend_members if name == BLEND else [name]
     return _UNPORTABLE if advice.preferences.must_be_portable and unportable(members, advice.task) else ""

@@ -4,9 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from kb.delivery.predictor import Predictor
 from kb.delivery.privacy import drop_rare_levels, find_column_ranges
 from kb.delivery.reference import add_held_out_errors, summarise_rows
+from kb.forecasting.ranges import fit_ranges
+from kb.forecasting.summary import PanelSummary, summarise_panel
 from kb.steps.decisions import LIKELIEST_CLASS
 from kb.trials.cross_validation import CrossValidation
 from kb.trials.rows import Rows
@@ -18,6 +22,7 @@ from kb.types.request import Goal
 
 def assemble_untested(algorithm: str, pipelines: Sequence[Any], weights: Sequence[float], rows: Rows) -> Predictor:
     """A predictor whose card says only what the training rows tell. It has no reference."""
+    panel = summarise_panel(rows.cells.panel, rows.cells.horizon) if rows.cells else None
     card = Card(
         dataset="",
         target=rows.reading.target.name,
@@ -35,9 +40,11 @@ def assemble_untested(algorithm: str, pipelines: Sequence[Any], weights: Sequenc
         trained_at=now(),
         last_time=None if rows.relation.times is None else float(rows.relation.times.max()),
         exposure=rows.shape.exposure,
+        series=panel.series_columns if panel else None,
+        holds_series=panel is not None,
     )
-    reading = drop_rare_levels(rows.reading, rows.attributes, rows.relation.people)
-    return Predictor(pipelines, weights, LIKELIEST_CLASS, reading, card)
+    reading = drop_rare_levels(rows.reading, rows.attributes, rows.relation.people, card.series or ())
+    return Predictor(pipelines, weights, LIKELIEST_CLASS, reading, card, panel=panel)
 
 
 def assemble_tested(
@@ -76,8 +83,21 @@ def assemble_tested(
         gain=goal.gain or None,
         cost=goal.cost or None,
         quantile=goal.quantile or None,
+        every=goal.every or None,
     )
     reference = replace(summarise_rows(rows, untested.reading), fingerprint=fingerprint)
     reference = add_held_out_errors(reference, untested.reading, validation)
     rule = validation.choose_rule(untested.kind)
-    return replace(untested, rule=rule, card=replace(card, **facts), reference=reference)
+    panel = untested.panel and _with_ranges(untested.panel, validation)
+    return replace(untested, rule=rule, card=replace(card, **facts), reference=reference, panel=panel)
+
+
+def _with_ranges(panel: PanelSummary, validation: CrossValidation) -> PanelSummary:
+    """The summary with the ranges that the backtests give, if their predictions are at hand."""
+    problem = validation.problem
+    cells = problem.rows.cells
+    if not (cells and validation.held_out):
+        return panel
+    rule = validation.choose_rule("numbers")
+    forecasts = np.clip(rule.numbers(cells.arrange_forecasts(problem.folds, validation.held_out)), *panel.bounds)
+    return replace(panel, ranges=fit_ranges(cells.panel, cells.arrange_actuals(problem.folds), forecasts))

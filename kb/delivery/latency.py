@@ -29,7 +29,7 @@ def time_one_row(predictor: Predictor, rows: pd.DataFrame) -> float:
 def time_reading(predictor: Predictor, rows: pd.DataFrame) -> float:
     """The part of `time_one_row` that reads and checks the row, which the members of a blend share."""
     row = _first_row_as_input(predictor, rows)
-    return _median_seconds(lambda: list(CheckedRows(NewRows(predictor.reading, row), predictor.card)))
+    return _median_seconds(lambda: list(CheckedRows(NewRows(predictor.reading, row), predictor.card, predictor.panel)))
 
 
 def time_one_onnx_row(predictor: Predictor) -> float:

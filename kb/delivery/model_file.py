@@ -1,5 +1,7 @@
 """A model as one file: a zip of `model.json`, which holds all that is data, and `pipeline.skops`.
 
+The latter has the pipelines and, where the card says that it `holds_series`, the summary of the panel after them.
+
 Opening one builds only scikit-learn's estimators, the types below and those that the user trusts.
 """
 
@@ -18,7 +20,7 @@ import msgspec
 from kb.environment import installable, library_version
 from kb.libraries import LIBRARIES
 from kb.reading import limits
-from kb.recipes.catalogue import CATALOGUE
+from kb.recipes.catalogue import NAMEABLE
 from kb.recipes.selection import allow_own_modules
 from kb.steps.decisions import LIKELIEST_CLASS, DecisionRule
 from kb.types.card import Card
@@ -40,6 +42,12 @@ _MOST_FORESTS = 3  # in a blend
 
 # A released entry is never taken out.
 _OUR_TYPES = {
+    "kb.forecasting.forecaster.Forecaster",
+    "kb.forecasting.grid.Grid",
+    "kb.forecasting.learning.BoostedTables",
+    "kb.forecasting.outline.Outline",
+    "kb.forecasting.ranges.Ranges",
+    "kb.forecasting.summary.PanelSummary",
     "kb.steps.boosting.EarlyStopped",
     "kb.steps.features.Calendar",
     "kb.steps.features.Categories",
@@ -87,7 +95,7 @@ def library_versions(packages: Collection[str]) -> dict[str, str]:
 
 def is_ours(card: Card) -> bool:
     """Whether the model is of the catalogue's algorithms, and of none of a user's own."""
-    return bool(card.members) or card.algorithm in CATALOGUE[card.task]
+    return bool(card.members) or card.algorithm in NAMEABLE[card.task]
 
 
 def write_model(file: BinaryIO, index: Index, pipelines: Sequence[Any]) -> list[str]:

@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 
 from kb.characteristics.sample import as_numbers
+from kb.forecasting.grid import spell_time
+from kb.forecasting.summary import PanelSummary
 from kb.reading.applying import Batch, NewRows
 from kb.steps.pipeline import columns_of
 from kb.types.card import Card
 from kb.types.request import DAYS_IN, Split
-from solver.errors import Note
+from solver.errors import MetalError, Note
 from solver.names import counted, joined, quoted
 
 _SLICE_ROWS = 5_000
@@ -40,11 +42,14 @@ def _farthest_ahead(split: Split) -> float | None:
 class CheckedRows:
     """New rows in slices. Once they are iterated, `notes` names the rows whose predictions deserve less trust.
 
-    A value is far outside the training range if it misses that by more than the range is wide.
+    A value is far outside the training range if it misses that by more than the range is wide. For a forecaster of a
+    `panel`, a row whose time names no period of its calendar is refused.
     """
 
-    def __init__(self, rows: NewRows, card: Card) -> None:
+    def __init__(self, rows: NewRows, card: Card, panel: PanelSummary | None = None) -> None:
         self._rows = rows
+        self._panel = panel
+        self._n_of_new_series = 0
         self._card = card
         self._time_column = card.split.column if card.split and card.last_time is not None else None
         self._horizon = _farthest_ahead(card.split) if card.split and self._time_column else None
@@ -63,7 +68,10 @@ class CheckedRows:
                 attributes = batch.attributes if len(batch.attributes) <= _SLICE_ROWS else batch.attributes.iloc[rows]
                 attributes = attributes.copy()  # which joins the columns, so each step is quicker
                 self._count_far(attributes)
-                self._count_beyond(attributes)
+                if self._panel:
+                    self._check_periods(self._panel, attributes)
+                else:
+                    self._count_beyond(attributes)
                 if self._card.exposure:
                     self._n_negative_exposures += int((attributes[self._card.exposure] < 0).sum())
                 yield Batch(attributes, {name: cells[rows] for name, cells in batch.kept.items()})
@@ -80,6 +88,27 @@ class CheckedRows:
         if self._horizon is not None and self._time_column in attributes:
             ahead = as_times(attributes[self._time_column]) - self._card.last_time
             self._n_beyond += int(np.count_nonzero(ahead > self._horizon))
+
+    def _check_periods(self, panel: PanelSummary, attributes: pd.DataFrame) -> None:
+        times = attributes[panel.time_column]
+        if times.isna().any():
+            cause = f"A forecast is for a period, and a row has no {quoted(panel.time_column)}."
+            raise MetalError(cause, "Fill it, or leave that row out")
+        if len(off_grid := times[~panel.grid.is_on(times)]):
+            example, own = (
+                spell_time(each)
+                for each in (off_grid.to_numpy()[0], panel.grid.stamp(np.array([panel.last_period]))[0])
+            )
+            period = panel.grid.period_name
+            cause = f"The model forecasts each {period} as a whole, such as {own}, and {example} names none of those."
+            raise MetalError(cause, f"Give one row for each {period} that the history would have")
+        series, steps = panel.locate(attributes)
+        self._n_of_new_series += int(np.count_nonzero(series < 0))
+        self._n_beyond += int(np.count_nonzero(steps > panel.n_unfinished + panel.horizon))
+
+    def _new_series_note(self) -> Note:
+        cause = f"The model has no history of the series in {counted(self._n_of_new_series, 'row')}."
+        return Note(f"{cause} Those get a typical series' forecast, with a wide range.", level="warning")
 
     def _horizon_note(self) -> Note:
         split = self._card.split or Split()
@@ -104,5 +133,6 @@ class CheckedRows:
             *self._rows.notes,
             *([Note(cause, "Check their units, and trust those predictions less")] if far else []),
             *([self._horizon_note()] if self._n_beyond else []),
+            *([self._new_series_note()] if self._n_of_new_series else []),
             *([self._exposure_note()] if self._n_negative_exposures else []),
         ]

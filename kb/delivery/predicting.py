@@ -57,7 +57,7 @@ class BatchPredictions:
         check_options(predictor, options)
         self._predictor = predictor
         self._new_rows = rows
-        self._rows = CheckedRows(rows, predictor.card)
+        self._rows = CheckedRows(rows, predictor.card, predictor.panel)
         self._options = options
         self._own_notes: list[Note] = []
 
@@ -129,6 +129,8 @@ def _decide_classes(
 
 def _predict_ranges(predictor: Predictor, rows: pd.DataFrame, predictions: np.ndarray, coverage: float) -> np.ndarray:
     """The low and high ends, of shape (rows, 2). They are whole, or not negative, where all outcomes were."""
+    if predictor.panel:
+        return predictor.panel.bound_rows(rows, predictions, coverage)
     reference = predictor.reference
     assert reference and reference.errors
     bins = reference.bins(predictor.reading, rows, list(reference.errors.by_column))
@@ -178,9 +180,10 @@ def check_options(predictor: Predictor, options: PredictOptions) -> None:
     if options.coverage is not None:
         if card.task == "classification":
             raise MetalError("Ranges are for amounts, and the model predicts classes.", "Use its probabilities")
-        if not (predictor.reference and predictor.reference.errors):
+        if predictor.reference and predictor.reference.errors:
+            predictor.reference.errors.check_coverage(options.coverage)
+        elif not (predictor.panel and predictor.panel.ranges):
             raise MetalError("The model keeps no held-out errors, which ranges need.", FIT_AGAIN)
-        predictor.reference.errors.check_coverage(options.coverage)
     if options.reasons and not predictor.reference:
         raise MetalError("The model is from an earlier METAL, and lacks what reasons need.", FIT_AGAIN)
 

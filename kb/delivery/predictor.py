@@ -11,6 +11,7 @@ import pandas as pd
 from kb.delivery.reasons import Explainer
 from kb.delivery.reference import Reference
 from kb.delivery.threads import one_thread
+from kb.forecasting.summary import PanelSummary
 from kb.steps.decisions import DecisionRule
 from kb.steps.pipeline import predict_blend
 from kb.types.card import Card
@@ -22,7 +23,7 @@ class Predictor:
     """It predicts the mean of its `pipelines` under their `weights`, and decides by its `rule`.
 
     `reading` says how to read new rows, and `card` what it was trained on and how well it did. `reference` sums up its
-    training rows; a model file of format 1 has none.
+    training rows; a model file of format 1 has none. A forecaster of series also has the summary of its `panel`.
     """
 
     pipelines: Sequence[Any]
@@ -31,6 +32,7 @@ class Predictor:
     reading: Reading
     card: Card
     reference: Reference | None = None
+    panel: PanelSummary | None = None
 
     def __post_init__(self) -> None:
         """The card repeats the threshold and the kind of target, so those are always taken from the model itself."""
@@ -71,4 +73,7 @@ class Predictor:
         """For rows that have been read: numbers, of shape (rows,), or else a column for each class of the reading."""
         with one_thread:
             predictions = predict_blend(self.pipelines, self.weights, rows)
-        return self.rule.numbers(predictions) if self.kind == "numbers" else predictions
+        if self.kind != "numbers":
+            return predictions
+        numbers = self.rule.numbers(predictions)
+        return np.clip(numbers, *self.panel.bounds) if self.panel else numbers

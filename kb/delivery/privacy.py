@@ -1,7 +1,7 @@
 """What a model's file may say of the rows that it learned from: no rare level, and no cell."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,11 +17,16 @@ _DIGITS_OF_A_RANGE = 2
 _MICROSECONDS_IN_A_DAY = 86_400e6
 
 
-def drop_rare_levels(reading: Reading, rows: pd.DataFrame, people: np.ndarray | None = None) -> Reading:
-    """The reading with only the levels that a model may learn. `people` is as in `Relation`."""
+def drop_rare_levels(
+    reading: Reading, rows: pd.DataFrame, people: np.ndarray | None = None, series: Sequence[str] = ()
+) -> Reading:
+    """The reading with only the levels that a model may learn. `people` is as in `Relation`.
+
+    The columns that tell a panel's `series` apart keep all.
+    """
 
     def trim_levels(column: ColumnReading) -> ColumnReading:
-        if not column.levels:
+        if not column.levels or column.name in series:
             return column
         common = set(common_levels(rows[column.name], people))
         levels = tuple(level for level in column.levels if level in common)

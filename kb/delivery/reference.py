@@ -95,7 +95,7 @@ def add_held_out_errors(reference: Reference, reading: Reading, validation: Cros
         tested_rows=len(places),
         range_widening=range_widening(problem),
     )
-    if problem.rows.n_classes or not validation.held_out:
+    if problem.rows.n_classes or problem.rows.cells or not validation.held_out:  # a panel has ranges of its own
         return reference
     tested = problem.scored_rows(validation.held_out, metric).take(first[: reference.rows])
     names = [name for name in reference.histograms if name != problem.split.column]

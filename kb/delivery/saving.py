@@ -43,7 +43,8 @@ def pack_predictor(predictor: Predictor) -> PackedModel:
         reference=msgspec.to_builtins(predictor.reference),
     )
     content = io.BytesIO()
-    unknown_types = model_file.write_model(content, index, predictor.pipelines)
+    parts = [*predictor.pipelines, predictor.panel] if predictor.panel else predictor.pipelines
+    unknown_types = model_file.write_model(content, index, parts)
     return PackedModel(content.getvalue(), unknown_types)
 
 
@@ -54,7 +55,8 @@ def load_predictor(path: Path, trust: Collection[str] = ()) -> tuple[Predictor, 
         reference = msgspec.convert(index.reference, Reference) if index.reference else None
     except msgspec.ValidationError as error:
         raise model_file.not_a_model(path) from error
-    predictor = Predictor(pipelines, index.weights, index.rule, index.reading, index.card, reference)
+    panel = pipelines.pop() if index.card.holds_series else None
+    predictor = Predictor(pipelines, index.weights, index.rule, index.reading, index.card, reference, panel)
     if not (clash := model_file.version_clash(path, index.card)):
         return predictor, []
     try:

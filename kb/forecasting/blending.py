@@ -17,6 +17,7 @@ PRIOR_LOG_LOSSES = {
     "last_season": 0.28,
     "recent_mean": 0.48,
     "intermittent": 0.44,
+    "trend_boosting": 0.20,
     "theta": 0.08,
     "ets": 0.09,
     "mstl": 0.00,
@@ -29,6 +30,7 @@ _SHARPNESS = 10  # a weight is the loss to the power of minus this
 _LEAST_WEIGHT = 0.03
 _LEAST_RELATIVE_LOSS = 1e-6
 _MOST_SERIES_FITTED_SINGLY = 300
+_MOST_VALUES_FOR_A_TREND = 100_000
 _LEAST_INTERMITTENT_ZERO_SHARE = 0.2
 
 
@@ -39,6 +41,8 @@ def choose_default_methods(panel: Panel) -> list[str]:
         methods += ["theta", "mstl"]
     if np.sum(panel.values == 0) >= _LEAST_INTERMITTENT_ZERO_SHARE * np.sum(~np.isnan(panel.values)):
         methods.append("intermittent")
+    if panel.terms and panel.values.size <= _MOST_VALUES_FOR_A_TREND:  # where columns may tell more than the past does
+        methods.append("trend_boosting")
     return methods
 
 
@@ -60,17 +64,21 @@ def measure_losses(
 
 
 def weigh_methods(
-    losses: Mapping[str, np.ndarray], prior_log_losses: Mapping[str, float] = PRIOR_LOG_LOSSES
+    losses: Mapping[str, np.ndarray],
+    prior_log_losses: Mapping[str, float] = PRIOR_LOG_LOSSES,
+    surcharges: Mapping[str, float] | None = None,
 ) -> dict[str, float]:
     """The weights of those methods that earn one; they add up to 1.
 
     `losses` are each method's on the same backtests, shape (backtests,), of which there may be none.
+    `surcharges` say what each one's costs are worth, as a share of the loss.
     """
     table = np.array(list(losses.values()), float)
     relative = fill(divide(table, table.max(axis=0)), 1)
     logs = np.log(np.maximum(relative, _LEAST_RELATIVE_LOSS))
     priors = np.array([prior_log_losses[method] for method in losses])
     expected = (logs.sum(axis=1) + _PRIOR_BACKTESTS * priors) / (logs.shape[1] + _PRIOR_BACKTESTS)
+    expected += [(surcharges or {}).get(method, 0) for method in losses]
     weights = softmax(-_SHARPNESS * expected)
     weights[weights < min(_LEAST_WEIGHT, weights.max())] = 0
     return {method: float(weight / weights.sum()) for method, weight in zip(losses, weights, strict=True) if weight}

@@ -35,7 +35,7 @@ class PanelCharacteristics:
     persistence: float
     noise: float
     zero_share: float
-    missing_share: float
+    absent_share: float
     size_spread: float
     n_known_terms: int
     known_strength: float
@@ -68,7 +68,7 @@ def characterise_panel(panel: Panel, horizon: int) -> PanelCharacteristics:
         persistence=_summarise(divide(average(centred * delay(centred, 1)), _variance(adjusted))),
         noise=float(fill(take_median(divide(average(np.abs(_changes(adjusted))), sizes), axis=0), 0)),
         zero_share=float(np.sum(panel.values == 0) / lengths.sum()),
-        missing_share=float(1 - lengths.sum() / np.sum(panel.source_rows >= 0)),
+        absent_share=float(1 - lengths.sum() / np.sum(panel.source_rows >= 0)),
         size_spread=float(np.std(np.log10(sizes[sizes > 0]))) if (sizes > 0).any() else 0.0,
         n_known_terms=len(panel.terms),
         known_strength=_measure_known_strength(sample),

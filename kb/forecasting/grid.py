@@ -1,10 +1,14 @@
 """The calendar of a panel: which period a time falls in, and how many periods make a season."""
 
+import re
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
+
+from solver.errors import MetalError, Remedy
+from solver.names import quoted
 
 Unit = Literal["hour", "day", "working day", "week", "month", "quarter", "year"]
 
@@ -17,8 +21,8 @@ WEEKS_IN_A_YEAR = 52
 MONTH_END = 31
 
 _A_MONDAY = 4 * DAY  # 5 January 1970
-_MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
-_SECONDS_IN = {"hour": HOUR, "day": DAY, "working day": DAY, "week": WEEK}
+_MONTHS_IN: dict[str, int] = {"month": 1, "quarter": 3, "year": 12}
+_SECONDS_IN: dict[str, int] = {"hour": HOUR, "day": DAY, "working day": DAY, "week": WEEK}
 _SEASON_OF_A_COUNTER = {"hour": 24, "day": 7, "week": WEEKS_IN_A_YEAR, "month": 12, "quarter": 4}
 _LEAST_SHARE_ON_GRID = 0.9
 _LEAST_DAILY_SPACING = 20 * HOUR  # a daily reading may be taken at any time of the day
@@ -28,6 +32,8 @@ _WEEKEND_SLACK = 3  # days by which the first or last working day of a month may
 _LEAST_WEEKS_TO_SEE_CLOSING = 3
 _MOST_USE_WHEN_CLOSED = 0.05  # of the busiest weekday's, or time of day's
 _TOLERANCE = 1e-6  # of a step
+_PERIOD = re.compile(r"([1-9]\d{0,3})?\s*([a-z][a-z ]*?)(?:s|ly)?")
+_UNITS_BY_PRECEDENCE: list[Unit] = sorted(get_args(Unit), key=len)  # so that "w" is a week
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,12 @@ class Grid:
         """The mean time from one period to the next, in days, or in the unit of a column of numbers."""
         unit = {"seconds": 1 / DAY, "months": DAYS_IN_A_YEAR / 12, "numbers": 1}[self.clock]
         return self.step * unit * self.cycle / len(self.open_steps)
+
+    @property
+    def period_name(self) -> str:
+        """What people call one period, such as "week"; or else "period"."""
+        lengths = {"months": _MONTHS_IN, "seconds": _SECONDS_IN, "numbers": {}}[self.clock]
+        return next((unit for unit, length in lengths.items() if length == self.step), "period")
 
     @property
     def is_finer_than_days(self) -> bool:
@@ -119,6 +131,13 @@ def read_clock(times: pd.Series) -> np.ndarray:
     return (times.to_numpy("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
 
 
+def spell_time(time: np.datetime64 | np.floating) -> str:
+    """A number as it is, or a date in ISO 8601, with its time of day unless that is midnight."""
+    if time.dtype.kind != "M":
+        return f"{time:.15g}"
+    return pd.Timestamp(time).isoformat().removesuffix("T00:00:00")
+
+
 def find_grid(times: pd.Series) -> Grid | None:
     """The coarsest grid that nearly all of these times lie on, or None. No time may be missing."""
     readings = np.unique(read_clock(times))
@@ -140,6 +159,15 @@ def find_grid(times: pd.Series) -> Grid | None:
         if np.mean(offsets == offset) >= _LEAST_SHARE_ON_GRID:
             return _close_unused_steps(_make_grid_of_seconds(step, _A_MONDAY + offset), distinct)
     return None
+
+
+def parse_period(typed: str) -> Grid:
+    """The grid of a period as people type it: "week", "2 weeks", "1d" or "monthly"."""
+    match = _PERIOD.fullmatch(typed.strip().lower().replace("daily", "day"))
+    units = [unit for unit in _UNITS_BY_PRECEDENCE if match and unit.startswith(match[2])]
+    if not (match and units):
+        raise MetalError(f"{quoted(typed)} is no period.", Remedy("Give one such as day, week or '3 months'", "every"))
+    return make_grid(units[0], int(match[1] or 1))
 
 
 def make_grid(unit: Unit, count: int = 1) -> Grid:

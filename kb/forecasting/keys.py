@@ -11,7 +11,7 @@ from kb.forecasting.mending import find_stray_times
 
 _LEAST_PERIODS = 6
 _LEAST_SHARE_OF_PERIODS = 0.5  # of those from the first to the last have a row
-_LEAST_UNIQUE_SHARE = 0.98  # of the rows are their series' only one in that period
+LEAST_UNIQUE_SHARE = 0.98  # of the rows are their series' only one in that period
 _LEAST_MEAN_LENGTH = 4  # rows for a series
 _LEAST_DENSITY = 0.1  # the share of all series' periods that have a row
 _LEAST_RECURRING_SHARE = 0.6  # of the later rows belong to a series that has earlier ones
@@ -20,10 +20,11 @@ _MOST_COMBINED_COLUMNS = 10
 _MOST_EXHAUSTIVE_SIZE = 2
 
 
-def propose_series_columns(X: pd.DataFrame, time: str) -> tuple[str, ...] | None:
+def propose_series_columns(X: pd.DataFrame, time: str, share: float = 1.0) -> tuple[str, ...] | None:
     """The columns that leave one row for each series and period: none for one series, and None for single events.
 
-    `X` must hold all rows, and not the target. Of several keys, one that makes the fewest series is taken.
+    `X` must not hold the target. Of several keys, one that makes the fewest series is taken. Where `X` is a random
+    `share` of all rows, the result only says whether they may have a key.
     """
     X = X[~find_stray_times(read_clock(X[time]))]
     grid = find_grid(X[time])
@@ -32,14 +33,14 @@ def propose_series_columns(X: pd.DataFrame, time: str) -> tuple[str, ...] | None
     periods = grid.find_periods(X[time])
     periods -= periods.min()
     n_periods = len(np.unique(periods))
-    if n_periods < max(_LEAST_PERIODS, _LEAST_SHARE_OF_PERIODS * periods.max()):
+    if n_periods < max(_LEAST_PERIODS, share * _LEAST_SHARE_OF_PERIODS * periods.max()):
         return None
     is_early = periods <= _EARLY_SHARE * periods.max()
 
     def recurs(codes: np.ndarray) -> bool:
         n_series = codes.max() + 1
         has_early_rows = np.bincount(codes[is_early], minlength=n_series) > 0
-        is_dense = len(codes) >= n_series * max(_LEAST_MEAN_LENGTH, _LEAST_DENSITY * n_periods)
+        is_dense = len(codes) / share >= n_series * max(_LEAST_MEAN_LENGTH, _LEAST_DENSITY * n_periods)
         return is_dense and has_early_rows[codes[~is_early]].mean() >= _LEAST_RECURRING_SHARE
 
     coded = {name: _number_values(column) for name, column in X.items() if name != time and _may_be_key(column)}
@@ -54,7 +55,7 @@ def propose_series_columns(X: pd.DataFrame, time: str) -> tuple[str, ...] | None
         return len(pd.unique(number_series(key) * (periods.max() + 1) + periods))
 
     def is_key(key: Sequence[str]) -> bool:
-        return count_cells(key) >= _LEAST_UNIQUE_SHARE * len(X) and recurs(number_series(key))
+        return count_cells(key) >= LEAST_UNIQUE_SHARE * len(X) and recurs(number_series(key))
 
     if is_key(()):
         return ()
@@ -67,7 +68,7 @@ def propose_series_columns(X: pd.DataFrame, time: str) -> tuple[str, ...] | None
     n_cells = count_cells(needed)
     for name in reversed(names):
         others = [other for other in needed if other != name]
-        if count_cells(others) >= _LEAST_UNIQUE_SHARE * n_cells:
+        if count_cells(others) >= LEAST_UNIQUE_SHARE * n_cells:
             needed = others
     return tuple(name for name in X if name in needed) if is_key(needed) else None
 

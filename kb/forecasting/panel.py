@@ -123,7 +123,7 @@ class Panel:
         """The mended table and its target, with a row for each cell that has a value. `X` is the table as read."""
         series, periods = np.nonzero(~np.isnan(self.values))
         rows = X.iloc[self.source_rows[series, periods]].reset_index(drop=True)
-        rows[self.time_column] = self.grid.stamp(self.start + periods)
+        rows[self.time_column] = self.grid.stamp(self.start + periods).astype(X[self.time_column].to_numpy().dtype)
         return rows, self.values[series, periods]
 
     def make_coming_rows(self, X: pd.DataFrame, horizon: int) -> pd.DataFrame:
@@ -148,12 +148,12 @@ def read_panel(
 ) -> Panel:
     """The panel of these rows, in any order. The grid and the ceiling are found unless they are given.
 
-    Without `mends_values`, no value is taken for a typo or for that of an unfinished period.
+    Without `mends_values` the rows are taken as mended: no time is a stray, no value a typo, and no absent period 0.
     """
     y = np.where(np.isfinite(y), y, np.nan)
     if np.isnan(y).all():
         raise MetalError("The target has no value to learn from.")
-    is_stray = find_stray_times(read_clock(X[time]))
+    is_stray = find_stray_times(read_clock(X[time])) if mends_values else X[time].isna().to_numpy()
     if grid is None and X[time][~is_stray].nunique() < 2:
         raise MetalError(f"A forecast needs a history of several periods, and {quoted(time)} has fewer than two.")
     grid = grid or find_grid(X[time][~is_stray])
@@ -172,7 +172,7 @@ def read_panel(
     has_begun = panel.source_rows >= 0
     mends.append(_record("repeated", panel, counts > 1, panel.values))
 
-    is_zero = find_absent_zeros(panel.values, has_row) & has_begun
+    is_zero = find_absent_zeros(panel.values, has_row) & has_begun & mends_values
     mends.append(_record("absent zero", panel, is_zero, 0.0))
     panel = replace(panel, values=np.where(is_zero, 0, panel.values))
     is_followed = np.maximum.accumulate(counts[:, ::-1], axis=1)[:, ::-1] > 0

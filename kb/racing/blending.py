@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from statistics import median
 
 import numpy as np
 from scipy.special import softmax
@@ -19,7 +20,7 @@ _CROSS_PARTS = 4
 _LEAST_PRESENT_WEIGHT = 0.5  # a fold tests the blend only if members of so much weight were run on it
 _TINY_WEIGHT = 1e-9
 _BROKEN_LIMIT = 1e3  # for each member, so that a blend that breaks a limit sheds one
-_WEIGHT_DIGITS = 3
+WEIGHT_DIGITS = 3
 
 
 class Blending:
@@ -42,10 +43,6 @@ class Blending:
         self._held_out = held_out
         self._names = list(held_out)
         self._share_of_rows = share_of_rows
-        self._is_portable = leaderboard.before.advice.preferences.must_be_portable
-        self._reading_latency = float(
-            np.median([folds[0].costs.get(READING_LATENCY, 0) for folds in held_out.values()])
-        )
         tested = [problem.scored_rows(folds) for folds in held_out.values()]
         most_tested = max(tested, key=lambda each: len(each.truth))
         self._truth = most_tested.truth
@@ -59,9 +56,7 @@ class Blending:
     def members(self) -> dict[str, float]:
         """The weight of each member of the best blend, the heaviest first."""
         weights = self._fit_weights(np.arange(len(self._truth)))
-        return {
-            self._names[at]: round(float(weights[at]), _WEIGHT_DIGITS) for at in np.argsort(-weights) if weights[at]
-        }
+        return {self._names[at]: round(float(weights[at]), WEIGHT_DIGITS) for at in np.argsort(-weights) if weights[at]}
 
     def cross_fit(self, members: Mapping[str, float]) -> list[HeldOut]:
         """The blend's predictions on each fold, with weights that were fitted on other rows.
@@ -83,11 +78,8 @@ class Blending:
             parts_of_blend = [self._held_out[name][fold] for name in present]
             predictions = np.einsum("rm,mr...->r...", weights, np.array([each.predictions for each in parts_of_blend]))
             blended.append(HeldOut(predictions, parts_of_blend[0].kind))
-        costs = self._costs(list(members), self.problem.size)
-        if self._is_portable and "latency" in costs:
-            costs[ONNX_LATENCY] = costs.pop("latency")
-        blended[0] = replace(blended[0], costs=costs)
-        return blended
+        costs = blend_costs(self._leaderboard, self._held_out, list(members), self.problem.size)
+        return [with_blend_costs(self._leaderboard, blended[0], costs), *blended[1:]]
 
     def _fit_weights(self, places: np.ndarray) -> np.ndarray:
         """The best weights on the rows at these indices, of shape (candidates,).
@@ -113,7 +105,8 @@ class Blending:
         def burden(logits: np.ndarray) -> float:
             names = [name for name, logit in zip(self._names, logits, strict=True) if logit > -np.inf]
             for_fewer_rows = -settings.learning_exponent * np.log(self._share_of_rows(names))
-            penalty = min(self._leaderboard.penalty(self._costs(names)), _BROKEN_LIMIT * len(names))
+            costs = blend_costs(self._leaderboard, self._held_out, names)
+            penalty = min(self._leaderboard.penalty(costs), _BROKEN_LIMIT * len(names))
             return worth * (objective.value(logits) + for_fewer_rows) + penalty
 
         while len(kept := np.flatnonzero(logits > -np.inf)) > 1:
@@ -123,16 +116,27 @@ class Blending:
             logits = lighter
         return softmax(logits)
 
-    def _costs(self, names: Sequence[str], rows: int | None = None) -> dict[str, float]:
-        """The costs of a blend, whose members are trained one after the other, and are all kept."""
-        evidence = self._leaderboard.evidence
-        at = [evidence.place[name] for name in names]
-        each = {cost: evidence.costs(rows)[cost][at] for cost in ALL_COSTS}
-        costs = {cost: values.sum() for cost, values in each.items()}
-        costs["train_memory"] = costs["model_size"] + (each["train_memory"] - each["model_size"]).max()
-        if not self._is_portable:  # the row is read only once
-            costs["latency"] = max(costs["latency"] - (len(names) - 1) * self._reading_latency, each["latency"].max())
-        return {cost: float(value) for cost, value in costs.items() if np.isfinite(value)}
+
+def blend_costs(
+    leaderboard: Leaderboard, held_out: Mapping[str, Sequence[HeldOut]], names: Sequence[str], rows: int | None = None
+) -> dict[str, float]:
+    """The costs of a blend of the named candidates, which are trained one after the other, and are all kept."""
+    evidence = leaderboard.evidence
+    at = [evidence.place[name] for name in names]
+    each = {cost: evidence.costs(rows)[cost][at] for cost in ALL_COSTS}
+    costs = {cost: values.sum() for cost, values in each.items()}
+    costs["train_memory"] = costs["model_size"] + (each["train_memory"] - each["model_size"]).max()
+    if not evidence.profile.must_be_portable:  # the row is read only once
+        reading = median(folds[0].costs.get(READING_LATENCY, 0) for folds in held_out.values())
+        costs["latency"] = max(costs["latency"] - (len(names) - 1) * reading, each["latency"].max())
+    return {cost: float(value) for cost, value in costs.items() if np.isfinite(value)}
+
+
+def with_blend_costs(leaderboard: Leaderboard, fold: HeldOut, costs: Mapping[str, float]) -> HeldOut:
+    """A blend's first fold with its costs. Under the limit on portability, their latency is that of the ONNX file."""
+    is_portable = leaderboard.evidence.profile.must_be_portable
+    named = {ONNX_LATENCY if is_portable and cost == "latency" else cost: value for cost, value in costs.items()}
+    return replace(fold, costs=named)
 
 
 def _predictions_for_loss(tested: ScoredRows) -> np.ndarray:

@@ -94,7 +94,7 @@ class FinalTraining:
 
     def _sample(self, name: str, count: int) -> Rows:
         rows = self._rows
-        if count < len(rows):
+        if count < len(rows) and not rows.cells:
             rows = rows.take(rows.sample_of(np.arange(len(rows)), count))
         how_many = f"all {len(rows):,}" if rows is self._rows else f"{len(rows):,}"
         self._workers.on_progress(Progress(self._dataset, f"{name} on {how_many} rows", None))

@@ -10,6 +10,7 @@ from kb.racing.blending import Blending
 from kb.racing.final_training import FinalTraining, TrainedModel
 from kb.racing.jobs import Jobs, RunningJob
 from kb.racing.leaderboard import Layout, Leaderboard
+from kb.racing.panels import PanelBlending, PanelScheduler
 from kb.racing.scheduler import Scheduler, Step
 from kb.racing.timing import Timing
 from kb.recipes.algorithm import Algorithm
@@ -53,7 +54,8 @@ class Runner:
         before = replace(before, levels=levels, parents=parents, efforts=efforts)
         self.leaderboard = Leaderboard(before, list(self.candidates), layout)
         self._timing = Timing(self.leaderboard, budget, {each.id: each.package for each in candidates})
-        self.scheduler = Scheduler(self.leaderboard, self._timing, workers.limits.memory)
+        scheduler = PanelScheduler if problem.rows.cells else Scheduler
+        self.scheduler = scheduler(self.leaderboard, self._timing, workers.limits.memory)
         self._settings = before.settings
         self._workers = workers
         self._budget = budget
@@ -91,7 +93,7 @@ class Runner:
 
     def blending(
         self, blendable: Collection[str], *, minds_the_clock: bool = True, is_asked_for: bool = False
-    ) -> Blending | None:
+    ) -> Blending | PanelBlending | None:
         """The blending of the finishers on the leader's sample; None where no blend could be wanted or made.
 
         One to deliver takes fewer members where more would leave each of them fewer rows.
@@ -109,6 +111,8 @@ class Runner:
         if not held_out:
             return None
         tested = self.problem.part(None, size)
+        if tested.rows.cells:
+            return PanelBlending(board, tested, held_out)
         if self._final is None or not (minds_the_clock and self._budget.is_limited):
             return Blending(board, tested, held_out)
         return Blending(board, tested, held_out, partial(self._final.share_of_rows, tested))

@@ -25,6 +25,7 @@ from kb.types.runs import AlgorithmRecord
 Encoding = Literal["raw", "filled", "codes", "scaled", "robust", "splines", "bands"]
 
 EARLY_STOPPED = "kb.steps.boosting.EarlyStopped"
+FORECASTER = "kb.forecasting.forecaster.Forecaster"
 _RECENT_DECAY = 4
 
 
@@ -44,6 +45,7 @@ class Algorithm:
     losses: LossSettings = field(default_factory=lambda: USUAL_LOSSES)  # the settings that train it for each
     variants: Mapping[str, Settings] = field(default_factory=dict)  # other settings, which a race tries for its blend
     reads_as: Literal["rules", "scorecard"] | None = None  # how a report prints the model itself
+    for_panels: bool = False  # it is ranked for panels, and for nothing else
     in_time: bool = False  # it is raced only on rows in time order
     has_trend: bool = True  # in time order, it learns what a trend leaves
     landmark: str | None = None  # the tiny model that is like it
@@ -70,6 +72,11 @@ class Algorithm:
     def is_booster(self) -> bool:
         """Whether it grows trees until held-out rows stop it."""
         return self.wrapper is not None and self.wrapper.path == EARLY_STOPPED
+
+    @property
+    def is_forecaster(self) -> bool:
+        """Whether it learns from each series' past values, and not from features of single rows."""
+        return self.estimator.path == FORECASTER
 
     @property
     def needs_log_link(self) -> bool:
@@ -109,6 +116,8 @@ class Algorithm:
     def obstacle(self, metric: Metric, goal: Goal) -> str:
         """Why it cannot meet the goal, as a phrase to follow its name; empty if it can."""
         loss = self._supported_loss(metric.loss)
+        if self.for_panels and not goal.is_panel:
+            return "is for series that have a value in each period"
         if not loss and self.needs_log_link:
             return "is for the metrics poisson and tweedie"
         if not loss:
@@ -134,7 +143,7 @@ class Algorithm:
             if "linear_tree" in settings:  # LightGBM refuses absolute errors with it, and its leaves heed no direction
                 variant = replace(variant, losses=USUAL_LOSSES, direction_setting="")
             found.append(replace(variant, parent=self.id))
-        if self.wrapper and self.is_booster:
+        if self.wrapper and self.is_booster and not self.for_panels:
             ordered = replace(self, variants={}, parent=self.id, in_time=True)
             recent = replace(ordered, wrapper=self.wrapper.with_settings(decay=_RECENT_DECAY))
             found.append(replace(recent, id=f"{self.id}/recent"))

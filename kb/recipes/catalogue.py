@@ -4,12 +4,14 @@ A variant has other settings than its algorithm, and so makes other errors, whic
 """
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from kb.environment import library_version
 from kb.libraries import catboost, interpret, lightgbm, scikit_learn, xgboost
 from kb.recipes.algorithm import EARLY_STOPPED, Algorithm
 from kb.recipes.calls import Call
+from kb.recipes.forecasters import list_forecasters
 from kb.types.losses import POISSON_DEVIANCE, TWEEDIE_DEVIANCE
 from kb.types.table import TASKS, Task
 
@@ -420,9 +422,25 @@ WITH_VARIANTS = {
     task: {variant.id: variant for algorithm in ours.values() for variant in algorithm.with_variants()}
     for task, ours in CATALOGUE.items()
 }
+_TREND_BOOSTING = replace(
+    CATALOGUE["regression"]["hist_gradient_boosting"],
+    id="trend_boosting",
+    title="Boosting on what a trend leaves",
+    variants={},
+    landmark=None,
+    for_panels=True,
+)
+FORECASTERS = {algorithm.id: algorithm for algorithm in (*list_forecasters(), _TREND_BOOSTING)}
+NAMEABLE: dict[Task, dict[str, Algorithm]] = {**CATALOGUE, "regression": CATALOGUE["regression"] | FORECASTERS}
+TRAINABLE = {task: WITH_VARIANTS[task] | NAMEABLE[task] for task in TASKS}
+
+
+def list_catalogue(task: Task, *, is_panel: bool) -> dict[str, Algorithm]:
+    """The algorithms that are ranked, measured and raced for a dataset. For a panel, a user can name the others too."""
+    return FORECASTERS if is_panel else CATALOGUE[task]
 
 
 def unportable(names: Iterable[str], task: Task) -> list[str]:
     """The names of those algorithms that do not convert to ONNX, which includes all that are not ours."""
-    ours = WITH_VARIANTS[task]
+    ours = TRAINABLE[task]
     return [name for name in names if not (name in ours and ours[name].is_portable)]

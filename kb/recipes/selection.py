@@ -18,7 +18,7 @@ from typing import Any
 
 from kb.recipes.algorithm import Algorithm
 from kb.recipes.calls import Call, build
-from kb.recipes.catalogue import CATALOGUE
+from kb.recipes.catalogue import NAMEABLE, list_catalogue
 from kb.types.losses import POISSON_DEVIANCE
 from kb.types.recipes import BLEND
 from kb.types.table import Task
@@ -31,13 +31,13 @@ _IMPORT_PATH = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)+")
 _LOSSES_OF_AMOUNTS = ("poisson", "gamma", "tweedie")
 
 
-def select_algorithms(typed: Iterable[str], task: Task) -> list[Algorithm]:
+def select_algorithms(typed: Iterable[str], task: Task, *, is_panel: bool = False) -> list[Algorithm]:
     """The algorithms that the texts name, without those that are for the other task.
 
     Each text is an id, `all`, `module:Class` or `name=module:Class`.
     """
     plugged_in = {point.name: point.value for point in entry_points(group=ENTRY_POINT_GROUP)}
-    ours = CATALOGUE[task]
+    ours = NAMEABLE[task]
     chosen: dict[str, Algorithm | None] = {}
     for text in list(typed) or ["all"]:
         if "." in text or ":" in text:
@@ -46,7 +46,7 @@ def select_algorithms(typed: Iterable[str], task: Task) -> list[Algorithm]:
             chosen[name] = _import_own_algorithm(name, path.strip(), task)
             continue
         name = find_name(text, ["all", *sorted(_our_names()), *plugged_in], "algorithm")
-        for each in [*ours, *plugged_in] if name == "all" else [name]:
+        for each in [*list_catalogue(task, is_panel=is_panel), *plugged_in] if name == "all" else [name]:
             chosen[each] = (
                 ours.get(each) if each in _our_names() else _import_own_algorithm(each, plugged_in[each], task)
             )
@@ -56,7 +56,7 @@ def select_algorithms(typed: Iterable[str], task: Task) -> list[Algorithm]:
 
 
 def _our_names() -> set[str]:
-    return {name for algorithms in CATALOGUE.values() for name in algorithms}
+    return {name for algorithms in NAMEABLE.values() for name in algorithms}
 
 
 def is_plugged_in(name: str) -> bool:

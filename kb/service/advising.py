@@ -12,7 +12,7 @@ from kb.advice.counting import CountedRuns, counted_runs, run_of
 from kb.advice.evidence import BeforeTrials, Evidence
 from kb.advice.neighbours import EarlierAdvice, trial_weights, with_neighbours
 from kb.environment import installable
-from kb.recipes.catalogue import CATALOGUE
+from kb.recipes.catalogue import NAMEABLE
 from kb.service.knowledge_base import KnowledgeBase
 from kb.store import consultations, datasets, runs
 from kb.types.advice import Advice, Focusing, Neighbour
@@ -65,12 +65,15 @@ def find_neighbourhood(
     """The datasets that are most like this one, with the reliability of advice from them. A canonical one has none."""
     with knowledge_base.store.read() as db:
         focusing = replace(focusing, exclude=tuple(datasets.find(db, name).name for name in focusing.exclude))
-        engine = knowledge_base.engine(profile.metric_for(record.task), db)
+        engine = knowledge_base.engine(profile.metric_for(record.task), db, for_panels=record.goal.is_panel)
         is_known = any(each.id == record.id for each in engine.knowledge.records)
         advice = _start_advice(record, Neighbourhood(profile, focusing, record.is_measured_for_goal and is_known))
         if not advice.canonical:
             heirs = consultations.derived_from(db, record.id)
-            earlier = EarlierAdvice(datasets.recommended(db, record.task), heirs, partial(consultations.load, db))
+            alike = [
+                each for each in datasets.recommended(db, record.task) if each.goal.is_panel == record.goal.is_panel
+            ]
+            earlier = EarlierAdvice(alike, heirs, partial(consultations.load, db))
             advice = with_neighbours(advice, record.id, engine, earlier)
     return add_reliability(knowledge_base, record, Neighbourhood.from_advice(advice))
 
@@ -80,7 +83,7 @@ def add_reliability(
 ) -> Neighbourhood:
     """The neighbourhood with its reliability under its preferences, which takes longer than a ranking."""
     advice = _start_advice(record, neighbourhood)
-    return replace(neighbourhood, reliability=knowledge_base.engine(advice.metric).reliability(advice))
+    return replace(neighbourhood, reliability=knowledge_base.engine_for(advice).reliability(advice))
 
 
 def read_counted_runs(knowledge_base: KnowledgeBase, record: DatasetRecord, profile: Profile) -> CountedRuns:
@@ -113,7 +116,7 @@ def find_current_delivery(record: DatasetRecord, metric: Metric) -> Delivery | N
 
 def forecast_before_trials(knowledge_base: KnowledgeBase, advice: Advice) -> BeforeTrials:
     """What is expected of each algorithm before any trial on this dataset. Trials on its neighbours are included."""
-    engine = knowledge_base.engine(advice.metric)
+    engine = knowledge_base.engine_for(advice)
     neighbours = []
     with knowledge_base.store.read() as db:
         for name, weight in trial_weights(advice).items():
@@ -128,7 +131,7 @@ def forecast_before_trials(knowledge_base: KnowledgeBase, advice: Advice) -> Bef
 
 def note_missing_packages(advice: Advice) -> list[Note]:
     """A note if one of the first picks is not installed on this machine, or else an empty list."""
-    catalogue = CATALOGUE[advice.task]
+    catalogue = NAMEABLE[advice.task]
     picks = [catalogue[entry.algorithm] for entry in advice.ranking[:_FIRST_PICKS] if entry.algorithm in catalogue]
     if not (missing := [pick for pick in picks if not find_spec(pick.package)]):
         return []
@@ -167,7 +170,7 @@ def _rank_algorithms(
 ) -> Advice:
     """The advice with its ranking and its notes: the neighbours' forecast, corrected by the runs in `evidence`."""
     advice.preferences.check_suits(advice.task)
-    engine = knowledge_base.engine(advice.metric)
+    engine = knowledge_base.engine_for(advice)
     if not advice.canonical and not engine.knowledge.weights(advice.basis).any():
         raise MetalError("The datasets behind this advice are forgotten.", "Advise it again to rank it anew")
     _check_metric(advice)
@@ -198,6 +201,9 @@ def _check_metric(advice: Advice) -> None:
     if metric.is_profit and not advice.worth:
         cause = "Profit needs to know what acting on a row gains and costs."
         raise MetalError(cause, Remedy("Give the gain", "gain"), Remedy("And the cost", "cost"))
+    if metric.is_scaled and not advice.goal.is_panel:
+        cause = "MASE judges forecasts of series that have a value in each period, and this table is not read as such."
+        raise MetalError(cause, Remedy("Judge by another measure", "metric", "mae"))
     if metric.needs_setting:
         raise MetalError("Pinball loss judges a quantile.", Remedy("Say which one to predict", "quantile", "0.9"))
     if advice.goal.quantile and not metric.coverage:

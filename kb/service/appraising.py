@@ -21,7 +21,7 @@ from kb.appraisal.scorecards import scorecards
 from kb.delivery.saving import load_predictor
 from kb.delivery.threads import one_thread
 from kb.recipes.algorithm import Algorithm
-from kb.recipes.catalogue import CATALOGUE
+from kb.recipes.catalogue import NAMEABLE
 from kb.service.advising import find_current_delivery
 from kb.service.candidates import no_algorithm_error, resolve_blend_members, resolve_stored_algorithms, select_runnable
 from kb.service.consultation import Consultation
@@ -50,7 +50,7 @@ def appraise(consultation: Consultation) -> Appraisal:
     if not consultation.record.request:
         return _appraise_advice(_with_delivered_run(consultation), name, obstacle="METAL has no file of this data.")
     is_decided = consultation.advice.tried or consultation.advice.chosen or consultation.advice.canonical
-    catalogue = CATALOGUE[consultation.record.task]
+    catalogue = NAMEABLE[consultation.record.task]
     scratch = consultation.with_throwaway_store()
     try:
         scratch.read_rows(whole=name in catalogue and catalogue[name].reads_as is not None)
@@ -81,7 +81,7 @@ def _appraise_advice(consultation: Consultation, name: str | None, obstacle: str
     `obstacle` says why there is no more to it, if there is not.
     """
     advice = consultation.advice
-    engine = consultation.knowledge_base.engine(advice.metric)
+    engine = consultation.knowledge_base.engine_for(advice)
     with consultation.knowledge_base.store.read() as db:
         public = {record.name for record in datasets.select(db, "origin = 'shipped'")}
     neighbours = [

@@ -30,7 +30,7 @@ def analyse_efficiency(knowledge_base: KnowledgeBase, name: str, profile: Profil
     record = knowledge_base.record(name)
     if not record.canonical:
         raise MetalError(f"{record.name} has not been measured in full, so it has no DEA peers of its own.")
-    engine = knowledge_base.fresh_engine(profile.metric_for(record.task))
+    engine = knowledge_base.fresh_engine(profile.metric_for(record.task), for_panels=record.goal.is_panel)
     if record.name not in engine.knowledge.index:
         raise MetalError(f"{record.name} has not been measured for this metric, so it has no DEA peers under it.")
     return engine.ideal(profile).analysis(engine.knowledge.index[record.name])

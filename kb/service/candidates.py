@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from kb.advice.obstacles import obstacle_to
 from kb.recipes.algorithm import Algorithm, Members
-from kb.recipes.catalogue import CATALOGUE, WITH_VARIANTS
+from kb.recipes.catalogue import NAMEABLE, TRAINABLE
 from kb.recipes.selection import is_plugged_in, select_algorithms
 from kb.service.knowledge_base import KnowledgeBase
 from kb.types.advice import Advice
@@ -15,10 +15,12 @@ from kb.workers.workers import Workers
 from solver.errors import MetalError, Note, Remedy
 
 
-def resolve_typed_algorithms(knowledge_base: KnowledgeBase, typed: Sequence[str], task: Task) -> list[Algorithm]:
+def resolve_typed_algorithms(
+    knowledge_base: KnowledgeBase, typed: Sequence[str], task: Task, *, is_panel: bool = False
+) -> list[Algorithm]:
     """The algorithms whose names or import paths the user has typed, or the whole catalogue if they typed none."""
     known = knowledge_base.algorithms()
-    chosen = select_algorithms(typed, task)
+    chosen = select_algorithms(typed, task, is_panel=is_panel)
     for algorithm in chosen:
         path = known[algorithm.id].import_path if algorithm.id in known else None
         if algorithm.is_own and path not in (None, algorithm.estimator.path):
@@ -32,8 +34,8 @@ def resolve_stored_algorithms(names: Sequence[str], task: Task) -> tuple[list[Al
     found = []
     notes: list[Note] = []
     for name in names:
-        if name in CATALOGUE[task]:
-            found.append(CATALOGUE[task][name])
+        if name in NAMEABLE[task]:
+            found.append(NAMEABLE[task][name])
         elif is_plugged_in(name):
             found += select_algorithms([name], task)
         else:
@@ -57,7 +59,7 @@ def select_runnable(
 
 def resolve_blend_members(blend: Recipe | None, metric: Metric) -> Members:
     """A stored blend's algorithms, each as it is trained for the metric, with their weights."""
-    catalogue = WITH_VARIANTS[metric.task]
+    catalogue = TRAINABLE[metric.task]
     if blend is None or not blend.members or not set(blend.members) <= set(catalogue):
         raise MetalError("This dataset has no blend that this METAL can train.", Remedy("Race first", "budget", "2m"))
     return [(catalogue[name].adapt_to_metric(metric), weight) for name, weight in blend.members.items()]

@@ -14,7 +14,7 @@ from kb.advice import explanation, sensitivity
 from kb.advice.counting import CountedRuns
 from kb.advice.obstacles import obstacle_of
 from kb.destination import signature
-from kb.recipes.catalogue import CATALOGUE
+from kb.recipes.catalogue import NAMEABLE
 from kb.service import versions
 from kb.service.advising import (
     Neighbourhood,
@@ -90,8 +90,10 @@ class Consultation:
             record = versions.merge_with_stored(db, dataset)
             given = None if afresh or record.canonical else consultations.load(db, record)
         focusing = replace(given.focusing if given else Focusing(), **(refocusing or {}))
+        if stored and stored.goal.is_panel != record.goal.is_panel:  # its neighbours are of the other kind
+            stored = None
         if given and given.basis and stored and (profile, focusing) == (given.preferences, given.focusing):
-            knowledge_base.fresh_engine(given.metric)
+            knowledge_base.fresh_engine(given.metric, for_panels=record.goal.is_panel)
             is_saved = (stored.name, stored.problem) == (record.name, record.problem)
             neighbourhood = replace(Neighbourhood.from_advice(given), saved=is_saved)
         else:
@@ -132,7 +134,7 @@ class Consultation:
             )
             given = replace(given, notes=(*given.notes, note))
         elif given.basis and (not is_as_given or knowledge_base.history(record.name)):
-            knowledge_base.fresh_engine(profile.metric_for(record.task))
+            knowledge_base.fresh_engine(profile.metric_for(record.task), for_panels=record.goal.is_panel)
         neighbourhood = replace(Neighbourhood.from_advice(given), stored_advice=given)
         if given.basis and not is_as_given:
             neighbourhood = _change_preferences(knowledge_base, record, neighbourhood, profile)
@@ -195,6 +197,12 @@ class Consultation:
             dataset = with_goal(reopen(self.record, whole=whole), self.record.goal)
             if dataset.record.problem == self.record.problem:
                 self.dataset = dataset
+            elif dataset.record.goal.is_panel != self.record.goal.is_panel:  # as one that an earlier release stored
+                advice = self.advice
+                neighbourhood = find_neighbourhood(
+                    self.knowledge_base, dataset.record, advice.preferences, advice.focusing
+                )
+                self._set_state(dataset, neighbourhood)
             else:  # such as by other values in an ignored column of groups
                 self._set_state(dataset, replace(self._neighbourhood, saved=False, stored_advice=None))
         return self.dataset
@@ -216,7 +224,7 @@ class Consultation:
                 if not record.canonical and (stored := consultations.load(db, record)):
                     neighbourhood = Neighbourhood.from_advice(stored)  # a neighbour may be the one that was renamed
         if is_renamed:
-            self.knowledge_base.fresh_engine(self.advice.metric)  # it knows canonical datasets by name
+            self.knowledge_base.fresh_engine(self.advice.metric, for_panels=record.goal.is_panel)  # it knows names
         self._predecessor = None
         dataset = replace(self.dataset, record=record, is_named_by_user=False)
         self._set_state(dataset, replace(neighbourhood, saved=self.knowledge_base.keeps))
@@ -247,7 +255,7 @@ class Consultation:
 
     def choose(self, algorithm: str | None) -> Consultation:
         """Itself, once the user's own decision is stored or, with None, withdrawn."""
-        known = dict.fromkeys([*(entry.algorithm for entry in self.advice.entries), *CATALOGUE[self.record.task]])
+        known = dict.fromkeys([*(entry.algorithm for entry in self.advice.entries), *NAMEABLE[self.record.task]])
         chosen = find_name(algorithm, known, "algorithm") if algorithm else None
         if chosen and (obstacle := obstacle_of(chosen, self.advice, self.evidence.blend_members)):
             raise MetalError(f"{chosen} {obstacle}.", "Choose another")
@@ -269,16 +277,16 @@ class Consultation:
 
     def explain(self, algorithm: str | None = None) -> list[str]:
         """Sentences on why this algorithm, or else the first pick, has its place."""
-        return explanation.explain(self.knowledge_base.engine(self.advice.metric), self.advice, algorithm)
+        return explanation.explain(self.knowledge_base.engine_for(self.advice), self.advice, algorithm)
 
     def find_tipping_points(self) -> list[str]:
         """Sentences on how far a preference would have to move for another algorithm to come first."""
-        engine = self.knowledge_base.engine(self.advice.metric)
+        engine = self.knowledge_base.engine_for(self.advice)
         return sensitivity.tipping_points(engine, self.advice, lambda profile: self.with_preferences(profile).advice)
 
     def list_trade_offs(self) -> Sequence[TradeOff]:
         """The profile's trade-offs that apply to the criteria that this knowledge base has."""
-        return self.knowledge_base.engine(self.advice.metric).ideal(self.advice.preferences).ranker.trade_offs
+        return self.knowledge_base.engine_for(self.advice).ideal(self.advice.preferences).ranker.trade_offs
 
     def _set_state(self, dataset: Dataset, neighbourhood: Neighbourhood, evidence: CountedRuns | None = None) -> None:
         """Take this dataset and neighbourhood, and the advice that follows. `evidence` is by default what is stored."""

@@ -33,7 +33,7 @@ _MAX_COUNT = 10**12
 _ARGUMENTS = (
     *("target", "name", "task", "ignore", "as_numeric", "as_symbolic", "as_text", "group", "time", "independent"),
     *("horizon", "positive", "profile", "metric", "prefer", "trade", "limit", "method", "save"),
-    *("weight", "exposure", "increasing", "decreasing", "gain", "cost", "quantile"),
+    *("weight", "exposure", "increasing", "decreasing", "gain", "cost", "quantile", "series", "every"),
 )
 
 
@@ -93,10 +93,11 @@ def reopen(record: DatasetRecord, *, whole: bool = False, accept_changes: bool =
 def reread_for_metric(dataset: Dataset, metric: str | None) -> Dataset:
     """The dataset, read again for the metric's task if its own task was only a guess.
 
-    An exposure or a quantile implies a metric of numbers.
+    An exposure, a quantile, series or a period imply a metric of numbers.
     """
     table = dataset.table
-    metric = metric or (POISSON.name if dataset.record.goal.exposure or dataset.record.goal.quantile else None)
+    goal = dataset.record.goal
+    metric = metric or (POISSON.name if goal.exposure or goal.quantile or goal.series or goal.every else None)
     if not (metric and table and dataset.request and table.could_be_either_task):
         return dataset
     task = metric_named(metric, table.task).task
@@ -242,6 +243,8 @@ def as_request(
     gain: float | None = None,
     cost: float | None = None,
     quantile: float | None = None,
+    series: str | Iterable[str] = (),
+    every: str | None = None,
     **options: Any,
 ) -> tuple[DataRequest, object]:
     """A Python program's arguments as a request, and the frame if `data` is no path."""
@@ -258,9 +261,11 @@ def as_request(
     )
     source = str(data) if is_path else "frame"
     target = None if target is None else str(target)
-    typed = {"positive": positive, "horizon": horizon, "weight": weight, "exposure": exposure}
+    typed = {"positive": positive, "horizon": horizon, "weight": weight, "exposure": exposure, "every": every}
     texts: dict[str, Any] = {part: str(value) for part, value in typed.items() if value is not None}
-    goal = Goal("" if independent else group, time, gain=gain, cost=cost, quantile=quantile)
+    goal = Goal(
+        "" if independent else group, time, gain=gain, cost=cost, quantile=quantile, series=_column_names(series)
+    )
     goal = replace(goal, increasing=_column_names(increasing), decreasing=_column_names(decreasing), **texts)
     request = DataRequest(source, target, task, name, ignored, numeric, symbolic, ReadOptions(**options), goal, text)
     return request, None if is_path else data

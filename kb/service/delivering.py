@@ -6,13 +6,15 @@ from dataclasses import dataclass, replace
 from importlib.metadata import version
 from itertools import islice
 
+from kb.advice.obstacles import obstacle_to
 from kb.delivery.assembling import assemble_tested
 from kb.delivery.model_file import library_versions
 from kb.environment import versions_in_training
+from kb.forecasting.blending import choose_default_methods
 from kb.model import Model, wrap_predictor
 from kb.racing.final_training import TrainedModel
 from kb.recipes.algorithm import Algorithm
-from kb.recipes.catalogue import CATALOGUE
+from kb.recipes.catalogue import FORECASTERS, NAMEABLE
 from kb.service import trying
 from kb.service.candidates import (
     all_set_aside_error,
@@ -52,8 +54,8 @@ class _Pick:
 def fit(consultation: Consultation, workers: Workers, typed: str | None = None, budget: Budget | None = None) -> Model:
     """The model of the algorithm whose name is `typed`, or else of the user's choice, or else of the best.
 
-    With a budget a race finds the best, and without one the ranking does. If the model breaks a limit, the next best is
-    trained. The delivery is stored with the consultation.
+    With a budget a race finds the best, and without one the ranking does, or on a panel a few backtests. If the
+    model breaks a limit, the next best is trained. The delivery is stored with the consultation.
     """
     check_portable_columns(consultation.read_rows(whole=True), consultation.advice)
     name = typed or consultation.advice.chosen
@@ -62,6 +64,8 @@ def fit(consultation: Consultation, workers: Workers, typed: str | None = None, 
         picks = _pick_named(consultation, workers, name, budget, is_typed=bool(typed))
     elif budget:
         picks = _pick_by_race(consultation, workers, budget, prefers_blend=is_blend)
+    elif consultation.record.goal.is_panel and not is_blend:
+        picks = _pick_by_backtests(consultation, workers)
     else:
         picks = _pick_blend(consultation, workers) if is_blend else _pick_by_ranking(consultation, workers)
     breaches = []
@@ -154,6 +158,29 @@ def _pick_by_ranking(consultation: Consultation, workers: Workers) -> Iterator[_
         raise no_algorithm_error("fit", notes)
 
 
+def _pick_by_backtests(consultation: Consultation, workers: Workers) -> Iterator[_Pick]:
+    """The forecasters that suit a panel, the first pick, the last race's choice and the blend of all, best first."""
+    advice = consultation.advice
+    cells = rows_of(consultation.dataset.rows, consultation.record.goal).cells
+    assert cells is not None
+    wanted = [*choose_default_methods(cells.panel), *(entry.algorithm for entry in advice.ranking[:1])]
+    wanted += [*filter(None, [advice.winner]), *consultation.evidence.blend_members]
+    set_aside = {entry.algorithm for entry in advice.set_aside}
+    known = [each for name, each in FORECASTERS.items() if name in wanted and name not in set_aside]
+    able = [each for each in known if not obstacle_to(each, advice)]
+    candidates, notes = select_runnable(able, workers, advice, here_too=True)
+    if not candidates:
+        yield from _pick_by_ranking(consultation, workers)
+        return
+    contest = start_contest(consultation, workers, candidates, delivers=True)
+    ending = contest.test_and_blend()
+    names = trying.list_finishers(consultation, contest)
+    if ending == "stopped" or not names:
+        refuse_unfinished(None if ending == "stopped" else next(iter(contest.failures.values()), None))
+    for name in names:
+        yield _Pick(collect_cross_validation(consultation, contest, name), contest, notes)
+
+
 def _pick_by_race(
     consultation: Consultation, workers: Workers, budget: Budget, *, prefers_blend: bool
 ) -> Iterator[_Pick]:
@@ -197,7 +224,7 @@ def _train_model(consultation: Consultation, pick: _Pick, rows: Rows) -> Model:
         consultation.record.fingerprint,
         dataset=advice.dataset,
         rows=learned,
-        rows_unused=table.n_examples - learned,
+        rows_unused=(len(rows) if rows.cells else table.n_examples) - learned,
         versions={"metal": version("metal-advisor"), **trained_with},
     )
     return wrap_predictor(predictor)
@@ -240,7 +267,7 @@ def _note_on_delivery(consultation: Consultation, pick: _Pick, model: Model, *, 
         whose = "a part of the blend" if card.members else "the model"
         cause = f"Within the budget, {whose} learned from {card.rows:,} of the {card.rows + card.rows_unused:,} rows."
         yield Note(cause, "To train it on all, fit again without a budget")
-    catalogue = CATALOGUE[advice.task]
+    catalogue = NAMEABLE[advice.task]
     first = next(
         (each for each in advice.ranking if not (each.algorithm in catalogue and catalogue[each.algorithm].holds_rows)),
         entry,

@@ -16,11 +16,12 @@ from solver.names import find_name, matching_names, quoted
 _LEAST_TAIL_ROWS = 5  # beyond a quantile
 
 
-def with_goal(dataset: Dataset, goal: Goal) -> Dataset:
+def with_goal(dataset: Dataset, goal: Goal, *, finds_panel: bool = True) -> Dataset:
     """The dataset with this goal, its baselines and its problem's digest. A goal that does not suit it is refused.
 
-    The goal's columns and class are then spelled as the table has them.
+    The goal's columns and class are then spelled as the table has them, and it says whether that is a panel.
     """
+    from kb.service.panels import with_panel
     from kb.trials.baselines import score_fold_baselines, score_table_baselines
     from kb.trials.folds import problem_digest, trial_problem
     from kb.trials.rows import positive_class
@@ -32,6 +33,8 @@ def with_goal(dataset: Dataset, goal: Goal) -> Dataset:
     goal = _resolve_names(goal, dataset.rows)
     _check_roles(goal, dataset.rows.target)
     dataset = _with_columns_of(goal, dataset)
+    if finds_panel:
+        dataset, goal = with_panel(dataset, goal)
     table = dataset.rows
     baselines = score_table_baselines(table, positive_class(table, goal.positive))
     if goal.split.column or not goal.is_plain:
@@ -146,6 +149,8 @@ def _resolve_names(goal: Goal, table: Table) -> Goal:
         exposure=resolve(goal.exposure),
         increasing=resolve_all(goal.increasing),
         decreasing=resolve_all(goal.decreasing),
+        series=resolve_all(goal.series),
+        every=goal.every or None,
         quantile=float(goal.quantile) if goal.quantile else None,
         gain=float(goal.gain) if goal.gain else None,
         cost=float(goal.cost) if goal.cost else None,
@@ -159,6 +164,7 @@ def _check_roles(goal: Goal, target: str) -> None:
     roles = [
         (target, "the target"),
         (goal.split.column, f"the {goal.split.kind}"),
+        *((name, "a series") for name in goal.series or ()),
         (goal.weight, "the weight"),
         (goal.exposure, "the exposure"),
         *((name, "increasing") for name in goal.increasing or ()),

@@ -68,11 +68,12 @@ def restrict_to_columns(request: DataRequest, names: Sequence[str]) -> DataReque
 def restrict_goal_to_columns(goal: Goal, names: Sequence[str]) -> Goal:
     """The goal without the parts whose columns are not among `names`."""
     if goal.split.column and not only_match(goal.split.column, names):
-        goal = replace(goal, group=None, time=None, horizon=None)
+        goal = replace(goal, group=None, time=None, horizon=None, series=None, every=None)
     return replace(
         goal,
         weight=next(iter(_present([goal.weight or ""], names)), None),
         exposure=next(iter(_present([goal.exposure or ""], names)), None),
+        series=_present(goal.series or (), names) or None,
         increasing=_present(goal.increasing or (), names) or None,
         decreasing=_present(goal.decreasing or (), names) or None,
     )

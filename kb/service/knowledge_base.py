@@ -23,6 +23,7 @@ from solver.names import find_name
 
 if TYPE_CHECKING:
     from kb.advice.engine import Engine
+    from kb.types.advice import Advice
 
 
 class KnowledgeBase:
@@ -46,7 +47,7 @@ class KnowledgeBase:
         self.keeps = save
         if not save:
             self.store = self.store.throwaway_copy()
-        self._engines: dict[tuple[Task, bool], Engine] = {}
+        self._engines: dict[tuple[Task, bool, bool], Engine] = {}
 
     def throwaway_copy(self) -> KnowledgeBase:
         """A knowledge base with the same content, whose changes are never kept."""
@@ -55,20 +56,24 @@ class KnowledgeBase:
         copied.keeps = False
         return copied
 
-    def engine(self, metric: Metric, db: Database | None = None) -> Engine:
+    def engine(self, metric: Metric, db: Database | None = None, *, for_panels: bool = False) -> Engine:
         """The one for this metric, on the canonical datasets as `db` shows them now, or as they were last loaded."""
         from kb.service.engines import load_engine  # here, so that housekeeping waits for no numerical library
 
-        key = (metric.task, metric.loss.has_log_link)
+        key = (metric.task, metric.loss.has_log_link, for_panels)
         if db is None:
-            return self._engines.get(key) or self.fresh_engine(metric)
-        self._engines[key] = load_engine(db, metric)
+            return self._engines.get(key) or self.fresh_engine(metric, for_panels=for_panels)
+        self._engines[key] = load_engine(db, metric, for_panels=for_panels)
         return self._engines[key]
 
-    def fresh_engine(self, metric: Metric) -> Engine:
+    def engine_for(self, advice: Advice) -> Engine:
+        """The engine that this advice is made with."""
+        return self.engine(advice.metric, for_panels=advice.goal.is_panel)
+
+    def fresh_engine(self, metric: Metric, *, for_panels: bool = False) -> Engine:
         """The engine for this metric, on the canonical datasets as they are stored now."""
         with self.store.read() as db:
-            return self.engine(metric, db)
+            return self.engine(metric, db, for_panels=for_panels)
 
     def datasets(self) -> list[Listing]:
         with self.store.read() as db:

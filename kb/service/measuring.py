@@ -18,7 +18,7 @@ from kb.destination import Destination
 from kb.environment import environment_id
 from kb.exchange.importing import refuse_mixing
 from kb.recipes.algorithm import Algorithm
-from kb.recipes.catalogue import CATALOGUE
+from kb.recipes.catalogue import NAMEABLE, list_catalogue
 from kb.service.candidates import resolve_typed_algorithms
 from kb.service.consultation import Consultation
 from kb.service.datasets import open_dataset
@@ -65,16 +65,18 @@ def measure(
             "The standard measurements take no weights, exposure, directions, worth or quantile, so that they compare."
         )
         raise MetalError(cause, "Leave those out, or use metal try")
-    installed_ones, notes = workers.runnable(resolve_typed_algorithms(knowledge_base, algorithms, task))
-    chosen = [algorithm for algorithm in installed_ones if not algorithm.needs_log_link]
     dataset, assumptions = _settle_split(knowledge_base, dataset)
+    is_panel = dataset.record.goal.is_panel
+    named = resolve_typed_algorithms(knowledge_base, algorithms, task, is_panel=is_panel)
+    installed_ones, notes = workers.runnable([each for each in named if is_panel or not each.for_panels])
+    chosen = [algorithm for algorithm in installed_ones if not algorithm.needs_log_link]
     notes += assumptions
     problem = protocol_problem(dataset.rows, dataset.record.goal)
     digest = problem.digest if problem.split.column else ""
     with knowledge_base.store.read() as db:
         record = merge_with_stored(db, dataset)
         if not (mix or record.canonical or all(algorithm.is_own for algorithm in chosen)):
-            refuse_mixing(task, runs.canonical_algorithms(db, task), CATALOGUE[task])
+            refuse_mixing(task, runs.canonical_algorithms(db, task), NAMEABLE[task])
         held = {} if again else {run.algorithm: run for run in _read_protocol_runs(db, record, digest)}
     due = [each for each in chosen if each.id not in held or _is_due_again(held[each.id], each, workers.limits)]
     if kept := len(chosen) - len(due):
@@ -90,10 +92,11 @@ def measure(
             if not outcome.is_blameless:
                 run = _make_protocol_run(algorithm, outcome, usual, workers.limits, digest)
                 _store_run(knowledge_base, dataset, algorithm, run, outcome)
-    if task == "regression" and are_counts_or_claims(problem.rows.labels):
+    if task == "regression" and not is_panel and are_counts_or_claims(problem.rows.labels):
         _measure_deviances(knowledge_base, workers, dataset, problem, installed_ones, again=again)
 
-    installed = {each.id for each in workers.runnable(list(CATALOGUE[task].values()))[0] if not each.needs_log_link}
+    ours = list(list_catalogue(task, is_panel=is_panel).values())
+    installed = {each.id for each in workers.runnable(ours)[0] if not each.needs_log_link}
     with knowledge_base.store.write() as db:
         record = merge_with_stored(db, dataset)
         taken = tuple(run.measurement for run in _read_protocol_runs(db, record, digest))
@@ -165,7 +168,8 @@ def _settle_split(knowledge_base: KnowledgeBase, dataset: Dataset) -> tuple[Data
     if goal.split.column and not asked.is_split_settled:
         remedy = Remedy("If each row stands alone, say so", "independent", True)
         notes.append(Note(f"The folds are {goal.split}.", remedy, level="fact"))
-    return with_goal(dataset, Goal(goal.group, goal.time, goal.positive, goal.horizon)), notes
+    plain = Goal(goal.group, goal.time, goal.positive, goal.horizon, series=goal.series, every=goal.every)
+    return with_goal(dataset, plain), notes
 
 
 def _name_predictions_file(record: DatasetRecord, outcome: Outcome) -> str:

@@ -24,6 +24,7 @@ from kb.types.metrics import (
     AVERAGE_PRECISION,
     BALANCED_ACCURACY,
     MAE,
+    MASE,
     PINBALL,
     POISSON,
     PROFIT,
@@ -42,6 +43,7 @@ from solver.names import only_match, quoted
 
 _OUTLIER_RATIO = 2.5  # of RMSE to MAE; a bell curve has 1.25
 _MAJORITY_SHARE = 0.5
+_INTERMITTENT_SHARE = 0.2  # of zeros, from which a series' median lies well below its mean
 _LARGEST_COUNT = 1_000  # larger whole numbers are more likely amounts of money
 
 
@@ -55,7 +57,13 @@ def propose(knowledge_base: KnowledgeBase, dataset: Dataset, predecessor: Datase
     times = time_candidates(table)
     groups = group_candidates(table)
     goal, why_the_split = _propose_goal(dataset, last, times, groups)
-    goal = with_positive_class(dataset, goal, last)
+    goal = replace(with_positive_class(dataset, goal, last), panel_series=None)
+    settled = None
+    if goal.time and not table.class_counts:
+        with suppress(MetalError):  # settling the goal refuses it
+            settled = with_goal(dataset, goal)
+            goal = replace(goal, panel_series=settled.record.goal.panel_series)
+            dataset = settled.asking_for(dataset.record.goal)
     profile = last.profile if last else None
     why_the_metric = ""
     if last is None or profile is None or _needs_another_metric(dataset, goal, last.goal, profile):
@@ -63,10 +71,12 @@ def propose(knowledge_base: KnowledgeBase, dataset: Dataset, predecessor: Datase
         profile = profile or BUILT_IN[DEFAULT_PROFILE]
         with knowledge_base.store.read() as db:
             is_known = runs.has_canonical(db, metric.task, metric.criterion)
-        if is_known or not goal.is_plain:
+        if is_known or goal.is_panel or not goal.is_plain:
             profile = replace(profile.amended(metric=metric.name), adjusted=profile.adjusted)
             why_the_metric = why
+    plain_goal = Goal(positive=goal.positive, weight=goal.weight, panel_series=goal.panel_series)
     return Proposal(
+        settled=settled,
         profile=profile,
         goal=goal,
         why_the_metric=why_the_metric,
@@ -74,7 +84,7 @@ def propose(knowledge_base: KnowledgeBase, dataset: Dataset, predecessor: Datase
         time_columns=tuple(each.column for each in times),
         group_columns=tuple(each.column for each in groups),
         metric_of_use=_metric_for_gain_or_exposure(table).name,
-        plain_metric=propose_metric(dataset, Goal(positive=goal.positive, weight=goal.weight))[0].name,
+        plain_metric=propose_metric(dataset, plain_goal)[0].name,
         hints=tuple(_suggest_amount_columns(table, goal)),
         is_kept=last is not None,
         kept_choice=_kept_choice(dataset, last),
@@ -94,6 +104,8 @@ def _kept_choice(dataset: Dataset, last: DatasetRecord | None) -> str | None:
 def _needs_another_metric(dataset: Dataset, goal: Goal, earlier: Goal, profile: Profile) -> bool:
     """Whether to propose a metric anew: a gain or a quantile has come or gone, or it was proposed for another goal."""
     if dataset.record.goal.gain or dataset.record.goal.cost or (profile.metric == PROFIT.name and not goal.gain):
+        return True
+    if profile.metric == MASE.name and not goal.is_panel:
         return True
     if bool(goal.quantile) != (profile.metric == PINBALL.name):
         return True
@@ -123,7 +135,7 @@ def settle_goal_and_profile(
     has_metric = isinstance(preferences, Profile) or bool(preferences.changes.get("metric"))
     proposal = propose(knowledge_base, dataset, predecessor)
     profile = knowledge_base.resolve(preferences, proposal.profile)
-    dataset = with_goal(dataset, proposal.goal)
+    dataset = proposal.settled or with_goal(dataset, proposal.goal)
     check_grows_with_exposure(dataset)
     goal = dataset.record.goal
     notes = [*proposal.positive_class_notes]
@@ -220,6 +232,13 @@ def propose_metric(dataset: Dataset, goal: Goal) -> tuple[Metric, str]:
     table = dataset.rows
     if goal.quantile and not table.class_counts:
         return PINBALL, ""
+    if goal.is_panel and "zero_share" in dataset.record.characteristics:
+        if dataset.record.characteristics["zero_share"] < _INTERMITTENT_SHARE:
+            return MASE, ""
+        return (
+            RMSE,
+            "Many periods have 0. Forecasts for MASE or MAE would often be 0 too, and add up to far too little.",
+        )
     if goal.gain if table.class_counts else goal.exposure:
         return _metric_for_gain_or_exposure(table), ""
     if table.task == "regression":
@@ -260,7 +279,7 @@ def _propose_split(dataset: Dataset, times: Sequence[Candidate], groups: Sequenc
     for goal, candidate in guesses:
         if candidate.is_likely:
             with suppress(MetalError):  # it cannot split these rows
-                table = with_goal(dataset, goal).rows
+                table = with_goal(dataset, goal, finds_panel=False).rows
                 if not _is_year_enough(table, goal, times):
                     return goal, f"{quoted(candidate.column)} {candidate.sign}."
     return NO_GOAL, ""

@@ -134,6 +134,13 @@ class Contest:
             self._blend_finishers(blendable, is_asked_for=False)
         return ending
 
+    def test_and_blend(self) -> Ending:
+        """Why it ended, after each candidate has had the usual folds, and the finishers have been blended."""
+        ending = self.test_all()
+        with self._consultation.recording():
+            self._blend_finishers(self.runner.candidates, is_asked_for=False)
+        return ending
+
     def blend_all(self) -> None:
         """Store the blend of all candidates that finished, even if it gives one of them all the weight."""
         with self._consultation.recording():

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from kb.advice.counting import run_of
 from kb.recipes.algorithm import Members
-from kb.recipes.catalogue import CATALOGUE
+from kb.recipes.catalogue import NAMEABLE
 from kb.recipes.selection import own_algorithm
 from kb.script.writing import write_training_script
 from kb.service.advising import find_current_delivery
@@ -25,7 +25,7 @@ from solver.names import find_name
 def write_script(consultation: Consultation, typed: str | None = None) -> str:
     """The source of a script that trains the algorithm whose name is `typed`, or else the decision."""
     advice = consultation.advice
-    choices = dict.fromkeys([*(entry.algorithm for entry in advice.entries), *CATALOGUE[advice.task]])
+    choices = dict.fromkeys([*(entry.algorithm for entry in advice.entries), *NAMEABLE[advice.task]])
     name = find_name(typed, choices, "algorithm") if typed else advice.decision
     if name is None:
         raise all_set_aside_error()
@@ -55,8 +55,8 @@ def _resolve_members(consultation: Consultation, name: str, run: Run | None) -> 
     advice = consultation.advice
     if name == BLEND:
         return resolve_blend_members(run.recipe if run else find_newest_blend(consultation), advice.metric)
-    if name in CATALOGUE[advice.task]:
-        return [(CATALOGUE[advice.task][name].adapt_to_metric(advice.metric), 1.0)]
+    if name in NAMEABLE[advice.task]:
+        return [(NAMEABLE[advice.task][name].adapt_to_metric(advice.metric), 1.0)]
     known = consultation.knowledge_base.algorithms().get(name)
     if not (known and known.import_path):
         raise MetalError(f"{name!r} is known from imported results alone, so METAL has no code for it.")

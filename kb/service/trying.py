@@ -9,7 +9,7 @@ from kb.advice.obstacles import obstacle_to
 from kb.advice.standings import may_keep_limits, within_limits
 from kb.reading.limits import SAMPLE_ROWS
 from kb.recipes.algorithm import Algorithm
-from kb.recipes.catalogue import CATALOGUE
+from kb.recipes.catalogue import NAMEABLE
 from kb.service.advising import forecast_before_trials
 from kb.service.candidates import (
     no_algorithm_error,
@@ -80,8 +80,8 @@ def select_race_candidates(
     if delivers and not typed:
         algorithms = [algorithm for algorithm in algorithms if not algorithm.holds_rows]
     algorithms, notes = select_runnable(algorithms, workers, advice, here_too=delivers)
-    if advice.goal.time and not typed:
-        algorithms = _select_forecasters(algorithms, advice)
+    if advice.goal.time and not (typed or advice.goal.is_panel):
+        algorithms = _select_for_time_order(algorithms, advice)
     if not algorithms:
         raise no_algorithm_error("race", notes)
     variants = [] if typed else [variant for algorithm in algorithms for variant in algorithm.with_variants()[1:]]
@@ -95,13 +95,15 @@ def select_race_candidates(
 def _resolve_named(consultation: Consultation, typed: Sequence[str]) -> list[Algorithm]:
     """The algorithms whose names are typed. No name, or `all`, stands for all that can keep to the goal."""
     advice = consultation.advice
-    algorithms = resolve_typed_algorithms(consultation.knowledge_base, typed, advice.task)
+    algorithms = resolve_typed_algorithms(
+        consultation.knowledge_base, typed, advice.task, is_panel=advice.goal.is_panel
+    )
     if typed and "all" not in typed:
         return algorithms
     return [each for each in algorithms if not obstacle_to(each, advice)]
 
 
-def _select_forecasters(algorithms: Sequence[Algorithm], advice: Advice) -> list[Algorithm]:
+def _select_for_time_order(algorithms: Sequence[Algorithm], advice: Advice) -> list[Algorithm]:
     """Those to race in time order: the boosters, the linear model, and the first picks if more than quality counts.
 
     A few backtests are too noisy to choose among all: the winner of a wide field did worse on later rows.
@@ -176,7 +178,7 @@ def estimate_trial_seconds(consultation: Consultation) -> dict[str, float]:
     folds = max(fold_count(rows, int(n_attributes(counts)), int(counts.get("n_classes", 0))), LEAST_TRIAL_FOLDS)
     forecasts = {entry.algorithm: entry.forecast for entry in _forecast_advice(consultation, rows).entries}
     seconds = {}
-    for name in (entry.algorithm for entry in advice.entries if entry.algorithm in CATALOGUE[advice.task]):
+    for name in (entry.algorithm for entry in advice.entries if entry.algorithm in NAMEABLE[advice.task]):
         forecast = forecasts.get(name, Forecast())
         if forecast.train_time is not None:
             testing = (forecast.test_time or 0) * (1 + rows / _ROWS_FOR_A_BATCH)
@@ -242,7 +244,7 @@ def _note_on_winner(advice: Advice, winner: str | None) -> list[Note]:
     first = advice.entry().algorithm
     if first == winner:
         return []
-    catalogue = CATALOGUE[advice.task]
+    catalogue = NAMEABLE[advice.task]
     if first in catalogue and catalogue[first].holds_rows and not advice.entry().forecast.measured:
         return [Note(f"{first} may do better than {winner}, but was not raced. Its file would hold training rows.")]
     return [Note(f"{first} is expected to do better than {winner}, but was not in this race's reach.")]

@@ -7,7 +7,7 @@ from sqlite_utils import Database
 
 from kb.service.kept_reading import is_read_alike
 from kb.store import datasets
-from kb.types.characteristics import RELATIONS
+from kb.types.characteristics import PANEL_MEANINGS, RELATIONS
 from kb.types.datasets import Dataset, DatasetRecord
 from kb.types.recipes import BLEND
 from solver.errors import MetalError, Note, Remedy
@@ -95,9 +95,12 @@ def merge_with_stored(db: Database, dataset: Dataset) -> DatasetRecord:
         stored = replace(
             stored, goal=given.goal, problem=given.problem, baselines=given.baselines, warnings=given.warnings
         )
+    of_panel = {name: value for name, value in given.characteristics.items() if name in PANEL_MEANINGS}
     if stored.origin != "own":
-        return stored
-    relation = {name: value for name, value in stored.characteristics.items() if name in RELATIONS.values()}
+        return replace(stored, characteristics={**of_panel, **stored.characteristics})
+    # What a dataset was measured under stays, whatever its goal is now.
+    kept = (*RELATIONS.values(), *(PANEL_MEANINGS if stored.canonical or not given.problem else ()))
+    relation = {name: value for name, value in stored.characteristics.items() if name in kept}
     return replace(
         stored,
         name=given.name if dataset.is_named_by_user else stored.name,

@@ -4,9 +4,11 @@ import re
 
 import numpy as np
 
+from kb.reading.date_keys import period_of
 from kb.steps.splitting import Fold
-from kb.types.request import DAYS_IN, span_text
+from kb.types.request import DAYS_IN, Goal, span_text
 from kb.types.runs import PARTS
+from kb.types.table import Table
 from solver.errors import MetalError, Remedy
 from solver.names import quoted
 
@@ -24,6 +26,16 @@ _SPAN = re.compile(r"(?i)\s*(\d+(?:\.\d+)?)\s*([a-z]*?)s?\s*")
 def infer_time_unit(column: str, *, is_dated: bool) -> str:
     """The unit of a time column's numbers; empty if its name does not say."""
     return "day" if is_dated else next((unit for unit in DAYS_IN if unit in column.lower()), "")
+
+
+def choose_goal_horizon(table: Table, goal: Goal) -> float:
+    """The horizon for a table that was read with the goal's time column, as `choose_horizon` gives it."""
+    assert goal.time and table.split_values is not None
+    typed = goal.horizon
+    if typed and typed.strip().isdecimal():  # beside 202401, a bare 3 means months
+        periods = (period_of(each) for each in table.with_counter().reading.attributes if each.name == goal.time)
+        typed = f"{typed} {next(periods, '')}".strip()
+    return choose_horizon(table.split_values, typed, goal.time, is_dated=table.is_split_dated)
 
 
 def choose_horizon(times: np.ndarray, typed: str | None, column: str, *, is_dated: bool) -> float:

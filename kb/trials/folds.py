@@ -10,10 +10,10 @@ import pandas as pd
 
 from kb.characteristics.copies import find_originals
 from kb.reading import limits
-from kb.reading.date_keys import period_of
 from kb.steps.splitting import INDEPENDENT, Fold, Relation, split_rows
-from kb.trials.backtests import backtest_folds, choose_horizon, infer_time_unit, number_time_blocks
+from kb.trials.backtests import backtest_folds, choose_goal_horizon, infer_time_unit, number_time_blocks
 from kb.trials.naive import naive_forecasts
+from kb.trials.panels import mend_table
 from kb.trials.problem import Problem
 from kb.trials.rows import Rows, positive_class, rows_of
 from kb.types.metrics import Worth
@@ -58,7 +58,7 @@ def trial_problem(table: Table, goal: Goal) -> Problem:
     split = split_of(table, goal)
     horizon = split.horizon
     if rows.relation.times is not None and horizon:
-        folds = backtest_folds(rows.relation.times, horizon)
+        folds = rows.cells.split() if rows.cells else backtest_folds(rows.relation.times, horizon)
         blocks = number_time_blocks(rows.relation.times, horizon)
     elif rows.relation.groups is not None:
         if len(np.unique(rows.relation.groups)) < 2:
@@ -86,7 +86,7 @@ def trial_problem(table: Table, goal: Goal) -> Problem:
     return Problem(
         rows=rows,
         folds=folds,
-        usual_folds=min(usual, len(folds)),
+        usual_folds=len(folds) if rows.cells else min(usual, len(folds)),
         size=len(rows),
         blocks=blocks,
         split=split,
@@ -128,6 +128,8 @@ def _rows_digest(table: Table, goal: Goal, rows: Rows, horizon: float | None) ->
     arrays += [array for array in (rows.relation.groups, rows.relation.weights) if array is not None]
     for at, names in enumerate([[rows.shape.exposure], rows.shape.increasing, rows.shape.decreasing]):
         arrays += [np.array([at, place]) for place, name in enumerate(rows.attributes) if name in names]
+    if rows.cells:
+        arrays.append(rows.cells.series)
     if rows.relation.times is not None:
         arrays += [rows.relation.times, np.array(horizon)]
     for array in arrays:
@@ -140,9 +142,9 @@ def _n_tested_rows(table: Table) -> int:
 
 
 def _sample_rows(table: Table, goal: Goal) -> Rows:
-    """The rows that trials use: the reader's random sample, even if the table was read whole."""
+    """The rows that trials use: the reader's random sample, even if the table was read whole; or a panel's."""
     count = _n_tested_rows(table)
-    return rows_of(table.first(count) if count < len(table.labels) else table, goal)
+    return rows_of(table.first(count) if count < len(table.labels) and not goal.is_panel else table, goal)
 
 
 def _count_protocol_folds(rows: Rows) -> int:
@@ -197,13 +199,8 @@ def split_of(table: Table, goal: Goal) -> Split:
     """The goal's split, with its horizon. The table must have been read with the goal's column."""
     if not (column := goal.time):
         return goal.split
-    assert table.split_values is not None
-    times = table.split_values[: _n_tested_rows(table)]
-    typed = goal.horizon
-    if typed and typed.strip().isdecimal():  # beside 202401, a bare 3 means months
-        periods = (period_of(each) for each in table.with_counter().reading.attributes if each.name == column)
-        typed = f"{typed} {next(periods, '')}".strip()
-    horizon = choose_horizon(times, typed, column, is_dated=table.is_split_dated)
+    table = mend_table(table, goal).table if goal.is_panel else table.first(_n_tested_rows(table))
+    horizon = choose_goal_horizon(table, goal)
     return Split("time", column, horizon, infer_time_unit(column, is_dated=table.is_split_dated), table.is_split_dated)
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from kb.steps.splitting import Fold
 from kb.trials.rows import Rows
 
 _CYCLE_DAYS = (1, 7, 364)
@@ -16,6 +17,8 @@ def naive_forecasts(rows: Rows, train: np.ndarray, test: np.ndarray, horizon: fl
     The first is the recent mean. A panel also gets each entity's last value and, for dates, its value at the same point
     of the last day, week and year.
     """
+    if rows.cells:
+        return rows.cells.forecast_naively(Fold(train, test))
     forecasts = _forecast_rates(rows, train, test, horizon)
     return forecasts if rows.n_classes else [forecast * rows.exposures[test] for forecast in forecasts]
 

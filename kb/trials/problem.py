@@ -58,7 +58,8 @@ class Problem:
 
     @property
     def metrics(self) -> list[Metric]:
-        return metrics_for(self.rows.task, self.worth, float(self.rows.labels.min()), self.quantile)
+        least = float(self.rows.labels.min())
+        return metrics_for(self.rows.task, self.worth, least, self.quantile, is_panel=self.rows.cells is not None)
 
     @property
     def description(self) -> str:
@@ -72,7 +73,7 @@ class Problem:
     @property
     def sample_sizes(self) -> list[int]:
         """The sizes that a race may train on, the smallest first."""
-        smaller = (int(share * self.size) for share in _SAMPLE_SHARES)
+        smaller = (int(share * self.size) for share in _SAMPLE_SHARES if not self.rows.cells)
         return [*(size for size in smaller if size >= _LEAST_SAMPLE), self.size]
 
     @property
@@ -84,7 +85,10 @@ class Problem:
         """The test rows of the first folds with these predictions, under the rule of a model for the metric `goal`."""
         folds = self.folds[: len(held_out)]
         scored = join_folds(held_out, folds, self.rows.labels, self.rows.relation, self.positive)
-        scored = replace(scored, blocks=self.blocks[self.test_places[: len(scored)]])
+        places = self.test_places[: len(scored)]
+        scored = replace(scored, blocks=self.blocks[places])
+        if cells := self.rows.cells:
+            scored = scored.with_series(cells.series[places], cells.naive_errors)
         return scored.with_rule_for(goal, self.class_sizes) if goal else scored
 
     def part(self, n_folds: int | None, size: int | None = None) -> "Problem":

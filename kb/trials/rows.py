@@ -10,7 +10,10 @@ from kb.recipes.algorithm import Algorithm
 from kb.recipes.calls import Call
 from kb.recipes.pipelines import FREE_SHAPE, Shape, TimeOrder, pipeline_call
 from kb.steps.splitting import INDEPENDENT, Relation, number_groups
+from kb.trials.backtests import choose_goal_horizon
 from kb.trials.entities import find_entity_columns
+from kb.trials.panel_folds import PanelCells
+from kb.trials.panels import MendedTable, mend_table
 from kb.types.reading import ColumnReading, Reading
 from kb.types.request import Goal
 from kb.types.table import Table, Task
@@ -26,7 +29,8 @@ class Rows:
     """A table as a model learns from it. The reader has shuffled it, so every prefix is a random sample.
 
     `reading` describes the columns of `attributes`. `labels`, shape (rows,), holds numbers or class indices. `relation`
-    has the groups, times and weights, and `shape` names the exposure and the monotone columns.
+    has the groups, times and weights, and `shape` names the exposure and the monotone columns. Those of a panel have
+    `cells`, and are never sampled.
     """
 
     reading: Reading
@@ -35,6 +39,7 @@ class Rows:
     relation: Relation = INDEPENDENT
     order: TimeOrder | None = None  # None also where the user has left the time out of the model
     shape: Shape = FREE_SHAPE
+    cells: PanelCells | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -59,6 +64,18 @@ class Rows:
 
     def pipeline(self, algorithm: Algorithm, *, shares_texts: bool = False) -> Call:
         """The call that builds this algorithm's untrained pipeline for these columns."""
+        if algorithm.is_forecaster:
+            assert self.cells is not None
+            panel = self.cells.panel
+            return algorithm.estimator.with_settings(
+                time=panel.time_column,
+                series=panel.series_columns,
+                known=tuple(dict.fromkeys(name for name, _ in panel.terms)),
+                horizon=self.cells.horizon + panel.n_unfinished,
+                grid=panel.grid,
+                ceiling=panel.ceiling,
+                mends_values=False,
+            )
         return pipeline_call(algorithm, self.reading, self.order, self.shape, shares_texts=shares_texts)
 
     def without(self, name: str) -> "Rows":
@@ -74,7 +91,9 @@ class Rows:
     def take(self, places: np.ndarray) -> "Rows":
         """The rows at these indices, in that order."""
         relation = self.relation.of_rows(places)
-        return replace(self, attributes=self.attributes.iloc[places], labels=self.labels[places], relation=relation)
+        cells = self.cells and self.cells.of_rows(places)
+        attributes = self.attributes.iloc[places]
+        return replace(self, attributes=attributes, labels=self.labels[places], relation=relation, cells=cells)
 
     def sample_of(self, places: np.ndarray, count: int) -> np.ndarray:
         """The first `count` of these row indices, and one more for each class that those lack."""
@@ -86,6 +105,8 @@ class Rows:
 
 def rows_of(table: Table, goal: Goal) -> Rows:
     """The table's rows, which must have been read with the goal's columns. A model learns no group and no weight."""
+    if goal.is_panel:
+        return _panel_rows(mend_table(table, goal), goal)
     table = table.with_amounts()
     table = table.with_counter() if goal.time else table
     rows = Rows(table.reading, table.attributes, table.labels)
@@ -99,6 +120,11 @@ def rows_of(table: Table, goal: Goal) -> Rows:
     if not set(rows.attributes) - {goal.exposure}:
         raise _nothing_to_learn_from(goal, table.reading.person_columns)
     return _with_times(rows, table, goal.time) if goal.time else rows
+
+
+def count_horizon_periods(mended: MendedTable, goal: Goal) -> int:
+    """The number of periods that a panel is forecast ahead."""
+    return mended.panel.grid.count_periods(choose_goal_horizon(mended.table, goal))
 
 
 def positive_class(table: Table, typed: str | None) -> int | None:
@@ -115,6 +141,19 @@ def positive_class(table: Table, typed: str | None) -> int | None:
         return None
     first, second = table.class_counts.values()
     return 1 if second <= first else 0
+
+
+def _panel_rows(mended: MendedTable, goal: Goal) -> Rows:
+    table = mended.table
+    panel = mended.panel
+    return Rows(
+        table.reading,
+        table.attributes,
+        table.labels,
+        relation=replace(INDEPENDENT, times=table.split_values),
+        order=TimeOrder(panel.time_column, panel.series_columns, is_panel=True),
+        cells=PanelCells(panel, count_horizon_periods(mended, goal), mended.naive_errors, *mended.cells.T),
+    )
 
 
 def _read_amounts(rows: Rows, name: str, role: str) -> np.ndarray:

@@ -66,7 +66,7 @@ class ScoredRows:
     `kind` says what the predictions are: "numbers", of shape (rows,), or "probabilities", "margins" or "labels", of
     shape (rows, classes). A class in `truth` is its index, as is the `positive` one. The `rule` turns predictions
     into classes. A `period` is a fold of a trial, or one horizon of a review; they follow each other if `in_time`.
-    Rows of one of the `blocks` share their noise.
+    Rows of one of the `blocks` share their noise. A panel's rows have `series`, and the `units` of their scaled errors.
     """
 
     truth: np.ndarray
@@ -78,6 +78,8 @@ class ScoredRows:
     positive: int | None = None
     in_time: bool = False
     rule: DecisionRule = LIKELIEST_CLASS
+    series: np.ndarray | None = None
+    units: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.truth)
@@ -89,8 +91,12 @@ class ScoredRows:
 
     def take(self, chosen: np.ndarray) -> "ScoredRows":
         """The rows that a mask or an array of indices chooses."""
-        arrays = ("truth", "predictions", "weights", "periods", "blocks")
-        return replace(self, **{name: getattr(self, name)[chosen] for name in arrays})
+        arrays = ("truth", "predictions", "weights", "periods", "blocks", "series", "units")
+        return replace(self, **{name: each[chosen] for name in arrays if (each := getattr(self, name)) is not None})
+
+    def with_series(self, series: np.ndarray, naive_errors: np.ndarray) -> "ScoredRows":
+        """The same rows as those of a panel. `series` are places in `naive_errors`, or -1 for a new one."""
+        return replace(self, series=series, units=np.where(series < 0, np.nan, naive_errors[series]))
 
     def with_rule_for(self, goal: Metric, class_sizes: Sequence[float]) -> "ScoredRows":
         """The same rows under the rule of a model for this goal. It is chosen on these very rows.
@@ -113,6 +119,8 @@ class ScoredRows:
 
     def allows(self, metric: Metric) -> bool:
         """Whether the predictions are of a kind that the metric can judge."""
+        if metric.is_scaled:
+            return self.units is not None
         if metric.needs == "order":
             return self.kind != "labels"
         return metric.needs_rule or metric.needs == self.kind
@@ -133,6 +141,8 @@ class ScoredRows:
                 return metric.score(self.truth == self.positive, self.classes == self.positive, weights)
             if metric.needs == "labels":
                 return metric.score(self.truth, self.classes, weights)
+            if metric.is_scaled:
+                return self._scaled_scores(metric, weights)
             if metric.is_relative_to_spread and self.in_time:  # so that a trend between the periods earns no credit
                 means = self._period_means()
                 return metric.score(self.truth - means, self.predictions - means, weights)
@@ -145,6 +155,14 @@ class ScoredRows:
         batches = np.split(blocks, range(at_once, len(blocks), at_once))
         without_blocks = np.concatenate([self.scores(metric, self.blocks != batch[:, None]) for batch in batches])
         return Jackknife(self.score(metric), without_blocks, sizes)
+
+    def _scaled_scores(self, metric: Metric, weights: np.ndarray) -> np.ndarray:
+        """The metric in each series' unit, where all series weigh alike. One that never changed has no unit."""
+        assert self.series is not None and self.units is not None
+        has_unit = ~np.isnan(self.units)
+        units = np.where(has_unit, self.units, 1)
+        shares = has_unit / np.bincount(self.series + 1)[self.series + 1]
+        return metric.score(self.truth / units, self.predictions / units, weights * shares)
 
     def _period_means(self) -> np.ndarray:
         """The mean truth of each row's period."""

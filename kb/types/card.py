@@ -18,8 +18,9 @@ class Card:
     within `expected_range` four times in five. `members` holds the weights of a blend's parts. `ranges` encloses the
     training values of each numeric column, with dates as days since 1970. `last_time` is the latest in the column of a
     split in time. Of two classes, a row gets the positive one if its probability is above `threshold`. `predicts` says
-    whether an amount is a number, a date or a duration; errors of the last two are in days. The last seven fields are
-    the goal's.
+    whether an amount is a number, a date or a duration; errors of the last two are in days. The fields from `weight`
+    on are the goal's. A forecaster of a panel has `series`, the columns that tell those apart, and its file
+    `holds_series`: their names, forecasts and backtest errors.
     """
 
     dataset: str
@@ -47,6 +48,7 @@ class Card:
     threshold: float | None = None
     last_time: float | None = None
     predicts: str | None = None
+    holds_series: bool = False
     weight: str | None = None
     exposure: str | None = None
     increasing: Sequence[str] = ()
@@ -54,6 +56,8 @@ class Card:
     gain: float | None = None
     cost: float | None = None
     quantile: float | None = None
+    series: Sequence[str] | None = None
+    every: str | None = None
 
     @property
     def worth(self) -> Worth | None:
@@ -63,6 +67,7 @@ class Card:
     def goal(self) -> Goal:
         """The goal that the model was trained for, without its split."""
         goal = Goal(positive=self.positive, weight=self.weight, exposure=self.exposure, gain=self.gain, cost=self.cost)
+        goal = replace(goal, every=self.every, panel_series=None if self.series is None else tuple(self.series))
         return replace(
             goal, increasing=tuple(self.increasing), decreasing=tuple(self.decreasing), quantile=self.quantile
         )

@@ -1,6 +1,6 @@
 """The characteristics, and what each means. Raise `VERSION` when a definition changes."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 VERSION = 1
 
@@ -63,6 +63,25 @@ MEANINGS = {
     "tree_depth": "Mean depth at which an extra tree decides",
 }
 
+# Those of a panel, which depend on the goal. Figures of single series are medians over the series.
+PANEL_MEANINGS = {
+    "n_series": "Series",
+    "n_values": "Values of all series",
+    "length": "Periods of a series",
+    "season": "Periods in a season",
+    "n_seasons": "Seasons of a series",
+    "horizon_share": "The horizon over the length of a series",
+    "trend_strength": "Share of the variance that the trend explains",
+    "season_strength": "Share of the variance that the season explains",
+    "long_season_strength": "The same for the week of hours, or the year of days",
+    "persistence": "Correlation of neighbouring periods, without the season",
+    "noise": "Mean change between periods over the mean size",
+    "zero_share": "Share of values that are 0",
+    "absent_share": "Share of periods that have no value",
+    "size_spread": "Deviation of the series' sizes, in powers of ten",
+    "n_known_terms": "Known-ahead columns after encoding",
+    "known_strength": "Share of the changes that known-ahead columns explain",
+}
 
 # The most rows and cells that the measures are taken on.
 SAMPLE_ROWS = 5_000
@@ -71,4 +90,12 @@ SAMPLE_CELLS = 250_000
 
 def is_characterised(names: Collection[str]) -> bool:
     """Whether these characteristics come from the data itself, and not from counts that were typed or imported."""
-    return "landmark_linear" in names
+    return "landmark_linear" in names or "n_series" in names
+
+
+def select_characteristics(known: Mapping[str, float], *, of_panel: bool) -> dict[str, float]:
+    """Those that describe a dataset as a panel, with its values as its rows; or else those of it as a table."""
+    if not (of_panel and "n_values" in known):
+        return {name: value for name, value in known.items() if name not in PANEL_MEANINGS}
+    chosen = {name: value for name, value in known.items() if name in (*PANEL_MEANINGS, *COUNTS)}
+    return chosen | {"n_examples": chosen.pop("n_values")}

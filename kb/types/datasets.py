@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from kb.types.characteristics import COUNTS, RELATIONS, VERSION, is_characterised
+from kb.types.characteristics import COUNTS, RELATIONS, VERSION, is_characterised, select_characteristics
 from kb.types.estimates import Delivery
 from kb.types.profiles import Profile
 from kb.types.request import NO_GOAL, DataRequest, Goal
@@ -73,10 +73,11 @@ class DatasetRecord:
         """The characteristics that mean what this version means by them, and how the rows are related."""
         if self.md1_version not in (None, VERSION):
             return {name: value for name, value in self.characteristics.items() if name in COUNTS}
-        if not is_characterised(self.characteristics):
-            return self.characteristics
+        known = select_characteristics(self.characteristics, of_panel=self.goal.is_panel)
+        if not is_characterised(known) or self.goal.is_panel:
+            return known
         kind = self.measured_split if self.canonical else self.goal.split.kind
-        return {**self.characteristics, **{name: float(kind == each) for each, name in RELATIONS.items()}}
+        return {**known, **{name: float(kind == each) for each, name in RELATIONS.items()}}
 
     @property
     def measured_split(self) -> str:
@@ -125,6 +126,7 @@ class Dataset:
     request: DataRequest | None = None
     frame: object = None
     kept_reading_notes: tuple[Note, ...] = ()  # on what was taken over from the last time that its file was read
+    panel_notes: tuple[Note, ...] = ()  # on its series, and on what was mended in them
 
     @property
     def notes(self) -> tuple[Note, ...]:
@@ -134,7 +136,7 @@ class Dataset:
         goal = self.record.goal
         has_role = (goal.split.column, *goal.amount_columns)
         leaks = (note for name, note in self.table.leaks.items() if name not in has_role)
-        return (*self.kept_reading_notes, *self.table.notes, *leaks)
+        return (*self.kept_reading_notes, *self.table.notes, *leaks, *self.panel_notes)
 
     def asking_for(self, goal: Goal) -> "Dataset":
         """The same dataset with this goal, which opening a consultation then checks against its rows."""
@@ -171,6 +173,7 @@ class Proposal:
     positive: str | None = None
     is_positive_guessed: bool = False
     positive_class_notes: tuple[Note, ...] = ()
+    settled: Dataset | None = None  # under the goal, if that had to be worked out to know whether it is a panel
 
 
 @dataclass(frozen=True)

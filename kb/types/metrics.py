@@ -61,6 +61,7 @@ class Metric:
     is_loss: bool = False
     is_in_target_units: bool = False
     is_relative_to_spread: bool = False
+    is_scaled: bool = False  # each error is in the unit of its series, and all series count alike
     weighs_classes_alike: bool = False
     threshold_aim: str | None = None  # what a model's threshold is chosen for, where it has two classes
     least: float = 0.0
@@ -304,6 +305,16 @@ MAE = Metric(
     is_in_target_units=True,
     stand_in="accuracy",
 )
+MASE = replace(
+    MAE,
+    name="mase",
+    title="MASE",
+    aim="Small errors, all series counting alike",
+    meaning="MASE is each series' mean error over its usual change in a season, averaged. Lower is better.",
+    is_in_target_units=False,
+    is_scaled=True,
+    stand_in=MAE.criterion,
+)
 R2 = Metric(
     name="r2",
     task="regression",
@@ -373,7 +384,7 @@ PINBALL = Metric(
     stand_in=MAE.criterion,
 )
 _OF_CLASSES = (ACCURACY, BALANCED_ACCURACY, AVERAGE_PRECISION, ROC_AUC, LOG_LOSS, BRIER, PROFIT)
-METRICS = {metric.name: metric for metric in (*_OF_CLASSES, RMSE, MAE, R2, POISSON, TWEEDIE, PINBALL)}
+METRICS = {metric.name: metric for metric in (*_OF_CLASSES, RMSE, MAE, R2, POISSON, TWEEDIE, PINBALL, MASE)}
 
 
 def describe_baseline(metric: Metric, split: Split | None) -> str:
@@ -394,9 +405,16 @@ def metrics_of(task: str) -> list[Metric]:
     return [metric for metric in METRICS.values() if metric.task == task]
 
 
-def metrics_for(task: str, worth: Worth | None, least_target: float, quantile: float | None = None) -> list[Metric]:
-    """The task's metrics whose loss allows a target as low as this. Profit needs a worth, and pinball a quantile."""
-    settled = (settle_metric(metric, worth, quantile) for metric in metrics_of(task))
+def metrics_for(
+    task: str, worth: Worth | None, least_target: float, quantile: float | None = None, *, is_panel: bool = False
+) -> list[Metric]:
+    """The task's metrics whose loss allows a target as low as this.
+
+    Profit needs a worth, pinball a quantile, and MASE a panel.
+    """
+    settled = (
+        settle_metric(metric, worth, quantile) for metric in metrics_of(task) if is_panel or not metric.is_scaled
+    )
     return [metric for metric in settled if not metric.needs_setting and least_target >= metric.loss.least_target]
 
 

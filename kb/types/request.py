@@ -80,6 +80,10 @@ class Goal:
     gain: float | None = None  # from acting on a row of the positive class
     cost: float | None = None  # of acting on any row
     quantile: float | None = None  # of the outcome, to predict in place of its mean
+    series: tuple[str, ...] | None = None  # the columns that tell a panel's series apart; else they are proposed
+    every: str | None = None  # the period by which the rows are added up, as it was typed
+    known_ahead: tuple[str, ...] | None = None  # the columns that a forecast may use, or None for all. It is not kept.
+    panel_series: tuple[str, ...] | None = None  # the series' columns, once the table is found to be a panel
     proposed_split: Split | None = field(default=None, compare=False)  # what METAL took where the user named none
 
     @property
@@ -97,6 +101,10 @@ class Goal:
         return not (self.amount_columns or self.monotone_columns or self.gain or self.quantile)
 
     @property
+    def is_panel(self) -> bool:
+        return self.panel_series is not None
+
+    @property
     def is_split_settled(self) -> bool:
         return self.group is not None or self.time is not None
 
@@ -111,7 +119,7 @@ class Goal:
         split = self if self.is_split_settled else stored
         given = {name: value for name, value in vars(self).items() if value is not None}
         if (split.time or "").casefold() != (stored.time or "").casefold():
-            stored = replace(stored, horizon=None)
+            stored = replace(stored, horizon=None, series=None, every=None)
         turned = {name.casefold() for name in self.monotone_columns}
         for side in ("increasing", "decreasing"):
             if turned and side not in given:
@@ -119,6 +127,7 @@ class Goal:
         if self.gain == 0:
             given["cost"] = None
         given |= {"group": split.group, "time": split.time, "proposed_split": split.proposed_split}
+        given["known_ahead"] = self.known_ahead
         return replace(stored, **given)
 
 
@@ -135,6 +144,8 @@ def goal_sentences(goal: Goal) -> list[str]:
     sentences = []
     if goal.gain and goal.cost:
         sentences.append(f"Acting on a row costs {goal.cost:,.15g}, and gains {goal.gain:,.15g} if it is a real case.")
+    if goal.every:
+        sentences.append(f"The rows are added up by period: {goal.every}.")
     if goal.weight:
         sentences.append(weight_sentence(goal.weight))
     if goal.quantile:

@@ -83,6 +83,8 @@ class Settings:
     blend_edge_in_time: float = 4
     # The trend does most of the work, so a race believes only this share of the forecast gaps.
     gap_share_in_time: float = 0.2
+    # On later periods of a panel, a blend has this share less loss than the winner of the backtests.
+    blend_gain_on_panels: float = 0.05
 
 
 SETTINGS = Settings()

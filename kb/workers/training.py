@@ -69,7 +69,9 @@ def _run_fold(
     if not np.isfinite(predictions).all():
         raise ValueError("the predictions hold NaN or infinity")
     if is_costed:
-        costs |= _measure_use(job.algorithm, pipeline, training, times_onnx=problem.times_onnx)
+        # A forecaster does other work for a coming period than for one of its history.
+        usual_rows = problem.rows.take(fold.test) if training.cells else training
+        costs |= _measure_use(job.algorithm, pipeline, usual_rows, times_onnx=problem.times_onnx)
         if problem.split.kind == "time":  # backtests differ in size, and a cost is that of four fifths of the rows
             costs["train_time"] *= problem.size * (PARTS - 1) / PARTS / len(training)
     return pipeline, HeldOut(predictions, pipeline.kind, costs)
@@ -96,6 +98,8 @@ def _measure_use(algorithm: str, pipeline: TablePipeline, training: Rows, *, tim
         READING_LATENCY: time_reading(predictor, batch.attributes),
         "model_size": len(pickle.dumps(pipeline)),
     }
+    if training.cells:
+        del costs["train_accuracy"]
     if times_onnx:
         try:
             check_convertible(predictor)

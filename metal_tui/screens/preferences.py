@@ -155,7 +155,8 @@ class PreferencesScreen(TablePage):
         self._edited = profile
         task = self.advice.task
         self._profile.fill(profile.name)
-        possible = [self.advice.metric] if self.advice.goal.quantile else metrics_for(task, self.advice.worth, 0)
+        usual = metrics_for(task, self.advice.worth, 0, is_panel=self.advice.goal.is_panel)
+        possible = [self.advice.metric] if self.advice.goal.quantile else usual
         titles = {metric.key: metric.title for metric in possible}
         self._metric.fill(metric_named(profile.metric, task).key, titles)
         self._form.fill(profile)

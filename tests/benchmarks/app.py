@@ -82,7 +82,7 @@ async def time_press(app, digit):
 
 def time_loop(app):
     """The programmes behind the table on screen: each algorithm and the base point, on each neighbour."""
-    engine = app.session.knowledge_base.engine(app.advice.metric)
+    engine = app.session.knowledge_base.engine_for(app.advice)
     knowledge, ideal = engine.knowledge, engine.ideal(app.advice.preferences)
     positions = np.flatnonzero(knowledge.weights(app.advice.basis))
     trades = {trade.criterion: trade for trade in ideal.ranker.trade_offs}

@@ -1,0 +1,183 @@
+"""Whether a table is a panel under a goal, and its rows once they are added up and mended."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pandas as pd
+
+from kb.forecasting.events import add_up_events
+from kb.forecasting.grid import DAY, parse_period, read_clock
+from kb.forecasting.keys import LEAST_UNIQUE_SHARE, propose_series_columns, spell_keys
+from kb.forecasting.panel import Mend, Panel, find_ceiling, read_panel
+from kb.forecasting.scoring import measure_naive_errors
+from kb.types.reading import ONE_HOT_LEVELS, ColumnReading
+from kb.types.request import Goal
+from kb.types.table import Table
+from solver.errors import MetalError, Remedy
+from solver.names import listed, quoted
+
+_CALENDAR_PARTS = ("year", "quarter", "month", "day", "day_of_week", "day_of_year", "hour")
+
+
+@dataclass(frozen=True, eq=False)
+class MendedTable:
+    """A panel, and a `table` with a row for each of its values. `cells`, shape (rows, 2), has their series and periods.
+
+    The panel's `source_rows` are places in `source`. `mends` include those of adding up. `unused` names the columns
+    that vary within a series, and that no forecaster gets.
+    """
+
+    panel: Panel
+    table: Table
+    cells: np.ndarray
+    naive_errors: np.ndarray
+    source: pd.DataFrame
+    mends: tuple[Mend, ...]
+    unused: tuple[str, ...]
+
+
+_mended_tables: WeakKeyDictionary[Table, dict[tuple, MendedTable]] = WeakKeyDictionary()  # each takes seconds
+
+
+def find_series_columns(table: Table, goal: Goal) -> tuple[str, ...] | None:
+    """The columns that tell the series apart: as named, or else as proposed. None if the table is no panel.
+
+    On a sample of the rows, None is sure and any other result is not. What the user has named is refused if it
+    cannot be. No column that names a person is proposed, since a forecaster's file holds its series.
+    """
+    is_named = bool(goal.series or goal.every)
+    if obstacle := _find_obstacle(table, goal):
+        if is_named:
+            raise obstacle
+        return None
+    if goal.series:
+        return goal.series
+    table = table.with_counter()
+    assert goal.time
+    usable = [
+        column.name
+        for column in table.reading.attributes
+        if column.name == goal.time or not (column.is_text or column.name in table.reading.person_columns)
+    ]
+    proposed = propose_series_columns(table.attributes[usable], goal.time, len(table.labels) / table.n_examples)
+    if proposed is not None or not goal.every:
+        return proposed
+    categories = [column.name for column in table.reading.attributes if column.levels and column.name in usable]
+    return tuple(categories) if len(categories) == 1 else ()
+
+
+def mend_table(table: Table, goal: Goal) -> MendedTable:
+    """The panel of a whole table, under a goal whose series have been found."""
+    known = _mended_tables.setdefault(table, {})
+    key = (goal.time, goal.panel_series, goal.every, goal.known_ahead)
+    if key not in known:
+        known[key] = _mend_table(table.with_counter(), goal)
+    return known[key]
+
+
+def _find_obstacle(table: Table, goal: Goal) -> MetalError | None:
+    """The error that says why the table holds no series under this goal, whatever its rows are."""
+    if not goal.time:
+        return MetalError("Series need a time order.", Remedy("Name its column", "time"))
+    if table.class_counts:
+        cause = "A series is of numbers, and the target is read as classes."
+        return MetalError(cause, Remedy("If it holds numbers, say so", "task", "regression"))
+    if table.reading.target.format.kind != "number":
+        return MetalError(f"A series is of plain numbers, and {quoted(table.target)} holds dates or durations.")
+    if goal.amount_columns or goal.monotone_columns:
+        cause = "Forecasters take no weight, exposure or monotone column."
+        return MetalError(cause, "Drop that, or drop the series and the period")
+    attributes = table.with_counter().attributes
+    if goal.time not in attributes or attributes[goal.time].dtype.kind not in "fM":
+        return MetalError(f"Series need {quoted(goal.time)} among the columns in use, as dates or numbers.")
+    for name in goal.series or ():
+        if name not in attributes or not (attributes[name].dtype == "category" or attributes[name].dtype.kind == "f"):
+            cause = f"{quoted(name)} is not used as categories, so it cannot tell the series apart."
+            return MetalError(cause, Remedy("Make it symbolic", "as_symbolic", name))
+    return None
+
+
+def _mend_table(table: Table, goal: Goal) -> MendedTable:
+    time = goal.time
+    series = goal.panel_series
+    assert time and series is not None
+    source = table.attributes
+    target = table.labels
+    grid = parse_period(goal.every) if goal.every else None
+    event_mends: tuple[Mend, ...] = ()
+    if grid:
+        source, target, event_mends = add_up_events(source, target, time, series, grid)
+    varying = _find_varying_columns(table, source, time, series)
+    known = [column.name for column in varying if _may_be_known_ahead(column, goal)]
+    name = table.target
+    ceiling = np.inf if grid else find_ceiling(target, name, is_percentage=table.reading.target.format.is_share)
+    panel = read_panel(source, target, time, series, known, grid=grid, ceiling=ceiling)
+    _check_one_row_each(panel, len(source))
+
+    attributes, labels = panel.make_rows(source[[each for each in source if each in (time, *series, *known)]])
+    shuffled = np.random.RandomState(0).permutation(len(labels))
+    attributes = attributes.iloc[shuffled]
+    is_dated = attributes[time].dtype.kind == "M"
+    reading = replace(
+        table.reading,
+        attributes=tuple(column for column in table.reading.attributes if column.name in attributes),
+        person_columns=(),
+        person_key=None,
+    )
+    mended = replace(
+        table,
+        reading=reading,
+        attributes=attributes[[column.name for column in reading.attributes]],
+        labels=labels[shuffled],
+        n_examples=len(labels),
+        split_values=read_clock(attributes[time]) / (DAY if is_dated else 1),
+        is_split_dated=is_dated,
+        joined_dates={},
+    )
+    cells = np.argwhere(~np.isnan(panel.values))[shuffled]
+    unused = tuple(column.name for column in varying if column.name not in known)
+    naive_errors = measure_naive_errors(panel.values, panel.season)
+    return MendedTable(panel, mended, cells, naive_errors, source, (*event_mends, *panel.mends), unused)
+
+
+def _find_varying_columns(table: Table, source: pd.DataFrame, time: str, series: Sequence[str]) -> list[ColumnReading]:
+    """The columns that say more than a row's series or its time does."""
+    others = [
+        column
+        for column in table.reading.attributes
+        if column.name in source and column.name not in (time, *series, *table.reading.person_columns)
+    ]
+    if not others:
+        return []
+    groupings = [spell_keys(source, series)[0]]
+    if source[time].dtype.kind == "M":
+        dates = source[time].dt
+        groupings += [getattr(dates, part).to_numpy() for part in _CALENDAR_PARTS]
+
+    def varies(name: str) -> bool:
+        codes = pd.Series(pd.factorize(source[name])[0])
+        present = codes[codes >= 0]
+        by_group = (present.groupby(grouping[present.index]) for grouping in groupings)
+        return all((groups.min() != groups.max()).any() for groups in by_group)
+
+    return [column for column in others if varies(column.name)]
+
+
+def _may_be_known_ahead(column: ColumnReading, goal: Goal) -> bool:
+    if goal.known_ahead is not None and column.name not in goal.known_ahead:
+        return False
+    return len(column.levels) <= ONE_HOT_LEVELS if column.levels else column.format.kind in ("number", "duration")
+
+
+def _check_one_row_each(panel: Panel, n_rows: int) -> None:
+    """Refuse series that were named so that many periods have several rows."""
+    n_repeated = sum(len(mend.rows) for mend in panel.mends if mend.kind == "repeated")
+    if n_repeated > (1 - LEAST_UNIQUE_SHARE) * n_rows:
+        names = listed([*panel.series_columns, panel.time_column])
+        raise MetalError(
+            f"In {n_repeated:,} cases, several rows have the same {names}.",
+            Remedy("Name each column that tells the series apart", "series"),
+            Remedy("Or add the rows up by period", "every"),
+        )
