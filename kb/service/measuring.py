@@ -30,6 +30,7 @@ from kb.store import consultations, datasets, runs
 from kb.trials.folds import protocol_problem
 from kb.trials.held_out import HeldOut
 from kb.trials.job import Outcome
+from kb.trials.panels import find_series_columns, mend_table
 from kb.trials.problem import Problem
 from kb.types.advice import Advice
 from kb.types.characteristics import RELATIONS
@@ -40,6 +41,7 @@ from kb.types.runs import PROTOCOL, AdviceCheck, Limits, Measured, Measurement, 
 from kb.workers.workers import Workers
 from solver.agreement import spearman
 from solver.errors import MetalError, Note, Remedy
+from solver.names import find_name
 
 _DATASETS_AT_ONCE = 3
 
@@ -136,7 +138,7 @@ def measure_all(
     def measure_entry(entry: ManifestEntry) -> Measured | MetalError:
         try:
             with reading:
-                dataset = entry.credited(open_dataset(knowledge_base, entry.request))
+                dataset = open_entry(knowledge_base, entry)
                 on_read(dataset)
             return measure(knowledge_base, workers, dataset, **settings)
         except MetalError as error:  # one bad file or name must not stop a night's work
@@ -148,6 +150,29 @@ def measure_all(
         except BaseException:
             workers.stop.set()
             raise
+
+
+def open_entry(knowledge_base: KnowledgeBase, entry: ManifestEntry) -> Dataset:
+    """The entry's dataset with its credit. A panel asks for the horizon that the entry's number of periods spans."""
+    dataset = entry.credited(open_dataset(knowledge_base, entry.request, whole=bool(entry.horizon_periods)))
+    if not entry.horizon_periods:
+        return dataset
+    table = dataset.rows
+    names = [column.name for column in table.columns]
+
+    def resolve(typed: Iterable[str] | None) -> tuple[str, ...]:
+        return tuple(find_name(name, names, "column") for name in typed or ())
+
+    goal = dataset.record.goal
+    # The reader leaves out a constant column, such as the name of a lone series.
+    varying = tuple(name for name in resolve(goal.series) if name in table.attributes)
+    time = find_name(goal.time or "", names, "column")
+    goal = replace(goal, time=time, series=varying or None, known_ahead=resolve(goal.known_ahead))
+    series = find_series_columns(table, goal)
+    if series is None:
+        raise MetalError("Its rows are no series with a value in each period.", "Check its time_column and id_columns")
+    grid = mend_table(table, replace(goal, panel_series=series)).panel.grid
+    return dataset.asking_for(replace(goal, horizon=str(entry.horizon_periods * float(grid.period_length))))
 
 
 def _settle_split(knowledge_base: KnowledgeBase, dataset: Dataset) -> tuple[Dataset, list[Note]]:
@@ -169,7 +194,7 @@ def _settle_split(knowledge_base: KnowledgeBase, dataset: Dataset) -> tuple[Data
         remedy = Remedy("If each row stands alone, say so", "independent", True)
         notes.append(Note(f"The folds are {goal.split}.", remedy, level="fact"))
     plain = Goal(goal.group, goal.time, goal.positive, goal.horizon, series=goal.series, every=goal.every)
-    return with_goal(dataset, plain), notes
+    return with_goal(dataset, replace(plain, known_ahead=goal.known_ahead)), notes
 
 
 def _name_predictions_file(record: DatasetRecord, outcome: Outcome) -> str:

@@ -239,11 +239,12 @@ def n_attributes(characteristics: Characteristics) -> float:
 
 @dataclass(frozen=True)
 class ManifestEntry:
-    """A dataset to measure, and where it comes from."""
+    """A dataset to measure, and where it comes from. One that has `horizon_periods` must be a panel."""
 
     request: DataRequest
     family: str | None = None
     credit: str | None = None
+    horizon_periods: int | None = None
 
     def credited(self, dataset: Dataset) -> Dataset:
         return replace(dataset, record=replace(dataset.record, family=self.family, source=self.credit))
