@@ -1,8 +1,9 @@
-from .api import MetalError, advise, choose, evaluate, fit, load_model, race, rate
+from .api import MetalError, advise, choose, evaluate, fit, forecast, load_model, race, rate
 from .model import Model
 from .service.reader import Reader
 from .types.advice import Advice, Entry, Forecast, Neighbour
 from .types.evaluation import Evaluation
+from .types.panel_forecast import PanelForecast
 from .types.races import Race
 
 __all__ = [
@@ -13,12 +14,14 @@ __all__ = [
     "MetalError",
     "Model",
     "Neighbour",
+    "PanelForecast",
     "Race",
     "Reader",
     "advise",
     "choose",
     "evaluate",
     "fit",
+    "forecast",
     "load_model",
     "race",
     "rate",

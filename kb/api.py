@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from kb import service
 from kb.types.advice import Advice
+from kb.types.estimates import COVERAGE
 from kb.types.evaluation import Evaluation
+from kb.types.panel_forecast import ForecastOptions, PanelForecast
 from kb.types.profiles import ProfileRequest
 from kb.types.races import Budget, Race
 from kb.types.request import ReadOptions
@@ -23,7 +25,7 @@ from solver.names import find_name
 if TYPE_CHECKING:
     from kb.service import Consultation, KnowledgeBase, Model
 
-__all__ = ["MetalError", "advise", "choose", "evaluate", "fit", "load_model", "race", "rate"]
+__all__ = ["MetalError", "advise", "choose", "evaluate", "fit", "forecast", "load_model", "race", "rate"]
 
 
 def advise(
@@ -132,6 +134,54 @@ def fit(
     return model
 
 
+def forecast(
+    frame: object,
+    target: str | None = None,
+    *,
+    horizon: str | float | None = None,
+    algorithm: str | None = None,
+    future: object = None,
+    budget: str | float | None = None,
+    range: float = COVERAGE,
+    total_by: str | Iterable[str] = (),
+    profile: str | None = None,
+    metric: str | None = None,
+    prefer: str | Iterable[str] = (),
+    trade: str | Iterable[str] = (),
+    limit: str | Iterable[str] = (),
+    method: str | None = None,
+    k: int | None = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    time_limit: float = FIT_LIMITS.seconds,
+    memory_limit: float = FIT_LIMITS.memory / 1e9,
+    save: bool = True,
+    kb: str | Path | None = None,
+    **reading: Any,
+) -> PanelForecast:
+    """Each series' coming periods up to the `horizon`, such as "8 weeks", as `metal forecast` gives them.
+
+    The result has the frames `forecasts` and `totals`, the model's `card`, and `notes`. Ranges hold the share `range`
+    of the outcomes. `future` is a frame or a file with the known-ahead columns; without it, columns that vary in time
+    are left out. `reading` takes `time`, `series`, `every` and the rest of `advise`. The others are those of `fit`.
+    """
+    options = ForecastOptions(future, range, tuple(map(str, as_tuple(total_by))))
+    clock = None if budget is None else Budget.typed(budget)
+    knowledge_base = service.KnowledgeBase(kb, save=save)
+    request = service.as_request(frame, target, horizon=horizon, **reading)
+    with service.Workers(Limits(time_limit, memory_limit * 1e9), jobs=jobs, scheduler=scheduler) as workers:
+        return service.forecast(
+            knowledge_base,
+            service.open_dataset(knowledge_base, *request, whole=True),
+            workers,
+            options,
+            algorithm=algorithm,
+            budget=clock,
+            preferences=_profile_request(profile, metric, prefer, trade, limit),
+            refocusing=_refocusing(method, k),
+        )
+
+
 def load_model(path: str | Path, *, trust: str | Iterable[str] = ()) -> Model:
     """The model in a file from a source that you trust. `trust` names the types of an own algorithm that may load."""
     model, notes = service.load_model(Path(path).expanduser(), as_tuple(trust))
@@ -177,9 +227,12 @@ def _consultation(
     **reading: Any,
 ) -> Consultation:
     dataset = service.open_dataset(knowledge_base, *service.as_request(frame, target, **reading), whole=whole)
-    refocusing = {name: value for name, value in {"method": method, "k": k}.items() if value is not None}
     preferences = _profile_request(profile, metric, prefer, trade, limit)
-    return service.Consultation.open(knowledge_base, dataset, preferences, refocusing)
+    return service.Consultation.open(knowledge_base, dataset, preferences, _refocusing(method, k))
+
+
+def _refocusing(method: str | None, k: int | None) -> dict[str, Any]:
+    return {name: value for name, value in {"method": method, "k": k}.items() if value is not None}
 
 
 def _profile_request(name: str | None, metric: str | None, *texts: str | Iterable[str]) -> ProfileRequest:

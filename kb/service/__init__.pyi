@@ -6,6 +6,7 @@ from .delivering import fit
 from .destinations import Destination, default_path
 from .evaluating import evaluate, outcomes
 from .exchanging import backup, export, find_problems, import_results, read_manifest, restore
+from .forecasting import forecast
 from .knowledge_base import KnowledgeBase
 from .limits import check_convertible
 from .measuring import measure, measure_all
@@ -39,6 +40,7 @@ __all__ = [
     "export",
     "find_problems",
     "fit",
+    "forecast",
     "from_counts",
     "import_results",
     "list_recent_consultations",

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, replace
+from typing import NoReturn
 
 from kb.forecasting.characteristics import characterise_panel
 from kb.forecasting.grid import spell_time
 from kb.forecasting.panel import Mend, Panel
 from kb.service.datasets import read_with_leaks
-from kb.trials.panels import MendedTable, find_series_columns, mend_table
+from kb.trials.panels import MendedTable, find_obstacle, find_series_columns, mend_table
 from kb.trials.rows import count_horizon_periods, rows_of
 from kb.types.characteristics import PANEL_MEANINGS
 from kb.types.datasets import Dataset
@@ -36,6 +37,24 @@ def with_panel(dataset: Dataset, goal: Goal) -> tuple[Dataset, Goal]:
     with suppress(MetalError):
         return _read_as_panel(dataset, goal)
     return dataset, goal
+
+
+def refuse_as_panel(dataset: Dataset, goal: Goal) -> NoReturn:
+    """Raise the error that says why a table is no panel under this goal, which `with_panel` keeps to itself."""
+    if obstacle := find_obstacle(dataset.rows, goal):
+        raise obstacle
+    _read_as_panel(dataset, goal)
+    raise MetalError(
+        f"The rows form no series: that takes a row for each of many evenly spaced times in {quoted(goal.time or '')}.",
+        Remedy("If they are single sales or events, add them up by period", "every", "week"),
+        Remedy("Or name the columns that tell the series apart", "series"),
+    )
+
+
+def describe_mends(mended: MendedTable) -> list[Note]:
+    """A note on each kind of fault that was mended in a panel."""
+    panel = mended.panel
+    return [_describe_mend(mend, panel, is_of_events=mend not in panel.mends) for mend in mended.mends]
 
 
 def describe_panel(panel: Panel) -> str:
@@ -80,8 +99,7 @@ def _list_notes(mended: MendedTable, goal: Goal) -> Iterator[Note]:
     if goal.every and not panel.series_columns:
         remedies.append(Remedy("To forecast parts of the total, name their column", "series"))
     yield Note(describe_panel(panel), *remedies, level="fact")
-    for mend in mended.mends:
-        yield _describe_mend(mend, panel, is_of_events=mend not in panel.mends)
+    yield from describe_mends(mended)
     if mended.unused and goal.known_ahead is None:
         yield Note(f"Forecasters do not use {listed(mended.unused)}: text, dates and many categories are left out.")
 

@@ -48,7 +48,7 @@ def find_series_columns(table: Table, goal: Goal) -> tuple[str, ...] | None:
     cannot be. No column that names a person is proposed, since a forecaster's file holds its series.
     """
     is_named = bool(goal.series or goal.every)
-    if obstacle := _find_obstacle(table, goal):
+    if obstacle := find_obstacle(table, goal):
         if is_named:
             raise obstacle
         return None
@@ -77,7 +77,7 @@ def mend_table(table: Table, goal: Goal) -> MendedTable:
     return known[key]
 
 
-def _find_obstacle(table: Table, goal: Goal) -> MetalError | None:
+def find_obstacle(table: Table, goal: Goal) -> MetalError | None:
     """The error that says why the table holds no series under this goal, whatever its rows are."""
     if not goal.time:
         return MetalError("Series need a time order.", Remedy("Name its column", "time"))

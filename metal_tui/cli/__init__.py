@@ -14,6 +14,7 @@ from metal_tui.cli import (
     advising,
     delivering,
     exchange,
+    forecasting,
     housekeeping,
     looking,
     measuring,
@@ -84,7 +85,19 @@ def completion(shell: str) -> None:
     click.echo(completer(cli, {}, "metal", "_METAL_COMPLETE").source())
 
 
-_MODULES = (advising, looking, housekeeping, measuring, delivering, predicting, ranking, validating, exchange, profiles)
+_MODULES = (
+    advising,
+    looking,
+    housekeeping,
+    measuring,
+    delivering,
+    forecasting,
+    predicting,
+    ranking,
+    validating,
+    exchange,
+    profiles,
+)
 for module in _MODULES:
     for command in module.COMMANDS:
         cli.add_command(command)

@@ -78,7 +78,7 @@ def fit(
     if (model_file := destination(output, "model")) is None:
         raise MetalError("A model cannot be printed.", Remedy("Name a file for it", "output"))
     knowledge_base = open_knowledge_base()
-    with open_workers() as workers:
+    with open_workers(is_brief=True) as workers:
         dataset = service.open_dataset(knowledge_base, request_for(data), whole=True)
         consultation = service.Consultation.open(knowledge_base, dataset, preferences, refocusing)
         said = consultation.notes
@@ -108,7 +108,7 @@ def script(name: str, algorithm: str | None, output: Path | None) -> None:
 def convert(model_file: Path, output: Path, form: str) -> None:
     """Write a model as one ONNX file, which runs without Python.
 
-    The file takes the table's own columns and gives the decision. It is written only if it answers as the model does.
+    The file takes the table's own columns and gives the decision. It is written only if it predicts as the model does.
     To be sure of a model that converts, fit it with --limit "portable>=1".
     """
     if (file := destination(output, "onnx")) is None:

@@ -102,7 +102,7 @@ def try_picks(
 @click.option("--manifest", type=PATH, help="A table of datasets, with a column file. See docs/architecture.md.")
 @algorithms_option
 @click.option("--again", is_flag=True, help="Repeat what is stored already.")
-@click.option("--predictions", type=PATH, metavar="DIR", help="Keep each run's held-out answers in this folder.")
+@click.option("--predictions", type=PATH, metavar="DIR", help="Keep each run's held-out predictions here.")
 @click.option("--mix", is_flag=True, help="Allow it in a knowledge base of other algorithms.")
 @workers_options(Limits())
 @data_options

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from kb.service import Destination, KnowledgeBase, Workers
 
 Command = Callable[..., Any]
-OpenWorkers = Callable[[], AbstractContextManager["Workers"]]
+OpenWorkers = Callable[..., AbstractContextManager["Workers"]]
 RequestFor = Callable[[str], DataRequest]
 
 DATA = click.Path(readable=False)  # for completion alone: the reader words the refusals
@@ -62,7 +62,10 @@ def destination(path: Path | None, kind: FileKind) -> Destination | None:
     if path is None or str(path) == "-":
         return None
     given = click.get_current_context().params
-    reading = [*(given.get(key) for key in ("data", "table", "manifest", "model_file")), *given.get("files", ())]
+    reading = [
+        *(given.get(key) for key in ("data", "future", "table", "manifest", "model_file")),
+        *given.get("files", ()),
+    ]
     if "-" in map(str, reading):
         reading.append("/dev/stdin")  # which may be a file, by the shell's <
     if given.get("manifest"):
@@ -258,11 +261,16 @@ def workers_options(limits: Limits) -> Callable[[Command], Command]:
 
 
 @contextmanager
-def _workers(time_limit: float, memory_limit: float, jobs: int, scheduler: str | None) -> Iterator[Workers]:
+def _workers(
+    time_limit: float, memory_limit: float, jobs: int, scheduler: str | None, is_brief: bool = False
+) -> Iterator[Workers]:
+    """With `is_brief`, only failures get a line. The bar shows the rest."""
     announced: set[tuple[str, ...]] = set()  # a race comes back to an algorithm many times
 
     def report(progress: Progress) -> None:
         move_bar(f"{progress.dataset}: {progress.algorithm}", progress.fraction)
+        if is_brief and (progress.finished is None or progress.finished.status == "ok"):
+            return
         if (taken := progress.finished) and (progress.dataset, taken.algorithm, taken.status) not in announced:
             announced.add((progress.dataset, taken.algorithm, taken.status))
             seconds = in_human_units("train_time", taken.values.get("train_time"))

@@ -35,6 +35,6 @@ def interface_sheet(conversion: Conversion) -> Sheet:
 def conversion_text(conversion: Conversion, path: object) -> str:
     size = in_human_units("model_size", conversion.size)
     return (
-        f"Wrote {path} ({size}). On {conversion.rows_checked:,} made-up rows it gives the model's answers, "
-        f"to within {conversion.tolerance:g}. A gap is NaN, or an empty string."
+        f"Wrote {path} ({size}). On {conversion.rows_checked:,} made-up rows it gives the model's predictions, "
+        f"to within {conversion.tolerance:g}. A missing value is NaN, or an empty string."
     )

@@ -12,9 +12,9 @@ from metal_tui.output.wording import estimate_text
 from solver.names import counted, listed
 
 _VERDICTS = {
-    "holds": "The promise holds, within what luck explains.",
-    "worse": "Worse than promised, by more than luck explains.",
-    "better": "Better than promised, by more than luck explains.",
+    "holds": "The promise holds, within what noise explains.",
+    "worse": "Worse than promised, by more than noise explains.",
+    "better": "Better than promised, by more than noise explains.",
     "too_few": "Too few outcomes to tell whether the promise holds.",
 }
 _COMPARISONS = {

@@ -11,10 +11,15 @@ from metal_tui.output.wording import estimate_text
 from solver.names import listed
 
 
+def algorithm_text(card: Card) -> str:
+    """The algorithm's id, with the members of a blend."""
+    return card.algorithm + (f" of {members_text(card.members)}" if card.members else "")
+
+
 def card_sheet(card: Card) -> Sheet:
     goal = metric_named(card.metric, card.task)
     rows = f"{card.rows:,} of {card.rows + card.rows_unused:,}" if card.rows_unused else f"all {card.rows:,}"
-    facts = {"algorithm": card.algorithm + (f" of {members_text(card.members)}" if card.members else "")}
+    facts = {"algorithm": algorithm_text(card)}
     if card.expected is not None:
         facts["expect"] = f"{estimate_text(goal, card.expected, card.expected_range)} on new rows"
     if card.beats_baseline is False:
@@ -32,6 +37,8 @@ def card_sheet(card: Card) -> Sheet:
     facts["trained on"] = f"{rows} rows, on {card.trained_at[:10]}" + (
         ", which its file holds" if card.holds_rows else ""
     )
+    if card.holds_series:
+        facts["its file holds"] = "the series' names, forecasts and past errors. Share it as you would the data."
     facts["tested on"] = card.folds or "nothing"
     for metric in sorted(metrics_of(card.task), key=lambda metric: metric is not goal):
         if metric.key in card.scores:

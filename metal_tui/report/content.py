@@ -132,7 +132,7 @@ def _gain(advice: Advice, entry: Entry) -> str:
     if gain < _LEAST_GAIN:
         return "It is no better than the baseline."
     if entry.forecast.beats_baseline is False:
-        return "Its lead over the baseline may be luck."
+        return "Its lead over the baseline may be noise."
     if metric.is_profit:
         return f"It clearly makes more than {metric.baseline}."
     if metric.is_loss:

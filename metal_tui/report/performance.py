@@ -148,7 +148,7 @@ def _confusion(found: Diagnostics) -> list[Block]:
     if len(labels := list(next(iter(counts.values())))) <= _MOST_CONFUSED:
         fields = [Field("truth", "Truly"), *(Field(f"as {label}", f"Called {label}") for label in labels)]
         rows = [{"truth": truth} | {f"as {label}": n for label, n in row.items()} for truth, row in counts.items()]
-        return ["The confusion matrix counts the model's answers for each true class.", Sheet("", fields, rows)]
+        return ["The confusion matrix counts the model's predictions for each true class.", Sheet("", fields, rows)]
     summaries: list[dict[str, object]] = []
     for truth, row in sorted(counts.items(), key=lambda item: -sum(item[1].values()))[:_MOST_CLASSES]:
         rival = max((label for label in row if label != truth), key=row.__getitem__)
@@ -169,7 +169,7 @@ def _drivers(appraisal: Appraisal) -> list[Block]:
     least = _LEAST_MOVE * max(appraisal.drivers.values(), default=0)
     rows = [{"column": name, "bar": move} for name, move in appraisal.drivers.items() if move > least]
     if not rows:
-        return ["No column changes the model's answers."]
+        return ["No column changes the model's predictions."]
     amount = Field("bar", "Moves the prediction by", plain)
     if appraisal.class_counts:
         amount = Field("bar", "Moves the probability by", lambda move: f"{100 * move:.1f} points")

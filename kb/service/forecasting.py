@@ -1,0 +1,85 @@
+"""Forecast a panel's coming periods from its history, by the model that `fit` delivers."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from kb.characteristics.relation import time_candidates
+from kb.delivery.future_rows import FutureTable, make_usual_rows
+from kb.delivery.panel_forecast import find_groupings, forecast_panel
+from kb.service.consultation import Consultation
+from kb.service.datasets import reread_for_metric
+from kb.service.delivering import fit
+from kb.service.knowledge_base import KnowledgeBase
+from kb.service.panels import refuse_as_panel
+from kb.service.proposing import propose_goal
+from kb.trials.panels import mend_table
+from kb.trials.rows import count_horizon_periods
+from kb.types.datasets import Dataset
+from kb.types.metrics import MASE
+from kb.types.panel_forecast import ForecastOptions, PanelForecast
+from kb.types.profiles import AS_STORED, Profile, ProfileRequest
+from kb.types.races import Budget
+from kb.workers.workers import Workers
+from solver.errors import MetalError, Note, Remedy
+from solver.names import listed
+
+
+def forecast(
+    knowledge_base: KnowledgeBase,
+    dataset: Dataset,
+    workers: Workers,
+    options: ForecastOptions,
+    *,
+    algorithm: str | None = None,
+    budget: Budget | None = None,
+    preferences: ProfileRequest | Profile = AS_STORED,
+    refocusing: Mapping[str, Any] | None = None,
+    announce: Callable[..., object] = lambda *notes: None,
+) -> PanelForecast:
+    """Each live series' coming periods and their totals, with ranges. The consultation and its model are stored.
+
+    All that can be refused is refused before any training. Then `announce` is called with the first of the notes.
+    """
+    dataset = _as_series(knowledge_base, dataset)
+    future = None if options.future is None else FutureTable(options.future, dataset.rows.reading)
+    dataset = dataset.asking_for(replace(dataset.record.goal, known_ahead=future.names if future else ()))
+    consultation = Consultation.open(knowledge_base, dataset, preferences, refocusing)
+    goal = consultation.record.goal
+    if not goal.is_panel:
+        refuse_as_panel(consultation.dataset, goal)
+    if not goal.horizon:
+        raise MetalError("A forecast needs a horizon.", Remedy("Say how far ahead, as in '8 weeks'", "horizon"))
+    table = consultation.dataset.rows
+    mended = mend_table(table, goal)
+    groupings = find_groupings(table, mended.panel, options.total_by)
+    rows = make_usual_rows(mended, count_horizon_periods(mended, goal))
+    rows, future_notes = future.fill(mended, rows) if future else (rows, [])
+    read_notes = consultation.notes
+    first_notes = (*read_notes, *future_notes, *_note_unused_columns(mended.unused))
+    announce(*first_notes)
+
+    model = fit(consultation, workers, algorithm, budget)
+    made = forecast_panel(model.predictor, mended.panel, rows, options.coverage, groupings)
+    return replace(made, notes=(*first_notes, *model.notes[len(read_notes) :], *made.notes))
+
+
+def _as_series(knowledge_base: KnowledgeBase, dataset: Dataset) -> Dataset:
+    """The dataset with a target of small counts as numbers, and in time order even where that would not be proposed."""
+    dataset = reread_for_metric(dataset, MASE.name)
+    asked = dataset.record.goal
+    if asked.is_split_settled and not asked.time:
+        raise MetalError("A forecast needs rows that follow in time.", Remedy("Name the column of times", "time"))
+    if asked.time or propose_goal(knowledge_base, dataset).time:
+        return dataset
+    if not (times := time_candidates(dataset.rows)):
+        cause = "A forecast needs a column of times, and none holds dates, years or numbered periods."
+        raise MetalError(cause, Remedy("If there is one, name it", "time"), "To predict single rows, fit a model")
+    return dataset.asking_for(replace(asked, group="", time=times[0].column))
+
+
+def _note_unused_columns(names: tuple[str, ...]) -> list[Note]:
+    if not names:
+        return []
+    cause = f"The forecast leaves out {listed(names)}, which {'varies' if len(names) == 1 else 'vary'} in time."
+    return [Note(cause, Remedy("Numbers and a few categories can be used if you give their coming values", "future"))]
