@@ -50,13 +50,16 @@ def filled_file(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def thinned_file(filled_file, tmp_path_factory):
-    """Every sixth shipped dataset, and half of the few that were measured under deviances."""
+    """Every sixth shipped table and panel, and half of the few tables that were measured under deviances."""
     path = shutil.copy(filled_file, tmp_path_factory.mktemp("thinned") / "metal.db")
-    of_counts = "SELECT dataset_id FROM runs WHERE algorithm = 'glm' AND dataset_id % 2 = 0"
+    script = """
+        PRAGMA foreign_keys = ON;
+        DELETE FROM datasets WHERE id IN (
+            SELECT id FROM (SELECT id, row_number() OVER (PARTITION BY goal IS NULL ORDER BY id) AS place FROM datasets)
+            WHERE place % 6 AND (place % 2 OR id NOT IN (SELECT dataset_id FROM runs WHERE algorithm = 'glm')));
+        VACUUM"""
     with closing(sqlite3.connect(path)) as db:
-        db.executescript(
-            f"PRAGMA foreign_keys = ON; DELETE FROM datasets WHERE id % 6 AND id NOT IN ({of_counts}); VACUUM"
-        )
+        db.executescript(script)
     return path
 
 

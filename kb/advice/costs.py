@@ -8,6 +8,8 @@ import numpy as np
 from kb.advice.cache import Arrays
 from kb.advice.knowledge import Knowledge
 from kb.advice.matrices import as_matrix, moments, standardised
+from kb.advice.panel_costs import count_work, fit_rates
+from kb.types.characteristics import describes_panel
 from kb.types.criteria import ALL_COSTS, COSTS
 from kb.types.datasets import Characteristics
 from kb.types.estimates import COVERAGE
@@ -47,24 +49,42 @@ def _points(features: np.ndarray, arrays: Arrays) -> np.ndarray:
 
 def fit_costs(knowledge: Knowledge, names: Sequence[str]) -> Arrays:
     """One regression of the logarithm for each cost and algorithm, on the rows that were measured."""
+    if describes_panel(names):
+        return _fit_panel_costs(knowledge)
     features = _features(knowledge.characteristics, names, knowledge.rows)
     arrays = dict(zip(("means", "deviations"), moments(features), strict=True))
     arrays["points"] = _points(features, arrays)
     arrays["most classes"] = features[:, _CLASSES].max()
-    for cost in (set(COSTS) & set(knowledge.values)) | (set(ALL_COSTS) & set(knowledge.criteria)):
+    for cost in _list_known_costs(knowledge):
         measured = knowledge.values[cost]
         outcomes = _completed(np.log(np.maximum(measured, LEAST_COST)))
         fit = gaussian_process.fit(_KERNEL, arrays["points"], outcomes, knowledge.families)
         arrays |= {f"{cost} means": fit.means, f"{cost} slopes": fit.coefficients}
-        misses = np.where(np.isnan(measured), np.nan, np.abs(fit.misses))
-        arrays[f"{cost} margin"] = np.array([_margin(column[~np.isnan(column)]) for column in misses.T])
+        arrays[f"{cost} margin"] = _find_margins(np.where(np.isnan(measured), np.nan, fit.misses))
     return arrays
+
+
+def _fit_panel_costs(knowledge: Knowledge) -> Arrays:
+    work = count_work(knowledge.characteristics, knowledge.rows)
+    arrays: Arrays = {}
+    for cost in _list_known_costs(knowledge):
+        rates, misses = fit_rates(work, np.maximum(knowledge.values[cost], LEAST_COST), knowledge.families)
+        arrays |= {f"{cost} rates": rates, f"{cost} margin": _find_margins(misses)}
+    return arrays
+
+
+def _list_known_costs(knowledge: Knowledge) -> set[str]:
+    return (set(COSTS) & set(knowledge.values)) | (set(ALL_COSTS) & set(knowledge.criteria))
 
 
 def forecast_costs(
     arrays: Arrays, names: Sequence[str], datasets: Sequence[Characteristics], rows: np.ndarray
 ) -> Costs:
     """For each cost: datasets by algorithms, and each algorithm's factor within which `COVERAGE` of outcomes lie."""
+    if describes_panel(names):
+        work = count_work(datasets, rows)
+        known = [cost for cost in ALL_COSTS if f"{cost} rates" in arrays]
+        return {cost: (work @ arrays[f"{cost} rates"], np.exp(arrays[f"{cost} margin"])) for cost in known}
     features = _features(datasets, names, rows)
     excess = np.maximum(features[:, [_CLASSES]] - arrays["most classes"], 0)
     classes = np.eye(features.shape[1])[_CLASSES]
@@ -94,6 +114,11 @@ def _completed(logs: np.ndarray) -> np.ndarray:
         for column in np.flatnonzero(~common & known.any(axis=0)):
             logs[:, column] = typical + np.nanmean(logs[:, column] - typical)
     return logs
+
+
+def _find_margins(misses: np.ndarray) -> np.ndarray:
+    """The size that `COVERAGE` of each algorithm's misses stay within, shape (algorithms,). NaN stands for no run."""
+    return np.array([_margin(column[~np.isnan(column)]) for column in np.abs(misses).T])
 
 
 def _margin(misses: np.ndarray) -> float:

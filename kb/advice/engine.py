@@ -16,11 +16,16 @@ from kb.advice.matrices import shared_names
 from kb.advice.qualities import Qualities
 from kb.advice.reliability import calibrate, estimate, signs_of
 from kb.types.advice import Advice, Entry, Focusing
+from kb.types.criteria import SKILLS
 from kb.types.datasets import Characteristics
+from kb.types.metrics import RMSE
 from kb.types.profiles import Profile
 from kb.types.runs import UNFINISHED
 from solver.belief import Prior
 from solver.dea.ranker import Ranker
+from solver.focusing import combine
+
+_LEAST_SUPPORT = 0.5
 
 
 class Engine:
@@ -68,6 +73,20 @@ class Engine:
         errors = self._error_covariance(self.geometry(advice.focusing, target), advice.focusing.n_neighbours, criterion)
         has_level = criterion == advice.preferences.criterion
         return self.qualities(criterion).prior(weights, target if has_level else {}, errors)
+
+    def forecast_log_losses(self, advice: Advice) -> dict[str, float]:
+        """The logarithm of each forecaster's expected loss over that of the leaders, from the neighbouring panels.
+
+        One that most of the neighbours lack is left out. So are all if the knowledge is of tables.
+        """
+        knowledge = self.knowledge
+        skill = advice.preferences.quality_among(knowledge.criteria)[0]
+        skill = skill if skill in SKILLS else RMSE.criterion  # R² has the same loss
+        if not (knowledge.is_of_panels and skill in knowledge.criteria):
+            return {}
+        weights = knowledge.weights({advice.dataset: 1} if advice.canonical else advice.basis)
+        logs, support = combine(weights, knowledge.compute_log_losses(skill))
+        return {knowledge.algorithms[at]: float(logs[at]) for at in np.flatnonzero(support > _LEAST_SUPPORT)}
 
     def _fit_error_covariance(self, geometry: Geometry, n_neighbours: int, criterion: str) -> np.ndarray:
         return self.qualities(criterion).error_covariance(geometry.held_out_distances(), n_neighbours)

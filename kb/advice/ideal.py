@@ -65,12 +65,17 @@ class IdealScores:
     def recommend(
         self, weights: np.ndarray, target: Characteristics, among: np.ndarray | bool = True
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Eq. 5, and its support. An algorithm that no neighbour knows takes its mean over those `among` that do."""
+        """Eq. 5, and its support. An algorithm that no neighbour knows takes its mean over those `among` that do.
+
+        On panels, where a few results owe much to noise, the neighbours that lack an algorithm count it as middling.
+        """
         scores, support = combine(*self.evidence(weights, target))
         if (unknown := support == 0).any():
             witnesses = among & (self.knowledge.status[:, unknown] != "").any(axis=1)
             if witnesses.any():
                 scores[unknown] = combine(*self.evidence(witnesses.astype(float), target))[0][unknown]
+        if self.knowledge.is_of_panels and not np.isnan(scores).all():
+            scores = support * scores + (1 - support) * np.fmin(np.nanmedian(scores), scores)
         return scores, support
 
     def analysis(self, position: int) -> Ranking:

@@ -16,6 +16,10 @@ from kb.types.metrics import LEAST_QUALITY, POISSON, TWEEDIE
 from kb.types.runs import AlgorithmRecord, Run
 from kb.types.table import Task
 
+FARTHEST_LOG_LOSS = 0.7
+
+_N_LEADERS = 4
+_LEAST_LOSS = 0.001  # of the baseline's, so that a perfect forecast has a logarithm
 _LEAST_TABLES_OF_AMOUNTS = 8
 _DEVIANCE_CRITERIA = {name for each in (POISSON, TWEEDIE) for name in (each.key, each.criterion)}
 
@@ -44,6 +48,11 @@ class Knowledge:
     @cached_property
     def characteristics(self) -> list[Characteristics]:
         return [record.comparable for record in self.records]
+
+    @cached_property
+    def is_of_panels(self) -> bool:
+        """Whether its datasets were measured as panels. Tables and panels are never in one knowledge."""
+        return any(record.goal.is_panel for record in self.records)
 
     @cached_property
     def families(self) -> np.ndarray:
@@ -105,6 +114,19 @@ class Knowledge:
             if name in self.index:
                 weights[self.index[name]] = weight
         return weights / (weights.sum() or 1.0)
+
+    def compute_log_losses(self, skill: str) -> np.ndarray:
+        """The logarithm of each loss over that of the dataset's leaders, shape (datasets, algorithms).
+
+        `skill` is a criterion that is 1 less a relative loss. The logarithms are clipped, since only the differences
+        among the leaders matter. An algorithm that some datasets lack is no leader, so that all have one yardstick.
+        """
+        logs = np.log(np.maximum(1 - self.values[skill], _LEAST_LOSS))
+        is_everywhere = (self.status != "").all(axis=0)
+        rivals = logs[:, is_everywhere] if is_everywhere.any() else logs
+        leaders = np.sort(rivals, axis=1)[:, :_N_LEADERS]
+        yardsticks = np.nansum(leaders, axis=1) / np.maximum(np.sum(~np.isnan(leaders), axis=1), 1)
+        return np.clip(logs - yardsticks[:, None], -FARTHEST_LOG_LOSS, FARTHEST_LOG_LOSS)
 
     def failures(self, target: Characteristics) -> np.ndarray:
         """Where a run counts 0 for this target: a crash, or a limit passed on a dataset that is no larger."""

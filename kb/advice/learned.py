@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kb.advice.cache import Arrays
-from kb.advice.knowledge import Knowledge
+from kb.advice.knowledge import FARTHEST_LOG_LOSS, Knowledge
 from kb.advice.matrices import as_matrix, moments, standardised
-from kb.types.characteristics import RELATIONS
+from kb.types.characteristics import PANEL_MEANINGS, RELATIONS, describes_panel
 from kb.types.criteria import COSTS
 from kb.types.datasets import Characteristics
 from kb.types.profiles import FLOORS
@@ -25,6 +25,7 @@ _KERNEL = gaussian_process.Kernel(plane=0.2, surface=1.0, reach=1.3, noise=0.0)
 _FARTHEST_DEVIATIONS = 3
 _BEHAVIOUR_QUALITIES = ("accuracy", "roc_auc", "log_loss_skill", "mae_skill")
 _COST_WEIGHT = 0.25  # in behaviour, against quality
+_SKILLS_ON_PANELS = ("mase_skill", "rmse_skill")
 
 # How much each kind of feature counts. Landmarks count mostly by how they compare with each other.
 _MEASURE_EMPHASIS = 0.7
@@ -32,6 +33,7 @@ _SIZE_EMPHASIS = 2.5
 _RELATION_EMPHASIS = 6.0
 _COMPARISON_EMPHASIS = 1.0
 _BEST_LANDMARK_EMPHASIS = 1.5
+_PANEL_LANDMARK_EMPHASIS = 2.0  # against 1 for any other characteristic of a panel
 _LANDMARK_KINDS = ("landmark_", "brier_")
 _LINEAR_BELOW = 0.2  # larger measures count by their logarithm
 _ONE_POINT = 0.01
@@ -50,7 +52,7 @@ def fit_learned(knowledge: Knowledge, names: Sequence[str]) -> Arrays:
     features = _features(knowledge.characteristics, names)
     arrays = dict(zip(("means", "deviations"), moments(features.values), strict=True))
     points = _points(features, arrays)
-    behaviour = _behaviour(knowledge)
+    behaviour = _behaviour_on_panels(knowledge) if knowledge.is_of_panels else _behaviour(knowledge)
     fits = [
         gaussian_process.fit(replace(_KERNEL, noise=noise), points, behaviour, knowledge.families) for noise in _NOISES
     ]
@@ -98,6 +100,9 @@ class _Features:
 
 
 def _features(datasets: Sequence[Characteristics], names: Sequence[str]) -> _Features:
+    if describes_panel(names):
+        return _features_of_panels(datasets, names)
+
     def columns(wanted: Callable[[str], bool]) -> np.ndarray:
         return as_matrix(datasets, list(filter(wanted, names)))
 
@@ -115,6 +120,18 @@ def _features(datasets: Sequence[Characteristics], names: Sequence[str]) -> _Fea
         emphasis=emphasis / np.sqrt(np.square(emphasis).mean()),
         is_landmark=np.arange(len(emphasis)) >= n_plain,
     )
+
+
+def _features_of_panels(panels: Sequence[Characteristics], names: Sequence[str]) -> _Features:
+    """The measures, and the logarithm of each landmark's loss over the best one's."""
+    landmarks = [name for name in names if name.startswith(_LANDMARK_KINDS)]
+    measures = as_matrix(panels, [name for name in names if name in PANEL_MEANINGS and name not in landmarks])
+    logs = np.log(1 - as_matrix(panels, landmarks) + _ONE_POINT)
+    behind = np.minimum(logs - np.fmin.reduce(logs, axis=1, keepdims=True, initial=np.inf), FARTHEST_LOG_LOSS)
+    values = np.hstack([np.arcsinh(measures / _LINEAR_BELOW), behind])
+    is_landmark = np.arange(values.shape[1]) >= measures.shape[1]
+    emphasis = np.where(is_landmark, _PANEL_LANDMARK_EMPHASIS, 1.0)
+    return _Features(values, emphasis / np.sqrt(np.square(emphasis).mean()), is_landmark)
 
 
 def _landmark_blocks(scores: np.ndarray) -> list[tuple[float, np.ndarray]]:
@@ -151,4 +168,12 @@ def _behaviour(knowledge: Knowledge) -> np.ndarray:
         blocks.append((_COST_WEIGHT, logs - np.fmin.reduce(logs, axis=1, keepdims=True)))
     centred = [(weight, np.nan_to_num(block - moments(block)[0])) for weight, block in blocks]
     behaviour = np.hstack([np.zeros((len(knowledge), 1)), *(w * block / (block.std() or 1) for w, block in centred)])
+    return behaviour / (np.sqrt(np.square(behaviour).sum(axis=1).mean()) or 1)
+
+
+def _behaviour_on_panels(knowledge: Knowledge) -> np.ndarray:
+    """The forecasters' relative losses, centred, with a mean squared length of 1. Costs follow from the size alone."""
+    blocks = [knowledge.compute_log_losses(skill) for skill in _SKILLS_ON_PANELS if skill in knowledge.criteria]
+    centred = [np.nan_to_num(block - moments(block)[0]) for block in blocks]
+    behaviour = np.hstack([np.zeros((len(knowledge), 1)), *centred])
     return behaviour / (np.sqrt(np.square(behaviour).sum(axis=1).mean()) or 1)

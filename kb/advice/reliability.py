@@ -17,6 +17,7 @@ from solver.agreement import spearman
 from solver.focusing import combine, fit_paper_reliability
 
 _SHRINKAGE = 5.0
+_ENOUGH_SERIES = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,12 @@ def signs_of(
     weights, scores = ideal.evidence(basis, target)
     recommended = combine(weights, scores)[0]
     neighbours_agree = weights @ np.nan_to_num(spearman(scores, recommended))
+    if ideal.knowledge.is_of_panels:
+        landmarks = np.array([target.get(f"landmark_{name}", np.nan) for name in ideal.knowledge.algorithms])
+        landmarks_agree = np.nan_to_num(spearman(landmarks, recommended))
+        # The errors of many series even out, which makes a ranking steadier.
+        n_series = min(target.get("n_series", 1), _ENOUGH_SERIES)
+        return np.array([neighbours_agree, landmarks_agree, np.log(n_series)])
     keys = {name: f"landmark_{algorithm.landmark}" for name, algorithm in CATALOGUE[ideal.knowledge.task].items()}
     landmarks = np.array([target.get(keys.get(name, ""), np.nan) for name in ideal.knowledge.algorithms])
     landmarks_agree = np.nan_to_num(spearman(landmarks, recommended))

@@ -1,9 +1,12 @@
 """Datasets and results on their way between files and the store."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from kb.types.characteristics import describes_panel
 from kb.types.datasets import DatasetRecord
+from kb.types.metrics import MASE
+from kb.types.request import Goal
 from kb.types.runs import AlgorithmRecord, Run
 from solver.errors import Note
 
@@ -24,6 +27,12 @@ class BundledDataset:
     record: DatasetRecord
     place: str
     runs: list[Run] = field(default_factory=list)
+
+    def mark_if_panel(self) -> None:
+        """Give a dataset that was measured as a panel the goal that says so. The files hold no goals."""
+        is_described = self.record.canonical and describes_panel(self.record.characteristics)
+        if is_described and any(MASE.key in run.measurement.values and not run.trial for run in self.runs):
+            self.record = replace(self.record, goal=Goal(panel_series=()))
 
 
 @dataclass

@@ -9,7 +9,7 @@ from sqlite_utils import Database
 from kb.exchange import bundle, personal
 from kb.store import runs
 from kb.store.rows import as_json
-from kb.types.characteristics import MEANINGS
+from kb.types.characteristics import MEANINGS, PANEL_MEANINGS
 from kb.types.criteria import MEASURED
 from kb.types.datasets import DatasetRecord, now
 from kb.types.runs import PROVENANCE, Run
@@ -39,7 +39,7 @@ def export_files(db: Database, records: list[DatasetRecord], measurements_only: 
     ]
     run_columns = ("dataset", "algorithm", *bundle.RUN_COLUMNS, *MEASURED, "recipe", *PROVENANCE)
     return {
-        bundle.DATASETS_FILE: _csv(described, ("dataset", *bundle.RECORD_COLUMNS, *MEANINGS)),
+        bundle.DATASETS_FILE: _csv(described, ("dataset", *bundle.RECORD_COLUMNS, *MEANINGS, *PANEL_MEANINGS)),
         bundle.RESULTS_FILE: _csv(results, run_columns),
         bundle.INDEX_FILE: json.dumps(index, indent=1, allow_nan=False) + "\n",
     }

@@ -10,7 +10,7 @@ from kb.exchange import personal
 from kb.exchange.bundle import Bundle, BundledDataset
 from kb.exchange.reading import refusing_damage
 from kb.exchange.scales import with_relative_errors
-from kb.recipes.catalogue import CATALOGUE
+from kb.recipes.catalogue import FORECASTERS, NAMEABLE
 from kb.store import datasets, runs
 from kb.store.database import Store
 from kb.types.datasets import DatasetRecord
@@ -52,7 +52,12 @@ def import_bundle(store: Store, bundle: Bundle, folder: Path, *, mix: bool = Fal
 
 
 def refuse_mixing(task: str, known: Collection[str], incoming: Collection[str]) -> None:
-    """Scores are relative to the algorithms that were compared, so another set makes them incomparable."""
+    """Scores are relative to the algorithms that were compared, so another set makes them incomparable.
+
+    Forecasters do not count, since panels are compared among themselves.
+    """
+    known = set(known) - set(FORECASTERS)
+    incoming = set(incoming) - set(FORECASTERS)
     spellings = {name.casefold() for name in known}
     strangers = sorted(name for name in incoming if name.casefold() not in spellings)
     if 2 * (len(incoming) - len(strangers)) < min(len(known), len(incoming)):
@@ -79,7 +84,7 @@ def _adopt_spellings(db: Database, bundle: Bundle) -> None:
 def _add_algorithms(db: Database, bundle: Bundle) -> None:
     """An imported level of understandability is taken unless the user has set another."""
     runs.add_algorithms(db, bundle.algorithms.values())
-    defaults = {name: algorithm.understandability for ours in CATALOGUE.values() for name, algorithm in ours.items()}
+    defaults = {name: algorithm.understandability for ours in NAMEABLE.values() for name, algorithm in ours.items()}
     for name, known in runs.algorithms(db).items():
         level = bundle.algorithms[name].understandability if name in bundle.algorithms else None
         if level is not None and known.understandability in (None, defaults.get(name)):

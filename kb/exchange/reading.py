@@ -44,6 +44,8 @@ def read_bundle(results_path: Path, datasets_path: Path, options: ReadOptions = 
         items = _read_datasets(bundle, datasets_path, options)
     if index.get("results") != 0:
         _read_results(bundle, items, results_path, options)
+    for item in items.values():
+        item.mark_if_panel()
     if not bundle.is_full_export:
         items = {name: item for name, item in items.items() if _can_be_ranked(item)}
         if not items:

@@ -72,6 +72,8 @@ def read() -> Bundle:
     items = {record.name: BundledDataset(record, DATASETS_FILE) for record in map(_record, _rows(DATASETS_FILE))}
     for cells in _rows(RESULTS_FILE):
         items[cells.pop("dataset")].runs.append(_run(cells))
+    for item in items.values():
+        item.mark_if_panel()
     algorithms = {fields["name"]: AlgorithmRecord(**fields) for fields in index["algorithms"]}
     return Bundle(list(items.values()), algorithms, index["environments"])
 

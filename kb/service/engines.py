@@ -10,14 +10,15 @@ from kb.advice.engine import Engine
 from kb.advice.knowledge import as_knowledge
 from kb.recipes.catalogue import FORECASTERS
 from kb.store import datasets, runs
+from kb.types.characteristics import describes_panel
 from kb.types.datasets import DatasetRecord
-from kb.types.metrics import Metric
+from kb.types.metrics import MASE, Metric
 from kb.types.runs import Run
 from solver.errors import MetalError
 
 _MOST_ENGINES = 12  # one knowledge base needs up to four, and one of the shipped size takes a few MB
 
-_LEAST_PANELS = 3  # with fewer, the advice on a panel leans on tables
+_LEAST_PANELS = 3  # with fewer, the advice on a panel leans on tables, if there are any
 
 _engines: dict[tuple[bytes, bool, bool], Engine] = {}  # the one that was used last comes last
 _lock = threading.Lock()
@@ -39,9 +40,9 @@ def _build_engine(db: Database, metric: Metric, for_panels: bool) -> Engine:
     records = datasets.canonical(db, task)
     taken = runs.of_canonical(db, task)
     panels, of_panels = _select_measured(records, taken, as_panels=True)
-    if for_panels and len(panels) >= _LEAST_PANELS:
-        return Engine(as_knowledge(task, panels, of_panels, runs.algorithms(db), runs.environments(db)))
     tables, of_tables = _select_measured(records, taken, as_panels=False)
+    if for_panels and len(panels) >= (_LEAST_PANELS if tables else 1):
+        return Engine(as_knowledge(task, panels, of_panels, runs.algorithms(db), runs.environments(db)))
     knowledge = as_knowledge(task, tables, of_tables, runs.algorithms(db), runs.environments(db))
     knowledge = knowledge.for_metrics(are_deviances=metric.loss.has_log_link and not for_panels)
     if not len(knowledge):
@@ -52,6 +53,11 @@ def _build_engine(db: Database, metric: Metric, for_panels: bool) -> Engine:
     return Engine(knowledge)
 
 
+def is_of_panel(run: Run) -> bool:
+    """Whether the run was taken on a panel's backtests, which alone give a MASE."""
+    return run.algorithm in FORECASTERS or MASE.key in run.measurement.values
+
+
 def _select_measured(
     records: Sequence[DatasetRecord], taken: Mapping[int, list[Run]], *, as_panels: bool
 ) -> tuple[list[DatasetRecord], dict[int, list[Run]]]:
@@ -59,8 +65,8 @@ def _select_measured(
     chosen = []
     own_runs = {}
     for record in records:
-        is_panel = "n_series" in record.characteristics
-        found = [run for run in taken[record.id] if (is_panel and run.algorithm in FORECASTERS) == as_panels]
+        is_panel = describes_panel(record.characteristics)
+        found = [run for run in taken[record.id] if (is_panel and is_of_panel(run)) == as_panels]
         if found or not (as_panels or is_panel):
             chosen.append(replace(record, goal=replace(record.goal, panel_series=() if as_panels else None)))
             own_runs[record.id] = found

@@ -77,7 +77,7 @@ def measure(
     digest = problem.digest if problem.split.column else ""
     with knowledge_base.store.read() as db:
         record = merge_with_stored(db, dataset)
-        if not (mix or record.canonical or all(algorithm.is_own for algorithm in chosen)):
+        if not (mix or is_panel or record.canonical or all(algorithm.is_own for algorithm in chosen)):
             refuse_mixing(task, runs.canonical_algorithms(db, task), NAMEABLE[task])
         held = {} if again else {run.algorithm: run for run in _read_protocol_runs(db, record, digest)}
     due = [each for each in chosen if each.id not in held or _is_due_again(held[each.id], each, workers.limits)]

@@ -69,11 +69,13 @@ PANEL_MEANINGS = {
     "n_values": "Values of all series",
     "length": "Periods of a series",
     "season": "Periods in a season",
-    "n_seasons": "Seasons of a series",
+    "long_season": "Periods in the week of hours, or the year of days",
+    "length_in_seasons": "Seasons of a series",
+    "horizon": "Periods to forecast",
     "horizon_share": "The horizon over the length of a series",
     "trend_strength": "Share of the variance that the trend explains",
     "season_strength": "Share of the variance that the season explains",
-    "long_season_strength": "The same for the week of hours, or the year of days",
+    "long_season_strength": "Share of the variance that the long season explains",
     "persistence": "Correlation of neighbouring periods, without the season",
     "noise": "Mean change between periods over the mean size",
     "zero_share": "Share of values that are 0",
@@ -81,6 +83,10 @@ PANEL_MEANINGS = {
     "size_spread": "Deviation of the series' sizes, in powers of ten",
     "n_known_terms": "Known-ahead columns after encoding",
     "known_strength": "Share of the changes that known-ahead columns explain",
+    "landmark_last_value": "Backtested skill of the last value; the best naive has 0",
+    "landmark_last_season": "Backtested skill of the last season, repeated",
+    "landmark_recent_mean": "Backtested skill of the recent mean",
+    "landmark_lag_regression": "Backtested skill of a regression on past values",
 }
 
 # The most rows and cells that the measures are taken on.
@@ -90,12 +96,19 @@ SAMPLE_CELLS = 250_000
 
 def is_characterised(names: Collection[str]) -> bool:
     """Whether these characteristics come from the data itself, and not from counts that were typed or imported."""
-    return "landmark_linear" in names or "n_series" in names
+    return "landmark_linear" in names or describes_panel(names)
+
+
+def describes_panel(names: Collection[str]) -> bool:
+    """Whether characteristics that `select_characteristics` gave are those of a panel."""
+    return "n_series" in names and "horizon_share" in names
 
 
 def select_characteristics(known: Mapping[str, float], *, of_panel: bool) -> dict[str, float]:
     """Those that describe a dataset as a panel, with its values as its rows; or else those of it as a table."""
-    if not (of_panel and "n_values" in known):
+    if "n_values" not in known:  # an imported table may have a characteristic of its own called noise or length
+        return dict(known)
+    if not of_panel:
         return {name: value for name, value in known.items() if name not in PANEL_MEANINGS}
     chosen = {name: value for name, value in known.items() if name in (*PANEL_MEANINGS, *COUNTS)}
     return chosen | {"n_examples": chosen.pop("n_values")}

@@ -130,11 +130,11 @@ class Dataset:
 
     @property
     def notes(self) -> tuple[Note, ...]:
-        """Notes on how it was read, and warnings of leaks. A group, time, weight or exposure counts as no leak."""
+        """Notes on how it was read, and warnings of leaks. A column that has a role in the goal is no leak."""
         if self.table is None:
             return ()
         goal = self.record.goal
-        has_role = (goal.split.column, *goal.amount_columns)
+        has_role = (goal.split.column, *goal.amount_columns, *(goal.panel_series or ()))
         leaks = (note for name, note in self.table.leaks.items() if name not in has_role)
         return (*self.kept_reading_notes, *self.table.notes, *leaks, *self.panel_notes)
 

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from kb.types.criteria import ALL_COSTS, COSTS, OUTPUTS, PORTABLE, PORTABLE_LIMIT, SIZES, STANDARD, plain_name
-from kb.types.metrics import ACCURACY, METRICS, Metric, metric_named, metrics_of
+from kb.types.metrics import ACCURACY, MASE, METRICS, RMSE, Metric, metric_named, metrics_of
 from kb.types.table import Task
 from solver.dea.preferences import Limit, TradeOff, parse_limit, parse_restriction, parse_trade
 from solver.dea.ranker import Ranker
@@ -176,6 +176,8 @@ class Profile:
             remedy = Remedy("Judge by accuracy", "metric", ACCURACY.name)
             raise MetalError(f"No {self.metric} is known for datasets of this task.", remedy)
         stand_in = metric.stand_in if metric.stand_in in present else ACCURACY.criterion
+        if stand_in == ACCURACY.criterion and MASE.criterion in present:  # on panels, all forecasters' R² are near 1
+            stand_in = RMSE.criterion
         return stand_in, [
             Note(
                 f"This knowledge base has no {metric.title}, so {plain_name(stand_in, metric.task)} stands in for it "

@@ -161,6 +161,6 @@ def test_characteristics_tell_a_season_from_noise_and_see_what_a_column_explains
     promotion = random.uniform(size=len(table)) < 0.2
     promoted = table.assign(promotion=promotion, sales=random.normal(100, 3, len(table)) * (1 + promotion))
     flat = characterise_panel(read(promoted, ["promotion"]), 14)
-    assert (seasonal.n_series, seasonal.n_seasons, seasonal.horizon_share) == (3, 20, 0.1)
+    assert (seasonal.n_series, seasonal.length_in_seasons, seasonal.horizon_share) == (3, 20, 0.1)
     assert seasonal.season_strength > 0.9 > 0.1 > flat.season_strength
     assert flat.known_strength > 0.9 > seasonal.known_strength
