@@ -7,11 +7,15 @@ import numpy as np
 import pandas as pd
 from scipy.stats import norm
 
+from kb.delivery.future_rows import list_known_columns
 from kb.delivery.predictor import Predictor
+from kb.delivery.threads import one_thread
+from kb.forecasting.backtesting import backtest, plan_backtests
+from kb.forecasting.forecaster import LAG_BOOSTING, Forecaster
 from kb.forecasting.grid import spell_time
 from kb.forecasting.keys import spell_values
 from kb.forecasting.panel import Panel, locate_series
-from kb.forecasting.ranges import Ranges
+from kb.forecasting.ranges import Ranges, fit_ranges
 from kb.types.panel_forecast import Course, PanelForecast, Total
 from kb.types.reading import NO_ZONE
 from kb.types.table import Table
@@ -61,9 +65,9 @@ def forecast_panel(
     lows, highs = summary.bound_rows(rows, flat, coverage).T.reshape(2, *predictions.shape)
     horizon = predictions.shape[1]
     history = panel.fill_missing()[live]
-    adder = _Adder(summary.ranges, live, predictions, np.nansum(history[:, -horizon:], axis=1), coverage)
-    if predictor.card.quantile:
-        adder = adder.for_quantile(predictor.card.quantile)
+    quantile = predictor.card.quantile
+    centres, ranges = _forecast_means(panel, rows, horizon) if quantile else (predictions, summary.ranges)
+    adder = _Adder(ranges, live, centres, np.nansum(history[:, -horizon:], axis=1), coverage, quantile)
 
     keys = [dict(zip(panel.series_columns, key, strict=True)) for key in panel.keys[live].tolist()]
     series_totals = adder.add_up(np.arange(len(live)), keys)
@@ -98,7 +102,7 @@ def forecast_panel(
         coverage=coverage,
         is_share=bool(np.isfinite(panel.ceiling)),
         card=predictor.card,
-        notes=tuple(_list_notes(panel, predictor.card.quantile)),
+        notes=tuple(_list_notes(panel, quantile)),
     )
 
 
@@ -114,20 +118,7 @@ class _Adder:
     centres: np.ndarray
     latest_sums: np.ndarray
     coverage: float
-    quantile: float | None = None
-
-    def for_quantile(self, quantile: float) -> "_Adder":
-        """The adder for predictions that are quantiles, which do not add up, since chance evens out in a sum.
-
-        Their margin over the outcomes is measured in the backtests, on each series' own scale, and taken off.
-        """
-        ranges = self.ranges
-        growth = np.arange(1, ranges.errors.shape[2] + 1) ** ranges.growth
-        scales = np.where(np.isnan(ranges.errors), np.nan, ranges.past_noises[..., None] * growth)
-        lean = np.nansum(ranges.errors) / (np.nansum(scales) or 1)
-        centres = self.centres + lean * np.outer(ranges.noises[self.live], growth[-self.centres.shape[1] :])
-        centred = replace(ranges, errors=ranges.errors - lean * scales)
-        return replace(self, ranges=centred, centres=np.clip(centres, *ranges.bounds), quantile=quantile)
+    quantile: float | None
 
     def add_up(self, groups: np.ndarray, labels: Sequence[Mapping[str, str]]) -> list[Total]:
         """A total over the horizon for each label. `groups`, shape (live series,), has places in `labels`."""
@@ -168,6 +159,20 @@ class _Adder:
         return places
 
 
+def _forecast_means(panel: Panel, rows: pd.DataFrame, horizon: int) -> tuple[np.ndarray, Ranges]:
+    """The expected values for the coming rows, shape (live series, steps), and their ranges.
+
+    Those add up, and quantiles do not. So the totals of a model for a quantile rest on these.
+    """
+    known = list_known_columns(panel)
+    forecaster = Forecaster(LAG_BOOSTING, panel.time_column, panel.series_columns, known, horizon, loss="squared")
+    backtests = plan_backtests(panel, horizon)
+    with one_thread:
+        made = np.array([backtest(forecaster, panel, origin) for origin in backtests.origins])
+        means = forecaster.fit_panel(panel).predict(rows)
+    return means.reshape(-1, horizon), fit_ranges(panel, backtests, made)
+
+
 def _find_series_values(attributes: pd.DataFrame, panel: Panel, name: str) -> np.ndarray:
     """Each series' one value of this column as text, shape (series,). It is empty where a series has none."""
     attributes = attributes[attributes[name].notna()]
@@ -201,7 +206,7 @@ def _list_notes(panel: Panel, quantile: float | None) -> list[Note]:
     if quantile:
         cause = (
             f"Each total is one that {100 * quantile:g}% of outcomes should stay within. It is not the sum of its "
-            "periods' quantiles, since chance evens out in a sum."
+            f"periods' quantiles, since chance evens out in a sum: it rests on {LAG_BOOSTING}'s forecast of the mean."
         )
         notes.append(Note(cause, level="fact"))
     return notes
