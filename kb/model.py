@@ -98,10 +98,10 @@ class Model(BaseEstimator):
 
     def evaluate(self, data: object, against: "str | Model | None" = None) -> Evaluation:
         """How it did on later rows, beside another model or a column of them. `kb.evaluate` also stores the outcome."""
-        from kb.review.reviewing import Review  # here, so that predicting does not wait for SciPy's statistics
+        from kb.review.panels import open_review  # here, so that predicting does not wait for SciPy's statistics
 
         rival = (against.card.algorithm, against.predictor) if isinstance(against, Model) else against
-        return Review(self.predictor, data, NO_OPTIONS).evaluate(rival)
+        return open_review(self.predictor, data, NO_OPTIONS).evaluate(rival)
 
     def save(self, path: str | Path | Destination) -> list[str]:
         """The types that a reader must trust, those of an own algorithm, once the model file is written."""

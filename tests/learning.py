@@ -3,7 +3,7 @@
 import pytest
 
 from kb.reading.load import read_table
-from kb.recipes.catalogue import WITH_VARIANTS
+from kb.recipes.catalogue import TRAINABLE
 from kb.trials.folds import trial_problem
 from kb.trials.job import Job
 from kb.types.metrics import metric_named
@@ -22,7 +22,7 @@ def problem_of(frame, target=None, folds=2, goal=NO_GOAL):
 
 
 def algorithm_for(task, name):
-    algorithm = WITH_VARIANTS[task][name]
+    algorithm = TRAINABLE[task][name]
     if missing_here([algorithm.package]):
         pytest.skip(f"{algorithm.package} is not installed")
     return algorithm

@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from kb.conversion.forecasters import read_numeric_keys
 from kb.conversion.inputs import SECONDS_IN_A_DAY, Inputs, origin_of
+from kb.forecasting.summary import PanelSummary
 from kb.types.reading import NO_ZONE, UTC, ColumnReading
 
 N_ROWS = 2_000
@@ -34,6 +36,19 @@ def made_up_inputs(inputs: Inputs, ranges: Mapping[str, Sequence[float]]) -> dic
             values = _mixed(_amounts(column, thresholds, ranges.get(name, (0, 1)), random), random)
             rows[name] = np.where(is_missing, np.nan, values)
     return rows
+
+
+def with_panel_cells(rows: Mapping[str, np.ndarray], inputs: Inputs, panel: PanelSummary) -> dict[str, np.ndarray]:
+    """The rows, the first half of them moved to the panel's own series and to the periods around its horizon."""
+    random = np.random.RandomState(0)
+    count = N_ROWS // 2
+    steps = random.randint(-1, panel.n_unfinished + panel.horizon + 3, count)
+    stamps = panel.grid.stamp(panel.last_period + steps).astype(float)
+    moved = {panel.time_column: stamps - origin_of(inputs.columns[panel.time_column].format)}
+    keys = panel.keys[random.randint(len(panel.keys), size=count)]
+    for name, texts in zip(panel.series_columns, keys.T, strict=True):
+        moved[name] = texts.astype(object) if name in inputs.levels else read_numeric_keys(texts)
+    return {**rows, **{name: np.concatenate([cells, rows[name][count:]]) for name, cells in moved.items()}}
 
 
 def as_table(rows: Mapping[str, np.ndarray], inputs: Inputs) -> pd.DataFrame:

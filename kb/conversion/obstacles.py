@@ -1,12 +1,14 @@
 """What cannot be converted, each refused by its name."""
 
 from collections.abc import Sequence
-from typing import Any
+from re import fullmatch
+from typing import Any, NoReturn
 
 from kb.conversion.entities import has_unnamed_entities
 from kb.conversion.outputs import PREDICTION, PROBABILITIES
 from kb.conversion.pipelines import fitted_steps, learned_levels
 from kb.recipes.catalogue import unportable
+from kb.steps.features import MAIL_ADDRESS
 from kb.steps.text import Words
 from kb.steps.trends import Trend
 from kb.types.card import Card
@@ -31,11 +33,19 @@ def check_model(pipelines: Sequence[Any], reading: Reading, card: Card) -> None:
     _check_words([name for names, step in steps if isinstance(step, Words) for name in names])
     _check_names(reading)
     levels = {column.name: list(column.levels) for column in reading.attributes if column.levels or column.is_text}
-    levels = learned_levels(pipelines) | levels
+    learned = learned_levels(pipelines, reading)
+    levels = learned | levels
     for names, step in steps:
         if isinstance(step, Trend) and has_unnamed_entities(step, levels):
-            cause = f"The forecast knows its series by values of {listed(names)} that no file may hold."
-            raise MetalError(cause, "Put codes in place of mail addresses, and fit again")
+            _refuse_series(names)
+    for name in card.series or ():
+        if any(fullmatch(MAIL_ADDRESS, level) for level in (*levels.get(name, ()), *learned.get(name, ()))):
+            _refuse_series([name])
+
+
+def _refuse_series(names: Sequence[str]) -> NoReturn:
+    cause = f"The forecast knows its series by values of {listed(names)} that no file may hold."
+    raise MetalError(cause, "Put codes in place of mail addresses, and fit again")
 
 
 def _check_words(names: Sequence[str]) -> None:

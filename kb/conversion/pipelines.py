@@ -7,15 +7,20 @@ import numpy as np
 
 from kb.conversion.estimators import estimator_predictions
 from kb.conversion.features import features_of
+from kb.conversion.forecasters import forecaster_predictions, list_levels
 from kb.conversion.graph import Tensor
 from kb.conversion.inputs import Inputs
 from kb.conversion.trends import forecast
+from kb.forecasting.forecaster import Forecaster
 from kb.steps.features import Categories, TargetMeans
 from kb.steps.pipeline import ExposurePipeline, ForecastPipeline, TablePipeline
+from kb.types.reading import Reading
 
 
 def pipeline_predictions(inputs: Inputs, pipeline: Any) -> Tensor:
     """A column for the amount, or for the probability of each class of the reading."""
+    if isinstance(pipeline, Forecaster):
+        return forecaster_predictions(inputs, pipeline)
     if isinstance(pipeline, ExposurePipeline):
         return inputs.numbers([pipeline.exposure]).at_least(0) * pipeline_predictions(inputs, pipeline.pipeline_)
     if isinstance(pipeline, ForecastPipeline):
@@ -30,7 +35,10 @@ def pipeline_predictions(inputs: Inputs, pipeline: Any) -> Tensor:
 
 
 def fitted_steps(pipeline: Any) -> Iterator[tuple[Sequence[str], Any]]:
-    """Each step of the pipeline, and its trend, with the columns that they are on."""
+    """Each step of the pipeline, and its trend, with the columns that they are on. A forecaster is one step."""
+    if isinstance(pipeline, Forecaster):
+        yield pipeline.series, pipeline
+        return
     if isinstance(pipeline, TablePipeline):
         for (names, _), steps in zip(pipeline.blocks, pipeline.steps_, strict=True):
             yield from ((names, step) for step in steps)
@@ -40,11 +48,14 @@ def fitted_steps(pipeline: Any) -> Iterator[tuple[Sequence[str], Any]]:
     yield from fitted_steps(pipeline.pipeline_)
 
 
-def learned_levels(pipelines: Sequence[Any]) -> dict[str, list[str]]:
+def learned_levels(pipelines: Sequence[Any], reading: Reading) -> dict[str, list[str]]:
     """By column, the levels that any of them knows. After `Model.fit` those may be more than the reading has."""
     found: dict[str, dict[str, None]] = {}
     for names, step in (pair for pipeline in pipelines for pair in fitted_steps(pipeline)):
         if isinstance(step, Categories | TargetMeans):
             for name, levels in zip(names, step.levels_, strict=True):
                 found.setdefault(name, {}).update(dict.fromkeys(levels))
+        elif isinstance(step, Forecaster):
+            for name, level in list_levels(step, reading):
+                found.setdefault(name, {})[level] = None
     return {name: list(levels) for name, levels in found.items()}

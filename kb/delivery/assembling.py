@@ -9,10 +9,13 @@ import numpy as np
 from kb.delivery.predictor import Predictor
 from kb.delivery.privacy import drop_rare_levels, find_column_ranges
 from kb.delivery.reference import add_held_out_errors, summarise_rows
+from kb.forecasting.forecaster import BASELINES
+from kb.forecasting.naive import forecast_last_season
 from kb.forecasting.ranges import fit_ranges
 from kb.forecasting.summary import PanelSummary, summarise_panel
 from kb.steps.decisions import LIKELIEST_CLASS
 from kb.trials.cross_validation import CrossValidation
+from kb.trials.held_out import HeldOut
 from kb.trials.rows import Rows
 from kb.types.card import Card
 from kb.types.datasets import now
@@ -88,7 +91,7 @@ def assemble_tested(
     reference = replace(summarise_rows(rows, untested.reading), fingerprint=fingerprint)
     reference = add_held_out_errors(reference, untested.reading, validation)
     rule = validation.choose_rule(untested.kind)
-    panel = untested.panel and _with_ranges(untested.panel, validation)
+    panel = untested.panel and _with_naive_forecasts(_with_ranges(untested.panel, validation), validation)
     return replace(untested, rule=rule, card=replace(card, **facts), reference=reference, panel=panel)
 
 
@@ -101,3 +104,18 @@ def _with_ranges(panel: PanelSummary, validation: CrossValidation) -> PanelSumma
     rule = validation.choose_rule("numbers")
     forecasts = np.clip(rule.numbers(cells.arrange_forecasts(problem.folds, validation.held_out)), *panel.bounds)
     return replace(panel, ranges=fit_ranges(cells.panel, cells.arrange_actuals(problem.folds), forecasts))
+
+
+def _with_naive_forecasts(panel: PanelSummary, validation: CrossValidation) -> PanelSummary:
+    """The summary with the baseline that did best on the backtests. A quantile has none: they all aim at the centre."""
+    problem = validation.problem
+    metric = validation.goal
+    cells = problem.rows.cells
+    if not cells or metric.coverage:
+        return panel
+    by_baseline = zip(*problem.naive[: len(problem.folds)], strict=True)
+    scores = [problem.scored_rows([HeldOut(each, "numbers") for each in folds]).score(metric) for folds in by_baseline]
+    forecast = list(BASELINES.values())[int(np.argmax(np.nan_to_num(metric.sign * np.array(scores), nan=-np.inf)))]
+    if forecast is forecast_last_season:
+        return replace(panel, naive_forecasts=forecast(cells.panel, cells.panel.season))
+    return replace(panel, naive_forecasts=forecast(cells.panel, panel.horizon)[:, :1].copy())

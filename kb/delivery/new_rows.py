@@ -9,6 +9,7 @@ import pandas as pd
 
 from kb.characteristics.sample import as_numbers
 from kb.forecasting.grid import spell_time
+from kb.forecasting.keys import spell_keys
 from kb.forecasting.summary import PanelSummary
 from kb.reading.applying import Batch, NewRows
 from kb.steps.pipeline import columns_of
@@ -42,20 +43,25 @@ def _farthest_ahead(split: Split) -> float | None:
 class CheckedRows:
     """New rows in slices. Once they are iterated, `notes` names the rows whose predictions deserve less trust.
 
-    A value is far outside the training range if it misses that by more than the range is wide. For a forecaster of a
-    `panel`, a row whose time names no period of its calendar is refused.
+    A value is far outside the training range if it misses that by more than the range is wide. A forecaster of a
+    `panel` has no forecast for a row whose time names no period of its calendar. If most rows are such, they are of
+    another calendar, and all are refused.
     """
 
     def __init__(self, rows: NewRows, card: Card, panel: PanelSummary | None = None) -> None:
         self._rows = rows
         self._panel = panel
+        self._n_rows = 0
+        self._n_off_grid = 0
+        self._off_grid_example = ""
         self._n_of_new_series = 0
+        self._new_series_example = ""
         self._card = card
         self._time_column = card.split.column if card.split and card.last_time is not None else None
         self._horizon = _farthest_ahead(card.split) if card.split and self._time_column else None
-        # Time is meant to move on, so the horizon watches it.
-        unwatched = None if self._horizon is None else self._time_column
-        self._ranges = {name: ends for name, ends in card.ranges.items() if name != unwatched}
+        # Time is meant to move on, so the horizon watches it. A series' number is a name.
+        unwatched = [None if self._horizon is None else self._time_column, *(card.series or ())]
+        self._ranges = {name: ends for name, ends in card.ranges.items() if name not in unwatched}
         self._dates = [each.name for each in rows.reading.attributes if each.format.kind == "date" and not each.levels]
         self._n_beyond = 0
         self._n_negative_exposures = 0
@@ -90,25 +96,37 @@ class CheckedRows:
             self._n_beyond += int(np.count_nonzero(ahead > self._horizon))
 
     def _check_periods(self, panel: PanelSummary, attributes: pd.DataFrame) -> None:
-        times = attributes[panel.time_column]
-        if times.isna().any():
-            cause = f"A forecast is for a period, and a row has no {quoted(panel.time_column)}."
-            raise MetalError(cause, "Fill it, or leave that row out")
-        if len(off_grid := times[~panel.grid.is_on(times)]):
-            example, own = (
-                spell_time(each)
-                for each in (off_grid.to_numpy()[0], panel.grid.stamp(np.array([panel.last_period]))[0])
-            )
-            period = panel.grid.period_name
-            cause = f"The model forecasts each {period} as a whole, such as {own}, and {example} names none of those."
-            raise MetalError(cause, f"Give one row for each {period} that the history would have")
+        is_on = panel.names_period(attributes)
+        self._n_rows += len(attributes)
+        self._n_off_grid += int(np.count_nonzero(~is_on))
+        if not (self._off_grid_example or is_on.all()):
+            time = attributes[panel.time_column].to_numpy()[~is_on][0]
+            self._off_grid_example = f"an empty {quoted(panel.time_column)}" if pd.isna(time) else spell_time(time)
+        if 2 * self._n_off_grid > self._n_rows:
+            remedy = f"Give one row for each {panel.grid.period_name} that the history would have"
+            raise MetalError(f"{self._describe_off_grid(panel)}.", remedy)
         series, steps = panel.locate(attributes)
-        self._n_of_new_series += int(np.count_nonzero(series < 0))
-        self._n_beyond += int(np.count_nonzero(steps > panel.n_unfinished + panel.horizon))
+        is_new = is_on & (series < 0)
+        self._n_of_new_series += int(np.count_nonzero(is_new))
+        if is_new.any() and not self._new_series_example:
+            self._new_series_example = ", ".join(spell_keys(attributes[is_new][:1], panel.series_columns)[1][0])
+        self._n_beyond += int(np.count_nonzero(is_on & (steps > panel.n_unfinished + panel.horizon)))
 
-    def _new_series_note(self) -> Note:
-        cause = f"The model has no history of the series in {counted(self._n_of_new_series, 'row')}."
-        return Note(f"{cause} Those get a typical series' forecast, with a wide range.", level="warning")
+    def _describe_off_grid(self, panel: PanelSummary) -> str:
+        own = spell_time(panel.grid.stamp(np.array([panel.last_period]))[0])
+        return (
+            f"The model forecasts each {panel.grid.period_name} as a whole, such as {own}, and "
+            f"{self._off_grid_example} names none of those"
+        )
+
+    def _panel_notes(self, panel: PanelSummary) -> Iterator[Note]:
+        if self._n_off_grid:
+            cause = f"No forecast for {counted(self._n_off_grid, 'row')}. {self._describe_off_grid(panel)}."
+            yield Note(cause, "Correct those times", level="warning")
+        if self._n_of_new_series:
+            rows = counted(self._n_of_new_series, "row")
+            cause = f"The model has no history of the series in {rows}, such as {quoted(self._new_series_example)}."
+            yield Note(f"{cause} Those get a typical series' forecast, with a wide range.", level="warning")
 
     def _horizon_note(self) -> Note:
         split = self._card.split or Split()
@@ -127,12 +145,13 @@ class CheckedRows:
 
     @property
     def notes(self) -> list[Note]:
+        panel = self._panel
         far = [f"{quoted(name)} in {counted(count, 'row')}" for name, count in self._far.most_common(5) if count]
         cause = f"Some values lie far outside the range seen in training: {joined(far)}."
         return [
-            *self._rows.notes,
+            *(self._rows.notes_apart_from(panel.series_columns, panel.time_column) if panel else self._rows.notes),
             *([Note(cause, "Check their units, and trust those predictions less")] if far else []),
             *([self._horizon_note()] if self._n_beyond else []),
-            *([self._new_series_note()] if self._n_of_new_series else []),
+            *(self._panel_notes(panel) if panel else []),
             *([self._exposure_note()] if self._n_negative_exposures else []),
         ]

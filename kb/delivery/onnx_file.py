@@ -8,8 +8,10 @@ from importlib.util import find_spec
 import numpy as np
 
 from kb.conversion import outputs
+from kb.conversion.graph import where
+from kb.conversion.grids import names_period
 from kb.conversion.inputs import Inputs, origin_of
-from kb.conversion.made_up import as_table, made_up_inputs
+from kb.conversion.made_up import as_table, made_up_inputs, with_panel_cells
 from kb.conversion.obstacles import check_model
 from kb.conversion.pipelines import learned_levels
 from kb.delivery.predictor import Predictor
@@ -43,6 +45,8 @@ def convert_predictor(predictor: Predictor) -> tuple[bytes, Conversion]:
     metadata = {"card": json.dumps(asdict(predictor.card)), **({"classes": json.dumps(classes)} if classes else {})}
     content = runtime.file_content(inputs.graph, metadata)
     rows = made_up_inputs(inputs, predictor.card.ranges)
+    if predictor.panel:
+        rows = with_panel_cells(rows, inputs, predictor.panel)
     n_rows = len(next(iter(rows.values())))
     session = runtime.open_session(content)
     batches = [
@@ -61,11 +65,14 @@ def convert_predictor(predictor: Predictor) -> tuple[bytes, Conversion]:
 
 def write_graph(predictor: Predictor) -> Inputs:
     """The `Inputs` whose `graph` is the predictor's finished ONNX graph."""
-    inputs = Inputs(predictor.reading, learned_levels(predictor.pipelines))
+    inputs = Inputs(predictor.reading, learned_levels(predictor.pipelines, predictor.reading))
     predictions = outputs.blended_predictions(inputs, predictor.pipelines, predictor.weights)
     target = predictor.reading.target
     if predictor.card.quantile:
         predictions = outputs.apply_rule(predictions, predictor.rule)
+    if panel := predictor.panel:
+        is_on_grid = names_period(inputs, panel.time_column, panel.grid)
+        predictions = where(is_on_grid, predictions.clip(*panel.bounds), np.nan)
     if target.levels:
         outputs.add_classes(predictions, target.levels, predictor.rule.class_weights)
     elif target.format.kind == "number":
@@ -82,8 +89,9 @@ def _check_difference(
 ) -> float:
     """The largest difference between the file's predictions and the model's. One beyond the tolerance is refused."""
     read = NewRows(predictor.reading, as_table(rows, inputs), ReadOptions(decimal="."))
+    tables = [batch.attributes for batch in read]
     predictions = np.concatenate(
-        [predict_blend(predictor.pipelines, predictor.weights, batch.attributes) for batch in read]
+        [predictor.blank_off_grid(each, predict_blend(predictor.pipelines, predictor.weights, each)) for each in tables]
     )
     differences = (
         _class_differences(predictor, predictions, *given)
@@ -111,7 +119,7 @@ def _class_differences(
 
 def _number_differences(predictor: Predictor, predictions: np.ndarray, onnx_predictions: np.ndarray) -> np.ndarray:
     """Each row's difference, as a share of its amount or of a usual one. Either rounding of a tie passes."""
-    expected = _in_onnx_units(predictor, predictor.rule.numbers(predictions))
+    expected = _in_onnx_units(predictor, predictor.finish_numbers(predictions))
     sizes = np.abs(expected)
     sizes = np.maximum(sizes, np.nanquantile(sizes, _USUAL_SIZE) or 1)
     differences = np.abs(onnx_predictions - expected) / sizes
@@ -119,7 +127,7 @@ def _number_differences(predictor: Predictor, predictions: np.ndarray, onnx_pred
     if predictor.reading.target.format.kind != "number" or predictor.rule.is_whole:
         slack = TOLERANCE * np.nanstd(predictions)
         low, high = (
-            _in_onnx_units(predictor, predictor.rule.numbers(predictions + shift)) for shift in (-slack, slack)
+            _in_onnx_units(predictor, predictor.finish_numbers(predictions + shift)) for shift in (-slack, slack)
         )
         is_alike |= (low <= onnx_predictions) & (onnx_predictions <= high)
     return np.where(is_alike, 0, differences)

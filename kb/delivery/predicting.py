@@ -97,7 +97,7 @@ def _predict_batch(
 ) -> PredictedBatch:
     """The predictions for one batch. `is_top` marks its rows that are among the likeliest of the whole table."""
     rows = batch.attributes
-    predictions = predictor.predict(rows)
+    predictions = predictor.blank_off_grid(rows, predictor.predict(rows))
     classes = None
     ends = None
     if predictor.reading.target.levels:
@@ -130,7 +130,8 @@ def _decide_classes(
 def _predict_ranges(predictor: Predictor, rows: pd.DataFrame, predictions: np.ndarray, coverage: float) -> np.ndarray:
     """The low and high ends, of shape (rows, 2). They are whole, or not negative, where all outcomes were."""
     if predictor.panel:
-        return predictor.panel.bound_rows(rows, predictions, coverage)
+        ends = predictor.panel.bound_rows(rows, predictions, coverage)
+        return np.where(np.isnan(predictions)[:, None], np.nan, ends)
     reference = predictor.reference
     assert reference and reference.errors
     bins = reference.bins(predictor.reading, rows, list(reference.errors.by_column))
@@ -155,6 +156,7 @@ def _find_reasons(
 ) -> Reasons:
     columns = predictor.reading.attributes
     places, effects = predictor.explainer.effects(rows, predictions, classes, count)
+    effects = np.nan_to_num(effects)  # a row without a prediction has no reasons
     reasons = Reasons(*(np.full(places.shape, None) for _ in range(3)))
     for place in np.unique(places[effects != 0]):
         column = columns[place]

@@ -73,7 +73,13 @@ class Predictor:
         """For rows that have been read: numbers, of shape (rows,), or else a column for each class of the reading."""
         with one_thread:
             predictions = predict_blend(self.pipelines, self.weights, rows)
-        if self.kind != "numbers":
-            return predictions
+        return self.finish_numbers(predictions) if self.kind == "numbers" else predictions
+
+    def finish_numbers(self, predictions: np.ndarray) -> np.ndarray:
+        """The pipelines' numbers under the rule, and within a panel's bounds."""
         numbers = self.rule.numbers(predictions)
         return np.clip(numbers, *self.panel.bounds) if self.panel else numbers
+
+    def blank_off_grid(self, rows: pd.DataFrame, predictions: np.ndarray) -> np.ndarray:
+        """The predictions, with NaN for each row whose time names no period of a panel's calendar."""
+        return np.where(self.panel.names_period(rows), predictions, np.nan) if self.panel else predictions

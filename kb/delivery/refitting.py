@@ -1,6 +1,7 @@
 """Train a predictor's pipelines afresh on other rows, as scikit-learn's cross-validation does."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,11 +12,18 @@ from kb.delivery.new_rows import as_times
 from kb.delivery.predictor import Predictor
 from kb.delivery.quantities import as_amounts
 from kb.delivery.reference import summarise_rows
+from kb.forecasting.events import add_up_events
+from kb.forecasting.forecaster import Forecaster
+from kb.forecasting.panel import read_panel
+from kb.forecasting.scoring import measure_naive_errors
+from kb.forecasting.summary import PanelSummary
 from kb.reading.applying import NewRows
 from kb.steps.decisions import default_rule
 from kb.steps.splitting import Relation
+from kb.trials.panel_folds import PanelCells
 from kb.trials.rows import Rows
 from kb.types.reading import Reading
+from solver.errors import MetalError
 
 
 def refit_predictor(predictor: Predictor, data: object, target: np.ndarray, weights: np.ndarray | None) -> Predictor:
@@ -28,8 +36,10 @@ def refit_predictor(predictor: Predictor, data: object, target: np.ndarray, weig
     if weights is not None:
         relation = relation.weighted_by(weights)
     rows = Rows(reading, attributes, labels, relation)
-    untrained = [clone(pipeline).set_params(n_classes=rows.n_classes) for pipeline in predictor.pipelines]
-    pipelines = [pipeline.fit(attributes, labels, relation) for pipeline in untrained]
+    if predictor.panel:
+        rows = _mend_rows(predictor, predictor.panel, rows)
+    untrained = [_clone_for(pipeline, rows) for pipeline in predictor.pipelines]
+    pipelines = [pipeline.fit(rows.attributes, rows.labels, rows.relation) for pipeline in untrained]
     fresh = assemble_untested(card.algorithm, pipelines, predictor.weights, rows)
     card = replace(card, scores={}, baseline={}, folds="", expected=None, expected_range=None, beats_baseline=None)
     card = replace(card, split=split, weight=None, rows=len(rows), rows_unused=0)
@@ -39,6 +49,35 @@ def refit_predictor(predictor: Predictor, data: object, target: np.ndarray, weig
         return replace(refitted, rule=predictor.rule)
     class_sizes = np.bincount(labels, rows.weights).tolist()
     return replace(refitted, rule=default_rule(card.goal_metric, class_sizes, refitted.positive, refitted.kind))
+
+
+def _mend_rows(predictor: Predictor, summary: PanelSummary, rows: Rows) -> Rows:
+    """The rows as the cells of a panel on the model's own calendar, added up and mended as its first history was."""
+    if rows.relation.weights is not None and np.ptp(rows.relation.weights):
+        raise MetalError("A forecaster of series cannot weigh its rows.", "Leave out sample_weight")
+    time = summary.time_column
+    series = summary.series_columns
+    source = rows.attributes
+    target = rows.labels
+    if predictor.card.every:
+        source, target, _ = add_up_events(source, target, time, series, summary.grid)
+    known = [name for name in source if name not in (time, *series)]
+    ceiling = summary.bounds[1] if np.nanmax(target) <= summary.bounds[1] else np.inf
+    panel = read_panel(source, target, time, series, known, grid=summary.grid, ceiling=ceiling)
+    attributes, labels = panel.make_rows(source)
+    naive_errors = measure_naive_errors(panel.values, panel.season)
+    cells = PanelCells(panel, summary.horizon, naive_errors, *np.nonzero(~np.isnan(panel.values)))
+    mended = Rows(rows.reading, attributes[list(rows.attributes)], labels, Relation(times=as_times(attributes[time])))
+    return replace(mended, cells=cells).take(np.random.RandomState(0).permutation(len(labels)))
+
+
+def _clone_for(pipeline: Any, rows: Rows) -> Any:
+    """The pipeline, untrained, with the settings that depend on its rows."""
+    if not isinstance(pipeline, Forecaster):
+        return clone(pipeline).set_params(n_classes=rows.n_classes)
+    assert rows.cells is not None
+    panel = rows.cells.panel
+    return clone(pipeline).set_params(horizon=rows.cells.horizon + panel.n_unfinished, ceiling=panel.ceiling)
 
 
 def _encode_target(reading: Reading, target: np.ndarray) -> tuple[Reading, np.ndarray]:

@@ -12,7 +12,9 @@ import pandas as pd
 from kb.delivery import model_file
 from kb.delivery.predictor import Predictor
 from kb.delivery.privacy import make_up_rows, type_made_up_rows
+from kb.delivery.quantities import as_amounts
 from kb.delivery.reference import Reference
+from kb.forecasting.summary import PanelSummary
 from kb.steps.decisions import LIKELIEST_CLASS
 from solver.errors import Note
 from solver.names import joined
@@ -33,6 +35,8 @@ def pack_predictor(predictor: Predictor) -> PackedModel:
     reading = predictor.reading
     reading = replace(reading, origin=replace(reading.origin, location=""))  # the file may be handed on
     probe = make_up_rows(reading, predictor.card)
+    if panel := predictor.panel:
+        probe[panel.time_column] = _spread_over_horizon(panel, len(probe[panel.time_column]))
     index = model_file.Index(
         card=predictor.card,
         reading=reading,
@@ -55,7 +59,9 @@ def load_predictor(path: Path, trust: Collection[str] = ()) -> tuple[Predictor, 
         reference = msgspec.convert(index.reference, Reference) if index.reference else None
     except msgspec.ValidationError as error:
         raise model_file.not_a_model(path) from error
-    panel = pipelines.pop() if index.card.holds_series else None
+    panel = pipelines.pop() if index.card.holds_series and pipelines else None
+    if len(pipelines) != len(index.weights) or isinstance(panel, PanelSummary) != index.card.holds_series:
+        raise model_file.not_a_model(path)
     predictor = Predictor(pipelines, index.weights, index.rule, index.reading, index.card, reference, panel)
     if not (clash := model_file.version_clash(path, index.card)):
         return predictor, []
@@ -67,6 +73,12 @@ def load_predictor(path: Path, trust: Collection[str] = ()) -> tuple[Predictor, 
     made_with = joined([f"{name} {number}" for name, number in model_file.other_versions(index.card).items()])
     note = Note(f"{path} was made with {made_with}. With the versions here it predicts the same for its test rows.")
     return predictor, [note]
+
+
+def _spread_over_horizon(panel: PanelSummary, count: int) -> list[float]:
+    """Times of coming periods, with dates in days. A forecaster treats those otherwise than times of its history."""
+    steps = np.linspace(1, panel.horizon, count).astype(np.int64)
+    return as_amounts(panel.grid.stamp(panel.last_period + steps)).tolist()
 
 
 def _predict_probe(predictor: Predictor, rows: pd.DataFrame) -> np.ndarray:

@@ -25,13 +25,13 @@ _MONTHS_IN: dict[str, int] = {"month": 1, "quarter": 3, "year": 12}
 _SECONDS_IN: dict[str, int] = {"hour": HOUR, "day": DAY, "working day": DAY, "week": WEEK}
 _SEASON_OF_A_COUNTER = {"hour": 24, "day": 7, "week": WEEKS_IN_A_YEAR, "month": 12, "quarter": 4}
 _LEAST_SHARE_ON_GRID = 0.9
-_LEAST_DAILY_SPACING = 20 * HOUR  # a daily reading may be taken at any time of the day
+LEAST_DAILY_SPACING = 20 * HOUR  # a daily reading may be taken at any time of the day
 _LEAST_MONTHLY_SPACING = 28 * DAY
-_LEAST_ROUNDED_SPACING = 10 * MINUTE  # from here on, the seconds of a stamp are a logger's delay
-_WEEKEND_SLACK = 3  # days by which the first or last working day of a month may lie inside it
+LEAST_ROUNDED_SPACING = 10 * MINUTE  # from here on, the seconds of a stamp are a logger's delay
+WEEKEND_SLACK = 3  # days by which the first or last working day of a month may lie inside it
 _LEAST_WEEKS_TO_SEE_CLOSING = 3
 _MOST_USE_WHEN_CLOSED = 0.05  # of the busiest weekday's, or time of day's
-_TOLERANCE = 1e-6  # of a step
+STEP_TOLERANCE = 1e-6  # of a step
 _PERIOD = re.compile(r"([1-9]\d{0,3})?\s*([a-z][a-z ]*?)(?:s|ly)?")
 _UNITS_BY_PRECEDENCE: list[Unit] = sorted(get_args(Unit), key=len)  # so that "w" is a week
 
@@ -104,13 +104,13 @@ class Grid:
         """Whether each time names a whole period, shape (rows,). Months may be named by their start or their end."""
         if self.clock != "months":
             steps = self._count_steps(times)
-            return (np.abs(steps - np.round(steps)) < _TOLERANCE) & self.is_open(times)
+            return (np.abs(steps - np.round(steps)) < STEP_TOLERANCE) & self.is_open(times)
         periods = self.find_periods(times)
         days = read_clock(times) // DAY
         is_near = np.zeros(len(times), bool)
         for stamp_day in (1, self.stamp_day, MONTH_END):
             stamps = replace(self, stamp_day=stamp_day).stamp(periods).astype(np.int64) // DAY
-            is_near |= np.abs(days - stamps) <= _WEEKEND_SLACK
+            is_near |= np.abs(days - stamps) <= WEEKEND_SLACK
         return is_near
 
     def _count_steps(self, times: pd.Series) -> np.ndarray:
@@ -195,9 +195,9 @@ def _find_grid_of_months(seconds: np.ndarray) -> Grid | None:
     if not step or _find_commonest(np.diff(seconds)) == 4 * WEEK:
         return None
     stamp_day = int(_find_commonest(days))
-    if np.mean(dates.days_in_month.to_numpy() - days <= _WEEKEND_SLACK) >= _LEAST_SHARE_ON_GRID:
+    if np.mean(dates.days_in_month.to_numpy() - days <= WEEKEND_SLACK) >= _LEAST_SHARE_ON_GRID:
         return _make_grid_of_months(step, int(_find_commonest((months + 1) % step)), MONTH_END)
-    if np.mean(np.abs(days - stamp_day) <= _WEEKEND_SLACK) >= _LEAST_SHARE_ON_GRID:
+    if np.mean(np.abs(days - stamp_day) <= WEEKEND_SLACK) >= _LEAST_SHARE_ON_GRID:
         return _make_grid_of_months(step, int(_find_commonest(months % step)), stamp_day)
     return None
 
@@ -237,9 +237,9 @@ def _close_unused_steps(grid: Grid, seconds: np.ndarray) -> Grid:
 
 
 def _drop_jitter(seconds: np.ndarray, spacing: float) -> np.ndarray:
-    if spacing >= _LEAST_DAILY_SPACING:
+    if spacing >= LEAST_DAILY_SPACING:
         return seconds // DAY * DAY
-    precision = MINUTE if spacing >= _LEAST_ROUNDED_SPACING else 1
+    precision = MINUTE if spacing >= LEAST_ROUNDED_SPACING else 1
     return np.round(seconds / precision) * precision
 
 

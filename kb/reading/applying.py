@@ -59,6 +59,12 @@ class NewRows:
         for attributes, kept in self._whole or self._read():
             yield Batch(attributes, dict(zip(self.kept_names, map(_as_it_stood, kept), strict=True)))
 
+    def notes_apart_from(self, keys: Sequence[str], time: str) -> list[Note]:
+        """The notes without those on unseen levels of the `keys` and on missing times, which a forecast words."""
+        left_out = [note for each in self._columns if each.trained.name in keys for note in each.unseen_notes()]
+        left_out += [note for each in self._columns if each.trained.name == time for note in each.missing_value_notes()]
+        return [note for note in self.notes if note not in left_out]
+
     def _read(self) -> Iterator[tuple[pd.DataFrame, Columns]]:
         """Each batch's attributes, and its cells of the kept columns."""
         start = 0

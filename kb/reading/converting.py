@@ -107,7 +107,6 @@ class NewColumn:
         n_rows = self._raw.n_rows
         notes = []
         unread = self._unread
-        unseen = self._unseen
         # One or two bad cells do not refuse a column that is otherwise empty.
         if unread.count > self._n_read and (unread.count > 2 or 2 * unread.count > n_rows) and not form.mostly_unread:
             if 2 * self._other_unit.count > unread.count:
@@ -122,16 +121,20 @@ class NewColumn:
         if self._unit_differs.count and not self.trained.levels:
             sense = "numbers with no % are read as fractions" if "%" in form.units else "the currency is passed over"
             notes.append(self._about(sense, self._unit_differs))
-        if unseen.count:
-            cause = f"training never saw the level, or too seldom, in {counted(unseen.count, 'cell')} of {n_rows:,}"
-            notes.append(self._about(cause, unseen))
+        notes += self.unseen_notes()
         if self._with_offset.count:
             notes.append(self._about("training's times had no zone, so offsets are passed over", self._with_offset))
         if self._serial.count:
             notes.append(self._about("numbers are read as a spreadsheet's serial numbers for dates", self._serial))
-        return [*notes, *self._missing_value_notes()]
+        return [*notes, *self.missing_value_notes()]
 
-    def _missing_value_notes(self) -> list[Note]:
+    def unseen_notes(self) -> list[Note]:
+        """The note on levels that training lacked, if there are any."""
+        cells = f"{counted(self._unseen.count, 'cell')} of {self._raw.n_rows:,}"
+        cause = f"training never saw the level, or too seldom, in {cells}"
+        return [self._about(cause, self._unseen)] if self._unseen.count else []
+
+    def missing_value_notes(self) -> list[Note]:
         name = quoted(self._name)
         n_missing = self._raw.n_rows - self._n_read
         effect = "The model has to guess there"

@@ -66,7 +66,7 @@ class Algorithm:
     def is_portable(self) -> bool:
         """Whether its models convert to ONNX, unless they learn from words."""
         path = self.estimator.path
-        return not self.is_own and library_of(path).converts(path.rpartition(".")[2])
+        return self.is_forecaster or (not self.is_own and library_of(path).converts(path.rpartition(".")[2]))
 
     @property
     def is_booster(self) -> bool:

@@ -15,7 +15,7 @@ from kb.delivery.training_rows import row_hashes
 from kb.reading.applying import NewRows
 from kb.review import verdicts
 from kb.review.drift import are_training_rows, detect_drift
-from kb.review.rivals import Rival, column_rival, compare, model_rival, with_predictions
+from kb.review.rivals import Rival, check_comparable, column_rival, compare, model_rival, with_predictions
 from kb.steps.decisions import default_rule
 from kb.steps.splitting import INDEPENDENT, Relation
 from kb.trials.baselines import baseline_goal
@@ -31,6 +31,10 @@ _MOST_CELLS = 5_000_000  # of a larger table, evenly spaced rows show the drift
 _ROWS_FOR_TEXT = 300
 _BLOCKS = 40
 _TIME_BLOCKS = 6  # few, since neighbouring blocks of time share their noise too
+
+NOTHING_NEW = Note(
+    "these are rows that the model learned from, so they prove nothing.", "Give later rows", level="warning"
+)
 
 
 class Review:
@@ -56,13 +60,7 @@ class Review:
         is_later = self._find_later_rows(times, truth)
         is_on_new_rows = bool(is_later.any()) and not self._is_training_table(sample)
         if not is_on_new_rows:
-            self._notes.append(
-                Note(
-                    "these are rows that the model learned from, so they prove nothing.",
-                    "Give later rows",
-                    level="warning",
-                )
-            )
+            self._notes.append(NOTHING_NEW)
             is_later = np.ones(len(is_later), dtype=bool)
         elif not is_later.all():
             self._notes.append(Note(f"Left out {counted(int((~is_later).sum()), 'row')} from training or its time."))
@@ -74,7 +72,8 @@ class Review:
             rival = None if against is None else self._read_rival(against, truth)
             chosen = is_later & ~np.isnan(truth)
             scored = self._collect_scored_rows(truth, predictions, relation, chosen)
-            result = self._score(result, scored, chosen, rival.take(chosen) if rival else None)
+            baseline = self._predict_baseline(scored, np.concatenate(self._exposures)[chosen])
+            result = self._score(result, scored, baseline, rival.take(chosen) if rival else None)
         return replace(result, notes=(*self._checked.notes, *self._notes))
 
     def _read_outcomes(self, *, is_needed: bool) -> np.ndarray | None:
@@ -172,13 +171,18 @@ class Review:
         if isinstance(against, str):
             return column_rival(against, self._model, self._rows, truth)
         name, rival = against
+        return model_rival(name, rival, self._model, self._read_rival_rows(name, rival))
+
+    def _read_rival_rows(self, name: str, rival: Predictor) -> NewRows:
+        """The table as another model reads it. One that predicts something else is refused."""
+        check_comparable(name, rival, self._model)
         try:
             rows = NewRows(rival.reading, self._data, self._options)
         except MetalError as error:
             raise MetalError(error.note.after(f"For {name}: ")) from error
         if rival.card.target != self._model.card.target:
             self._notes.append(Note(f"{name} was trained to predict {quoted(rival.card.target)}."))
-        return model_rival(name, rival, self._model, rows)
+        return rows
 
     def _collect_scored_rows(
         self, truth: np.ndarray, predictions: np.ndarray, relation: Relation, chosen: np.ndarray
@@ -200,7 +204,9 @@ class Review:
         )
         return with_predictions(scored, scored.predictions, model.kind, model.rule) if len(truth) else scored
 
-    def _score(self, result: Evaluation, scored: ScoredRows, chosen: np.ndarray, rival: Rival | None) -> Evaluation:
+    def _score(
+        self, result: Evaluation, scored: ScoredRows, baseline_rows: ScoredRows | None, rival: Rival | None
+    ) -> Evaluation:
         """The result with the score, the baseline's, the verdict and the comparison with any rival."""
         model = self._model
         metric = self._metric
@@ -225,7 +231,7 @@ class Review:
             cause = f"{covered:.0%} of the outcomes were at or below their prediction, for an aim of {aim}."
             self._notes.append(Note(cause, level="fact"))
         still_leads = False
-        if baseline_rows := self._predict_baseline(scored, np.concatenate(self._exposures)[chosen]):
+        if baseline_rows:
             baseline = baseline_rows.jackknife(metric)
             result = replace(result, baseline=baseline.value if np.isfinite(baseline.value) else None)
             still_leads = verdicts.leads_clearly(metric, own - baseline)
@@ -265,7 +271,8 @@ class Review:
         margin = noise.margin(COVERAGE)
         result = replace(result, range=(metric.bounded(score - margin), metric.bounded(score + margin)))
         tested_baseline = card.baseline.get(metric.key)
-        if reference and reference.baseline_score is not None:  # the card's may be that of a naive forecast
+        # The card's may be that of a naive forecast, and the review's a constant.
+        if reference and reference.baseline_score is not None and not result.is_baseline_naive:
             tested_baseline = reference.baseline_score
         if result.promised is None or tested_baseline is None:
             self._notes.append(Note("The model was not tested, so there is no promise to hold it to."))

@@ -47,8 +47,8 @@ def with_predictions(rows: ScoredRows, predictions: np.ndarray, kind: str, rule:
     return replace(rows, predictions=predictions, kind=kind, rule=rule)
 
 
-def model_rival(name: str, rival: Predictor, model: Predictor, rows: NewRows) -> Rival:
-    """The rival made of another model's predictions for these rows, with its classes in this model's order."""
+def check_comparable(name: str, rival: Predictor, model: Predictor) -> None:
+    """Refuses a rival that predicts other classes, another kind of amount, or sums over other periods."""
     ours = model.reading.target
     theirs = rival.reading.target
     if set(ours.levels) != set(theirs.levels) or (not ours.levels and ours.format.kind != theirs.format.kind):
@@ -56,11 +56,20 @@ def model_rival(name: str, rival: Predictor, model: Predictor, rows: NewRows) ->
             f"the classes {listed(each.levels)}" if each.levels else f"{each.format.kind}s" for each in (theirs, ours)
         ]
         raise MetalError(f"{name} predicts {kinds[0]}, and the model {kinds[1]}.", "Name a model of the same target")
-    predictions = np.concatenate([rival.predict(batch.attributes) for batch in CheckedRows(rows, rival.card)])
-    order = [theirs.levels.index(level) for level in ours.levels]
+    lengths = [each.panel and each.panel.grid.period_length for each in (rival, model)]
+    if (rival.card.every or model.card.every or all(lengths)) and lengths[0] != lengths[1]:
+        units = [f"each {each.panel.grid.period_name}" if each.panel else "single rows" for each in (rival, model)]
+        raise MetalError(f"{name} predicts {units[0]}, and the model {units[1]}.", "Name a model of the same periods")
+
+
+def model_rival(name: str, rival: Predictor, model: Predictor, rows: NewRows) -> Rival:
+    """The rival made of another model's predictions for these rows, with its classes in this model's order."""
+    tables = (batch.attributes for batch in CheckedRows(rows, rival.card))
+    predictions = np.concatenate([rival.blank_off_grid(table, rival.predict(table)) for table in tables])
+    order = [rival.reading.target.levels.index(level) for level in model.reading.target.levels]
     weights = rival.rule.class_weights
     rule = DecisionRule(tuple(weights[at] for at in order)) if weights else LIKELIEST_CLASS
-    is_predicted = np.ones(len(predictions), dtype=bool)
+    is_predicted = np.ones(len(predictions), dtype=bool) if order else ~np.isnan(predictions)
     return Rival(name, predictions[:, order] if order else predictions, rival.kind, is_predicted, rule)
 
 

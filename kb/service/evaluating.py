@@ -8,7 +8,7 @@ from pathlib import Path
 from kb.delivery.predictor import Predictor
 from kb.delivery.saving import load_predictor
 from kb.model import Model
-from kb.review.reviewing import Review
+from kb.review.panels import open_review
 from kb.service.knowledge_base import KnowledgeBase
 from kb.store import datasets
 from kb.store import outcomes as stored_outcomes
@@ -36,7 +36,7 @@ def evaluate(
         rival = (Path(against).name, other)
     else:
         rival = against
-    review = Review(model.predictor, data, options)
+    review = open_review(model.predictor, data, options)
     result = review.evaluate(rival)
     result = replace(result, notes=(*notes, *result.notes))
     if knowledge_base is None or result.score is None or not result.is_on_new_rows:

@@ -122,7 +122,8 @@ def _mend_table(table: Table, goal: Goal) -> MendedTable:
     is_dated = attributes[time].dtype.kind == "M"
     reading = replace(
         table.reading,
-        attributes=tuple(column for column in table.reading.attributes if column.name in attributes),
+        # What is typical of all rows is no stand-in for a missing time, series or price.
+        attributes=tuple(replace(each, typical=None) for each in table.reading.attributes if each.name in attributes),
         person_columns=(),
         person_key=None,
     )

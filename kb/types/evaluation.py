@@ -47,8 +47,9 @@ class Comparison:
 class Evaluation:
     """Rows without the target give `drift` alone. Each range holds four times in five.
 
-    `baseline` is what training's best single answer scores on these rows. `dataset` names the consultation that the
-    outcome was stored with, if it was. `is_on_new_rows` is false where the model is known to have learned from them.
+    `baseline` is what training's best single answer scores on these rows, or a naive forecast if `is_baseline_naive`.
+    `dataset` names the consultation that the outcome was stored with, if it was. `is_on_new_rows` is false where the
+    model is known to have learned from them. Of a forecaster's outcomes, the share `ranges_held` lay in their range.
     """
 
     metric: str
@@ -65,6 +66,8 @@ class Evaluation:
     is_on_new_rows: bool = True
     dataset: str | None = None
     notes: tuple[Note, ...] = ()
+    is_baseline_naive: bool = False
+    ranges_held: float | None = None
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from kb.types.criteria import in_human_units
+from kb.types.estimates import COVERAGE
 from kb.types.evaluation import Comparison, Evaluation
 from kb.types.metrics import METRICS
 from metal_tui.output.sheet import Field, Sheet, fixed, percent
@@ -50,9 +51,14 @@ def evaluation_facts(evaluation: Evaluation) -> dict[str, str]:
     if evaluation.promised is not None:
         facts["promised"] = estimate_text(metric, evaluation.promised, evaluation.promised_range)
     if evaluation.baseline is not None:
-        facts["baseline"] = f"{in_human_units(metric.name, evaluation.baseline)} for {metric.baseline_phrase}"
+        baseline = "the naive forecast" if evaluation.is_baseline_naive else metric.baseline_phrase
+        facts["baseline"] = f"{in_human_units(metric.name, evaluation.baseline)} for {baseline}"
         if metric.sign * (evaluation.baseline - (evaluation.score or 0)) >= 0:
             facts["baseline"] += ", which the model does not beat"
+    if evaluation.ranges_held is not None:
+        facts["ranges"] = (
+            f"{evaluation.ranges_held:.0%} of the outcomes lay in their range, for an aim of {COVERAGE:.0%}"
+        )
     if evaluation.against:
         facts["against"] = _comparison_text(evaluation.against)
     if evaluation.drift:
@@ -96,6 +102,8 @@ def _figures(evaluation: Evaluation) -> dict[str, Any]:
         "high": high,
     }
     figures |= {key: getattr(evaluation, key) for key in ("promised", "baseline", "verdict", "proposed_rating")}
+    if evaluation.ranges_held is not None:
+        figures["ranges_held"] = evaluation.ranges_held
     if against := evaluation.against:
         low, high = against.range or (None, None)
         of_rival = {key: getattr(against, key) for key in ("name", "metric", "score", "difference", "verdict")}
