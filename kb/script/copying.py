@@ -2,12 +2,13 @@
 
 import ast
 import inspect
+import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
 
-_OUR_PACKAGE = "kb."
+_OUR_PACKAGES = ("kb.", "solver.")
 
 
 @dataclass(frozen=True)
@@ -22,13 +23,14 @@ class _Definition:
 class Copies:
     """The copied definitions, each after those that it uses. `imports` has the statements that they need.
 
-    The script defines the `own_names` itself, so they are not copied.
+    The script defines the `own_names` itself, so they are not copied. Where two modules define one name, the later copy
+    gets its module's name as a suffix.
     """
 
     def __init__(self, own_names: Collection[str] = ()) -> None:
         self.imports: set[tuple[str, str]] = set()  # a module, and a name in it or else an empty text
         self._own_names = own_names
-        self._homes: dict[str, str] = {}
+        self._copied: dict[tuple[str, str], str] = {}  # from a module and a name in it to the script's name
         self._definitions: list[_Definition] = []
 
     @property
@@ -43,22 +45,32 @@ class Copies:
     @property
     def names(self) -> set[str]:
         """All names that the copies define or import."""
-        return {*self._homes, *(name or module for module, name in self.imports)}
+        return {*self._copied.values(), *(name or module for module, name in self.imports)}
 
-    def add(self, module: str, name: str) -> None:
-        """Copy what this name stands for in one of our modules, or else import it. A local name stands for nothing."""
-        if not module.startswith(_OUR_PACKAGE):
+    def add(self, module: str, name: str) -> str:
+        """The script's name for what this name stands for in a module, which is copied if ours and else imported.
+
+        A local name stands for nothing, and stays as it is.
+        """
+        if not module.startswith(_OUR_PACKAGES):
             self.imports.add((module, name))
-            return
+            return name
         definitions, imports = _read_module(module)
         if name in imports:
-            self.add(*imports[name])
-        elif name in definitions and name not in self._own_names and self._homes.get(name) != module:
-            assert name not in self._homes, f"{name} is defined in both {module} and {self._homes[name]}"
-            self._homes[name] = module
-            for used in definitions[name].uses:
-                self.add(module, used)
-            self._definitions.append(definitions[name])
+            copied = self.add(*imports[name])
+            return copied if imports[name][1] else name
+        if name not in definitions or name in self._own_names:
+            return name
+        if (module, name) not in self._copied:
+            suffix = module.rpartition(".")[2]
+            renamed = f"{name}_{suffix.upper() if name.isupper() else suffix}"
+            self._copied[module, name] = renamed if name in self._copied.values() else name
+            source = definitions[name].source
+            for used in dict.fromkeys([name, *definitions[name].uses]):
+                if (copied := self.add(module, used)) != used:
+                    source = re.sub(rf"(?<![\w.]){used}\b", copied, source)
+            self._definitions.append(replace(definitions[name], source=source))
+        return self._copied[module, name]
 
 
 @cache

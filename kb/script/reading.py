@@ -12,6 +12,7 @@ from kb.reading.formats.whole import SAMPLES
 from kb.reading.identity import shuffle_frame
 from kb.recipes.calls import Call, Source, Written, build
 from kb.recipes.pipelines import columns_by_kind
+from kb.script.panels import write_mending
 from kb.steps.trends import as_days
 from kb.trials.rows import Rows
 from kb.types.reading import ColumnReading, Reading
@@ -82,6 +83,11 @@ def write_reading(request: DataRequest, table: Table, rows: Rows, source: Source
         outcomes = "pd.Index(CLASSES).to_numpy()[{}]"
     else:
         code += f"\ny = {columns.target}.to_numpy(float)"
+    if rows.cells:
+        if "kb.Reader" in source.paths:
+            code = code.replace("read = reader.read\n", f"read = reader.read_only({list(rows.attributes)!r})\n", 1)
+        mending, times = write_mending(rows, goal, source)
+        return ScriptReading(code + mending, {"times": times}, "", outcomes)
     weighting = f".weighted_by({columns.weights})" if goal.weight else ""
     return ScriptReading(code, _relation_arguments(rows, columns.split), weighting, outcomes)
 
@@ -179,6 +185,8 @@ def _text_columns(table: Table, rows: Rows) -> Any:
     """The `dtype` that reads levels as text, so that 1 stays 1 in a file where missing values would make it 1.0."""
     by_kind = columns_by_kind(rows.reading)
     kinds = [kind for kind, names in by_kind.items() if names and kind not in ("numbers", "dates")]
+    if rows.cells:  # a forecaster names its columns one by one, so the script has no lists by kind
+        kinds = []
     parts = [f"*{kind.upper()}" for kind in kinds]
     names = [name for kind in kinds for name in by_kind[kind]]
     for column in table.reading.attributes:

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 
 from kb.environment import installable
 from kb.libraries import BOOSTERS
-from kb.recipes.algorithm import Members
+from kb.recipes.algorithm import Algorithm, Members
 from kb.recipes.calls import Call, Source, Written
+from kb.script import panels
 from kb.script.copying import Copies
 from kb.script.reading import write_reading
 from kb.steps.decisions import DecisionRule
@@ -26,6 +27,7 @@ _ALWAYS_USED = {
     "sklearn.base.clone",
     "sklearn.exceptions.ConvergenceWarning",
 }
+_BLEND_REMARK = "The weights were chosen on the folds that it prints a score for. METAL's own score allows for that."
 _COPIES = "# Copies of METAL's own steps. You can skip to the reading of the file, below them.\n"
 _TRAINING = """warnings.simplefilter("ignore", ConvergenceWarning)  # some models are stopped early on purpose
 relation = {relation}
@@ -43,23 +45,25 @@ model = fit(np.arange(len(y)))
 {sample}folds = learnable_folds({folds}, y)[:{n_folds}]
 held_out = [HeldOut(predict_blend(fit(train), weights, X.iloc[test]), model[0].kind) for train, test in folds]
 scored = join_folds(held_out, folds, y, relation, positive={positive}).with_rule_for(metric, {class_sizes})
-score = scored.score(metric)
+{scaling}score = scored.score(metric)
 print({caption!r}, f"{{score:.4g}}", file=sys.stderr)
 rule = {rule}
 
 
 def predict(path):
-    predictions = predict_blend(model, weights, read(path))
-    return {outcomes}
+{predicting}
 
 
 if __name__ == "__main__" and len(sys.argv) > 1:
     pd.DataFrame({{"prediction": predict(sys.argv[1])}}).to_csv(sys.stdout, index=False)
 """
+_PREDICTING = """    predictions = predict_blend(model, weights, read(path))
+    return {outcomes}"""
 # No copy may take one of the names that the script itself defines.
 _OWN_NAMES = {
     *("read", "reader", "sample", "table", "order", "X", "y", "relation", "pipelines", "weights", "metric", "fit"),
     *("model", "tested", "folds", "held_out", "scored", "score", "rule", "predict"),
+    *("panel", "cells", "shuffled"),
 }
 
 
@@ -81,34 +85,45 @@ def write_training_script(
     source.paths |= _ALWAYS_USED
     reading = write_reading(request, table, problem.rows, source)
     classifies = table.task == "classification"
-    is_sampled = problem.size < table.n_examples
+    is_sampled = problem.size < table.n_examples and not problem.rows.cells
+    outcomes = reading.outcomes.format("rule.classes(predictions)" if classifies else "rule.numbers(predictions)")
+    cells = problem.rows.cells
     training = _TRAINING.format(
         relation=source.of(Call("kb.steps.splitting.Relation", **reading.relation)) + reading.weighting,
-        pipelines=source.of([problem.rows.pipeline(member) for member, _ in members]),
+        pipelines=source.of([_pipeline_call(problem, member) for member, _ in members]),
         weights=[weight for _, weight in members],
         metric=_write_metric(metric, source),
         sample=f"tested = slice({problem.size})  # the rows are shuffled, so these are a sample\n"
         if is_sampled
         else "",
-        folds=source.of(_split_call(problem, "[tested]" if is_sampled else "")),
+        folds="cells.split()" if cells else source.of(_split_call(problem, "[tested]" if is_sampled else "")),
         n_folds=len(problem.folds),
         positive=problem.positive,
         class_sizes="np.bincount(y, relation.weights)" if classifies else "()",
         caption=f"Held-out {metric.title.replace('²', '2')} ({problem.description}):",
         rule=f"{rule!r}  # as METAL's race chose it" if rule else "scored.rule",
-        outcomes=reading.outcomes.format("rule.classes(predictions)" if classifies else "rule.numbers(predictions)"),
+        scaling=panels.SCALING if cells else "",
+        predicting=panels.PREDICTING if cells else _PREDICTING.format(outcomes=outcomes),
     )
     boosters = _write_boosters(members, source)
     copies = Copies(own_names={"BOOSTERS"})
     for path in sorted(source.paths - {"kb.Reader"}):
         module, _, attribute = path.rpartition(".")
-        copies.add(module, attribute)
+        copied = copies.add(module, attribute)
+        assert copied == attribute, f"{attribute} is defined in {module} and elsewhere"
     assert not copies.names & {*_OWN_NAMES, *source.constants}
     imports = copies.imports | ({("kb", "Reader")} if "kb.Reader" in source.paths else set())
     constants = "\n".join(f"{key} = {source.of(value)}" for key, value in list(source.constants.items()))
     heading = _write_heading(name, members, table, imports)
     parts = [f"{heading}\n\n{_write_imports(imports)}\n\n{constants}", _COPIES + copies.source, boosters]
     return "\n\n\n".join([*filter(None, parts), f"{reading.code}\n{training}"])
+
+
+def _pipeline_call(problem: Problem, member: Algorithm) -> Call:
+    """The member's untrained pipeline. A forecaster's calendar and ceiling are those of the script's panel."""
+    call = problem.rows.pipeline(member)
+    of_panel = {"grid": Written("panel.grid"), "ceiling": Written("panel.ceiling")}
+    return call.with_settings(**of_panel) if member.is_forecaster else call
 
 
 def _write_metric(metric: Metric, source: Source) -> str:
@@ -152,11 +167,13 @@ def _write_heading(name: str, members: Members, table: Table, imports: Iterable[
     paths = {".".join(each) for each in imports} - {member.estimator.path for member, _ in members if member.is_own}
     tops = {path.partition(".")[0] for path in paths} - {"kb", *sys.stdlib_module_names}
     packages = {*_ALIASES, *map(installable, tops)}
+    packages |= {"statsmodels" for member, _ in members if member.id in panels.METHODS_OF_STATSMODELS}
     packages |= {engine for path, engine in _ENGINES.items() if path in paths}
     lines = [
         f"Trains {name!r} to predict {table.target!r}, as METAL does.",
         f"Needs Python 3.11 or later, and: pip install {' '.join(sorted(packages))}",
         *(["Needs METAL too, since pandas alone would read this file differently."] if "kb.Reader" in paths else []),
+        *([_BLEND_REMARK] if len(members) > 1 else []),
         "To predict another file: python THIS_SCRIPT NEW_FILE > predictions.csv",
     ]
     return "\n".join(f"# {line}" for line in lines)

@@ -1,6 +1,8 @@
 """METAL's reader, for a script whose file pandas alone would read differently."""
 
+from collections.abc import Callable, Collection
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ from kb.delivery.quantities import restore_type
 from kb.reading.applying import NewRows
 from kb.reading.load import read_table
 from kb.service.datasets import as_request
+from kb.types.reading import Reading
 from solver.names import find_name
 
 
@@ -32,6 +35,7 @@ class Reader:
         group = request.goal.group and find_name(request.goal.group, table.reading.names, "column")
         unused = {weight, group, *table.reading.person_columns} - {request.goal.time, request.goal.exposure}
         needed = tuple(column for column in table.reading.attributes if column.name not in unused)
+        self._columns = table.reading.attributes
         self._reading = replace(table.reading, attributes=needed)
         self._are_days = table.reading.target.format.kind == "date" and bool((labels == np.floor(labels)).all())
         self.order = np.argsort(in_order)
@@ -42,8 +46,17 @@ class Reader:
 
     def read(self, data: str | Path) -> pd.DataFrame:
         """The attributes that a model learns from, read in the same way from another file."""
-        return pd.concat([batch.attributes for batch in NewRows(self._reading, data)], ignore_index=True)
+        return _read_attributes(self._reading, data)
+
+    def read_only(self, names: Collection[str]) -> Callable[[str | Path], pd.DataFrame]:
+        """A function like `read` for these columns alone. It fills in no missing value, as a forecaster does that."""
+        kept = tuple(replace(column, typical=None) for column in self._columns if column.name in names)
+        return partial(_read_attributes, replace(self._reading, attributes=kept))
 
     def as_outcomes(self, days: np.ndarray) -> np.ndarray:
         """Predicted days as the dates or the durations that the target holds."""
         return restore_type(np.round(days) if self._are_days else days, self._reading.target.format)
+
+
+def _read_attributes(reading: Reading, data: str | Path) -> pd.DataFrame:
+    return pd.concat([batch.attributes for batch in NewRows(reading, data)], ignore_index=True)
