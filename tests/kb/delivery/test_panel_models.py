@@ -159,8 +159,8 @@ def test_the_file_predicts_alike_and_without_statsmodels(model, tmp_path):
     assert loaded.evaluate(LATER) == model.evaluate(LATER)
     assert min(model_file.read_index(path).probe["when"]) > model.card.last_time
     LATER.to_csv(rows := tmp_path / "later.csv", index=False)
-    code = "import sys, kb; kb.load_model(sys.argv[1]).predict_range(sys.argv[2]); assert 'statsmodels' not in sys.modules"
-    subprocess.run([sys.executable, "-c", code, path, rows], check=True)
+    code = "import sys, kb; kb.load_model(sys.argv[1]).predict_range(sys.argv[2]); print(*sys.modules)"
+    assert "statsmodels" not in subprocess.check_output([sys.executable, "-c", code, path, rows], text=True).split()
 
 
 @pytest.mark.parametrize("n_parts", [0, 2])
