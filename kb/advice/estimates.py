@@ -22,12 +22,14 @@ def estimate_of(taken: Measurement, others: Iterable[Measurement], metric: Metri
     low, centre, high = score.outlook or (score.value - score.margin, score.value, score.value + score.margin)
     lead = metric.sign * (metric.bounded(score.value - flattery) - score.baseline)
     least_lead = _LEAST_LEAD * (score.baseline if metric.is_loss else metric.perfect)
+    expected = metric.bounded(centre - flattery)
     return Estimate(
-        expected=metric.bounded(centre - flattery),
+        expected=expected,
         low=metric.bounded(min(low, low - flattery, score.value)),
         high=metric.bounded(max(high, high - flattery, score.value)),
         baseline=score.baseline,
-        beats_baseline=lead > max(score.lead_margin, least_lead),
+        # In time order the later backtests count more in what is expected, which may then lie behind the baseline.
+        beats_baseline=lead > max(score.lead_margin, least_lead) and metric.sign * (expected - score.baseline) > 0,
     )
 
 

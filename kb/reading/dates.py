@@ -52,6 +52,7 @@ _DURATIONS = (
     rf"(?:(?P<minutes>{_AMOUNT}) ?m(?:in(?:ute)?s?)?,? ?)?(?:(?P<seconds>{_AMOUNT}) ?s(?:ec(?:ond)?s?)?)?$",
 )
 WITH_OFFSET = r"(?i)(?P<time>\d:\d\d(?:[.,]\d+)?(?: ?[ap]m)?) ?(?P<offset>z|utc|gmt|[-+]\d\d(?::?\d\d)?)$"
+_MIDNIGHT = r"[T ]00:00(:00([.,]0+)?)? ?[-+Z]"
 _SERIAL_NUMBER = r"^\d{5}([.,]\d+)?$"
 _SERIAL_ZERO = np.datetime64("1899-12-30", "us")  # from which spreadsheets count days
 _SECONDS = {"days": 86_400, "hours": 3_600, "minutes": 60, "seconds": 1}
@@ -151,7 +152,10 @@ def dates_in_order(column: DistinctCells, order: str, trained: CellFormat | None
     has_short_year &= ~np.isnat(stamps)
     if has_short_year.any():
         stamps[has_short_year] = _in_their_century(stamps[has_short_year], trained)
-    return Quantity(stamps, CellFormat("date", date_formats=found, zone=zone_of(column, ~np.isnat(stamps))))
+    is_date = ~np.isnat(stamps)
+    zone = zone_of(column, is_date)
+    at_midnight = zone == SEVERAL_ZONES and bool(column.matching(_MIDNIGHT)[is_date].all())
+    return Quantity(stamps, CellFormat("date", date_formats=found, zone=zone, at_midnight=at_midnight))
 
 
 def _in_their_century(stamps: np.ndarray, trained: CellFormat | None) -> np.ndarray:

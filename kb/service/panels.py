@@ -12,13 +12,18 @@ from kb.service.datasets import read_with_leaks
 from kb.trials.panels import MendedTable, find_obstacle, find_series_columns, mend_table
 from kb.trials.rows import count_horizon_periods, rows_of
 from kb.types.characteristics import PANEL_MEANINGS
-from kb.types.datasets import Dataset
+from kb.types.datasets import Characteristics, Dataset
 from kb.types.request import Goal
+from kb.types.table import Table
 from solver.errors import MetalError, Note, Remedy
 from solver.names import counted, joined, listed, quoted
 
 MOST_HORIZON_PERIODS = 1_000  # further ahead, a series' past values tell little, and other columns decide
 
+# Chosen on the tuning half of the tables in time order; see tests/benchmarks/related.py.
+_FAR_HORIZON_SHARE = 0.25
+_SHORT_HISTORY = 60  # periods
+_TELLING_COLUMNS = 0.3
 _MOST_EXAMPLES = 3
 
 
@@ -35,7 +40,11 @@ def with_panel(dataset: Dataset, goal: Goal) -> tuple[Dataset, Goal]:
     if goal.series or goal.every:
         return _read_as_panel(dataset, goal)
     with suppress(MetalError):
-        return _read_as_panel(dataset, goal)
+        as_panel, panel_goal = _read_as_panel(dataset, goal)
+        if not panel_goal.is_panel:
+            return replace(dataset, panel_notes=tuple(_note_series_of_people(dataset.rows, goal))), goal
+        if goal.known_ahead is not None or not _do_columns_decide(as_panel.record.characteristics):
+            return as_panel, panel_goal
     return dataset, goal
 
 
@@ -75,6 +84,8 @@ def _read_as_panel(dataset: Dataset, goal: Goal) -> tuple[Dataset, Goal]:
         series = find_series_columns(table, goal)
     if series is None:
         return dataset, goal
+    if set(series) & set(people := table.reading.person_columns):  # the reader's note would say that it is left out
+        table = replace(table, notes=tuple(note for note in table.notes if not note.startswith(f"{listed(people)}: ")))
     goal = replace(goal, panel_series=series)
     mended = mend_table(table, goal)
     horizon = count_horizon_periods(mended, goal)
@@ -91,6 +102,23 @@ def _read_as_panel(dataset: Dataset, goal: Goal) -> tuple[Dataset, Goal]:
     }
     record = replace(dataset.record, characteristics=characteristics)
     return replace(dataset, record=record, table=table, panel_notes=tuple(_list_notes(mended, goal))), goal
+
+
+def _do_columns_decide(panel: Characteristics) -> bool:
+    """Whether a model of the other columns does better: far ahead, where the history is short or they tell much."""
+    is_far = panel["n_known_terms"] > 0 and panel["horizon_share"] > _FAR_HORIZON_SHARE
+    return is_far and (panel["length"] < _SHORT_HISTORY or panel["known_strength"] > _TELLING_COLUMNS)
+
+
+def _note_series_of_people(table: Table, goal: Goal) -> Iterator[Note]:
+    """A warning if the table would be a panel, but for a column that was left out since it names people."""
+    people = table.reading.person_columns
+    unmarked = replace(table, reading=replace(table.reading, person_columns=()))
+    series = find_series_columns(unmarked, goal) if people else None
+    if names := [name for name in series or () if name in people]:
+        cause = f"Each {quoted(names[0])} has a series, but gets no forecast of their own, since that names a person."
+        remedy = Remedy("For that, name it as the series; the model file then holds those names", "series", names[0])
+        yield Note(cause, remedy, level="warning")
 
 
 def _list_notes(mended: MendedTable, goal: Goal) -> Iterator[Note]:
@@ -113,7 +141,7 @@ def _describe_mend(mend: Mend, panel: Panel, *, is_of_events: bool) -> Note:
     match mend.kind:
         case "typo":
             found = [
-                f"{value:,.6g} {place} (used: {usual:,.4g})"
+                f"{value:,.6g} at {place} (used: {usual:,.4g})"
                 for value, place, usual in zip(mend.values, places, mend.replacements, strict=False)
             ]
             cause = f"Replaced {counted(count, 'value')} far out of line, as a typo would be: {joined(found)}."
@@ -124,11 +152,11 @@ def _describe_mend(mend: Mend, panel: Panel, *, is_of_events: bool) -> Note:
             cause = f"The last {period}, {spell_time(mend.times[0])}, is far too low, and is left out as unfinished."
             return Note(cause, level="warning")
         case "absent zero":
-            cause = f"The target is never 0, so {counted(count, period)} without a row count as 0."
-            return Note(cause, "If those values are unknown, give each a row with an empty target", level="warning")
+            cause = f"The target is never 0, so each {period} without a value counts as 0: {count:,} in all."
+            return Note(cause, "If only some of them had 0, add the rows of those", level="warning")
         case "absent":
             return Note(
-                f"No value for {counted(count, period)}, such as {places[0]}. Those count as unknown, not as 0."
+                f"No value for {counted(count, period)}, such as {places[0]}. That counts as unknown, not as 0."
             )
         case "repeated":
             cause = f"Several rows for {counted(count, period)}, such as {places[0]}. Their mean is used."
@@ -143,5 +171,5 @@ def _name_places(mend: Mend, panel: Panel) -> list[str]:
     places = []
     for series, time in zip(mend.series[:_MOST_EXAMPLES], mend.times, strict=False):
         key = ", ".join(panel.keys[series]) if series >= 0 else ""
-        places.append(f"at {spell_time(time)}" + (f" for {quoted(key)}" if key else ""))
+        places.append(spell_time(time) + (f" for {quoted(key)}" if key else ""))
     return places

@@ -58,7 +58,10 @@ def choose_horizon(times: np.ndarray, typed: str | None, column: str, *, is_date
         unit = infer_time_unit(column, is_dated=is_dated)
         limits = f"from {span_text(np.diff(distinct).min(), unit)} to {span_text(longest, unit)}"
         cause = f"On these rows of {quoted(column)}, a horizon can be tested {limits}, and not {quoted(typed)}."
-        raise MetalError(cause, Remedy("Give another, or none", "horizon"))
+        is_bare = is_dated and typed.strip().isdecimal()
+        raise MetalError(
+            cause, Remedy("Give its unit, as in '12 months'" if is_bare else "Give another, or none", "horizon")
+        )
     return horizon
 
 

@@ -46,7 +46,9 @@ def score_folds(algorithm: str, problem: Problem, held_out: Sequence[HeldOut]) -
         of_folds = scored.scores(metric, scored.periods == numbers[:, None])
         baseline = predict_baseline(problem, metric)
         score = _score_with_margins(metric, problem, scored.jackknife(metric), baseline.jackknife(metric))
-        scores[metric.key] = replace(score, outlook=_outlook(metric, score, of_folds)) if scored.in_time else score
+        if scored.in_time:
+            score = replace(score, outlook=_outlook(metric, score, of_folds, is_panel=scored.series is not None))
+        scores[metric.key] = score
         values[metric.key] = score.value
         if np.isfinite(of_folds).sum() > 1:
             spread[metric.key] = float(np.nanstd(of_folds, ddof=1))
@@ -102,14 +104,15 @@ def _score_with_margins(metric: Metric, problem: Problem, own: Jackknife, baseli
     )
 
 
-def _outlook(metric: Metric, score: Score, of_folds: np.ndarray) -> tuple[float, float, float]:
+def _outlook(metric: Metric, score: Score, of_folds: np.ndarray, *, is_panel: bool) -> tuple[float, float, float]:
     """The low end, the centre and the high end of the score on later rows, evenly spaced in the loss's logarithm.
 
     Its width combines the noise of the test rows, the spread between the origins, and an allowance for unseen change.
+    A panel's backtests count alike, as for its baseline: a forecaster follows a new level, so that surprise passes.
     """
     values = of_folds[np.isfinite(of_folds)] if np.isfinite(of_folds).any() else np.array([score.value])
     losses = values if metric.is_loss else np.maximum(metric.perfect - values, 0)
-    loss = np.average(losses, weights=_OLDER_ORIGIN ** np.arange(len(losses)))
+    loss = np.average(losses, weights=None if is_panel else _OLDER_ORIGIN ** np.arange(len(losses)))
     floor = score.margin + np.finfo(float).tiny  # so that a loss of 0 has a logarithm
     power = 2 if metric.is_relative_to_spread else 1  # what R² lacks is a square
     spread = np.log(np.maximum(losses, floor)).std(ddof=1) if len(losses) > 1 else power * _USUAL_ORIGIN_SPREAD

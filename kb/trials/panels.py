@@ -8,16 +8,18 @@ import numpy as np
 import pandas as pd
 
 from kb.forecasting.events import add_up_events
-from kb.forecasting.grid import DAY, parse_period, read_clock
+from kb.forecasting.grid import DAY, Grid, find_grid, parse_period, read_clock
 from kb.forecasting.keys import LEAST_UNIQUE_SHARE, propose_series_columns, spell_keys
 from kb.forecasting.panel import Mend, Panel, find_ceiling, read_panel
 from kb.forecasting.scoring import measure_naive_errors
-from kb.types.reading import ONE_HOT_LEVELS, ColumnReading
+from kb.types.reading import NO_ZONE, ONE_HOT_LEVELS, SEVERAL_ZONES, UTC, ColumnReading
 from kb.types.request import Goal
 from kb.types.table import Table
 from solver.errors import MetalError, Remedy
 from solver.names import listed, quoted
 
+_MOST_HOURS_AHEAD = pd.Timedelta(hours=13)  # of UTC, in New Zealand's summer; Hawaii's midnight then stays in its day
+_FINER_PERIOD = 2  # times, so that the rows of working days can be added up by day
 _CALENDAR_PARTS = ("year", "quarter", "month", "day", "day_of_week", "day_of_year", "hour")
 
 
@@ -54,14 +56,17 @@ def find_series_columns(table: Table, goal: Goal) -> tuple[str, ...] | None:
         return None
     if goal.series:
         return goal.series
-    table = table.with_counter()
+    table = _with_local_days(table.with_counter(), goal)
     assert goal.time
     usable = [
         column.name
         for column in table.reading.attributes
         if column.name == goal.time or not (column.is_text or column.name in table.reading.person_columns)
     ]
-    proposed = propose_series_columns(table.attributes[usable], goal.time, len(table.labels) / table.n_examples)
+    share = len(table.labels) / table.n_examples
+    proposed = propose_series_columns(table.attributes[usable], goal.time, share)
+    if proposed is None and not goal.every and (is_copy := _find_copies(table)).any():
+        proposed = propose_series_columns(table.attributes[usable][~is_copy], goal.time, share)
     if proposed is not None or not goal.every:
         return proposed
     categories = [column.name for column in table.reading.attributes if column.levels and column.name in usable]
@@ -73,7 +78,7 @@ def mend_table(table: Table, goal: Goal) -> MendedTable:
     known = _mended_tables.setdefault(table, {})
     key = (goal.time, goal.panel_series, goal.every, goal.known_ahead)
     if key not in known:
-        known[key] = _mend_table(table.with_counter(), goal)
+        known[key] = _mend_table(_with_local_days(table.with_counter(), goal), goal)
     return known[key]
 
 
@@ -108,13 +113,14 @@ def _mend_table(table: Table, goal: Goal) -> MendedTable:
     grid = parse_period(goal.every) if goal.every else None
     event_mends: tuple[Mend, ...] = ()
     if grid:
+        _check_not_finer(grid, source[time])
         source, target, event_mends = add_up_events(source, target, time, series, grid)
     varying = _find_varying_columns(table, source, time, series)
     known = [column.name for column in varying if _may_be_known_ahead(column, goal)]
     name = table.target
     ceiling = np.inf if grid else find_ceiling(target, name, is_percentage=table.reading.target.format.is_share)
     panel = read_panel(source, target, time, series, known, grid=grid, ceiling=ceiling)
-    _check_one_row_each(panel, len(source))
+    _check_one_row_each(panel, table)
 
     attributes, labels = panel.make_rows(source[[each for each in source if each in (time, *series, *known)]])
     shuffled = np.random.RandomState(0).permutation(len(labels))
@@ -172,10 +178,45 @@ def _may_be_known_ahead(column: ColumnReading, goal: Goal) -> bool:
     return len(column.levels) <= ONE_HOT_LEVELS if column.levels else column.format.kind in ("number", "duration")
 
 
-def _check_one_row_each(panel: Panel, n_rows: int) -> None:
-    """Refuse series that were named so that many periods have several rows."""
+def _with_local_days(table: Table, goal: Goal) -> Table:
+    """The table with its time on the local clock, if that has a zone and counts days. In UTC some fall a day early."""
+    column = next(each for each in table.reading.attributes if each.name == goal.time)
+    form = column.format
+    times = table.attributes[column.name]
+    if form.kind != "date" or form.zone in (NO_ZONE, UTC) or (form.zone == SEVERAL_ZONES and not form.at_midnight):
+        return table
+    if form.zone == SEVERAL_ZONES:
+        local = (times + _MOST_HOURS_AHEAD).dt.normalize()
+    else:
+        local = times.dt.tz_localize(UTC).dt.tz_convert(form.zone).dt.tz_localize(None)
+    grid = parse_period(goal.every) if goal.every else find_grid(local.dropna())
+    if grid is None or grid.is_finer_than_days:
+        return table
+    as_local = replace(column, format=replace(form, zone=NO_ZONE))
+    columns = tuple(as_local if each is column else each for each in table.reading.attributes)
+    reading = replace(table.reading, attributes=columns)
+    return replace(table, reading=reading, attributes=table.attributes.assign(**{column.name: local}))
+
+
+def _find_copies(table: Table) -> np.ndarray:
+    """Whether each row repeats an earlier one in all cells, as where two exports overlap. Shape (rows,)."""
+    return (
+        pd.concat([table.attributes, pd.Series(table.labels, table.attributes.index)], axis=1).duplicated().to_numpy()
+    )
+
+
+def _check_not_finer(grid: Grid, times: pd.Series) -> None:
+    """Refuse a period that is shorter than those of the rows, most of which would count as 0."""
+    own = find_grid(times.dropna()) if times.dtype.kind == "M" else None
+    if own and own.period_length > _FINER_PERIOD * grid.period_length:
+        cause = f"The rows have one time for each {own.period_name}, so they cannot be added up by a shorter period."
+        raise MetalError(cause, Remedy("Give a longer one", "every"))
+
+
+def _check_one_row_each(panel: Panel, table: Table) -> None:
+    """Refuse series that were named so that many periods have several rows, which are no copies."""
     n_repeated = sum(len(mend.rows) for mend in panel.mends if mend.kind == "repeated")
-    if n_repeated > (1 - LEAST_UNIQUE_SHARE) * n_rows:
+    if n_repeated and n_repeated - _find_copies(table).sum() > (1 - LEAST_UNIQUE_SHARE) * len(table.labels):
         names = listed([*panel.series_columns, panel.time_column])
         raise MetalError(
             f"In {n_repeated:,} cases, several rows have the same {names}.",

@@ -42,6 +42,7 @@ class CellFormat:
     zone: str = UTC  # of the column's times: an offset, a zone's name, NO_ZONE or SEVERAL_ZONES
     first_year: int = 1969  # of the hundred that a year of two digits can mean
     is_yes_or_no: bool = False  # so yes, true and 1 are one value, and no, false and 0 another
+    at_midnight: bool = False  # its times have several offsets, and each is a midnight on its own clock
     is_share: bool = False  # all were percentages of at most 100%, so a bare 45 cannot be a fraction
 
 
