@@ -1,10 +1,11 @@
 PYTHON ?= python3
 VENV ?= .venv
 JOBS ?= 2
+TORCH ?= torch
 BIN := $(VENV)/bin
 PART := next-repository
 
-.PHONY: run test lint check test-install test-newest test-lowest repository repository-part fitted
+.PHONY: run test lint check test-install test-newest test-pretrained test-lowest repository repository-part fitted
 
 run: $(VENV)/.app
 	@$(BIN)/metal
@@ -25,6 +26,13 @@ test-install: $(VENV)/.dev
 
 test-newest: $(VENV)/.dev
 	scripts/check_newest.sh $(abspath $(BIN))/python
+
+# In an environment of its own, so that the other tests show that METAL works without the extra. It downloads 35 MB of weights.
+test-pretrained:
+	$(PYTHON) -m venv .venv-pretrained
+	.venv-pretrained/bin/python -m pip install --quiet --no-compile $(TORCH) -e ".[pretrained]" pytest pytest-asyncio pytest-xdist
+	METAL_WEIGHTS=.venv-pretrained/weights .venv-pretrained/bin/metal download chronos_bolt_tiny
+	METAL_TEST_WEIGHTS=$(abspath .venv-pretrained/weights) .venv-pretrained/bin/pytest tests/kb/service/test_pretrained.py -k real_
 
 test-lowest:
 	$(PYTHON) -m venv .venv-lowest

@@ -1,4 +1,4 @@
-from .api import MetalError, advise, choose, evaluate, fit, forecast, load_model, race, rate
+from .api import MetalError, advise, choose, download, evaluate, fit, forecast, load_model, race, rate
 from .model import Model
 from .service.reader import Reader
 from .types.advice import Advice, Entry, Forecast, Neighbour
@@ -19,6 +19,7 @@ __all__ = [
     "Reader",
     "advise",
     "choose",
+    "download",
     "evaluate",
     "fit",
     "forecast",

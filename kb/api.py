@@ -25,7 +25,7 @@ from solver.names import find_name
 if TYPE_CHECKING:
     from kb.service import Consultation, KnowledgeBase, Model
 
-__all__ = ["MetalError", "advise", "choose", "evaluate", "fit", "forecast", "load_model", "race", "rate"]
+__all__ = ["MetalError", "advise", "choose", "download", "evaluate", "fit", "forecast", "load_model", "race", "rate"]
 
 
 def advise(
@@ -210,6 +210,14 @@ def evaluate(
         model = load_model(model, trust=trust)
     knowledge_base = service.KnowledgeBase(kb) if save else None
     return service.evaluate(knowledge_base, model, data, options, against, as_tuple(trust))
+
+
+def download(model: str) -> Path:
+    """The folder of a pretrained forecaster, such as "chronos_2", once it has been fetched from the Hugging Face Hub.
+
+    No other function downloads anything.
+    """
+    return service.download(model)
 
 
 def _consultation(

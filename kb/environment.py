@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from kb.libraries import LIBRARIES
+from kb.libraries import LIBRARIES, chronos
 
 REFERENCE = "reference_seconds"
 
@@ -90,6 +90,8 @@ def environment_id(environment: Mapping[str, str]) -> str:
 
 
 def _distributions(package: str) -> tuple[str, ...]:
+    if package == chronos.PACKAGE:
+        return (chronos.DISTRIBUTION,)
     return LIBRARIES[package].distributions if package in LIBRARIES else (package,)
 
 

@@ -7,6 +7,8 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+import pandas as pd
+
 import kb
 
 
@@ -25,7 +27,7 @@ async def open_the_app() -> None:
 
 def main() -> None:
     assert Path(kb.__file__).is_relative_to(sys.prefix), "the checkout is imported, not the installation"
-    extras = map(find_spec, ("lightgbm", "xgboost", "catboost", "distributed"))
+    extras = map(find_spec, ("lightgbm", "xgboost", "catboost", "distributed", "torch"))
     assert "--extras" in sys.argv or not any(extras), "an extra is installed"
     command = [Path(sys.executable).with_name("metal"), "advise", "sample:wine", "--format", "json"]
     ranking = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)["ranking"]
@@ -33,6 +35,9 @@ def main() -> None:
     model = kb.fit("sample:iris", algorithm="lda", output="iris.metal")
     flower = dict(zip(model.card.columns, ([7.0], [3.0], [6.0], [2.2]), strict=True))
     assert list(kb.load_model("iris.metal").predict(flower)) == ["virginica"]
+    sales = {"month": pd.date_range("2020-01-01", periods=48, freq="MS"), "sold": [100.5, 120.5, 90.5, 150.5] * 12}
+    smoothing = kb.fit(pd.DataFrame(sales), "sold", algorithm="ets", time="month", horizon="90d")  # by statsmodels
+    assert abs(smoothing.predict({"month": ["2024-01-01"]})[0] - 100.5) < 5
     report = subprocess.run([command[0], "report", "wine", "--format", "html"], check=True, stdout=subprocess.PIPE)
     assert b"<svg" in report.stdout
     asyncio.run(open_the_app())

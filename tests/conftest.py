@@ -38,6 +38,7 @@ def private_folders(tmp_path_factory):
         shared_by_workers = run.parent if "PYTEST_XDIST_WORKER" in os.environ else run
         patch.setenv("METAL_CACHE", str(shared_by_workers / "cache"))
         patch.setenv("METAL_KB", str(run / "default.db"))
+        patch.setenv("METAL_WEIGHTS", str(run / "weights"))
         for folder in ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"):
             patch.setenv(folder, str(run / folder.lower()))
         yield

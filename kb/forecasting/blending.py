@@ -23,6 +23,9 @@ PRIOR_LOG_LOSSES = {
     "mstl": 0.00,
     "lag_regression": -0.09,
     "lag_boosting": -0.09,
+    "chronos_bolt_tiny": 0.04,
+    "chronos_bolt_small": -0.03,
+    "chronos_2": -0.14,  # on its 24 smallest panels
 }
 
 _PRIOR_BACKTESTS = 2  # earlier evidence counts as so many backtests

@@ -17,12 +17,14 @@ from kb.forecasting.mending import find_idle_ends
 from kb.forecasting.naive import forecast_last_season, forecast_last_value, forecast_recent_mean
 from kb.forecasting.outline import draw_outline
 from kb.forecasting.panel import Panel, locate_series, read_panel
+from kb.forecasting.pretrained import forecast_pretrained
 from kb.forecasting.smoothing import fill
+from kb.types.pretrained import PRETRAINED_MODELS
 
 LAG_BOOSTING = "lag_boosting"
 LAG_REGRESSION = "lag_regression"
 
-# Each gives the shape (series, steps) for a panel and a number of steps. A pretrained model is one more of these.
+# Each gives the shape (series, steps) for a panel and a number of steps.
 BASELINES: dict[str, Callable[[Panel, int], np.ndarray]] = {
     "last_value": forecast_last_value,
     "last_season": forecast_last_season,
@@ -40,8 +42,9 @@ _USUAL_KNOWN_PERIODS = 28
 
 
 class Forecaster(BaseEstimator):
-    """One of `METHODS`, for `horizon` periods after the history. `loss` and `quantile` steer the two on lags.
+    """One of `METHODS` or of `PRETRAINED_MODELS`, for `horizon` periods after the history.
 
+    `loss` and `quantile` steer the two methods on lags, and the pretrained ones.
     `time`, `series` and `known` name columns. `grid`, `ceiling` and `mends_values` are those of `read_panel`.
     A prediction is `forecast * effect - offset` within the bounds, where the effect is that of the known-ahead terms
     and the offset lifts a series that has negative values. The forecast is looked up in `forecasts_`, or made by
@@ -83,7 +86,7 @@ class Forecaster(BaseEstimator):
 
     def fit_panel(self, panel: Panel) -> Self:
         """Learn from a panel that has been read already."""
-        if self.method not in METHODS:
+        if self.method not in (*METHODS, *PRETRAINED_MODELS):
             raise ValueError(f"{self.method!r} is none of the forecasting methods {METHODS}")
         panel = panel.select(~np.isnan(panel.values).all(axis=1))
         is_baseline = self.method in BASELINES
@@ -147,6 +150,8 @@ class Forecaster(BaseEstimator):
 
     def _forecast(self, panel: Panel, effects: np.ndarray, n_steps: int) -> tuple[np.ndarray, BoostedTables | None]:
         """The forecasts under the usual known-ahead terms, shape (series, steps), and the booster that made them."""
+        if self.method in PRETRAINED_MODELS:
+            return forecast_pretrained(self.method, panel, n_steps, self.loss, self.quantile), None
         if self.method not in (LAG_BOOSTING, LAG_REGRESSION):
             return (BASELINES | SERIES_METHODS)[self.method](panel, n_steps), None
         is_boosting = self.method == LAG_BOOSTING

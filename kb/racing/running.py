@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from kb.advice.evidence import BeforeTrials
+from kb.forecasting.pretrained import estimate_fit_seconds
 from kb.racing.blending import Blending
 from kb.racing.final_training import FinalTraining, TrainedModel
 from kb.racing.jobs import Jobs, RunningJob
@@ -53,7 +54,12 @@ class Runner:
         efforts = {each.id: each.effort for each in candidates}
         before = replace(before, levels=levels, parents=parents, efforts=efforts)
         self.leaderboard = Leaderboard(before, list(self.candidates), layout)
-        self._timing = Timing(self.leaderboard, budget, {each.id: each.package for each in candidates})
+        guesses = {
+            each.id: estimate_fit_seconds(each.id, cells.panel, cells.horizon)
+            for each in candidates
+            if each.is_pretrained and (cells := problem.rows.cells)
+        }
+        self._timing = Timing(self.leaderboard, budget, {each.id: each.package for each in candidates}, guesses)
         scheduler = PanelScheduler if problem.rows.cells else Scheduler
         self.scheduler = scheduler(self.leaderboard, self._timing, workers.limits.memory)
         self._settings = before.settings

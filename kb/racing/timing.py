@@ -11,14 +11,24 @@ from kb.types.runs import PARTS
 
 
 class Timing:
-    """The forecast CPU times, brought to the clock's pace. `libraries` has the package that each candidate imports."""
+    """The forecast CPU times, brought to the clock's pace. `libraries` has the package that each candidate imports.
 
-    def __init__(self, leaderboard: Leaderboard, budget: Budget, libraries: Mapping[str, str] | None = None) -> None:
+    `guesses` are the seconds of a fit, for candidates whose time may have no forecast.
+    """
+
+    def __init__(
+        self,
+        leaderboard: Leaderboard,
+        budget: Budget,
+        libraries: Mapping[str, str] | None = None,
+        guesses: Mapping[str, float] | None = None,
+    ) -> None:
         self.budget = budget
         self.largest_sample = leaderboard.layout.size
         self._leaderboard = leaderboard
         self._settings = leaderboard.before.settings
         self._libraries = libraries or {}
+        self._guesses = guesses or {}
         self._imported: set[str | None] = set()
         self._by_the_clock = self._settings.steady_seconds
         self._by_the_forecast = self._settings.steady_seconds
@@ -40,12 +50,12 @@ class Timing:
         """The CPU time to train and test one fold."""
         batches = self._leaderboard.layout.tested_rows / BATCH_ROWS + 1
         testing = batches * self._cost("test_time", name, size, 0.0)
-        training = self._cost("train_time", name, size, self._settings.unknown_seconds)
+        training = self._training_seconds(name, size)
         return self._settings.fold_seconds + training + testing
 
     def fit_seconds(self, name: str, rows: int) -> float:
         """The time to train on all of so many rows. A cost is that of a fold, which leaves a part out."""
-        training = self._cost("train_time", name, round(rows * PARTS / (PARTS - 1)), self._settings.unknown_seconds)
+        training = self._training_seconds(name, round(rows * PARTS / (PARTS - 1)))
         return (self._settings.step_seconds + training) * self.pace
 
     def saving_seconds(self, names: Collection[str], rows: int) -> float:
@@ -75,6 +85,9 @@ class Timing:
     def _note(self, foreseen: float, seconds: float) -> None:
         self._by_the_forecast += foreseen / self.pace
         self._by_the_clock += seconds
+
+    def _training_seconds(self, name: str, rows: int) -> float:
+        return self._cost("train_time", name, rows, self._guesses.get(name, self._settings.unknown_seconds))
 
     def _cost(self, cost: str, name: str, rows: int, default: float) -> float:
         evidence = self._leaderboard.evidence

@@ -7,11 +7,12 @@ from typing import Literal
 
 from kb import steps
 from kb.environment import library_version
-from kb.libraries import library_of
+from kb.libraries import chronos, library_of
 from kb.libraries.library import USUAL_LOSSES, LossSettings, Settings
 from kb.recipes.calls import Call
 from kb.types.losses import SQUARED, Loss
 from kb.types.metrics import Metric
+from kb.types.pretrained import PRETRAINED_MODELS
 from kb.types.recipes import BLEND, Recipe
 from kb.types.request import Goal
 from kb.types.runs import AlgorithmRecord
@@ -79,12 +80,19 @@ class Algorithm:
         return self.estimator.path == FORECASTER
 
     @property
+    def is_pretrained(self) -> bool:
+        """Whether its training needs weights that the user has fetched. Its model needs neither them nor `package`."""
+        return self.is_forecaster and self.id in PRETRAINED_MODELS
+
+    @property
     def needs_log_link(self) -> bool:
         """Whether it is for counts and claims alone."""
         return SQUARED.name not in self.losses
 
     @property
     def package(self) -> str:
+        if self.is_pretrained:
+            return chronos.PACKAGE
         path = self.estimator.path
         return path.partition(".")[0] if self.is_own else library_of(path).package
 

@@ -436,8 +436,11 @@ TRAINABLE = {task: WITH_VARIANTS[task] | NAMEABLE[task] for task in TASKS}
 
 
 def list_catalogue(task: Task, *, is_panel: bool) -> dict[str, Algorithm]:
-    """The algorithms that are ranked, measured and raced for a dataset. For a panel, a user can name the others too."""
-    return FORECASTERS if is_panel else CATALOGUE[task]
+    """The algorithms that are ranked, measured and raced for a dataset. For a panel, a user can name the others too.
+
+    The pretrained forecasters are not among them, since few machines have their weights.
+    """
+    return {name: each for name, each in FORECASTERS.items() if not each.is_pretrained} if is_panel else CATALOGUE[task]
 
 
 def unportable(names: Iterable[str], task: Task) -> list[str]:

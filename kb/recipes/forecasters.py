@@ -4,13 +4,14 @@ from kb.libraries.library import USUAL_LOSSES, LossSettings, Settings
 from kb.recipes.algorithm import FORECASTER, Algorithm
 from kb.recipes.calls import Call
 from kb.types.losses import ABSOLUTE, POISSON_DEVIANCE, SQUARED, TWEEDIE_DEVIANCE, Loss
+from kb.types.pretrained import PRETRAINED_MODELS
 
 
 def _quantile_settings(loss: Loss) -> Settings:
     return {"loss": "quantile", "quantile": loss.quantile}
 
 
-_LOSSES_OF_LAGS: LossSettings = {
+_OWN_LOSSES: LossSettings = {
     SQUARED.name: {},
     ABSOLUTE.name: {"loss": "absolute"},
     POISSON_DEVIANCE.name: {"loss": "poisson"},
@@ -33,6 +34,7 @@ def list_forecasters() -> list[Algorithm]:
         _forecaster("theta", "Theta method", 2),
         _forecaster("mstl", "Decomposition into long and short seasons", 1),
         _forecaster("intermittent", "Smoothing of intermittent demand", 2),
-        _forecaster("lag_regression", "Regression on past values", 1, _LOSSES_OF_LAGS),
-        _forecaster("lag_boosting", "Boosting on past values", 0, _LOSSES_OF_LAGS),
+        _forecaster("lag_regression", "Regression on past values", 1, _OWN_LOSSES),
+        _forecaster("lag_boosting", "Boosting on past values", 0, _OWN_LOSSES),
+        *(_forecaster(name, f"{model.title}, pretrained", 0, _OWN_LOSSES) for name, model in PRETRAINED_MODELS.items()),
     ]

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from kb.environment import installable
-from kb.libraries import BOOSTERS
+from kb.libraries import BOOSTERS, chronos
 from kb.recipes.algorithm import Algorithm, Members
 from kb.recipes.calls import Call, Source, Written
 from kb.script import panels
@@ -168,11 +168,14 @@ def _write_heading(name: str, members: Members, table: Table, imports: Iterable[
     tops = {path.partition(".")[0] for path in paths} - {"kb", *sys.stdlib_module_names}
     packages = {*_ALIASES, *map(installable, tops)}
     packages |= {"statsmodels" for member, _ in members if member.id in panels.METHODS_OF_STATSMODELS}
+    pretrained = [member.id for member, _ in members if member.is_pretrained]
+    packages |= {chronos.DISTRIBUTION, "platformdirs"} if pretrained else set()
     packages |= {engine for path, engine in _ENGINES.items() if path in paths}
     lines = [
         f"Trains {name!r} to predict {table.target!r}, as METAL does.",
         f"Needs Python 3.11 or later, and: pip install {' '.join(sorted(packages))}",
         *(["Needs METAL too, since pandas alone would read this file differently."] if "kb.Reader" in paths else []),
+        *(f"Needs the weights that `metal download {each}` fetches. See locate_weights below." for each in pretrained),
         *([_BLEND_REMARK] if len(members) > 1 else []),
         "To predict another file: python THIS_SCRIPT NEW_FILE > predictions.csv",
     ]

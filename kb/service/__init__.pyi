@@ -11,6 +11,7 @@ from .knowledge_base import KnowledgeBase
 from .limits import check_convertible
 from .measuring import measure, measure_all
 from .predicting import Model, Predictions, load_model
+from .pretrained import download
 from .proposing import propose
 from .reader import Reader
 from .scripting import write_script
@@ -35,6 +36,7 @@ __all__ = [
     "check_convertible",
     "default_path",
     "describe",
+    "download",
     "estimate_trial_seconds",
     "evaluate",
     "export",

@@ -27,11 +27,13 @@ from kb.service.candidates import (
 from kb.service.consultation import Consultation
 from kb.service.cross_validation import collect_cross_validation, find_newest_blend, refuse_unfinished
 from kb.service.limits import check_portable_columns, find_breach
+from kb.service.pretrained import choose_pretrained
 from kb.service.racing import Contest, start_contest
 from kb.store import datasets
 from kb.trials.cross_validation import CrossValidation
 from kb.trials.rows import Rows, rows_of
 from kb.types.estimates import Delivery
+from kb.types.pretrained import PRETRAINED_MODELS
 from kb.types.races import Budget
 from kb.types.recipes import BLEND
 from kb.workers.workers import Workers
@@ -163,12 +165,16 @@ def _pick_by_backtests(consultation: Consultation, workers: Workers) -> Iterator
     advice = consultation.advice
     cells = rows_of(consultation.dataset.rows, consultation.record.goal).cells
     assert cells is not None
-    wanted = [*choose_default_methods(cells.panel), *(entry.algorithm for entry in advice.ranking[:1])]
+    ranked = [entry.algorithm for entry in advice.ranking if entry.algorithm not in PRETRAINED_MODELS]
+    wanted = [*choose_default_methods(cells.panel), *ranked[:1]]
     wanted += [*filter(None, [advice.winner]), *consultation.evidence.blend_members]
     set_aside = {entry.algorithm for entry in advice.set_aside}
     known = [each for name, each in FORECASTERS.items() if name in wanted and name not in set_aside]
-    able = [each for each in known if not obstacle_to(each, advice)]
+    able = [each for each in known if not (each.is_pretrained or obstacle_to(each, advice))]
     candidates, notes = select_runnable(able, workers, advice, here_too=True)
+    pretrained, too_slow = choose_pretrained(consultation, workers)
+    candidates += pretrained
+    notes += too_slow
     if not candidates:
         yield from _pick_by_ranking(consultation, workers)
         return
@@ -185,7 +191,7 @@ def _pick_by_race(
     consultation: Consultation, workers: Workers, budget: Budget, *, prefers_blend: bool
 ) -> Iterator[_Pick]:
     """The finishers of a new race, best first; or the blend first, if it is preferred."""
-    candidates, notes = trying.select_race_candidates(consultation, workers, (), delivers=True)
+    candidates, notes = trying.select_race_candidates(consultation, workers, (), budget, delivers=True)
     contest = start_contest(consultation, workers, candidates, budget, delivers=True)
     ending = contest.race(may_blend_rows=False)
     race = trying.conclude_race(consultation, contest, budget, ending, notes)

@@ -19,6 +19,7 @@ from kb.service.candidates import (
 )
 from kb.service.consultation import Consultation
 from kb.service.limits import check_portable_columns
+from kb.service.pretrained import choose_pretrained
 from kb.service.racing import Contest, start_contest
 from kb.store import datasets
 from kb.trials.baselines import predict_baseline
@@ -60,14 +61,14 @@ def try_algorithms(consultation: Consultation, workers: Workers, typed: Sequence
 def race(consultation: Consultation, workers: Workers, budget: Budget, typed: Sequence[str] = ()) -> Race:
     """The race of the algorithms whose names are `typed`, or else of all. It goes on from earlier trials."""
     check_portable_columns(consultation.read_rows(), consultation.advice)
-    candidates, notes = select_race_candidates(consultation, workers, typed, delivers=False)
+    candidates, notes = select_race_candidates(consultation, workers, typed, budget, delivers=False)
     contest = start_contest(consultation, workers, candidates, budget)
     ending = contest.race(may_blend_rows=bool(typed) and "all" not in typed)
     return conclude_race(consultation, contest, budget, ending, notes)
 
 
 def select_race_candidates(
-    consultation: Consultation, workers: Workers, typed: Sequence[str], *, delivers: bool
+    consultation: Consultation, workers: Workers, typed: Sequence[str], budget: Budget, *, delivers: bool
 ) -> tuple[list[Algorithm], list[Note]]:
     """The algorithms that are typed, or else all with their variants; and a note on each that cannot be run.
 
@@ -80,6 +81,10 @@ def select_race_candidates(
     if delivers and not typed:
         algorithms = [algorithm for algorithm in algorithms if not algorithm.holds_rows]
     algorithms, notes = select_runnable(algorithms, workers, advice, here_too=delivers)
+    if not typed or "all" in typed:
+        pretrained, too_slow = choose_pretrained(consultation, workers, budget)
+        algorithms += [each for each in pretrained if each not in algorithms]
+        notes += too_slow
     if advice.goal.time and not (typed or advice.goal.is_panel):
         algorithms = _select_for_time_order(algorithms, advice)
     if not algorithms:

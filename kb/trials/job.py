@@ -31,6 +31,7 @@ class Job:
     costed_folds: int = COSTED_FOLDS
     for_other_losses: Mapping[str, Call] = field(default_factory=dict)
     module_folders: Sequence[str] = ()  # where an own algorithm may lie, which a worker that has started cannot know
+    imports: Sequence[str] = ()  # slow ones that the pipeline would make only in its fit, which is timed
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,9 @@ from functools import partial
 from importlib.util import find_spec
 from typing import Protocol
 
+from kb.libraries.chronos import has_weights
 from kb.trials.job import Job, Material, Outcome
+from kb.types.pretrained import PRETRAINED_MODELS
 from kb.workers.launching import forked, spares, spawned
 from kb.workers.supervisor import Cancelled, Supervisor
 
@@ -95,7 +97,8 @@ def run_job(material: Material, job: Job, cancelled: Callable[[], bool], on_fold
 
 
 def missing_here(packages: Collection[str]) -> set[str]:
-    return {package for package in packages if find_spec(package) is None}
+    """Those that this machine lacks. The name of a pretrained model stands for its weights."""
+    return {name for name in packages if not (has_weights(name) if name in PRETRAINED_MODELS else find_spec(name))}
 
 
 @atexit.register

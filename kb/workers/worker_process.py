@@ -10,6 +10,7 @@ import queue
 import sys
 import threading
 import warnings
+from importlib import import_module
 from typing import Any, BinaryIO
 
 from kb.recipes.calls import build
@@ -56,6 +57,8 @@ def _outcome(material: Material, job: Job, start_stage: StartStage) -> Outcome:
     is_imported = False
     try:
         build(job.pipeline)  # so that imports are not timed, and a broken installation shows as such
+        for module in job.imports:
+            import_module(module)
         is_imported = True
         if isinstance(material, Problem):
             return cross_validate(material, job, start_stage)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Self
 
 from kb.environment import installable
+from kb.libraries import chronos
 from kb.recipes.algorithm import Algorithm
 from kb.trials.held_out import HeldOut
 from kb.trials.job import COSTED_FOLDS, Job, Material, Outcome
@@ -54,12 +55,19 @@ class Workers:
     def runnable(
         self, algorithms: Sequence[Algorithm], *, here_too: bool = False
     ) -> tuple[list[Algorithm], list[Note]]:
-        """Those whose package the workers have, and a note on each of the others. A model is also needed `here_too`."""
+        """Those whose package and weights the workers have, and a note on each of the others.
+
+        With `here_too`, this machine must have what their models need.
+        """
         packages = {algorithm.package for algorithm in algorithms}
-        places = dict.fromkeys(missing_here(packages) if here_too else (), " on this machine, which gets the model")
-        places |= dict.fromkeys(self._pool.missing(packages), "")
-        notes = [_skipped(each, places[each.package]) for each in algorithms if each.package in places]
-        return [algorithm for algorithm in algorithms if algorithm.package not in places], notes
+        pretrained = {algorithm.id for algorithm in algorithms if algorithm.is_pretrained}
+        needed_here = packages - {chronos.PACKAGE} if here_too else ()
+        places = dict.fromkeys(missing_here(needed_here), " on this machine, which gets the model")
+        places |= dict.fromkeys(self._pool.missing(packages | pretrained), "")
+        notes = {each.id: _skipped(each, places[each.package]) for each in algorithms if each.package in places}
+        for name in sorted((pretrained & set(places)) - set(notes)):
+            notes[name] = Note(f"Skipped {name}, whose weights are absent.", chronos.describe_remedy(name))
+        return [algorithm for algorithm in algorithms if algorithm.id not in notes], list(notes.values())
 
     def measure(
         self, problem: Problem, algorithms: Sequence[Algorithm], metrics: Sequence[Metric], on_fold: OnFold
@@ -97,11 +105,15 @@ class Workers:
     def _job(self, algorithm: Algorithm, material: Material, shares_texts: bool) -> Job:
         rows = material.rows if isinstance(material, Problem) else material
         pipeline = rows.pipeline(algorithm, shares_texts=shares_texts)
-        return Job(algorithm.id, pipeline, self.limits, module_folders=[os.getcwd()] if algorithm.is_own else [])
+        folders = [os.getcwd()] if algorithm.is_own else []
+        imports = [algorithm.package] if algorithm.is_pretrained else []
+        return Job(algorithm.id, pipeline, self.limits, module_folders=folders, imports=imports)
 
 
 def _skipped(algorithm: Algorithm, place: str) -> Note:
     # A package that has the name of a user's own module may be a stranger's.
     install = f"Install it with: pip install {installable(algorithm.package)}"
+    if algorithm.is_pretrained:
+        install += f", and fetch its weights with: metal download {algorithm.id}"
     remedy = "Put its module on each worker" if algorithm.is_own else install
     return Note(f"Skipped {algorithm.id}, which is not installed{place}. {remedy}")

@@ -13,6 +13,7 @@ import click
 from metal_tui.cli import (
     advising,
     delivering,
+    downloading,
     exchange,
     forecasting,
     housekeeping,
@@ -97,6 +98,7 @@ _MODULES = (
     validating,
     exchange,
     profiles,
+    downloading,
 )
 for module in _MODULES:
     for command in module.COMMANDS:
