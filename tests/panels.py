@@ -1,11 +1,19 @@
-"""Small made-up panels, and their models as `fit` delivers them."""
+"""Small made-up panels, and what tests of their models share."""
+
+import pickle
 
 import numpy as np
 import pandas as pd
 
 from kb import service
+from kb.trials.folds import trial_problem
+from kb.trials.job import Job
 from kb.types.profiles import ProfileRequest
-from tests.simulation import SimulatedWorkers
+from kb.types.request import Goal
+from kb.types.runs import Limits
+from kb.workers import sharding
+from kb.workers.training import cross_validate, fit_pipeline
+from tests.learning import algorithm_for, table_of
 
 N_LATER = 8
 
@@ -33,7 +41,20 @@ def consult(base, data, metric=None, limits=(), **goal):
     return service.Consultation.open(base, dataset, ProfileRequest(None, {"metric": metric, "limits": tuple(limits)}))
 
 
-def fit_panel(base, data, algorithm=None, metric=None, **goal):
-    model = service.fit(consult(base, data, metric, **goal), SimulatedWorkers(), algorithm)
-    assert model.predictor.panel
-    return model
+def assert_sharding_changes_nothing(method, monkeypatch, **where):
+    """The method's backtests and its final model are the same on these workers as in one piece."""
+    monkeypatch.setattr(sharding, "LEAST_SERIES_IN_A_SHARD", 2)
+    history, later = split_off_later(shop_sales(shops=list("abcdefg")))
+    history = history[(history.shop != "a") | (history.index > 290)]  # so that some backtests lack a series
+    later.loc[0, "shop"] = "new"
+    rows = pd.concat([history, later, later.assign(when=later.when + pd.Timedelta(weeks=9))])
+    goal = Goal(time="when", horizon="8 weeks", panel_series=("shop",))
+    problem = trial_problem(table_of(history, "sales", goal=goal), goal)
+    algorithm = algorithm_for("regression", method)
+    job = Job(method, problem.rows.pipeline(algorithm), Limits(), costed_folds=0)
+    with service.Workers(**where) as workers:
+        assert len(sharding.split_job(job, problem, workers.size)) > 1
+        tested = workers.run(problem, algorithm, costed_folds=0, may_spread=True)
+        trained = pickle.loads(workers.run(problem.rows, algorithm, may_spread=True).model)
+    assert tested.measurement.scores == cross_validate(problem, job, int).measurement.scores
+    np.testing.assert_array_equal(trained.predict(rows), fit_pipeline(job.pipeline, problem.rows).predict(rows))

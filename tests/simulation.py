@@ -50,7 +50,7 @@ class SimulatedWorkers(Workers):
         return Budget(seconds, lambda: self.now)
 
     def run(
-        self, material, algorithm, *, earlier=(), keeps_model=False, costed_folds=1, on_fold=None, should_stop=bool
+        self, material, algorithm, *, earlier=(), keeps_model=False, costed_folds=1, on_fold=None, should_stop=bool, **_
     ):
         self.now += HANDOVER
         if on_fold:

@@ -18,6 +18,7 @@ from kb.forecasting.naive import forecast_last_season, forecast_last_value, fore
 from kb.forecasting.outline import draw_outline
 from kb.forecasting.panel import Panel, locate_series, read_panel
 from kb.forecasting.pretrained import forecast_pretrained
+from kb.forecasting.shards import Shard
 from kb.forecasting.smoothing import fill
 from kb.types.pretrained import PRETRAINED_MODELS
 
@@ -50,6 +51,7 @@ class Forecaster(BaseEstimator):
     and the offset lifts a series that has negative values. The forecast is looked up in `forecasts_`, or made by
     `boosted_`, which is kept only where there are such terms. Inside the history and beyond the horizon it comes from
     `outline_`. A new series gets the row `new_series_`, and one that `is_closed_` gets 0.
+    With a `shard`, one of `SERIES_METHODS` fits only the series in that, and `join_shards` makes the whole of all such.
     """
 
     kind = "numbers"
@@ -67,6 +69,7 @@ class Forecaster(BaseEstimator):
         grid: Grid | None = None,
         ceiling: float | None = None,
         mends_values: bool = True,
+        shard: tuple[int, int] | None = None,
     ) -> None:
         self.method = method
         self.time = time
@@ -78,6 +81,7 @@ class Forecaster(BaseEstimator):
         self.grid = grid
         self.ceiling = ceiling
         self.mends_values = mends_values
+        self.shard = shard
 
     def fit(self, X: pd.DataFrame, y: np.ndarray, relation: Any = None) -> Self:
         """Learn from a table's rows, in any order. Their relation is not needed, since the columns tell it."""
@@ -118,8 +122,21 @@ class Forecaster(BaseEstimator):
         self.forecasts_ = forecasts * coming_calendar
         self.boosted_ = boosted.multiply(coming_calendar) if boosted and panel.terms else None
         self.outline_ = draw_outline(panel, forecasts)
-        self.new_series_ = self._choose_typical_series(panel)
+        self.is_live_ = panel.is_live
+        self.new_series_ = self._choose_typical_series()
         return self
+
+    @staticmethod
+    def join_shards(parts: "Sequence[Forecaster]") -> "Forecaster":
+        """The forecaster of all series, from one for each shard. The first of those is changed into it."""
+        whole, *others = parts
+        for part in others:
+            assert part.shard is not None
+            is_own = Shard(*part.shard).holds(part.keys_)
+            whole.forecasts_[is_own] = part.forecasts_[is_own]
+            whole.outline_.levels[is_own] = part.outline_.levels[is_own]
+        whole.new_series_ = whole._choose_typical_series()
+        return whole.set_params(shard=None)
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
         """The prediction for each row, shape (rows,). A row without a time gets that of the first coming period."""
@@ -152,6 +169,12 @@ class Forecaster(BaseEstimator):
         """The forecasts under the usual known-ahead terms, shape (series, steps), and the booster that made them."""
         if self.method in PRETRAINED_MODELS:
             return forecast_pretrained(self.method, panel, n_steps, self.loss, self.quantile), None
+        if self.shard and self.method in SERIES_METHODS:
+            forecasts = forecast_last_value(panel, n_steps)  # for the other shards' series, until those are joined
+            is_own = Shard(*self.shard).holds(panel.keys)
+            if is_own.any():
+                forecasts[is_own] = SERIES_METHODS[self.method](panel.select(is_own), n_steps)
+            return forecasts, None
         if self.method not in (LAG_BOOSTING, LAG_REGRESSION):
             return (BASELINES | SERIES_METHODS)[self.method](panel, n_steps), None
         is_boosting = self.method == LAG_BOOSTING
@@ -162,9 +185,9 @@ class Forecaster(BaseEstimator):
         forecasts = boosted.forecast(series, places + 1, self.usual_known_[series], np.ones(len(series)))
         return forecasts.reshape(-1, n_steps), boosted
 
-    def _choose_typical_series(self, panel: Panel) -> int:
+    def _choose_typical_series(self) -> int:
         """The place of the live series whose forecast is the median."""
-        is_live = panel.is_live & ~self.is_closed_
-        live = np.flatnonzero(is_live) if is_live.any() else np.arange(panel.n_series)
+        is_live = self.is_live_ & ~self.is_closed_
+        live = np.flatnonzero(is_live) if is_live.any() else np.arange(len(is_live))
         sizes = self.forecasts_[live].mean(axis=1) - self.offsets_[live]
         return int(live[np.argsort(sizes, kind="stable")[len(live) // 2]])

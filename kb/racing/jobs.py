@@ -73,6 +73,8 @@ class Jobs:
         def should_stop() -> bool:
             return self._is_closed or budget.spent > min(job.deadline, job.training_since + job.patience)
 
+        if algorithm.is_forecaster and math.isinf(budget.seconds):  # under a budget, each job counts on a free worker
+            options["may_spread"] = True
         run = self._workers.run
         future = self._threads.submit(run, material, algorithm, on_fold=on_fold, should_stop=should_stop, **options)
         self._running[future] = job

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from kb.forecasting.shards import Shard
 from kb.recipes.calls import Call
 from kb.trials.held_out import HeldOut
 from kb.trials.problem import Problem
@@ -27,6 +28,7 @@ class Job:
     pipeline: Call
     limits: Limits
     earlier: Sequence[HeldOut] = ()
+    shard: Shard | None = None  # the series that it fits, where a job is spread over workers
     keeps_model: bool = False
     costed_folds: int = COSTED_FOLDS
     for_other_losses: Mapping[str, Call] = field(default_factory=dict)
@@ -46,3 +48,4 @@ class Outcome:
     model: bytes = b""
     held_out: Sequence[HeldOut] = ()
     is_blameless: bool = False
+    shard: Shard | None = None  # that of its job

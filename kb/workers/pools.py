@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from typing import Protocol
@@ -91,7 +92,7 @@ def run_job(material: Material, job: Job, cancelled: Callable[[], bool], on_fold
     )
     try:
         outcome = attempt()
-        return attempt() if outcome.is_blameless else outcome
+        return replace(attempt() if outcome.is_blameless else outcome, shard=job.shard)
     finally:
         _idle.append(supervisor)
 

@@ -16,6 +16,7 @@ from kb.types.metrics import Metric
 from kb.types.runs import Limits, Progress
 from kb.workers.cluster import ClusterPool
 from kb.workers.pools import LocalPool, OnFold, Pool, missing_here
+from kb.workers.sharding import join_outcomes, split_job
 from solver.errors import Note
 
 
@@ -93,14 +94,19 @@ class Workers:
         earlier: Sequence[HeldOut] = (),
         keeps_model: bool = False,
         costed_folds: int = COSTED_FOLDS,
+        may_spread: bool = False,
         on_fold: OnFold = lambda name, fold: None,
         should_stop: Callable[[], bool] = lambda: False,
     ) -> Outcome | None:
-        """The outcome of one job, or None if it was stopped first. Several threads may call this at once."""
+        """The outcome of one job, or None if it was stopped first. Several threads may call this at once.
+
+        If it `may_spread`, a method that fits each series on its own takes up all workers.
+        """
         job = self._job(algorithm, material, shares_texts=True)
         job = replace(job, earlier=earlier, keeps_model=keeps_model, costed_folds=costed_folds)
-        outcomes = list(self._pool.run(material, [job], on_fold, lambda: self.stop.is_set() or should_stop()))
-        return outcomes[0] if outcomes else None
+        jobs = split_job(job, material, self.size) if may_spread else [job]
+        outcomes = list(self._pool.run(material, jobs, on_fold, lambda: self.stop.is_set() or should_stop()))
+        return join_outcomes(outcomes, material, job) if len(outcomes) == len(jobs) else None
 
     def _job(self, algorithm: Algorithm, material: Material, shares_texts: bool) -> Job:
         rows = material.rows if isinstance(material, Problem) else material

@@ -14,6 +14,7 @@ from kb import service
 from kb.service import KnowledgeBase, describe
 from kb.types.request import DataRequest
 from tests.consulting import stored_advice
+from tests.panels import assert_sharding_changes_nothing
 from tests.processes import ROOT, is_gone, wait_for, waiting_pids
 
 pytest.importorskip("distributed")
@@ -49,6 +50,7 @@ def test_killing_a_worker_loses_nothing_and_doubles_nothing(cluster, customers, 
     address, gate = cluster
     with Client(address) as client:
         client.wait_for_workers(2)
+    assert_sharding_changes_nothing("intermittent", monkeypatch, scheduler=address)  # here, as a cluster starts slowly
     dataset, reports = describe(DataRequest("frame"), customers), []
 
     def measured(file, **where):
