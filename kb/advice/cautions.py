@@ -1,7 +1,8 @@
 """What a user should know before trusting an advice."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from operator import itemgetter
 
 import numpy as np
 
@@ -12,9 +13,11 @@ from kb.advice.standings import value_of
 from kb.recipes.catalogue import NAMEABLE
 from kb.types.advice import Advice
 from kb.types.characteristics import MEANINGS, PANEL_MEANINGS
-from kb.types.criteria import plain_name
+from kb.types.criteria import in_human_units, plain_name
 from kb.types.datasets import Characteristics, n_attributes
 from kb.types.metrics import ACCURACY, BALANCED_ACCURACY, describe_baseline
+from kb.types.recipes import BLEND
+from kb.types.settings import SETTINGS
 from solver.errors import Note, Remedy
 from solver.names import joined, listed
 
@@ -24,6 +27,9 @@ _MOST_LANDMARK_ROWS = 2_000
 _AS_IF_FOR_ONE_ROW = 0.1
 _SKEWED_SHARE = 0.8
 _SKEWED_BALANCE = 0.7
+_LINEAR_LANDMARK = "landmark_lag_regression"
+_CLEARLY_WORSE_SKILL = -0.05
+_PANEL_SIZES = {"n_series": "series", "length": "periods in a series", "horizon": "periods to forecast"}
 
 
 def cautions(advice: Advice, knowledge: Knowledge, counted: CountedRuns) -> tuple[Note, ...]:
@@ -32,6 +38,7 @@ def cautions(advice: Advice, knowledge: Knowledge, counted: CountedRuns) -> tupl
         *advice.preferences.ranker(knowledge.criteria)[1],
         *_on_the_knowledge(advice, knowledge),
         *_on_the_signal(advice, knowledge),
+        *_on_the_blend(advice),
         *_on_the_limits(advice),
         *_on_unlike_runs(advice, counted),
     )
@@ -71,7 +78,12 @@ def _on_the_knowledge(advice: Advice, knowledge: Knowledge) -> Iterator[Note]:
 
 def _on_the_signal(advice: Advice, knowledge: Knowledge) -> Iterator[Note]:
     target = advice.characteristics
-    if not (advice.canonical or advice.tried) and _shows_no_signal(target):
+    if advice.goal.is_panel:
+        if not (advice.canonical or advice.tried) and target.get(_LINEAR_LANDMARK, 1) < _CLEARLY_WORSE_SKILL:
+            yield Note(
+                "In quick backtests, a naive forecast beat a regression on past values, so it may be hard to beat."
+            )
+    elif not (advice.canonical or advice.tried) and _shows_no_signal(target):
         cause = (
             "none of the quick models on a sample beats the baseline. The columns may say nothing about the "
             "target, and then the order means little. A trial on all rows will tell."
@@ -79,13 +91,33 @@ def _on_the_signal(advice: Advice, knowledge: Knowledge) -> Iterator[Note]:
         yield Note(cause, level="warning")
     tried = (entry.algorithm for entry in advice.entries if entry.forecast.expected is not None)
     yield from no_better_than_baseline(advice, advice.delivered or next(tried, None))
-    if advice.goal.split.column and not (advice.tried or advice.canonical):
+    if advice.goal.split.column and not (advice.tried or advice.canonical or advice.goal.is_panel):
         unseen = "later rows" if advice.goal.time else "new groups"
         yield Note(f"On {unseen}, the quality is only a rough forecast until a trial tells it.")
     if is_skewed(target) and advice.metric is ACCURACY and BALANCED_ACCURACY.criterion in knowledge.criteria:
         largest = f": {target['majority_share']:.0%} of rows are in the largest" if "majority_share" in target else ""
         remedy = Remedy("If the rare ones matter, rank by balanced accuracy", "metric", BALANCED_ACCURACY.name)
         yield Note(f"The classes are skewed{largest}.", remedy)
+
+
+def _on_the_blend(advice: Advice) -> Iterator[Note]:
+    """What `fit` will do with a panel's forecasters, and afterwards why their blend stands where it does."""
+    if not advice.goal.is_panel:
+        return
+    measured = [each for each in advice.ranking if each.forecast.measured and each.forecast.quality is not None]
+    blend = next((each for each in measured if each.algorithm == BLEND), None)
+    singles = [each for each in measured if each is not blend]
+    if blend and singles:
+        best = max(singles, key=lambda each: advice.metric.sign * (each.forecast.quality or 0))
+        figures = [in_human_units(advice.metric.name, each.forecast.quality) for each in (blend, best)]
+        cause = (
+            f"In the backtests the blend has {advice.metric.title} {figures[0]}, and {best.algorithm} {figures[1]}. "
+            f"On later periods a blend has about {SETTINGS.blend_gain_on_panels:.0%} less error than such a winner, "
+            "which the order and the gaps allow for."
+        )
+        yield Note(cause, level="fact")
+    elif not (advice.chosen or advice.delivered or advice.canonical):
+        yield Note("No forecaster wins everywhere, so fit will backtest the leaders on these series and blend them.")
 
 
 def _on_the_limits(advice: Advice) -> Iterator[Note]:
@@ -123,18 +155,20 @@ def _on_unlike_runs(advice: Advice, counted: CountedRuns) -> Iterator[Note]:
 
 
 def _beyond(target: Characteristics, knowledge: Knowledge) -> str:
-    measures = {
+    measures: dict[str, Callable[[Characteristics], float]] = {
         "rows": lambda known: known["n_examples"],
         "attributes": n_attributes,
         "classes": lambda known: known.get("n_classes", 0),
     }
+    if knowledge.is_of_panels:
+        measures = {noun: itemgetter(name) for name, noun in _PANEL_SIZES.items() if name in target}
     found = []
     for noun, measure in measures.items():
         own = measure(target)
         seen = [measure(known) for known in knowledge.characteristics]
         if own > max(seen):
             found.append(f"more {noun} ({own:,.0f} against at most {max(seen):,.0f})")
-        elif 0 < own < min(seen):
+        elif 0 < own < min(seen) and noun != _PANEL_SIZES["horizon"]:  # a nearer forecast is only easier
             found.append(f"fewer {noun} ({own:,.0f} against at least {min(seen):,.0f})")
     return " and ".join(found)
 

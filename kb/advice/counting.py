@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from kb.recipes.catalogue import TRAINABLE
+from kb.recipes.catalogue import FORECASTERS, TRAINABLE
+from kb.types.characteristics import describes_panel
 from kb.types.datasets import DatasetRecord
 from kb.types.estimates import Delivery
-from kb.types.metrics import Metric
+from kb.types.metrics import MASE, Metric
 from kb.types.recipes import BLEND
 from kb.types.runs import Measurement, Run
 
@@ -61,6 +62,16 @@ def counted_runs(history: Iterable[Run], record: DatasetRecord, metric: Metric) 
             newest[key] = run
     left_out = {run.algorithm: run for run in candidates if run.algorithm not in recipes}
     return CountedRuns(tuple(newest.values()), tuple(left_out.values()))
+
+
+def select_protocol_runs(taken: Iterable[Run], record: DatasetRecord, *, of_panel: bool) -> list[Run]:
+    """The runs by the protocol that measured the dataset as a panel, or else as a table. It may have both."""
+    is_described = describes_panel(record.characteristics)
+
+    def is_of_panel(run: Run) -> bool:
+        return is_described and (run.algorithm in FORECASTERS or MASE.key in run.measurement.values)
+
+    return [run for run in taken if not run.trial and is_of_panel(run) == of_panel]
 
 
 def run_of(delivery: Delivery, runs: Iterable[Run]) -> Run | None:

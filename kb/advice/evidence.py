@@ -15,7 +15,7 @@ from kb.advice.obstacles import obstacle_of
 from kb.advice.prices import penalties
 from kb.types.advice import Advice, Entry
 from kb.types.criteria import ALL_COSTS, ONNX_LATENCY, QUALITIES
-from kb.types.metrics import METRICS
+from kb.types.metrics import LEAST_QUALITY, METRICS
 from kb.types.recipes import BLEND
 from kb.types.runs import PARTS, UNFINISHED, Measurement
 from kb.types.settings import SETTINGS, Settings
@@ -175,20 +175,31 @@ class Evidence:
         return np.nan_to_num(values, nan=1.0 if np.isnan(values).all() else np.nanmedian(values))
 
     @cached_property
+    def later_qualities(self) -> np.ndarray:
+        """The qualities, but on a panel the blend's lies above that of each of its members and of all untried ones.
+
+        The winner of a few backtests owes much to noise, and does worse on later periods than the blend does.
+        """
+        members = self.before.blend_members or self.names
+        is_blend = self._is_among([BLEND]) & self.is_paired
+        if not (self.before.advice.goal.is_panel and is_blend.any() and len(members) > 1):
+            return self.qualities
+        best = self.qualities[self._is_among(members) & self.is_paired & ~is_blend].max(initial=LEAST_QUALITY)
+        of_blend = max(self.qualities[is_blend].item(), best + self.before.settings.blend_gain_on_panels * (1 - best))
+        of_untried = np.minimum(self.qualities, self.qualities[self.is_paired].max())
+        return np.select([is_blend, self.is_paired], [of_blend, self.qualities], of_untried)
+
+    @cached_property
     def _noises(self) -> np.ndarray:
         folds = np.array([(self.largest[name].folds or 1) if name in self.largest else 1 for name in self.names])
         return DEVIATIONS_IN_RANGE * self.fold_noise / np.sqrt(np.minimum(folds, PARTS))
 
     @cached_property
     def _judged_qualities(self) -> np.ndarray:
-        """The qualities, with a blend's moved up, but by so little that no clear difference turns round.
-
-        On a panel it moves above all others: the best of a few backtests does worse on later periods than their blend.
-        """
+        """The qualities, with a blend's moved up, but by so little that no clear difference turns round."""
         settings = self.before.settings
-        if self.before.advice.goal.is_panel and BLEND in self.place and self.is_paired[self.place[BLEND]]:
-            best = self.qualities[self.is_paired].max()
-            return np.where(self._is_among([BLEND]), best + settings.blend_gain_on_panels * (1 - best), self.qualities)
+        if self.before.advice.goal.is_panel:
+            return self.later_qualities
         reach = self._noises * (settings.blend_edge_in_time if self.before.advice.goal.time else settings.blend_edge)
         target = self.belief.means + reach
         slack = np.where(self.is_paired & self._is_among([BLEND]), reach / np.sqrt(2), 0)

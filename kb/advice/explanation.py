@@ -69,6 +69,8 @@ def _against(engine: Engine, advice: Advice, entry: Entry, rival: Entry) -> str:
     other = rival.forecast
     if own.gap is not None and other.gap is not None and abs(points := other.gap - own.gap) >= _NOTABLE_POINTS:
         metric = plain_name(advice.preferences.metric, advice.task)
+        if advice.goal.is_panel and BLEND in (entry.algorithm, rival.algorithm):  # the backtests may say otherwise
+            metric = f"the {metric} to expect on later periods"
         (better if points > 0 else worse).append(f"{metric} (by {abs(points):.1f} points)")
     for cost in COSTS:
         mine = getattr(own, cost)
@@ -91,7 +93,11 @@ def _grounds(engine: Engine, advice: Advice, entry: Entry, is_private: bool) -> 
     sentences = []
     tied = [other for other in advice.ranking if other.rank == entry.rank and other.forecast.measured]
     is_behind_a_tie = any((other.forecast.gap or 0) < (entry.forecast.gap or 0) - _NOTABLE_POINTS for other in tied)
-    if entry is advice.ranking[0] and is_behind_a_tie:
+    if entry.algorithm == BLEND and advice.goal.is_panel:
+        sentences.append(
+            "A few backtests cannot tell the best forecaster, and a blend holds up better on later periods."
+        )
+    elif entry is advice.ranking[0] and is_behind_a_tie:
         decider = "and blends usually hold up better on new rows" if entry.algorithm == BLEND else "so the costs decide"
         sentences.append(f"So small a difference may be luck, {decider}.")
     elif not entry.forecast.measured:
@@ -122,8 +128,9 @@ def _witnesses(engine: Engine, advice: Advice, entry: Entry, is_private: bool) -
         record = knowledge.records[np.flatnonzero(basis)[row]]
         name = PRIVATE.lower() if is_private and record.origin != "shipped" else record.name
         named.append(f"{name} (rank {ranks[row, column]}, weight {weights[row]:.0%})")
+    kind = "panels" if knowledge.is_of_panels else "datasets"
     return (
-        f"It is in the top three on {int((ranks[known, column] <= 3).sum())} of {len(known)} similar datasets, "
+        f"It is in the top three on {int((ranks[known, column] <= 3).sum())} of {len(known)} similar {kind}, "
         f"and is {'lifted' if lifts else 'held back'} most by {joined(named)}."
     )
 

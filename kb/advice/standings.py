@@ -134,7 +134,7 @@ def _entry(evidence: Evidence, name: str, promised: Estimate | None) -> Entry:
     if not evidence.is_tried.any():
         return replace(entry, forecast=forecast)
 
-    gap = 100 * float(evidence.qualities[evidence.risks < 1].max() - evidence.qualities[at])
+    gap = 100 * float(evidence.later_qualities[evidence.risks < 1].max() - evidence.later_qualities[at])
     forecast = _with_costs(forecast, evidence, name)
     forecast = replace(forecast, gap=gap, risk=float(evidence.risks[at]), measured=bool(evidence.is_paired[at]))
     note = ""
@@ -184,7 +184,7 @@ def _with_estimate(forecast: Forecast, estimate: Estimate) -> Forecast:
 
 def _with_ties(entries: Sequence[Entry], evidence: Evidence) -> tuple[Entry, ...]:
     """The entries, where a tried one shares the rank of an earlier tried one that is not clearly worth more."""
-    utilities = evidence.qualities - evidence.penalties.mean(axis=0)
+    utilities = evidence.later_qualities - evidence.penalties.mean(axis=0)
     tied = []
     head = None
     for entry in entries:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sqlite_utils import Database
 
+from kb.advice.counting import select_protocol_runs
 from kb.exchange import personal
 from kb.exchange.bundle import Bundle, BundledDataset
 from kb.exchange.reading import refusing_damage
@@ -13,6 +14,7 @@ from kb.exchange.scales import with_relative_errors
 from kb.recipes.catalogue import FORECASTERS, NAMEABLE
 from kb.store import datasets, runs
 from kb.store.database import Store
+from kb.types.characteristics import PANEL_MEANINGS
 from kb.types.datasets import DatasetRecord
 from kb.types.runs import Run
 from kb.types.table import TASKS
@@ -104,7 +106,10 @@ def _add_dataset(db: Database, item: BundledDataset) -> DatasetRecord:
         known = {**stored.characteristics, **record.characteristics}
         record = replace(record, id=stored.id, name=stored.name, characteristics=known, fingerprint=stored.fingerprint)
     else:
-        record = replace(stored, canonical=stored.canonical or record.canonical)
+        known = dict(stored.characteristics)
+        if record.goal.is_panel and not select_protocol_runs(runs.standing_on(db, stored.id), stored, of_panel=True):
+            known |= {name: value for name, value in record.characteristics.items() if name in PANEL_MEANINGS}
+        record = replace(stored, canonical=stored.canonical or record.canonical, characteristics=known)
     return replace(record, id=datasets.save(db, record))
 
 

@@ -15,8 +15,13 @@ _LEAST_LOSS = 0.05  # of the baseline's, so that a cost is never beyond all pric
 
 
 def find_prior_log_losses(leaderboard: Leaderboard) -> dict[str, float]:
-    """The logarithm of each candidate's expected loss before any trial, up to a constant."""
-    return {name: PRIOR_LOG_LOSSES.get(name, 0.0) for name in leaderboard.candidates}
+    """The logarithm of each candidate's expected loss before any trial, up to a constant.
+
+    It is the neighbouring panels' where they have measured the candidate, and else that of panels in general.
+    """
+    before = leaderboard.before
+    near = before.engine.forecast_log_losses(before.advice)
+    return {name: near.get(name, PRIOR_LOG_LOSSES.get(name, 0.0)) for name in leaderboard.candidates}
 
 
 class PanelScheduler(Scheduler):

@@ -12,7 +12,7 @@ from .limits import check_convertible
 from .measuring import measure, measure_all
 from .predicting import Model, Predictions, load_model
 from .pretrained import download
-from .proposing import propose
+from .proposing import propose, with_proposed_panel
 from .reader import Reader
 from .scripting import write_script
 from .startup import Workers, load_libraries
@@ -62,5 +62,6 @@ __all__ = [
     "restore",
     "try_algorithms",
     "validate",
+    "with_proposed_panel",
     "write_script",
 ]

@@ -8,12 +8,13 @@ from typing import Self
 
 from kb.advice import standings
 from kb.advice.cautions import cautions
-from kb.advice.counting import CountedRuns, counted_runs, run_of
+from kb.advice.counting import CountedRuns, counted_runs, run_of, select_protocol_runs
 from kb.advice.evidence import BeforeTrials, Evidence
 from kb.advice.neighbours import EarlierAdvice, trial_weights, with_neighbours
 from kb.environment import installable
 from kb.recipes.catalogue import NAMEABLE
 from kb.service.knowledge_base import KnowledgeBase
+from kb.service.versions import read_canonical_runs
 from kb.store import consultations, datasets, runs
 from kb.types.advice import Advice, Focusing, Neighbour
 from kb.types.criteria import in_human_units
@@ -67,6 +68,9 @@ def find_neighbourhood(
         focusing = replace(focusing, exclude=tuple(datasets.find(db, name).name for name in focusing.exclude))
         engine = knowledge_base.engine(profile.metric_for(record.task), db, for_panels=record.goal.is_panel)
         is_known = any(each.id == record.id for each in engine.knowledge.records)
+        if record.goal.is_panel:  # it may have been measured for another horizon, or other series
+            taken = read_canonical_runs(db, record, of_panel=True)
+            is_known = is_known and any(record.problem in ("", run.problem) for run in taken)
         advice = _start_advice(record, Neighbourhood(profile, focusing, record.is_measured_for_goal and is_known))
         if not advice.canonical:
             heirs = consultations.derived_from(db, record.id)
@@ -178,7 +182,8 @@ def _rank_algorithms(
         advice = replace(advice, dataset=next(each.name for each in engine.knowledge.records if each.id == record.id))
     remarks = []
     if advice.canonical and not evidence.runs:
-        evidence = replace(evidence, runs=tuple(run for run in knowledge_base.runs(advice.dataset) if not run.trial))
+        taken = select_protocol_runs(knowledge_base.runs(advice.dataset), record, of_panel=record.goal.is_panel)
+        evidence = replace(evidence, runs=tuple(taken))
         advice = standings.within_limits(advice, engine.entries(advice))
     else:
         delivery = find_current_delivery(record, advice.metric)

@@ -122,7 +122,7 @@ class Consultation:
         with knowledge_base.store.read() as db:
             record = datasets.find(db, name)
             given = None if record.canonical else consultations.load(db, record)
-        profile = knowledge_base.resolve(preferences, record.profile)
+        profile = knowledge_base.resolve(preferences, record.usual_profile)
         dataset = Dataset(record)
         if given is None:
             neighbourhood = find_neighbourhood(knowledge_base, record, profile, Focusing())

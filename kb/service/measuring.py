@@ -12,7 +12,7 @@ from urllib.parse import quote
 import numpy as np
 from sqlite_utils import Database
 
-from kb.advice.counting import CountedRuns
+from kb.advice.counting import CountedRuns, select_protocol_runs
 from kb.characteristics.sizes import are_counts_or_claims
 from kb.destination import Destination
 from kb.environment import environment_id
@@ -25,7 +25,7 @@ from kb.service.datasets import open_dataset
 from kb.service.goals import with_goal
 from kb.service.knowledge_base import KnowledgeBase
 from kb.service.proposing import propose_goal
-from kb.service.versions import merge_with_stored
+from kb.service.versions import merge_with_stored, read_canonical_runs
 from kb.store import consultations, datasets, runs
 from kb.trials.folds import protocol_problem
 from kb.trials.held_out import HeldOut
@@ -33,7 +33,7 @@ from kb.trials.job import Outcome
 from kb.trials.panels import find_series_columns, mend_table
 from kb.trials.problem import Problem
 from kb.types.advice import Advice
-from kb.types.characteristics import RELATIONS
+from kb.types.characteristics import PANEL_MEANINGS, RELATIONS
 from kb.types.datasets import Dataset, DatasetRecord, ManifestEntry, now
 from kb.types.metrics import METRICS, Metric
 from kb.types.request import Goal
@@ -79,6 +79,8 @@ def measure(
         record = merge_with_stored(db, dataset)
         if not (mix or is_panel or record.canonical or all(algorithm.is_own for algorithm in chosen)):
             refuse_mixing(task, runs.canonical_algorithms(db, task), NAMEABLE[task])
+        if is_panel and (algorithms or not again):
+            _check_same_panel(db, record, digest)
         held = {} if again else {run.algorithm: run for run in _read_protocol_runs(db, record, digest)}
     due = [each for each in chosen if each.id not in held or _is_due_again(held[each.id], each, workers.limits)]
     if kept := len(chosen) - len(due):
@@ -108,7 +110,9 @@ def measure(
         earlier = consultations.load(db, record) if is_complete and not record.canonical else None
         if is_complete:
             relation = {name: 1 for kind, name in RELATIONS.items() if kind == problem.split.kind}
-            record = replace(record, canonical=True, characteristics={**record.characteristics, **relation})
+            of_panel = {name: value for name, value in dataset.record.characteristics.items() if name in PANEL_MEANINGS}
+            characteristics = {**record.characteristics, **(of_panel if is_panel else relation)}
+            record = replace(record, canonical=True, characteristics=characteristics)
             datasets.save(db, record)
     if not record.canonical:
         cause = f"{len(lacking)} more algorithms" if lacking else "two algorithms that finish"
@@ -178,23 +182,32 @@ def open_entry(knowledge_base: KnowledgeBase, entry: ManifestEntry) -> Dataset:
 def _settle_split(knowledge_base: KnowledgeBase, dataset: Dataset) -> tuple[Dataset, list[Note]]:
     """The dataset under the split that is given, kept or proposed, and a note on that.
 
-    A canonical dataset keeps the kind of split that it was measured under.
+    A canonical table keeps the kind of split that it was measured under, but may be measured as a panel too.
     """
     with knowledge_base.store.read() as db:
         record = merge_with_stored(db, dataset)
+        is_canonical_table = bool(read_canonical_runs(db, record, of_panel=False))
     asked = dataset.record.goal
-    if record.canonical and record.measured_split == "independent" and not asked.is_split_settled:
+    if is_canonical_table and record.measured_split == "independent" and not asked.is_split_settled:
         asked = replace(asked, group="")
     goal = propose_goal(knowledge_base, dataset.asking_for(asked))
-    if record.canonical and goal.split.kind != record.measured_split:
+    plain = Goal(goal.group, goal.time, goal.positive, goal.horizon, series=goal.series, every=goal.every)
+    dataset = with_goal(dataset, replace(plain, known_ahead=goal.known_ahead))
+    if is_canonical_table and goal.split.kind != record.measured_split and not dataset.record.goal.is_panel:
         cause = f"{record.name!r} is canonical under a split of another kind: {record.measured_split}."
         raise MetalError(cause, "Measure it under that, or forget it first")
     notes: list[Note] = []
     if goal.split.column and not asked.is_split_settled:
         remedy = Remedy("If each row stands alone, say so", "independent", True)
         notes.append(Note(f"The folds are {goal.split}.", remedy, level="fact"))
-    plain = Goal(goal.group, goal.time, goal.positive, goal.horizon, series=goal.series, every=goal.every)
-    return with_goal(dataset, replace(plain, known_ahead=goal.known_ahead)), notes
+    return dataset, notes
+
+
+def _check_same_panel(db: Database, record: DatasetRecord, digest: str) -> None:
+    """Refuse to add runs to those of a canonical panel that had other backtests, since they would not compare."""
+    if any(run.problem != digest for run in read_canonical_runs(db, record, of_panel=True)):
+        cause = f"{record.name!r} is canonical for another horizon, other series or other columns."
+        raise MetalError(cause, Remedy("Give those, or measure all algorithms anew", "again"))
 
 
 def _name_predictions_file(record: DatasetRecord, outcome: Outcome) -> str:
@@ -292,9 +305,9 @@ def _save_held_out(destination: Destination, problem: Problem, held_out: Sequenc
 
 
 def _read_protocol_runs(db: Database, record: DatasetRecord, digest: str) -> list[Run]:
-    """The standard runs on the problem of this digest. A canonical dataset has one problem, so all of its count."""
-    standing = runs.standing_on(db, record.id)
-    return [run for run in standing if not run.trial and (record.canonical or run.problem == digest)]
+    """The standard runs on the problem of this digest. A canonical dataset has one of each kind, so all count."""
+    standing = select_protocol_runs(runs.standing_on(db, record.id), record, of_panel=record.goal.is_panel)
+    return [run for run in standing if record.canonical or run.problem == digest]
 
 
 def _is_due_again(run: Run, algorithm: Algorithm, limits: Limits) -> bool:

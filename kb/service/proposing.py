@@ -119,6 +119,20 @@ def propose_goal(knowledge_base: KnowledgeBase, dataset: Dataset) -> Goal:
     return _propose_goal(dataset, last, time_candidates(dataset.rows), group_candidates(dataset.rows))[0]
 
 
+def with_proposed_panel(dataset: Dataset) -> Dataset:
+    """The dataset as a panel, with the characteristics of one, if its given or proposed goal makes it one."""
+    if dataset.rows.class_counts:
+        return dataset
+    goal = _propose_goal(dataset, None, time_candidates(dataset.rows), ())[0]
+    if goal.series or goal.every:
+        return with_goal(dataset, goal)
+    if goal.time:
+        with suppress(MetalError):  # a goal that does not suit the table is refused once it is needed
+            settled = with_goal(dataset, goal)
+            return settled if settled.record.goal.is_panel else dataset
+    return dataset
+
+
 def settle_goal_and_profile(
     knowledge_base: KnowledgeBase,
     dataset: Dataset,

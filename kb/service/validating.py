@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from kb.service.knowledge_base import KnowledgeBase
+from kb.types.metrics import MASE
 from kb.types.profiles import Profile
 from kb.types.table import TASKS, Task
 from kb.validation.experiments import Experiment as Experiment
@@ -25,10 +26,12 @@ def validate(
     """
     engines = []
     refusals = []
-    for task in tasks or TASKS:
+    for task in tasks or ((MASE.task,) if experiment.panels else TASKS):
         try:
             metrics = [profile.metric_for(task) for profile in profiles]
-            engine = knowledge_base.fresh_engine(metrics[0])
+            engine = knowledge_base.fresh_engine(metrics[0], for_panels=experiment.panels)
+            if experiment.panels and not engine.knowledge.is_of_panels:
+                raise MetalError(f"This knowledge base has too few {task} panels.", "Add some with metal measure")
             require_families(engine.knowledge)
             engines.append(engine)
         except MetalError as error:

@@ -5,11 +5,13 @@ from datetime import UTC, datetime
 
 from sqlite_utils import Database
 
+from kb.advice.counting import select_protocol_runs
 from kb.service.kept_reading import is_read_alike
-from kb.store import datasets
+from kb.store import datasets, runs
 from kb.types.characteristics import PANEL_MEANINGS, RELATIONS
 from kb.types.datasets import Dataset, DatasetRecord
 from kb.types.recipes import BLEND
+from kb.types.runs import Run
 from solver.errors import MetalError, Note, Remedy
 
 _MAX_STEM_LENGTH = 180  # of a name, so that a date fits behind it
@@ -95,21 +97,27 @@ def merge_with_stored(db: Database, dataset: Dataset) -> DatasetRecord:
         stored = replace(
             stored, goal=given.goal, problem=given.problem, baselines=given.baselines, warnings=given.warnings
         )
-    of_panel = {name: value for name, value in given.characteristics.items() if name in PANEL_MEANINGS}
-    if stored.origin != "own":
-        return replace(stored, characteristics={**of_panel, **stored.characteristics})
     # What a dataset was measured under stays, whatever its goal is now.
-    kept = (*RELATIONS.values(), *(PANEL_MEANINGS if stored.canonical or not given.problem else ()))
-    relation = {name: value for name, value in stored.characteristics.items() if name in kept}
+    is_panel_kept = not given.problem or bool(read_canonical_runs(db, stored, of_panel=True))
+    of_panel = (stored if is_panel_kept else given).characteristics
+    of_panel = {name: value for name, value in of_panel.items() if name in PANEL_MEANINGS}
+    if stored.origin != "own":
+        return replace(stored, characteristics={**stored.characteristics, **of_panel})
+    relation = {name: value for name, value in stored.characteristics.items() if name in RELATIONS.values()}
     return replace(
         stored,
         name=given.name if dataset.is_named_by_user else stored.name,
-        characteristics={**given.characteristics, **relation},
+        characteristics={**given.characteristics, **relation, **of_panel},
         md1_version=given.md1_version,
         family=given.family or stored.family,
         source=given.source or stored.source,
         updated_at=given.updated_at,
     )
+
+
+def read_canonical_runs(db: Database, record: DatasetRecord, *, of_panel: bool) -> list[Run]:
+    """The runs that make the dataset canonical as a panel, or else as a table; none if it is not."""
+    return select_protocol_runs(runs.standing_on(db, record.id), record, of_panel=of_panel) if record.canonical else []
 
 
 def file_changed_error(record: DatasetRecord) -> MetalError:

@@ -44,7 +44,8 @@ def listings(db: Database) -> list[Listing]:
             json_extract(characteristics, '$.n_examples') AS n_examples,
             coalesce(json_extract(characteristics, '$.n_numeric'), 0)
                 + coalesce(json_extract(characteristics, '$.n_symbolic'), 0)
-                + coalesce(json_extract(characteristics, '$.n_text'), 0) AS n_attributes
+                + coalesce(json_extract(characteristics, '$.n_text'), 0) AS n_attributes,
+            json_extract(characteristics, '$.n_series') AS n_series
         FROM overview
         ORDER BY origin != 'own', CASE origin WHEN 'own' THEN updated_at END DESC, name"""
     return [Listing(quality=_rating(row), **row) for row in decoded(db, query, (), canonical=bool)]

@@ -11,7 +11,8 @@ import msgspec
 
 from kb.types.characteristics import COUNTS, RELATIONS, VERSION, is_characterised, select_characteristics
 from kb.types.estimates import Delivery
-from kb.types.profiles import Profile
+from kb.types.metrics import MASE
+from kb.types.profiles import BUILT_IN, DEFAULT_PROFILE, Profile
 from kb.types.request import NO_GOAL, DataRequest, Goal
 from kb.types.table import Table, Task
 from solver.errors import MetalError, Note, Remedy
@@ -73,11 +74,16 @@ class DatasetRecord:
         """The characteristics that mean what this version means by them, and how the rows are related."""
         if self.md1_version not in (None, VERSION):
             return {name: value for name, value in self.characteristics.items() if name in COUNTS}
-        known = select_characteristics(self.characteristics, of_panel=self.goal.is_panel)
+        known = self.shown_characteristics
         if not is_characterised(known) or self.goal.is_panel:
             return known
         kind = self.measured_split if self.canonical else self.goal.split.kind
         return {**known, **{name: float(kind == each) for each, name in RELATIONS.items()}}
+
+    @property
+    def shown_characteristics(self) -> Characteristics:
+        """Those of it as a panel, if its goal makes it one, and else those of it as a table."""
+        return select_characteristics(self.characteristics, of_panel=self.goal.is_panel)
 
     @property
     def measured_split(self) -> str:
@@ -87,11 +93,20 @@ class DatasetRecord:
     @property
     def is_measured_for_goal(self) -> bool:
         """Whether it is canonical, and its goal is the one that it was measured for."""
-        if self.goal.horizon and self.origin != "own":  # others measure to the usual horizon
-            return False
         if not self.goal.is_plain:
             return False
+        if self.goal.is_panel:  # its runs tell the rest
+            return self.canonical
+        if self.goal.horizon and self.origin != "own":  # others measure to the usual horizon
+            return False
         return self.canonical and (not self.goal.is_split_settled or self.goal.split.kind == self.measured_split)
+
+    @property
+    def usual_profile(self) -> Profile | None:
+        """That of its consultation. A panel that has had none is judged by MASE."""
+        if self.profile is None and self.goal.is_panel:
+            return replace(BUILT_IN[DEFAULT_PROFILE], metric=MASE.name)
+        return self.profile
 
     @property
     def bearing_on_advice(self) -> dict[str, Any]:
@@ -187,6 +202,7 @@ class Listing:
     n_examples: int
     n_attributes: int
     updated_at: str
+    n_series: int | None = None  # of a panel
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,10 @@ _TEXTS: dict[int | str | None, tuple[str, str]] = {
 
 @dataclass(frozen=True)
 class Experiment:
-    """`supplement` asks for one of the further tables that go with the summary or the forecasts."""
+    """`supplement` asks for one of the further tables that go with the summary or the forecasts.
+
+    With `panels` the advice on panels is judged, and else that on tables.
+    """
 
     stage: int | None = None
     methods: Sequence[str] = ()
@@ -64,6 +67,7 @@ class Experiment:
     by_dataset: bool = False
     forecasts: bool = False
     untuned: bool = False
+    panels: bool = False
     supplement: str | None = None
 
     def __post_init__(self) -> None:
@@ -76,8 +80,8 @@ class Experiment:
 
     @property
     def supplements(self) -> list["Experiment"]:
-        """The race starts from learned focusing, so it is replayed where that is judged."""
-        is_raced = self.stage is None and "learned" in (self.methods or METHODS)
+        """The race starts from learned focusing, so it is replayed where that is judged. That on a panel tries all."""
+        is_raced = self.stage is None and not self.panels and "learned" in (self.methods or METHODS)
         names = ["risks"] if self.forecasts else ["replay", "chances"] if is_raced else []
         return [replace(self, supplement=name) for name in names]
 

@@ -1,6 +1,7 @@
 """Hold recommended rankings against the ideal ones."""
 
 import zlib
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,7 +54,15 @@ def fixed_ranking(ideal: IdealScores, among: np.ndarray | bool = True) -> np.nda
 
 
 def untuned(knowledge: Knowledge) -> np.ndarray:
-    """The half of the families that played no part in choosing the settings of learned focusing and forecasts."""
+    """The half of the families that played no part in choosing the settings of learned focusing and forecasts.
+
+    The families of the shipped panels, sorted by their size and name, went to the halves in the order ABBA.
+    """
+    if knowledge.is_of_panels:
+        sizes = Counter(record.family or "" for record in knowledge.records if record.origin == "shipped")
+        families = sorted(sizes, key=lambda family: (-sizes[family], family))
+        tuned = families[0::4] + families[3::4]
+        return np.array([record.family not in tuned for record in knowledge.records])
     return np.array([zlib.crc32((record.family or record.name).encode()) % 2 == 1 for record in knowledge.records])
 
 

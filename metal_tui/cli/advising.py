@@ -78,7 +78,7 @@ def describe(data: str, request_for: RequestFor, printer: Printer) -> None:
     if card := service.read_card(Path(data)):
         printer.sheets(asdict(card), card_sheet(card))
         return
-    dataset = service.describe(request_for(data))
+    dataset = service.with_proposed_panel(service.describe(request_for(data)))
     table = dataset.rows
     characteristics = dataset.record.characteristics
     columns = columns_sheet(dataset.rows)
@@ -90,7 +90,7 @@ def describe(data: str, request_for: RequestFor, printer: Printer) -> None:
         "columns": columns.records(),
         "notes": dataset.notes,
     }
-    printer.sheets(document, columns, characteristics_sheet(characteristics))
+    printer.sheets(document, columns, characteristics_sheet(dataset.record.shown_characteristics))
     say(*dataset.notes)
 
 

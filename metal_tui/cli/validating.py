@@ -6,7 +6,7 @@ import click
 
 from kb import service
 from kb.types.advice import METHODS
-from kb.types.metrics import METRICS
+from kb.types.metrics import MASE, METRICS
 from kb.types.profiles import DEFAULT_PROFILE
 from kb.types.table import TASKS, Task
 from metal_tui.cli.options import choice, open_knowledge_base, printer_options
@@ -24,6 +24,7 @@ from metal_tui.output.experiments import figures_sheet
 @click.option("--by-dataset", is_flag=True, help="In stages 1 and 3: the table with a row for each dataset.")
 @click.option("--forecasts", is_flag=True, help="Judge the forecasts of costs, quality and risk instead.")
 @click.option("--untuned", is_flag=True, help="Judge only the families that played no part in choosing the method.")
+@click.option("--panels", is_flag=True, help="Judge the advice on panels of series, by default on MASE.")
 @printer_options
 def validate(
     tasks: tuple[Task, ...], profiles: tuple[str, ...], metric: str | None, printer: Printer, **settings: Any
@@ -36,6 +37,9 @@ def validate(
     3  ranker variants, focused against plain averaging, with Wilcoxon tests
     4  the incremental simulation, with reliability and ratings
     """
+    settings["panels"] |= metric == MASE.name
+    if settings["panels"]:
+        metric = metric or MASE.name
     experiment = service.Experiment(**settings)
     knowledge_base = open_knowledge_base()
     chosen = [knowledge_base.profile(name).amended(metric=metric) for name in profiles or [DEFAULT_PROFILE]]

@@ -1,14 +1,15 @@
 """Datasets, their characteristics and their measurements as tables."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from kb.types.characteristics import MEANINGS
+from kb.types.characteristics import MEANINGS, PANEL_MEANINGS
 from kb.types.criteria import COSTS, SHARES, in_human_units, plain_name
 from kb.types.datasets import Listing, rating_text
-from kb.types.metrics import METRICS, Metric
+from kb.types.metrics import MASE, METRICS, Metric
 from kb.types.runs import PROVENANCE, Measurement, Run
 from kb.types.table import Table
 from metal_tui.output.advice import cost_field
@@ -30,6 +31,7 @@ def listing_sheet(listings: Sequence[Listing]) -> Sheet:
         Field("quality", "Rating", rating_text),
         Field("origin"),
         Field("updated_at"),
+        Field("n_series"),
     ]
     return Sheet("Datasets", fields, [vars(listing) for listing in listings])
 
@@ -42,7 +44,8 @@ def columns_sheet(table: Table) -> Sheet:
 
 def characteristics_sheet(characteristics: Mapping[str, float]) -> Sheet:
     fields = [Field("characteristic", "Characteristic"), Field("value", "Value"), Field("meaning", "Meaning")]
-    rows = [{"characteristic": n, "value": v, "meaning": MEANINGS.get(n, "")} for n, v in characteristics.items()]
+    meanings = MEANINGS | PANEL_MEANINGS
+    rows = [{"characteristic": n, "value": v, "meaning": meanings.get(n, "")} for n, v in characteristics.items()]
     return Sheet("Characteristics", fields, rows)
 
 
@@ -82,7 +85,9 @@ def runs_sheet(dataset: str, task: str, runs: Iterable[Run]) -> Sheet:
 
 def _measurements_sheet(dataset: str, task: str, rows: list[dict[str, Any]]) -> Sheet:
     """The most accurate first."""
-    rows = sorted(({"dataset": dataset, **row} for row in rows), key=lambda row: -row.get("accuracy", -2))
+    rows = [{"dataset": dataset, **row} for row in rows]
+    rows.sort(key=lambda row: (row.get(MASE.key, math.inf), -row.get("accuracy", -2)))
+    is_of_panel = any(MASE.key in row for row in rows)
 
     def metric_field(metric: str) -> Field:
         heading = _SHORT_NAMES.get(metric, plain_name(metric, task).capitalize())
@@ -99,4 +104,7 @@ def _measurements_sheet(dataset: str, task: str, rows: list[dict[str, Any]]) -> 
             ("train_accuracy", "rows", "folds", "detail", *_OTHER_METRICS, "latency", "train_memory"),
         ),
     ]
+    if is_of_panel:  # R² is near 1 for any forecast of series that differ in size
+        shown = {"accuracy": Field("accuracy"), MASE.key: replace(metric_field(MASE.key), heading=MASE.title)}
+        fields = [shown.get(field.key, field) for field in fields]
     return Sheet(f"Measurements on {dataset}", fields, rows)

@@ -55,7 +55,7 @@ class KnowledgeScreen(TablePage):
 
     def on_sheet_table_moved(self, event: SheetTable.Moved) -> None:
         def show(record: DatasetRecord) -> None:
-            self._characteristics.show(characteristics_sheet(record.characteristics), record.name)
+            self._characteristics.show(characteristics_sheet(record.shown_characteristics), record.name)
 
         def clear(_: Exception) -> None:  # the dataset has just been renamed or forgotten
             self._characteristics.show(Sheet("", [], []))

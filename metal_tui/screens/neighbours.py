@@ -7,7 +7,7 @@ from textual.binding import Binding
 
 from kb import service
 from kb.types.advice import FORGOTTEN, Advice, Focusing
-from kb.types.characteristics import MEANINGS
+from kb.types.characteristics import MEANINGS, PANEL_MEANINGS
 from kb.types.datasets import DatasetRecord
 from metal_tui.output.advice import neighbours_sheet
 from metal_tui.output.ranks import GIVE_WAY, change_sentence, ranks_sheet
@@ -162,10 +162,11 @@ def _listing(advice: Advice) -> Sheet:
 
 def _likeness(neighbour: DatasetRecord, advice: Advice) -> Sheet:
     own = advice.characteristics
-    theirs = neighbour.comparable
+    theirs = replace(neighbour, goal=replace(neighbour.goal, panel_series=advice.goal.panel_series)).comparable
+    meanings = MEANINGS | PANEL_MEANINGS
     rows = [
         {"own": _tidy(own[key]), "neighbour": _tidy(theirs.get(key)), "meaning": meaning, "characteristic": key}
-        for key, meaning in (MEANINGS | {key: key for key in own if key not in MEANINGS}).items()
+        for key, meaning in (meanings | {key: key for key in own if key not in meanings}).items()
         if key in own
     ]
     fields = [Field("own", advice.dataset[:16]), Field("neighbour", neighbour.name[:16])]

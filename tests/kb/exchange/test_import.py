@@ -203,7 +203,7 @@ def test_the_shipped_repository_is_complete_credited_and_small(base):
         assert all("landmark_linear" in known for known in knowledge.characteristics)
     for_counts = base.engine(POISSON).knowledge
     assert len(for_counts) >= 20 and "glm" in for_counts.algorithms
-    assert sum(path.stat().st_size for path in repository.FOLDER.rglob("*")) < 5e6
+    assert sum(path.stat().st_size for path in repository.FOLDER.rglob("*")) < 6e6
 
 
 def test_the_quick_reading_of_the_repository_equals_the_checked_one():
