@@ -1,7 +1,7 @@
 from .appraising import appraise
 from .browsing import analyse_efficiency, list_recent_consultations
 from .consultation import Consultation
-from .datasets import as_request, describe, from_counts, open_dataset, read_card, reopen
+from .datasets import as_request, describe, from_counts, open_dataset, read_card, reopen, reread_for_metric
 from .delivering import fit
 from .destinations import Destination, default_path
 from .evaluating import evaluate, outcomes
@@ -59,6 +59,7 @@ __all__ = [
     "read_manifest",
     "read_units",
     "reopen",
+    "reread_for_metric",
     "restore",
     "try_algorithms",
     "validate",

@@ -16,8 +16,12 @@ from kb.advice.counting import run_of
 from kb.appraisal.diagnostics import diagnose
 from kb.appraisal.drivers import drivers
 from kb.appraisal.over_time import separate_trend, summarise_backtests
+from kb.appraisal.panel_errors import measure_panel_errors
 from kb.appraisal.rules import rules
 from kb.appraisal.scorecards import scorecards
+from kb.delivery.assembling import assemble_tested
+from kb.delivery.future_rows import list_known_columns, make_usual_rows
+from kb.delivery.panel_forecast import find_groupings, forecast_panel
 from kb.delivery.saving import load_predictor
 from kb.delivery.threads import one_thread
 from kb.recipes.algorithm import Algorithm
@@ -26,15 +30,18 @@ from kb.service.advising import find_current_delivery
 from kb.service.candidates import no_algorithm_error, resolve_blend_members, resolve_stored_algorithms, select_runnable
 from kb.service.consultation import Consultation
 from kb.service.cross_validation import collect_cross_validation, find_newest_blend, refuse_unfinished
+from kb.service.panels import describe_mends, describe_panel
 from kb.service.racing import start_contest
 from kb.steps.pipeline import ExposurePipeline, ForecastPipeline, TablePipeline, predict_blend
 from kb.store import datasets
 from kb.trials.cross_validation import CrossValidation
 from kb.trials.held_out import HeldOut
 from kb.trials.job import Material, Outcome
-from kb.trials.rows import Rows, rows_of
+from kb.trials.panels import mend_table
+from kb.trials.rows import Rows, count_horizon_periods, rows_of
 from kb.types.advice import Advice
-from kb.types.appraisal import Appraisal
+from kb.types.appraisal import Appraisal, Outlook
+from kb.types.estimates import COVERAGE
 from kb.types.recipes import BLEND
 from kb.types.runs import FIT_LIMITS, Run
 from kb.workers.workers import Workers
@@ -137,10 +144,34 @@ def _appraise_model(consultation: Consultation, workers: Workers, name: str) -> 
             baseline=validation.baselines,
             diagnostics=diagnose(validation.problem, held_out, metric),
             split=split,
+        )
+        if consultation.record.goal.is_panel:
+            outlook = _make_outlook(consultation, replace(validation, held_out=held_out), pipelines)
+            return replace(appraisal, outlook=outlook)
+        appraisal = replace(
+            appraisal,
             backtests=summarise_backtests(validation.problem, held_out, metric) if split.kind == "time" else None,
             drivers=drivers(rows, partial(predict_blend, pipelines, weights)),
         )
         return _add_readable_model(appraisal, validation, rows, pipelines[0]) if is_readable else appraisal
+
+
+def _make_outlook(consultation: Consultation, validation: CrossValidation, pipelines: Sequence[Any]) -> Outlook:
+    """The forecast of a panel's model, with totals by each series column where there are several."""
+    table = consultation.dataset.rows
+    goal = consultation.record.goal
+    mended = mend_table(table, goal)
+    panel = mended.panel
+    predictor = assemble_tested(validation, pipelines, rows_of(table, goal), goal, None)
+    rows = make_usual_rows(mended, count_horizon_periods(mended, goal))
+    groupings = find_groupings(table, panel, panel.series_columns if len(panel.series_columns) > 1 else ())
+    return Outlook(
+        forecast=forecast_panel(predictor, panel, rows, COVERAGE, groupings),
+        errors=measure_panel_errors(validation.problem, validation.held_out, consultation.advice.metric),
+        assumed_columns=list_known_columns(panel),
+        description=describe_panel(panel),
+        mends=describe_mends(mended),
+    )
 
 
 def _add_readable_model(appraisal: Appraisal, validation: CrossValidation, rows: Rows, pipeline: Any) -> Appraisal:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from kb.types.advice import Advice
+from kb.types.panel_forecast import PanelForecast
 from kb.types.request import Split
 from kb.types.runs import Measurement
 from kb.types.table import Column
@@ -71,6 +72,47 @@ class Backtests:
 
 
 @dataclass(frozen=True)
+class DistanceErrors:
+    """Errors from `first_step` to `last_step` periods ahead, as shares of the outcomes; None where those were all 0.
+
+    They are of one period: `of_series` for one series, `of_naive` the naive forecast's, and `of_all` for their sum.
+    """
+
+    first_step: int
+    last_step: int
+    of_series: float | None
+    of_naive: float | None
+    of_all: float | None
+
+
+@dataclass(frozen=True)
+class PanelErrors:
+    """A forecaster's errors in its backtests. `of_series` is as in `DistanceErrors`, at all distances.
+
+    `of_totals` has the share by which each backtest's grand total was too high, the latest first.
+    """
+
+    n_backtests: int
+    of_series: float | None
+    of_totals: Sequence[float]
+    by_distance: Sequence[DistanceErrors]
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """A panel's forecast, with the known-ahead `assumed_columns` at their usual values.
+
+    `description` says what series the table holds, and `mends` what was wrong with them.
+    """
+
+    forecast: PanelForecast
+    errors: PanelErrors
+    assumed_columns: Sequence[str]
+    description: str
+    mends: Sequence[Note]
+
+
+@dataclass(frozen=True)
 class TrendTerms:
     """The trend that a model in time order adds. `slope` is per day, or per unit of the time column."""
 
@@ -132,6 +174,7 @@ class Appraisal:
     diagnostics: Diagnostics | None = None
     split: Split = field(default_factory=Split)
     backtests: Backtests | None = None
+    outlook: Outlook | None = None  # of a panel, in the place of backtests, drivers, rules and scorecards
     trend: TrendTerms | None = None  # which the rules or the scorecards add to
     drivers: Mapping[str, float] = field(default_factory=dict)
     rules: Sequence[Rule] = ()

@@ -113,3 +113,10 @@ def _loss_at_no_gap(advice: Advice) -> float | None:
 def _has_level(advice: Advice) -> bool:
     is_score = not advice.metric.is_loss
     return is_score and any(entry.forecast.quality is not None for entry in advice.ranking)
+
+
+def round_numbers(low: float, span: float, most_steps: int) -> list[float]:
+    """The multiples of 1, 2 or 5 times a power of ten that part the span from `low` into at most so many steps."""
+    decade = 10.0 ** math.floor(math.log10(span / most_steps))
+    step = next(decade * factor for factor in (1, 2, 5, 10, 20) if span / (decade * factor) <= most_steps)
+    return [number * step for number in range(math.ceil(low / step), math.floor((low + span) / step) + 1)]

@@ -7,7 +7,7 @@ from kb.types.files import kind_among
 from metal_tui.output.chart import Chart
 from metal_tui.output.sheet import Sheet
 from metal_tui.output.text import as_markdown
-from metal_tui.report.blocks import Block, SquarePlots, TimePlot
+from metal_tui.report.blocks import Block, ForecastPlot, SquarePlots, TimePlot
 from metal_tui.report.content import report_of
 from metal_tui.report.rendering import template
 
@@ -31,9 +31,9 @@ def write_report(
 
 def html_report(consultation: service.Consultation, title: str | None = None, client: str | None = None) -> str:
     """One file, with no script and no outside resource."""
-    return template("report.html", chart=Chart, graphs=SquarePlots, time_plot=TimePlot).render(
-        report=report_of(service.appraise(consultation), title, client)
-    )
+    return template(
+        "report.html", chart=Chart, graphs=SquarePlots, time_plot=TimePlot, forecast_plot=ForecastPlot
+    ).render(report=report_of(service.appraise(consultation), title, client))
 
 
 def markdown_report(consultation: service.Consultation, title: str | None = None, client: str | None = None) -> str:
@@ -56,6 +56,8 @@ def markdown_report(consultation: service.Consultation, title: str | None = None
 def _markdown(block: Block) -> str:
     if isinstance(block, Chart | SquarePlots | TimePlot):
         return ""  # a sentence or a table says the same
+    if isinstance(block, ForecastPlot):
+        return as_markdown(block.sketch)
     if isinstance(block, Sheet):
         return block.as_markdown().rstrip()
     if isinstance(block, list):

@@ -31,7 +31,7 @@ def appendix(appraisal: Appraisal) -> Sections:
         "Why this algorithm": [with_titles(advice, appraisal.reasons)] if appraisal.reasons else [],
         "Ranking": _ranking(advice),
         "What quality costs": _frontier(advice),
-        "Range of the forecasts": _ranges(advice),
+        f"Range of the {'estimates' if advice.goal.is_panel else 'forecasts'}": _ranges(advice),
         "Tried on this data": _trials(appraisal),
         "Similar datasets": _neighbours(advice),
         "Method and preferences": _preferences(appraisal),

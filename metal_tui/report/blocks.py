@@ -1,11 +1,11 @@
 """What a report is made of, whatever its format. All text is raw here: each format escapes it."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from kb.types.appraisal import Points
-from metal_tui.output.chart import Chart
+from metal_tui.output.chart import Chart, round_numbers
+from metal_tui.output.forecast_curves import Curves
 from metal_tui.output.sheet import Sheet, percent, plain
 
 Ticks = list[tuple[float, str]]
@@ -44,7 +44,18 @@ class TimePlot:
     value_ticks: Ticks
 
 
-Block = str | list[str] | Sheet | Chart | SquarePlots | TimePlot  # a paragraph, a list, a table or plots
+@dataclass(frozen=True)
+class ForecastPlot:
+    """A series' history, forecast and range. `sketch` says the same in a line of text, for a format without plots."""
+
+    curves: Curves
+    value_ticks: Ticks
+    is_small: bool
+    sketch: str
+
+
+# A paragraph, a list, a table or plots
+Block = str | list[str] | Sheet | Chart | SquarePlots | TimePlot | ForecastPlot
 Sections = dict[str, list[Block]]
 
 
@@ -69,13 +80,6 @@ def scaled(points: Points, show: Callable[[float], str] = plain) -> tuple[Points
     high = max(map(max, points))
     span = (high - low) or abs(high) or 1
     return [((x - low) / span, (y - low) / span) for x, y in points], round_ticks(low, span, show)
-
-
-def round_numbers(low: float, span: float, most_steps: int) -> list[float]:
-    """The multiples of 1, 2 or 5 times a power of ten that part the span from `low` into at most so many steps."""
-    decade = 10.0 ** math.floor(math.log10(span / most_steps))
-    step = next(decade * factor for factor in (1, 2, 5, 10, 20) if span / (decade * factor) <= most_steps)
-    return [number * step for number in range(math.ceil(low / step), math.floor((low + span) / step) + 1)]
 
 
 def round_ticks(low: float, span: float, show: Callable[[float], str]) -> Ticks:

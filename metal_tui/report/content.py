@@ -1,10 +1,11 @@
 """A report's sections in their order, with those on the question, the data, the model and its alternatives."""
 
 from collections import Counter
+from collections.abc import Sequence
 from datetime import date
 
 from kb.types.advice import Advice, Entry
-from kb.types.appraisal import Appraisal
+from kb.types.appraisal import Appraisal, Outlook
 from kb.types.criteria import in_human_units, plain_name
 from kb.types.datasets import n_attributes
 from kb.types.races import frontier
@@ -18,8 +19,10 @@ from metal_tui.report.acting import acting_sections
 from metal_tui.report.answer import answer_of, figures_of, share_text
 from metal_tui.report.appendix import appendix
 from metal_tui.report.blocks import Block, Report, Sections
+from metal_tui.report.forecast import forecast_answer, forecast_figures, forecast_sections
 from metal_tui.report.performance import performance_sections
 from metal_tui.report.the_model import the_model_itself
+from solver.errors import Note
 from solver.names import counted, joined, listed, quoted
 
 _MOST_CLASSES = 6
@@ -31,26 +34,27 @@ def report_of(appraisal: Appraisal, title: str | None = None, client: str | None
     advice = appraisal.advice
     algorithm = appraisal.algorithm
     entry = next((entry for entry in advice.entries if entry.algorithm == algorithm), None)
-    answer = answer_of(appraisal, entry)
+    outlook = appraisal.outlook
+    answer = forecast_answer(outlook) if outlook else answer_of(appraisal, entry)
     sections: Sections = {
         "What to do": [answer.steps] if answer.steps else [],
-        **acting_sections(appraisal),
+        **(forecast_sections(appraisal, outlook) if outlook else acting_sections(appraisal)),
         "The question": _question(advice, appraisal),
-        "The data": _data(advice, appraisal),
+        "The data": _panel_data(appraisal, outlook) if outlook else _data(advice, appraisal),
         "The model": _model(advice, entry, appraisal) if entry else [],
-        **performance_sections(advice, appraisal),
+        **({} if outlook else performance_sections(advice, appraisal)),
         "The model itself": the_model_itself(appraisal),
         "The alternatives": _alternatives(advice, entry) if entry else [],
-        "Caveats": [_caveats(advice)],
+        "Caveats": [_caveats(advice, outlook.mends if outlook else ())],
     }
-    subject = f"Predicting {appraisal.target} from {advice.dataset}"
+    subject = f"{'Forecasting' if advice.goal.is_panel else 'Predicting'} {appraisal.target} from {advice.dataset}"
     return Report(
         title=title or (subject if appraisal.target else f"Which algorithm suits {advice.dataset}?"),
         byline=f"Prepared{f' for {client}' if client else ''} with METAL on {date.today().isoformat()}.",
         answer=answer.sentence,
         pick_label="Delivered" if advice.delivered else "Chosen" if advice.chosen else "First pick",
         pick=f"{advice.title(algorithm)} ({algorithm})" if algorithm else "none",
-        figures=figures_of(appraisal, entry) if entry else [],
+        figures=forecast_figures(outlook) if outlook else figures_of(appraisal, entry) if entry else [],
         sections={heading: blocks for heading, blocks in sections.items() if blocks},
         appendix={heading: blocks for heading, blocks in appendix(appraisal).items() if blocks},
     )
@@ -68,7 +72,7 @@ def _question(advice: Advice, appraisal: Appraisal) -> list[Block]:
     terms = [f"What counts as good: {uncapitalised(advice.metric.aim)}. {advice.metric.meaning}"]
     if goal.positive:
         terms.append(f"The class that matters is {quoted(goal.positive)}.")
-    if goal.time:
+    if goal.time and not goal.is_panel:
         terms.append(f"The rows follow in time, by {quoted(goal.time)}, so models are tested on later rows.")
     if goal.group:
         terms.append(f"Rows with the same {quoted(goal.group)} belong together, so models are tested on new groups.")
@@ -84,6 +88,8 @@ def _question(advice: Advice, appraisal: Appraisal) -> list[Block]:
         terms.append(f"The {subject} must be {bound} {amount}.")
     if profile.must_be_portable:
         terms.append("The model must convert to ONNX, so that it runs without Python.")
+    if goal.is_panel:
+        return [f"What will {what} be in the coming periods, going by its history?", terms]
     return [f"Which model best predicts {what}, {kind}, from the other columns?", terms]
 
 
@@ -110,6 +116,17 @@ def _data(advice: Advice, appraisal: Appraisal) -> list[Block]:
     return [text, facts] if facts else [text]
 
 
+def _panel_data(appraisal: Appraisal, outlook: Outlook) -> list[Block]:
+    forecast = outlook.forecast
+    text = f"{outlook.description} The history runs from {forecast.past_times[0]} to {forecast.past_times[-1]}."
+    if outlook.assumed_columns:
+        text += f" Beside that, the model learns from {listed(outlook.assumed_columns, 20)}."
+    else:
+        text += " The model learns from that and the calendar alone."
+    facts = [note.cause for note in appraisal.notes]
+    return [text, facts] if facts else [text]
+
+
 def _model(advice: Advice, entry: Entry, appraisal: Appraisal) -> list[Block]:
     name = advice.title(entry.algorithm)
     lead = f"We recommend {name}."
@@ -119,7 +136,7 @@ def _model(advice: Advice, entry: Entry, appraisal: Appraisal) -> list[Block]:
         members = with_titles(advice, [members_text(appraisal.members)])[0]
         lead += f" It is the weighted mean of {members}." if len(appraisal.members) > 1 else f" It is {members}."
     doubt = "" if appraisal.diagnostics else f"{appraisal.obstacle} So this report has no tests of the model."
-    return [" ".join(filter(None, [lead, _gain(advice, entry), doubt]))]
+    return [" ".join(filter(None, [lead, "" if appraisal.outlook else _gain(advice, entry), doubt]))]
 
 
 def _gain(advice: Advice, entry: Entry) -> str:
@@ -181,12 +198,13 @@ def _difference(entry: Entry, decided: Entry) -> str | None:
     return f"{'gives up' if points >= 0 else 'gains'} {abs(points):.1f} points"
 
 
-def _caveats(advice: Advice) -> list[str]:
+def _caveats(advice: Advice, told: Sequence[Note]) -> list[str]:
+    """The warnings that the report has not `told` yet, and what the figures rest on."""
     # A remedy is for the consultant, and not for the client.
-    caveats = [note.cause for note in advice.notes if note.level == "warning"]
+    caveats = [note.cause for note in advice.notes if note.level == "warning" and note not in told]
     if not (advice.canonical or advice.tried):
         caveats.append("The order is a forecast from similar datasets. Try the first few before settling on one.")
-    return [
-        *map(capitalised, caveats),
-        "The figures hold for new rows that resemble these. If the world changes, the model must be tested again.",
-    ]
+    limit = "The figures hold for new rows that resemble these. If the world changes, the model must be tested again."
+    if advice.goal.is_panel:
+        limit = "The forecast and its ranges carry the past on. They do not foresee what has never happened in it."
+    return [*map(capitalised, caveats), limit]

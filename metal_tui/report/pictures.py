@@ -4,10 +4,11 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from metal_tui.output.chart import round_numbers
 from metal_tui.output.sheet import plain
 from metal_tui.output.text import visible
 from metal_tui.report import plot
-from metal_tui.report.blocks import Ticks, round_numbers
+from metal_tui.report.blocks import Ticks
 from solver.dea.outline import Point
 
 MOST_TICKS = 7

@@ -21,6 +21,7 @@ from metal_tui.output.wording import outlook_sentence
 from metal_tui.output.workbook import implies_workbook, write_workbook
 from metal_tui.screens.converting import offer_conversion
 from metal_tui.screens.evaluation import offer_evaluation
+from metal_tui.screens.forecast import offer_forecast
 from metal_tui.screens.page import BACK, file_name
 from metal_tui.screens.predicting import offer_prediction
 from metal_tui.screens.reporting import offer_report
@@ -30,6 +31,7 @@ from metal_tui.widgets.text import Prose, accent, caution, literal, muted
 from solver.names import counted
 
 _STEPS = {
+    "forecast": ("Forecast", "The coming periods, with ranges and totals"),
     "save": ("Save the model", "Train it on all rows, and write it to a file"),
     "predict": ("Predict a file", "Use the saved model on new rows"),
     "report": ("Write the report", "One page for your client"),
@@ -57,7 +59,8 @@ class DecisionScreen(TrainingPage):
         super().__init__()
         self._steps = OptionList(compact=True, id="steps")
         self._result = Prose("Result", id="result")
-        self._steps.styles.height = len(_STEPS)
+        self._names = [step for step in _STEPS if step != "forecast" or self.advice.goal.is_panel]
+        self._steps.styles.height = len(self._names)
         self._done: dict[str, str] = {}
         self._model_file = ""
 
@@ -93,6 +96,7 @@ class DecisionScreen(TrainingPage):
             "save": lambda: self.ask_for_file(
                 "Save the model", f"{self.advice.dataset}.metal", ["model"], "", self._save
             ),
+            "forecast": lambda: offer_forecast(self),
             "predict": lambda: offer_prediction(self, model_file, self._predict),
             "evaluate": lambda: offer_evaluation(self, model_file, self._evaluated),
             "report": lambda: offer_report(self, lambda path: self._tick("report", f"Wrote {path.name}")),
@@ -100,7 +104,7 @@ class DecisionScreen(TrainingPage):
             "script": lambda: offer_script(self),
             "convert": lambda: offer_conversion(self, model_file, self._convert),
         }
-        steps[list(_STEPS)[self._steps.highlighted or 0]]()
+        steps[self._names[self._steps.highlighted or 0]]()
 
     def _save(self, file: service.Destination) -> None:
         consultation = self.consultation
@@ -151,7 +155,7 @@ class DecisionScreen(TrainingPage):
     def _tick(self, step: str, result: str) -> None:
         self._done[step] = result
         self._list_steps()
-        self._steps.highlighted = next((at for at, name in enumerate(_STEPS) if name not in self._done), 0)
+        self._steps.highlighted = next((at for at, name in enumerate(self._names) if name not in self._done), 0)
 
     def _list_steps(self) -> None:
         held = self._steps.highlighted or 0
@@ -159,5 +163,6 @@ class DecisionScreen(TrainingPage):
             literal(f" {'✓' if step in self._done else '·'} {label:<18}", "bold")
             + literal(self._done.get(step, purpose))
             for step, (label, purpose) in _STEPS.items()
+            if step in self._names
         )
         self._steps.highlighted = held

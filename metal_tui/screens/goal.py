@@ -10,24 +10,28 @@ from textual.containers import VerticalScroll
 from kb import service
 from kb.types.advice import Advice
 from kb.types.datasets import Dataset, Proposal
-from kb.types.metrics import METRICS, PINBALL, Metric, metric_named, metrics_of
+from kb.types.metrics import METRICS, PINBALL, RMSE, Metric, metric_named, metrics_of
 from kb.types.profiles import PAPERS_PROFILES, Profile
 from kb.types.request import Goal
+from metal_tui.output.text import visible
 from metal_tui.screens.dialogs import Pick
 from metal_tui.screens.limit_fields import LIMIT_HINTS, fill_limits, limit_fields, read_limits
 from metal_tui.screens.page import BACK, Page
-from metal_tui.screens.use_fields import USE_HINTS, fill_use, use_fields, with_use
+from metal_tui.screens.use_fields import USE_HINTS, fill_use, parse_names, use_fields, with_use
 from metal_tui.widgets.fields import Choice, Form, LabelledField, Line
 from metal_tui.widgets.text import TextBlock, accent, literal, muted
 from solver.errors import MetalError
 from solver.names import find_name, listed
 
 _RELATIONS = {"": "Each row stands alone", "time": "They follow in time", "group": "Some belong together"}
+_USES_WITH_A_METRIC = ("gain", "quantile", "exposure")
 _HINTS = {
     "positive": "The one that you are looking for. A gain, a rise or fall, and the curves in the report are for it.",
     "relation": "If rows follow in time, models are tested on later rows. If some belong together, such as the visits "
     "of one patient, they are tested on new groups. Otherwise they would look better than they are.",
     "horizon": "How far ahead you will predict, such as 3 months. Empty means a third of the table's span.",
+    "series": "The columns that tell the series apart, such as the shop and the product. Empty means as proposed.",
+    "every": "If each row is one sale or event, name a period such as week. Their sums are then forecast.",
     "priority": "How much quality you would give for speed, size or clarity. F5 has more, once there is advice.",
     **USE_HINTS,
     **LIMIT_HINTS,
@@ -42,6 +46,8 @@ class GoalScreen(Page):
         "time": "under By the column",
         "group": "under By the column",
         "horizon": "under Ahead by",
+        "series": "under One series for",
+        "every": "under Add rows up by",
         "gain": "under A real case gains",
         "cost": "under Acting costs",
         "quantile": "under Cover a share of",
@@ -64,13 +70,22 @@ class GoalScreen(Page):
         self._profiles: dict[str, Profile] = {}
         self._advise_when_ready = is_accepted
         self._is_positive_chosen = False
+        self._is_metric_chosen = False
+        self._followed_use: list[str] = []
         self._metric = Choice({}, id="metric")
         self._positive = Choice({}, id="positive")
         self._priority = Choice({}, id="priority")
         self._relation = Choice(_RELATIONS, id="relation")
         self._column = Line(id="column")
         self._horizon = Line(placeholder="such as 3 months", id="horizon")
-        self._horizon_field = LabelledField("Ahead by", self._horizon)
+        self._series = Line(placeholder="optional: columns, with commas between", id="series")
+        self._every = Line(placeholder="optional: day, week or month", id="every")
+        self._time_fields = [LabelledField("Ahead by", self._horizon)]
+        if dataset.rows.task == "regression" or dataset.rows.could_be_either_task:
+            self._time_fields += [
+                LabelledField("One series for", self._series),
+                LabelledField("Add rows up by", self._every),
+            ]
         self._hint = TextBlock(id="hint", classes="panel")
 
     def body(self) -> ComposeResult:
@@ -84,7 +99,7 @@ class GoalScreen(Page):
             yield TextBlock("How are the rows related?", classes="heading")
             yield LabelledField("The rows", self._relation)
             yield LabelledField("By the column", self._column)
-            yield self._horizon_field
+            yield from self._time_fields
             yield TextBlock("How will it be used? All of these may stay empty.", classes="heading")
             yield from use_fields(self._dataset.rows)
             yield TextBlock("What must the model fit into? Empty means no limit.", classes="heading")
@@ -100,15 +115,29 @@ class GoalScreen(Page):
     def on_choice_changed(self, event: Choice.Changed) -> None:
         if event.choice is self._relation:
             self._follow_relation(next(iter(self._likely_columns), ""))
+            self._offer_metrics(self._metric.value)
+        if event.choice is self._metric:
+            self._is_metric_chosen = True
         if event.choice is self._positive:
             self._is_positive_chosen = True
         self._show_hint()
 
-    def on_input_changed(self, event: Line.Changed) -> None:
+    def on_input_changed(self) -> None:
+        self._follow_use()
+        self._offer_metrics(self._metric.value)
+
+    def _read_use(self) -> list[str]:
+        """Which of the fields that bring their own metric are filled."""
+        return [
+            key for key in _USES_WITH_A_METRIC for line in self.query(Line) if line.id == key and line.value.strip()
+        ]
+
+    def _follow_use(self) -> None:
         """A gain, a quantile or an exposure brings its metric with it, and takes it away again."""
-        if self._proposal is None or event.input.id not in ("gain", "quantile", "exposure"):
+        if self._proposal is None or self._read_use() == self._followed_use:
             return
-        given = {line.id for line in self.query(Line) if line.value.strip()}
+        self._followed_use = self._read_use()
+        given = set(self._followed_use)
         if "quantile" in given:
             self._metric.fill(PINBALL.key)
         elif not given & {"gain", "exposure"}:
@@ -116,7 +145,13 @@ class GoalScreen(Page):
         elif not METRICS[self._metric.value].loss.has_log_link:
             self._metric.fill(METRICS[self._proposal.metric_of_use].key)
 
-    def action_advise(self) -> None:
+    async def action_advise(self) -> None:
+        for line in self.query(Line):
+            await line.take_keys()
+        self._follow_use()
+        self._advise()
+
+    def _advise(self) -> None:
         self._advise_when_ready = self._proposal is None
         if self._proposal is None:
             return
@@ -133,9 +168,23 @@ class GoalScreen(Page):
             )
             return
 
+        proposed = self._proposal.goal
+        may_turn = bool(goal.time or proposed.is_panel) and _list_panel_settings(goal) != _list_panel_settings(proposed)
+        is_metric_open = may_turn and (not self._is_metric_chosen or METRICS[self._metric.value].is_scaled)
+
         def advise(knowledge_base: service.KnowledgeBase) -> service.Consultation:
+            dataset = service.reread_for_metric(self._dataset.asking_for(goal), None)
+            wanted = profile
+            is_other_task = dataset.record.task != self._dataset.record.task
+            if is_other_task:  # few whole numbers were taken for classes, and are now known to be a series
+                dataset = dataset.asking_for(replace(goal, positive=""))
+            if is_other_task or is_metric_open:
+                proposal = service.propose(knowledge_base, dataset)
+                is_kept = self._is_metric_chosen and proposal.goal.is_panel
+                if is_other_task or (proposal.goal.is_panel != proposed.is_panel and not is_kept):
+                    wanted = replace(profile, metric=proposal.profile.metric)
             focusing = vars(self._given.focusing) if self._given else None
-            return service.Consultation.advise(knowledge_base, self._dataset.asking_for(goal), profile, focusing)
+            return service.Consultation.advise(knowledge_base, dataset, wanted, focusing)
 
         label = "Finding similar datasets and ranking the algorithms"
         self.ask(advise, then=self._advised, failed=self._hint.refuse, label=label)
@@ -146,7 +195,7 @@ class GoalScreen(Page):
         def picked(label: str) -> None:
             self._positive.fill(label)
             self._is_positive_chosen = True
-            self.action_advise()
+            self._advise()
 
         table = self._dataset.rows
         shares = {label: f"{count / table.n_examples:.0%} of the rows" for label, count in table.class_counts.items()}
@@ -170,7 +219,10 @@ class GoalScreen(Page):
         is_guess = self._proposal and self._proposal.is_positive_guessed and not self._is_positive_chosen
         positive = None if is_guess else self._positive.value
         goal = Goal(column if relation == "group" else "", column if relation == "time" else "", positive)
-        goal = replace(goal, horizon=self._horizon.value.strip() if relation == "time" else "")
+        horizon, series, every = (
+            line.value.strip() if relation == "time" else "" for line in (self._horizon, self._series, self._every)
+        )
+        goal = replace(goal, horizon=horizon, series=parse_names(series, table), every=every)
         goal = with_use(self, goal, table)
         profile = self._profiles[self._priority.value].with_goal_of(start)
         profile = replace(profile, metric=self._metric.value, limits=read_limits(self, profile.limits))
@@ -190,8 +242,6 @@ class GoalScreen(Page):
         goal = proposal.goal
         self._profiles = {name: each for name, each in profiles.items() if name not in PAPERS_PROFILES}
         self._profiles[profile.name] = profile
-        aims = {metric.key: f"{metric.aim} ({metric.title})" for metric in self._possible_metrics()}
-        self._metric.fill(metric_named(profile.metric, table.task).key, aims)
         classes = sorted(
             table.class_counts, key=lambda label: (table.class_counts[label], -table.reading.target.levels.index(label))
         )
@@ -204,7 +254,13 @@ class GoalScreen(Page):
         self._relation.fill("time" if goal.time else "group" if goal.group else "")
         self._follow_relation(goal.time or goal.group or "")
         self._horizon.fill(goal.horizon or "")
+        self._series.fill(", ".join(goal.series or ()))
+        if goal.panel_series and not goal.series:
+            self._series.placeholder = f"proposed: {visible(', '.join(goal.panel_series))}"
+        self._every.fill(goal.every or "")
         fill_use(self, goal)
+        self._followed_use = self._read_use()
+        self._offer_metrics(metric_named(profile.metric, table.task).key)
         fill_limits(self, profile.limits)
         lead = literal("To predict ") + accent(table.target) + muted(": Enter takes these answers.")
         self.summary.say(
@@ -215,11 +271,21 @@ class GoalScreen(Page):
         )
         self._show_hint()
         if self._advise_when_ready:
-            self.action_advise()
+            self._advise()
+
+    def _offer_metrics(self, wanted: str) -> None:
+        """Offer the metrics that suit the answers so far, and mark the one of this key if it is among them."""
+        if self._proposal:
+            aims = {metric.key: f"{metric.aim} ({metric.title})" for metric in self._possible_metrics()}
+            self._metric.fill(RMSE.key if METRICS[wanted].is_scaled and wanted not in aims else wanted, aims)
 
     def _possible_metrics(self) -> list[Metric]:
         table = self._dataset.rows
+        is_named = bool(self._series.value.strip() or self._every.value.strip())
+        is_found = self._proposal is not None and self._proposal.goal.is_panel
+        is_panel = self._relation.value == "time" and (is_named or is_found)
         metrics = [each for each in metrics_of(table.task) if len(table.class_counts) == 2 or not each.is_profit]
+        metrics = [each for each in metrics if is_panel or not each.is_scaled]
         return [each for each in metrics if table.labels.min() >= each.loss.least_target]
 
     @property
@@ -232,7 +298,8 @@ class GoalScreen(Page):
         """Show the fields that the chosen relation of the rows needs, with this column filled in."""
         self._column.fill(column)
         self._column.disabled = not self._relation.value
-        self._horizon_field.display = self._relation.value == "time"
+        for field in self._time_fields:
+            field.display = self._relation.value == "time"
 
     def _show_hint(self) -> None:
         field = self.focused.id if self.focused else ""
@@ -243,3 +310,8 @@ class GoalScreen(Page):
             "column": f"Type its name, such as {listed(columns, 6, conjunction='or')}.",
         }
         self._hint.say(muted((_HINTS | own).get(field or "", "")))
+
+
+def _list_panel_settings(goal: Goal) -> list[object]:
+    """The settings that decide whether a table is taken for a panel."""
+    return [*(setting or None for setting in (goal.time, goal.horizon, goal.series, goal.every)), goal.known_ahead]

@@ -28,9 +28,9 @@ def offer_prediction(
         data: str, keep: str, output: str, model: str, **typed: str
     ) -> tuple[service.Predictions, service.Destination]:
         asked = PredictOptions(
-            threshold=_share(typed.get("threshold", ""), "Flag from"),
+            threshold=parse_share(typed.get("threshold", ""), "Flag from"),
             top=whole_number(typed.get("top", ""), "The top", least=1),
-            coverage=_share(typed.get("coverage", ""), "Range"),
+            coverage=parse_share(typed.get("coverage", ""), "Range"),
             reasons=whole_number(typed["reasons"], "Reasons") or None,
         )
         data = typed_file(page, data)
@@ -61,7 +61,7 @@ def typed_file(page: Page, typed: str) -> str:
     return path
 
 
-def _share(typed: str, what: str) -> float | None:
+def parse_share(typed: str, what: str) -> float | None:
     """The share that 0.8, 0,8 or 80% stands for; None for an empty field."""
     try:
         return float(typed.removesuffix("%").replace(",", ".")) / (100 if typed.endswith("%") else 1) if typed else None

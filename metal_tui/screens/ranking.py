@@ -27,6 +27,7 @@ from metal_tui.output.wording import (
 from metal_tui.screens.comparison import ComparisonScreen
 from metal_tui.screens.decision import DecisionScreen
 from metal_tui.screens.dialogs import Pick
+from metal_tui.screens.forecast import may_forecast, offer_forecast
 from metal_tui.screens.goal import GoalScreen
 from metal_tui.screens.reporting import offer_report
 from metal_tui.screens.script import offer_script
@@ -51,6 +52,7 @@ class RankingScreen(TablePage):
     REMEDY_KEYS: ClassVar = {"metric": "key o", "ignore": "F2", "budget": "key t"}
     BINDINGS: ClassVar = [
         Binding("ctrl+s", "keep", "Save", tooltip="Store the advice under these preferences"),
+        Binding("F", "forecast", "Forecast", tooltip="Forecast the series' coming periods, with ranges and totals"),
         Binding("t", "try", "Try", tooltip="Really train algorithms on your data, or race them all"),
         Binding("enter", "choose", "Choose", tooltip="Decide on the marked algorithm, and go on to its model"),
         NEXT_PANE,
@@ -83,6 +85,8 @@ class RankingScreen(TablePage):
         self.refresh_bindings()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if action == "forecast":
+            return (advice := self.metal.advice) is not None and may_forecast(advice)
         if action == "keep":
             return (advice := self.metal.advice) is not None and not (advice.saved or advice.canonical)
         return super().check_action(action, parameters)
@@ -130,6 +134,9 @@ class RankingScreen(TablePage):
     def action_compare(self) -> None:
         title = f"Compare {self.advice.preferences.label} with"
         self._pick_profile(title, lambda profile: self.app.push_screen(ComparisonScreen(profile)))
+
+    def action_forecast(self) -> None:
+        offer_forecast(self)
 
     def action_try(self) -> None:
         offer_trial(self)
@@ -211,7 +218,8 @@ def _verdict(advice: Advice) -> list[Content]:
         return [caution("Your limits set every algorithm aside. Loosen one in Preferences (p).")]
     first = advice.ranking[0]
     ties = sum(entry.rank == 1 for entry in advice.ranking) - 1
-    grounds = "measured" if first.forecast.measured else "a forecast: t tries it"
+    guess = "an estimate" if advice.goal.is_panel else "a forecast"  # of series, a forecast is what the model gives
+    grounds = "measured" if first.forecast.measured else f"{guess}: t tries it"
     chosen = f" You chose {advice.title(advice.chosen)}." if advice.chosen else ""
     lead = Content("First pick: ") + accent(advice.title(first.algorithm))
     lead += literal(f"{f', tied with {ties} more' if ties else ''} ({grounds}).{chosen}")

@@ -62,8 +62,8 @@ def with_use(form: DOMNode, goal: Goal, table: Table) -> Goal:
         quantile=_parse_amount(typed.get("quantile", ""), "quantile"),
         exposure=typed.get("exposure", ""),
         weight=typed.get("weight", ""),
-        increasing=_parse_names(typed.get("increasing", ""), table),
-        decreasing=_parse_names(typed.get("decreasing", ""), table),
+        increasing=parse_names(typed.get("increasing", ""), table),
+        decreasing=parse_names(typed.get("decreasing", ""), table),
     )
 
 
@@ -79,7 +79,7 @@ def _parse_amount(typed: str, key: str) -> float:
         raise MetalError(f"{_LABELS[key][0]}: give a plain number, such as 1250 or 7.5.") from None
 
 
-def _parse_names(typed: str, table: Table) -> tuple[str, ...]:
+def parse_names(typed: str, table: Table) -> tuple[str, ...]:
     """The column names in a field, which are separated by commas."""
     if typed in (column.name for column in table.columns):  # a name may have a comma in it
         return (typed,)

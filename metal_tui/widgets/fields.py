@@ -1,5 +1,6 @@
 """One-line fields, and the form that holds them."""
 
+import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar
@@ -33,6 +34,12 @@ class Line(Hosted, Input):
     def replace(self, text: str, start: int, end: int) -> None:
         """All that is typed or pasted comes through here."""
         super().replace(visible(text), start, end)
+
+    async def take_keys(self) -> None:
+        """Return once the keys that have arrived are in the text. A binding with priority would overtake them."""
+        taken = asyncio.Event()
+        if self.call_later(taken.set):
+            await taken.wait()
 
     def fill(self, value: str) -> None:
         """Set the text without sending `Changed`."""

@@ -11,7 +11,7 @@ from metal_tui.output.text import visible
 from metal_tui.widgets.text import MUTED, literal, muted
 
 _MARGIN = 9
-_DOT_BITS = ((0x01, 0x02, 0x04, 0x40), (0x08, 0x10, 0x20, 0x80))  # of a braille cell, by column and row
+DOT_BITS = ((0x01, 0x02, 0x04, 0x40), (0x08, 0x10, 0x20, 0x80))  # of a braille cell, by column and row
 _FRONTIER = "$text-primary"
 _CHOSEN = "bold $text-accent"
 
@@ -93,7 +93,7 @@ class _Canvas:
         for step in range(steps):
             x = round(x0 + (x1 - x0) * step / steps)
             y = round(y0 + (y1 - y0) * step / steps)
-            self._dots[x // 2, y // 4] = self._dots.get((x // 2, y // 4), 0) | _DOT_BITS[x % 2][y % 4]
+            self._dots[x // 2, y // 4] = self._dots.get((x // 2, y // 4), 0) | DOT_BITS[x % 2][y % 4]
 
     def _label(self, mark: Mark, style: str) -> None:
         """Beside its point if there is room; only the chosen one may move a line up or down."""

@@ -30,7 +30,7 @@ async def test_a_rare_class_is_not_judged_by_accuracy_and_limits_are_asked_for(l
 @pytest.mark.parametrize(
     ("column", "values", "goal"),
     [
-        ("day", pd.date_range("2024-01-01", periods=150), Goal("", "day", "", "")),
+        ("day", pd.date_range("2024-01-01", periods=150), Goal("", "day", "", "", panel_series=())),
         ("birth_date", pd.date_range("1970-01-01", periods=150), Goal("", "", "", "")),
         ("patient", [f"p{row // 3}" for row in range(150)], Goal("patient", "", "", "")),
     ],
@@ -40,8 +40,9 @@ async def test_time_order_and_groups_are_proposed_from_the_columns(launch, base,
     customers.assign(**{column: values}).to_csv("visits.csv", index=False)
     async with launch(request=DataRequest("visits.csv", target="spend")) as user:
         await user.press("enter", "enter")
-        assert base.record("visits").goal == goal and user.app.advice.preferences.metric == "rmse"
-        assert ("rough forecast" in user.text) == bool(goal.group or goal.time)
+        assert base.record("visits").goal == goal
+        assert user.app.advice.preferences.metric == ("mase" if goal.is_panel else "rmse")
+        assert ("rough forecast" in user.text) == bool(goal.group)
 
 
 @pytest.mark.few_datasets
