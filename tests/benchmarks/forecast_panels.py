@@ -58,7 +58,7 @@ class Case:
         return read_panel(train, train[self.entry.target].to_numpy(float), *self.columns)
 
     @cached_property
-    def backtest_folds(self):
+    def backtests(self):
         return plan_backtests(self.panel, self.entry.horizon)
 
     @cached_property
