@@ -42,7 +42,8 @@ def backtest(forecaster: Forecaster, panel: Panel, origin: int) -> np.ndarray:
     fitted = clone(forecaster).fit_panel(past)
     begun = np.flatnonzero(~np.isnan(past.values).all(axis=1))
     places, steps = np.divmod(np.arange(len(begun) * forecaster.horizon), forecaster.horizon)
-    known = panel.known[begun[places], np.minimum(origin + steps, panel.n_periods - 1), : len(fitted.terms_)]
+    known = panel.known[begun[places], np.minimum(origin + steps, panel.n_periods - 1)]
+    known = known[:, [panel.terms.index(term) for term in fitted.terms_]]
     forecasts = np.full((panel.n_series, forecaster.horizon), np.nan)
     forecasts[begun] = fitted.predict_cells(places, steps + 1, known).reshape(len(begun), -1)
     return forecasts

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from kb.forecasting.calendar import estimate_calendar_effects
 from kb.forecasting.classical import forecast_ets, forecast_intermittent, forecast_mstl, forecast_theta
 from kb.forecasting.grid import Grid
-from kb.forecasting.known import compute_effects, encode_terms, estimate_slopes, find_offsets
+from kb.forecasting.known import add_bends, compute_effects, encode_terms, estimate_slopes, find_offsets
 from kb.forecasting.learning import BoostedTables, Loss, fit_booster, forecast_linear
 from kb.forecasting.mending import find_idle_ends
 from kb.forecasting.naive import forecast_last_season, forecast_last_value, forecast_recent_mean
@@ -99,7 +99,8 @@ class Forecaster(BaseEstimator):
             self.is_closed_ = np.zeros(panel.n_series, bool)
         else:
             before_launch, self.is_closed_ = find_idle_ends(panel.values, panel.grid)
-            panel = replace(panel, values=np.where(before_launch, np.nan, panel.values))
+            terms, known = add_bends(panel.terms, panel.known)
+            panel = replace(panel, values=np.where(before_launch, np.nan, panel.values), terms=terms, known=known)
         self.grid_ = panel.grid
         self.keys_ = panel.keys
         self.last_period_ = panel.start + panel.n_periods - 1

@@ -17,6 +17,10 @@ MOST_LOG_EFFECT = 3.0
 LEAST_SEASONS = 4  # with fewer, the mean of a period of the season is mostly noise
 
 _MOST_LEVELS = 12
+_LEAST_BENT_VALUES = 40
+_BEND_QUANTILES = (0.2, 0.4, 0.6, 0.8)
+_LEAST_CELLS_FOR_A_TERM = 40  # with fewer, bends follow the noise
+_MOST_BENT_NUMBERS = 30_000_000  # bounds the memory
 _ZERO_SHIFT = 0.2  # of a series' mean, added before the logarithm where it has zeros
 _MEDIAN_WINDOW = 21
 _LEAST_HALF_WINDOW = 6
@@ -53,6 +57,26 @@ def encode_terms(X: pd.DataFrame, terms: Sequence[Term]) -> np.ndarray:
         elif name in X:
             encoded[:, place] = read_clock(X[name])
     return np.where(np.isfinite(encoded), encoded, np.nan)
+
+
+def add_bends(terms: Sequence[Term], known: np.ndarray) -> tuple[list[Term], np.ndarray]:
+    """The terms and their values, shape (series, periods, terms), with copies of those that have many values.
+
+    A copy is raised to one of the term's quantiles, so that its slope bends the effect there. Demand for power, for
+    one, rises with both cold and heat.
+    """
+    sample = known[:: -(-len(known) // _SERIES_AT_ONCE)]
+    bends = [
+        (place, knot)
+        for place in range(len(terms))
+        if len(np.unique(sample[..., place])) >= _LEAST_BENT_VALUES
+        for knot in np.unique(np.quantile(sample[..., place], _BEND_QUANTILES))
+    ]
+    n_cells = known.shape[0] * known.shape[1]
+    if len(terms) + len(bends) > min(n_cells / _LEAST_CELLS_FOR_A_TERM, _MOST_BENT_NUMBERS / n_cells):
+        return list(terms), known
+    copies = [np.maximum(known[..., place], knot) for place, knot in bends]
+    return [*terms, *(terms[place] for place, _ in bends)], np.dstack([known, *copies])
 
 
 def find_offsets(values: np.ndarray) -> np.ndarray:

@@ -14,6 +14,9 @@ from kb.forecasting.smoothing import average, divide, fill, smooth
 Loss = Literal["absolute", "squared", "poisson", "quantile"]
 
 _SKLEARN_LOSSES = {"absolute": "absolute_error", "squared": "squared_error", "poisson": "poisson"}
+_MEAN_LOSSES = ("squared", "poisson")
+_MEAN_CAUTION = 4  # one far value moves a mean, so it is learned from so many times the cells of a median
+_SURELY_KEPT_SPREAD = 1.5  # times the series' usual one
 _MOST_EXAMPLES = 24_000
 _EXAMPLES_FOR_A_CELL = 12
 _LEAST_CELLS = 8
@@ -80,7 +83,7 @@ def fit_booster(panel: Panel, effects: np.ndarray, n_steps: int, loss: Loss, qua
     The panel's values have been divided by the `effects` of its known-ahead terms, shape (series, periods).
     """
     lags = Lags(panel, n_steps)
-    sample = _draw_sample(panel, lags, n_steps)
+    sample = _draw_sample(panel, lags, n_steps, loss)
     if sample is None:
         return None
     recent_known = np.zeros(panel.known.shape)
@@ -101,7 +104,7 @@ def fit_booster(panel: Panel, effects: np.ndarray, n_steps: int, loss: Loss, qua
         learning_rate=_LEARNING_RATE,
         max_iter=_ROUNDS,
         max_leaf_nodes=int(np.clip(sample.n_cells // _CELLS_FOR_A_LEAF, _LEAST_LEAVES, _MOST_LEAVES)),
-        min_samples_leaf=max(_LEAST_LEAF_EXAMPLES, _LEAST_LEAF_CELLS * len(targets) // sample.n_cells),
+        min_samples_leaf=max(_LEAST_LEAF_EXAMPLES, int(_LEAST_LEAF_CELLS * _count_examples_for_a_cell(sample, loss))),
         max_features=_FEATURE_SHARE,
         max_bins=_BINS,
         early_stopping=False,
@@ -120,13 +123,15 @@ def forecast_linear(panel: Panel, n_steps: int, loss: Loss, quantile: float) -> 
     lags = Lags(panel, n_steps)
     series, origins, steps = _list_coming(panel, n_steps)
     coming = lags.describe(series, origins, steps)
-    sample = _draw_sample(panel, lags, n_steps)
+    sample = _draw_sample(panel, lags, n_steps, loss)
     if sample is None:
         return coming.anchors.reshape(-1, n_steps)
     examples = lags.describe(sample.series, sample.origins, sample.steps)
     design = _make_design(examples, sample.steps, n_steps)
     targets = np.clip((sample.values - examples.anchors) / examples.spreads, -_FARTHEST_TARGET, _FARTHEST_TARGET)
-    ridge = Ridge(alpha=_RIDGE_CELLS * len(targets) / sample.n_cells, fit_intercept=False).fit(design, targets)
+    ridge = Ridge(alpha=_RIDGE_CELLS * _count_examples_for_a_cell(sample, loss), fit_intercept=False).fit(
+        design, targets
+    )
     if loss in ("absolute", "quantile"):
         level = quantile if loss == "quantile" else 0.5
         for _ in range(_REWEIGHTINGS):
@@ -137,7 +142,7 @@ def forecast_linear(panel: Panel, n_steps: int, loss: Loss, quantile: float) -> 
     return (coming.anchors + corrections).reshape(-1, n_steps)
 
 
-def _draw_sample(panel: Panel, lags: Lags, n_steps: int) -> _Sample | None:
+def _draw_sample(panel: Panel, lags: Lags, n_steps: int, loss: Loss) -> _Sample | None:
     """Recent periods and large series are likelier. Drawing them so is four times as quick as weighing them."""
     is_usable = lags.spreads > 0
     is_target = ~np.isnan(panel.values)
@@ -146,7 +151,8 @@ def _draw_sample(panel: Panel, lags: Lags, n_steps: int) -> _Sample | None:
     series, periods = np.nonzero(is_target)
     if len(series) < _LEAST_CELLS:
         return None
-    sizes = np.sqrt(average(np.where(is_usable, lags.spreads, np.nan)[:, -panel.n_periods // 2 :]))
+    usual_spreads = average(np.where(is_usable, lags.spreads, np.nan)[:, -panel.n_periods // 2 :])
+    sizes = np.sqrt(usual_spreads)
     sizes = np.minimum(sizes, _MOST_WEIGHT * np.nanmedian(sizes))[series]
     chances = sizes * 0.5 ** ((panel.n_periods - periods) / (_HALF_LIFE_SHARE * panel.n_periods))
     random = np.random.default_rng(0)
@@ -155,6 +161,11 @@ def _draw_sample(panel: Panel, lags: Lags, n_steps: int) -> _Sample | None:
     steps = random.integers(1, n_steps + 1, n_examples)
     origins = periods[cells] - steps
     is_kept = (origins >= 0) & is_usable[series[cells], np.maximum(origins, 0)]
+    if loss in _MEAN_LOSSES:
+        # After a quiet stretch an ordinary value lies many spreads away, and would pull every mean up.
+        # Kept in proportion to their spreads, the examples balance their errors in the values' own unit.
+        spreads = lags.spreads[series[cells], np.maximum(origins, 0)]
+        is_kept &= spreads > random.uniform(0, _SURELY_KEPT_SPREAD, n_examples) * usual_spreads[series[cells]]
     cells = cells[is_kept]
     n_cells = len(np.unique(cells))
     if n_cells < _LEAST_CELLS:
@@ -162,6 +173,11 @@ def _draw_sample(panel: Panel, lags: Lags, n_steps: int) -> _Sample | None:
     return _Sample(
         series[cells], origins[is_kept], steps[is_kept], panel.values[series[cells], periods[cells]], n_cells
     )
+
+
+def _count_examples_for_a_cell(sample: _Sample, loss: Loss) -> float:
+    """How many examples say as much as one independent value does of a median."""
+    return len(sample.values) / sample.n_cells * (_MEAN_CAUTION if loss in _MEAN_LOSSES else 1)
 
 
 def _list_coming(panel: Panel, n_steps: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -139,3 +139,23 @@ def test_odd_histories_give_forecasts_of_their_own_size(method, sales):
 def test_mase_counts_series_alike_and_skips_those_without_a_unit():
     units = measure_naive_errors(np.array([[1.0, 5, 3, 7], [100, 100, 300, 300], [4, 4, 4, 4]]), 2)
     assert compute_mase(np.array([1.0, -3, 100, 9, 9]), np.array([0, 0, 1, 2, -1]), units) == pytest.approx(0.75)
+
+
+@pytest.mark.parametrize("method", ["theta", "lag_regression"])
+def test_demand_rises_with_both_cold_and_heat(method):
+    table = make_shops([100], n_days=300, noise=0.01)
+    table["degrees"] = np.random.default_rng(1).uniform(0, 36, len(table))
+    table["sales"] *= 1 + 0.03 * np.abs(table.degrees - 18)
+    past, later = split_off(table, 14)
+    assert measure_miss(fit(method, past, known=["degrees"]).predict(later), later) < 0.03  # a straight effect: 0.11
+
+
+@pytest.mark.parametrize("method", ["lag_regression", "lag_boosting"])
+def test_mean_forecasts_of_rare_and_lumpy_demand_add_up(method):
+    table = make_shops([1] * 150, n_days=74)
+    random = np.random.default_rng(0)
+    chances = np.repeat(random.uniform(0.02, 0.2, 150), 74)
+    table["sales"] = (random.uniform(size=len(table)) < chances) * random.geometric(0.2, len(table)).astype(float)
+    past, later = split_off(table, 14)
+    total = fit(method, past, loss="squared").predict(later).sum()
+    assert total == pytest.approx(14 * 5 * chances[::74].sum(), rel=0.12)
