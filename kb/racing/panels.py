@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from kb.forecasting.blending import PRIOR_LOG_LOSSES, measure_losses, weigh_methods
+from kb.forecasting.forecaster import LAG_BOOSTING
 from kb.racing.blending import WEIGHT_DIGITS, blend_costs, with_blend_costs
 from kb.racing.leaderboard import Leaderboard
 from kb.racing.scheduler import Scheduler, Step
@@ -21,7 +22,8 @@ def find_prior_log_losses(leaderboard: Leaderboard) -> dict[str, float]:
     """
     before = leaderboard.before
     near = before.engine.forecast_log_losses(before.advice)
-    return {name: near.get(name, PRIOR_LOG_LOSSES.get(name, 0.0)) for name in leaderboard.candidates}
+    shift = near[LAG_BOOSTING] - PRIOR_LOG_LOSSES[LAG_BOOSTING] if LAG_BOOSTING in near else 0.0  # to one zero
+    return {name: near.get(name, PRIOR_LOG_LOSSES.get(name, 0.0) + shift) for name in leaderboard.candidates}
 
 
 class PanelScheduler(Scheduler):

@@ -7,6 +7,7 @@ from dataclasses import replace
 from kb.advice.cautions import no_better_than_baseline
 from kb.advice.obstacles import obstacle_to
 from kb.advice.standings import may_keep_limits, within_limits
+from kb.forecasting.backtesting import N_BACKTESTS
 from kb.reading.limits import SAMPLE_ROWS
 from kb.recipes.algorithm import Algorithm
 from kb.recipes.catalogue import NAMEABLE
@@ -181,6 +182,9 @@ def estimate_trial_seconds(consultation: Consultation) -> dict[str, float]:
     counts = advice.characteristics
     rows = int(min(counts["n_examples"], SAMPLE_ROWS))
     folds = max(fold_count(rows, int(n_attributes(counts)), int(counts.get("n_classes", 0))), LEAST_TRIAL_FOLDS)
+    if advice.goal.is_panel:  # it is never sampled
+        rows = int(counts["n_examples"])
+        folds = N_BACKTESTS
     forecasts = {entry.algorithm: entry.forecast for entry in _forecast_advice(consultation, rows).entries}
     seconds = {}
     for name in (entry.algorithm for entry in advice.entries if entry.algorithm in NAMEABLE[advice.task]):

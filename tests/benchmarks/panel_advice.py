@@ -45,7 +45,7 @@ def advise(engine, family, characteristics):
 def judge(engine, case, cache):
     """The errors of each forecaster, of the picks and of the blends, and the agreement of two rankings with them."""
     without, advice = advise(engine, case.entry.family, characterise(case))
-    methods = [name for name in engine.knowledge.algorithms if name in PRIOR_LOG_LOSSES and "chronos" not in name]
+    methods = engine.knowledge.algorithms
     made = {name: case.load(cache, TREND if name == "trend_boosting" else name) for name in methods}
     errors = {name: case.compare(made[name]["final"])[0] for name in methods}
     backtests = case.backtest_folds
