@@ -43,7 +43,7 @@ def shops():
 @pytest.mark.parametrize("algorithm", ["ridge", "shallow_tree", "hist_gradient_boosting"])
 def test_unasked_any_model_follows_each_shops_trend_and_keeps_its_promise(base, shops, tmp_path, algorithm):
     known, coming = shops
-    model = kb.fit(known, algorithm=algorithm, kb=base.path, output=tmp_path / "model")
+    model = kb.fit(known, algorithm=algorithm, metric="rmse", kb=base.path, output=tmp_path / "model")
     card = model.card
     assert (card.split.kind, card.split.column, card.split.horizon) == ("time", "day", 60)
     assert "tested on later rows by 'day', up to 60 days ahead" in " ".join(model.notes)
@@ -163,8 +163,9 @@ def test_the_report_plots_the_backtest_and_reads_the_model_beside_its_trend(base
 
 
 def test_a_dataset_that_was_measured_at_random_is_only_a_forecast_for_later_rows(metal, shops, tmp_path):
-    shops[0].to_csv(file := tmp_path / "shops.csv", index=False)
-    shops[0][40:].to_csv(other := tmp_path / "other.csv", index=False)
+    events = shops[0].assign(shop=shops[0].shop % 2)  # two rows for each shop and day, so it is no panel
+    events.to_csv(file := tmp_path / "shops.csv", index=False)
+    events[40:].to_csv(other := tmp_path / "other.csv", index=False)
     metal("init", "--empty")
     metal("measure", file, "--algorithms", "ridge,knn", "--independent")
     assert "in the order of day" in metal("measure", other, "--algorithms", "ridge,knn").stderr
