@@ -71,14 +71,15 @@ class FutureTable:
         known = list_known_columns(panel)
         notes = []
         if self._foreign_names:
-            cause = (
-                f"The history has no column {listed(self._foreign_names, conjunction='or')}, so no effect is learned."
-            )
+            cause = f"The history has no column {listed(self._foreign_names, conjunction='or')}, so it has no effect."
             notes.append(Note(_LEAD + cause, "If it has another name there, use that"))
         if not known:
             cause = "No column of it varies in the history as numbers or a few categories, so it changes nothing."
             return rows, [*notes, Note(_LEAD + cause, level="warning")]
         keys = [name for name in panel.series_columns if name in self.names]
+        accounted = (*mended.table.reading.input_names, panel.time_column, *mended.unused, mended.table.target)
+        if idle := [name for name in self.names if name not in accounted]:
+            notes.append(Note(f"{_LEAD}The history shows no effect of {listed(idle)} beyond the series and calendar."))
         try:
             given, remarks = self._read(mended.table.reading, [panel.time_column, *keys, *known])
             wanted = _index_cells(panel, rows, keys)
@@ -121,7 +122,7 @@ class FutureTable:
             if column.levels:  # each batch may have brought its own unseen levels
                 unseen = sorted(set(table[column.name].dropna()) - set(column.levels))
                 table[column.name] = pd.Categorical(table[column.name], [*column.levels, *unseen])
-        return table, list(rows.notes)
+        return table, [Note(note.cause, level=note.level) for note in rows.notes]  # settings are for the history
 
 
 def _holds_anything(raw: RawTable, name: str) -> bool:

@@ -16,6 +16,7 @@ from kb.forecasting.grid import spell_time
 from kb.forecasting.keys import spell_values
 from kb.forecasting.panel import Panel, locate_series
 from kb.forecasting.ranges import Ranges, fit_ranges
+from kb.types.card import Card
 from kb.types.panel_forecast import Course, PanelForecast, Total
 from kb.types.reading import NO_ZONE
 from kb.types.table import Table
@@ -67,7 +68,8 @@ def forecast_panel(
     history = panel.fill_missing()[live]
     quantile = predictor.card.quantile
     centres, ranges = _forecast_means(panel, rows, horizon) if quantile else (predictions, summary.ranges)
-    adder = _Adder(ranges, live, centres, np.nansum(history[:, -horizon:], axis=1), coverage, quantile)
+    latest_sums = np.nansum(history[:, -horizon:], axis=1)
+    adder = _Adder(ranges, live, centres, np.array([predictions, lows, highs]), latest_sums, coverage, quantile)
 
     keys = [dict(zip(panel.series_columns, key, strict=True)) for key in panel.keys[live].tolist()]
     series_totals = adder.add_up(np.arange(len(live)), keys)
@@ -76,7 +78,7 @@ def forecast_panel(
     if len(live) == 1:
         overall = replace(series[0], total=grand_total)
     else:
-        overall = Course(grand_total, np.nansum(history, axis=0), *adder.add_up_periods(highs - lows))
+        overall = Course(grand_total, np.nansum(history, axis=0), *adder.add_up_periods())
 
     stamps = panel.grid.stamp(panel.start + np.arange(panel.n_periods + panel.n_unfinished + horizon))
     zone = next(each.format.zone for each in predictor.reading.attributes if each.name == panel.time_column)
@@ -93,7 +95,7 @@ def forecast_panel(
     return PanelForecast(
         time_column=panel.time_column,
         series_columns=panel.series_columns,
-        period=panel.grid.period_name,
+        period=_name_period(panel, predictor.card),
         past_times=times[: panel.n_periods],
         times=times[-horizon:],
         series=series,
@@ -110,12 +112,14 @@ def forecast_panel(
 class _Adder:
     """Adds up the `centres`, shape (live series, steps), of the series at the places `live`.
 
+    `own`, shape (3, live series, steps), has their predictions, lows and highs, which a total of one value keeps.
     `latest_sums` has each one's sum over as many past periods. With a `quantile`, a total is that quantile of the sum.
     """
 
     ranges: Ranges
     live: np.ndarray
     centres: np.ndarray
+    own: np.ndarray
     latest_sums: np.ndarray
     coverage: float
     quantile: float | None
@@ -129,14 +133,15 @@ class _Adder:
             below, above = self.ranges.bound_totals(sums, places, abs(2 * self.quantile - 1))
             sums = above if self.quantile > _MEDIAN else below
         counts = np.bincount(groups) * self.centres.shape[1]
-        columns = (sums, lows, highs, counts, np.bincount(groups, self.latest_sums))
+        own = [np.bincount(groups, amounts.sum(axis=1)) for amounts in self.own]
+        columns = (*np.where(counts == 1, own, [sums, lows, highs]), counts, np.bincount(groups, self.latest_sums))
         return [Total(*each) for each in zip(labels, *(column.tolist() for column in columns), strict=True)]
 
-    def add_up_periods(self, widths: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def add_up_periods(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The sum of all series in each period, and its low and high end, each of shape (steps,).
 
         One period has too few backtests for a range of its own. So the backtest errors of all periods' sums set the
-        size, and the `widths` of the series' own ranges, shape (live series, steps), say which periods are less sure.
+        size, and the widths of the series' own ranges say which periods are less sure.
         """
         places = self._place(np.zeros(len(self.live), int))
         errors = self.ranges.errors
@@ -144,7 +149,8 @@ class _Adder:
             replace(self.ranges, errors=errors[..., [step]], bounds=_UNBOUNDED) for step in range(len(errors.T))
         )
         seen = np.array([each.bound_totals(np.zeros(1), places, self.coverage)[1][0] for each in of_steps])
-        shape = widths.sum(axis=0)
+        _, own_lows, own_highs = self.own
+        shape = (own_highs - own_lows).sum(axis=0)
         half_widths = shape * np.sqrt(np.mean(seen**2) / (np.mean(shape**2) or 1))
         sums = self.centres.sum(axis=0)
         margins = half_widths * norm.ppf(self.quantile or _MEDIAN) / norm.ppf((1 + self.coverage) / 2)
@@ -189,6 +195,12 @@ def _find_series_values(attributes: pd.DataFrame, panel: Panel, name: str) -> np
     values_by_series = np.full(panel.n_series, "", texts.dtype)
     values_by_series[series] = texts[codes]
     return values_by_series
+
+
+def _name_period(panel: Panel, card: Card) -> str:
+    """What one period is called. A column that counts them, such as one of years, may tell by its name."""
+    is_counted = panel.grid.clock == "numbers" and panel.grid.step == 1
+    return card.split.unit if is_counted and card.split and card.split.unit else panel.grid.period_name
 
 
 def _spell_times(stamps: np.ndarray, panel: Panel, zone: str) -> list[str]:

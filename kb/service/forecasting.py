@@ -56,7 +56,7 @@ def forecast(
     rows = make_usual_rows(mended, count_horizon_periods(mended, goal))
     rows, future_notes = future.fill(mended, rows) if future else (rows, [])
     read_notes = consultation.notes
-    first_notes = (*read_notes, *future_notes, *_note_unused_columns(mended.unused))
+    first_notes = (*map(_without_remedies_for_rows, read_notes), *future_notes, *_note_unused_columns(mended.unused))
     announce(*first_notes)
 
     model = fit(consultation, workers, algorithm, budget)
@@ -76,6 +76,12 @@ def _as_series(knowledge_base: KnowledgeBase, dataset: Dataset) -> Dataset:
         cause = "A forecast needs a column of times, and none holds dates, years or numbered periods."
         raise MetalError(cause, Remedy("If there is one, name it", "time"), "To predict single rows, fit a model")
     return dataset.asking_for(replace(asked, group="", time=times[0].column))
+
+
+def _without_remedies_for_rows(note: Note) -> Note:
+    """The note without those of its remedies that a forecast would refuse."""
+    remedies = (remedy for remedy in note.remedies if remedy.setting not in ("independent", "weight", "exposure"))
+    return Note(note.cause, *remedies, level=note.level)
 
 
 def _note_unused_columns(names: tuple[str, ...]) -> list[Note]:

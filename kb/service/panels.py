@@ -25,6 +25,7 @@ _FAR_HORIZON_SHARE = 0.25
 _SHORT_HISTORY = 60  # periods
 _TELLING_COLUMNS = 0.3
 _MOST_EXAMPLES = 3
+_DIGITS = 4
 
 
 def with_panel(dataset: Dataset, goal: Goal) -> tuple[Dataset, Goal]:
@@ -141,7 +142,7 @@ def _describe_mend(mend: Mend, panel: Panel, *, is_of_events: bool) -> Note:
     match mend.kind:
         case "typo":
             found = [
-                f"{value:,.6g} at {place} (used: {usual:,.4g})"
+                f"{_spell_amount(value)} at {place} (used: {_spell_amount(usual)})"
                 for value, place, usual in zip(mend.values, places, mend.replacements, strict=False)
             ]
             cause = f"Replaced {counted(count, 'value')} far out of line, as a typo would be: {joined(found)}."
@@ -164,6 +165,11 @@ def _describe_mend(mend: Mend, panel: Panel, *, is_of_events: bool) -> Note:
         case "closed time":
             return Note(f"Left out {counted(count, 'row')} at times that hardly ever have one, such as {places[0]}.")
     return Note(f"Left out {counted(count, 'row')} whose {time} lies far from all others: {joined(places)}.")
+
+
+def _spell_amount(amount: float) -> str:
+    """With four digits, or whole if it has more."""
+    return f"{amount:,.0f}" if len(f"{abs(amount):.0f}") >= _DIGITS else f"{amount:.{_DIGITS}g}"
 
 
 def _name_places(mend: Mend, panel: Panel) -> list[str]:

@@ -20,6 +20,7 @@ from solver.names import listed, quoted
 
 _MOST_HOURS_AHEAD = pd.Timedelta(hours=13)  # of UTC, in New Zealand's summer; Hawaii's midnight then stays in its day
 _FINER_PERIOD = 2  # times, so that the rows of working days can be added up by day
+_MOST_MISSING_SHARE = 0.5  # above it, an empty cell means none, as beside the names of holidays
 _CALENDAR_PARTS = ("year", "quarter", "month", "day", "day_of_week", "day_of_year", "hour")
 
 
@@ -161,11 +162,14 @@ def _find_varying_columns(table: Table, source: pd.DataFrame, time: str, series:
     groupings = [spell_keys(source, series)[0]]
     if source[time].dtype.kind == "M":
         dates = source[time].dt
-        groupings += [getattr(dates, part).to_numpy() for part in _CALENDAR_PARTS]
+        parts = [getattr(dates, part) for part in _CALENDAR_PARTS]
+        # A part that hardly recurs, as the day of the year among weeks, would explain any column.
+        groupings += [part.to_numpy() for part in parts if 2 * part.nunique() <= source[time].nunique()]
 
     def varies(name: str) -> bool:
         codes = pd.Series(pd.factorize(source[name])[0])
-        present = codes[codes >= 0]
+        is_flag = source[name].dtype == "category" and (codes < 0).mean() > _MOST_MISSING_SHARE
+        present = codes if is_flag else codes[codes >= 0]
         by_group = (present.groupby(grouping[present.index]) for grouping in groupings)
         return all((groups.min() != groups.max()).any() for groups in by_group)
 

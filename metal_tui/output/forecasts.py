@@ -43,7 +43,7 @@ def whole_sheets(forecast: PanelForecast) -> list[Sheet]:
 def planner_sheets(forecast: PanelForecast) -> list[Sheet]:
     """The totals, the first periods of all series together, and the largest series."""
     sheets = [totals_sheet(forecast, [forecast.overall.total, *forecast.group_totals], totals_title(forecast))]
-    if not any(forecast.time_column in total.by for total in forecast.group_totals):
+    if forecast.times[1:] and not any(forecast.time_column in total.by for total in forecast.group_totals):
         sheets.append(periods_sheet(forecast, forecast.overall, _MOST_PERIODS))
     is_listed = len(forecast.series_columns) == 1 and any(
         forecast.series_columns[0] in total.by for total in forecast.group_totals
@@ -62,7 +62,7 @@ def is_shown_whole(forecast: PanelForecast) -> bool:
 
 def totals_title(forecast: PanelForecast) -> str:
     what = "Mean" if forecast.is_share else "Total"
-    return f"{what} {forecast.card.target} over {span_of(forecast)}, {forecast.times[0]} to {forecast.times[-1]}"
+    return f"{what} {forecast.card.target} over {counted(len(forecast.times), forecast.period)}, {dates_of(forecast)}"
 
 
 def totals_sheet(forecast: PanelForecast, totals: Sequence[Total], title: str = "") -> Sheet:
@@ -114,8 +114,13 @@ def name_of(total: Total) -> str:
 
 
 def span_of(forecast: PanelForecast) -> str:
-    """The horizon in words, such as "8 weeks"."""
-    return counted(len(forecast.times), forecast.period)
+    """The horizon in words, to follow "the" or "last": such as "8 weeks", or "week" for one."""
+    return counted(len(forecast.times), forecast.period) if forecast.times[1:] else forecast.period
+
+
+def dates_of(forecast: PanelForecast) -> str:
+    """The first and the last period."""
+    return " to ".join(dict.fromkeys([forecast.times[0], forecast.times[-1]]))
 
 
 def amount_shower(forecast: PanelForecast) -> Callable[[float], str]:

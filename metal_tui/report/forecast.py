@@ -7,6 +7,7 @@ from kb.types.panel_forecast import AMOUNTS, Course, PanelForecast
 from metal_tui.output.forecast_curves import curves_of
 from metal_tui.output.forecasts import (
     amount_shower,
+    dates_of,
     periods_sheet,
     range_sentence,
     sort_by_size,
@@ -41,7 +42,9 @@ def forecast_answer(outlook: Outlook) -> Answer:
         steps.append("Do not add the forecasts up. Each allows for its own chance, and a total needs less allowance.")
     else:
         sentence = f"Plan on {what} about {total} {when}."
-        steps.append("For a total, take its range from this report. Adding up the Lows or the Highs overstates it.")
+        steps.append(
+            "Do not add up the Lows or the Highs. Each total has a range of its own, from its own past errors."
+        )
     if forecast.card.beats_baseline is False:
         steps.append("In the tests, the model was not clearly better than repeating the past. Rely on the ranges.")
     if outlook.assumed_columns:
@@ -100,7 +103,7 @@ def _overall(forecast: PanelForecast) -> list[Block]:
 
 def _totals(forecast: PanelForecast) -> list[Block]:
     verb = "Averaged" if forecast.is_share else "Added up"
-    blocks: list[Block] = [f"{verb} over the {span_of(forecast)} from {forecast.times[0]} to {forecast.times[-1]}."]
+    blocks: list[Block] = [f"{verb} over the {span_of(forecast)}, {dates_of(forecast)}."]
     blocks.append(totals_sheet(forecast, [forecast.overall.total]))
     for name in dict.fromkeys(name for total in forecast.group_totals for name in total.by):
         totals = sorted((each for each in forecast.group_totals if name in each.by), key=lambda each: -each.prediction)
@@ -151,7 +154,7 @@ def _errors(appraisal: Appraisal, outlook: Outlook) -> list[Block]:
         Sheet("", fields, [vars(band) | {"distance": distance(band)} for band in errors.by_distance]),
         "The naive forecast needs no model: it is the best of repeating the last value, the last season or the recent "
         f"mean.{' Large series count more than small ones here.' if has_several else ''}",
-        *([f"The total over all {span_of(forecast)} was {joined(misses)}, the latest test first."] if misses else []),
+        *([f"The total over the {span_of(forecast)} was {joined(misses)}, the latest test first."] if misses else []),
     ]
 
 

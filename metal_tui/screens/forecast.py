@@ -78,8 +78,8 @@ def offer_forecast(page: Page, typed: dict[str, str] | None = None) -> None:
 
 class ForecastScreen(TrainingPage, TablePage):
     HELP = """The table has the total of all series, and then each series, the largest first. ↑ and ↓ choose the one
-    that is plotted. Outcomes should lie between Low and High as often as you asked. A total's range is narrower than
-    the sum of its parts' ranges, since errors partly cancel. v shows the periods, the totals and the notes."""
+    that is plotted. Outcomes should lie between Low and High as often as you asked. A total's range comes from its own
+    past errors, so Lows and Highs do not add up. v shows the periods, the totals and the notes."""
     AUTO_FOCUS = "#series"
     AFTERWARDS = ("export", "again", "zoom", "sort", "reverse", "copy")
     REMEDY_KEYS: ClassVar = {

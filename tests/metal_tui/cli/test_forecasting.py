@@ -80,6 +80,16 @@ def test_a_future_without_series_holds_for_all(run, tmp_path):
     assert lifts == pytest.approx([1.5] * 3, rel=0.1)
 
 
+def test_a_list_of_holidays_alone_is_a_future(base):
+    history = shop_sales()
+    is_feast = history.week.isin(history.week.unique()[::7])
+    history["sales"] *= np.where(is_feast, 0.5, 1) / (1 + 0.5 * history.pop("promo"))
+    history["holiday"] = np.where(is_feast, "Feast", None)
+    future = {"week": ["2024-07-22"], "holiday": ["Feast"]}
+    made = kb.forecast(history, "sales", horizon="2 weeks", future=future, algorithm="lag_regression", kb=base.path)
+    assert made.overall.predictions == pytest.approx([700, 350], rel=0.15)
+
+
 @pytest.mark.parametrize(
     ("future", "cause"),
     [
