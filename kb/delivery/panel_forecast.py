@@ -45,8 +45,9 @@ def find_groupings(table: Table, panel: Panel, typed: Sequence[str]) -> dict[str
         elif name == table.target:
             raise MetalError(f"{quoted(name)} is what is added up.", Remedy("Name a column to split it by", "total_by"))
         else:
-            cause = f"{quoted(name)} is not among the columns in use, so there are no totals by it."
-            raise MetalError(cause, Remedy("Make it symbolic", "as_symbolic", name))
+            reason = next(column.reason for column in table.columns if column.name == name)
+            cause = f"{quoted(name)} is left out ({reason}), so there are no totals by it."
+            raise MetalError(cause, Remedy("If it holds several categories, say so", "as_symbolic", name))
     return groupings
 
 

@@ -56,7 +56,7 @@ def find_series_columns(table: Table, goal: Goal) -> tuple[str, ...] | None:
             raise obstacle
         return None
     if goal.series:
-        return goal.series
+        return _list_telling_series(table, goal)
     table = _with_local_days(table.with_counter(), goal)
     assert goal.time
     usable = [
@@ -98,11 +98,17 @@ def find_obstacle(table: Table, goal: Goal) -> MetalError | None:
     attributes = table.with_counter().attributes
     if goal.time not in attributes or attributes[goal.time].dtype.kind not in "fM":
         return MetalError(f"Series need {quoted(goal.time)} among the columns in use, as dates or numbers.")
-    for name in goal.series or ():
+    for name in _list_telling_series(table, goal):
         if name not in attributes or not (attributes[name].dtype == "category" or attributes[name].dtype.kind == "f"):
             cause = f"{quoted(name)} is not used as categories, so it cannot tell the series apart."
             return MetalError(cause, Remedy("Make it symbolic", "as_symbolic", name))
     return None
+
+
+def _list_telling_series(table: Table, goal: Goal) -> tuple[str, ...]:
+    """The series columns that the user named, but for those of one value, such as a lone series' name."""
+    constant = [column.name for column in table.columns if column.reason == "constant"]
+    return tuple(name for name in goal.series or () if name not in constant)
 
 
 def _mend_table(table: Table, goal: Goal) -> MendedTable:

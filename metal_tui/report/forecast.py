@@ -152,8 +152,8 @@ def _errors(appraisal: Appraisal, outlook: Outlook) -> list[Block]:
     return [
         f"{intro} These are its errors for one {forecast.period}, as a share of what really happened:",
         Sheet("", fields, [vars(band) | {"distance": distance(band)} for band in errors.by_distance]),
-        "The naive forecast needs no model: it is the best of repeating the last value, the last season or the recent "
-        f"mean.{' Large series count more than small ones here.' if has_several else ''}",
+        "The naive forecast needs no model: it is the best of a few simple rules, such as repeating the last "
+        f"season.{' Large series count more than small ones here.' if has_several else ''}",
         *([f"The total over the {span_of(forecast)} was {joined(misses)}, the latest test first."] if misses else []),
     ]
 

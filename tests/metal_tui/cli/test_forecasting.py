@@ -137,3 +137,10 @@ def test_a_table_that_is_no_panel_is_refused_with_a_remedy(run, customers_csv):
     assert "needs a column of times" in run(data=customers_csv, status=1).stderr
     assert "read as classes" in run("--target", "region", status=1).stderr
     assert "several values of 'promo'" in run("--target", "sales", "--total-by", "promo", status=1).stderr
+
+
+def test_a_lone_series_may_be_named_by_its_column(base):
+    history = shop_sales().query("shop == 'Oak'")
+    made = kb.forecast(history, series="shop", horizon="1 week", algorithm="last_value", kb=base.path)
+    assert made.forecasts.prediction.tolist() == [history.sales.iloc[-1]]
+    assert made.totals.high[0] == made.forecasts.high[0]
