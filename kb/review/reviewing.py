@@ -271,8 +271,7 @@ class Review:
         margin = noise.margin(COVERAGE)
         result = replace(result, range=(metric.bounded(score - margin), metric.bounded(score + margin)))
         tested_baseline = card.baseline.get(metric.key)
-        # The card's may be that of a naive forecast, and the review's a constant.
-        if reference and reference.baseline_score is not None and not result.is_baseline_naive:
+        if reference and reference.baseline_score is not None:  # the card's may be that of a naive forecast
             tested_baseline = reference.baseline_score
         if result.promised is None or tested_baseline is None:
             self._notes.append(Note("The model was not tested, so there is no promise to hold it to."))
@@ -281,6 +280,8 @@ class Review:
         verdict = verdicts.decide_verdict(metric, score, result.promised, lead, noise, error, still_leads=still_leads)
         if verdict == "better" and result.is_on_new_rows and card.last_time is None:
             self._notes.append(Note("Check that none of these rows was among those that the model learned from."))
+        if result.is_baseline_naive:  # so that the rating compares two leads over the same baseline
+            tested_baseline = card.baseline.get(metric.key, tested_baseline)
         later_lead = verdicts.lead_over(metric, score, tested_baseline if result.baseline is None else result.baseline)
         rating = verdicts.proposed_rating(
             verdict, later_lead, verdicts.lead_over(metric, result.promised, tested_baseline)
