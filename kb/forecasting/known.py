@@ -21,6 +21,7 @@ _LEAST_BENT_VALUES = 40
 _BEND_QUANTILES = (0.2, 0.4, 0.6, 0.8)
 _LEAST_CELLS_FOR_A_TERM = 40  # with fewer, bends follow the noise
 _MOST_BENT_NUMBERS = 30_000_000  # bounds the memory
+_LEAST_ROWS_OF_A_LEVEL = 3  # a model file holds no rarer one
 _ZERO_SHIFT = 0.2  # of a series' mean, added before the logarithm where it has zeros
 _MEDIAN_WINDOW = 21
 _LEAST_HALF_WINDOW = 6
@@ -41,7 +42,9 @@ def list_terms(X: pd.DataFrame, columns: Sequence[str]) -> list[Term]:
             terms.append((name, None))
         else:
             codes, levels = spell_values(X[name])
-            commonest = np.argsort(-np.bincount(codes), kind="stable")[:_MOST_LEVELS]
+            counts = np.bincount(codes)
+            commonest = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
+            commonest = commonest[counts[commonest] >= _LEAST_ROWS_OF_A_LEVEL]
             terms.extend((name, str(level)) for level in levels[commonest])
     return terms
 

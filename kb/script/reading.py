@@ -15,7 +15,7 @@ from kb.recipes.pipelines import columns_by_kind
 from kb.script.panels import write_mending
 from kb.steps.trends import as_days
 from kb.trials.rows import Rows
-from kb.types.reading import ColumnReading, Reading
+from kb.types.reading import NO_ZONE, UTC, ColumnReading, Reading
 from kb.types.request import DataRequest
 from kb.types.table import Table
 
@@ -68,12 +68,15 @@ class _Columns:
 def write_reading(request: DataRequest, table: Table, rows: Rows, source: Source) -> ScriptReading:
     """The reading of the whole `table`, of which a model gets the columns of `rows`."""
     goal = request.goal
-    code, target = _write_pandas_reading(request, table, rows, source)
+    is_zoned_panel = bool(rows.cells) and _has_zone(table, goal.time)
+    code, target = ("", pd.Series()) if is_zoned_panel else _write_pandas_reading(request, table, rows, source)
     outcomes = "{}"
     if code:
         columns = _Columns("table[TARGET]", f"table[{goal.split.column!r}]", f"table[{goal.weight!r}].to_numpy(float)")
     else:
-        code = _BY_METAL.format(call=source.of(_reader_call(request, table)))
+        of_zone = {"local_days": True, "every": goal.every or None} if is_zoned_panel else {}
+        call = _reader_call(request, table)
+        code = _BY_METAL.format(call=source.of(Call(call.path, *call.args, **call.kwargs, **of_zone)))
         target = pd.Series(np.array(table.reading.labels)[table.labels] if table.class_counts else table.labels)
         columns = _Columns("reader.answers.iloc[order]", "reader.split_values[order]", "reader.row_weights[order]")
         outcomes = "{}" if table.reading.target.format.kind == "number" else "reader.as_outcomes({})"
@@ -90,6 +93,11 @@ def write_reading(request: DataRequest, table: Table, rows: Rows, source: Source
         return ScriptReading(code + mending, {"times": times}, "", outcomes)
     weighting = f".weighted_by({columns.weights})" if goal.weight else ""
     return ScriptReading(code, _relation_arguments(rows, columns.split), weighting, outcomes)
+
+
+def _has_zone(table: Table, name: str | None) -> bool:
+    """Whether this column has dates in a zone, whose days and hours pandas would count otherwise than METAL."""
+    return any(each.name == name and each.format.zone not in (NO_ZONE, UTC) for each in table.reading.attributes)
 
 
 def _relation_arguments(rows: Rows, split: str) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from kb.delivery.quantities import restore_type
 from kb.reading.applying import NewRows
 from kb.reading.load import read_table
 from kb.service.datasets import as_request
+from kb.trials.panels import with_local_days
 from kb.types.reading import Reading
 from solver.names import find_name
 
@@ -25,10 +26,16 @@ class Reader:
     order that METAL trains on.
     """
 
-    def __init__(self, data: str | Path, target: str | None = None, **settings: Any) -> None:
-        """`settings` are the arguments of `kb.advise` that say how to read."""
+    def __init__(
+        self, data: str | Path, target: str | None = None, *, local_days: bool = False, **settings: Any
+    ) -> None:
+        """`settings` are the arguments of `kb.advise` that say how to read.
+
+        With `local_days`, a time that has a zone is read as a panel's is: on the local clock, if it counts days.
+        """
         request, frame = as_request(data, target, **settings)
         table = read_table(request, frame, whole=True).with_counter().with_amounts()
+        table = with_local_days(table, request.goal) if local_days else table
         in_order = np.argsort(table.attributes.index)
         labels = table.labels[in_order]
         weight = request.goal.weight and find_name(request.goal.weight, table.attributes.columns, "column")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from re import fullmatch
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -12,6 +13,7 @@ from kb.forecasting.grid import DAY, Grid, find_grid, parse_period, read_clock
 from kb.forecasting.keys import LEAST_UNIQUE_SHARE, propose_series_columns, spell_keys
 from kb.forecasting.panel import Mend, Panel, find_ceiling, read_panel
 from kb.forecasting.scoring import measure_naive_errors
+from kb.steps.features import MAIL_ADDRESS
 from kb.types.reading import NO_ZONE, ONE_HOT_LEVELS, SEVERAL_ZONES, UTC, ColumnReading
 from kb.types.request import Goal
 from kb.types.table import Table
@@ -57,12 +59,13 @@ def find_series_columns(table: Table, goal: Goal) -> tuple[str, ...] | None:
         return None
     if goal.series:
         return _list_telling_series(table, goal)
-    table = _with_local_days(table.with_counter(), goal)
+    table = with_local_days(table.with_counter(), goal)
     assert goal.time
     usable = [
         column.name
         for column in table.reading.attributes
-        if column.name == goal.time or not (column.is_text or column.name in table.reading.person_columns)
+        if column.name == goal.time
+        or not (column.is_text or column.name in table.reading.person_columns or _has_mail_addresses(column))
     ]
     share = len(table.labels) / table.n_examples
     proposed = propose_series_columns(table.attributes[usable], goal.time, share)
@@ -79,7 +82,7 @@ def mend_table(table: Table, goal: Goal) -> MendedTable:
     known = _mended_tables.setdefault(table, {})
     key = (goal.time, goal.panel_series, goal.every, goal.known_ahead)
     if key not in known:
-        known[key] = _mend_table(_with_local_days(table.with_counter(), goal), goal)
+        known[key] = _mend_table(with_local_days(table.with_counter(), goal), goal)
     return known[key]
 
 
@@ -182,13 +185,18 @@ def _find_varying_columns(table: Table, source: pd.DataFrame, time: str, series:
     return [column for column in others if varies(column.name)]
 
 
+def _has_mail_addresses(column: ColumnReading) -> bool:
+    """Whether a forecaster's file would hold one. Making the column symbolic does not ask for that."""
+    return any(fullmatch(MAIL_ADDRESS, level) for level in column.levels)
+
+
 def _may_be_known_ahead(column: ColumnReading, goal: Goal) -> bool:
-    if goal.known_ahead is not None and column.name not in goal.known_ahead:
+    if _has_mail_addresses(column) or (goal.known_ahead is not None and column.name not in goal.known_ahead):
         return False
     return len(column.levels) <= ONE_HOT_LEVELS if column.levels else column.format.kind in ("number", "duration")
 
 
-def _with_local_days(table: Table, goal: Goal) -> Table:
+def with_local_days(table: Table, goal: Goal) -> Table:
     """The table with its time on the local clock, if that has a zone and counts days. In UTC some fall a day early."""
     column = next(each for each in table.reading.attributes if each.name == goal.time)
     form = column.format

@@ -1,5 +1,6 @@
 """A forecaster of a panel in use: reviewed, explained, refitted, saved and written as a script."""
 
+import pickle
 import subprocess
 import sys
 
@@ -207,3 +208,25 @@ def test_the_script_gives_the_forecasts_and_the_score(base, tmp_path, algorithm,
     # The card's score of a blend is under weights that each backtest had no part in.
     tolerance = 0.2 if model.card.members else 1e-9
     assert script["score"] == pytest.approx(model.card.scores[model.card.goal_metric.key], rel=tolerance)
+
+
+def test_the_script_counts_days_on_the_local_clock(base, tmp_path):
+    frame = shop_sales(pd.date_range("2023-01-02", periods=60, freq="7D", tz="Europe/Vienna"), shops=["a", "b"])
+    frame[:-16].to_csv(tmp_path / "rows.csv", index=False)
+    frame[-16:].to_csv(tmp_path / "later.csv", index=False)
+    consultation = consult(base, tmp_path / "rows.csv")
+    model = service.fit(consultation, SimulatedWorkers(), "last_season")
+    script = {"__name__": "script"}
+    exec(service.write_script(consultation, "last_season"), script)
+    assert model.evaluate(tmp_path / "later.csv").rows == 16
+    assert list(script["predict"](tmp_path / "later.csv")) == list(model.predict(tmp_path / "later.csv"))
+
+
+@pytest.mark.parametrize("column", ["shop", "manager"])
+def test_a_file_holds_no_rare_level_and_no_mail_address_unless_it_is_named_a_series(base, column):
+    history = HISTORY.assign(manager=HISTORY.sky.str.upper(), sky=HISTORY.sky.mask(HISTORY.index == 9, "tornado"))
+    history[column] += "@example.org"
+    consultation = consult(base, history, as_symbolic=[column])
+    model = service.fit(consultation, SimulatedWorkers(), "ridge" if column == "shop" else "lag_regression")
+    content = pickle.dumps(model.predictor)
+    assert b"example.org" not in content and b"tornado" not in content
