@@ -22,6 +22,8 @@ from kb.types.datasets import now
 from kb.types.metrics import metrics_of
 from kb.types.request import Goal
 
+_MEDIAN = 0.5
+
 
 def assemble_untested(algorithm: str, pipelines: Sequence[Any], weights: Sequence[float], rows: Rows) -> Predictor:
     """A predictor whose card says only what the training rows tell. It has no reference."""
@@ -103,7 +105,9 @@ def _with_ranges(panel: PanelSummary, validation: CrossValidation) -> PanelSumma
         return panel
     rule = validation.choose_rule("numbers")
     forecasts = np.clip(rule.numbers(cells.arrange_forecasts(problem.folds, validation.held_out)), *panel.bounds)
-    return replace(panel, ranges=fit_ranges(cells.panel, cells.arrange_actuals(problem.folds), forecasts))
+    is_central = validation.goal.loss.quantile in (None, _MEDIAN)
+    ranges = fit_ranges(cells.panel, cells.arrange_actuals(problem.folds), forecasts, is_central=is_central)
+    return replace(panel, ranges=ranges)
 
 
 def _with_naive_forecasts(panel: PanelSummary, validation: CrossValidation) -> PanelSummary:

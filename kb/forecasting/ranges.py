@@ -27,6 +27,7 @@ _PRIOR_SYMMETRY = 100  # with so many independent errors, half of their lean is 
 _PRIOR_FREEDOM = 2
 _PRIOR_TOTALS = 2  # what the errors of single periods say of a total counts as so many backtests
 _UNCANCELLED_SHARE = 0.75  # of the periods' absolute errors is usually left in their total
+_MOST_SHORTFALL = 2  # noises times the share of zeros: that of a median of 0, where half the periods have demand
 _LEAST_NEW_SERIES_FACTOR = 3  # a new series' range reaches at least so many times above and below the typical one
 _QUANTILE_LEVELS = np.linspace(0, 1, 401)
 
@@ -38,6 +39,9 @@ class Ranges:
 
     `quantiles` are those of the backtests' errors on that scale, of which about `n_independent` were independent.
     `errors` are the backtests' own, shape (backtests, series, steps), and `past_noises` the noises at their origins.
+    `shortfalls`, shape (series,), say in noises how far a period's mean lies above its forecast, as it does above the
+    median of rare demand. Forecasts of another quantile than the median are not `is_central`, and a range may lie
+    beside them.
     """
 
     noises: np.ndarray
@@ -49,6 +53,8 @@ class Ranges:
     bounds: np.ndarray
     errors: np.ndarray
     past_noises: np.ndarray
+    shortfalls: np.ndarray
+    is_central: bool
 
     def bound_rows(
         self, predictions: np.ndarray, series: np.ndarray, steps: np.ndarray, coverage: float = 0.8
@@ -56,13 +62,18 @@ class Ranges:
         """Each row's low and high end, shape (rows,). `series` and `steps` are those of `Forecaster.locate`."""
         tail = (1 - coverage) / 2
         below, above = np.interp([tail, 1 - tail], _QUANTILE_LEVELS, self.quantiles)
-        lean = (above + below) / 2 * self.n_independent / (self.n_independent + _PRIOR_SYMMETRY)
+        lean = (above + below) / 2
         caution = student.ppf(1 - tail, self.n_independent + _PRIOR_FREEDOM) / norm.ppf(1 - tail)
         half_width = caution * (above - below) / 2
+        if self.is_central:
+            # A lean that is not believed was an error all the same, which may come again on either side.
+            doubted = lean * _PRIOR_SYMMETRY / (self.n_independent + _PRIOR_SYMMETRY)
+            half_width = np.hypot(half_width, norm.ppf(1 - tail) * doubted)
+            lean = np.clip(lean - doubted, -half_width, half_width)
         scales = _scale_errors(self.noises[series], self.levels[series], predictions)
         scales *= self.own_factors[series] * np.maximum(steps, 1) ** self.growth
-        lows = predictions + min(lean - half_width, 0) * scales
-        highs = predictions + max(lean + half_width, 0) * scales
+        lows = predictions + (lean - half_width) * scales
+        highs = predictions + (lean + half_width) * scales
         is_new = series < 0
         lows[is_new], highs[is_new] = self._bound_new_series(predictions[is_new], tail)
         return np.clip(lows, *self.bounds), np.clip(highs, *self.bounds)
@@ -72,7 +83,8 @@ class Ranges:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The low and the high end of each group's predicted total over the whole horizon, shape (groups,).
 
-        `groups` has each series' place in `totals`, or -1 for one that is in none.
+        `groups` has each series' place in `totals`, or -1 for one that is in none. Medians of rare demand add up to
+        too little, so the range then reaches from their sum to well above it.
         """
 
         def add_up(of_series: np.ndarray) -> np.ndarray:
@@ -80,7 +92,7 @@ class Ranges:
             np.add.at(sums, groups, fill(of_series, 0))
             return sums[:-1]
 
-        errors = self.errors.transpose(1, 0, 2)
+        errors = (self.errors - (self.shortfalls * self.past_noises)[..., None]).transpose(1, 0, 2)
         is_tested = ~np.isnan(errors)
         # Each backtest is brought to today's size, which also makes up for series and periods that it lacked.
         tested_noises = add_up(is_tested.mean(axis=2) * self.past_noises.T)
@@ -93,7 +105,9 @@ class Ranges:
         deviations = fill(deviations, noises * errors.shape[2])
         half_widths = student.ppf((1 + coverage) / 2, counts + _PRIOR_TOTALS) * deviations
         ceilings = self.bounds[1] * errors.shape[2] * np.maximum(add_up(np.ones(len(groups))), 1)
-        return np.maximum(totals - half_widths, self.bounds[0]), np.minimum(totals + half_widths, ceilings)
+        centres = totals + add_up(self.shortfalls * self.noises) * errors.shape[2]
+        lows = np.minimum(centres - half_widths, totals)
+        return np.maximum(lows, self.bounds[0]), np.minimum(centres + half_widths, ceilings)
 
     def _bound_new_series(self, predictions: np.ndarray, tail: float) -> tuple[np.ndarray, np.ndarray]:
         """It may be as small or as large as nearly any other, and more so where the others are few or alike."""
@@ -102,7 +116,7 @@ class Ranges:
         return np.minimum(smallest, multiples.min(axis=0)), np.maximum(largest, multiples.max(axis=0))
 
 
-def fit_ranges(panel: Panel, backtests: Backtests, forecasts: np.ndarray) -> Ranges:
+def fit_ranges(panel: Panel, backtests: Backtests, forecasts: np.ndarray, *, is_central: bool = True) -> Ranges:
     """The ranges of a model of the whole panel, whose `forecasts` have the shape (backtests, series, steps)."""
     noises, levels = _measure_noise(panel)
     origins = backtests.origins - 1
@@ -132,7 +146,21 @@ def fit_ranges(panel: Panel, backtests: Backtests, forecasts: np.ndarray) -> Ran
         bounds=np.array([panel.floor, panel.ceiling]),
         errors=errors,
         past_noises=past_noises,
+        shortfalls=_fit_shortfalls(panel, errors, past_noises),
+        is_central=is_central,
     )
+
+
+def _fit_shortfalls(panel: Panel, errors: np.ndarray, past_noises: np.ndarray) -> np.ndarray:
+    """Each series' mean error in noises, shape (series,), as far as its share of zeros explains it.
+
+    Any other bias of a few backtests is mostly chance.
+    """
+    zero_shares = fill(average(np.where(np.isnan(panel.values), np.nan, panel.values == 0)[:, -_NOISE_PERIODS:]), 0)
+    mean_errors = zero_shares * average(errors, axis=2)
+    explained = np.where(np.isnan(mean_errors), np.nan, zero_shares**2 * past_noises)
+    slope = fill(divide(np.nansum(mean_errors), np.nansum(explained)), 0)
+    return zero_shares * np.clip(slope, 0, _MOST_SHORTFALL)
 
 
 def _measure_noise(panel: Panel) -> tuple[np.ndarray, np.ndarray]:

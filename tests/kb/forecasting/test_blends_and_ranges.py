@@ -81,6 +81,44 @@ def test_a_totals_range_holds_whether_or_not_the_series_move_together(common):
     assert np.mean(held) == pytest.approx(0.8, abs=0.11)
 
 
+def test_a_totals_range_holds_the_true_total_where_the_rows_are_medians_of_rare_demand():
+    table = make_shops([1] * 100, n_days=80)
+    held = []
+    for seed in range(20):
+        past, later = split_off(table.assign(sales=np.random.default_rng(seed).poisson(0.3, len(table)) * 1.0), HORIZON)
+        panel = read(past)
+        backtests = plan_backtests(panel, HORIZON)
+        ranges = fit_ranges(panel, backtests, np.zeros(backtests.actuals.shape))
+        low, high = ranges.bound_totals(np.zeros(1), np.zeros(100, int))
+        assert low[0] == 0
+        assert high[0] < 400  # 300 are expected
+        lows, highs = ranges.bound_totals(np.zeros(100), np.arange(100))
+        totals = later.groupby("shop", sort=False).sales.sum()
+        held.append([totals.sum() <= high[0], totals.between(lows, highs).mean()])
+    assert np.mean(held, axis=0) == pytest.approx([0.9, 0.9], abs=0.1)
+
+
+@pytest.mark.parametrize("quantile", [0.05, 0.9])
+def test_a_range_round_a_quantile_is_that_of_the_outcomes(quantile):
+    past, later = split_off(make_shops([100] * 12, noise=0.1), HORIZON)
+    panel = read(past)
+    backtests = plan_backtests(panel, HORIZON)
+    forecaster = Forecaster("lag_regression", "day", ["shop"], horizon=HORIZON, loss="quantile", quantile=quantile)
+    made = np.array([backtest(forecaster, panel, origin) for origin in backtests.origins])
+    predictions = forecaster.fit_panel(panel).predict(later)
+    lows, highs = fit_ranges(panel, backtests, made, is_central=False).bound_rows(
+        predictions, *forecaster.locate(later)
+    )
+    assert [np.mean(later.sales < lows), np.mean(later.sales > highs)] == pytest.approx([0.1, 0.1], abs=0.06)
+
+
+def test_a_range_allows_for_an_error_that_every_backtest_made():
+    past, later = split_off(make_shops([1], n_days=70).assign(sales=100.0 + np.arange(70)), HORIZON)
+    forecaster, ranges = forecast_with_ranges(past)
+    lows, highs = ranges.bound_rows(forecaster.predict(later), *forecaster.locate(later))
+    assert later.sales.between(lows, highs).mean() >= 0.7
+
+
 def test_a_new_series_may_be_of_any_size():
     past, later = split_off(make_shops([100, 300, 2000]), HORIZON)
     forecaster, ranges = forecast_with_ranges(past)
