@@ -139,7 +139,7 @@ def test_nothing_is_fetched_unasked(metal, base, sales_csv, imported, hub, tmp_p
 
 
 @pytest.mark.few_datasets
-def test_without_the_extra_the_remedy_names_its_real_package(metal, base, sales_csv, tmp_path, monkeypatch):
+def test_without_the_extra_the_remedy_names_its_package(metal, base, sales_csv, tmp_path, monkeypatch):
     monkeypatch.setattr(pools, "find_spec", lambda package: package != "chronos")
     assert "pip install chronos-forecasting" in metal("download", TINY, status=1).output
     named = metal("fit", sales_csv, TINY, *GOAL, "-o", tmp_path / "named.metal", status=1)
