@@ -230,10 +230,11 @@ def test_the_real_model_joins_a_default_fit_offline_and_its_file_needs_no_extra(
 
     run_watched(metal, "--kb", base.path, "fit", sales_csv, TINY, *GOAL, "-o", model)
     shutil.rmtree(weights)
+    for package in ("chronos", "torch", "transformers", "huggingface_hub"):  # as if they were not installed
+        sales_csv.with_name(f"{package}.py").write_text("raise ModuleNotFoundError(name=__name__)")
     predict = """
 import sys, kb
 print(kb.load_model(sys.argv[1]).predict({"shop": ["shop 10"], "day": ["2024-05-25"]})[0])
-assert not {"chronos", "torch", "transformers", "huggingface_hub"} & set(sys.modules)
 """
     assert float(run_watched(predict, model)) == pytest.approx(100, rel=0.2)
 
