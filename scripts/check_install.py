@@ -7,6 +7,7 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 import kb
@@ -35,9 +36,9 @@ def main() -> None:
     model = kb.fit("sample:iris", algorithm="lda", output="iris.metal")
     flower = dict(zip(model.card.columns, ([7.0], [3.0], [6.0], [2.2]), strict=True))
     assert list(kb.load_model("iris.metal").predict(flower)) == ["virginica"]
-    sales = {"month": pd.date_range("2020-01-01", periods=48, freq="MS"), "sold": [100.5, 120.5, 90.5, 150.5] * 12}
+    sales = {"month": pd.date_range("2020-01-01", periods=48, freq="MS"), "sold": 100.5 + 2 * np.arange(48)}
     smoothing = kb.fit(pd.DataFrame(sales), "sold", algorithm="ets", time="month", horizon="90d")  # by statsmodels
-    assert abs(smoothing.predict({"month": ["2024-01-01"]})[0] - 100.5) < 5
+    assert abs(smoothing.predict({"month": ["2024-01-01"]})[0] - 196.5) < 5
     report = subprocess.run([command[0], "report", "wine", "--format", "html"], check=True, stdout=subprocess.PIPE)
     assert b"<svg" in report.stdout
     asyncio.run(open_the_app())
