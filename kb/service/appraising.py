@@ -147,12 +147,13 @@ def _appraise_model(consultation: Consultation, workers: Workers, name: str) -> 
         )
         if consultation.record.goal.is_panel:
             outlook = _make_outlook(consultation, replace(validation, held_out=held_out), pipelines)
-            return replace(appraisal, outlook=outlook)
-        appraisal = replace(
-            appraisal,
-            backtests=summarise_backtests(validation.problem, held_out, metric) if split.kind == "time" else None,
-            drivers=drivers(rows, partial(predict_blend, pipelines, weights)),
-        )
+            appraisal = replace(appraisal, outlook=outlook)
+        else:
+            appraisal = replace(
+                appraisal,
+                backtests=summarise_backtests(validation.problem, held_out, metric) if split.kind == "time" else None,
+                drivers=drivers(rows, partial(predict_blend, pipelines, weights)),
+            )
         return _add_readable_model(appraisal, validation, rows, pipelines[0]) if is_readable else appraisal
 
 

@@ -174,7 +174,7 @@ class Appraisal:
     diagnostics: Diagnostics | None = None
     split: Split = field(default_factory=Split)
     backtests: Backtests | None = None
-    outlook: Outlook | None = None  # of a panel, in the place of backtests, drivers, rules and scorecards
+    outlook: Outlook | None = None  # of a panel, in the place of backtests and drivers
     trend: TrendTerms | None = None  # which the rules or the scorecards add to
     drivers: Mapping[str, float] = field(default_factory=dict)
     rules: Sequence[Rule] = ()

@@ -149,7 +149,15 @@ def test_the_script_keeps_the_backtests_and_the_trend(base, shops, tmp_path, met
     np.testing.assert_allclose(names["predict"](tmp_path / "coming.csv"), model.predict(coming), rtol=0.01)
 
 
-def test_the_report_plots_the_backtest_and_reads_the_model_beside_its_trend(base, shops, tmp_path):
+def test_the_report_on_a_panel_still_reads_a_tree_beside_its_trend(base, shops, tmp_path):
+    shops[0].to_csv(tmp_path / "shops.csv", index=False)
+    kb.fit(tmp_path / "shops.csv", algorithm="shallow_tree", horizon="14 days", kb=base.path)
+    text = markdown_report(Consultation.resume(base, "shops"))
+    assert "over the 14 days from 2024-06-29" in text and "latest level of each 'shop'" in text
+
+
+def test_the_report_plots_the_backtest_and_reads_the_model_beside_its_trend(base, shops, tmp_path, monkeypatch):
+    monkeypatch.setattr("kb.service.panels._do_columns_decide", lambda panel: True)  # so it stays a table of rows
     shops[0].to_csv(tmp_path / "shops.csv", index=False)
     kb.fit(tmp_path / "shops.csv", algorithm="shallow_tree", kb=base.path)
     consultation = Consultation.resume(base, "shops")
