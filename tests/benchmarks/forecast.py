@@ -1,11 +1,15 @@
 """How each forecaster, and their blends, do on the last horizon of real panels.
 
     python -m tests.benchmarks.forecast PANELS CACHE [--half tuning|reported] [--each]
+    python -m tests.benchmarks.forecast PANELS CACHE --product [--budget 30s] [--first N]
     python -m tests.benchmarks.forecast --scale 10000
 
 PANELS is a folder with a manifest.csv. Errors are over those of repeating the last season, as geometric means over the
 panels. Each method's forecasts and backtests are kept in CACHE, so a run goes on where the last one stopped; delete a
 method's files after changing it. Every setting was chosen on the tuning half.
+
+--product runs `kb.fit` itself under MASE, in a knowledge base that has forgotten the panel's family, and shows it
+beside the lag booster and the default blend of the cached forecasts. It goes on where it stopped, too.
 
 --scale times the default model on so many made-up series of 150 weeks.
 """
@@ -17,6 +21,7 @@ os.environ |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 import argparse
 import resource
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -28,10 +33,9 @@ from kb.forecasting.forecaster import METHODS, Forecaster
 from kb.forecasting.keys import propose_series_columns
 from kb.forecasting.panel import read_panel
 from kb.forecasting.ranges import fit_ranges
-from tests.benchmarks.forecast_panels import TREND, list_panels
+from tests.benchmarks.forecast_panels import COVERAGE, TREND, list_panels
 
 BUDGET = 30  # CPU seconds
-COVERAGE = 0.8
 
 
 def choose_within_budget(runs):
@@ -44,25 +48,37 @@ def choose_within_budget(runs):
 
 
 def blend(case, runs, methods):
+    runs = runs | {"trend_boosting": runs[TREND]}  # the plain build stands in for the catalogue's
     losses = {method: measure_losses(case.panel, case.backtests, runs[method]["backtests"]) for method in methods}
     weights = weigh_methods(losses)
     run = {part: sum(weights[method] * runs[method][part] for method in weights) for part in ("final", "backtests")}
     return run | {"seconds": np.concatenate([runs[method]["seconds"] for method in methods])}
 
 
+def add_ranges(case, run):
+    """The run with the ranges that its backtests give, as `Case.load_product` has them."""
+    ranges = fit_ranges(case.panel, case.backtests, run["backtests"])
+    series, places = np.indices(run["final"].shape).reshape(2, -1)
+    ends = ranges.bound_rows(run["final"].ravel(), series, places + 1, COVERAGE)
+    lows, highs = np.reshape(ends, (2, *run["final"].shape))
+    return run | {"ranges": ranges, "lows": lows, "highs": highs, "places": np.arange(len(lows))}
+
+
 def judge_ranges(case, run):
     """The share of rows held, the interval score over the baseline's MAE, and the same share for totals."""
-    ranges = fit_ranges(case.panel, case.backtests, run["backtests"])
+    ranges = run["ranges"]
     is_tested = ~np.isnan(case.actuals)
-    series, places = np.nonzero(is_tested)
     actuals = case.actuals[is_tested]
-    lows, highs = ranges.bound_rows(run["final"][is_tested], series, places + 1, COVERAGE)
+    lows = run["lows"][is_tested]
+    highs = run["highs"][is_tested]
     misses = np.maximum(lows - actuals, 0) + np.maximum(actuals - highs, 0)
-    is_whole = is_tested.all(axis=1)
+    is_whole = is_tested.all(axis=1) & (run["places"] >= 0)
 
     def hold_totals(groups):
         totals = [np.bincount(groups[is_whole], each[is_whole].sum(axis=1)) for each in (run["final"], case.actuals)]
-        low, high = ranges.bound_totals(totals[0], np.where(is_whole, groups, -1), COVERAGE)
+        groups_in_ranges = np.full(len(ranges.noises), -1)
+        groups_in_ranges[run["places"][is_whole]] = groups[is_whole]
+        low, high = ranges.bound_totals(totals[0], groups_in_ranges, COVERAGE)
         return np.mean((low <= totals[1]) & (totals[1] <= high))
 
     return {
@@ -74,15 +90,23 @@ def judge_ranges(case, run):
     }
 
 
+def judge(case, name, run):
+    scores = dict(zip(("mase", "mae", "rmse"), case.compare(run["final"]), strict=True))
+    ranges = judge_ranges(case, run if "ranges" in run else add_ranges(case, run))
+    return {"panel": case.entry.name, "method": name, **scores, **ranges, "seconds": run["seconds"].sum()}
+
+
 def measure(case, cache):
     runs = {method: case.load(cache, method) for method in (*METHODS, TREND)}
     runs["best with hindsight"] = min(runs.values(), key=lambda run: case.score(run["final"])[0])
     runs["default"] = blend(case, runs, choose_default_methods(case.panel))
     runs[f"all in {BUDGET} s"] = blend(case, runs, choose_within_budget(runs))
-    for name, run in runs.items():
-        scores = dict(zip(("mase", "mae", "rmse"), case.compare(run["final"]), strict=True))
-        ranges = judge_ranges(case, run) if name != "best with hindsight" else {}
-        yield {"panel": case.entry.name, "method": name, **scores, **ranges, "seconds": run["seconds"].sum()}
+    return [judge(case, name, run) for name, run in runs.items()]
+
+
+def measure_product(case, cache, budget):
+    cached = [row for row in measure(case, cache) if row["method"] in ("lag_boosting", "default")]
+    return [*cached, judge(case, "product", case.load_product(cache, budget))]
 
 
 def average_ratios(ratios):
@@ -118,9 +142,8 @@ def time_default_model(n_series, n_periods=150, horizon=13):
     series = propose_series_columns(X, "week")
     panel = read_panel(X, y, "week", series, ["promotion"])
     backtests = plan_backtests(panel, horizon)
-    forecasters = {
-        method: Forecaster(method, "week", series, ["promotion"], horizon) for method in choose_default_methods(panel)
-    }
+    methods = [method for method in choose_default_methods(panel) if method in METHODS]
+    forecasters = {method: Forecaster(method, "week", series, ["promotion"], horizon) for method in methods}
     tested = {
         method: np.array([backtest(forecaster, panel, origin) for origin in backtests.origins])
         for method, forecaster in forecasters.items()
@@ -139,6 +162,9 @@ def main():
     parser.add_argument("cache", type=Path, nargs="?")
     parser.add_argument("--half", choices=["tuning", "reported"], default="tuning")
     parser.add_argument("--each", action="store_true", help="show each panel's MASE too")
+    parser.add_argument("--product", action="store_true")
+    parser.add_argument("--budget", help="of the product, such as 30s; without it, the default fit")
+    parser.add_argument("--first", type=int, help="only so many of the smallest panels")
     parser.add_argument("--scale", type=int)
     arguments = parser.parse_args()
     if arguments.scale:
@@ -146,9 +172,10 @@ def main():
         return
     if not arguments.cache:
         parser.error("name the panels and the cache, or give --scale")
-    cases = list_panels(arguments.panels, arguments.half)
-    results = pd.DataFrame([row for case in cases for row in measure(case, arguments.cache)])
-    results.to_csv(arguments.cache / f"{arguments.half}.csv", index=False)
+    cases = list_panels(arguments.panels, arguments.half)[: arguments.first]
+    measure_case = partial(measure_product, budget=arguments.budget) if arguments.product else measure
+    results = pd.DataFrame([row for case in cases for row in measure_case(case, arguments.cache)])
+    results.to_csv(arguments.cache / f"{arguments.half}{' product' * arguments.product}.csv", index=False)
     print(f"{len(cases)} panels", summarise(results).round(3).to_string(), sep="\n")
     if arguments.each:
         print(results.pivot_table("mase", "panel", "method", sort=False).round(2).to_string())

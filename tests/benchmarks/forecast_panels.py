@@ -1,24 +1,31 @@
 """The panels of the forecasting benchmark, their two halves, and the cache of each forecaster's forecasts."""
 
+import os
+import pickle
 import time
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingRegressor
 
+import kb
 from kb.forecasting.backtesting import backtest, plan_backtests
 from kb.forecasting.forecaster import Forecaster
 from kb.forecasting.keys import spell_keys
 from kb.forecasting.panel import locate_series, read_panel
 from kb.forecasting.scoring import compute_mase, measure_naive_errors
-from kb.forecasting.smoothing import fill, fill_forward, smooth
+from kb.forecasting.smoothing import average, fill, fill_forward, smooth
+from kb.service import KnowledgeBase
 from kb.steps.features import Calendar, Centred, TargetMeans
 from kb.steps.pipeline import ForecastPipeline, TablePipeline
 from kb.steps.trends import Trend
 
 TREND = "trend"
+COVERAGE = 0.8
 
 
 def list_panels(folder, half):
@@ -141,6 +148,52 @@ class Case:
         pipeline = ForecastPipeline(Trend(time_column, series, known, [], power=1), TablePipeline(blocks, booster))
         pipeline.fit(rows[: len(train)], y)
         return pipeline.predict(rows[len(train) :])
+
+    def fit_by_product(self, algorithm=None, budget=None):
+        """The model of `metal fit`, in a knowledge base that has forgotten this panel's family."""
+        time_column, series, known = self.columns
+        train = self.parts[0]
+        series = [name for name in series if train[name].nunique() > 1]
+        manifest = pd.read_csv(self.path.parent / "manifest.csv")
+        family = set(manifest.name[manifest.family == self.entry.family])
+        with TemporaryDirectory() as folder:
+            knowledge_base = KnowledgeBase(Path(folder) / "scratch.db")
+            for name in family & {listing.name for listing in knowledge_base.datasets()}:
+                knowledge_base.forget(name)
+            return kb.fit(
+                train[[*series, time_column, *known, self.entry.target]],
+                self.entry.target,
+                task="regression",
+                time=time_column,
+                series=series,
+                horizon=self.entry.horizon * float(self.panel.grid.period_length),
+                metric="mase",
+                algorithm=algorithm,
+                budget=budget,
+                kb=knowledge_base.path,
+            )
+
+    def load_product(self, cache, budget=None):
+        """The `final` forecasts of `metal fit`, with their `lows` and `highs` and the `ranges` behind those.
+
+        `places` has each series' place in the ranges. It is made if the cache lacks it.
+        """
+        path = cache / self.entry.name / f"product {budget or 'default'}.pickle"
+        if not path.exists():
+            start = sum(os.times()[:4])
+            model = self.fit_by_product(budget=budget)
+            seconds = sum(os.times()[:4]) - start
+            summary = model.predictor.panel
+            test = self.parts[1]
+            predicted = model.predict_range(test.drop(columns=self.entry.target), COVERAGE)
+            run = dict(zip(("final", "lows", "highs"), map(self.arrange, predicted.to_numpy(float).T), strict=True))
+            places = self.arrange(locate_series(summary.keys, test, summary.series_columns))
+            run["places"] = fill(average(places), -1).astype(int)
+            run |= {"ranges": summary.ranges, "members": dict(model.card.members), "seconds": np.array([seconds])}
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.with_suffix(".part").write_bytes(pickle.dumps(run))
+            path.with_suffix(".part").rename(path)
+        return pickle.loads(path.read_bytes())
 
     def load(self, cache, method):
         """A method's `final` forecasts, its `backtests` and the CPU `seconds` of each, made if the cache lacks them."""
