@@ -48,7 +48,7 @@ def judge(engine, case, cache):
     methods = engine.knowledge.algorithms
     made = {name: case.load(cache, TREND if name == "trend_boosting" else name) for name in methods}
     errors = {name: case.compare(made[name]["final"])[0] for name in methods}
-    backtests = case.backtest_folds
+    backtests = case.backtests
     losses = {name: measure_losses(case.panel, backtests, made[name]["backtests"]) for name in methods}
     ranks = {entry.algorithm: entry.rank for entry in in_rank_order(without.entries(advice))}
     everyone = np.ones(len(without.knowledge))
