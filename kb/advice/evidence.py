@@ -186,7 +186,7 @@ class Evidence:
             return self.qualities
         best = self.qualities[self._is_among(members) & self.is_paired & ~is_blend].max(initial=LEAST_QUALITY)
         of_blend = max(self.qualities[is_blend].item(), best + self.before.settings.blend_gain_on_panels * (1 - best))
-        of_untried = np.minimum(self.qualities, self.qualities[self.is_paired].max())
+        of_untried = np.minimum(self.qualities, best)
         return np.select([is_blend, self.is_paired], [of_blend, self.qualities], of_untried)
 
     @cached_property

@@ -73,14 +73,13 @@ def test_a_first_advice_ranks_forecasters_by_panels_and_fits_nothing(base, tmp_p
     assert any("fit will backtest the leaders" in note.cause for note in advice.notes)
 
 
-def test_the_prior_of_the_blend_follows_the_season(base):
-    def measure_lead_of_the_last_season(advice):
-        logs = base.engine_for(advice).forecast_log_losses(advice)
-        return logs["last_value"] - logs["last_season"]
-
-    seasonal = consult(base).advice
-    plain = consult(base, make_sales(season=0), "plain").advice
-    assert measure_lead_of_the_last_season(seasonal) > 0.1 > measure_lead_of_the_last_season(plain)
+def test_the_prior_of_the_blend_trusts_the_last_value_more_on_random_walks(base):
+    walks = make_sales().assign(sales=500 + np.random.default_rng(0).normal(0, 5, 288).cumsum())
+    seasonal, walking = (
+        base.engine_for(advice).forecast_log_losses(advice)["last_value"]
+        for advice in (consult(base).advice, consult(base, walks, "walks").advice)
+    )
+    assert walking < seasonal - 0.2
 
 
 def test_profiles_weigh_the_booster_against_lighter_forecasters(base):
@@ -119,7 +118,7 @@ def test_the_blend_comes_before_its_members_but_not_before_a_later_and_better_tr
     assert list_order(readable)[0] == "theta"
 
     store_trials(base, "sales", {"mstl": 0.6})
-    assert list_order(service.Consultation.resume(base, "sales").advice)[0] == "mstl"
+    assert list_order(service.Consultation.resume(base, "sales").advice)[:2] == ["mstl", BLEND]
 
 
 def test_a_forecaster_that_won_the_few_panels_that_know_it_is_no_first_pick(base):
