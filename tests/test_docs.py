@@ -67,6 +67,6 @@ def test_each_python_function_lists_all_its_arguments():
     functions = {f"kb.{name}": getattr(kb, name) for name in kb.__all__ if name.islower()}
     functions |= {"solver.rank": solver.rank, "metal_tui.report.write_report": write_report}
     for name, function in functions.items():
-        (listed,) = re.findall(rf"^{name}\(([^)]*\*[^)]*)\)", manual, re.M)
+        (listed,) = re.findall(rf"^{name}\(([^)]*\*[^)]*|\w+)\)$", manual, re.M)
         wanted = arguments_of(function) | passed_on.get(function.__name__, set())
         assert set(re.findall(r"(?<!=)\b\w+", listed)) == wanted, name
