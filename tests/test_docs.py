@@ -63,7 +63,13 @@ def test_each_python_function_lists_all_its_arguments():
     manual = (ROOT / "docs" / "reference.md").read_text()
     reading = {field.name for field in fields(ReadOptions)}
     consulting = arguments_of(kb.advise) | (arguments_of(as_request) - {"data"}) | reading
-    passed_on = {"advise": consulting, "race": consulting, "fit": consulting, "forecast": consulting, "evaluate": reading}
+    passed_on = {
+        "advise": consulting,
+        "race": consulting,
+        "fit": consulting,
+        "forecast": consulting,
+        "evaluate": reading,
+    }
     functions = {f"kb.{name}": getattr(kb, name) for name in kb.__all__ if name.islower()}
     functions |= {"solver.rank": solver.rank, "metal_tui.report.write_report": write_report}
     for name, function in functions.items():
