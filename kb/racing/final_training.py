@@ -17,6 +17,7 @@ from kb.types.runs import Progress
 from kb.workers.workers import Workers
 
 _TOO_LATE = 1e-6
+_LONGER_HISTORY = 1.25  # the most that a panel's final fit takes over its forecast, if time grows with the rows
 _FAR_BEYOND = 2  # times the rows that a candidate was timed on: from there, its time is a forecast again
 
 
@@ -52,6 +53,11 @@ class FinalTraining:
 
     def saving_seconds(self, names: Collection[str]) -> float:
         return self._timing.saving_seconds(names, len(self._rows))
+
+    def can_train(self, names: Collection[str]) -> bool:
+        """Whether the named algorithms could all be trained on all rows in the time that is left."""
+        left = self._budget.left - self._timing.closing_seconds - self.saving_seconds(names)
+        return _LONGER_HISTORY * self.seconds(names) <= left
 
     def share_of_rows(self, tested: Problem, names: Collection[str]) -> float:
         """The share of the table that the named algorithms could all be trained on in the time that is left.

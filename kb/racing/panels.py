@@ -1,6 +1,6 @@
 """A race on a panel. Its few backtests cannot pick a winner, so all that fit the budget are tested and blended."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -47,9 +47,19 @@ class PanelScheduler(Scheduler):
 
 
 class PanelBlending:
-    """The blend of those in `held_out` that have had all backtests. Earlier evidence steadies their weights."""
+    """The blend of those in `held_out` that have had all backtests. Earlier evidence steadies their weights.
 
-    def __init__(self, leaderboard: Leaderboard, problem: Problem, held_out: Mapping[str, Sequence[HeldOut]]) -> None:
+    `can_train` says whether some members could all be trained within the budget.
+    """
+
+    def __init__(
+        self,
+        leaderboard: Leaderboard,
+        problem: Problem,
+        held_out: Mapping[str, Sequence[HeldOut]],
+        can_train: Callable[[Collection[str]], bool] = lambda names: True,
+    ) -> None:
+        self._can_train = can_train
         n_folds = max(map(len, held_out.values()))
         self.problem = problem.part(n_folds)
         self._leaderboard = leaderboard
@@ -86,7 +96,7 @@ class PanelBlending:
         return [with_blend_costs(self._leaderboard, blended[0], costs), *blended[1:]]
 
     def _weigh(self, backtests: np.ndarray) -> dict[str, float]:
-        """The weights by these backtests. A candidate's costs count as more loss, and the blend keeps the limits."""
+        """The weights by these backtests. A candidate's costs count as more loss, and the lightest go if need be."""
         board = self._leaderboard
         evidence = board.evidence
         priors = find_prior_log_losses(board)
@@ -98,7 +108,12 @@ class PanelBlending:
         }
         surcharges = {name: float(np.nan_to_num(prices[name] - cheapest, nan=0)) for name in losses}
         weights = weigh_methods(losses, priors, surcharges)
-        while len(weights) > 1 and np.isinf(board.penalty(blend_costs(board, self._held_out, list(weights)))):
+        while len(weights) > 1 and not self._is_within_reach(list(weights)):
             lightest = min(weights, key=weights.__getitem__)
             weights = weigh_methods({name: losses[name] for name in weights if name != lightest}, priors, surcharges)
         return weights
+
+    def _is_within_reach(self, names: Sequence[str]) -> bool:
+        """Whether a blend of these keeps the limits and the budget."""
+        board = self._leaderboard
+        return self._can_train(names) and not np.isinf(board.penalty(blend_costs(board, self._held_out, names)))

@@ -117,11 +117,14 @@ class Runner:
         if not held_out:
             return None
         tested = self.problem.part(None, size)
+        final = self._final if minds_the_clock and self._budget.is_limited else None
+        if tested.rows.cells and final:
+            return PanelBlending(board, tested, held_out, final.can_train)
         if tested.rows.cells:
             return PanelBlending(board, tested, held_out)
-        if self._final is None or not (minds_the_clock and self._budget.is_limited):
-            return Blending(board, tested, held_out)
-        return Blending(board, tested, held_out, partial(self._final.share_of_rows, tested))
+        if final:
+            return Blending(board, tested, held_out, partial(final.share_of_rows, tested))
+        return Blending(board, tested, held_out)
 
     def train(self, members: Mapping[str, float], tested: Problem) -> dict[str, TrainedModel | Outcome | None]:
         """Each member's model on as many rows as the budget allows, or why there is none.
@@ -209,4 +212,6 @@ class Runner:
         if self._final is None or leader is None:
             return self._saving_seconds()
         training = self._final.seconds({*self.scheduler.members, leader})
-        return min(training, self._settings.final_share * self._budget.seconds) + self._saving_seconds()
+        if not self.problem.rows.cells:  # a table's winner can make do with a sample of the rows
+            training = min(training, self._settings.final_share * self._budget.seconds)
+        return training + self._saving_seconds()

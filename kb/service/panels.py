@@ -9,7 +9,7 @@ from kb.forecasting.characteristics import characterise_panel
 from kb.forecasting.grid import spell_time
 from kb.forecasting.panel import Mend, Panel
 from kb.service.datasets import read_with_leaks
-from kb.trials.panels import MendedTable, find_obstacle, find_series_columns, mend_table
+from kb.trials.panels import MendedTable, find_obstacle, find_series_columns, mend_table, names_people
 from kb.trials.rows import count_horizon_periods, rows_of
 from kb.types.characteristics import PANEL_MEANINGS
 from kb.types.datasets import Characteristics, Dataset
@@ -113,9 +113,8 @@ def _do_columns_decide(panel: Characteristics) -> bool:
 
 def _note_series_of_people(table: Table, goal: Goal) -> Iterator[Note]:
     """A warning if the table would be a panel, but for a column that was left out since it names people."""
-    people = table.reading.person_columns
-    unmarked = replace(table, reading=replace(table.reading, person_columns=()))
-    series = find_series_columns(unmarked, goal) if people else None
+    people = [column.name for column in table.reading.attributes if names_people(column, table)]
+    series = find_series_columns(table, goal, with_people=True) if people else None
     if names := [name for name in series or () if name in people]:
         cause = f"Each {quoted(names[0])} has a series, but gets no forecast of their own, since that names a person."
         remedy = Remedy("For that, name it as the series; the model file then holds those names", "series", names[0])

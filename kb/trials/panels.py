@@ -46,11 +46,11 @@ class MendedTable:
 _mended_tables: WeakKeyDictionary[Table, dict[tuple, MendedTable]] = WeakKeyDictionary()  # each takes seconds
 
 
-def find_series_columns(table: Table, goal: Goal) -> tuple[str, ...] | None:
+def find_series_columns(table: Table, goal: Goal, *, with_people: bool = False) -> tuple[str, ...] | None:
     """The columns that tell the series apart: as named, or else as proposed. None if the table is no panel.
 
     On a sample of the rows, None is sure and any other result is not. What the user has named is refused if it
-    cannot be. No column that names a person is proposed, since a forecaster's file holds its series.
+    cannot be. A column that names a person is proposed only `with_people`, since a forecaster's file holds its series.
     """
     is_named = bool(goal.series or goal.every)
     if obstacle := find_obstacle(table, goal):
@@ -64,8 +64,7 @@ def find_series_columns(table: Table, goal: Goal) -> tuple[str, ...] | None:
     usable = [
         column.name
         for column in table.reading.attributes
-        if column.name == goal.time
-        or not (column.is_text or column.name in table.reading.person_columns or _has_mail_addresses(column))
+        if column.name == goal.time or (not column.is_text and (with_people or not names_people(column, table)))
     ]
     share = len(table.labels) / table.n_examples
     proposed = propose_series_columns(table.attributes[usable], goal.time, share)
@@ -75,6 +74,11 @@ def find_series_columns(table: Table, goal: Goal) -> tuple[str, ...] | None:
         return proposed
     categories = [column.name for column in table.reading.attributes if column.levels and column.name in usable]
     return tuple(categories) if len(categories) == 1 else ()
+
+
+def names_people(column: ColumnReading, table: Table) -> bool:
+    """Whether the reader took the column for one of people, or it has mail addresses, as one that was asked for may."""
+    return column.name in table.reading.person_columns or _has_mail_addresses(column)
 
 
 def mend_table(table: Table, goal: Goal) -> MendedTable:

@@ -72,11 +72,13 @@ def test_a_model_never_learns_from_fewer_rows_than_its_score_was_taken_with(base
     assert card.rows == trained_with >= tested_with > 2_000
 
 
-def test_a_forecasts_blend_has_no_more_members_than_can_be_trained_in_time(base):
-    days = np.arange(600)
+@pytest.mark.parametrize("rows_a_day", [1, 2], ids=["panel", "events"])
+def test_a_forecasts_blend_has_no_more_members_than_can_be_trained_in_time(base, rows_a_day):
+    days = np.arange(600) // rows_a_day
     rows = pd.DataFrame({"day": days, "y": np.sin(days / 9) + np.random.RandomState(0).normal(size=len(days))})
     dataset = service.describe(DataRequest("frame", goal=Goal(time="day")), rows, whole=True)
     consultation = Consultation.open(base, dataset, BUILT_IN["accuracy"])
     workers = SimulatedWorkers(seconds_of=lambda name, rows, _: rows / 100)
-    card = service.fit(consultation, workers, budget=workers.budget(40)).card
-    assert workers.now <= 40 and len(card.members) > 1
+    budget = 60 if rows_a_day == 1 else 40  # a forecaster gets all three backtests
+    card = service.fit(consultation, workers, budget=workers.budget(budget)).card
+    assert workers.now <= budget and len(card.members) > 1 and card.holds_series == (rows_a_day == 1)
