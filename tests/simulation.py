@@ -10,7 +10,7 @@ from kb.trials.job import Job, Outcome
 from kb.trials.measurements import score_folds
 from kb.trials.problem import Problem
 from kb.types.races import Budget
-from kb.types.runs import FIT_LIMITS, Measurement
+from kb.types.runs import FIT_LIMITS, PARTS, Measurement
 from kb.workers.training import cross_validate, fit_pipeline
 from kb.workers.workers import Workers
 
@@ -69,6 +69,8 @@ class SimulatedWorkers(Workers):
                 return outcome
             (fold,) = outcome.held_out
             training = self._seconds_of(algorithm.id, len(material.folds[number].train), fold.costs["train_time"])
+            if material.split.kind == "time":  # as a real worker states it
+                training *= material.size * (PARTS - 1) / PARTS / len(material.folds[number].train)
             held_out.append(replace(fold, costs={**fold.costs, "train_time": training}))
         model = outcome.model if keeps_model else b""
         return Outcome(score_folds(algorithm.id, material, held_out), model=model, held_out=held_out)

@@ -57,7 +57,8 @@ class FinalTraining:
     def can_train(self, names: Collection[str]) -> bool:
         """Whether the named algorithms could all be trained on all rows in the time that is left."""
         left = self._budget.left - self._timing.closing_seconds - self.saving_seconds(names)
-        return _LONGER_HISTORY * self.seconds(names) <= left
+        quickening = min(self._timing.pace, 1)  # backtests seem quick where they learn from a short history
+        return _LONGER_HISTORY * self.seconds(names) / quickening <= left
 
     def share_of_rows(self, tested: Problem, names: Collection[str]) -> float:
         """The share of the table that the named algorithms could all be trained on in the time that is left.
