@@ -23,3 +23,11 @@ def obstacle_to(algorithm: Algorithm, advice: Advice) -> str:
     if not algorithm.is_portable and advice.preferences.must_be_portable:
         return _UNPORTABLE
     return algorithm.obstacle(advice.metric, advice.goal)
+
+
+def is_tried_unasked(algorithm: Algorithm, advice: Advice) -> bool:
+    """Whether a race or a default fit may take it. On a panel, a trend earns its place only by known-ahead columns."""
+    is_idle_trend = algorithm.for_panels and not (
+        algorithm.is_forecaster or advice.characteristics.get("n_known_terms")
+    )
+    return not (is_idle_trend or obstacle_to(algorithm, advice))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from importlib.metadata import version
 from itertools import islice
 
-from kb.advice.obstacles import obstacle_to
+from kb.advice.obstacles import is_tried_unasked
 from kb.delivery.assembling import assemble_tested
 from kb.delivery.model_file import library_versions
 from kb.environment import versions_in_training
@@ -170,7 +170,7 @@ def _pick_by_backtests(consultation: Consultation, workers: Workers) -> Iterator
     wanted += [*filter(None, [advice.winner]), *consultation.evidence.blend_members]
     set_aside = {entry.algorithm for entry in advice.set_aside}
     known = [each for name, each in FORECASTERS.items() if name in wanted and name not in set_aside]
-    able = [each for each in known if not (each.is_pretrained or obstacle_to(each, advice))]
+    able = [each for each in known if not each.is_pretrained and is_tried_unasked(each, advice)]
     candidates, notes = select_runnable(able, workers, advice, here_too=True)
     pretrained, too_slow = choose_pretrained(consultation, workers)
     candidates += pretrained

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from kb.advice.cautions import no_better_than_baseline
-from kb.advice.obstacles import obstacle_to
+from kb.advice.obstacles import is_tried_unasked
 from kb.advice.standings import may_keep_limits, within_limits
 from kb.forecasting.backtesting import N_BACKTESTS
 from kb.reading.limits import SAMPLE_ROWS
@@ -106,7 +106,7 @@ def _resolve_named(consultation: Consultation, typed: Sequence[str]) -> list[Alg
     )
     if typed and "all" not in typed:
         return algorithms
-    return [each for each in algorithms if not obstacle_to(each, advice)]
+    return [each for each in algorithms if is_tried_unasked(each, advice)]
 
 
 def _select_for_time_order(algorithms: Sequence[Algorithm], advice: Advice) -> list[Algorithm]:

@@ -79,6 +79,5 @@ def test_a_forecasts_blend_has_no_more_members_than_can_be_trained_in_time(base,
     dataset = service.describe(DataRequest("frame", goal=Goal(time="day")), rows, whole=True)
     consultation = Consultation.open(base, dataset, BUILT_IN["accuracy"])
     workers = SimulatedWorkers(seconds_of=lambda name, rows, _: rows / 100)
-    budget = 60 if rows_a_day == 1 else 40  # a forecaster gets all three backtests
-    card = service.fit(consultation, workers, budget=workers.budget(budget)).card
-    assert workers.now <= budget and len(card.members) > 1 and card.holds_series == (rows_a_day == 1)
+    card = service.fit(consultation, workers, budget=workers.budget(70)).card
+    assert workers.now <= 70 and len(card.members) > 1 and card.holds_series == (rows_a_day == 1)

@@ -7,9 +7,12 @@ import pytest
 import kb
 from kb import service
 from kb.service.goals import with_goal
+from kb.service.trying import select_race_candidates
 from kb.trials.folds import trial_problem
 from kb.trials.held_out import HeldOut
 from kb.types.metrics import MASE
+from kb.types.races import Budget
+from kb.workers.workers import Workers
 from solver.errors import MetalError
 
 pytestmark = [pytest.mark.few_datasets, pytest.mark.filterwarnings("ignore")]
@@ -66,6 +69,14 @@ def test_a_race_gives_every_forecaster_all_backtests(base):
     folds = {each.measurement.algorithm: each.measurement.folds for each in race.attempts}
     assert [folds[name] for name in ("last_value", "last_season", "theta")] == [3, 3, 3]
     assert race.winner in ("theta", "blend") and "last_value" not in race.members
+
+
+@pytest.mark.parametrize("has_price", [False, True])
+def test_a_trend_is_raced_only_beside_known_ahead_columns(base, has_price):
+    frame = HISTORY.assign(price=HISTORY.index % 11 + 0.5) if has_price else HISTORY
+    consultation = service.Consultation.open(base, settle(frame))
+    candidates, _ = select_race_candidates(consultation, Workers(), (), Budget(60), delivers=True)
+    assert ("trend_boosting" in [each.id for each in candidates]) == has_price
 
 
 def test_new_series_and_rows_off_the_calendar(base):
