@@ -15,7 +15,6 @@ from kb.delivery.reference import summarise_rows
 from kb.forecasting.events import add_up_events
 from kb.forecasting.forecaster import Forecaster
 from kb.forecasting.panel import read_panel
-from kb.forecasting.scoring import measure_naive_errors
 from kb.forecasting.summary import PanelSummary
 from kb.reading.applying import NewRows
 from kb.steps.decisions import default_rule
@@ -65,8 +64,7 @@ def _mend_rows(predictor: Predictor, summary: PanelSummary, rows: Rows) -> Rows:
     ceiling = summary.bounds[1] if np.nanmax(target) <= summary.bounds[1] else np.inf
     panel = read_panel(source, target, time, series, known, grid=summary.grid, ceiling=ceiling)
     attributes, labels = panel.make_rows(source)
-    naive_errors = measure_naive_errors(panel.values, panel.season)
-    cells = PanelCells(panel, summary.horizon, naive_errors, *np.nonzero(~np.isnan(panel.values)))
+    cells = PanelCells(panel, summary.horizon, *np.nonzero(~np.isnan(panel.values)))
     mended = Rows(rows.reading, attributes[list(rows.attributes)], labels, Relation(times=as_times(attributes[time])))
     return replace(mended, cells=cells).take(np.random.RandomState(0).permutation(len(labels)))
 

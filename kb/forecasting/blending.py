@@ -8,7 +8,6 @@ from scipy.special import softmax
 from kb.forecasting.backtesting import Backtests
 from kb.forecasting.learning import Loss
 from kb.forecasting.panel import Panel
-from kb.forecasting.scoring import measure_naive_errors
 from kb.forecasting.smoothing import average, divide, fill
 
 # The logarithm of each method's loss over that of the fitted ones: its mean on the benchmark's tuning half.
@@ -62,7 +61,7 @@ def measure_losses(
     sides = np.where(errors > 0, quantile, 1 - quantile) if loss == "quantile" else 1
     by_series = average(sides * np.abs(errors) ** power, axis=2)
     pooled = average(by_series) ** (1 / power)
-    scaled = average(by_series ** (1 / power) / measure_naive_errors(panel.values, panel.season))
+    scaled = average(by_series ** (1 / power) / panel.naive_errors)
     return np.sqrt(pooled * fill(scaled, pooled))
 
 

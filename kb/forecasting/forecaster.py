@@ -147,9 +147,7 @@ class Forecaster(BaseEstimator):
 
     def locate(self, X: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """Each row's place in `keys_`, or -1 for a new series, and its steps after the history. Shapes are (rows,)."""
-        has_time = X[self.time].notna().to_numpy()
-        steps = np.ones(len(X), np.int64)
-        steps[has_time] = self.grid_.find_periods(X[self.time][has_time]) - self.last_period_
+        steps = self.grid_.count_periods_after(self.last_period_, X[self.time])
         return locate_series(self.keys_, X, self.series), steps
 
     def predict_cells(self, series: np.ndarray, steps: np.ndarray, known: np.ndarray) -> np.ndarray:

@@ -82,6 +82,13 @@ class Grid:
         cycles, steps = np.divmod(np.round(self._count_steps(times)).astype(np.int64), self.cycle)
         return cycles * len(self.open_steps) + np.searchsorted(self.open_steps, steps, side="right") - 1
 
+    def count_periods_after(self, period: int, times: pd.Series) -> np.ndarray:
+        """How many periods each time lies after this one, shape (rows,). A missing time counts as the next."""
+        has_time = times.notna().to_numpy()
+        steps = np.ones(len(times), np.int64)
+        steps[has_time] = self.find_periods(times[has_time]) - period
+        return steps
+
     def stamp(self, periods: np.ndarray) -> np.ndarray:
         """The time by which the table would name each period: dates, or numbers."""
         cycles, places = np.divmod(periods, len(self.open_steps))

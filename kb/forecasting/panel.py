@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -11,6 +12,7 @@ from kb.forecasting.grid import Grid, find_grid, read_clock
 from kb.forecasting.keys import spell_keys
 from kb.forecasting.known import Term, encode_terms, list_terms
 from kb.forecasting.mending import find_absent_zeros, find_stray_times, find_typos, is_last_period_unfinished
+from kb.forecasting.scoring import measure_naive_errors
 from kb.forecasting.smoothing import average, divide, fill, fill_both_ways, fill_forward, smooth
 from solver.errors import MetalError, Remedy
 from solver.names import quoted
@@ -81,6 +83,11 @@ class Panel:
     def season(self) -> int:
         """The grid's season, or 1 where the history is shorter."""
         return self.grid.season if self.grid.season <= self.n_periods else 1
+
+    @cached_property
+    def naive_errors(self) -> np.ndarray:
+        """The unit of each series' scaled errors, shape (series,)."""
+        return measure_naive_errors(self.values, self.season)
 
     @property
     def is_live(self) -> np.ndarray:

@@ -8,7 +8,6 @@ import pandas as pd
 from kb.forecasting.grid import Grid
 from kb.forecasting.panel import Panel, locate_series
 from kb.forecasting.ranges import Ranges
-from kb.forecasting.scoring import measure_naive_errors
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,10 +42,7 @@ class PanelSummary:
 
     def locate(self, rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """Each row's place in `keys`, or -1 for a new series, and its steps after the history. Shapes are (rows,)."""
-        times = rows[self.time_column]
-        has_time = times.notna().to_numpy()
-        steps = np.ones(len(rows), np.int64)
-        steps[has_time] = self.grid.find_periods(times[has_time]) - self.last_period
+        steps = self.grid.count_periods_after(self.last_period, rows[self.time_column])
         return locate_series(self.keys, rows, self.series_columns), steps
 
     def forecast_naively(self, series: np.ndarray, steps: np.ndarray) -> np.ndarray:
@@ -71,7 +67,7 @@ def summarise_panel(panel: Panel, horizon: int) -> PanelSummary:
         n_unfinished=panel.n_unfinished,
         horizon=horizon,
         bounds=np.array([panel.floor, panel.ceiling]),
-        naive_errors=measure_naive_errors(panel.values, panel.season),
+        naive_errors=panel.naive_errors,
         is_live=panel.is_live,
         absent_is_zero=any(mend.kind == "absent zero" for mend in panel.mends),
     )

@@ -10,7 +10,7 @@ from kb.types.request import Goal
 METHODS_OF_STATSMODELS = ("ets", "theta", "mstl")  # they import it only when they are fitted
 
 SCALING = """tested = np.concatenate([test for _, test in folds])
-scored = scored.with_series(cells.series[tested], cells.naive_errors)
+scored = scored.with_series(cells.series[tested], cells.panel.naive_errors)
 """
 PREDICTING = """    rows = read(path)
     predictions = np.clip(rule.numbers(predict_blend(model, weights, rows)), panel.floor, panel.ceiling)
@@ -23,14 +23,11 @@ X, y, _ = add_up_events(X, y, TIME_COLUMN, SERIES_COLUMNS, {grid})"""
 _MENDING = """
 panel = {panel}
 X, y = panel.make_rows(X[{columns!r}])  # a row for each value of the mended series
-cells = PanelCells(
-    panel, {horizon}, measure_naive_errors(panel.values, panel.season), *np.nonzero(~np.isnan(panel.values))
-)
+cells = PanelCells(panel, {horizon}, *np.nonzero(~np.isnan(panel.values)))
 shuffled = np.random.RandomState(0).permutation(len(y))
 X, y, cells = X.iloc[shuffled], y[shuffled], cells.of_rows(shuffled)"""
 _USED = {
     "kb.forecasting.grid.read_clock",
-    "kb.forecasting.scoring.measure_naive_errors",
     "kb.trials.panel_folds.PanelCells",
 }
 

@@ -10,7 +10,7 @@ from kb.forecasting.grid import spell_time
 from kb.forecasting.panel import Mend, Panel
 from kb.service.datasets import read_with_leaks
 from kb.trials.panels import MendedTable, find_obstacle, find_series_columns, mend_table, names_people
-from kb.trials.rows import count_horizon_periods, rows_of
+from kb.trials.rows import count_horizon_periods
 from kb.types.characteristics import PANEL_MEANINGS
 from kb.types.datasets import Characteristics, Dataset
 from kb.types.request import Goal
@@ -99,7 +99,7 @@ def _read_as_panel(dataset: Dataset, goal: Goal) -> tuple[Dataset, Goal]:
     characteristics = {
         **dataset.record.characteristics,
         **asdict(characterise_panel(mended.panel, horizon)),
-        "n_values": len(rows_of(table, goal)),
+        "n_values": mended.table.n_examples,
     }
     record = replace(dataset.record, characteristics=characteristics)
     return replace(dataset, record=record, table=table, panel_notes=tuple(_list_notes(mended, goal))), goal

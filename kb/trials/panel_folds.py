@@ -14,14 +14,10 @@ from kb.trials.held_out import HeldOut
 
 @dataclass(frozen=True, eq=False)
 class PanelCells:
-    """Where rows lie in a `panel` that is forecast `horizon` periods ahead. `series` and `periods` have shape (rows,).
-
-    `naive_errors`, shape (series,), are the units of scaled errors.
-    """
+    """Where rows lie in a `panel` that is forecast `horizon` periods ahead. The arrays have the shape (rows,)."""
 
     panel: Panel
     horizon: int
-    naive_errors: np.ndarray
     series: np.ndarray
     periods: np.ndarray
 

@@ -12,7 +12,6 @@ from kb.forecasting.events import add_up_events
 from kb.forecasting.grid import DAY, Grid, find_grid, parse_period, read_clock
 from kb.forecasting.keys import LEAST_UNIQUE_SHARE, propose_series_columns, spell_keys
 from kb.forecasting.panel import Mend, Panel, find_ceiling, read_panel
-from kb.forecasting.scoring import measure_naive_errors
 from kb.steps.features import MAIL_ADDRESS
 from kb.types.reading import NO_ZONE, ONE_HOT_LEVELS, SEVERAL_ZONES, UTC, ColumnReading
 from kb.types.request import Goal
@@ -37,7 +36,6 @@ class MendedTable:
     panel: Panel
     table: Table
     cells: np.ndarray
-    naive_errors: np.ndarray
     source: pd.DataFrame
     mends: tuple[Mend, ...]
     unused: tuple[str, ...]
@@ -159,8 +157,7 @@ def _mend_table(table: Table, goal: Goal) -> MendedTable:
     )
     cells = np.argwhere(~np.isnan(panel.values))[shuffled]
     unused = tuple(column.name for column in varying if column.name not in known)
-    naive_errors = measure_naive_errors(panel.values, panel.season)
-    return MendedTable(panel, mended, cells, naive_errors, source, (*event_mends, *panel.mends), unused)
+    return MendedTable(panel, mended, cells, source, (*event_mends, *panel.mends), unused)
 
 
 def _find_varying_columns(table: Table, source: pd.DataFrame, time: str, series: Sequence[str]) -> list[ColumnReading]:

@@ -88,7 +88,7 @@ class Problem:
         places = self.test_places[: len(scored)]
         scored = replace(scored, blocks=self.blocks[places])
         if cells := self.rows.cells:
-            scored = scored.with_series(cells.series[places], cells.naive_errors)
+            scored = scored.with_series(cells.series[places], cells.panel.naive_errors)
         return scored.with_rule_for(goal, self.class_sizes) if goal else scored
 
     def part(self, n_folds: int | None, size: int | None = None) -> "Problem":

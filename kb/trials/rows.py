@@ -152,7 +152,7 @@ def _panel_rows(mended: MendedTable, goal: Goal) -> Rows:
         table.labels,
         relation=replace(INDEPENDENT, times=table.split_values),
         order=TimeOrder(panel.time_column, panel.series_columns, is_panel=True),
-        cells=PanelCells(panel, count_horizon_periods(mended, goal), mended.naive_errors, *mended.cells.T),
+        cells=PanelCells(panel, count_horizon_periods(mended, goal), *mended.cells.T),
     )
 
 
