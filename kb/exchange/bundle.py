@@ -13,7 +13,7 @@ from solver.errors import Note
 DATASETS_FILE = "datasets.csv"
 RESULTS_FILE = "results.csv"
 INDEX_FILE = "knowledge.json"
-FORMAT = 3
+FORMAT = 4
 
 RECORD_COLUMNS = ("task", "canonical", "origin", "fingerprint", "family", "source", "md1_version")
 RUN_COLUMNS = ("status", "rows", "folds", "detail")

@@ -263,3 +263,24 @@ def trials_have_digests(db: Database) -> None:
     db.execute(
         "CREATE TRIGGER runs_never_change BEFORE UPDATE ON runs BEGIN SELECT RAISE(ABORT, 'runs are only added'); END"
     )
+
+
+@migrations(name="004_refreshes_are_kept")
+def refreshes_are_kept(db: Database) -> None:
+    """Format 3 kept a consultation's reviews, but no refresh."""
+    db.executescript(
+        """
+        CREATE TABLE refreshes (
+            dataset_id INTEGER NOT NULL REFERENCES datasets(id) ON DELETE CASCADE,
+            refreshed_at TEXT NOT NULL,
+            algorithm TEXT NOT NULL,
+            metric TEXT NOT NULL,
+            replaced INTEGER NOT NULL CHECK (replaced IN (0, 1)),
+            reason TEXT NOT NULL,
+            rows INTEGER NOT NULL,
+            score REAL,
+            promised REAL,
+            PRIMARY KEY (dataset_id, refreshed_at)
+        );
+        """
+    )

@@ -123,6 +123,7 @@ def test_a_migration_keeps_a_copy_first_and_is_all_or_nothing(toy, monkeypatch, 
     later(name="001_first_format")(schema.first_format)
     later(name="002_runs_are_only_added")(schema.runs_are_only_added)
     later(name="003_trials_have_digests")(schema.trials_have_digests)
+    later(name="004_refreshes_are_kept")(schema.refreshes_are_kept)
     later(name="later")(lambda db: db.executescript("DELETE FROM runs;" + ("SELECT nonsense();" if fails else "")))
     with monkeypatch.context() as patch:
         patch.setattr(database, "migrations", later)
@@ -132,4 +133,4 @@ def test_a_migration_keeps_a_copy_first_and_is_all_or_nothing(toy, monkeypatch, 
         else:
             KnowledgeBase(toy.path)
     assert (contents(toy) == before) == fails
-    assert contents(KnowledgeBase(f"{toy.path}.format-3.bak")) == before
+    assert contents(KnowledgeBase(f"{toy.path}.format-4.bak")) == before
