@@ -19,6 +19,7 @@ from kb.types.runs import Measurement
 _WIDENING = 1.15
 _LATER_SHARE = 0.5  # a range is for the score on new rows that are so many, against the table's
 _CLEAR_LEAD = 0.95  # the share of differences by noise alone that stay within the lead's margin
+_CLEAR_LEAD_ON_A_PANEL = 0.8  # its blocks are so few that 0.95 doubted most of the leads that then came true
 _STORED_DIGITS = 7
 
 # The future can differ from every backtest. These were chosen on the tuning half of the tables in time order.
@@ -99,7 +100,7 @@ def _score_with_margins(metric: Metric, problem: Problem, own: Jackknife, baseli
         value=own.value,
         baseline=baseline.value,
         margin=float(stdtrit(own.degrees_of_freedom, (1 + COVERAGE) / 2) * error),
-        lead_margin=(own - baseline).margin(_CLEAR_LEAD),
+        lead_margin=(own - baseline).margin(_CLEAR_LEAD_ON_A_PANEL if problem.rows.cells else _CLEAR_LEAD),
         by_block=[float(f"{pseudo_value:.{_STORED_DIGITS}g}") for pseudo_value in own.pseudo_values],
     )
 
