@@ -7,6 +7,7 @@ from typing import Any
 from kb.characteristics.relation import time_candidates
 from kb.delivery.future_rows import FutureTable, make_usual_rows
 from kb.delivery.panel_forecast import find_groupings, forecast_panel
+from kb.forecasting.panel import Panel
 from kb.service.consultation import Consultation
 from kb.service.datasets import reread_for_metric
 from kb.service.delivering import fit
@@ -23,6 +24,8 @@ from kb.types.races import Budget
 from kb.workers.workers import Workers
 from solver.errors import MetalError, Note, Remedy
 from solver.names import listed
+
+_PERIOD_TOLERANCE = 0.1  # so that 90 days are three months
 
 
 def forecast(
@@ -52,6 +55,7 @@ def forecast(
         raise MetalError("A forecast needs a horizon.", Remedy("Say how far ahead, as in '8 weeks'", "horizon"))
     table = consultation.dataset.rows
     mended = mend_table(table, goal)
+    _check_horizon_unit(goal.horizon.strip(), mended.panel)
     groupings = find_groupings(table, mended.panel, options.total_by)
     rows = make_usual_rows(mended, count_horizon_periods(mended, goal))
     rows, future_notes = future.fill(mended, rows) if future else (rows, [])
@@ -76,6 +80,18 @@ def _as_series(knowledge_base: KnowledgeBase, dataset: Dataset) -> Dataset:
         cause = "A forecast needs a column of times, and none holds dates, years or numbered periods."
         raise MetalError(cause, Remedy("If there is one, name it", "time"), "To predict single rows, fit a model")
     return dataset.asking_for(replace(asked, group="", time=times[0].column))
+
+
+def _check_horizon_unit(typed: str, panel: Panel) -> None:
+    """Refuse a bare number, which counts days, where it may well mean periods: of weekly rows, 8 but not 91."""
+    grid = panel.grid
+    if not typed.isdecimal() or grid.clock == "numbers" or int(typed) >= panel.n_periods:
+        return
+    n_periods = int(typed) / grid.period_length
+    is_uneven = abs(n_periods - round(n_periods)) > _PERIOD_TOLERANCE
+    if grid.is_finer_than_days or (is_uneven and grid.period_name != "day"):
+        cause = f"A horizon of {typed} could mean days or {grid.period_name}s."
+        raise MetalError(cause, Remedy("Give its unit, as in '8 weeks' or '48 hours'", "horizon"))
 
 
 def _without_remedies_for_rows(note: Note) -> Note:

@@ -144,3 +144,8 @@ def test_a_lone_series_may_be_named_by_its_column(base):
     made = kb.forecast(history, series="shop", horizon="1 week", algorithm="last_value", kb=base.path)
     assert made.forecasts.prediction.tolist() == [history.sales.iloc[-1]]
     assert made.totals.high[0] == made.forecasts.high[0]
+
+
+def test_a_bare_horizon_is_refused_where_it_may_mean_periods(run):
+    assert "could mean days or weeks" in run(horizon="8", status=1).stderr
+    assert len(by_cell(run("--format", "json", algorithm="last_value", horizon="28"))) == 4 * len(LEVELS)
