@@ -12,8 +12,7 @@ from kb.forecasting.grid import Grid, find_grid, read_clock
 from kb.forecasting.keys import spell_keys
 from kb.forecasting.known import Term, encode_terms, list_terms
 from kb.forecasting.mending import find_absent_zeros, find_stray_times, find_typos, is_last_period_unfinished
-from kb.forecasting.scoring import measure_naive_errors
-from kb.forecasting.smoothing import average, divide, fill, fill_both_ways, fill_forward, smooth
+from kb.forecasting.smoothing import average, delay, divide, fill, fill_both_ways, fill_forward, smooth
 from solver.errors import MetalError, Remedy
 from solver.names import quoted
 
@@ -281,3 +280,12 @@ def _arrange_known(encoded: np.ndarray, cells: np.ndarray, shape: tuple[int, int
     known = np.full((shape[0] * shape[1], encoded.shape[1]), np.nan)
     known[cells] = encoded
     return fill(fill_both_ways(known.reshape(*shape, encoded.shape[1])), fill(average(encoded, axis=0), 0))
+
+
+def measure_naive_errors(values: np.ndarray, season: int) -> np.ndarray:
+    """Each series' mean absolute change over one season, shape (series,): the unit of its scaled errors.
+
+    A series that is shorter than a season has its change over one period. One that never changed has NaN.
+    """
+    changes = fill(average(np.abs(values - delay(values, season))), average(np.abs(values - delay(values, 1))))
+    return np.where(changes > 0, changes, np.nan)

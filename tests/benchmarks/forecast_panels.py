@@ -16,8 +16,7 @@ import kb
 from kb.forecasting.backtesting import backtest, plan_backtests
 from kb.forecasting.forecaster import Forecaster
 from kb.forecasting.keys import spell_keys
-from kb.forecasting.panel import locate_series, read_panel
-from kb.forecasting.scoring import compute_mase, measure_naive_errors
+from kb.forecasting.panel import locate_series, measure_naive_errors, read_panel
 from kb.forecasting.smoothing import average, fill, fill_forward, smooth
 from kb.service import KnowledgeBase
 from kb.steps.features import Calendar, Centred, TargetMeans
@@ -105,8 +104,7 @@ class Case:
     def score(self, forecasts):
         """MASE, pooled MAE and pooled RMSE."""
         errors = forecasts - self.actuals
-        series = np.repeat(np.arange(len(errors)), errors.shape[1])
-        mase = compute_mase(errors.ravel(), series, self.naive_errors)
+        mase = np.nanmean(average(np.abs(errors)) / self.naive_errors)
         return np.array([mase, np.nanmean(np.abs(errors)), np.sqrt(np.nanmean(errors**2))])
 
     def compare(self, forecasts):

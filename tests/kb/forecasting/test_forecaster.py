@@ -4,7 +4,7 @@ import pytest
 import skops.io
 
 from kb.forecasting.forecaster import METHODS, Forecaster
-from kb.forecasting.scoring import compute_mase, measure_naive_errors
+from kb.forecasting.panel import measure_naive_errors
 from tests.kb.forecasting.made_up import make_months, make_shops, measure_miss, split_off
 
 SEASONAL = ["ets", "theta", "mstl", "lag_regression", "lag_boosting"]
@@ -136,9 +136,9 @@ def test_odd_histories_give_forecasts_of_their_own_size(method, sales):
     assert (np.abs(predictions - np.mean(sales)) <= np.ptp(sales) + 0.01).all()
 
 
-def test_mase_counts_series_alike_and_skips_those_without_a_unit():
+def test_a_series_unit_is_its_change_over_a_season_and_a_constant_one_has_none():
     units = measure_naive_errors(np.array([[1.0, 5, 3, 7], [100, 100, 300, 300], [4, 4, 4, 4]]), 2)
-    assert compute_mase(np.array([1.0, -3, 100, 9, 9]), np.array([0, 0, 1, 2, -1]), units) == pytest.approx(0.75)
+    np.testing.assert_array_equal(units, [2, 200, np.nan])
 
 
 @pytest.mark.parametrize("method", ["theta", "lag_regression"])
