@@ -17,7 +17,7 @@ Arrays = dict[str, np.ndarray]
 
 SHIPPED = Path(__file__).parents[1] / "repository" / "fitted"
 # Raise it when a fit would give other arrays for the same key, and run `make fitted`. A test tells if that is due.
-FIT_VERSION = 3
+FIT_VERSION = 4
 
 _MOST_FILES = 300
 

@@ -9,6 +9,7 @@ import numpy as np
 from kb.advice.counting import CountedRuns
 from kb.advice.knowledge import Knowledge
 from kb.advice.matrices import shared_names
+from kb.advice.ranking import find_fixed_share
 from kb.advice.standings import value_of
 from kb.recipes.catalogue import NAMEABLE
 from kb.types.advice import Advice
@@ -66,6 +67,10 @@ def _on_the_knowledge(advice: Advice, knowledge: Knowledge) -> Iterator[Note]:
             yield Note(cause, level="warning")
         if unused := set(target) - {*MEANINGS, *PANEL_MEANINGS, *shared_names(knowledge)}:
             yield Note(f"The knowledge base has no characteristic {listed(sorted(unused), conjunction='or')}.")
+        if not advice.tried and (share := find_fixed_share(knowledge, target, advice.focusing)):
+            rows = "in time order" if advice.goal.time else "in groups"
+            cause = f"Few measured tables have rows {rows}, so {share:.0%} of this forecast is that for any table."
+            yield Note(cause, level="fact")
     elif not advice.tried:
         position = knowledge.index[advice.dataset]
         cause = f"This is {advice.dataset}, which is canonical: its ideal ranking follows from its measurements."

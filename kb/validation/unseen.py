@@ -8,10 +8,10 @@ import numpy as np
 
 from kb.advice.distances import Geometry, family_splits
 from kb.advice.engine import Engine
+from kb.advice.ranking import Candidates, rank
 from kb.types.advice import Advice, Focusing
 from kb.types.metrics import METRICS
 from kb.types.profiles import Profile
-from solver.focusing import focus_on
 
 
 def unseen_advice(
@@ -27,15 +27,12 @@ def unseen_advice(
     distances = Geometry(knowledge, focusing).held_out_distances(seed) if focusing else None
     for tested, others, without in _parts(engine, seed):
         for position in tested[among[tested]]:
-            places = others
+            target = knowledge.characteristics[position]
             weights = np.full(len(others), 1 / len(others))
             if focusing and distances is not None:
-                focus = focus_on(distances[position], focusing.n_neighbours)
-                places = focus.indices
-                weights = focus.weights
-            basis = {knowledge.records[place].name: float(w) for place, w in zip(places, weights, strict=True)}
+                weights = rank(without.ideal(profile), target, Candidates(distances[position, others]), focusing).basis
+            basis = {knowledge.records[others[at]].name: float(weights[at]) for at in np.flatnonzero(weights)}
             name = knowledge.records[position].name
-            target = knowledge.characteristics[position]
             advice = Advice(name, knowledge.task, profile, focusing or Focusing(), False, None, 1.0, target)
             yield int(position), without, replace(advice, basis=basis, baselines=baselines)
 
