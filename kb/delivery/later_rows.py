@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from kb.delivery.new_rows import as_times
 from kb.delivery.quantities import as_amounts
 from kb.reading.applying import NewRows
 from kb.reading.columns import Text, type_column
@@ -14,6 +15,7 @@ from kb.reading.load import read_groups
 from kb.reading.spelling import read_number
 from kb.steps.splitting import number_groups
 from kb.types.reading import CellFormat, ColumnReading
+from kb.types.request import Split
 from solver.errors import MetalError, Note
 from solver.names import counted, only_match, quoted
 
@@ -56,12 +58,33 @@ class LaterRows(NewRows):
             self.notes.append(Note(f"{cause} They count as rows that the model got wrong.", remedy, level="warning"))
         return np.select([places == NO_CLASS, places == UNKNOWN_CLASS], [np.nan, len(target.levels)], places)
 
+    def has_outcome(self) -> np.ndarray:
+        """A mask of the rows whose target is not missing, of shape (rows,)."""
+        target = self.reading.target
+        if (name := self.name_of(target.name)) is None:
+            return np.zeros(self.n_rows, dtype=bool)
+        if target.levels:
+            return self.classes(name) != NO_CLASS
+        column = self._column(name, ColumnReading(name, self._raw.positions[name], target.format))
+        return ~pd.isna(np.asarray(column.read(self._raw.column(name), 0)))
+
+    def times(self, split: Split | None) -> np.ndarray | None:
+        """Each row's time, of shape (rows,), with NaN where it is missing; None if no row has one in this split."""
+        if split is None or split.kind != "time" or split.column is None:
+            return None
+        times: np.ndarray | None
+        if any(column.name == split.column for column in self.reading.attributes):
+            times = np.concatenate([as_times(batch.attributes[split.column]) for batch in self])
+        else:
+            times = self.goal_amounts(split.column)
+        return None if times is None or np.isnan(times).all() else times
+
     def amounts(self, name: str, form: CellFormat) -> np.ndarray:
         """A column's numbers, of shape (rows,), with dates and durations in days."""
         column = self._column(name, ColumnReading(name, self._raw.positions[name], form))
         values = as_amounts(np.asarray(column.read(self._raw.column(name), 0)))
         notes = column.verdict()
-        self.notes += notes if np.isfinite(values).any() else []
+        self.notes += [note for note in notes if note not in self.notes and np.isfinite(values).any()]
         return values
 
     def classes(self, name: str) -> np.ndarray:

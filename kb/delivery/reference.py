@@ -10,7 +10,7 @@ from kb.delivery.bins import round_to_spread
 from kb.delivery.clusters import cluster_size, number_time_clusters
 from kb.delivery.histograms import Histogram, build_histogram
 from kb.delivery.ranges import ErrorModel, fit_error_model
-from kb.delivery.training_rows import Checksum
+from kb.delivery.training_rows import Checksum, RowFilter, build_row_filters
 from kb.trials.baselines import best_constant, predict_baseline
 from kb.trials.cross_validation import CrossValidation
 from kb.trials.measurements import range_widening
@@ -30,6 +30,7 @@ class Reference:
     `fingerprint` finds the consultation again, whatever it is called by then. The constant `baseline_prediction` got
     `baseline_score` on the `tested_rows` that the card's expected score comes from. That score's range is wider than
     its own error by the factor `range_widening`. `is_never_negative` and `is_whole` describe a target of numbers.
+    `checksum` and `row_filters` keep the training rows out of a review.
     """
 
     histograms: Mapping[str, Histogram]
@@ -45,6 +46,7 @@ class Reference:
     range_widening: float = 1.0
     errors: ErrorModel | None = None
     checksum: Checksum | None = None
+    row_filters: tuple[RowFilter, ...] = ()
 
     def bins(self, reading: Reading, rows: pd.DataFrame, names: Sequence[str]) -> dict[str, np.ndarray]:
         """For each of the named columns, its rows' bin numbers, with shape (rows,)."""
@@ -56,6 +58,7 @@ def summarise_rows(rows: Rows, reading: Reading) -> Reference:
     """The reference of training rows. `reading` is the model's, which has no rare levels."""
     is_amount = not rows.n_classes
     sample = rows.take(np.arange(min(len(rows), max(_MOST_CELLS // len(reading.attributes), _LEAST_SAMPLE))))
+    time_column = [rows.order.column] if rows.order else []  # a row that is given a later time is still no new one
     clusters = None
     stretch = None
     if (times := sample.relation.times) is not None:
@@ -76,6 +79,7 @@ def summarise_rows(rows: Rows, reading: Reading) -> Reference:
         is_never_negative=is_amount and bool(rows.labels.min() >= 0),
         is_whole=is_amount and bool((rows.labels == np.floor(rows.labels)).all()),
         checksum=Checksum.of(rows.attributes),
+        row_filters=() if rows.cells else build_row_filters(rows.attributes.drop(columns=time_column)),
     )
 
 

@@ -1,32 +1,116 @@
-"""Find a model's training rows in a file that has grown, by one checksum, which tells nothing of any single row."""
+"""What a model file keeps to keep its training rows out of a review, without giving any one of them away.
 
+A checksum finds them all, if they stand together unchanged. Otherwise a coarse filter rules rows out: it passes every
+training row, and a large share of all other rows too.
+"""
+
+import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+# With fewer values, a column's true one could be found by ruling out the others.
+_LEAST_VALUES = 20
+_MOST_REPEATS_OF_A_HALF = 0.05
+_MOST_REPEATS = 0.2  # leaving out more rows for being common would bias a score
+_SLOTS_FOR_A_KEY = 1 / np.log(2)  # at least, so that 29% to 50% of the slots are taken
+
 
 @dataclass(frozen=True)
 class Checksum:
-    """The sum of the hashes of so many rows, which no order of those rows changes."""
+    """The sum of the hashes of so many rows, which no order of those rows changes.
+
+    Without a `salt`, as in format 2, the totals of two models would differ by the hash of a row that only one has.
+    """
 
     rows: int
     total: int
+    salt: int = 0
 
     @staticmethod
     def of(attributes: pd.DataFrame) -> "Checksum":
-        return Checksum(len(attributes), int(row_hashes(attributes).sum()))
+        hashes = row_hashes(attributes)
+        salt = int.from_bytes(hashlib.blake2b(hashes.sum().tobytes(), digest_size=8).digest(), "little")
+        return Checksum(len(hashes), int(_add_salt(hashes, salt).sum()), salt)
 
     def find_rows(self, hashes: np.ndarray) -> np.ndarray:
         """A mask of the consecutive rows that have this checksum, if any do. Both arrays have the shape (rows,)."""
         is_found = np.zeros(len(hashes), dtype=bool)
-        running = np.cumsum(np.append(np.uint64(0), hashes))
+        running = np.cumsum(np.append(np.uint64(0), _add_salt(hashes, self.salt)))
         starts = np.flatnonzero(running[self.rows :] - running[: -self.rows] == self.total)
         if len(starts):
             is_found[starts[0] : starts[0] + self.rows] = True
         return is_found
 
 
+@dataclass(frozen=True)
+class RowFilter:
+    """A Bloom filter, with one hash, of the training rows' values in some `columns`. `slots` has a bit for each slot.
+
+    `repeats` is the share of training rows that have the same values as another. The hash has no salt and the slots
+    number a power of two, so that a growing table's filters pass the same other rows, and many tell little more
+    than one.
+    """
+
+    columns: tuple[str, ...]
+    slots: bytes
+    repeats: float
+
+    @staticmethod
+    def of(attributes: pd.DataFrame, columns: Sequence[str]) -> "RowFilter":
+        keys, counts = np.unique(row_keys(attributes, columns), return_counts=True)
+        is_taken = np.zeros(2 ** int(np.ceil(np.log2(_SLOTS_FOR_A_KEY * len(keys)))), dtype=bool)
+        is_taken[keys % len(is_taken)] = True
+        return RowFilter(
+            tuple(columns), np.packbits(is_taken).tobytes(), float(counts[counts > 1].sum() / counts.sum())
+        )
+
+    @property
+    def chance(self) -> float:
+        """The share of new rows that pass."""
+        taken = float(self._is_taken.mean())
+        return taken + (1 - taken) * self.repeats
+
+    def passes(self, keys: np.ndarray) -> np.ndarray:
+        """A mask of the `row_keys` that may be those of training rows. Both arrays have the shape (rows,)."""
+        is_taken = self._is_taken
+        return is_taken[keys % len(is_taken)]
+
+    @property
+    def _is_taken(self) -> np.ndarray:
+        return np.unpackbits(np.frombuffer(self.slots, np.uint8)).astype(bool)
+
+
+def build_row_filters(attributes: pd.DataFrame) -> tuple[RowFilter, ...]:
+    """Filters on two halves of the columns of many values, so that a corrected row still passes one.
+
+    If a half does not tell the rows apart, there is one filter on all those columns; and none if they do not either.
+    """
+    n_values = attributes.nunique()
+    names = [str(name) for name in attributes if n_values[name] >= _LEAST_VALUES]
+    if len(names) > 1:
+        by_variety = sorted(names, key=lambda name: -n_values[name])
+        halves = tuple(RowFilter.of(attributes, by_variety[start::2]) for start in (0, 1))
+        if max(half.repeats for half in halves) <= _MOST_REPEATS_OF_A_HALF:
+            return halves
+    whole = [RowFilter.of(attributes, names)] if names else []
+    return tuple(each for each in whole if each.repeats <= _MOST_REPEATS)
+
+
 def row_hashes(attributes: pd.DataFrame) -> np.ndarray:
     """A 64-bit hash of each row's values, of shape (rows,)."""
     return pd.util.hash_pandas_object(attributes, index=False).to_numpy()
+
+
+def row_keys(attributes: pd.DataFrame, columns: Sequence[str]) -> np.ndarray:
+    """A hash of each row's values in these columns, of shape (rows,). A number's last digits do not count."""
+    chosen = attributes[sorted(columns)]
+    with np.errstate(over="ignore"):
+        numbers = {name: column.astype(np.float32) + 0 for name, column in chosen.select_dtypes(float).items()}
+    return row_hashes(chosen.assign(**numbers))
+
+
+def _add_salt(hashes: np.ndarray, salt: int) -> np.ndarray:
+    return pd.util.hash_array(hashes ^ np.uint64(salt)) if salt else hashes

@@ -62,17 +62,6 @@ def detect_drift(
     return tuple(sorted(found, key=lambda drift: (not drift.drifted, -drift.importance)))
 
 
-def are_training_rows(reference: Reference, columns: list[ColumnReading], rows: pd.DataFrame) -> bool:
-    """Whether these are the training rows, judged by every bin of every column having just as many rows."""
-
-    def is_alike(column: ColumnReading) -> bool:
-        histogram = reference.histograms[column.name]
-        counts = np.bincount(histogram.bins(column, rows[column.name]), minlength=histogram.n_bins)
-        return np.array_equal(counts, np.round(np.multiply(histogram.shares, reference.rows)))
-
-    return len(rows) == reference.rows and bool(columns) and all(map(is_alike, columns))
-
-
 def _expected_level_shares(before: np.ndarray, after: np.ndarray, novelty: float) -> np.ndarray:
     """The share of each bin to expect without drift, of shape (bins,), from those `before` and `after`.
 

@@ -11,6 +11,7 @@ from kb.forecasting.summary import PanelSummary
 from kb.review.later_periods import NO_ROW, LaterPeriods, add_absent_zeros, add_up_later_events, join_rows
 from kb.review.reviewing import NOTHING_NEW, Review
 from kb.review.rivals import Rival, column_rival
+from kb.review.unseen import UnseenRows, mark_unseen_rows, note_rows_left_out
 from kb.steps.splitting import Relation
 from kb.trials.scoring import ScoredRows
 from kb.types.estimates import COVERAGE
@@ -56,7 +57,7 @@ class PanelReview(Review):
                 if is_known.any()
                 else replace(result, rows=0, verdict="too_few")
             )
-        return replace(result, notes=(*self._checked.notes, *self._notes))
+        return self._conclude(result)
 
     def _arrange(self, table: pd.DataFrame, outcomes: np.ndarray | None) -> LaterPeriods:
         """The table's rows that name a period, or else the sums of its events."""
@@ -73,8 +74,7 @@ class PanelReview(Review):
         if not is_later.any():
             self._notes.append(NOTHING_NEW)
             return periods, False
-        if not is_later.all():
-            self._notes.append(Note(f"Left out {counted(int((~is_later).sum()), 'row')} from training or its time."))
+        self._notes += note_rows_left_out(is_later)
         return periods.take(is_later), True
 
     def _with_absent_zeros(self, later: LaterPeriods) -> LaterPeriods:
@@ -111,13 +111,19 @@ class PanelReview(Review):
                 forecasts = forecasts[rival.name].to_numpy()
             return replace(rival, predictions=forecasts, has_prediction=np.isfinite(forecasts))
         name, other = against
-        rows = join_rows([batch.attributes for batch in self._read_rival_rows(name, other)])
+        as_read = self._read_rival_rows(name, other)
+        rows = join_rows([batch.attributes for batch in as_read])
         rows = rows.reindex(later.sources).reset_index(drop=True)
         for column in cell_columns:
             if column in rows and rows[column].dtype.kind == later.rows[column].dtype.kind:
                 rows[column] = later.rows[column]
         forecasts = other.blank_off_grid(rows, other.predict(rows))
-        return Rival(name, forecasts, "numbers", np.isfinite(forecasts))
+        if other.panel:
+            unseen = UnseenRows(other.panel.locate(rows)[1] > other.panel.n_unfinished)
+        else:  # it cannot have learned a period that had no row
+            unseen = mark_unseen_rows(other, as_read)
+            unseen = replace(unseen, mask=unseen.mask[later.sources] | (later.sources == NO_ROW))
+        return Rival(name, forecasts, "numbers", np.isfinite(forecasts), unseen=unseen)
 
     def _score_periods(self, result: Evaluation, later: LaterPeriods, rival: Rival | None) -> Evaluation:
         panel = self._panel

@@ -6,21 +6,19 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from kb.delivery.clusters import number_time_clusters
 from kb.delivery.later_rows import LaterRows
-from kb.delivery.new_rows import CheckedRows, as_times
+from kb.delivery.new_rows import CheckedRows
 from kb.delivery.predicting import FIT_AGAIN
 from kb.delivery.predictor import Predictor
-from kb.delivery.training_rows import row_hashes
-from kb.reading.applying import NewRows
 from kb.review import verdicts
-from kb.review.drift import are_training_rows, detect_drift
+from kb.review.blocks import number_blocks, number_periods
+from kb.review.drift import detect_drift
 from kb.review.rivals import Rival, check_comparable, column_rival, compare, model_rival, with_predictions
+from kb.review.unseen import mark_unseen_rows
 from kb.steps.decisions import default_rule
 from kb.steps.splitting import INDEPENDENT, Relation
 from kb.trials.baselines import baseline_goal
 from kb.trials.scoring import Jackknife, ScoredRows
-from kb.types.card import Card
 from kb.types.estimates import COVERAGE
 from kb.types.evaluation import Drift, Evaluation
 from kb.types.request import ReadOptions, weight_sentence
@@ -29,8 +27,7 @@ from solver.names import counted, quoted
 
 _MOST_CELLS = 5_000_000  # of a larger table, evenly spaced rows show the drift
 _ROWS_FOR_TEXT = 300
-_BLOCKS = 40
-_TIME_BLOCKS = 6  # few, since neighbouring blocks of time share their noise too
+_NEIGHBOURHOODS = 40
 
 NOTHING_NEW = Note(
     "these are rows that the model learned from, so they prove nothing.", "Give later rows", level="warning"
@@ -49,21 +46,17 @@ class Review:
         self._checked = CheckedRows(self._rows, model.card)
         self._notes: list[Note] = []
         self._exposures: list[np.ndarray] = []  # of each batch
-        self._hashes: list[np.ndarray] = []
         self.digest = ""
 
     def evaluate(self, against: str | tuple[str, Predictor] | None = None) -> Evaluation:
         """The model's score, verdict and drift. `against` is a rival: a column's name, or a name with a model."""
         truth = self._read_outcomes(is_needed=against is not None)
-        predictions, sample, times = self._predict_rows(predicts=truth is not None)
-        relation = self._read_relation(times)
-        is_later = self._find_later_rows(times, truth)
-        is_on_new_rows = bool(is_later.any()) and not self._is_training_table(sample)
-        if not is_on_new_rows:
-            self._notes.append(NOTHING_NEW)
-            is_later = np.ones(len(is_later), dtype=bool)
-        elif not is_later.all():
-            self._notes.append(Note(f"Left out {counted(int((~is_later).sum()), 'row')} from training or its time."))
+        predictions, sample = self._predict_rows(predicts=truth is not None)
+        relation = self._read_relation(self._rows.times(self._model.card.split))
+        unseen = mark_unseen_rows(self._model, self._rows)
+        is_on_new_rows = bool(unseen.mask.any())
+        is_later = unseen.mask if is_on_new_rows else ~unseen.mask
+        self._notes += unseen.notes if is_on_new_rows else [NOTHING_NEW]
         drift = self._detect_drift(sample[is_later[sample.index]], relation)
         result = Evaluation(self._metric.name, int(is_later.sum()), drift=drift, is_on_new_rows=is_on_new_rows)
         if truth is not None:
@@ -74,6 +67,12 @@ class Review:
             scored = self._collect_scored_rows(truth, predictions, relation, chosen)
             baseline = self._predict_baseline(scored, np.concatenate(self._exposures)[chosen])
             result = self._score(result, scored, baseline, rival.take(chosen) if rival else None)
+        return self._conclude(result if unseen.is_certain else _without_acquittal(result))
+
+    def _conclude(self, result: Evaluation) -> Evaluation:
+        """The result with all notes. Rows that the model learned from get no verdict."""
+        if not result.is_on_new_rows:
+            result = replace(result, verdict=None, proposed_rating=None)
         return replace(result, notes=(*self._checked.notes, *self._notes))
 
     def _read_outcomes(self, *, is_needed: bool) -> np.ndarray | None:
@@ -89,25 +88,18 @@ class Review:
         self._notes.append(Note(f"{cause}, so this is the drift alone."))
         return None
 
-    def _predict_rows(self, *, predicts: bool) -> tuple[np.ndarray, pd.DataFrame, np.ndarray | None]:
-        """The predictions, a sample of the rows indexed by row number, and each row's time or else None."""
+    def _predict_rows(self, *, predicts: bool) -> tuple[np.ndarray, pd.DataFrame]:
+        """The predictions, and a sample of the rows that is indexed by row number."""
         card = self._model.card
         step = 1 + self._rows.n_rows * len(card.columns) // _MOST_CELLS
-        column = card.split.column if card.split and card.split.kind == "time" else None
         predictions = []
         samples = []
-        times = []
         for batch in self._checked:
             rows = batch.attributes
             predictions.append(self._model.predict(rows) if predicts else np.empty(0))
             self._exposures.append(rows[card.exposure].to_numpy() if card.exposure else np.ones(len(rows)))
-            self._hashes.append(row_hashes(rows))
             samples.append(rows[rows.index % step == 0])
-            if column in rows:
-                times.append(as_times(rows[column]))
-        if column and not times and (unlearned_times := self._rows.goal_amounts(column)) is not None:
-            times = [unlearned_times]
-        return np.concatenate(predictions), pd.concat(samples), np.concatenate(times) if times else None
+        return np.concatenate(predictions), pd.concat(samples)
 
     def _read_weights(self) -> np.ndarray | None:
         column = self._model.card.weight
@@ -123,33 +115,14 @@ class Review:
 
     def _read_relation(self, times: np.ndarray | None) -> Relation:
         split = self._model.card.split
-        if times is not None and not np.isnan(times).all():
+        if times is not None:
             return Relation(times=np.where(np.isnan(times), np.nanmax(times), times))
         if split is None or split.column is None:
             return INDEPENDENT
         if split.kind == "group" and (name := self._rows.name_of(split.column)):
             return Relation(groups=self._rows.groups(name))
         self._notes.append(Note(f"Without {quoted(split.column)}, neighbouring rows are taken to be the related ones."))
-        return INDEPENDENT
-
-    def _find_later_rows(self, times: np.ndarray | None, truth: np.ndarray | None) -> np.ndarray:
-        """A mask of the rows that may be new to the model. A file that has grown still holds the training rows."""
-        last_time = self._model.card.last_time
-        if times is not None and last_time is not None:
-            return ~(times <= last_time)
-        is_later = np.ones(self._rows.n_rows, dtype=bool)
-        reference = self._model.reference
-        if reference and reference.checksum:
-            could_be = is_later.copy() if truth is None else ~np.isnan(truth)  # training took no row without a target
-            is_later[could_be] = ~reference.checksum.find_rows(np.concatenate(self._hashes)[could_be])
-        return is_later
-
-    def _is_training_table(self, sample: pd.DataFrame) -> bool:
-        reference = self._model.reference
-        if reference is None:
-            return False
-        columns = [column for column in self._model.reading.attributes if column.name in reference.histograms]
-        return are_training_rows(reference, columns, sample)
+        return Relation(groups=np.arange(self._rows.n_rows) * _NEIGHBOURHOODS // self._rows.n_rows)
 
     def _detect_drift(self, sample: pd.DataFrame, relation: Relation) -> tuple[Drift, ...]:
         model = self._model
@@ -173,11 +146,11 @@ class Review:
         name, rival = against
         return model_rival(name, rival, self._model, self._read_rival_rows(name, rival))
 
-    def _read_rival_rows(self, name: str, rival: Predictor) -> NewRows:
+    def _read_rival_rows(self, name: str, rival: Predictor) -> LaterRows:
         """The table as another model reads it. One that predicts something else is refused."""
         check_comparable(name, rival, self._model)
         try:
-            rows = NewRows(rival.reading, self._data, self._options)
+            rows = LaterRows(rival.reading, self._data, self._options)
         except MetalError as error:
             raise MetalError(error.note.after(f"For {name}: ")) from error
         if rival.card.target != self._model.card.target:
@@ -197,8 +170,8 @@ class Review:
             predictions=predictions[chosen],
             kind=model.kind,
             weights=np.ones(len(truth)) if weights is None else weights[chosen],
-            periods=_number_periods(model.card, relation, len(truth)),
-            blocks=_number_blocks(relation, len(truth)),
+            periods=number_periods(model.card.split, relation, len(truth)),
+            blocks=number_blocks(relation, truth, predictions[chosen]),
             positive=model.positive,
             in_time=relation.times is not None,
         )
@@ -236,7 +209,7 @@ class Review:
             result = replace(result, baseline=baseline.value if np.isfinite(baseline.value) else None)
             still_leads = verdicts.leads_clearly(metric, own - baseline)
         result = self._add_verdict(result, own, still_leads)
-        if rival is None:
+        if rival is None or not result.is_on_new_rows:
             return result
         comparison, notes = compare(scored, rival, metric)
         self._notes += notes
@@ -278,28 +251,16 @@ class Review:
             return result
         lead = result.promised - tested_baseline
         verdict = verdicts.decide_verdict(metric, score, result.promised, lead, noise, error, still_leads=still_leads)
-        if verdict == "better" and result.is_on_new_rows and card.last_time is None:
-            self._notes.append(Note("Check that none of these rows was among those that the model learned from."))
         if result.is_baseline_naive:  # so that the rating compares two leads over the same baseline
             tested_baseline = card.baseline.get(metric.key, tested_baseline)
         later_lead = verdicts.lead_over(metric, score, tested_baseline if result.baseline is None else result.baseline)
         rating = verdicts.proposed_rating(
             verdict, later_lead, verdicts.lead_over(metric, result.promised, tested_baseline)
         )
-        return replace(result, verdict=verdict, proposed_rating=rating if result.is_on_new_rows else None)
+        return replace(result, verdict=verdict, proposed_rating=rating)
 
 
-def _number_blocks(relation: Relation, n_rows: int) -> np.ndarray:
-    """Each row's block. Rows that are not known to be related stay with their neighbours in the table."""
-    if relation.times is not None:
-        return number_time_clusters(relation.times, _TIME_BLOCKS)
-    if relation.groups is not None:
-        return pd.factorize(relation.groups)[0] % _BLOCKS
-    return np.arange(n_rows) * min(_BLOCKS, n_rows) // max(n_rows, 1)
-
-
-def _number_periods(card: Card, relation: Relation, n_rows: int) -> np.ndarray:
-    """Each row's period. In time order those are as long as the horizon, like the backtests behind the card."""
-    if relation.times is None or not (n_rows and card.split and card.split.horizon):
-        return np.zeros(n_rows, dtype=int)
-    return pd.factorize((relation.times - relation.times.min()) // card.split.horizon)[0]
+def _without_acquittal(result: Evaluation) -> Evaluation:
+    """The result on rows that may hold the training table. Those flatter the model, so only `worse` stands."""
+    against = result.against if result.against and result.against.verdict == "worse" else None
+    return replace(result, against=against, is_on_new_rows=result.verdict == "worse")

@@ -7,7 +7,7 @@ import numpy as np
 from kb.delivery.later_rows import UNKNOWN_CLASS, LaterRows
 from kb.delivery.new_rows import CheckedRows
 from kb.delivery.predictor import Predictor
-from kb.reading.applying import NewRows
+from kb.review.unseen import UnseenRows, mark_unseen_rows
 from kb.review.verdicts import CONFIDENCE, LEAST_JUDGED_ROWS, estimate_noise
 from kb.steps.decisions import LIKELIEST_CLASS, DecisionRule
 from kb.trials.scoring import ScoredRows
@@ -25,7 +25,8 @@ _GUESSING = 0.5  # in ROC AUC
 class Rival:
     """The predictions that a model is compared with.
 
-    Its `predictions` are of this `kind`, for the rows that `has_prediction` marks. A mere score has no `rule`.
+    Its `predictions` are of this `kind`, for the rows that `has_prediction` marks. A mere score has no `rule`. A
+    model has the rows that are `unseen` by it.
     """
 
     name: str
@@ -33,9 +34,13 @@ class Rival:
     kind: str
     has_prediction: np.ndarray
     rule: DecisionRule | None = LIKELIEST_CLASS
+    unseen: UnseenRows | None = None
 
     def take(self, chosen: np.ndarray) -> "Rival":
-        return replace(self, predictions=self.predictions[chosen], has_prediction=self.has_prediction[chosen])
+        unseen = self.unseen and replace(self.unseen, mask=self.unseen.mask[chosen])
+        return replace(
+            self, predictions=self.predictions[chosen], has_prediction=self.has_prediction[chosen], unseen=unseen
+        )
 
 
 def with_predictions(rows: ScoredRows, predictions: np.ndarray, kind: str, rule: DecisionRule) -> ScoredRows:
@@ -62,7 +67,7 @@ def check_comparable(name: str, rival: Predictor, model: Predictor) -> None:
         raise MetalError(f"{name} predicts {units[0]}, and the model {units[1]}.", "Name a model of the same periods")
 
 
-def model_rival(name: str, rival: Predictor, model: Predictor, rows: NewRows) -> Rival:
+def model_rival(name: str, rival: Predictor, model: Predictor, rows: LaterRows) -> Rival:
     """The rival made of another model's predictions for these rows, with its classes in this model's order."""
     tables = (batch.attributes for batch in CheckedRows(rows, rival.card))
     predictions = np.concatenate([rival.blank_off_grid(table, rival.predict(table)) for table in tables])
@@ -70,7 +75,8 @@ def model_rival(name: str, rival: Predictor, model: Predictor, rows: NewRows) ->
     weights = rival.rule.class_weights
     rule = DecisionRule(tuple(weights[at] for at in order)) if weights else LIKELIEST_CLASS
     is_predicted = np.ones(len(predictions), dtype=bool) if order else ~np.isnan(predictions)
-    return Rival(name, predictions[:, order] if order else predictions, rival.kind, is_predicted, rule)
+    predictions = predictions[:, order] if order else predictions
+    return Rival(name, predictions, rival.kind, is_predicted, rule, mark_unseen_rows(rival, rows))
 
 
 def column_rival(typed: str, model: Predictor, rows: LaterRows, truth: np.ndarray) -> Rival:
@@ -113,7 +119,25 @@ def _score_rival(name: str, scores: np.ndarray, model: Predictor, rows: LaterRow
     return Rival(name, predictions, "probabilities" if are_probabilities else "margins", has_prediction, rule=None)
 
 
-def compare(own: ScoredRows, rival: Rival, goal: Metric) -> tuple[Comparison, list[Note]]:
+def compare(own: ScoredRows, rival: Rival, goal: Metric) -> tuple[Comparison | None, list[Note]]:
+    """The comparison on the rows that the rival has not learned from either, or else None; and notes on it."""
+    unseen = rival.unseen
+    if unseen is None:
+        return _compare_pairwise(own, rival, goal)
+    if not unseen.mask.any():
+        cause = f"{rival.name} has learned from these rows, so it is not compared."
+        return None, [Note(cause, "Give rows that came after both models", level="warning")]
+    comparison, notes = _compare_pairwise(own.take(unseen.mask), rival.take(unseen.mask), goal)
+    if not unseen.is_certain and comparison.verdict != "better":  # its own rows would flatter it
+        return None, [note.after(f"{rival.name} is not compared. ") for note in unseen.notes]
+    if n_seen := int((~unseen.mask).sum()):
+        notes.append(
+            Note(f"The comparison leaves out {counted(n_seen, 'row')} that {rival.name} may have learned from.")
+        )
+    return comparison, notes
+
+
+def _compare_pairwise(own: ScoredRows, rival: Rival, goal: Metric) -> tuple[Comparison, list[Note]]:
     """The comparison and notes on it. Both are scored on the same blocks, so the noise that they share cancels."""
     other = with_predictions(own, rival.predictions, rival.kind, rival.rule or LIKELIEST_CLASS)
     metric = _common_metric(own, other, rival, goal)

@@ -48,8 +48,9 @@ class Evaluation:
     """Rows without the target give `drift` alone. Each range holds four times in five.
 
     `baseline` is what training's best single answer scores on these rows, or a naive forecast if `is_baseline_naive`.
-    `dataset` names the consultation that the outcome was stored with, if it was. `is_on_new_rows` is false where the
-    model is known to have learned from them. Of a forecaster's outcomes, the share `ranges_held` lay in their range.
+    `dataset` names the consultation that the outcome was stored with, if it was. Unless it `is_on_new_rows`, the
+    model may have learned from them, and there is no verdict. Of a forecaster's outcomes, the share `ranges_held` lay
+    in their range.
     """
 
     metric: str

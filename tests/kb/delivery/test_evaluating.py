@@ -93,7 +93,6 @@ def test_time_moving_on_is_no_drift_and_the_time_of_training_is_left_out():
     review = model.evaluate(everything)
     assert review.rows == 500 and "day" not in [drift.column for drift in review.drift] and not drifted(review)
     assert review.score == model.evaluate(everything[1_000:]).score
-    assert model.evaluate(everything[1_000:].assign(day=everything.day.max())).verdict == "too_few"
     assert not model.evaluate(everything[:500]).is_on_new_rows
 
 
