@@ -1,4 +1,17 @@
-from .api import MetalError, advise, choose, download, evaluate, fit, forecast, load_model, race, rate
+from .api import (
+    MetalError,
+    advise,
+    choose,
+    download,
+    evaluate,
+    export,
+    fit,
+    forecast,
+    import_results,
+    load_model,
+    race,
+    rate,
+)
 from .model import Model
 from .service.reader import Reader
 from .types.advice import Advice, Entry, Forecast, Neighbour
@@ -21,8 +34,10 @@ __all__ = [
     "choose",
     "download",
     "evaluate",
+    "export",
     "fit",
     "forecast",
+    "import_results",
     "load_model",
     "race",
     "rate",

@@ -12,6 +12,7 @@ from kb import service
 from kb.types.advice import Advice
 from kb.types.estimates import COVERAGE
 from kb.types.evaluation import Evaluation
+from kb.types.exchange import Exported, Imported, parse_hints
 from kb.types.panel_forecast import ForecastOptions, PanelForecast
 from kb.types.profiles import ProfileRequest
 from kb.types.races import Budget, Race
@@ -25,7 +26,20 @@ from solver.names import find_name
 if TYPE_CHECKING:
     from kb.service import Consultation, KnowledgeBase, Model
 
-__all__ = ["MetalError", "advise", "choose", "download", "evaluate", "fit", "forecast", "load_model", "race", "rate"]
+__all__ = [
+    "MetalError",
+    "advise",
+    "choose",
+    "download",
+    "evaluate",
+    "export",
+    "fit",
+    "forecast",
+    "import_results",
+    "load_model",
+    "race",
+    "rate",
+]
 
 
 def advise(
@@ -210,6 +224,47 @@ def evaluate(
         model = load_model(model, trust=trust)
     knowledge_base = service.KnowledgeBase(kb) if save else None
     return service.evaluate(knowledge_base, model, data, options, against, as_tuple(trust))
+
+
+def import_results(
+    results: str | Path,
+    *,
+    datasets: str | Path | None = None,
+    name: str | None = None,
+    examples: int | None = None,
+    column: str | Iterable[str] = (),
+    alias: str | Iterable[str] = (),
+    mix: bool = False,
+    kb: str | Path | None = None,
+) -> Imported:
+    """The counts and notes of importing MLflow's runs, others' results or an export, as `metal import` does.
+
+    For MLflow's runs, each `column` is like "dataset=COL", and each `alias` like "MyNet=mlp".
+    """
+    hints = parse_hints(name, examples, as_tuple(column), as_tuple(alias))
+    counts = Path(datasets).expanduser() if datasets else None
+    path = Path(kb or service.default_path()).expanduser()
+    return service.import_results(path, Path(results).expanduser(), counts, mix=mix, hints=hints)
+
+
+def export(
+    folder: str | Path,
+    *,
+    only: str | Iterable[str] = (),
+    anonymous: bool = False,
+    measurements_only: bool = False,
+    force: bool = False,
+    kb: str | Path | None = None,
+) -> Exported:
+    """The count and notes of writing the knowledge base, or `only` some datasets, as `metal export` does."""
+    return service.export(
+        service.KnowledgeBase(kb),
+        Path(folder).expanduser(),
+        only=as_tuple(only),
+        anonymous=anonymous,
+        measurements_only=measurements_only,
+        force=force,
+    )
 
 
 def download(model: str) -> Path:

@@ -45,6 +45,7 @@ class Bundle:
     personal: dict[str, Any] | None = None
     export_format: int = 0  # 0 for tables that others made
     notes: list[Note] = field(default_factory=list)
+    is_anonymous: bool = False
 
     @property
     def is_full_export(self) -> bool:

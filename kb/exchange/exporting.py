@@ -7,6 +7,7 @@ from dataclasses import asdict
 from sqlite_utils import Database
 
 from kb.exchange import bundle, personal
+from kb.exchange.bundle import Bundle, BundledDataset
 from kb.store import runs
 from kb.store.rows import as_json
 from kb.types.characteristics import MEANINGS, PANEL_MEANINGS
@@ -18,21 +19,37 @@ from kb.types.spreadsheet import to_csv
 _SHARED_DIGITS = 6
 
 
-def export_files(db: Database, records: list[DatasetRecord], measurements_only: bool) -> dict[str, str]:
-    """The text of each file. `measurements_only` gives a repository: the runs that stand, and nothing personal."""
+def collect_bundle(db: Database, records: list[DatasetRecord], *, measurements_only: bool, is_part: bool) -> Bundle:
+    """The datasets with all that is stored of them. One that `is_part` of the knowledge base tells of no others.
+
+    `measurements_only` gives a repository: the runs that stand, and nothing personal.
+    """
     stored = runs.standing(db, "NOT trial") if measurements_only else runs.history(db)
-    results = [_result_row(record, run, measurements_only) for record in records for run in stored[record.id]]
+    items = [BundledDataset(record, "", stored[record.id]) for record in records]
+    used = {name for item in items for run in item.runs for name in (run.algorithm, *run.recipe.members)}
+    algorithms = {name: each for name, each in runs.algorithms(db).items() if name in used or not is_part}
+    made = None if measurements_only else personal.dump(db, records, is_part=is_part)
+    return Bundle(items, algorithms, runs.environments(db), made)
+
+
+def export_files(shared: Bundle) -> dict[str, str]:
+    """The text of each file, by its name."""
+    records = [item.record for item in shared.items]
+    shorten = not shared.is_full_export
+    results = [_result_row(item.record, run, shorten) for item in shared.items for run in item.runs]
     used = {result["environment"] for result in results}
     index = {
         "format": bundle.FORMAT,
         "version": now(),
         "datasets": len(records),
         "results": len(results),
-        "environments": {key: found for key, found in runs.environments(db).items() if key in used},
-        "algorithms": [asdict(algorithm) for algorithm in runs.algorithms(db).values()],
+        "environments": {key: found for key, found in shared.environments.items() if key in used},
+        "algorithms": [asdict(algorithm) for algorithm in shared.algorithms.values()],
     }
-    if not measurements_only:
-        index["personal"] = personal.dump(db, records)
+    if shared.is_full_export:
+        index["personal"] = shared.personal
+    if shared.is_anonymous:
+        index["anonymous"] = {record.name: asdict(record.goal) for record in records}
     described = [
         {"dataset": record.name, **{c: getattr(record, c) for c in bundle.RECORD_COLUMNS}, **record.characteristics}
         for record in records

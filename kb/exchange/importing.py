@@ -1,7 +1,7 @@
 """Import results into a knowledge base, all or nothing."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from sqlite_utils import Database
@@ -16,21 +16,11 @@ from kb.store import datasets, runs
 from kb.store.database import Store
 from kb.types.characteristics import PANEL_MEANINGS
 from kb.types.datasets import DatasetRecord
+from kb.types.exchange import Imported
 from kb.types.runs import Run
 from kb.types.table import TASKS
-from solver.errors import MetalError, Note, Remedy
+from solver.errors import MetalError, Remedy
 from solver.names import listed, quoted
-
-
-@dataclass(frozen=True)
-class Imported:
-    """`kept` counts the results that were passed over, because METAL had measured them itself."""
-
-    datasets: int
-    results: int
-    algorithms: int
-    kept: int
-    notes: tuple[Note, ...]
 
 
 def import_bundle(store: Store, bundle: Bundle, folder: Path, *, mix: bool = False) -> Imported:
@@ -104,7 +94,9 @@ def _add_dataset(db: Database, item: BundledDataset) -> DatasetRecord:
         record = replace(record, name=datasets.free_name(db, record.name))
     elif stored.origin == "imported":
         known = {**stored.characteristics, **record.characteristics}
-        record = replace(record, id=stored.id, name=stored.name, characteristics=known, fingerprint=stored.fingerprint)
+        told = {column: getattr(record, column) for column in ("canonical", "family", "source", "md1_version")}
+        goal = stored.goal if stored.problem else record.goal  # a consultation here keeps its own
+        record = replace(stored, **told, origin=record.origin, characteristics=known, goal=goal)
     else:
         known = dict(stored.characteristics)
         if record.goal.is_panel and not select_protocol_runs(runs.standing_on(db, stored.id), stored, of_panel=True):

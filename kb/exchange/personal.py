@@ -37,13 +37,17 @@ class _Consulted:
     outcomes: tuple[ReviewOutcome, ...] = ()
 
 
-def dump(db: Database, records: list[DatasetRecord]) -> dict[str, Any]:
-    plain = {
-        "datasets": {record.name: _consulted(db, record) for record in records},
-        "profiles": list(settings.profiles(db).values()),
-        "settings": settings.values(db),
-        "forgotten": datasets.forgotten(db),
-    }
+def dump(db: Database, records: list[DatasetRecord], *, is_part: bool) -> dict[str, Any]:
+    """What was made for these datasets. An export that `is_part` lacks what could name others: advice and profiles."""
+    consulted = {record.name: _consulted(db, record) for record in records}
+    plain: dict[str, Any] = {"profiles": [], "settings": {}, "forgotten": []}
+    if is_part:
+        plain["datasets"] = {name: replace(made, advice=None) for name, made in consulted.items()}
+    else:
+        plain["datasets"] = consulted
+        plain["profiles"] = list(settings.profiles(db).values())
+        plain["settings"] = settings.values(db)
+        plain["forgotten"] = datasets.forgotten(db)
     return msgspec.to_builtins(plain, enc_hook=float)  # an unrated dataset's 1 is a float of a kind of its own
 
 

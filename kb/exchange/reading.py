@@ -9,6 +9,7 @@ from typing import Any, get_args
 
 import msgspec
 
+from kb.exchange.anonymous import identify
 from kb.exchange.bundle import FORMAT, INDEX_FILE, SPREAD_SUFFIX, Bundle, BundledDataset
 from kb.exchange.formats import upgraded
 from kb.exchange.lines import ImportLine, read_lines
@@ -18,7 +19,7 @@ from kb.types.criteria import COSTS, MEASURED
 from kb.types.datasets import DatasetRecord, RecordOrigin, checked_name
 from kb.types.estimates import Score
 from kb.types.recipes import Recipe
-from kb.types.request import NO_OPTIONS, ReadOptions
+from kb.types.request import NO_OPTIONS, Goal, ReadOptions
 from kb.types.runs import AlgorithmRecord, Measurement, Run, Status
 from kb.types.table import TASKS, Task
 from solver.errors import MetalError, Note
@@ -37,6 +38,7 @@ def read_bundle(results_path: Path, datasets_path: Path, options: ReadOptions = 
         if index := _read_index(folder / INDEX_FILE):
             algorithms = {fields["name"]: AlgorithmRecord(**fields) for fields in index["algorithms"]}
             bundle = Bundle([], algorithms, dict(index["environments"]), index.get("personal"), index["format"])
+            bundle.is_anonymous = "anonymous" in index
     if index and options == NO_OPTIONS:
         options = _OUR_FILES
     items: dict[str, BundledDataset] = {}
@@ -45,8 +47,12 @@ def read_bundle(results_path: Path, datasets_path: Path, options: ReadOptions = 
     if index.get("results") != 0:
         _read_results(bundle, items, results_path, options)
     for item in items.values():
+        if bundle.is_anonymous:
+            with refusing_damage(folder):
+                goal = msgspec.convert(index["anonymous"][item.record.name], Goal)
+            item.record = replace(item.record, goal=goal, fingerprint=identify(item.record))
         item.mark_if_panel()
-    if not bundle.is_full_export:
+    if not (bundle.is_full_export or bundle.is_anonymous):
         items = {name: item for name, item in items.items() if _can_be_ranked(item)}
         if not items:
             raise MetalError(f"{results_path.name} has no dataset with results for two algorithms or more.")
@@ -55,6 +61,12 @@ def read_bundle(results_path: Path, datasets_path: Path, options: ReadOptions = 
         bundle.items = list(items.values())
     with refusing_damage(folder):
         return upgraded(bundle)
+
+
+def read_sizes(path: Path) -> dict[str, float]:
+    """Each dataset's number of rows by its name, from a table of datasets."""
+    items = _read_datasets(Bundle(), path, NO_OPTIONS)
+    return {item.record.name: item.record.characteristics["n_examples"] for item in items.values()}
 
 
 @contextmanager
@@ -108,7 +120,7 @@ def _record(row: ImportLine, bundle: Bundle) -> DatasetRecord:
         task=task,
         characteristics=known,
         md1_version=None if version is None else int(version),
-        canonical=bool(canonical) or not bundle.is_full_export,
+        canonical=bool(canonical) or not (bundle.is_full_export or bundle.is_anonymous),
         origin=_origin(row, bundle),
         fingerprint=row.texts.get("fingerprint"),
         family=row.texts.get("family"),

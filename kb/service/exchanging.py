@@ -2,50 +2,107 @@
 
 import itertools
 import stat
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
 from kb.destination import Destination
-from kb.exchange.bundle import DATASETS_FILE, RESULTS_FILE
-from kb.exchange.exporting import export_files
-from kb.exchange.importing import Imported, import_bundle, refuse_mixing
+from kb.exchange.anonymous import anonymise
+from kb.exchange.bundle import DATASETS_FILE, INDEX_FILE, RESULTS_FILE, Bundle
+from kb.exchange.exporting import collect_bundle, export_files
+from kb.exchange.importing import import_bundle, refuse_mixing
 from kb.exchange.manifest import read_manifest
-from kb.exchange.reading import read_bundle
+from kb.exchange.mlflow import is_mlflow_export, read_mlflow_export
+from kb.exchange.reading import read_bundle, read_sizes
 from kb.files import cannot_write
+from kb.reading.strict import read_strictly
 from kb.recipes.catalogue import CATALOGUE
 from kb.service.knowledge_base import KnowledgeBase
 from kb.store import datasets, integrity
 from kb.store.database import Store, application_id
 from kb.store.schema import APPLICATION_ID
+from kb.types.exchange import NO_HINTS, Exported, Imported, RunHints
 from kb.types.files import kind_by_ending
 from kb.types.request import NO_OPTIONS, ReadOptions
 from solver.errors import MetalError, Remedy
+from solver.names import listed
 
 __all__ = ["backup", "export", "find_problems", "import_results", "read_manifest", "restore"]
 
 
 def import_results(
-    path: Path, results: Path, counts: Path | None = None, options: ReadOptions = NO_OPTIONS, *, mix: bool = False
+    path: Path,
+    results: Path,
+    counts: Path | None = None,
+    options: ReadOptions = NO_OPTIONS,
+    *,
+    mix: bool = False,
+    hints: RunHints = NO_HINTS,
 ) -> Imported:
     """What was imported into the knowledge base at `path`. `results` is a table, or a folder with results.csv.
 
     `counts` is the table of the datasets' characteristics. `mix` allows algorithms other than those that are there.
+    `hints` are for MLflow's runs.
     """
     results = results / RESULTS_FILE if results.is_dir() else results
-    bundle = read_bundle(results, counts or results.parent / DATASETS_FILE, options)
+    bundle = _read_import(results, counts, options, hints)
     if not (mix or path.exists()):  # opening would make a filled one, where an empty one is the remedy
         for task, ours in CATALOGUE.items():
             refuse_mixing(task, ours, bundle.algorithms_for(task))
     return import_bundle(KnowledgeBase(path).store, bundle, results.parent, mix=mix)
 
 
-def export(knowledge_base: KnowledgeBase, folder: Path, *, measurements_only: bool = False, force: bool = False) -> int:
-    """The number of datasets written, as CSV files in `folder`. Only `force` replaces files that are there."""
+def _read_import(results: Path, counts: Path | None, options: ReadOptions, hints: RunHints) -> Bundle:
+    """The bundle of an export of ours, of MLflow's runs, or of others' results with their table of datasets."""
+    usual_counts = results.parent / DATASETS_FILE
+    if results.name != RESULTS_FILE or not (results.parent / INDEX_FILE).is_file():
+        table = read_strictly(results, options)
+        if is_mlflow_export(table):
+            return read_mlflow_export(table, hints, read_sizes(counts) if counts else {})
+        if not (counts or usual_counts.exists()):
+            if not (table.has("dataset") and table.has("algorithm")):
+                cause = f"{results.name} is no export of MLflow's runs, and lacks the columns dataset and algorithm."
+                raise MetalError(cause, "Give it those columns, or keep MLflow's with the run's id and its status")
+            remedy = Remedy("Give a table with the columns dataset, n_examples and n_classes", "datasets", "FILE")
+            raise MetalError(f"{results.name} does not say how large its datasets are.", remedy)
+    if hints != NO_HINTS:
+        cause = f"{results.name} is no export of MLflow's runs, which alone take a name, examples, columns or aliases."
+        raise MetalError(cause, "Leave those out")
+    return read_bundle(results, counts or usual_counts, options)
+
+
+def export(
+    knowledge_base: KnowledgeBase,
+    folder: Path,
+    *,
+    only: Sequence[str] = (),
+    anonymous: bool = False,
+    measurements_only: bool = False,
+    force: bool = False,
+) -> Exported:
+    """What was written as files in `folder`: the datasets that `only` names, or all. `force` replaces files there.
+
+    An `anonymous` export holds what was learned, by default on the user's own datasets, and nothing that names them.
+    """
     with knowledge_base.store.read() as db:
-        records = datasets.select(db, "canonical" if measurements_only else "1")
-        files = export_files(db, records, measurements_only)
-    # All but a repository holds paths and notes, and so is as private as the knowledge base.
-    mode = None if measurements_only else stat.S_IMODE(knowledge_base.path.stat().st_mode) | stat.S_IWUSR
+        if only:
+            records = list({record.id: record for record in (datasets.find(db, name) for name in only)}.values())
+        else:
+            records = datasets.select(db, "origin = 'own'" if anonymous else "1")
+        if measurements_only:
+            if only and (unmeasured := [record.name for record in records if not record.canonical]):
+                raise MetalError(f"Not measured with every algorithm: {listed(unmeasured)}.", "Use metal measure first")
+            records = [record for record in records if record.canonical]
+        if anonymous:
+            bundle = anonymise(db, records)
+        else:
+            bundle = collect_bundle(db, records, measurements_only=measurements_only, is_part=bool(only))
+    if anonymous and not bundle.items:
+        cause = " ".join(["There is nothing to share.", *bundle.notes])
+        raise MetalError(cause, "Try some algorithms on a table of your own first")
+    files = export_files(bundle)
+    # A full export holds paths and notes, and so is as private as the knowledge base.
+    mode = stat.S_IMODE(knowledge_base.path.stat().st_mode) | stat.S_IWUSR if bundle.is_full_export else None
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -60,7 +117,7 @@ def export(knowledge_base: KnowledgeBase, folder: Path, *, measurements_only: bo
             file = drafts.enter_context(destinations[name].open(mode))
             file.write(text.encode())
             file.flush()
-    return len(records)
+    return Exported(len(bundle.items), tuple(bundle.notes))
 
 
 def backup(knowledge_base: KnowledgeBase, path: Path, *, force: bool = False) -> None:

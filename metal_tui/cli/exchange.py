@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import shlex
 from pathlib import Path
+from typing import Any
 
 import click
 
 from kb import service
+from kb.types.exchange import parse_hints
 from kb.types.request import ReadOptions
 from metal_tui.cli.options import PATH, knowledge_base_path, open_knowledge_base, read_options
 from metal_tui.cli.printing import Printer, say
@@ -35,27 +37,39 @@ def init(empty: bool) -> None:
 @click.argument("results", type=PATH)
 @click.option("--datasets", type=PATH, metavar="FILE", help="Their counts. Default: datasets.csv beside RESULTS.")
 @click.option("--mix", is_flag=True, help="Import even if the algorithms are not those of this knowledge base.")
+@click.option("--name", help="MLflow: the dataset of the runs that name none.")
+@click.option("--examples", type=int, metavar="ROWS", help="MLflow: the rows of a dataset whose runs do not say.")
+@click.option(
+    "--column",
+    metavar="ROLE=COL",
+    multiple=True,
+    help="MLflow: the column of the dataset, algorithm or examples, or of a metric such as roc_auc. Repeatable.",
+)
+@click.option("--alias", metavar="MODEL=ALGORITHM", multiple=True, help="MLflow: what a model counts as. Repeatable.")
 @read_options
-def import_results(results: Path, datasets: Path | None, mix: bool, reading: ReadOptions) -> None:
-    """Import results that others measured, or an export, all or nothing.
+def import_results(results: Path, datasets: Path | None, mix: bool, reading: ReadOptions, **told: Any) -> None:
+    """Import MLflow's runs, results that others measured, or an export, all or nothing.
 
-    RESULTS is a table with the columns dataset, algorithm and any criteria, or a folder that holds results.csv.
+    RESULTS is the CSV of MLflow's runs page or of search_runs, a table with the columns dataset, algorithm and any
+    criteria, or a folder that holds results.csv.
     """
-    done = service.import_results(knowledge_base_path(), results, datasets, reading, mix=mix)
-    totals = f"{counted(done.algorithms, 'algorithm')} on {counted(done.datasets, 'dataset')}"
-    say(*done.notes, f"Imported {counted(done.results, 'result')} of {totals}.")
-    if done.kept:
-        say(f"Passed over {counted(done.kept, 'result')} that METAL has measured itself.")
+    done = service.import_results(knowledge_base_path(), results, datasets, reading, mix=mix, hints=parse_hints(**told))
+    say(*done.notes, *done.summary)
 
 
 @click.command()
 @click.argument("folder", metavar="DIR", type=PATH)
+@click.argument("more_names", metavar="", nargs=-1)
+@click.option("--only", metavar="NAME...", multiple=True, help="These datasets alone.")
+@click.option("--anonymous", is_flag=True, help="What was learned, without names, columns, paths, notes or digests.")
 @click.option("--measurements-only", is_flag=True, help="Canonical datasets alone: no advice, ratings or paths.")
 @force_option
-def export(folder: Path, measurements_only: bool, force: bool) -> None:
-    """Write the knowledge base as files that import reads back."""
-    written = service.export(open_knowledge_base(), folder, measurements_only=measurements_only, force=force)
-    say(f"Exported {counted(written, 'dataset')} to {folder}.")
+def export(folder: Path, more_names: tuple[str, ...], only: tuple[str, ...], **switches: bool) -> None:
+    """Write the knowledge base, or a part of it, as files that import reads back."""
+    if more_names and not only:
+        raise click.UsageError(f"Got unexpected extra argument ({more_names[0]}). Name datasets after --only.")
+    done = service.export(open_knowledge_base(), folder, only=(*only, *more_names), **switches)
+    say(*done.notes, f"Exported {counted(done.datasets, 'dataset')} to {folder}.")
 
 
 @click.command()

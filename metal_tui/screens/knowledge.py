@@ -14,6 +14,7 @@ from metal_tui.output.datasets import characteristics_sheet, listing_sheet
 from metal_tui.output.sheet import Sheet
 from metal_tui.output.wording import in_plain_headings
 from metal_tui.screens.dialogs import Confirm, FormDialog, Question
+from metal_tui.screens.exchange import REMEDY_FIELDS, offer_export, offer_import
 from metal_tui.screens.tables import TablePage
 from metal_tui.screens.validation import ValidationScreen
 from metal_tui.widgets.fields import LabelledField, Line
@@ -23,12 +24,15 @@ from metal_tui.widgets.table import SheetTable
 class KnowledgeScreen(TablePage):
     HELP = "All datasets that METAL knows, your own first. A measured one has results for every algorithm."
     file_stem = "metal"
+    REMEDY_KEYS: ClassVar = REMEDY_FIELDS
     AUTO_FOCUS = "#datasets"
     BINDINGS: ClassVar = [
         Binding("enter", "open", "Open", tooltip="Reopen the marked dataset's consultation"),
         Binding("slash", "search", "Search", tooltip="Find datasets by name, task or origin"),
         Binding("m", "rename", "Rename", tooltip="Give the marked dataset another name"),
         Binding("x,delete", "forget", "Forget", tooltip="Remove the marked dataset for good"),
+        Binding("i", "import", "Import", tooltip="Import MLflow's runs, or a colleague's export"),
+        Binding("h", "share", "Share", tooltip="Export what was learned, with or without names"),
         Binding("a", "validate", "Validate", tooltip="See how good the advice is on datasets held out"),
         Binding("down", "to_table", show=False),
     ]
@@ -86,6 +90,13 @@ class KnowledgeScreen(TablePage):
 
     def action_validate(self) -> None:
         self.app.push_screen(ValidationScreen())
+
+    def action_import(self) -> None:
+        offer_import(self, self._reload)
+
+    def action_share(self) -> None:
+        row = self._table.row
+        offer_export(self, row["name"] if row and row["origin"] == "own" else "")
 
     def action_rename(self) -> None:
         if not (row := self._table.row):

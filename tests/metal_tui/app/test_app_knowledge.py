@@ -66,3 +66,26 @@ async def test_ten_thousand_datasets_cost_only_the_rows_in_view(launch, tmp_path
         await user.enter("set-123")
         assert "11 of 10,000" in user.text
     assert len(written) < 10_000
+
+
+async def test_runs_are_imported_after_a_question_and_datasets_exported(launch, tmp_path):
+    (path := tmp_path / "runs.csv").write_text(
+        "run_id,status,params.model,metrics.auc\na,FINISHED,xgb,0.8\nb,FINISHED,rf,0.7"
+    )
+    async with launch() as user:
+        await user.press("f7", "i")
+        await user.enter(str(path))
+        await user.press("enter")
+        assert "they name no dataset" in user.text
+        for answer in ("leads", "900"):
+            await user.press("down")
+            await user.enter(answer)
+        await user.press("enter")
+        assert "Imported 2 results" in user.text
+        await user.press("enter", "h")
+        assert "leads-mlflow" in [row["name"] for row in user.app.screen_stack[-2].table.sheet.rows]
+        for answer in (str(tmp_path / "out"), "leads-mlflow", "no"):
+            await user.enter(answer)
+            await user.press("down")
+        await user.press("enter")
+        assert "Exported 1 dataset" in user.text and "xgboost" in (tmp_path / "out" / "results.csv").read_text()
