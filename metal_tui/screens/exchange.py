@@ -5,13 +5,14 @@ from pathlib import Path
 from typing import ClassVar
 
 from textual.binding import Binding
+from textual.containers import VerticalScroll
 from textual.content import Content
 
 from kb import service
 from kb.types.exchange import Exported, Imported, parse_hints
 from metal_tui.screens.dialogs import Dialog, FormDialog, Question, whole_number
 from metal_tui.screens.page import Page
-from metal_tui.widgets.text import Prose, literal
+from metal_tui.widgets.text import TextBlock, literal
 from solver.errors import MetalError
 from solver.names import counted, find_name
 
@@ -33,15 +34,10 @@ class _Outcome(Dialog[None]):
     """What was done, with its notes, which are too many for a passing notice."""
 
     BINDINGS: ClassVar = [Binding("enter,q", "cancel", show=False)]
-    DEFAULT_CSS = "_Outcome Prose.panel { height: auto; max-height: 16; border: none; }"
+    DEFAULT_CSS = "_Outcome VerticalScroll { height: auto; max-height: 18; }"
 
     def __init__(self, title: str, paragraphs: Sequence[Content]) -> None:
-        self._prose = Prose()
-        self._paragraphs = paragraphs
-        super().__init__(title, "Enter Close", self._prose)
-
-    def on_mount(self) -> None:
-        self._prose.say(*self._paragraphs)
+        super().__init__(title, "Enter Close", VerticalScroll(TextBlock(*paragraphs)))
 
 
 def offer_import(page: Page, imported: Callable[[], object]) -> None:
@@ -56,10 +52,10 @@ def offer_import(page: Page, imported: Callable[[], object]) -> None:
         page.app.push_screen(_Outcome("Imported", [*map(literal, done.summary), *map(page.noted, done.notes)]))
 
     questions = [
-        Question("path", "File", hint="MLflow's runs as CSV, or the folder of an export"),
+        Question("path", "File", hint="MLflow's runs as CSV, or an export's folder"),
         Question("name", "Dataset", hint="only if the runs name none"),
         Question("examples", "Rows", hint="only if the runs do not say"),
-        Question("columns", "Columns", hint="if asked: dataset=COL; algorithm=COL; roc_auc=COL"),
+        Question("columns", "Columns", hint="if asked: dataset=COL; roc_auc=COL"),
         Question("aliases", "Aliases", hint="if asked: MyNet=mlp; MyTrees=lightgbm"),
         Question("counts", "Counts", hint="if asked: a table of the datasets"),
     ]

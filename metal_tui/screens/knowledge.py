@@ -32,7 +32,7 @@ class KnowledgeScreen(TablePage):
         Binding("m", "rename", "Rename", tooltip="Give the marked dataset another name"),
         Binding("x,delete", "forget", "Forget", tooltip="Remove the marked dataset for good"),
         Binding("i", "import", "Import", tooltip="Import MLflow's runs, or a colleague's export"),
-        Binding("h", "share", "Share", tooltip="Export what was learned, with or without names"),
+        Binding("w", "share", "Share", tooltip="Export what was learned, with or without names"),
         Binding("a", "validate", "Validate", tooltip="See how good the advice is on datasets held out"),
         Binding("down", "to_table", show=False),
     ]

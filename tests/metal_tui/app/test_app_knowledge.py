@@ -82,7 +82,7 @@ async def test_runs_are_imported_after_a_question_and_datasets_exported(launch, 
             await user.enter(answer)
         await user.press("enter")
         assert "Imported 2 results" in user.text
-        await user.press("enter", "h")
+        await user.press("enter", "w")
         assert "leads-mlflow" in [row["name"] for row in user.app.screen_stack[-2].table.sheet.rows]
         for answer in (str(tmp_path / "out"), "leads-mlflow", "no"):
             await user.enter(answer)
