@@ -34,13 +34,26 @@ def replacing(path: Path) -> Iterator[Path]:
         with draft.open("rb+") as written:
             os.fsync(written.fileno())
         if destination.is_file():
-            draft.chmod(destination.stat().st_mode)
+            copy_permissions(destination, draft)
         draft.replace(destination)
     except OSError as error:
         raise cannot_write(path, error) from error
     finally:
         if os.path.lexists(draft):
             draft.unlink()
+
+
+def copy_permissions(source: Path, file: Path) -> None:
+    """Give the file the source's mode and, as far as this user may, its group and its owner."""
+    wanted = source.stat()
+    own = file.stat()
+    with suppress(OSError):
+        if own.st_gid != wanted.st_gid:
+            os.chown(file, -1, wanted.st_gid)
+    with suppress(OSError):
+        if own.st_uid != wanted.st_uid:
+            os.chown(file, wanted.st_uid, -1)
+    file.chmod(wanted.st_mode)
 
 
 @contextmanager

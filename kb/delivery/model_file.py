@@ -10,7 +10,8 @@ import json
 import shlex
 import zipfile
 import zlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -24,6 +25,7 @@ from kb.recipes.catalogue import NAMEABLE
 from kb.recipes.selection import allow_own_modules
 from kb.steps.decisions import LIKELIEST_CLASS, DecisionRule
 from kb.types.card import Card
+from kb.types.profiles import Profile
 from kb.types.reading import Reading
 from solver.errors import MetalError, Remedy
 from solver.names import listed
@@ -84,6 +86,7 @@ class Index:
     weights: tuple[float, ...] = (1.0,)
     rule: DecisionRule = LIKELIEST_CLASS
     reference: Mapping[str, Any] | None = None
+    preferences: Profile | None = None
     format: int = FORMAT
 
 
@@ -114,8 +117,13 @@ def write_model(file: BinaryIO, index: Index, pipelines: Sequence[Any]) -> list[
 
 def read_index(path: Path) -> Index:
     """The index of a model file of any format, without loading its pipelines."""
+    with _open_archive(path) as archive:
+        return _parse_index(path, archive)
+
+
+def _parse_index(path: Path, archive: zipfile.ZipFile) -> Index:
     try:
-        stored = json.loads(_read_member(path, _INDEX, _MOST_BYTES))
+        stored = json.loads(_read_member(path, archive, _INDEX, _MOST_BYTES))
         if stored["format"] > FORMAT:
             raise MetalError(f"{path} was written by a newer METAL.", "Upgrade METAL to open it")
         return msgspec.convert(_migrate_index_keys(stored) if stored["format"] < FORMAT else stored, Index)
@@ -125,8 +133,9 @@ def read_index(path: Path) -> Index:
 
 def read_model(path: Path, trust: Collection[str]) -> tuple[Index, list[Any]]:
     """The index and the pipelines of a model file, migrated to today's format."""
-    index = read_index(path)
-    packed = _read_member(path, _PIPELINE, _allowed_bytes(index))
+    with _open_archive(path) as archive:  # only once, since a refresh may replace the file at any moment
+        index = _parse_index(path, archive)
+        packed = _read_member(path, archive, _PIPELINE, _allowed_bytes(index))
     try:
         with zipfile.ZipFile(io.BytesIO(packed)) as archive:
             _check_size(path, sum(member.file_size for member in archive.infolist()), _allowed_bytes(index))
@@ -209,11 +218,17 @@ def _check_size(path: Path, size: int, allowed: float) -> None:
         raise MetalError(f"{path} would unpack to {size / 1e9:.1f} GB, and the limit is {limit}.")
 
 
-def _read_member(path: Path, name: str, allowed: float) -> bytes:
+def _read_member(path: Path, archive: zipfile.ZipFile, name: str, allowed: float) -> bytes:
+    _check_size(path, archive.getinfo(name).file_size, allowed)
+    return archive.read(name)
+
+
+@contextmanager
+def _open_archive(path: Path) -> Iterator[zipfile.ZipFile]:
+    """Yields the file's archive, and words what goes wrong in reading it."""
     try:
         with zipfile.ZipFile(path) as archive:
-            _check_size(path, archive.getinfo(name).file_size, allowed)
-            return archive.read(name)
+            yield archive
     except OSError as error:
         raise MetalError(f"Cannot read {path}: {str(error.strerror).lower()}.", "Check the path") from error
     except (zipfile.BadZipFile, zlib.error, KeyError, EOFError, NotImplementedError, RuntimeError) as error:

@@ -15,6 +15,7 @@ from kb.forecasting.summary import PanelSummary
 from kb.steps.decisions import DecisionRule
 from kb.steps.pipeline import predict_blend
 from kb.types.card import Card
+from kb.types.profiles import Profile
 from kb.types.reading import Reading
 
 
@@ -24,6 +25,7 @@ class Predictor:
 
     `reading` says how to read new rows, and `card` what it was trained on and how well it did. `reference` sums up its
     training rows; a model file of format 1 has none. A forecaster of series also has the summary of its `panel`.
+    `preferences` are those under which it was chosen, for a refresh to keep to.
     """
 
     pipelines: Sequence[Any]
@@ -33,6 +35,7 @@ class Predictor:
     card: Card
     reference: Reference | None = None
     panel: PanelSummary | None = None
+    preferences: Profile | None = None
 
     def __post_init__(self) -> None:
         """The card repeats the threshold and the kind of target, so those are always taken from the model itself."""

@@ -12,14 +12,13 @@ from kb.delivery.new_rows import as_times
 from kb.delivery.predictor import Predictor
 from kb.delivery.quantities import as_amounts
 from kb.delivery.reference import summarise_rows
-from kb.forecasting.events import add_up_events
 from kb.forecasting.forecaster import Forecaster
-from kb.forecasting.panel import read_panel
 from kb.forecasting.summary import PanelSummary
 from kb.reading.applying import NewRows
 from kb.steps.decisions import default_rule
 from kb.steps.splitting import Relation
 from kb.trials.panel_folds import PanelCells
+from kb.trials.panels import mend_rows
 from kb.trials.rows import Rows
 from kb.types.reading import Reading
 from solver.errors import MetalError
@@ -36,7 +35,7 @@ def refit_predictor(predictor: Predictor, data: object, target: np.ndarray, weig
         relation = relation.weighted_by(weights)
     rows = Rows(reading, attributes, labels, relation)
     if predictor.panel:
-        rows = _mend_rows(predictor, predictor.panel, rows)
+        rows = _as_panel_rows(predictor, predictor.panel, rows)
     untrained = [_clone_for(pipeline, rows) for pipeline in predictor.pipelines]
     pipelines = [pipeline.fit(rows.attributes, rows.labels, rows.relation) for pipeline in untrained]
     fresh = assemble_untested(card.algorithm, pipelines, predictor.weights, rows)
@@ -50,23 +49,19 @@ def refit_predictor(predictor: Predictor, data: object, target: np.ndarray, weig
     return replace(refitted, rule=default_rule(card.goal_metric, class_sizes, refitted.positive, refitted.kind))
 
 
-def _mend_rows(predictor: Predictor, summary: PanelSummary, rows: Rows) -> Rows:
+def _as_panel_rows(predictor: Predictor, summary: PanelSummary, rows: Rows) -> Rows:
     """The rows as the cells of a panel on the model's own calendar, added up and mended as its first history was."""
     if rows.relation.weights is not None and np.ptp(rows.relation.weights):
         raise MetalError("A forecaster of series cannot weigh its rows.", "Leave out sample_weight")
     time = summary.time_column
     series = summary.series_columns
-    source = rows.attributes
-    target = rows.labels
-    if predictor.card.every:
-        source, target, _ = add_up_events(source, target, time, series, summary.grid)
-    known = [name for name in source if name not in (time, *series)]
-    ceiling = summary.bounds[1] if np.nanmax(target) <= summary.bounds[1] else np.inf
-    panel = read_panel(source, target, time, series, known, grid=summary.grid, ceiling=ceiling)
-    attributes, labels = panel.make_rows(source)
-    cells = PanelCells(panel, summary.horizon, *np.nonzero(~np.isnan(panel.values)))
-    mended = Rows(rows.reading, attributes[list(rows.attributes)], labels, Relation(times=as_times(attributes[time])))
-    return replace(mended, cells=cells).take(np.random.RandomState(0).permutation(len(labels)))
+    adds_up = bool(predictor.card.every)
+    known = [name for name in rows.attributes if name not in (time, *series)]
+    ceiling = summary.bounds[1] if np.nanmax(rows.labels) <= summary.bounds[1] else np.inf
+    mended = mend_rows(rows.attributes, rows.labels, time, series, known, summary.grid, ceiling, adds_up=adds_up)
+    cells = PanelCells(mended.panel, summary.horizon, *mended.cells.T)
+    relation = Relation(times=as_times(mended.attributes[time]))
+    return Rows(rows.reading, mended.attributes, mended.labels, relation, cells=cells)
 
 
 def _clone_for(pipeline: Any, rows: Rows) -> Any:

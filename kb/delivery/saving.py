@@ -45,6 +45,7 @@ def pack_predictor(predictor: Predictor) -> PackedModel:
         weights=tuple(predictor.weights),
         rule=predictor.rule,
         reference=msgspec.to_builtins(predictor.reference),
+        preferences=predictor.preferences,
     )
     content = io.BytesIO()
     parts = [*predictor.pipelines, predictor.panel] if predictor.panel else predictor.pipelines
@@ -62,7 +63,9 @@ def load_predictor(path: Path, trust: Collection[str] = ()) -> tuple[Predictor, 
     panel = pipelines.pop() if index.card.holds_series and pipelines else None
     if len(pipelines) != len(index.weights) or isinstance(panel, PanelSummary) != index.card.holds_series:
         raise model_file.not_a_model(path)
-    predictor = Predictor(pipelines, index.weights, index.rule, index.reading, index.card, reference, panel)
+    predictor = Predictor(
+        pipelines, index.weights, index.rule, index.reading, index.card, reference, panel, index.preferences
+    )
     if not (clash := model_file.version_clash(path, index.card)):
         return predictor, []
     try:

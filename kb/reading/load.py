@@ -36,12 +36,16 @@ _JOINED = "joined, for a time order"
 _PLAIN_NUMBERS = CellFormat("number")
 
 
-def read_table(request: DataRequest, frame: Any = None, *, whole: bool = False) -> Table:
+def read_table(
+    request: DataRequest, frame: Any = None, *, whole: bool = False, trained: Reading | None = None
+) -> Table:
     """Read `request.source`, or the frame if there is one. A large table gives a sample of rows, unless `whole`.
 
-    A frame is one of pandas or Polars, an Arrow table, a dict of columns or a list of dicts.
+    A frame is one of pandas or Polars, an Arrow table, a dict of columns or a list of dicts. The names of a model's
+    reading, `trained`, tell where the header is.
     """
-    raw = open_source(request.source, request.options) if frame is None else open_frame(frame, request.options)
+    options = request.options
+    raw = open_source(request.source, options, trained) if frame is None else open_frame(frame, options, trained)
     file_names = raw.names
     parts = _find_usable_parts(request, raw)
     asked = _asked_roles(request, (*file_names, joined_name(parts)) if parts else file_names)
@@ -92,6 +96,7 @@ def read_table(request: DataRequest, frame: Any = None, *, whole: bool = False) 
         joined_dates={name: dates[rows] for name, dates in survey.joined_dates.items()},
         stray_dated_columns=frozenset(survey.stray_dated_columns),
         n_untimed_rows=n_untimed_rows,
+        has_target=target.answered,
         could_be_either_task=target.could_be_either_task,
     )
     return mark_person_columns(table, asked)

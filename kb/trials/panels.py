@@ -41,6 +41,18 @@ class MendedTable:
     unused: tuple[str, ...]
 
 
+@dataclass(frozen=True, eq=False)
+class MendedRows:
+    """The `attributes` and `labels` of each of a panel's values, shuffled. The other fields are a `MendedTable`'s."""
+
+    panel: Panel
+    attributes: pd.DataFrame
+    labels: np.ndarray
+    cells: np.ndarray
+    source: pd.DataFrame
+    mends: tuple[Mend, ...]
+
+
 _mended_tables: WeakKeyDictionary[Table, dict[tuple, MendedTable]] = WeakKeyDictionary()  # each takes seconds
 
 
@@ -88,6 +100,29 @@ def mend_table(table: Table, goal: Goal) -> MendedTable:
     return known[key]
 
 
+def mend_rows(
+    source: pd.DataFrame,
+    target: np.ndarray,
+    time: str,
+    series: Sequence[str],
+    known: Sequence[str],
+    grid: Grid | None,
+    ceiling: float,
+    *,
+    adds_up: bool,
+) -> MendedRows:
+    """The mended rows of a panel, on the `grid` if that is given. With `adds_up`, the source has single events."""
+    event_mends: tuple[Mend, ...] = ()
+    if adds_up:
+        assert grid is not None
+        source, target, event_mends = add_up_events(source, target, time, series, grid)
+    panel = read_panel(source, target, time, series, known, grid=grid, ceiling=ceiling)
+    attributes, labels = panel.make_rows(source[[each for each in source if each in (time, *series, *known)]])
+    shuffled = np.random.RandomState(0).permutation(len(labels))
+    cells = np.argwhere(~np.isnan(panel.values))[shuffled]
+    return MendedRows(panel, attributes.iloc[shuffled], labels[shuffled], cells, source, (*event_mends, *panel.mends))
+
+
 def find_obstacle(table: Table, goal: Goal) -> MetalError | None:
     """The error that says why the table holds no series under this goal, whatever its rows are."""
     if not goal.time:
@@ -120,23 +155,17 @@ def _mend_table(table: Table, goal: Goal) -> MendedTable:
     time = goal.time
     series = goal.panel_series
     assert time and series is not None
-    source = table.attributes
-    target = table.labels
     grid = parse_period(goal.every) if goal.every else None
-    event_mends: tuple[Mend, ...] = ()
     if grid:
-        _check_not_finer(grid, source[time])
-        source, target, event_mends = add_up_events(source, target, time, series, grid)
-    varying = _find_varying_columns(table, source, time, series)
+        _check_not_finer(grid, table.attributes[time])
+    varying = [] if grid else _find_varying_columns(table, table.attributes, time, series)
     known = [column.name for column in varying if _may_be_known_ahead(column, goal)]
-    name = table.target
-    ceiling = np.inf if grid else find_ceiling(target, name, is_percentage=table.reading.target.format.is_share)
-    panel = read_panel(source, target, time, series, known, grid=grid, ceiling=ceiling)
-    _check_one_row_each(panel, table)
+    is_percentage = table.reading.target.format.is_share
+    ceiling = np.inf if grid else find_ceiling(table.labels, table.target, is_percentage=is_percentage)
+    rows = mend_rows(table.attributes, table.labels, time, series, known, grid, ceiling, adds_up=grid is not None)
+    _check_one_row_each(rows.panel, table)
 
-    attributes, labels = panel.make_rows(source[[each for each in source if each in (time, *series, *known)]])
-    shuffled = np.random.RandomState(0).permutation(len(labels))
-    attributes = attributes.iloc[shuffled]
+    attributes = rows.attributes
     is_dated = attributes[time].dtype.kind == "M"
     reading = replace(
         table.reading,
@@ -149,15 +178,14 @@ def _mend_table(table: Table, goal: Goal) -> MendedTable:
         table,
         reading=reading,
         attributes=attributes[[column.name for column in reading.attributes]],
-        labels=labels[shuffled],
-        n_examples=len(labels),
+        labels=rows.labels,
+        n_examples=len(rows.labels),
         split_values=read_clock(attributes[time]) / (DAY if is_dated else 1),
         is_split_dated=is_dated,
         joined_dates={},
     )
-    cells = np.argwhere(~np.isnan(panel.values))[shuffled]
     unused = tuple(column.name for column in varying if column.name not in known)
-    return MendedTable(panel, mended, cells, source, (*event_mends, *panel.mends), unused)
+    return MendedTable(rows.panel, mended, rows.cells, rows.source, rows.mends, unused)
 
 
 def _find_varying_columns(table: Table, source: pd.DataFrame, time: str, series: Sequence[str]) -> list[ColumnReading]:

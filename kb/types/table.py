@@ -61,16 +61,21 @@ class Table:
     joined_dates: Mapping[str, np.ndarray] = field(default_factory=dict)  # such as those that a year and a month make
     stray_dated_columns: frozenset[str] = frozenset()  # attributes with stray dates in any row, sampled or not
     n_untimed_rows: int = 0  # left out, also of the counts, since they have no place in the order of that `time`
+    has_target: np.ndarray | None = None  # for each row of the file
 
     def first(self, count: int) -> Table:
         """The table with only its first rows, which are a random sample."""
+        return self.take(slice(count))
+
+    def take(self, chosen: slice | np.ndarray) -> Table:
+        """The table with only the rows in this slice or mask. Its counts stay those of the whole."""
         return replace(
             self,
-            attributes=self.attributes[:count],
-            labels=self.labels[:count],
-            split_values=None if self.split_values is None else self.split_values[:count],
-            amounts={column: values[:count] for column, values in self.amounts.items()},
-            joined_dates={name: dates[:count] for name, dates in self.joined_dates.items()},
+            attributes=self.attributes[chosen],
+            labels=self.labels[chosen],
+            split_values=None if self.split_values is None else self.split_values[chosen],
+            amounts={column: values[chosen] for column, values in self.amounts.items()},
+            joined_dates={name: dates[chosen] for name, dates in self.joined_dates.items()},
         )
 
     def with_amounts(self) -> Table:
