@@ -135,11 +135,18 @@ class Evidence:
         return is_allowed
 
     @cached_property
+    def shown_qualities(self) -> np.ndarray:
+        """The qualities behind every figure that is shown: all as on the folds of the most tested."""
+        return np.where(self.is_paired, self.qualities, self.later_qualities)
+
+    @cached_property
     def values(self) -> np.ndarray:
-        """The metric in its own units: exactly as measured where one is paired, and else as believed."""
-        believed = [self.in_own_units(quality) for quality in self.qualities]
+        """`shown_qualities` in the metric's own units. For the most tested, that is exactly the measurement."""
+        converted = np.array([self.in_own_units(quality) for quality in self.shown_qualities])
+        on_own_folds = self._measured(self.metric.criterion)
+        is_as_measured = np.isclose(on_own_folds, self.qualities) | (on_own_folds < LEAST_QUALITY) | np.isnan(converted)
         measured = self._measured(self.metric.key)
-        return np.where(self.is_paired & ~np.isnan(measured), measured, believed)
+        return np.where(self.is_paired & is_as_measured & ~np.isnan(measured), measured, converted)
 
     def in_own_units(self, quality: float) -> float:
         """The metric's value for a quality; NaN where neither a trial nor the forecast tells the level."""

@@ -15,7 +15,7 @@ from kb.types.advice import Advice, Entry, Forecast
 from kb.types.criteria import in_human_units, plain_name
 from kb.types.estimates import COVERAGE, Estimate
 from kb.types.metrics import METRICS
-from kb.types.runs import Measurement
+from kb.types.runs import PARTS, Measurement
 from solver.agreement import shared_ranks
 from solver.belief import chances_of_best
 from solver.dea.preferences import Limit
@@ -134,16 +134,15 @@ def _entry(evidence: Evidence, name: str, promised: Estimate | None) -> Entry:
     if not evidence.is_tried.any():
         return replace(entry, forecast=forecast)
 
-    gap = 100 * float(evidence.later_qualities[evidence.risks < 1].max() - evidence.later_qualities[at])
+    gap = 100 * float(evidence.shown_qualities[evidence.risks < 1].max() - evidence.shown_qualities[at])
     forecast = _with_costs(forecast, evidence, name)
     forecast = replace(forecast, gap=gap, risk=float(evidence.risks[at]), measured=bool(evidence.is_paired[at]))
     note = ""
     if evidence.is_tried[at]:
-        taken = evidence.largest[name]
-        if estimate := promised or estimate_of(taken, evidence.largest.values(), evidence.metric):
+        if estimate := promised or _estimate_on_shared_folds(evidence, name):
             forecast = _with_estimate(forecast, estimate)
         if not forecast.measured:
-            note = f"tried on a sample of {taken.rows:,} rows"
+            note = f"tried on a sample of {evidence.largest[name].rows:,} rows"
     return replace(entry, score=finite_or_none(evidence.scores[at]), forecast=forecast, note=note)
 
 
@@ -172,6 +171,27 @@ def _with_costs(forecast: Forecast, evidence: Evidence, name: str) -> Forecast:
     return replace(forecast, **costs, ranges=ranges)
 
 
+def _estimate_on_shared_folds(evidence: Evidence, name: str) -> Estimate | None:
+    """A tried algorithm's estimate. If its few folds were easy or hard ones, it moves as far as its figure did."""
+    metric = evidence.metric
+    at = evidence.place[name]
+    taken = evidence.largest[name]
+    estimate = estimate_of(taken, evidence.largest.values(), metric)
+    if estimate is None or not evidence.is_paired[at]:
+        return estimate
+    value = float(evidence.values[at])
+    shift = value - taken.values[metric.key]
+    if not shift or (taken.folds or 0) >= PARTS:  # once every row has been tested, it is what a card would say
+        return replace(estimate, low=min(estimate.low, value), high=max(estimate.high, value))
+    return replace(
+        estimate,
+        expected=metric.bounded(estimate.expected + shift),
+        low=metric.bounded(estimate.low + shift),
+        high=metric.bounded(estimate.high + shift),
+        baseline=estimate.baseline if evidence.baseline is None else evidence.baseline,
+    )
+
+
 def _with_estimate(forecast: Forecast, estimate: Estimate) -> Forecast:
     return replace(
         forecast,
@@ -183,20 +203,44 @@ def _with_estimate(forecast: Forecast, estimate: Estimate) -> Forecast:
 
 
 def _with_ties(entries: Sequence[Entry], evidence: Evidence) -> tuple[Entry, ...]:
-    """The entries, where a tried one shares the rank of an earlier tried one that is not clearly worth more."""
+    """The entries in their order, where those that the trials cannot tell apart share a rank."""
+    if not evidence.is_tried.any():
+        return tuple(entries)
+    tied: list[Entry] = []
+    while rest := entries[len(tied) :]:
+        rank = len(tied) + 1
+        tied += [replace(entry, rank=rank) for entry in rest[: _count_tied(rest, evidence)]]
+    return tuple(tied)
+
+
+def _count_tied(entries: Sequence[Entry], evidence: Evidence) -> int:
+    """How many share the first one's rank. A tie has no holes, so the order is always that of the scores.
+
+    It runs through the tried ones within the noise of the first. It also takes in one that is no worse than one of
+    them in any figure, as a blend's score, which allows for new rows, could otherwise contradict the figures.
+    """
     utilities = evidence.later_qualities - evidence.penalties.mean(axis=0)
-    tied = []
-    head = None
-    for entry in entries:
-        at = evidence.place[entry.algorithm]
-        if evidence.is_paired[at] and not evidence.risks[at]:
-            if head is None or abs(utilities[head[0]] - utilities[at]) > evidence.noise_between(head[0], at):
-                head = (at, entry.rank)
-            entry = replace(entry, rank=head[1])
-        tied.append(entry)
-    by_rank = sorted(tied, key=lambda entry: entry.rank or 0)  # an untried one between two that tie comes after both
-    ranks = [entry.rank for entry in by_rank]
-    return tuple(replace(entry, rank=ranks.index(entry.rank) + 1) for entry in by_rank)
+    figures = _stack_figures(evidence)
+    places = [evidence.place[entry.algorithm] for entry in entries]
+    head = places[0]
+    is_tried = evidence.is_paired & (evidence.risks == 0)
+    is_unbroken = is_tried[head]
+    count = 1
+    for number, at in enumerate(places[1:], start=1):
+        if is_tried[at]:
+            is_unbroken &= abs(utilities[head] - utilities[at]) <= evidence.noise_between(head, at)
+        is_no_worse = evidence.risks[at] <= LIKELY and (figures[at] >= figures[places[:count]]).all(axis=1).any()
+        if (is_tried[at] and is_unbroken) or is_no_worse or entries[number].rank == entries[count - 1].rank:
+            count = number + 1
+    return count
+
+
+def _stack_figures(evidence: Evidence) -> np.ndarray:
+    """Each one's figures on the profile's criteria, shape (names, criteria), signed so that more is better."""
+    ranker = evidence.ranker
+    costs = [-evidence.column(name) for name in ranker.inputs]
+    merits = [evidence.column(name) for name in ranker.outputs if name != evidence.metric.criterion]
+    return np.column_stack([evidence.shown_qualities, *merits, *costs])
 
 
 def _breach(entry: Entry, limit: Limit, task: str) -> str:

@@ -195,9 +195,9 @@ def _pick_by_race(
     contest = start_contest(consultation, workers, candidates, budget, delivers=True)
     ending = contest.race(may_blend_rows=False)
     race = trying.conclude_race(consultation, contest, budget, ending, notes)
-    if ending == "stopped" or race.winner is None:
-        refuse_unfinished(None if ending == "stopped" else next(iter(contest.failures.values()), None))
     names = trying.list_finishers(consultation, contest)
+    if ending == "stopped" or not names:
+        refuse_unfinished(None if ending == "stopped" else next(iter(contest.failures.values()), None))
     for name in sorted(names, key=lambda name: not (prefers_blend and name == BLEND)):
         remarks = [note for note in race.notes if note.level != "warning"]  # that is about the winner alone
         remarks.append(Note(race.why_it_ended))

@@ -124,13 +124,14 @@ def conclude_race(
     consultation: Consultation, contest: Contest, budget: Budget, ending: Ending, notes: Sequence[Note]
 ) -> Race:
     """The result of the race that has just ended, once its winner and a proposed rating are stored."""
-    winner = next(iter(list_finishers(consultation, contest)), None)
+    finishers = list_finishers(consultation, contest)
+    winner = next((name for name in finishers if consultation.advice.entry(name).rank), None)
     _store_winner(consultation, winner)
     advice = consultation.advice
     evidence = consultation.evidence
     tried = {run.algorithm for run in evidence.runs if run.trial}
     names = [entry.algorithm for entry in advice.entries if entry.algorithm in tried]
-    trial = _conclude_trial(consultation, contest, names, [*notes, *_note_on_winner(advice, winner)])
+    trial = _conclude_trial(consultation, contest, names, [*notes, *_note_on_winner(advice, finishers)])
     forecast = advice.entry(winner).forecast if winner else Forecast()
     blend = evidence.best_tested(BLEND)
     return Race(
@@ -244,19 +245,25 @@ def _conclude_trial(consultation: Consultation, contest: Contest, names: Sequenc
     )
 
 
-def _note_on_winner(advice: Advice, winner: str | None) -> list[Note]:
-    """A note if there is no winner, or if it breaks a limit or is not first in the ranking."""
-    if winner is None:
-        return [Note("Nothing finished, so the ranking is still a forecast.")]
-    if (entry := advice.entry(winner)).rank is None:
-        return [Note(f"Nothing that was tried keeps your limits. For {winner}, {entry.note}.")]
-    first = advice.entry().algorithm
-    if first == winner:
+def _note_on_winner(advice: Advice, finishers: Sequence[str]) -> list[Note]:
+    """A note if none of a race's finishers, best first, keeps the limits, or if the best is not the first pick."""
+    if not finishers:
+        return [Note("Nothing in this race finished.")]
+    best = advice.entry(finishers[0])
+    if best.rank is None:
+        return [Note(f"Nothing that was raced keeps your limits. For {best.algorithm}, {best.note}.")]
+    first = advice.entry()
+    if first is best:
         return []
+    name = first.algorithm
+    if first.forecast.measured:
+        return [Note(f"{name} ranks above {best.algorithm} by an earlier trial, but was not in this race.")]
     catalogue = NAMEABLE[advice.task]
-    if first in catalogue and catalogue[first].holds_rows and not advice.entry().forecast.measured:
-        return [Note(f"{first} may do better than {winner}, but was not raced. Its file would hold training rows.")]
-    return [Note(f"{first} is expected to do better than {winner}, but was not in this race's reach.")]
+    if name in catalogue and catalogue[name].holds_rows:
+        return [
+            Note(f"{name} may do better than {best.algorithm}, but was not raced. Its file would hold training rows.")
+        ]
+    return [Note(f"{name} is expected to do better than {best.algorithm}, but was not in this race's reach.")]
 
 
 def _forecast_advice(consultation: Consultation, rows: int) -> Advice:

@@ -59,7 +59,7 @@ class Budget:
 
 @dataclass(frozen=True)
 class Race(Trial):
-    """`winner` is the best that was tried, and `members` holds its parts with their weights if it is a blend.
+    """`winner` is the best that was raced and keeps the limits. If it is a blend, `members` holds its parts' weights.
 
     `expected` is its quality on new rows, which allows for its having been chosen on these, and `expected_range`
     holds four outcomes in five. What is left to try would take about `further_seconds`.
@@ -82,7 +82,7 @@ class Race(Trial):
     def why_it_ended(self) -> str:
         spent = in_human_units("train_time", self.seconds)
         if self.ending == "nothing_left":
-            return f"The race ended after {spent}, since nothing that is left is likely to do better."
+            return f"The race ended after {spent}, since more trials were unlikely to change its result."
         cause = "was stopped" if self.ending == "stopped" else "ran out of time"
         if self.winner is None:
             return f"The race {cause} after {spent}. Repeat it to go on."
@@ -93,7 +93,7 @@ class Race(Trial):
 
 def frontier(advice: Advice, *, tried_only: bool = True) -> dict[str, Entry]:
     """The most accurate, the fastest and the most readable of those that keep the limits."""
-    tried = [e for e in advice.ranking if e.forecast.gap is not None and (e.forecast.measured or not tried_only)]
+    tried = [e for e in advice.ranking if e.forecast.gap is not None and (is_tried(e) or not tried_only)]
     if not (tried := sorted(tried, key=lambda entry: entry.forecast.gap or 0)):
         return {}
     quickest = min(map(_seconds, tried))
@@ -102,6 +102,18 @@ def frontier(advice: Advice, *, tried_only: bool = True) -> dict[str, Entry]:
         "fastest": next(entry for entry in tried if _seconds(entry) <= _AS_FAST * quickest),
         "most_readable": max(tried, key=lambda entry: entry.understandability or 0),
     }
+
+
+def is_tried(entry: Entry) -> bool:
+    """Whether it was trained on this dataset, if only on a sample."""
+    return entry.forecast.measured or entry.forecast.expected is not None
+
+
+def describe_grounds(entry: Entry) -> str:
+    """What its place rests on, to follow a statement of that place."""
+    if entry.forecast.measured:
+        return "as measured"
+    return "by a trial on a sample" if is_tried(entry) else "by an estimate that no trial has tested"
 
 
 def _seconds(entry: Entry) -> float:

@@ -91,8 +91,8 @@ def try_picks(
         )
     else:
         caption = f"Spread: the standard deviation of {plain_name(trial.metric, trial.task)} over the folds."
-        printer.sheets(trial_json(trial), trial_sheet(trial), caption=caption)
-    say(*trial_notes(trial), *verdict(trial))
+        printer.sheets(trial_json(trial), trial_sheet(trial, consultation.advice), caption=caption)
+    say(*trial_notes(trial), *verdict(trial, consultation.advice))
     if trial.proposed is not None and not consultation.advice.canonical:
         say(trial.reason, f"Proposed rating: metal rate {shlex.quote(trial.dataset)} {trial.proposed:g}")
 

@@ -1,6 +1,7 @@
 """A consultation as tables, sentences and JSON."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
@@ -12,6 +13,7 @@ from kb.types.datasets import rating_text
 from metal_tui.output.sheet import Field, Sheet, fixed, percent
 from metal_tui.output.text import capitalised
 from solver.errors import Note
+from solver.names import joined
 
 COST_HEADINGS = {"train_time": "Train", "test_time": "1,000 rows", "model_size": "Size", "latency": "One row"}
 
@@ -35,23 +37,30 @@ def legend(advice: Advice) -> str:
     odds = "" if advice.tried else "Risk: of failing, or passing the time limit for a fit. "
     if advice.states_chances:
         odds = "Best: its chance of being the best under your preferences. "
+    if advice.tried:
+        odds += "Equal ranks: the trials cannot tell them apart. "
+    best = "the best" if advice.tried or advice.canonical else "whichever proves best"
     return (
-        f"Gap: points of {metric} behind the best. 1,000 rows: the time to predict them. {odds}"
+        f"Gap: points of {metric} behind {best}. 1,000 rows: the time to predict them. {odds}"
         f"Clarity: understandability. Figures are {source}."
     )
 
 
 def advice_notes(advice: Advice) -> list[Note]:
-    set_aside = [Note(f"Set aside {entry.algorithm}: {entry.note}.") for entry in advice.set_aside]
-    notes = [*choice_notes(advice), *advice.notes, *set_aside]
-    if set_aside and not advice.ranking:
+    notes = [*choice_notes(advice), *advice.notes, *_note_on_set_aside(advice)]
+    if advice.set_aside and not advice.ranking:
         notes.append(Note("Your limits set every algorithm aside. Loosen one."))
     return notes
 
 
 def choice_notes(advice: Advice) -> list[Note]:
+    """A note on what the script and the report are about, if that is a choice or not the first pick."""
     if advice.chosen is None:
-        return []
+        if advice.decision in (None, *(entry.algorithm for entry in advice.ranking[:1])):
+            return []
+        if advice.delivered:
+            return [Note(f"The script and the report are about {advice.delivered}, which was delivered.")]
+        return [Note(f"The model, the script and the report take {advice.winner}, the best of those raced.")]
     entry = next((entry for entry in advice.entries if entry.algorithm == advice.chosen), None)
     standing = "is not ranked" if entry is None else f"ranks {entry.rank}" if entry.rank else "is set aside"
     fault = f": it {entry.note}" if entry and entry.rank and entry.score is None else ""
@@ -59,6 +68,28 @@ def choice_notes(advice: Advice) -> list[Note]:
     if advice.delivered not in (None, advice.chosen):
         effect = f"The script and the report are about {advice.delivered}, which was delivered since."
     return [Note(f"You chose {advice.chosen}, which {standing}{fault}. {effect}")]
+
+
+def _note_on_set_aside(advice: Advice) -> list[Note]:
+    """One note that names all that are set aside, by their cause; none if there are none."""
+    if len(advice.set_aside) < 2:
+        return [Note(f"Set aside {entry.algorithm}: {entry.note}.") for entry in advice.set_aside]
+    by_cause = defaultdict(list)
+    for entry in advice.set_aside:
+        by_cause[_describe_cause(advice, entry)].append(entry.algorithm)
+    parts = [f"{joined(names)} ({cause})" for cause, names in by_cause.items()]
+    return [Note(f"Set aside {len(advice.set_aside)}: {'; '.join(parts)}.")]
+
+
+def _describe_cause(advice: Advice, entry: Entry) -> str:
+    """Why an entry is set aside, without its own figure: the first limit that it breaks, or else its note."""
+    figures = _entry_row(advice, entry) | {advice.preferences.metric: entry.forecast.quality}
+    for limit in advice.preferences.parsed_limits():
+        value = figures[limit.criterion]
+        if value is not None and not limit.admits(value):
+            side = "over" if limit.operator == "<=" else "under"
+            return f"{plain_name(limit.criterion, advice.task)} {side} {in_human_units(limit.criterion, limit.value)}"
+    return entry.note
 
 
 def quality_field(advice: Advice) -> Field:

@@ -9,12 +9,11 @@ from typing import Any
 from kb.types.characteristics import MEANINGS, PANEL_MEANINGS
 from kb.types.criteria import COSTS, SHARES, in_human_units, plain_name
 from kb.types.datasets import Listing, rating_text
-from kb.types.metrics import MASE, METRICS, Metric
+from kb.types.metrics import MASE, METRICS
 from kb.types.runs import PROVENANCE, Measurement, Run
 from kb.types.table import Table
 from metal_tui.output.advice import cost_field
 from metal_tui.output.sheet import Field, Sheet, fixed
-from metal_tui.output.text import capitalised
 
 _OTHER_METRICS = [metric.key for metric in METRICS.values() if metric.key not in SHARES]
 _SHORT_NAMES = {"balanced_accuracy": "Balanced", "roc_auc": "AUC"}
@@ -51,24 +50,6 @@ def characteristics_sheet(characteristics: Mapping[str, float]) -> Sheet:
 
 def measurements_sheet(dataset: str, task: str, measurements: Iterable[Measurement]) -> Sheet:
     return _measurements_sheet(dataset, task, [{**vars(taken), **taken.values} for taken in measurements])
-
-
-def trials_sheet(metric: Metric, measurements: Iterable[Measurement]) -> Sheet:
-    """For a client: by the one metric that was asked for, and the most tested first."""
-    key = metric.key
-    rows = [{**vars(taken), **taken.values} for taken in measurements]
-    fields = [
-        Field("algorithm", "Algorithm"),
-        Field(key, capitalised(metric.title), partial(in_human_units, metric.name)),
-        Field("rows", "Rows", "{:,}".format),
-        Field("folds", "Folds"),
-        *map(cost_field, COSTS),
-        Field("status", "Status", lambda status: status.replace("_", " ")),
-    ]
-    rows.sort(
-        key=lambda row: (key not in row, -(row["rows"] or 0), -(row["folds"] or 0), -metric.sign * row.get(key, 0))
-    )
-    return Sheet("", fields, rows)
 
 
 def runs_sheet(dataset: str, task: str, runs: Iterable[Run]) -> Sheet:

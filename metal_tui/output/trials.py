@@ -1,17 +1,17 @@
 """A trial or a race as tables, sentences and JSON."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict
 from typing import Any
 
 from kb.types.advice import Advice, Entry
 from kb.types.criteria import COSTS, in_human_units
 from kb.types.metrics import metric_named
-from kb.types.races import Race, frontier
-from kb.types.runs import Trial
+from kb.types.races import Race, describe_grounds, frontier, is_tried
+from kb.types.runs import Measurement, Trial
 from metal_tui.output.advice import advice_json, cost_field, quality_field
 from metal_tui.output.sheet import Field, Sheet
-from metal_tui.output.text import capitalised
+from metal_tui.output.text import capitalised, uncapitalised
 from metal_tui.output.wording import outlook_sentence
 from solver.errors import Note
 from solver.names import joined
@@ -19,15 +19,16 @@ from solver.names import joined
 _NOTABLE_RATIO = 1.5
 
 
-def trial_sheet(trial: Trial) -> Sheet:
-    """For each algorithm a row as measured and one as forecast, then the baseline."""
+def trial_sheet(trial: Trial, advice: Advice) -> Sheet:
+    """For each algorithm a row as measured and one as forecast, then the baseline. Qualities are the ranking's."""
+    figures = {entry.algorithm: entry.forecast.quality for entry in advice.entries if entry.forecast.measured}
     rows: list[dict[str, Any]] = []
     metric = metric_named(trial.metric, trial.task)
     key = metric.key
     for attempt in trial.attempts:
         taken = attempt.measurement
         forecast = attempt.forecast
-        scores = {"quality": taken.values.get(key), "spread": taken.spread.get(key)}
+        scores = {"quality": figures.get(taken.algorithm, taken.values.get(key)), "spread": taken.spread.get(key)}
         source = "measured" if taken.status == "ok" else taken.status.replace("_", " ")
         rows.append({"algorithm": taken.algorithm, "source": source, **taken.values, **scores, "detail": taken.detail})
         rows.append({"algorithm": taken.algorithm, "source": "forecast", **vars(forecast)})
@@ -44,20 +45,48 @@ def trial_sheet(trial: Trial) -> Sheet:
     return Sheet(f"{trial.dataset}: {trial.folds}", fields, rows)
 
 
+def trials_sheet(advice: Advice, measurements: Iterable[Measurement]) -> Sheet:
+    """How each algorithm was tried, in the ranking's order and with its figure. A sample's has none."""
+    by_name = {taken.algorithm: taken for taken in measurements}
+    rows = [
+        {**vars(taken), **taken.values, "quality": entry.forecast.quality if entry.forecast.measured else None}
+        for entry in advice.entries
+        if (taken := by_name.get(entry.algorithm))
+    ]
+    fields = [
+        Field("algorithm", "Algorithm", advice.title),
+        quality_field(advice),
+        Field("rows", "Rows", "{:,}".format),
+        Field("folds", "Folds"),
+        *map(cost_field, COSTS),
+        Field("status", "Status", lambda status: status.replace("_", " ")),
+    ]
+    return Sheet("", fields, rows)
+
+
 def trial_notes(trial: Trial) -> list[Note]:
     unfinished = (attempt.measurement for attempt in trial.attempts if attempt.measurement.status != "ok")
     return [*(Note(f"{taken.algorithm} did not finish: {taken.detail}.") for taken in unfinished), *trial.notes]
 
 
-def verdict(trial: Trial) -> list[str]:
+def verdict(trial: Trial, advice: Advice) -> list[str]:
+    """How a trial or a race came out. The first sentence always names what leads the ranking of `advice`."""
+    ending = [trial.why_it_ended] if isinstance(trial, Race) else []
+    if not advice.ranking:
+        return ["Your limits set every algorithm aside.", *ending]
+    first = advice.ranking[0]
+    leader = f"{first.algorithm} ranks first, {describe_grounds(first)}."
     if not isinstance(trial, Race):
-        return [f"The first pick is now {trial.first_pick}."] if trial.first_pick else []
+        return [f"The first pick is now {first.algorithm}, {describe_grounds(first)}."]
     if trial.winner is None:
-        return [trial.why_it_ended]
-    parts = f" of {members_text(trial.members)}" if trial.members else ""
-    outlook = outlook_sentence(trial.advice, trial.advice.entry(trial.winner))
+        return [f"The race has no winner. {leader}", *ending]
+    winner = trial.winner + (f" of {members_text(trial.members)}" if trial.members else "")
+    lead = f"Winner: {winner}." if trial.winner == first.algorithm else f"{leader} The best of those raced is {winner}."
+    outlook = outlook_sentence(advice, advice.entry(trial.winner))
+    if outlook and trial.winner != first.algorithm:
+        outlook = f"From {trial.winner}, {uncapitalised(outlook)}"
     luck = [f"{outlook} That allows for the luck in picking a winner."] if outlook else []
-    return [f"Winner: {trial.winner}{parts}.", *luck, trial.why_it_ended]
+    return [lead, *luck, *ending]
 
 
 def members_text(members: Mapping[str, float]) -> str:
@@ -80,6 +109,13 @@ def frontier_sheet(advice: Advice, name: Callable[[str], str] = str) -> Sheet:
         Field("gives_up", "Gives up"),
     ]
     return Sheet("The best of their kinds, among those tried", fields, rows)
+
+
+def explain_empty_frontier(advice: Advice) -> str:
+    """Why `frontier_sheet` has no rows, if it has none."""
+    if any(entry.score is not None for entry in advice.set_aside if is_tried(entry)):
+        return "All that have finished are set aside."
+    return "Nothing has finished yet."
 
 
 def trial_json(trial: Trial) -> dict[str, Any]:

@@ -7,10 +7,10 @@ from kb.types.appraisal import Appraisal
 from kb.types.criteria import COSTS
 from metal_tui.output.advice import neighbours_sheet, range_texts
 from metal_tui.output.chart import chart_of
-from metal_tui.output.datasets import trials_sheet
 from metal_tui.output.ranks import ranks_sheet
 from metal_tui.output.sheet import Field, Sheet
 from metal_tui.output.text import capitalised
+from metal_tui.output.trials import trials_sheet
 from metal_tui.output.wording import (
     MODEL_NAMES,
     RETURNS_NAMES,
@@ -72,10 +72,9 @@ def _trials(appraisal: Appraisal) -> list[Block]:
         return []
     intro = (
         "These were really trained, and scored on rows that they had not seen. Some folds are easier than others, "
-        "so the ranking compares algorithms on the folds that they share."
+        "so the figure of one that had fewer folds is what it would be on those of the most tested."
     )
-    titled = [replace(taken, algorithm=advice.title(taken.algorithm)) for taken in appraisal.trials]
-    return [intro, trials_sheet(advice.metric, titled)]
+    return [intro, trials_sheet(advice, appraisal.trials)]
 
 
 def _neighbours(advice: Advice) -> list[Block]:

@@ -8,7 +8,7 @@ from kb.types.advice import Advice, Entry
 from kb.types.appraisal import Appraisal, Outlook
 from kb.types.criteria import in_human_units, plain_name
 from kb.types.datasets import n_attributes
-from kb.types.races import frontier
+from kb.types.races import describe_grounds, frontier
 from kb.types.request import goal_sentences
 from metal_tui.output.advice import cost_field
 from metal_tui.output.sheet import Field, Sheet
@@ -52,12 +52,21 @@ def report_of(appraisal: Appraisal, title: str | None = None, client: str | None
         title=title or (subject if appraisal.target else f"Which algorithm suits {advice.dataset}?"),
         byline=f"Prepared{f' for {client}' if client else ''} with METAL on {date.today().isoformat()}.",
         answer=answer.sentence,
-        pick_label="Delivered" if advice.delivered else "Chosen" if advice.chosen else "First pick",
+        pick_label=_label_decision(advice, algorithm),
         pick=f"{advice.title(algorithm)} ({algorithm})" if algorithm else "none",
         figures=forecast_figures(outlook) if outlook else figures_of(appraisal, entry) if entry else [],
         sections={heading: blocks for heading, blocks in sections.items() if blocks},
         appendix={heading: blocks for heading, blocks in appendix(appraisal).items() if blocks},
     )
+
+
+def _label_decision(advice: Advice, algorithm: str | None) -> str:
+    """What the algorithm of the report is called. The report's own test may have cost a first pick its place."""
+    if advice.delivered or advice.chosen:
+        return "Delivered" if advice.delivered else "Chosen"
+    if algorithm is None or algorithm == advice.entry().algorithm:
+        return "First pick"
+    return "Best of those raced" if algorithm == advice.winner else "Tested for this report"
 
 
 def _question(advice: Advice, appraisal: Appraisal) -> list[Block]:
@@ -129,14 +138,19 @@ def _panel_data(appraisal: Appraisal, outlook: Outlook) -> list[Block]:
 
 def _model(advice: Advice, entry: Entry, appraisal: Appraisal) -> list[Block]:
     name = advice.title(entry.algorithm)
-    lead = f"We recommend {name}."
+    first = advice.entry()
     if advice.delivered or advice.chosen:
         lead = f"The delivered model is {name}." if advice.delivered else f"{name} was chosen."
+    else:
+        lead = f"We recommend {name}." if entry.rank == 1 else f"This report is about {name}."
     if appraisal.members:
         members = with_titles(advice, [members_text(appraisal.members)])[0]
         lead += f" It is the weighted mean of {members}." if len(appraisal.members) > 1 else f" It is {members}."
     doubt = "" if appraisal.diagnostics else f"{appraisal.obstacle} So this report has no tests of the model."
-    return [" ".join(filter(None, [lead, "" if appraisal.outlook else _gain(advice, entry), doubt]))]
+    gain = "" if appraisal.outlook else _gain(advice, entry)
+    is_behind = first.rank and entry.rank != first.rank
+    rival = f"{advice.title(first.algorithm)} ranks first, {describe_grounds(first)}." if is_behind else ""
+    return [" ".join(filter(None, [lead, gain, rival, doubt]))]
 
 
 def _gain(advice: Advice, entry: Entry) -> str:
@@ -194,8 +208,8 @@ def _alternatives(advice: Advice, decided: Entry) -> list[Block]:
 def _difference(entry: Entry, decided: Entry) -> str | None:
     if entry is decided or entry.forecast.gap is None or decided.forecast.gap is None:
         return None
-    points = entry.forecast.gap - decided.forecast.gap
-    return f"{'gives up' if points >= 0 else 'gains'} {abs(points):.1f} points"
+    points = round(entry.forecast.gap - decided.forecast.gap, 1)
+    return f"{'gives up' if points > 0 else 'gains'} {abs(points):.1f} points" if points else "about the same"
 
 
 def _caveats(advice: Advice, told: Sequence[Note]) -> list[str]:

@@ -12,7 +12,7 @@ from kb.types.advice import Advice
 from kb.types.races import Budget, Race
 from kb.types.runs import Progress, Trial
 from metal_tui.output.ranks import GIVE_WAY, ranks_sheet, short_title
-from metal_tui.output.trials import frontier_sheet, trial_notes, verdict
+from metal_tui.output.trials import explain_empty_frontier, frontier_sheet, trial_notes, verdict
 from metal_tui.output.wording import outlook_sentence, with_titles
 from metal_tui.screens.page import BACK
 from metal_tui.screens.tables import TablePage
@@ -46,7 +46,7 @@ class RaceScreen(TrainingPage, TablePage):
         self._has_news = False
         self._is_ranking = False
         self._ranking = SheetTable(id="ranking", bar="score", optional=GIVE_WAY)
-        self._frontier = SheetTable(id="frontier", empty="Nothing has finished yet.")
+        self._frontier = SheetTable(id="frontier")
         self._notes = Prose("Notes", id="notes")
         self.panels = (self._ranking, self._frontier, self._notes)
 
@@ -65,6 +65,7 @@ class RaceScreen(TrainingPage, TablePage):
 
     def present(self, advice: Advice) -> None:
         self._ranking.show(ranks_sheet(advice, self._before), "Ranking", from_top=True)
+        self._frontier.empty = explain_empty_frontier(advice)
         self._frontier.show(frontier_sheet(advice, partial(short_title, advice)))
 
     def show_progress(self, progress: Progress) -> None:
@@ -97,11 +98,11 @@ class RaceScreen(TrainingPage, TablePage):
     def _show_end(self, trial: Trial, consultation: service.Consultation) -> None:
         advice = consultation.advice
         self.workers.cancel_group(self, "standings")
-        sentences = with_titles(advice, verdict(trial))
+        sentences = with_titles(advice, verdict(trial, advice))
         lead = literal("Stopped. " if self.is_stopping else "Done. ", "bold")
-        self.summary.say(lead + literal(sentences[0] if sentences else ""))
-        rest = sentences[1:] if isinstance(trial, Race) else filter(None, [outlook_sentence(advice, advice.entry())])
-        self._notes.say(*rest, *map(self.noted, trial_notes(trial)))
+        self.summary.say(lead + literal(sentences[0]))
+        outlooks = [] if isinstance(trial, Race) else [outlook_sentence(advice, first) for first in advice.ranking[:1]]
+        self._notes.say(*sentences[1:], *filter(None, outlooks), *map(self.noted, trial_notes(trial)))
         self.metal.follow(consultation)
 
 

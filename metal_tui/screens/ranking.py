@@ -13,6 +13,7 @@ from kb.types.advice import Advice
 from kb.types.criteria import COSTS
 from kb.types.datasets import Dataset
 from kb.types.profiles import PAPERS_PROFILES, Profile
+from kb.types.races import is_tried
 from metal_tui.output.advice import advice_notes, range_texts, warnings_of
 from metal_tui.output.chart import chart_of
 from metal_tui.output.ranks import GIVE_WAY, ranks_sheet
@@ -219,11 +220,20 @@ def _verdict(advice: Advice) -> list[Content]:
     first = advice.ranking[0]
     ties = sum(entry.rank == 1 for entry in advice.ranking) - 1
     guess = "an estimate" if advice.goal.is_panel else "a forecast"  # of series, a forecast is what the model gives
-    grounds = "measured" if first.forecast.measured else f"{guess}: t tries it"
-    chosen = f" You chose {advice.title(advice.chosen)}." if advice.chosen else ""
+    grounds = "measured" if first.forecast.measured else "on a sample" if is_tried(first) else f"{guess}: t tries it"
     lead = Content("First pick: ") + accent(advice.title(first.algorithm))
-    lead += literal(f"{f', tied with {ties} more' if ties else ''} ({grounds}).{chosen}")
+    lead += literal(f"{f', tied with {ties} more' if ties else ''} ({grounds}).{_name_decision(advice)}")
     return [lead, *map(literal, filter(None, [outlook_sentence(advice, first)]))]
+
+
+def _name_decision(advice: Advice) -> str:
+    """A sentence, after a space, on what the report would be about; empty if that is just the first pick."""
+    if advice.decision is None or (advice.decision == advice.entry().algorithm and not advice.chosen):
+        return ""
+    title = advice.title(advice.decision)
+    if advice.decision == advice.chosen:
+        return f" You chose {title}."
+    return f" Delivered: {title}." if advice.delivered else f" Best of those raced: {title}."
 
 
 def _ranges(advice: Advice, algorithm: str) -> list[Content]:
@@ -232,5 +242,5 @@ def _ranges(advice: Advice, algorithm: str) -> list[Content]:
 
 
 def _lead(advice: Advice) -> tuple[object, ...]:
-    """When this changes, the mark goes to the top, so that Enter after a race takes its winner."""
+    """When this changes, the mark goes to the top, so that Enter takes the new first pick."""
     return advice.dataset, advice.preferences, advice.tried, [entry.algorithm for entry in advice.ranking[:1]]

@@ -54,7 +54,7 @@ class SheetTable(Hosted, ScrollView, can_focus=True):
         self._key = key
         self._bar = bar
         self._optional = optional
-        self._empty = empty
+        self.empty = empty
         self.sheet = Sheet("", [], [])
         self._unsorted = self.sheet
         self._natural: list[SheetColumn] = []
@@ -119,7 +119,7 @@ class SheetTable(Hosted, ScrollView, can_focus=True):
         base = self.rich_style
         index = self.scroll_offset.y + y - 1
         if not self.sheet.rows:
-            segments = [Segment(f" {self._empty}" if y == 0 else "", base)]
+            segments = [Segment(f" {self.empty}" if y == 0 else "", base)]
         elif y == 0:
             texts = (column.aligned(visible(column.field.heading)) for column in self.columns)
             segments = [Segment(" " + (" " * self._gap).join(texts), self.get_component_rich_style("table--heading"))]

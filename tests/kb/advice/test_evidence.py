@@ -1,7 +1,7 @@
 """Made-up trials, stored as real ones are, and what must follow from them whatever they say."""
 
 import json
-from itertools import groupby
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -18,6 +18,7 @@ from metal_tui.output.chart import frontier_points
 from metal_tui.report.content import report_of
 from solver.belief import Prior, chances_of_best, conditioned
 from tests.consulting import advice_on, stored_advice
+from tests.one_story import check_order_against_figures
 
 pytestmark = pytest.mark.few_datasets
 
@@ -58,8 +59,7 @@ def test_after_any_trial_all_faces_agree_and_follow_the_evidence(base, client, s
 
     assert order[-1] == doomed and advice.entry(doomed).chance_best == 0
     assert sum(entry.chance_best for entry in advice.ranking) == pytest.approx(1)
-    best_of_rank = [max(e.score for e in tied) for _, tied in groupby(advice.ranking[:-1], lambda entry: entry.rank)]
-    assert best_of_rank == sorted(best_of_rank, reverse=True)
+    check_order_against_figures(advice)
     best = max(entry.forecast.quality for entry in advice.ranking[:-1])
     plotted = {point.algorithm: point.quality for point in frontier_points(advice, "train_time")}
     for one in taken:
@@ -100,7 +100,23 @@ def test_a_difference_within_the_noise_is_a_tie_and_a_clear_one_is_not(base, cli
 def test_one_that_had_only_the_easy_fold_is_compared_on_that_fold(base, client):
     advice = after(base, "client", on_folds("catboost", 0.9, 0.8, 0.7), on_folds("lightgbm", 0.88))
     once, thrice = advice.entry("lightgbm").forecast, advice.entry("catboost").forecast
-    assert once.quality == 0.88 and once.gap - thrice.gap == pytest.approx(2)
+    assert once.quality == pytest.approx(0.78) and thrice.quality == np.mean([0.9, 0.8, 0.7])
+    assert once.gap - thrice.gap == pytest.approx(2)
+
+
+@pytest.mark.parametrize("profile", ["balanced", "understandable", "paper"])
+def test_the_order_agrees_with_the_figures_whatever_the_folds_and_the_blend(base, client, profile):
+    random = np.random.RandomState(0)
+    with base.store.write() as db:
+        runs.add_algorithms(db, [AlgorithmRecord("blend", "Blend", 0)])
+    for _ in range(4):
+        ease = random.normal(0, 0.03, 5)
+        taken = []
+        for name in [*ALGORITHMS, "blend"]:
+            folds = (0.8 + ease + random.normal(0, 0.01, 5))[: random.randint(1, 6)]
+            costs = measured(name, 0.8, cost=30 if name == "blend" else 10 ** random.uniform(-1, 1)).values
+            taken.append(replace(on_folds(name, *folds), values=costs | {"accuracy": folds.mean()}))
+        check_order_against_figures(after(base, "client", *taken, profile=profile))
 
 
 def test_untried_ones_move_with_the_tried_ones_that_they_resemble(base, client):

@@ -111,8 +111,8 @@ def test_the_blend_comes_before_its_members_but_not_before_a_later_and_better_tr
     consult(base)
     store_trials(base, "sales", {"theta": 0.32, "ets": 0.25, BLEND: 0.30}, members=("theta", "ets"))
     advice = service.Consultation.resume(base, "sales").advice
-    assert list_order(advice)[0] == BLEND and advice.entry(BLEND).forecast.gap == 0
-    assert advice.entry("theta").forecast.gap == pytest.approx(100 * 0.05 * 0.68)
+    assert list_order(advice)[0] == BLEND and advice.entry("theta").rank == 1
+    assert [advice.entry(name).forecast.gap for name in (BLEND, "theta")] == pytest.approx([2, 0])
     assert any("the blend has MASE 0.700, and theta 0.680" in note.cause for note in advice.notes)
     readable = service.Consultation.resume(base, "sales", ProfileRequest("understandable")).advice
     assert list_order(readable)[0] == "theta"

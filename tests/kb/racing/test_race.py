@@ -21,8 +21,11 @@ from kb.types.profiles import BUILT_IN
 from kb.types.races import Budget
 from kb.types.request import DataRequest
 from kb.types.settings import SETTINGS
+from metal_tui.output.advice import advice_notes
+from metal_tui.output.trials import verdict
 from solver.errors import MetalError
 from tests.learning import measurement_of
+from tests.one_story import check_race
 from tests.processes import ROOT
 
 pytestmark = pytest.mark.few_datasets
@@ -150,6 +153,19 @@ def test_nothing_is_spent_on_what_the_limits_rule_out(base, customers):
     race, known = raced(base, customers, profile=readable), base.algorithms()
     assert {known[run.algorithm].understandability for run in base.history("frame")} == {2}
     assert race.winner == race.advice.ranking[0].algorithm and not race.members
+
+
+def test_what_breaks_a_limit_is_no_winner_and_the_verdict_names_the_rankings_leader(base, customers):
+    race = raced(base, customers, ["lda"], profile=BUILT_IN["accuracy"].amended(limits=["understandability>=2"]))
+    check_race(race)
+    first = race.advice.ranking[0].algorithm
+    assert race.winner is None and race.advice.decision == first
+    assert verdict(race, race.advice)[0].startswith(f"The race has no winner. {first} ranks first, by an estimate")
+
+    race = raced(base, customers, ["shallow_tree"])
+    check_race(race)
+    assert verdict(race, race.advice)[0].endswith("The best of those raced is shallow_tree.")
+    assert "take shallow_tree, the best of those raced" in advice_notes(race.advice)[0]
 
 
 def test_one_that_fails_is_not_first_and_not_run_again(base, customers):

@@ -34,6 +34,7 @@ from kb.types.request import DataRequest, Goal
 from metal_tui.report import markdown_report
 from solver.errors import MetalError
 from tests.learning import problem_of, table_of
+from tests.one_story import check_order_against_figures, check_race
 from tests.simulation import SimulatedWorkers
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -169,11 +170,13 @@ class Client(RuleBasedStateMachine):
         with self.consulting(task, change, "try") as consultation:
             service.try_algorithms(consultation, SimulatedWorkers(), [QUICK[task][pick]])
 
-    @rule(task=tasks, change=changes)
-    def race(self, task, change):
+    @rule(task=tasks, change=changes, seconds=st.sampled_from([1, 30]))
+    def race(self, task, change, seconds=30):
         with self.consulting(task, change, "race") as consultation:
             workers = SimulatedWorkers(seconds_of=lambda *_: 0.1)
-            if service.race(consultation, workers, workers.budget(30), QUICK[task]).members:
+            race = service.race(consultation, workers, workers.budget(seconds), QUICK[task])
+            check_race(race)
+            if race.members:
                 self.done.add("blend")
 
     @rule(task=tasks, pick=st.integers(0, 4))
@@ -267,6 +270,7 @@ class Client(RuleBasedStateMachine):
             )
             assert advice.profile == wish.get("profile", advice.profile)
             assert advice.goal.split.kind == wish.get("goal", advice.goal).split.kind
+            check_order_against_figures(advice)
             for entry in (each for each in advice.entries if each.forecast.measured):
                 run = consultation.evidence.best_tested(entry.algorithm)
                 members = run.recipe.members or {entry.algorithm: 1}
@@ -274,7 +278,10 @@ class Client(RuleBasedStateMachine):
                     task, self.advised[task], advice.goal, members, advice.metric.name, run.measurement.folds
                 )
                 low, high = entry.forecast.ranges["quality"]
-                assert entry.forecast.quality == pytest.approx(fresh, abs=high - low if run.recipe.members else 1e-5)
+                taken = run.measurement.values[advice.metric.key]
+                assert taken == pytest.approx(fresh, abs=high - low if run.recipe.members else 1e-5)
+                if run.measurement.folds == max(each.folds or 0 for each in consultation.evidence.measurements):
+                    assert entry.forecast.quality == taken
             if advice.delivered:
                 card = self.cards[consultation.record.fingerprint]
                 assert (card.algorithm, card.split.column) == (advice.decision, advice.goal.split.column)
