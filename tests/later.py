@@ -62,12 +62,12 @@ def fitted(knowledge_base, workers, frame, target, algorithm, metric=None, **set
     return service.fit(service.Consultation.open(knowledge_base, dataset, preferences), workers, algorithm)
 
 
-def delivered(frame, target, algorithms, metric=None, goal=NO_GOAL):
+def delivered(frame, target, algorithms, metric=None, goal=NO_GOAL, task=None):
     """The model of one algorithm or an even blend of several, put together as `fit` does it, after three folds.
 
     It is trained in this process, with no knowledge base and no advice.
     """
-    table = table_of(frame, target, goal=goal)
+    table = table_of(frame, target, goal=goal, task=task)
     problem = trial_problem(table, goal).part(3)
     metric = settle_metric(METRICS[metric] if metric else metrics_of(table.task)[0], problem.worth, goal.quantile)
     names = algorithms.split()

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from kb.delivery.leads import summarise_lead
 from kb.delivery.predictor import Predictor
 from kb.delivery.privacy import drop_rare_levels, find_column_ranges
 from kb.delivery.reference import add_held_out_errors, summarise_rows
@@ -91,6 +92,7 @@ def assemble_tested(
         every=goal.every or None,
     )
     reference = replace(summarise_rows(rows, untested.reading), fingerprint=fingerprint)
+    reference = replace(reference, backtests=summarise_lead(validation, rows))
     reference = add_held_out_errors(reference, untested.reading, validation)
     rule = validation.choose_rule(untested.kind)
     panel = untested.panel and _with_naive_forecasts(_with_ranges(untested.panel, validation), validation)

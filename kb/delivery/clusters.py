@@ -3,6 +3,9 @@
 import numpy as np
 import pandas as pd
 
+_LEAST_STEPS_FOR_A_TREND = 4
+_MEDIAN_SQUARE = 0.455  # of a standard normal number
+
 
 def number_time_clusters(times: np.ndarray, count: int) -> np.ndarray:
     """Each row's cluster, of shape (rows,): up to `count` spans of time with about as many rows each.
@@ -33,6 +36,31 @@ def intraclass_correlation(values: np.ndarray, clusters: np.ndarray) -> float:
     within = ((values - means[clusters]) ** 2).sum() / (n_rows - n_clusters)
     usual_size = (n_rows - cluster_size(clusters)) / (n_clusters - 1)
     return float(np.clip((between - within) / (between + (usual_size - 1) * within), 0, 1))
+
+
+def correlation_between_steps(values: np.ndarray, clusters: np.ndarray) -> float:
+    """The intraclass correlation within clusters that follow in time, judged by the median step between their means.
+
+    A trend or a single jump is no noise. It would make the variance large, but leaves most steps alike.
+    """
+    sizes = np.bincount(clusters)
+    if not 1 < len(sizes) < len(values) or not np.ptp(values):
+        return 0.0
+    means = np.bincount(clusters, values) / sizes
+    within = ((values - means[clusters]) ** 2).sum() / (len(values) - len(sizes))
+    steps = np.diff(means)
+    if len(steps) >= _LEAST_STEPS_FOR_A_TREND:
+        steps -= np.median(steps)
+    between = np.median(steps**2) / _MEDIAN_SQUARE / 2 - np.mean(within / sizes)
+    return float(np.clip(between / values.var(), 0, 1))
+
+
+def correlation_at_a_time(values: np.ndarray, stretches: np.ndarray, times: np.ndarray) -> float:
+    """The share of the values' variance that rows of the same time share, beyond what their stretch of time does."""
+    if not np.ptp(values):
+        return 0.0
+    residuals = values - (np.bincount(stretches, values) / np.bincount(stretches))[stretches]
+    return intraclass_correlation(residuals, pd.factorize(times)[0]) * float(residuals.var() / values.var())
 
 
 def design_effect(correlation: float, size: float) -> float:

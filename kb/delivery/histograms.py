@@ -7,7 +7,7 @@ import pandas as pd
 
 from kb.characteristics.sample import as_numbers
 from kb.delivery.bins import bin_numbers, choose_bin_edges, typical_value
-from kb.delivery.clusters import intraclass_correlation
+from kb.delivery.clusters import correlation_at_a_time, correlation_between_steps, intraclass_correlation
 from kb.steps.features import LEAST_ROWS, level_codes
 from kb.types.reading import ColumnReading
 
@@ -23,6 +23,7 @@ class Histogram:
     Numbers, dates as days and a text's length are binned by `cuts`, and `values` has a typical one for each bin. Of a
     symbolic column, each of the commonest `levels` is a bin. Then come the other known levels, and the unknown.
     `novelty` is the share of unknown levels to expect in new rows, and `correlation` is that within a cluster.
+    Rows of one time have the `same_time_correlation` on top of that.
     """
 
     shares: tuple[float, ...] = ()
@@ -31,6 +32,7 @@ class Histogram:
     levels: tuple[str, ...] = ()
     novelty: float = 0.0
     correlation: float = 0.0
+    same_time_correlation: float = 0.0
 
     @property
     def n_bins(self) -> int:
@@ -55,15 +57,19 @@ class Histogram:
             return single
         return np.vstack([np.tri(len(self.cuts), self.n_bins, dtype=bool), single[-1]])
 
-    def correlation_within(self, bins: np.ndarray, clusters: np.ndarray) -> float:
-        """The greatest intraclass correlation of any part that is neither rare nor nearly all."""
+    def memberships(self, bins: np.ndarray) -> list[np.ndarray]:
+        """For each part that is neither rare nor nearly all, or else for every part: 1 for its rows, else 0."""
         members = [part[bins].astype(float) for part in self.parts()]
-        telling = [each for each in members if _LEAST_TELLING_SHARE <= each.mean() <= 1 - _LEAST_TELLING_SHARE]
-        return max(intraclass_correlation(each, clusters) for each in telling or members)
+        return [each for each in members if _LEAST_TELLING_SHARE <= each.mean() <= 1 - _LEAST_TELLING_SHARE] or members
 
 
-def build_histogram(column: ColumnReading, cells: pd.Series, clusters: np.ndarray | None) -> Histogram:
-    """The histogram of a column whose reading has no rare levels. Independent rows have no `clusters`."""
+def build_histogram(
+    column: ColumnReading, cells: pd.Series, clusters: np.ndarray | None, times: np.ndarray | None
+) -> Histogram:
+    """The histogram of a column whose reading has no rare levels. Independent rows have no `clusters`.
+
+    With `times`, the clusters are consecutive stretches of those.
+    """
     if column.levels:
         counts = cells.value_counts()
         commonest = sorted(column.levels, key=lambda level: -counts[level])[:_MOST_LEVELS]
@@ -77,11 +83,18 @@ def build_histogram(column: ColumnReading, cells: pd.Series, clusters: np.ndarra
         histogram = Histogram(cuts=cuts, values=tuple(values))
     bins = histogram.bins(column, cells)
     shares = np.bincount(bins, minlength=histogram.n_bins) / len(bins)
-    correlation = 0.0 if clusters is None else histogram.correlation_within(bins, clusters)
+    correlation = 0.0
+    same_time = 0.0
+    if clusters is not None:
+        members = histogram.memberships(bins)
+        measure = intraclass_correlation if times is None else correlation_between_steps
+        correlation = max(measure(each, clusters) for each in members)
+        same_time = 0.0 if times is None else max(correlation_at_a_time(each, clusters, times) for each in members)
     return replace(
         histogram,
         shares=tuple(shares.round(_STORED_DECIMALS).tolist()),
         correlation=round(correlation, _STORED_DECIMALS),
+        same_time_correlation=round(same_time, _STORED_DECIMALS),
     )
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from kb.delivery.bins import round_to_spread
 from kb.delivery.clusters import cluster_size, number_time_clusters
 from kb.delivery.histograms import Histogram, build_histogram
+from kb.delivery.leads import BacktestedLead
 from kb.delivery.ranges import ErrorModel, fit_error_model
 from kb.delivery.training_rows import Checksum, RowFilter, build_row_filters
 from kb.trials.baselines import best_constant, predict_baseline
@@ -30,7 +31,7 @@ class Reference:
     `fingerprint` finds the consultation again, whatever it is called by then. The constant `baseline_prediction` got
     `baseline_score` on the `tested_rows` that the card's expected score comes from. That score's range is wider than
     its own error by the factor `range_widening`. `is_never_negative` and `is_whole` describe a target of numbers.
-    `checksum` and `row_filters` keep the training rows out of a review.
+    `checksum` and `row_filters` keep the training rows out of a review. A model in time order has `backtests`.
     """
 
     histograms: Mapping[str, Histogram]
@@ -47,6 +48,7 @@ class Reference:
     errors: ErrorModel | None = None
     checksum: Checksum | None = None
     row_filters: tuple[RowFilter, ...] = ()
+    backtests: BacktestedLead | None = None
 
     def bins(self, reading: Reading, rows: pd.DataFrame, names: Sequence[str]) -> dict[str, np.ndarray]:
         """For each of the named columns, its rows' bin numbers, with shape (rows,)."""
@@ -67,7 +69,7 @@ def summarise_rows(rows: Rows, reading: Reading) -> Reference:
     elif sample.relation.groups is not None:
         clusters = pd.factorize(sample.relation.groups)[0]
     histograms = {
-        column.name: build_histogram(column, sample.attributes[column.name], clusters)
+        column.name: build_histogram(column, sample.attributes[column.name], clusters, times)
         for column in reading.attributes
         if column.levels or sample.attributes[column.name].dtype != "category"  # else all its levels are rare
     }

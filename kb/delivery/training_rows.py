@@ -13,7 +13,6 @@ import pandas as pd
 
 # With fewer values, a column's true one could be found by ruling out the others.
 _LEAST_VALUES = 20
-_MOST_REPEATS_OF_A_HALF = 0.05
 _MOST_REPEATS = 0.2  # leaving out more rows for being common would bias a score
 _SLOTS_FOR_A_KEY = 1 / np.log(2)  # at least, so that 29% to 50% of the slots are taken
 
@@ -86,17 +85,17 @@ class RowFilter:
 def build_row_filters(attributes: pd.DataFrame) -> tuple[RowFilter, ...]:
     """Filters on two halves of the columns of many values, so that a corrected row still passes one.
 
-    If a half does not tell the rows apart, there is one filter on all those columns; and none if they do not either.
+    A half that does not tell the rows apart gets none. If neither does, all those columns together may get one.
     """
     n_values = attributes.nunique()
-    names = [str(name) for name in attributes if n_values[name] >= _LEAST_VALUES]
-    if len(names) > 1:
-        by_variety = sorted(names, key=lambda name: -n_values[name])
-        halves = tuple(RowFilter.of(attributes, by_variety[start::2]) for start in (0, 1))
-        if max(half.repeats for half in halves) <= _MOST_REPEATS_OF_A_HALF:
-            return halves
-    whole = [RowFilter.of(attributes, names)] if names else []
-    return tuple(each for each in whole if each.repeats <= _MOST_REPEATS)
+    names = sorted(
+        (str(name) for name in attributes if n_values[name] >= _LEAST_VALUES), key=lambda name: -n_values[name]
+    )
+    for column_sets in ([names[::2], names[1::2]], [names]):
+        filters = [RowFilter.of(attributes, columns) for columns in column_sets if columns]
+        if telling := tuple(each for each in filters if each.repeats <= _MOST_REPEATS):
+            return telling
+    return ()
 
 
 def row_hashes(attributes: pd.DataFrame) -> np.ndarray:

@@ -10,7 +10,13 @@ import numpy as np
 import pandas as pd
 from scipy.stats import hypergeom
 
-from kb.delivery.clusters import cluster_size, design_effect, number_time_clusters
+from kb.delivery.clusters import (
+    cluster_size,
+    correlation_between_steps,
+    design_effect,
+    intraclass_correlation,
+    number_time_clusters,
+)
 from kb.delivery.histograms import Histogram
 from kb.delivery.quantities import plain_values, restore_type
 from kb.delivery.reference import Reference
@@ -78,16 +84,18 @@ def _later_design_effect(reference: Reference, histogram: Histogram, bins: np.nd
     """The design effect of the later rows: the greater of those by training's correlation and by their own."""
     if relation.times is not None:
         as_in_training = pd.factorize((relation.times - relation.times.min()) // (reference.stretch or 1))[0]
+        expected = design_effect(histogram.correlation, cluster_size(as_in_training))
+        expected += design_effect(histogram.same_time_correlation, cluster_size(pd.factorize(relation.times)[0])) - 1
         clusters = number_time_clusters(relation.times, _TIME_CLUSTERS)
+        measure = correlation_between_steps
     elif relation.groups is not None:
-        as_in_training = relation.groups
+        expected = design_effect(histogram.correlation, cluster_size(relation.groups))
         clusters = relation.groups
+        measure = intraclass_correlation
     else:
         return design_effect(histogram.correlation, min(reference.cluster_size, len(bins)))
-    return max(
-        design_effect(histogram.correlation, cluster_size(as_in_training)),
-        design_effect(histogram.correlation_within(bins, clusters), cluster_size(clusters)),
-    )
+    own = max(measure(each, clusters) for each in histogram.memberships(bins))
+    return min(max(expected, design_effect(own, cluster_size(clusters))), len(bins))
 
 
 def _p_values(before: np.ndarray, n_before: float, after: np.ndarray, n_after: float) -> np.ndarray:

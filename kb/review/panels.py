@@ -57,7 +57,7 @@ class PanelReview(Review):
                 if is_known.any()
                 else replace(result, rows=0, verdict="too_few")
             )
-        return self._conclude(result)
+        return self._conclude(result, against)
 
     def _arrange(self, table: pd.DataFrame, outcomes: np.ndarray | None) -> LaterPeriods:
         """The table's rows that name a period, or else the sums of its events."""
@@ -146,16 +146,16 @@ class PanelReview(Review):
         )
         is_promised = (series >= 0) & (steps <= panel.n_unfinished + panel.horizon)
         if is_promised.all() or not result.is_on_new_rows:
-            return self._score(result, scored, baseline, rival)
-        promised = self._score_quietly(result, scored, baseline, is_promised)
-        return self._limit_verdict(self._score(result, scored, baseline, rival), promised)
+            return self._score(result, scored, baseline, rival, len(np.unique(steps)))
+        promised = self._score_quietly(result, scored, baseline, is_promised, len(np.unique(steps[is_promised])))
+        return self._limit_verdict(self._score(result, scored, baseline, rival, len(np.unique(steps))), promised)
 
     def _score_quietly(
-        self, result: Evaluation, scored: ScoredRows, baseline: ScoredRows | None, chosen: np.ndarray
+        self, result: Evaluation, scored: ScoredRows, baseline: ScoredRows | None, chosen: np.ndarray, n_times: int
     ) -> Evaluation:
         """The result on the chosen rows alone, with no notes on it."""
         n_notes = len(self._notes)
-        part = self._score(result, scored.take(chosen), baseline.take(chosen) if baseline else None, None)
+        part = self._score(result, scored.take(chosen), baseline.take(chosen) if baseline else None, None, n_times)
         del self._notes[n_notes:]
         return part
 

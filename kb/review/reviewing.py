@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from kb.delivery.later_rows import LaterRows
+from kb.delivery.leads import measure_lead
 from kb.delivery.new_rows import CheckedRows
 from kb.delivery.predicting import FIT_AGAIN
 from kb.delivery.predictor import Predictor
@@ -20,7 +21,7 @@ from kb.steps.splitting import INDEPENDENT, Relation
 from kb.trials.baselines import baseline_goal
 from kb.trials.scoring import Jackknife, ScoredRows
 from kb.types.estimates import COVERAGE
-from kb.types.evaluation import Drift, Evaluation
+from kb.types.evaluation import Comparison, Drift, Evaluation
 from kb.types.request import ReadOptions, weight_sentence
 from solver.errors import MetalError, Note
 from solver.names import counted, quoted
@@ -46,6 +47,8 @@ class Review:
         self._checked = CheckedRows(self._rows, model.card)
         self._notes: list[Note] = []
         self._exposures: list[np.ndarray] = []  # of each batch
+        self._backtests = model.reference and model.reference.backtests
+        self._recent_mean = self._backtests.recent_mean if self._backtests else ()
         self.digest = ""
 
     def evaluate(self, against: str | tuple[str, Predictor] | None = None) -> Evaluation:
@@ -66,11 +69,16 @@ class Review:
             chosen = is_later & ~np.isnan(truth)
             scored = self._collect_scored_rows(truth, predictions, relation, chosen)
             baseline = self._predict_baseline(scored, np.concatenate(self._exposures)[chosen])
-            result = self._score(result, scored, baseline, rival.take(chosen) if rival else None)
-        return self._conclude(result if unseen.is_certain else _without_acquittal(result))
+            result = replace(result, is_baseline_naive=bool(self._recent_mean))
+            n_times = 1 if relation.times is None else len(np.unique(relation.times[chosen]))
+            result = self._score(result, scored, baseline, rival.take(chosen) if rival else None, n_times)
+        return self._conclude(result if unseen.is_certain else _without_acquittal(result), against)
 
-    def _conclude(self, result: Evaluation) -> Evaluation:
+    def _conclude(self, result: Evaluation, against: str | tuple[str, Predictor] | None) -> Evaluation:
         """The result with all notes. Rows that the model learned from get no verdict."""
+        if against and not result.against:
+            name = against if isinstance(against, str) else against[0]
+            result = replace(result, against=Comparison.without_rows(name, result.metric))
         if not result.is_on_new_rows:
             result = replace(result, verdict=None, proposed_rating=None)
         return replace(result, notes=(*self._checked.notes, *self._notes))
@@ -178,9 +186,14 @@ class Review:
         return with_predictions(scored, scored.predictions, model.kind, model.rule) if len(truth) else scored
 
     def _score(
-        self, result: Evaluation, scored: ScoredRows, baseline_rows: ScoredRows | None, rival: Rival | None
+        self,
+        result: Evaluation,
+        scored: ScoredRows,
+        baseline_rows: ScoredRows | None,
+        rival: Rival | None,
+        n_times: int,
     ) -> Evaluation:
-        """The result with the score, the baseline's, the verdict and the comparison with any rival."""
+        """The result with the score, the baseline's, the verdict and any comparison. The rows have `n_times`."""
         model = self._model
         metric = self._metric
         truth = scored.truth
@@ -203,12 +216,10 @@ class Review:
             covered = np.average(truth <= scored.predictions, weights=scored.weights)
             cause = f"{covered:.0%} of the outcomes were at or below their prediction, for an aim of {aim}."
             self._notes.append(Note(cause, level="fact"))
-        still_leads = False
-        if baseline_rows:
-            baseline = baseline_rows.jackknife(metric)
-            result = replace(result, baseline=baseline.value if np.isfinite(baseline.value) else None)
-            still_leads = verdicts.leads_clearly(metric, own - baseline)
-        result = self._add_verdict(result, own, still_leads)
+        baseline = baseline_rows.jackknife(metric) if baseline_rows else None
+        if baseline and np.isfinite(baseline.value):
+            result = replace(result, baseline=baseline.value)
+        result = self._add_verdict(result, own, baseline, n_times)
         if rival is None or not result.is_on_new_rows:
             return result
         comparison, notes = compare(scored, rival, metric)
@@ -216,17 +227,17 @@ class Review:
         return replace(result, against=comparison)
 
     def _predict_baseline(self, scored: ScoredRows, exposures: np.ndarray) -> ScoredRows | None:
-        """The same rows with training's best constant; None if the model file lacks that."""
+        """The same rows with training's best constant or recent mean; None if the model file lacks that."""
         model = self._model
         if not (model.reference and model.reference.baseline_prediction):
             return None
-        predictions = np.tile(model.reference.baseline_prediction, (len(exposures), 1))
+        predictions = np.tile(self._recent_mean or model.reference.baseline_prediction, (len(exposures), 1))
         if not model.reading.target.levels:
             return replace(scored, predictions=predictions[:, 0] * exposures)
         rule = default_rule(baseline_goal(self._metric), (), model.positive, "probabilities")
         return with_predictions(scored, predictions, "probabilities", rule)
 
-    def _add_verdict(self, result: Evaluation, own: Jackknife, still_leads: bool) -> Evaluation:
+    def _add_verdict(self, result: Evaluation, own: Jackknife, baseline: Jackknife | None, n_times: int) -> Evaluation:
         """The result with its range, its verdict and the rating that follows."""
         card = self._model.card
         reference = self._model.reference
@@ -234,13 +245,14 @@ class Review:
         score = own.value
         noise = verdicts.estimate_noise(own)
         if noise is None:
-            self._notes.append(
-                Note("The score rests on one time, one group or one rare case, so its noise is unknown.")
-            )
+            self._notes.append(Note("The score rests on one group or one rare case, so its noise is unknown."))
         if noise is None or result.rows < verdicts.LEAST_JUDGED_ROWS:
             return replace(result, verdict="too_few")
         error = verdicts.promise_error(card, noise, result.rows) / (reference.range_widening if reference else 1)
-        noise = verdicts.apply_noise_floor(noise, result.rows, error, reference.tested_rows if reference else 0)
+        times_smaller = (reference.tested_rows if reference else 0) / result.rows
+        if backtests := self._backtests:
+            times_smaller = max(times_smaller, backtests.n_times / n_times)
+        noise = verdicts.apply_noise_floor(noise, backtests.error if backtests else error, times_smaller)
         margin = noise.margin(COVERAGE)
         result = replace(result, range=(metric.bounded(score - margin), metric.bounded(score + margin)))
         tested_baseline = card.baseline.get(metric.key)
@@ -250,7 +262,14 @@ class Review:
             self._notes.append(Note("The model was not tested, so there is no promise to hold it to."))
             return result
         lead = result.promised - tested_baseline
+        still_leads = baseline is not None and verdicts.leads_clearly(metric, own - baseline)
         verdict = verdicts.decide_verdict(metric, score, result.promised, lead, noise, error, still_leads=still_leads)
+        if backtests and baseline and verdict != "worse":
+            gain = metric.sign * (score - result.promised)
+            if verdicts.has_lost_lead(backtests, measure_lead(metric, own, baseline), times_smaller, gain, noise):
+                cause = "Its lead over the baseline, on the same rows, is clearly smaller than in its backtests."
+                self._notes.append(Note(cause, level="fact"))
+                verdict = "worse"
         if result.is_baseline_naive:  # so that the rating compares two leads over the same baseline
             tested_baseline = card.baseline.get(metric.key, tested_baseline)
         later_lead = verdicts.lead_over(metric, score, tested_baseline if result.baseline is None else result.baseline)

@@ -11,7 +11,6 @@ from kb.delivery.later_rows import LaterRows
 from kb.delivery.predicting import FIT_AGAIN
 from kb.delivery.predictor import Predictor
 from kb.delivery.training_rows import RowFilter, row_hashes, row_keys
-from kb.types.request import ReadOptions
 from solver.errors import Note
 from solver.names import counted
 
@@ -31,13 +30,8 @@ class UnseenRows:
     notes: tuple[Note, ...] = ()
 
 
-def find_unseen_rows(model: Predictor, data: object, options: ReadOptions) -> UnseenRows:
-    """The rows of a file or a frame that the model has not learned from."""
-    return mark_unseen_rows(model, LaterRows(model.reading, data, options))
-
-
 def mark_unseen_rows(model: Predictor, rows: LaterRows) -> UnseenRows:
-    """As `find_unseen_rows`, for rows that were opened with the model's reading."""
+    """The rows that the model has not learned from. They must have been opened with the model's reading."""
     if panel := model.panel:
         steps = np.concatenate([panel.locate(batch.attributes)[1] for batch in rows])
         return _with_count(steps > panel.n_unfinished)

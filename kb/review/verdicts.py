@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
+from kb.delivery.leads import BacktestedLead
 from kb.trials.scoring import Jackknife
 from kb.types.card import Card
 from kb.types.estimates import COVERAGE
@@ -17,6 +18,11 @@ _ROUNDING = 1e-9
 _RATING_DECIMALS = 1
 _BEST_RATING_IF_WORSE = 0.9
 _LEAST_RATING = 0.1  # 0 would drop the dataset from all advice, which is for its owner to decide
+
+# For a lost lead in time order. Chosen on other made-up tables than those reported, and on half of the real ones.
+_LEAD_CONFIDENCE = 0.9
+_FALL_CONFIDENCE = 0.5
+_USUAL_CHANGE_OF_LEAD = 0.15  # as a share of it
 
 
 @dataclass(frozen=True)
@@ -59,12 +65,12 @@ def promise_error(card: Card, later: Noise, later_rows: int) -> float:
     return (high - low) / 2 / float(ndtri((1 + COVERAGE) / 2))
 
 
-def apply_noise_floor(later: Noise, later_rows: int, error_of_promise: float, tested_rows: int) -> Noise:
-    """The later noise, raised to at least that of the model's test, rescaled to this many rows.
+def apply_noise_floor(later: Noise, error_of_test: float, times_smaller: float) -> Noise:
+    """The later noise, raised to at least that of the model's test, for a sample that is so many times smaller.
 
-    A few rows may lack the rare large error, and would then seem less noisy than they are.
+    A few rows may lack the rare large error, and a few times the rare bad day, and seem less noisy than they are.
     """
-    return replace(later, error=max(later.error, error_of_promise * float(np.sqrt(tested_rows / later_rows))))
+    return replace(later, error=max(later.error, error_of_test * float(np.sqrt(times_smaller))))
 
 
 def decide_verdict(
@@ -87,6 +93,23 @@ def leads_clearly(metric: Metric, lead: Jackknife) -> bool:
     """Whether the model's score less the baseline's is to the model's credit, and beyond its noise."""
     noise = estimate_noise(lead)
     return noise is not None and metric.sign * lead.value > noise.margin(CONFIDENCE)
+
+
+def has_lost_lead(backtests: BacktestedLead, lead: Jackknife, times_smaller: float, gain: float, later: Noise) -> bool:
+    """Whether a model in time order has clearly lost some of its backtests' lead over the baseline.
+
+    The promise is wide, since a later period may be harder than any backtest. The baseline meets that period too, so
+    the `lead` needs no such allowance. While some lead is left, the score must have fallen too, by its `gain` over the
+    promise and its `later` noise: perhaps only the baseline has improved.
+    """
+    noise = estimate_noise(lead)
+    if noise is None:
+        return False
+    noise = apply_noise_floor(noise, backtests.lead_error, times_smaller)
+    error = float(np.hypot(backtests.lead_error, _USUAL_CHANGE_OF_LEAD * backtests.lead))
+    has_fallen = -gain > later.plus(backtests.error).margin(_FALL_CONFIDENCE)
+    is_gone = lead.value <= 0 < backtests.lead
+    return (has_fallen or is_gone) and backtests.lead - lead.value > noise.plus(error).margin(_LEAD_CONFIDENCE)
 
 
 def proposed_rating(verdict: Verdict | None, later_lead: float, promised_lead: float) -> float | None:

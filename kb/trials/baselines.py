@@ -14,6 +14,12 @@ from kb.types.table import Table
 
 def predict_baseline(problem: Problem, metric: Metric) -> ScoredRows:
     """The test rows with the best constant of each fold's training rows, or with a naive forecast that does better."""
+    scored = predict_baselines(problem, metric)
+    return scored[0] if len(scored) == 1 else max(scored, key=lambda each: metric.sign * each.score(metric))
+
+
+def predict_baselines(problem: Problem, metric: Metric) -> list[ScoredRows]:
+    """The test rows with the best constant of each fold's training rows, and then with each naive forecast."""
     rows = problem.rows
     kind = "probabilities" if rows.n_classes else "numbers"
     constants = []
@@ -22,10 +28,7 @@ def predict_baseline(problem: Problem, metric: Metric) -> ScoredRows:
         constants.append(np.tile(constant, (len(test), 1)) if rows.n_classes else constant * rows.exposures[test])
     rivals = [constants, *zip(*problem.naive[: len(constants)], strict=False)]
     goal = baseline_goal(metric)
-    scored = [problem.scored_rows([HeldOut(each, kind) for each in by_fold], goal) for by_fold in rivals]
-    if len(scored) == 1:
-        return scored[0]
-    return max(scored, key=lambda each: metric.sign * each.score(metric))
+    return [problem.scored_rows([HeldOut(each, kind) for each in by_fold], goal) for by_fold in rivals]
 
 
 def baseline_goal(metric: Metric) -> Metric:

@@ -23,17 +23,36 @@ def naive_forecasts(rows: Rows, train: np.ndarray, test: np.ndarray, horizon: fl
     return forecasts if rows.n_classes else [forecast * rows.exposures[test] for forecast in forecasts]
 
 
+def find_recent_rows(rows: Rows, train: np.ndarray, horizon: float) -> np.ndarray:
+    """The indices of the training rows within the last horizon."""
+    assert rows.relation.times is not None
+    times = rows.relation.times[train]
+    return train[times > times.max() - horizon]
+
+
+def forecast_recent_mean(rows: Rows, train: np.ndarray, horizon: float) -> np.ndarray:
+    """The recent share of each class, of shape (classes,), or else the recent mean for one unit of exposure."""
+    values = _as_rates(rows)
+    lately = find_recent_rows(rows, train, horizon)
+    recent = np.average(values[lately], axis=0, weights=(rows.weights * rows.exposures)[lately] + np.finfo(float).eps)
+    if rows.n_classes:  # so that no class is impossible
+        recent = _TRUST_IN_THE_LAST_CLASS * recent + (1 - _TRUST_IN_THE_LAST_CLASS) * values[train].mean(axis=0)
+    return np.asarray(recent)
+
+
+def _as_rates(rows: Rows) -> np.ndarray:
+    """Each row's class as shape (rows, classes), or else its target for one unit of exposure, of shape (rows,)."""
+    exposures = rows.exposures
+    return np.eye(rows.n_classes)[rows.labels] if rows.n_classes else rows.labels / np.where(exposures, exposures, 1)
+
+
 def _forecast_rates(rows: Rows, train: np.ndarray, test: np.ndarray, horizon: float) -> list[np.ndarray]:
     """The naive forecasts for one unit of exposure."""
     times = rows.relation.times
     assert times is not None
     train = train[np.argsort(times[train], kind="stable")]
-    exposures = rows.exposures
-    values = np.eye(rows.n_classes)[rows.labels] if rows.n_classes else rows.labels / np.where(exposures, exposures, 1)
-    lately = train[times[train] > times[train[-1]] - horizon]
-    recent = np.average(values[lately], axis=0, weights=(rows.weights * exposures)[lately] + np.finfo(float).eps)
-    if rows.n_classes:  # so that no class is impossible
-        recent = _TRUST_IN_THE_LAST_CLASS * recent + (1 - _TRUST_IN_THE_LAST_CLASS) * values[train].mean(axis=0)
+    values = _as_rates(rows)
+    recent = forecast_recent_mean(rows, train, horizon)
     forecasts = [np.repeat(recent[None], len(test), axis=0)]
     if rows.order is None or not rows.order.is_panel:
         return forecasts

@@ -32,15 +32,20 @@ class Comparison:
     """A rival's `score` on the same `rows`. `difference` is the model's less that, and `range` is the difference's.
 
     `metric` is the model's own, unless the rival's answers do not allow it. `verdict` is about the model.
+    Without rows that are surely new to both, there is no score.
     """
 
     name: str
-    score: float
-    difference: float
+    score: float | None
+    difference: float | None
     range: tuple[float, float] | None
     metric: str
     rows: int
     verdict: Literal["better", "worse", "tied", "too_few"]
+
+    @staticmethod
+    def without_rows(name: str, metric: str) -> "Comparison":
+        return Comparison(name, None, None, None, metric, 0, "too_few")
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from kb import service
+from kb.types.evaluation import Evaluation
 from kb.types.predictions import PredictOptions
 from kb.types.request import ReadOptions
 from metal_tui.cli.options import (
@@ -22,6 +23,9 @@ from metal_tui.cli.options import (
 from metal_tui.cli.printing import FORMATS, Printer, say
 from metal_tui.output.evaluations import evaluation_document, evaluation_sheets
 from metal_tui.output.predictions import predictions_tab, predictions_text
+
+_WORSE = 3  # exit statuses under --check
+_NO_VERDICT = 4
 
 _trust_option = click.option(
     "--trust", metavar="TYPE", multiple=True, help="Let this type of an own algorithm load. Repeatable."
@@ -79,6 +83,7 @@ def predict(
 @_trust_option
 @read_options
 @click.option("--no-save", is_flag=True, help="Store nothing in the knowledge base.")
+@click.option("--check", is_flag=True, help="For a job: end with status 3 if the model is worse, or 4 with no verdict.")
 @printer_options
 def evaluate(
     model_file: Path,
@@ -87,6 +92,7 @@ def evaluate(
     trust: tuple[str, ...],
     reading: ReadOptions,
     no_save: bool,
+    check: bool,
     printer: Printer,
 ) -> None:
     """Score a model on later outcomes, and see which columns drifted.
@@ -104,6 +110,16 @@ def evaluate(
         say(f"Stored with {result.dataset}. To take the rating: {rate}")
     elif result.dataset:
         say(f"Stored with {result.dataset}.")
+    if check:
+        raise click.exceptions.Exit(_check_status(result))
+
+
+def _check_status(result: Evaluation) -> int:
+    """The exit status for a job: whether the model is worse than its promise or its rival, or that is not known."""
+    verdicts = {result.verdict, *([result.against.verdict] if result.against else [])}
+    if "worse" in verdicts:
+        return _WORSE
+    return _NO_VERDICT if verdicts & {None, "too_few"} else 0
 
 
 COMMANDS = (predict, evaluate)

@@ -44,8 +44,10 @@ def evaluation_facts(evaluation: Evaluation) -> dict[str, str]:
     """What people are told, by heading, with the verdict first."""
     metric = METRICS[evaluation.metric]
     facts = {}
-    if evaluation.verdict and evaluation.is_on_new_rows:
+    if evaluation.verdict:
         facts["verdict"] = _VERDICTS[evaluation.verdict]
+    elif evaluation.score is not None and not evaluation.is_on_new_rows:
+        facts["verdict"] = "None, since the model may have learned from these rows."
     if evaluation.score is not None:
         facts["score"] = estimate_text(metric, evaluation.score, evaluation.range)
     if evaluation.promised is not None:
@@ -115,6 +117,8 @@ def _comparison_text(against: Comparison) -> str:
     def signed(value: float) -> str:
         return ("-" if value < 0 else "+") + in_human_units(against.metric, abs(value))
 
+    if against.score is None or against.difference is None:
+        return f"{against.name} is not compared: too few rows are surely new to both."
     theirs = f"{against.name} has {estimate_text(METRICS[against.metric], against.score, None)}"
     theirs += f", and the model {in_human_units(against.metric, against.score + against.difference)}"
     likely = f" (likely {' to '.join(map(signed, against.range))})" if against.range else ""

@@ -1,5 +1,6 @@
 import json
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ from sklearn import metrics
 
 import kb
 from kb.types.request import Goal
-from tests.later import delivered, visits
+from tests.later import delivered, visits, with_changes
 from tests.processes import ROOT
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*never saw the level", "ignore:Only one sample")
@@ -98,7 +99,7 @@ def test_time_moving_on_is_no_drift_and_the_time_of_training_is_left_out():
 
 def test_the_training_rows_prove_nothing(regressor):
     review = regressor.evaluate(visits("independent", 1_000, 0))
-    assert not review.is_on_new_rows and review.proposed_rating is None
+    assert (review.is_on_new_rows, review.verdict, review.proposed_rating) == (False, None, None)
 
 
 @pytest.mark.parametrize("newest_first", [False, True])
@@ -181,3 +182,34 @@ def test_a_model_of_format_1_is_scored_and_says_what_it_lacks():
     for ask in (model.reasons, model.predict_range):
         with pytest.raises(kb.MetalError, match="Fit it again"):
             ask(rows)
+
+
+def test_in_time_order_a_lost_lead_is_found_within_the_wide_promise():
+    model = delivered(visits("time", 2_000, 20), "result", "ridge", goal=Goal(time="day"))
+    lost = visits("time", 600, 21, first_day=200, dose_effect=1.1)
+    assert model.evaluate(lost).verdict == "worse"
+    by_promise = with_changes(model, reference=replace(model.predictor.reference, backtests=None))
+    assert by_promise.evaluate(lost).verdict != "worse"
+    harder = visits("time", 600, 21, first_day=200)
+    harder[["dose", "level", "result"]] *= 1.3
+    assert model.evaluate(harder).verdict == "holds"
+
+
+def test_a_trend_earns_no_r2_in_a_review_as_on_the_card():
+    random = np.random.RandomState(0)
+    rows = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=1_200), "x": random.normal(size=1_200)})
+    rows["y"] = 0.05 * rows.index + 2 * rows.x + random.normal(size=1_200) * np.where(rows.index < 400, 1, 4)
+    review = delivered(rows[:400], "y", "ridge", "r2", Goal(time="day", horizon="30d")).evaluate(rows)
+    assert review.verdict == "worse" and review.score < 0.3
+
+
+def test_the_rows_of_one_date_get_a_verdict_and_their_drift():
+    random = np.random.RandomState(0)
+    rows = pd.DataFrame({"month": np.repeat(pd.date_range("2023-01-01", periods=9, freq="MS"), 300)})
+    rows["orders"] = random.poisson(2 + rows.month.dt.month / 2)
+    rows["usage"] = random.normal(size=len(rows))
+    rows["stops"] = np.where(2 * rows.usage + random.logistic(size=len(rows)) < 0, "yes", "no")
+    model = delivered(rows[:2_100], "stops", "logistic_regression", "roc_auc", Goal(time="month"))
+    review = model.evaluate(rows[-300:])
+    assert (review.verdict, drifted(review)) == ("holds", ["orders"])
+    assert model.evaluate(rows[-300:].assign(usage=random.normal(size=300))).verdict == "worse"

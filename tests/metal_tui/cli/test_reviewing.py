@@ -20,7 +20,8 @@ def test_an_outcome_stays_with_its_consultation(metal, base, tmp_path, monkeypat
     metal("fit", "visits.csv", "ridge", "-o", "m.metal")
     metal("rename", "visits", "clinic")
     kb.evaluate("m.metal", "later.csv", save=False)
-    metal("evaluate", "m.metal", "later.csv", "--no-save")
+    metal("evaluate", "m.metal", "later.csv", "--no-save", "--check", status=3)
+    metal("evaluate", "m.metal", "visits.csv", "--check", status=4)
     assert service.outcomes(base, "clinic") == []
 
     result = metal("evaluate", "m.metal", "later.csv", "--against", "m.metal", "--format", "json")
