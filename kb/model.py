@@ -84,10 +84,16 @@ class Model(BaseEstimator):
         predictions = np.concatenate([batch.decisions for batch in batches])
         return pd.DataFrame({"prediction": predictions, "low": low, "high": high})
 
+    def is_unsure(self, X: object, sure: float) -> np.ndarray:
+        """A mask of the rows to leave to a person, so that the others' classes are right at the rate `sure`."""
+        batches = self._predict_batches(X, PredictOptions(sure=sure))
+        return np.concatenate([batch.is_unsure for batch in batches if batch.is_unsure is not None])
+
     def reasons(self, X: object, count: int = 3) -> pd.DataFrame:
         """Up to `count` lines for each `row`, counted from 0: the `column`, `value` and `effect`, the strongest first.
 
         An effect is in the target's units, or in the probability of the positive class, or else of the predicted one.
+        The value of a text is its strongest words.
         """
         found = [batch.reasons for batch in self._predict_batches(X, PredictOptions(reasons=count)) if batch.reasons]
         columns = np.concatenate([each.columns for each in found])

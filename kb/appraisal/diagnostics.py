@@ -6,14 +6,17 @@ from dataclasses import replace
 import numpy as np
 from sklearn import metrics
 
+from kb.delivery.sure_rows import find_sure_level, measure_sure_levels
 from kb.trials.held_out import HeldOut
 from kb.trials.problem import Problem
 from kb.trials.scoring import ScoredRows
-from kb.types.appraisal import Diagnostics, Flagging, Points, Rows
+from kb.types.appraisal import ClassCurves, Diagnostics, Flagging, Points, Rows
 from kb.types.metrics import Metric, Worth
 from kb.types.runs import PARTS
 
 _MAX_POINTS = 400
+_POINTS_OF_A_CLASS = 80
+_SURE_RATES = (0.8, 0.9, 0.95, 0.98, 0.99)
 _DEPTHS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1)  # shares of the rows, the likeliest first
 _LIFT_BANDS = 10
 _ROWS_IN_A_BAND = 30
@@ -88,7 +91,7 @@ def _lift(tested: ScoredRows, exposures: np.ndarray) -> Rows:
 def _diagnose_classifier(tested: ScoredRows, problem: Problem) -> Diagnostics:
     """The diagnostics of a classifier.
 
-    Without a positive class, the curves are the rarest one's, and calibration is that of each row's predicted class.
+    Without a positive class, the gains are the rarest one's, and calibration is that of each row's predicted class.
     """
     truth = tested.truth
     predicted = tested.classes
@@ -108,12 +111,14 @@ def _diagnose_classifier(tested: ScoredRows, problem: Problem) -> Diagnostics:
     weights = tested.weights + np.finfo(float).tiny
     is_positive = truth == positive
     scores = tested.predictions[:, positive]
-    precision, recall, _ = metrics.precision_recall_curve(is_positive, scores, sample_weight=weights)
+    curves = _trace_curves(tested, positive, labels[positive], _MAX_POINTS)
+    by_class = [_trace_curves(tested, at, labels[at], _POINTS_OF_A_CLASS) for at in present if len(labels) > 2]
     found = replace(
         found,
         gains=_gains(tested, positive, problem.worth),
-        roc=_thin_points(*metrics.roc_curve(is_positive, scores, sample_weight=weights)[:2]),
-        precision_recall=_thin_points(recall[:-1], precision[:-1]),
+        roc=curves.roc,
+        precision_recall=curves.precision_recall,
+        by_class=sorted(by_class, key=lambda each: each.average_precision),
     )
     if tested.kind != "probabilities":
         return found
@@ -130,7 +135,26 @@ def _diagnose_classifier(tested: ScoredRows, problem: Problem) -> Diagnostics:
         }
         for band in _bands(stated, _MAX_BANDS)
     ]
-    return replace(found, calibration=calibration)
+    levels = measure_sure_levels(tested)
+    sure_levels = {rate: find_sure_level(levels, rate) for rate in _SURE_RATES}
+    return replace(found, calibration=calibration, sure_levels=sure_levels)
+
+
+def _trace_curves(tested: ScoredRows, place: int, label: str, n_points: int) -> ClassCurves:
+    """The curves of the class at this place against all others."""
+    is_case = tested.truth == place
+    scores = tested.predictions[:, place]
+    weights = tested.weights + np.finfo(float).tiny
+    false_alarms, hits, _ = metrics.roc_curve(is_case, scores, sample_weight=weights)
+    precision, recall, _ = metrics.precision_recall_curve(is_case, scores, sample_weight=weights)
+    return ClassCurves(
+        label=label,
+        share=float(np.average(is_case, weights=weights)),
+        roc=_thin_curve(false_alarms, hits, n_points),
+        precision_recall=_thin_curve(recall[:-1], precision[:-1], n_points),
+        roc_auc=float(metrics.auc(false_alarms, hits)),
+        average_precision=float(-np.diff(recall) @ precision[:-1]),
+    )
 
 
 def _flagging(tested: ScoredRows, positive: int) -> Flagging:
@@ -182,7 +206,14 @@ def _bands(values: np.ndarray, max_bands: int) -> list[np.ndarray]:
     return [np.flatnonzero(numbers == number) for number in np.unique(numbers)]
 
 
+def _thin_curve(x: np.ndarray, y: np.ndarray, n_points: int) -> Points:
+    """So many of a curve's points, evenly spaced along its length. A rare class has its bends among very few rows."""
+    lengths = np.cumsum(np.hypot(np.diff(x, prepend=x[0]), np.diff(y, prepend=y[0])))
+    indices = np.unique(np.searchsorted(lengths, np.linspace(0, lengths[-1], n_points)))
+    return list(zip(x[indices].tolist(), y[indices].tolist(), strict=True))
+
+
 def _thin_points(x: np.ndarray, y: np.ndarray) -> Points:
-    """An evenly spaced selection of a curve's points, few enough to draw."""
+    """An evenly spaced selection of the points, few enough to draw."""
     indices = np.unique(np.linspace(0, len(x) - 1, _MAX_POINTS).round().astype(int))
     return list(zip(x[indices].tolist(), y[indices].tolist(), strict=True))

@@ -1,5 +1,6 @@
 """A model's predictions for new rows, a batch at a time, with the flags, ranges and reasons that were asked for."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -9,20 +10,26 @@ import pandas as pd
 from kb.delivery.new_rows import CheckedRows
 from kb.delivery.predictor import Predictor
 from kb.delivery.quantities import plain_values, restore_type
+from kb.delivery.sure_rows import find_sure_level, select_probabilities
+from kb.delivery.word_reasons import find_strongest_words
 from kb.reading.applying import Batch, NewRows
-from kb.types.predictions import PredictOptions
+from kb.types.predictions import PredictOptions, SureLevel
 from kb.types.reading import ColumnReading
-from solver.errors import MetalError, Note
+from solver.errors import MetalError, Note, Remedy
 
 FIT_AGAIN = "Fit it again"
 _MEDIAN = 0.5
+# More rows are unsure than in the test: by this share, which the final training can explain, and so many deviations.
+_UNSURE_MARGIN = 0.1
+_UNSURE_DEVIATIONS = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Reasons:
     """The columns that moved each prediction most, with their values and effects, each of shape (rows, reasons).
 
-    The strongest comes first. Where fewer columns had an effect, the rest is None.
+    The strongest comes first. Where fewer columns had an effect, the rest is None. The value of a text is its
+    strongest words.
     """
 
     columns: np.ndarray
@@ -45,6 +52,7 @@ class PredictedBatch:
     ends: np.ndarray | None
     reasons: Reasons | None
     expected_gains: np.ndarray | None
+    is_unsure: np.ndarray | None
 
 
 class BatchPredictions:
@@ -68,10 +76,15 @@ class BatchPredictions:
     def __iter__(self) -> Iterator[PredictedBatch]:
         is_top = self._find_top_rows(self._options.top) if self._options.top else None
         start = 0
+        n_unsure = 0
         for batch in self._rows:
             end = start + len(batch.attributes)
-            yield _predict_batch(self._predictor, batch, self._options, None if is_top is None else is_top[start:end])
+            found = _predict_batch(self._predictor, batch, self._options, None if is_top is None else is_top[start:end])
+            n_unsure += 0 if found.is_unsure is None else int(found.is_unsure.sum())
+            yield found
             start = end
+        if self._options.sure:
+            self._own_notes += _note_unsure_rows(self._predictor, self._options.sure, n_unsure, start)
 
     def _find_top_rows(self, count: int) -> np.ndarray:
         """A mask of the `count` rows that are likeliest to be positive, of shape (rows,).
@@ -111,7 +124,33 @@ def _predict_batch(
     reasons = _find_reasons(predictor, rows, predictions, classes, options.reasons) if options.reasons else None
     worth = predictor.card.worth if predictor.gives_probabilities else None
     gains = worth.gain * predictions[:, predictor.positive] - worth.cost if worth else None
-    return PredictedBatch(batch.kept, predictions, decisions, ends, reasons, gains)
+    is_unsure = _find_unsure_rows(predictor, predictions, decisions, options.sure) if options.sure else None
+    return PredictedBatch(batch.kept, predictions, decisions, ends, reasons, gains, is_unsure)
+
+
+def _list_sure_levels(predictor: Predictor) -> tuple[SureLevel, ...]:
+    return predictor.reference.sure_levels if predictor.reference else ()
+
+
+def _find_unsure_rows(predictor: Predictor, predictions: np.ndarray, classes: np.ndarray, rate: float) -> np.ndarray:
+    """A mask of the rows to leave to a person, of shape (rows,). That is all of them if the rate is out of reach."""
+    level = find_sure_level(_list_sure_levels(predictor), rate)
+    return select_probabilities(predictions, classes) < (level.probability if level else np.inf)
+
+
+def _note_unsure_rows(predictor: Predictor, rate: float, n_unsure: int, n_rows: int) -> list[Note]:
+    """A caution if the rate is out of reach, or if so many rows are unsure that they are unlike the tested ones."""
+    level = find_sure_level(_list_sure_levels(predictor), rate)
+    if level is None:
+        most = math.floor(1000 * max(each.least_rate for each in _list_sure_levels(predictor))) / 1000
+        cause = f"Every row is unsure: the model's test shows no rows to be right {100 * rate:g}% of the time."
+        return [Note(cause, Remedy("The highest rate that it shows is this", "sure", f"{most:g}"))]
+    expected = 1 - level.share
+    margin = _UNSURE_MARGIN + _UNSURE_DEVIATIONS * math.sqrt(expected * level.share / n_rows)
+    if n_unsure / n_rows <= expected + margin:
+        return []
+    cause = f"{n_unsure / n_rows:.0%} of these rows are unsure, against {expected:.0%} in the model's test."
+    return [Note(f"{cause} They seem to be harder, so the rate may not hold for the others.", "Check a sample")]
 
 
 def _decide_classes(
@@ -162,7 +201,14 @@ def _find_reasons(
         column = columns[place]
         chosen = np.nonzero((places == place) & (effects != 0))
         reasons.columns[chosen] = column.name
-        reasons.values[chosen] = np.array(_format_cells(column, rows[column.name].iloc[chosen[0]]), dtype=object)
+        if column.is_text:
+            explained = None if classes is None else classes[chosen[0]]
+            cells = find_strongest_words(
+                predictor.predict, rows.iloc[chosen[0]], column.name, explained, effects[chosen]
+            )
+        else:
+            cells = _format_cells(column, rows[column.name].iloc[chosen[0]])
+        reasons.values[chosen] = np.array(cells, dtype=object)
         reasons.effects[chosen] = effects[chosen]
     return reasons
 
@@ -186,13 +232,23 @@ def check_options(predictor: Predictor, options: PredictOptions) -> None:
             predictor.reference.errors.check_coverage(options.coverage)
         elif not (predictor.panel and predictor.panel.ranges):
             raise MetalError("The model keeps no held-out errors, which ranges need.", FIT_AGAIN)
+    if options.sure is not None:
+        if card.task != "classification":
+            cause = f"The model predicts amounts of {card.target!r}, which are never simply right or wrong."
+            raise MetalError(cause, Remedy("For how sure each is, ask for ranges", "coverage", "0.8"))
+        if not predictor.gives_probabilities:
+            raise MetalError(
+                f"{card.algorithm} gives no probabilities to tell unsure rows by.", "Fit another algorithm"
+            )
+        if not _list_sure_levels(predictor):
+            raise MetalError("The model keeps no rates from held-out rows, which marking unsure rows needs.", FIT_AGAIN)
     if options.reasons and not predictor.reference:
         raise MetalError("The model is from an earlier METAL, and lacks what reasons need.", FIT_AGAIN)
 
 
 def _format_cells(column: ColumnReading, cells: pd.Series) -> list:
     """The cells as plain values, with None for a missing value."""
-    if column.levels or column.is_text:
+    if column.levels:
         return [cell if isinstance(cell, str) else None for cell in cells.tolist()]
     values = cells.to_numpy()
     if column.format.kind != "date":

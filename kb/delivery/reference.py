@@ -11,11 +11,13 @@ from kb.delivery.clusters import cluster_size, number_time_clusters
 from kb.delivery.histograms import Histogram, build_histogram
 from kb.delivery.leads import BacktestedLead
 from kb.delivery.ranges import ErrorModel, fit_error_model
+from kb.delivery.sure_rows import measure_sure_levels
 from kb.delivery.training_rows import Checksum, RowFilter, build_row_filters
 from kb.trials.baselines import best_constant, predict_baseline
 from kb.trials.cross_validation import CrossValidation
 from kb.trials.measurements import range_widening
 from kb.trials.rows import Rows
+from kb.types.predictions import SureLevel
 from kb.types.reading import Reading
 
 _STRETCHES = 10
@@ -49,6 +51,7 @@ class Reference:
     checksum: Checksum | None = None
     row_filters: tuple[RowFilter, ...] = ()
     backtests: BacktestedLead | None = None
+    sure_levels: tuple[SureLevel, ...] = ()  # of a classifier that gives probabilities
 
     def bins(self, reading: Reading, rows: pd.DataFrame, names: Sequence[str]) -> dict[str, np.ndarray]:
         """For each of the named columns, its rows' bin numbers, with shape (rows,)."""
@@ -101,9 +104,12 @@ def add_held_out_errors(reference: Reference, reading: Reading, validation: Cros
         tested_rows=len(places),
         range_widening=range_widening(problem),
     )
-    if problem.rows.n_classes or problem.rows.cells or not validation.held_out:  # a panel has ranges of its own
+    if problem.rows.cells or not validation.held_out:  # a panel has ranges of its own
         return reference
-    tested = problem.scored_rows(validation.held_out, metric).take(first[: reference.rows])
+    tested = problem.scored_rows(validation.held_out, metric)
+    if problem.rows.n_classes:
+        return replace(reference, sure_levels=measure_sure_levels(tested.take(first)))
+    tested = tested.take(first[: reference.rows])
     names = [name for name in reference.histograms if name != problem.split.column]
     bins = reference.bins(reading, problem.rows.attributes.iloc[places[: reference.rows]], names)
     binnings = {name: (bins[name], reference.histograms[name].n_bins) for name in names}

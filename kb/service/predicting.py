@@ -23,7 +23,8 @@ class Predictions:
 
     Iterate once for a list of rows for each batch, in the file's order. `notes` are complete after that.
     A row has a cell for each name in `header`: those of `kept_names`, of `prediction_names` (the prediction, with any
-    range or expected gain), of `share_names` (the probability of each of `classes`), and of each of `reason_names`.
+    range, expected gain or mark as unsure), of `share_names` (the probability of each of `classes`), and of each of
+    `reason_names`.
     """
 
     def __init__(
@@ -46,6 +47,9 @@ class Predictions:
         self.kept_names = rows.kept_names
         self.prediction_names = ["prediction", *(("low", "high") if asked.coverage else ())]
         self.prediction_names += ["expected_gain"] if predictor.card.worth and self.classes else []
+        self.prediction_names += ["unsure"] if asked.sure else []
+        self._sure = asked.sure
+        self._n_unsure = 0
         self._weights = _read_weights(rows, predictor.card.weight) if "expected_gain" in self.prediction_names else None
         self.share_names = [f"p_{label}" for label in self.classes]
         numbers = range(1, 1 + min(asked.reasons or 0, len(predictor.card.columns)))
@@ -66,6 +70,8 @@ class Predictions:
                 weights = np.ones(end - start) if self._weights is None else self._weights[start:end]
                 self._flagged_weight += float(weights[is_flagged].sum())
                 self._flagged_gain += float(weights[is_flagged] @ batch.expected_gains[is_flagged])
+            if batch.is_unsure is not None:
+                self._n_unsure += int(batch.is_unsure.sum())
             start = end
             yield list(zip(*self._columns(batch), strict=True))
 
@@ -73,9 +79,13 @@ class Predictions:
     def notes(self) -> list[Note]:
         if self._predictor.card.task == "classification" and not self.classes:
             return [*self._batches.notes, Note(f"{self._predictor.card.algorithm} gives no probabilities.")]
-        if "expected_gain" in self.prediction_names:
-            return [*self._batches.notes, Note(self._profit_sentence(), level="fact")]
-        return self._batches.notes
+        facts = [self._profit_sentence()] if "expected_gain" in self.prediction_names else []
+        if self._sure and self._n_unsure < self.n_rows:
+            facts.append(
+                f"Unsure, and left to a person: {self._n_unsure:,} of {counted(self.n_rows, 'row')}. "
+                f"Of the others, {100 * self._sure:g}% or more should be right."
+            )
+        return [*self._batches.notes, *(Note(fact, level="fact") for fact in facts)]
 
     def _profit_sentence(self) -> str:
         """What acting on the flagged rows is expected to bring, with rows weighted as in the model's report."""
@@ -106,6 +116,8 @@ class Predictions:
                 yield plain_values(amounts, target.format, are_days=self._predictor.predicts_days)
         if batch.expected_gains is not None:
             yield batch.expected_gains.tolist()
+        if batch.is_unsure is not None:
+            yield batch.is_unsure.tolist()
         if self.classes:
             yield from batch.predictions.T.tolist()
         if reasons := batch.reasons:

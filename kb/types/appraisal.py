@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from kb.types.advice import Advice
 from kb.types.panel_forecast import PanelForecast
+from kb.types.predictions import SureLevel
 from kb.types.request import Split
 from kb.types.runs import Measurement
 from kb.types.table import Column
@@ -31,6 +32,18 @@ class Flagging:
 
 
 @dataclass(frozen=True)
+class ClassCurves:
+    """How well one class is told from all others. `share` is its share of the weight."""
+
+    label: str
+    share: float
+    roc: Points
+    precision_recall: Points
+    roc_auc: float
+    average_precision: float
+
+
+@dataclass(frozen=True)
 class Diagnostics:
     """Curves and tables of held-out predictions.
 
@@ -39,6 +52,9 @@ class Diagnostics:
     The curves and `gains` are for `positive` against all other classes, and `flagging` is what the model's own rule
     does with it. `lift` has the tenths of a tariff, and `total_error` is the share by which all predictions together
     were too high. Means and shares are by weight, except for the share of rows that is called `flagged`.
+
+    Of more than two classes, `by_class` has the curves of each, the hardest first. `sure_levels` has, for some rates,
+    the rows that are right so often, or None.
     """
 
     tested_rows: int
@@ -55,6 +71,8 @@ class Diagnostics:
     total_error: float | None = None
     lift: Rows = ()
     coverage: float | None = None  # of a quantile: the share of outcomes at or below it, also in `error_bands`
+    by_class: Sequence[ClassCurves] = ()
+    sure_levels: Mapping[float, SureLevel | None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

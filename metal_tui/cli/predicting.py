@@ -35,6 +35,7 @@ _predict_options = option_group(
     PredictOptions,
     click.Option(["--threshold"], type=float, metavar="P", help="Give the positive class from this probability on."),
     click.Option(["--top"], type=int, metavar="N", help="Give the positive class to the N likeliest rows."),
+    click.Option(["--sure"], type=float, metavar="P", help="Mark rows as unsure, so that the rest is right so often."),
     click.Option(["--range", "coverage"], type=float, metavar="SHARE", help="Add ranges that hold so often, as 0.8."),
     click.Option(["--reasons"], type=int, metavar="N", help="Add the N columns that moved each prediction most."),
 )

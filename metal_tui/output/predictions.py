@@ -39,7 +39,7 @@ def _as_csv(predictions: Predictions) -> Iterator[str]:
     def cell(value: object) -> object:
         if isinstance(value, str):  # a label such as -1 is a number to a spreadsheet, and needs no guard
             return value if _PLAIN_NUMBER.fullmatch(value) else guarded(visible_lines(value))
-        return value
+        return str(value).lower() if isinstance(value, bool) else value
 
     for number, rows in enumerate(predictions):
         yield csv_lines(map(cell, row) for row in ([predictions.header, *rows] if number == 0 else rows))

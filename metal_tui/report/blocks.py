@@ -1,7 +1,7 @@
 """What a report is made of, whatever its format. All text is raw here: each format escapes it."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from kb.types.appraisal import Points
 from metal_tui.output.chart import Chart, round_numbers
@@ -14,7 +14,10 @@ _MOST_STEPS = 5  # between the ticks of a small plot
 
 @dataclass(frozen=True)
 class SquarePlot:
-    """A square plot. All places run from 0 to 1, rightwards and upwards. `guide` is a dashed line to compare with."""
+    """A square plot. All places run from 0 to 1, rightwards and upwards. `guide` is a dashed line to compare with.
+
+    `thin_lines` are drawn behind `line`, by their names.
+    """
 
     title: str
     across: str
@@ -23,6 +26,7 @@ class SquarePlot:
     line: Points = ()
     dots: Points = ()
     guide: Points = ((0, 0), (1, 1))
+    thin_lines: Mapping[str, Points] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

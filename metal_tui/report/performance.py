@@ -4,7 +4,7 @@ from kb.types.advice import Advice
 from kb.types.appraisal import Appraisal, Diagnostics
 from kb.types.criteria import in_human_units
 from kb.types.metrics import metrics_of
-from metal_tui.output.sheet import Field, Sheet, percent, plain
+from metal_tui.output.sheet import Field, Sheet, fixed, percent, plain
 from metal_tui.output.text import capitalised
 from metal_tui.report.answer import share_text
 from metal_tui.report.blocks import SHARE_TICKS, Block, Sections, SquarePlot, SquarePlots, scaled
@@ -15,6 +15,7 @@ _MOST_DRIVERS = 12
 _LEAST_MOVE = 0.01  # of the largest
 _MOST_CONFUSED = 8  # classes in a matrix; more get a row each
 _MOST_CLASSES = 40
+_LONGEST_LABEL = 20  # in the title of a plot
 _NAIVE = "the best forecast that needs no model: a mean, the last value, or that of the last day, week or year"
 
 
@@ -26,10 +27,11 @@ def performance_sections(advice: Advice, appraisal: Appraisal) -> Sections:
         "How well it does": [
             *_scores(advice, appraisal, found),
             *_errors(target, found, advice.goal.weight),
-            *_curves(found),
+            *(_curves_of_classes(found, advice.goal.positive) if found.by_class else _curves(found)),
         ],
         "Over time": over_time(appraisal),
         "Whether its probabilities hold": _calibration(found, is_for_positive=appraisal.has_positive_class),
+        "Which rows to leave to a person": _unsure_rows(found),
         "What it confuses": _confusion(found),
         "What drives it": _drivers(appraisal),
     }
@@ -119,6 +121,39 @@ def _curves(found: Diagnostics) -> list[Block]:
     return [SquarePlots([roc, precision])]
 
 
+def _curves_of_classes(found: Diagnostics, positive: str | None) -> list[Block]:
+    """The curves of all classes. That of the positive class stands out, or else that of the hardest."""
+    marked = next((each for each in found.by_class if each.label == positive), found.by_class[0])
+    roc = SquarePlot(
+        "ROC curves (dashed: guessing)",
+        "False alarms among the other rows",
+        "Cases of the class found",
+        SHARE_TICKS,
+        marked.roc,
+        thin_lines={each.label: each.roc for each in found.by_class},
+    )
+    precision = SquarePlot(
+        f"Precision and recall (thick: {quoted(marked.label[:_LONGEST_LABEL])})",
+        "Cases of the class found (recall)",
+        "Flags that are right (precision)",
+        SHARE_TICKS,
+        marked.precision_recall,
+        guide=(),
+        thin_lines={each.label: each.precision_recall for each in found.by_class},
+    )
+    fields = [
+        Field("label", "Class"),
+        Field("share", "Share of all", share_text),
+        Field("average_precision", "Average precision", fixed(3)),
+        Field("roc_auc", "ROC AUC", fixed(3)),
+    ]
+    intro = (
+        f"How well each of the {len(found.by_class):,} classes is told from all others, the hardest first. "
+        "Guessing would have a class's share as its average precision."
+    )
+    return [intro, SquarePlots([roc, precision]), Sheet("", fields, [vars(each) for each in found.by_class])]
+
+
 def _calibration(found: Diagnostics, *, is_for_positive: bool) -> list[Block]:
     if not found.calibration:
         return []
@@ -140,6 +175,28 @@ def _calibration(found: Diagnostics, *, is_for_positive: bool) -> list[Block]:
         ),
         Sheet("", fields, found.calibration),
     ]
+
+
+def _unsure_rows(found: Diagnostics) -> list[Block]:
+    if not found.sure_levels:
+        return []
+    rows = [
+        {"wanted": rate, "share": 0.0, "left": 1.0, "rate": None, "probability": None}
+        | (vars(level) | {"left": 1 - level.share} if level else {})
+        for rate, level in found.sure_levels.items()
+    ]
+    fields = [
+        Field("wanted", "To be right at least", percent),
+        Field("share", "The model handles", share_text),
+        Field("left", "Left to a person", share_text),
+        Field("rate", "Right in the test", lambda rate: f"{rate:.1%}"),
+        Field("probability", "From a probability of", lambda probability: f"{probability:.1%}"),
+    ]
+    intro = (
+        "The model can handle the rows that it is surest of, and mark the others as unsure. These are shares of the "
+        "rows. Each rate has a margin for the noise of the test, and is over all classes together."
+    )
+    return [intro, Sheet("", fields, rows)]
 
 
 def _confusion(found: Diagnostics) -> list[Block]:

@@ -16,6 +16,7 @@ _FOR_TASK = {
     "classification": [
         Question("threshold", "Flag from", hint="optional: a probability, such as 0.3"),
         Question("top", "Or flag the top", hint="optional: a number of rows, such as 500"),
+        Question("sure", "Or mark unsure", hint="optional: how often the rest is right: 98%"),
     ],
     "regression": [Question("coverage", "Range", hint="optional: how often it holds, such as 80%")],
 }
@@ -32,6 +33,7 @@ def offer_prediction(
             top=whole_number(typed.get("top", ""), "The top", least=1),
             coverage=parse_share(typed.get("coverage", ""), "Range"),
             reasons=whole_number(typed["reasons"], "Reasons") or None,
+            sure=parse_share(typed.get("sure", ""), "Mark unsure"),
         )
         data = typed_file(page, data)
         file = page.session.destination(output, kind_among(("csv", "workbook"), output), also_read=model)

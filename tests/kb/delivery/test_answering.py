@@ -64,6 +64,7 @@ def test_reasons_of_classes_speak_for_the_positive_one_and_cover_text_dates_and_
     reasons = delivered(frame, "leaves", "logistic_regression").reasons(frame)
     first = reasons.groupby("row").first()
     assert set(first.column[is_angry]) == {"remark"} and (first.effect[is_angry] > 0).all()
+    assert {value.partition(",")[0] for value in first.value[is_angry]} == {"angry"}
     values = reasons[reasons.row == 0].set_index("column")["value"]
     assert values["age"] is None and values["joined"] == str(frame.joined[0].date())
 

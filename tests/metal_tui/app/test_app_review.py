@@ -27,6 +27,11 @@ async def test_a_saved_model_flags_rows_with_reasons_and_is_reviewed(launch, bas
             rows = list(csv.DictReader(file))
         assert len(rows) == 300 and sum(row["prediction"] == "ill" for row in rows) == 9 and rows[0]["reason_2"]
 
+        await user.press("home", "down", "enter", "l", *["down"] * 6, "9", "5", "%")
+        await user.press("enter", "y")
+        with open("visits-predictions.csv") as file:
+            assert {row["unsure"] for row in csv.DictReader(file)} == {"true", "false"}
+
         await user.press("end", "up", "enter", "l", "enter")
         assert "Worse than promised" in user.text and user.column("drift", "column")[0] == "dose"
         await user.press("enter")

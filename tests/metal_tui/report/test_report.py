@@ -118,6 +118,19 @@ def test_the_report_begins_with_the_clients_problem_and_its_tables_add_up(base, 
     assert share == pytest.approx(1 / (1 + np.exp(-card.start - sum(add for _, add in picked.values()))), abs=0.02)
 
 
+def test_many_classes_all_have_curves_and_the_unsure_rows_are_the_models_own(base, tmp_path):
+    random = np.random.RandomState(0)
+    team = random.choice(4, 400, p=[0.4, 0.3, 0.2, 0.1])
+    frame = pd.DataFrame({"size": (np.array([0, 4, 5, 12])[team] + random.normal(size=400)).round(2)})
+    consultation = decided(base, frame.assign(team=np.array(["a", "b", "<c>", "d"])[team]), tmp_path, "lda")
+    found = service.appraise(consultation).diagnostics
+    assert [each.label for each in found.by_class[:2]] == ["<c>", "b"]  # and not the rarest, which is the easiest
+    html = html_report(consultation)
+    assert html.count('class="thin"') == 8 and "<c>" not in html and "Which rows to leave to a person" in html
+    assert found.sure_levels[0.95] in kb.fit("data", kb=base.path).predictor.reference.sure_levels
+    assert 0.4 < found.sure_levels[0.95].share < 0.7 and found.sure_levels[0.95].rate > 0.95
+
+
 def test_a_tree_is_given_as_rules_in_the_columns_own_units(base, tmp_path):
     random = np.random.RandomState(0)
     frame = pd.DataFrame({"noise": random.normal(size=600), "area": random.randint(1, 9, 600) * 1000})
