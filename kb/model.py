@@ -25,7 +25,9 @@ from kb.types.conversion import Conversion
 from kb.types.estimates import COVERAGE
 from kb.types.evaluation import Evaluation
 from kb.types.predictions import PLAIN_PREDICTIONS, PredictOptions
+from kb.types.refresh import Refresh
 from kb.types.request import NO_OPTIONS
+from kb.types.runs import FIT_LIMITS
 from solver.errors import Note
 
 
@@ -108,6 +110,22 @@ class Model(BaseEstimator):
 
         rival = (against.card.algorithm, against.predictor) if isinstance(against, Model) else against
         return open_review(self.predictor, data, NO_OPTIONS).evaluate(rival)
+
+    def refresh(self, data: object, *, accept_changes: bool = False) -> Refresh:
+        """How a refresh on the grown table ended. If it is `replaced`, this object is the new model; no file changes.
+
+        `kb.refresh` works on a model's file, can race again, and stores the outcome.
+        """
+        from kb.refreshing.deciding import decide_refresh  # here, so that predicting does not wait for training's code
+        from kb.workers.workers import Workers
+
+        with Workers(FIT_LIMITS) as workers:
+            decision = decide_refresh(self.predictor, data, NO_OPTIONS, workers, accept_changes=accept_changes)
+        if decision.challenger:
+            self.predictor = decision.challenger
+            self.notes = decision.result.notes
+            self.__dict__.pop("packed", None)
+        return decision.result
 
     def save(self, path: str | Path | Destination) -> list[str]:
         """The types that a reader must trust, those of an own algorithm, once the model file is written."""

@@ -77,6 +77,7 @@ def main() -> None:
     tables = {
         "customers": earlier,
         "customers-later": later,
+        "customers-grown": pd.concat([earlier, later.drop(columns="old_score")]),
         "policies": policies(random, 5_000),
         "sales": all_sales[all_sales.day < "2026"],
         "sales-later": all_sales[all_sales.day >= "2026"],

@@ -18,7 +18,7 @@ from kb.trials.cross_validation import CrossValidation
 from kb.trials.measurements import range_widening
 from kb.trials.rows import Rows
 from kb.types.predictions import SureLevel
-from kb.types.reading import Reading
+from kb.types.reading import CellFormat, ColumnReading, Reading
 
 _STRETCHES = 10
 _MOST_CELLS = 2_000_000  # of a large table only the first rows are summed up, which are a random sample
@@ -32,7 +32,8 @@ class Reference:
     The `histograms` are of `rows` training rows, in clusters of `cluster_size`, each of which spans `stretch` in time.
     `fingerprint` finds the consultation again, whatever it is called by then. The constant `baseline_prediction` got
     `baseline_score` on the `tested_rows` that the card's expected score comes from. That score's range is wider than
-    its own error by the factor `range_widening`. `is_never_negative` and `is_whole` describe a target of numbers.
+    its own error by the factor `range_widening`. `is_never_negative`, `is_whole` and `target` describe a target of
+    numbers.
     `checksum` and `row_filters` keep the training rows out of a review. A model in time order has `backtests`.
     """
 
@@ -42,6 +43,7 @@ class Reference:
     stretch: float | None = None
     is_never_negative: bool = False
     is_whole: bool = False
+    target: Histogram | None = None
     fingerprint: str | None = None
     baseline_prediction: tuple[float, ...] = ()
     baseline_score: float | None = None
@@ -83,9 +85,15 @@ def summarise_rows(rows: Rows, reading: Reading) -> Reference:
         stretch=stretch,
         is_never_negative=is_amount and bool(rows.labels.min() >= 0),
         is_whole=is_amount and bool((rows.labels == np.floor(rows.labels)).all()),
+        target=build_target_histogram(sample.labels) if is_amount else None,
         checksum=Checksum.of(rows.attributes),
         row_filters=() if rows.cells else build_row_filters(rows.attributes.drop(columns=time_column)),
     )
+
+
+def build_target_histogram(labels: np.ndarray) -> Histogram:
+    """The histogram of a target of numbers, by which a refresh notices a change of its unit."""
+    return build_histogram(ColumnReading("", 0, CellFormat("number")), pd.Series(labels), None, None)
 
 
 def add_held_out_errors(reference: Reference, reading: Reading, validation: CrossValidation) -> Reference:

@@ -42,10 +42,11 @@ def read_table(
     """Read `request.source`, or the frame if there is one. A large table gives a sample of rows, unless `whole`.
 
     A frame is one of pandas or Polars, an Arrow table, a dict of columns or a list of dicts. The names of a model's
-    reading, `trained`, tell where the header is.
+    reading, `trained`, tell where the header is, and how its columns are spelled.
     """
     options = request.options
     raw = open_source(request.source, options, trained) if frame is None else open_frame(frame, options, trained)
+    raw = _with_trained_names(raw, trained) if trained else raw
     file_names = raw.names
     parts = _find_usable_parts(request, raw)
     asked = _asked_roles(request, (*file_names, joined_name(parts)) if parts else file_names)
@@ -277,6 +278,13 @@ class _Survey:
         if name not in self._asked and (dates := read_date_keys(name, cells)):
             return TypedColumn(Column(name, "numeric", "dates"), dates, dates.remarks)
         return assign_role(name, cells, self._raw.conventions, self._asked.get(name))
+
+
+def _with_trained_names(raw: RawTable, trained: Reading) -> RawTable:
+    """The table with a model's spelling for each column that it has spelled otherwise."""
+    strangers = [name for name in raw.names if name not in trained.names]
+    spellings = {only_match(name, strangers): name for name in trained.names if name not in raw.positions}
+    return replace(raw, positions={spellings.get(name, name): at for name, at in raw.positions.items()})
 
 
 def _split_column(request: DataRequest, names: tuple[str, ...]) -> str | None:

@@ -78,7 +78,7 @@ def fit(consultation: Consultation, workers: Workers, typed: str | None = None, 
             continue
         rows = rows_of(consultation.dataset.rows, consultation.record.goal)
         model = _train_model(consultation, pick, rows)
-        if breach := find_breach(model, rows, consultation.advice):
+        if breach := find_breach(model, rows, consultation.advice.preferences):
             breaches.append(Note(breach))
             continue
         _record_delivery(consultation, pick.validation, model, is_winner=not name)
@@ -233,7 +233,7 @@ def _train_model(consultation: Consultation, pick: _Pick, rows: Rows) -> Model:
         rows_unused=(len(rows) if rows.cells else table.n_examples) - learned,
         versions={"metal": version("metal-advisor"), **trained_with},
     )
-    return wrap_predictor(predictor)
+    return wrap_predictor(replace(predictor, preferences=advice.preferences))
 
 
 def _record_delivery(consultation: Consultation, validation: CrossValidation, model: Model, *, is_winner: bool) -> None:

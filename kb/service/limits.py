@@ -10,6 +10,7 @@ from kb.trials.rows import Rows, rows_of
 from kb.types.advice import Advice
 from kb.types.criteria import in_human_units
 from kb.types.datasets import Dataset
+from kb.types.profiles import Profile
 from solver.errors import MetalError
 
 
@@ -24,17 +25,17 @@ def check_portable_columns(dataset: Dataset, advice: Advice) -> None:
         check_columns(rows_of(dataset.rows, dataset.record.goal).reading)
 
 
-def find_breach(model: Model, rows: Rows, advice: Advice) -> str:
+def find_breach(model: Model, rows: Rows, preferences: Profile) -> str:
     """A sentence on how this very model breaks a limit on portability, size or latency; empty if it keeps them."""
     predictor = model.predictor
     name = model.card.algorithm
-    is_portable = advice.preferences.must_be_portable
+    is_portable = preferences.must_be_portable
     if is_portable:
         try:
             check_model(predictor.pipelines, predictor.reading, predictor.card)
         except MetalError as error:
             return str(error)
-    for limit in advice.preferences.parsed_limits():
+    for limit in preferences.parsed_limits():
         allowed = in_human_units(limit.criterion, limit.value)
         if limit.criterion == "model_size" and not limit.admits(size := len(model.packed.content)):
             return f"The file of {name} would take {in_human_units('model_size', size)}, and the limit is {allowed}."

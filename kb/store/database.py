@@ -68,7 +68,7 @@ def application_id(path: str | Path) -> int | None:
 
     SQLite is asked, since opening and closing a database in any other way drops all this process's locks on it.
     """
-    uri = sqlite_uri(Path(path).absolute(), "immutable=1")
+    uri = sqlite_uri(Path(path).absolute(), "mode=ro&immutable=1")  # or it would create a file that is absent
     try:
         with closing(sqlite3.connect(uri, uri=True)) as connection:
             return connection.execute("PRAGMA application_id").fetchone()[0] if os.path.getsize(path) else None

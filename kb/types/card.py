@@ -20,7 +20,8 @@ class Card:
     split in time. Of two classes, a row gets the positive one if its probability is above `threshold`. `predicts` says
     whether an amount is a number, a date or a duration; errors of the last two are in days. The fields from `weight`
     on are the goal's. A forecaster of a panel has `series`, the columns that tell those apart, and its file
-    `holds_series`: their names, forecasts and backtest errors.
+    `holds_series`: their names, forecasts and backtest errors. `left_out_times` has the first and the last of
+    each stretch of time whose rows a refresh found spoiled, and did not learn from.
     """
 
     dataset: str
@@ -58,6 +59,12 @@ class Card:
     quantile: float | None = None
     series: Sequence[str] | None = None
     every: str | None = None
+    left_out_times: Sequence[tuple[float, float]] = ()
+
+    @property
+    def table_rows(self) -> int:
+        """The rows of the table that it was trained on, with those that a budget left unused."""
+        return self.rows + self.rows_unused
 
     @property
     def worth(self) -> Worth | None:

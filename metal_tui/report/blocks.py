@@ -38,14 +38,18 @@ class SquarePlots:
 
 @dataclass(frozen=True)
 class TimePlot:
-    """The truth over all time, and the forecast from `origin` on. All places run from 0 to 1."""
+    """The truth over all time, and the forecast from `origin` on, or two other lines that `key` names.
+
+    All places run from 0 to 1.
+    """
 
     title: str
     truth: Points
     forecast: Points
-    origin: float
+    origin: float | None
     time_ticks: Ticks
     value_ticks: Ticks
+    key: str = "Grey: the truth. Coloured: the forecast, from the dashed line on."
 
 
 @dataclass(frozen=True)

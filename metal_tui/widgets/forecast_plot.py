@@ -1,20 +1,17 @@
 """A series' history, forecast and range, in characters. Shading marks the range, so no colour is needed."""
 
-import math
 from collections import defaultdict
 from itertools import pairwise
 
 from textual.content import Content
 from textual.widget import Widget
 
-from metal_tui.output.chart import round_numbers
 from metal_tui.output.forecast_curves import Curves
+from metal_tui.widgets.axes import draw_with_axes, find_cell
 from metal_tui.widgets.plot import DOT_BITS
-from metal_tui.widgets.text import MUTED, literal, muted
+from metal_tui.widgets.text import MUTED, literal
 
 _BRAILLE = 0x2800
-_LEAST_WIDTH = 20
-_ROWS_FOR_A_TICK = 2
 _FORECAST = "bold $text-accent"
 
 Cell = tuple[int, int]
@@ -34,28 +31,9 @@ class ForecastPlot(Widget):
 
     def render(self) -> Content:
         curves = self._curves
-        height = self.size.height - 2
-        if curves is None or height < 2:
+        if curves is None:
             return Content("")
-        ticks = {
-            min(int((1 - curves.share_of(value)) * height), height - 1): curves.show(value)
-            for value in round_numbers(curves.least, curves.span, max(height // _ROWS_FOR_A_TICK, 2) + 1)
-        }
-        margin = max(map(len, ticks.values()), default=0) + 3
-        width = self.size.width - margin - 1
-        if width < _LEAST_WIDTH:
-            return muted(" There is no room for a plot.")
-        canvas = _Canvas(curves, width, height)
-        rows = [muted((f"{ticks[y]} ┤" if y in ticks else "│").rjust(margin)) + canvas.line(y) for y in range(height)]
-        axis = ["─"] * width
-        labels = " " * (margin + width)
-        for share, label in curves.time_ticks:  # a label that finds no room gives way to those before it
-            x = canvas.column_of(share)
-            start = max(min(margin + x - len(label) // 2, margin + width - len(label)), 1)
-            if labels[start - 1 : start + len(label) + 1].isspace():
-                axis[x] = "┬"
-                labels = labels[:start] + label + labels[start + len(label) :]
-        return Content("\n").join([*rows, muted("└".rjust(margin) + "".join(axis)), muted(labels)])
+        return draw_with_axes(self.size, curves, lambda width, height: _Canvas(curves, width, height).lines())
 
 
 class _Canvas:
@@ -64,7 +42,7 @@ class _Canvas:
     def __init__(self, curves: Curves, width: int, height: int) -> None:
         self._width = width
         self._height = height
-        self._first_coming = self.column_of(curves.forecast[0][0])
+        self._first_coming = find_cell(curves.forecast[0][0], width)
         self._dots: dict[Cell, int] = defaultdict(int)
         self._shaded: set[Cell] = set()
         for line in (*curves.history, curves.forecast):
@@ -76,10 +54,10 @@ class _Canvas:
         for x, y in self._trace(curves.lows):
             self._shaded |= {(x // 2, row) for row in range(tops[x // 2], y // 4 + 1)}
 
-    def column_of(self, share: float) -> int:
-        return self._place((share, 0))[0] // 2
+    def lines(self) -> list[Content]:
+        return [self._line(y) for y in range(self._height)]
 
-    def line(self, y: int) -> Content:
+    def _line(self, y: int) -> Content:
         def cell(x: int) -> tuple[str, str]:
             if dots := self._dots.get((x, y)):
                 return chr(_BRAILLE + dots), _FORECAST if x >= self._first_coming else ""
@@ -89,8 +67,7 @@ class _Canvas:
 
     def _place(self, point: tuple[float, float]) -> Cell:
         """The dot at these shares of the width and the height."""
-        across = min(math.floor(point[0] * 2 * self._width), 2 * self._width - 1)
-        return across, min(math.floor((1 - point[1]) * 4 * self._height), 4 * self._height - 1)
+        return find_cell(point[0], 2 * self._width), find_cell(1 - point[1], 4 * self._height)
 
     def _trace(self, points: list[tuple[float, float]]) -> list[Cell]:
         """The dots of a line through the points."""

@@ -1,0 +1,152 @@
+"""Signs that rows are spoiled: a changed unit, an emptied column, rows that are gone, and swapped labels.
+
+New rows are judged in batches, against earlier batches of the same length, so that the usual noise and the seasons
+raise no alarm.
+"""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from kb.delivery.histograms import Histogram
+from solver.names import quoted
+
+# Factors by which a column's size lies beyond that of every earlier batch. See tests/benchmarks/refresh_alarms.py.
+_DOUBTFUL_FACTOR = 1.7  # pounds for kilograms make 2.2, less the noise
+_SURE_FACTOR = 6  # a slipped digit makes 10, less the noise
+_RESTATED_FACTOR = 1.5  # for rows that the model has learned from, which have no such noise
+_DECILES = np.linspace(0.1, 0.9, 9)
+_EMPTY_SHARE = 0.9
+_USUALLY_EMPTY_SHARE = 0.5
+_THIN_SHARE = 0.75  # of the fewest rows that a time has lately had
+_RECENT_BATCHES = 8  # a week of days, and one more
+_FALSE_SWAPS = 0.01  # for a model with no skill at all, and far fewer for any other
+_LEAST_SWAP_SCORE = 3  # in standard errors
+_MOST_PAIRED_CLASSES = 20
+
+
+@dataclass(frozen=True)
+class Fault:
+    """What is wrong with some rows, as a clause. Unless it `is_sure`, the world may really have changed so."""
+
+    clause: str
+    is_sure: bool
+
+
+def find_changed_sizes(
+    new: pd.DataFrame, batches: np.ndarray, earlier: pd.DataFrame, earlier_batches: np.ndarray
+) -> dict[int, Fault]:
+    """By batch, the column of amounts that is furthest out of line, if one is. `batches` has each new row's number."""
+    if new.columns.empty:
+        return {}
+    usual = _measure_sizes(earlier, earlier_batches)
+    sizes = _measure_sizes(new, batches)
+    excess = np.maximum(sizes / usual.max(), usual.min() / sizes)
+    noise = np.sqrt(usual.max() / usual.min())
+    excess = excess.where(excess >= np.maximum(noise, _DOUBTFUL_FACTOR)).dropna(how="all")
+    faults = {}
+    for batch, name in excess.idxmax(axis=1).items():
+        clause = _describe_factor(name, sizes[name][excess[name].dropna().index].median() / usual[name].median())
+        faults[batch] = Fault(clause, is_sure=excess[name][batch] >= _SURE_FACTOR)
+    return faults
+
+
+def find_emptied_columns(
+    new: pd.DataFrame, batches: np.ndarray, earlier: pd.DataFrame, earlier_batches: np.ndarray
+) -> dict[int, Fault]:
+    """By batch, a column that is empty there, though it was mostly filled in every earlier batch."""
+    was_filled = earlier.isna().groupby(earlier_batches).mean().max() <= _USUALLY_EMPTY_SHARE
+    is_emptied = (new.isna().groupby(batches).mean() >= _EMPTY_SHARE) & was_filled
+    names = is_emptied[is_emptied.any(axis=1)].idxmax(axis=1)
+    return {batch: Fault(f"{quoted(name)} is empty", is_sure=False) for batch, name in names.items()}
+
+
+def find_thin_batches(
+    times: np.ndarray, batches: np.ndarray, earlier_times: np.ndarray, earlier_batches: np.ndarray, least_rows: int
+) -> dict[int, Fault]:
+    """The batches with far fewer rows for each time than the latest earlier ones, if those had `least_rows` or more.
+
+    A thin last batch after a full one may just be under way, and is let pass.
+    """
+    usual = _count_rows_per_time(earlier_times, earlier_batches).iloc[-_RECENT_BATCHES:]
+    counts = _count_rows_per_time(times, batches)
+    thin = counts[counts < _THIN_SHARE * usual.min() * np.sqrt(usual.min() / usual.max())]
+    if usual.min() < least_rows or (len(counts) > 1 and list(thin.index) == [counts.index[-1]]):
+        return {}
+    return {
+        batch: Fault(
+            f"rows are missing: there are {count:,.0f} for each time, where there were {usual.iloc[-1]:,.0f}", False
+        )
+        for batch, count in thin.items()
+    }
+
+
+def find_swapped_labels(
+    labels: np.ndarray, predictions: np.ndarray, batches: np.ndarray, classes: tuple[str, ...]
+) -> dict[int, Fault]:
+    """The run of batches in which two classes most clearly have each other's labels, if there is one.
+
+    `predictions` are the live model's, of shape (rows, classes). Labels must both contradict them beyond chance and
+    run against their order, since a mere change in the classes' shares leaves that order right.
+    """
+    n_batches = int(batches.max()) + 1
+    runs = list(combinations(range(n_batches + 1), 2))
+    commonest = np.argsort(-np.bincount(labels, minlength=len(classes)), kind="stable")[:_MOST_PAIRED_CLASSES]
+    pairs = list(combinations(sorted(commonest.tolist()), 2))
+    starts, ends = np.array(runs).T
+    best_score = max(-ndtri(_FALSE_SWAPS / (len(runs) * len(pairs))), _LEAST_SWAP_SCORE)
+    faults = {}
+    for first, second in pairs:
+        chosen = (labels == first) | (labels == second)
+        leanings = predictions[chosen, first] - predictions[chosen, second]
+        is_first = labels[chosen] == first
+        contradictions = np.where(is_first, -leanings, leanings)
+        sums = np.cumsum(np.append(0, np.bincount(batches[chosen], contradictions, n_batches)))
+        squares = np.cumsum(np.append(0, np.bincount(batches[chosen], contradictions**2, n_batches)))
+        scores = (sums[ends] - sums[starts]) / np.sqrt(np.maximum(squares[ends] - squares[starts], np.finfo(float).eps))
+        start, end = runs[int(scores.argmax())]
+        in_run = (start <= batches[chosen]) & (batches[chosen] < end)
+        if scores.max() > best_score and _runs_against(leanings[in_run], is_first[in_run]):
+            best_score = scores.max()
+            clause = f"the labels {quoted(classes[first])} and {quoted(classes[second])} seem to be swapped"
+            faults = dict.fromkeys(range(start, end), Fault(clause, is_sure=True))
+    return faults
+
+
+def find_restated_size(name: str, then: Histogram, now: Histogram) -> Fault | None:
+    """The fault of a column whose amounts have another size than the same rows had in training."""
+    sizes = [float(np.abs(each.values) @ each.shares[: len(each.values)]) for each in (then, now)]
+    if not all(sizes):
+        return None
+    factor = (sizes[1] / (1 - now.shares[-1])) / (sizes[0] / (1 - then.shares[-1]))
+    return describe_restated(name, factor) if max(factor, 1 / factor) >= _RESTATED_FACTOR else None
+
+
+def describe_restated(name: str, factor: float) -> Fault:
+    """The fault of a column that is `factor` times what it was in training."""
+    return Fault(_describe_factor(name, factor), max(factor, 1 / factor) >= _SURE_FACTOR)
+
+
+def _measure_sizes(amounts: pd.DataFrame, batches: np.ndarray) -> pd.DataFrame:
+    """For each batch and column, the mean of the deciles of its absolute values. Zeros do not count."""
+    deciles = amounts.abs().where(amounts != 0).groupby(batches).quantile(_DECILES, interpolation="nearest")
+    return deciles.groupby(level=0).mean()
+
+
+def _count_rows_per_time(times: np.ndarray, batches: np.ndarray) -> pd.Series:
+    grouped = pd.Series(times).groupby(batches)
+    return grouped.size() / grouped.nunique()
+
+
+def _runs_against(leanings: np.ndarray, is_first: np.ndarray) -> bool:
+    """Whether the model leans less to the first class on its rows than on the others."""
+    return bool(is_first.any() and not is_first.all() and leanings[is_first].mean() < leanings[~is_first].mean())
+
+
+def _describe_factor(name: str, factor: float) -> str:
+    rounded = f"{float(f'{max(factor, 1 / factor):.2g}'):,.10g}"
+    size = f"{rounded} times" if factor > 1 else f"1/{rounded} of"
+    return f"{quoted(name)} is about {size} what it was, as if its unit had changed"
