@@ -13,7 +13,7 @@ from kb.advice.matrices import near_mean
 from kb.advice.observations import observe
 from kb.advice.obstacles import obstacle_of
 from kb.advice.prices import penalties
-from kb.types.advice import Advice, Entry
+from kb.types.advice import Advice, Entry, Learned
 from kb.types.criteria import ALL_COSTS, ONNX_LATENCY, QUALITIES
 from kb.types.metrics import LEAST_QUALITY, METRICS
 from kb.types.recipes import BLEND
@@ -30,7 +30,8 @@ class BeforeTrials:
 
     `levels` holds the understandability of other algorithms, and `parents` the algorithm of each variant, whose
     costs are that one's times its `efforts`. `newcomers` may be tried, though the knowledge need not know them.
-    `blend_members` are those of the stored blend.
+    `blend_members` are those of the stored blend. Siblings give `cost_factors` on the forecasts of the knowledge's
+    algorithms, `favourites`, the weights in the models that won there, and `learned`, what they moved.
     """
 
     engine: Engine
@@ -43,6 +44,9 @@ class BeforeTrials:
     newcomers: Sequence[str] = ()
     settings: Settings = SETTINGS
     blend_members: Sequence[str] = ()
+    cost_factors: Mapping[str, np.ndarray] = field(default_factory=dict)
+    favourites: Mapping[str, float] = field(default_factory=dict)
+    learned: Sequence[Learned] = ()
 
 
 class Evidence:
@@ -255,7 +259,9 @@ class Evidence:
 
     def _forecast(self, cost: str, rows: float) -> np.ndarray:
         costs = self.before.engine.costs(self.before.advice.characteristics, rows)
-        return self._inherited(costs[cost][0], np.nan) if cost in costs else np.full(len(self.names), np.nan)
+        if cost not in costs:
+            return np.full(len(self.names), np.nan)
+        return self._inherited(costs[cost][0] * self.before.cost_factors.get(cost, 1), np.nan)
 
     def _measured(self, criterion: str) -> np.ndarray:
         values = {name: taken.values.get(criterion, np.nan) for name, taken in self.largest.items()}

@@ -12,13 +12,11 @@ from kb.types.advice import Advice, Neighbour
 from kb.types.characteristics import is_characterised
 from kb.types.datasets import DatasetRecord
 from solver.errors import MetalError
-from solver.focusing import Focus, focus_on
+from solver.focusing import Focus
 from solver.names import find_name
 
 _SHORTLIST = 5  # times k: how many of the nearest recommended datasets have their reliability worked out
 _MOST_PASSED_OVER = 10
-_TOO_UNRELIABLE = "reliability under the threshold"
-_MOVED_BY_RELIABILITY = "moved away by its reliability"
 
 
 @dataclass(frozen=True)
@@ -63,20 +61,6 @@ def with_neighbours(advice: Advice, own_id: int, engine: Engine, earlier: Earlie
         passed_over=_passed_over(candidates, ranking.focus),
         basis={name: -float(weight) for weight, name in basis if weight},
     )
-
-
-def trial_weights(advice: Advice) -> dict[str, float]:
-    """What the trials on each recommended dataset nearby would count. They are measured, so reliability has no say."""
-    doubted = (
-        each for each in advice.passed_over if each.passed_over.startswith((_TOO_UNRELIABLE, _MOVED_BY_RELIABILITY))
-    )
-    near = [*advice.neighbours, *doubted]
-    if all(each.canonical for each in near):
-        return {}
-    distances, ratings = np.array([(each.distance, each.quality) for each in near]).T
-    focus = focus_on(distances, advice.focusing.n_neighbours, quality=ratings)
-    weighed = zip(focus.indices, focus.weights.tolist(), strict=True)
-    return {near[at].dataset: weight for at, weight in weighed if not near[at].canonical}
 
 
 def _candidates(advice: Advice, own_id: int, engine: Engine, earlier: EarlierAdvice) -> list[_Candidate]:
@@ -136,7 +120,7 @@ def _appraise(candidate: _Candidate, given: Advice, barred: Collection[str], adv
     if not basis:
         candidate.bar = "rests on datasets that are no longer in use"
     elif not candidate.reliability or candidate.reliability < advice.focusing.threshold:
-        candidate.bar = f"{_TOO_UNRELIABLE} of {advice.focusing.threshold:g}"
+        candidate.bar = f"reliability under the threshold of {advice.focusing.threshold:g}"
 
 
 def _as_arrays(candidates: list[_Candidate]) -> Candidates:
@@ -167,7 +151,7 @@ def _why_not(candidate: _Candidate) -> str:
         return candidate.bar
     if candidate.record.rating < 1:
         return f"moved away by its rating of {candidate.record.rating:g}"
-    return "tied with the last neighbour" if candidate.record.canonical else _MOVED_BY_RELIABILITY
+    return "tied with the last neighbour" if candidate.record.canonical else "moved away by its reliability"
 
 
 def _as_neighbour(candidate: _Candidate, focused: float | None, weight: float, reason: str = "") -> Neighbour:

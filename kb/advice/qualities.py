@@ -72,14 +72,14 @@ class Qualities:
         return (similarity @ self._fit.coefficients + self._fit.means)[:, 0]
 
     def error_covariance(self, distances: np.ndarray, n_neighbours: int) -> np.ndarray:
-        """Of the gaps' errors, each in units of its `_scales`, on datasets whose family `distances` leave out."""
+        """Of the gaps' errors, each in units of its `scale_errors`, on datasets whose family `distances` leave out."""
         errors = np.zeros(self._gaps.shape)
         for position, row in enumerate(distances):
             focus = focus_on(row, n_neighbours)
             weights = np.zeros(len(row))
             weights[focus.indices] = focus.weights
             gaps = self.gaps(weights)
-            errors[position] = (gaps - self._gaps[position]) / _scales(gaps)
+            errors[position] = (gaps - self._gaps[position]) / scale_errors(gaps)
         counts = (~np.isnan(errors)).sum(axis=0)
         errors = np.clip(np.nan_to_num(errors), -_FARTHEST_ERROR, _FARTHEST_ERROR) / np.sqrt(np.maximum(counts, 1))
         covariance = errors.T @ errors
@@ -92,7 +92,7 @@ class Qualities:
         best, deviation = self.best(target)
         gaps = self.gaps(weights)
         gaps = np.nan_to_num(gaps, nan=np.nanmax([*gaps, 0.01]))
-        scales = _scales(gaps)
+        scales = scale_errors(gaps)
         level = _UNKNOWN_LEVEL if math.isnan(best) else best
         return Prior(level - gaps, error_covariance * np.outer(scales, scales), deviation)
 
@@ -111,8 +111,8 @@ def _corrected(forecast: float, forecasts: np.ndarray, found: np.ndarray) -> tup
     return float(forecast + line @ (1, forecast - centre)), deviation
 
 
-def _scales(gaps: np.ndarray) -> np.ndarray:
-    """The error of a gap grows with it, and with the gaps of the other algorithms."""
+def scale_errors(gaps: np.ndarray) -> np.ndarray:
+    """The scale of each gap's error, shape (algorithms,). It grows with that gap, and with those of the others."""
     known = gaps[~np.isnan(gaps)]
     return (gaps + (np.median(known) if len(known) else 0)) / 2 + _LEAST_SCALE
 

@@ -1,7 +1,7 @@
 """From the belief to a ranking: the order, ties within the noise, what breaks a limit, and each one's chances."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from kb.types.advice import Advice, Entry, Forecast
 from kb.types.criteria import in_human_units, plain_name
 from kb.types.estimates import COVERAGE, Estimate
 from kb.types.metrics import METRICS
-from kb.types.runs import PARTS, Measurement
+from kb.types.runs import PARTS
 from solver.agreement import shared_ranks
 from solver.belief import chances_of_best
 from solver.dea.preferences import Limit
@@ -23,36 +23,9 @@ from solver.dea.preferences import Limit
 _ENDS = ((1 - COVERAGE) / 2, (1 + COVERAGE) / 2)
 
 
-@dataclass(frozen=True)
-class TriedNeighbour:
-    """A neighbour that is not canonical, but on which some algorithms were tried."""
-
-    weight: float
-    advice: Advice
-    taken: Sequence[Measurement]
-
-
-def before_trials(
-    engine: Engine,
-    advice: Advice,
-    neighbours: Sequence[TriedNeighbour] = (),
-    levels: Mapping[str, int | None] | None = None,
-) -> BeforeTrials:
-    """Eq. 5, moved as far as each neighbour's trials moved its own forecast, times its weight."""
-    entries = engine.entries(advice)
-    prior = engine.prior(advice)
-    known = slice(len(entries))  # a blend or an own algorithm has no forecast to move
-    for neighbour in neighbours:
-        theirs = before_trials(engine, replace(neighbour.advice, preferences=advice.preferences))
-        untried = Evidence(theirs)
-        tried = Evidence(theirs, neighbour.taken)
-        gains = tried.qualities[known] - untried.qualities
-        gains = neighbour.weight * (gains - np.median(gains))
-        rises = neighbour.weight * np.nan_to_num(tried.scores[known] - untried.scores)
-        dangers = neighbour.weight * np.maximum(tried.risks[known] - untried.risks, 0)
-        entries = [_moved(*parts) for parts in zip(entries, gains, rises, dangers, strict=True)]
-        prior = replace(prior, means=prior.means + gains)
-    return BeforeTrials(engine, advice, entries, prior, levels or {})
+def before_trials(engine: Engine, advice: Advice, levels: Mapping[str, int | None] | None = None) -> BeforeTrials:
+    """What eq. 5 leads one to expect."""
+    return BeforeTrials(engine, advice, engine.entries(advice), engine.prior(advice), levels or {})
 
 
 def ranked(evidence: Evidence, promised: Mapping[str, Estimate] | None = None) -> Advice:
@@ -111,13 +84,6 @@ def value_of(entry: Entry, criterion: str) -> float | None:
     if criterion == "understandability":
         return entry.understandability
     return getattr(entry.forecast, "quality" if criterion in METRICS else criterion)
-
-
-def _moved(entry: Entry, gain: float, rise: float, danger: float) -> Entry:
-    gap = None if entry.forecast.gap is None else max(float(entry.forecast.gap - 100 * gain), 0)
-    risk = float(min((entry.forecast.risk or 0) + danger, 1))
-    score = None if entry.score is None else float(entry.score + rise)
-    return replace(entry, score=score, forecast=replace(entry.forecast, gap=gap, risk=risk))
 
 
 def _entry(evidence: Evidence, name: str, promised: Estimate | None) -> Entry:

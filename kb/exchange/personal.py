@@ -10,7 +10,7 @@ from sqlite_utils import Database
 from kb.store import consultations, datasets, outcomes, settings
 from kb.store.rows import parsed_notes, plain_notes
 from kb.types.advice import FORGOTTEN, Advice, Neighbour
-from kb.types.datasets import DatasetRecord, Rating
+from kb.types.datasets import DatasetRecord, PastAdvice, Rating
 from kb.types.estimates import Delivery
 from kb.types.evaluation import ReviewOutcome
 from kb.types.profiles import Profile
@@ -34,6 +34,8 @@ class _Consulted:
     problem: str = ""
     winner: str | None = None
     delivery: Delivery | None = None
+    columns: tuple[str, ...] | None = None
+    past_advice: PastAdvice | None = None
     outcomes: tuple[ReviewOutcome, ...] = ()
 
 
@@ -81,6 +83,8 @@ def _consulted(db: Database, record: DatasetRecord) -> _Consulted:
         problem=record.problem,
         winner=record.winner,
         delivery=record.delivery,
+        columns=record.columns,
+        past_advice=record.past_advice,
         outcomes=tuple(outcomes.of_dataset(db, record.id)),
     )
 
@@ -100,8 +104,9 @@ def _restore_dataset(db: Database, record: DatasetRecord, made: _Consulted, name
         datasets.set_choice(db, record.id, record.chosen or made.chosen)
         datasets.set_winner(db, record.id, made.winner)
         datasets.set_delivery(db, record.id, made.delivery)
+        datasets.set_past_advice(db, record.id, made.past_advice)
         datasets.set_proposal(db, record.id, *made.proposal)
-    datasets.save(db, replace(record, request=record.request or made.request))
+    datasets.save(db, replace(record, request=record.request or made.request, columns=record.columns or made.columns))
     known = {outcome.digest for outcome in outcomes.of_dataset(db, record.id)}
     for outcome in made.outcomes:
         if outcome.digest not in known:

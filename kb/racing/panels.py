@@ -27,7 +27,7 @@ def find_prior_log_losses(leaderboard: Leaderboard) -> dict[str, float]:
 
 
 class PanelScheduler(Scheduler):
-    """It gives each candidate all backtests, the likeliest first."""
+    """It gives each candidate all backtests: first those that won on siblings, and then the likeliest."""
 
     def steps(self, busy: Collection[str] = ()) -> list[Step]:
         board = self._leaderboard
@@ -38,7 +38,7 @@ class PanelScheduler(Scheduler):
         is_hopeless = not (allowed or busy or board.finishers)  # then a result beyond the limits is better than none
         priors = find_prior_log_losses(board)
         steps = []
-        for name in sorted(names if is_hopeless else allowed, key=priors.__getitem__):
+        for name in sorted(names if is_hopeless else allowed, key=lambda name: (-self._favour(name), priors[name])):
             n_done = board.progress(name)[1]
             if n_done < layout.n_folds:
                 seconds = self._timing.step_seconds(name, layout.size, layout.n_folds - n_done)

@@ -16,6 +16,7 @@ from .proposing import propose, with_proposed_panel
 from .reader import Reader
 from .scripting import write_script
 from .startup import Workers, load_libraries
+from .track_record import list_track_record
 from .trying import estimate_trial_seconds, race, try_algorithms
 from .units import rank_file, read_units
 from .validating import Experiment, validate
@@ -46,6 +47,7 @@ __all__ = [
     "from_counts",
     "import_results",
     "list_recent_consultations",
+    "list_track_record",
     "load_libraries",
     "load_model",
     "measure",

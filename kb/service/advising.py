@@ -10,10 +10,12 @@ from kb.advice import standings
 from kb.advice.cautions import cautions
 from kb.advice.counting import CountedRuns, counted_runs, run_of, select_protocol_runs
 from kb.advice.evidence import BeforeTrials, Evidence
-from kb.advice.neighbours import EarlierAdvice, trial_weights, with_neighbours
+from kb.advice.neighbours import EarlierAdvice, with_neighbours
+from kb.advice.siblings import describe_learned, learn_from_siblings
 from kb.environment import installable
 from kb.recipes.catalogue import NAMEABLE
 from kb.service.knowledge_base import KnowledgeBase
+from kb.service.siblings import find_siblings, read_siblings
 from kb.service.versions import read_canonical_runs
 from kb.store import consultations, datasets, runs
 from kb.types.advice import Advice, Focusing, Neighbour
@@ -33,7 +35,7 @@ class Neighbourhood:
     """The preferences that a ranking is made under, and the datasets that it leans on.
 
     The fields mean what those of `Advice` do. `stored_advice` is set where a consultation is resumed as it was left:
-    that ranking is shown until the dataset has runs of its own, and for good if its basis has been forgotten.
+    that ranking is shown until the dataset or a sibling has runs, and for good if its basis has been forgotten.
     """
 
     preferences: Profile
@@ -102,13 +104,16 @@ def build_advice(
     """The advice that follows from a record, its neighbours and its runs. Every advice that is shown is made here."""
     titles = {name: known.title for name, known in knowledge_base.algorithms().items()}
     advice = replace(_start_advice(record, neighbourhood), titles=titles)
+    if neighbourhood.basis:
+        with knowledge_base.store.read() as db:
+            advice = replace(advice, siblings=find_siblings(db, record, advice.metric, advice.focusing.exclude))
     stored = neighbourhood.stored_advice
-    has_runs = bool(evidence.runs or evidence.left_out)
+    has_runs = bool(evidence.runs or evidence.left_out or advice.siblings)
     if stored and not (has_runs and neighbourhood.basis):
         advice = replace(advice, ranking=stored.ranking, set_aside=stored.set_aside, notes=stored.notes)
     else:
         advice = _rank_algorithms(knowledge_base, record, advice, evidence)
-    return replace(advice, notes=(*advice.notes, *note_missing_packages(advice)))
+    return replace(advice, notes=(*advice.notes, *list_passing_notes(advice)))
 
 
 def find_current_delivery(record: DatasetRecord, metric: Metric) -> Delivery | None:
@@ -119,21 +124,19 @@ def find_current_delivery(record: DatasetRecord, metric: Metric) -> Delivery | N
 
 
 def forecast_before_trials(knowledge_base: KnowledgeBase, advice: Advice) -> BeforeTrials:
-    """What is expected of each algorithm before any trial on this dataset. Trials on its neighbours are included."""
-    engine = knowledge_base.engine_for(advice)
-    neighbours = []
+    """What is expected of each algorithm before any trial on this dataset. Trials on its siblings are included."""
     with knowledge_base.store.read() as db:
-        for name, weight in trial_weights(advice).items():
-            record = datasets.named(db, name)
-            taken = counted_runs(runs.history_of(db, record.id), record, advice.metric).measurements if record else []
-            given = consultations.load(db, record) if record and taken else None
-            if given and engine.knowledge.weights(given.basis).any() and not advice.metric.is_profit:
-                neighbours.append(standings.TriedNeighbour(weight, given, taken))
+        siblings = read_siblings(db, advice.siblings, advice.metric)
         levels = {name: known.understandability for name, known in runs.algorithms(db).items()}
-    return standings.before_trials(engine, advice, neighbours, levels)
+    return learn_from_siblings(standings.before_trials(knowledge_base.engine_for(advice), advice, levels), siblings)
 
 
-def note_missing_packages(advice: Advice) -> list[Note]:
+def list_passing_notes(advice: Advice) -> list[Note]:
+    """The notes that are not stored: they hold for this machine alone, or name a sibling, which may be forgotten."""
+    return [*describe_learned(advice), *_note_missing_packages(advice)]
+
+
+def _note_missing_packages(advice: Advice) -> list[Note]:
     """A note if one of the first picks is not installed on this machine, or else an empty list."""
     catalogue = NAMEABLE[advice.task]
     picks = [catalogue[entry.algorithm] for entry in advice.ranking[:_FIRST_PICKS] if entry.algorithm in catalogue]
@@ -190,6 +193,7 @@ def _rank_algorithms(
         promised = {delivery.algorithm: delivery.estimate} if delivery and run_of(delivery, evidence.runs) else {}
         before = replace(forecast_before_trials(knowledge_base, advice), blend_members=evidence.blend_members)
         advice = standings.ranked(Evidence(before, evidence.measurements), promised)
+        advice = replace(advice, learned=tuple(before.learned))
         if delivery and not promised:
             on_card = in_human_units(delivery.metric, delivery.estimate.expected)
             remarks.append(

@@ -21,12 +21,13 @@ from kb.service.advising import (
     add_reliability,
     build_advice,
     find_neighbourhood,
-    note_missing_packages,
+    list_passing_notes,
     read_counted_runs,
 )
 from kb.service.datasets import reopen, reread_for_metric
 from kb.service.goals import with_goal
 from kb.service.knowledge_base import KnowledgeBase
+from kb.service.track_record import update_past_advice
 from kb.store import consultations, datasets
 from kb.types.advice import Advice, Focusing
 from kb.types.datasets import Dataset, DatasetRecord
@@ -333,6 +334,7 @@ def _change_preferences(
 
 
 def _store_advice(db: Database, dataset_id: int, advice: Advice) -> None:
-    """Store the advice without its note on missing packages, which holds for this machine and moment alone."""
-    passing = note_missing_packages(advice)
+    """Store the advice without its passing notes, and keep the track record up to date."""
+    update_past_advice(db, dataset_id, advice)
+    passing = list_passing_notes(advice)
     consultations.save(db, dataset_id, replace(advice, notes=tuple(n for n in advice.notes if n not in passing)))

@@ -168,6 +168,7 @@ def _build_dataset(request: DataRequest, table: Table, frame: object) -> Dataset
         fingerprint=table.fingerprint,
         request=asdict(again) if frame is None and request.source != STANDARD_INPUT else None,
         goal=request.goal,
+        columns=(table.target, *table.reading.input_names),
     )
     return Dataset(record, request.name is not None, table, request, frame)
 

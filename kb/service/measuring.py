@@ -25,6 +25,7 @@ from kb.service.datasets import open_dataset
 from kb.service.goals import with_goal
 from kb.service.knowledge_base import KnowledgeBase
 from kb.service.proposing import propose_goal
+from kb.service.track_record import update_past_advice
 from kb.service.versions import merge_with_stored, read_canonical_runs
 from kb.store import consultations, datasets, runs
 from kb.trials.folds import protocol_problem
@@ -123,6 +124,8 @@ def measure(
     if earlier:
         ideal = Consultation.resume(knowledge_base, record.name, earlier.preferences).with_evidence(CountedRuns())
         review = _review_advice(earlier, ideal.advice)
+        with knowledge_base.store.write() as db:
+            update_past_advice(db, record.id, ideal.advice)
     return Measured(record.name, record.task, record.canonical, taken, tuple(notes), review)
 
 

@@ -89,6 +89,7 @@ def merge_with_stored(db: Database, dataset: Dataset) -> DatasetRecord:
         raise MetalError(f"Another dataset is called {holder.name!r}.", remedy)
     if stored is None:
         return replace(given, name=datasets.free_name(db, given.name))
+    stored = replace(stored, columns=given.columns or stored.columns)
     if given.request:
         stored = replace(stored, request=given.request, updated_at=given.updated_at)
     if given.chosen and not given.id:  # taken over from the file's other rows

@@ -9,7 +9,7 @@ from typing import Any
 from sqlite_utils import Database
 
 from kb.store.rows import as_json, decoded, from_json, insert, parsed_notes, plain_notes, to_json
-from kb.types.datasets import UNRATED, DatasetRecord, Listing, Rating, checked_name, checked_rating
+from kb.types.datasets import UNRATED, DatasetRecord, Listing, PastAdvice, Rating, checked_name, checked_rating
 from kb.types.estimates import Delivery
 from kb.types.profiles import Profile
 from kb.types.request import NO_GOAL, Goal
@@ -24,6 +24,7 @@ def select(db: Database, condition: str = "1", *parameters: object) -> list[Data
     query = f"SELECT *, {_IS_RATED} FROM overview WHERE {condition} ORDER BY name"
     decoders: dict[str, Any] = dict.fromkeys(("characteristics", "request", "baselines"), json.loads)
     decoders |= {"goal": from_json(Goal), "profile": from_json(Profile), "delivery": from_json(Delivery)}
+    decoders |= {"columns": from_json(tuple[str, ...]), "past_advice": from_json(PastAdvice)}
     rows = decoded(db, query, parameters, canonical=bool, warnings=_notes, **decoders)
     return [DatasetRecord(rating=_rating(row), goal=row.pop("goal") or NO_GOAL, **row) for row in rows]
 
@@ -35,6 +36,19 @@ def canonical(db: Database, task: Task) -> list[DatasetRecord]:
 def recommended(db: Database, task: Task) -> list[DatasetRecord]:
     """Those that have advice in place of measurements."""
     return select(db, "task = ? AND NOT canonical AND id IN (SELECT dataset_id FROM advice)", task)
+
+
+def tried(db: Database, task: Task) -> list[DatasetRecord]:
+    """Those that have runs besides the shipped ones."""
+    return select(db, "task = ? AND id IN (SELECT dataset_id FROM runs WHERE origin != 'shipped')", task)
+
+
+def judged_advice(db: Database) -> dict[str, PastAdvice]:
+    """The past advice that has been judged, by its dataset's name, oldest first."""
+    query = """
+        SELECT name, past_advice FROM datasets WHERE json_extract(past_advice, '$.hindsight') IS NOT NULL
+        ORDER BY json_extract(past_advice, '$.given_at'), id"""
+    return {name: from_json(PastAdvice)(text) for name, text in db.execute(query)}
 
 
 def listings(db: Database) -> list[Listing]:
@@ -73,6 +87,13 @@ def read_from(db: Database, path: str) -> list[DatasetRecord]:
     return sorted(found, key=lambda record: (record.updated_at, record.id), reverse=True)
 
 
+def read_from_file_named(db: Database, file_name: str) -> set[int]:
+    """The ids of those that were ever read from a file of this name, in any folder."""
+    ending = os.fsencode(os.sep + file_name)
+    query = "SELECT dataset_id FROM sources WHERE substr(path, ?) = ?"
+    return {found for (found,) in db.execute(query, [-len(ending), ending])}
+
+
 def with_id(db: Database, dataset_id: int) -> DatasetRecord | None:
     return next(iter(select(db, "id = ?", dataset_id)), None)
 
@@ -105,6 +126,7 @@ def save(db: Database, record: DatasetRecord) -> int:
     row["request"] = record.request and to_json(record.request)
     row["goal"] = None if record.goal == NO_GOAL else as_json(record.goal)
     row["profile"] = as_json(record.profile)
+    row["columns"] = as_json(record.columns)
     row["baselines"] = to_json(record.baselines)
     row["warnings"] = to_json(plain_notes(record.warnings))
     if dataset_id := record.id:
@@ -126,6 +148,10 @@ def set_choice(db: Database, dataset_id: int, algorithm: str | None) -> None:
 
 def set_winner(db: Database, dataset_id: int, algorithm: str | None) -> None:
     db.execute("UPDATE datasets SET winner = ? WHERE id = ?", [algorithm, dataset_id])
+
+
+def set_past_advice(db: Database, dataset_id: int, past: PastAdvice | None) -> None:
+    db.execute("UPDATE datasets SET past_advice = ? WHERE id = ?", [as_json(past), dataset_id])
 
 
 def set_delivery(db: Database, dataset_id: int, delivery: Delivery | None, model_file: bytes = b"") -> None:

@@ -267,7 +267,7 @@ def trials_have_digests(db: Database) -> None:
 
 @migrations(name="004_refreshes_are_kept")
 def refreshes_are_kept(db: Database) -> None:
-    """Format 3 kept a consultation's reviews, but no refresh."""
+    """Format 3 kept a consultation's reviews, but no refresh, no names of columns and no advice from before trials."""
     db.executescript(
         """
         CREATE TABLE refreshes (
@@ -282,5 +282,7 @@ def refreshes_are_kept(db: Database) -> None:
             promised REAL,
             PRIMARY KEY (dataset_id, refreshed_at)
         );
+        ALTER TABLE datasets ADD COLUMN columns TEXT;
+        ALTER TABLE datasets ADD COLUMN past_advice TEXT;
         """
     )

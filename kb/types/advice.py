@@ -111,13 +111,23 @@ class Neighbour:
 
 
 @dataclass(frozen=True)
+class Learned:
+    """The trials on the sibling `dataset` moved an algorithm's forecast by so many points, against the leaders'."""
+
+    dataset: str
+    algorithm: str
+    points: float
+
+
+@dataclass(frozen=True)
 class Advice:
     """A ranking, best first, and what it rests on. `quality` is the user's rating of it.
 
     `basis` is the weight of each canonical dataset: a neighbour that is not canonical passes its weight on to its own.
     With `tried`, the ranking follows runs on this very dataset. `chosen` is the user's own decision, `baselines`
     are the metrics of one answer for all rows, and `titles` the algorithms' full names. `winner` won the last race,
-    and `delivered` is the algorithm of the model that was last handed over.
+    and `delivered` is the algorithm of the model that was last handed over. `siblings` are the datasets whose trials
+    the forecast has learned from, the likest first, and `learned` is what they moved, the most first.
     """
 
     dataset: str
@@ -145,6 +155,8 @@ class Advice:
     titles: Mapping[str, str] = field(default_factory=dict)
     winner: str | None = None
     delivered: str | None = None
+    siblings: tuple[str, ...] = ()
+    learned: tuple[Learned, ...] = ()
 
     @property
     def profile(self) -> str:

@@ -35,6 +35,40 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
+def local_date(moment: str) -> str:
+    """The day here of a stored time."""
+    with suppress(ValueError):  # an import may bring any text
+        return datetime.fromisoformat(moment).astimezone().date().isoformat()
+    return "undated"
+
+
+@dataclass(frozen=True)
+class Hindsight:
+    """How an advice did on the `n_tried` of its algorithms that were tried afterwards.
+
+    `pick` is the one of them that it ranked highest, and `loss` that one's points behind `best`, the most accurate.
+    `spearman` is the agreement of its order with that of the trials.
+    """
+
+    n_tried: int
+    pick: str
+    best: str
+    loss: float
+    spearman: float | None
+
+
+@dataclass(frozen=True)
+class PastAdvice:
+    """An advice as it stood before any trial on its own dataset, when it had learned from `n_siblings` others."""
+
+    given_at: str
+    problem: str
+    profile: Profile
+    ranks: Mapping[str, int]
+    n_siblings: int
+    hindsight: Hindsight | None = None
+
+
 @dataclass(frozen=True)
 class DatasetRecord:
     """What the knowledge base stores of a dataset.
@@ -42,6 +76,7 @@ class DatasetRecord:
     `request` says how its file was read, and `md1_version` is None for counts and imports.
     `baselines` holds each metric's baseline score, and `warnings` those of the reader that bear on any model.
     `profile` and `goal` are those of its consultation, and `problem` is the digest that its trials must have to count.
+    `columns` are the names of its target and then of its attributes, where they are known.
     """
 
     name: str
@@ -68,6 +103,8 @@ class DatasetRecord:
     problem: str = ""
     winner: str | None = None
     delivery: Delivery | None = None
+    columns: tuple[str, ...] | None = None
+    past_advice: PastAdvice | None = None
 
     @property
     def comparable(self) -> Characteristics:
@@ -117,9 +154,7 @@ class DatasetRecord:
     @property
     def date(self) -> str:
         """The local day on which it was last advised."""
-        with suppress(ValueError):  # an import may bring any text
-            return datetime.fromisoformat(self.updated_at).astimezone().date().isoformat()
-        return "undated"
+        return local_date(self.updated_at)
 
     def stored_request(self) -> DataRequest:
         if not self.request:

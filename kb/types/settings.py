@@ -23,6 +23,17 @@ class Settings:
     # A variant differs from its algorithm by about this share of that one's deviation.
     variant_deviations: float = 0.4
 
+    # Siblings, as tuned by tests/benchmarks/halves.py
+    # An algorithm truly does otherwise on a sibling by about this share of its gap's scale,
+    sibling_difference: float = 0.1
+    # and by so much more for the square of their unlikeness, and for the logarithm of the ratio of their rows.
+    difference_by_unlikeness: float = 1.0
+    difference_by_rows: float = 0.3
+    # This share of the forecast's variance stays whatever siblings say, which keeps a race open to a change.
+    kept_doubt: float = 0.05
+    # The forecast of a cost or a risk counts as so many siblings.
+    cost_forecast_weight: float = 0.3
+
     # What to try next
     # A step that is expected to gain less than this share of the leader's loss is not taken.
     least_gain: float = 0.0001

@@ -27,19 +27,27 @@ from metal_tui.output.advice import advice_json, neighbours_sheet
 from metal_tui.output.datasets import listing_sheet, runs_sheet
 from metal_tui.output.sheet import Field, Sheet
 from metal_tui.output.text import visible
+from metal_tui.output.track_record import LEGEND, summarise_track_record, track_record_sheet
 
 
 @click.command("list")
 @click.option("--task", type=choice(TASKS), help="Only datasets of this task.")
 @click.option("--own", is_flag=True, help="Only those that were advised or measured here.")
+@click.option("--track-record", is_flag=True, help="Show how the advice on them turned out, over time.")
 @printer_options
-def list_datasets(task: str | None, own: bool, printer: Printer) -> None:
+def list_datasets(task: str | None, own: bool, track_record: bool, printer: Printer) -> None:
     """List the datasets in the knowledge base, your own first."""
+    knowledge_base = open_knowledge_base()
     found = [
-        each
-        for each in open_knowledge_base().datasets()
-        if task in (None, each.task) and (each.origin == "own" or not own)
+        each for each in knowledge_base.datasets() if task in (None, each.task) and (each.origin == "own" or not own)
     ]
+    if track_record:
+        names = {each.name for each in found}
+        judged = {name: past for name, past in service.list_track_record(knowledge_base).items() if name in names}
+        sheet = track_record_sheet(judged)
+        printer.sheets({"track_record": sheet.records()}, sheet, caption=LEGEND)
+        say(*summarise_track_record(judged))
+        return
     sheet = listing_sheet(found)
     printer.sheets({"datasets": sheet.records()}, sheet)
 

@@ -180,6 +180,7 @@ def advice_json(advice: Advice) -> dict[str, Any]:
         "set_aside": [asdict(entry) for entry in advice.set_aside],
         "neighbours": neighbours_sheet(advice).records(),
         "passed_over": [asdict(neighbour) for neighbour in advice.passed_over],
+        "learned": [asdict(each) for each in advice.learned],
         "proposed_rating": advice.proposed_rating,
         "preferences": asdict(advice.preferences),
         "notes": advice_notes(advice),

@@ -1,5 +1,6 @@
 """The knowledge base: search its datasets, and reopen, rename or forget one."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import ClassVar
 
@@ -9,13 +10,15 @@ from textual.containers import Horizontal
 
 from kb import service
 from kb.service import KnowledgeBase
-from kb.types.datasets import DatasetRecord
+from kb.types.datasets import DatasetRecord, PastAdvice
 from metal_tui.output.datasets import characteristics_sheet, listing_sheet
 from metal_tui.output.sheet import Sheet
+from metal_tui.output.track_record import summarise_track_record
 from metal_tui.output.wording import in_plain_headings
 from metal_tui.screens.dialogs import Confirm, FormDialog, Question
 from metal_tui.screens.exchange import REMEDY_FIELDS, offer_export, offer_import
 from metal_tui.screens.tables import TablePage
+from metal_tui.screens.track_record import TrackRecordScreen
 from metal_tui.screens.validation import ValidationScreen
 from metal_tui.widgets.fields import LabelledField, Line
 from metal_tui.widgets.table import SheetTable
@@ -28,6 +31,7 @@ class KnowledgeScreen(TablePage):
     AUTO_FOCUS = "#datasets"
     BINDINGS: ClassVar = [
         Binding("enter", "open", "Open", tooltip="Reopen the marked dataset's consultation"),
+        Binding("t", "track_record", "Record", tooltip="See how past advice on your tables turned out, over time"),
         Binding("slash", "search", "Search", tooltip="Find datasets by name, task or origin"),
         Binding("m", "rename", "Rename", tooltip="Give the marked dataset another name"),
         Binding("x,delete", "forget", "Forget", tooltip="Remove the marked dataset for good"),
@@ -45,6 +49,7 @@ class KnowledgeScreen(TablePage):
         self._characteristics = SheetTable(id="characteristics", optional=("characteristic",))
 
     def body(self) -> ComposeResult:
+        yield self.summary
         yield LabelledField("Search", self._search)
         yield Horizontal(self._table, self._characteristics)
 
@@ -87,6 +92,9 @@ class KnowledgeScreen(TablePage):
 
         if row := self._table.row:
             self.ask(service.Consultation.resume, row["name"], then=opened, label=f"Opening {row['name']}")
+
+    def action_track_record(self) -> None:
+        self.app.push_screen(TrackRecordScreen())
 
     def action_validate(self) -> None:
         self.app.push_screen(ValidationScreen())
@@ -144,6 +152,11 @@ class KnowledgeScreen(TablePage):
             return in_plain_headings(listing_sheet(knowledge_base.datasets()))
 
         self.ask(load, then=loaded, label="Listing the datasets")
+        self.ask(service.list_track_record, then=self._show_track_record)
+
+    def _show_track_record(self, track_record: Mapping[str, PastAdvice]) -> None:
+        self.summary.display = bool(track_record)
+        self.summary.say(*summarise_track_record(track_record))
 
     def _filter(self, from_top: bool) -> None:
         rows = self._all.rows

@@ -3,7 +3,7 @@
     python -m tests.benchmarks.panel_advice FOLDER CACHE --half reported
 
 The advice sees no value of that horizon. Errors are MASE over that of repeating the last season. FOLDER and CACHE are
-those of `tests.benchmarks.forecast`.
+those of `tests.benchmarks.forecast`. The backtests also stand for the trials on a sibling: last period's panel.
 """
 
 import argparse
@@ -15,13 +15,16 @@ import numpy as np
 import pandas as pd
 
 from kb.advice.neighbours import EarlierAdvice, with_neighbours
-from kb.advice.standings import in_rank_order
+from kb.advice.siblings import Sibling, learn_from_siblings
+from kb.advice.standings import before_trials, in_rank_order
 from kb.forecasting.blending import PRIOR_LOG_LOSSES, choose_default_methods, measure_losses, weigh_methods
 from kb.forecasting.characteristics import characterise_panel
 from kb.service import KnowledgeBase
 from kb.types.advice import Advice, Focusing
 from kb.types.metrics import MASE
 from kb.types.profiles import BUILT_IN
+from kb.types.request import Goal
+from kb.types.runs import Measurement
 from solver.agreement import spearman
 from tests.benchmarks.forecast_panels import TREND, list_panels
 
@@ -39,7 +42,22 @@ def advise(engine, family, characteristics):
     engine.ideal(PROFILE).of_all()
     without = engine.subset(np.flatnonzero([record.family != family for record in engine.knowledge.records]))
     advice = Advice("unseen", MASE.task, PROFILE, Focusing(), False, None, 1.0, characteristics)
+    advice = replace(advice, goal=Goal(time="date", panel_series=()))
     return without, with_neighbours(advice, 0, without, NO_EARLIER_ADVICE)
+
+
+def make_sibling(characteristics, losses):
+    """The panel as its own sibling, whose trials have these losses in the backtests."""
+    naive = min(np.nanmean(losses[name]) for name in ("last_value", "last_season", "recent_mean"))
+    taken = []
+    for name, by_backtest in losses.items():
+        skills = 1 - by_backtest / naive
+        values = {MASE.criterion: skills.mean()}
+        rows = characteristics["n_examples"]
+        taken.append(
+            Measurement(name, "ok", values, rows=rows, folds=len(skills), by_fold={MASE.criterion: list(skills)})
+        )
+    return Sibling("earlier", taken, characteristics)
 
 
 def judge(engine, case, cache):
@@ -51,6 +69,8 @@ def judge(engine, case, cache):
     backtests = case.backtests
     losses = {name: measure_losses(case.panel, backtests, made[name]["backtests"]) for name in methods}
     ranks = {entry.algorithm: entry.rank for entry in in_rank_order(without.entries(advice))}
+    informed = learn_from_siblings(before_trials(without, advice), [make_sibling(advice.characteristics, losses)])
+    informed_ranks = {entry.algorithm: entry.rank for entry in in_rank_order(informed.entries)}
     everyone = np.ones(len(without.knowledge))
     scores = without.ideal(PROFILE).recommend(everyone, advice.characteristics)[0]
     fixed_scores = dict(zip(without.knowledge.algorithms, scores, strict=True))
@@ -64,6 +84,7 @@ def judge(engine, case, cache):
 
     choices = {
         "first pick": errors[min(methods, key=ranks.get)],
+        "first pick, given a sibling": errors[min(methods, key=informed_ranks.get)],
         "first of the fixed ranking": errors[max(methods, key=fixed_scores.get)],
         "winner of the backtests": errors[min(methods, key=lambda name: losses[name].mean())],
         "best with hindsight": min(errors.values()),
@@ -72,6 +93,8 @@ def judge(engine, case, cache):
     }
     agreements = {
         "advice": agree([ranks[name] for name in methods]),
+        "advice, given a sibling": agree([informed_ranks[name] for name in methods]),
+        "order of the backtests": agree([losses[name].mean() for name in methods]),
         "fixed ranking": agree([-fixed_scores[name] for name in methods]),
     }
     return errors | choices, agreements

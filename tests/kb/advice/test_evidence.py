@@ -161,17 +161,3 @@ def test_the_chances_of_a_belief_come_true_as_often_as_stated():
         stated.append((chances := chances_of_best(belief.draws)).max())
         won.append(chances.argmax() == truth.argmax())
     assert np.mean(stated) == pytest.approx(np.mean(won), abs=0.06)
-
-
-@pytest.mark.parametrize("newcomer", ["blend", "own_model"])
-def test_a_neighbours_trials_teach_though_one_is_of_an_algorithm_with_no_forecast(base, customers, newcomer):
-    similar = service.describe(DataRequest("frame"), customers[3:])
-    advice_on(base, service.describe(DataRequest("frame"), customers))
-    before = advice_on(base, similar, save=False)
-    with base.store.write() as db:
-        runs.add_algorithms(db, [AlgorithmRecord(newcomer, newcomer)])
-    after(base, "frame", measured("knn", 0.95, rows=150), measured(newcomer, 0.96, rows=150))
-    after(base, "frame", measured("lda", 0.7, rows=150))
-    advice = advice_on(base, similar, save=False)
-    assert advice.entry("lda").score < before.entry("lda").score
-    assert newcomer not in [entry.algorithm for entry in advice.entries]
