@@ -15,6 +15,7 @@ from kb.advice.evidence import BeforeTrials, Evidence
 from kb.advice.forecasts import finite_or_none
 from kb.advice.kinship import UNKNOWN_UNLIKENESS, measure_unlikeness
 from kb.advice.observations import observe
+from kb.advice.other_metrics import translate_scores
 from kb.advice.qualities import scale_errors
 from kb.types.advice import Advice, Entry, Learned
 from kb.types.criteria import ALL_COSTS, TIMES
@@ -115,8 +116,8 @@ def _take_testimony(before: BeforeTrials, sibling: Sibling) -> _Testimony | None
     advice = before.advice
     criterion = advice.metric.criterion
     algorithms = before.engine.knowledge.algorithms
-    finished = (each for each in sibling.taken if each.status == "ok" and each.algorithm in algorithms)
-    scored = [each for each in finished if criterion in each.values]
+    finished = [each for each in sibling.taken if each.status == "ok" and each.algorithm in algorithms]
+    scored = [each for each in finished if criterion in each.values] or translate_scores(before, finished)
     if not scored:
         return None
     places = np.array([algorithms.index(each.algorithm) for each in scored])

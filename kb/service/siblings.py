@@ -11,6 +11,7 @@ from kb.advice.counting import CountedRuns, counted_runs
 from kb.advice.kinship import UNKNOWN_UNLIKENESS, is_sibling, is_tested_alike, measure_unlikeness
 from kb.advice.siblings import Sibling
 from kb.environment import environment_id, this_machine
+from kb.service.imported_history import find_imported_history, is_imported_history
 from kb.store import datasets, runs
 from kb.types.datasets import DatasetRecord
 from kb.types.metrics import Metric
@@ -38,6 +39,9 @@ def find_siblings(db: Database, record: DatasetRecord, metric: Metric, excluded:
     for each in sorted(kin, key=lambda each: (_measure_distance(record, each), -each.id)):
         if len(names) < _MOST_SIBLINGS and _read_runs(db, each, metric).runs:
             names.append(each.name)
+    own_names = [record.name, *names, *([PurePath(file_name).stem] if file_name else [])]
+    imported = find_imported_history(db, record, metric, own_names)
+    names += [each.name for each in imported if each.rating > 0 and each.name not in excluded][:_MOST_SIBLINGS]
     return tuple(names)
 
 
@@ -67,6 +71,8 @@ def _measure_distance(ours: DatasetRecord, theirs: DatasetRecord) -> float:
 
 def _read_runs(db: Database, record: DatasetRecord, metric: Metric) -> CountedRuns:
     """The user's runs that count under the dataset's own goal, those of `metal measure` included."""
+    if is_imported_history(record):  # these count in any metric, and are translated
+        return CountedRuns(tuple(runs.standing_on(db, record.id)))
 
     def is_telling(run: Run) -> bool:
         if run.measurement.status == "time_limit":  # a short limit of the user's says little about the usual one

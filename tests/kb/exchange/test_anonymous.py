@@ -8,7 +8,7 @@ import kb
 from kb.service import KnowledgeBase
 from kb.store import datasets, runs, settings
 from kb.types.recipes import BLEND, Recipe
-from kb.types.runs import AlgorithmRecord
+from kb.types.runs import AlgorithmRecord, Measurement, Run
 from solver.errors import MetalError, Note
 from tests.toy import contents
 
@@ -70,6 +70,25 @@ def test_an_anonymous_export_names_no_client_and_imports_once(marked, metal, thi
     before = contents(colleague)
     kb.import_results(tmp_path / "shared", kb=colleague.path)
     assert contents(colleague) == before
+
+
+def test_a_colleagues_advice_learns_from_the_shared_trials(base, thinned_file, customers, tmp_path):
+    def consult(knowledge_base, frame):
+        return kb.advise(frame, profile="accuracy", metric="accuracy", kb=knowledge_base.path)
+
+    record = base.record(consult(base, customers).dataset)
+    with base.store.write() as db:
+        for algorithm, accuracy in {"knn": 0.95, "logistic_regression": 0.7, "lda": 0.7, "spline_gam": 0.7}.items():
+            taken = Measurement(algorithm, "ok", {"accuracy": accuracy}, {}, 150, 5, "", {"accuracy": [accuracy] * 5})
+            runs.add(db, record.id, [Run(taken, trial=True, problem=record.problem)])
+    kb.export(tmp_path / "shared", anonymous=True, kb=base.path)
+
+    colleague = KnowledgeBase(shutil.copy(thinned_file, tmp_path / "colleague.db"))
+    theirs = customers[:140].add_prefix("their_")
+    before = consult(colleague, theirs)
+    kb.import_results(tmp_path / "shared", kb=colleague.path)
+    after = consult(colleague, theirs)
+    assert before.entry("knn").rank > before.entry("lda").rank and after.entry("knn").rank < after.entry("lda").rank
 
 
 def test_a_part_tells_of_no_other_dataset(base, customers, tmp_path):

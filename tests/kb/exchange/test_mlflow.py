@@ -136,3 +136,19 @@ def test_results_without_their_datasets_ask_for_a_flag(metal, tmp_path):
     (tmp_path / "scores.csv").write_text("dataset,algorithm,accuracy\na,x,0.5\na,y,0.6\n")
     refusal = metal("import", tmp_path / "scores.csv", status=1).stderr
     assert "--datasets FILE" in refusal and "datasets.csv" not in refusal
+
+
+@pytest.mark.few_datasets
+@pytest.mark.parametrize("metric", ["roc_auc", "log_loss"])
+def test_the_runs_shape_the_advice_on_next_years_table_and_on_no_other(base, customers, tmp_path, metric):
+    def advise(name):
+        advice = kb.advise(customers, name=name, profile="accuracy", metric=metric, save=False, kb=base.path)
+        return advice, advice.entry("logistic_regression").forecast.gap - advice.entry("xgboost").forecast.gap
+
+    before = advise("Telco-Churn-2026-03")[1]
+    scores = {"XGBClassifier": 0.93, "RandomForestClassifier": 0.9, "LogisticRegression": 0.8}
+    runs = [{"tags.estimator_name": model, "metrics.val_auc": score} for model, score in scores.items()]
+    kb.import_results(write_runs(tmp_path, *runs), name="telco_churn_2025", examples=5_000, kb=base.path)
+    advice, lead = advise("Telco-Churn-2026-03")
+    assert before < 0 < lead and {each.dataset for each in advice.learned} == {"telco_churn_2025-mlflow"}
+    assert advise("telco_fraud")[1] == before
