@@ -1,10 +1,14 @@
-"""Simar and Wilson's smoothed bootstrap of the radial scores (Management Science 44, 1998).
+"""A studentised bootstrap of the radial scores.
 
-The best of a sample fall short of what is possible, so every score is too kind. Each draw puts the units at new
-distances from the estimated frontier, and shows how far the frontier of such a sample falls short of that one.
-A *distance* is 1/θ or φ: 1 on the frontier, and more behind it.
+The best of a sample fall short of what is possible, so every score is too kind. As in Simar and Wilson (Management
+Science 44, 1998), each draw puts the units at new distances from the estimated frontier, and shows how much of each
+distance the frontier of such a sample hides. A *distance* is log(1/θ) or log φ: 0 on the frontier, and more behind it.
+
+The observed distances are too short, and many are 0, so draws from them would hide too little. The draws come from a
+Weibull distribution instead, and what each hides is measured against the mean distance that it shows.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,10 +19,15 @@ from solver.dea.problems import Tick
 from solver.dea.radial import SAME_SCORE, efficiencies, radial_scores
 
 CONFIDENCE = 0.95
-# Silverman's rule of thumb: bandwidth = 0.9·min(σ, interquartile range / 1.349)·n^(-1/5)
-SILVERMAN_FACTOR = 0.9
-SILVERMAN_EXPONENT = -1 / 5
-NORMAL_INTERQUARTILE_RANGE = 1.349
+# A table hardly tells the shape, so each draw has its own: from most units near the frontier, to few.
+WEIBULL_SHAPES = (1.0, 2.0)
+DRAWS_PER_PILOT_DRAW = 10
+# The estimated frontier is flatter than the true one and hides less, so the pilot's correction is damped. This power
+# and the shapes were tuned on other simulations than those of docs/figures.md.
+PILOT_POWER = 0.7
+# A draw in which no unit is behind sets no bound. These keep the draws, and then the intervals, finite.
+MOST_ADDED_DISTANCE = 1.0
+MOST_HIDDEN_FACTOR = 1000
 
 
 @dataclass(frozen=True)
@@ -31,45 +40,47 @@ class Intervals:
 
 
 def bootstrap_scores(radial: ScoredTable, draws: int, seed: int, tick: Tick) -> Intervals | None:
-    """The corrected scores with their intervals, or None if no unit is behind the frontier."""
-    distances = 1 / efficiencies(radial.ranker, radial.scores)
+    """The corrected scores with their intervals, or None if no unit is behind the frontier.
+
+    The truth is never better than the radial score, so that is one end of each interval.
+    """
+    distances = -np.log(efficiencies(radial.ranker, radial.scores))
     scored = np.flatnonzero(~np.isnan(distances))
-    if len(scored) < 2 or not (distances > 1 + SAME_SCORE).any():
+    if len(scored) < 2 or not (distances > SAME_SCORE).any():
         return None
-    drawn = draw_distances(distances[scored], draws, np.random.default_rng(seed))
-    # The true distance is to the estimated one as that is to the one in a draw.
-    estimates = 2 * distances[scored] - _distances_in_draws(radial, scored, drawn / distances[scored], tick)
-    tail = (1 - CONFIDENCE) / 2
-    corrected, nearest, furthest = np.full((3, len(distances)), np.nan)
-    corrected[scored] = estimates.mean(axis=0)
-    nearest[scored], furthest[scored] = np.quantile(estimates, [tail, 1 - tail], axis=0, method="normal_unbiased")
+    observed_mean = distances[scored].mean()
+    random = np.random.default_rng(seed)
+
+    def simulate(mean: float, count: int, tick: Tick) -> tuple[np.ndarray, np.ndarray]:
+        """The hidden distances, of shape (draws, scored units), and the mean distance that each draw shows."""
+        drawn = mean * _draw_distances(count, len(scored), random)
+        in_draws = _score_against_draws(radial, scored, np.exp(drawn - distances[scored]), tick)
+        hidden = np.maximum(distances[scored] - np.log(in_draws), 0)
+        return hidden, np.maximum(np.nanmean(drawn - hidden, axis=1), np.finfo(float).eps)
+
+    _, pilot_means = simulate(observed_mean, math.ceil(draws / DRAWS_PER_PILOT_DRAW), lambda solved: tick(0))
+    true_mean = observed_mean * (observed_mean / pilot_means.mean()) ** PILOT_POWER
+    hidden, shown_means = simulate(min(true_mean, observed_mean + MOST_ADDED_DISTANCE), draws, tick)
+    studentised = np.minimum(hidden * observed_mean / shown_means[:, None], math.log(MOST_HIDDEN_FACTOR))
+
+    typical, most = np.full((2, len(distances)), np.nan)
+    most[scored] = np.exp(np.quantile(studentised, CONFIDENCE, axis=0, method="weibull"))
+    typical[scored] = np.minimum(np.exp(np.median(hidden, axis=0)), most[scored])
+    best = np.where(np.isnan(typical), np.nan, radial.scores)
     if radial.ranker.orientation == "out":
-        return Intervals(corrected, nearest, furthest)
-    return Intervals(1 / corrected, 1 / furthest, 1 / nearest)
+        return Intervals(best * typical, best, best * most)
+    return Intervals(best / typical, best / most, best)
 
 
-def draw_distances(distances: np.ndarray, draws: int, random: np.random.Generator) -> np.ndarray:
-    """Draws × units, from a kernel density of the distances that is reflected at 1 and keeps their variance."""
-    mirrored = np.append(distances, 2 - distances)
-    bandwidth = _bandwidth(distances)
-    picked = random.choice(mirrored, (draws, len(distances)))
-    centres = picked.mean(axis=1, keepdims=True)
-    smoothed = picked + bandwidth * random.standard_normal(picked.shape)
-    shrunk = centres + (smoothed - centres) / np.sqrt(1 + bandwidth**2 / mirrored.var(ddof=1))
-    return 1 + np.abs(shrunk - 1)
+def _draw_distances(draws: int, units: int, random: np.random.Generator) -> np.ndarray:
+    """Distances with a mean of 1, of shape (draws, units)."""
+    shapes = random.uniform(*WEIBULL_SHAPES, draws)
+    means = np.array([math.gamma(1 + 1 / shape) for shape in shapes])
+    return random.weibull(shapes[:, None], (draws, units)) / means[:, None]
 
 
-def _bandwidth(distances: np.ndarray) -> float:
-    """Silverman's rule, with the shape of the mirrored distances. Those of 1 are an artefact, and set no shape."""
-    behind = distances[distances > 1 + SAME_SCORE]
-    mirrored = np.append(behind, 2 - behind)
-    lower, upper = np.quantile(mirrored, [0.25, 0.75])
-    narrowing = min(1.0, (upper - lower) / NORMAL_INTERQUARTILE_RANGE / mirrored.std(ddof=1))
-    return SILVERMAN_FACTOR * narrowing * distances.std(ddof=1) * len(distances) ** SILVERMAN_EXPONENT
-
-
-def _distances_in_draws(radial: ScoredTable, scored: np.ndarray, setbacks: np.ndarray, tick: Tick) -> np.ndarray:
-    """Draws × scored units: the distance of the real unit from the frontier of the drawn ones.
+def _score_against_draws(radial: ScoredTable, scored: np.ndarray, setbacks: np.ndarray, tick: Tick) -> np.ndarray:
+    """1/θ or φ of each real unit against the frontier of the drawn ones, of shape (draws, scored units).
 
     A drawn unit has `setbacks` times the inputs of the real one, or that many times less of its outputs.
     """

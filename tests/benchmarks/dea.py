@@ -1,30 +1,26 @@
 """Time the DEA ranker against a `scipy.optimize.linprog` loop, and against dealib and Pyfrontier if they import.
 
     python tests/benchmarks/dea.py [ranking] [advice] [scale] [wide] [printing] [bootstrap] [coverage] [peers]
-    python tests/benchmarks/dea.py --against FOLDER    CPU time as a ratio to that of another copy of METAL
 
 Times are CPU seconds of this process and its children: the best of a few runs, with Pyomo's build and compile
 included in each and imports not. Scores are compared with the loop's, and the largest difference is printed.
 """
 
 import argparse
-import json
-import os
 import resource
-import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 import numpy as np
 from scipy.optimize import linprog
 
 import solver
+from solver.dea.matrix import compile_programme
 from solver.dea.scoring import score_tables
 
-ROOT = Path(__file__).resolve().parents[2]
-COLD_START = "import solver; solver.rank({'x': [1, 2, 3], 'y': [1, 3, 2]}, 'x', 'y')"
 INPUTS, OUTPUTS = ("x1", "x2", "x3"), ("y1", "y2")
 SETTINGS = {
     "Universal Radial VRS": {},
@@ -45,17 +41,10 @@ def cpu_seconds():
     return time.process_time() + children.ru_utime + children.ru_stime
 
 
-def forget_compiled_programmes():
-    """The cache is found by its name, because another copy of METAL may keep it in another module."""
-    for name, module in list(sys.modules.items()):
-        if name.startswith("solver.") and hasattr(module, "compile_programme"):
-            module.compile_programme.cache_clear()
-
-
 def timed(work, *arguments, runs=1):
     times = []
     for _ in range(runs):
-        forget_compiled_programmes()
+        compile_programme.cache_clear()
         start = cpu_seconds()
         result = work(*arguments)
         times.append(cpu_seconds() - start)
@@ -195,119 +184,94 @@ def time_printing():
             print(f"| `{form}` | {scoring[-1]:.2f} | {printing:.2f} | {printing / scoring[-1]:.2f} |")
 
 
-def known_frontier(units, inputs, outputs, seed):
-    """A table under a concave Cobb-Douglas frontier, and each unit's true θ: 1 over (1 + a half-normal of σ 0.3)."""
-    rng = np.random.default_rng(seed)
-    needed = rng.uniform(10, 20, (units, inputs))
-    size = needed.prod(axis=1, keepdims=True) ** (0.8 / inputs)
-    mix = np.abs(rng.standard_normal((units, outputs)))
-    distances = 1 + np.abs(rng.normal(0, 0.3, (units, 1)))
-    made = size * mix / np.linalg.norm(mix, axis=1, keepdims=True)
-    return np.hstack([needed * distances, made]), 1 / distances[:, 0]
+@dataclass(frozen=True)
+class Simulation:
+    """Tables under a Cobb-Douglas frontier, which is concave unless returns are constant."""
+
+    inputs: int
+    outputs: int
+    units: int
+    waste: str = "half-normal"
+    rts: str = "vrs"
+    orientation: str = "in"
+
+    def draw(self, seed):
+        """A table, and each unit's true θ or φ."""
+        rng = np.random.default_rng(seed)
+        needed = rng.uniform(10, 20, (self.units, self.inputs))
+        size = needed.prod(axis=1, keepdims=True) ** ((0.8 if self.rts == "vrs" else 1) / self.inputs)
+        mix = np.abs(rng.standard_normal((self.units, self.outputs)))
+        made = size * mix / np.linalg.norm(mix, axis=1, keepdims=True)
+        factors = WASTES[self.waste](rng, size)
+        if self.orientation == "out":
+            return np.hstack([needed, made / factors]), factors[:, 0]
+        return np.hstack([needed * factors, made]), 1 / factors[:, 0]
 
 
-def bootstrapped(table, inputs, draws):
-    """Units × (radial score, corrected, low, high)."""
+# The factor by which each unit falls short of the frontier
+WASTES = {
+    "half-normal": lambda rng, size: 1 + np.abs(rng.normal(0, 0.3, size.shape)),
+    "beta": lambda rng, size: 1 / rng.beta(5, 1.5, size.shape),
+    "growing with size": lambda rng, size: 1 + np.abs(rng.normal(0, 0.3 * (size / size.mean()) ** 3)),
+    "none near the frontier": lambda rng, size: 1 / rng.beta(12, 4, size.shape),
+}
+SIMULATIONS = [
+    Simulation(1, 1, 25),
+    Simulation(1, 1, 100),
+    Simulation(2, 1, 25),
+    Simulation(2, 1, 100),
+    Simulation(3, 2, 25),
+    Simulation(3, 2, 100),
+    Simulation(5, 3, 20),
+    Simulation(2, 1, 300),
+    Simulation(2, 3, 50, "beta", orientation="out"),
+    Simulation(3, 2, 50, "beta", rts="crs"),
+    Simulation(2, 1, 50, "growing with size"),
+    Simulation(2, 1, 50, "none near the frontier"),
+]
+
+
+def bootstrapped(table, inputs, draws, **settings):
+    """The radial score, the corrected one, low and high, of shape (units, 4). NaN where there is none."""
     names = [f"c{column}" for column in range(table.shape[1])]
     columns = dict(zip(names, table.T, strict=True))
-    ranking = solver.rank(columns, names[:inputs], names[inputs:], model="radial", bootstrap=draws).ranking
-    return [[each.score, each.corrected, each.low, each.high] for each in sorted(ranking, key=lambda r: int(r.unit))]
-
-
-def bootstrap_loop(table, inputs, scores, draws):
-    """The corrected scores, with a linprog call for each unit in each draw, from the draws that METAL makes."""
-    from solver.dea.bootstrap import draw_distances
-
-    order = np.lexsort(table.T)
-    is_input = np.arange(table.shape[1]) < inputs
-    net = np.where(is_input, -table, table)[order]
-    distances = 1 / scores[order]
-    found = []
-    for drawn in draw_distances(distances, draws, np.random.default_rng(0)):
-        peers = net * np.where(is_input, (drawn / distances)[:, None], 1)
-        steps = [envelop([1], np.maximum(-point, 0)[:, None], peers, point, True, [-np.inf]) for point in net]
-        found.append(1 / (1 - np.array(steps)))
-    return (1 / (2 * distances - np.mean(found, axis=0)))[np.argsort(order)]
+    ranking = solver.rank(columns, names[:inputs], names[inputs:], model="radial", bootstrap=draws, **settings).ranking
+    in_order = sorted(ranking, key=lambda result: int(result.unit))
+    return np.array([[each.score, each.corrected, each.low, each.high] for each in in_order], dtype=float)
 
 
 def time_bootstrap(draws=2000):
-    """The loop takes minutes for as many draws, so it is timed on a few, and the two are compared for each score."""
-    cases = {
-        "30 made-up units, 2 + 1": (known_frontier(30, 2, 1, 0)[0], 2, 40),
-        "300 made-up units, 3 + 2": (known_frontier(300, 3, 2, 0)[0], 3, 3),
-    }
-    if (schools := ROOT.parent / "shared" / "dea-cases" / "ccr1981_pft.csv").exists():
-        cases["70 schools, 5 + 3"] = (np.loadtxt(schools, delimiter=",", skiprows=1, usecols=range(1, 9)), 5, 20)
-    print("\n| Table, inputs + outputs | METAL, s | A score, µs | Loop, µs | Times faster | Largest difference |")
-    for name, (table, inputs, few_draws) in cases.items():
-        seconds, found = timed(bootstrapped, table, inputs, draws)
-        loop_seconds, corrected = timed(bootstrap_loop, table, inputs, found[:, 0], few_draws)
-        difference = np.abs(np.array(bootstrapped(table, inputs, few_draws))[:, 1] - corrected).max()
-        ours = 1e6 * seconds / draws / len(table)
-        loop = 1e6 * loop_seconds / few_draws / len(table)
-        print(f"| {name} | {seconds:.2f} | {ours:.1f} | {loop:,.0f} | {loop / ours:.0f} | {difference:.0e} |")
+    """The loop would take minutes for as many draws, so it scores the table once."""
+    print("\n| Inputs + outputs | Units | METAL, s | A score, µs | Loop, µs |")
+    for units in (30, 300):
+        table, _ = Simulation(len(INPUTS), len(OUTPUTS), units).draw(0)
+        seconds, _ = timed(bootstrapped, table, len(INPUTS), draws)
+        loop_seconds, _ = timed(linprog_loop, table, SETTINGS["BCC"])
+        times = f"{seconds:.2f} | {1e6 * seconds / draws / units:.1f} | {1e6 * loop_seconds / units:,.0f}"
+        print(f"| {len(INPUTS)} + {len(OUTPUTS)} | {units} | {times} |")
 
 
-def measure_coverage(tables=40, draws=500):
-    print("\n| Inputs + outputs | Units | Hold θ | Lie above it | Mean error of the score | Of the corrected one |")
-    for inputs, outputs, units in ((1, 1, 25), (1, 1, 100), (2, 1, 25), (2, 1, 100), (3, 2, 100)):
-        held, above, errors = [], [], []
-        for seed in range(tables):
-            table, truth = known_frontier(units, inputs, outputs, seed)
-            score, corrected, low, high = np.array(bootstrapped(table, inputs, draws)).T
-            held.append(np.mean((low <= truth) & (truth <= high)))
-            above.append(np.mean(truth < low))
-            errors.append([np.mean(score - truth), np.mean(corrected - truth)])
-        share = f"{np.mean(held):.0%} ± {100 * np.std(held, ddof=1) / np.sqrt(tables):.0f} | {np.mean(above):.0%}"
-        print(
-            f"| {inputs} + {outputs} | {units} | {share} |", *(f"{error:+.3f} |" for error in np.mean(errors, axis=0))
-        )
-
-
-def serve_cases():
-    """For --against: time the case that each line of input numbers, with whichever METAL is on the path."""
-    cases = [
-        (f"{name}, {units:,} units", metal, random_table(units), settings)
-        for name, settings in SETTINGS.items()
-        for units in (20, 100, 1000)
-    ]
-    untraded = solver.Ranker(BALANCED.inputs, BALANCED.outputs)
-    cases.append(("50 advice tables", score_tables, BALANCED, algorithm_tables(50)))
-    cases.append(("50 advice tables, no trade-offs", score_tables, untraded, algorithm_tables(50)))
-    print(len(cases), flush=True)
-    for line in sys.stdin:
-        name, *work = cases[int(line)]
-        seconds, scores = timed(*work)
-        print(json.dumps([name, seconds, scores.ravel().tolist()]), flush=True)
-
-
-def time_against(folder, rounds=11):
-    """The two copies take turns, so that a busy machine slows both alike. Figures are medians over the rounds."""
-    copies = [{"cwd": root, "env": os.environ | {"PYTHONPATH": str(root)}} for root in (ROOT, folder.resolve())]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    workers = [subprocess.Popen([sys.executable, __file__, "--serve"], **pipes, **copy) for copy in copies]
-
-    def ask(worker, case):
-        print(case, file=worker.stdin, flush=True)
-        return json.loads(worker.stdout.readline())
-
-    def cold_start(copy):
-        start = cpu_seconds()
-        subprocess.run([sys.executable, "-c", COLD_START], check=True, **copy)
-        return "A new process: imports and one small table", cpu_seconds() - start, [0]
-
-    def report(turns):
-        names, seconds, scores = zip(*(zip(*turn, strict=True) for turn in turns), strict=True)
-        ours, theirs = 1e3 * np.array(seconds).T
-        ratio, difference = np.median(ours / theirs), np.abs(np.subtract(*scores[0])).max()
-        print(f"| {names[0][0]} | {np.median(ours):,.0f} | {ratio:.2f} | {difference:.0e} |")
-
-    print("| Case | This copy, ms | Ratio to the other | Largest difference |")
-    for case in range(min(int(worker.stdout.readline()) for worker in workers)):
-        report([[ask(worker, case) for worker in workers] for _ in range(rounds)])
-    for worker in workers:
-        worker.communicate()
-    report([[cold_start(copy) for copy in copies] for _ in range(rounds)])
+def measure_coverage(draws=200):
+    """Small tables vary more, so there are more of them. One with no unit behind has no intervals, and is left out."""
+    print("\n| Simulation | Tables | Hold the truth | Mean width | Mean error of the score | Of the corrected one |")
+    for simulation in SIMULATIONS:
+        figures = []
+        for seed in range(max(10, 4000 // simulation.units)):
+            table, truth = simulation.draw(seed)
+            found = bootstrapped(
+                table, simulation.inputs, draws, rts=simulation.rts, orientation=simulation.orientation
+            )
+            if simulation.orientation == "out":
+                truth = 1 / truth
+                found = 1 / found[:, [0, 1, 3, 2]]
+            score, corrected, low, high = found.T
+            if not np.isnan(corrected).all():
+                holds = (low <= truth) & (truth <= high)
+                figures.append(np.mean([holds, high - low, score - truth, corrected - truth], axis=1))
+        held, width, error, corrected_error = np.mean(figures, axis=0)
+        share = f"{held:.0%} ± {100 * np.std(figures, axis=0, ddof=1)[0] / np.sqrt(len(figures)):.0f}"
+        errors = f"{error:+.2f} | {corrected_error:+.2f}"
+        print(f"| {astuple(simulation)} | {len(figures)} | {share} | {width:.2f} | {errors} |", flush=True)
 
 
 def time_peers():
@@ -348,21 +312,14 @@ def main():
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
-    parser.add_argument("--against", type=Path, metavar="FOLDER", help="the root of another copy of METAL")
-    parser.add_argument("--serve", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     chosen = arguments.parts or parts
     if unknown := set(chosen) - set(parts):
         parser.error(f"no such part: {', '.join(unknown)}")
     for imports_everything in (metal, linprog_loop):
         imports_everything(random_table(5), {})
-    if arguments.serve:
-        serve_cases()
-    elif arguments.against:
-        time_against(arguments.against)
-    else:
-        for part in chosen:
-            parts[part]()
+    for part in chosen:
+        parts[part]()
 
 
 if __name__ == "__main__":

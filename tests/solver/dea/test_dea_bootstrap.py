@@ -5,7 +5,6 @@ import pytest
 
 import solver
 from solver.dea import batches
-from solver.dea.bootstrap import draw_distances
 from tests.solver.dea.dea_support import INPUTS, OUTPUTS, assert_close, coarse_table, random_table
 
 
@@ -34,9 +33,9 @@ def unproved(monkeypatch):
 @pytest.mark.parametrize("more", [{}, {"prefer": ["a >= 2*b", "c = d"]}, {"fixed": ["a", "d"]}], ids=str)
 def test_a_batch_proves_the_optima_that_highs_finds(rts, orientation, more, unproved, monkeypatch):
     tables = [random_table(20), np.unique(coarse_table(20), axis=0)]
-    settings = {"rts": rts, "orientation": orientation} | more
+    settings = {"rts": rts, "orientation": orientation, "bootstrap": 3} | more
     batched = [intervals(table, **settings) for table in tables]
-    assert sum(unproved) <= 16  # of about 300
+    assert sum(unproved) <= 8  # of about 160
     monkeypatch.setattr(batches, "MOST_PEERS", 0)
     for table, found in zip(tables, batched, strict=True):
         assert_close(found, intervals(table, **settings))
@@ -63,31 +62,32 @@ def test_ordinal_levels_are_held_as_they_are():
     assert (found[:, 1] < found[:, 0]).all()
 
 
-def test_draws_keep_the_spread_of_the_distances():
-    distances = 1 + np.abs(np.random.default_rng(0).normal(0, 0.3, 200))
-    drawn = draw_distances(distances, 200, np.random.default_rng(1))
-    assert drawn.min() >= 1
-    assert np.mean((drawn - 1) ** 2) == pytest.approx(np.mean((distances - 1) ** 2), rel=0.03)
+@pytest.mark.parametrize(("inputs", "orientation"), [(1, "in"), (4, "out")])
+def test_intervals_hold_a_known_truth_and_the_correction_helps(inputs, orientation):
+    random = np.random.default_rng(0)
+    names = [f"x{column}" for column in range(inputs)]
+    found = []
+    for _ in range(8):
+        needed = random.uniform(10, 20, (inputs, 30))
+        possible = needed.prod(axis=0) ** (0.8 / inputs)
+        factors = 1 + np.abs(random.normal(0, 0.3, 30))
+        if orientation == "in":
+            table, truth = dict(zip(names, needed * factors, strict=True), y=possible), 1 / factors
+        else:
+            table, truth = dict(zip(names, needed, strict=True), y=possible / factors), factors
+        ranking = solver.rank(table, names, "y", model="radial", orientation=orientation, bootstrap=60).ranking
+        found += [(truth[int(each.unit) - 1], each.score, each.corrected, each.low, each.high) for each in ranking]
+    truth, score, corrected, low, high = np.log(found).T
+    assert np.mean((low <= truth) & (truth <= high)) > 0.9
+    assert np.mean(high - low) < 5 * np.abs(score - truth).mean()
+    assert abs(np.mean(corrected - truth)) < abs(np.mean(score - truth)) / 2
 
 
 @pytest.mark.parametrize("orientation", ["in", "out"])
-def test_intervals_mostly_hold_a_known_truth_and_the_correction_helps(orientation):
-    random = np.random.default_rng(0)
-    held, raw_errors, corrected_errors = [], [], []
-    for _ in range(8):
-        needed = random.uniform(10, 20, 50)
-        distances = 1 + np.abs(random.normal(0, 0.3, 50))
-        if orientation == "in":
-            table, truth = {"x": needed * distances, "y": needed**0.8}, 1 / distances
-        else:
-            table, truth = {"x": needed, "y": needed**0.8 / distances}, distances
-        for each in solver.rank(table, "x", "y", model="radial", orientation=orientation, bootstrap=150).ranking:
-            true_score = truth[int(each.unit) - 1]
-            held.append(each.low <= true_score <= each.high)
-            raw_errors.append(each.score - true_score)
-            corrected_errors.append(each.corrected - true_score)
-    assert np.mean(held) > 0.75
-    assert abs(np.mean(corrected_errors)) < abs(np.mean(raw_errors)) / 2
+def test_a_table_that_sets_no_bound_still_gets_finite_intervals(orientation):
+    table = {"x": [1, 2, 4, 3], "y": [1, 3, 4, 3.49]}
+    ranking = solver.rank(table, "x", "y", orientation=orientation, bootstrap=100).ranking
+    assert max(each.high / each.low for each in ranking) == pytest.approx(1000)
 
 
 def test_a_table_with_no_unit_behind_gets_a_note_and_no_interval():

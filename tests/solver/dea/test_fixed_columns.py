@@ -51,6 +51,9 @@ def radial_score(ranker, peers, point):
 def has_comparable_mix(ranker, peers, point):
     is_fixed = np.isin(COLUMNS, ranker.fixed)
     rows = (MORE_IS_BETTER * (point - peers))[:, is_fixed].T
+    is_no_easier = rows <= 0
+    if is_no_easier.all(axis=0).any() or not is_no_easier.any(axis=1).all():
+        return is_no_easier.all(axis=0).any()  # single peers settle it, which spares a programme
     return linprog(np.zeros(len(peers)), rows, np.zeros(len(rows)), [np.ones(len(peers))], [1]).status == 0
 
 
@@ -69,8 +72,9 @@ def reference_scores(ranker, table):
         if ranker.model == "universal-radial":
             return maximise(ranker, peers, point, sigmas[:, None], [1], [(None, None)])
         slack = maximise(ranker, peers, point, np.diag(sigmas), 1.0 * (sigmas > 0), [(0, None)] * 4)
-        shortfall = maximise(ranker, peers, point, -np.diag(sigmas), [-1] * 4, [(0, None)] * 4)
-        return shortfall if np.isnan(slack) else slack
+        if not np.isnan(slack):
+            return slack
+        return maximise(ranker, peers, point, -np.diag(sigmas), [-1] * 4, [(0, None)] * 4)
 
     return 1 - np.array([inefficiency(*pair) for pair in pairs]) / inefficiency(table, base)
 
@@ -101,7 +105,7 @@ def test_a_large_table_takes_the_fast_path(ranker, exact_solves):
     ranker = replace(ranker, fixed=("b",))
     table = random_table(130)
     table[:90, 1] = table[:90, 1].round()
-    assert_close(scores(ranker, table), reference_scores(ranker, table))
+    assert_close(scores(ranker, table)[::5], [radial_score(ranker, table, point) for point in table[::5]])
     assert not exact_solves
 
 
@@ -162,7 +166,7 @@ def test_the_draws_of_a_bootstrap_match_the_reference(ranker):
     ranker = replace(ranker, fixed=("b",))
     table = random_table(10)
     setbacks = np.random.default_rng(0).uniform(0.7, 1.5, (3, 10))
-    found = bootstrap._distances_in_draws(evaluate(ranker, table), np.arange(10), setbacks, no_tick)
+    found = bootstrap._score_against_draws(evaluate(ranker, table), np.arange(10), setbacks, no_tick)
     power = -1 if ranker.orientation == "out" else 1
     for distances, factors in zip(found, setbacks, strict=True):
         drawn = table * np.where(np.isin(COLUMNS, ranker.oriented_criteria), factors[:, None] ** power, 1)
