@@ -5,14 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from solver.dea.ranker import Ranker
-    from solver.dea.results import Change, Ranking, UnitResult
+    from solver.dea.results import Caution, Change, Ranking, UnitResult
     from solver.dea.table import rank
     from solver.errors import MetalError
 
-__all__ = ["Change", "MetalError", "Ranker", "Ranking", "UnitResult", "rank"]
+__all__ = ["Caution", "Change", "MetalError", "Ranker", "Ranking", "UnitResult", "rank"]
 
 # Loaded on first use, so that importing the package costs no numerical library.
 _HOMES = {
+    "Caution": "solver.dea.results",
     "Change": "solver.dea.results",
     "MetalError": "solver.errors",
     "Ranker": "solver.dea.ranker",

@@ -1,4 +1,4 @@
-"""Guess which column of a table of units holds their names and their periods, and which hold costs and benefits."""
+"""Guess which column of a table of units holds their names and their periods, and the role of each criterion."""
 
 import re
 from collections.abc import Sequence
@@ -7,22 +7,24 @@ from datetime import datetime
 
 from kb.reading.dates import date_format
 from kb.reading.strict import StrictTable
-from kb.types.units import UnitColumn, UnitRole
+from kb.types.units import CRITERION_ROLES, UnitColumn, UnitRole
 from solver.dea.checks import MOST_COOK_LEVELS
 from solver.dea.periods import is_about_time, period_label, propose_period
 from solver.errors import MetalError, Remedy
 from solver.names import counted, quoted
 
 _WORDS: dict[UnitRole, str] = {
-    "cost": """area asset bed budget capital churn complaint consumption cost debt defect delay deviation doctor
-        downtime duration emission employee energy error expenditure expense failure fee floor fte fuel headcount hour
-        input labor labour latency logloss loss mae maintenance manpower mape material memory minute mortality mse nurse
-        opex overhead parameter payroll personnel price rent rental risk rmse runtime salary second size space spend
-        spending staff storage teacher teller time turnaround wage wait waste worker""",
-    "benefit": """account accuracy auc benefit client coverage customer deposit earning efficiency f1 gain graduate
-        growth income inpatient loan margin order outpatient output passenger patient precision production profit
-        quality r2 rating recall retention revenue safety sale satisfaction saving score sold speed throughput
+    "cost": """area asset bed budget capital consumption cost debt delay deviation doctor downtime duration employee
+        energy error expenditure expense fee floor fte fuel headcount hour input labor labour latency logloss loss mae
+        maintenance manpower mape material memory minute mse nurse opex overhead parameter payroll personnel price rent
+        rental risk rmse runtime salary second size space spend spending staff storage teacher teller time turnaround
+        wage wait worker""",
+    "benefit": """account accuracy admission auc benefit client coverage customer deposit earning efficiency f1 gain
+        graduate growth income inpatient loan margin order outpatient output passenger patient precision production
+        profit quality r2 rating recall retention revenue safety sale satisfaction saving score sold speed throughput
         transaction turnover understandability uptime visit visitor yield""",
+    "by-product": """accident churn co2 complaint death defect dropout emission failure incident infection injury
+        mortality pollution readmission scrap waste""",
     "ignored": "code date id index key lat latitude lon longitude month nr phone postcode rank seed year zip",
 }
 _ROLE_OF_WORD = {word: role for role, words in _WORDS.items() for word in words.split()}
@@ -65,7 +67,7 @@ def guess_columns(table: StrictTable) -> list[UnitColumn]:
 
 def _panel_columns(table: StrictTable, columns: list[UnitColumn]) -> dict[str, UnitColumn]:
     """The columns of the names and of the periods in those roles, if names repeat beside a year or date."""
-    # A period may be headed by any word, but not by one that is known to mean a cost or a benefit.
+    # A period may be headed by any word, but not by one that is known to mean a criterion.
     open_columns = {column.name: column for column in columns if column.role == "ignored" or not column.reason}
     in_words = [name for name, column in open_columns.items() if column.words or (column.fault and not column.unsure)]
     in_numbers = [name for name in open_columns if _LABEL.fullmatch(name) or name in table.names[:2]]
@@ -91,11 +93,11 @@ def _by_itself(table: StrictTable, name: str) -> UnitColumn:
         if 2 * sum(bool(re.fullmatch(r"\W*[\d., ]+\W*", value)) for value in values) > len(values):
             return replace(column, reason="a cell is unclear", unsure=True, fault=error.note)
         return _of_words(column, values, is_distinct, error.note)
-    if gaps := numbers.count(None):
+    if missing := numbers.count(None):
         fault = (
             f"Line {table.line(numbers.index(None)):,} has no value in {quoted(name)}. Fill it in to use the column."
         )
-        return replace(column, reason=counted(gaps, "empty cell"), unsure=bool(values), fault=fault)
+        return replace(column, reason=counted(missing, "empty cell"), unsure=bool(values), fault=fault)
     counts_rows = name == table.names[0] and numbers == list(range(1, len(numbers) + 1))
     role, word = _by_name(name)
     if is_distinct and (_LABEL.fullmatch(name) or (counts_rows and role in (None, "ignored"))):
@@ -114,7 +116,7 @@ def _of_words(column: UnitColumn, values: tuple[str, ...], is_distinct: bool, fa
         words = sorted({value.casefold() for value in values}, key=_SCALE.index)
         column = replace(column, words=tuple(words))
         role, word = _by_name(column.name)
-        if role in ("cost", "benefit"):
+        if role in CRITERION_ROLES:
             return replace(column, role=role, reason=f"the word {word!r}", order=" < ".join(words))
         return replace(column, reason="levels, such as low", unsure=True)
     else:
@@ -130,6 +132,8 @@ def _by_name(name: str) -> tuple[UnitRole | None, str]:
     words = re.findall(r"\w+", spaced)
     if len(words) > 1 and words[0] in _ROLE_OF_PREFIX:
         return _ROLE_OF_PREFIX[words[0]], words[0]
+    if words[:1] == ["re"] and len(words) > 1:
+        return _by_name("".join(words[:2]))  # re-admissions are no admissions
     # What follows such a word, or stands in brackets, only qualifies: sales per employee, revenue (last year).
     head = re.findall(r"\w+", re.split(r"\b(?:of|per|in|by|for|last|this)\b|[(/\[]", spaced)[0])
     for word in (*reversed(head), *words):

@@ -14,7 +14,7 @@ from solver.dea.checks import check_size
 from solver.dea.periods import period_note
 from solver.dea.preferences import parse_ordinal
 from solver.dea.progress import Progress
-from solver.dea.table import with_fixed
+from solver.dea.table import arrange_sides
 from solver.errors import MetalError, Note, Remedy
 from solver.names import quoted
 
@@ -35,6 +35,7 @@ def rank_file(
     unit: str | None = None,
     ordinal: Sequence[str] = (),
     *,
+    undesirable: Sequence[str] = (),
     fixed: Sequence[str] = (),
     period: str | None = None,
     scale: bool = False,
@@ -46,17 +47,18 @@ def rank_file(
 ) -> RankedUnits:
     """The study of a file's rows. `settings` are those of `solver.rank`.
 
-    Each of `inputs`, `outputs` and `fixed` is a column, or several with commas. Without `unit`, the first column names
-    the rows, unless it is a criterion or they are to be `numbered`. Without `period`, it is a year or date beside
-    names that repeat; "" says that there is none.
+    Each of `inputs`, `outputs`, `undesirable` and `fixed` is a column, or several with commas. Without `unit`, the
+    first column names the rows, unless it is a criterion or they are to be `numbered`. Without `period`, it is a year
+    or date beside names that repeat; "" says that there is none.
     """
     table = read_strictly(path, options)
     check_size(len(table))
     fixed = _columns(table, fixed)
     outputs = _columns(table, outputs)
     inputs = _columns(table, inputs)
-    all_inputs = with_fixed(inputs, outputs, fixed)
-    criteria = [*all_inputs, *outputs]
+    undesirable = _columns(table, undesirable)
+    all_inputs, all_outputs = arrange_sides(inputs, outputs, undesirable, fixed)
+    criteria = [*all_inputs, *all_outputs]
     unit, period, notes = _labelling_columns(table, criteria, unit, period, numbered)
     names = table.text(unit) if unit else [str(row + 1) for row in range(len(table))]
     in_words = {found.criterion for text in ordinal if (found := parse_ordinal(text, criteria)).levels}
@@ -72,7 +74,7 @@ def rank_file(
         columns |= {name: table.text(name) if name in in_words else table.numbers(name) for name in criteria}
     except BadCell as error:
         raise MetalError(error.note.after(f"Unit {quoted(names[error.row] or '')}. ")) from error
-    settings |= {"ordinal": tuple(ordinal), "fixed": tuple(fixed)}
+    settings |= {"ordinal": tuple(ordinal), "fixed": tuple(fixed), "undesirable": tuple(undesirable)}
     ranking = solver.rank(
         columns,
         inputs,
@@ -90,7 +92,7 @@ def rank_file(
         (str(name).strip(), row_periods[row]): {criterion: columns[criterion][row] for criterion in criteria}
         for row, name in enumerate(names)
     }
-    ranker = solver.Ranker(all_inputs, tuple(outputs), **settings)
+    ranker = solver.Ranker(all_inputs, all_outputs, **settings)
     ranking = replace(ranking, notes=(*table.notes, *notes, *ranking.notes))
     return RankedUnits(ranking, ranker, actual, path.name, period, scale, bootstrap, seed)
 

@@ -8,14 +8,16 @@ from solver.dea.ranker import Ranker
 from solver.dea.results import Ranking
 from solver.errors import Note
 
-UnitRole = Literal["names", "period", "cost", "benefit", "ignored"]
+UnitRole = Literal["names", "period", "cost", "benefit", "by-product", "ignored"]
+CRITERION_ROLES: tuple[UnitRole, ...] = ("cost", "benefit", "by-product")
 
 
 @dataclass(frozen=True)
 class UnitColumn:
     """`words` are the distinct values of a text column that has few enough to put in order; `order` is that order.
 
-    `fault` says why the column cannot be a cost or a benefit as it stands. A unit cannot change a `fixed` one.
+    `fault` says why the column cannot be a criterion as it stands. A unit cannot change a `fixed` one: more of it
+    makes the work easier in the role of a cost, and harder in that of a benefit.
     """
 
     name: str

@@ -7,7 +7,7 @@ import os
 import shlex
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -35,8 +35,9 @@ class Printer:
     destination: Destination | None = None
     always_fits: bool = False  # a drawn table keeps to the terminal's width even in a pipe or a file
 
-    def sheets(self, document: object, *sheets: Sheet, caption: str = "") -> None:
-        """JSON is `document`. CSV holds one table, so it is the last sheet."""
+    def sheets(self, document: object, *sheets: Sheet, opening: Sequence[str] = (), caption: str = "") -> None:
+        """JSON is `document`. CSV holds one table, so it is the last sheet. `opening` has paragraphs for people."""
+        paragraphs = [worded(paragraph, as_flag) for paragraph in opening]
         if self.format == "json":
             self.json(document)
         elif self.format == "csv":
@@ -44,10 +45,11 @@ class Printer:
         elif self.format == "xlsx":
             self.workbook(*(sheet.as_tab() for sheet in sheets))
         elif self.format == "markdown":
-            parts = [f"### {as_markdown(sheet.title)}\n\n{sheet.as_markdown()}" for sheet in sheets]
+            parts = [as_markdown(paragraph) + "\n" for paragraph in paragraphs]
+            parts += [f"### {as_markdown(sheet.title)}\n\n{sheet.as_markdown()}" for sheet in sheets]
             self.text("\n".join([*parts, *([as_markdown(caption) + "\n"] if caption else [])]))
         else:
-            self.text(self._drawn(sheets, caption))
+            self.text(self._drawn(paragraphs, sheets, caption))
 
     def json(self, document: object) -> None:
         self.text(json.dumps(_in_flags(document), indent=2, allow_nan=False) + "\n")
@@ -75,14 +77,14 @@ class Printer:
                 raise click.exceptions.Exit from error
             raise MetalError(f"Cannot write the output: {error.strerror}.") from error
 
-    def _drawn(self, sheets: Iterable[Sheet], caption: str) -> str:
+    def _drawn(self, opening: Iterable[str], sheets: Iterable[Sheet], caption: str) -> str:
         on_screen = self.destination is None and sys.stdout.isatty()
         width = shutil.get_terminal_size()[0] if on_screen or self.always_fits else _UNBOUNDED
 
         def styled(lines: Iterable[str], **style: Any) -> list[str]:
             return [click.style(line, **style) if on_screen else line for line in lines]
 
-        lines: list[str] = []
+        lines = [line for paragraph in opening for line in ["", *folded(visible(paragraph), width)]][1:]
         for sheet in sheets:
             headings, rule, rows = drawn(sheet, width)
             if lines:

@@ -15,7 +15,16 @@ from metal_tui.cli.options import PATH, choice, printer_or_report_options, read_
 from metal_tui.cli.printing import Printer, progress_bar, say
 from metal_tui.output.studies import study_legends, study_sheets
 from metal_tui.output.study_export import exported_sheets, records_sheet, study_document
-from metal_tui.output.units import details_sheet, savings_legend, score_legend, scores_sheet, unit_notes
+from metal_tui.output.study_finding import caution_notes, comparison_sentences, finding_sentence
+from metal_tui.output.units import (
+    details_sheet,
+    latest_period,
+    savings_legend,
+    score_legend,
+    scores_sheet,
+    unit_notes,
+    units_of,
+)
 from solver.dea.ranker import MODELS, NORMALISATIONS, ORIENTATIONS, RETURNS_TO_SCALE, SOLVERS
 
 
@@ -25,11 +34,14 @@ def _setting(flag: str, values: tuple[str, ...], help: str) -> Any:
 
 @click.command()
 @click.argument("table", type=PATH)
-@click.option("--inputs", multiple=True, required=True, metavar="A,B", help="Columns of which less is better.")
-@click.option("--outputs", multiple=True, required=True, metavar="C,D", help="Columns of which more is better.")
+@click.option("--inputs", multiple=True, required=True, metavar="A,B", help="What a unit uses: less is better.")
+@click.option("--outputs", multiple=True, required=True, metavar="C,D", help="What it makes: more is better.")
+@click.option("--undesirable", multiple=True, metavar="COL", help="A by-product of which less is better: complaints.")
 @click.option("--unit", metavar="COL", help="The column that names the rows. Default: the first.")
 @click.option("--period", metavar="COL", help="Rank each period, and measure change. Default: where names repeat.")
-@click.option("--fixed", multiple=True, metavar="COL", help="What a unit cannot change; an input unless in --outputs.")
+@click.option(
+    "--fixed", multiple=True, metavar="COL", help="What a unit cannot change. More helps, unless in --outputs."
+)
 @click.option("--scale", is_flag=True, help="Add scale efficiency and the direction of returns.")
 @click.option("--bootstrap", default=0, metavar="N", help="Add corrected scores and intervals, from N draws: 2000.")
 @click.option("--seed", default=0, metavar="N", help="For the bootstrap. Default: 0.")
@@ -55,12 +67,16 @@ def rank(table: Path, details: bool, reading: ReadOptions, printer: Printer, **s
 
 
 def _print_study(ranked: RankedUnits, details: bool, printer: Printer) -> None:
+    period = latest_period(ranked)
+    cautions = caution_notes(ranked, period)
     if printer.format == "json":
         printer.json(study_document(ranked))
     elif printer.format == "csv":
         printer.sheets(None, records_sheet(ranked))
+        say(*cautions)
     elif printer.format == "xlsx":
         printer.sheets(None, *exported_sheets(ranked))
+        say(*cautions)
     elif printer.format == "html":
         from metal_tui.report.study import study_report
 
@@ -71,7 +87,12 @@ def _print_study(ranked: RankedUnits, details: bool, printer: Printer) -> None:
         if details:
             sheets.append(details_sheet(ranked))
             legends.append(savings_legend(ranked))
-        replace(printer, always_fits=details).sheets(None, *sheets, caption=" ".join(legends))
+        finding = finding_sentence(ranked, units_of(ranked, period))
+        if period:
+            cautions = [caution.after(f"{period}: ") for caution in cautions]
+            finding = f"{period}: {finding}"
+        opening = [*cautions, " ".join([finding, *comparison_sentences(ranked.ranker)])]
+        replace(printer, always_fits=details).sheets(None, *sheets, opening=opening, caption=" ".join(legends))
 
 
 COMMANDS = (rank,)

@@ -9,23 +9,24 @@ from typing import Any
 
 from kb.types.units import RankedUnits
 from metal_tui.output.sheet import Field, Sheet, fixed
-from solver.dea.results import Change, UnitResult
+from solver.dea.bootstrap import CONFIDENCE, MOST_HIDDEN_FACTOR
+from solver.dea.meanings import percentage
+from solver.dea.results import STILL, Change, Mover, UnitResult
 
 SCALE_LEGEND = (
     "Management compares a unit with others of its size, and scale its size with the best size. 1 is best in both."
 )
 INTERVAL_LEGEND = (
-    "The best units in a table fall short of what is possible, so every radial score is too kind. Corrected takes "
-    "out the part that a bootstrap can see, and low to high is its 95% interval. With few units or many criteria, "
-    "the truth is often worse still. Errors in the data are not allowed for."
+    "The best units in a table fall short of what is possible, so the truth is never better than the radial score. "
+    f"Corrected is an estimate of it, and low to high holds it for about {CONFIDENCE:.0%} of units. "
+    "That takes the data to be exact, and some units to come near what is possible."
 )
 CHANGE_LEGEND = (
-    "Change is in what a unit makes from what it uses (the Malmquist index). Catch-up is its own move towards the "
-    "best, by management and by scale, and frontier is the move of the best. The parts multiply."
+    "Change is in productivity (the Malmquist index). Catch-up is a unit's move towards the best, by management and "
+    "by scale, and frontier is the move of the best. The parts multiply. A leader is itself the best, so the column "
+    "Others has the frontier's move without it."
 )
 CHANGE_PARTS = ("change", "catch_up", "frontier_shift", "pure_catch_up", "scale_change")
-# A factor nearer to 1 than this is shown as no change.
-_STILL = 0.0005
 _LEAST_SCALE_LOSS = 0.01
 _SIZES = {"increasing": "too small", "decreasing": "too large"}
 
@@ -39,7 +40,7 @@ class Handicap(StrEnum):
 
 def growth(factor: float) -> str:
     """1.05 as +5.0%."""
-    return "0.0%" if abs(factor - 1) < _STILL else f"{factor - 1:+,.1%}"
+    return "0.0%" if abs(factor - 1) < STILL else f"{factor - 1:+,.1%}"
 
 
 CHANGE_FIELDS = (
@@ -116,13 +117,25 @@ def likely_range(unit: UnitResult) -> str | None:
     if unit.low is None or unit.high is None:
         return None
     least, most = sorted([abs(unit.low - 1), abs(unit.high - 1)])
-    return f"{least:,.0%} to {most:,.0%}"
+    if math.isclose(unit.high / unit.low, MOST_HIDDEN_FACTOR):
+        return f"{least:,.0%} or more"
+    return f"{least:,.0%} to {percentage(most)}"
 
 
 def changes_sheet(changes: Sequence[Change]) -> Sheet:
-    fields = [Field("period", "Period"), Field("unit", "Unit"), *CHANGE_FIELDS, Field("mainly", "Mainly")]
-    rows = [vars(change) | {"mainly": _main_cause(change)} for change in changes]
-    return Sheet("Change", [*fields, Field("status"), Field("note")], rows)
+    *main_parts, management, scale = CHANGE_FIELDS
+    fields = [
+        Field("period", "Period"),
+        Field("unit", "Unit"),
+        *main_parts,
+        Field("others_shift", "Others", growth),
+        management,
+        scale,
+        Field("mainly", "Mainly"),
+        Field("status"),
+        Field("note"),
+    ]
+    return Sheet("Change", fields, [vars(change) | {"mainly": change.mainly or change.status} for change in changes])
 
 
 def mean_changes_sheet(ranked: RankedUnits, key: str) -> Sheet:
@@ -160,6 +173,9 @@ def unit_findings(ranked: RankedUnits, unit: UnitResult, change: Change | None) 
     if change.change is None or change.catch_up is None or change.frontier_shift is None:
         return [*sentences, f"Its change since {before} is {change.status}. {change.note}"]
     parts = f"catch-up {growth(change.catch_up)}, frontier {growth(change.frontier_shift)}"
+    if change.mainly in (Mover.OWN_FALL, Mover.OWN_GAIN):
+        parts = f"{change.mainly}, since it sets the frontier"
+        parts += "" if change.others_shift is None else f"; the best of the others {growth(change.others_shift)}"
     return [*sentences, f"Productivity since {before}: {growth(change.change)} ({parts})."]
 
 
@@ -168,18 +184,8 @@ def main_handicap(ranked: RankedUnits, unit: UnitResult) -> Handicap | None:
     pure = pure_efficiency(ranked, unit)
     if pure is None or unit.scale_efficiency is None:
         return None
-    if min(pure, unit.scale_efficiency) > 1 - _STILL:
+    if min(pure, unit.scale_efficiency) > 1 - STILL:
         return Handicap.NEITHER
     if pure <= unit.scale_efficiency:
         return Handicap.MANAGEMENT
     return Handicap.TOO_SMALL if unit.returns == "increasing" else Handicap.TOO_LARGE
-
-
-def _main_cause(change: Change) -> str:
-    if change.catch_up is None or change.frontier_shift is None:
-        return change.status
-    if max(abs(change.catch_up - 1), abs(change.frontier_shift - 1)) < _STILL:
-        return "no change"
-    if abs(math.log(change.catch_up)) > abs(math.log(change.frontier_shift)):
-        return "caught up" if change.catch_up > 1 else "fell behind"
-    return "frontier rose" if change.frontier_shift > 1 else "frontier fell"

@@ -21,6 +21,7 @@ def study_document(ranked: RankedUnits) -> dict[str, Any]:
         "notes": unit_notes(ranked),
         "periods": result.periods,
         "changes": [vars(change) for change in result.changes],
+        "cautions": [vars(caution) for caution in result.cautions],
     }
 
 
@@ -50,7 +51,8 @@ def exported_sheets(ranked: RankedUnits) -> list[Sheet]:
     ranking = _with_findings(ranked, keys, rows)
     # The targets are in the first sheet too, so a table too long for a sheet of them is no reason to refuse.
     details = [details_sheet(ranked)] if len(rows) * len(criteria) <= MOST_ROWS else []
-    return [ranking, _peers_sheet(ranked), settings_sheet(ranked), *details, *study_sheets(ranked)]
+    cautions = [_cautions_sheet(ranked)] if ranked.result.cautions else []
+    return [ranking, _peers_sheet(ranked), settings_sheet(ranked), *details, *study_sheets(ranked), *cautions]
 
 
 def _with_findings(ranked: RankedUnits, keys: Sequence[str], values: Sequence[dict[str, Any]]) -> Sheet:
@@ -62,10 +64,10 @@ def _with_findings(ranked: RankedUnits, keys: Sequence[str], values: Sequence[di
     if ranked.bootstrap:
         keys += ["corrected", "low", "high"]
     if ranked.result.changes:
-        keys += [*CHANGE_PARTS, "change_status"]
+        keys += [*CHANGE_PARTS, "change_status", "others_shift", "mainly"]
     changes = {
         (change.unit, change.period): {part: getattr(change, part) for part in CHANGE_PARTS}
-        | {"change_status": change.status}
+        | {"change_status": change.status, "others_shift": change.others_shift, "mainly": change.mainly}
         for change in ranked.result.changes
     }
     rows = []
@@ -73,6 +75,11 @@ def _with_findings(ranked: RankedUnits, keys: Sequence[str], values: Sequence[di
         slack = {f"slack_{name}": amount for name, amount in unit.slack.items()}
         rows.append(vars(unit) | own_values | slack | changes.get((unit.unit, unit.period or ""), {}))
     return Sheet("Ranking", [*period_fields(ranked), *map(Field, keys)], rows)
+
+
+def _cautions_sheet(ranked: RankedUnits) -> Sheet:
+    rows = [vars(caution) | {"detail": caution.detail.cause} for caution in ranked.result.cautions]
+    return Sheet("Cautions", [*period_fields(ranked), Field("headline"), Field("detail")], rows)
 
 
 def _peers_sheet(ranked: RankedUnits) -> Sheet:

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from kb.types.units import RankedUnits
 from metal_tui.output.sheet import Field, Sheet, fixed, plain
 from metal_tui.output.studies import period_fields
+from metal_tui.output.study_finding import effect_of_fixed
 from metal_tui.output.wording import MODEL_NAMES, RETURNS_NAMES
-from solver.dea.results import TIE, UnitResult
+from solver.dea.results import TIE, UnitResult, lead_of
 from solver.errors import Note
 from solver.names import joined
 
@@ -27,7 +29,7 @@ def _step(value: float) -> str:
 
 _TARGET_FIELDS = (
     Field("criterion", "Criterion"),
-    Field("kind"),
+    Field("kind", "Kind"),
     Field("actual", "Actual", amount),
     Field("target", "Target", amount),
     Field("change", "Change", lambda share: f"{share:+.0%}" if round(share, 2) else "0%"),
@@ -48,20 +50,27 @@ def score_legend(ranked: RankedUnits) -> str:
     if ranker.is_universal:
         return (
             "The index is not a percentage: 1 is level with the best mix of the others, and less is behind it. "
-            "It measures a gap against the spread of the whole table, so a small unit stays near 1."
+            "It measures a shortfall against the spread of the whole table, so a small unit stays near 1."
         )
     if ranker.lower_is_better:
         return "The score is the factor by which a unit's outputs could grow, so lower is better."
-    return "The score is the share of its inputs with which a unit could make the same."
+    return f"The score is the share of its {_oriented_side(ranked)} with which a unit could make the same."
 
 
 def savings_legend(ranked: RankedUnits) -> str:
     """How the change in proportion and the slack relate to the target."""
-    side = "outputs" if ranked.ranker.orientation == "out" else "inputs"
+    side = _oriented_side(ranked)
     legend = f"In proportion is the change that all {side} can make together, and slack what one can make beyond it."
     if ranked.ranker.is_universal:
-        return f"{legend} They are another way to the frontier than the target, which moves inputs and outputs at once."
+        return f"{legend} They are another way to the frontier than the target, which moves all criteria at once."
     return f"{legend} They add up to the target."
+
+
+def _oriented_side(ranked: RankedUnits) -> str:
+    """What a radial score changes in proportion."""
+    if ranked.ranker.orientation == "out":
+        return "outputs"
+    return "inputs and by-products" if ranked.ranker.undesirable else "inputs"
 
 
 def scores_sheet(ranked: RankedUnits, units: Sequence[UnitResult]) -> Sheet:
@@ -86,16 +95,19 @@ def targets_sheet(ranked: RankedUnits, unit: UnitResult) -> Sheet:
 def details_sheet(ranked: RankedUnits) -> Sheet:
     """A row for each criterion of each unit, so that more criteria make it longer and never wider."""
     rows = [row for unit in ranked.result.ranking for row in target_rows(ranked, unit)]
-    return Sheet("Targets", [*period_fields(ranked), Field("unit", "Unit"), *_TARGET_FIELDS], rows)
+    # With a column for the kinds, it would not fit a terminal.
+    fields = [replace(field, heading=None) if field.key == "kind" else field for field in _TARGET_FIELDS]
+    return Sheet("Targets", [*period_fields(ranked), Field("unit", "Unit"), *fields], rows)
 
 
 def settings_sheet(ranked: RankedUnits) -> Sheet:
     """A row for each setting that gave the result, and for each note."""
     ranker = ranked.ranker
     settings = {
-        "Cost": ranker.inputs,
-        "Benefit": ranker.outputs,
-        "Fixed": ranker.fixed,
+        "Cost": ranker.criteria_of("cost"),
+        "Benefit": ranker.criteria_of("benefit"),
+        "By-product": ranker.undesirable,
+        "Fixed": [f"{name}: more makes the work {effect_of_fixed(ranker, name)}" for name in ranker.fixed],
         "Period": [ranked.period] if ranked.period else [],
         "Order": ranker.ordinal,
         "Restriction": ranker.prefer,
@@ -133,24 +145,16 @@ def latest_period(ranked: RankedUnits) -> str | None:
     return ranked.result.periods[-1] if ranked.result.periods else None
 
 
-def lead_of(ranked: RankedUnits, unit: UnitResult) -> float:
-    """Above 0 beyond the others' frontier, and below 0 behind it. A unit with no score has none."""
-    if unit.score is None:
-        return math.nan
-    return 1 - unit.score if ranked.ranker.lower_is_better else unit.score - 1
-
-
-def is_on_frontier(ranked: RankedUnits, unit: UnitResult) -> bool:
-    """A unit that is out of the others' reach has no score, but is on the frontier too."""
-    return unit.radial_score == 1 if unit.score is None else lead_of(ranked, unit) >= -TIE
-
-
 def standing_sentences(ranked: RankedUnits, unit: UnitResult) -> list[str]:
     """Who the unit is compared with, and what its targets are."""
+    if unit.ignored:
+        weak = joined(list(unit.ignored))
+        ignoring = f"It is weak on {weak}, and would stay on the frontier however much worse that became."
+        return [ignoring, *standing_sentences(ranked, replace(unit, ignored=()))]
     if unit.score is None:
         return [f"It has no score. {unit.note}"]
     is_mix = ranked.result.rts == "vrs"
-    lead = lead_of(ranked, unit)
+    lead = lead_of(ranked.ranker, unit)
     peers = joined([f"{share:.0%} {peer}" if is_mix else f"{share:.2f} × {peer}" for peer, share in unit.peers.items()])
     if lead > TIE:
         rival = [f"Its nearest rival: {peers}."] if peers else []
@@ -159,7 +163,8 @@ def standing_sentences(ranked: RankedUnits, unit: UnitResult) -> list[str]:
     if lead >= -TIE and all(row["target"] == row["actual"] for row in rows if isinstance(row["actual"], float)):
         return ["No mix of the others does better, so it is its own target."]
     sentences = [f"Its peers do better: {peers}. The targets are what that mix achieves."]
-    if any((row["change"] or 0) * (1 if row["kind"] == "cost" else -1) > _LEAST_SACRIFICE for row in rows):
+    worsenings = ((row["change"] or 0) * (1 if row["criterion"] in ranked.ranker.inputs else -1) for row in rows)
+    if max(worsenings) > _LEAST_SACRIFICE:
         sentences.append("Under your restrictions, a target may give up one criterion for another.")
     return sentences
 
@@ -168,13 +173,12 @@ def target_rows(ranked: RankedUnits, unit: UnitResult) -> list[dict[str, Any]]:
     """For each criterion, the unit's value, its target, and the changes that would take it to the frontier."""
     rows = []
     for name, actual in ranked.actual[unit.unit, unit.period].items():
-        is_cost = name in ranked.ranker.inputs
         target = unit.target.get(name)
         row: dict[str, Any] = {
             "period": unit.period,
             "unit": unit.unit,
             "criterion": name,
-            "kind": "cost" if is_cost else "benefit",
+            "kind": ranked.ranker.kind_of(name),
             "actual": actual,
             "target": target,
             "change": None,
@@ -185,7 +189,7 @@ def target_rows(ranked: RankedUnits, unit: UnitResult) -> list[dict[str, Any]]:
         elif target is not None and isinstance(actual, float) and actual:
             row["change"] = (target - actual) / abs(actual)
         if name in unit.slack and name not in ranked.ranker.fixed:
-            sign = -1 if is_cost else 1
+            sign = -1 if name in ranked.ranker.inputs else 1
             row["proportional_change"] = sign * unit.proportional[name] + 0.0  # adding 0.0 turns -0.0 into 0.0
             row["slack_change"] = sign * unit.slack[name] + 0.0
         rows.append(row)

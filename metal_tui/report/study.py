@@ -1,20 +1,25 @@
-"""An efficiency study as one page for a board: the finding first, and the method last."""
+"""An efficiency study as one page for a board: the cautions and the finding first, and the method last."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from statistics import fmean, median
+from statistics import fmean
 
 from kb.types.units import RankedUnits
 from metal_tui.output import studies
 from metal_tui.output.sheet import Field, Sheet
 from metal_tui.output.studies import Handicap, growth
+from metal_tui.output.study_finding import (
+    cautions_of,
+    comparison_sentences,
+    finding_sentence,
+    shortfalls_of,
+    units_behind,
+)
 from metal_tui.output.units import (
     amount,
-    is_on_frontier,
     latest_period,
-    lead_of,
     savings_legend,
     score_field,
     score_legend,
@@ -27,16 +32,14 @@ from metal_tui.output.units import (
 from metal_tui.report.pictures import Picture
 from metal_tui.report.rendering import template
 from metal_tui.report.study_pictures import change_picture, distance_picture, frontier_picture
+from solver.dea.cautions import MOST_NAMED
 from solver.dea.meanings import percentage
-from solver.dea.results import TIE, UnitResult
+from solver.dea.results import UnitResult, is_on_frontier
 from solver.names import counted, joined
 
 MOST_ROWS = 500
 MOST_PROFILES = 100
 MOST_PERIOD_COLUMNS = 10
-MOST_NAMED = 3
-# With fewer units than this many for each criterion, many reach the frontier for want of rivals.
-UNITS_PER_CRITERION = 3
 
 Block = str | list[str] | Sheet | Picture
 
@@ -62,7 +65,7 @@ def study_report(ranked: RankedUnits) -> str:
         "Change over time": _change(ranked),
         "Size or management?": _scale(ranked, units),
         "How sure is this?": _intervals(ranked, units),
-        "What was assumed": [_assumptions(ranked, units)],
+        "What was assumed": [_assumptions(ranked)],
     }
     appendix = {"Every period": _every_period(ranked), "Settings and notes": _shortened(settings_sheet(ranked))}
     span = f", {ranked.result.periods[0]} to {period}" if len(ranked.result.periods) > 1 else ""
@@ -70,7 +73,8 @@ def study_report(ranked: RankedUnits) -> str:
         title=f"Efficiency of {counted(len(units), 'unit')}{span}",
         byline=f"From {ranked.file_name}. Prepared with METAL on {date.today().isoformat()}.",
         finding_label=f"The finding for {period}" if period else "The finding",
-        finding=_finding(ranked, units),
+        cautions=cautions_of(ranked, period),
+        finding=finding_sentence(ranked, units),
         figures=_figures(ranked, units),
         sections={heading: blocks for heading, blocks in sections.items() if blocks},
         profiles_intro=_profiles_intro(ranked, units),
@@ -79,35 +83,11 @@ def study_report(ranked: RankedUnits) -> str:
     )
 
 
-def _behind(ranked: RankedUnits, units: Sequence[UnitResult]) -> list[UnitResult]:
-    return [unit for unit in units if lead_of(ranked, unit) < -TIE]
-
-
-def _gaps(units: Sequence[UnitResult]) -> dict[str, float]:
-    """The share that each unit could save or gain in proportion, for those that could, largest first."""
-    gaps = {unit.unit: abs(unit.radial_score - 1) for unit in units if unit.radial_score is not None}
-    return {name: gap for name, gap in sorted(gaps.items(), key=lambda pair: -pair[1]) if gap > TIE}
-
-
-def _finding(ranked: RankedUnits, units: Sequence[UnitResult]) -> str:
-    if gaps := _gaps(units):
-        share = percentage(median(gaps.values()))
-        typically = f"typically {share}" if len(gaps) > 1 else share
-        if ranked.ranker.orientation == "out":
-            return f"{len(gaps):,} of {len(units):,} units could make more with the same: {typically} more."
-        return f"{len(gaps):,} of {len(units):,} units could make the same with less: {typically} less."
-    if behind := _behind(ranked, units):
-        return f"A mix of the others outdoes {len(behind):,} of {len(units):,} units."
-    if all(unit.score is None for unit in units):
-        return "No unit could be scored."
-    return "No unit is outdone by a mix of the others."
-
-
 def _figures(ranked: RankedUnits, units: Sequence[UnitResult]) -> list[tuple[str, str]]:
-    figures = [("units on the frontier", f"{sum(is_on_frontier(ranked, unit) for unit in units):,}")]
-    if gaps := _gaps(units):
+    figures = [("units on the frontier", f"{sum(is_on_frontier(ranked.ranker, unit) for unit in units):,}")]
+    if shortfalls := shortfalls_of(units):
         what = "gain" if ranked.ranker.orientation == "out" else "saving"
-        figures.append((f"the largest {what}", percentage(max(gaps.values()))))
+        figures.append((f"the largest {what}", percentage(max(shortfalls.values()))))
     if mean := studies.mean_change(ranked.result.changes):
         figures.append(("productivity per period", growth(mean["change"])))
         figures.append(("from the frontier's move", growth(mean["frontier_shift"])))
@@ -117,16 +97,15 @@ def _figures(ranked: RankedUnits, units: Sequence[UnitResult]) -> list[tuple[str
 
 def _findings(ranked: RankedUnits, units: Sequence[UnitResult]) -> list[str]:
     ranker = ranked.ranker
-    sides = {"uses": ranker.inputs, "makes": ranker.outputs}
-    compared = [f"what it {verb} ({joined(list(names))})" for verb, names in sides.items() if names]
-    findings = [f"Each unit is compared with mixes of the others on {joined(compared)}."]
-    role_models = Counter(_role_model(ranked, unit) for unit in _behind(ranked, units) if unit.peers)
+    findings = [" ".join(comparison_sentences(ranker))]
+    role_models = Counter(_role_model(ranked, unit) for unit in units_behind(ranked, units) if unit.peers)
+    weak_points = {unit.unit: f", but weak on {joined(list(unit.ignored))}" for unit in units if unit.ignored}
     if peer_counts := role_models.most_common(MOST_NAMED):
-        models = joined([f"{peer} (a model for {count:,})" for peer, count in peer_counts])
+        models = joined([f"{peer} (a model for {count:,}{weak_points.get(peer, '')})" for peer, count in peer_counts])
         findings.append(f"The units to learn from: {models}.")
-    if gaps := list(_gaps(units).items())[:MOST_NAMED]:
+    if largest := list(shortfalls_of(units).items())[:MOST_NAMED]:
         verb = "gain" if ranker.orientation == "out" else "save"
-        findings.append(f"The most to {verb}: {joined([f'{name} ({percentage(gap)})' for name, gap in gaps])}.")
+        findings.append(f"The most to {verb}: {joined([f'{name} ({percentage(share)})' for name, share in largest])}.")
     if mean := studies.mean_change(ranked.result.changes):
         findings.append(
             f"From one period to the next, productivity changed by {growth(mean['change'])} on average. The frontier "
@@ -150,7 +129,7 @@ def _findings(ranked: RankedUnits, units: Sequence[UnitResult]) -> list[str]:
 
 def _role_model(ranked: RankedUnits, unit: UnitResult) -> str:
     """The peer that supplies most of the mix's first output. A tiny peer can have the largest share and add nothing."""
-    output = next((name for name in ranked.ranker.outputs if name not in ranked.ranker.ordinals), None)
+    output = next((name for name in ranked.ranker.criteria_of("benefit") if name not in ranked.ranker.ordinals), None)
     if output is None:
         return next(iter(unit.peers))
     return max(unit.peers, key=lambda peer: unit.peers[peer] * abs(float(ranked.actual[peer, unit.period][output])))
@@ -169,13 +148,19 @@ def _totals(ranked: RankedUnits, units: Sequence[UnitResult]) -> list[Block]:
     if not totals:
         return []
     rows = [
-        total | {"criterion": name, "change": (total["proportional_change"] + total["slack_change"]) / total["actual"]}
+        total
+        | {
+            "criterion": name,
+            "kind": ranked.ranker.kind_of(name),
+            "change": (total["proportional_change"] + total["slack_change"]) / total["actual"],
+        }
         for name, total in totals.items()
         if total["actual"]
     ]
     field_of = {field.key: field for field in targets_sheet(ranked, units[0]).fields}
     fields = [
         field_of["criterion"],
+        field_of["kind"],
         Field("actual", "All units", amount),
         field_of["proportional_change"],
         field_of["slack_change"],
@@ -216,17 +201,25 @@ def _change(ranked: RankedUnits) -> list[Block]:
     cautions = [f"{caution} The notes at the end say why."] if failures else []
     if failures == len(changes):
         return [*cautions]
-    by_unit = studies.mean_changes_sheet(ranked, "unit")
-    by_unit = replace(by_unit, rows=sorted(by_unit.rows, key=lambda row: -row["change"]))
     picture = change_picture(ranked)
-    return [
+    periods = ranked.result.periods
+    latest = sorted((each for each in changes if each.period == periods[-1]), key=lambda each: -(each.change or 0))
+    blocks: list[Block] = [
         studies.CHANGE_LEGEND,
         *cautions,
         *([picture] if picture else []),
         *_shortened(studies.mean_changes_sheet(ranked, "period")),
-        "Above, each period against the one before. Below, each unit's mean change from one period to the next.",
-        *_shortened(by_unit),
     ]
+    if latest:
+        blocks.append(f"Above, each period against the one before. Below, each unit's change since {periods[-2]}.")
+        blocks += _shortened(_without(studies.changes_sheet(latest), "period"))
+    if len(periods) > 2:
+        by_unit = studies.mean_changes_sheet(ranked, "unit")
+        blocks.append(
+            "Below, each unit's mean change over all the periods. A leader's own move counts as the frontier's."
+        )
+        blocks += _shortened(replace(by_unit, rows=sorted(by_unit.rows, key=lambda row: -row["change"])))
+    return blocks
 
 
 def _scale(ranked: RankedUnits, units: Sequence[UnitResult]) -> list[Block]:
@@ -241,11 +234,11 @@ def _intervals(ranked: RankedUnits, units: Sequence[UnitResult]) -> list[Block]:
     return [
         studies.INTERVAL_LEGEND,
         *_shortened(_without(studies.intervals_sheet(ranked, units), "period")),
-        f"By Simar and Wilson's smoothed bootstrap, with {ranked.bootstrap:,} draws.",
+        f"By a studentised bootstrap, with {ranked.bootstrap:,} draws.",
     ]
 
 
-def _assumptions(ranked: RankedUnits, units: Sequence[UnitResult]) -> list[str]:
+def _assumptions(ranked: RankedUnits) -> list[str]:
     ranker = ranked.ranker
     if ranker.prefer or ranker.trade:
         rules = "; ".join([*ranker.prefer, *ranker.trade])
@@ -258,15 +251,13 @@ def _assumptions(ranked: RankedUnits, units: Sequence[UnitResult]) -> list[str]:
         assumptions.append("A unit is compared with mixes of about its own size (variable returns to scale).")
     else:
         assumptions.append("Twice the inputs could make twice the outputs (constant returns to scale).")
-    if ranker.fixed:
-        assumptions.append(f"A unit cannot change {joined(list(ranker.fixed))}, so its peers have no easier lot there.")
+    if ranker.undesirable:
+        assumptions.append("A by-product grows with a unit's size, and counts against it.")
     if ranker.ordinals:
         assumptions.append(f"These are ordered levels, and not amounts: {joined(list(ranker.ordinals))}.")
     if ranked.period:
         assumptions.append("Each period has its own frontier. Rising prices count as growth, unless they were removed.")
     assumptions.append("The figures are taken as exact, and whatever is not among them counts as a unit's own doing.")
-    if len(units) < UNITS_PER_CRITERION * len(ranker.criteria):
-        assumptions.append("There are few units for so many criteria, so some reach the frontier for want of rivals.")
     return assumptions
 
 
@@ -314,7 +305,7 @@ def _every_period(ranked: RankedUnits) -> list[Block]:
     if any(unit.radial_score is not None for unit in ranked.result.ranking):
         verb = "gain" if ranked.ranker.orientation == "out" else "save"
         intro = f"What each unit could {verb} in proportion, against the frontier of each period."
-        fields = [Field(f"in {period}", period, lambda gap: f"{gap:,.0%}") for period in periods]
+        fields = [Field(f"in {period}", period, lambda share: f"{share:,.0%}") for period in periods]
     else:
         intro = "Each unit's rank in each period."
         fields = [Field(f"rank in {period}", period) for period in periods]

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from kb.types.units import RankedUnits
 from metal_tui.output.studies import growth, mean_changes_sheet
-from metal_tui.output.units import amount, is_on_frontier
+from metal_tui.output.units import amount
 from metal_tui.report.pictures import MOST_TICKS, Axis, Dot, Picture, Polyline, linear_axis, logarithmic_axis
 from solver.dea.outline import Point, frontier_corners
-from solver.dea.results import UnitResult
+from solver.dea.results import UnitResult, is_on_frontier
 
 MOST_DOTS = 1000
 # Sizes that differ by more than this factor are drawn on a logarithmic scale.
@@ -105,7 +105,7 @@ def _plane(ranked: RankedUnits) -> _Plane | None:
     """Three criteria fit a plane as two ratios. Of more, the first input and the first output are drawn."""
     ranker = ranked.ranker
     numeric = [name for name in ranker.criteria if name not in ranker.ordinals]
-    numeric.sort(key=lambda name: name in ranker.fixed)
+    numeric.sort(key=lambda name: (name in ranker.fixed, name in ranker.undesirable))
     inputs = [name for name in numeric if name in ranker.inputs]
     outputs = [name for name in numeric if name in ranker.outputs]
     if not (inputs and outputs):
@@ -147,7 +147,9 @@ def _ray(points: Sequence[Point], across: Axis, up: Axis) -> list[Point]:
 
 def _dots(ranked: RankedUnits, units: Sequence[UnitResult], points: Sequence[Point]) -> list[Dot]:
     """Those on the frontier come first, and then the furthest from it. Of a long table, a sample follows."""
-    dots = [Dot(unit.unit, point, is_on_frontier(ranked, unit)) for unit, point in zip(units, points, strict=True)]
+    dots = [
+        Dot(unit.unit, point, is_on_frontier(ranked.ranker, unit)) for unit, point in zip(units, points, strict=True)
+    ]
     filled = [dot for dot in dots if dot.is_filled]
     others = [dot for dot in reversed(dots) if not dot.is_filled]
     return [*filled[:MOST_DOTS], *others[:: 1 + len(others) // MOST_DOTS]]

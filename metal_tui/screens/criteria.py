@@ -1,5 +1,6 @@
-"""Rank my own table, second step: mark the costs and the benefits."""
+"""Rank my own table, second step: mark the costs, the benefits and the by-products."""
 
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 from typing import ClassVar
@@ -7,7 +8,7 @@ from typing import ClassVar
 from textual.binding import Binding
 
 from kb import service
-from kb.types.units import RankedUnits, UnitColumn, UnitRole, UnitTable
+from kb.types.units import CRITERION_ROLES, RankedUnits, UnitColumn, UnitRole, UnitTable
 from metal_tui.output.sheet import Field, Sheet
 from metal_tui.screens.dialogs import FormDialog, Question
 from metal_tui.screens.read_options import OPTION_KEYS, answered_options, option_questions
@@ -18,14 +19,14 @@ from metal_tui.widgets.text import Prose, caution, literal, muted
 from solver.dea.grammar import PreferenceError
 from solver.dea.preferences import parse_ordinal
 from solver.errors import MetalError
-from solver.names import counted, loose, quoted
+from solver.names import counted, joined, loose, quoted
 
-_ROLE_WORDS = {"names": "names", "period": "period", "cost": "▼ cost", "benefit": "▲ benefit", "ignored": "left out"}
+_ROLE_WORDS = {"cost": "▼ cost", "benefit": "▲ benefit", "by-product": "▼ by-product", "ignored": "left out"}
+_FIXED_WORDS = {"cost": "fixed: more helps", "benefit": "fixed: more hinders"}
 _CHOSEN = "your choice"
 _FIELDS = (
     Field("name", "Column"),
-    Field("role", "Role", _ROLE_WORDS.__getitem__),
-    Field("fixed", "", lambda fixed: "fixed" if fixed else ""),
+    Field("role_words", "Role"),
     Field("unsure", "", lambda unsure: "?" if unsure else ""),
     Field("reason", "Why"),
     Field("examples", "Examples", lambda text: text if len(text) <= 24 else f"{text[:23]}…"),
@@ -33,10 +34,11 @@ _FIELDS = (
 
 
 class CriteriaScreen(StudyPage):
-    HELP = """Less of a cost is better, and more of a benefit. METAL guesses each from the column's name, and a ? marks
-    an unsure guess. A column of words, such as low and high, can count too, once you have put them in order.
-    A fixed column is one that a row cannot change, such as the size of its town. With a period, such as the year, each
-    period is ranked on its own, and change is measured from one to the next."""
+    HELP = """A cost is what a row uses, and a benefit what it makes. A by-product, such as complaints, comes with the
+    work, and less of it is better. METAL guesses each from the column's name, and a ? marks an unsure guess. A column
+    of words, such as low and high, can count too, once you have put them in order. A fixed column is one that a row
+    cannot change: more of it helps, as a town's wealth does, or hinders, as deprivation does. With a period, such as
+    the year, each period is ranked on its own, and change is measured from one to the next."""
     REMEDY_KEYS: ClassVar = {
         **OPTION_KEYS,
         "unit": "key n",
@@ -51,10 +53,11 @@ class CriteriaScreen(StudyPage):
         Binding("enter", "rank", "Rank", tooltip="Rank the rows"),
         Binding("c", "mark('cost')", "Cost", tooltip="Less is better in the marked column"),
         Binding("b", "mark('benefit')", "Benefit", tooltip="More is better in the marked column"),
+        Binding("u", "mark('by-product')", "By-product", tooltip="The marked column is an undesirable by-product"),
         Binding("x", "mark('ignored')", "Leave out", tooltip="Leave the marked column out"),
         Binding("n", "mark('names')", "Names", tooltip="Name the rows by the marked column"),
         Binding("p", "mark('period')", "Period", tooltip="The marked column holds the year or date"),
-        Binding("f", "fix", "Fixed", tooltip="A row cannot change the marked column; or it can again"),
+        Binding("f", "fix", "Fixed", tooltip="A row cannot change the marked column: more helps, or more hinders"),
         RESTRICT,
         METHOD,
         Binding("o", "options", "Options", tooltip="Read the file again; set its sheet, separator or header"),
@@ -77,19 +80,26 @@ class CriteriaScreen(StudyPage):
         self.study = study
         if (table := self._read_table) is None:
             return
-        costs, benefits = (counted(len(study.named(role)), role) for role in ("cost", "benefit"))
+        counts = Counter("fixed column" if column.fixed else column.role for column in study.columns)
+        criteria = [counted(counts[kind], kind) for kind in (*CRITERION_ROLES, "fixed column") if counts[kind]]
+        on_what = joined(criteria) or "nothing yet"
         unsure = sum(column.unsure for column in study.columns)
         check = f"Check the {'guess' if unsure == 1 else f'{unsure} guesses'} marked ?, then press Enter."
         by_period = "".join(f", each {period} apart" for period in study.named("period"))
         self.summary.say(
-            literal(f"{study.path.name}: rank {counted(table.n_rows, 'row')} on {costs} and {benefits}{by_period}."),
+            literal(f"{study.path.name}: rank {counted(table.n_rows, 'row')} on {on_what}{by_period}."),
             caution(check) if unsure else muted("Press Enter to rank."),
         )
-        rows = [vars(column) | {"examples": column.order or ", ".join(column.examples)} for column in study.columns]
-        self._columns.show(Sheet("Columns: less of a cost is better, and more of a benefit", _FIELDS, rows))
+        rows = [
+            vars(column)
+            | {"role_words": _describe_role(column), "examples": column.order or ", ".join(column.examples)}
+            for column in study.columns
+        ]
+        self._columns.show(Sheet("Columns: ▼ less is better, ▲ more is better", _FIELDS, rows))
         faults = (column.fault for column in study.columns if column.unsure and column.fault)
         keys = muted(
-            "n names the rows, p marks the period, and f what a row cannot change. o sets how the file is read."
+            "n names the rows, p marks the period, and f what a row cannot change: press it again if more hinders. "
+            "o sets how the file is read."
         )
         unnamed = [] if study.named("names") else ["No column names the rows, so they will be numbered."]
         self._notes.say(*faults, *unnamed, *table.notes, study.description, keys)
@@ -105,23 +115,20 @@ class CriteriaScreen(StudyPage):
             self._rank_when_read = True
         elif not study.columns:
             self._read(study)
-        elif study.named("cost") or study.named("benefit"):
+        elif study.criteria:
             self.ask(lambda _: study.ranked(), then=self.show_scores, failed=self._refused, job="rank", label="Ranking")
         else:
             self._refused(MetalError("There is nothing to rank on.", "Mark a cost with c, or a benefit with b"))
 
     def action_mark(self, role: UnitRole) -> None:
         if column := self._marked_column():
-            self._give_role(replace(column, fixed=column.fixed and role in ("cost", "benefit")), role)
+            self._give_role(replace(column, fixed=False), role)
 
     def action_fix(self) -> None:
-        """A column that was not in use becomes a cost, as a condition of which more makes the work easier."""
-        if not (column := self._marked_column()):
-            return
-        if column.role in ("cost", "benefit"):
-            self._set(replace(column, fixed=not column.fixed, reason=_CHOSEN, unsure=False))
-        else:
-            self._give_role(replace(column, fixed=True), "cost")
+        """Fix the marked column, or turn a fixed one round. More of it helps, unless it was a benefit or by-product."""
+        if column := self._marked_column():
+            hinders = column.role == "cost" if column.fixed else column.role in ("benefit", "by-product")
+            self._give_role(replace(column, fixed=True), "benefit" if hinders else "cost")
 
     def _marked_column(self) -> UnitColumn | None:
         row = self._columns.row
@@ -129,13 +136,13 @@ class CriteriaScreen(StudyPage):
 
     def _give_role(self, column: UnitColumn, role: UnitRole) -> None:
         column = replace(column, role=role, reason=_CHOSEN, unsure=False)
-        if column.words and role in ("cost", "benefit"):
+        if column.words and role in CRITERION_ROLES:
             order = column.order or " < ".join(f'"{word}"' if "<" in word else word for word in column.words)
             intro = "Put its words in order, from the least to the most, with < between them."
             question = Question("order", "Order", order)
-            FormDialog(f"{column.name} as a {role}", intro, [question], partial(_ordered, column), "Use").open(
-                self._set
-            )
+            FormDialog(
+                f"{column.name}: {_describe_role(column)}", intro, [question], partial(_ordered, column), "Use"
+            ).open(self._set)
         else:
             self._set(column)
 
@@ -186,6 +193,10 @@ class CriteriaScreen(StudyPage):
                 else "Press o to say how to read it, or Esc for another file."
             )
         self.summary.refuse(error, muted(way_out))
+
+
+def _describe_role(column: UnitColumn) -> str:
+    return _FIXED_WORDS[column.role] if column.fixed else _ROLE_WORDS.get(column.role, column.role)
 
 
 def _ordered(column: UnitColumn, order: str) -> UnitColumn:

@@ -16,9 +16,9 @@ from kb.types.units import RankedUnits
 from metal_tui.output import studies
 from metal_tui.output.sheet import Field, Sheet
 from metal_tui.output.study_export import exported_sheets
+from metal_tui.output.study_finding import caution_notes, cautions_of, comparison_sentences, units_behind
 from metal_tui.output.units import (
     latest_period,
-    lead_of,
     savings_legend,
     score_field,
     score_legend,
@@ -27,12 +27,12 @@ from metal_tui.output.units import (
     units_of,
 )
 from metal_tui.report.study import study_report
-from metal_tui.screens.dialogs import FormDialog, Pick, Question, whole_number
+from metal_tui.screens.dialogs import Dialog, FormDialog, Pick, Question, whole_number
 from metal_tui.screens.page import BACK
 from metal_tui.screens.study import METHOD, RESTRICT, Study, StudyPage
 from metal_tui.widgets.table import SheetTable
 from metal_tui.widgets.text import Prose, accent, caution, gauge, literal, muted
-from solver.dea.results import TIE, UnitResult
+from solver.dea.results import UnitResult
 from solver.names import joined
 
 USUAL_DRAWS = 2000
@@ -67,6 +67,7 @@ class ScoresScreen(StudyPage):
     BINDINGS: ClassVar = [
         Binding("w", "report", "Report", tooltip="Write the study as one HTML page"),
         Binding("v", "view", "View", tooltip="See change over time, scale, or how sure the scores are"),
+        Binding("c", "cautions", "Cautions", tooltip="See what must not be misread in these results"),
         Binding("p", "period", "Period", tooltip="See another period"),
         Binding("e", "export", "Export", tooltip="Write all the study's tables to an Excel workbook, or one to CSV"),
         RESTRICT,
@@ -90,7 +91,7 @@ class ScoresScreen(StudyPage):
         self._units: dict[str, UnitResult] = {}
         self._stop_signal: Event | None = None  # of the study under way
         self._scores = SheetTable(id="scores", key="unit", optional=("peers", "scale_change", "pure_catch_up"))
-        self._targets = SheetTable(id="targets", optional=("weight", "change"))
+        self._targets = SheetTable(id="targets", optional=("weight", "kind", "change"))
         self._standing = Prose(id="standing")
 
     def body(self) -> ComposeResult:
@@ -104,6 +105,8 @@ class ScoresScreen(StudyPage):
         self._stop_study()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if action == "cautions":
+            return bool(cautions_of(self._ranked, self._period))
         return bool(self._ranked.period) if action == "period" else super().check_action(action, parameters)
 
     def change(self, study: Study) -> None:
@@ -133,6 +136,7 @@ class ScoresScreen(StudyPage):
         paragraphs = [" ".join(standing), " ".join(findings)] if findings else [" ".join(standing)]
         legends = [self._legend(), *([savings_legend(ranked)] if unit.slack else [])]
         self._targets.show(targets_sheet(ranked, unit))
+        legends.append(" ".join(comparison_sentences(ranked.ranker)))
         self._standing.say(*paragraphs, *map(muted, legends), *notes, title=f"Peers of {unit.unit}")
 
     def action_back(self) -> None:
@@ -145,6 +149,11 @@ class ScoresScreen(StudyPage):
     def action_view(self) -> None:
         questions = {title: view.question for title, view in _VIEWS.items()}
         Pick("What to see", questions, self._view.title).open(lambda title: self._open(_VIEWS[title]))
+
+    def action_cautions(self) -> None:
+        prose = Prose(id="cautions")
+        prose.words.say(*[line for note in caution_notes(self._ranked, self._period) for line in ("", note)][1:])
+        self.app.push_screen(Dialog[None]("Cautions", "↑↓ Scroll · Esc Close", prose))
 
     def action_period(self) -> None:
         def choose(period: str) -> None:
@@ -255,7 +264,9 @@ class ScoresScreen(StudyPage):
         return legends.get(self._view) or score_legend(self._ranked)
 
     def _show_summary(self) -> None:
-        self.summary.say(self._verdict(), self.study.description)
+        headlines = [each.headline for each in cautions_of(self._ranked, self._period)]
+        opening = [caution(" ".join(headlines))] if headlines else []
+        self.summary.say(*opening, self._verdict(), self.study.description)
 
     def _verdict(self) -> Content:
         ranked = self._ranked
@@ -263,14 +274,14 @@ class ScoresScreen(StudyPage):
         if self._view is CHANGE and (mean := studies.mean_change(changes)):
             parts = f"catch-up {studies.growth(mean['catch_up'])}, frontier {studies.growth(mean['frontier_shift'])}"
             return literal("Mean change in productivity: ") + accent(studies.growth(mean["change"])) + f" ({parts})."
-        units = self._units.values()
+        units = list(self._units.values())
         leaders = [unit.unit for unit in units if unit.rank == 1]
         if not leaders:
             return caution("No row has a score.")
         lead = f"First in {self._period}: " if self._period else "First: "
         verdict = literal(lead) + accent(leaders[0] if self.study.named("names") else f"row {leaders[0]}")
         verdict += f", tied with {len(leaders) - 1:,} more" if len(leaders) > 1 else ""
-        behind = sum(lead_of(ranked, unit) < -TIE for unit in units)
+        behind = len(units_behind(ranked, units))
         return verdict + f". Outdone by a mix of others: {behind:,} of {len(units):,}."
 
 

@@ -8,7 +8,7 @@ from textual.binding import Binding
 
 from kb import service
 from kb.types.request import NO_OPTIONS, ReadOptions
-from kb.types.units import RankedUnits, UnitColumn, UnitRole
+from kb.types.units import CRITERION_ROLES, RankedUnits, UnitColumn, UnitRole
 from metal_tui.screens.dialogs import FormDialog, Pick, Question
 from metal_tui.screens.tables import TablePage
 from solver.dea.progress import Progress
@@ -46,6 +46,10 @@ class Study:
         return [column.name for column in self.columns if column.role == role]
 
     @property
+    def criteria(self) -> list[str]:
+        return [name for role in CRITERION_ROLES for name in self.named(role)]
+
+    @property
     def description(self) -> str:
         return f"Method: {self.method}. Restrictions: {'; '.join(self.restrictions) or 'none (r adds one)'}."
 
@@ -59,7 +63,7 @@ class Study:
         _, model, rts, orientation = _METHODS[self.method]
         costs = self.named("cost")
         benefits = self.named("benefit")
-        ordinal = [f"{c.name}={c.order}" for c in self.columns if c.order and c.role in ("cost", "benefit")]
+        ordinal = [f"{c.name}={c.order}" for c in self.columns if c.order and c.role in CRITERION_ROLES]
         return self, service.rank_file(
             self.path,
             self.options,
@@ -67,6 +71,7 @@ class Study:
             benefits,
             next(iter(self.named("names")), None),
             ordinal,
+            undesirable=self.named("by-product"),
             fixed=[column.name for column in self.columns if column.fixed],
             period=next(iter(self.named("period")), ""),
             scale=self.scale,
@@ -102,14 +107,14 @@ class StudyPage(TablePage):
         study = self.study
         costs = self.study.named("cost")
         benefits = self.study.named("benefit")
-        if len(costs + benefits) < 2:
+        if len(study.criteria) < 2:
             self.notify("A restriction compares two columns. Mark the costs and benefits first.")
             return
-        first, second = next(names for names in (costs, benefits, costs + benefits) if len(names) > 1)[:2]
+        first, second = next(names for names in (costs, benefits, study.criteria) if len(names) > 1)[:2]
         intro = (
             "Each row is judged by the weights that suit it best, unless you restrict them. The example below says "
             f"that {first} counts at least twice as much as {second}, whatever their units. "
-            f"You can name {listed(costs + benefits, _MOST_NAMES)}."
+            f"You can name {listed(study.criteria, _MOST_NAMES)}."
         )
         texts = [*study.restrictions, *[""] * max(_LEAST_FIELDS - len(study.restrictions), 1)]
         hints = {len(study.restrictions): f"such as {first} >= 2 * {second}"}

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from solver.dea.bootstrap import bootstrap_scores
+from solver.dea.cautions import caution_on_few_units, caution_on_hardest_lots, caution_on_ignored
 from solver.dea.clashes import refuse_clashes
 from solver.dea.malmquist import Frontier
 from solver.dea.meanings import meaning_of
@@ -12,11 +13,12 @@ from solver.dea.models import ScoredTable, evaluate
 from solver.dea.progress import Meter
 from solver.dea.radial import evaluate_radially, under_both_returns
 from solver.dea.ranker import Ranker
-from solver.dea.results import UnitResult, number_or_none
+from solver.dea.results import Caution, UnitResult, is_on_frontier, number_or_none
 from solver.dea.savings import split_savings, without_noise
 from solver.dea.scale import measure_scale
 from solver.dea.scoring import best_first, ranking_notes, solving_order, unit_results
 from solver.dea.targets import find_targets
+from solver.dea.weak_points import find_ignored
 from solver.errors import Note
 from solver.names import listed
 
@@ -39,6 +41,7 @@ class CrossSection:
         pairs = zip(self._results, self._table.tolist(), strict=True)
         self._targets = np.array([list(result.target.values()) or values for result, values in pairs])
         self.notes = list(ranking_notes(self._evaluation, self._results))
+        self.cautions: list[Caution] = []
         self._radial: ScoredTable | None = None
         self.frontier: Frontier | None = None
 
@@ -55,6 +58,17 @@ class CrossSection:
                 proportional=dict(zip(criteria, savings.proportional[row].tolist(), strict=True)),
                 slack=dict(zip(criteria, savings.slack[row].tolist(), strict=True)),
             )
+
+    def add_cautions(self) -> None:
+        ranker = self._ranker
+        leaders = [row for row, result in enumerate(self._results) if is_on_frontier(ranker, result)]
+        ignored = find_ignored(self._evaluation, self._table, leaders, self._meter.pass_on_stops)
+        for point in ignored:
+            result = self._results[point.row]
+            self._results[point.row] = replace(result, ignored=(*result.ignored, point.criterion))
+        self.cautions += caution_on_few_units(ranker, self.period, len(self.units), len(leaders))
+        self.cautions += caution_on_ignored(ranker, self.period, self.units, ignored)
+        self.cautions += caution_on_hardest_lots(ranker, self.period, self.units, self._table, leaders)
 
     def find_frontier(self) -> None:
         assert self._radial is not None

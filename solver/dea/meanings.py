@@ -1,7 +1,7 @@
 """What a score means, in the unit's own terms."""
 
 from solver.dea.ranker import Ranker
-from solver.dea.results import TIE, UnitResult
+from solver.dea.results import TIE, UnitResult, lead_of
 from solver.names import joined
 
 MOST_CRITERIA_NAMED = 3
@@ -22,17 +22,22 @@ def meaning_of(ranker: Ranker, result: UnitResult, actual: list[float], moves: l
         else:
             sentence = f"Could make the same with {amount} less"
         return f"{sentence}, as restricted" if is_restricted else sentence
+    leading = f"{ON_THE_FRONTIER}, but ignoring {_name_some(result.ignored)}" if result.ignored else ON_THE_FRONTIER
     if result.score is None:
-        return "No score" if radial_score is None else ON_THE_FRONTIER
-    lead = 1 - result.score if ranker.lower_is_better else result.score - 1
-    if lead > TIE and ranker.model == "super":
+        return "No score" if radial_score is None else leading
+    lead = lead_of(ranker, result)
+    if lead > TIE and ranker.model == "super" and not result.ignored:
         margin = "less output" if ranker.orientation == "out" else "more input"
         return f"{ON_THE_FRONTIER}, even with {percentage(lead)} {margin}"
     if any(result.slack.values()) and not is_restricted:
         moves = [-slack if name in ranker.inputs else slack for name, slack in result.slack.items()]
     if phrases := _phrases(ranker, moves, actual):
         return f"Its peers have {joined(phrases)}"
-    return ON_THE_FRONTIER
+    return leading
+
+
+def _name_some(criteria: tuple[str, ...]) -> str:
+    return joined(list(criteria)) if len(criteria) <= 2 else f"{criteria[0]} and {len(criteria) - 1} more"
 
 
 def _phrases(ranker: Ranker, moves: list[float], actual: list[float]) -> list[str]:

@@ -97,6 +97,13 @@ def pose(ranker: Ranker, columns: Columns, restrictions: WeightRestrictions) -> 
     )
 
 
+def pose_visitors(evaluation: ScoredTable, values: np.ndarray, left_out: np.ndarray) -> DeaProblem:
+    """The step of each row of `values`, in the evaluation's columns, to the frontier of its units but `left_out`."""
+    visitors = replace(evaluation.columns, values=values)
+    problem = pose(evaluation.ranker, visitors, evaluation.restrictions).for_points(np.arange(len(values)))
+    return replace(problem, programme=Programme.STEP, peers=evaluation.columns.values, left_out=left_out)
+
+
 def _lack_peers(problem: DeaProblem, solutions: Solutions) -> np.ndarray:
     """Whether no mix of the other units meets each point's fixed criteria, of shape (points,).
 

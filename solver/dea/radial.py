@@ -21,7 +21,8 @@ def radial_ranker(ranker: Ranker) -> Ranker:
     """The radial model on the same criteria. Beside a universal model it holds ordinal levels as they are."""
     if not ranker.is_universal:
         return replace(ranker, model="radial")
-    return replace(ranker, model="radial", trade=(), fixed=(*ranker.fixed, *ranker.ordinals))
+    amounts = tuple(name for name in ranker.undesirable if name not in ranker.ordinals)
+    return replace(ranker, model="radial", trade=(), fixed=(*ranker.fixed, *ranker.ordinals), undesirable=amounts)
 
 
 def why_no_radial_score(ranker: Ranker, table: np.ndarray) -> Note | None:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Literal
 
 from solver.dea.preferences import Ordinal, Restriction, TradeOff, parse_ordinal, parse_restriction, parse_trade
 from solver.errors import MetalError, Remedy
@@ -23,10 +24,15 @@ _CHOICES = {
     "solver": SOLVERS,
 }
 
+Kind = Literal["cost", "benefit", "by-product", "fixed"]
+
 
 @dataclass(frozen=True)
 class Ranker:
-    """Less of an input is better, and more of an output. docs/reference.md explains each setting."""
+    """Less of an input is better, and more of an output. docs/reference.md explains each setting.
+
+    `undesirable` names the by-products, which are among `inputs` since the programmes treat them alike.
+    """
 
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
@@ -40,17 +46,19 @@ class Ranker:
     quality: str | None = None
     ordinal: tuple[str, ...] = ()
     solver: str = "highs"
-    # Advice names its stored fits by a ranker's repr, and has no fixed criteria.
+    # Advice names its stored fits by a ranker's repr, and has neither of these.
     fixed: tuple[str, ...] = field(default=(), repr=False)
+    undesirable: tuple[str, ...] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         # Lists are welcome, but would make the ranker unhashable.
-        for setting in ("inputs", "outputs", "prefer", "trade", "ordinal", "fixed"):
+        for setting in ("inputs", "outputs", "prefer", "trade", "ordinal", "fixed", "undesirable"):
             object.__setattr__(self, setting, as_tuple(getattr(self, setting)))
         object.__setattr__(self, "floors", tuple(dict(self.floors).items()))
         self._check_choices()
         self._check_criteria()
         self._check_fixed()
+        self._check_undesirable()
         self._check_restrictions()
         self._check_trade_offs()
 
@@ -115,6 +123,17 @@ class Ranker:
         """The traded costs, each with the floor that is added before its logarithm is taken."""
         return {trade.criterion: trade.floor for trade in self.trade_offs if trade.floor is not None}
 
+    def kind_of(self, criterion: str) -> Kind:
+        """What the criterion is to a unit, whichever side of the programme it is on."""
+        if criterion in self.fixed:
+            return "fixed"
+        if criterion in self.undesirable:
+            return "by-product"
+        return "cost" if criterion in self.inputs else "benefit"
+
+    def criteria_of(self, kind: Kind) -> list[str]:
+        return [criterion for criterion in self.criteria if self.kind_of(criterion) == kind]
+
     def is_cook_coded(self, criterion: str) -> bool:
         return criterion in self.ordinals and self.ordinals[criterion].coding == "cook"
 
@@ -143,6 +162,15 @@ class Ranker:
             other = "in" if self.orientation == "out" else "out"
             turn = Remedy(f"Or judge the units by their {other}puts", "orientation", other)
             raise MetalError(f"Every {self.orientation}put is fixed.", free_one, turn)
+
+    def _check_undesirable(self) -> None:
+        undesirable = tuple(find_name(name, self.inputs, "input") for name in self.undesirable)
+        object.__setattr__(self, "undesirable", undesirable)
+        if both := [name for name in undesirable if name in self.fixed]:
+            raise MetalError(
+                f"{listed(both[:1])} is both fixed and undesirable, but a by-product is a unit's own doing.",
+                Remedy("If a unit cannot change it and it makes the work harder, fix it among the outputs", "outputs"),
+            )
 
     def _check_restrictions(self) -> None:
         bounds = [restriction.text for restriction in self.restrictions if restriction.is_bound]

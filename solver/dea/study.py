@@ -8,15 +8,12 @@ from numbers import Integral
 
 import numpy as np
 
+from solver.dea.cautions import caution_on_own_falls
 from solver.dea.checks import check_unit_names, check_values
 from solver.dea.cross_section import CrossSection
 from solver.dea.malmquist import measure_changes
 from solver.dea.progress import Meter, Progress
-from solver.dea.radial import (
-    radial_ranker,
-    why_no_radial_score,
-    why_no_rescaling,
-)
+from solver.dea.radial import radial_ranker, why_no_radial_score, why_no_rescaling
 from solver.dea.ranker import Ranker
 from solver.dea.results import Change, Ranking
 from solver.errors import MetalError, Note, Remedy
@@ -76,6 +73,7 @@ def run_study(ranker: Ranker, panel: Panel, analyses: Analyses, progress: Progre
         section = CrossSection(ranker, period, [panel.units[row] for row in rows], panel.table[rows], meter)
         if has_radial_scores:
             section.add_savings()
+        section.add_cautions()
         if analyses.scale or measures_change:
             section.find_frontier()
         if analyses.scale:
@@ -95,12 +93,16 @@ def run_study(ranker: Ranker, panel: Panel, analyses: Analyses, progress: Progre
             assert before.frontier is not None and after.frontier is not None
             change_of = measure_changes(before.frontier, after.frontier, meter.pass_on_stops)
             changes += [change_of[result.unit] for result in results[after.period] if result.unit in change_of]
+            after.cautions += caution_on_own_falls(before.frontier, after.frontier, list(change_of.values()))
         notes += _change_notes(sections, changes)
     elif len(panel.periods) > 1 and obstacle_to_change:
         notes.append(obstacle_to_change.after("Change over time is not measured: "))
     meter.finish()
     ranking = tuple(result for period_results in results.values() for result in period_results)
-    return Ranking(ranker.model, ranker.rts, ranker.orientation, ranking, tuple(notes), panel.periods, tuple(changes))
+    cautions = tuple(caution for section in sections for caution in section.cautions)
+    return Ranking(
+        ranker.model, ranker.rts, ranker.orientation, ranking, tuple(notes), panel.periods, tuple(changes), cautions
+    )
 
 
 def _check(ranker: Ranker, panel: Panel, rows_by_period: dict[str | None, list[int]], analyses: Analyses) -> None:

@@ -50,8 +50,9 @@ def rank(
     scale: bool = False,
     bootstrap: int = 0,
     seed: int = 0,
+    undesirable: str | Sequence[str] = (),
 ) -> Ranking:
-    """Rank the rows of `table`. Less of an input is better, and more of an output.
+    """Rank the rows of `table`. More of an output is better, and less of an input or an `undesirable` by-product.
 
     `unit` is the column of the rows' names: by default the first, or row numbers if the first is a criterion.
     `period` is the column of their periods: by default a year or date beside names that repeat, and "" for none.
@@ -64,9 +65,9 @@ def rank(
     inputs = _find_columns(inputs, names)
     outputs = _find_columns(outputs, names)
     fixed = _find_columns(fixed, names)
+    undesirable = _find_columns(undesirable, names)
     ranker = Ranker(
-        inputs=with_fixed(inputs, outputs, fixed),
-        outputs=outputs,
+        *arrange_sides(inputs, outputs, undesirable, fixed),
         model=model,
         rts=rts,
         orientation=orientation,
@@ -77,6 +78,7 @@ def rank(
         ordinal=as_tuple(ordinal),
         solver=solver,
         fixed=fixed,
+        undesirable=undesirable,
     )
     rows = len(table[labels[names.index(ranker.criteria[0])]])
     check_size(rows)
@@ -95,11 +97,12 @@ def rank(
     units = [str(row + 1) for row in range(rows)] if unit is None else _unit_names(cells(unit), unit)
     notes = [
         Note(
-            f"The fixed column {quoted(name)} counts as an input: more of it makes a unit's work easier.",
-            Remedy("If it makes the work harder, list it as an output too", "outputs"),
+            f"More of the fixed column {quoted(name)} is taken to make a unit's work easier.",
+            Remedy("If it makes the work harder, list it among the outputs too", "outputs"),
             level="fact",
         )
-        for name in ranker.inputs[len(inputs) :]
+        for name in ranker.criteria_of("fixed")
+        if name not in (*inputs, *outputs)
     ]
     if period is None and len(set(units)) < rows:
         spare = [name for name in names if name not in (unit, *ranker.criteria) and names.count(name) == 1]
@@ -116,9 +119,13 @@ def rank(
     return replace(ranking, notes=(*notes, *ranking.notes))
 
 
-def with_fixed(inputs: Sequence[str], outputs: Sequence[str], fixed: Sequence[str]) -> tuple[str, ...]:
-    """The inputs, followed by the fixed columns that are neither inputs nor outputs."""
-    return (*inputs, *(name for name in dict.fromkeys(fixed) if name not in (*inputs, *outputs)))
+def arrange_sides(
+    inputs: Sequence[str], outputs: Sequence[str], undesirable: Sequence[str], fixed: Sequence[str]
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """A ranker's inputs and outputs. A by-product joins the inputs, and so does a fixed column that is no output."""
+    outputs = tuple(name for name in outputs if name not in undesirable)
+    added = (name for name in dict.fromkeys([*undesirable, *fixed]) if name not in (*inputs, *outputs))
+    return (*inputs, *added), outputs
 
 
 def _find_columns(typed: str | Sequence[str], names: list[str]) -> tuple[str, ...]:

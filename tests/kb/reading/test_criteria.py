@@ -17,6 +17,7 @@ def roles(tmp_path, columns):
     [
         ("cost", ["Sales staff", "Cost of sales", "trainTime", "error_rate", "in_income", "Salaries (k€)"]),
         ("benefit", ["Sales per employee", "Revenue last year", "ROC AUC", "out_doctor", "Cost savings"]),
+        ("by-product", ["Complaints", "Re-admissions", "CO2 emissions"]),
         ("ignored", ["Year", "zip code"]),
     ],
 )

@@ -58,6 +58,19 @@ async def test_a_spreadsheet_is_marked_restricted_ranked_and_exported(launch, me
         assert "no criterion 'rent'" in user.text and "Press r" in user.text
 
 
+async def test_by_products_fixed_columns_and_cautions(launch, toy, tmp_path):
+    rows = ["A,1,10,9,5", "B,2,18,2,5", "C,3,24,3,5", "D,4,20,3,5"]
+    (tmp_path / "shops.csv").write_text("\n".join(["Shop,Staff,Sales,Returns,Poverty", *rows]))
+    async with launch(path=toy.path) as user:
+        await user.press("f8", "enter", "j", "j", "j", "u", "j", "f", "f")
+        assert user.column("columns", "role_words")[3:] == ["▼ by-product", "fixed: more hinders"]
+        await user.press("enter")
+        assert "A leads while ignoring Returns." in user.text
+        assert user.column("targets", "kind") == ["cost", "by-product", "benefit", "fixed"]
+        await user.press("c")
+        assert "(key r)" in user.text
+
+
 async def test_branches_over_two_years_reach_the_report(launch, toy, tmp_path):
     rows = ["A,2020,1,5,4", "B,2020,2,5,4", "C,2020,4,9,4", "A,2021,1,5,3", "B,2021,5,5,3", "C,2021,4,9,16"]
     (tmp_path / "shops.csv").write_text("\n".join(["Branch,Year,Staff,Town,Sales", *rows]))

@@ -88,11 +88,11 @@ def test_each_format_holds_the_whole_study(metal, shops, tmp_path):
 
     text = " ".join(metal("rank", *words, *CRITERIA).stdout.split())
     assert "Could make the same with 50% less" in text and "The index is not a percentage" in text
-    assert "2021 B +200.0% +50.0% +100.0% +69.2% -11.4% frontier rose" in text
+    assert "2021 B +200.0% +50.0% +100.0% +100.0% +69.2% -11.4% frontier rose" in text
 
     metal("rank", *words, *CRITERIA, "-o", tmp_path / "study.xlsx")
     book = load_workbook(tmp_path / "study.xlsx")
-    assert book.sheetnames[3:] == ["Targets", "Size or management", "How sure", "Change", "Mean change by period"]
+    assert book.sheetnames[3:8] == ["Targets", "Size or management", "How sure", "Change", "Mean change by period"]
     assert ("2020", "B", 0.5, 1, "constant", "management") in book["Size or management"].values
 
 
@@ -114,6 +114,29 @@ def test_the_report_leads_with_the_finding_and_keeps_names_as_text(metal, shops,
     assert page.count("<svg") == 2 and page.count('<circle class="frontier"') == 1
     assert "within these restrictions: staff &gt;= 0.01*sales." in page
     assert re.search(r"Its peers do better: [\d.]+ × &lt;b&gt;C", page) and "bootstrap=" not in page
+
+
+def test_every_format_opens_with_the_cautions_and_calls_each_column_what_it_is(metal, tmp_path):
+    rows = "A,1,10,9,5\nB,2,18,2,5\nC,3,24,3,5\nD,4,20,3,4".replace("A", "<i>A")
+    (tmp_path / "t.csv").write_text(f"shop,staff,sales,returns,poverty\n{rows}")
+    words = ["rank", tmp_path / "t.csv", *CRITERIA, "--outputs", "poverty", "--fixed", "poverty"]
+    words += ["--undesirable", "returns"]
+    text = metal(*words).stdout
+    metal(*words, "-o", tmp_path / "t.html")
+    page = (tmp_path / "t.html").read_text()
+    assert text.startswith("Too few units for 4 criteria. 3 of 4") and "(--prefer)" in text
+    assert page.index("&lt;i&gt;A leads while ignoring returns.") < page.index("The finding") and "<i>" not in page
+    for form in (text, page):
+        assert "what it uses (staff), what it makes (sales) and its by-products, of which less is better (ret" in form
+        assert "cannot change poverty, and more of it makes the work harder" in form
+
+    assert "leads while ignoring returns" in metal(*words, "--format", "csv").stderr
+    assert json.loads(metal(*words, "--format", "json").stdout)["cautions"][1]["detail"].endswith("(--prefer).")
+    metal(*words, "-o", tmp_path / "t.xlsx")
+    book = load_workbook(tmp_path / "t.xlsx")
+    assert [row[0] for row in book["Settings"].values][1:5] == ["Cost", "Benefit", "By-product", "Fixed"]
+    assert [row[2] for row in book["Targets"].values][1:5] == ["cost", "by-product", "benefit", "fixed"]
+    assert book["Cautions"]["A3"].value == "<i>A leads while ignoring returns."
 
 
 @pytest.mark.parametrize(

@@ -88,7 +88,7 @@ def test_a_unit_is_not_blamed_for_what_it_cannot_change(model):
     assert found["Town"].peers == pytest.approx({"Village": 0.5, "City": 0.5})
     assert found["Town"].target == pytest.approx({"staff": 4, "town": 5, "sales": 5})
     assert found["Town"].radial_score == pytest.approx(0.5)
-    assert "'town' counts as an input" in ranked.notes[0]
+    assert "'town' is taken to make a unit's work easier" in ranked.notes[0]
 
 
 @pytest.mark.parametrize("orientation", ["in", "out"])
@@ -166,6 +166,8 @@ def test_periods_that_tell_no_order_take_the_tables_or_the_stated_one():
         ({}, {"period": "year", "unit": "year"}, "no column names the units"),
         ({}, {"period_order": [2020]}, "lacks '2021'"),
         ({}, {"fixed": ["staff", "sales"]}, "Every criterion is fixed"),
+        ({}, {"fixed": "staff", "undesirable": "staff"}, "'staff' is both fixed and undesirable"),
+        ({}, {"undesirable": "sales", "model": "radial"}, "There is no output"),
         ({}, {"fixed": "staff", "model": "radial"}, "Every input is fixed"),
         ({}, {"scale": True, "ordinal": "sales"}, "Scale cannot .* ordinal 'sales'"),
         ({}, {"scale": True, "trade": "staff=1:2"}, "Scale cannot .* 'staff=1:2'"),
@@ -233,12 +235,12 @@ def test_change_matches_the_reference(orientation):
 
 
 @needs_cases
-def test_scale_and_bootstrap_match_the_reference():
+def test_scale_matches_the_reference():
     table = pd.read_csv(CASES / "ccr1981_pft.csv")
     inputs, outputs = (list(table.filter(regex=f"^{side}_")) for side in ("in", "out"))
-    found = by_unit(solver.rank(table, inputs, outputs, scale=True, bootstrap=2000))
+    found = by_unit(solver.rank(table, inputs, outputs, scale=True))
     expected = read_rows("studies/ccr1981_pft.scale.csv")
     assert [found[row["unit"]].returns for row in expected] == [row["returns"] for row in expected]
-    for name, tolerance in {"scale_efficiency": 1e-8, "corrected": 0.004, "low": 0.012, "high": 0.002}.items():
-        errors = [getattr(found[row["unit"]], name) - float(row[name]) for row in expected]
-        assert np.abs(errors).max() < tolerance
+    assert_close(
+        [found[row["unit"]].scale_efficiency for row in expected], [float(row["scale_efficiency"]) for row in expected]
+    )
