@@ -8,7 +8,7 @@ import pandas as pd
 from kb.characteristics.sample import as_numbers
 from kb.delivery.bins import bin_numbers, choose_bin_edges, typical_value
 from kb.delivery.clusters import correlation_at_a_time, correlation_between_steps, intraclass_correlation
-from kb.steps.features import LEAST_ROWS, level_codes
+from kb.steps.features import LEAST_ROWS, count_people, level_codes
 from kb.types.reading import ColumnReading
 
 _MOST_LEVELS = 30
@@ -64,16 +64,22 @@ class Histogram:
 
 
 def build_histogram(
-    column: ColumnReading, cells: pd.Series, clusters: np.ndarray | None, times: np.ndarray | None
+    column: ColumnReading,
+    cells: pd.Series,
+    clusters: np.ndarray | None,
+    times: np.ndarray | None,
+    people: np.ndarray | None = None,
 ) -> Histogram:
     """The histogram of a column whose reading has no rare levels. Independent rows have no `clusters`.
 
-    With `times`, the clusters are consecutive stretches of those.
+    With `times`, the clusters are consecutive stretches of those. `people` is as in `Relation`.
     """
     if column.levels:
         counts = cells.value_counts()
         commonest = sorted(column.levels, key=lambda level: -counts[level])[:_MOST_LEVELS]
-        histogram = Histogram(levels=tuple(commonest), novelty=round(_novelty(cells, clusters), _STORED_DECIMALS))
+        histogram = Histogram(
+            levels=tuple(commonest), novelty=round(_novelty(cells, clusters, people), _STORED_DECIMALS)
+        )
     else:
         amounts = _amounts(column, cells)
         known = amounts[~np.isnan(amounts)]
@@ -105,12 +111,12 @@ def _amounts(column: ColumnReading, cells: pd.Series) -> np.ndarray:
     return as_numbers(cells)
 
 
-def _novelty(cells: pd.Series, clusters: np.ndarray | None) -> float:
+def _novelty(cells: pd.Series, clusters: np.ndarray | None, people: np.ndarray | None) -> float:
     """The share of the rows whose level would be unknown had their own cluster been left out, after Good and Turing."""
+
+    def count_alike(codes: np.ndarray) -> np.ndarray:
+        return count_people(codes, codes.max() + 1, people)[codes]
+
     codes = cells.cat.codes.to_numpy().astype(int) + 1  # missing values get 0
-    in_all = np.bincount(codes)[codes]
-    in_own = np.ones(len(codes), dtype=int)
-    if clusters is not None:
-        pairs = pd.factorize(clusters * (codes.max() + 1) + codes)[0]
-        in_own = np.bincount(pairs)[pairs]
-    return float(np.mean((codes > 0) & (in_all - in_own < LEAST_ROWS)))
+    in_own = 1 if clusters is None else count_alike(pd.factorize(clusters * (codes.max() + 1) + codes)[0])
+    return float(np.mean((codes > 0) & (count_alike(codes) - in_own < LEAST_ROWS)))

@@ -12,7 +12,7 @@ from kb.delivery.histograms import Histogram, build_histogram
 from kb.delivery.leads import BacktestedLead
 from kb.delivery.ranges import ErrorModel, fit_error_model
 from kb.delivery.sure_rows import measure_sure_levels
-from kb.delivery.training_rows import Checksum, RowFilter, build_row_filters
+from kb.delivery.training_rows import Checksum, RowFilter, RowSketch, build_row_filters
 from kb.trials.baselines import best_constant, predict_baseline
 from kb.trials.cross_validation import CrossValidation
 from kb.trials.measurements import range_widening
@@ -34,7 +34,8 @@ class Reference:
     `baseline_score` on the `tested_rows` that the card's expected score comes from. That score's range is wider than
     its own error by the factor `range_widening`. `is_never_negative`, `is_whole` and `target` describe a target of
     numbers.
-    `checksum` and `row_filters` keep the training rows out of a review. A model in time order has `backtests`.
+    `checksum`, and `row_filters` or else `row_sketch`, keep the training rows out of a review.
+    A model in time order has `backtests`.
     """
 
     histograms: Mapping[str, Histogram]
@@ -52,6 +53,7 @@ class Reference:
     errors: ErrorModel | None = None
     checksum: Checksum | None = None
     row_filters: tuple[RowFilter, ...] = ()
+    row_sketch: RowSketch | None = None
     backtests: BacktestedLead | None = None
     sure_levels: tuple[SureLevel, ...] = ()  # of a classifier that gives probabilities
 
@@ -66,6 +68,7 @@ def summarise_rows(rows: Rows, reading: Reading) -> Reference:
     is_amount = not rows.n_classes
     sample = rows.take(np.arange(min(len(rows), max(_MOST_CELLS // len(reading.attributes), _LEAST_SAMPLE))))
     time_column = [rows.order.column] if rows.order else []  # a row that is given a later time is still no new one
+    row_filters = () if rows.cells else build_row_filters(rows.attributes.drop(columns=time_column))
     clusters = None
     stretch = None
     if (times := sample.relation.times) is not None:
@@ -74,7 +77,7 @@ def summarise_rows(rows: Rows, reading: Reading) -> Reference:
     elif sample.relation.groups is not None:
         clusters = pd.factorize(sample.relation.groups)[0]
     histograms = {
-        column.name: build_histogram(column, sample.attributes[column.name], clusters, times)
+        column.name: build_histogram(column, sample.attributes[column.name], clusters, times, sample.relation.people)
         for column in reading.attributes
         if column.levels or sample.attributes[column.name].dtype != "category"  # else all its levels are rare
     }
@@ -87,7 +90,8 @@ def summarise_rows(rows: Rows, reading: Reading) -> Reference:
         is_whole=is_amount and bool((rows.labels == np.floor(rows.labels)).all()),
         target=build_target_histogram(sample.labels) if is_amount else None,
         checksum=Checksum.of(rows.attributes),
-        row_filters=() if rows.cells else build_row_filters(rows.attributes.drop(columns=time_column)),
+        row_filters=row_filters,
+        row_sketch=None if row_filters or rows.order else RowSketch.of(rows.attributes),
     )
 
 

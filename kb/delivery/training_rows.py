@@ -1,7 +1,8 @@
 """What a model file keeps to keep its training rows out of a review, without giving any one of them away.
 
 A checksum finds them all, if they stand together unchanged. Otherwise a coarse filter rules rows out: it passes every
-training row, and a large share of all other rows too.
+training row, and a large share of all other rows too. Rows that allow no filter get a sketch, which tells only about
+how many of them a table holds.
 """
 
 import hashlib
@@ -15,6 +16,7 @@ import pandas as pd
 _LEAST_VALUES = 20
 _MOST_REPEATS = 0.2  # leaving out more rows for being common would bias a score
 _SLOTS_FOR_A_KEY = 1 / np.log(2)  # at least, so that 29% to 50% of the slots are taken
+_KEYS_IN_A_SUM = 4  # so that one row moves a sum by half of its noise
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Checksum:
     @staticmethod
     def of(attributes: pd.DataFrame) -> "Checksum":
         hashes = row_hashes(attributes)
-        salt = int.from_bytes(hashlib.blake2b(hashes.sum().tobytes(), digest_size=8).digest(), "little")
+        salt = _derive_salt(hashes)
         return Checksum(len(hashes), int(_add_salt(hashes, salt).sum()), salt)
 
     def find_rows(self, hashes: np.ndarray) -> np.ndarray:
@@ -62,9 +64,7 @@ class RowFilter:
         keys, counts = np.unique(row_keys(attributes, columns), return_counts=True)
         is_taken = np.zeros(2 ** int(np.ceil(np.log2(_SLOTS_FOR_A_KEY * len(keys)))), dtype=bool)
         is_taken[keys % len(is_taken)] = True
-        return RowFilter(
-            tuple(columns), np.packbits(is_taken).tobytes(), float(counts[counts > 1].sum() / counts.sum())
-        )
+        return RowFilter(tuple(columns), np.packbits(is_taken).tobytes(), _share_repeating(counts))
 
     @property
     def chance(self) -> float:
@@ -80,6 +80,35 @@ class RowFilter:
     @property
     def _is_taken(self) -> np.ndarray:
         return np.unpackbits(np.frombuffer(self.slots, np.uint8)).astype(bool)
+
+
+@dataclass(frozen=True)
+class RowSketch:
+    """A count sketch of the training rows' `n_keys` different values in some `columns`.
+
+    Each adds 1 or -1 to one of the `sums`, which are signed bytes. Unlike a filter, it rules no row out, so it cannot
+    give away a column of few values. `repeats` is as in `RowFilter`.
+    """
+
+    columns: tuple[str, ...]
+    sums: bytes
+    n_keys: int
+    repeats: float
+    salt: int
+
+    @staticmethod
+    def of(attributes: pd.DataFrame) -> "RowSketch":
+        keys, counts = np.unique(row_keys(attributes, list(attributes)), return_counts=True)
+        salt = _derive_salt(keys)
+        n_sums = max(len(keys) // _KEYS_IN_A_SUM, 1)
+        sums = np.bincount(*_place_keys(keys, salt, n_sums), n_sums).astype(np.int8)
+        return RowSketch(tuple(attributes), sums.tobytes(), len(keys), _share_repeating(counts), salt)
+
+    def count_shared(self, keys: np.ndarray) -> tuple[float, float]:
+        """About how many of these different `row_keys` are training's, and the standard error of that."""
+        sums = np.frombuffer(self.sums, np.int8).astype(float)
+        places, signs = _place_keys(keys, self.salt, len(sums))
+        return float(signs @ sums[places]), float(np.linalg.norm(sums[places]))
 
 
 def build_row_filters(attributes: pd.DataFrame) -> tuple[RowFilter, ...]:
@@ -105,10 +134,26 @@ def row_hashes(attributes: pd.DataFrame) -> np.ndarray:
 
 def row_keys(attributes: pd.DataFrame, columns: Sequence[str]) -> np.ndarray:
     """A hash of each row's values in these columns, of shape (rows,). A number's last digits do not count."""
-    chosen = attributes[sorted(columns)]
+    chosen = attributes[sorted(columns)].copy()
+    numbers = chosen.select_dtypes(float).columns
     with np.errstate(over="ignore"):
-        numbers = {name: column.astype(np.float32) + 0 for name, column in chosen.select_dtypes(float).items()}
-    return row_hashes(chosen.assign(**numbers))
+        chosen[numbers] = chosen[numbers].astype(np.float32) + 0  # which makes -0 a 0
+    return row_hashes(chosen)
+
+
+def _share_repeating(counts: np.ndarray) -> float:
+    return float(counts[counts > 1].sum() / counts.sum())
+
+
+def _place_keys(keys: np.ndarray, salt: int, n_sums: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each key's place among the sums, and its sign. All arrays have the shape (keys,)."""
+    rest, last_bit = np.divmod(_add_salt(keys, salt), 2)
+    return (rest % n_sums).astype(int), np.where(last_bit, 1.0, -1.0)
+
+
+def _derive_salt(hashes: np.ndarray) -> int:
+    """A number that any change of the rows changes, and from which none of them follows."""
+    return int.from_bytes(hashlib.blake2b(hashes.sum().tobytes(), digest_size=8).digest(), "little")
 
 
 def _add_salt(hashes: np.ndarray, salt: int) -> np.ndarray:

@@ -10,12 +10,14 @@ from scipy.stats import binom
 from kb.delivery.later_rows import LaterRows
 from kb.delivery.predicting import FIT_AGAIN
 from kb.delivery.predictor import Predictor
-from kb.delivery.training_rows import RowFilter, row_hashes, row_keys
+from kb.delivery.training_rows import RowFilter, RowSketch, row_hashes, row_keys
 from solver.errors import Note
 from solver.names import counted
 
 _FALSE_ALARMS = 1e-4  # of each test for training rows
 _MOST_LACKING = 0.02  # of the training rows, in a table that may still hold the rest
+_LEAST_CORRECTED = 0.1  # of the training rows, that must lack in one column for it to seem corrected as a whole
+_CLEAR_ERRORS = 3  # standard errors of a sketch's count
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,13 +78,13 @@ def _with_filter_note(mask: np.ndarray) -> UnseenRows:
 def _with_doubt(model: Predictor, rows: LaterRows) -> UnseenRows:
     """All rows, for a model that can tell none from its training rows."""
     mask = np.ones(rows.n_rows, dtype=bool)
-    is_current = bool(model.reference and model.reference.checksum and model.reference.checksum.salt)
-    why = "Its rows are too alike" if is_current else "It is from an earlier METAL"
+    is_current = bool(model.reference and model.reference.row_sketch)
+    why = "its rows are too alike" if is_current else "it is from an earlier METAL"
     remedies = [] if is_current else [FIT_AGAIN]
-    if not _could_hold_training_table(model, rows):
-        cause = f"The model cannot tell single rows that it learned from. {why}."
-        return UnseenRows(mask, notes=(Note(cause, "Check that the table has none", *remedies),))
-    cause = f"The table may hold the rows that the model learned from, and the model cannot tell. {why}."
+    if not _may_hold_training_rows(model, rows):
+        cause = "A model from an earlier METAL cannot tell whether the table has some of its training rows."
+        return UnseenRows(mask, notes=() if is_current else (Note(cause, "Check that it has none", *remedies),))
+    cause = f"The table may hold rows that the model learned from. The model cannot tell which, since {why}."
     remedy = f"Give only later rows, fewer than its {model.card.rows:,}"
     if model.reference and model.reference.checksum:
         remedy += ", or add them below the unchanged training rows"
@@ -123,15 +125,30 @@ def _holds_training_rows(filters: Sequence[RowFilter], keys: np.ndarray, passes:
     return False
 
 
-def _could_hold_training_table(model: Predictor, rows: LaterRows) -> bool:
-    """Whether the table has about as many rows as training had, or more, in each bin of all columns but one."""
+def _may_hold_training_rows(model: Predictor, rows: LaterRows) -> bool:
+    """Whether a sketch finds training rows, or the table is large enough for them all and no sketch rules that out."""
     reference = model.reference
+    is_ruled_out = False
+    if reference and reference.row_sketch:
+        is_found, is_ruled_out = _consult_sketch(reference.row_sketch, rows)
+        if is_found:
+            return True
     if rows.n_rows < (1 - _MOST_LACKING) * model.card.rows:
         return False
     if reference is None:
         return True
-    lacking = {name: np.array(histogram.shares) for name, histogram in reference.histograms.items()}
+    bins_lacking = {name: np.array(histogram.shares) for name, histogram in reference.histograms.items()}
     for batch in rows:
-        for name, bins in reference.bins(model.reading, batch.attributes, list(lacking)).items():
-            lacking[name] -= np.bincount(bins, minlength=len(lacking[name])) / reference.rows
-    return sum(shares.clip(0).sum() > _MOST_LACKING for shares in lacking.values()) <= 1
+        for name, bins in reference.bins(model.reading, batch.attributes, list(bins_lacking)).items():
+            bins_lacking[name] -= np.bincount(bins, minlength=len(bins_lacking[name])) / reference.rows
+    lacking = np.array([shares.clip(0).sum() for shares in bins_lacking.values()])
+    # One column may have been corrected in all rows, which hides them from the sketch.
+    return (lacking > _MOST_LACKING).sum() <= 1 and (not is_ruled_out or bool((lacking > _LEAST_CORRECTED).any()))
+
+
+def _consult_sketch(sketch: RowSketch, rows: LaterRows) -> tuple[bool, bool]:
+    """Whether the table shares more rows with training than repeats explain; and whether it clearly lacks some."""
+    keys = np.unique(np.concatenate([row_keys(batch.attributes, sketch.columns) for batch in rows]))
+    n_shared, error = sketch.count_shared(keys)
+    margin = _CLEAR_ERRORS * error
+    return n_shared - margin > sketch.repeats * len(keys), n_shared + margin < (1 - _LEAST_CORRECTED) * sketch.n_keys

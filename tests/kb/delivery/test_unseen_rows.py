@@ -61,7 +61,7 @@ def test_the_file_confirms_no_row_and_tells_nothing_of_a_column_of_few_values(mo
     assert sorted(name for each in filters for name in each.columns) == ["dose", "level", "spare"]
     difference = Checksum.of(OLD).total - Checksum.of(OLD[1:]).total
     assert difference % 2**64 != row_hashes(OLD)[0]
-    assert build_row_filters(OLD[["ward"]]) == ()
+    assert build_row_filters(OLD[["ward"]]) == () and build_row_filters(OLD.rename(columns={"dose": "self"}))
 
 
 @pytest.mark.parametrize("kept", ["format 2", "format 1"])
@@ -75,6 +75,17 @@ def test_a_model_that_cannot_tell_its_rows_is_never_acquitted_on_a_table_that_ma
     assert (review.verdict, review.proposed_rating, review.is_on_new_rows) == (None, None, False)
     assert old.evaluate(GROWN.sort_values("dose")).verdict == "worse" and old.evaluate(fresh).verdict == "holds"
     assert old.evaluate(GROWN).rows == (len(NEW) if reference else len(GROWN))
+
+
+def test_a_table_of_categories_gets_a_verdict_only_without_its_training_rows(tmp_path):
+    random = np.random.RandomState(0)
+    rows = pd.DataFrame(random.choice(list("abcd"), (2_600, 10))).add_prefix("q")
+    rows["y"] = (rows.q0 == "a") + random.normal(size=len(rows))
+    delivered(rows[:1_000], "y", "ridge").save(tmp_path / "m.metal")
+    model = kb.load_model(tmp_path / "m.metal")
+    assert model.evaluate(rows[1_000:]).verdict == "holds"
+    for mixed in (rows.sort_values("y"), rows[600:1_400], rows.assign(q1="a")):
+        assert model.evaluate(mixed).verdict is None
 
 
 def test_models_are_compared_on_rows_that_neither_learned_from(model):
