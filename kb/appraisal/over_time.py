@@ -67,7 +67,8 @@ def _mean_curve(points: np.ndarray, times: np.ndarray, values: np.ndarray) -> Po
 
 def _score_by_distance(tested: ScoredRows, problem: Problem, goal: Metric, times: np.ndarray) -> Rows:
     """The model's and the baseline's score in each band of distance from the origin."""
-    ahead = np.concatenate([times[test] - times[train].max() for train, test in problem.folds])
+    # Under a delay, the origin lies after the last training row.
+    ahead = np.concatenate([times[test] - times[times < times[test].min()].max() for _, test in problem.folds])
     shares = np.arange(1, _MOST_DISTANCES + 1) / _MOST_DISTANCES
     ends = np.unique(np.quantile(ahead, shares, method="lower"))
     masks = np.searchsorted(ends, ahead) == np.arange(len(ends))[:, None]

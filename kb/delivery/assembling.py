@@ -90,6 +90,7 @@ def assemble_tested(
         cost=goal.cost or None,
         quantile=goal.quantile or None,
         every=goal.every or None,
+        delay=goal.delay or None,
     )
     reference = replace(summarise_rows(rows, untested.reading), fingerprint=fingerprint)
     reference = replace(reference, backtests=summarise_lead(validation, rows))

@@ -59,6 +59,7 @@ class CheckedRows:
         self._card = card
         self._time_column = card.split.column if card.split and card.last_time is not None else None
         self._horizon = _farthest_ahead(card.split) if card.split and self._time_column else None
+        self._delay = card.split.delay if card.split else 0.0
         # Time is meant to move on, so the horizon watches it. A series' number is a name.
         unwatched = [None if self._horizon is None else self._time_column, *(card.series or ())]
         self._ranges = {name: ends for name, ends in card.ranges.items() if name not in unwatched}
@@ -92,7 +93,7 @@ class CheckedRows:
 
     def _count_beyond(self, attributes: pd.DataFrame) -> None:
         if self._horizon is not None and self._time_column in attributes:
-            ahead = as_times(attributes[self._time_column]) - self._card.last_time
+            ahead = as_times(attributes[self._time_column]) - self._card.last_time - self._delay
             self._n_beyond += int(np.count_nonzero(ahead > self._horizon))
 
     def _check_periods(self, panel: PanelSummary, attributes: pd.DataFrame) -> None:
@@ -134,7 +135,8 @@ class CheckedRows:
         last = np.datetime64(math.floor(last_time), "D") if split.is_dated else f"{last_time:.15g}"
         cause = (
             f"In {counted(self._n_beyond, 'row')}, {quoted(split.column or '')} lies beyond the horizon of "
-            f"{split.ahead} after {last}, where training ended. The model was not tested that far ahead."
+            f"{split.ahead}{' and the delay' if split.delay else ''} after {last}, where training ended. "
+            "The model was not tested that far ahead."
         )
         return Note(cause, "Trust those predictions less, or fit again with later rows or a longer horizon")
 

@@ -30,7 +30,9 @@ def refit_predictor(predictor: Predictor, data: object, target: np.ndarray, weig
     reading, labels = _encode_target(predictor.reading, target)
     card = predictor.card
     split = card.split if card.split and card.split.kind == "time" and card.split.column in attributes else None
-    relation = Relation(times=as_times(attributes[split.column]) if split else None)
+    relation = Relation(
+        times=as_times(attributes[split.column]) if split else None, delay=split.delay if split else 0.0
+    )
     if weights is not None:
         relation = relation.weighted_by(weights)
     rows = Rows(reading, attributes, labels, relation)

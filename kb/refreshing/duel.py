@@ -34,7 +34,7 @@ def hold_out_new_rows(card: Card, rows: Rows, is_new: np.ndarray, after: float) 
         later_half = distinct[len(distinct) // 2 :]
         is_tested = times >= later_half[later_half > max(distinct[-1] - card.split.horizon, after)][0]
         # The stand-in may know what the live model knew, but no further outcome that would still have been open.
-        is_trained = ~is_new | (times < times[is_tested].min())
+        is_trained = ~is_new | rows.relation.known_before(times[is_tested].min())
         return Fold(np.flatnonzero(is_trained & ~is_tested), np.flatnonzero(is_tested))
     new = np.flatnonzero(is_new)  # in a random order, as all rows are
     n_tested = max(len(new), len(rows) - card.table_rows) // 2

@@ -19,6 +19,7 @@ from kb.review.unseen import mark_unseen_rows
 from kb.steps.decisions import default_rule
 from kb.steps.splitting import INDEPENDENT, Relation
 from kb.trials.baselines import baseline_goal
+from kb.trials.delays import find_last_known_time
 from kb.trials.scoring import Jackknife, ScoredRows
 from kb.types.estimates import COVERAGE
 from kb.types.evaluation import Comparison, Drift, Evaluation
@@ -29,6 +30,7 @@ from solver.names import counted, quoted
 _MOST_CELLS = 5_000_000  # of a larger table, evenly spaced rows show the drift
 _ROWS_FOR_TEXT = 300
 _NEIGHBOURHOODS = 40
+_CLEAR_OF_TRAINING = 0.9  # of the delay, since months differ in length
 
 NOTHING_NEW = Note(
     "these are rows that the model learned from, so they prove nothing.", "Give later rows", level="warning"
@@ -66,7 +68,7 @@ class Review:
             if n_open := np.count_nonzero(is_later & np.isnan(truth)):
                 self._notes.append(Note(f"The score leaves out {counted(int(n_open), 'row')} with no known outcome."))
             rival = None if against is None else self._read_rival(against, truth)
-            chosen = is_later & ~np.isnan(truth)
+            chosen = self._keep_to_delay(is_later & ~np.isnan(truth), truth, relation.times)
             scored = self._collect_scored_rows(truth, predictions, relation, chosen)
             baseline = self._predict_baseline(scored, np.concatenate(self._exposures)[chosen])
             result = replace(result, is_baseline_naive=bool(self._recent_mean))
@@ -131,6 +133,31 @@ class Review:
             return Relation(groups=self._rows.groups(name))
         self._notes.append(Note(f"Without {quoted(split.column)}, neighbouring rows are taken to be the related ones."))
         return Relation(groups=np.arange(self._rows.n_rows) * _NEIGHBOURHOODS // self._rows.n_rows)
+
+    def _keep_to_delay(self, chosen: np.ndarray, truth: np.ndarray, times: np.ndarray | None) -> np.ndarray:
+        """The chosen rows without open outcomes and, if enough are left, without those that overlap training's."""
+        card = self._model.card
+        if times is None or card.last_time is None or not (card.split and (delay := card.split.delay)):
+            return chosen
+        has_outcome = ~np.isnan(truth)
+        n_classes = len(self._model.reading.target.levels)
+        labels = truth[has_outcome].astype(int if n_classes else float)
+        n_classes += bool(n_classes)  # one more for those that training never saw
+        last_known = find_last_known_time(times[has_outcome], labels, n_classes, delay, is_dated=card.split.is_dated)
+        if n_open := np.count_nonzero(chosen & (times > last_known)):
+            cause = (
+                f"The score leaves out {counted(int(n_open), 'row')} whose outcome, after {card.delay}, is still open."
+            )
+            self._notes.append(Note(cause))
+        chosen = chosen & (times <= last_known)
+        is_clear = chosen & (times >= card.last_time + _CLEAR_OF_TRAINING * delay)
+        if n_near := np.count_nonzero(chosen & ~is_clear):
+            near = f"{counted(int(n_near), 'row')} within {card.delay} of training, whose outcomes overlap with its own"
+            if is_clear.sum() >= verdicts.LEAST_JUDGED_ROWS:
+                self._notes.append(Note(f"The score leaves out {near}."))
+                return is_clear
+            self._notes.append(Note(f"The score may be a little high: it has {near}."))
+        return chosen
 
     def _detect_drift(self, sample: pd.DataFrame, relation: Relation) -> tuple[Drift, ...]:
         model = self._model

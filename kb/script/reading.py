@@ -107,6 +107,8 @@ def _relation_arguments(rows: Rows, split: str) -> dict[str, Any]:
         arguments["groups"] = groups
     if rows.relation.times is not None:
         arguments["times"] = Call("kb.steps.trends.as_days", Written(f"pd.Series({split})"))
+    if rows.relation.delay:
+        arguments["delay"] = rows.relation.delay
     if rows.relation.people is not None:
         key = rows.reading.person_key
         arguments["people"] = Written(f"pd.factorize(X[{key!r}])[0]") if key else groups

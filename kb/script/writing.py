@@ -31,7 +31,7 @@ _BLEND_REMARK = "The weights were chosen on the folds that it prints a score for
 _COPIES = "# Copies of METAL's own steps. You can skip to the reading of the file, below them.\n"
 _TRAINING = """warnings.simplefilter("ignore", ConvergenceWarning)  # some models are stopped early on purpose
 relation = {relation}
-
+{known}
 pipelines = {pipelines}
 weights = {weights}
 metric = {metric}
@@ -57,13 +57,16 @@ def predict(path):
 if __name__ == "__main__" and len(sys.argv) > 1:
     pd.DataFrame({{"prediction": predict(sys.argv[1])}}).to_csv(sys.stdout, index=False)
 """
+_KNOWN = """known = np.flatnonzero(relation.times <= {last_time!r})  # later outcomes were still open
+X, y, relation = X.iloc[known], y[known], relation.of_rows(known)
+"""
 _PREDICTING = """    predictions = predict_blend(model, weights, read(path))
     return {outcomes}"""
 # No copy may take one of the names that the script itself defines.
 _OWN_NAMES = {
     *("read", "reader", "sample", "table", "order", "X", "y", "relation", "pipelines", "weights", "metric", "fit"),
     *("model", "tested", "folds", "held_out", "scored", "score", "rule", "predict"),
-    *("panel", "cells", "shuffled"),
+    *("panel", "cells", "shuffled", "known"),
 }
 
 
@@ -85,11 +88,12 @@ def write_training_script(
     source.paths |= _ALWAYS_USED
     reading = write_reading(request, table, problem.rows, source)
     classifies = table.task == "classification"
-    is_sampled = problem.size < table.n_examples and not problem.rows.cells
+    is_sampled = problem.size + problem.rows.n_open < table.n_examples and not problem.rows.cells
     outcomes = reading.outcomes.format("rule.classes(predictions)" if classifies else "rule.numbers(predictions)")
     cells = problem.rows.cells
     training = _TRAINING.format(
         relation=source.of(Call("kb.steps.splitting.Relation", **reading.relation)) + reading.weighting,
+        known=_write_known_rows(problem),
         pipelines=source.of([_pipeline_call(problem, member) for member, _ in members]),
         weights=[weight for _, weight in members],
         metric=_write_metric(metric, source),
@@ -119,6 +123,12 @@ def write_training_script(
     return "\n\n\n".join([*filter(None, parts), f"{reading.code}\n{training}"])
 
 
+def _write_known_rows(problem: Problem) -> str:
+    """The lines that leave out the rows whose outcome cannot be known yet, if there are any."""
+    times = problem.rows.relation.times
+    return _KNOWN.format(last_time=float(times.max())) if problem.rows.n_open and times is not None else ""
+
+
 def _pipeline_call(problem: Problem, member: Algorithm) -> Call:
     """The member's untrained pipeline. A forecaster's calendar and ceiling are those of the script's panel."""
     call = problem.rows.pipeline(member)
@@ -141,9 +151,8 @@ def _split_call(problem: Problem, part: str) -> Call:
     count = len(problem.folds)
     labels = Written(f"y{part}")
     if problem.split.kind == "time":
-        return Call(
-            "kb.trials.backtests.backtest_folds", Written(f"relation.times{part}"), horizon=problem.split.horizon
-        )
+        spans = {"horizon": problem.split.horizon} | ({"delay": problem.split.delay} if problem.split.delay else {})
+        return Call("kb.trials.backtests.backtest_folds", Written(f"relation.times{part}"), **spans)
     if problem.split.kind == "group":
         relation = Written("relation.of_rows(tested)" if part else "relation")
         return Call("kb.trials.folds.group_folds", labels, relation, count)

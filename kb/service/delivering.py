@@ -230,7 +230,7 @@ def _train_model(consultation: Consultation, pick: _Pick, rows: Rows) -> Model:
         consultation.record.fingerprint,
         dataset=advice.dataset,
         rows=learned,
-        rows_unused=(len(rows) if rows.cells else table.n_examples) - learned,
+        rows_unused=(len(rows) if rows.cells else table.n_examples - rows.n_open) - learned,
         versions={"metal": version("metal-advisor"), **trained_with},
     )
     return wrap_predictor(replace(predictor, preferences=advice.preferences))

@@ -1,6 +1,7 @@
 """Check a goal against a table, and work out what follows from it: the baselines, and the digest of its trials."""
 
 import math
+import re
 from contextlib import suppress
 from dataclasses import replace
 from numbers import Real
@@ -14,6 +15,7 @@ from solver.errors import MetalError, Remedy
 from solver.names import find_name, matching_names, quoted
 
 _LEAST_TAIL_ROWS = 5  # beyond a quantile
+_NO_SPAN = re.compile(r"(?i)\s*0[0.]*\s*[a-z]*\s*")
 
 
 def with_goal(dataset: Dataset, goal: Goal, *, finds_panel: bool = True) -> Dataset:
@@ -28,11 +30,15 @@ def with_goal(dataset: Dataset, goal: Goal, *, finds_panel: bool = True) -> Data
 
     if goal.horizon and not goal.time:
         raise MetalError("A horizon needs a time order.", Remedy("Name its column", "time"))
+    if goal.delay and _NO_SPAN.fullmatch(goal.delay):
+        goal = replace(goal, delay="")
+    if goal.delay and not goal.time:
+        raise MetalError("A delay needs a time order.", Remedy("Name its column", "time"))
     _check_gain_and_cost(goal)
     _check_quantile(goal, dataset.rows)
     goal = _resolve_names(goal, dataset.rows)
     _check_roles(goal, dataset.rows.target)
-    dataset = _with_columns_of(goal, dataset)
+    dataset = with_columns_of(goal, dataset)
     if finds_panel:
         dataset, goal = with_panel(dataset, goal)
     table = dataset.rows
@@ -88,7 +94,7 @@ def sum_class_weights(dataset: Dataset, goal: Goal) -> dict[str, float]:
         with suppress(MetalError):  # `with_goal` refuses such a weight, with the better reason
             weight = find_name(goal.weight, [column.name for column in dataset.rows.columns], "column")
             read_for = dataset.request.goal if dataset.request else NO_GOAL
-            table = _with_columns_of(replace(read_for, weight=weight), dataset).rows.with_amounts()
+            table = with_columns_of(replace(read_for, weight=weight), dataset).rows.with_amounts()
             totals = np.bincount(table.labels, table.attributes[weight].fillna(0).abs(), len(counts))
             if totals.any():
                 return dict(zip(counts, totals.tolist(), strict=True))
@@ -178,7 +184,7 @@ def _check_roles(goal: Goal, target: str) -> None:
             )
 
 
-def _with_columns_of(goal: Goal, dataset: Dataset) -> Dataset:
+def with_columns_of(goal: Goal, dataset: Dataset) -> Dataset:
     """The dataset with each row's group or time, weight and exposure. It is read again only if it lacks them."""
     assert dataset.request is not None
     table = dataset.rows

@@ -68,7 +68,7 @@ def restrict_to_columns(request: DataRequest, names: Sequence[str]) -> DataReque
 def restrict_goal_to_columns(goal: Goal, names: Sequence[str]) -> Goal:
     """The goal without the parts whose columns are not among `names`."""
     if goal.split.column and not only_match(goal.split.column, names):
-        goal = replace(goal, group=None, time=None, horizon=None, series=None, every=None)
+        goal = replace(goal, group=None, time=None, horizon=None, delay=None, series=None, every=None)
     return replace(
         goal,
         weight=next(iter(_present([goal.weight or ""], names)), None),

@@ -223,7 +223,7 @@ def _conclude_trial(consultation: Consultation, contest: Contest, names: Sequenc
         attempts.append(Attempt(entry.rank, entry.forecast, taken) if entry else Attempt(None, Forecast(), taken))
     n_folds = max((each.measurement.folds or 0 for each in attempts), default=0)
     problem = contest.problem.part(n_folds or contest.problem.usual_folds)
-    if problem.size < advice.characteristics["n_examples"]:
+    if problem.size + problem.rows.n_open < advice.characteristics["n_examples"]:
         notes = [*notes, Note(f"Measured and forecast on a sample of {problem.size:,} rows.")]
     proposed, reason = _propose_rating(attempts, advice.metric.criterion)
     if proposed is not None:

@@ -43,7 +43,7 @@ class EarlyStopped(Wrapper):
             stopping = (adapter.as_input(X[held_out]), y[held_out], relation.of_rows(held_out).weights)
             model = self._fit_booster(clone(booster), X[train], y[train], relation.of_rows(train), stopping)
             if relation.times is not None:
-                rounds = max(round(adapter.best_rounds(model) / train.mean()), 1)
+                rounds = max(round(adapter.best_rounds(model) / (~held_out).mean()), 1)
                 model = clone(booster).set_params(**dict([adapter.without_stopping, (adapter.rounds, rounds)]))
                 self._fit_booster(model, X, y, relation, None)
             self.models_.append(model)

@@ -6,10 +6,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.model_selection import PredefinedSplit
 from sklearn.preprocessing import TargetEncoder
 
-from kb.steps.splitting import INDEPENDENT, INNER_PARTS, Relation, cross_fitting_parts
+from kb.steps.splitting import INDEPENDENT, INNER_PARTS, Relation, cross_fitting_folds
 
 LEAST_ROWS = 3  # a level or a word of fewer rows or people could single a person out, so no model learns it
 MAIL_ADDRESS = r"[^@\s]+@[^@\s]+\.\w+"  # it singles a person out, however many rows have it
@@ -168,10 +167,10 @@ class TargetMeans(TransformerMixin, BaseEstimator):
     def fit_transform(self, X: pd.DataFrame, y: np.ndarray, relation: Relation = INDEPENDENT) -> np.ndarray:
         self.levels_ = [common_levels(column, relation.people) for _, column in X.items()]
         every_code = [np.arange(len(levels) + 2) for levels in self.levels_]
-        parts = cross_fitting_parts(y, INNER_PARTS, relation)
+        parts, others = cross_fitting_folds(y, INNER_PARTS, relation)
         if relation.weights is not None and not self.classifies:
-            return self._fit_credible_means(X, y, relation.weights, parts)
-        folds = PredefinedSplit(parts)
+            return self._fit_credible_means(X, y, relation.weights, parts, others)
+        folds = [(np.flatnonzero(others[part]), np.flatnonzero(parts == part)) for part in np.unique(parts)]
         encoder = TargetEncoder(every_code, target_type="auto" if self.classifies else "continuous", cv=folds)
         held_out = encoder.fit_transform(np.column_stack(self._codes(X)), y)
         width = held_out.shape[1] // X.shape[1]  # one for each class, if there are more than two
@@ -182,14 +181,16 @@ class TargetMeans(TransformerMixin, BaseEstimator):
     def transform(self, X: pd.DataFrame) -> np.ndarray:
         return np.hstack([means[codes] for means, codes in zip(self.means_, self._codes(X), strict=True)])
 
-    def _fit_credible_means(self, X: pd.DataFrame, y: np.ndarray, weights: np.ndarray, parts: np.ndarray) -> np.ndarray:
+    def _fit_credible_means(
+        self, X: pd.DataFrame, y: np.ndarray, weights: np.ndarray, parts: np.ndarray, others: list[np.ndarray]
+    ) -> np.ndarray:
         """Each row's mean from the other parts, with shape (rows, columns). It stores the means of all rows."""
         self.means_ = []
         held_out = np.zeros(X.shape)
         for at, (codes, levels) in enumerate(zip(self._codes(X), self.levels_, strict=True)):
             self.means_.append(credible_means(codes, len(levels) + 2, y, weights)[:, None])
             for part in np.unique(parts):
-                of_others = credible_means(codes, len(levels) + 2, y, weights * (parts != part))
+                of_others = credible_means(codes, len(levels) + 2, y, weights * others[part])
                 held_out[parts == part, at] = of_others[codes[parts == part]]
         return held_out
 

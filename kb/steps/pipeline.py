@@ -147,8 +147,8 @@ class TablePipeline(BaseEstimator):
         elif relation.is_independent:
             fit_estimator(estimator, X, y, relation.weights)
         elif has_fit_parameter(estimator, "bags"):  # the explainable boosting machine stops on the rows marked -1
-            held_out = inner_folds(X, y, is_classifier(estimator), 1, relation)[0][1]
-            fit_estimator(estimator, X, y, relation.weights, bags=np.where(held_out, -1, 1)[:, None])
+            train, held_out = inner_folds(X, y, is_classifier(estimator), 1, relation)[0]
+            fit_estimator(estimator, X, y, relation.weights, bags=np.where(held_out, -1, train)[:, None])
         elif hasattr(last_step, "cv"):  # such as RidgeCV, which would hold out single rows
             own_folds = last_step.cv
             folds = inner_folds(X, y, bool(self.n_classes), INNER_PARTS, relation)
@@ -178,9 +178,9 @@ class ForecastPipeline(BaseEstimator):
 
     def fit(self, X: pd.DataFrame, y: np.ndarray, relation: Relation = INDEPENDENT) -> Self:
         self.least_ = 0.0 if y.min() >= 0 else -np.inf
-        self.trend_ = clone(self.trend).fit(X, y, relation.weights, relation.people)
+        self.trend_ = clone(self.trend).fit(X, y, relation.weights, relation.people, relation.delay)
         residuals = self.trend_.scale_target(y) - self.trend_.fitted_values(X)
-        in_order = Relation(times=as_days(X[self.trend.time]), weights=relation.weights, people=relation.people)
+        in_order = Relation(None, as_days(X[self.trend.time]), relation.weights, relation.people, relation.delay)
         self.pipeline_ = clone(self.pipeline).fit(X, residuals, in_order)
         learned = self.pipeline_.predict(X)
         if self.keeps_offset:

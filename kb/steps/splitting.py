@@ -1,6 +1,6 @@
 """Split rows into parts, so that related rows stay together. Outer folds, inner folds and cross-fitting all do so."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,8 @@ INNER_PARTS = 5
 MANY_ROWS = 20_000  # from here on, a tenth of the rows is enough to hold out
 INNER_WORK = 300_000  # rows times columns times classes, over all inner folds
 LEAST_WIDTH = 25  # a narrower table takes about as long
+LEAST_KNOWN_SHARE = 0.2  # of the rows, that a delay must leave to train on
+TIME_TOLERANCE = 1e-9  # as a share of a span
 
 
 class Fold(NamedTuple):
@@ -24,13 +26,14 @@ class Relation:
     """How rows are related: by `groups`, by `times`, or not at all. Every array has the shape (rows,).
 
     `weights` say how much each row counts. `people` has a code for the person that each row is about, or a negative
-    one where that is unknown.
+    one where that is unknown. In time order, a row's outcome is known only `delay` after its time.
     """
 
     groups: np.ndarray | None = None
     times: np.ndarray | None = None
     weights: np.ndarray | None = None
     people: np.ndarray | None = None
+    delay: float = 0.0
 
     @property
     def is_independent(self) -> bool:
@@ -42,15 +45,26 @@ class Relation:
         times = None if self.times is None else self.times[places]
         weights = None if self.weights is None else self.weights[places]
         people = None if self.people is None else self.people[places]
-        return Relation(groups, times, weights, people)
+        return Relation(groups, times, weights, people, self.delay)
+
+    def known_before(self, time: float) -> np.ndarray:
+        """A mask of the earlier rows whose outcome is known at this time."""
+        assert self.times is not None
+        return (self.times < time) & (self.times + self.delay * (1 - TIME_TOLERANCE) <= time)
+
+    def without_delay(self) -> "Relation":
+        """The next best relation where the times are too few for the delay: each person's rows stay together."""
+        if self.people is None:
+            return replace(self, delay=0.0)
+        return Relation(np.where(self.people < 0, -1 - np.arange(len(self.people)), self.people))
 
     def with_people(self, people: np.ndarray) -> "Relation":
-        return Relation(self.groups, self.times, self.weights, people)
+        return replace(self, people=people)
 
     def weighted_by(self, factors: np.ndarray) -> "Relation":
         """The same rows with their weights multiplied, and brought to a mean of 1."""
         weights = factors if self.weights is None else self.weights * factors
-        return Relation(self.groups, self.times, weights / weights.mean(), self.people)
+        return replace(self, weights=weights / weights.mean())
 
 
 INDEPENDENT = Relation()
@@ -91,10 +105,22 @@ def fit_estimator(estimator: Any, X: Any, y: np.ndarray, weights: np.ndarray | N
     return estimator
 
 
-def cross_fitting_parts(y: np.ndarray, n_parts: int, relation: Relation) -> np.ndarray:
-    """Each row's part, with at least two parts in use."""
+def cross_fitting_folds(y: np.ndarray, n_parts: int, relation: Relation) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Each row's part, with at least two in use; and for each part, a mask of the rows that its features may come from.
+
+    Under a delay, those lie at least that far from the part, since nearer outcomes are partly the same events.
+    """
     parts = split_rows(y, n_parts, relation, stratified=False)
-    return parts if np.ptp(parts) else split_rows(y, n_parts, INDEPENDENT, stratified=False)
+    parts = parts if np.ptp(parts) else split_rows(y, n_parts, INDEPENDENT, stratified=False)
+    others = [parts != part for part in range(n_parts)]
+    if relation.delay and relation.times is not None:
+        for part in np.unique(parts):
+            own = relation.times[parts == part]
+            is_later = relation.times >= own.max() + relation.delay * (1 - TIME_TOLERANCE)
+            others[part] = relation.known_before(own.min()) | is_later
+        if min(each.mean() for each in others) < LEAST_KNOWN_SHARE:
+            return cross_fitting_folds(y, n_parts, relation.without_delay())
+    return parts, others
 
 
 def inner_folds(
@@ -107,8 +133,18 @@ def inner_folds(
         held_out = parts == part
         if classifies:
             held_out &= np.isin(y, y[~held_out])  # every model must learn every class
-        if 0 < held_out.sum() <= len(y) / 2:
-            folds.append((~held_out, held_out))
+        if not 0 < held_out.sum() <= len(y) / 2:
+            continue
+        train = ~held_out
+        if relation.delay and relation.times is not None:
+            train = relation.known_before(relation.times[held_out].min())
+            if train.mean() < LEAST_KNOWN_SHARE:
+                continue
+            if classifies:
+                train |= ~held_out & ~np.isin(y, y[train])
+        folds.append((train, held_out))
+    if not folds and relation.delay:
+        return inner_folds(X, y, classifies, most, relation.without_delay())
     if not folds and not relation.is_independent:  # too few groups or times to hold some out
         return inner_folds(X, y, classifies, most, INDEPENDENT)
     work = len(y) * max(X.shape[1] * (y.max() if classifies else 1), LEAST_WIDTH)

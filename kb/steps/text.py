@@ -12,7 +12,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, T
 from sklearn.linear_model import Ridge
 
 from kb.steps.features import LEAST_ROWS, number_people
-from kb.steps.splitting import INDEPENDENT, Relation, cross_fitting_parts
+from kb.steps.splitting import INDEPENDENT, Relation, cross_fitting_folds
 
 # Python's \w lacks the vowel signs and other marks of many scripts, and would cut their words apart.
 WORD = r"[\w\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0fff\u1000-\u109f\u1780-\u17d3]+"
@@ -44,7 +44,7 @@ class Words(TransformerMixin, BaseEstimator):
 
     def fit_transform(self, X: pd.DataFrame, y: np.ndarray, relation: Relation = INDEPENDENT) -> np.ndarray:
         targets = self._centre_targets(np.asarray(y))
-        parts = cross_fitting_parts(y, TEXT_PARTS, relation)
+        parts, others = cross_fitting_folds(y, TEXT_PARTS, relation)
         person_of_row = number_people(relation.people, len(X))
         self.vectorisers_ = []
         self.weights_ = []
@@ -56,7 +56,6 @@ class Words(TransformerMixin, BaseEstimator):
             n_directions = min(self.n_directions, 1 + len(X) // ROWS_FOR_A_DIRECTION, *terms.shape)
             reduction = TruncatedSVD(n_directions, n_iter=2, random_state=0)
             directions = reduction.fit(terms[:TEXTS_FOR_DIRECTIONS]).components_.T
-            others = [parts != part for part in range(TEXT_PARTS)]
             slopes = [self._fit_slopes(terms, text_of_row[rows], targets[rows]) for rows in others]
             held_out = np.stack([terms @ each for each in slopes])[parts, text_of_row]
             blocks += [(terms @ directions)[text_of_row], held_out]

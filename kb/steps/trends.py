@@ -125,7 +125,12 @@ class Trend(BaseEstimator):
         self.power = power
 
     def fit(
-        self, X: pd.DataFrame, y: np.ndarray, row_weights: np.ndarray | None = None, people: np.ndarray | None = None
+        self,
+        X: pd.DataFrame,
+        y: np.ndarray,
+        row_weights: np.ndarray | None = None,
+        people: np.ndarray | None = None,
+        delay: float = 0.0,
     ) -> Self:
         days = as_days(X[self.time])
         self.last_ = days.max()
@@ -140,7 +145,8 @@ class Trend(BaseEstimator):
         backtests = {}
         for is_logged in (False, True) if y.min() >= 0 and y.max() > 0 else (False,):
             self._fit_scale(X, y, is_logged)
-            backtests[is_logged] = self._backtest_losses(self._encode_rows(X, self.scale_target(y), row_weights), y)
+            history = self._encode_rows(X, self.scale_target(y), row_weights)
+            backtests[is_logged] = self._backtest_losses(history, y, delay / self.span_)
         self._fit_scale(X, y, min(backtests, key=lambda is_logged: backtests[is_logged].min()))
         losses = backtests[self.is_logged_]
         weights = (losses.min() / losses) ** SHARPNESS
@@ -210,12 +216,15 @@ class Trend(BaseEstimator):
             return 1.0
         return float(weights @ (y + self.shift_) / (weights @ (self._unscale(fitted, 1.0) + self.shift_)))
 
-    def _backtest_losses(self, history: History, y: np.ndarray) -> np.ndarray:
-        """The loss of each form, of shape (linear fits, corrections, dampings). Each backtest counts alike."""
+    def _backtest_losses(self, history: History, y: np.ndarray, delay: float) -> np.ndarray:
+        """The loss of each form, of shape (linear fits, corrections, dampings). Each backtest counts alike.
+
+        It learns only from rows that lie `delay` before it, as a share of the span.
+        """
         is_sampled = np.random.RandomState(0).uniform(size=len(y)) < MOST_BACKTEST_ROWS / len(y)
         logs = np.zeros((2 * len(DECAYS) * len(FEATURE_PENALTIES), N_CORRECTIONS, len(DAMPINGS)))
         for start, end in BACKTESTS:
-            is_past = is_sampled & (history.times <= start)
+            is_past = is_sampled & (history.times <= start - delay)
             is_tested = is_sampled & (history.times > start) & (history.times <= end)
             if is_past.sum() < LEAST_ROWS or not is_tested.any() or not np.ptp(history.times[is_past]):
                 continue

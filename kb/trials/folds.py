@@ -9,13 +9,12 @@ import numpy as np
 import pandas as pd
 
 from kb.characteristics.copies import find_originals
-from kb.reading import limits
 from kb.steps.splitting import INDEPENDENT, Fold, Relation, split_rows
-from kb.trials.backtests import backtest_folds, choose_goal_horizon, infer_time_unit, number_time_blocks
+from kb.trials.backtests import backtest_folds, choose_goal_horizon, delay_too_long, infer_time_unit, number_time_blocks
 from kb.trials.naive import naive_forecasts
 from kb.trials.panels import mend_table
 from kb.trials.problem import Problem
-from kb.trials.rows import Rows, positive_class, rows_of
+from kb.trials.rows import Rows, count_tested_rows, positive_class, rows_of
 from kb.types.metrics import Worth
 from kb.types.request import Goal, Split
 from kb.types.runs import PARTS
@@ -31,6 +30,7 @@ _WORK = 2_000_000  # rows times attributes times models that a booster fits, ove
 _LEAST_TESTED_ROWS = 250
 _LEAST_TESTED_RARE_ROWS = 400  # of the rarer of two classes
 _BLOCKS_IN_A_FOLD = 8
+_LEAST_TIME_BLOCKS = 3  # a delay may leave fewer to test, among which no lead could be clear
 
 
 def fold_count(rows: int, attributes: int, classes: int, rare_rows: int | None = None) -> int:
@@ -58,8 +58,13 @@ def trial_problem(table: Table, goal: Goal) -> Problem:
     split = split_of(table, goal)
     horizon = split.horizon
     if rows.relation.times is not None and horizon:
-        folds = rows.cells.split() if rows.cells else backtest_folds(rows.relation.times, horizon)
+        folds = rows.cells.split() if rows.cells else backtest_folds(rows.relation.times, horizon, split.delay)
+        if split.delay and not folds:
+            raise delay_too_long(goal)
         blocks = number_time_blocks(rows.relation.times, horizon)
+        if split.delay and len(np.unique(blocks[np.concatenate([fold.test for fold in folds])])) < _LEAST_TIME_BLOCKS:
+            entities = rows.number_entities()
+            blocks = pd.factorize(np.arange(len(rows)) if entities is None else entities)[0] % _BLOCKS_IN_A_FOLD
     elif rows.relation.groups is not None:
         if len(np.unique(rows.relation.groups)) < 2:
             raise MetalError(f"Column {column!r} has one value, so it cannot split the rows into groups.")
@@ -81,7 +86,11 @@ def trial_problem(table: Table, goal: Goal) -> Problem:
     if goal.weight:
         remarks.append(f"weighted by {goal.weight}")
     rows_digest = _rows_digest(table, goal, rows, split.horizon)
-    sizes = np.bincount(rows.labels, rows.weights, rows.n_classes) if goal.weight and rows.n_classes else None
+    sizes = (
+        np.bincount(rows.labels, rows.weights, rows.n_classes)
+        if (goal.weight or rows.n_open) and rows.n_classes
+        else None
+    )
     class_sizes = tuple(table.class_counts.values() if sizes is None else sizes.tolist())
     return Problem(
         rows=rows,
@@ -132,18 +141,16 @@ def _rows_digest(table: Table, goal: Goal, rows: Rows, horizon: float | None) ->
         arrays.append(rows.cells.series)
     if rows.relation.times is not None:
         arrays += [rows.relation.times, np.array(horizon)]
+    if rows.relation.delay:
+        arrays.append(np.array(rows.relation.delay))
     for array in arrays:
         digest.update(array.tobytes())
     return digest.hexdigest()
 
 
-def _n_tested_rows(table: Table) -> int:
-    return min(len(table.labels), limits.SAMPLE_ROWS, limits.SAMPLE_CELLS // len(table.reading.attributes))
-
-
 def _sample_rows(table: Table, goal: Goal) -> Rows:
     """The rows that trials use: the reader's random sample, even if the table was read whole; or a panel's."""
-    count = _n_tested_rows(table)
+    count = count_tested_rows(table)
     return rows_of(table.first(count) if count < len(table.labels) and not goal.is_panel else table, goal)
 
 
@@ -196,12 +203,14 @@ def _repeat_splits(split_once: Callable[[np.random.RandomState], np.ndarray], co
 
 
 def split_of(table: Table, goal: Goal) -> Split:
-    """The goal's split, with its horizon. The table must have been read with the goal's column."""
+    """The goal's split, with its horizon and delay. The table must have been read with the goal's column."""
     if not (column := goal.time):
         return goal.split
-    table = mend_table(table, goal).table if goal.is_panel else table.first(_n_tested_rows(table))
-    horizon = choose_goal_horizon(table, goal)
-    return Split("time", column, horizon, infer_time_unit(column, is_dated=table.is_split_dated), table.is_split_dated)
+    table = mend_table(table, goal).table if goal.is_panel else table.first(count_tested_rows(table))
+    known = rows_of(table, goal).relation if goal.delay else INDEPENDENT
+    horizon = choose_goal_horizon(table, goal, known.times)
+    unit = infer_time_unit(column, is_dated=table.is_split_dated)
+    return Split("time", column, horizon, unit, table.is_split_dated, known.delay)
 
 
 def _number_blocks(units: np.ndarray, folds: list[Fold]) -> np.ndarray:

@@ -15,7 +15,7 @@ def naive_forecasts(rows: Rows, train: np.ndarray, test: np.ndarray, horizon: fl
     """The naive forecasts for the test rows, each of shape (test rows,) or (test rows, classes).
 
     The first is the recent mean. A panel also gets each entity's last value and, for dates, its value at the same point
-    of the last day, week and year.
+    of the last day, week and year. Under a delay, each person's last known outcome is one too.
     """
     if rows.cells:
         return rows.cells.forecast_naively(Fold(train, test))
@@ -54,12 +54,16 @@ def _forecast_rates(rows: Rows, train: np.ndarray, test: np.ndarray, horizon: fl
     values = _as_rates(rows)
     recent = forecast_recent_mean(rows, train, horizon)
     forecasts = [np.repeat(recent[None], len(test), axis=0)]
-    if rows.order is None or not rows.order.is_panel:
+    if rows.order is not None and rows.order.is_panel:
+        entities = pd.util.hash_pandas_object(rows.attributes[list(rows.order.entities)].assign(one=1), index=False)
+        is_dated = rows.attributes[rows.order.column].dtype.kind == "M"
+    elif rows.relation.delay and (people := rows.relation.people) is not None:
+        entities = np.where(people < 0, -1 - np.arange(len(people)), people)
+        is_dated = False  # a person has no cycles
+    else:
         return forecasts
 
-    entities = pd.util.hash_pandas_object(rows.attributes[list(rows.order.entities)].assign(one=1), index=False)
     seconds = np.round(times * _SECONDS_IN_A_DAY)
-    is_dated = rows.attributes[rows.order.column].dtype.kind == "M"
     cycles = [days for days in _CYCLE_DAYS if is_dated and days <= np.ptp(times[train])]
     last = forecasts[0]
     for phases in (np.zeros(len(times)), *(seconds % (days * _SECONDS_IN_A_DAY) for days in cycles)):

@@ -135,6 +135,10 @@ def find_obstacle(table: Table, goal: Goal) -> MetalError | None:
     if goal.amount_columns or goal.monotone_columns:
         cause = "Forecasters take no weight, exposure or monotone column."
         return MetalError(cause, "Drop that, or drop the series and the period")
+    if goal.delay:
+        cause = "Forecasters take no delay: they go on from each series' last known value."
+        remedy = "Leave out the periods that are not yet known, and add them to the horizon"
+        return MetalError(cause, remedy, Remedy("Then drop the delay", "delay", "0"))
     attributes = table.with_counter().attributes
     if goal.time not in attributes or attributes[goal.time].dtype.kind not in "fM":
         return MetalError(f"Series need {quoted(goal.time)} among the columns in use, as dates or numbers.")

@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from kb.reading import limits
 from kb.reading.person_signs import LEAST_PEOPLE
 from kb.recipes.algorithm import Algorithm
 from kb.recipes.calls import Call
 from kb.recipes.pipelines import FREE_SHAPE, Shape, TimeOrder, pipeline_call
 from kb.steps.splitting import INDEPENDENT, Relation, number_groups
-from kb.trials.backtests import choose_goal_horizon
+from kb.trials.backtests import choose_goal_horizon, read_delay
+from kb.trials.delays import find_last_known_time
 from kb.trials.entities import find_entity_columns
 from kb.trials.panel_folds import PanelCells
 from kb.trials.panels import MendedTable, mend_table
@@ -30,7 +32,7 @@ class Rows:
 
     `reading` describes the columns of `attributes`. `labels`, shape (rows,), holds numbers or class indices. `relation`
     has the groups, times and weights, and `shape` names the exposure and the monotone columns. Those of a panel have
-    `cells`, and are never sampled.
+    `cells`, and are never sampled. `n_open` later rows were left out, since their outcome cannot be known yet.
     """
 
     reading: Reading
@@ -40,6 +42,7 @@ class Rows:
     order: TimeOrder | None = None  # None also where the user has left the time out of the model
     shape: Shape = FREE_SHAPE
     cells: PanelCells | None = None
+    n_open: int = 0
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -61,6 +64,12 @@ class Rows:
     def exposures(self) -> np.ndarray:
         """Each row's exposure, shape (rows,). All 1 if the goal has none."""
         return self.attributes[self.shape.exposure].to_numpy() if self.shape.exposure else np.ones(len(self))
+
+    def number_entities(self) -> np.ndarray | None:
+        """For rows in time order, whom or what each is about, of shape (rows,); negative if that is unknown."""
+        if self.relation.people is not None or not (self.order and self.order.entities):
+            return self.relation.people
+        return pd.factorize(pd.util.hash_pandas_object(self.attributes[list(self.order.entities)], index=False))[0]
 
     def pipeline(self, algorithm: Algorithm, *, shares_texts: bool = False) -> Call:
         """The call that builds this algorithm's untrained pipeline for these columns."""
@@ -107,6 +116,7 @@ def rows_of(table: Table, goal: Goal) -> Rows:
     """The table's rows, which must have been read with the goal's columns. A model learns no group and no weight."""
     if goal.is_panel:
         return _panel_rows(mend_table(table, goal), goal)
+    last_known_time = _find_last_known_time(table, goal)
     table = table.with_amounts()
     table = table.with_counter() if goal.time else table
     rows = Rows(table.reading, table.attributes, table.labels)
@@ -119,7 +129,15 @@ def rows_of(table: Table, goal: Goal) -> Rows:
     rows = replace(rows, shape=_goal_shape(rows, goal, positive_class(table, goal.positive)))
     if not set(rows.attributes) - {goal.exposure}:
         raise _nothing_to_learn_from(goal, table.reading.person_columns)
-    return _with_times(rows, table, goal.time) if goal.time else rows
+    if not goal.time:
+        return rows
+    rows = _with_times(rows, table, goal.time)
+    return _with_delay(rows, goal, read_delay(table, goal), last_known_time) if goal.delay else rows
+
+
+def count_tested_rows(table: Table) -> int:
+    """The size of the reader's random sample, which trials use even if the table was read whole."""
+    return min(len(table.labels), limits.SAMPLE_ROWS, limits.SAMPLE_CELLS // len(table.reading.attributes))
 
 
 def count_horizon_periods(mended: MendedTable, goal: Goal) -> int:
@@ -224,6 +242,27 @@ def _nothing_to_learn_from(goal: Goal, person_columns: tuple[str, ...]) -> Metal
     if person_columns:
         remedies.append(Remedy("To learn from a column that names a person, make it symbolic", "as_symbolic"))
     return MetalError(f"Beside {listed(unused)}, there is no column to learn from.", *remedies)
+
+
+def _find_last_known_time(table: Table, goal: Goal) -> float:
+    """It is judged on the tested rows, so that trials and the final training agree."""
+    if not (delay := read_delay(table, goal)):
+        return np.inf
+    sample = table.first(count_tested_rows(table))
+    assert sample.split_values is not None
+    n_classes = len(table.class_counts)
+    return find_last_known_time(sample.split_values, sample.labels, n_classes, delay, is_dated=table.is_split_dated)
+
+
+def _with_delay(rows: Rows, goal: Goal, delay: float, last_known_time: float) -> Rows:
+    """The rows whose outcome can be known, with the delay in their relation."""
+    assert rows.relation.times is not None
+    known = np.flatnonzero(rows.relation.times <= last_known_time)
+    if not len(known):
+        cause = f"With a delay of {goal.delay}, no row's outcome can be known yet."
+        raise MetalError(cause, Remedy("Add earlier rows, or check the delay", "delay"))
+    rows = replace(rows, relation=replace(rows.relation, delay=delay), n_open=len(rows) - len(known))
+    return rows.take(known) if rows.n_open else rows
 
 
 def _with_times(rows: Rows, table: Table, column: str) -> Rows:

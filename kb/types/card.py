@@ -59,6 +59,7 @@ class Card:
     quantile: float | None = None
     series: Sequence[str] | None = None
     every: str | None = None
+    delay: str | None = None
     left_out_times: Sequence[tuple[float, float]] = ()
 
     @property
@@ -74,7 +75,9 @@ class Card:
     def goal(self) -> Goal:
         """The goal that the model was trained for, without its split."""
         goal = Goal(positive=self.positive, weight=self.weight, exposure=self.exposure, gain=self.gain, cost=self.cost)
-        goal = replace(goal, every=self.every, panel_series=None if self.series is None else tuple(self.series))
+        goal = replace(
+            goal, delay=self.delay, every=self.every, panel_series=None if self.series is None else tuple(self.series)
+        )
         return replace(
             goal, increasing=tuple(self.increasing), decreasing=tuple(self.decreasing), quantile=self.quantile
         )

@@ -42,6 +42,7 @@ class Split:
     """How rows are kept apart for a test: at random, by the groups of a column, or by its time order.
 
     `horizon` is how far ahead they were tested. Its `unit` is a day for dates, and else the column's own, if known.
+    An outcome is known only `delay` after its row's time, in the same unit.
     """
 
     kind: Literal["independent", "group", "time"] = "independent"
@@ -49,6 +50,7 @@ class Split:
     horizon: float | None = None
     unit: str = ""
     is_dated: bool = False
+    delay: float = 0.0
 
     @property
     def ahead(self) -> str:
@@ -59,6 +61,8 @@ class Split:
         phrases = {"group": f"grouped by {self.column}", "time": f"in the order of {self.column}"}
         if self.horizon:
             phrases["time"] += f", up to {self.ahead} ahead"
+        if self.delay:
+            phrases["time"] += f", with a delay of {span_text(self.delay, self.unit)}"
         return phrases.get(self.kind, "at random")
 
 
@@ -84,6 +88,7 @@ class Goal:
     every: str | None = None  # the period by which the rows are added up, as it was typed
     known_ahead: tuple[str, ...] | None = None  # the columns that a forecast may use, or None for all. It is not kept.
     panel_series: tuple[str, ...] | None = None  # the series' columns, once the table is found to be a panel
+    delay: str | None = None  # how long after its row's time an outcome is known, as it was typed
     proposed_split: Split | None = field(default=None, compare=False)  # what METAL took where the user named none
 
     @property
@@ -98,7 +103,7 @@ class Goal:
     @property
     def is_plain(self) -> bool:
         """Whether it asks for nothing beyond a split and a class, as the standard measurements do."""
-        return not (self.amount_columns or self.monotone_columns or self.gain or self.quantile)
+        return not (self.amount_columns or self.monotone_columns or self.gain or self.quantile or self.delay)
 
     @property
     def is_panel(self) -> bool:
@@ -119,7 +124,7 @@ class Goal:
         split = self if self.is_split_settled else stored
         given = {name: value for name, value in vars(self).items() if value is not None}
         if (split.time or "").casefold() != (stored.time or "").casefold():
-            stored = replace(stored, horizon=None, series=None, every=None)
+            stored = replace(stored, horizon=None, delay=None, series=None, every=None)
         turned = {name.casefold() for name in self.monotone_columns}
         for side in ("increasing", "decreasing"):
             if turned and side not in given:
@@ -146,6 +151,8 @@ def goal_sentences(goal: Goal) -> list[str]:
         sentences.append(f"Acting on a row costs {goal.cost:,.15g}, and gains {goal.gain:,.15g} if it is a real case.")
     if goal.every:
         sentences.append(f"The rows are added up by period: {goal.every}.")
+    if goal.delay:
+        sentences.append(f"An outcome is known only {goal.delay} after its row, and no test uses it sooner.")
     if goal.weight:
         sentences.append(weight_sentence(goal.weight))
     if goal.quantile:

@@ -29,8 +29,9 @@ def over_time(appraisal: Appraisal) -> list[Block]:
         Field("baseline", "Baseline", lambda value: in_human_units(metric.name, value)),
     ]
     origin = _time_text(found.origin, split, split.horizon or 0)
+    later = f"at least {span_text(split.delay, split.unit)} later" if split.delay else "after it"
     return [
-        f"In the latest backtest, the model learned from the rows up to {origin}, and predicted those after it.",
+        f"In the latest backtest, the model learned from the rows up to {origin}, and predicted those {later}.",
         _plot(found, split, appraisal.target or ""),
         f"The table pools all backtests, by how far ahead each row lay. Nothing was tested beyond {split.ahead}.",
         Sheet("", fields, found.by_distance),

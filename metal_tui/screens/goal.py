@@ -30,6 +30,7 @@ _HINTS = {
     "relation": "If rows follow in time, models are tested on later rows. If some belong together, such as the visits "
     "of one patient, they are tested on new groups. Otherwise they would look better than they are.",
     "horizon": "How far ahead you will predict, such as 3 months. Empty means a third of the table's span.",
+    "delay": "How long after its row an outcome is known. For 'stops within 90 days', that is 90 days.",
     "series": "The columns that tell the series apart, such as the shop and the product. Empty means as proposed.",
     "every": "If each row is one sale or event, name a period such as week. Their sums are then forecast.",
     "priority": "How much quality you would give for speed, size or clarity. F5 has more, once there is advice.",
@@ -46,6 +47,7 @@ class GoalScreen(Page):
         "time": "under By the column",
         "group": "under By the column",
         "horizon": "under Ahead by",
+        "delay": "under Known after",
         "series": "under One series for",
         "every": "under Add rows up by",
         "gain": "under A real case gains",
@@ -78,9 +80,10 @@ class GoalScreen(Page):
         self._relation = Choice(_RELATIONS, id="relation")
         self._column = Line(id="column")
         self._horizon = Line(placeholder="such as 3 months", id="horizon")
+        self._delay = Line(placeholder="optional: such as 90 days", id="delay")
         self._series = Line(placeholder="optional: columns, with commas between", id="series")
         self._every = Line(placeholder="optional: day, week or month", id="every")
-        self._time_fields = [LabelledField("Ahead by", self._horizon)]
+        self._time_fields = [LabelledField("Ahead by", self._horizon), LabelledField("Known after", self._delay)]
         if dataset.rows.task == "regression" or dataset.rows.could_be_either_task:
             self._time_fields += [
                 LabelledField("One series for", self._series),
@@ -219,10 +222,11 @@ class GoalScreen(Page):
         is_guess = self._proposal and self._proposal.is_positive_guessed and not self._is_positive_chosen
         positive = None if is_guess else self._positive.value
         goal = Goal(column if relation == "group" else "", column if relation == "time" else "", positive)
-        horizon, series, every = (
-            line.value.strip() if relation == "time" else "" for line in (self._horizon, self._series, self._every)
+        horizon, delay, series, every = (
+            line.value.strip() if relation == "time" else ""
+            for line in (self._horizon, self._delay, self._series, self._every)
         )
-        goal = replace(goal, horizon=horizon, series=parse_names(series, table), every=every)
+        goal = replace(goal, horizon=horizon, delay=delay, series=parse_names(series, table), every=every)
         goal = with_use(self, goal, table)
         profile = self._profiles[self._priority.value].with_goal_of(start)
         profile = replace(profile, metric=self._metric.value, limits=read_limits(self, profile.limits))
@@ -254,6 +258,7 @@ class GoalScreen(Page):
         self._relation.fill("time" if goal.time else "group" if goal.group else "")
         self._follow_relation(goal.time or goal.group or "")
         self._horizon.fill(goal.horizon or "")
+        self._delay.fill(goal.delay or "")
         self._series.fill(", ".join(goal.series or ()))
         if goal.panel_series and not goal.series:
             self._series.placeholder = f"proposed: {visible(', '.join(goal.panel_series))}"
@@ -314,4 +319,7 @@ class GoalScreen(Page):
 
 def _list_panel_settings(goal: Goal) -> list[object]:
     """The settings that decide whether a table is taken for a panel."""
-    return [*(setting or None for setting in (goal.time, goal.horizon, goal.series, goal.every)), goal.known_ahead]
+    return [
+        *(setting or None for setting in (goal.time, goal.horizon, goal.delay, goal.series, goal.every)),
+        goal.known_ahead,
+    ]
