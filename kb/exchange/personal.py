@@ -7,13 +7,14 @@ from typing import Any
 import msgspec
 from sqlite_utils import Database
 
-from kb.store import consultations, datasets, outcomes, settings
+from kb.store import consultations, datasets, history, outcomes, settings
 from kb.store.rows import parsed_notes, plain_notes
 from kb.types.advice import FORGOTTEN, Advice, Neighbour
 from kb.types.datasets import DatasetRecord, PastAdvice, Rating
 from kb.types.estimates import Delivery
 from kb.types.evaluation import ReviewOutcome
 from kb.types.profiles import Profile
+from kb.types.refresh import RefreshOutcome
 from kb.types.request import NO_GOAL, Goal
 
 
@@ -37,6 +38,8 @@ class _Consulted:
     columns: tuple[str, ...] | None = None
     past_advice: PastAdvice | None = None
     outcomes: tuple[ReviewOutcome, ...] = ()
+    refreshes: tuple[RefreshOutcome, ...] = ()
+    lineage: str | None = None
 
 
 def dump(db: Database, records: list[DatasetRecord], *, is_part: bool) -> dict[str, Any]:
@@ -86,6 +89,8 @@ def _consulted(db: Database, record: DatasetRecord) -> _Consulted:
         columns=record.columns,
         past_advice=record.past_advice,
         outcomes=tuple(outcomes.of_dataset(db, record.id)),
+        refreshes=tuple(history.list_refreshes(db, record.id)),
+        lineage=history.find_lineage(db, record.id),
     )
 
 
@@ -111,6 +116,9 @@ def _restore_dataset(db: Database, record: DatasetRecord, made: _Consulted, name
     for outcome in made.outcomes:
         if outcome.digest not in known:
             outcomes.add(db, record.id, outcome)
+    for refresh in made.refreshes:
+        history.add_refresh(db, record.id, refresh)
+    history.join_lineage(db, record.id, made.lineage)
     given = datasets.ratings(db, record.id)
     for rating in made.ratings:
         if rating not in given:

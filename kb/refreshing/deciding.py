@@ -65,7 +65,7 @@ def decide_refresh(
     """
     card = live.card
     if live.reference is None or card.split is None:
-        cause = "The model is from METAL's first release, whose files tell neither their rows nor how those were split."
+        cause = "This model is too old to refresh, or was never tested: it does not tell how its rows were split."
         raise MetalError(cause, FIT_AGAIN)
     members = None if race else find_members(card, workers, trust)
     options = with_trained_table(live.reading, data, options)

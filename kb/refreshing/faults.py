@@ -18,6 +18,10 @@ from solver.names import quoted
 _DOUBTFUL_FACTOR = 1.7  # pounds for kilograms make 2.2, less the noise
 _SURE_FACTOR = 6  # a slipped digit makes 10, less the noise
 _RESTATED_FACTOR = 1.5  # for rows that the model has learned from, which have no such noise
+# A unit also changes the spread. On a scale of logarithms, Fahrenheit for Celsius widens it by 0.4 of the size's rise.
+_LEAST_WIDENING = 1 / 3
+_MOST_MISFIT = 0.3  # of the values' size; the bins alone can make half of that
+_PERCENTILES = (np.arange(100) + 0.5) / 100
 _DECILES = np.linspace(0.1, 0.9, 9)
 _EMPTY_SHARE = 0.9
 _USUALLY_EMPTY_SHARE = 0.5
@@ -25,6 +29,8 @@ _THIN_SHARE = 0.75  # of the fewest rows that a time has lately had
 _RECENT_BATCHES = 8  # a week of days, and one more
 _FALSE_SWAPS = 0.01  # for a model with no skill at all, and far fewer for any other
 _LEAST_SWAP_SCORE = 3  # in standard errors
+_CLEAR_ORDER = 2  # likewise
+_OVERWHELMING_SHARE = 0.75
 _MOST_PAIRED_CLASSES = 20
 
 
@@ -46,7 +52,10 @@ def find_changed_sizes(
     sizes = _measure_sizes(new, batches)
     excess = np.maximum(sizes / usual.max(), usual.min() / sizes)
     noise = np.sqrt(usual.max() / usual.min())
-    excess = excess.where(excess >= np.maximum(noise, _DOUBTFUL_FACTOR)).dropna(how="all")
+    widening = _measure_spreads(new, batches) / _measure_spreads(earlier, earlier_batches).median()
+    is_mere_shift = np.log(widening) / np.log(sizes / usual.median()) < _LEAST_WIDENING
+    is_out_of_line = (excess >= np.maximum(noise, _DOUBTFUL_FACTOR)) & (~is_mere_shift | (excess >= _SURE_FACTOR))
+    excess = excess.where(is_out_of_line).dropna(how="all")
     faults = {}
     for batch, name in excess.idxmax(axis=1).items():
         clause = _describe_factor(name, sizes[name][excess[name].dropna().index].median() / usual[name].median())
@@ -109,25 +118,40 @@ def find_swapped_labels(
         scores = (sums[ends] - sums[starts]) / np.sqrt(np.maximum(squares[ends] - squares[starts], np.finfo(float).eps))
         start, end = runs[int(scores.argmax())]
         in_run = (start <= batches[chosen]) & (batches[chosen] < end)
-        if scores.max() > best_score and _runs_against(leanings[in_run], is_first[in_run]):
+        if scores.max() > best_score and _is_order_wrong(leanings[in_run], is_first[in_run]):
             best_score = scores.max()
             clause = f"the labels {quoted(classes[first])} and {quoted(classes[second])} seem to be swapped"
             faults = dict.fromkeys(range(start, end), Fault(clause, is_sure=True))
     return faults
 
 
-def find_restated_size(name: str, then: Histogram, now: Histogram) -> Fault | None:
-    """The fault of a column whose amounts have another size than the same rows had in training."""
-    sizes = [float(np.abs(each.values) @ each.shares[: len(each.values)]) for each in (then, now)]
-    if not all(sizes):
+def find_restated_size(name: str, then: Histogram, now: Histogram, *, may_hold_new_rows: bool) -> Fault | None:
+    """The fault of a column whose amounts have another size than the same rows had in training.
+
+    New rows among them may have drifted, so a small factor then counts only if the distribution has kept its shape.
+    """
+    before = _list_percentiles(then)
+    after = _list_percentiles(now)
+    if not (before.any() and after.any()):
         return None
-    factor = (sizes[1] / (1 - now.shares[-1])) / (sizes[0] / (1 - then.shares[-1]))
-    return describe_restated(name, factor) if max(factor, 1 / factor) >= _RESTATED_FACTOR else None
+    factor = float(np.abs(after).mean() / np.abs(before).mean())
+    fault = describe_restated(name, factor)
+    has_same_shape = np.abs(after / factor - before).mean() <= _MOST_MISFIT * np.abs(before).mean()
+    is_doubtful = max(factor, 1 / factor) >= _RESTATED_FACTOR and (has_same_shape or not may_hold_new_rows)
+    return fault if fault.is_sure or is_doubtful else None
 
 
 def describe_restated(name: str, factor: float) -> Fault:
     """The fault of a column that is `factor` times what it was in training."""
     return Fault(_describe_factor(name, factor), max(factor, 1 / factor) >= _SURE_FACTOR)
+
+
+def _list_percentiles(histogram: Histogram) -> np.ndarray:
+    """The typical value of the bin that holds each percentile of the known values; all 0 if it has none."""
+    if not histogram.values:
+        return np.zeros(len(_PERCENTILES))
+    running = np.cumsum(histogram.shares[: len(histogram.values)])
+    return np.array(histogram.values)[np.searchsorted(running, _PERCENTILES * running[-1])]
 
 
 def _measure_sizes(amounts: pd.DataFrame, batches: np.ndarray) -> pd.DataFrame:
@@ -136,14 +160,30 @@ def _measure_sizes(amounts: pd.DataFrame, batches: np.ndarray) -> pd.DataFrame:
     return deciles.groupby(level=0).mean()
 
 
+def _measure_spreads(amounts: pd.DataFrame, batches: np.ndarray) -> pd.DataFrame:
+    """For each batch and column, the distance between its outer deciles; NaN where that is 0."""
+    grouped = amounts.groupby(batches)
+    spreads = grouped.quantile(_DECILES[-1]) - grouped.quantile(_DECILES[0])
+    return spreads.where(spreads > 0)
+
+
 def _count_rows_per_time(times: np.ndarray, batches: np.ndarray) -> pd.Series:
     grouped = pd.Series(times).groupby(batches)
     return grouped.size() / grouped.nunique()
 
 
-def _runs_against(leanings: np.ndarray, is_first: np.ndarray) -> bool:
-    """Whether the model leans less to the first class on its rows than on the others."""
-    return bool(is_first.any() and not is_first.all() and leanings[is_first].mean() < leanings[~is_first].mean())
+def _is_order_wrong(leanings: np.ndarray, is_first: np.ndarray) -> bool:
+    """Whether the model leans less to the first class on that one's rows than on the others.
+
+    A rare class has too few rows to show that. So where nearly all labels contradict the model, it is enough that
+    the order is not clearly right.
+    """
+    if is_first.all() or not is_first.any():
+        return False
+    lead = leanings[is_first].mean() - leanings[~is_first].mean()
+    error = leanings.std() * np.sqrt(1 / is_first.sum() + 1 / (~is_first).sum())
+    is_overwhelming = np.mean((leanings > 0) != is_first) > _OVERWHELMING_SHARE
+    return bool(lead < (_CLEAR_ORDER * error if is_overwhelming else 0))
 
 
 def _describe_factor(name: str, factor: float) -> str:

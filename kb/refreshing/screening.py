@@ -7,6 +7,7 @@ real stops it only until it has passed or has lasted.
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -144,9 +145,10 @@ def _find_restatements(live: Predictor, rows: Rows) -> Iterator[Fault]:
     card = live.card
     reference = live.reference
     assert reference is not None
+    find_fault = partial(faults.find_restated_size, may_hold_new_rows=card.last_time is None)
     found = []
     if reference.target:
-        found.append(faults.find_restated_size(card.target, reference.target, build_target_histogram(rows.labels)))
+        found.append(find_fault(card.target, reference.target, build_target_histogram(rows.labels)))
     elif not rows.n_classes and "rmse" in card.baseline and not card.exposure:  # a file of format 2 tells it roughly
         then = math.hypot(*reference.baseline_prediction, card.baseline["rmse"])
         fault = faults.describe_restated(card.target, float(np.sqrt(np.mean(rows.labels**2))) / then)
@@ -154,7 +156,7 @@ def _find_restatements(live: Predictor, rows: Rows) -> Iterator[Fault]:
     for column in rows.reading.attributes:
         if column.name in _list_amount_columns(live, rows.attributes):
             now = build_histogram(column, rows.attributes[column.name], None, None)
-            found.append(faults.find_restated_size(column.name, reference.histograms[column.name], now))
+            found.append(find_fault(column.name, reference.histograms[column.name], now))
     return filter(None, found)
 
 

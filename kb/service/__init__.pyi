@@ -14,6 +14,7 @@ from .predicting import Model, Predictions, load_model
 from .pretrained import download
 from .proposing import propose, with_proposed_panel
 from .reader import Reader
+from .refreshing import list_history, refresh
 from .scripting import write_script
 from .startup import Workers, load_libraries
 from .track_record import list_track_record
@@ -46,6 +47,7 @@ __all__ = [
     "forecast",
     "from_counts",
     "import_results",
+    "list_history",
     "list_recent_consultations",
     "list_track_record",
     "load_libraries",
@@ -60,6 +62,7 @@ __all__ = [
     "read_card",
     "read_manifest",
     "read_units",
+    "refresh",
     "reopen",
     "reread_for_metric",
     "restore",

@@ -43,7 +43,7 @@ def describe(request: DataRequest, frame: object = None, *, whole: bool = False)
     Of a large table it holds a sample of the rows, unless `whole`.
     """
     request = without_empty_settings(request)
-    return _build_dataset(request, read_with_leaks(request, frame, whole), frame)
+    return build_dataset(request, read_with_leaks(request, frame, whole), frame)
 
 
 def open_dataset(
@@ -87,7 +87,7 @@ def reopen(record: DatasetRecord, *, whole: bool = False, accept_changes: bool =
         return Dataset(record, table=table, request=request)
     if not accept_changes:
         raise file_changed_error(record)
-    return _build_dataset(replace(request, name=record.name), table, None)
+    return build_dataset(replace(request, name=record.name), table, None)
 
 
 def reread_for_metric(dataset: Dataset, metric: str | None) -> Dataset:
@@ -155,7 +155,7 @@ def _stored_source(source: str) -> str:
     return source if source.lower().startswith("sample:") else str(Path(os.path.expanduser(source)).absolute())
 
 
-def _build_dataset(request: DataRequest, table: Table, frame: object) -> Dataset:
+def build_dataset(request: DataRequest, table: Table, frame: object) -> Dataset:
     """The dataset of a table that was just read, with a new record that says how to read it again."""
     from kb.characteristics.characterise import characterise
 

@@ -43,7 +43,7 @@ def evaluate(
         return result
     outcome = ReviewOutcome(
         digest=review.digest,
-        evaluated_at=now(),
+        evaluated_at=now("milliseconds"),
         algorithm=model.card.algorithm,
         metric=result.metric,
         rows=result.rows,

@@ -12,6 +12,7 @@ _SLOW = (
     "kb.service.delivering",
     "kb.service.scripting",
     "kb.service.evaluating",
+    "kb.service.refreshing",
     "kb.service.measuring",
     "kb.service.proposing",
     "kb.service.predicting",

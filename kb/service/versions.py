@@ -1,15 +1,14 @@
 """Which stored record a dataset is, and how a file that has changed takes over from its earlier rows."""
 
 from dataclasses import replace
-from datetime import UTC, datetime
 
 from sqlite_utils import Database
 
 from kb.advice.counting import select_protocol_runs
 from kb.service.kept_reading import is_read_alike
-from kb.store import datasets, runs
+from kb.store import datasets, history, runs
 from kb.types.characteristics import PANEL_MEANINGS, RELATIONS
-from kb.types.datasets import Dataset, DatasetRecord
+from kb.types.datasets import Dataset, DatasetRecord, now
 from kb.types.recipes import BLEND
 from kb.types.runs import Run
 from solver.errors import MetalError, Note, Remedy
@@ -56,12 +55,13 @@ def find_predecessor(db: Database, dataset: Dataset) -> DatasetRecord | None:
 
 
 def take_over_name(db: Database, dataset_id: int, earlier: DatasetRecord) -> Note:
-    """Give a dataset the name and the choice of its file's earlier rows, and those a dated name. The note says so."""
+    """Give a dataset the name, the choice and the history of its file's earlier rows, and those a dated name."""
     dated_name = datasets.free_name(db, f"{earlier.name[:_MAX_STEM_LENGTH]}-{earlier.date}")
     datasets.save(db, replace(earlier, request=None))  # the file no longer holds its rows
     datasets.rename(db, earlier, dated_name)
     datasets.rename(db, require_record(db, dataset_id), earlier.name)
     datasets.set_choice(db, dataset_id, None if earlier.chosen == BLEND else earlier.chosen)
+    history.join_lineage(db, dataset_id, history.find_lineage(db, earlier.id) or earlier.fingerprint)
     cause = f"The file has changed. The earlier advice, with its trials and ratings, is kept as {dated_name!r}."
     return Note(cause, level="fact")
 
@@ -80,7 +80,7 @@ def merge_with_stored(db: Database, dataset: Dataset) -> DatasetRecord:
     """
     stored = find_stored(db, dataset)
     # To the millisecond, since it tells which of a file's readings was the last.
-    given = replace(dataset.record, updated_at=datetime.now(UTC).isoformat(timespec="milliseconds"))
+    given = replace(dataset.record, updated_at=now("milliseconds"))
     holder = datasets.named(db, given.name)
     if dataset.is_named_by_user and holder and not (stored and stored.id == holder.id):
         if find_predecessor(db, dataset):

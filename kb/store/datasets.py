@@ -207,6 +207,7 @@ def withdraw_shipped(db: Database, still_shipped: Collection[str | None]) -> Non
     """A dataset that is shipped no more stays only if something of the user's refers to it."""
     untouched = """origin = 'shipped'
         AND id NOT IN (SELECT dataset_id FROM ratings UNION SELECT dataset_id FROM outcomes)
+        AND id NOT IN (SELECT dataset_id FROM refreshes)
         AND id NOT IN (SELECT dataset_id FROM runs WHERE origin != 'shipped')
         AND NOT EXISTS (SELECT 1 FROM flat_weights WHERE canonical_id = overview.id)
         AND NOT EXISTS (SELECT 1 FROM neighbours WHERE neighbour_id = overview.id)"""

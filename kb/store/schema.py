@@ -282,6 +282,10 @@ def refreshes_are_kept(db: Database) -> None:
             promised REAL,
             PRIMARY KEY (dataset_id, refreshed_at)
         );
+        CREATE TABLE lineages (
+            dataset_id INTEGER PRIMARY KEY REFERENCES datasets(id) ON DELETE CASCADE,
+            lineage TEXT NOT NULL
+        );
         ALTER TABLE datasets ADD COLUMN columns TEXT;
         ALTER TABLE datasets ADD COLUMN past_advice TEXT;
         """

@@ -31,8 +31,8 @@ class Unrated(float):
 UNRATED = Unrated(1)
 
 
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
+def now(precision: str = "seconds") -> str:
+    return datetime.now(UTC).isoformat(timespec=precision)
 
 
 def local_date(moment: str) -> str:

@@ -22,6 +22,7 @@ from metal_tui.cli import (
     predicting,
     profiles,
     ranking,
+    refreshing,
     validating,
 )
 from metal_tui.cli.options import DATA, OWN_PROCESS, data_options
@@ -94,6 +95,7 @@ _MODULES = (
     delivering,
     forecasting,
     predicting,
+    refreshing,
     ranking,
     validating,
     exchange,

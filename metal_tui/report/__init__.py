@@ -7,8 +7,9 @@ from kb.types.files import kind_among
 from metal_tui.output.chart import Chart
 from metal_tui.output.sheet import Sheet
 from metal_tui.output.text import as_markdown
-from metal_tui.report.blocks import Block, ForecastPlot, SquarePlots, TimePlot
+from metal_tui.report.blocks import Block, ForecastPlot, Report, SquarePlots, TimePlot
 from metal_tui.report.content import report_of
+from metal_tui.report.history import add_history
 from metal_tui.report.rendering import template
 
 
@@ -33,11 +34,11 @@ def html_report(consultation: service.Consultation, title: str | None = None, cl
     """One file, with no script and no outside resource."""
     return template(
         "report.html", chart=Chart, graphs=SquarePlots, time_plot=TimePlot, forecast_plot=ForecastPlot
-    ).render(report=report_of(service.appraise(consultation), title, client))
+    ).render(report=_report_on(consultation, title, client))
 
 
 def markdown_report(consultation: service.Consultation, title: str | None = None, client: str | None = None) -> str:
-    report = report_of(service.appraise(consultation), title, client)
+    report = _report_on(consultation, title, client)
     parts = [
         f"# {as_markdown(report.title)}",
         as_markdown(report.byline),
@@ -51,6 +52,11 @@ def markdown_report(consultation: service.Consultation, title: str | None = None
     for heading, blocks in report.appendix.items():
         parts += [f"### {heading}", *map(_markdown, blocks)]
     return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _report_on(consultation: service.Consultation, title: str | None, client: str | None) -> Report:
+    events = service.list_history(consultation.knowledge_base, consultation.record.name)
+    return add_history(report_of(service.appraise(consultation), title, client), events)
 
 
 def _markdown(block: Block) -> str:

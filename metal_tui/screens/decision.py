@@ -1,4 +1,4 @@
-"""After the choice: save the model, predict a file, write the report, rate the advice, review and convert the model."""
+"""After the choice: save the model, predict a file, write the report, rate the advice, and look after the model."""
 
 from collections.abc import Callable
 from typing import ClassVar
@@ -22,6 +22,7 @@ from metal_tui.output.workbook import implies_workbook, write_workbook
 from metal_tui.screens.converting import offer_conversion
 from metal_tui.screens.evaluation import offer_evaluation
 from metal_tui.screens.forecast import offer_forecast
+from metal_tui.screens.history import HistoryScreen
 from metal_tui.screens.page import BACK, file_name
 from metal_tui.screens.predicting import offer_prediction
 from metal_tui.screens.reporting import offer_report
@@ -38,6 +39,7 @@ _STEPS = {
     "rate": ("Rate the advice", "So that later advice gets better"),
     "script": ("Get a script", "Python that trains the same model without METAL"),
     "evaluate": ("Review the model", "On later rows: did it keep its promise?"),
+    "refresh": ("Keep it fresh", "Train it on the grown table, and see how it has done"),
     "convert": ("Hand it to IT", "The saved model as ONNX, which runs without Python"),
 }
 
@@ -99,6 +101,7 @@ class DecisionScreen(TrainingPage):
             "forecast": lambda: offer_forecast(self),
             "predict": lambda: offer_prediction(self, model_file, self._predict),
             "evaluate": lambda: offer_evaluation(self, model_file, self._evaluated),
+            "refresh": lambda: self.app.push_screen(HistoryScreen(model_file)),
             "report": lambda: offer_report(self, lambda path: self._tick("report", f"Wrote {path.name}")),
             "rate": lambda: self.metal.action_go("rating"),
             "script": lambda: offer_script(self),

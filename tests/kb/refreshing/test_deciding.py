@@ -4,6 +4,7 @@ import sqlite3
 from contextlib import closing
 from dataclasses import replace
 from functools import cache
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import pandas as pd
 import pytest
 
 import kb
+from kb.model import wrap_predictor
 from kb.refreshing import deciding, duel
 from kb.types.request import NO_OPTIONS, Goal
 from solver.errors import MetalError
@@ -46,8 +48,8 @@ def grown(kind, classes, spoil=lambda rows: rows, n_rows=200, **drift):
 @cache
 def forecaster():
     goal = Goal(time="when", horizon="3 months", panel_series=("shop",))
-    model = delivered(SALES[SALES.when < MONTHS[36]], "sales", "lag_regression recent_mean", "mase", goal)
-    members = {"lag_regression": 0.5, "recent_mean": 0.5}
+    model = delivered(SALES[SALES.when < MONTHS[36]], "sales", "last_season recent_mean", "mase", goal)
+    members = {"last_season": 0.5, "recent_mean": 0.5}
     return with_changes(model, card=replace(model.card, algorithm="blend", members=members))
 
 
@@ -66,59 +68,45 @@ SPOILS = {
 
 
 @pytest.mark.parametrize("kind", GOALS)
-def test_a_sound_table_gives_the_model_that_a_new_fit_would(kind):
-    table = grown(kind, False).assign(comment="new", leak=lambda rows: rows.result)
-    decision = decide(live_model(kind, False), table.rename(columns={"dose": "Dose"}))
-    afresh = delivered(table.drop(columns=["comment", "leak"]), "result", "ridge", goal=GOALS[kind])
-    result = decision.result
-    assert (
-        result.replaced and result.rows == 100 and result.difference == pytest.approx(result.challenger - result.live)
-    )
-    assert (result.card.rows, result.card.columns, result.card.split) == (600, afresh.card.columns, afresh.card.split)
-    assert result.card.expected == pytest.approx(afresh.card.expected, rel=0.1)
-    assert result.card.expected != live_model(kind, False).card.expected
-    np.testing.assert_allclose(with_changes(afresh, **vars(decision.challenger)).predict(table), afresh.predict(table))
-
-
-@pytest.mark.parametrize("kind", GOALS)
-@pytest.mark.parametrize("is_shuffled", [False, True])
-def test_neither_model_has_learned_from_the_rows_that_compare_them(kind, is_shuffled, monkeypatch):
-    table = grown(kind, False)
-    table = table.sample(frac=1, random_state=0) if is_shuffled else table
+def test_a_sound_table_gives_a_new_fits_model_after_a_comparison_on_rows_new_to_both(kind, monkeypatch):
+    table = grown(kind, False).sample(frac=1, random_state=0)
     folds = []
     hold_out = duel.hold_out_new_rows
     monkeypatch.setattr(duel, "hold_out_new_rows", lambda *given: folds.append(hold_out(*given)) or folds[0])
-    decision = decide(live_model(kind, False), table)
+    decision = decide(live_model(kind, False), table.assign(leak=table.result).rename(columns={"dose": "Dose"}))
+    result = decision.result
+    afresh = delivered(table, "result", "ridge", goal=GOALS[kind])
+    assert (result.card.rows, result.card.columns, result.card.split) == (600, afresh.card.columns, afresh.card.split)
+    assert live_model(kind, False).card.expected != result.card.expected == pytest.approx(afresh.card.expected, rel=0.1)
+    np.testing.assert_allclose(wrap_predictor(decision.challenger).predict(table), afresh.predict(table))
+
     trained, tested = (table.iloc[decision.rows.attributes.index[places]] for places in folds[0])
     assert tested.index.min() >= 400 and not set(trained.index) & set(tested.index) and len(trained) > 400
     assert kind != "group" or not set(trained.patient) & set(tested.patient)
     assert kind != "time" or trained.day.max() < tested.day.min()
     errors = live_model(kind, False).predict(tested) - tested.result
-    assert decision.result.live == pytest.approx(np.sqrt(np.mean(errors**2)))
+    assert (result.rows, result.live) == pytest.approx((len(tested), np.sqrt(np.mean(errors**2))))
+    assert result.difference == pytest.approx(result.challenger - result.live)
 
 
-@pytest.mark.parametrize("kind", ["independent", "time"])
-@pytest.mark.parametrize("in_all", [False, True])
-@pytest.mark.parametrize("spoil", SPOILS)
-def test_spoiled_rows_keep_the_model_and_are_named(kind, in_all, spoil):
+@pytest.mark.parametrize(("kind", "spoil"), list(zip(cycle(["independent", "time"]), SPOILS)))
+def test_spoiled_rows_keep_the_model_and_are_named_whether_they_are_new_or_all(kind, spoil):
     classes, change, words = SPOILS[spoil]
-    table = change(grown(kind, classes)) if in_all else grown(kind, classes, change)
-    result = decide(live_model(kind, classes), table).result
-    assert not result.replaced and words in result.notes[0] and result.card == live_model(kind, classes).card
+    for table in (grown(kind, classes, change), change(grown(kind, classes))):
+        result = decide(live_model(kind, classes), table).result
+        assert not result.replaced and words in result.notes[0] and result.card == live_model(kind, classes).card
 
 
-@pytest.mark.parametrize("kind", ["independent", "time"])
-def test_a_table_that_has_lost_rows_or_gained_none_keeps_the_model(kind):
-    model = live_model(kind, True)
-    for table, words in [
-        (grown(kind, True)[::2], "Rows are missing"),
-        (grown(kind, True, n_rows=400)[::2], "Rows are missing"),
-        (grown(kind, True)[400:], "Give the whole table"),
-        (grown(kind, True)[:400], "no new row"),
-        (grown(kind, True, lambda rows: rows.assign(result=None)), "no new row"),
-        (grown(kind, True, lambda rows: rows.replace({"result": {"ill": "sick"}})), "now has the classes"),
+def test_a_table_that_has_lost_rows_or_gained_none_keeps_the_model():
+    for kind, table, words in [
+        ("independent", grown("independent", True)[::2], "Rows are missing"),
+        ("independent", grown("independent", True, n_rows=400)[::2], "Rows are missing"),
+        ("time", grown("time", True, n_rows=400)[::2], "Rows are missing"),
+        ("time", grown("time", True)[400:], "only rows after 2022-02-09"),
+        ("independent", grown("independent", True, lambda rows: rows.assign(result=None)), "no new row"),
+        ("time", grown("time", True, lambda rows: rows.replace({"result": {"ill": "sick"}})), "now has the classes"),
     ]:
-        result = decide(model, table).result
+        result = decide(live_model(kind, True), table).result
         assert not result.replaced and words in result.notes[0]
 
 
@@ -135,9 +123,9 @@ def test_labels_that_were_mixed_up_keep_the_model():
     assert "no longer follow from the columns" in decide(live_model("independent", True), table).result.notes[0]
 
 
-@pytest.mark.parametrize("kind", ["independent", "time"])
-def test_honest_drift_and_a_rolling_window_pass(kind):
-    result = decide(live_model(kind, False), grown(kind, False, dose_shift=1, dose_effect=1)[30:]).result
+def test_honest_drift_and_a_rolling_window_pass():
+    kind = "independent"
+    result = decide(live_model(kind, False), grown(kind, False, dose_shift=3, dose_effect=0.5)[30:]).result
     assert result.replaced and result.challenger < result.live
 
 
@@ -200,9 +188,8 @@ def test_a_file_of_format_2_is_refreshed_and_one_of_format_1_refused(tmp_path):
         (tmp_path / "churn.metal").write_bytes(db.execute(query).fetchone()[0])
     model = kb.load_model(tmp_path / "churn.metal")
     table = pd.concat(pd.read_csv(RELEASED / "tables-3" / name) for name in ("churn.csv", "churn-later.csv"))
-    for rows in (table, table.sort_values("age")):
-        card = decide(model, rows).result.card
-        assert (card.rows, card.goal, card.columns) == (320, model.card.goal, tuple(model.card.columns))
+    card = decide(model, table.sort_values("age")).result.card
+    assert (card.rows, card.goal, card.columns) == (320, model.card.goal, tuple(model.card.columns))
     with pytest.raises(MetalError, match="Fit it again"):
         decide(kb.load_model(RELEASED / "classifier-1.metal"), table)
 

@@ -24,13 +24,13 @@ from kb import service
 from kb.recipes.calls import build
 from kb.recipes.catalogue import CATALOGUE, WITH_VARIANTS
 from kb.service import Consultation, KnowledgeBase, appraising
-from kb.store import consultations
+from kb.store import consultations, datasets
 from kb.trials import usage
 from kb.trials.rows import rows_of
 from kb.types.criteria import in_human_units
 from kb.types.metrics import metric_named
 from kb.types.profiles import ProfileRequest
-from kb.types.request import DataRequest, Goal
+from kb.types.request import NO_OPTIONS, DataRequest, Goal
 from metal_tui.report import markdown_report
 from solver.errors import MetalError
 from tests.learning import problem_of, table_of
@@ -42,6 +42,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 EXAMPLES = int(os.environ.get("COMBINATIONS", 3))
 QUICK = {"classification": ["lda", "naive_bayes", "shallow_tree"], "regression": ["ridge", "shallow_tree", "knn"]}
 METRICS = {"classification": ["accuracy", "balanced_accuracy", "log_loss"], "regression": ["rmse", "mae", "rmse"]}
+MONTHLY_ROWS = 40
 FAIR_REFUSALS = ("has changed since", "has no blend", "no algorithm 'blend'", "cannot weigh", "monotone")
 
 tasks = st.sampled_from(list(QUICK))
@@ -70,10 +71,21 @@ def rows_of_version(task, version):
     return rows
 
 
+def later_rows(task, month):
+    """Rows from the same source, of later days and other clinics."""
+    rows = rows_of_version(task, 10 + 2 * month)[:MONTHLY_ROWS]
+    return rows.assign(day=42 + 20 * month + rows.index // 2, clinic=rows.clinic + f"-{month}")
+
+
+def grown_rows(task, version, n_months):
+    months = (later_rows(task, month) for month in range(n_months))
+    return pd.concat([rows_of_version(task, version), *months], ignore_index=True)
+
+
 @cache
-def answers_afresh(task, version, goal, algorithm, metric, n_folds):
+def answers_afresh(task, version, goal, algorithm, metric, n_folds, n_months):
     """The truth and the answers on the first folds, by nothing but the pipeline."""
-    problem = problem_of(rows_of_version(task, version), "y", n_folds, goal)
+    problem = problem_of(grown_rows(task, version, n_months), "y", n_folds, goal)
     answers = [
         trained_afresh(problem.rows.take(train), algorithm, metric).predict(problem.rows.attributes.iloc[test])
         for train, test in problem.folds
@@ -86,8 +98,8 @@ def trained_afresh(rows, algorithm, metric):
     return build(rows.pipeline(suited)).fit(rows.attributes, rows.labels, rows.relation)
 
 
-def score_afresh(task, version, goal, members, metric, n_folds):
-    found = [answers_afresh(task, version, goal, name, metric, n_folds) for name in members]
+def score_afresh(task, version, goal, members, metric, n_folds, n_months=0):
+    found = [answers_afresh(task, version, goal, name, metric, n_folds, n_months) for name in members]
     problem, truth, _ = found[0]
     answers = np.average([each[2] for each in found], axis=0, weights=list(members.values()))
     weights = problem.rows.weights[np.concatenate([test for _, test in problem.folds])]
@@ -114,11 +126,15 @@ class Client(RuleBasedStateMachine):
         self.names = {}
         self.wishes = {task: {} for task in QUICK}
         self.cards = {}
+        self.live = {}  # by task: its model file's fingerprint, version and goal, and the months that it has learned
         for task in QUICK:
             rows_of_version(task, 0).to_csv(self.file(task), index=False)
 
     def file(self, task):
         return self.folder / f"{task}.csv"
+
+    def model_file(self, task):
+        return self.folder / f"{task}.metal"
 
     def teardown(self):
         shutil.rmtree(self.folder)
@@ -159,6 +175,9 @@ class Client(RuleBasedStateMachine):
     def begin(self, task):
         self.race(task, {"profile": "accuracy"})
         self.fit(task, {}, -1, None)
+        if "refresh" not in self.done:  # a short run may never draw these
+            self.review(task)
+            self.refresh(task, is_spoiled=False)
 
     @rule(task=tasks, change=changes)
     def advise(self, task, change):
@@ -190,8 +209,9 @@ class Client(RuleBasedStateMachine):
             workers = SimulatedWorkers(seconds_of=lambda *_: 0.1)
             name = [*QUICK[task], "blend", None, None][pick]
             model = service.fit(consultation, workers, name, seconds and workers.budget(seconds))
-            model.save(self.folder / "model.metal")
-            self.check_model(task, consultation, kb.load_model(self.folder / "model.metal"))
+            model.save(self.model_file(task))
+            self.live[task] = (consultation.record.fingerprint, self.advised[task], consultation.record.goal, 0)
+            self.check_model(task, consultation, kb.load_model(self.model_file(task)))
 
     def check_model(self, task, consultation, model):
         card = self.cards[consultation.record.fingerprint] = model.card
@@ -228,6 +248,53 @@ class Client(RuleBasedStateMachine):
             assert not (advice.delivered and card.members) or f"weights = {list(card.members.values())}" in script
         self.done.add("report")
 
+    @rule(task=tasks, is_spoiled=st.booleans())
+    def refresh(self, task, is_spoiled):
+        task = task if task in self.live else next(iter(self.live))
+        fingerprint, version, goal, n_months = self.live[task]
+        file = self.model_file(task)
+        old_file, old = file.read_bytes(), service.read_card(file)
+        rows = grown_rows(task, version, n_months + 1)
+        rows.loc[len(rows) - MONTHLY_ROWS :, "b"] *= 1000 if is_spoiled else 1
+        result = service.refresh(file, rows, SimulatedWorkers(), self.base.path)
+        self.check_is_in_history(fingerprint, result.dataset, result.live, old.expected)
+        assert (file.read_bytes() != old_file) == result.replaced
+        assert not is_spoiled or (not result.replaced and "'b' is about" in result.notes[0])
+        if result.replaced:
+            card = service.read_card(file)
+            assert (card.algorithm, card.members, card.goal, card.split) == (
+                old.algorithm,
+                old.members,
+                old.goal,
+                old.split,
+            )
+            tested_for = replace(goal, horizon=card.split.horizon and str(card.split.horizon))
+            members = card.members or {card.algorithm: 1}
+            fresh = score_afresh(
+                task, version, tested_for, members, card.metric, int(card.folds.split()[0]), n_months + 1
+            )
+            assert card.rows == len(rows) and card.scores[card.goal_metric.key] == pytest.approx(fresh, abs=1e-5)
+            self.live[task] = (fingerprint, version, goal, n_months + 1)
+            self.done.add("refresh")
+
+    @rule(task=tasks)
+    def review(self, task):
+        task = task if task in self.live else next(iter(self.live))
+        fingerprint, version, _, n_months = self.live[task]
+        model = kb.load_model(self.model_file(task))
+        result = service.evaluate(self.base, model, grown_rows(task, version, n_months + 1), NO_OPTIONS)
+        assert (result.rows, result.promised) == (MONTHLY_ROWS, model.card.expected)
+        self.check_is_in_history(fingerprint, result.dataset, result.score, model.card.expected)
+        self.done.add("review")
+
+    def check_is_in_history(self, fingerprint, name, score, promised):
+        """It is stored whenever the model's consultation is still there, whatever that is called by now."""
+        with self.base.store.read() as db:
+            assert (name is None) == (datasets.with_fingerprint(db, fingerprint) is None)
+        if name:
+            last = service.list_history(self.base, name)[-1]
+            assert (last.score, last.promised) == (score, promised)
+
     @rule(task=tasks, version=st.integers(0, 3))
     def change_file(self, task, version):
         self.on_disk[task] = version
@@ -249,12 +316,14 @@ class Client(RuleBasedStateMachine):
     def move_house(self):
         folder = Path(tempfile.mkdtemp(dir=self.folder))
         before = {name: Consultation.resume(self.base, name).advice for name in self.names.values()}
+        histories = {name: service.list_history(self.base, name) for name in before}
         service.export(self.base, folder / "export")
         service.import_results(KnowledgeBase(folder / "metal.db", empty=True).path, folder / "export")
         self.base = KnowledgeBase(folder / "metal.db")
         for name, given in before.items():
             moved = Consultation.resume(self.base, name).advice
             assert (moved.decision, moved.goal, moved.preferences) == (given.decision, given.goal, given.preferences)
+            assert service.list_history(self.base, name) == histories[name]
         self.done.add("import")
 
     @invariant()
@@ -307,7 +376,7 @@ def test_no_sequence_of_commands_makes_a_figure_untrue(base, monkeypatch):
         lambda: Client(pristine, done),
         settings=settings(
             max_examples=EXAMPLES,
-            stateful_step_count=14,
+            stateful_step_count=14 if "COMBINATIONS" in os.environ else 10,
             derandomize=True,
             deadline=None,
             database=None,
@@ -315,4 +384,4 @@ def test_no_sequence_of_commands_makes_a_figure_untrue(base, monkeypatch):
             suppress_health_check=list(HealthCheck),
         ),
     )
-    assert done >= {"race", "blend", "fit", "report"}
+    assert done >= {"race", "blend", "fit", "report", "refresh", "review"}
