@@ -32,6 +32,7 @@ __all__ = [
     "choose",
     "download",
     "evaluate",
+    "explain",
     "export",
     "fit",
     "forecast",
@@ -78,6 +79,22 @@ def advise(
     preferences = _profile_request(profile, metric, prefer, trade, limit)
     consultation = service.Consultation.advise(knowledge_base, dataset, preferences, {"method": method, "k": k})
     return replace(consultation.advice, notes=tuple(dict.fromkeys(consultation.notes + consultation.advice.notes)))
+
+
+def explain(
+    name: str,
+    algorithm: str | None = None,
+    *,
+    profile: str | None = None,
+    details: bool = False,
+    kb: str | Path | None = None,
+) -> list[str]:
+    """Paragraphs on why an algorithm, or else a stored advice's first pick, has its place, as `metal explain` gives.
+
+    `details` adds its score, peers and weights, and what would change the first pick.
+    """
+    consultation = service.Consultation.resume(service.KnowledgeBase(kb), name, ProfileRequest(profile))
+    return consultation.explain(algorithm, details=details)
 
 
 def rate(name: str, quality: float, note: str = "", *, kb: str | Path | None = None) -> None:

@@ -11,6 +11,7 @@ from kb.advice.knowledge import Knowledge
 from kb.advice.matrices import shared_names
 from kb.advice.ranking import find_fixed_share
 from kb.advice.standings import value_of
+from kb.advice.traits import shows_no_signal
 from kb.recipes.catalogue import NAMEABLE
 from kb.types.advice import Advice
 from kb.types.characteristics import MEANINGS, PANEL_MEANINGS
@@ -23,8 +24,6 @@ from solver.errors import Note, Remedy
 from solver.names import joined, listed
 
 _UNLIKE = "Not measured alike"
-_LUCKY_ROWS = 6  # the best of a dozen landmarks explains about so many rows' worth by luck
-_MOST_LANDMARK_ROWS = 2_000
 _AS_IF_FOR_ONE_ROW = 0.1
 _SKEWED_SHARE = 0.8
 _SKEWED_BALANCE = 0.7
@@ -88,7 +87,7 @@ def _on_the_signal(advice: Advice, knowledge: Knowledge) -> Iterator[Note]:
             yield Note(
                 "In quick backtests, a naive forecast beat a regression on past values, so it may be hard to beat."
             )
-    elif not (advice.canonical or advice.tried) and _shows_no_signal(target):
+    elif not (advice.canonical or advice.tried) and shows_no_signal(target):
         cause = (
             "none of the quick models on a sample beats the baseline. The columns may say nothing about the "
             "target, and then the order means little. A trial on all rows will tell."
@@ -118,7 +117,7 @@ def _on_the_blend(advice: Advice) -> Iterator[Note]:
         cause = (
             f"In the backtests the blend has {advice.metric.title} {figures[0]}, and {best.algorithm} {figures[1]}. "
             f"On later periods a blend has about {SETTINGS.blend_gain_on_panels:.0%} less error than such a winner, "
-            "which the order and the gaps allow for."
+            "which the order allows for."
         )
         yield Note(cause, level="fact")
     elif not (advice.chosen or advice.delivered or advice.canonical):
@@ -176,10 +175,3 @@ def _beyond(target: Characteristics, knowledge: Knowledge) -> str:
         elif 0 < own < min(seen) and noun != _PANEL_SIZES["horizon"]:  # a nearer forecast is only easier
             found.append(f"fewer {noun} ({own:,.0f} against at least {min(seen):,.0f})")
     return " and ".join(found)
-
-
-def _shows_no_signal(target: Characteristics) -> bool:
-    """Whether no landmark's Brier skill or R², which are 0 for the baseline, is above what luck gives."""
-    kind = "brier_" if "n_classes" in target else "landmark_"
-    skills = [value for name, value in target.items() if name.startswith(kind)]
-    return bool(skills) and max(skills) < _LUCKY_ROWS / min(target["n_examples"], _MOST_LANDMARK_ROWS)

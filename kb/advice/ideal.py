@@ -125,6 +125,13 @@ def dea_scores(ranker: Ranker, is_r2: bool, table: np.ndarray) -> np.ndarray:
     return 1 / scores if ranker.lower_is_better else scores
 
 
+def analyse_table(ranker: Ranker, is_r2: bool, names: list[str], table: np.ndarray) -> Ranking:
+    """The ranking of one table's rows in full, with peers, weights and targets."""
+    from solver.dea.scoring import rank_array
+
+    return rank_array(ranker, names, _above_zero(ranker, is_r2, table.copy()))
+
+
 def _above_zero(ranker: Ranker, is_r2: bool, table: np.ndarray) -> np.ndarray:
     """Some models need outputs above 0, which R² and skills need not be."""
     if not ranker.is_translation_invariant:

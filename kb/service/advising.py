@@ -131,6 +131,12 @@ def forecast_before_trials(knowledge_base: KnowledgeBase, advice: Advice) -> Bef
     return learn_from_siblings(standings.before_trials(knowledge_base.engine_for(advice), advice, levels), siblings)
 
 
+def gather_evidence(knowledge_base: KnowledgeBase, advice: Advice, counted: CountedRuns) -> Evidence:
+    """What is believed of each algorithm: the forecast, moved by these runs."""
+    before = replace(forecast_before_trials(knowledge_base, advice), blend_members=counted.blend_members)
+    return Evidence(before, counted.measurements)
+
+
 def list_passing_notes(advice: Advice) -> list[Note]:
     """The notes that are not stored: they hold for this machine alone, or name a sibling, which may be forgotten."""
     return [*describe_learned(advice), *_note_missing_packages(advice)]
@@ -191,9 +197,8 @@ def _rank_algorithms(
     else:
         delivery = find_current_delivery(record, advice.metric)
         promised = {delivery.algorithm: delivery.estimate} if delivery and run_of(delivery, evidence.runs) else {}
-        before = replace(forecast_before_trials(knowledge_base, advice), blend_members=evidence.blend_members)
-        advice = standings.ranked(Evidence(before, evidence.measurements), promised)
-        advice = replace(advice, learned=tuple(before.learned))
+        belief = gather_evidence(knowledge_base, advice, evidence)
+        advice = replace(standings.ranked(belief, promised), learned=tuple(belief.before.learned))
         if delivery and not promised:
             on_card = in_human_units(delivery.metric, delivery.estimate.expected)
             remarks.append(

@@ -104,7 +104,9 @@ def _appraise_advice(consultation: Consultation, name: str | None, obstacle: str
     appraisal = Appraisal(
         advice=shown,
         algorithm=name,
-        reasons=explanation.explain(engine, advice, name, is_private=True) if is_ranked else [],
+        reasons=explanation.explain(engine, advice, name, with_ids=False, is_private=True) if is_ranked else [],
+        workings=consultation.explain_score(name, is_private=True) if is_ranked else [],
+        likenesses=consultation.compare_neighbours(shown),
         preferences=consultation.find_tipping_points()
         or [advice.preferences.worth_sentence(trade, advice.task) for trade in consultation.list_trade_offs()],
         trials=[(evidence.best_tested(each) or last).measurement for each, last in latest.items()],

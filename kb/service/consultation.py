@@ -10,7 +10,7 @@ from typing import Any
 
 from sqlite_utils import Database
 
-from kb.advice import explanation, sensitivity
+from kb.advice import explanation, precedents, sensitivity, workings
 from kb.advice.counting import CountedRuns
 from kb.advice.obstacles import obstacle_of
 from kb.destination import signature
@@ -21,6 +21,7 @@ from kb.service.advising import (
     add_reliability,
     build_advice,
     find_neighbourhood,
+    gather_evidence,
     list_passing_notes,
     read_counted_runs,
 )
@@ -30,6 +31,7 @@ from kb.service.knowledge_base import KnowledgeBase
 from kb.service.track_record import update_past_advice
 from kb.store import consultations, datasets
 from kb.types.advice import Advice, Focusing
+from kb.types.characteristics import Likeness
 from kb.types.datasets import Dataset, DatasetRecord
 from kb.types.profiles import AS_STORED, Profile, ProfileRequest
 from kb.types.recipes import BLEND
@@ -276,9 +278,31 @@ class Consultation:
             self.knowledge_base.rate(self.record.name, typed, note)
         return self
 
-    def explain(self, algorithm: str | None = None) -> list[str]:
-        """Sentences on why this algorithm, or else the first pick, has its place."""
-        return explanation.explain(self.knowledge_base.engine_for(self.advice), self.advice, algorithm)
+    def explain(self, algorithm: str | None = None, *, with_ids: bool = True, details: bool = False) -> list[str]:
+        """Paragraphs for a client on why this algorithm, or else the first pick, has its place.
+
+        `details` adds how it is scored, and the tipping points.
+        """
+        engine = self.knowledge_base.engine_for(self.advice)
+        reasons = explanation.explain(engine, self.advice, algorithm, with_ids=with_ids)
+        return [*reasons, *self.explain_score(algorithm), *self.find_tipping_points()] if details else reasons
+
+    def explain_score(self, algorithm: str | None = None, *, is_private: bool = False) -> list[str]:
+        """Sentences on its DEA score, peers and weights. With `is_private` they name only shipped datasets."""
+        advice = self.advice
+        evidence = gather_evidence(self.knowledge_base, advice, self.evidence) if advice.tried else None
+        engine = self.knowledge_base.engine_for(advice)
+        return workings.explain_score(engine, advice, advice.entry(algorithm), evidence, is_private=is_private)
+
+    def compare_neighbours(self, advice: Advice) -> dict[str, Likeness]:
+        """By name, how the dataset is like each neighbour of `advice`, which may be `advise_as_if_unmeasured`."""
+        others = {}
+        with self.knowledge_base.store.read() as db:
+            for neighbour in advice.neighbours + advice.passed_over:
+                if record := datasets.named(db, neighbour.dataset):
+                    goal = replace(record.goal, panel_series=advice.goal.panel_series)
+                    others[neighbour.dataset] = replace(record, goal=goal).comparable
+        return precedents.compare_datasets(self.knowledge_base.engine_for(advice), advice, others)
 
     def find_tipping_points(self) -> list[str]:
         """Sentences on how far a preference would have to move for another algorithm to come first."""

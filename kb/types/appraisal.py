@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from kb.types.advice import Advice
+from kb.types.characteristics import Likeness
 from kb.types.panel_forecast import PanelForecast
 from kb.types.predictions import SureLevel
 from kb.types.request import Split
@@ -170,7 +171,8 @@ class Scorecard:
 class Appraisal:
     """All that a report may show. `algorithm` is the one that it is about, and `advice` names no other client.
 
-    `reasons` say why that algorithm stands where it does, and `preferences` what would change the first pick.
+    `reasons` say why that algorithm stands where it does, `workings` how it is scored, and `preferences` what would
+    change the first pick. `likenesses` are those of the shipped neighbours, by name.
     `obstacle` says why there are no tests, if there are none. `drivers` holds how far each column moves a prediction.
     """
 
@@ -179,6 +181,8 @@ class Appraisal:
     reasons: Sequence[str]
     preferences: Sequence[str]
     trials: Sequence[Measurement]
+    workings: Sequence[str] = ()
+    likenesses: Mapping[str, Likeness] = field(default_factory=dict)
     target: str | None = None
     predicts: str = "number"  # or a date or a duration, where the target has no classes
     columns: Sequence[Column] = ()

@@ -1,6 +1,7 @@
 """The characteristics, and what each means. Raise `VERSION` when a definition changes."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 
 VERSION = 1
 
@@ -92,6 +93,18 @@ PANEL_MEANINGS = {
 # The most rows and cells that the measures are taken on.
 SAMPLE_ROWS = 5_000
 SAMPLE_CELLS = 250_000
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """A neighbour's traits in a client's words: those `shared` with the dataset at hand, and its `other` ones.
+
+    `winner` is the algorithm that ranks first on it, if it is measured.
+    """
+
+    shared: tuple[str, ...] = ()
+    other: tuple[str, ...] = ()
+    winner: str | None = None
 
 
 def is_characterised(names: Collection[str]) -> bool:

@@ -1,6 +1,7 @@
 """The criteria on which algorithms are judged: each metric, the costs, and understandability."""
 
 from kb.types.metrics import METRICS, metric_named
+from solver.dea.results import UnitResult
 from solver.names import quoted
 
 SKILLS = tuple(metric.criterion for metric in METRICS.values() if metric.criterion != metric.key)
@@ -62,6 +63,18 @@ def in_human_units(criterion: str, value: float | None) -> str:
     size, unit = next((entry for entry in units if value >= entry[0] * _ROUNDS_UP_TO_ONE), units[-1])
     amount = value / size
     return f"{amount:.0f} {unit}" if amount >= _ROUNDS_UP_TO_TEN else f"{amount:.2g} {unit}"
+
+
+def describe_peers(unit: UnitResult, task: str) -> list[str]:
+    """Sentences on an algorithm's peers, target and weights in the DEA of one dataset."""
+    peers = ", ".join(f"{peer} ({share:.2f})" for peer, share in unit.peers.items())
+    target = ", ".join(f"{plain_name(key, task)} {in_human_units(key, value)}" for key, value in unit.target.items())
+    weights = ", ".join(f"{plain_name(key, task)} {weight:.2g}" for key, weight in unit.weights.items())
+    return [
+        f"It is judged against this mix of the others: {peers}." if peers else "It has no peers.",
+        f"The point on the frontier that it is held to: {target}.",
+        f"The weights that show it at its best: {weights}.",
+    ]
 
 
 def profit_base(weight: str | None) -> str:

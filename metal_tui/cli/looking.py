@@ -23,8 +23,9 @@ from metal_tui.cli.options import (
     profile_options,
 )
 from metal_tui.cli.printing import Printer, say
-from metal_tui.output.advice import advice_json, neighbours_sheet
+from metal_tui.output.advice import advice_json
 from metal_tui.output.datasets import listing_sheet, runs_sheet
+from metal_tui.output.likeness import describe_choice_of_neighbours, likeness_sheet
 from metal_tui.output.sheet import Field, Sheet
 from metal_tui.output.text import visible
 from metal_tui.output.track_record import LEGEND, summarise_track_record, track_record_sheet
@@ -70,9 +71,10 @@ def show(name: str, measurements: bool, preferences: ProfileRequest, printer: Pr
 
 @click.command()
 @name_argument
+@click.option("--details", is_flag=True, help="Show distances, reliabilities and ratings instead.")
 @printer_options
-def neighbours(name: str, printer: Printer) -> None:
-    """Show the datasets that an advice leans on, and nearer ones that were passed over."""
+def neighbours(name: str, details: bool, printer: Printer) -> None:
+    """Show the datasets that an advice leans on and what they share, and nearer ones that were passed over."""
     consultation = service.Consultation.resume(open_knowledge_base(), name)
     advice = consultation.advice
     is_canonical = advice.canonical
@@ -81,21 +83,23 @@ def neighbours(name: str, printer: Printer) -> None:
         say(f"{advice.dataset} is ranked on its own measurements. Without them, it would lean on these.")
     whole = advice_json(advice) | {"canonical": is_canonical}
     document = {key: whole[key] for key in ("dataset", "task", "method", "canonical", "neighbours", "passed_over")}
-    printer.sheets(document, neighbours_sheet(advice))
+    sheet = likeness_sheet(advice, consultation.compare_neighbours(advice), details=details)
+    printer.sheets(document | {"neighbours": sheet.records()}, sheet, caption=describe_choice_of_neighbours(advice))
     say(*(f"Passed over {passed.dataset}: {passed.passed_over}." for passed in advice.passed_over))
 
 
 @click.command()
 @name_argument
 @click.argument("algorithm", required=False)
+@click.option("--details", is_flag=True, help="Add its score, peers and weights, and what would change the first pick.")
 @profile_options
 @printer_options
-def explain(name: str, algorithm: str | None, preferences: ProfileRequest, printer: Printer) -> None:
-    """Say why an algorithm stands where it does. By default, the first pick."""
+def explain(name: str, algorithm: str | None, details: bool, preferences: ProfileRequest, printer: Printer) -> None:
+    """Say in a client's terms why an algorithm stands where it does. By default, the first pick."""
     consultation = service.Consultation.resume(open_knowledge_base(), name, preferences)
     advice = consultation.advice
     algorithm = advice.entry(algorithm).algorithm
-    sentences = [*consultation.explain(algorithm), *consultation.find_tipping_points()]
+    sentences = consultation.explain(algorithm, details=details)
     if printer.format == "table":
         width = min(shutil.get_terminal_size()[0], 100)
         printer.text("\n".join(textwrap.fill(visible(sentence), width) + "\n" for sentence in sentences))

@@ -5,8 +5,9 @@ from dataclasses import replace
 from kb.types.advice import Advice
 from kb.types.appraisal import Appraisal
 from kb.types.criteria import COSTS
-from metal_tui.output.advice import neighbours_sheet, range_texts
+from metal_tui.output.advice import range_texts
 from metal_tui.output.chart import chart_of
+from metal_tui.output.likeness import describe_choice_of_neighbours, likeness_sheet
 from metal_tui.output.ranks import ranks_sheet
 from metal_tui.output.sheet import Field, Sheet
 from metal_tui.output.text import capitalised
@@ -15,7 +16,6 @@ from metal_tui.output.wording import (
     MODEL_NAMES,
     RETURNS_NAMES,
     SCORE_MEANING,
-    in_plain_headings,
     point_sentence,
     reliability_sentence,
     with_titles,
@@ -28,12 +28,12 @@ def appendix(appraisal: Appraisal) -> Sections:
     advice = appraisal.advice
     return {
         **long_scorecards(appraisal),
-        "Why this algorithm": [with_titles(advice, appraisal.reasons)] if appraisal.reasons else [],
         "Ranking": _ranking(advice),
+        "How it is scored": [with_titles(advice, appraisal.workings)] if appraisal.workings else [],
         "What quality costs": _frontier(advice),
         f"Range of the {'estimates' if advice.goal.is_panel else 'forecasts'}": _ranges(advice),
         "Tried on this data": _trials(appraisal),
-        "Similar datasets": _neighbours(advice),
+        "Similar datasets": _neighbours(appraisal),
         "Method and preferences": _preferences(appraisal),
     }
 
@@ -77,15 +77,12 @@ def _trials(appraisal: Appraisal) -> list[Block]:
     return [intro, trials_sheet(advice, appraisal.trials)]
 
 
-def _neighbours(advice: Advice) -> list[Block]:
+def _neighbours(appraisal: Appraisal) -> list[Block]:
+    advice = appraisal.advice
     if not advice.neighbours:
         return []
-    intro = (
-        "Before any trial, the ranking is a weighted mean of the rankings on these datasets, "
-        f"found by the {advice.method} method. "
-        "The focused distance is the distance, lengthened for a dataset that is less reliable or rated lower."
-    )
-    return [intro, in_plain_headings(replace(neighbours_sheet(advice), title=""))]
+    intro = f"Before any trial, the ranking leans on these datasets. {describe_choice_of_neighbours(advice)}"
+    return [intro, replace(likeness_sheet(advice, appraisal.likenesses, advice.title), title="")]
 
 
 def _preferences(appraisal: Appraisal) -> list[Block]:

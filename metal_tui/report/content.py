@@ -42,6 +42,7 @@ def report_of(appraisal: Appraisal, title: str | None = None, client: str | None
         "The question": _question(advice, appraisal),
         "The data": _panel_data(appraisal, outlook) if outlook else _data(advice, appraisal),
         "The model": _model(advice, entry, appraisal) if entry else [],
+        "Why this algorithm": [*appraisal.reasons],
         **({} if outlook else performance_sections(advice, appraisal)),
         "The model itself": the_model_itself(appraisal),
         "The alternatives": _alternatives(advice, entry) if entry else [],

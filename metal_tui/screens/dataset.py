@@ -6,7 +6,7 @@ from textual.binding import Binding
 
 from kb import service
 from kb.types.advice import FORGOTTEN, Advice
-from kb.types.criteria import in_human_units, plain_name
+from kb.types.criteria import describe_peers
 from kb.types.profiles import Profile
 from metal_tui.output.advice import neighbours_sheet
 from metal_tui.output.datasets import characteristics_sheet, measurements_sheet
@@ -57,7 +57,7 @@ class DatasetScreen(TablePage):
         advice, _, units = self._findings
         name = row["algorithm"]
         if unit := units.get(name):
-            self._peers.say(*_peer_sentences(unit, advice.task), title=f"Peers of {name}")
+            self._peers.say(*describe_peers(unit, advice.task), title=f"Peers of {name}")
         elif advice.canonical:
             self._peers.say(f"{name} has no score here: it {row['note']}.", title=f"Peers of {name}")
         else:
@@ -84,14 +84,3 @@ class DatasetScreen(TablePage):
         self._ranking.show(sheet, f"Its ranking under {advice.preferences.label}")
         self._evidence.show(evidence)
         self._characteristics.show(characteristics_sheet(advice.characteristics))
-
-
-def _peer_sentences(unit: UnitResult, task: str) -> list[str]:
-    peers = ", ".join(f"{peer} ({share:.2f})" for peer, share in unit.peers.items())
-    target = ", ".join(f"{plain_name(key, task)} {in_human_units(key, value)}" for key, value in unit.target.items())
-    weights = ", ".join(f"{plain_name(key, task)} {weight:.2g}" for key, weight in unit.weights.items())
-    return [
-        f"It is judged against this mix of the others: {peers}." if peers else "It has no peers.",
-        f"The point on the frontier that it is held to: {target}.",
-        f"The weights that show it at its best: {weights}.",
-    ]

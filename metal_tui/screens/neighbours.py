@@ -1,31 +1,34 @@
 """The similar datasets behind the advice: look into one, exclude it or rate it, and see what that changes."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar
 
 from textual.binding import Binding
 
 from kb import service
 from kb.types.advice import FORGOTTEN, Advice, Focusing
-from kb.types.characteristics import MEANINGS, PANEL_MEANINGS
+from kb.types.characteristics import MEANINGS, PANEL_MEANINGS, Likeness
 from kb.types.datasets import DatasetRecord
-from metal_tui.output.advice import neighbours_sheet
-from metal_tui.output.ranks import GIVE_WAY, change_sentence, ranks_sheet
+from metal_tui.output.likeness import describe_choice_of_neighbours, describe_likeness, likeness_sheet
+from metal_tui.output.ranks import GIVE_WAY, change_sentence, ranks_sheet, short_title
 from metal_tui.output.sheet import Field, Sheet, fixed
 from metal_tui.output.wording import in_plain_headings
 from metal_tui.screens.dataset import DatasetScreen
 from metal_tui.screens.dialogs import FormDialog, Question, whole_number
 from metal_tui.screens.tables import NEXT_PANE, TablePage
 from metal_tui.widgets.table import SheetTable
-from metal_tui.widgets.text import accent, caution, muted
+from metal_tui.widgets.text import accent, caution, literal
 from solver.names import counted
 
 _METHODS = {"learned": "the learned method", "paper": "the paper's method"}
 
 
 class NeighboursScreen(TablePage):
-    HELP = """The advice blends the rankings of these datasets by their weights. One that is unused is near, but was
-    passed over; move to it to see why. Each change here advises afresh, and stores the result."""
+    HELP = """The advice blends the rankings of these datasets by their weights. The nearer and the more trusted one is,
+    the more it weighs. One that is unused is near, but was passed over; move to it to see why. Each change here advises
+    afresh, and stores the result."""
     REMEDY_KEYS: ClassVar = {"k": "key o", "method": "key m"}
     BINDINGS: ClassVar = [
         Binding("enter", "open", "Open", tooltip="See the marked dataset's measurements, ranking and peers"),
@@ -33,6 +36,7 @@ class NeighboursScreen(TablePage):
         Binding("r", "rate", "Rate", tooltip="Rate the marked dataset, for this and all later advice"),
         Binding("m", "method", "Method", tooltip="Switch between the learned and the paper's way to find neighbours"),
         NEXT_PANE,
+        Binding("d", "details", "Details", tooltip="Switch between what each shares, and its distance and trust"),
         Binding("u", "include_all", "Include all", tooltip="Take back every excluded dataset"),
         Binding("o", "count", "How many", tooltip="Set the number of neighbours"),
     ]
@@ -40,6 +44,8 @@ class NeighboursScreen(TablePage):
     def __init__(self) -> None:
         super().__init__()
         self._shown: Advice | None = None  # for a measured dataset, the advice that it would get otherwise
+        self._likenesses: dict[str, Likeness] = {}
+        self._shows_details = False
         self._effect = ""
         self._table = SheetTable(id="neighbours", key="dataset", bar="weight", optional=("canonical", "passed_over"))
         self._likeness = SheetTable(id="likeness", classes="pane -shown")
@@ -63,7 +69,7 @@ class NeighboursScreen(TablePage):
         row = self._table.row
         if event.table is not self._table or not advice or not row:
             return
-        self._describe(advice, row["passed_over"] and f"{row['dataset']} is passed over: {row['passed_over']}.")
+        self._describe(advice, row["dataset"], row["passed_over"])
 
         def show(record: DatasetRecord) -> None:
             self._likeness.show(_likeness(record, advice))
@@ -80,6 +86,11 @@ class NeighboursScreen(TablePage):
     def action_exclude(self) -> None:
         if (name := self._marked()) and self._shown:
             self._refocus(self._shown.focusing, exclude=tuple(sorted({*self._shown.focusing.exclude} ^ {name})))
+
+    def action_details(self) -> None:
+        self._shows_details = not self._shows_details
+        if self._shown:
+            self._list(self._shown)
 
     def action_include_all(self) -> None:
         if self._shown:
@@ -135,29 +146,44 @@ class NeighboursScreen(TablePage):
         self._effect = change_sentence(before, advice) if before else ""
         if before and None not in (before.reliability, advice.reliability):
             self._effect += f" Reliability {before.reliability:.2f} → {advice.reliability:.2f}."
-        self._table.show(_listing(advice), "Similar datasets", from_top=not before or before.method != advice.method)
+        self._list(advice, from_top=not before or before.method != advice.method)
         self._ranking.show(ranks_sheet(advice, before), "The ranking that follows")
 
-    def _describe(self, advice: Advice, passed_over: str) -> None:
+        def compared(likenesses: dict[str, Likeness]) -> None:
+            self._likenesses = likenesses
+            self._list(self._shown or advice)
+
+        self.ask(lambda _, each: each.compare_neighbours(advice), self.consultation, then=compared, job="likenesses")
+
+    def _list(self, advice: Advice, *, from_top: bool = False) -> None:
+        sheet = _listing(advice, self._likenesses, details=self._shows_details)
+        self._table.show(sheet, "Similar datasets", from_top=from_top)
+
+    def _describe(self, advice: Advice, marked: str, passed_over: str) -> None:
         lead = "If it were not measured, its advice would rest" if self.advice.canonical else "The advice rests"
         excluded = f"; {len(advice.focusing.exclude)} excluded" if advice.focusing.exclude else ""
         remarks = [accent(self._effect)] if self._effect else []
-        remarks += [caution(passed_over)] if passed_over else []
+        if passed_over:
+            remarks.append(caution(f"{marked} is passed over: {passed_over}."))
+        elif likeness := self._likenesses.get(marked):
+            remarks.append(literal(describe_likeness(advice, marked, likeness)))
         self.summary.say(
-            f"{lead} on {counted(len(advice.neighbours), 'dataset')}, by {_METHODS[advice.method]}{excluded}.",
-            *remarks or [muted("The nearer and the more trusted a dataset is, the more weight it has.")],
+            f"{lead} on {counted(len(advice.neighbours), 'dataset')}, by {_METHODS[advice.method]}{excluded}. "
+            + describe_choice_of_neighbours(advice),
+            *remarks,
         )
 
 
-def _listing(advice: Advice) -> Sheet:
-    sheet = in_plain_headings(neighbours_sheet(advice, passed_over=True))
-    changed = {
-        "distance": Field("distance", "Distance", fixed(2)),
-        "focused_distance": Field("focused_distance", "Focused", fixed(2)),
-        "weight": Field("weight", "Weight", lambda weight: f"{weight:.1%}" if weight else "unused"),
-        "passed_over": Field("passed_over", "Passed over" if advice.passed_over else None),
+def _listing(advice: Advice, likenesses: dict[str, Likeness], *, details: bool) -> Sheet:
+    sheet = likeness_sheet(advice, likenesses, partial(short_title, advice), passed_over=True, details=details)
+    shows: dict[str, Callable[[float], str]] = {
+        "distance": fixed(2),
+        "focused_distance": fixed(2),
+        "weight": lambda weight: f"{weight:.1%}" if weight else "unused",
     }
-    return replace(sheet, fields=[changed.get(field.key, field) for field in sheet.fields])
+    fields = [replace(field, show=shows.get(field.key, field.show)) for field in in_plain_headings(sheet).fields]
+    is_hidden = not (details and advice.passed_over)
+    return replace(sheet, fields=[Field(f.key) if is_hidden and f.key == "passed_over" else f for f in fields])
 
 
 def _likeness(neighbour: DatasetRecord, advice: Advice) -> Sheet:

@@ -57,6 +57,7 @@ class RankingScreen(TablePage):
         Binding("t", "try", "Try", tooltip="Really train algorithms on your data, or race them all"),
         Binding("enter", "choose", "Choose", tooltip="Decide on the marked algorithm, and go on to its model"),
         NEXT_PANE,
+        Binding("d", "details", "Details", tooltip="Switch between the reasons, and the score's peers and weights"),
         Binding("o", "goal", "Goal", tooltip="Change what counts as good, how models are tested, and the limits"),
         Binding("f", "profile", "Profile", tooltip="Rank under another profile of preferences"),
         Binding("w", "report", "Report", tooltip="Write the consultation as HTML or Markdown"),
@@ -74,6 +75,7 @@ class RankingScreen(TablePage):
         self._plot = FrontierPlot(id="plot", classes="pane")
         self._notes = Prose("Notes", id="notes", classes="pane")
         self._cost = COSTS[0]
+        self._shows_details = False
         self._notes_are_for: Advice | None = None
         self.panels = (self._table, self._why, self._plot, self._notes)
 
@@ -98,14 +100,21 @@ class RankingScreen(TablePage):
         if not (advice and row):
             return
         name = row["algorithm"]
+        title = advice.title(name)
+        shows_details = self._shows_details
+
+        def explain(_: service.KnowledgeBase, consultation: service.Consultation) -> list[str]:
+            if shows_details:
+                return with_titles(advice, consultation.explain_score(name))
+            return consultation.explain(name, with_ids=False)
 
         def say(sentences: list[str]) -> None:
-            self._why.say(
-                *with_titles(advice, sentences), *_ranges(advice, name), title=f"Why {advice.title(name)} stands here"
-            )
+            heading = f"How {title} is scored" if shows_details else f"Why {title} stands here"
+            self._why.say(*sentences, *_ranges(advice, name), title=heading)
+            self._why.scroll_home(animate=False)
 
         self._plot.show(chart_of(advice, self._cost), name)
-        self.ask(lambda _, consultation: consultation.explain(name), self.consultation, then=say)
+        self.ask(explain, self.consultation, then=say)
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._fill_notes)
@@ -126,6 +135,12 @@ class RankingScreen(TablePage):
         if self._plot.display:
             self._cost = COSTS[(COSTS.index(self._cost) + 1) % len(COSTS)]
         while not self._plot.display:
+            self.action_next_pane()
+        self.on_sheet_table_moved()
+
+    def action_details(self) -> None:
+        self._shows_details = not self._shows_details
+        while not self._why.display:
             self.action_next_pane()
         self.on_sheet_table_moved()
 

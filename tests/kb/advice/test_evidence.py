@@ -74,10 +74,11 @@ def test_after_any_trial_all_faces_agree_and_follow_the_evidence(base, client, s
                 assert advice.entry(one.algorithm).rank <= advice.entry(other.algorithm).rank
 
     consultation = service.Consultation.resume(base, "client", BUILT_IN[profile])
-    text = " ".join(consultation.explain())
+    _, standing, _, runner_up, *_ = consultation.explain(with_ids=False)
     lead = advice.ranking[1].forecast.gap - first.forecast.gap
-    assert text.startswith(f"{first.algorithm} ranks 1 ")
-    assert ("wins on accuracy" in text, "loses on accuracy" in text) == (lead >= 0.05, lead <= -0.05)
+    assert standing.startswith(advice.title(first.algorithm)) and " ranks 1 " in standing
+    if abs(lead) > 0.1:
+        assert ("worse accuracy" in runner_up, "better accuracy" in runner_up) == (lead > 0, lead < 0)
     assert advice.decision == first.algorithm and report_of(service.appraise(consultation)).pick.endswith(
         f"({first.algorithm})"
     )

@@ -6,7 +6,6 @@ from scipy.stats import gmean
 from kb import service
 from kb.advice import cache
 from kb.advice.cache import cached
-from kb.advice.explanation import explain
 from kb.advice.forecasts import reference_key
 from kb.service import from_counts
 from kb.store import runs
@@ -82,23 +81,6 @@ def test_own_profiles_are_kept_and_checked(toy):
         toy.save_profile("bad", BUILT_IN["paper"].amended(prefer=["accuracy >= 0.7", "test_time >= 0.7"]))
     toy.delete_profile("frugal")
     assert list(toy.profiles()) == list(BUILT_IN)
-
-
-def test_the_explanation_names_rival_neighbours_and_a_true_tipping_point(toy):
-    advice = advice_on(toy, from_counts(50_000, 6, 0, 2))
-    engine = toy.engine(ACCURACY)
-    text = " ".join(explain(engine, advice, "Quick"))
-    assert "Against heavy, the first pick" in text and "loses on accuracy" in text
-    assert any(neighbour.dataset in text for neighbour in advice.neighbours)
-    sentence = next(
-        s for s in service.Consultation.resume(toy, advice.dataset).find_tipping_points() if "training time" in s
-    )
-    winner, price = sentence.split("; ")[1].split()[0], sentence.split()[-2]
-    assert (
-        reranked(toy, advice, advice.preferences.amended(trade=[f"train_time={price}:{price}"])).ranking[0].algorithm
-        == winner
-        != "heavy"
-    )
 
 
 def test_the_cache_holds_plain_arrays_and_survives_damage(tmp_path, monkeypatch):

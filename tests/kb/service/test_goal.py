@@ -74,7 +74,7 @@ def test_an_algorithm_that_is_expected_to_fail_is_not_first(tmp_path):
     assert small.ranking[0].algorithm == large.ranking[-1].algorithm == "heavy"
     assert (
         large.ranking[-1].score > large.ranking[0].score
-        and "whatever its score" in service.Consultation.resume(limited, large.dataset).explain("heavy")[-1]
+        and "whatever its score" in service.Consultation.resume(limited, large.dataset).explain("heavy")[1]
     )
 
 
