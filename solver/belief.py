@@ -71,6 +71,15 @@ def conditioned(prior: Prior, units: np.ndarray, values: np.ndarray, noise: np.n
     return Belief(prior.means + chances @ shifts, prior.means + draws)
 
 
+def summarise_belief(belief: Belief, level_weights: np.ndarray) -> Prior:
+    """The prior for further observations that has the belief's means and spread. `level_weights` sum to 1."""
+    levels = belief.draws @ level_weights
+    covariance = np.atleast_2d(np.cov(belief.draws - levels[:, None], rowvar=False))
+    # `conditioned` will widen both by its unknown sizes again.
+    level = float(levels.std() / np.sqrt(_LEVEL_CHANCES @ _LEVEL_SIZES**2))
+    return Prior(belief.means, covariance / (_SIZE_CHANCES @ _ERROR_SIZES**2), level)
+
+
 def chances_of_best(draws: np.ndarray) -> np.ndarray:
     """For each unit, the share of the draws that it wins. Minus infinity never wins."""
     winners = draws.argmax(axis=1)[np.isfinite(draws).any(axis=1)]

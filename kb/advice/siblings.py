@@ -22,11 +22,12 @@ from kb.types.criteria import ALL_COSTS, TIMES
 from kb.types.datasets import Characteristics
 from kb.types.metrics import LEAST_QUALITY
 from kb.types.runs import Measurement
-from solver.belief import Prior, conditioned
+from solver.belief import Prior, conditioned, summarise_belief
 from solver.errors import Note
 from solver.names import counted, quoted
 
 _POINTS = 100
+_ONE_POINT = 0.01
 _N_LEADERS = 3
 _UNKNOWN_LEVEL_DEVIATION = 1.0
 
@@ -131,9 +132,9 @@ def _take_testimony(before: BeforeTrials, sibling: Sibling) -> _Testimony | None
     unlikeness = UNKNOWN_UNLIKENESS if unlikeness is None else unlikeness
     rows = advice.characteristics["n_examples"]
     growths = np.log([rows / (each.rows or rows) for each in scored])
+    least_share = settings.sibling_difference_in_time if advice.goal.time else settings.sibling_difference
     shares = np.hypot(
-        settings.sibling_difference + settings.difference_by_unlikeness * unlikeness**2,
-        settings.difference_by_rows * growths,
+        least_share + settings.difference_by_unlikeness * unlikeness**2, settings.difference_by_rows * growths
     )
     prior = before.prior
     scales = np.maximum(
@@ -166,10 +167,8 @@ def _condition_prior(prior: Prior, testimonies: Sequence[_Testimony], kept_doubt
         errors[block, block] = each.errors
         start = block.stop
     belief = conditioned(prior, places, np.concatenate([each.qualities for each in testimonies]), errors)
-    levels = belief.draws @ _find_level_weights(prior)
-    covariance = np.atleast_2d(np.cov(belief.draws - levels[:, None], rowvar=False))
-    covariance += kept_doubt * prior.covariance
-    return Prior(belief.means, covariance, float(levels.std()))
+    informed = summarise_belief(belief, _find_level_weights(prior))
+    return replace(informed, covariance=informed.covariance + kept_doubt * prior.covariance)
 
 
 def _find_level_weights(prior: Prior) -> np.ndarray:
@@ -216,12 +215,15 @@ def _move_entries(before: BeforeTrials, after: BeforeTrials, siblings: Sequence[
     forecast = Evidence(before)
     informed = Evidence(after)
     doubts = np.minimum(np.diag(after.prior.covariance) / np.diag(before.prior.covariance), 1)
+    # A universal model's scores draw together as far as the qualities spread out.
+    spreads = [np.ptp(each.qualities) + _ONE_POINT for each in (forecast, informed)]
+    kept_share = np.median(doubts) * min(spreads[0] / spreads[1], 1)
     gaps = _POINTS * (informed.qualities.max() - informed.qualities)
     entries = []
     for at, entry in enumerate(before.entries):
         score = entry.score
         if score is not None:
-            score = float(informed.scores[at] + np.median(doubts) * (score - forecast.scores[at]))
+            score = float(informed.scores[at] + kept_share * (score - forecast.scores[at]))
         factors = {cost: float(each[at]) for cost, each in after.cost_factors.items()}
         old = entry.forecast
         costs = {cost: factor * value for cost, factor in factors.items() if (value := getattr(old, cost)) is not None}

@@ -26,8 +26,9 @@ class Settings:
     # Siblings, as tuned by tests/benchmarks/halves.py
     # An algorithm truly does otherwise on a sibling by about this share of its gap's scale,
     sibling_difference: float = 0.1
+    sibling_difference_in_time: float = 0.5
     # and by so much more for the square of their unlikeness, and for the logarithm of the ratio of their rows.
-    difference_by_unlikeness: float = 1.0
+    difference_by_unlikeness: float = 0.7
     difference_by_rows: float = 0.3
     # This share of the forecast's variance stays whatever siblings say, which keeps a race open to a change.
     kept_doubt: float = 0.05
