@@ -64,6 +64,13 @@ def raced(consultation, workers, seconds, device):
         return service.fit(consultation.with_throwaway_store(), workers, budget=budget)
 
 
+def measure_loss(model, judged, truth):
+    """The log loss or the RMSE, where the classes of `truth` are numbered from 0."""
+    if hasattr(model, "classes_"):
+        return loss_of(model.predict_proba(judged)[:, model.classes_.argsort()], truth)
+    return loss_of(model.predict(judged), truth)
+
+
 def measure(table, manifest, folder, names, budget):
     results = folder / f"{table.name}.{budget}.json"
     found = json.loads(results.read_text()) if results.exists() else {}
@@ -75,15 +82,13 @@ def measure(table, manifest, folder, names, budget):
     base = without_family(service.KnowledgeBase(folder / "metal.db", save=False), table)
     consultation = service.Consultation.open(base, dataset, profile)
     judged = pd.concat([batch.attributes for batch in NewRows(dataset.rows.reading, test)])
-    order = np.argsort(dataset.rows.reading.labels)
     seconds = budget * (4 if table.rows > LARGE else 1)
     with shelve.open(str(folder / table.name)) as memory:
         for name in due:
             workers = SimulatedWorkers(memory, judged)
             model = raced(consultation, workers, seconds, name)
-            answers = model.predict(judged)
             found[name] = {
-                "loss": loss_of(answers[:, order] if len(order) else answers, test.target.to_numpy()),
+                "loss": measure_loss(model, judged, test.target.to_numpy()),
                 "share_of_budget": workers.now / seconds,
                 "expected": [model.card.expected, *model.card.expected_range],
                 "folds": int(model.card.folds.split()[0]),

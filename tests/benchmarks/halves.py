@@ -28,14 +28,14 @@ from kb.reading.applying import NewRows
 from kb.types.profiles import BUILT_IN
 from kb.types.request import DataRequest, Goal
 from solver.agreement import spearman
-from tests.benchmarks.ablation import START_SECONDS
-from tests.benchmarks.race import cut, loss_of, without_family
+from tests.benchmarks.ablation import START_SECONDS, measure_loss
+from tests.benchmarks.race import cut, without_family
 from tests.simulation import SimulatedWorkers
 
 PART_ROWS = 1_000
 JUDGED_ROWS = 3_000
 TABLES_OF_A_TASK = {"tuning": 4, "untuned": 7}
-BUDGETS = (5, 7.5, 15)
+BUDGETS = (7.5, 15)
 
 
 def choose_tables(manifest, half):
@@ -73,9 +73,8 @@ class Part:
         workers = SimulatedWorkers(self.memory, self.judged)
         budget = workers.budget(seconds)
         workers.now += START_SECONDS
-        predictions = service.fit(consultation, workers, budget=budget).predict(self.judged)
-        order = np.argsort(self.dataset.rows.reading.labels)
-        return consultation, loss_of(predictions[:, order] if len(order) else predictions, self.truth)
+        model = service.fit(consultation, workers, budget=budget)
+        return consultation, measure_loss(model, self.judged, self.truth)
 
 
 def judge(advice, truth):
