@@ -58,6 +58,11 @@ class Leaderboard:
     def is_allowed(self, name: str) -> bool:
         return bool(self.evidence.is_allowed[self.evidence.place[name]])
 
+    def favour(self, name: str) -> float:
+        """An untried candidate's weight in the models that won on siblings, by which it starts first; else 0."""
+        is_waiting = name in self.candidates and name not in self.evidence.latest and self.is_allowed(name)
+        return self.before.favourites.get(name, 0.0) if is_waiting else 0.0
+
     @property
     def finishers(self) -> list[str]:
         """Those that have a result, and have not failed since."""

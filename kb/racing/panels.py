@@ -38,7 +38,7 @@ class PanelScheduler(Scheduler):
         is_hopeless = not (allowed or busy or board.finishers)  # then a result beyond the limits is better than none
         priors = find_prior_log_losses(board)
         steps = []
-        for name in sorted(names if is_hopeless else allowed, key=lambda name: (-self._favour(name), priors[name])):
+        for name in sorted(names if is_hopeless else allowed, key=lambda name: (-board.favour(name), priors[name])):
             n_done = board.progress(name)[1]
             if n_done < layout.n_folds:
                 seconds = self._timing.step_seconds(name, layout.size, layout.n_folds - n_done)

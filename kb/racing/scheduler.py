@@ -70,19 +70,14 @@ class Scheduler:
             if step and name == leader and not step.is_new and self._lacking_folds(name):
                 # Its score is to be told to a client.
                 steps.append(replace(step, gain=max(step.gain, least_gain)))
-            elif step and (self._favour(name) or (step.gain > least_gain and self._is_due(step, leader))):
+            elif step and (board.favour(name) or (step.gain > least_gain and self._is_due(step, leader))):
                 steps.append(step)
         steps.sort(key=lambda step: -step.gain / step.seconds**self._settings.cost_exponent)
-        return sorted(steps, key=lambda step: -self._favour(step.name))
+        return sorted(steps, key=lambda step: -board.favour(step.name))
 
     def seconds_left_to_try(self) -> float:
         """The seconds that all worthwhile steps would take; 0 while nothing has finished."""
         return sum((step.seconds for step in self.steps()), 0.0) if self._leaderboard.leader else 0.0
-
-    def _favour(self, name: str) -> float:
-        """Its weight in the models that won on siblings, by which it starts before all others; 0 once it has."""
-        board = self._leaderboard
-        return 0.0 if name in board.evidence.latest else board.before.favourites.get(name, 0.0)
 
     def _gains(self, leader: str | None) -> tuple[np.ndarray, float]:
         """What knowing each one would add to the leader, and the least that counts. At first, to a middling one."""

@@ -29,6 +29,7 @@ from kb.types.recipes import BLEND, Recipe
 from kb.types.runs import AlgorithmRecord, Measurement, Run
 from kb.workers.workers import Workers
 from solver.errors import Note
+from solver.names import joined
 
 _MOST_KEPT_BYTES = 8e6  # of one fold's predictions, which grow with rows times classes
 
@@ -126,6 +127,7 @@ class Contest:
         blendable = [
             each.id for each in candidates.values() if not each.is_own and (may_blend_rows or not each.holds_rows)
         ]
+        self.notes += self._note_on_favourites()
         with self._consultation.recording():
             try:
                 ending = self.runner.race(Listener(self._store_outcome, self._load_libraries), blendable)
@@ -156,6 +158,13 @@ class Contest:
         else:
             found = self._blend[1] if self._blend[0] == digest else read_held_out(self._consultation, digest)
         return found[: run.measurement.folds] if len(found) >= (run.measurement.folds or 0) else ()
+
+    def _note_on_favourites(self) -> list[Note]:
+        """A note on the candidates that start the race since they won on siblings, or an empty list."""
+        names = [name for name in self.runner.leaderboard.before.favourites if self.runner.leaderboard.favour(name)]
+        if not names or len(self.runner.candidates) == 1:
+            return []
+        return [Note(f"The race began with what won on tables like this one: {joined(names)}.", level="fact")]
 
     def _restore_predictions(self) -> list[tuple[Algorithm, Measurement]]:
         """Each candidate that has stored predictions, with their scores, once the runner has them."""

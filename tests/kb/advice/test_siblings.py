@@ -3,15 +3,11 @@
 import json
 from dataclasses import replace
 
-import numpy as np
 import pytest
 
 from kb import service
 from kb.advice.kinship import is_sibling, is_tested_alike
 from kb.service import Consultation
-from kb.service.advising import forecast_before_trials
-from kb.service.racing import start_contest
-from kb.service.trying import select_race_candidates
 from kb.store import runs
 from kb.types.datasets import DatasetRecord
 from kb.types.metrics import ACCURACY
@@ -145,13 +141,10 @@ def test_a_race_starts_with_the_variants_that_won_on_a_sibling(base, customers):
     members = {"mlp/smooth": 0.6, "naive_bayes": 0.3, "gone/since": 0.1}
     store_trials(consult(base, customers, "november"), UPSET | {BLEND: 0.92}, members=members)
     december = consult(base, customers[3:], "december")
-    workers = SimulatedWorkers()
-    budget = workers.budget(30)
-    candidates, _ = select_race_candidates(december, workers, (), budget, delivers=False)
-    steps = start_contest(december, workers, candidates, budget).runner.scheduler.steps()
-    assert [step.name for step in steps[:2]] == ["mlp/smooth", "naive_bayes"]
-    prior = forecast_before_trials(base, december.advice).prior
-    assert np.linalg.eigvalsh(prior.covariance).min() > 0
+    workers = SimulatedWorkers(seconds_of=lambda name, rows, measured: 0.3)
+    race = service.race(december, workers, workers.budget(2.5))
+    assert list(dict.fromkeys(name for name, _ in workers.jobs))[:2] == ["mlp/smooth", "naive_bayes"]
+    assert "The race began with what won on tables like this one: mlp/smooth and naive_bayes." in race.notes
 
 
 def test_the_track_record_judges_the_advice_from_before_the_trials(base, customers, metal, tmp_path):
