@@ -1,6 +1,7 @@
 """Reach into a trained pipeline, and write a column's values as people do, without giving a cell away."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -8,6 +9,7 @@ import pandas as pd
 from kb.steps.pipeline import TablePipeline
 
 _MOST_DIGITS = 15
+_MANY_DAYS = pd.Timedelta(days=10)
 _SHOWN_DIGITS = 2  # of a value, counted from the size of its column's spread
 
 
@@ -33,6 +35,15 @@ def roundest_between(low: float, high: float) -> float:
         if low <= bound < high:
             return bound + 0.0
     return low
+
+
+def round_values(column: pd.Series, shares: Sequence[float]) -> list[Any]:
+    """Round values near these quantiles of a column of numbers or dates, so that none is one row's own."""
+    values = column.quantile(shares, interpolation="lower").dropna()
+    if column.dtype.kind == "M":
+        return values.dt.floor("D" if column.max() - column.min() > _MANY_DAYS else "min").tolist()
+    spread = column.quantile(0.75) - column.quantile(0.25)
+    return [round_to_spread(value, spread) for value in values]
 
 
 def round_to_spread(value: float, spread: float) -> float:

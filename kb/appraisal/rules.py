@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from kb.appraisal.additive import trace_features
 from kb.appraisal.parts import core_of, roundest_between, value_text
 from kb.steps.decisions import DecisionRule
 from kb.steps.features import common_levels
@@ -38,7 +39,7 @@ def rules(learned: Rows, model: TablePipeline, decision: DecisionRule) -> list[R
     people = learned.relation.people
     labels = learned.reading.target.levels
     features = model.features(rows).astype(np.float32)
-    sources = _find_source_columns(model, rows.iloc[:_PROBED_ROWS])
+    sources = [feature.input.column for feature in trace_features(model)]
     deepest = _DEPTH_OF_A_LARGE_TREE if tree.n_leaves > _MOST_RULES else tree.max_depth
 
     def walk(node: int, places: np.ndarray, conditions: list[Condition], depth: int) -> Iterator[Rule]:
@@ -54,7 +55,7 @@ def rules(learned: Rows, model: TablePipeline, decision: DecisionRule) -> list[R
                 yield Rule(words, labels[predicted], share, len(places), not is_leaf)
             return
         values = features[:, tree.feature[node]]
-        column = rows.iloc[:, sources[tree.feature[node]]]
+        column = rows[sources[tree.feature[node]]]
         goes_left = np.where(np.isnan(values), bool(tree.missing_go_to_left[node]), values <= tree.threshold[node])
         for child, side in ((tree.children_left[node], goes_left), (tree.children_right[node], ~goes_left)):
             if len(within := places[side[places]]):
@@ -62,22 +63,6 @@ def rules(learned: Rows, model: TablePipeline, decision: DecisionRule) -> list[R
                 yield from walk(child, within, [*conditions, condition], depth + 1)
 
     return list(walk(0, np.arange(len(rows)), [], 0))
-
-
-def _find_source_columns(model: TablePipeline, rows: pd.DataFrame) -> np.ndarray:
-    """The index of the column that each feature comes from, with shape (features,).
-
-    Each round shifts the columns that have one bit of their index set, and sees which features change.
-    """
-    before = model.features(rows)
-    places = np.arange(rows.shape[1])
-    sources = np.zeros(before.shape[1], dtype=int)
-    for bit in range(rows.shape[1].bit_length()):
-        moved = rows.copy()
-        for name in rows.columns[places >> bit & 1 == 1]:
-            moved[name] = rows[name].array.take(np.roll(np.arange(len(rows)), 1))
-        sources += ~np.isclose(model.features(moved), before, equal_nan=True).all(axis=0) * 2**bit
-    return sources
 
 
 def _describe_condition(

@@ -58,6 +58,7 @@ _OUR_TYPES = {
     "kb.steps.features.TargetMeans",
     "kb.steps.kernels.RadialBasis",
     "kb.steps.leaves.DistinctRowsTree",
+    "kb.steps.logistic.MonotoneLogistic",
     "kb.steps.pipeline.ExposurePipeline",
     "kb.steps.pipeline.ForecastPipeline",
     "kb.steps.pipeline.TablePipeline",

@@ -92,7 +92,7 @@ LIBRARY = Library(
     },
     margin_converters={
         **dict.fromkeys(
-            ("LassoCV", "LinearDiscriminantAnalysis", "LogisticRegression", "RidgeCV"),
+            ("LassoCV", "LinearDiscriminantAnalysis", "LogisticRegression", "MonotoneLogistic", "RidgeCV"),
             "kb.conversion.smooth_models:linear_scores",
         ),
         **dict.fromkeys(("make_pipeline", "Pipeline"), "kb.conversion.smooth_models:radial_scores"),

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 from kb import steps
 from kb.environment import library_version
@@ -53,6 +53,7 @@ class Algorithm:
     holds_rows: bool = False  # its model keeps training rows, so it is delivered only on request
     takes_weights: bool = True
     direction_setting: str = ""  # the estimator's, by which it keeps features monotone
+    monotone_form: Mapping[str, Any] = field(default_factory=dict)  # other fields, where its estimator has no such
     version: int = 2
     own_source: str | None = None  # for a user's own: a digest of its module, or empty if that was not read
     loss: Loss | None = None  # that it has been adapted to, unless that is a usual one

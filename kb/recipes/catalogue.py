@@ -335,6 +335,8 @@ def _classifiers() -> list[Algorithm]:
             encoding="robust",
             estimator=_LOGISTIC,
             wrapper=_tune_penalty(_PENALTIES),
+            direction_setting="directions",
+            monotone_form={"estimator": Call("kb.steps.logistic.MonotoneLogistic"), "wrapper": _tune("C", _PENALTIES)},
             reads_as="scorecard",
         ),
         Algorithm(

@@ -1,7 +1,7 @@
 """An algorithm together with the features that suit it."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kb.recipes.algorithm import Algorithm, Encoding
 from kb.recipes.calls import Call, Constant
@@ -80,6 +80,7 @@ def pipeline_call(
         "balances": (loss.has_log_link or bool(shape.exposure)) and loss.balances and not has_trend,
     }
     if shape.increasing or shape.decreasing:
+        algorithm = replace(algorithm, **algorithm.monotone_form)
         settings["directions"] = [_DIRECTIONS.get(kind, 0) for kind in kinds]
         settings["direction_setting"] = ("estimator__" if algorithm.wrapper else "") + algorithm.direction_setting
     pipeline = Call(
@@ -152,6 +153,8 @@ def _feature_steps(encoding: Encoding, classifies: bool, *, in_order: bool, has_
     dated = {"in_order": True} if in_order else {}
     # Every feature of a monotone column is constrained, so it gets no flag for missing values.
     monotone = [Call("kb.steps.tariffs.Bands", flags_gaps=False)] if encoding == "bands" else [_FILLED]
+    if encoding == "robust":  # but here a flag with the wrong sign only drops out, and the column keeps its usual shape
+        monotone = _NUMBERS[encoding]
     steps = {
         "numbers": _NUMBERS[encoding],
         **dict.fromkeys(_DIRECTIONS, monotone),

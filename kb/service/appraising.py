@@ -13,10 +13,12 @@ import numpy as np
 
 from kb.advice import explanation
 from kb.advice.counting import run_of
+from kb.appraisal.additive import AdditiveModel
 from kb.appraisal.diagnostics import diagnose
 from kb.appraisal.drivers import drivers
 from kb.appraisal.over_time import separate_trend, summarise_backtests
 from kb.appraisal.panel_errors import measure_panel_errors
+from kb.appraisal.points import tabulate_points
 from kb.appraisal.rules import rules
 from kb.appraisal.scorecards import scorecards
 from kb.delivery.assembling import assemble_tested
@@ -42,10 +44,14 @@ from kb.trials.rows import Rows, count_horizon_periods, rows_of
 from kb.types.advice import Advice
 from kb.types.appraisal import Appraisal, Outlook
 from kb.types.estimates import COVERAGE
+from kb.types.points import PointsTables
 from kb.types.recipes import BLEND
 from kb.types.runs import FIT_LIMITS, Run
 from kb.workers.workers import Workers
 from solver.errors import MetalError, Note
+from solver.names import joined
+
+_MOST_NAMED = 3
 
 
 def appraise(consultation: Consultation) -> Appraisal:
@@ -67,6 +73,32 @@ def appraise(consultation: Consultation) -> Appraisal:
             return _appraise_model(scratch, workers, name)
     except MetalError as error:
         return _appraise_advice(_with_delivered_run(scratch), name, obstacle=error.cause)
+
+
+def tabulate_model(consultation: Consultation) -> PointsTables:
+    """The whole of the model that was decided on, as tables of points. One that no tables can hold is refused."""
+    advice = consultation.advice
+    name = advice.decision
+    additive = [each.id for each in NAMEABLE[advice.task].values() if each.reads_as == "scorecard"]
+    if name not in additive:
+        ranked = [entry.algorithm for entry in advice.ranking if entry.algorithm in additive]
+        cause = f"A workbook holds a model that adds up points, and {name or 'nothing in the ranking'} is not one."
+        raise MetalError(cause, f"Choose or fit {joined(ranked[:_MOST_NAMED] or additive, 'or')}")
+    scratch = consultation.with_throwaway_store()
+    rows = rows_of(scratch.read_rows(whole=True).rows, scratch.record.goal)
+    with Workers(FIT_LIMITS) as workers:
+        validation = _cross_validate(scratch, workers, name)
+        (pipeline,) = _load_or_train_pipelines(scratch, workers, validation, rows)
+    rule = validation.choose_rule(pipeline.kind)
+    exposure = rows.shape.exposure
+    if isinstance(pipeline, ExposurePipeline):
+        rows = rows.without(pipeline.exposure)
+        pipeline = pipeline.pipeline_
+    if isinstance(pipeline, ForecastPipeline):
+        cause = "In time order the model adds a trend and its latest errors, which tables of points cannot hold."
+        raise MetalError(cause, "The report has its scorecard, and metal script all of it")
+    with one_thread:
+        return tabulate_points(AdditiveModel(pipeline, rows, validation.problem.positive), rows, rule, exposure)
 
 
 def _find_delivered_run(consultation: Consultation) -> Run | None:
@@ -132,9 +164,7 @@ def _appraise_model(consultation: Consultation, workers: Workers, name: str) -> 
     metric = consultation.advice.metric
     is_readable = name != BLEND and validation.members[0][0].reads_as is not None
     rows = rows_of(table, consultation.record.goal) if is_readable else validation.problem.rows
-    pipelines = _load_delivered_pipelines(consultation) or [
-        _unpickle_pipeline(_run_job(workers, rows, each)) for each, _ in validation.members
-    ]
+    pipelines = _load_or_train_pipelines(consultation, workers, validation, rows)
     weights = [weight for _, weight in validation.members]
     held_out = validation.held_out or _predict_held_out_again(workers, validation)
     split = validation.problem.split
@@ -190,7 +220,17 @@ def _add_readable_model(appraisal: Appraisal, validation: CrossValidation, rows:
             appraisal,
             rules=rules(rows, pipeline, validation.choose_rule(pipeline.kind)),
         )
-    return replace(appraisal, scorecards=scorecards(rows, pipeline, validation.problem.positive))
+    positive = validation.problem.positive
+    return replace(appraisal, scorecards=scorecards(AdditiveModel(pipeline, rows, positive), rows, positive))
+
+
+def _load_or_train_pipelines(
+    consultation: Consultation, workers: Workers, validation: CrossValidation, rows: Rows
+) -> list[Any]:
+    """The pipelines of the delivered model, or else those of the validation's members, trained on these rows."""
+    return _load_delivered_pipelines(consultation) or [
+        _unpickle_pipeline(_run_job(workers, rows, each)) for each, _ in validation.members
+    ]
 
 
 def _load_delivered_pipelines(consultation: Consultation) -> list[TablePipeline]:

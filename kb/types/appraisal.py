@@ -152,6 +152,25 @@ class Rule:
 
 
 @dataclass(frozen=True)
+class Shape:
+    """A number's values from low to high, each with its effect. Those of a date are days since 1970."""
+
+    points: Points
+    is_date: bool
+
+
+@dataclass(frozen=True)
+class PairEffects:
+    """What two columns add together beyond their own effects: a row for each of the first one's values."""
+
+    first: str
+    second: str
+    first_values: Sequence[str]
+    second_values: Sequence[str]
+    effects: Sequence[Sequence[float]]
+
+
+@dataclass(frozen=True)
 class Scorecard:
     """What each value of each column adds to `start`, the prediction for a typical row. For a class, in log odds.
 
@@ -165,6 +184,8 @@ class Scorecard:
     multiplies: bool = False
     shares: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     text_columns: Sequence[str] = ()  # of which only the strongest words are given
+    shapes: Mapping[str, Shape] = field(default_factory=dict)
+    pairs: Sequence[PairEffects] = ()
 
 
 @dataclass(frozen=True)

@@ -218,7 +218,7 @@ BUILT_IN = {
         Profile("fast-training", "Quick to train, and still good", trade=_traded(train_time="2:4@0.05")),
         Profile("fast-prediction", "Quick to predict, and still good", trade=_traded(test_time="3:6@0.002")),
         Profile("small-model", "Small to store, and still good", trade=_traded(model_size="2:4@10000")),
-        Profile("understandable", "A model that people can read", trade=_traded(understandability="3:6")),
+        Profile("understandable", "A model that people can read", trade=_traded(understandability="2:3")),
         Profile("paper", "The first paper's ranker; favours speed", rts="crs"),
         _from_second_paper(
             "ns2",

@@ -3,14 +3,18 @@
 from pathlib import Path
 
 from kb import service
-from kb.types.files import kind_among
+from kb.types.files import FileKind, kind_among
 from metal_tui.output.chart import Chart
 from metal_tui.output.sheet import Sheet
 from metal_tui.output.text import as_markdown
+from metal_tui.output.workbook import write_workbook
 from metal_tui.report.blocks import Block, ForecastPlot, Report, SquarePlots, TimePlot
 from metal_tui.report.content import report_of
 from metal_tui.report.history import add_history
+from metal_tui.report.points_workbook import points_tabs
 from metal_tui.report.rendering import template
+
+REPORT_KINDS: tuple[FileKind, ...] = ("markdown", "html", "workbook")
 
 
 def write_report(
@@ -19,15 +23,29 @@ def write_report(
     """Write the report on a stored consultation, as `metal report` does.
 
     name: the stored dataset.
-    output: the file. One that ends in .html is one page with plots, and any other is Markdown.
+    output: the file. One that ends in .html is one page with plots, and one in .xlsx a workbook with the whole of
+        an additive model. Any other is Markdown.
     title: the report's; by default, what is predicted from which data.
     client: whom it is prepared for.
     kb: the knowledge base's path.
     """
     knowledge_base = service.KnowledgeBase(kb)
-    file = service.Destination(output, kind_among(("markdown", "html"), str(output)), knowledge_base.path)
-    report = html_report if file.kind == "html" else markdown_report
-    file.write(report(service.Consultation.resume(knowledge_base, name), title, client))
+    file = service.Destination(output, kind_among(REPORT_KINDS, str(output)), knowledge_base.path)
+    fill_report(file, service.Consultation.resume(knowledge_base, name), title, client)
+
+
+def fill_report(
+    file: service.Destination, consultation: service.Consultation, title: str | None, client: str | None
+) -> None:
+    """Write the report in the form that the file's kind asks for."""
+    if file.kind == "workbook":
+        advice = consultation.advice
+        tables = service.tabulate_model(consultation)
+        heading = title or f"Predicting {tables.target} from {advice.dataset}: {advice.title(advice.decision or '')}"
+        write_workbook(file, points_tabs(tables, heading + (f", for {client}" if client else "")))
+    else:
+        report = html_report if file.kind == "html" else markdown_report
+        file.write(report(consultation, title, client))
 
 
 def html_report(consultation: service.Consultation, title: str | None = None, client: str | None = None) -> str:

@@ -16,7 +16,7 @@ _MOST_STEPS = 5  # between the ticks of a small plot
 class SquarePlot:
     """A square plot. All places run from 0 to 1, rightwards and upwards. `guide` is a dashed line to compare with.
 
-    `thin_lines` are drawn behind `line`, by their names.
+    `thin_lines` are drawn behind `line`, by their names. Without `up_ticks`, both axes have `ticks`.
     """
 
     title: str
@@ -27,6 +27,8 @@ class SquarePlot:
     dots: Points = ()
     guide: Points = ((0, 0), (1, 1))
     thin_lines: Mapping[str, Points] = field(default_factory=dict)
+    up_ticks: Ticks | None = None
+    dot_labels: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from metal_tui.output.text import capitalised
 from metal_tui.report.answer import share_text
 from metal_tui.report.blocks import Block, Sections
 from metal_tui.report.over_time import trend_sentence
+from metal_tui.report.shapes import plot_shapes
 from solver.names import counted, listed, quoted
 
 _MOST_COLUMNS = 40
@@ -69,6 +70,7 @@ def _scorecards(appraisal: Appraisal, number: str) -> list[Block]:
     for card in cards:
         shown = dict(list(card.effects.items())[:_MOST_COLUMNS])
         blocks += _relativities(card, shown, number) if card.multiplies else _sums(card, shown, number)
+        blocks += [plot_shapes(card, shown, "the log odds" if card.label else number), *_pairs(card)]
         if len(shown) < len(card.effects):
             blocks.append(f"{counted(len(card.effects) - len(shown), 'weaker column')} left out here.")
         if texts := [name for name in shown if name in card.text_columns]:
@@ -81,8 +83,28 @@ def _scorecards(appraisal: Appraisal, number: str) -> list[Block]:
         blocks.append("The class with the highest sum is the likeliest.")
         if rarer := len(appraisal.class_counts) - len(cards):
             blocks.append(f"The scorecards of the {rarer:,} rarer classes are left out here.")
-    if cards and appraisal.algorithm == "ebm":
-        blocks.append("This model also has a few terms for pairs of columns, which show here only at the typical row.")
+    if cards and not (appraisal.trend or cards[0].text_columns):
+        blocks.append(
+            "The same report as a workbook has every value, and the steps to work out any prediction by hand."
+        )
+    return blocks
+
+
+def _pairs(card: Scorecard) -> list[Block]:
+    """A table for each pair of columns that has a term of its own."""
+    blocks: list[Block] = []
+    for pair in card.pairs:
+        verb = "multiply the prediction by these further factors" if card.multiplies else "add this on top"
+        fields = [Field("value", pair.first)]
+        fields += [Field(str(at), value, _shower(card)) for at, value in enumerate(pair.second_values)]
+        rows = [
+            {"value": value, **{str(at): effect for at, effect in enumerate(effects)}}
+            for value, effects in zip(pair.first_values, pair.effects, strict=True)
+        ]
+        blocks += [
+            f"Together, {quoted(pair.first)} (down) and {quoted(pair.second)} (across) {verb}.",
+            Sheet("", fields, rows),
+        ]
     return blocks
 
 
@@ -90,14 +112,15 @@ def _sums(card: Scorecard, shown: Mapping[str, Mapping[str, float]], number: str
     show = _shower(card)
     rows = []
     for name, effects in shown.items():
-        each_value = "; ".join(f"{value} → {show(effect)}" for value, effect in effects.items())
+        shares = {value: f" ({share_text(share)})" for value, share in card.shares.get(name, {}).items()}
+        each_value = "; ".join(f"{value}{shares.get(value, '')} → {show(effect)}" for value, effect in effects.items())
         rows.append({"column": name, "effects": _in_the_appendix(card, effects) or each_value})
     amount = f"the log odds of {quoted(card.label)}" if card.label else number
     start = f"{card.start:.2f}" if card.label else plain(card.start)
     return [
         f"For a typical row, the model puts {amount} at {start}. Each column adds its own amount to that, given here "
-        "for every level, and for numbers at values from low to high.",
-        Sheet("", [Field("column", "Column"), Field("effects", "Value → what it adds")], rows),
+        "for every value, or for a number with many at values from low to high.",
+        Sheet("", [Field("column", "Column"), Field("effects", "Value (share of the rows) → what it adds")], rows),
     ]
 
 

@@ -15,7 +15,7 @@ _PRICES = {
     "train_time": {**_SMALL_PRICES, "2:4@0.05": "a lot"},
     "test_time": {**_SMALL_PRICES, "3:6@0.002": "a lot"},
     "model_size": {**_SMALL_PRICES, "2:4@10000": "a lot"},
-    "understandability": {"": "not at all", "0.5:2": "a little", "3:6": "a lot"},
+    "understandability": {"": "not at all", "0.5:2": "a little", "2:3": "a lot"},
 }
 
 
