@@ -93,7 +93,7 @@ class AdditiveModel:
             self.places[feature.input].append(place)
         self.inputs = list(self.places)
 
-        calibration = getattr(pipeline.estimator_, "calibration_", ())
+        calibration: Sequence[float] = getattr(pipeline.estimator_, "calibration_", ())
         self.sharpness = float(np.exp(calibration[0])) if len(calibration) else 1.0
         self.floor = float(expit(calibration[1])) if len(calibration) else 0.0
         self.classes: list[int] = pipeline.classes_.tolist() if learned.n_classes else []
@@ -179,7 +179,7 @@ class AdditiveModel:
 
     def _make_features(self, values: Mapping[Input, Sequence[Any]]) -> dict[Input, np.ndarray]:
         """Each input's own features at its values. No step mixes columns, so one frame serves them all."""
-        found = {}
+        found: dict[Input, np.ndarray] = {}
         for cycle in {source.cycle for source in values}:
             asked = {source: list(each) for source, each in values.items() if source.cycle is cycle}
             n_rows = max(map(len, asked.values()))

@@ -1,4 +1,4 @@
-from .appraising import appraise
+from .appraising import appraise, tabulate_model
 from .browsing import analyse_efficiency, list_recent_consultations
 from .consultation import Consultation
 from .datasets import as_request, describe, from_counts, open_dataset, read_card, reopen, reread_for_metric
@@ -66,6 +66,7 @@ __all__ = [
     "reopen",
     "reread_for_metric",
     "restore",
+    "tabulate_model",
     "try_algorithms",
     "validate",
     "with_proposed_panel",

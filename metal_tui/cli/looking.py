@@ -110,7 +110,9 @@ def explain(name: str, algorithm: str | None, details: bool, preferences: Profil
 
 @click.command()
 @name_argument
-@click.option("-o", "--output", type=PATH, metavar="FILE", help="Write to a file; .html makes it HTML.")
+@click.option(
+    "-o", "--output", type=PATH, metavar="FILE", help="Write to a file: .html for plots, .xlsx for a scorecard."
+)
 @click.option("--format", "form", type=choice(["markdown", "html"]), help="Default: what the ending of -o implies.")
 @click.option("--title", help="Default: what is predicted from which data.")
 @click.option("--client", metavar="NAME", help="Whom it is prepared for.")
@@ -118,9 +120,16 @@ def explain(name: str, algorithm: str | None, details: bool, preferences: Profil
 def report(
     name: str, output: Path | None, form: str | None, title: str | None, client: str | None, preferences: ProfileRequest
 ) -> None:
-    """Write a consultation as Markdown or as one HTML file, to hand to a client."""
-    from metal_tui.report import html_report, markdown_report
+    """Write a consultation as Markdown or as one HTML file, to hand to a client.
 
+    A workbook holds the whole of an additive model, from which a validator can work out any prediction.
+    """
+    from metal_tui.report import fill_report, html_report, markdown_report
+
+    if not form and kind_by_ending(output or "") == "workbook" and (file := destination(output, "workbook")):
+        fill_report(file, service.Consultation.resume(open_knowledge_base(), name, preferences), title, client)
+        say(f"Wrote {file.path}.")
+        return
     is_html = form == "html" if form else kind_by_ending(output or "") == "html"
     printer = Printer("text", destination(output, "html" if is_html else "markdown"))
     write = html_report if is_html else markdown_report

@@ -84,7 +84,7 @@ def _points_tab(tables: PointsTables) -> Tab:
     header += [*(_name_outputs("Slope", tables) if has_slopes else ()), *(["Scale"] if has_scales else ())]
     rows: list[list[object]] = [["(start)", None, None, None, *_round(tables.start)]]
     for line in tables.lines:
-        slopes = line.slopes or [None] * len(tables.outputs)
+        slopes: Sequence[float | None] = line.slopes or [None] * len(tables.outputs)
         rows.append(
             [line.input, *_describe_band(line.band), round(line.share, 4), *_round(line.points), *slopes, line.scale]
         )

@@ -162,3 +162,10 @@ def test_the_chances_of_a_belief_come_true_as_often_as_stated():
         stated.append((chances := chances_of_best(belief.draws)).max())
         won.append(chances.argmax() == truth.argmax())
     assert np.mean(stated) == pytest.approx(np.mean(won), abs=0.06)
+
+
+def test_under_understandable_a_tree_far_behind_loses_to_a_readable_booster(base, client):
+    qualities = {"ebm": 0.8, "shallow_tree": 0.755, "lightgbm": 0.81}
+    taken = [measured(name, quality, cost=0.1 if "tree" in name else 10) for name, quality in qualities.items()]
+    advice = after(base, "client", *taken, profile="understandable")
+    assert advice.entry("ebm").score > max(advice.entry(name).score for name in ("shallow_tree", "lightgbm"))
