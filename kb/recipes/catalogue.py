@@ -438,9 +438,9 @@ TRAINABLE = {task: WITH_VARIANTS[task] | NAMEABLE[task] for task in TASKS}
 
 
 def list_catalogue(task: Task, *, is_panel: bool) -> dict[str, Algorithm]:
-    """The algorithms that are ranked, measured and raced for a dataset. For a panel, a user can name the others too.
+    """The algorithms that are measured and raced for a dataset. For a panel, a user can name the others too.
 
-    The pretrained forecasters are not among them, since few machines have their weights.
+    The pretrained forecasters are ranked but are not among them, since few machines have their weights.
     """
     return {name: each for name, each in FORECASTERS.items() if not each.is_pretrained} if is_panel else CATALOGUE[task]
 

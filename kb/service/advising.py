@@ -13,6 +13,7 @@ from kb.advice.evidence import BeforeTrials, Evidence
 from kb.advice.neighbours import EarlierAdvice, with_neighbours
 from kb.advice.siblings import describe_learned, learn_from_siblings
 from kb.environment import installable
+from kb.libraries.chronos import has_weights
 from kb.recipes.catalogue import NAMEABLE
 from kb.service.knowledge_base import KnowledgeBase
 from kb.service.siblings import find_siblings, read_siblings
@@ -143,16 +144,18 @@ def list_passing_notes(advice: Advice) -> list[Note]:
 
 
 def _note_missing_packages(advice: Advice) -> list[Note]:
-    """A note if one of the first picks is not installed on this machine, or else an empty list."""
+    """A note if one of the first picks is not installed on this machine, or lacks its weights; else an empty list."""
     catalogue = NAMEABLE[advice.task]
     picks = [catalogue[entry.algorithm] for entry in advice.ranking[:_FIRST_PICKS] if entry.algorithm in catalogue]
-    if not (missing := [pick for pick in picks if not find_spec(pick.package)]):
+    uninstalled = [pick for pick in picks if not find_spec(pick.package)]
+    unfetched = [pick for pick in picks if pick.is_pretrained and not has_weights(pick.id)]
+    if not (missing := [pick.id for pick in picks if pick in (*uninstalled, *unfetched)]):
         return []
-    names = joined([pick.id for pick in missing])
-    packages = " ".join(installable(pick.package) for pick in missing)
-    return [
-        Note(f"Recommended, but not installed here: {names}. Before a trial or a model, run: pip install {packages}")
-    ]
+    packages = dict.fromkeys(installable(pick.package) for pick in uninstalled)
+    commands = [f"pip install {' '.join(packages)}"] if packages else []
+    commands += [f"metal download {pick.id}" for pick in unfetched[:1]]
+    cause = f"Recommended, but not installed here: {joined(missing)}."
+    return [Note(f"{cause} Before a trial or a model, run: {' && '.join(commands)}")]
 
 
 def _start_advice(record: DatasetRecord, neighbourhood: Neighbourhood) -> Advice:
