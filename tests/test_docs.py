@@ -8,17 +8,20 @@ import sqlite3
 from contextlib import closing
 from dataclasses import fields
 
+import click
 import pytest
 
 import kb
 import solver
 from kb.service import as_request
 from kb.types.request import ReadOptions
+from metal_tui.cli import cli
 from metal_tui.report import write_report
 from tests.processes import ROOT
 from tests.toy import write_tables
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+MOST_BYTES = 120_000
 SHORT_BUDGET = "--budget=1s"
 
 
@@ -60,7 +63,9 @@ def arguments_of(function):
 
 
 def test_each_python_function_lists_all_its_arguments():
-    manual = (ROOT / "docs" / "reference.md").read_text()
+    manual = (ROOT / "docs" / "reference" / "python.md").read_text()
+    for group, arguments in reversed(re.findall(r"^([A-Z]+) = (.+(?:\n .+)*)", manual, re.M)):
+        manual = manual.replace(group, arguments)
     reading = {field.name for field in fields(ReadOptions)}
     consulting = arguments_of(kb.advise) | (arguments_of(as_request) - {"data"}) | reading
     passed_on = {
@@ -73,6 +78,17 @@ def test_each_python_function_lists_all_its_arguments():
     functions = {f"kb.{name}": getattr(kb, name) for name in kb.__all__ if name.islower()}
     functions |= {"solver.rank": solver.rank, "metal_tui.report.write_report": write_report}
     for name, function in functions.items():
-        (listed,) = re.findall(rf"^{name}\(([^)]*\*[^)]*|\w+)\)$", manual, re.M)
+        (listed,) = re.findall(rf"^{name}\(([^)]*)\)", manual, re.M)
         wanted = arguments_of(function) | passed_on.get(function.__name__, set())
         assert set(re.findall(r"(?<!=)\b\w+", listed)) == wanted, name
+
+
+def test_every_command_is_in_the_manual_and_every_flag_explains_itself():
+    manual = "".join(page.read_text() for page in PAGES)
+    assert [name for name in cli.commands if f"metal {name}" not in manual] == []
+    flags = [flag for command in cli.commands.values() for flag in command.params if isinstance(flag, click.Option)]
+    assert [flag.opts for flag in flags if not flag.help] == []
+
+
+def test_the_manual_stays_short():
+    assert sum(page.stat().st_size for page in PAGES) <= MOST_BYTES

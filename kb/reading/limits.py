@@ -1,4 +1,4 @@
-"""How much the reader takes on. docs/reference.md states the same figures."""
+"""How much the reader takes on. docs/reference/reading.md states the same figures."""
 
 from solver.errors import MetalError
 

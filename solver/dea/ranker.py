@@ -29,7 +29,7 @@ Kind = Literal["cost", "benefit", "by-product", "fixed"]
 
 @dataclass(frozen=True)
 class Ranker:
-    """Less of an input is better, and more of an output. docs/reference.md explains each setting.
+    """Less of an input is better, and more of an output. docs/reference/ranker.md explains each setting.
 
     `undesirable` names the by-products, which are among `inputs` since the programmes treat them alike.
     """

@@ -57,7 +57,7 @@ def rank(
     `unit` is the column of the rows' names: by default the first, or row numbers if the first is a criterion.
     `period` is the column of their periods: by default a year or date beside names that repeat, and "" for none.
     `progress(done, total)` may raise to stop the work.
-    docs/reference.md explains the other settings. Every refusal is a `MetalError`.
+    docs/reference/ranker.md explains the other settings. Every refusal is a `MetalError`.
     """
     labels = list(table.keys())
     names = [str(label) for label in labels]

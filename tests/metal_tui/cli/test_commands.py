@@ -7,7 +7,6 @@ import sys
 
 import pytest
 
-from metal_tui.cli import cli
 from metal_tui.output.advice import ranking_sheet
 from metal_tui.output.drawing import drawn
 from tests.consulting import stored_advice
@@ -234,17 +233,6 @@ def test_a_closed_pipe_ends_quietly(toy):
     run = subprocess.run([*METAL, "--kb", toy.path, "list"], cwd=ROOT, stdout=writing, stderr=subprocess.PIPE)
     os.close(writing)
     assert (run.returncode, run.stderr) == (0, b"")
-
-
-def test_every_command_and_flag_is_documented():
-    manual = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
-    for name, command in cli.commands.items():
-        assert f"metal {name}" in manual
-        assert [
-            param.opts
-            for param in command.params
-            if param.opts[0][0] == "-" and not any(o in manual for o in param.opts)
-        ] == []
 
 
 @pytest.mark.few_datasets
