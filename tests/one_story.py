@@ -6,6 +6,7 @@ import pytest
 
 from kb.types.criteria import ALL_COSTS
 from kb.types.races import frontier
+from kb.types.recipes import BLEND
 from metal_tui.output.ranks import ranks_sheet
 from metal_tui.output.trials import explain_empty_frontier, verdict
 
@@ -40,3 +41,7 @@ def check_race(race):
     assert not advice.ranking or advice.ranking[0].algorithm in lead
     assert not lead.startswith("Winner") or race.winner == advice.ranking[0].algorithm
     assert race.frontier or (race.winner is None and "Nothing has finished" not in explain_empty_frontier(advice))
+    if race.winner == BLEND == advice.ranking[0].algorithm:
+        best = frontier(advice)["most_accurate"]
+        is_outdone = best.rank == 1 and advice.entry(BLEND).forecast.gap - best.forecast.gap > 0.06
+        assert not is_outdone or f"{best.algorithm} tested" in " ".join(verdict(race, advice))

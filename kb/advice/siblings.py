@@ -28,7 +28,8 @@ from solver.names import counted, quoted
 
 _POINTS = 100
 _ONE_POINT = 0.01
-_N_LEADERS = 3
+_N_LEADERS = 5
+_N_FALLERS = 3
 _UNKNOWN_LEVEL_DEVIATION = 1.0
 
 
@@ -94,11 +95,11 @@ def describe_learned(advice: Advice) -> list[Note]:
     for each in advice.learned:
         totals[each.algorithm] += each.points
     ranked = [entry.algorithm for entry in advice.ranking]
-    risers = [name for name in ranked if round(totals[name], 1) > 0]
+    risers = [name for name in ranked[:_N_LEADERS] if round(totals[name], 1) > 0]
     fallers = [name for name in ranked if round(totals[name], 1) < 0]
     named = [
-        *sorted(risers[:_N_LEADERS], key=lambda name: -totals[name])[:1],
-        *sorted(fallers[:_N_LEADERS], key=lambda name: totals[name])[:1],
+        *sorted(risers, key=lambda name: -totals[name])[:1],
+        *sorted(fallers[:_N_FALLERS], key=lambda name: totals[name])[:1],
     ]
     if not named:
         return []
@@ -218,7 +219,9 @@ def _move_entries(before: BeforeTrials, after: BeforeTrials, siblings: Sequence[
     # A universal model's scores draw together as far as the qualities spread out.
     spreads = [np.ptp(each.qualities) + _ONE_POINT for each in (forecast, informed)]
     kept_share = np.median(doubts) * min(spreads[0] / spreads[1], 1)
-    gaps = _POINTS * (informed.qualities.max() - informed.qualities)
+    # A gap is to whichever proves best, so the leader has one too, which shrinks with the doubt.
+    least_gap = min((each.forecast.gap for each in before.entries if each.forecast.gap is not None), default=0.0)
+    gaps = _POINTS * (informed.qualities.max() - informed.qualities) + least_gap * math.sqrt(np.median(doubts))
     entries = []
     for at, entry in enumerate(before.entries):
         score = entry.score

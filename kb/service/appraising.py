@@ -13,6 +13,7 @@ import numpy as np
 
 from kb.advice import explanation
 from kb.advice.counting import run_of
+from kb.advice.siblings import describe_learned
 from kb.appraisal.additive import AdditiveModel
 from kb.appraisal.diagnostics import diagnose
 from kb.appraisal.drivers import drivers
@@ -126,7 +127,8 @@ def _appraise_advice(consultation: Consultation, name: str | None, obstacle: str
     neighbours = [
         each if each.dataset in public else replace(each, dataset=explanation.PRIVATE) for each in advice.neighbours
     ]
-    shown: Advice = replace(advice, neighbours=tuple(neighbours), passed_over=())
+    notes = tuple(note for note in advice.notes if note not in describe_learned(advice))
+    shown: Advice = replace(advice, neighbours=tuple(neighbours), passed_over=(), siblings=(), learned=(), notes=notes)
     is_ranked = name in [entry.algorithm for entry in advice.entries]
     evidence = consultation.evidence
     delivered = _find_delivered_run(consultation)

@@ -108,6 +108,8 @@ def with_fingerprint(db: Database, fingerprint: str | None) -> DatasetRecord | N
 
 def find(db: Database, typed: str) -> DatasetRecord:
     """The dataset that a user means, or a refusal with the nearest name."""
+    if not isinstance(typed, str):
+        raise MetalError("A dataset is given by its name.", "Of an advice, that is its attribute dataset")
     if record := named(db, typed):
         return record
     names = [name for (name,) in db.execute("SELECT name FROM datasets")]

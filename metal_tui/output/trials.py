@@ -8,6 +8,7 @@ from kb.types.advice import Advice, Entry
 from kb.types.criteria import COSTS, in_human_units
 from kb.types.metrics import metric_named
 from kb.types.races import Race, describe_grounds, frontier, is_tried
+from kb.types.recipes import BLEND
 from kb.types.runs import Measurement, Trial
 from metal_tui.output.advice import advice_json, cost_field, quality_field
 from metal_tui.output.sheet import Field, Sheet
@@ -86,7 +87,20 @@ def verdict(trial: Trial, advice: Advice) -> list[str]:
     if outlook and trial.winner != first.algorithm:
         outlook = f"From {trial.winner}, {uncapitalised(outlook)}"
     luck = [f"{outlook} That allows for the luck in picking a winner."] if outlook else []
-    return [lead, *luck, *ending]
+    return [lead, *_defend_blend(advice), *luck, *ending]
+
+
+def _defend_blend(advice: Advice) -> list[str]:
+    """A sentence on why the blend ranks first though another shows a better figure, or else an empty list."""
+    first = advice.ranking[0]
+    best = frontier(advice).get("most_accurate")
+    if first.algorithm != BLEND or best is None:
+        return []
+    lead = round((first.forecast.gap or 0) - (best.forecast.gap or 0), 1)
+    if lead <= 0 or not (best.rank == first.rank or advice.goal.is_panel):
+        return []
+    unseen = "later periods" if advice.goal.is_panel else "new rows"
+    return [f"{best.algorithm} tested {lead:.1f} points better, but a blend usually holds up better on {unseen}."]
 
 
 def members_text(members: Mapping[str, float]) -> str:

@@ -93,6 +93,10 @@ def test_a_siblings_trials_move_the_advice_and_every_face_says_so(base, customer
     assert {"dataset": "november", "algorithm": "knn", "points": rise_of_knn(advice)} in shown["learned"]
     sentence = f"Your trials on 'november', a table like this one, moved {advice.title('knn')} up"
     assert sum(note.startswith(f"{sentence} {rise_of_knn(advice):.1f} points") for note in shown["notes"]) == 1
+    assert 0 < min(entry.forecast.gap for entry in advice.ranking) <= min(e.forecast.gap for e in before.ranking)
+    report = metal("report", "december", kb=base.path).stdout  # it goes to another client
+    assert "Earlier trials on 1 table like this one" in report
+    assert "november" not in report
 
     consult(base, customers[3:], "december")
     base.forget("november")
