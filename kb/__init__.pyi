@@ -12,6 +12,7 @@ from .api import (
     load_model,
     race,
     rate,
+    refresh,
 )
 from .model import Model
 from .service.reader import Reader
@@ -19,6 +20,7 @@ from .types.advice import Advice, Entry, Forecast, Neighbour
 from .types.evaluation import Evaluation
 from .types.panel_forecast import PanelForecast
 from .types.races import Race
+from .types.refresh import Refresh
 
 __all__ = [
     "Advice",
@@ -31,6 +33,7 @@ __all__ = [
     "PanelForecast",
     "Race",
     "Reader",
+    "Refresh",
     "advise",
     "choose",
     "download",
@@ -43,4 +46,5 @@ __all__ = [
     "load_model",
     "race",
     "rate",
+    "refresh",
 ]

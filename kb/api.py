@@ -16,6 +16,7 @@ from kb.types.exchange import Exported, Imported, parse_hints
 from kb.types.panel_forecast import ForecastOptions, PanelForecast
 from kb.types.profiles import ProfileRequest
 from kb.types.races import Budget, Race
+from kb.types.refresh import Refresh
 from kb.types.request import ReadOptions
 from kb.types.runs import FIT_LIMITS, Limits
 from kb.types.table import Task
@@ -40,6 +41,7 @@ __all__ = [
     "load_model",
     "race",
     "rate",
+    "refresh",
 ]
 
 
@@ -235,8 +237,7 @@ def evaluate(
 
     `against` is another model, its file, or a column of `data`. `reading` takes the fields of `ReadOptions`.
     """
-    known = [field.name for field in fields(ReadOptions)]
-    options = ReadOptions(**{find_name(name, known, "argument"): value for name, value in reading.items()})
+    options = _read_options(reading)
     if isinstance(model, str | Path):
         model = load_model(model, trust=trust)
     knowledge_base = service.KnowledgeBase(kb) if save else None
@@ -284,6 +285,47 @@ def export(
     )
 
 
+def refresh(
+    model: str | Path,
+    data: object,
+    *,
+    budget: str | float | None = None,
+    onnx: bool = False,
+    accept_changes: bool = False,
+    trust: str | Iterable[str] = (),
+    jobs: int = 1,
+    scheduler: str | None = None,
+    time_limit: float = FIT_LIMITS.seconds,
+    memory_limit: float = FIT_LIMITS.memory / 1e9,
+    save: bool = True,
+    kb: str | Path | None = None,
+    **reading: Any,
+) -> Refresh:
+    """Train a model file again on its grown table, and replace it unless that is worse, as `metal refresh` does.
+
+    The result says whether it was `replaced`, and its first note why. With a `budget` it races again. `onnx` renews the
+    ONNX file of the same name, and `accept_changes` learns from rows that look spoiled. `reading` takes the fields of
+    `ReadOptions`. No knowledge base is created.
+    """
+    if not isinstance(model, str | Path):
+        raise MetalError("This refreshes a model's file.", "Give its path, or call the model's own refresh")
+    clock = None if budget is None else Budget.typed(budget)
+    options = _read_options(reading)
+    with service.Workers(Limits(time_limit, memory_limit * 1e9), jobs=jobs, scheduler=scheduler) as workers:
+        return service.refresh(
+            Path(model),
+            data,
+            workers,
+            Path(kb or service.default_path()).expanduser(),
+            options,
+            budget=clock,
+            onnx=onnx,
+            accept_changes=accept_changes,
+            trust=as_tuple(trust),
+            save=save,
+        )
+
+
 def download(model: str) -> Path:
     """The folder of a pretrained forecaster, such as "chronos_2", once it has been fetched from the Hugging Face Hub.
 
@@ -309,6 +351,11 @@ def _consultation(
     dataset = service.open_dataset(knowledge_base, *service.as_request(frame, target, **reading), whole=whole)
     preferences = _profile_request(profile, metric, prefer, trade, limit)
     return service.Consultation.open(knowledge_base, dataset, preferences, _refocusing(method, k))
+
+
+def _read_options(reading: dict[str, Any]) -> ReadOptions:
+    known = [field.name for field in fields(ReadOptions)]
+    return ReadOptions(**{find_name(name, known, "argument"): value for name, value in reading.items()})
 
 
 def _refocusing(method: str | None, k: int | None) -> dict[str, Any]:

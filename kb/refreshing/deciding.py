@@ -179,7 +179,10 @@ def _find_lack_of_news(live: Predictor, rows: Rows, is_new: np.ndarray, unseen: 
     growth = len(rows) - live.card.table_rows
     n_new = max(int(is_new.sum()), growth) if unseen is None or unseen.is_certain else growth
     if n_new <= 0 or not is_new.any():
-        return Note("The table has no new row with a known outcome.", level="fact")
+        cause = "The table has no new row with a known outcome."
+        if rows.n_open:
+            cause += f" Under the delay, those of its latest {counted(rows.n_open, 'row')} seem to be still open."
+        return Note(cause, level="fact")
     if unseen is None or n_new >= LEAST_JUDGED_ROWS:
         return None
     cause = f"The table has only {counted(n_new, 'new row')}, and it takes {LEAST_JUDGED_ROWS} to check a new model."

@@ -5,6 +5,7 @@ The challenger itself learns from all rows. So a stand-in of its recipe is train
 
 import numpy as np
 
+from kb.characteristics.copies import find_originals
 from kb.delivery.predictor import Predictor
 from kb.review.blocks import number_blocks, number_periods
 from kb.review.rivals import Rival, compare
@@ -40,8 +41,8 @@ def hold_out_new_rows(card: Card, rows: Rows, is_new: np.ndarray, after: float) 
     n_tested = max(len(new), len(rows) - card.table_rows) // 2
     n_tested = min(max(n_tested, LEAST_JUDGED_ROWS), len(rows) // PARTS)
     groups = rows.relation.groups
-    if groups is None:
-        return Fold(np.setdiff1d(np.arange(len(rows)), new[:n_tested]), new[:n_tested])
+    if groups is None:  # copies of a row stay together, as in a trial
+        groups = find_originals(rows.attributes, rows.labels)
     drawn, first, sizes = np.unique(groups[new], return_index=True, return_counts=True)
     order = np.argsort(first)
     is_drawn = np.isin(groups, drawn[order][np.cumsum(sizes[order]) - sizes[order] < n_tested])

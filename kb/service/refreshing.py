@@ -134,6 +134,7 @@ def _replace_files(
     if not file.exists() or file_state(file) != state:
         raise MetalError(f"{file} was changed during the refresh, so it is left as it is.", "Refresh it again")
     _write_like(file, previous_file, file.read_bytes())
+    copy_permissions(file, previous_file)  # or it would keep those of the one before it
     notes = [Note(f"The old model is kept as {previous_file}.", level="fact")]
     if onnx_content:
         _write_like(file, onnx_file, onnx_content)

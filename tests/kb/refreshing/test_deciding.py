@@ -118,6 +118,15 @@ def test_a_few_new_rows_wait_for_more_unless_they_follow_in_time():
     assert (result.replaced, result.verdict) == (True, "too_few")
 
 
+def test_the_new_model_and_its_stand_in_keep_to_the_delay():
+    model = delivered(rows_of("time", False), "result", "ridge", goal=replace(GOALS["time"], delay="5 days"))
+    decision = decide(model, grown("time", False))
+    assert (decision.result.card.delay, decision.result.card.split) == ("5 days", model.card.split)
+    times = decision.rows.relation.times
+    trained, tested = duel.hold_out_new_rows(model.card, decision.rows, times > model.card.last_time, -np.inf)
+    assert times[tested].min() - times[trained].max() == 5
+
+
 def test_labels_that_were_mixed_up_keep_the_model():
     table = grown("independent", True, lambda rows: rows.assign(result=np.roll(rows.result, 7)), n_rows=400)
     assert "no longer follow from the columns" in decide(live_model("independent", True), table).result.notes[0]
