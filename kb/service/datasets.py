@@ -33,7 +33,7 @@ _MAX_COUNT = 10**12
 _ARGUMENTS = (
     *("target", "name", "task", "ignore", "as_numeric", "as_symbolic", "as_text", "group", "time", "independent"),
     *("horizon", "positive", "profile", "metric", "prefer", "trade", "limit", "method", "save"),
-    *("weight", "exposure", "increasing", "decreasing", "gain", "cost", "quantile", "series", "every"),
+    *("weight", "exposure", "increasing", "decreasing", "gain", "cost", "quantile", "series", "every", "delay"),
 )
 
 
@@ -246,6 +246,7 @@ def as_request(
     quantile: float | None = None,
     series: str | Iterable[str] = (),
     every: str | None = None,
+    delay: str | float | None = None,
     **options: Any,
 ) -> tuple[DataRequest, object]:
     """A Python program's arguments as a request, and the frame if `data` is no path."""
@@ -263,6 +264,7 @@ def as_request(
     source = str(data) if is_path else "frame"
     target = None if target is None else str(target)
     typed = {"positive": positive, "horizon": horizon, "weight": weight, "exposure": exposure, "every": every}
+    typed["delay"] = delay
     texts: dict[str, Any] = {part: str(value) for part, value in typed.items() if value is not None}
     goal = Goal(
         "" if independent else group, time, gain=gain, cost=cost, quantile=quantile, series=_column_names(series)

@@ -65,7 +65,7 @@ def measure(
     task = dataset.rows.task
     if not dataset.record.goal.is_plain:
         cause = (
-            "The standard measurements take no weights, exposure, directions, worth or quantile, so that they compare."
+            "So that they compare, measurements take no weights, exposure, directions, worth, quantile or delay."
         )
         raise MetalError(cause, "Leave those out, or use metal try")
     dataset, assumptions = _settle_split(knowledge_base, dataset)

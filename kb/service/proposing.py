@@ -10,6 +10,7 @@ from kb.advice.cautions import is_skewed
 from kb.characteristics import statistics
 from kb.characteristics.relation import Candidate, group_candidates, time_candidates
 from kb.characteristics.sizes import likely_exposure, likely_weight
+from kb.service.delays import propose_delay
 from kb.service.goals import check_grows_with_exposure, is_rate_per, sum_class_weights, with_goal
 from kb.service.kept_reading import restrict_goal_to_columns
 from kb.service.knowledge_base import KnowledgeBase
@@ -64,6 +65,9 @@ def propose(knowledge_base: KnowledgeBase, dataset: Dataset, predecessor: Datase
             settled = with_goal(dataset, goal)
             goal = replace(goal, panel_series=settled.record.goal.panel_series)
             dataset = settled.asking_for(dataset.record.goal)
+    of_delay = propose_delay(dataset, goal)
+    if of_delay.delay:
+        goal = replace(goal, delay=of_delay.delay)
     profile = last.profile if last else None
     why_the_metric = ""
     if last is None or profile is None or _needs_another_metric(dataset, goal, last.goal, profile):
@@ -80,12 +84,12 @@ def propose(knowledge_base: KnowledgeBase, dataset: Dataset, predecessor: Datase
         profile=profile,
         goal=goal,
         why_the_metric=why_the_metric,
-        why_the_split=why_the_split,
+        why_the_split=f"{why_the_split} {of_delay.why}".strip(),
         time_columns=tuple(each.column for each in times),
         group_columns=tuple(each.column for each in groups),
         metric_of_use=_metric_for_gain_or_exposure(table).name,
         plain_metric=propose_metric(dataset, plain_goal)[0].name,
-        hints=tuple(_suggest_amount_columns(table, goal)),
+        hints=(*filter(None, [of_delay.hint]), *_suggest_amount_columns(table, goal)),
         is_kept=last is not None,
         kept_choice=_kept_choice(dataset, last),
         positive=positive_label(table, goal),
@@ -156,7 +160,7 @@ def settle_goal_and_profile(
     if proposal.kept_choice:
         dataset = replace(dataset, record=replace(dataset.record, chosen=proposal.kept_choice))
         notes.append(Note(f"Your choice of {proposal.kept_choice} stays, until you choose anew.", level="fact"))
-    hints = () if proposal.is_kept else proposal.hints
+    hints = tuple(hint for hint in proposal.hints if not proposal.is_kept or hint.setting == "delay")
     if has_split and has_metric and goal.is_plain and not hints:
         return dataset, profile, notes
     split = split_of(dataset.rows, goal)
@@ -182,6 +186,9 @@ def settle_goal_and_profile(
         column = proposal.group_columns[0]
         remedies.append(Remedy(f"If new rows will bring new values of {quoted(column)}, say so", "group", column))
     goal_note = Note(" ".join(filter(None, sentences)), *remedies, *hints, level="fact")
+    if goal.delay and (n_open := rows_of(dataset.rows, goal).n_open):
+        cause = f"Left out the latest {n_open / len(dataset.rows.labels):.0%} of the rows, whose outcome is still open."
+        notes.append(Note(cause, level="fact"))
     return dataset, profile, [goal_note, *notes]
 
 
@@ -230,9 +237,9 @@ def _propose_goal(
 
 
 def _is_split_open_again(dataset: Dataset, goal: Goal, last: DatasetRecord | None) -> bool:
-    """Whether the kept split was only proposed, and for other rows. Giving a horizon confirms a time order."""
+    """Whether the kept split was only proposed, and for other rows. A horizon or a delay confirms a time order."""
     has_changed = last is not None and last.fingerprint != dataset.record.fingerprint
-    return has_changed and goal.split == goal.proposed_split and not (goal.time and goal.horizon)
+    return has_changed and goal.split == goal.proposed_split and not (goal.time and (goal.horizon or goal.delay))
 
 
 def _restrict_to_table(goal: Goal, table: Table) -> Goal:

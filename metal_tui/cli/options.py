@@ -158,6 +158,7 @@ data_options = option_group(
     click.Option(["--group"], metavar="COL", help="Rows that share its value belong together; new rows have others."),
     click.Option(["--time"], metavar="COL", help="The rows follow in time by this column, and new rows come later."),
     click.Option(["--horizon"], metavar="SPAN", help="How far ahead, as in '3 months'. Default: a third of the span."),
+    click.Option(["--delay"], metavar="SPAN", help="An outcome is known only this long after its row. 0 drops it."),
     click.Option(["--series"], metavar="COL", multiple=True, help="Tells series apart. Repeatable. Default: proposed."),
     click.Option(["--every"], metavar="SPAN", help="The rows are single sales or events: add them up by this period."),
     click.Option(["--independent"], is_flag=True, help="Each row stands alone, whatever the columns suggest."),
