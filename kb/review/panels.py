@@ -13,7 +13,6 @@ from kb.review.reviewing import NOTHING_NEW, Review
 from kb.review.rivals import Rival, column_rival
 from kb.review.unseen import UnseenRows, mark_unseen_rows, note_rows_left_out
 from kb.steps.splitting import Relation
-from kb.trials.scoring import ScoredRows
 from kb.types.estimates import COVERAGE
 from kb.types.evaluation import Evaluation
 from kb.types.request import ReadOptions
@@ -29,7 +28,7 @@ def open_review(model: Predictor, data: object, options: ReadOptions) -> Review:
 
 
 class PanelReview(Review):
-    """The score is of all later periods. The verdict is on those that the backtests promised something for."""
+    """A forecaster on later periods. The verdict is on those that the backtests promised something for."""
 
     def __init__(self, model: Predictor, panel: PanelSummary, data: object, options: ReadOptions) -> None:
         super().__init__(model, data, options)
@@ -53,7 +52,7 @@ class PanelReview(Review):
             later = later.take(is_known)
             rival = None if against is None else self._forecast_by_rival(against, table, outcomes, later)
             result = (
-                self._score_periods(result, later, rival)
+                self._judge_periods(result, later, rival)
                 if is_known.any()
                 else replace(result, rows=0, verdict="too_few")
             )
@@ -125,6 +124,31 @@ class PanelReview(Review):
             unseen = replace(unseen, mask=unseen.mask[later.sources] | (later.sources == NO_ROW))
         return Rival(name, forecasts, "numbers", np.isfinite(forecasts), unseen=unseen)
 
+    def _judge_periods(self, result: Evaluation, later: LaterPeriods, rival: Rival | None) -> Evaluation:
+        """The result on all periods, or on the promised ones where the others would change the verdict.
+
+        If the promised ones are too few, the others can only acquit.
+        """
+        series, steps = self._panel.locate(later.rows)
+        is_promised = (series >= 0) & (steps <= self._panel.n_unfinished + self._panel.horizon)
+        if is_promised.all() or not result.is_on_new_rows:
+            return self._score_periods(result, later, rival)
+        promised = replace(result, rows=0, verdict="too_few")
+        if is_promised.any():
+            n_notes = len(self._notes)
+            promised = self._score_periods(result, later.take(is_promised), None)
+            del self._notes[n_notes:]
+        whole = self._score_periods(result, later, rival)
+        if promised.verdict == whole.verdict or (promised.verdict == "too_few" and whole.verdict != "worse"):
+            return whole
+        cause = "The promise is for known series within the horizon"
+        if promised.verdict == "too_few":
+            self._notes.append(Note(f"{cause}, which leaves {counted(promised.rows, 'row')} to judge.", level="fact"))
+            return replace(whole, verdict="too_few", proposed_rating=None)
+        overall = "" if whole.score is None else f" On all {whole.rows:,}, {self._metric.title} is {whole.score:.4g}."
+        self._notes.append(Note(f"{cause}, so the review is of those rows.{overall}"))
+        return replace(promised, against=whole.against)
+
     def _score_periods(self, result: Evaluation, later: LaterPeriods, rival: Rival | None) -> Evaluation:
         panel = self._panel
         series, steps = panel.locate(later.rows)
@@ -144,26 +168,4 @@ class PanelReview(Review):
             if is_naive
             else self._predict_baseline(scored, np.ones(len(scored)))
         )
-        is_promised = (series >= 0) & (steps <= panel.n_unfinished + panel.horizon)
-        if is_promised.all() or not result.is_on_new_rows:
-            return self._score(result, scored, baseline, rival, len(np.unique(steps)))
-        promised = self._score_quietly(result, scored, baseline, is_promised, len(np.unique(steps[is_promised])))
-        return self._limit_verdict(self._score(result, scored, baseline, rival, len(np.unique(steps))), promised)
-
-    def _score_quietly(
-        self, result: Evaluation, scored: ScoredRows, baseline: ScoredRows | None, chosen: np.ndarray, n_times: int
-    ) -> Evaluation:
-        """The result on the chosen rows alone, with no notes on it."""
-        n_notes = len(self._notes)
-        part = self._score(result, scored.take(chosen), baseline.take(chosen) if baseline else None, None, n_times)
-        del self._notes[n_notes:]
-        return part
-
-    def _limit_verdict(self, whole: Evaluation, promised: Evaluation) -> Evaluation:
-        """The whole result with the verdict on its `promised` rows. If those are too few, others can only acquit."""
-        if promised.verdict == whole.verdict or (promised.verdict == "too_few" and whole.verdict != "worse"):
-            return whole
-        cause = "The promise is for known series within the horizon, so the verdict is on those"
-        score = "" if promised.score is None else f", where {self._metric.title} is {promised.score:.4g}"
-        self._notes.append(Note(f"{cause}: {counted(promised.rows, 'row')}{score}.", level="fact"))
-        return replace(whole, verdict=promised.verdict, proposed_rating=promised.proposed_rating)
+        return self._score(result, scored, baseline, rival, len(np.unique(steps)))

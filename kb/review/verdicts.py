@@ -85,8 +85,23 @@ def decide_verdict(
     margin = later.plus(error).margin(CONFIDENCE) + _ROUNDING * abs(promised)
     if abs(gain) > margin:
         return "better" if gain > 0 else "worse"
+    if _has_error_multiplied(metric, score, promised, later, error):
+        return "worse"
     is_blind = later.margin(CONFIDENCE) > abs(lead) and later.error > error and not still_leads
     return "too_few" if is_blind else "holds"
+
+
+def _has_error_multiplied(metric: Metric, score: float, promised: float, later: Noise, error: float) -> bool:
+    """Whether an error, or what R² lacks, is clearly a multiple of the promised one.
+
+    The noise of an error grows with it, so on its own scale one that keeps growing would pass for noise.
+    """
+    now = abs(score - metric.perfect)
+    then = abs(promised - metric.perfect)
+    if not ((metric.is_loss or metric.is_relative_to_spread) and now > (1 + _ROUNDING) * then > 0):
+        return False
+    relative_noise = replace(later, error=later.error / now).plus(error / then)
+    return bool(np.log(now / then) > relative_noise.margin(CONFIDENCE))
 
 
 def leads_clearly(metric: Metric, lead: Jackknife) -> bool:

@@ -64,9 +64,7 @@ def measure(
     """
     task = dataset.rows.task
     if not dataset.record.goal.is_plain:
-        cause = (
-            "So that they compare, measurements take no weights, exposure, directions, worth, quantile or delay."
-        )
+        cause = "So that they compare, measurements take no weights, exposure, directions, worth, quantile or delay."
         raise MetalError(cause, "Leave those out, or use metal try")
     dataset, assumptions = _settle_split(knowledge_base, dataset)
     is_panel = dataset.record.goal.is_panel

@@ -203,6 +203,18 @@ def test_a_trend_earns_no_r2_in_a_review_as_on_the_card():
     assert review.verdict == "worse" and review.score < 0.3
 
 
+@pytest.mark.parametrize("metric", ["r2", "rmse"])
+def test_errors_that_keep_growing_do_not_pass_for_noise(metric):
+    random = np.random.RandomState(0)
+    days = np.sort(random.randint(900, size=2_700))
+    rows = pd.DataFrame(
+        {"day": pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D"), "x": random.normal(size=2_700)}
+    )
+    rows["y"] = 0.1 * days + 2 * rows.x + random.normal(size=2_700) + (np.maximum(days - 500, 0) / 200) ** 5
+    review = delivered(rows[days < 500], "y", "ridge", metric, Goal(time="day", horizon="30d")).evaluate(rows)
+    assert review.verdict == "worse"
+
+
 def test_the_rows_of_one_date_get_a_verdict_and_their_drift():
     random = np.random.RandomState(0)
     rows = pd.DataFrame({"month": np.repeat(pd.date_range("2023-01-01", periods=9, freq="MS"), 300)})

@@ -76,8 +76,9 @@ def test_a_review_names_what_it_leaves_out(model):
 def test_rows_beyond_the_horizon_break_no_promise(model):
     far = LATER.assign(when=LATER.when + 8 * WEEK, sales=3 * LATER.sales)
     evaluation = model.evaluate(pd.concat([LATER, far]))
-    assert evaluation.score > 5 * evaluation.promised and evaluation.verdict == "holds"
-    assert "the verdict is on those: 40 rows" in notes_of(evaluation)
+    within = model.evaluate(LATER)
+    assert (evaluation.verdict, evaluation.score, evaluation.range) == ("holds", within.score, within.range)
+    assert "On all 80, MASE is" in notes_of(evaluation)
     assert model.evaluate(far).verdict == "too_few"
 
 
