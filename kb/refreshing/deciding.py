@@ -162,16 +162,15 @@ def _observe(live: Predictor, grown: GrownTable, rows: Rows, is_new: np.ndarray)
         if is_new.any() and rows.cells.panel.n_unfinished:  # a period that is under way is low for a good reason
             table = table.take(table.split_values <= times.max())
         assert table.split_values is not None
-        return Observed(
-            table.attributes, table.labels, table.split_values, table.split_values > live.card.last_time, None
-        )
+        is_later = table.split_values > live.card.last_time
+        observed = Observed(table.attributes, table.labels, table.split_values, is_later, None)
+        return replace(observed, predictions=screening.find_recent_levels(live, observed))
     order = times
     if order is None:
         file_rows = grown.find_file_rows(rows.attributes)
         were_appended = np.count_nonzero(np.diff(is_new[np.argsort(file_rows)])) == 1
         order = file_rows if were_appended else np.arange(len(rows))
-    predictions = _predict_by_live(live, grown, rows) if rows.n_classes else None
-    return Observed(rows.attributes, rows.labels, order, is_new, predictions)
+    return Observed(rows.attributes, rows.labels, order, is_new, _predict_by_live(live, grown, rows))
 
 
 def _find_lack_of_news(live: Predictor, rows: Rows, is_new: np.ndarray, unseen: UnseenRows | None) -> Note | None:

@@ -1,4 +1,4 @@
-"""Signs that rows are spoiled: a changed unit, an emptied column, rows that are gone, and swapped labels.
+"""Signs that rows are spoiled: a changed unit, an emptied or stuck column, rows that are gone, and wrong outcomes.
 
 New rows are judged in batches, against earlier batches of the same length, so that the usual noise and the seasons
 raise no alarm.
@@ -9,6 +9,7 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from kb.delivery.histograms import Histogram
@@ -32,14 +33,31 @@ _LEAST_SWAP_SCORE = 3  # in standard errors
 _CLEAR_ORDER = 2  # likewise
 _OVERWHELMING_SHARE = 0.75
 _MOST_PAIRED_CLASSES = 20
+_STUCK_SHARE = 0.1  # of the other values that every earlier batch had
+_LEAST_EXPECTED_OTHERS = 10
+_NEGATED_SHARE = 0.9
+_NINES = [10.0**digits - 1 for digits in range(2, 10)]
+_MISSING_CODES = [*_NINES[1:], *np.negative(_NINES)]  # 99 is too often a real value
+_LEAST_CODED_ROWS = 3
+_MIXED_UP_SHARE = 0.5  # of the correlation that every earlier batch had
+_LEAST_MIX_UP_SCORE = 4  # in standard errors, which are too small for related rows
+_MOST_CORRELATION = 0.95  # Fisher's z makes too much of the steps beyond it
 
 
 @dataclass(frozen=True)
 class Fault:
-    """What is wrong with some rows, as a clause. Unless it `is_sure`, the world may really have changed so."""
+    """What is wrong with some rows, as a clause. Unless it `is_sure`, the world may really have changed so.
+
+    One that `may_last` is sure only if it passes.
+    """
 
     clause: str
     is_sure: bool
+    may_last: bool = False
+
+    @property
+    def may_be_real(self) -> bool:
+        return self.may_last or not self.is_sure
 
 
 def find_changed_sizes(
@@ -71,6 +89,64 @@ def find_emptied_columns(
     is_emptied = (new.isna().groupby(batches).mean() >= _EMPTY_SHARE) & was_filled
     names = is_emptied[is_emptied.any(axis=1)].idxmax(axis=1)
     return {batch: Fault(f"{quoted(name)} is empty", is_sure=False) for batch, name in names.items()}
+
+
+def find_stuck_values(
+    new: pd.Series, batches: np.ndarray, earlier: pd.Series, earlier_batches: np.ndarray, *, is_sure: bool
+) -> dict[int, Fault]:
+    """The batches in which a column that always varied has next to one value, as a default leaves it."""
+    usual = _measure_variety(earlier, earlier_batches).min()
+    is_telling = usual * new.groupby(batches).count() >= _LEAST_EXPECTED_OTHERS
+    is_stuck = is_telling & (_measure_variety(new, batches) <= _STUCK_SHARE * usual)
+    clause = f"{quoted(str(new.name))} hardly varies, as if it had not been filled in"
+    return dict.fromkeys(is_stuck.index[is_stuck], Fault(clause, is_sure, may_last=True))
+
+
+def find_missing_codes(new: pd.DataFrame, batches: np.ndarray, earlier: pd.DataFrame) -> dict[int, Fault]:
+    """By batch, a column of amounts that now holds a code such as -999, beyond all its earlier values."""
+    is_beyond = (new > earlier.max()) | (new < earlier.min())
+    is_code = is_beyond & new.isin(_MISSING_CODES)
+    n_codes = is_code.sum()
+    has_grown_past_it = 2 * n_codes < is_beyond.sum()
+    faults = {}
+    for name in new.columns[(n_codes >= _LEAST_CODED_ROWS) & ~has_grown_past_it]:
+        code = new[name][is_code[name]].mode()[0]
+        fault = Fault(f"{quoted(name)} holds {code:.0f}, as if that stood for a missing value", is_sure=True)
+        faults |= dict.fromkeys(np.unique(batches[is_code[name]]).tolist(), fault)
+    return faults
+
+
+def find_changed_sign(new: pd.Series, batches: np.ndarray, earlier: pd.Series) -> dict[int, Fault]:
+    """The batches in which an amount that never was negative is so nearly throughout."""
+    is_negated = ((new < 0).groupby(batches).mean() >= _NEGATED_SHARE) & (earlier.min() >= 0)
+    fault = Fault(f"{quoted(str(new.name))} is negative, which it never was", is_sure=True, may_last=True)
+    return dict.fromkeys(is_negated.index[is_negated], fault)
+
+
+def find_mixed_up_outcomes(
+    new: pd.DataFrame, batches: np.ndarray, earlier: pd.DataFrame, earlier_batches: np.ndarray, promised: float
+) -> dict[int, Fault]:
+    """The batches whose amounts have lost their order. Both frames hold the outcomes, and then what was expected.
+
+    A model flatters its own rows, so the earlier batches' correlation counts only up to the `promised` one.
+    """
+    usual = min(_correlate_ranks(earlier, earlier_batches).fillna(0).min(), promised, _MOST_CORRELATION)
+    found = _correlate_ranks(new, batches)
+    is_mixed_up = has_lost_correlation(found, usual, new.notna().all(axis=1).groupby(batches).sum())
+    return dict.fromkeys(found.index[is_mixed_up], describe_mixed_up(new.columns[0]))
+
+
+def has_lost_correlation(found: ArrayLike, usual: float, n_rows: ArrayLike) -> np.ndarray:
+    """Whether each correlation is a small part of the `usual` one, and clearly so by Fisher's z."""
+    found = np.clip(np.asarray(found), -_MOST_CORRELATION, _MOST_CORRELATION)
+    usual = min(usual, _MOST_CORRELATION)
+    scores = (np.arctanh(max(usual, 0)) - np.arctanh(found)) * np.sqrt(np.maximum(np.asarray(n_rows) - 3, 0))
+    return (usual > 0) & (found < _MIXED_UP_SHARE * usual) & (scores > _LEAST_MIX_UP_SCORE)
+
+
+def describe_mixed_up(target: str) -> Fault:
+    clause = f"{quoted(target)} no longer follows from the other columns, as if the rows had been mixed up"
+    return Fault(clause, is_sure=True, may_last=True)
 
 
 def find_thin_batches(
@@ -165,6 +241,17 @@ def _measure_spreads(amounts: pd.DataFrame, batches: np.ndarray) -> pd.DataFrame
     grouped = amounts.groupby(batches)
     spreads = grouped.quantile(_DECILES[-1]) - grouped.quantile(_DECILES[0])
     return spreads.where(spreads > 0)
+
+
+def _measure_variety(values: pd.Series, batches: np.ndarray) -> pd.Series:
+    """For each batch, the share of its known values that are not its commonest."""
+    grouped = values.groupby(batches)
+    return 1 - grouped.value_counts().groupby(level=0).max() / grouped.count()
+
+
+def _correlate_ranks(pairs: pd.DataFrame, batches: np.ndarray) -> pd.Series:
+    """For each batch, Spearman's correlation of the two columns; NaN where one does not vary."""
+    return pairs.groupby(batches).corr("spearman").iloc[::2, 1].droplevel(1)
 
 
 def _count_rows_per_time(times: np.ndarray, batches: np.ndarray) -> pd.Series:

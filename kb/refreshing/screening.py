@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,7 @@ from kb.refreshing.faults import Fault
 from kb.refreshing.grown_table import GrownTable
 from kb.trials.rows import Rows
 from kb.types.card import Card
+from kb.types.metrics import R2
 from solver.errors import Note, Remedy
 from solver.names import counted, listed, quoted
 
@@ -33,8 +35,10 @@ _LEAST_SHARE_OF_ROWS = 0.8  # of those that the model learned from; a rolling wi
 _MOST_LOST_IN_TIME = 0.4  # of the learned rows, as a rolling window of three periods does at each step
 _MOST_LOST = 0.1  # without times, only about a third of a loss shows
 _AMPLE_GROWTH = 1.25  # from which the new rows make up for those that are lost
+_MOST_ROUGHENING = 3  # the factor by which the usual step of a panel's series may have grown
 _MOST_BATCHES = 12
 _JOINED_BATCHES = 4
+_RECENT_TIMES = 12
 _LEAST_BATCH_ROWS = 30  # where rows have no time
 _MOST_EARLIER_BATCHES = 24  # in time order, unless they cover less than `_SEASONS_DAYS`
 _SEASONS_DAYS = 400
@@ -58,7 +62,8 @@ class Observed:
     """The table's rows, before any mending. Each array has a place for each row.
 
     `order` is a row's time, or else its place in some order. The live model may have learned from all that are not
-    `is_new`. `predictions` are its own, of shape (rows, classes), where the target has classes.
+    `is_new`. `predictions` are its own, of shape (rows,) or (rows, classes). For a panel they are each series'
+    recent level, since a forecaster predicts no earlier rows.
     """
 
     attributes: pd.DataFrame
@@ -109,6 +114,8 @@ def find_changed_past(
             return _object("Throughout the table", fault)
     if swapped := _find_swaps(live, observed, is_earlier if has_earlier else ~is_earlier):
         return _object("Throughout the table", swapped[0])
+    if has_earlier and _is_past_mixed_up(live, observed, rows, is_earlier):
+        return _object("Throughout the table", faults.describe_mixed_up(card.target))
     n_lost = card.table_rows - int(is_learned.sum())
     most_lost = _MOST_LOST if card.last_time is None else _MOST_LOST_IN_TIME
     if is_certain and n_lost > most_lost * card.table_rows and len(rows) < _AMPLE_GROWTH * card.table_rows:
@@ -136,6 +143,17 @@ def mark_spans(times: np.ndarray | None, spans: Iterable[Span]) -> np.ndarray:
     return is_within
 
 
+def find_recent_levels(live: Predictor, observed: Observed) -> np.ndarray | None:
+    """For each row of a panel, its series' median at the latest earlier times; None for a single series."""
+    is_earlier = _mark_earlier(observed, live.card)
+    if not (live.card.series and is_earlier.any()):
+        return None
+    is_recent = is_earlier & (observed.order >= np.unique(observed.order[is_earlier])[-_RECENT_TIMES:][0])
+    recent = pd.Series(np.where(is_recent, observed.labels, np.nan), observed.attributes.index)
+    series = [observed.attributes[name] for name in live.card.series]
+    return recent.groupby(series, observed=True).transform("median").to_numpy()
+
+
 def _mark_earlier(observed: Observed, card: Card) -> np.ndarray:
     return ~observed.is_new & ~mark_spans(observed.order, card.left_out_times)
 
@@ -160,17 +178,29 @@ def _find_restatements(live: Predictor, rows: Rows) -> Iterator[Fault]:
     return filter(None, found)
 
 
+def _is_past_mixed_up(live: Predictor, observed: Observed, rows: Rows, is_earlier: np.ndarray) -> bool:
+    """Whether the amounts that the model learned are now in other rows, as when a column is sorted by itself."""
+    if live.panel and rows.cells:
+        then, now = (pd.Series(panel.naive_errors).median() for panel in (live.panel, rows.cells.panel))
+        return bool(now > _MOST_ROUGHENING * then)
+    if rows.n_classes or observed.predictions is None:
+        return False
+    found = pd.Series(observed.labels[is_earlier]).corr(pd.Series(observed.predictions[is_earlier]))
+    return bool(faults.has_lost_correlation(found, _promised_correlation(live.card), is_earlier.sum()))
+
+
 def _screen_unordered(live: Predictor, observed: Observed) -> Screening:
     """Rows without a time cannot be left out with any certainty, so a sure fault stops each refresh."""
     batches, found = _find_faults(live, observed, observed.is_new, ~observed.is_new)
     where = "In the new rows"
-    if sure := [fault for fault in found.values() if fault.is_sure]:
-        return Screening(_object(where, sure[0]))
-    if 2 * len(found) <= batches.max():
+    sure = [fault for fault in found.values() if fault.is_sure]
+    is_common = 2 * len(found) > batches.max()
+    if not (sure or is_common):
         return Screening()
-    fault = found[max(found)]
+    fault = sure[0] if sure else found[max(found)]
     has_doubled = len(observed.labels) >= _LASTING_GROWTH * live.card.table_rows
-    return Screening(notes=(_note_lasting(where, fault),)) if has_doubled else Screening(_object(where, fault))
+    has_lasted = is_common and has_doubled and all(each.may_be_real for each in sure)
+    return Screening(notes=(_note_lasting(where, fault),)) if has_lasted else Screening(_object(where, fault))
 
 
 def _screen_in_time(live: Predictor, observed: Observed, is_earlier: np.ndarray) -> Screening:
@@ -188,7 +218,7 @@ def _screen_in_time(live: Predictor, observed: Observed, is_earlier: np.ndarray)
         if end + reach < last:
             if sure:
                 spoiled[_find_span(times[(start - reach <= batches) & (batches <= end + reach)])] = sure[0]
-        elif sure or not _has_lasted(changed, card):
+        elif not (_has_lasted(changed, card) and all(fault.may_be_real for fault in sure)):
             return Screening(_object(where, sure[0] if sure else found[end]))
         else:
             notes.append(_note_lasting(where, found[end]))
@@ -215,24 +245,68 @@ def _find_faults(
     batches = ranks * n_batches // len(distinct)
     earlier, earlier_batches = _cut_earlier_rows(observed, is_earlier, len(distinct) // n_batches, card)
 
-    amounts = observed.attributes[_list_amount_columns(live, observed.attributes)]
-    if card.task == "regression" and card.predicts != "date":
-        amounts = amounts.assign(**{card.target: observed.labels})
     columns = observed.attributes[[name for name in card.columns if name in observed.attributes]]
     found = faults.find_emptied_columns(columns[is_judged], batches, columns.iloc[earlier], earlier_batches)
     if in_time:
         least_rows = 1 if live.panel and not card.every else _LEAST_ROWS_PER_TIME
         times = observed.order
         found |= faults.find_thin_batches(times[is_judged], batches, times[earlier], earlier_batches, least_rows)
-    found |= faults.find_changed_sizes(amounts[is_judged], batches, amounts.iloc[earlier], earlier_batches)
+    found |= _find_changed_values(live, observed, is_judged, batches, earlier, earlier_batches)
     has_sure = any(fault.is_sure for fault in found.values())
     if not has_sure and len(distinct) > n_batches > 1:  # a smaller change shows only in longer batches
         n_long = math.ceil(n_batches / _JOINED_BATCHES)
         earlier, earlier_batches = _cut_earlier_rows(observed, is_earlier, len(distinct) // n_long, card)
         long_batches = batches * n_long // n_batches
-        in_long = faults.find_changed_sizes(amounts[is_judged], long_batches, amounts.iloc[earlier], earlier_batches)
+        in_long = _find_changed_values(live, observed, is_judged, long_batches, earlier, earlier_batches)
         found |= {batch: fault for batch in range(n_batches) if (fault := in_long.get(batch * n_long // n_batches))}
+    amounts = _list_amounts(live, observed)
+    found |= faults.find_missing_codes(amounts[is_judged], batches, amounts[is_earlier])
+    if card.target in amounts:
+        found |= faults.find_changed_sign(amounts[card.target][is_judged], batches, amounts[card.target][is_earlier])
     return batches, found | _find_swaps(live, observed, is_judged, batches)
+
+
+def _find_changed_values(
+    live: Predictor,
+    observed: Observed,
+    is_judged: np.ndarray,
+    batches: np.ndarray,
+    earlier: np.ndarray,
+    earlier_batches: np.ndarray,
+) -> dict[int, Fault]:
+    """By batch, the gravest fault in the size, the variety or the order of the amounts and the outcomes."""
+    card = live.card
+
+    def compared(values: pd.DataFrame | pd.Series) -> tuple:
+        return values[is_judged], batches, values.iloc[earlier], earlier_batches
+
+    amounts = _list_amounts(live, observed)
+    outcomes = pd.Series(observed.labels, name=card.target)
+    found = [faults.find_changed_sizes(*compared(amounts))]
+    # All shops of a panel may be shut for a day, which is no fault.
+    found.append(faults.find_stuck_values(*compared(outcomes), is_sure=not live.panel))
+    if card.task == "regression" and observed.predictions is not None:
+        pairs = pd.concat([outcomes, pd.Series(observed.predictions)], axis=1)
+        found.append(faults.find_mixed_up_outcomes(*compared(pairs), 1 if live.panel else _promised_correlation(card)))
+    for name in amounts.columns.drop(card.target, errors="ignore"):
+        found.append(faults.find_stuck_values(*compared(amounts[name]), is_sure=False))
+    gravest: dict[int, Fault] = {}
+    for batch, fault in chain.from_iterable(each.items() for each in found):
+        if batch not in gravest or fault.is_sure > gravest[batch].is_sure:
+            gravest[batch] = fault
+    return gravest
+
+
+def _list_amounts(live: Predictor, observed: Observed) -> pd.DataFrame:
+    """The columns that can have a unit, with the target if it is one."""
+    card = live.card
+    amounts = observed.attributes[_list_amount_columns(live, observed.attributes)]
+    is_amount = card.task == "regression" and card.predicts != "date"
+    return amounts.assign(**{card.target: observed.labels}) if is_amount else amounts
+
+
+def _promised_correlation(card: Card) -> float:
+    return math.sqrt(max(card.scores.get(R2.key, 0), 0))
 
 
 def _cut_earlier_rows(
@@ -254,7 +328,7 @@ def _find_swaps(
     live: Predictor, observed: Observed, is_judged: np.ndarray, batches: np.ndarray | None = None
 ) -> dict[int, Fault]:
     """By batch, the fault of swapped labels. Without `batches`, the judged rows are all in batch 0."""
-    if observed.predictions is None:
+    if observed.predictions is None or live.card.task == "regression":
         return {}
     batches = np.zeros(int(is_judged.sum()), dtype=int) if batches is None else batches
     classes = live.reading.target.levels

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from kb.refreshing.screening import Observed, screen_new_rows
+from kb.refreshing.screening import Observed, find_recent_levels, screen_new_rows
 from kb.types.request import Goal
 from solver.errors import MetalError
 from tests.benchmarks.forecast_panels import list_panels
@@ -60,7 +60,7 @@ def screen_steps(rows, target, goal, algorithm):
     ends = distinct[::-length][: min(N_STEPS, len(distinct) // 2) + 1][::-1]
     first_rows = np.flatnonzero(table.has_target)[table.attributes.index[table.split_values <= ends[0]]]
     first = delivered(rows.iloc[first_rows], target, algorithm, goal=goal).predictor
-    predictions = first.predict(table.attributes[list(first.card.columns)]) if table.class_counts else None
+    predictions = first.predict(table.attributes[list(first.card.columns)]) if not first.panel else None
     for step in range(1, len(ends)):
         live = replace(first, card=replace(first.card, last_time=ends[step - 1]))
         is_known = table.split_values <= ends[step]
@@ -73,9 +73,14 @@ def screen_steps(rows, target, goal, algorithm):
             is_new,
             None if predictions is None else predictions[is_known],
         )
+        if first.panel:
+            observed = replace(observed, predictions=find_recent_levels(live, observed))
         versions = {"honest": known.labels}
         if step % SPOILED_EVERY == 0 and not table.class_counts:
             versions |= {f"target x {factor}": np.where(is_new, factor, 1) * known.labels for factor in FACTORS}
+            mixed_up = known.labels.copy()
+            mixed_up[is_new] = np.random.RandomState(0).permutation(mixed_up[is_new])
+            versions |= {"target mixed up": mixed_up, "target 0": np.where(is_new, 0, known.labels)}
         if step % SPOILED_EVERY == 0 and len(table.class_counts) == 2:
             versions["labels swapped"] = np.where(is_new, 1 - known.labels, known.labels)
         for name, labels in versions.items():
