@@ -74,6 +74,7 @@ def test_each_python_function_lists_all_its_arguments():
         "fit": consulting,
         "forecast": consulting,
         "evaluate": reading,
+        "refresh": reading,
     }
     functions = {f"kb.{name}": getattr(kb, name) for name in kb.__all__ if name.islower()}
     functions |= {"solver.rank": solver.rank, "metal_tui.report.write_report": write_report}

@@ -138,7 +138,9 @@ class CheckedRows:
             f"{split.ahead}{' and the delay' if split.delay else ''} after {last}, where training ended. "
             "The model was not tested that far ahead."
         )
-        return Note(cause, "Trust those predictions less, or fit again with later rows or a longer horizon")
+        return Note(
+            cause, "Trust those predictions less, refresh the model with later rows, or fit it with a longer horizon"
+        )
 
     def _exposure_note(self) -> Note:
         rows = counted(self._n_negative_exposures, "row")

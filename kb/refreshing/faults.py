@@ -108,7 +108,7 @@ def find_missing_codes(new: pd.DataFrame, batches: np.ndarray, earlier: pd.DataF
     is_code = is_beyond & new.isin(_MISSING_CODES)
     n_codes = is_code.sum()
     has_grown_past_it = 2 * n_codes < is_beyond.sum()
-    faults = {}
+    faults: dict[int, Fault] = {}
     for name in new.columns[(n_codes >= _LEAST_CODED_ROWS) & ~has_grown_past_it]:
         code = new[name][is_code[name]].mode()[0]
         fault = Fault(f"{quoted(name)} holds {code:.0f}, as if that stood for a missing value", is_sure=True)

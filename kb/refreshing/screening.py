@@ -6,9 +6,9 @@ real stops it only until it has passed or has lasted.
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,7 @@ from kb.types.metrics import R2
 from solver.errors import Note, Remedy
 from solver.names import counted, listed, quoted
 
+_Values = TypeVar("_Values", pd.Series, pd.DataFrame)
 Span = tuple[float, float]  # a first and a last time
 
 ACCEPT = Remedy("If the change is real, accept it", "accept_changes", True)
@@ -245,12 +246,11 @@ def _find_faults(
     batches = ranks * n_batches // len(distinct)
     earlier, earlier_batches = _cut_earlier_rows(observed, is_earlier, len(distinct) // n_batches, card)
 
-    columns = observed.attributes[[name for name in card.columns if name in observed.attributes]]
-    found = faults.find_emptied_columns(columns[is_judged], batches, columns.iloc[earlier], earlier_batches)
+    found = {}
     if in_time:
         least_rows = 1 if live.panel and not card.every else _LEAST_ROWS_PER_TIME
         times = observed.order
-        found |= faults.find_thin_batches(times[is_judged], batches, times[earlier], earlier_batches, least_rows)
+        found = faults.find_thin_batches(times[is_judged], batches, times[earlier], earlier_batches, least_rows)
     found |= _find_changed_values(live, observed, is_judged, batches, earlier, earlier_batches)
     has_sure = any(fault.is_sure for fault in found.values())
     if not has_sure and len(distinct) > n_batches > 1:  # a smaller change shows only in longer batches
@@ -274,27 +274,28 @@ def _find_changed_values(
     earlier: np.ndarray,
     earlier_batches: np.ndarray,
 ) -> dict[int, Fault]:
-    """By batch, the gravest fault in the size, the variety or the order of the amounts and the outcomes."""
+    """By batch, the gravest fault in the values of the columns and the outcomes."""
     card = live.card
 
-    def compared(values: pd.DataFrame | pd.Series) -> tuple:
+    def compared(values: _Values) -> tuple[_Values, np.ndarray, _Values, np.ndarray]:
         return values[is_judged], batches, values.iloc[earlier], earlier_batches
 
     amounts = _list_amounts(live, observed)
     outcomes = pd.Series(observed.labels, name=card.target)
-    found = [faults.find_changed_sizes(*compared(amounts))]
+    columns = observed.attributes[[name for name in card.columns if name in observed.attributes]]
+    found = faults.find_emptied_columns(*compared(columns))
+    for name in amounts.columns.drop(card.target, errors="ignore"):
+        found = faults.find_stuck_values(*compared(amounts[name]), is_sure=False) | found
+    found |= faults.find_changed_sizes(*compared(amounts))
     # All shops of a panel may be shut for a day, which is no fault.
-    found.append(faults.find_stuck_values(*compared(outcomes), is_sure=not live.panel))
+    found |= faults.find_stuck_values(*compared(outcomes), is_sure=not live.panel)
     if card.task == "regression" and observed.predictions is not None:
         pairs = pd.concat([outcomes, pd.Series(observed.predictions)], axis=1)
-        found.append(faults.find_mixed_up_outcomes(*compared(pairs), 1 if live.panel else _promised_correlation(card)))
-    for name in amounts.columns.drop(card.target, errors="ignore"):
-        found.append(faults.find_stuck_values(*compared(amounts[name]), is_sure=False))
-    gravest: dict[int, Fault] = {}
-    for batch, fault in chain.from_iterable(each.items() for each in found):
-        if batch not in gravest or fault.is_sure > gravest[batch].is_sure:
-            gravest[batch] = fault
-    return gravest
+        promised = 1 if live.panel else _promised_correlation(card)
+        for batch, fault in faults.find_mixed_up_outcomes(*compared(pairs), promised).items():
+            cause = found.get(batch, fault)  # a spoiled column has the same effect
+            found[batch] = cause if cause.is_sure else replace(fault, clause=cause.clause)
+    return found
 
 
 def _list_amounts(live: Predictor, observed: Observed) -> pd.DataFrame:

@@ -64,6 +64,7 @@ SPOILS = {
     "target": (False, lambda rows: rows.assign(result=rows.result / 100), "'result' is about 1/"),
     "labels": (True, swap, "'ill' and 'well' seem to be swapped"),
     "emptied": (True, lambda rows: rows.assign(dose=np.nan), "'dose'"),
+    "mixed up": (False, lambda rows: rows.assign(result=np.roll(rows.result, 70)), "'result' no longer follows"),
 }
 
 
@@ -95,6 +96,35 @@ def test_spoiled_rows_keep_the_model_and_are_named_whether_they_are_new_or_all(k
     for table in (grown(kind, classes, change), change(grown(kind, classes))):
         result = decide(live_model(kind, classes), table).result
         assert not result.replaced and words in result.notes[0] and result.card == live_model(kind, classes).card
+
+
+@pytest.mark.parametrize(
+    ("kind", "classes", "change", "words"),
+    [
+        ("independent", False, lambda rows: rows.assign(result=0), "'result' hardly varies"),
+        ("independent", True, lambda rows: rows.assign(result="well"), "'result' hardly varies"),
+        ("time", False, lambda rows: rows.assign(dose=0), "'dose' hardly varies"),
+        ("independent", True, lambda rows: rows.assign(dose=rows.dose.where(rows.index % 40 > 0, -999)), "holds -999"),
+        ("time", False, lambda rows: rows.assign(result=np.roll(rows.result, 70)), "'result' no longer follows"),
+    ],
+)
+def test_new_values_that_were_not_measured_keep_the_model(kind, classes, change, words):
+    result = decide(live_model(kind, classes), grown(kind, classes, change)).result
+    assert not result.replaced and words in result.notes[0]
+
+
+def test_a_panels_values_in_the_wrong_series_or_with_the_wrong_sign_keep_the_model():
+    sales = pd.concat(SALES.assign(shop=SALES.shop + str(copy), sales=SALES.sales * 2**copy) for copy in range(4))
+    goal = Goal(time="when", horizon="3 months", panel_series=("shop",))
+    model = delivered(sales[sales.when < MONTHS[36]], "sales", "last_season", "mase", goal)
+    table = sales[sales.when <= MONTHS[36]]
+    is_new = table.when == MONTHS[36]
+    for values, words in [
+        (np.where(is_new, table.sales[::-1], table.sales), "In the rows of 2023-01-01, 'sales' no longer follows"),
+        (np.random.RandomState(0).permutation(table.sales), "Throughout the table"),
+        (np.where(is_new, -1, 1) * table.sales, "'sales' is negative"),
+    ]:
+        assert words in decide(model, table.assign(sales=values)).result.notes[0]
 
 
 def test_a_table_that_has_lost_rows_or_gained_none_keeps_the_model():
