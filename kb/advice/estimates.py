@@ -13,12 +13,12 @@ _LEAST_LEAD = 0.005  # in quality: half a point, which nobody would build a mode
 
 
 def estimate_of(taken: Measurement, others: Iterable[Measurement], metric: Metric) -> Estimate | None:
-    """Its score less its luck against the others that were tried, with a range; None if it has no score."""
+    """Its score less its selection bias against the others that were tried, with a range; None if it has no score."""
     if (score := taken.scores.get(metric.key)) is None:
         return None
     alike = (other for other in others if other.algorithm != taken.algorithm and other.rows == taken.rows)
     rivals = [other.scores[metric.key] for other in alike if metric.key in other.scores]
-    flattery = metric.sign * _luck(score, rivals, metric)
+    flattery = metric.sign * _find_selection_bias(score, rivals, metric)
     low, centre, high = score.outlook or (score.value - score.margin, score.value, score.value + score.margin)
     lead = metric.sign * (metric.bounded(score.value - flattery) - score.baseline)
     least_lead = _LEAST_LEAD * (score.baseline if metric.is_loss else metric.perfect)
@@ -33,7 +33,7 @@ def estimate_of(taken: Measurement, others: Iterable[Measurement], metric: Metri
     )
 
 
-def _luck(score: Score, rivals: list[Score], metric: Metric) -> float:
+def _find_selection_bias(score: Score, rivals: list[Score], metric: Metric) -> float:
     """By how much its score flatters it, since the best of many owes something to the rows that tested it.
 
     The blocks are drawn again with replacement. Each time, the best on those drawn is judged on the others. As far as

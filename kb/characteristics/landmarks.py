@@ -22,7 +22,7 @@ def landmark_measures(sample: Sample) -> dict[str, float]:
     rows = len(sample.labels)
     parts, tested = next((scheme[1:] for scheme in _SCHEMES if rows <= scheme[0]), _LARGE_SCHEME)
     part_of = np.arange(rows) % parts  # the rows are shuffled already
-    answers = defaultdict(list)
+    predictions = defaultdict(list)
     shapes = []
     for part in range(tested):
         train = part_of != part
@@ -32,13 +32,13 @@ def landmark_measures(sample: Sample) -> dict[str, float]:
         )
         with sklearn.config_context(skip_parameter_validation=True):
             trees = tiny_models.grow_extra_trees(split, len(split.train))
-            for name, answer in _predict(split, trees).items():
-                answers[name].append(answer)
+            for name, prediction in _predict(split, trees).items():
+                predictions[name].append(prediction)
         shapes += [_shape(tree) for tree in trees]
 
     tested_rows = np.concatenate([np.flatnonzero(part_of == part) for part in range(tested)])
-    pooled = {name: np.vstack(pieces) for name, pieces in answers.items()}
-    scores = {name: _score(sample, tested_rows, answer) for name, answer in pooled.items()}
+    pooled = {name: np.vstack(pieces) for name, pieces in predictions.items()}
+    scores = {name: _score(sample, tested_rows, prediction) for name, prediction in pooled.items()}
     on_a_quarter = scores.pop("quarter")
     flexible = max(scores[name] for name in ("extra_trees", "boosting", "kernel", "10nn"))
     measures = {f"landmark_{name}": score for name, score in scores.items()}
@@ -58,7 +58,7 @@ def landmark_measures(sample: Sample) -> dict[str, float]:
 
 
 def _predict(split: TrainTestArrays, trees: list) -> dict[str, np.ndarray]:
-    answers = {
+    predictions = {
         "shallow_tree": tiny_models.single_tree(split, max_depth=3),
         "tree": tiny_models.single_tree(split, min_samples_leaf=5, max_depth=20),
         "extra_trees": tiny_models.vote(trees, split),
@@ -71,15 +71,15 @@ def _predict(split: TrainTestArrays, trees: list) -> dict[str, np.ndarray]:
         "10nn": tiny_models.nearest(split, 10),
     }
     if split.classifies:
-        answers["naive_bayes"] = tiny_models.gaussian(split, independent=True)
-        answers["quadratic"] = tiny_models.gaussian(split, independent=False)
-    return answers
+        predictions["naive_bayes"] = tiny_models.gaussian(split, independent=True)
+        predictions["quadratic"] = tiny_models.gaussian(split, independent=False)
+    return predictions
 
 
-def _score(sample: Sample, rows: np.ndarray, answers: np.ndarray) -> float:
+def _score(sample: Sample, rows: np.ndarray, predictions: np.ndarray) -> float:
     if sample.classifies:
-        return accuracy_score(sample.labels[rows], answers.argmax(axis=1))
-    return max(r2_score(sample.labels[rows], answers[:, 0]), -1.0)
+        return accuracy_score(sample.labels[rows], predictions.argmax(axis=1))
+    return max(r2_score(sample.labels[rows], predictions[:, 0]), -1.0)
 
 
 def _shape(tree: ExtraTreeRegressor) -> tuple[float, float]:

@@ -101,7 +101,7 @@ def _chosen_columns(table: Table) -> list[ColumnReading]:
         return columns
     order = np.random.RandomState(0).permutation(len(columns))
     chances = _chances_of_no_link(table, columns)
-    # Among thousands of columns some look good by luck, and choosing those would flatter the landmarks.
+    # Among thousands of columns some look good by chance, and choosing those would flatter the landmarks.
     clear = np.argsort(chances, kind="stable")[: min((chances < 0.01 / len(columns)).sum(), _ENCODED_COLUMNS // 2)]
     order = np.concatenate([clear, order[~np.isin(order, clear)]])
     return [columns[at] for at in np.sort(order[np.cumsum(widths[order]) <= _ENCODED_COLUMNS])]

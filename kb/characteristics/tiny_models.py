@@ -1,4 +1,4 @@
-"""The landmark models. Each answers with a row of class shares, or one number, for every test row.
+"""The landmark models. Each predicts a row of class shares, or one number, for every test row.
 
 The trees are scikit-learn's. Its other estimators take 1.4 to 11 times as long on so few rows, or fail on a small
 class.
@@ -59,13 +59,13 @@ def boosting(split: TrainTestArrays) -> np.ndarray:
     random = np.random.RandomState(0)
     start = split.responses.mean(axis=0)
     residuals = split.responses - start
-    answers = np.tile(start, (len(test), 1))
+    predictions = np.tile(start, (len(test), 1))
     for _ in range(16):
         tree = DecisionTreeRegressor(max_depth=4, min_samples_leaf=5, max_features=0.4, random_state=random)
         tree.fit(train, residuals, check_input=False)
         residuals = residuals - 0.25 * _predict(tree, train)
-        answers += 0.25 * _predict(tree, test)
-    return answers
+        predictions += 0.25 * _predict(tree, test)
+    return predictions
 
 
 def linear(split: TrainTestArrays) -> np.ndarray:
@@ -123,7 +123,7 @@ def gaussian(split: TrainTestArrays, *, independent: bool) -> np.ndarray:
 
 
 def _linear_model(train: np.ndarray, test: np.ndarray, split: TrainTestArrays, penalty: float) -> np.ndarray:
-    """Ridge regression. For classes, a linear discriminant on its answers, which undoes masking."""
+    """Ridge regression. For classes, a linear discriminant on its predictions, which undoes masking."""
     centre = train.mean(axis=0)
     mean = split.responses.mean(axis=0)
     train = train - centre

@@ -41,7 +41,7 @@ def on_common_scale(rows: list[ImportLine], task_of: Mapping[str, str], is_expor
         notes.append(
             Note(
                 "Errors have no common scale, so accuracy is the best error over the error, within each dataset. "
-                "If they are shares of wrong answers, name the column error_rate."
+                "If they are shares of wrong predictions, name the column error_rate."
             )
         )
     return notes

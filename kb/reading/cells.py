@@ -43,7 +43,7 @@ class DistinctCells:
         return self.among(MISSING_WORDS + PLACEHOLDERS)
 
     def strays(self, values: np.ndarray) -> np.ndarray:
-        """Those that gave no number or date in `values`, though they are neither gaps nor infinities."""
+        """Those that gave no number or date in `values`, though they are neither missing nor infinities."""
         return np.isnan(values) & ~self.valueless & ~self.among(INFINITIES)
 
     def count(self, chosen: np.ndarray) -> int:

@@ -120,7 +120,7 @@ def _quantity_or_text(column: DistinctCells, parsed: Quantity, insist: bool) -> 
     if n_words and not (insist or are_slips):
         remark = Note(
             f"mostly {kind}s, but read as text because of cells like {quoted(column.first(words)[1])}.",
-            Remedy("To make those gaps, use it as numeric", "as_numeric"),
+            Remedy("To take those as missing, use it as numeric", "as_numeric"),
         )
         return Text(column, remarks=(remark,) if n_read > n_words else ())
     remarks = parsed.remarks

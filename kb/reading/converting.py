@@ -146,7 +146,7 @@ class NewColumn:
             cause = f"{name} is empty in every row, so no prediction takes it into account. {effect}."
             return [Note(cause, "Fill it in, or fit a model without it", level="warning")]
         if n_missing and not self.trained.has_gaps:
-            return [Note(f"{name} has {counted(n_missing, 'gap')}, and had none in training. {effect}.")]
+            return [Note(f"{name} has {counted(n_missing, 'missing value')}, and had none in training. {effect}.")]
         return []
 
     def _about(self, cause: str, cells: _Tally) -> Note:

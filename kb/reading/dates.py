@@ -171,8 +171,8 @@ def _first_year(years: np.ndarray) -> int:
     """Where sorted years start that were read as 1969 to 2068. If some lie far ahead, it is after their widest gap."""
     if years[-1] <= _LATEST_START:
         return int(years[0])
-    gaps = np.diff(years, prepend=years[-1] - CENTURY)
-    start = int(years[gaps.argmax()])
+    jumps = np.diff(years, prepend=years[-1] - CENTURY)
+    start = int(years[jumps.argmax()])
     return start if start == years[0] <= _LATEST_START else start - CENTURY
 
 

@@ -33,7 +33,7 @@ _QUESTIONS = {
     ),
     "date": ("the day or the month first", Remedy("Say whether the order is dmy or mdy", "date_order")),
 }
-_USUAL_GAPS = [spelled for word in MISSING_WORDS for spelled in (word, word.upper())]
+_USUAL_MISSING = [spelled for word in MISSING_WORDS for spelled in (word, word.upper())]
 
 
 class Doubt(NamedTuple):
@@ -59,7 +59,7 @@ class Quantity:
     remarks: tuple[Note, ...] = ()
     doubt: Doubt | None = None
     unsure: bool = False
-    strays: int = 0  # cells that were neither values nor gaps
+    strays: int = 0  # cells that were neither values nor missing
 
     @property
     def amounts(self) -> np.ndarray:
@@ -68,8 +68,8 @@ class Quantity:
 
     @property
     def known_amounts(self) -> np.ndarray:
-        gaps = np.isnan(self.values)
-        return self.amounts[~gaps] if gaps.any() else self.amounts
+        is_missing = np.isnan(self.values)
+        return self.amounts[~is_missing] if is_missing.any() else self.amounts
 
 
 def finite(numbers: np.ndarray) -> np.ndarray:
@@ -99,7 +99,7 @@ def plain_numbers(cells: pa.ChunkedArray, decimal: str | None = ".") -> np.ndarr
     if decimal != "." and pc.any(pc.match_substring(cells, ".")).as_py():
         return None
     # Looking for gap words takes as long as the cast, so it waits until that fails.
-    for prepare in (lambda some: some, lambda some: pc.if_else(pc.is_in(some, pa.array(_USUAL_GAPS)), None, some)):
+    for prepare in (lambda some: some, lambda some: pc.if_else(pc.is_in(some, pa.array(_USUAL_MISSING)), None, some)):
         with suppress(pa.ArrowInvalid):
             prepare(cells[:50]).cast(pa.float64())  # a cast that fails is slow, so a few cells go first
             return prepare(cells).cast(pa.float64()).to_numpy()

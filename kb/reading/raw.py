@@ -23,7 +23,7 @@ class Conventions:
     decimal: str | None = "."
     decimal_given: bool = False
     date_order: str | None = None
-    stores_types: bool = False  # the format has gaps and numbers of its own, so its text is meant as text
+    stores_types: bool = False  # the format has missing values and numbers of its own, so its text is meant as text
     proven: Callable[[str], str | None] = lambda kind: None  # by all columns: the mark of a number, the order of a date
 
 

@@ -163,7 +163,7 @@ def _numeric_column(name: str, typed: Quantity, *, guessing: bool) -> TypedColum
     if known.min() == known.max():
         if len(known) == len(typed.values):
             return _ignored_column(name, "constant")
-        return TypedColumn(Column(name, "symbolic", "one value and gaps", typed.unsure, 1), typed, typed.remarks)
+        return TypedColumn(Column(name, "symbolic", "one value, or missing", typed.unsure, 1), typed, typed.remarks)
     column = Column(name, "numeric", _REASONS[typed.format.kind] if guessing else "as asked", typed.unsure)
     if not (guessing and typed.format.kind == "number" and are_whole(known)):
         return TypedColumn(column, typed, typed.remarks)
@@ -213,7 +213,7 @@ def _symbolic_column(name: str, levels: Levels, reason: str, remarks: tuple[Note
     if len(levels.labels) == 1:
         if levels.codes.min() == 0:
             return _ignored_column(name, "constant")
-        reason = "one value and gaps"
+        reason = "one value, or missing"
     remarks += levels.remarks
     return TypedColumn(Column(name, "symbolic", reason, bool(remarks), len(levels.labels)), levels, remarks)
 

@@ -17,7 +17,7 @@ from solver.names import listed
 # For each method: its meaning, then the model, the returns to scale and the orientation
 _METHODS = {
     "Standard": ("Tells the leaders apart too (Universal Radial)", "universal-radial", "vrs", "in"),
-    "All gaps": ("Adds up every shortfall (Universal Additive)", "universal-additive", "vrs", "in"),
+    "All shortfalls": ("Adds up every shortfall (Universal Additive)", "universal-additive", "vrs", "in"),
     "Cut costs": ("Share of its costs that would do (BCC)", "radial", "vrs", "in"),
     "Cut costs, any size": ("Also compares large with small (CCR)", "radial", "crs", "in"),
     "Raise benefits": ("How many times more it could achieve (BCC)", "radial", "vrs", "out"),

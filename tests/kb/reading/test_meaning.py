@@ -88,7 +88,7 @@ def test_what_only_looks_like_an_answer():
 def test_a_gap_where_training_had_none_is_typical():
     values, notes = read(learn([30.5, 115.27, 200.5] * 4), [None, 40])
     assert values == [115, 40]
-    assert notes == ["'x' has 1 gap, and had none in training. The typical value, 115, stands in."]
+    assert notes == ["'x' has 1 missing value, and had none in training. The typical value, 115, stands in."]
     assert read(learn(pd.date_range("2020-01-01", periods=700)), [None])[0] == [pd.Timestamp("2020-12-04")]
 
 
@@ -100,7 +100,7 @@ def test_a_typical_value_keeps_the_digits_that_make_it_typical():
 def test_a_gap_among_levels_where_training_had_none_is_the_commonest(gap):
     values, notes = read(learn(["east", "west", "west", "north"] * 3), [gap, "east"])
     assert values == ["west", "east"]
-    assert notes == ["'x' has 1 gap, and had none in training. The typical value, 'west', stands in."]
+    assert notes == ["'x' has 1 missing value, and had none in training. The typical value, 'west', stands in."]
 
 
 def test_one_unseen_level_among_many_rows_is_named():
