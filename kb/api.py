@@ -70,7 +70,7 @@ def advise(
     - for the columns: as_numeric, as_symbolic, as_text
     - for a file: encoding, separator, header_row, sheet, table, decimal, date_order
     - for the goal: positive, time, horizon, group, independent, gain, cost, exposure, weight, increasing, decreasing,
-      quantile, series, every
+      protected, quantile, series, every
 
     `kb` is the knowledge base's path; by default `METAL_KB`, else the user's own. A profile, a metric or a split that
     is not given is kept from last time, or else proposed, and a note says which.

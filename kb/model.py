@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Collection
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -121,6 +122,9 @@ class Model(BaseEstimator):
 
         with Workers(FIT_LIMITS) as workers:
             decision = decide_refresh(self.predictor, data, NO_OPTIONS, workers, accept_changes=accept_changes)
+        limit = self.predictor.preferences.most_disparity if self.predictor.preferences else None
+        if decision.challenger and (breach := decision.challenger.card.find_disparity_breach(limit)):
+            return replace(decision.result, replaced=False, card=self.card, notes=(Note(breach),))
         if decision.challenger:
             self.predictor = decision.challenger
             self.notes = decision.result.notes

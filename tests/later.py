@@ -62,13 +62,13 @@ def fitted(knowledge_base, workers, frame, target, algorithm, metric=None, **set
     return service.fit(service.Consultation.open(knowledge_base, dataset, preferences), workers, algorithm)
 
 
-def delivered(frame, target, algorithms, metric=None, goal=NO_GOAL, task=None):
-    """The model of one algorithm or an even blend of several, put together as `fit` does it, after three folds.
+def delivered(frame, target, algorithms, metric=None, goal=NO_GOAL, task=None, n_folds=3):
+    """The model of one algorithm or an even blend of several, put together as `fit` does it, after a few folds.
 
     It is trained in this process, with no knowledge base and no advice.
     """
     table = table_of(frame, target, goal=goal, task=task)
-    problem = trial_problem(table, goal).part(3)
+    problem = trial_problem(table, goal).part(n_folds)
     metric = settle_metric(METRICS[metric] if metric else metrics_of(table.task)[0], problem.worth, goal.quantile)
     names = algorithms.split()
     members = [(algorithm_for(table.task, name).adapt_to_metric(metric), 1 / len(names)) for name in names]

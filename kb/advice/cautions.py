@@ -7,6 +7,7 @@ from operator import itemgetter
 import numpy as np
 
 from kb.advice.counting import CountedRuns
+from kb.advice.fairness import note_on_fairness
 from kb.advice.knowledge import Knowledge
 from kb.advice.matrices import shared_names
 from kb.advice.ranking import find_fixed_share
@@ -15,7 +16,7 @@ from kb.advice.traits import shows_no_signal
 from kb.recipes.catalogue import NAMEABLE
 from kb.types.advice import Advice
 from kb.types.characteristics import MEANINGS, PANEL_MEANINGS
-from kb.types.criteria import in_human_units, plain_name
+from kb.types.criteria import DISPARITY, in_human_units, plain_name
 from kb.types.datasets import Characteristics, n_attributes
 from kb.types.metrics import ACCURACY, BALANCED_ACCURACY, describe_baseline
 from kb.types.recipes import BLEND
@@ -35,11 +36,12 @@ _PANEL_SIZES = {"n_series": "series", "length": "periods in a series", "horizon"
 def cautions(advice: Advice, knowledge: Knowledge, counted: CountedRuns) -> tuple[Note, ...]:
     return (
         *advice.warnings,
-        *advice.preferences.ranker(knowledge.criteria)[1],
+        *advice.preferences.ranker({*knowledge.criteria, DISPARITY})[1],
         *_on_the_knowledge(advice, knowledge),
         *_on_the_signal(advice, knowledge),
         *_on_the_blend(advice),
         *_on_the_limits(advice),
+        *note_on_fairness(advice),
         *_on_unlike_runs(advice, counted),
     )
 
@@ -129,6 +131,8 @@ def _on_the_limits(advice: Advice) -> Iterator[Note]:
         cause = "this table has text, and no model that learns from its words converts to ONNX."
         yield Note(cause, Remedy("Leave out the columns of text", "ignore"), level="warning")
     for limit in advice.preferences.parsed_limits():
+        if limit.criterion == DISPARITY:  # which is unknown for all that were not tried
+            continue
         if unknown := [each.algorithm for each in advice.set_aside if value_of(each, limit.criterion) is None]:
             cause = f"Set aside, since their {plain_name(limit.criterion)} is not known: {listed(unknown)}."
             is_judged = limit.criterion == "understandability"

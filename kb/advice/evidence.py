@@ -14,14 +14,15 @@ from kb.advice.observations import observe
 from kb.advice.obstacles import obstacle_of
 from kb.advice.prices import penalties
 from kb.types.advice import Advice, Entry, Learned
-from kb.types.criteria import ALL_COSTS, ONNX_LATENCY, QUALITIES
+from kb.types.criteria import ALL_COSTS, DISPARITY, ONNX_LATENCY, QUALITIES
 from kb.types.metrics import LEAST_QUALITY, METRICS
-from kb.types.recipes import BLEND
+from kb.types.recipes import BLEND, REWEIGHTED
 from kb.types.runs import PARTS, UNFINISHED, Measurement
 from kb.types.settings import SETTINGS, Settings
 from solver.belief import Prior, conditioned
 
 _NO_NOISE = 1e-8
+_REWEIGHTED_SHARE = 0.5  # of the disparity, that reweighting is hoped to leave
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +82,9 @@ class Evidence:
         paired[places] = seen.paired
         self.is_paired = ~np.isnan(paired)
         self.qualities = np.where(self.is_paired, paired, np.minimum(self.belief.means, 1))
-        self.ranker = self.profile.ranker({*self.knowledge.criteria, *([criterion] if scored else [])})[0]
+        self.disparities = self._scored(DISPARITY)
+        measured = [*([criterion] if scored else []), *([DISPARITY] if np.isfinite(self.disparities).any() else [])]
+        self.ranker = self.profile.ranker({*self.knowledge.criteria, *measured})[0]
         self._costs: dict[float, dict[str, np.ndarray]] = {}
 
     def costs(self, rows: float | None = None) -> dict[str, np.ndarray]:
@@ -130,7 +133,7 @@ class Evidence:
     @cached_property
     def is_allowed(self) -> np.ndarray:
         """Whether each one keeps to the goal and the limits, as far as is known."""
-        known = {**self.costs(), "understandability": np.array(self.levels, dtype=float)}
+        known = {**self.costs(), "understandability": np.array(self.levels, dtype=float), DISPARITY: self.disparities}
         before = self.before
         is_allowed = np.array([not obstacle_of(name, before.advice, before.blend_members) for name in self.names])
         for limit in self.profile.parsed_limits():
@@ -177,6 +180,8 @@ class Evidence:
             return self._judged_qualities
         if criterion == "understandability":
             return np.array([level or 0 for level in self.levels], dtype=float)
+        if criterion == DISPARITY:
+            return self._judged_disparities
         if criterion in ALL_COSTS:
             values = self.costs()[criterion]
         else:
@@ -215,6 +220,16 @@ class Evidence:
         target = self.belief.means + reach
         slack = np.where(self.is_paired & self._is_among([BLEND]), reach / np.sqrt(2), 0)
         return np.minimum(self.qualities + np.clip(target - self.qualities, -slack, slack), 1)
+
+    @cached_property
+    def _judged_disparities(self) -> np.ndarray:
+        """The disparities, among which those that noise alone would give count alike. An untried one's is typical."""
+        is_reweighted = np.array([name.endswith(REWEIGHTED) for name in self.names])
+        plain = self.disparities[~is_reweighted]
+        typical = np.nanmedian(plain if np.isfinite(plain).any() else self.disparities)
+        guesses = typical * np.where(is_reweighted, _REWEIGHTED_SHARE, 1)
+        noise = np.nanmedian(self._scored("disparity_noise"))
+        return np.maximum(np.where(np.isnan(self.disparities), guesses, self.disparities), noise)
 
     @property
     def _is_racing(self) -> bool:
@@ -266,6 +281,11 @@ class Evidence:
     def _measured(self, criterion: str) -> np.ndarray:
         values = {name: taken.values.get(criterion, np.nan) for name, taken in self.largest.items()}
         return np.array([values.get(name, np.nan) for name in self.names])
+
+    def _scored(self, field: str) -> np.ndarray:
+        """This field of each one's score in the metric; NaN where it has none."""
+        scores = {name: taken.scores.get(self.metric.key) for name, taken in self.largest.items()}
+        return np.array([getattr(scores.get(name), field, None) for name in self.names], dtype=float)
 
     def _inherited(self, values: np.ndarray, default: float) -> np.ndarray:
         """The values of the knowledge's algorithms, for all names. A variant has its algorithm's."""

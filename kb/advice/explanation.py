@@ -276,6 +276,10 @@ class _Reasons:
                 less, more = _COST_WORDS[cost]
                 figures = f"({in_human_units(cost, own)} against {in_human_units(cost, theirs)})"
                 (cheaper if own < theirs else dearer).append(f"{less if own < theirs else more} {figures}")
+        own, theirs = (each.forecast.disparity for each in (entry, other))
+        if own is not None and theirs is not None and abs(own - theirs) > (entry.forecast.disparity_noise or 0) / 2:
+            phrase = f"{'less' if own < theirs else 'more'} disparity between groups ({own:.3f} against {theirs:.3f})"
+            (cheaper if own < theirs else dearer).append(phrase)
         return cheaper, dearer
 
     def _list_doubts(self) -> list[str]:

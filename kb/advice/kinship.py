@@ -104,7 +104,7 @@ def _outline_goal(record: DatasetRecord, metric: Metric) -> tuple:
     """What a goal asks for, without the names of its columns. A panel's season tells its period."""
     goal = record.goal
     worth = (goal.gain, goal.cost) if metric.is_profit else None
-    uses = map(bool, (goal.weight, goal.exposure, goal.monotone_columns))
+    uses = map(bool, (goal.weight, goal.exposure, goal.monotone_columns, goal.protected))
     season = record.comparable.get("season") if goal.is_panel else None
     return goal.split.kind, goal.is_panel, season, goal.quantile or None, worth, *uses
 

@@ -12,7 +12,7 @@ from kb.advice.evidence import BeforeTrials, Evidence
 from kb.advice.forecasts import LIKELY, finite_or_none
 from kb.advice.obstacles import obstacle_of
 from kb.types.advice import Advice, Entry, Forecast
-from kb.types.criteria import in_human_units, plain_name
+from kb.types.criteria import DISPARITY, in_human_units, plain_name
 from kb.types.estimates import COVERAGE, Estimate
 from kb.types.metrics import METRICS
 from kb.types.runs import PARTS
@@ -52,6 +52,8 @@ def chances_of(evidence: Evidence) -> np.ndarray:
 def within_limits(advice: Advice, entries: Sequence[Entry], blend_members: Sequence[str] = ()) -> Advice:
     """The advice with these entries as its ranking, but for those that break a limit or cannot keep to the goal."""
     limits = advice.preferences.parsed_limits()
+    if all(entry.forecast.disparity is None for entry in entries):  # until a trial tells it, the order says what to try
+        limits = [limit for limit in limits if limit.criterion != DISPARITY]
     kept = []
     set_aside = []
     for entry in in_rank_order([entry for entry in entries if entry.score is not None or entry.note]):
@@ -107,6 +109,8 @@ def _entry(evidence: Evidence, name: str, promised: Estimate | None) -> Entry:
     if evidence.is_tried[at]:
         if estimate := promised or _estimate_on_shared_folds(evidence, name):
             forecast = _with_estimate(forecast, estimate)
+        if score := evidence.largest[name].scores.get(evidence.metric.key):
+            forecast = replace(forecast, disparity=score.disparity, disparity_noise=score.disparity_noise)
         if not forecast.measured:
             note = f"tried on a sample of {evidence.largest[name].rows:,} rows"
     return replace(entry, score=finite_or_none(evidence.scores[at]), forecast=forecast, note=note)

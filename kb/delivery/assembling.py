@@ -16,6 +16,7 @@ from kb.forecasting.ranges import fit_ranges
 from kb.forecasting.summary import PanelSummary, summarise_panel
 from kb.steps.decisions import LIKELIEST_CLASS
 from kb.trials.cross_validation import CrossValidation
+from kb.trials.disparity import compare_held_out
 from kb.trials.held_out import HeldOut
 from kb.trials.rows import Rows
 from kb.types.card import Card
@@ -91,7 +92,10 @@ def assemble_tested(
         quantile=goal.quantile or None,
         every=goal.every or None,
         delay=goal.delay or None,
+        protected=goal.protected or (),
     )
+    if goal.protected and validation.held_out:
+        card = replace(card, **vars(compare_held_out(problem, validation.held_out, validation.goal)))
     reference = replace(summarise_rows(rows, untested.reading), fingerprint=fingerprint)
     reference = replace(reference, backtests=summarise_lead(validation, rows))
     reference = add_held_out_errors(reference, untested.reading, validation)

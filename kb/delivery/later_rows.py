@@ -1,5 +1,6 @@
 """Rows that came after a model was trained, with their outcomes."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +15,8 @@ from kb.reading.evidence import FormatEvidence
 from kb.reading.load import read_groups
 from kb.reading.spelling import read_number
 from kb.steps.splitting import number_groups
+from kb.trials.protected import assign_groups
+from kb.types.fairness import Grouping
 from kb.types.reading import CellFormat, ColumnReading
 from kb.types.request import Split
 from solver.errors import MetalError, Note
@@ -113,6 +116,15 @@ class LaterRows(NewRows):
     def groups(self, name: str) -> np.ndarray:
         """A number for each row's group, told apart as in training. A row with none is a group of its own."""
         return number_groups(read_groups(self._raw.column(name), self._raw.conventions))
+
+    def protected_groups(self, groupings: Sequence[Grouping]) -> np.ndarray:
+        """Each row's group in each protected column, of shape (rows, groupings). The table must have those."""
+        columns = []
+        for grouping in groupings:
+            name = self.name_of(grouping.column.name)
+            assert name is not None
+            columns.append(self._column(name, grouping.column).read(self._raw.column(name), 0))
+        return assign_groups(groupings, columns)
 
     def _column(self, name: str, trained: ColumnReading) -> NewColumn:
         return NewColumn(trained, name, self._raw, FormatEvidence(self._raw, {name: trained}), self.reading.origin)

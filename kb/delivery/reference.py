@@ -17,6 +17,7 @@ from kb.trials.baselines import best_constant, predict_baseline
 from kb.trials.cross_validation import CrossValidation
 from kb.trials.measurements import range_widening
 from kb.trials.rows import Rows
+from kb.types.fairness import Grouping
 from kb.types.predictions import SureLevel
 from kb.types.reading import CellFormat, ColumnReading, Reading
 
@@ -56,6 +57,7 @@ class Reference:
     row_sketch: RowSketch | None = None
     backtests: BacktestedLead | None = None
     sure_levels: tuple[SureLevel, ...] = ()  # of a classifier that gives probabilities
+    groupings: tuple[Grouping, ...] = ()  # of the protected columns
 
     def bins(self, reading: Reading, rows: pd.DataFrame, names: Sequence[str]) -> dict[str, np.ndarray]:
         """For each of the named columns, its rows' bin numbers, with shape (rows,)."""
@@ -92,6 +94,7 @@ def summarise_rows(rows: Rows, reading: Reading) -> Reference:
         checksum=Checksum.of(rows.attributes),
         row_filters=row_filters,
         row_sketch=None if row_filters or rows.order else RowSketch.of(rows.attributes),
+        groupings=rows.groupings,
     )
 
 

@@ -8,25 +8,29 @@ import pandas as pd
 from sklearn.base import clone
 
 from kb.delivery.assembling import assemble_untested
+from kb.delivery.later_rows import LaterRows
 from kb.delivery.new_rows import as_times
 from kb.delivery.predictor import Predictor
 from kb.delivery.quantities import as_amounts
 from kb.delivery.reference import summarise_rows
 from kb.forecasting.forecaster import Forecaster
 from kb.forecasting.summary import PanelSummary
-from kb.reading.applying import NewRows
 from kb.steps.decisions import default_rule
 from kb.steps.splitting import Relation
 from kb.trials.panel_folds import PanelCells
 from kb.trials.panels import mend_rows
 from kb.trials.rows import Rows
+from kb.types.fairness import Fairness
 from kb.types.reading import Reading
+from kb.types.recipes import REWEIGHTED
 from solver.errors import MetalError
+from solver.names import listed
 
 
 def refit_predictor(predictor: Predictor, data: object, target: np.ndarray, weights: np.ndarray | None) -> Predictor:
     """The same recipe, trained on these rows. Its card keeps the goal and any time order, but has no scores."""
-    attributes = pd.concat([batch.attributes for batch in NewRows(predictor.reading, data)])
+    table = LaterRows(predictor.reading, data)
+    attributes = pd.concat([batch.attributes for batch in table])
     reading, labels = _encode_target(predictor.reading, target)
     card = predictor.card
     split = card.split if card.split and card.split.kind == "time" and card.split.column in attributes else None
@@ -35,20 +39,31 @@ def refit_predictor(predictor: Predictor, data: object, target: np.ndarray, weig
     )
     if weights is not None:
         relation = relation.weighted_by(weights)
-    rows = Rows(reading, attributes, labels, relation)
+    rows = _with_protected_groups(predictor, table, Rows(reading, attributes, labels, relation))
     if predictor.panel:
         rows = _as_panel_rows(predictor, predictor.panel, rows)
     untrained = [_clone_for(pipeline, rows) for pipeline in predictor.pipelines]
     pipelines = [pipeline.fit(rows.attributes, rows.labels, rows.relation) for pipeline in untrained]
     fresh = assemble_untested(card.algorithm, pipelines, predictor.weights, rows)
     card = replace(card, scores={}, baseline={}, folds="", expected=None, expected_range=None, beats_baseline=None)
-    card = replace(card, split=split, weight=None, rows=len(rows), rows_unused=0)
+    card = replace(card, **vars(Fairness()), split=split, weight=None, rows=len(rows), rows_unused=0)
     card = replace(card, ranges=fresh.card.ranges, last_time=fresh.card.last_time, trained_at=fresh.card.trained_at)
     refitted = replace(fresh, card=card, reference=summarise_rows(rows, fresh.reading))
     if not rows.n_classes:  # no rows are held out here to calibrate a quantile anew
         return replace(refitted, rule=predictor.rule)
     class_sizes = np.bincount(labels, rows.weights).tolist()
     return replace(refitted, rule=default_rule(card.goal_metric, class_sizes, refitted.positive, refitted.kind))
+
+
+def _with_protected_groups(predictor: Predictor, table: LaterRows, rows: Rows) -> Rows:
+    """The rows with the model's groupings and, if it is reweighted, with the groups that set its weights."""
+    card = predictor.card
+    rows = replace(rows, groupings=predictor.reference.groupings if predictor.reference else ())
+    if not any(name.endswith(REWEIGHTED) for name in card.members or [card.algorithm]):
+        return rows
+    if lacking := [name for name in card.protected if table.name_of(name) is None]:
+        raise MetalError(f"The model is reweighted by {listed(lacking)}, which the table lacks.", "Add it, to train")
+    return replace(rows, relation=replace(rows.relation, protected=table.protected_groups(rows.groupings)))
 
 
 def _as_panel_rows(predictor: Predictor, summary: PanelSummary, rows: Rows) -> Rows:

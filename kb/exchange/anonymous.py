@@ -100,6 +100,7 @@ def _anonymise_goal(goal: Goal) -> Goal:
         increasing=("increasing",) if goal.increasing else None,
         decreasing=("decreasing",) if goal.decreasing else None,
         quantile=goal.quantile,
+        protected=("protected",) if goal.protected else None,
         panel_series=() if goal.is_panel else None,
     )
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from kb.advice.evidence import BeforeTrials, Evidence
 from kb.advice.prices import penalties
+from kb.types.recipes import REWEIGHTED
 from kb.types.runs import Measurement
 
 
@@ -61,7 +62,20 @@ class Leaderboard:
     def favour(self, name: str) -> float:
         """An untried candidate's weight in the models that won on siblings, by which it starts first; else 0."""
         is_waiting = name in self.candidates and name not in self.evidence.latest and self.is_allowed(name)
+        if is_waiting and name.endswith(REWEIGHTED) and self._is_owed_reweighting(name):
+            return 1.0
         return self.before.favourites.get(name, 0.0) if is_waiting else 0.0
+
+    def _is_owed_reweighting(self, name: str) -> bool:
+        """Whether this is the leader's reweighted variant, while none has been tried or no finisher keeps the limits.
+
+        Its quality alone would seldom earn it a turn, and the ranking would not show what fairness costs.
+        """
+        leader = self.leader
+        parents = self.before.parents
+        if leader is None or parents.get(leader, leader) != parents.get(name):
+            return False
+        return not (self.is_allowed(leader) and any(each.endswith(REWEIGHTED) for each in self.finishers))
 
     @property
     def finishers(self) -> list[str]:

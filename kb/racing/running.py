@@ -53,6 +53,8 @@ class Runner:
         levels = {each.id: each.understandability for each in candidates} | dict(before.levels)
         efforts = {each.id: each.effort for each in candidates}
         before = replace(before, levels=levels, parents=parents, efforts=efforts)
+        if problem.rows.groupings:
+            before = replace(before, settings=before.settings.for_protected_groups())
         self.leaderboard = Leaderboard(before, list(self.candidates), layout)
         guesses = {
             each.id: estimate_fit_seconds(each.id, cells.panel, cells.horizon)

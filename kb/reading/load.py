@@ -1,6 +1,7 @@
 """Turn a file, a sample or a frame into a table."""
 
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -94,6 +95,7 @@ def read_table(
         is_split_dated=order is not None and order.times.format.kind == "date",
         counter=counter,
         amounts=dict(survey.amounts(name, rows) for name in amount_columns),
+        ignored_protected=dict(survey.read_ignored(request.goal.protected or (), rows)),
         joined_dates={name: dates[rows] for name, dates in survey.joined_dates.items()},
         stray_dated_columns=frozenset(survey.stray_dated_columns),
         n_untimed_rows=n_untimed_rows,
@@ -247,6 +249,16 @@ class _Survey:
             raise MetalError(f"A weight or an exposure is a number, and {quoted(name)} holds none.", "Name another")
         self._check_settled(name, typed)
         return with_typical_value(self._reading(name, typed), typed.values[rows]), typed.values[rows]
+
+    def read_ignored(self, names: Sequence[str], rows: np.ndarray) -> Iterator[tuple[ColumnReading, pd.Series]]:
+        """The reading and these rows of each named column that the user has ignored, if it has values to use."""
+        for name in filter(None, (only_match(typed, self._raw.names) for typed in names)):
+            if self._asked.get(name) != "ignored":
+                continue
+            typed = assign_role(name, self._with_target(self._raw.column(name)), self._raw.conventions, None)
+            if typed.column.role != "ignored":
+                self._check_settled(name, typed.content)
+                yield typed.reading(self._raw.positions[name]), pd.Series(typed.take(rows), rows)
 
     def counter(self, order: _TimeOrder, rows: np.ndarray) -> ColumnReading | None:
         """The reading of a time that is learned from only as such: an identifier, or a joined date."""

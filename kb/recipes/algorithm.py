@@ -13,7 +13,7 @@ from kb.recipes.calls import Call
 from kb.types.losses import SQUARED, Loss
 from kb.types.metrics import Metric
 from kb.types.pretrained import PRETRAINED_MODELS
-from kb.types.recipes import BLEND, Recipe
+from kb.types.recipes import BLEND, REWEIGHTED, Recipe
 from kb.types.request import Goal
 from kb.types.runs import AlgorithmRecord
 
@@ -59,6 +59,12 @@ class Algorithm:
     loss: Loss | None = None  # that it has been adapted to, unless that is a usual one
     parent: str | None = None  # the algorithm of which it is a variant
     effort: float = 1.0  # a variant's rounds over its algorithm's, which its first time and size are forecast by
+    reweighs: bool = False  # it weighs its rows so that it errs more alike in protected groups
+
+    @property
+    def is_ranked(self) -> bool:
+        """Whether it has its own place in a ranking. Of the variants, only a reweighted one has."""
+        return self.parent is None or self.reweighs
 
     @property
     def is_own(self) -> bool:
@@ -131,6 +137,8 @@ class Algorithm:
             return "is for the metrics poisson and tweedie"
         if not loss:
             return f"cannot be trained for {metric.title}"
+        if self.reweighs and not goal.protected:
+            return "needs a protected column"
         if goal.amount_columns and not self.takes_weights:
             return "cannot weigh its rows"
         if goal.monotone_columns and not self.direction_setting:
@@ -159,6 +167,11 @@ class Algorithm:
             if "Regressor" in self.estimator.path:
                 found.append(replace(ordered, id=f"{self.id}/no_trend", has_trend=False))
         return found
+
+    def reweighted(self) -> "Algorithm":
+        """Its variant for a goal with protected columns, as in lightgbm/reweighted."""
+        title = f"{self.title.partition(',')[0]} (reweighted)"
+        return replace(self, id=self.id + REWEIGHTED, title=title, variants={}, parent=self.id, reweighs=True)
 
     def _supported_loss(self, loss: Loss) -> str:
         """The name of the loss if it can train for that, else of the substitute, or else empty.

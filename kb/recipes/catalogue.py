@@ -433,7 +433,16 @@ _TREND_BOOSTING = replace(
     for_panels=True,
 )
 FORECASTERS = {algorithm.id: algorithm for algorithm in (*list_forecasters(), _TREND_BOOSTING)}
-NAMEABLE: dict[Task, dict[str, Algorithm]] = {**CATALOGUE, "regression": CATALOGUE["regression"] | FORECASTERS}
+REWEIGHTED_VARIANTS = {  # by the name of their algorithm
+    task: {name: each.reweighted() for name, each in ours.items() if each.takes_weights and not each.holds_rows}
+    for task, ours in CATALOGUE.items()
+}
+NAMEABLE: dict[Task, dict[str, Algorithm]] = {
+    task: CATALOGUE[task]
+    | (FORECASTERS if task == "regression" else {})
+    | {variant.id: variant for variant in REWEIGHTED_VARIANTS[task].values()}
+    for task in TASKS
+}
 TRAINABLE = {task: WITH_VARIANTS[task] | NAMEABLE[task] for task in TASKS}
 
 

@@ -78,6 +78,7 @@ def pipeline_call(
         "n_classes": n_classes,
         "keeps_sign": loss.has_log_link,
         "balances": (loss.has_log_link or bool(shape.exposure)) and loss.balances and not has_trend,
+        "reweighs": algorithm.reweighs,
     }
     if shape.increasing or shape.decreasing:
         algorithm = replace(algorithm, **algorithm.monotone_form)

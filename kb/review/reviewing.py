@@ -14,6 +14,7 @@ from kb.delivery.predictor import Predictor
 from kb.review import verdicts
 from kb.review.blocks import number_blocks, number_periods
 from kb.review.drift import detect_drift
+from kb.review.groups import review_groups
 from kb.review.rivals import Rival, check_comparable, column_rival, compare, model_rival, with_predictions
 from kb.review.unseen import mark_unseen_rows
 from kb.steps.decisions import default_rule
@@ -74,6 +75,9 @@ class Review:
             result = replace(result, is_baseline_naive=bool(self._recent_mean))
             n_times = 1 if relation.times is None else len(np.unique(relation.times[chosen]))
             result = self._score(result, scored, baseline, rival.take(chosen) if rival else None, n_times)
+            if self._model.card.protected and len(scored) and is_on_new_rows:
+                result, notes = review_groups(result, self._model, self._rows, scored, chosen)
+                self._notes += notes
         return self._conclude(result if unseen.is_certain else _without_acquittal(result), against)
 
     def _conclude(self, result: Evaluation, against: str | tuple[str, Predictor] | None) -> Evaluation:

@@ -14,7 +14,9 @@ from kb.recipes.calls import Call, Source, Written, build
 from kb.recipes.pipelines import columns_by_kind
 from kb.script.panels import write_mending
 from kb.steps.trends import as_days
+from kb.trials.protected import assign_groups
 from kb.trials.rows import Rows
+from kb.types.fairness import Grouping
 from kb.types.reading import NO_ZONE, UTC, ColumnReading, Reading
 from kb.types.request import DataRequest
 from kb.types.table import Table
@@ -112,7 +114,25 @@ def _relation_arguments(rows: Rows, split: str) -> dict[str, Any]:
     if rows.relation.people is not None:
         key = rows.reading.person_key
         arguments["people"] = Written(f"pd.factorize(X[{key!r}])[0]") if key else groups
+    if rows.groupings:
+        arguments["protected"] = Call("numpy.column_stack", list(map(_grouping_call, rows.groupings)))
     return arguments
+
+
+def _grouping_call(grouping: Grouping) -> Call:
+    cuts = {"edges": list(grouping.edges)} if grouping.edges else {"levels": list(grouping.levels)}
+    return Call("kb.steps.reweighting.number_protected_groups", Written(f"X[{grouping.column.name!r}]"), **cuts)
+
+
+def _groups_alike(table: Table, rows: Rows, frame: pd.DataFrame) -> bool:
+    """Whether the protected columns, as pandas has read them, give the same groups."""
+    if not rows.groupings:
+        return True
+    ours, theirs = (
+        assign_groups(rows.groupings, [each[grouping.column.name] for grouping in rows.groupings])
+        for each in (table.with_amounts().attributes, frame)
+    )
+    return np.array_equal(ours, theirs)
 
 
 def _write_pandas_reading(request: DataRequest, table: Table, rows: Rows, source: Source) -> tuple[str, pd.Series]:
@@ -120,7 +140,7 @@ def _write_pandas_reading(request: DataRequest, table: Table, rows: Rows, source
     origin = table.reading.origin
     for call in _pandas_calls(table, rows):
         frame = _read_if_identical(call, table, request)
-        if frame is None:
+        if frame is None or not _groups_alike(table, rows, frame):
             continue
         source.constants["TARGET"] = table.target
         source.constants["ATTRIBUTES"] = list(table.attributes)
@@ -165,6 +185,7 @@ def _reader_call(request: DataRequest, table: Table) -> Call:
         "time": request.goal.time,
         "weight": request.goal.weight,
         "exposure": request.goal.exposure,
+        "protected": list(request.goal.protected or ()),
     } | asdict(request.options)
     given = {name: value for name, value in settings.items() if value not in (None, [], "")}
     return Call("kb.Reader", request.source, table.target, **given)

@@ -218,6 +218,10 @@ def _check_metric(advice: Advice) -> None:
     if metric.is_profit and not advice.worth:
         cause = "Profit needs to know what acting on a row gains and costs."
         raise MetalError(cause, Remedy("Give the gain", "gain"), Remedy("And the cost", "cost"))
+    if advice.preferences.weighs_disparity and not advice.goal.protected:
+        cause = "Your preferences name disparity, which is between the groups of a protected column."
+        drop = Remedy("Or drop the limits", "limits", "") if advice.preferences.most_disparity is not None else None
+        raise MetalError(cause, Remedy("Name one", "protected"), drop or Remedy("Or take other preferences", "profile"))
     if metric.is_scaled and not advice.goal.is_panel:
         cause = "MASE judges forecasts of series that have a value in each period, and this table is not read as such."
         raise MetalError(cause, Remedy("Judge by another measure", "metric", "mae"))

@@ -13,6 +13,7 @@ import numpy as np
 
 from kb.advice import explanation
 from kb.advice.counting import run_of
+from kb.advice.fairness import describe_price_of_fairness
 from kb.advice.siblings import describe_learned
 from kb.appraisal.additive import AdditiveModel
 from kb.appraisal.diagnostics import diagnose
@@ -38,6 +39,7 @@ from kb.service.racing import start_contest
 from kb.steps.pipeline import ExposurePipeline, ForecastPipeline, TablePipeline, predict_blend
 from kb.store import datasets
 from kb.trials.cross_validation import CrossValidation
+from kb.trials.disparity import compare_held_out
 from kb.trials.held_out import HeldOut
 from kb.trials.job import Material, Outcome
 from kb.trials.panels import mend_table
@@ -152,6 +154,7 @@ def _appraise_advice(consultation: Consultation, name: str | None, obstacle: str
     facts = [note for note in table.notes if note.level == "fact"]
     goal = consultation.record.goal
     roles = {goal.group: "the groups", goal.weight: "the weights", goal.exposure: "the exposure"}
+    roles |= dict.fromkeys(goal.protected or (), "protected")
     columns = [
         replace(each, role="ignored", reason=roles[each.name]) if each.name in roles else each for each in table.columns
     ]
@@ -179,6 +182,14 @@ def _appraise_model(consultation: Consultation, workers: Workers, name: str) -> 
             diagnostics=diagnose(validation.problem, held_out, metric),
             split=split,
         )
+        if rows.groupings:
+            positive = validation.problem.positive
+            appraisal = replace(
+                appraisal,
+                fairness=compare_held_out(validation.problem, held_out, metric),
+                positive=None if positive is None else rows.reading.target.levels[positive],
+                price_of_fairness=describe_price_of_fairness(appraisal.advice),
+            )
         if consultation.record.goal.is_panel:
             outlook = _make_outlook(consultation, replace(validation, held_out=held_out), pipelines)
             appraisal = replace(appraisal, outlook=outlook)

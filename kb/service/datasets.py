@@ -34,6 +34,7 @@ _ARGUMENTS = (
     *("target", "name", "task", "ignore", "as_numeric", "as_symbolic", "as_text", "group", "time", "independent"),
     *("horizon", "positive", "profile", "metric", "prefer", "trade", "limit", "method", "save"),
     *("weight", "exposure", "increasing", "decreasing", "gain", "cost", "quantile", "series", "every", "delay"),
+    "protected",
 )
 
 
@@ -241,6 +242,7 @@ def as_request(
     exposure: str | None = None,
     increasing: str | Iterable[str] = (),
     decreasing: str | Iterable[str] = (),
+    protected: str | Iterable[str] = (),
     gain: float | None = None,
     cost: float | None = None,
     quantile: float | None = None,
@@ -270,6 +272,7 @@ def as_request(
         "" if independent else group, time, gain=gain, cost=cost, quantile=quantile, series=_column_names(series)
     )
     goal = replace(goal, increasing=_column_names(increasing), decreasing=_column_names(decreasing), **texts)
+    goal = replace(goal, protected=_column_names(protected))
     request = DataRequest(source, target, task, name, ignored, numeric, symbolic, ReadOptions(**options), goal, text)
     return request, None if is_path else data
 

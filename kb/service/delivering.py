@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from importlib.metadata import version
 from itertools import islice
 
+from kb.advice.fairness import note_on_fairness
 from kb.advice.obstacles import is_tried_unasked
 from kb.delivery.assembling import assemble_tested
 from kb.delivery.model_file import library_versions
@@ -32,15 +33,20 @@ from kb.service.racing import Contest, start_contest
 from kb.store import datasets
 from kb.trials.cross_validation import CrossValidation
 from kb.trials.rows import Rows, rows_of
+from kb.types.advice import Advice
+from kb.types.card import Card
+from kb.types.criteria import DISPARITY
 from kb.types.estimates import Delivery
+from kb.types.fairness import warn_of_near_copies
 from kb.types.pretrained import PRETRAINED_MODELS
 from kb.types.races import Budget
 from kb.types.recipes import BLEND
 from kb.workers.workers import Workers
 from solver.errors import MetalError, Note, Remedy
-from solver.names import joined
+from solver.names import joined, quoted
 
 _MOST_KEPT_BYTES = 20e6
+_TRIED_FOR_DISPARITY = 3  # first picks, each also reweighted
 _MOST_ATTEMPTS = 5  # where one pick after another turns out to break a limit
 
 
@@ -68,6 +74,8 @@ def fit(consultation: Consultation, workers: Workers, typed: str | None = None, 
         picks = _pick_by_race(consultation, workers, budget, prefers_blend=is_blend)
     elif consultation.record.goal.is_panel and not is_blend:
         picks = _pick_by_backtests(consultation, workers)
+    elif consultation.advice.preferences.weighs_disparity and not (is_blend or consultation.advice.winner):
+        picks = _pick_by_trial(consultation, workers)
     else:
         picks = _pick_blend(consultation, workers) if is_blend else _pick_by_ranking(consultation, workers)
     breaches = []
@@ -89,8 +97,11 @@ def fit(consultation: Consultation, workers: Workers, typed: str | None = None, 
             *_note_on_delivery(consultation, pick, model, is_named=bool(name)),
         )
         return model
-    cause = " ".join(["No model keeps your limits, so none is written.", *breaches])
-    raise MetalError(cause, Remedy("Loosen them", "limits"))
+    doubts = [note.cause for note in note_on_fairness(consultation.advice) if note.level != "fact"]
+    cause = " ".join(["No model keeps your limits, so none is written.", *breaches, *doubts])
+    may_race = consultation.advice.preferences.most_disparity is not None and not budget
+    others = [Remedy("Or let a race look further", "budget", "2m")] if may_race else []
+    raise MetalError(cause, Remedy("Loosen them", "limits"), *others)
 
 
 def _pick_named(
@@ -158,6 +169,25 @@ def _pick_by_ranking(consultation: Consultation, workers: Workers) -> Iterator[_
             yield replace(_test_alone(consultation, workers, algorithms[0]), notes=notes)
     if not has_picked:
         raise no_algorithm_error("fit", notes)
+
+
+def _pick_by_trial(consultation: Consultation, workers: Workers) -> Iterator[_Pick]:
+    """The first picks and their reweighted variants, best first, since no forecast tells their disparity."""
+    picks, notes = trying.select_first_picks(consultation, workers, _TRIED_FOR_DISPARITY)
+    picks = [each for each in picks if not each.holds_rows]
+    candidates, absent = select_runnable(picks, workers, consultation.advice, here_too=True)
+    if not candidates:
+        yield from _pick_by_ranking(consultation, workers)
+        return
+    contest = start_contest(consultation, workers, candidates, delivers=True)
+    ending = contest.test_all()
+    names = trying.list_finishers(consultation, contest)
+    if ending == "stopped" or not names:
+        refuse_unfinished(None if ending == "stopped" else next(iter(contest.failures.values()), None))
+    if not consultation.advice.ranking:  # so that the refusal names those that came nearest
+        names.sort(key=lambda name: consultation.advice.entry(name).forecast.disparity or 0)
+    for name in names:
+        yield _Pick(collect_cross_validation(consultation, contest, name), contest, [*notes, *absent])
 
 
 def _pick_by_backtests(consultation: Consultation, workers: Workers) -> Iterator[_Pick]:
@@ -257,6 +287,19 @@ def _record_delivery(consultation: Consultation, validation: CrossValidation, mo
             datasets.set_winner(db, consultation.record.id, validation.name)
 
 
+def _note_on_groups(advice: Advice, card: Card) -> Iterator[Note]:
+    """A warning for each protected column whose groups are clearly treated differently, and what fairness costs."""
+    if (fairness := card.fairness) is None:
+        return
+    remedy = Remedy("To see what a fairer model costs, give disparity a price", "trade", f"{DISPARITY}=5:10")
+    for difference in fairness.differences:
+        if difference.is_clear and not advice.preferences.weighs_disparity:
+            cause = f"the model's errors clearly differ between the groups of {quoted(difference.column)}."
+            yield Note(cause, remedy, level="warning")
+    yield from warn_of_near_copies(fairness)
+    yield from note_on_fairness(advice)
+
+
 def _note_on_delivery(consultation: Consultation, pick: _Pick, model: Model, *, is_named: bool) -> Iterator[Note]:
     """Notes on what to know about the model that is handed over."""
     advice = consultation.advice
@@ -267,6 +310,7 @@ def _note_on_delivery(consultation: Consultation, pick: _Pick, model: Model, *, 
     )
     if entry.rank is None:
         yield Note(f"{card.algorithm} breaks your limits: {entry.note}.")
+    yield from _note_on_groups(advice, card)
     if holders := [member.id for member, _ in pick.validation.members if member.holds_rows]:
         yield Note(f"The file holds training rows, for {joined(holders)}. Share it as you would the data.")
     if card.rows_unused:

@@ -12,7 +12,7 @@ from kb.types.datasets import Dataset
 from kb.types.request import NO_GOAL, Goal
 from kb.types.table import Table
 from solver.errors import MetalError, Remedy
-from solver.names import find_name, matching_names, quoted
+from solver.names import find_name, matching_names, quoted, why_not_found
 
 _LEAST_TAIL_ROWS = 5  # beyond a quantile
 _NO_SPAN = re.compile(r"(?i)\s*0[0.]*\s*[a-z]*\s*")
@@ -146,6 +146,10 @@ def _resolve_names(goal: Goal, table: Table) -> Goal:
     def resolve_all(typed: tuple[str, ...] | None) -> tuple[str, ...] | None:
         return tuple(dict.fromkeys(find_name(each, names, "column") for each in typed)) if typed else None
 
+    for typed in goal.protected or ():  # under a new name, it would be learned from
+        if not matching_names(typed, names):
+            remedy = Remedy("Name it as it is now called, or drop it with ''", "protected")
+            raise MetalError(why_not_found(typed, names, "column to protect"), remedy)
     return replace(
         goal,
         group=resolve(goal.group) or "",
@@ -156,6 +160,7 @@ def _resolve_names(goal: Goal, table: Table) -> Goal:
         increasing=resolve_all(goal.increasing),
         decreasing=resolve_all(goal.decreasing),
         series=resolve_all(goal.series),
+        protected=resolve_all(goal.protected),
         every=goal.every or None,
         quantile=float(goal.quantile) if goal.quantile else None,
         gain=float(goal.gain) if goal.gain else None,
@@ -175,6 +180,7 @@ def _check_roles(goal: Goal, target: str) -> None:
         (goal.exposure, "the exposure"),
         *((name, "increasing") for name in goal.increasing or ()),
         *((name, "decreasing") for name in goal.decreasing or ()),
+        *((name, "protected") for name in goal.protected or ()),
     ]
     taken: dict[str, str] = {}
     for name, role in roles:
@@ -185,15 +191,18 @@ def _check_roles(goal: Goal, target: str) -> None:
 
 
 def with_columns_of(goal: Goal, dataset: Dataset) -> Dataset:
-    """The dataset with each row's group or time, weight and exposure. It is read again only if it lacks them."""
+    """The dataset with each row's group or time, and the goal's other columns. It is read again if it lacks them."""
     assert dataset.request is not None
     table = dataset.rows
     request = replace(dataset.request, goal=goal)
     amounts = {column: values for column, values in table.amounts.items() if column.name in goal.amount_columns}
     at_hand = {*(column.name for column in amounts), *table.attributes.select_dtypes("number")}
     with_split = _with_split_values(table, goal, dataset.request.goal)
-    if with_split and at_hand >= set(goal.amount_columns):
-        return replace(dataset, table=replace(with_split, amounts=amounts), request=request)
+    protected = set(goal.protected or ())
+    ignored = {column: cells for column, cells in table.ignored_protected.items() if column.name in protected}
+    has_protected = protected <= {*table.attributes, *(column.name for column in ignored)}
+    if with_split and has_protected and at_hand >= set(goal.amount_columns):
+        return replace(dataset, table=replace(with_split, amounts=amounts, ignored_protected=ignored), request=request)
     again = read_with_leaks(request, dataset.frame, whole=len(table.labels) == table.n_examples)
     if again.fingerprint != table.fingerprint:
         raise MetalError(f"{request.source} changed while it was read.", "Try again")

@@ -24,7 +24,7 @@ def find_imported_history(
     Their runs are taken to be trained for the usual losses on plain rows, and say nothing of other goals.
     """
     goal = record.goal
-    is_plain = not (goal.is_panel or goal.quantile or goal.amount_columns or goal.monotone_columns)
+    is_plain = not (goal.is_panel or goal.quantile or goal.amount_columns or goal.monotone_columns or goal.protected)
     if not is_plain or metric.is_profit or metric.loss.has_log_link:
         return []
     wanted = {_remove_edition(name) for name in names} - {""}

@@ -26,7 +26,7 @@ def check_portable_columns(dataset: Dataset, advice: Advice) -> None:
 
 
 def find_breach(model: Model, rows: Rows, preferences: Profile) -> str:
-    """A sentence on how this very model breaks a limit on portability, size or latency; empty if it keeps them."""
+    """A sentence on how this very model breaks a limit on portability, size, latency or disparity; else empty."""
     predictor = model.predictor
     name = model.card.algorithm
     is_portable = preferences.must_be_portable
@@ -43,4 +43,4 @@ def find_breach(model: Model, rows: Rows, preferences: Profile) -> str:
             seconds = time_one_onnx_row(predictor) if is_portable else time_one_row(predictor, rows.attributes)
             if not limit.admits(seconds):
                 return f"One row would take {name} {in_human_units('latency', seconds)}, and the limit is {allowed}."
-    return ""
+    return model.card.find_disparity_breach(preferences.most_disparity)

@@ -64,7 +64,10 @@ def measure(
     """
     task = dataset.rows.task
     if not dataset.record.goal.is_plain:
-        cause = "So that they compare, measurements take no weights, exposure, directions, worth, quantile or delay."
+        cause = (
+            "So that they compare, measurements take no weights, exposure, directions, worth, quantile, delay or "
+            "protected column."
+        )
         raise MetalError(cause, "Leave those out, or use metal try")
     dataset, assumptions = _settle_split(knowledge_base, dataset)
     is_panel = dataset.record.goal.is_panel

@@ -99,7 +99,7 @@ class Contest:
         for candidate, taken in self._restored:
             run = counted.get((candidate.id, taken.rows))
             is_counted = run and run.recipe == candidate.recipe and (run.measurement.folds or 0) >= (taken.folds or 0)
-            if candidate.parent is None and not is_counted:
+            if candidate.is_ranked and not is_counted:
                 superseded.append((candidate, taken))
         if superseded:
             with self._consultation.write() as db:
@@ -181,13 +181,13 @@ class Contest:
         if blending := self.runner.blending(blendable, is_asked_for=is_asked_for):
             weights = blending.members()
             members = [(self.runner.candidates[name], weight) for name, weight in weights.items()]
-            if is_asked_for or len(members) > 1 or members[0][0].parent:
+            if is_asked_for or len(members) > 1 or not members[0][0].is_ranked:
                 self._store_blend(members, blending.problem, blending.cross_fit(weights))
 
     def _store_outcome(self, candidate: Algorithm, problem: Problem, outcome: Outcome) -> None:
         """Store a job's predictions and its run.
 
-        A variant is not ranked, so it gets no run. Nor does a failure that is not the algorithm's fault.
+        A variant that is not ranked gets no run. Nor does a failure that is not the algorithm's fault.
         """
         taken = outcome.measurement
         if taken.status != "ok":
@@ -197,7 +197,7 @@ class Contest:
             return
         with self._store.write() as db:
             self._store_predictions(db, candidate.id, candidate.recipe, problem, outcome.held_out)
-            if candidate.parent is None:
+            if candidate.is_ranked:
                 self._store_run(db, candidate.record, candidate.recipe, problem, taken)
         self.runner.announce(candidate.id, taken)
 

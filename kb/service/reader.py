@@ -40,7 +40,8 @@ class Reader:
         labels = table.labels[in_order]
         weight = request.goal.weight and find_name(request.goal.weight, table.attributes.columns, "column")
         group = request.goal.group and find_name(request.goal.group, table.reading.names, "column")
-        unused = {weight, group, *table.reading.person_columns} - {request.goal.time, request.goal.exposure}
+        protected = [find_name(typed, table.reading.names, "column") for typed in request.goal.protected or ()]
+        unused = {weight, group, *protected, *table.reading.person_columns} - {request.goal.time, request.goal.exposure}
         needed = tuple(column for column in table.reading.attributes if column.name not in unused)
         self._columns = table.reading.attributes
         self._reading = replace(table.reading, attributes=needed)

@@ -10,7 +10,7 @@ from kb.advice.standings import may_keep_limits, within_limits
 from kb.forecasting.backtesting import N_BACKTESTS
 from kb.reading.limits import SAMPLE_ROWS
 from kb.recipes.algorithm import Algorithm
-from kb.recipes.catalogue import NAMEABLE
+from kb.recipes.catalogue import NAMEABLE, REWEIGHTED_VARIANTS
 from kb.service.advising import forecast_before_trials
 from kb.service.candidates import (
     no_algorithm_error,
@@ -28,7 +28,7 @@ from kb.trials.folds import LEAST_TRIAL_FOLDS, fold_count
 from kb.types.advice import Advice, Forecast
 from kb.types.datasets import n_attributes
 from kb.types.races import Budget, Ending, Race
-from kb.types.recipes import BLEND
+from kb.types.recipes import BLEND, REWEIGHTED
 from kb.types.runs import Attempt, Measurement, Trial
 from kb.workers.workers import Workers
 from solver.errors import MetalError, Note
@@ -50,7 +50,7 @@ def try_algorithms(consultation: Consultation, workers: Workers, typed: Sequence
     if typed:
         picks, notes = select_runnable(_resolve_named(consultation, typed), workers, advice)
     else:
-        picks, notes = _select_first_picks(workers, advice, top)
+        picks, notes = select_first_picks(consultation, workers, top)
     if not picks:
         raise no_algorithm_error("try", notes)
     contest = start_contest(consultation, workers, picks)
@@ -95,6 +95,8 @@ def select_race_candidates(
     variants = [
         variant for variant in variants if variant.has_trend or not advice.metric.loss.has_log_link
     ]  # or a twin
+    if not typed or "all" in typed:
+        variants += _list_reweighted(algorithms, advice)
     return [*algorithms, *(each for each in variants if not each.obstacle(advice.metric, advice.goal))], notes
 
 
@@ -157,17 +159,31 @@ def list_finishers(consultation: Consultation, contest: Contest) -> list[str]:
     return [entry.algorithm for entry in entries if entry.algorithm in names and entry.forecast.expected is not None]
 
 
-def _select_first_picks(workers: Workers, advice: Advice, top: int) -> tuple[list[Algorithm], list[Note]]:
-    """The first `top` algorithms of the ranking that can be run, and a note on each that was skipped."""
+def select_first_picks(consultation: Consultation, workers: Workers, top: int) -> tuple[list[Algorithm], list[Note]]:
+    """The first `top` algorithms of the ranking that can be run, with any reweighted variants; and notes on skips.
+
+    A limit on disparity sets all untried algorithms aside, so those follow in the order of their forecast.
+    """
+    advice = consultation.advice
+    names = [entry.algorithm for entry in advice.ranking]
+    if advice.preferences.most_disparity is not None:
+        rows = int(advice.characteristics["n_examples"])
+        names += [entry.algorithm for entry in _forecast_advice(consultation, rows).ranking]
     picks: list[Algorithm] = []
     notes: list[Note] = []
-    for entry in advice.ranking:
-        if len(picks) < top and entry.algorithm != BLEND:
-            known, unknown = resolve_stored_algorithms([entry.algorithm], advice.task)
+    for name in dict.fromkeys(name.removesuffix(REWEIGHTED) for name in names):
+        if len(picks) < top and name != BLEND:
+            known, unknown = resolve_stored_algorithms([name], advice.task)
             able, absent = select_runnable(known, workers, advice)
             picks += able
             notes += [*unknown, *absent]
-    return picks, notes
+    return [*picks, *_list_reweighted(picks, advice)], notes
+
+
+def _list_reweighted(algorithms: Sequence[Algorithm], advice: Advice) -> list[Algorithm]:
+    """The reweighted variants of those algorithms that have one, if the goal has protected columns."""
+    variants = REWEIGHTED_VARIANTS[advice.task] if advice.goal.protected else {}
+    return [variants[each.id] for each in algorithms if each.id in variants]
 
 
 def _store_winner(consultation: Consultation, winner: str | None) -> None:

@@ -1,6 +1,7 @@
 """From a table's columns to an estimator's predictions."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import has_fit_parameter
 
+from kb.steps.reweighting import find_fair_weights
 from kb.steps.splitting import INDEPENDENT, INNER_PARTS, Relation, fit_estimator, inner_folds
 from kb.steps.trends import Trend, as_days
 
@@ -36,8 +38,11 @@ class TablePipeline(BaseEstimator):
 
     `directions` has 1 for each block whose rise never lowers the number or the probability of class 1, -1 for the
     reverse, and else 0. The estimator takes them as its `direction_setting`. With `balances`, the predictions for the
-    training rows add up to their target.
+    training rows add up to their target. With `reweighs`, the estimator's rows are weighted so that it errs more alike
+    in the relation's protected groups.
     """
+
+    reweighs = False  # for model files from before that setting
 
     def __init__(
         self,
@@ -48,6 +53,7 @@ class TablePipeline(BaseEstimator):
         directions: Sequence[int] = (),
         direction_setting: str = "",
         balances: bool = False,
+        reweighs: bool = False,
     ) -> None:
         self.blocks = blocks
         self.estimator = estimator
@@ -56,6 +62,7 @@ class TablePipeline(BaseEstimator):
         self.directions = directions
         self.direction_setting = direction_setting
         self.balances = balances
+        self.reweighs = reweighs
 
     def fit(self, X: pd.DataFrame, y: np.ndarray, relation: Relation = INDEPENDENT) -> Self:
         if relation.weights is not None and not relation.weights.all():  # some libraries refuse a weight of 0
@@ -87,7 +94,11 @@ class TablePipeline(BaseEstimator):
         if any(self.directions):
             directions = np.repeat(self.directions, [block.shape[1] for block in blocks])
             estimator.set_params(**{self.direction_setting: tuple(directions.tolist())})
-        self.estimator_ = self._fit_with_relation(estimator, features, y, relation)
+        factors = None
+        if self.reweighs and relation.protected is not None:
+            factors = find_fair_weights(features, y, relation.protected, relation.weights, bool(self.n_classes))
+        weighted = relation if factors is None else relation.weighted_by(factors)
+        self.estimator_ = self._fit_with_relation(estimator, features, y, weighted)
         if self.balances:
             self._balance(self.features(X), y, relation.weights)
         return self
@@ -180,7 +191,7 @@ class ForecastPipeline(BaseEstimator):
         self.least_ = 0.0 if y.min() >= 0 else -np.inf
         self.trend_ = clone(self.trend).fit(X, y, relation.weights, relation.people, relation.delay)
         residuals = self.trend_.scale_target(y) - self.trend_.fitted_values(X)
-        in_order = Relation(None, as_days(X[self.trend.time]), relation.weights, relation.people, relation.delay)
+        in_order = replace(relation, groups=None, times=as_days(X[self.trend.time]))
         self.pipeline_ = clone(self.pipeline).fit(X, residuals, in_order)
         learned = self.pipeline_.predict(X)
         if self.keeps_offset:

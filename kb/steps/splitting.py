@@ -26,7 +26,8 @@ class Relation:
     """How rows are related: by `groups`, by `times`, or not at all. Every array has the shape (rows,).
 
     `weights` say how much each row counts. `people` has a code for the person that each row is about, or a negative
-    one where that is unknown. In time order, a row's outcome is known only `delay` after its time.
+    one where that is unknown. In time order, a row's outcome is known only `delay` after its time. `protected`,
+    of shape (rows, columns), has each row's group in each protected column.
     """
 
     groups: np.ndarray | None = None
@@ -34,6 +35,7 @@ class Relation:
     weights: np.ndarray | None = None
     people: np.ndarray | None = None
     delay: float = 0.0
+    protected: np.ndarray | None = None
 
     @property
     def is_independent(self) -> bool:
@@ -45,7 +47,8 @@ class Relation:
         times = None if self.times is None else self.times[places]
         weights = None if self.weights is None else self.weights[places]
         people = None if self.people is None else self.people[places]
-        return Relation(groups, times, weights, people, self.delay)
+        protected = None if self.protected is None else self.protected[places]
+        return Relation(groups, times, weights, people, self.delay, protected)
 
     def known_before(self, time: float) -> np.ndarray:
         """A mask of the earlier rows whose outcome is known at this time."""

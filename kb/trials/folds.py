@@ -52,7 +52,8 @@ def trial_problem(table: Table, goal: Goal) -> Problem:
     """The problem with all folds that a race may run. The table must have been read with the goal's columns."""
     rows = _sample_rows(table, goal)
     _check_classes(rows)
-    usual = max(_count_protocol_folds(rows), LEAST_TRIAL_FOLDS)
+    least = PARTS if goal.protected else LEAST_TRIAL_FOLDS  # a small group needs all its rows tested
+    usual = max(_count_protocol_folds(rows), least)
     column = goal.split.column or ""
     copies = 0
     split = split_of(table, goal)
@@ -137,6 +138,8 @@ def _rows_digest(table: Table, goal: Goal, rows: Rows, horizon: float | None) ->
     arrays += [array for array in (rows.relation.groups, rows.relation.weights) if array is not None]
     for at, names in enumerate([[rows.shape.exposure], rows.shape.increasing, rows.shape.decreasing]):
         arrays += [np.array([at, place]) for place, name in enumerate(rows.attributes) if name in names]
+    if rows.relation.protected is not None:
+        arrays.append(rows.relation.protected)
     if rows.cells:
         arrays.append(rows.cells.series)
     if rows.relation.times is not None:

@@ -6,12 +6,15 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import stdtrit
 
+from kb.steps.decisions import DecisionRule
 from kb.trials.baselines import predict_baseline
+from kb.trials.disparity import compare_scored
 from kb.trials.held_out import HeldOut
 from kb.trials.problem import Problem
 from kb.trials.scoring import Jackknife
 from kb.types.criteria import READING_LATENCY
 from kb.types.estimates import COVERAGE, Score
+from kb.types.fairness import Fairness
 from kb.types.metrics import LEAST_QUALITY, Metric
 from kb.types.runs import Measurement
 
@@ -38,6 +41,7 @@ def score_folds(algorithm: str, problem: Problem, held_out: Sequence[HeldOut]) -
     values, spread = _summarise_costs(held_out)
     by_fold = {}
     scores = {}
+    by_rule: dict[DecisionRule, Fairness] = {}
     for metric in problem.metrics:
         scored = problem.scored_rows(held_out, metric)
         first_folds = scored.periods <= numbers[:, None]
@@ -49,6 +53,9 @@ def score_folds(algorithm: str, problem: Problem, held_out: Sequence[HeldOut]) -
         score = _score_with_margins(metric, problem, scored.jackknife(metric), baseline.jackknife(metric))
         if scored.in_time:
             score = replace(score, outlook=_outlook(metric, score, of_folds, is_panel=scored.series is not None))
+        if problem.rows.groupings:
+            fairness = by_rule.get(scored.rule) or by_rule.setdefault(scored.rule, compare_scored(problem, scored))
+            score = replace(score, disparity=fairness.disparity, disparity_noise=fairness.disparity_noise)
         scores[metric.key] = score
         values[metric.key] = score.value
         if np.isfinite(of_folds).sum() > 1:

@@ -135,6 +135,9 @@ def find_obstacle(table: Table, goal: Goal) -> MetalError | None:
     if goal.amount_columns or goal.monotone_columns:
         cause = "Forecasters take no weight, exposure or monotone column."
         return MetalError(cause, "Drop that, or drop the series and the period")
+    if goal.protected:
+        cause = "Forecasters take no protected column: they forecast each series from its own past, and judge no one."
+        return MetalError(cause, Remedy("Drop it, or drop the series and the period", "protected", ""))
     if goal.delay:
         cause = "Forecasters take no delay: they go on from each series' last known value."
         remedy = "Leave out the periods that are not yet known, and add them to the horizon"

@@ -16,6 +16,8 @@ from kb.trials.delays import find_last_known_time
 from kb.trials.entities import find_entity_columns
 from kb.trials.panel_folds import PanelCells
 from kb.trials.panels import MendedTable, mend_table
+from kb.trials.protected import assign_groups, make_grouping
+from kb.types.fairness import Grouping
 from kb.types.reading import ColumnReading, Reading
 from kb.types.request import Goal
 from kb.types.table import Table, Task
@@ -33,6 +35,7 @@ class Rows:
     `reading` describes the columns of `attributes`. `labels`, shape (rows,), holds numbers or class indices. `relation`
     has the groups, times and weights, and `shape` names the exposure and the monotone columns. Those of a panel have
     `cells`, and are never sampled. `n_open` later rows were left out, since their outcome cannot be known yet.
+    The `groupings` name the relation's protected groups.
     """
 
     reading: Reading
@@ -43,6 +46,7 @@ class Rows:
     shape: Shape = FREE_SHAPE
     cells: PanelCells | None = None
     n_open: int = 0
+    groupings: tuple[Grouping, ...] = ()
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -113,10 +117,14 @@ class Rows:
 
 
 def rows_of(table: Table, goal: Goal) -> Rows:
-    """The table's rows, which must have been read with the goal's columns. A model learns no group and no weight."""
+    """The table's rows, which must have been read with the goal's columns.
+
+    A model gets no group, no weight and no protected column.
+    """
     if goal.is_panel:
         return _panel_rows(mend_table(table, goal), goal)
     last_known_time = _find_last_known_time(table, goal)
+    n_tested = count_tested_rows(table)
     table = table.with_amounts()
     table = table.with_counter() if goal.time else table
     rows = Rows(table.reading, table.attributes, table.labels)
@@ -125,7 +133,10 @@ def rows_of(table: Table, goal: Goal) -> Rows:
         rows = replace(rows.without(goal.weight), relation=INDEPENDENT.weighted_by(weights))
     if goal.group:
         rows = _with_groups(rows.without(goal.group), table)
-    rows = _without_person_columns(_with_people(rows, table), goal)
+    rows = _with_people(rows, table)
+    if goal.protected:
+        rows = _with_protected_groups(rows, goal.protected, n_tested)
+    rows = _without_person_columns(rows, goal)
     rows = replace(rows, shape=_goal_shape(rows, goal, positive_class(table, goal.positive)))
     if not set(rows.attributes) - {goal.exposure}:
         raise _nothing_to_learn_from(goal, table.reading.person_columns)
@@ -228,6 +239,21 @@ def _with_people(rows: Rows, table: Table) -> Rows:
     return rows if people is None else replace(rows, relation=rows.relation.with_people(people))
 
 
+def _with_protected_groups(rows: Rows, names: tuple[str, ...], n_tested: int) -> Rows:
+    """The rows with their groups in place of these columns. The tested rows set those, so that all trainings agree."""
+    columns = {column.name: column for column in rows.reading.attributes}
+    for name in names:
+        if name not in columns:
+            cause = f"{quoted(name)} has no groups to compare: its values are all alike, or all different."
+            raise MetalError(cause, Remedy("If it holds amounts, say so", "as_numeric", name))
+    people = None if rows.relation.people is None else rows.relation.people[:n_tested]
+    groupings = tuple(make_grouping(columns[name], rows.attributes[name][:n_tested], people) for name in names)
+    groups = assign_groups(groupings, [rows.attributes[name] for name in names])
+    for name in names:
+        rows = rows.without(name)
+    return replace(rows, relation=replace(rows.relation, protected=groups), groupings=groupings)
+
+
 def _without_person_columns(rows: Rows, goal: Goal) -> Rows:
     """The rows without the columns that only name a person, unless the goal needs one."""
     needed = {goal.time, goal.exposure, *goal.monotone_columns}
@@ -237,7 +263,9 @@ def _without_person_columns(rows: Rows, goal: Goal) -> Rows:
 
 
 def _nothing_to_learn_from(goal: Goal, person_columns: tuple[str, ...]) -> MetalError:
-    unused = dict.fromkeys([*filter(None, [goal.group]), *goal.amount_columns, *person_columns])
+    unused = dict.fromkeys(
+        [*filter(None, [goal.group]), *goal.amount_columns, *(goal.protected or ()), *person_columns]
+    )
     remedies = [Remedy("Take the rows as independent", "independent", True)] if goal.group else []
     if person_columns:
         remedies.append(Remedy("To learn from a column that names a person, make it symbolic", "as_symbolic"))

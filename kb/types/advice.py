@@ -55,6 +55,7 @@ class Forecast:
     `gap` the points behind the best algorithm, and `risk` the chance of failing or passing the time limit.
     With `measured`, the costs and quality were taken on this very dataset. After a trial, `expected` is the quality on
     new rows, which allows for luck, and the range is that estimate's. `baseline` is then the one on the same rows.
+    The `disparity` between protected groups is never forecast: only a trial tells it, and what noise alone would give.
     """
 
     train_time: float | None = None
@@ -70,6 +71,8 @@ class Forecast:
     expected: float | None = None
     baseline: float | None = None
     beats_baseline: bool | None = None
+    disparity: float | None = None
+    disparity_noise: float | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "ranges", {cost: tuple(ends) for cost, ends in self.ranges.items()})

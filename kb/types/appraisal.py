@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from kb.types.advice import Advice
 from kb.types.characteristics import Likeness
+from kb.types.fairness import Fairness
 from kb.types.panel_forecast import PanelForecast
 from kb.types.predictions import SureLevel
 from kb.types.request import Split
@@ -222,6 +223,9 @@ class Appraisal:
     drivers: Mapping[str, float] = field(default_factory=dict)
     rules: Sequence[Rule] = ()
     scorecards: Sequence[Scorecard] = ()
+    fairness: Fairness | None = None
+    positive: str | None = None  # the class that its false alarms and misses are about
+    price_of_fairness: str = ""
 
     @property
     def has_positive_class(self) -> bool:

@@ -1,8 +1,9 @@
 """What a delivered model says about itself."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 
+from kb.types.fairness import Difference, Fairness, GroupResult, StandIn, describe_disparity
 from kb.types.metrics import Metric, Worth, metric_named, settle_metric
 from kb.types.request import Goal, Split
 from kb.types.table import Task
@@ -21,7 +22,8 @@ class Card:
     whether an amount is a number, a date or a duration; errors of the last two are in days. The fields from `weight`
     on are the goal's. A forecaster of a panel has `series`, the columns that tell those apart, and its file
     `holds_series`: their names, forecasts and backtest errors. `left_out_times` has the first and the last of
-    each stretch of time whose rows a refresh found spoiled, and did not learn from.
+    each stretch of time whose rows a refresh found spoiled, and did not learn from. The fields after
+    `protected` are those of `Fairness`, on the held-out rows.
     """
 
     dataset: str
@@ -61,6 +63,25 @@ class Card:
     every: str | None = None
     delay: str | None = None
     left_out_times: Sequence[tuple[float, float]] = ()
+    protected: Sequence[str] = ()
+    disparity: float | None = None
+    disparity_range: tuple[float, float] | None = None
+    disparity_noise: float | None = None
+    groups: Sequence[GroupResult] = ()
+    differences: Sequence[Difference] = ()
+    stand_ins: Sequence[StandIn] = ()
+
+    @property
+    def fairness(self) -> Fairness | None:
+        """The comparison of the protected groups; None if the model has had none."""
+        return Fairness(**{each.name: getattr(self, each.name) for each in fields(Fairness)}) if self.groups else None
+
+    def find_disparity_breach(self, limit: float | None) -> str:
+        """A sentence on how the model breaks this limit on disparity; empty if it keeps it, or if there is none."""
+        if limit is None or (self.disparity is not None and self.disparity <= limit):
+            return ""
+        found = describe_disparity(self.fairness or Fairness())
+        return f"The disparity of {self.algorithm} is {found}, and the limit is {limit:g}."
 
     @property
     def table_rows(self) -> int:
@@ -78,6 +99,7 @@ class Card:
         goal = replace(
             goal, delay=self.delay, every=self.every, panel_series=None if self.series is None else tuple(self.series)
         )
+        goal = replace(goal, protected=tuple(self.protected))
         return replace(
             goal, increasing=tuple(self.increasing), decreasing=tuple(self.decreasing), quantile=self.quantile
         )

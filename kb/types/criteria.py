@@ -17,9 +17,11 @@ READING_LATENCY = "reading_latency"  # the part of the latency that the members 
 BATCH_ROWS = 1_000  # that `test_time` is for
 PROFIT_UNITS = 1_000  # the rows, or units of weight, that a profit is stated for
 
+DISPARITY = "disparity"  # between protected groups. Only a trial tells it, and it counts where a preference names it.
+
 MEASURED = (*SHARES, "train_accuracy", *COSTS)  # those that have a column in the store
 OUTPUTS = (*QUALITIES, "train_accuracy", "understandability")
-STANDARD = (*QUALITIES, "train_accuracy", *ALL_COSTS, "understandability")
+STANDARD = (*QUALITIES, "train_accuracy", *ALL_COSTS, "understandability", DISPARITY)
 
 PORTABLE = "portable"  # 1 where a model converts to ONNX, and else 0. It is for limits alone.
 PORTABLE_LIMIT = f"{PORTABLE}>=1"

@@ -184,7 +184,7 @@ class Dataset:
         if self.table is None:
             return ()
         goal = self.record.goal
-        has_role = (goal.split.column, *goal.amount_columns, *(goal.panel_series or ()))
+        has_role = (goal.split.column, *goal.amount_columns, *(goal.panel_series or ()), *(goal.protected or ()))
         leaks = (note for name, note in self.table.leaks.items() if name not in has_role)
         return (*self.kept_reading_notes, *self.table.notes, *leaks, *self.panel_notes)
 

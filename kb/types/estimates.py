@@ -15,6 +15,7 @@ class Score:
     `margin` is half the width of its range. `lead_margin` is the lead over the baseline that noise rarely gives.
     The tested rows form blocks, and `by_block` holds each one's jackknife pseudo-value: their mean is the score.
     In time order, `outlook` has the low end, the centre and the high end of its range on later rows.
+    With protected columns, `disparity` and its noise are those of `Fairness`, under the rule for this metric.
     """
 
     value: float
@@ -23,6 +24,8 @@ class Score:
     lead_margin: float
     by_block: Sequence[float]
     outlook: tuple[float, float, float] | None = None
+    disparity: float | None = None
+    disparity_noise: float | None = None
 
 
 @dataclass(frozen=True)

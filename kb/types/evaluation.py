@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from kb.types.criteria import in_human_units
+from kb.types.fairness import Fairness
 from kb.types.metrics import METRICS
 from solver.errors import Note
 
@@ -55,7 +56,8 @@ class Evaluation:
     `baseline` is what training's best single answer scores on these rows, or a naive forecast if `is_baseline_naive`.
     `dataset` names the consultation that the outcome was stored with, if it was. Unless it `is_on_new_rows`, the
     model may have learned from them, and there is no verdict. Of a forecaster's outcomes, the share `ranges_held` lay
-    in their range.
+    in their range. `fairness` compares the protected groups, and `is_less_fair` if their disparity is clearly above
+    the model's limit, or above the range of its `promised_disparity`.
     """
 
     metric: str
@@ -74,6 +76,9 @@ class Evaluation:
     notes: tuple[Note, ...] = ()
     is_baseline_naive: bool = False
     ranges_held: float | None = None
+    fairness: Fairness | None = None
+    promised_disparity: float | None = None
+    is_less_fair: bool = False
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,17 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from kb.types.criteria import ALL_COSTS, COSTS, OUTPUTS, PORTABLE, PORTABLE_LIMIT, SIZES, STANDARD, plain_name
+from kb.types.criteria import (
+    ALL_COSTS,
+    COSTS,
+    DISPARITY,
+    OUTPUTS,
+    PORTABLE,
+    PORTABLE_LIMIT,
+    SIZES,
+    STANDARD,
+    plain_name,
+)
 from kb.types.metrics import ACCURACY, MASE, METRICS, RMSE, Metric, metric_named, metrics_of
 from kb.types.table import Task
 from solver.dea.preferences import Limit, TradeOff, parse_limit, parse_restriction, parse_trade
@@ -17,6 +27,7 @@ from solver.names import joined, listed, loose
 DEFAULT_PROFILE = "balanced"
 PAPERS_PROFILES = ("paper", "ns2", "allen")
 FLOORS = {"train_time": 1.0, "test_time": 0.01, "model_size": 1e6, "latency": 0.001, "train_memory": 1e8}
+FLOORS[DISPARITY] = 0.05
 
 _MEASURES = {cost: "bytes" if cost in SIZES else "seconds" for cost in ALL_COSTS}
 
@@ -122,18 +133,32 @@ class Profile:
         """Whether a limit allows only models that convert to ONNX."""
         return any(limit.criterion == PORTABLE and limit.value for limit in self._all_limits())
 
+    @property
+    def most_disparity(self) -> float | None:
+        """The limit on disparity, if there is one."""
+        return min((limit.value for limit in self._all_limits() if limit.criterion == DISPARITY), default=None)
+
+    @property
+    def weighs_disparity(self) -> bool:
+        """Whether a limit, a trade-off or a restriction names it."""
+        is_priced = any(DISPARITY in loose(text) for text in (*self.trade, *self.prefer))
+        return is_priced or self.most_disparity is not None
+
     def parsed_limits(self) -> list[Limit]:
         """All but the one on portability, which is an obstacle. One on the metric is in the metric's own units."""
         return [limit for limit in self._all_limits() if limit.criterion != PORTABLE]
 
     def _all_limits(self) -> list[Limit]:
-        names = (self.metric, *ALL_COSTS, "understandability", PORTABLE)
+        names = (self.metric, *ALL_COSTS, "understandability", DISPARITY, PORTABLE)
         limits = [parse_limit(_with_accuracy_as(self.metric, text), names) for text in self.limits]
         for text, limit in zip(self.limits, limits, strict=True):
             if limit.measure not in (None, _MEASURES.get(limit.criterion)):
                 raise MetalError(f"In {text!r}, {plain_name(limit.criterion)} is not measured in {limit.measure}.")
             if limit.criterion == PORTABLE and (limit.operator != ">=" or limit.value not in (0, 1)):
                 raise MetalError(f"In {text!r}, a model is portable (1) or it is not (0).", f"Write {PORTABLE_LIMIT!r}")
+            if limit.criterion == DISPARITY and (limit.operator != "<=" or not 0 <= limit.value <= 1):
+                cause = f"In {text!r}, disparity is a share from 0 to 1, of which less is better."
+                raise MetalError(cause, f"For 5 points, write '{DISPARITY}<=0.05'")
         return limits
 
     def ranker(self, present: Collection[str] = STANDARD) -> tuple[Ranker, list[Note]]:

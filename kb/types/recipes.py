@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 BLEND = "blend"
+REWEIGHTED = "/reweighted"  # ends the name of an algorithm whose rows are weighted for fairness
 
 
 @dataclass(frozen=True)

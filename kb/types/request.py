@@ -89,6 +89,7 @@ class Goal:
     known_ahead: tuple[str, ...] | None = None  # the columns that a forecast may use, or None for all. It is not kept.
     panel_series: tuple[str, ...] | None = None  # the series' columns, once the table is found to be a panel
     delay: str | None = None  # how long after its row's time an outcome is known, as it was typed
+    protected: tuple[str, ...] | None = None  # the columns that no model gets, and whose groups are compared
     proposed_split: Split | None = field(default=None, compare=False)  # what METAL took where the user named none
 
     @property
@@ -103,7 +104,8 @@ class Goal:
     @property
     def is_plain(self) -> bool:
         """Whether it asks for nothing beyond a split and a class, as the standard measurements do."""
-        return not (self.amount_columns or self.monotone_columns or self.gain or self.quantile or self.delay)
+        has_columns = self.amount_columns or self.monotone_columns or self.protected
+        return not (has_columns or self.gain or self.quantile or self.delay)
 
     @property
     def is_panel(self) -> bool:
@@ -165,6 +167,8 @@ def goal_sentences(goal: Goal) -> list[str]:
     for names, never in ((goal.increasing, "falls"), (goal.decreasing, "rises")):
         if names:
             sentences.append(f"The prediction never {never} as {listed(names, len(names), conjunction='or')} rises.")
+    if names := goal.protected:
+        sentences.append(f"No model gets {listed(names, len(names), conjunction='or')}, whose groups are compared.")
     return sentences
 
 

@@ -1,6 +1,6 @@
 """The tuned values of the belief and the race. `tests/benchmarks/ablation.py` measures what each device is worth."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -97,6 +97,13 @@ class Settings:
     gap_share_in_time: float = 0.2
     # On later periods of a panel, a blend has this share less loss than the winner of the backtests.
     blend_gain_on_panels: float = 0.05
+
+    # With protected columns, a candidate is tested at once on so many rows, or on all: on fewer, a disparity is noise.
+    tested_rows_for_groups: int = 10_000
+
+    def for_protected_groups(self) -> "Settings":
+        rows = self.tested_rows_for_groups
+        return replace(self, least_tested_rows=rows, enough_tested_rows=rows)
 
 
 SETTINGS = Settings()

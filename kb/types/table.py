@@ -58,6 +58,7 @@ class Table:
     is_split_dated: bool = False  # those values are days since 1970
     counter: ColumnReading | None = None  # that `time`, if it was taken for an identifier or is a joined date
     amounts: Mapping[ColumnReading, np.ndarray] = field(default_factory=dict)  # the request's weight and exposure
+    ignored_protected: Mapping[ColumnReading, pd.Series] = field(default_factory=dict)  # so they are no attributes
     joined_dates: Mapping[str, np.ndarray] = field(default_factory=dict)  # such as those that a year and a month make
     stray_dated_columns: frozenset[str] = frozenset()  # attributes with stray dates in any row, sampled or not
     n_untimed_rows: int = 0  # left out, also of the counts, since they have no place in the order of that `time`
@@ -75,17 +76,18 @@ class Table:
             labels=self.labels[chosen],
             split_values=None if self.split_values is None else self.split_values[chosen],
             amounts={column: values[chosen] for column, values in self.amounts.items()},
+            ignored_protected={column: cells[chosen] for column, cells in self.ignored_protected.items()},
             joined_dates={name: dates[chosen] for name, dates in self.joined_dates.items()},
         )
 
     def with_amounts(self) -> Table:
-        """The table with its weight and exposure as attributes of numbers, whatever they were taken for."""
-        if not self.amounts:
+        """The table with its weight, its exposure and its protected columns as attributes, whatever their roles."""
+        if not (added := {**self.ignored_protected, **self.amounts}):
             return self
-        columns = {column.name: column for column in (*self.reading.attributes, *self.amounts)}
-        attributes = self.attributes.assign(**{column.name: values for column, values in self.amounts.items()})
+        columns = {column.name: column for column in (*self.reading.attributes, *added)}
+        attributes = self.attributes.assign(**{column.name: values for column, values in added.items()})
         reading = replace(self.reading, attributes=tuple(columns.values()))
-        return replace(self, reading=reading, attributes=attributes, amounts={})
+        return replace(self, reading=reading, attributes=attributes, amounts={}, ignored_protected={})
 
     def with_counter(self) -> Table:
         """The table with its time as an attribute, even if that looks like a row number.

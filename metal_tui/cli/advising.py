@@ -25,7 +25,7 @@ from metal_tui.cli.options import (
 from metal_tui.cli.printing import Printer, say
 from metal_tui.output.advice import advice_json, advice_notes, legend, ranking_sheet
 from metal_tui.output.datasets import characteristics_sheet, columns_sheet
-from metal_tui.output.models import card_sheet
+from metal_tui.output.models import card_sheets
 from solver.errors import MetalError, Note, Remedy
 
 
@@ -76,7 +76,7 @@ def advise(
 def describe(data: str, request_for: RequestFor, printer: Printer) -> None:
     """Show how a file is read, and its characteristics (MD1). For a model file, show its card."""
     if card := service.read_card(Path(data)):
-        printer.sheets(asdict(card), card_sheet(card))
+        printer.sheets(asdict(card), *card_sheets(card, printer.format))
         return
     dataset = service.with_proposed_panel(service.describe(request_for(data)))
     table = dataset.rows

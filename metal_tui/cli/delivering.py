@@ -30,7 +30,7 @@ from metal_tui.cli.options import (
 from metal_tui.cli.printing import FORMATS, Printer, say
 from metal_tui.output.advice import choice_notes
 from metal_tui.output.conversions import conversion_text, interface_sheet
-from metal_tui.output.models import card_sheet
+from metal_tui.output.models import card_sheets
 from solver.errors import MetalError, Note, Remedy
 
 
@@ -86,7 +86,7 @@ def fit(
         model = service.fit(consultation, workers, algorithm, budget)
         notes = model.notes[len(said) :]
     trust = [word for name in model.save(model_file) for word in ("--trust", name)]
-    Printer(form).sheets(asdict(model.card) | {"notes": model.notes}, card_sheet(model.card))
+    Printer(form).sheets(asdict(model.card) | {"notes": model.notes}, *card_sheets(model.card, form))
     size = in_human_units("model_size", model_file.path.stat().st_size)
     say(*notes, f"Wrote {output} ({size}). Next: {shlex.join(['metal', 'predict', str(output), 'NEW_FILE', *trust])}")
 

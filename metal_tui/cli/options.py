@@ -170,6 +170,12 @@ data_options = option_group(
     click.Option(
         ["--decreasing"], metavar="COL", multiple=True, help="Predictions never rise as it rises. Repeatable."
     ),
+    click.Option(
+        ["--protected"],
+        metavar="COL",
+        multiple=True,
+        help="Keep it out of the model, and compare its groups' errors. Repeatable; '' drops all.",
+    ),
     click.Option(["--gain"], type=float, metavar="N", help="What acting on a row of the positive class brings."),
     click.Option(["--cost"], type=float, metavar="N", help="What acting on any row costs. With --gain, profit ranks."),
     click.Option(

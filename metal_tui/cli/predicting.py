@@ -116,9 +116,9 @@ def evaluate(
 
 
 def _check_status(result: Evaluation) -> int:
-    """The exit status for a job: whether the model is worse than its promise or its rival, or that is not known."""
+    """The exit status for a job: whether the model is worse or less fair than promised, or worse than its rival."""
     verdicts = {result.verdict, *([result.against.verdict] if result.against else [])}
-    if "worse" in verdicts:
+    if "worse" in verdicts or result.is_less_fair:
         return _WORSE
     return _NO_VERDICT if verdicts & {None, "too_few"} else 0
 

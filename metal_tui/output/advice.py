@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from kb.types.advice import Advice, Entry
-from kb.types.criteria import COSTS, in_human_units, plain_name
+from kb.types.criteria import COSTS, DISPARITY, in_human_units, plain_name
 from kb.types.datasets import rating_text
 from metal_tui.output.sheet import Field, Sheet, fixed, percent
 from metal_tui.output.text import capitalised
@@ -39,6 +39,8 @@ def legend(advice: Advice) -> str:
         odds = "Best: its chance of being the best under your preferences. "
     if advice.tried:
         odds += "Equal ranks: the trials cannot tell them apart. "
+    if any(entry.forecast.disparity is not None for entry in advice.entries):
+        odds += "Disparity: the largest difference in errors between protected groups. "
     best = "the best" if advice.tried or advice.canonical else "whichever proves best"
     return (
         f"Gap: points of {metric} behind {best}. 1,000 rows: the time to predict them. {odds}"
@@ -76,7 +78,9 @@ def _note_on_set_aside(advice: Advice) -> list[Note]:
         return [Note(f"Set aside {entry.algorithm}: {entry.note}.") for entry in advice.set_aside]
     by_cause = defaultdict(list)
     for entry in advice.set_aside:
-        by_cause[_describe_cause(advice, entry)].append(entry.algorithm)
+        disparity = "" if entry.forecast.disparity is None else f" at {entry.forecast.disparity:.3f}"
+        figure = "" if advice.preferences.most_disparity is None else disparity
+        by_cause[_describe_cause(advice, entry)].append(entry.algorithm + figure)
     parts = [f"{joined(names)} ({cause})" for cause, names in by_cause.items()]
     return [Note(f"Set aside {len(advice.set_aside)}: {'; '.join(parts)}.")]
 
@@ -122,6 +126,10 @@ def cost_field(cost: str) -> Field:
     return Field(cost, COST_HEADINGS[cost], partial(in_human_units, cost))
 
 
+def disparity_field() -> Field:
+    return Field(DISPARITY, "Disparity", fixed(3))
+
+
 def ranking_sheet(advice: Advice) -> Sheet:
     rows = [_entry_row(advice, entry) for entry in advice.ranking]
     starred = {row["algorithm"] for row in rows if row["measured"] and not advice.canonical}
@@ -130,6 +138,7 @@ def ranking_sheet(advice: Advice) -> Sheet:
         Field("algorithm", "Algorithm", lambda name: f"{name} *" if name in starred else name),
         Field("score", "Score", fixed(3)),
         Field("gap", "Gap", fixed(1)),
+        *([disparity_field()] if advice.goal.protected else []),
         *map(cost_field, COSTS),
         Field("risk", None if advice.tried else "Risk", percent),
         Field("understandability", "Clarity", partial(in_human_units, "understandability")),

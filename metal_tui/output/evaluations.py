@@ -3,12 +3,14 @@
 from dataclasses import asdict
 from typing import Any
 
-from kb.types.criteria import in_human_units
+from kb.types.criteria import DISPARITY, in_human_units
 from kb.types.estimates import COVERAGE
 from kb.types.evaluation import Comparison, Evaluation
+from kb.types.fairness import describe_disparity
 from kb.types.metrics import METRICS
+from metal_tui.output.groups import groups_sheet
 from metal_tui.output.sheet import Field, Sheet, fixed, percent
-from metal_tui.output.text import capitalised
+from metal_tui.output.text import capitalised, uncapitalised
 from metal_tui.output.wording import estimate_text
 from solver.names import counted, listed
 
@@ -48,6 +50,9 @@ def evaluation_facts(evaluation: Evaluation) -> dict[str, str]:
         facts["verdict"] = _VERDICTS[evaluation.verdict]
     elif evaluation.score is not None and not evaluation.is_on_new_rows:
         facts["verdict"] = "None, since the model may have learned from these rows."
+    if evaluation.is_less_fair:
+        less_fair = "It is less fair than promised, by more than noise explains."
+        facts["verdict"] = f"{less_fair} On its score: {uncapitalised(facts.get('verdict', 'no verdict.'))}"
     if evaluation.score is not None:
         facts["score"] = estimate_text(metric, evaluation.score, evaluation.range)
     if evaluation.promised is not None:
@@ -61,6 +66,10 @@ def evaluation_facts(evaluation: Evaluation) -> dict[str, str]:
         facts["ranges"] = (
             f"{evaluation.ranges_held:.0%} of the outcomes lay in their range, for an aim of {COVERAGE:.0%}"
         )
+    if evaluation.fairness:
+        facts["disparity"] = describe_disparity(evaluation.fairness)
+        if evaluation.promised_disparity is not None:
+            facts["disparity"] += f". Its test had {in_human_units(DISPARITY, evaluation.promised_disparity)}."
     if evaluation.against:
         facts["against"] = _comparison_text(evaluation.against)
     if evaluation.drift:
@@ -81,9 +90,12 @@ def evaluation_sheets(evaluation: Evaluation, format: str) -> list[Sheet]:
     else:
         figures = _figures(evaluation)
         result = Sheet(title, [Field(key) for key in figures], [figures])
-    if not evaluation.drift or (format == "csv" and evaluation.score is not None):
+    if format == "csv" and evaluation.score is not None:
         return [result]
-    return [result, drift_sheet(evaluation, shorten=is_for_people)]
+    groups = [groups_sheet(evaluation.fairness)] if evaluation.fairness else []
+    if not evaluation.drift:
+        return [result, *groups]
+    return [result, *groups, drift_sheet(evaluation, shorten=is_for_people)]
 
 
 def drift_sheet(evaluation: Evaluation, *, shorten: bool = False) -> Sheet:
@@ -106,6 +118,8 @@ def _figures(evaluation: Evaluation) -> dict[str, Any]:
     figures |= {key: getattr(evaluation, key) for key in ("promised", "baseline", "verdict", "proposed_rating")}
     if evaluation.ranges_held is not None:
         figures["ranges_held"] = evaluation.ranges_held
+    if evaluation.fairness:
+        figures |= {DISPARITY: evaluation.fairness.disparity, "is_less_fair": evaluation.is_less_fair}
     if against := evaluation.against:
         low, high = against.range or (None, None)
         of_rival = {key: getattr(against, key) for key in ("name", "metric", "score", "difference", "verdict")}

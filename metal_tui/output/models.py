@@ -2,8 +2,10 @@
 
 from kb.types.card import Card
 from kb.types.criteria import in_human_units
+from kb.types.fairness import describe_difference, describe_disparity, describe_small_groups, describe_stand_ins
 from kb.types.metrics import describe_baseline, metric_named, metrics_of
 from kb.types.request import goal_sentences
+from metal_tui.output.groups import groups_sheet
 from metal_tui.output.sheet import Field, Sheet
 from metal_tui.output.text import capitalised
 from metal_tui.output.trials import members_text
@@ -14,6 +16,11 @@ from solver.names import listed
 def algorithm_text(card: Card) -> str:
     """The algorithm's id, with the members of a blend."""
     return card.algorithm + (f" of {members_text(card.members)}" if card.members else "")
+
+
+def card_sheets(card: Card, format: str) -> list[Sheet]:
+    """The card, and any protected groups. CSV holds one table, which is the card."""
+    return [card_sheet(card), *([groups_sheet(card.fairness)] if card.fairness and format != "csv" else [])]
 
 
 def card_sheet(card: Card) -> Sheet:
@@ -33,6 +40,13 @@ def card_sheet(card: Card) -> Sheet:
         facts["threshold"] = f"{card.positive} where its probability is above {card.threshold:.3g}"
     if sentences := goal_sentences(card.goal):
         facts["goal"] = " ".join(sentences)
+    if fairness := card.fairness:
+        facts["disparity"] = describe_disparity(fairness)
+        if sentences := [describe_difference(fairness, each, card.positive) for each in fairness.differences]:
+            facts["groups"] = " ".join(sentences)
+        for fact, describe in (("small groups", describe_small_groups), ("stand-ins", describe_stand_ins)):
+            if sentences := describe(fairness):
+                facts[fact] = " ".join(sentences)
     facts["from"] = listed(card.columns)
     facts["trained on"] = f"{rows} rows, on {card.trained_at[:10]}" + (
         ", which its file holds" if card.holds_rows else ""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from kb.types.advice import Advice
-from metal_tui.output.advice import cost_field, quality_field, ranking_sheet
+from metal_tui.output.advice import cost_field, disparity_field, quality_field, ranking_sheet
 from metal_tui.output.sheet import Field, Sheet, fixed, percent
 from metal_tui.output.workbook import Tab
 
@@ -50,6 +50,7 @@ def ranks_sheet(advice: Advice, before: Advice | None = None) -> Sheet:
         Field("algorithm", "Algorithm", lambda name: short_title(advice, name) + (" *" if name in starred else "")),
         quality_field(advice),
         Field("gap", "Behind", fixed(1)),
+        disparity_field(),
         Field("score", "Score", fixed(3)),
         *([Field("chance_best", "Best", percent)] if advice.states_chances else []),
         *map(cost_field, ("train_time", "latency" if "latency" in limited else "test_time", "model_size")),

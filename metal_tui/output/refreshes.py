@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from kb.types.criteria import in_human_units
+from kb.types.fairness import describe_disparity
 from kb.types.metrics import METRICS
 from kb.types.refresh import Refresh
 from metal_tui.output.models import algorithm_text
@@ -31,6 +32,8 @@ def refresh_facts(refresh: Refresh) -> dict[str, str]:
     facts["In use"] = f"{algorithm_text(card)}, trained on {card.rows:,} rows on {card.trained_at[:10]}"
     if card.expected is not None:
         facts["Expect"] = f"{estimate_text(METRICS[card.metric], card.expected, card.expected_range)} on new rows"
+    if card.fairness:
+        facts["Disparity"] = describe_disparity(card.fairness)
     return facts
 
 

@@ -5,12 +5,12 @@ from dataclasses import asdict
 from typing import Any
 
 from kb.types.advice import Advice, Entry
-from kb.types.criteria import COSTS, in_human_units
+from kb.types.criteria import COSTS, DISPARITY, in_human_units
 from kb.types.metrics import metric_named
 from kb.types.races import Race, describe_grounds, frontier, is_tried
 from kb.types.recipes import BLEND
 from kb.types.runs import Measurement, Trial
-from metal_tui.output.advice import advice_json, cost_field, quality_field
+from metal_tui.output.advice import advice_json, cost_field, disparity_field, quality_field
 from metal_tui.output.sheet import Field, Sheet
 from metal_tui.output.text import capitalised, uncapitalised
 from metal_tui.output.wording import outlook_sentence
@@ -30,6 +30,7 @@ def trial_sheet(trial: Trial, advice: Advice) -> Sheet:
         taken = attempt.measurement
         forecast = attempt.forecast
         scores = {"quality": figures.get(taken.algorithm, taken.values.get(key)), "spread": taken.spread.get(key)}
+        scores[DISPARITY] = taken.scores[key].disparity if key in taken.scores else None
         source = "measured" if taken.status == "ok" else taken.status.replace("_", " ")
         rows.append({"algorithm": taken.algorithm, "source": source, **taken.values, **scores, "detail": taken.detail})
         rows.append({"algorithm": taken.algorithm, "source": "forecast", **vars(forecast)})
@@ -40,6 +41,7 @@ def trial_sheet(trial: Trial, advice: Advice) -> Sheet:
         Field("source", ""),
         Field("quality", capitalised(metric.title), lambda v: in_human_units(trial.metric, v)),
         Field("spread", "Spread", lambda spread: f"±{in_human_units(trial.metric, spread)}"),
+        *([disparity_field()] if advice.goal.protected else []),
         *map(cost_field, COSTS),
         Field("detail"),
     ]

@@ -63,7 +63,8 @@ def outlook_sentence(advice: Advice, entry: Entry) -> str:
 
 def with_titles(advice: Advice, sentences: Iterable[str]) -> list[str]:
     """Sentences of the core, with each algorithm's title for its id."""
-    ids = re.compile("|".join(rf"(?<![\w-]){re.escape(name)}(?![\w-])" for name in advice.titles) or "$^")
+    names = sorted(advice.titles, key=len, reverse=True)  # a variant's id begins with its algorithm's
+    ids = re.compile("|".join(rf"(?<![\w-]){re.escape(name)}(?![\w-])" for name in names) or "$^")
     return [ids.sub(lambda found: advice.title(found[0]), sentence) for sentence in sentences]
 
 

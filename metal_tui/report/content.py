@@ -19,6 +19,7 @@ from metal_tui.report.acting import acting_sections
 from metal_tui.report.answer import answer_of, figures_of, share_text
 from metal_tui.report.appendix import appendix
 from metal_tui.report.blocks import Block, Report, Sections
+from metal_tui.report.fairness import fairness_section, fairness_steps
 from metal_tui.report.forecast import forecast_answer, forecast_figures, forecast_sections
 from metal_tui.report.performance import performance_sections
 from metal_tui.report.the_model import the_model_itself
@@ -36,9 +37,11 @@ def report_of(appraisal: Appraisal, title: str | None = None, client: str | None
     entry = next((entry for entry in advice.entries if entry.algorithm == algorithm), None)
     outlook = appraisal.outlook
     answer = forecast_answer(outlook) if outlook else answer_of(appraisal, entry)
+    steps = [*fairness_steps(appraisal), *answer.steps]
     sections: Sections = {
-        "What to do": [answer.steps] if answer.steps else [],
+        "What to do": [steps] if steps else [],
         **(forecast_sections(appraisal, outlook) if outlook else acting_sections(appraisal)),
+        "Fairness": fairness_section(appraisal),
         "The question": _question(advice, appraisal),
         "The data": _panel_data(appraisal, outlook) if outlook else _data(advice, appraisal),
         "The model": _model(advice, entry, appraisal) if entry else [],

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from textual.app import ComposeResult
 
-from kb.types.criteria import COSTS, plain_name
+from kb.types.criteria import COSTS, DISPARITY, plain_name
 from kb.types.profiles import Profile
 from metal_tui.output.wording import MODEL_NAMES, RETURNS_NAMES
 from metal_tui.widgets.fields import Choice, Form, LabelledField, Line
@@ -17,6 +17,7 @@ TRADED = {
     "test_time": "Prediction time",
     "model_size": "Model size",
     "understandability": "Clarity",
+    DISPARITY: "Fairness",
 }
 _LISTS = {"limits": ("Limits", "latency<=5ms"), "prefer": ("Restrictions", "accuracy>=0.5")}
 _CHOICES: dict[str, tuple[str, dict[str, str]]] = {
@@ -33,6 +34,7 @@ HINTS = {
         for cost, floor in zip(COSTS, ("1s", "10ms", "1MB"), strict=True)
     },
     "understandability": "Points that you would give for a model one level easier to read, such as 2:4.",
+    DISPARITY: "Points that you would give for a tenth of the disparity between protected groups, such as 5:10.",
     "limits": "What breaks a limit is set aside. Separate them with ; as in train_time <= 1min; model_size <= 10MB",
     "prefer": "Rules for the weights of the criteria, separated with ; as in accuracy >= 2*train_time",
     "model": "How the criteria become one score. Only the universal models take trade-offs.",

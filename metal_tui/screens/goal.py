@@ -55,6 +55,7 @@ class GoalScreen(Page):
         "quantile": "under Cover a share of",
         "exposure": "under In proportion to",
         "weight": "under Weigh rows by",
+        "protected": "under Be fair by",
     }
     BINDINGS: ClassVar = [
         Binding("enter", "advise", "Advise", priority=True, tooltip="Rank the algorithms for this goal"),
@@ -106,7 +107,7 @@ class GoalScreen(Page):
             yield TextBlock("How will it be used? All of these may stay empty.", classes="heading")
             yield from use_fields(self._dataset.rows)
             yield TextBlock("What must the model fit into? Empty means no limit.", classes="heading")
-            yield from limit_fields(("latency", "train_time", "model_size"))
+            yield from limit_fields(("latency", "train_time", "model_size", "disparity"))
         yield self._hint
 
     def on_mount(self) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from textual.dom import DOMNode
 
-from kb.types.criteria import PORTABLE, PORTABLE_LIMIT, SIZES
+from kb.types.criteria import DISPARITY, PORTABLE, PORTABLE_LIMIT, SIZES
 from metal_tui.widgets.fields import Choice, LabelledField, Line
 from solver.errors import MetalError
 
@@ -17,6 +17,7 @@ _CAPS = {
     "train_time": ("Training within", "such as 2 min", "The time to train it once, on one core."),
     "model_size": ("Size at most", "such as 10 MB", "The size of the trained model."),
     "train_memory": ("Memory at most", "such as 2 GB", "The memory that training takes."),
+    DISPARITY: ("Disparity at most", "such as 0.1", "How far the errors may differ between protected groups."),
 }
 _LIMIT = re.compile(r"\s*(?:(\w+)\s*<=\s*(\S.*?)|understandability\s*>=\s*([12]))\s*")
 _PORTABLE_LIMIT = re.compile(rf"\s*{PORTABLE}\s*>=\s*([01])\s*")
@@ -55,7 +56,7 @@ def read_limits(form: DOMNode, before: Sequence[str]) -> tuple[str, ...]:
     for key, line in _lines(form).items():
         cost = key.removeprefix("most-")
         amount = line.value.strip()
-        if amount and (key, amount) not in spellings and not amount[-1].isalpha():
+        if amount and cost != DISPARITY and (key, amount) not in spellings and not amount[-1].isalpha():
             units = "kB, MB or GB" if cost in SIZES else "ms, s, min or h"
             raise MetalError(f"{_CAPS[cost][0]}: give a number with its unit, {units}.")
         limits += [spellings.get((key, amount), f"{cost} <= {amount}")] if amount else []

@@ -16,6 +16,7 @@ _PRICES = {
     "test_time": {**_SMALL_PRICES, "3:6@0.002": "a lot"},
     "model_size": {**_SMALL_PRICES, "2:4@10000": "a lot"},
     "understandability": {"": "not at all", "0.5:2": "a little", "2:3": "a lot"},
+    "disparity": {"": "not at all", "2:4": "a little", "5:10": "clearly", "20:40": "a lot"},
 }
 
 

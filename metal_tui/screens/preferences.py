@@ -10,6 +10,7 @@ from textual.containers import Horizontal, VerticalScroll
 
 from kb.service import KnowledgeBase
 from kb.types.advice import Advice
+from kb.types.criteria import DISPARITY
 from kb.types.datasets import checked_name
 from kb.types.metrics import metric_named, metrics_for
 from kb.types.profiles import BUILT_IN, DEFAULT_PROFILE, PAPERS_PROFILES, Profile
@@ -160,6 +161,8 @@ class PreferencesScreen(TablePage):
         titles = {metric.key: metric.title for metric in possible}
         self._metric.fill(metric_named(profile.metric, task).key, titles)
         self._form.fill(profile)
+        for field in self.query(f"#{DISPARITY}, #price-{DISPARITY}, #most-{DISPARITY}"):
+            field.query_ancestor(LabelledField).display = bool(self.advice.goal.protected)
         self._set_mistake("")
 
     def _start_from(self, profile: Profile) -> None:

@@ -1,4 +1,4 @@
-"""The goal's questions on how the model will be used: a gain, a quantile, an exposure, weights and monotone columns."""
+"""The goal's questions on how the model will be used: a gain, a quantile, and columns with a role of their own."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -18,6 +18,7 @@ _LABELS = {
     "weight": ("Weigh rows by", "a column"),
     "increasing": ("Never falls with", "columns, with commas between"),
     "decreasing": ("Never rises with", "columns, with commas between"),
+    "protected": ("Be fair by", "columns, such as age, sex"),
 }
 USE_HINTS = {
     "gain": "What acting on a row brings if it is of the key class. With a cost as well, models are ranked by profit.",
@@ -27,6 +28,7 @@ USE_HINTS = {
     "weight": "A column that says how much each row counts, in training and in every score.",
     "increasing": "Columns of numbers whose rise must never lower the prediction, or the key class's probability.",
     "decreasing": "Columns of numbers whose rise must never raise the prediction, or the key class's probability.",
+    "protected": "Protected columns. No model gets them, and its errors are compared between their groups.",
 }
 
 
@@ -38,7 +40,7 @@ def use_fields(table: Table) -> Iterator[LabelledField]:
         keys = ["gain", "cost", "weight", "increasing", "decreasing"]
     else:
         keys = ["weight"]
-    for key in keys:
+    for key in (*keys, "protected"):
         label, example = _LABELS[key]
         yield LabelledField(label, Line(placeholder=example, id=key))
 
@@ -64,6 +66,7 @@ def with_use(form: DOMNode, goal: Goal, table: Table) -> Goal:
         weight=typed.get("weight", ""),
         increasing=parse_names(typed.get("increasing", ""), table),
         decreasing=parse_names(typed.get("decreasing", ""), table),
+        protected=parse_names(typed.get("protected", ""), table),
     )
 
 
