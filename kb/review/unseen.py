@@ -17,6 +17,8 @@ from solver.names import counted
 _FALSE_ALARMS = 1e-4  # of each test for training rows
 _MOST_LACKING = 0.02  # of the training rows, in a table that may still hold the rest
 _LEAST_CORRECTED = 0.1  # of the training rows, that must lack in one column for it to seem corrected as a whole
+_LEAST_WINDOW = 0.8  # of the training rows
+_MOST_SHARED = 0.5  # of the keys, as a window of two periods keeps them
 _CLEAR_ERRORS = 3  # standard errors of a sketch's count
 
 
@@ -85,7 +87,7 @@ def _with_doubt(model: Predictor, rows: LaterRows) -> UnseenRows:
         cause = "A model from an earlier METAL cannot tell whether the table has some of its training rows."
         return UnseenRows(mask, notes=() if is_current else (Note(cause, "Check that it has none", *remedies),))
     cause = f"The table may hold rows that the model learned from. The model cannot tell which, since {why}."
-    remedy = f"Give only later rows, fewer than its {model.card.rows:,}"
+    remedy = f"Give only later rows, fewer than {_LEAST_WINDOW * model.card.rows:,.0f}"
     if model.reference and model.reference.checksum:
         remedy += ", or add them below the unchanged training rows"
     return UnseenRows(mask, is_certain=False, notes=(Note(cause, remedy, *remedies, level="warning"),))
@@ -126,12 +128,12 @@ def _holds_training_rows(filters: Sequence[RowFilter], keys: np.ndarray, passes:
 
 
 def _may_hold_training_rows(model: Predictor, rows: LaterRows) -> bool:
-    """Whether a sketch finds training rows, or the table is large enough for them all and no sketch rules that out."""
+    """Whether a sketch finds training rows, or cannot rule them out of a table as large as a rolling window."""
     reference = model.reference
-    is_ruled_out = False
-    if reference and reference.row_sketch:
-        is_found, is_ruled_out = _consult_sketch(reference.row_sketch, rows)
-        if is_found:
+    sketch = reference.row_sketch if reference else None
+    if sketch:
+        is_found, is_ruled_out = _consult_sketch(sketch, rows)
+        if is_found or (not is_ruled_out and rows.n_rows >= _LEAST_WINDOW * model.card.rows):
             return True
     if rows.n_rows < (1 - _MOST_LACKING) * model.card.rows:
         return False
@@ -143,12 +145,13 @@ def _may_hold_training_rows(model: Predictor, rows: LaterRows) -> bool:
             bins_lacking[name] -= np.bincount(bins, minlength=len(bins_lacking[name])) / reference.rows
     lacking = np.array([shares.clip(0).sum() for shares in bins_lacking.values()])
     # One column may have been corrected in all rows, which hides them from the sketch.
-    return (lacking > _MOST_LACKING).sum() <= 1 and (not is_ruled_out or bool((lacking > _LEAST_CORRECTED).any()))
+    return (lacking > _MOST_LACKING).sum() <= 1 and (not sketch or bool((lacking > _LEAST_CORRECTED).any()))
 
 
 def _consult_sketch(sketch: RowSketch, rows: LaterRows) -> tuple[bool, bool]:
-    """Whether the table shares more rows with training than repeats explain; and whether it clearly lacks some."""
+    """Whether the table shares more rows with training than repeats explain; and whether clearly few."""
     keys = np.unique(np.concatenate([row_keys(batch.attributes, sketch.columns) for batch in rows]))
     n_shared, error = sketch.count_shared(keys)
     margin = _CLEAR_ERRORS * error
-    return n_shared - margin > sketch.repeats * len(keys), n_shared + margin < (1 - _LEAST_CORRECTED) * sketch.n_keys
+    are_few = n_shared + margin < _MOST_SHARED * min(len(keys), sketch.n_keys)
+    return n_shared - margin > sketch.repeats * len(keys), are_few

@@ -45,6 +45,12 @@ def spoil(frame, target, random):
     return frame.sort_values(target)
 
 
+def model_of(frame, entry):
+    rows = rows_of(table_of(frame, entry.target, task=entry.task), NO_GOAL)
+    model = assemble_untested("", [Untrained()], [1.0], rows)
+    return replace(model, reference=summarise_rows(rows, model.reading))
+
+
 def main(manifest):
     warnings.simplefilter("ignore")
     found = Counter()
@@ -58,9 +64,9 @@ def main(manifest):
         frame = frame.sample(min(len(frame), MOST_ROWS), random_state=random).reset_index(drop=True)
         n_old = 2 * len(frame) // 3
         try:
-            rows = rows_of(table_of(frame[:n_old], entry.target, task=entry.task), NO_GOAL)
-            model = assemble_untested("", [Untrained()], [1.0], rows)
-            model = replace(model, reference=summarise_rows(rows, model.reading))
+            model = model_of(frame[:n_old], entry)
+            of_half = model_of(frame[: len(frame) // 2], entry)
+            as_many = mark_unseen_rows(of_half, LaterRows(of_half.reading, frame[len(frame) // 2 :]))
             spoiled = spoil(frame, entry.target, random)
             fresh, unseen = (
                 mark_unseen_rows(model, LaterRows(model.reading, each)) for each in (frame[n_old:], spoiled)
@@ -74,6 +80,7 @@ def main(manifest):
         found[f"with {len(model.reference.row_filters)} filters"] += 1
         found["new rows alone: some left out"] += not fresh.mask.all()
         found["new rows alone: no verdict but worse"] += not fresh.is_certain
+        found["as many new rows alone: no verdict but worse"] += not as_many.is_certain
         window = frame[n_old // 2 :].sample(frac=1, random_state=random)
         in_window = mark_unseen_rows(model, LaterRows(model.reading, window))
         found["half deleted: missed"] += in_window.is_certain and (window.index[in_window.mask] < n_old).any()

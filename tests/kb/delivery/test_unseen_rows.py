@@ -88,6 +88,14 @@ def test_a_table_of_categories_gets_a_verdict_only_without_its_training_rows(tmp
         assert model.evaluate(mixed).verdict is None
 
 
+def test_a_rolling_window_gets_no_verdict_where_rows_repeat_too_often_to_count_them():
+    random = np.random.RandomState(0)
+    rows = pd.DataFrame(random.choice(list("abcd"), (900, 4))).add_prefix("q")
+    rows["y"] = (rows.q0 == "a") + random.normal(size=len(rows))
+    model = delivered(rows[:600], "y", "ridge")
+    assert (model.evaluate(rows[300:]).verdict, model.evaluate(rows[600:]).verdict) == (None, "holds")
+
+
 def test_models_are_compared_on_rows_that_neither_learned_from(model):
     rival = delivered(GROWN[:800], "result", "ridge")
     comparison = model.evaluate(GROWN, against=rival).against
