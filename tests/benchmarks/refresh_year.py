@@ -35,7 +35,6 @@ class Case:
     spoil: Callable[[pd.DataFrame], pd.DataFrame]
     spoiled_month: int
     settings: dict = field(default_factory=dict)
-    n_months: int = N_MONTHS
 
 
 def swap_labels(target):
@@ -44,17 +43,6 @@ def swap_labels(target):
 
 def scale(column, factor):
     return lambda rows: rows.assign(**{column: factor * rows[column]})
-
-
-def read_snapshots(shared):
-    """A shop's customers on eight dates, so this year is short."""
-    rows = pd.concat(
-        map(pd.read_parquet, sorted((shared / "faults/review").glob("snapshots*.parquet"))), ignore_index=True
-    )
-    settings = {"time": "snapshot", "horizon": "31 days", "ignore": "customer_id", "metric": "roc_auc"}
-    return Case(
-        rows, rows.snapshot, "stops", swap_labels("stops"), 1, settings | {"algorithm": "logistic_regression"}, 4
-    )
 
 
 def read_bank(shared):
@@ -87,7 +75,6 @@ def read_panel(name, target, series, most_series, spoil):
 
 
 CASES = {
-    "snapshots": read_snapshots,
     "bank": read_bank,
     "telco": read_telco,
     "retail": read_panel("aus_retail", "Turnover", ["State", "Industry"], 36, scale("Turnover", 1000)),
@@ -101,7 +88,7 @@ def score_beside(model, live, rows):
 
 def replay(case, folder, workers):
     """A line for each month: what the refresh did, and how the three models scored on the month after."""
-    months = np.unique(case.months)[-case.n_months - 1 :]
+    months = np.unique(case.months)[-N_MONTHS - 1 :]
     table = case.rows[case.months < months[0]]
     file = folder / "live.metal"
     first = kb.fit(table, case.target, output=file, kb=folder / "metal.db", **case.settings)
@@ -119,6 +106,7 @@ def replay(case, folder, workers):
             "spoiled": number == case.spoiled_month,
             "replaced": result.replaced,
             "against_old": review.against.verdict if review.against else None,
+            "less_old": review.against.difference if review.against else None,
             "refresh": review.score,
             "never": score_beside(first, live, coming),
             "always": score_beside(refitted, live, coming),
