@@ -15,6 +15,9 @@ from kb.steps.reweighting import find_fair_weights
 from kb.steps.splitting import INDEPENDENT, INNER_PARTS, Relation, fit_estimator, inner_folds
 from kb.steps.trends import Trend, as_days
 
+# The explainable boosting machine keeps these for its own plots. Each tells the value of a single row.
+_EXTREMES = ("feature_bounds_", "histogram_edges_", "histogram_weights_", "min_target_", "max_target_")
+
 
 def side_by_side(blocks: list[np.ndarray], n_rows: int) -> np.ndarray:
     """The blocks joined to shape (rows, features), or one column of zeros if a trend has taken the only feature."""
@@ -99,6 +102,8 @@ class TablePipeline(BaseEstimator):
             factors = find_fair_weights(features, y, relation.protected, relation.weights, bool(self.n_classes))
         weighted = relation if factors is None else relation.weighted_by(factors)
         self.estimator_ = self._fit_with_relation(estimator, features, y, weighted)
+        for name in _EXTREMES:
+            getattr(self.estimator_, "__dict__", {}).pop(name, None)
         if self.balances:
             self._balance(self.features(X), y, relation.weights)
         return self

@@ -27,6 +27,14 @@ def unpacked(content):
         return b"".join(unpacked(archive.read(name)) for name in archive.namelist())
 
 
+def test_an_explainable_booster_keeps_no_row_s_extreme_value(base, customers):
+    pytest.importorskip("interpret")
+    model = kb.fit(customers[["age", "spend"]], "spend", algorithm="ebm", kb=base.path)
+    content = unpacked(model.packed.content)
+    assert b"term_scores_" in content
+    assert [name for name in (b"_bounds_", b"histogram_edges_", b"_target_") if name in content] == []
+
+
 def test_a_report_names_no_other_client(base, customers):
     kb.advise(customers[3:], name="Acme", kb=base.path)
     assert "Acme" in [each.dataset for each in kb.advise(customers, name="Bolt", kb=base.path).neighbours]
