@@ -24,7 +24,7 @@ from kb.appraisal.points import tabulate_points
 from kb.appraisal.rules import rules
 from kb.appraisal.scorecards import scorecards
 from kb.delivery.assembling import assemble_tested
-from kb.delivery.future_rows import list_known_columns, make_usual_rows
+from kb.delivery.future_rows import FutureTable, list_known_columns, make_usual_rows
 from kb.delivery.panel_forecast import find_groupings, forecast_panel
 from kb.delivery.saving import load_predictor
 from kb.delivery.threads import one_thread
@@ -210,11 +210,19 @@ def _make_outlook(consultation: Consultation, validation: CrossValidation, pipel
     panel = mended.panel
     predictor = assemble_tested(validation, pipelines, rows_of(table, goal), goal, None)
     rows = make_usual_rows(mended, count_horizon_periods(mended, goal))
+    future = consultation.record.delivery.future if consultation.record.delivery else None
+    if future:
+        try:
+            rows, _ = FutureTable(future, table.reading).fill(mended, rows)
+        except MetalError as error:
+            cause = f"The forecast was made with {Path(future).name}, which cannot be used now."
+            raise MetalError(cause, "Put that file back, or forecast again") from error
     groupings = find_groupings(table, panel, panel.series_columns if len(panel.series_columns) > 1 else ())
     return Outlook(
         forecast=forecast_panel(predictor, panel, rows, COVERAGE, groupings),
         errors=measure_panel_errors(validation.problem, validation.held_out, consultation.advice.metric),
         assumed_columns=list_known_columns(panel),
+        has_future=bool(future),
         description=describe_panel(panel),
         mends=describe_mends(mended),
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from kb.characteristics.relation import time_candidates
@@ -14,6 +15,7 @@ from kb.service.delivering import fit
 from kb.service.knowledge_base import KnowledgeBase
 from kb.service.panels import refuse_as_panel
 from kb.service.proposing import propose_goal
+from kb.store import datasets
 from kb.trials.panels import mend_table
 from kb.trials.rows import count_horizon_periods
 from kb.types.datasets import Dataset
@@ -64,8 +66,18 @@ def forecast(
     announce(*first_notes)
 
     model = fit(consultation, workers, algorithm, budget)
+    if isinstance(options.future, str | Path):
+        _remember_future(consultation, Path(options.future))
     made = forecast_panel(model.predictor, mended.panel, rows, options.coverage, groupings)
     return replace(made, notes=(*first_notes, *model.notes[len(read_notes) :], *made.notes))
+
+
+def _remember_future(consultation: Consultation, path: Path) -> None:
+    """Keep the file's path with the delivery, so that a report shows the same forecast."""
+    if delivery := consultation.record.delivery:
+        with consultation.write() as db:
+            model_file = datasets.delivered_model(db, consultation.record.id)
+            datasets.set_delivery(db, consultation.record.id, replace(delivery, future=str(path.resolve())), model_file)
 
 
 def _as_series(knowledge_base: KnowledgeBase, dataset: Dataset) -> Dataset:

@@ -120,7 +120,7 @@ class PanelErrors:
 
 @dataclass(frozen=True)
 class Outlook:
-    """A panel's forecast, with the known-ahead `assumed_columns` at their usual values.
+    """A panel's forecast, whose known-ahead columns are as planned if it `has_future`, and else as usual.
 
     `description` says what series the table holds, and `mends` what was wrong with them.
     """
@@ -128,6 +128,7 @@ class Outlook:
     forecast: PanelForecast
     errors: PanelErrors
     assumed_columns: Sequence[str]
+    has_future: bool
     description: str
     mends: Sequence[Note]
 

@@ -41,7 +41,10 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Delivery:
-    """The model that was last handed over: the trial that tested it, and the estimate on its card."""
+    """The model that was last handed over: the trial that tested it, and the estimate on its card.
+
+    `future` is the path of the known-ahead values that it was last asked to forecast from, if any.
+    """
 
     algorithm: str
     recipe: Recipe
@@ -50,3 +53,4 @@ class Delivery:
     folds: int
     metric: str
     estimate: Estimate
+    future: str | None = None

@@ -80,6 +80,17 @@ def test_a_future_without_series_holds_for_all(run, tmp_path):
     assert lifts == pytest.approx([1.5] * 3, rel=0.1)
 
 
+def test_a_report_shows_the_forecast_for_the_planned_future(run, metal, base, tmp_path):
+    pd.DataFrame({"week": COMING_WEEKS, "promo": 1}).to_csv("plan.csv", index=False)
+    total = json.loads(run("--future", "plan.csv", "--format", "json").stdout)["totals"][0]["prediction"]
+    assert total == pytest.approx(1.5 * 4 * sum(LEVELS.values()), rel=0.1)
+    report = metal("report", "sales", kb=base.path).stdout
+    assert f"{total:,.0f}" in report and "as you have planned" in report
+    (tmp_path / "plan.csv").unlink()
+    report = metal("report", "sales", kb=base.path).stdout
+    assert "which cannot be used now" in report and "Plan on a total" not in report
+
+
 def test_a_list_of_holidays_alone_is_a_future(base):
     history = shop_sales()
     is_feast = history.week.isin(history.week.unique()[::7])
