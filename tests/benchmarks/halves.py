@@ -4,7 +4,8 @@
 
 Each table gives two disjoint parts of up to 1,000 rows, which are each other's sibling, and rows to judge models on.
 Its family is taken out of the knowledge base. ρ is between an advice and the ranking after the part's own trial of all
-algorithms, by log loss or RMSE. Races run on the made-up clock. It goes on from what FOLDER holds.
+algorithms, by log loss or RMSE. "Strangers" is a history of 100 unrelated consultations. Races run on the made-up
+clock. It goes on from what FOLDER holds.
 """
 
 import os
@@ -35,26 +36,48 @@ from tests.simulation import SimulatedWorkers
 PART_ROWS = 1_000
 JUDGED_ROWS = 3_000
 TABLES_OF_A_TASK = {"tuning": 4, "untuned": 7}
-BUDGETS = (7.5, 15)
+BUDGETS = (3.75, 7.5, 15)
+STRANGERS = 100
+STRANGER_ROWS = 300
 
 
-def choose_tables(manifest, half):
-    """Real, narrow tables without text, by a checksum, and one of each family."""
+def list_plain_tables(manifest):
+    """Real, narrow tables without text, in the order of a checksum."""
     listed = pd.read_csv(manifest).fillna({"notes": ""})
     listed["order"] = [zlib.crc32(family.encode()) for family in listed.family]
     is_plain = ~listed.notes.str.contains("Text: ") & (listed.synthetic == "no") & ~(listed.classes > 4)
-    is_small = (listed.numeric_attrs + listed.symbolic_attrs <= 25) & listed.rows.between(1_500, 100_000)
-    listed = listed[(listed.order % 2 != (half == "tuning")) & is_plain & is_small]
-    return listed.sort_values(["order", "name"]).drop_duplicates("family").groupby("task").head(TABLES_OF_A_TASK[half])
+    return listed[is_plain & (listed.numeric_attrs + listed.symbolic_attrs <= 25)].sort_values(["order", "name"])
+
+
+def choose_tables(manifest, half):
+    listed = list_plain_tables(manifest)
+    listed = listed[(listed.order % 2 != (half == "tuning")) & listed.rows.between(1_500, 100_000)]
+    return listed.drop_duplicates("family").groupby("task").head(TABLES_OF_A_TASK[half])
+
+
+def open_part(name, task, rows):
+    """The dataset of these rows, taken as independent, and the profile that it is judged under."""
+    request = DataRequest("frame", task=task, name=name, goal=Goal(group="", time=""))
+    profile = replace(BUILT_IN["accuracy"], metric="log_loss" if task == "classification" else "rmse")
+    return service.describe(request, rows, whole=True), profile
+
+
+def consult_strangers(manifest, path):
+    """Store unrated advice on the first rows of tables whose families the benchmark does not judge."""
+    judged = {family for half in TABLES_OF_A_TASK for family in choose_tables(manifest, half).family}
+    listed = list_plain_tables(manifest)
+    base = service.KnowledgeBase(path)
+    known = {listing.name for listing in base.datasets()}
+    for table in listed[~listed.family.isin(judged)].drop_duplicates("family").head(STRANGERS).itertuples():
+        if (name := f"{table.name}.stranger") not in known:
+            service.Consultation.advise(base, *open_part(name, table.task, cut(table, manifest)[0][:STRANGER_ROWS]))
 
 
 class Part:
     """One half of a table. Each method works on a copy of the knowledge base that it is given."""
 
     def __init__(self, name, task, rows, test, memory):
-        request = DataRequest("frame", task=task, name=name, goal=Goal(group="", time=""))
-        self.dataset = service.describe(request, rows, whole=True)
-        self.profile = replace(BUILT_IN["accuracy"], metric="log_loss" if task == "classification" else "rmse")
+        self.dataset, self.profile = open_part(name, task, rows)
         self.judged = pd.concat([batch.attributes for batch in NewRows(self.dataset.rows.reading, test)])
         self.truth = test.target.to_numpy()
         self.memory = memory
@@ -84,7 +107,7 @@ def judge(advice, truth):
     return {"rho": float(spearman(*scores.T)), "loss": tried[np.nanargmax(scores[:, 0])].forecast.gap}
 
 
-def compare_parts(base, parts):
+def compare_parts(base, with_strangers, parts):
     """For each part, the advice under each history, and the loss of each race."""
     tried = [part.try_all(base) for part in parts]
     raced = [part.race(base, BUDGETS[-1]) for part in parts]
@@ -93,6 +116,7 @@ def compare_parts(base, parts):
         after_race = raced[theirs][0].knowledge_base
         advice = {
             "no history": part.consult(base).advice,
+            "strangers": part.consult(with_strangers).advice,
             "sibling raced": part.consult(after_race).advice,
             "sibling tried": part.consult(tried[theirs].knowledge_base).advice,
             "copy its order": tried[theirs].advice,
@@ -107,14 +131,16 @@ def compare_parts(base, parts):
 def measure(table, manifest, folder):
     rows, test = cut(table, manifest)
     size = min(len(rows) // 2, PART_ROWS)
-    base = without_family(service.KnowledgeBase(folder / "metal.db", save=False), table)
+    base, with_strangers = (
+        without_family(service.KnowledgeBase(folder / name, save=False), table) for name in ("metal.db", "strangers.db")
+    )
     with ExitStack() as stack:
         parts = []
         for number in (0, 1):
             name = f"{table.name}.{number}"
             memory = stack.enter_context(shelve.open(str(folder / name)))
             parts.append(Part(name, table.task, rows[number * size :][:size], test[:JUDGED_ROWS], memory))
-        return list(compare_parts(base, parts))
+        return list(compare_parts(base, with_strangers, parts))
 
 
 def summarise(tables):
@@ -141,6 +167,7 @@ def summarise(tables):
 
 def main(manifest, folder, half, part):
     folder.mkdir(exist_ok=True)
+    consult_strangers(manifest, folder / "strangers.db")
     number, count = map(int, part.split("/"))
     tables = list(choose_tables(manifest, half).itertuples())
     files = [folder / f"{table.name}.json" for table in tables]
