@@ -55,8 +55,8 @@ _MOST_UNLIKENESS_OF_ONE_FILE = 0.8
 def is_sibling(ours: DatasetRecord, theirs: DatasetRecord, *, shares_file_name: bool) -> bool:
     """Whether they have one target and mostly the same columns.
 
-    Names such as x1 prove nothing, so such tables must also come from files of one name, and be fairly alike. Where
-    the names are unknown, as after an anonymous export, the characteristics must nearly agree.
+    Names such as x1 prove nothing, and an anonymous export has none. Then the characteristics must nearly agree or,
+    for files of one name, fairly well.
     """
     targets = {_normalise_name(name) for name in (_find_target(ours), _find_target(theirs)) if name}
     if len(targets) > 1:
@@ -69,7 +69,8 @@ def is_sibling(ours: DatasetRecord, theirs: DatasetRecord, *, shares_file_name: 
         shared = our_names & their_names
         if len(shared) < _LEAST_OVERLAP * len(our_names | their_names):
             return False
-        return is_one_file or _count_telling_words(shared) >= _LEAST_TELLING_WORDS
+        if _count_telling_words(shared) >= _LEAST_TELLING_WORDS:
+            return True
     is_one_shape = _outline_shape(ours) == _outline_shape(theirs)
     return is_one_file or (is_one_shape and unlikeness is not None and unlikeness <= _MOST_UNLIKENESS_OF_TWINS)
 

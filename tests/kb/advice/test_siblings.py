@@ -23,6 +23,7 @@ PROFILE = replace(BUILT_IN["accuracy"], metric="accuracy")
 COLUMNS = ("churn", "age", "monthly_fee", "city")
 GENERIC = ("y", "x1", "x2", "x3")
 ALIKE = {"n_examples": 500, "n_numeric": 3, "landmark_linear": 0.8, "skewness": 0.5}
+SIMILAR = ALIKE | {"landmark_linear": 0.55}
 UNLIKE = ALIKE | {"landmark_linear": 0.3, "skewness": 4}
 # The forecast has kNN well behind the linear models.
 UPSET = {"knn": 0.9, "lda": 0.74, "logistic_regression": 0.75}
@@ -40,9 +41,10 @@ def record(columns, characteristics=ALIKE, **fields):
         (COLUMNS, COLUMNS[:-1], ALIKE, False, True),
         (COLUMNS, ("city", "age", "monthly_fee", "churn"), ALIKE, True, False),
         (COLUMNS, ("churn", "age", "tenure", "plan"), ALIKE, True, False),
-        (GENERIC, GENERIC, ALIKE, False, False),
-        (("target", "Feature 1", "Feature 2"), ("target", "Feature 1", "Feature 2"), ALIKE, False, False),
-        (GENERIC, GENERIC, ALIKE, True, True),
+        (GENERIC, GENERIC, ALIKE, False, True),
+        (GENERIC, GENERIC, SIMILAR, False, False),
+        (("target", "Feature 1", "Feature 2"), ("target", "Feature 1", "Feature 2"), SIMILAR, False, False),
+        (GENERIC, GENERIC, SIMILAR, True, True),
         (GENERIC, GENERIC, UNLIKE, True, False),
         (COLUMNS, None, ALIKE, False, True),
         (COLUMNS, None, ALIKE | {"n_numeric": 4}, False, False),
