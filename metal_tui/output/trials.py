@@ -102,7 +102,7 @@ def _defend_blend(advice: Advice) -> list[str]:
     if lead <= 0 or not (best.rank == first.rank or advice.goal.is_panel):
         return []
     unseen = "later periods" if advice.goal.is_panel else "new rows"
-    return [f"{best.algorithm} tested {lead:.1f} points better, but a blend usually holds up better on {unseen}."]
+    return [f"{best.algorithm} tested {lead:.1f} points better, but blends usually hold up better on {unseen}."]
 
 
 def members_text(members: Mapping[str, float]) -> str:
