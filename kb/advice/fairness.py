@@ -34,9 +34,9 @@ def note_on_fairness(advice: Advice) -> Iterator[Note]:
 
 
 def describe_price_of_fairness(advice: Advice) -> str:
-    """What a fairer model gives up against the most accurate; empty unless both were tried, and differ beyond noise.
+    """What a fairer model gives up against the most accurate; empty if none that was tried is notably fairer.
 
-    That is the first pick, if it is fairer, and else the one that gains the most for each point.
+    That is the first pick, if fairness has made it so, and else the one that gains the most for each point.
     """
     tested = [entry for entry in advice.entries if entry.forecast.disparity is not None and entry.forecast.measured]
     if not tested:
@@ -51,12 +51,19 @@ def describe_price_of_fairness(advice: Advice) -> str:
         return (entry.forecast.gap or 0) - (best.forecast.gap or 0)
 
     fairer = [entry for entry in tested if gain(entry) > noise / 2 and entry.forecast.beats_baseline]
-    if not fairer:
+    first = tested[0]
+    limit = advice.preferences.most_disparity
+    is_forced = first.rank is not None and limit is not None and (best.forecast.disparity or 0) > limit
+    if is_forced or (advice.preferences.weighs_disparity and first in fairer):
+        lead = "What fairness costs"
+        other = first
+    elif fairer:
+        lead = "What a fairer model would cost"
+        other = max(fairer, key=lambda entry: gain(entry) / (1 + points(entry)))
+    else:
         return ""
-    is_first = advice.preferences.weighs_disparity and fairer[0] is tested[0]
-    other = fairer[0] if is_first else max(fairer, key=lambda entry: gain(entry) / (1 + points(entry)))
     disparities = [in_human_units(DISPARITY, entry.forecast.disparity) for entry in (other, best)]
     return (
-        f"What fairness costs: {other.algorithm} has a disparity of {disparities[0]}, against {disparities[1]} for "
+        f"{lead}: {other.algorithm} has a disparity of {disparities[0]}, against {disparities[1]} for "
         f"{best.algorithm}, the most accurate, and gives up {points(other):.1f} points of {advice.metric.title}."
     )
