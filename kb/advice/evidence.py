@@ -23,6 +23,7 @@ from solver.belief import Prior, conditioned
 
 _NO_NOISE = 1e-8
 _REWEIGHTED_SHARE = 0.5  # of the disparity, that reweighting is hoped to leave
+_DOUBT_OF_A_GUESS = 0.25  # the standard error of an untried one's disparity, as a share of it
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +120,7 @@ class Evidence:
     def penalties(self) -> np.ndarray:
         """For each of the belief's draws, what each one's costs are worth in quality under the profile."""
         if self.ranker.trade_offs:
-            return penalties(self.ranker.trade_offs, self.column, len(self.belief.draws))
+            return penalties(self.ranker.trade_offs, self.column, len(self.belief.draws)) + self._disparity_doubts
         # With no prices, the score is the utility, and it follows the quality.
         forecast = self._inherited(np.array([entry.score for entry in self.before.entries], dtype=float), np.nan)
         scores = self.scores if self.is_tried.any() else forecast
@@ -230,6 +231,19 @@ class Evidence:
         guesses = typical * np.where(is_reweighted, _REWEIGHTED_SHARE, 1)
         noise = np.nanmedian(self._scored("disparity_noise"))
         return np.maximum(np.where(np.isnan(self.disparities), guesses, self.disparities), noise)
+
+    @property
+    def _disparity_doubts(self) -> np.ndarray | float:
+        """For each draw and each one, what the error in its disparity is worth in quality, if that has a price."""
+        priced = [each for each in self.ranker.trade_offs if each.criterion == DISPARITY]
+        if not priced:
+            return 0.0
+        judged = self._judged_disparities
+        noises = self._scored("disparity_noise")
+        errors = np.where(np.isnan(noises), _DOUBT_OF_A_GUESS * judged, noises)
+        draws = judged + errors * np.random.RandomState(2).standard_normal(self.belief.draws.shape)
+        drawn = penalties(priced, lambda _: np.maximum(draws, judged / 2).ravel()).reshape(draws.shape)
+        return drawn - drawn.mean(axis=0)
 
     @property
     def _is_racing(self) -> bool:

@@ -12,6 +12,7 @@ from kb.types.advice import Advice
 from kb.types.characteristics import Likeness
 from kb.types.datasets import Characteristics
 from kb.types.pretrained import PRETRAINED_MODELS
+from kb.types.recipes import REWEIGHTED
 from solver.agreement import shared_ranks
 
 LEADING_PLACES = 3
@@ -37,6 +38,7 @@ MEMBERS_OF_KINDS = {
     "pretrained forecasters": tuple(PRETRAINED_MODELS),
 }
 KINDS = {name: kind for kind, names in MEMBERS_OF_KINDS.items() for name in names}
+KINDS |= {name + REWEIGHTED: kind for name, kind in KINDS.items()}
 
 
 def rank_on_neighbours(engine: Engine, advice: Advice) -> list[Places]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from kb.advice.engine import Engine
 from kb.advice.explanation import is_notably_cheaper
 from kb.types.advice import Advice, Entry
-from kb.types.criteria import ALL_COSTS
+from kb.types.criteria import ALL_COSTS, DISPARITY
 from kb.types.profiles import BUILT_IN, DEFAULT_PROFILE, Profile
 from solver.dea.preferences import TradeOff
 
@@ -17,7 +17,10 @@ def tipping_points(engine: Engine, advice: Advice, rerank: Callable[[Profile], A
     """A paragraph for each trade-off. It ranks a dozen times over, so it takes a moment."""
     if len(advice.ranking) < 2 or not (advice.canonical or engine.knowledge.weights(advice.basis).any()):
         return []
-    trade_offs = engine.ideal(advice.preferences).ranker.trade_offs
+    is_told = any(entry.forecast.disparity is not None for entry in advice.ranking)
+    trade_offs = advice.preferences.ranker({*engine.knowledge.criteria, *([DISPARITY] if is_told else [])})[
+        0
+    ].trade_offs
     if not trade_offs:
         default = BUILT_IN[DEFAULT_PROFILE].with_goal_of(advice.preferences)
         first = rerank(default).entry().algorithm
@@ -58,6 +61,9 @@ def _describe_changes(advice: Advice, trade_off: TradeOff, rerank: Callable[[Pro
 
 def _may_be_better(entry: Entry, other: Entry, criterion: str) -> bool:
     """Whether it is notably better on the criterion; also True where entries hold no figure of that."""
+    if criterion == DISPARITY:
+        own, theirs = (each.forecast.disparity for each in (entry, other))
+        return own is not None and theirs is not None and own < theirs
     if criterion in ALL_COSTS:
         return is_notably_cheaper(getattr(entry.forecast, criterion), getattr(other.forecast, criterion))
     return criterion != "understandability" or (entry.understandability or 0) > (other.understandability or 0)

@@ -7,6 +7,7 @@ import numpy as np
 
 from kb.advice.evidence import BeforeTrials, Evidence
 from kb.advice.prices import penalties
+from kb.types.criteria import DISPARITY
 from kb.types.recipes import REWEIGHTED
 from kb.types.runs import Measurement
 
@@ -76,6 +77,14 @@ class Leaderboard:
         if leader is None or parents.get(leader, leader) != parents.get(name):
             return False
         return not (self.is_allowed(leader) and any(each.endswith(REWEIGHTED) for each in self.finishers))
+
+    @property
+    def wants_less_disparity(self) -> bool:
+        """Whether disparity has a price, or a tried candidate has broken the limit on it."""
+        evidence = self.evidence
+        limit = evidence.profile.most_disparity
+        is_broken = limit is not None and bool((evidence.disparities > limit).any())
+        return is_broken or DISPARITY in evidence.ranker.criteria
 
     @property
     def finishers(self) -> list[str]:

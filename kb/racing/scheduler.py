@@ -8,6 +8,7 @@ import numpy as np
 
 from kb.racing.leaderboard import Leaderboard
 from kb.racing.timing import Timing
+from kb.types.recipes import REWEIGHTED
 from kb.types.runs import PARTS
 from solver.belief import expected_gains
 
@@ -139,7 +140,10 @@ class Scheduler:
         return lacking * self._timing.step_seconds(leader, self._leaderboard.progress(leader)[0], 1)
 
     def _is_due(self, step: Step, leader: str | None) -> bool:
-        """Whether its turn has come: a variant waits for its algorithm."""
+        """Whether its turn has come: a variant waits for its algorithm, but a reweighted one for a need."""
+        if step.name.endswith(REWEIGHTED):
+            has_started = step.name in self._leaderboard.evidence.latest
+            return has_started or (leader is not None and self._leaderboard.wants_less_disparity)
         progress = self._leaderboard.progress
         parent = self._leaderboard.before.parents.get(step.name)
         return parent is None or (leader is not None and progress(parent)[0] >= progress(leader)[0])

@@ -20,7 +20,7 @@ from kb.recipes.algorithm import Algorithm
 from kb.recipes.calls import Call, build
 from kb.recipes.catalogue import NAMEABLE, list_catalogue
 from kb.types.losses import POISSON_DEVIANCE
-from kb.types.recipes import BLEND
+from kb.types.recipes import BLEND, REWEIGHTED
 from kb.types.table import Task
 from solver.errors import MetalError
 from solver.names import find_name, quoted
@@ -45,6 +45,9 @@ def select_algorithms(typed: Iterable[str], task: Task, *, is_panel: bool = Fals
             name = name.strip() or re.split("[.:]", path)[-1]
             chosen[name] = _import_own_algorithm(name, path.strip(), task)
             continue
+        if text.endswith(REWEIGHTED) and text not in _our_names() and text.removesuffix(REWEIGHTED) in ours:
+            cause = f"There is no {text}, since that algorithm takes no weights, or keeps its training rows."
+            raise MetalError(cause, "Name another algorithm")
         name = find_name(text, ["all", *sorted(_our_names()), *plugged_in], "algorithm")
         for each in [*list_catalogue(task, is_panel=is_panel), *plugged_in] if name == "all" else [name]:
             chosen[each] = (

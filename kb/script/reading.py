@@ -128,6 +128,8 @@ def _groups_alike(table: Table, rows: Rows, frame: pd.DataFrame) -> bool:
     """Whether the protected columns, as pandas has read them, give the same groups."""
     if not rows.groupings:
         return True
+    if any(each.column.format.kind == "date" for each in rows.groupings):  # pandas would want it in new files too
+        return False
     ours, theirs = (
         assign_groups(rows.groupings, [each[grouping.column.name] for grouping in rows.groupings])
         for each in (table.with_amounts().attributes, frame)

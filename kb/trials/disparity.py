@@ -176,7 +176,7 @@ def _summarise(results: Sequence[GroupResult], figures: Sequence[_Figure], unit:
     pairs = [_compare_figures(higher, lower, z) for higher, lower in alike if higher.value >= lower.value]
     differences = []
     for column in dict.fromkeys(pair.higher.column for pair in pairs):
-        surest = max((pair for pair in pairs if pair.higher.column == column), key=_rate_sureness)
+        surest = max((pair for pair in pairs if pair.higher.column == column), key=lambda pair: pair.low)
         higher = surest.higher
         differences.append(Difference(column, higher.measure, higher.group, surest.lower.group, surest.low > 0))
     counted = [pair for pair in pairs if pair.higher.is_counted and pair.lower.is_counted]
@@ -201,11 +201,6 @@ def _compare_figures(higher: _Figure, lower: _Figure, z: float) -> _Pair:
     below = float(np.hypot(higher.value - higher_low, lower_high - lower.value))
     above = float(np.hypot(higher_high - higher.value, lower.value - lower_low))
     return _Pair(higher, lower, difference - below, difference + above)
-
-
-def _rate_sureness(pair: _Pair) -> tuple[float, float]:
-    """A key for sorting: the difference that is beyond noise or, where none is, how near it comes to that."""
-    return max(pair.low, 0), pair.difference / ((pair.difference - pair.low) or 1)
 
 
 def _simulate_noise(figures: Sequence[_Figure]) -> float:

@@ -100,8 +100,10 @@ def describe_disparity(fairness: Fairness) -> str:
 
 
 def describe_difference(fairness: Fairness, difference: Difference, positive: str | None) -> str:
-    """Who is treated worse in one protected column, and whether noise explains that."""
+    """Who is treated worse in one protected column, if noise does not explain that."""
     column = quoted(difference.column)
+    if not difference.is_clear:
+        return f"By {column}, no difference is beyond what noise explains."
     higher = quoted(difference.higher)
     lower = quoted(difference.lower)
     high, low = (
@@ -118,9 +120,7 @@ def describe_difference(fairness: Fairness, difference: Difference, positive: st
             fact = f"the model misses {_percent(high)} of the real {quoted(positive)} rows {against}"
         else:
             fact = f"the model wrongly flags {_percent(high)} of the rows that are not {quoted(positive)} {against}"
-    if difference.is_clear:
-        return f"By {column}, {fact}. That is more than noise explains."
-    return f"By {column}, no difference is beyond noise. At the most telling, {fact}."
+    return f"By {column}, {fact}. That is more than noise explains."
 
 
 def describe_stand_ins(fairness: Fairness) -> list[str]:

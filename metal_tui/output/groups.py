@@ -9,6 +9,7 @@ from kb.types.fairness import (
     GroupResult,
 )
 from metal_tui.output.sheet import Field, Sheet, percent
+from solver.names import quoted
 
 _HEADINGS = {"false_alarms": "False alarms", "misses": "Misses", "mean_error": "Mean error"}
 _TITLE = f"Protected groups, with {CONFIDENCE:.0%} ranges"
@@ -24,6 +25,19 @@ def groups_sheet(fairness: Fairness) -> Sheet:
     for key in measures:
         fields += [Field(key), Field(f"{key}_low"), Field(f"{key}_high"), Field(f"{key}_text", _HEADINGS[key])]
     return Sheet(_TITLE, fields, [_group_row(each, measures) for each in groups])
+
+
+def group_lines(fairness: Fairness | None) -> list[str]:
+    """The same table as a line for each group, for a pane of text."""
+    if fairness is None:
+        return []
+    sheet = groups_sheet(fairness)
+    figures = [field for field in sheet.shown_fields if field.key.endswith("_text")]
+    return [
+        f"{row['column']} {quoted(row['group'])} ({row['rows']:,}): "
+        + ", ".join(f"{str(field.heading).lower()} {row[field.key]}" for field in figures)
+        for row in sheet.rows
+    ]
 
 
 def _group_row(group: GroupResult, measures: list[str]) -> dict[str, Any]:

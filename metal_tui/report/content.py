@@ -10,7 +10,7 @@ from kb.types.criteria import in_human_units, plain_name
 from kb.types.datasets import n_attributes
 from kb.types.races import describe_grounds, frontier
 from kb.types.request import goal_sentences
-from metal_tui.output.advice import cost_field
+from metal_tui.output.advice import cost_field, disparity_field
 from metal_tui.output.sheet import Field, Sheet
 from metal_tui.output.text import capitalised, uncapitalised
 from metal_tui.output.trials import members_text
@@ -200,6 +200,7 @@ def _alternatives(advice: Advice, decided: Entry) -> list[Block]:
         Field("role", ""),
         Field("algorithm", "Algorithm"),
         Field("difference", "Against the decision"),
+        *([disparity_field()] if decided.forecast.disparity is not None else []),
     ]
     fields += [
         *map(cost_field, ("train_time", "latency", "test_time", "model_size")),

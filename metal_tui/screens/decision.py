@@ -15,6 +15,7 @@ from kb.types.evaluation import Evaluation
 from kb.types.runs import FIT_LIMITS, Progress
 from metal_tui.output.conversions import conversion_text, interface_sheet
 from metal_tui.output.evaluations import evaluation_facts
+from metal_tui.output.groups import group_lines
 from metal_tui.output.models import card_sheet
 from metal_tui.output.predictions import predictions_tab, predictions_text
 from metal_tui.output.wording import outlook_sentence
@@ -121,7 +122,8 @@ class DecisionScreen(TrainingPage):
             self._model_file = str(file.path)
             rows = card_sheet(model.card).rows[1:]
             facts = (literal(f"{row['fact']}: ", "bold") + literal(row["value"]) for row in rows)
-            self._result.words.say(*map(self.noted, model.notes), *facts)
+            groups = map(literal, group_lines(model.card.fairness))
+            self._result.words.say(*map(self.noted, model.notes), *facts, *groups)
             self.metal.follow(consultation)
             self._tick("save", f"Wrote {file.path.name}")
 

@@ -11,6 +11,7 @@ from kb import service
 from kb.types.evaluation import Evaluation
 from kb.types.request import NO_OPTIONS
 from metal_tui.output.evaluations import drift_sheet, evaluation_facts
+from metal_tui.output.groups import group_lines
 from metal_tui.screens.dialogs import FormDialog, Question
 from metal_tui.screens.page import BACK, Page
 from metal_tui.screens.predicting import typed_file
@@ -69,7 +70,8 @@ class EvaluationScreen(TablePage):
         facts = (
             literal(f"{fact}: ", "bold") + literal(text) for fact, text in evaluation_facts(self._evaluation).items()
         )
-        self._outcome.words.say(*facts, *map(self.noted, self._evaluation.notes))
+        groups = map(literal, group_lines(self._evaluation.fairness))
+        self._outcome.words.say(*facts, *map(self.noted, self._evaluation.notes), *groups)
         self.table.show(drift_sheet(self._evaluation))
         self.table.focus()
 
