@@ -47,7 +47,7 @@ def forecast_answer(outlook: Outlook) -> Answer:
         )
     if forecast.card.beats_baseline is False:
         steps.append("In the tests, the model was not clearly better than repeating the past. Rely on the ranges.")
-    names = listed(outlook.assumed_columns) if outlook.known_columns else ""
+    names = listed(outlook.assumed_columns) if outlook.assumed_columns else ""
     if names and outlook.has_future:
         steps.append(f"These figures take {names} as you have planned. If the plans change, forecast again.")
     elif names:
