@@ -48,7 +48,7 @@ def find_fair_weights(
     """A factor on each row's weight, of shape (rows,). `groups` has the shape (rows, protected columns).
 
     A quick additive model stands in for the real one. In each round, the rows of a group and a class that it serves
-    worse than the rest of that class gain weight, as in the method of Jiang and Nachum (2020). For numbers, a group
+    worse than the rest of that class gain weight. For numbers, a group
     whose predictions are too low gains weight on its high outcomes. Each class keeps its total weight.
     """
     kind = "classes" if classifies else "numbers"
