@@ -181,7 +181,9 @@ def test_advice_says_what_to_install_for_as_long_as_that_is_absent(base, monkeyp
 
 def test_an_unrated_dataset_says_so_and_still_counts_as_1(metal, customers_csv):
     metal("advise", customers_csv)
-    assert "unrated" in metal("list", "--own").stdout and "unrated" in metal("neighbours", "customers").stdout
+    assert (
+        "unrated" in metal("list", "--own").stdout and "unrated" in metal("neighbours", "customers", "--details").stdout
+    )
     assert '"quality": 1.0' in metal("list", "--own", "--format", "json").stdout
     metal("rate", "customers", 1)
     assert "unrated" not in metal("list", "--own").stdout

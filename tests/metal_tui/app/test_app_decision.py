@@ -1,4 +1,5 @@
 import csv
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -40,7 +41,7 @@ async def test_time_order_and_groups_are_proposed_from_the_columns(launch, base,
     customers.assign(**{column: values}).to_csv("visits.csv", index=False)
     async with launch(request=DataRequest("visits.csv", target="spend")) as user:
         await user.press("enter", "enter")
-        assert base.record("visits").goal == goal
+        assert base.record("visits").goal == replace(goal, delay="")
         assert user.app.advice.preferences.metric == ("mase" if goal.is_panel else "rmse")
         assert ("rough forecast" in user.text) == bool(goal.group)
 
