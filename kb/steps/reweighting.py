@@ -48,8 +48,8 @@ def find_fair_weights(
     """A factor on each row's weight, of shape (rows,). `groups` has the shape (rows, protected columns).
 
     A quick additive model stands in for the real one. In each round, the rows of a group and a class that it serves
-    worse than the rest of that class gain weight. For numbers, a group
-    whose predictions are too low gains weight on its high outcomes. Each class keeps its total weight.
+    worse than the rest of that class gain weight. For numbers, a group whose predictions are too low gains weight on
+    its high outcomes. Each class keeps its total weight.
     """
     kind = "classes" if classifies else "numbers"
     weights = np.ones(len(y)) if weights is None else weights

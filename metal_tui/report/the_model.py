@@ -156,5 +156,6 @@ def _in_the_appendix(card: Scorecard, effects: Mapping[str, float]) -> str:
 def _shower(card: Scorecard) -> Callable[[float], str]:
     if card.multiplies:
         return fixed(3)
-    show = fixed(2) if card.label else plain
-    return lambda effect: f"+{show(effect)}" if effect > 0 else show(effect)
+    if card.label:
+        return lambda effect: f"{effect:+.2f}" if round(effect, 2) else "0.00"
+    return lambda effect: f"+{plain(effect)}" if effect > 0 else plain(effect)

@@ -9,10 +9,12 @@ import pytest
 
 import kb
 from kb import service
+from kb.types.profiles import ProfileRequest
 from kb.types.request import Goal
 from metal_tui.report import markdown_report
 from solver.errors import MetalError
 from tests.later import delivered
+from tests.simulation import SimulatedWorkers
 
 pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.few_datasets]
 
@@ -40,7 +42,8 @@ def test_a_limit_comes_true_from_the_command_to_the_script_the_review_and_the_re
 
     limit = ("--limit", "disparity<=0.08")
     assert "limit is 0.08" in metal("fit", table, "logistic_regression", "-o", model_file, *limit, status=1).stderr
-    assert "What fairness costs" in metal("fit", table, "-o", model_file, *limit).stderr
+    readable = ("--limit", "understandability>=2")  # so that those which it tries are quick
+    assert "What fairness costs" in metal("fit", table, "-o", model_file, *limit, *readable).stderr
     model = kb.load_model(model_file)
     assert model.card.algorithm.endswith("/reweighted") and model.card.disparity <= 0.08
     later = loans(1, 6000)
@@ -77,6 +80,16 @@ def test_a_price_moves_the_ranking_and_an_untried_algorithm_shows_no_disparity(b
     assert order(race.advice) == pair
     assert order(kb.advise(loans(0, 1500), trade="disparity=10", **settings)) == pair[::-1]
     assert order(kb.advise(loans(0, 1500), limit="disparity<=0.1", **settings)) == pair[1:]
+
+
+def test_a_race_reweighs_what_breaks_the_limit_and_delivers_a_model_that_keeps_it(base):
+    dataset = service.open_dataset(base, *service.as_request(loans(0, 900), protected="age"), whole=True)
+    preferences = ProfileRequest("accuracy", {"metric": "roc_auc", "limits": ["disparity<=0.1"]})
+    workers = SimulatedWorkers(seconds_of=lambda name, rows, measured: 0.2)
+    model = service.fit(service.Consultation.open(base, dataset, preferences), workers, budget=workers.budget(8))
+    assert any(name.endswith("/reweighted") for name in model.card.members or [model.card.algorithm])
+    assert model.card.disparity <= 0.1 and model.card.folds.startswith("5 folds")
+    assert model.evaluate(loans(1, 5000)).fairness.disparity <= 0.1
 
 
 def test_reweighting_evens_the_errors_of_numbers_too():

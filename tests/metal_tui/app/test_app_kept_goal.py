@@ -8,6 +8,14 @@ async def test_a_file_opens_as_it_was_read_last_time(launch, base, customers_csv
         assert "Read as last time, with 'city' ignored." in user.text and "of 2 columns" in user.text
 
 
+async def test_the_goal_takes_a_protected_column_and_then_fairness_has_a_price(launch, base, customers_csv):
+    async with launch(request=DataRequest(str(customers_csv))) as user:
+        await user.press("enter", *["down"] * 9, *"age", *["down"] * 5, *"0.2", "enter")
+        assert user.app.advice.goal.protected == ("age",) and user.app.advice.preferences.most_disparity == 0.2
+        await user.press("f5", *["down"] * 6, "right")
+        assert "a tenth of the disparity is worth 2 to 4 points" in user.text
+
+
 async def test_a_gain_on_labels_that_do_not_mean_yes_asks_for_the_class(launch, base, customers):
     customers.assign(churn=["gone" if age > 60 else "kept" for age in customers.age]).to_csv("plans.csv", index=False)
     async with launch(request=DataRequest("plans.csv")) as user:
