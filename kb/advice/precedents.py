@@ -8,11 +8,11 @@ import numpy as np
 from kb.advice.engine import Engine
 from kb.advice.ideal import IdealScores
 from kb.advice.traits import list_traits
+from kb.recipes.catalogue import REWEIGHTED_VARIANTS
 from kb.types.advice import Advice
 from kb.types.characteristics import Likeness
 from kb.types.datasets import Characteristics
 from kb.types.pretrained import PRETRAINED_MODELS
-from kb.types.recipes import REWEIGHTED
 from solver.agreement import shared_ranks
 
 LEADING_PLACES = 3
@@ -38,7 +38,7 @@ MEMBERS_OF_KINDS = {
     "pretrained forecasters": tuple(PRETRAINED_MODELS),
 }
 KINDS = {name: kind for kind, names in MEMBERS_OF_KINDS.items() for name in names}
-KINDS |= {name + REWEIGHTED: kind for name, kind in KINDS.items()}
+KINDS |= {each.id: KINDS[name] for variants in REWEIGHTED_VARIANTS.values() for name, each in variants.items()}
 
 
 def rank_on_neighbours(engine: Engine, advice: Advice) -> list[Places]:

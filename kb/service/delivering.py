@@ -37,7 +37,7 @@ from kb.types.advice import Advice
 from kb.types.card import Card
 from kb.types.criteria import DISPARITY
 from kb.types.estimates import Delivery
-from kb.types.fairness import warn_of_near_copies
+from kb.types.fairness import describe_small_groups, warn_of_near_copies
 from kb.types.pretrained import PRETRAINED_MODELS
 from kb.types.races import Budget
 from kb.types.recipes import BLEND
@@ -296,6 +296,9 @@ def _note_on_groups(advice: Advice, card: Card) -> Iterator[Note]:
         if difference.is_clear and not advice.preferences.weighs_disparity:
             cause = f"the model's errors clearly differ between the groups of {quoted(difference.column)}."
             yield Note(cause, remedy, level="warning")
+    if advice.preferences.most_disparity is not None:
+        for sentence in describe_small_groups(fairness):
+            yield Note(f"{sentence} Your limit does not cover those.")
     yield from warn_of_near_copies(fairness)
     yield from note_on_fairness(advice)
 

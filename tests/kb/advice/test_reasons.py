@@ -11,7 +11,7 @@ import kb
 from kb import service
 from kb.advice.precedents import KINDS
 from kb.advice.traits import list_traits
-from kb.recipes.catalogue import NAMEABLE
+from kb.recipes.catalogue import CATALOGUE, NAMEABLE
 from kb.service import Consultation, from_counts
 from kb.types.metrics import RMSE
 from kb.types.profiles import BUILT_IN
@@ -85,7 +85,7 @@ def test_every_algorithm_is_of_a_kind():
 def test_after_trials_the_reasons_rest_on_them_and_the_details_give_the_same_score(base):
     advice_on(base, from_counts(20_000, 10, 2, 2, name="client"))
     taken = measured("catboost", 0.95, cost=20, luck=0), measured("lda", 0.94, cost=0.1, luck=0)
-    others = [measured(name, 0.7, luck=0) for name in NAMEABLE["classification"] if name not in ("catboost", "lda")]
+    others = [measured(name, 0.7, luck=0) for name in CATALOGUE["classification"] if name not in ("catboost", "lda")]
     advice = after(base, "client", *taken, *others, profile="fast-training")
     consultation = Consultation.resume(base, "client", advice.preferences)
     table, standing, figures, *_ = consultation.explain()
