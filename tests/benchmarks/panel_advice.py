@@ -22,6 +22,7 @@ from kb.forecasting.characteristics import characterise_panel
 from kb.service import KnowledgeBase
 from kb.types.advice import Advice, Focusing
 from kb.types.metrics import MASE
+from kb.types.pretrained import PRETRAINED_MODELS
 from kb.types.profiles import BUILT_IN
 from kb.types.request import Goal
 from kb.types.runs import Measurement
@@ -63,7 +64,7 @@ def make_sibling(characteristics, losses):
 def judge(engine, case, cache):
     """The errors of each forecaster, of the picks and of the blends, and the agreement of two rankings with them."""
     without, advice = advise(engine, case.entry.family, characterise(case))
-    methods = engine.knowledge.algorithms
+    methods = [name for name in engine.knowledge.algorithms if name not in PRETRAINED_MODELS]
     made = {name: case.load(cache, TREND if name == "trend_boosting" else name) for name in methods}
     errors = {name: case.compare(made[name]["final"])[0] for name in methods}
     backtests = case.backtests

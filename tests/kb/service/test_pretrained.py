@@ -146,6 +146,17 @@ def test_without_the_extra_the_remedy_names_its_package(metal, base, sales_csv, 
     assert f"pip install chronos-forecasting, and fetch its weights with: metal download {TINY}" in named.output
 
 
+def test_a_pretrained_forecaster_is_ranked_untried_and_its_memory_counts(metal, base, sales_csv, imported):
+    advised = metal("advise", sales_csv, *GOAL, "--format", "json")
+    ranking = {row["algorithm"]: row for row in json.loads(advised.stdout)["ranking"]}
+    assert ranking["chronos_2"]["rank"] <= 3
+    assert "not installed here: chronos_2. Before a trial or a model, run: metal download chronos_2" in advised.stderr
+    light = json.loads(metal("show", "sales", "--limit", "train_memory<=300MB", "--format", "json").stdout)
+    assert "chronos_2" in [row["algorithm"] for row in light["set_aside"]]
+    readable = json.loads(metal("show", "sales", "--profile", "understandable", "--format", "json").stdout)
+    assert readable["ranking"][0]["understandability"] > 0
+
+
 def test_only_the_listed_models_are_downloaded():
     with pytest.raises(kb.MetalError, match="pretrained model"):
         kb.download("someone/else")

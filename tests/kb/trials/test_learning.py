@@ -5,7 +5,7 @@ from sklearn import metrics
 
 from kb import service
 from kb.recipes.calls import build
-from kb.recipes.catalogue import CATALOGUE, list_catalogue
+from kb.recipes.catalogue import CATALOGUE, FORECASTERS
 from kb.recipes.pipelines import pipeline_call
 from kb.steps import boosting
 from kb.store.runs import of_canonical
@@ -31,7 +31,7 @@ def test_what_is_ranked_was_measured_with_the_recipes_that_are_trained(base):
             shipped = {(run.algorithm, run.recipe.version) for each in of_canonical(db, task).values() for run in each}
         trained = {(name, algorithm.recipe.version) for name, algorithm in ours.items()}
         if task == "regression":
-            trained |= {(name, each.recipe.version) for name, each in list_catalogue(task, is_panel=True).items()}
+            trained |= {(name, each.recipe.version) for name, each in FORECASTERS.items()}
         assert shipped == {
             (name, "2" if name in measured_at_2 and version == "3" else version) for name, version in trained
         }
