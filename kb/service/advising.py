@@ -155,7 +155,7 @@ def _note_missing_packages(advice: Advice) -> list[Note]:
     commands = [f"pip install {' '.join(packages)}"] if packages else []
     commands += [f"metal download {pick.id}" for pick in unfetched[:1]]
     cause = f"Recommended, but not installed here: {joined(missing)}."
-    return [Note(f"{cause} Before a trial or a model, run: {' && '.join(commands)}")]
+    return [Note(f"{cause} Before a trial or a model, run: {', and then '.join(commands)}")]
 
 
 def _start_advice(record: DatasetRecord, neighbourhood: Neighbourhood) -> Advice:
