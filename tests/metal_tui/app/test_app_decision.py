@@ -15,7 +15,7 @@ async def test_a_rare_class_is_not_judged_by_accuracy_and_limits_are_asked_for(l
     async with launch(request=DataRequest("rare.csv")) as user:
         await user.press("enter")
         assert "Finding the rare cases" in user.text and "% of the rows are 'no'" in user.text
-        await user.press(*["down"] * 9, "left", "down", "5", "enter")
+        await user.press(*["down"] * 10, "left", "down", "5", "enter")
         assert "give a number with its unit" in user.text
         await user.enter("5 s")
         await user.press("enter")
