@@ -9,9 +9,8 @@ from typing import Any
 
 from kb.types.units import RankedUnits
 from metal_tui.output.sheet import Field, Sheet, fixed
-from solver.dea.bootstrap import CONFIDENCE, MOST_HIDDEN_FACTOR
 from solver.dea.meanings import percentage
-from solver.dea.results import STILL, Change, Mover, UnitResult
+from solver.dea.results import CONFIDENCE, MOST_HIDDEN_FACTOR, STILL, Change, Mover, UnitResult
 
 SCALE_LEGEND = (
     "Management compares a unit with others of its size, and scale its size with the best size. 1 is best in both."

@@ -17,17 +17,16 @@ from solver.dea.batches import samples_at_once, solve_samples
 from solver.dea.models import ScoredTable, pose
 from solver.dea.problems import Tick
 from solver.dea.radial import SAME_SCORE, efficiencies, radial_scores
+from solver.dea.results import CONFIDENCE, MOST_HIDDEN_FACTOR
 
-CONFIDENCE = 0.95
 # A table hardly tells the shape, so each draw has its own: from most units near the frontier, to few.
 WEIBULL_SHAPES = (1.0, 2.0)
 DRAWS_PER_PILOT_DRAW = 10
 # The estimated frontier is flatter than the true one and hides less, so the pilot's correction is damped. This power
 # and the shapes were tuned on other simulations than those of docs/figures.md.
 PILOT_POWER = 0.7
-# A draw in which no unit is behind sets no bound. These keep the draws, and then the intervals, finite.
+# A draw in which no unit is behind sets no bound. This keeps the draws finite.
 MOST_ADDED_DISTANCE = 1.0
-MOST_HIDDEN_FACTOR = 1000
 
 
 @dataclass(frozen=True)

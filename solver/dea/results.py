@@ -11,6 +11,9 @@ from solver.errors import Note
 TIE = 1e-9
 # A factor nearer to 1 than this is no change.
 STILL = 0.0005
+# Of the bootstrap's intervals: their level, and the ratio of their ends that stands for no bound.
+CONFIDENCE = 0.95
+MOST_HIDDEN_FACTOR = 1000
 
 
 class Mover(StrEnum):
