@@ -75,7 +75,9 @@ def appraise(consultation: Consultation) -> Appraisal:
         with Workers(FIT_LIMITS) as workers:
             return _appraise_model(scratch, workers, name)
     except MetalError as error:
-        return _appraise_advice(_with_delivered_run(scratch), name, obstacle=error.cause)
+        source = consultation.record.stored_request().source
+        obstacle = error.cause.replace(source, Path(source).name)  # a folder may name another client
+        return _appraise_advice(_with_delivered_run(scratch), name, obstacle=obstacle)
 
 
 def tabulate_model(consultation: Consultation) -> PointsTables:

@@ -36,6 +36,7 @@ from kb.trials.rows import Rows, rows_of
 from kb.types.advice import Advice
 from kb.types.card import Card
 from kb.types.criteria import DISPARITY
+from kb.types.datasets import now
 from kb.types.estimates import Delivery
 from kb.types.fairness import describe_small_groups, warn_of_near_copies
 from kb.types.pretrained import PRETRAINED_MODELS
@@ -276,6 +277,7 @@ def _record_delivery(consultation: Consultation, validation: CrossValidation, mo
         delivery = Delivery(
             validation.name, run.recipe, run.problem, validation.problem.size, folds, metric, validation.estimate
         )
+        delivery = replace(delivery, delivered_at=now("milliseconds"))
     # A report reads the model from here. It could not load a user's code, and training rows stay out of the store.
     is_kept = consultation.knowledge_base.keeps and not any(
         each.is_own or each.holds_rows for each, _ in validation.members

@@ -163,6 +163,7 @@ def _store_outcome(path: Path, live: Predictor, result: Refresh) -> Refresh:
         rows=result.rows,
         score=result.live,
         promised=live.card.expected if result.metric == live.card.metric else None,
+        new_promise=result.card.expected if result.replaced and result.metric == result.card.metric else None,
     )
     try:
         with KnowledgeBase(path).store.write() as db:

@@ -34,11 +34,11 @@ def list_events(db: Database, dataset_id: int) -> list[Event]:
     """The reviews and the refreshes of the consultation's whole lineage, oldest first."""
     query = f"""
         SELECT evaluated_at AS at, 'review' AS kind, algorithm, metric, rows, promised, score, verdict AS result,
-            '' AS reason
+            '' AS reason, NULL AS new_promise
         FROM outcomes WHERE dataset_id IN ({_RELATIVES})
         UNION ALL
         SELECT refreshed_at, 'refresh', algorithm, metric, rows, promised, score, iif(replaced, 'replaced', 'kept'),
-            reason
+            reason, new_promise
         FROM refreshes WHERE dataset_id IN ({_RELATIVES})
         ORDER BY at"""
     return [Event(**row) for row in db.query(query, {"id": dataset_id})]

@@ -280,6 +280,7 @@ def refreshes_are_kept(db: Database) -> None:
             rows INTEGER NOT NULL,
             score REAL,
             promised REAL,
+            new_promise REAL,
             PRIMARY KEY (dataset_id, refreshed_at)
         );
         CREATE TABLE lineages (

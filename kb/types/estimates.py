@@ -54,3 +54,4 @@ class Delivery:
     metric: str
     estimate: Estimate
     future: str | None = None
+    delivered_at: str = ""

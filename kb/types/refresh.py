@@ -32,7 +32,10 @@ class Refresh:
 
 @dataclass(frozen=True)
 class RefreshOutcome:
-    """What a consultation keeps of a refresh. The model that was live had `promised`, and got `score` on `rows`."""
+    """What a consultation keeps of a refresh. The model that was live had `promised`, and got `score` on `rows`.
+
+    `new_promise` is that of the model that replaced it, if one did.
+    """
 
     refreshed_at: str
     algorithm: str
@@ -42,6 +45,7 @@ class RefreshOutcome:
     rows: int
     score: float | None
     promised: float | None
+    new_promise: float | None = None
 
 
 @dataclass(frozen=True)
@@ -57,3 +61,4 @@ class Event:
     score: float | None
     result: str | None
     reason: str = ""
+    new_promise: float | None = None

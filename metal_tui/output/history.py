@@ -41,11 +41,11 @@ def history_sheet(events: Sequence[Event]) -> Sheet:
     """A line for each review and refresh, newest first."""
     rows = [
         {
-            "date": _event_date(event),
+            "date": spell_event_date(event),
             "kind": capitalised(event.kind),
             "result": _RESULTS.get(event.result, event.result),
             "rows": event.rows or None,
-            "metric": _metric_title(event.metric),
+            "metric": spell_metric(event.metric),
             "promised": None if event.score is None else in_human_units(event.metric, event.promised),
             "score": None if event.score is None else in_human_units(event.metric, event.score),
             "reason": event.reason if event.result == "kept" else "",
@@ -76,12 +76,12 @@ def promise_curves(events: Sequence[Event]) -> PromiseCurves | None:
     direction = "less" if metric in METRICS and METRICS[metric].is_loss else "more"
     marked = dict.fromkeys([len(scored) - 1, 0, len(scored) // 2])
     return PromiseCurves(
-        title=f"{capitalised(_metric_title(metric))}, where {direction} is better",
+        title=f"{capitalised(spell_metric(metric))}, where {direction} is better",
         promises=[(place, (value - least) / span) for place, value in zip(places, promises, strict=True)],
         outcomes=[(place, (value - least) / span) for place, value in zip(places, outcomes, strict=True)],
         least=least,
         span=span,
-        time_ticks=[(places[at], _event_date(scored[at])) for at in marked],
+        time_ticks=[(places[at], spell_event_date(scored[at])) for at in marked],
         show=partial(in_human_units, metric),
     )
 
@@ -92,15 +92,15 @@ def history_sentence(events: Sequence[Event]) -> str:
     n_refreshes = len(events) - n_reviews
     sentence = f"So far: {counted(n_reviews, 'review')}, and {n_refreshes:,} refresh{'' if n_refreshes == 1 else 'es'}."
     if replaced := [event for event in events if event.result == "replaced"]:
-        sentence += f" The model was last replaced on {_event_date(replaced[-1])}, by {replaced[-1].algorithm}."
+        sentence += f" The model was last replaced on {spell_event_date(replaced[-1])}, by {replaced[-1].algorithm}."
     return sentence
 
 
-def _metric_title(name: str) -> str:
+def spell_metric(name: str) -> str:
     return METRICS[name].title if name in METRICS else name
 
 
-def _event_date(event: Event) -> str:
+def spell_event_date(event: Event) -> str:
     """The local day on which it took place."""
     with suppress(ValueError):  # an import may bring any text
         return datetime.fromisoformat(event.at).astimezone().date().isoformat()

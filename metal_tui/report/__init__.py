@@ -74,7 +74,9 @@ def markdown_report(consultation: service.Consultation, title: str | None = None
 
 def _report_on(consultation: service.Consultation, title: str | None, client: str | None) -> Report:
     events = service.list_history(consultation.knowledge_base, consultation.record.name)
-    return add_history(report_of(service.appraise(consultation), title, client), events)
+    delivery = consultation.record.delivery
+    report = report_of(service.appraise(consultation), title, client)
+    return add_history(report, events, delivery.delivered_at if delivery else "")
 
 
 def _markdown(block: Block) -> str:

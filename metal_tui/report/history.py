@@ -3,18 +3,38 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from kb.types.criteria import in_human_units
 from kb.types.refresh import Event
-from metal_tui.output.history import history_sentence, history_sheet, promise_curves
+from metal_tui.output.history import history_sentence, history_sheet, promise_curves, spell_event_date, spell_metric
 from metal_tui.report.blocks import Block, Report, TimePlot, round_ticks
 
 _MOST_LINES = 24
 
 
-def add_history(report: Report, events: Sequence[Event]) -> Report:
-    """The report with a first section on the events, if there are any. They are the latest news of the model."""
+def add_history(report: Report, events: Sequence[Event], delivered_at: str) -> Report:
+    """The report with a first section on the events, if there are any. They are the latest news of the model.
+
+    Once a refresh has replaced the model that was `delivered_at`, the report opens with the one in use.
+    """
     if not events:
         return report
-    return replace(report, sections={"Promise and outcome": _list_blocks(events), **report.sections})
+    blocks = _list_blocks(events)
+    if replaced := [event for event in events if event.result == "replaced" and event.at > delivered_at]:
+        report = _open_with_refreshed(report, replaced[-1])
+        blocks.append("The rest of this report is about the model as it was first delivered.")
+    return replace(report, sections={"Promise and outcome": blocks, **report.sections})
+
+
+def _open_with_refreshed(report: Report, event: Event) -> Report:
+    """The report with the answer and the promise of the model that this refresh put in use."""
+    promise = in_human_units(event.metric, event.new_promise)
+    return replace(
+        report,
+        answer=f"The model in use was refreshed on {spell_event_date(event)}.",
+        pick_label="In use",
+        pick=event.algorithm,
+        figures=[] if event.new_promise is None else [(f"{spell_metric(event.metric)} to expect", promise)],
+    )
 
 
 def _list_blocks(events: Sequence[Event]) -> list[Block]:

@@ -148,3 +148,17 @@ def test_the_reading_the_goal_and_the_history_last_through_a_race_new_advice_and
     assert [event.promised for event in events[:2]] == [first.card.expected, second.card.expected]
     consultation = service.Consultation.resume(moved, "visits")
     assert "| Refresh | kept |" in markdown_report(consultation) and "Grey: the promise" in html_report(consultation)
+
+
+def test_a_report_opens_with_the_model_in_use_and_names_no_folder(base, tmp_path):
+    data = tmp_path / "visits.csv"
+    TABLE[:300].to_csv(data, index=False)
+    kb.fit(data, "result", algorithm="lda", output=tmp_path / "live.metal", kb=base.path)
+    TABLE.to_csv(data, index=False)
+    card = refresh(tmp_path / "live.metal", data).card
+    opening, rest = markdown_report(service.Consultation.resume(base, "visits")).split("## Promise and outcome")
+    assert card.rows == 500 and f"{card.expected:.3f} accuracy to expect" in opening and "was refreshed" in opening
+    assert "visits.csv has changed" in rest and tmp_path.name not in rest.replace("\\", "")
+
+    kb.fit(data, "result", algorithm="lda", kb=base.path)
+    assert "was refreshed" not in markdown_report(service.Consultation.resume(base, "visits"))
