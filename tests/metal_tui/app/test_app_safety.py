@@ -126,5 +126,4 @@ async def test_a_remedy_names_the_way_from_the_screen_at_hand(launch, advice):
         for key, ways in {"f4": "Refit (F5). Take more (key o).", "f5": "Refit (Ctrl+E). Take more."}.items():
             await user.press(key)
             user.app.screen.summary.say(note)
-            await user.settle()
-            assert f"Odd. {ways}" in user.text
+            assert user.app.screen.summary.content.plain == f"Odd. {ways}"
