@@ -35,7 +35,7 @@ from tests.simulation import SimulatedWorkers
 
 PART_ROWS = 1_000
 JUDGED_ROWS = 3_000
-TABLES_OF_A_TASK = {"tuning": 4, "untuned": 5}
+TABLES_OF_A_TASK = {"tuning": 4, "untuned": 7}
 BUDGETS = (3.75, 7.5, 15)
 STRANGERS = 100
 STRANGER_ROWS = 300
