@@ -120,7 +120,8 @@ class _Reasons:
         if not singles:
             return ""
         unseen = "later periods" if self.advice.goal.is_panel else "rows that it had not seen"
-        tested = f"METAL tested {counted(len(singles), 'algorithm')} on it, each on {unseen}."
+        how = f"each on {unseen}" if singles[1:] else f"on {unseen}"
+        tested = f"METAL tested {counted(len(singles), 'algorithm')} on it, {how}."
         figures = [f"{figure} for {kind}" for kind, figure in best.items()][:_MOST_NAMED]
         return f"{tested} The best {self._metric_title} was {joined(figures)}." if len(best) > 1 else tested
 

@@ -22,7 +22,6 @@ from kb.steps.text import Words
 from kb.trials.rows import Rows
 
 UNSEEN = "\0"  # a level that no table has
-READ_TEXTS = 5_000
 EPOCH = pd.Timestamp(0)
 _FIRST_DAY = (pd.Timestamp("2024-01-01") - EPOCH).days  # a Monday, which begins a long month and a leap year
 _DAY = pd.Timedelta(days=1)
@@ -221,13 +220,12 @@ def format_day(days: float) -> str:
 
 
 def typical_value(column: pd.Series) -> Any:
-    """A rounded median, the commonest level, or the text of median length."""
+    """A rounded median, the commonest level, or the empty text: any real one leans to its own outcome."""
     if column.dtype.kind in "fM":
         return round_values(column, [0.5])[0] if column.notna().any() else None
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.value_counts().index[0]
-    texts = sorted(column.dropna()[:READ_TEXTS], key=len)
-    return texts[len(texts) // 2] if texts else ""
+    return ""
 
 
 def _column_like(column: pd.Series, values: list[Any]) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kb.appraisal.additive import READ_TEXTS, UNSEEN, AdditiveModel, Input, format_day, typical_value
+from kb.appraisal.additive import UNSEEN, AdditiveModel, Input, format_day
 from kb.appraisal.parts import round_values, value_text
 from kb.steps.features import LEAST_ROWS, common_levels, count_people, number_people
 from kb.steps.text import WORD
@@ -23,10 +23,12 @@ _MOST_PAIRED_VALUES = 12
 _SHAPE_ENDS = (0.01, 0.99)
 _SHAPE_POINTS = 140
 _OTHER_LEVELS = "any other value"
+_READ_TEXTS = 5_000
 _PROBED_WORDS = 300
 _SHOWN_WORDS = 8
 _MOST_CLASSES = 5
 _NO_EFFECT = 1e-6  # of the largest
+_NO_FACTOR = 0.0005  # a relativity that is so near 1 is printed as 1.000
 
 Probes = dict[str, Any]  # the values of an input that are shown, by their labels
 
@@ -48,7 +50,8 @@ def scorecards(model: AdditiveModel, learned: Rows, positive: int | None) -> lis
 
     def card(at: int) -> Scorecard:
         spans = {source: np.abs(found[:, at]).max(initial=0) for source, found in effects.items()}
-        used = [source for source in spans if spans[source] > _NO_EFFECT * max(spans.values())]
+        least = _NO_FACTOR if model.multiplies else _NO_EFFECT * max(spans.values(), default=0)
+        used = [source for source in spans if spans[source] > least]
         shown = {}
         shapes = {}
         for source in sorted(used, key=lambda source: -spans[source]):
@@ -98,10 +101,12 @@ def _choose_probes(model: AdditiveModel, source: Input, people: np.ndarray) -> P
         levels = {str(level): level for level in values.value_counts().index if level in learned}
         return levels | {_OTHER_LEVELS: UNSEEN} | missing
     if values.dtype.kind != "f":
-        text = typical_value(values)
-        return {f"the word {word}": f"{text} {word}" for word in _common_words(values, people)} or {"empty": ""}
+        return {f"the word {word}": word for word in _common_words(values, people)} or {"empty": ""}
     show = format_day if model.is_date(source) else value_text
-    return {show(value): value for value in _choose_numbers(values, people)} | missing or {"empty": None}
+    numbers = _choose_numbers(values, people)
+    if source.counts_days:
+        numbers = [day for day in numbers if day >= 1]  # rounding can give day 0
+    return {show(value): value for value in numbers} | missing or {"empty": None}
 
 
 def _choose_numbers(values: pd.Series, people: np.ndarray) -> list[float]:
@@ -151,7 +156,7 @@ def _find_shares(model: AdditiveModel, source: Input, probes: Probes) -> dict[st
 
 def _common_words(column: pd.Series, people: np.ndarray) -> list[str]:
     """The words that most people use, each by enough of them to be shown."""
-    read = np.flatnonzero(column.notna())[:READ_TEXTS]
+    read = np.flatnonzero(column.notna())[:_READ_TEXTS]
     texts = column.iloc[read].groupby(people[read], sort=False).agg(" ".join)
     users = Counter(word for text in texts for word in sorted({*re.findall(WORD, text.lower())}))
     return [word for word, count in users.most_common(_PROBED_WORDS) if count >= LEAST_ROWS]

@@ -30,7 +30,7 @@ Race = Callable[[GrownTable], Predictor]
 
 _REASONS = {
     "better": "The new model is better, on {rows} that neither had learned from.",
-    "tied": "The new model is no worse, within what noise explains, on {rows} that neither had learned from.",
+    "tied": "The new model is not clearly better or worse, on {rows} that neither had learned from.",
     "worse": "The new model is worse, by more than noise explains, on {rows} that neither had learned from.",
     "too_few": "The new rows are too few or too alike to tell the two models apart.",
 }

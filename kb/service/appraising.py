@@ -14,7 +14,6 @@ import numpy as np
 from kb.advice import explanation
 from kb.advice.counting import run_of
 from kb.advice.fairness import describe_price_of_fairness
-from kb.advice.siblings import describe_learned
 from kb.appraisal.additive import AdditiveModel
 from kb.appraisal.diagnostics import diagnose
 from kb.appraisal.drivers import drivers
@@ -30,8 +29,8 @@ from kb.delivery.saving import load_predictor
 from kb.delivery.threads import one_thread
 from kb.recipes.algorithm import Algorithm
 from kb.recipes.catalogue import NAMEABLE
-from kb.service.advising import find_current_delivery
-from kb.service.candidates import no_algorithm_error, resolve_blend_members, resolve_stored_algorithms, select_runnable
+from kb.service.advising import find_current_delivery, list_passing_notes
+from kb.service.candidates import resolve_blend_members, resolve_stored_algorithms, select_runnable
 from kb.service.consultation import Consultation
 from kb.service.cross_validation import collect_cross_validation, find_newest_blend, refuse_unfinished
 from kb.service.panels import describe_mends, describe_panel
@@ -131,7 +130,8 @@ def _appraise_advice(consultation: Consultation, name: str | None, obstacle: str
     neighbours = [
         each if each.dataset in public else replace(each, dataset=explanation.PRIVATE) for each in advice.neighbours
     ]
-    notes = tuple(note for note in advice.notes if note not in describe_learned(advice))
+    for_the_consultant = list_passing_notes(advice)
+    notes = tuple(note for note in advice.notes if note not in for_the_consultant)
     shown: Advice = replace(advice, neighbours=tuple(neighbours), passed_over=(), siblings=(), learned=(), notes=notes)
     is_ranked = name in [entry.algorithm for entry in advice.entries]
     evidence = consultation.evidence
@@ -152,7 +152,8 @@ def _appraise_advice(consultation: Consultation, name: str | None, obstacle: str
         obstacle=obstacle,
     )
     if (table := consultation.dataset.table) is None:
-        return appraisal
+        record = consultation.record
+        return replace(appraisal, target=record.stored_request().target) if record.request else appraisal
     facts = [note for note in table.notes if note.level == "fact"]
     goal = consultation.record.goal
     roles = {goal.group: "the groups", goal.weight: "the weights", goal.exposure: "the exposure"}
@@ -285,7 +286,8 @@ def _cross_validate(consultation: Consultation, workers: Workers, name: str) -> 
         algorithms, notes = resolve_stored_algorithms([name], advice.task)
     algorithms, absent = select_runnable(algorithms, workers, advice, here_too=True)
     if notes or absent:
-        raise no_algorithm_error("test", [*notes, *absent])
+        reason = [*notes, *absent][0]  # as a remedy, which no client sees: it may say what to install
+        raise MetalError(f"{advice.title(name)} cannot be trained here.", reason.removesuffix("."))
     contest = start_contest(consultation, workers, algorithms)
     if run is None or not run.measurement.scores:
         run = None

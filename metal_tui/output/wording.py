@@ -35,7 +35,8 @@ def reliability_sentence(advice: Advice) -> str:
         )
     if advice.tried:
         count = sum(entry.forecast.measured for entry in advice.entries)
-        return f"{count} of the {len(advice.entries)} were measured on this data; the other forecasts follow those."
+        verb, those = ("was", "that") if count == 1 else ("were", "those")
+        return f"{count} of the {len(advice.entries)} {verb} measured on this data; the other forecasts follow {those}."
     if advice.reliability is None:
         return "The reliability of this ranking is not known."
     return (

@@ -76,7 +76,7 @@ def _report_on(consultation: service.Consultation, title: str | None, client: st
     events = service.list_history(consultation.knowledge_base, consultation.record.name)
     delivery = consultation.record.delivery
     report = report_of(service.appraise(consultation), title, client)
-    return add_history(report, events, delivery.delivered_at if delivery else "")
+    return add_history(report, consultation.advice, events, delivery.delivered_at if delivery else "")
 
 
 def _markdown(block: Block) -> str:

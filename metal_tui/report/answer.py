@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
-from kb.types.advice import Entry
+from kb.types.advice import Advice, Entry
 from kb.types.appraisal import Appraisal, Diagnostics, Flagging
 from kb.types.criteria import PROFIT_UNITS, in_human_units, money, profit_base
 from kb.types.estimates import COVERAGE
 from kb.types.metrics import describe_baseline
+from kb.types.races import is_tried
 from metal_tui.output.sheet import plain
 from solver.names import quoted
 
@@ -62,12 +63,23 @@ def figures_of(appraisal: Appraisal, entry: Entry) -> Figures:
         return money(PROFIT_UNITS * value) if metric.is_profit else in_human_units(metric.name, value)
 
     title = f"profit for every {profit_base(advice.goal.weight)}" if metric.is_profit else metric.title
-    figures = [(f"{title} to expect", shown(expected))]
+    figures = [(f"{title} to expect{'' if is_tried(entry) else ', going by similar tables'}", shown(expected))]
     if ends := entry.forecast.ranges.get("quality"):
         figures.append(("is its range, four times in five", " to ".join(map(shown, ends))))
     if (baseline := advice.baseline_for(entry)) is not None:
-        figures.append((f"for {describe_baseline(metric, advice.goal.split)}", shown(baseline)))
+        label = f"for {describe_baseline(metric, advice.goal.split)}"
+        if (tested := figure_against_baseline(advice, entry)) is not None and shown(tested) != shown(expected):
+            label += f", against {shown(tested)} over all tests"
+        figures.append((label, shown(baseline)))
     return figures
+
+
+def figure_against_baseline(advice: Advice, entry: Entry) -> float | None:
+    """The model's figure to compare with the baseline's.
+
+    In time order the promise leans to the latest periods, which may be easier for the baseline too.
+    """
+    return entry.forecast.quality if advice.goal.time else entry.forecast.on_new_rows
 
 
 def share_text(share: float) -> str:

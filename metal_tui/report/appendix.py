@@ -40,8 +40,9 @@ def appendix(appraisal: Appraisal) -> Sections:
 
 def _ranking(advice: Advice) -> list[Block]:
     legend = (
-        f"{SCORE_MEANING} Behind is in points. Train, One row and 1,000 rows are times. = marks a tie, * figures "
-        "that were measured on this data, and a rank of - an algorithm that breaks a limit or cannot keep to the goal."
+        f"{SCORE_MEANING} Behind is the points by which it should trail whichever proves the most accurate. The times "
+        "are to train and to predict. = marks a tie, * figures that were measured on this data, and a rank of - an "
+        "algorithm that breaks a limit or cannot keep to the goal."
     )
     if advice.states_chances:
         legend += " Best is the chance of truly being the best under these preferences."
@@ -53,7 +54,7 @@ def _frontier(advice: Advice) -> list[Block]:
     chart = next((chart for cost in COSTS if (chart := chart_of(advice, cost)).marks), None)
     if chart is None:
         return []
-    names = ", ".join(mark.point.title for mark in chart.frontier)
+    names = "; ".join(mark.point.title for mark in chart.frontier)  # a title may have a comma
     return [chart, f"No other algorithm beats these on both {chart.quality} and {chart.cost}, cheapest first: {names}."]
 
 

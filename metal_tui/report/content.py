@@ -8,7 +8,7 @@ from kb.types.advice import Advice, Entry
 from kb.types.appraisal import Appraisal, Outlook
 from kb.types.criteria import in_human_units, plain_name
 from kb.types.datasets import n_attributes
-from kb.types.races import describe_grounds, frontier
+from kb.types.races import describe_grounds, frontier, is_tried
 from kb.types.request import goal_sentences
 from metal_tui.output.advice import cost_field, disparity_field
 from metal_tui.output.sheet import Field, Sheet
@@ -16,7 +16,7 @@ from metal_tui.output.text import capitalised, uncapitalised
 from metal_tui.output.trials import members_text
 from metal_tui.output.wording import point_sentence, with_titles
 from metal_tui.report.acting import acting_sections
-from metal_tui.report.answer import answer_of, figures_of, share_text
+from metal_tui.report.answer import answer_of, figure_against_baseline, figures_of, share_text
 from metal_tui.report.appendix import appendix
 from metal_tui.report.blocks import Block, Report, Sections
 from metal_tui.report.fairness import fairness_section, fairness_steps
@@ -150,7 +150,8 @@ def _model(advice: Advice, entry: Entry, appraisal: Appraisal) -> list[Block]:
     if appraisal.members:
         members = with_titles(advice, [members_text(appraisal.members)])[0]
         lead += f" It is the weighted mean of {members}." if len(appraisal.members) > 1 else f" It is {members}."
-    doubt = "" if appraisal.diagnostics else f"{appraisal.obstacle} So this report has no tests of the model."
+    lacking = "only the scores of its earlier tests" if is_tried(entry) else "no tests of the model"
+    doubt = "" if appraisal.diagnostics else f"{appraisal.obstacle} So this report has {lacking}."
     gain = "" if appraisal.outlook else _gain(advice, entry)
     is_behind = first.rank and entry.rank != first.rank
     rival = f"{advice.title(first.algorithm)} ranks first, {describe_grounds(first)}." if is_behind else ""
@@ -158,12 +159,14 @@ def _model(advice: Advice, entry: Entry, appraisal: Appraisal) -> list[Block]:
 
 
 def _gain(advice: Advice, entry: Entry) -> str:
-    expected = entry.forecast.on_new_rows
+    expected = figure_against_baseline(advice, entry)
     baseline = advice.baseline_for(entry)
     if expected is None or baseline is None:
         return ""
     metric = advice.metric
     gain = 1 - expected / baseline if metric.is_loss and baseline else (expected - baseline) / (metric.perfect or 1)
+    if not is_tried(entry):
+        return f"Going by similar tables, it should {'not ' if gain < _LEAST_GAIN else ''}do better than the baseline."
     if gain < _LEAST_GAIN:
         return "It is no better than the baseline."
     if entry.forecast.beats_baseline is False:
@@ -184,6 +187,8 @@ def _alternatives(advice: Advice, decided: Entry) -> list[Block]:
     intro = (
         f"What the most accurate, the fastest and the most readable give up, among {among}. {point_sentence(advice)}"
     )
+    if decided.forecast.measured and sum(map(is_tried, advice.entries)) == 1:
+        return ["No other algorithm was tried on this data. The appendix has what to expect of each."]
     if len(roles) == 1:
         intro = f"Among {among}, none is more accurate, faster or more readable."
     rows = [

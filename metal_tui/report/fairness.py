@@ -23,7 +23,7 @@ def fairness_steps(appraisal: Appraisal) -> list[str]:
     """What must be weighed before the model is used: each clear difference between groups."""
     fairness = appraisal.fairness or Fairness()
     return [
-        f"First decide whether you can accept this. {describe_difference(fairness, each, appraisal.positive)}"
+        f"{describe_difference(fairness, each, appraisal.positive)} Decide whether you can accept that before you act."
         for each in fairness.differences
         if each.is_clear
     ]
@@ -56,7 +56,7 @@ def fairness_section(appraisal: Appraisal) -> list[Block]:
         f"The ranges hold with {CONFIDENCE:.0%} confidence, and a wide one can hide a real difference. The outcomes "
         "are taken as recorded: if those were themselves unfair, these figures cannot show it."
     )
-    return [intro, findings, replace(groups_sheet(fairness), title=""), figure, limits]
+    return [intro, findings, figure, replace(groups_sheet(fairness), title=""), limits]
 
 
 def _define_disparity(appraisal: Appraisal) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from kb.types.advice import Advice
 from kb.types.criteria import in_human_units
 from kb.types.refresh import Event
 from metal_tui.output.history import history_sentence, history_sheet, promise_curves, spell_event_date, spell_metric
@@ -11,17 +12,18 @@ from metal_tui.report.blocks import Block, Report, TimePlot, round_ticks
 _MOST_LINES = 24
 
 
-def add_history(report: Report, events: Sequence[Event], delivered_at: str) -> Report:
+def add_history(report: Report, advice: Advice, events: Sequence[Event], delivered_at: str) -> Report:
     """The report with a first section on the events, if there are any. They are the latest news of the model.
 
     Once a refresh has replaced the model that was `delivered_at`, the report opens with the one in use.
     """
     if not events:
         return report
+    events = [replace(event, algorithm=advice.title(event.algorithm)) for event in events]
     blocks = _list_blocks(events)
     if replaced := [event for event in events if event.result == "replaced" and event.at > delivered_at]:
         report = _open_with_refreshed(report, replaced[-1])
-        blocks.append("The rest of this report is about the model as it was first delivered.")
+        blocks.insert(1, "The sections after this one are about the model as it was first delivered.")
     return replace(report, sections={"Promise and outcome": blocks, **report.sections})
 
 

@@ -194,7 +194,8 @@ def _unsure_rows(found: Diagnostics) -> list[Block]:
     ]
     intro = (
         "The model can handle the rows that it is surest of, and mark the others as unsure. These are shares of the "
-        "rows. Each rate has a margin for the noise of the test, and is over all classes together."
+        "rows. Each rate has a margin for the noise of the test, and is over all classes together. The probability is "
+        "that of the class that the model gives."
     )
     return [intro, Sheet("", fields, rows)]
 
@@ -219,13 +220,15 @@ def _confusion(found: Diagnostics) -> list[Block]:
         Field("right", "Called right", percent),
         Field("rival", "Most often taken for"),
     ]
-    return [f"The confusion of the {len(summaries)} commonest classes.", Sheet("", fields, summaries)]
+    which = "each class" if len(summaries) == len(counts) else f"each of the {len(summaries)} commonest classes"
+    return [f"How often {which} is called right, and what it is mistaken for.", Sheet("", fields, summaries)]
 
 
 def _drivers(appraisal: Appraisal) -> list[Block]:
     least = _LEAST_MOVE * max(appraisal.drivers.values(), default=0)
     rows = [{"column": name, "bar": move} for name, move in appraisal.drivers.items() if move > least]
-    if not rows:
+    is_flat = appraisal.scorecards and not any(card.effects or card.pairs for card in appraisal.scorecards)
+    if not rows or (is_flat and not appraisal.trend):
         return ["No column changes the model's predictions."]
     amount = Field("bar", "Moves the prediction by", plain)
     if appraisal.class_counts:

@@ -1,5 +1,6 @@
 """Where things go in the report's plots."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from metal_tui.output.chart import Chart, Mark
@@ -33,11 +34,13 @@ def in_square(x: float, y: float) -> tuple[float, float]:
 
 
 def labels(chart: Chart) -> Iterator[tuple[Mark, Box, str]]:
-    """The best ranked choose their place first. Where a name finds no room, the rank alone may."""
+    """The best ranked choose their place first. Where a name finds no room, a rank that is not shared may."""
+    holders = Counter(mark.point.rank for mark in chart.marks)
     taken: list[Box] = [(across(m.x) - 5, down(m.y) - 5, across(m.x) + 5, down(m.y) + 5) for m in chart.marks]
+    taken.append((0, BOTTOM + _LINE, WIDTH, HEIGHT))  # the scale
     for mark in sorted(chart.marks, key=lambda mark: mark.point.rank or 0):
         name = f"{mark.point.rank}. {visible(mark.point.title)}{' (lower still)' if mark.is_below else ''}"
-        for text in (name, str(mark.point.rank)):
+        for text in (name, str(mark.point.rank)) if holders[mark.point.rank] == 1 else (name,):
             if box := free_box(across(mark.x), down(mark.y), text, taken, is_on_line=mark.point.on_frontier):
                 taken.append(box)
                 yield mark, box, text

@@ -24,7 +24,7 @@ def the_model_itself(appraisal: Appraisal) -> list[Block]:
     return [
         *([trend_sentence(trend, appraisal.split, target)] if trend else []),
         *_rules("added to the trend" if trend else target + unit, appraisal.rules),
-        *_scorecards(appraisal, "what is added" if trend else quoted(target) + unit),
+        *_scorecards(appraisal, "the part beyond the trend" if trend else quoted(target) + unit),
     ]
 
 
@@ -69,14 +69,20 @@ def _scorecards(appraisal: Appraisal, number: str) -> list[Block]:
     blocks: list[Block] = []
     for card in cards:
         shown = dict(list(card.effects.items())[:_MOST_COLUMNS])
+        if not (shown or card.pairs):
+            blocks.append("It gives all rows much the same answer: no column has an effect to speak of.")
+            continue
         blocks += _relativities(card, shown, number) if card.multiplies else _sums(card, shown, number)
         blocks += [plot_shapes(card, shown, "the log odds" if card.label else number), *_pairs(card)]
         if len(shown) < len(card.effects):
             blocks.append(f"{counted(len(card.effects) - len(shown), 'weaker column')} left out here.")
-        if texts := [name for name in shown if name in card.text_columns]:
-            blocks.append(f"Of {listed(texts, len(texts))}, only the strongest of the common words are given.")
         if unused := [name for name in card.unused if name not in in_the_trend]:
             blocks.append(f"It makes no use of {listed(unused, 12)}.")
+    if texts := list(dict.fromkeys(name for card in cards for name in card.effects if name in card.text_columns)):
+        blocks.append(
+            f"The typical row has nothing in {listed(texts, len(texts))}. Only the strongest of the common words are "
+            "given, each as if it were the whole text. In a longer text it counts for less."
+        )
     if len(cards) == 1 and cards[0].label:
         blocks.append("Log odds of 0 are an even chance, +1 about 73% and -1 about 27%.")
     elif cards and cards[0].label:
@@ -118,8 +124,8 @@ def _sums(card: Scorecard, shown: Mapping[str, Mapping[str, float]], number: str
     amount = f"the log odds of {quoted(card.label)}" if card.label else number
     start = f"{card.start:.2f}" if card.label else plain(card.start)
     return [
-        f"For a typical row, the model puts {amount} at {start}. Each column adds its own amount to that, given here "
-        "for every value, or for a number with many at values from low to high.",
+        f"For a typical row, the model puts {amount} at {start}. Each column adds its own amount to that. A number "
+        "with many values is given at some of them, from low to high.",
         Sheet("", [Field("column", "Column"), Field("effects", "Value (share of the rows) → what it adds")], rows),
     ]
 

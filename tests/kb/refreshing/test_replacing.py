@@ -158,6 +158,7 @@ def test_a_report_opens_with_the_model_in_use_and_names_no_folder(base, tmp_path
     card = refresh(tmp_path / "live.metal", data).card
     opening, rest = markdown_report(service.Consultation.resume(base, "visits")).split("## Promise and outcome")
     assert card.rows == 500 and f"{card.expected:.3f} accuracy to expect" in opening and "was refreshed" in opening
+    assert "# Predicting result from visits" in opening and "In use: Linear discriminant" in opening
     assert "visits.csv has changed" in rest and tmp_path.name not in rest.replace("\\", "")
 
     kb.fit(data, "result", algorithm="lda", kb=base.path)

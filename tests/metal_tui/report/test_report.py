@@ -8,13 +8,14 @@ import pytest
 
 import kb
 from kb import service
-from kb.service import Consultation, from_counts
+from kb.service import Consultation, advising, from_counts
 from kb.store import runs
 from kb.types.advice import Forecast
 from kb.types.runs import Measurement, Run
+from kb.workers import pools
 from metal_tui.output.chart import chart_of, frontier_points
 from metal_tui.output.ranks import short_title
-from metal_tui.report import html_report, markdown_report
+from metal_tui.report import html_report, markdown_report, plot
 from metal_tui.report.content import report_of
 from tests.consulting import advice_on
 
@@ -147,6 +148,59 @@ def test_a_file_that_is_gone_leaves_a_report_that_says_so(base, customers, tmp_p
     consultation = decided(base, customers, tmp_path, "lda")
     (tmp_path / "data.csv").unlink()
     assert "So this report has no tests of the model." in markdown_report(consultation)
+
+
+def test_a_report_tells_no_client_what_to_install(base, customers, tmp_path, monkeypatch):
+    monkeypatch.setattr(advising, "find_spec", lambda package: None)
+    monkeypatch.setattr(pools, "find_spec", lambda package: None)
+    consultation = decided(base, customers, tmp_path, "lda")
+    assert "pip install" in " ".join(consultation.advice.notes)
+    text = markdown_report(consultation)
+    assert "cannot be trained here" in text and "install" not in text
+
+
+def test_what_was_not_tested_is_not_told_as_a_fact(base, customers):
+    name = kb.advise(customers, name="untried", kb=base.path).dataset
+    text = markdown_report(Consultation.resume(base, name))
+    assert "to expect, going by similar tables" in text and "It beats" not in text
+
+
+def test_in_time_order_the_lead_is_that_of_the_same_tests(base, customers, tmp_path):
+    appraisal = service.appraise(decided(base, customers, tmp_path, "lda"))
+    advice = appraisal.advice
+    entry = advice.entry("lda")
+    tested = advice.baseline_for(entry) + 0.05
+    entry = replace(entry, forecast=replace(entry.forecast, quality=tested, expected=0.999, beats_baseline=True))
+    advice = replace(advice, goal=replace(advice.goal, time="day"), ranking=(entry,))
+    report = report_of(replace(appraisal, advice=advice))
+    assert "beats the baseline by 5.0 points" in report.sections["The model"][0]
+    assert report.figures[-1][0].endswith(f"against {tested:.3f} over all tests")
+
+
+def test_labels_keep_off_the_scale_and_a_shared_rank_is_no_label(advice):
+    ranking = [replace(entry, rank=1, forecast=Forecast(train_time=1, quality=0.5)) for entry in advice.ranking]
+    ranking[0] = replace(ranking[0], forecast=Forecast(train_time=100, quality=0.9))
+    labels = list(plot.labels(chart_of(replace(advice, ranking=tuple(ranking)), "train_time")))
+    assert labels[1:] and all(box[3] < plot.BOTTOM + 14 and text != "1" for _, box, text in labels)
+
+
+def test_a_scorecard_of_words_starts_from_no_class(base, tmp_path):
+    random = np.random.RandomState(0)
+    team = random.choice(["refund", "parcel", "invoice"], 150)
+    filler = ["please", "help", "with", "my", "old", "new", "late", "urgent", "today", "thanks"]
+    frame = pd.DataFrame({"text": [" ".join([*random.choice(filler, 5), each]) for each in team], "team": team})
+    for card in service.appraise(decided(base, frame, tmp_path, "logistic_regression")).scorecards:
+        words = card.effects["text"]
+        assert max(words, key=words.get) == f"the word {card.label}" and abs(card.start) < max(words.values()) / 2
+
+
+def test_a_tariff_that_found_nothing_is_not_pages_of_ones(base, tmp_path):
+    frame = pd.DataFrame({"area": ["town", "city"] * 100, "claims": [0, 0, 1, 1] * 50})
+    frame["age"] = np.repeat(np.arange(50) % 5, 4)
+    text = markdown_report(
+        decided(base, frame, tmp_path, "glm", target="claims", task="regression", metric="poisson", independent=True)
+    )
+    assert "much the same answer" in text and "Relativity" not in text and "Moves the prediction" not in text
 
 
 def test_a_blend_of_one_variant_is_not_called_a_weighted_mean(base, customers, tmp_path):
