@@ -31,9 +31,6 @@ class Curves:
     time_ticks: list[tuple[float, str]]
     show: Callable[[float], str]
 
-    def share_of(self, value: float) -> float:
-        return (value - self.least) / self.span
-
 
 def curves_of(forecast: PanelForecast, course: Course, n_past: int) -> Curves:
     """The curves of a course, with up to `n_past` periods of its history."""
