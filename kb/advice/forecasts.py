@@ -20,7 +20,7 @@ from kb.types.runs import Limits
 
 LIKELY = 0.5
 # The shipped latencies lack the seconds to take a row from a frame and check it; see tests/benchmarks/latency.py.
-_UNTIMED_LATENCY = 1.3e-3
+UNTIMED_LATENCY = 1.3e-3
 
 
 class Forecaster:
@@ -36,7 +36,7 @@ class Forecaster:
         """For all of the target's rows, or for a sample of `rows`."""
         found = forecast_costs(self._fitted, self._names, [target], np.array([rows or target["n_examples"]], float))
         if "latency" in found:
-            found["latency"] = (found["latency"][0] + _UNTIMED_LATENCY, found["latency"][1])
+            found["latency"] = (found["latency"][0] + UNTIMED_LATENCY, found["latency"][1])
         return {cost: (values[0] * self._here[cost], factors) for cost, (values, factors) in found.items()}
 
     def forecasts(self, advice: Advice, qualities: Qualities) -> list[Forecast]:

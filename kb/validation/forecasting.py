@@ -5,6 +5,7 @@ import numpy as np
 from kb.advice.costs import LEAST_COST
 from kb.advice.engine import Engine
 from kb.advice.evidence import Evidence
+from kb.advice.forecasts import UNTIMED_LATENCY
 from kb.advice.matrices import moments
 from kb.advice.standings import before_trials, ranked
 from kb.types.advice import Focusing, Forecast
@@ -27,6 +28,8 @@ def forecast_figures(engine: Engine, profile: Profile, seed: int, among: np.ndar
         for cell, forecast in forecasts.items():
             stated[:, *cell] = getattr(forecast, key), *forecast.ranges.get(key, (None, None))
         actual = knowledge.values[criterion]
+        if key == "latency":  # the forecast is of the whole call, of which the runs timed a part
+            actual = actual + UNTIMED_LATENCY
         if key == "quality":
             stated = stated if METRICS[profile.metric].is_loss else 1 - stated
             actual = 1 - actual
