@@ -14,6 +14,7 @@ from textual import events
 from textual.app import SystemCommand
 from textual.binding import Binding
 from textual.screen import Screen
+from textual.widgets import Input
 
 from kb.types.request import DataRequest
 from metal_tui.actions import actions_of, keys_of
@@ -65,8 +66,25 @@ class MetalApp(Host):
     async def on_event(self, event: events.Event) -> None:
         """Text from before the first paint is not meant for a field: stray keys, or the terminal's reply to a shell."""
         is_text = isinstance(event, events.Key) and event.character and event.key != "ctrl+q"
-        if event.time > self.painted_at or not (is_text or isinstance(event, events.Paste)):
+        if event.time <= self.painted_at and (is_text or isinstance(event, events.Paste)):
+            return
+        if not (isinstance(event, events.Key) and not event.is_forwarded and await self._run_binding(event.key)):
             await super().on_event(event)
+
+    async def _run_binding(self, key: str) -> bool:
+        """Whether the key's binding has run. A field of text keeps its keys, and a screen must first have its focus.
+
+        Left to Textual, a binding waits for its key to pass through the widgets. A key with priority that arrives in
+        the same packet, as over SSH, would overtake it: Enter would act on the line that was marked before.
+        """
+        if self.focused is None or isinstance(self.focused, Input):
+            return False
+        active = self.active_bindings.get(key)
+        return active is not None and await self.run_action(active.binding.action, active.node)
+
+    async def action_press(self, key: str) -> None:
+        """Do what another key does. Textual's `simulate_key` would queue it behind later ones."""
+        await self._run_binding(key)
 
     def after_first_paint(self) -> None:
         self.painted_at = events.Event().time

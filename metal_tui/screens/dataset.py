@@ -48,7 +48,7 @@ class DatasetScreen(TablePage):
 
     def action_open(self) -> None:
         row = self._evidence.row
-        if self._evidence.has_focus and row and row["dataset"] not in (self._dataset, FORGOTTEN):
+        if self.focused is self._evidence and row and row["dataset"] not in (self._dataset, FORGOTTEN):
             self.app.push_screen(DatasetScreen(row["dataset"], self._profile))
 
     def on_sheet_table_moved(self, event: SheetTable.Moved) -> None:

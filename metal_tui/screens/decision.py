@@ -52,8 +52,8 @@ class DecisionScreen(TrainingPage):
     REMEDY_KEYS: ClassVar = {"budget": "key t in the ranking", "keep": "under Also copy", "ignore": "F2"}
     BINDINGS: ClassVar = [
         Binding("enter", "step", "Do it", priority=True, tooltip="Take the marked step"),
-        Binding("j", "app.simulate_key('down')", "Step", key_display="↑↓"),
-        Binding("k", "app.simulate_key('up')", show=False),
+        Binding("j", "app.press('down')", "Step", key_display="↑↓"),
+        Binding("k", "app.press('up')", show=False),
         STOP,
         BACK,
     ]

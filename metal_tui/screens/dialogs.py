@@ -65,8 +65,8 @@ class Confirm(Dialog[bool]):
 
 class Pick(Dialog[str]):
     BINDINGS: ClassVar = [
-        Binding("j", "app.simulate_key('down')", show=False),
-        Binding("k", "app.simulate_key('up')", show=False),
+        Binding("j", "app.press('down')", show=False),
+        Binding("k", "app.press('up')", show=False),
         Binding("q", "cancel", show=False),
     ]
 

@@ -79,7 +79,7 @@ class KnowledgeScreen(TablePage):
         self._table.focus()
 
     def action_back(self) -> None:
-        if self._search.has_focus or self._search.value:
+        if self.focused is self._search or self._search.value:
             self._search.clear()
             self._table.focus()
         else:

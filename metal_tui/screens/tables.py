@@ -53,7 +53,7 @@ class TablePage(Page):
         at = next(index for index, pane in enumerate(panes) if pane.has_class("-shown"))
         old = panes[at]
         new = panes[(at + 1) % len(panes)]
-        if old.has_focus:
+        if self.focused is old:
             self.query(SheetTable).first().focus()
         old.remove_class("-shown")
         new.add_class("-shown")

@@ -73,13 +73,13 @@ class TrialScreen(Page):
         self._show()
 
     def action_up(self) -> None:
-        if self._list.has_focus and self._list.cursor:
+        if self.focused is self._list and self._list.cursor:
             self._list.action_move(-1)
         else:
             self.focus_previous()
 
     def action_tick(self) -> None:
-        if self._list.has_focus and (row := self._list.row):
+        if self.focused is self._list and (row := self._list.row):
             name = row["algorithm"]
             self._ticked = (
                 [each for each in self._ticked if each != name] if name in self._ticked else [*self._ticked, name]
