@@ -42,6 +42,7 @@ _REMEDY_KEYS = {
     "kb": "start with metal --kb FILE",
     "restore": "metal restore FILE",
     "limits": "F5",
+    "trade": "F5",
 }
 
 

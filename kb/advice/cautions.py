@@ -123,7 +123,7 @@ def _on_the_blend(advice: Advice) -> Iterator[Note]:
         )
         yield Note(cause, level="fact")
     elif not (advice.chosen or advice.delivered or advice.canonical):
-        yield Note("No forecaster wins everywhere, so fit will backtest the leaders on these series and blend them.")
+        yield Note("No forecaster wins everywhere. Unless you choose one, the leaders are backtested and blended.")
 
 
 def _on_the_limits(advice: Advice) -> Iterator[Note]:

@@ -1,3 +1,4 @@
+from .advising import describe_installation
 from .appraising import appraise, tabulate_model
 from .browsing import analyse_efficiency, list_recent_consultations
 from .consultation import Consultation
@@ -38,6 +39,7 @@ __all__ = [
     "check_convertible",
     "default_path",
     "describe",
+    "describe_installation",
     "download",
     "estimate_trial_seconds",
     "evaluate",

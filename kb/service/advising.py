@@ -1,6 +1,6 @@
 """From a dataset's record to its advice, in two steps: `find_neighbourhood`, and then `build_advice`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib.util import find_spec
@@ -25,6 +25,7 @@ from kb.types.datasets import DatasetRecord
 from kb.types.estimates import Delivery
 from kb.types.metrics import Metric
 from kb.types.profiles import Profile
+from kb.types.table import Task
 from solver.errors import MetalError, Note, Remedy
 from solver.names import joined
 
@@ -145,17 +146,22 @@ def list_passing_notes(advice: Advice) -> list[Note]:
 
 def _note_missing_packages(advice: Advice) -> list[Note]:
     """A note if one of the first picks is not installed on this machine, or lacks its weights; else an empty list."""
-    catalogue = NAMEABLE[advice.task]
-    picks = [catalogue[entry.algorithm] for entry in advice.ranking[:_FIRST_PICKS] if entry.algorithm in catalogue]
-    uninstalled = [pick for pick in picks if not find_spec(pick.package)]
-    unfetched = [pick for pick in picks if pick.is_pretrained and not has_weights(pick.id)]
-    if not (missing := [pick.id for pick in picks if pick in (*uninstalled, *unfetched)]):
+    picks = [entry.algorithm for entry in advice.ranking[:_FIRST_PICKS]]
+    if not (missing := [name for name in picks if describe_installation([name], advice.task)]):
         return []
-    packages = dict.fromkeys(installable(pick.package) for pick in uninstalled)
-    commands = [f"pip install {' '.join(packages)}"] if packages else []
-    commands += [f"metal download {pick.id}" for pick in unfetched[:1]]
     cause = f"Recommended, but not installed here: {joined(missing)}."
-    return [Note(f"{cause} Before a trial or a model, run: {', and then '.join(commands)}")]
+    lead = "You can forecast without. To add it" if advice.goal.is_panel else "Before a trial or a model"
+    return [Note(f"{cause} {lead}, run: {describe_installation(missing, advice.task)}")]
+
+
+def describe_installation(names: Sequence[str], task: Task) -> str:
+    """The commands that get what these algorithms lack on this machine; empty if they lack nothing."""
+    algorithms = [NAMEABLE[task][name] for name in names if name in NAMEABLE[task]]
+    packages = dict.fromkeys(installable(each.package) for each in algorithms if not find_spec(each.package))
+    unfetched = [each.id for each in algorithms if each.is_pretrained and not has_weights(each.id)]
+    commands = [f"pip install {' '.join(packages)}"] if packages else []
+    commands += [f"metal download {name}" for name in unfetched[:1]]
+    return ", and then ".join(commands)
 
 
 def _start_advice(record: DatasetRecord, neighbourhood: Neighbourhood) -> Advice:

@@ -122,7 +122,7 @@ class Profile:
         name = plain_name(trade_off.criterion, task)
         low = trade_off.low
         high = trade_off.high
-        step = f"one more level of {name}" if trade_off.criterion in OUTPUTS else f"a tenth of the {name}"
+        step = f"one more level of {name}" if trade_off.criterion in OUTPUTS else f"cutting the {name} to a tenth"
         amount = f"{high:g}" if low == high else f"{low:g} to {high:g}" if low else f"up to {high:g}"
         own = BUILT_IN[self.name].trade if self.name in BUILT_IN else ()
         is_default = {text for text in self.trade if loose(text).startswith(loose(trade_off.criterion))} <= set(own)

@@ -12,7 +12,7 @@ from kb.types.criteria import COSTS, DISPARITY, in_human_units, plain_name
 from kb.types.datasets import rating_text
 from metal_tui.output.sheet import Field, Sheet, fixed, percent
 from metal_tui.output.text import capitalised
-from solver.errors import Note
+from solver.errors import Note, Remedy
 from solver.names import joined
 
 COST_HEADINGS = {"train_time": "Train", "test_time": "1,000 rows", "model_size": "Size", "latency": "One row"}
@@ -48,11 +48,20 @@ def legend(advice: Advice) -> str:
     )
 
 
-def advice_notes(advice: Advice) -> list[Note]:
-    notes = [*choice_notes(advice), *advice.notes, *_note_on_set_aside(advice)]
+def advice_notes(advice: Advice, name: Callable[[str], str] = str) -> list[Note]:
+    notes = [*choice_notes(advice), *advice.notes, *_note_on_set_aside(advice, name)]
     if advice.set_aside and not advice.ranking:
-        notes.append(Note("Your limits set every algorithm aside. Loosen one."))
+        notes.append(explain_empty_ranking(advice))
     return notes
+
+
+def explain_empty_ranking(advice: Advice) -> Note:
+    """That the limits leave nothing, and what to do. One whose disparity is not yet known may still keep them."""
+    untried = [each for each in advice.set_aside if each.forecast.disparity is None]
+    if advice.preferences.most_disparity is not None and not all(_describe_breach(advice, each) for each in untried):
+        remedy = Remedy("Race on, since an untried one may", "budget", "2m")
+        return Note("Nothing that was tried keeps your limits.", remedy, Remedy("Or loosen one", "limits"))
+    return Note("Your limits set every algorithm aside.", Remedy("Loosen one", "limits"))
 
 
 def choice_notes(advice: Advice) -> list[Note]:
@@ -72,28 +81,28 @@ def choice_notes(advice: Advice) -> list[Note]:
     return [Note(f"You chose {advice.chosen}, which {standing}{fault}. {effect}")]
 
 
-def _note_on_set_aside(advice: Advice) -> list[Note]:
+def _note_on_set_aside(advice: Advice, name: Callable[[str], str]) -> list[Note]:
     """One note that names all that are set aside, by their cause; none if there are none."""
     if len(advice.set_aside) < 2:
-        return [Note(f"Set aside {entry.algorithm}: {entry.note}.") for entry in advice.set_aside]
+        return [Note(f"Set aside {name(entry.algorithm)}: {entry.note}.") for entry in advice.set_aside]
     by_cause = defaultdict(list)
     for entry in advice.set_aside:
         disparity = "" if entry.forecast.disparity is None else f" at {entry.forecast.disparity:.3f}"
         figure = "" if advice.preferences.most_disparity is None else disparity
-        by_cause[_describe_cause(advice, entry)].append(entry.algorithm + figure)
+        by_cause[_describe_breach(advice, entry) or entry.note].append(name(entry.algorithm) + figure)
     parts = [f"{joined(names)} ({cause})" for cause, names in by_cause.items()]
     return [Note(f"Set aside {len(advice.set_aside)}: {'; '.join(parts)}.")]
 
 
-def _describe_cause(advice: Advice, entry: Entry) -> str:
-    """Why an entry is set aside, without its own figure: the first limit that it breaks, or else its note."""
+def _describe_breach(advice: Advice, entry: Entry) -> str:
+    """The first limit that an entry is known to break, without its own figure; empty if there is none."""
     figures = _entry_row(advice, entry) | {advice.preferences.metric: entry.forecast.quality}
     for limit in advice.preferences.parsed_limits():
         value = figures[limit.criterion]
         if value is not None and not limit.admits(value):
             side = "over" if limit.operator == "<=" else "under"
             return f"{plain_name(limit.criterion, advice.task)} {side} {in_human_units(limit.criterion, limit.value)}"
-    return entry.note
+    return ""
 
 
 def quality_field(advice: Advice) -> Field:

@@ -76,7 +76,7 @@ def evaluation_facts(evaluation: Evaluation) -> dict[str, str]:
         drifted = [drift.column for drift in evaluation.drift if drift.drifted]
         facts["drifted"] = listed(drifted) if drifted else f"none of {counted(len(evaluation.drift), 'column')}"
     if evaluation.proposed_rating is not None:
-        facts["rating"] = f"{evaluation.proposed_rating:g} is proposed"
+        facts["rating"] = f"{evaluation.proposed_rating:g} is proposed for the advice, from 0 (useless) to 1 (good)"
     return {capitalised(fact): text for fact, text in facts.items()}
 
 

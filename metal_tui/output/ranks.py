@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from kb.types.advice import Advice
-from metal_tui.output.advice import cost_field, disparity_field, quality_field, ranking_sheet
+from metal_tui.output.advice import cost_field, disparity_field, explain_empty_ranking, quality_field, ranking_sheet
 from metal_tui.output.sheet import Field, Sheet, fixed, percent
 from metal_tui.output.workbook import Tab
 
@@ -78,7 +78,7 @@ def moves_between(before: Advice, after: Advice) -> dict[str, int]:
 
 def change_sentence(before: Advice, after: Advice) -> str:
     if not (before.ranking and after.ranking):
-        return "The limits set every algorithm aside." if before.ranking or not after.ranking else ""
+        return "" if after.ranking else explain_empty_ranking(after).cause
     old, new = (each.title(each.ranking[0].algorithm) for each in (before, after))
     moved = sum(map(bool, moves_between(before, after).values()))
     lead = f"{new} stays first" if old == new else f"{new} takes first place from {old}"

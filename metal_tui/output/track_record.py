@@ -40,7 +40,7 @@ def summarise_track_record(track_record: Mapping[str, PastAdvice]) -> list[str]:
     judged = [past.hindsight for past in track_record.values() if past.hindsight]
     if not judged:
         return [NO_TRACK_RECORD]
-    sentences = [f"On {counted(len(judged), 'table')}, the advice's pick lost {_describe(judged)}."]
+    sentences = [f"On {counted(len(judged), 'table')}, the advice's pick missed the best by {_describe(judged)}."]
     if len(judged) >= _LEAST_FOR_A_TREND:
         middle = len(judged) // 2
         earlier = judged[:middle]

@@ -10,7 +10,7 @@ from kb.types.metrics import metric_named
 from kb.types.races import Race, describe_grounds, frontier, is_tried
 from kb.types.recipes import BLEND
 from kb.types.runs import Measurement, Trial
-from metal_tui.output.advice import advice_json, cost_field, disparity_field, quality_field
+from metal_tui.output.advice import advice_json, cost_field, disparity_field, explain_empty_ranking, quality_field
 from metal_tui.output.sheet import Field, Sheet
 from metal_tui.output.text import capitalised, uncapitalised
 from metal_tui.output.wording import outlook_sentence
@@ -76,7 +76,7 @@ def verdict(trial: Trial, advice: Advice) -> list[str]:
     """How a trial or a race came out. The first sentence always names what leads the ranking of `advice`."""
     ending = [trial.why_it_ended] if isinstance(trial, Race) else []
     if not advice.ranking:
-        return ["Your limits set every algorithm aside.", *ending]
+        return [explain_empty_ranking(advice).cause, *ending]
     first = advice.ranking[0]
     leader = f"{first.algorithm} ranks first, {describe_grounds(first)}."
     if not isinstance(trial, Race):

@@ -36,7 +36,7 @@ _STEPS = {
     "forecast": ("Forecast", "The coming periods, with ranges and totals"),
     "save": ("Save the model", "Train it on all rows, and write it to a file"),
     "predict": ("Predict a file", "Use the saved model on new rows"),
-    "report": ("Write the report", "One page for your client"),
+    "report": ("Write the report", "A page for your client, or a workbook for a validator"),
     "rate": ("Rate the advice", "So that later advice gets better"),
     "script": ("Get a script", "Python that trains the same model without METAL"),
     "evaluate": ("Review the model", "On later rows: did it keep its promise?"),

@@ -22,6 +22,7 @@ from metal_tui.output.forecasts import (
     whole_sheets,
 )
 from metal_tui.output.models import algorithm_text
+from metal_tui.output.wording import with_titles
 from metal_tui.screens.dialogs import FormDialog, Question
 from metal_tui.screens.page import BACK, Page
 from metal_tui.screens.predicting import parse_share, typed_file
@@ -165,7 +166,7 @@ class ForecastScreen(TrainingPage, TablePage):
         """CSV gets all forecasts, or the totals if their table has the focus. A workbook gets both."""
         if (forecast := self._forecast) is None:
             self.notify("There is no forecast to export.")
-        elif self._totals.has_focus:
+        elif self.focused is self._totals:
             self.export(f"{self.advice.dataset}-totals.csv", lambda: whole_sheets(forecast)[::-1])
         else:
             self.export(f"{self.advice.dataset}-forecast.csv", lambda: whole_sheets(forecast))
@@ -186,7 +187,8 @@ class ForecastScreen(TrainingPage, TablePage):
         self._series.show(totals_sheet(forecast, [course.total for course in self._courses], "Series"), from_top=True)
         self._totals.show(totals)
         notes = sorted(forecast.notes, key=lambda note: note.level != "warning")
-        self._notes.say(*map(self.noted, notes), range_sentence(forecast), f"Model: {algorithm_text(forecast.card)}.")
+        model = with_titles(consultation.advice, [f"Model: {algorithm_text(forecast.card)}."])
+        self._notes.say(*map(self.noted, notes), range_sentence(forecast), *model)
 
     def _show_course(self) -> None:
         if not (self._forecast and (row := self._series.row)):

@@ -135,7 +135,7 @@ class RefreshScreen(TrainingPage):
 
     def show_progress(self, progress: Progress) -> None:
         doing = "Training" if progress.fraction is None else "Testing"
-        self._result.say(f"{doing} {progress.algorithm}…", muted("Esc stops it."))
+        self._result.say(f"{doing} {self.advice.title(progress.algorithm)}…", muted("Esc stops it."))
 
     def show_refusal(self, error: Exception) -> None:
         self.summary.say(f"{Path(self._order.model_file).name} is as it was.")

@@ -14,7 +14,7 @@ from kb.types.criteria import COSTS
 from kb.types.datasets import Dataset
 from kb.types.profiles import PAPERS_PROFILES, Profile
 from kb.types.races import is_tried
-from metal_tui.output.advice import advice_notes, range_texts, warnings_of
+from metal_tui.output.advice import advice_notes, explain_empty_ranking, range_texts, warnings_of
 from metal_tui.output.chart import chart_of
 from metal_tui.output.ranks import GIVE_WAY, ranks_sheet
 from metal_tui.output.text import capitalised
@@ -27,7 +27,7 @@ from metal_tui.output.wording import (
 )
 from metal_tui.screens.comparison import ComparisonScreen
 from metal_tui.screens.decision import DecisionScreen
-from metal_tui.screens.dialogs import Pick
+from metal_tui.screens.dialogs import Confirm, Pick
 from metal_tui.screens.forecast import may_forecast, offer_forecast
 from metal_tui.screens.goal import GoalScreen
 from metal_tui.screens.reporting import offer_report
@@ -166,9 +166,16 @@ class RankingScreen(TablePage):
             if self.is_active:
                 self.app.push_screen(DecisionScreen())
 
-        if row := self._table.row:
-            name = row["algorithm"]
+        def store() -> None:
             self.ask(lambda _, each: each.choose(name), self.consultation, then=chosen, label="Storing your choice")
+
+        if not (row := self._table.row):
+            return
+        name = row["algorithm"]
+        commands = service.describe_installation([name], self.advice.task)
+        other_way = "F forecasts with those that are installed." if self.advice.goal.is_panel else "Or choose another."
+        consequence = f"{self.advice.title(name)} gives no model until you run: {commands}. {other_way}"
+        Confirm("It is not installed here", consequence, "Choose it anyway").guard(store, needed=bool(commands))
 
     def action_goal(self) -> None:
         def opened(dataset: Dataset) -> None:
@@ -209,7 +216,8 @@ class RankingScreen(TablePage):
         shown = warnings[: max(n_fitting, 1)]
         if more := len(warnings) - len(shown):
             shown.append(caution(f"{counted(more, 'more warning')} under Notes (v)."))
-        self.summary.say(*_verdict(advice), *shown)
+        lead = _verdict(advice) if advice.ranking else [self.noted(explain_empty_ranking(advice))]
+        self.summary.say(*lead, *shown)
 
     def _fill_notes(self) -> None:
         """Tipping points take a dozen rankings, so they are worked out only while their pane is in view."""
@@ -220,7 +228,7 @@ class RankingScreen(TablePage):
 
         def say(tipping: list[str]) -> None:
             meanings = advice.metric.meaning, SCORE_MEANING, point_sentence(advice)
-            cautions = map(self.noted, advice_notes(advice))
+            cautions = map(self.noted, advice_notes(advice, advice.title))
             self._notes.say(
                 *cautions, reliability_sentence(advice), *with_titles(advice, tipping), *map(muted, meanings)
             )
@@ -230,8 +238,6 @@ class RankingScreen(TablePage):
 
 
 def _verdict(advice: Advice) -> list[Content]:
-    if not advice.ranking:
-        return [caution("Your limits set every algorithm aside. Loosen one in Preferences (p).")]
     first = advice.ranking[0]
     ties = sum(entry.rank == 1 for entry in advice.ranking) - 1
     guess = "an estimate" if advice.goal.is_panel else "a forecast"  # of series, a forecast is what the model gives

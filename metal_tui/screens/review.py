@@ -146,7 +146,7 @@ class ReviewScreen(TablePage):
         check = f"Check the {'guess' if unsure == 1 else f'{unsure} guesses'} marked ?, then press Enter."
         self.summary.say(
             literal(f"{table.name}: predict ") + accent(table.target) + f", {kind}, {source}.",
-            caution(check) if unsure else muted("Press Enter to go on."),
+            (caution(check) if unsure else muted("Press Enter to go on.")) + muted(" Esc opens another table."),
         )
         self._columns.show(_columns_sheet(table), "Columns")
         # The remedies of those notes are for typed settings. Here the footer has the keys.

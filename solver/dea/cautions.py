@@ -37,7 +37,7 @@ def caution_on_ignored(
     """One caution if any leader ignores a weak point, and else none. `ignored` has the worst first."""
     if not ignored:
         return []
-    headline = f"{units[ignored[0].row]} leads while ignoring {ignored[0].criterion}."
+    headline = f"{units[ignored[0].row]} is on the frontier, but ignores {ignored[0].criterion}."
     facts = [_describe_weak_point(ranker, units[point.row], point) for point in ignored[:MOST_NAMED]]
     if (leaders := len({point.row for point in ignored})) > 1:
         facts.append(f"In all, {leaders:,} leaders ignore a weak point.")

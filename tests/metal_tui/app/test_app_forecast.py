@@ -9,11 +9,16 @@ from tests.shops import COMING_WEEKS, shop_sales
 pytestmark = pytest.mark.few_datasets
 
 
-async def test_a_forecast_is_plotted_series_by_series_and_exported(launch, tmp_path):
+async def test_a_forecast_is_plotted_series_by_series_and_exported(launch, tmp_path, monkeypatch):
     shop_sales().to_csv("sales.csv", index=False)
     async with launch(request=DataRequest("sales.csv")) as user:
         await user.press("enter")
         await user.press("enter")
+        monkeypatch.setattr("kb.service.advising.find_spec", lambda package: None)
+        await user.press("enter", "enter")
+        assert user.where == "Confirm" and "It is not installed here" in user.text
+        await user.press("n")
+        assert user.app.advice.chosen is None
         await user.press("F", "enter")
         assert "Say how far ahead" in user.text
         await user.enter("4 weeks")

@@ -1,5 +1,8 @@
+import pytest
+
 import kb
 from kb.types.request import DataRequest
+from metal_tui.output.advice import advice_notes
 
 
 async def test_a_file_opens_as_it_was_read_last_time(launch, base, customers_csv):
@@ -13,7 +16,17 @@ async def test_the_goal_takes_a_protected_column_and_then_fairness_has_a_price(l
         await user.press("enter", *["down"] * 9, *"age", *["down"] * 5, *"0.2", "enter")
         assert user.app.advice.goal.protected == ("age",) and user.app.advice.preferences.most_disparity == 0.2
         await user.press("f5", *["down"] * 6, "right")
-        assert "a tenth of the disparity is worth 2 to 4 points" in user.text
+        assert "cutting the disparity to a tenth is worth 2 to 4 points" in user.text
+
+
+@pytest.mark.few_datasets
+def test_a_limit_on_disparity_that_the_tried_ones_break_points_to_the_untried(base, customers):
+    table = customers.assign(sex=["f", "m"] * 75, churn=["yes", "yes", "no", "no", "no"] * 30)
+    goal = {"protected": "sex", "limit": "disparity<=0", "target": "churn"}
+    advice = kb.race(table, budget="1m", algorithms="lda", kb=base.path, **goal).advice
+    *_, set_aside, way_out = advice_notes(advice, advice.title)
+    assert not advice.ranking and way_out.cause == "Nothing that was tried keeps your limits."
+    assert way_out.remedies[0].setting == "budget" and "Linear discriminant at" in set_aside
 
 
 async def test_a_gain_on_labels_that_do_not_mean_yes_asks_for_the_class(launch, base, customers):

@@ -89,10 +89,10 @@ async def test_only_the_metrics_of_the_task_are_offered(launch, advice, base):
 async def test_the_plain_pane_speaks_in_sentences_and_keeps_the_goal(launch, advice, base):
     async with launch(advice) as user:
         await user.press("p", "down", "right", "down")
-        assert "Under balanced, a tenth of the training time is worth 0.1 to 0.5 points." in user.text
+        assert "Under balanced, cutting the training time to a tenth is worth 0.1 to 0.5 points." in user.text
         assert not any(term in user.text for term in ("0.1:0.5", "Returns to scale", "Radial ▸"))
         await user.press("right")
-        assert "To you, a tenth of the training time is worth 0.5 to 2 points." in user.text
+        assert "To you, cutting the training time to a tenth is worth 0.5 to 2 points." in user.text
         await user.press(*["down"] * 6, "5")
         assert "1,000 rows within: give a number with its unit" in user.text
         await user.enter("5 ms")

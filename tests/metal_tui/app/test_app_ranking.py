@@ -26,7 +26,7 @@ async def test_the_ranking_sorts_explains_plots_and_compares(launch, advice, bas
         await user.press("a")
         assert "against time for 1,000 rows" in user.text
         await user.press("v")
-        assert "Under balanced, a tenth of the training time is worth 0.1 to 0.5 points" in user.text
+        assert "Under balanced, cutting the training time to a tenth is worth 0.1 to 0.5 points" in user.text
 
         await user.press("c", "j", "j", "enter")
         other = stored_advice(base, "customers", base.profile("fast-training"))

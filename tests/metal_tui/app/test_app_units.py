@@ -65,7 +65,7 @@ async def test_by_products_fixed_columns_and_cautions(launch, toy, tmp_path):
         await user.press("f8", "enter", "j", "j", "j", "u", "j", "f", "f")
         assert user.column("columns", "role_words")[3:] == ["▼ by-product", "fixed: more hinders"]
         await user.press("enter")
-        assert "A leads while ignoring Returns." in user.text
+        assert "A is on the frontier, but ignores Returns." in user.text
         assert user.column("targets", "kind") == ["cost", "by-product", "benefit", "fixed"]
         await user.press("c")
         assert "(key r)" in user.text

@@ -125,18 +125,18 @@ def test_every_format_opens_with_the_cautions_and_calls_each_column_what_it_is(m
     metal(*words, "-o", tmp_path / "t.html")
     page = (tmp_path / "t.html").read_text()
     assert text.startswith("Too few units for 4 criteria. 3 of 4") and "(--prefer)" in text
-    assert page.index("&lt;i&gt;A leads while ignoring returns.") < page.index("The finding") and "<i>" not in page
+    assert page.index("&lt;i&gt;A is on the frontier, but ignores") < page.index("The finding") and "<i>" not in page
     for form in (text, page):
         assert "what it uses (staff), what it makes (sales) and its by-products, of which less is better (ret" in form
         assert "cannot change poverty, and more of it makes the work harder" in form
 
-    assert "leads while ignoring returns" in metal(*words, "--format", "csv").stderr
+    assert "is on the frontier, but ignores returns" in metal(*words, "--format", "csv").stderr
     assert json.loads(metal(*words, "--format", "json").stdout)["cautions"][1]["detail"].endswith("(--prefer).")
     metal(*words, "-o", tmp_path / "t.xlsx")
     book = load_workbook(tmp_path / "t.xlsx")
     assert [row[0] for row in book["Settings"].values][1:5] == ["Cost", "Benefit", "By-product", "Fixed"]
     assert [row[2] for row in book["Targets"].values][1:5] == ["cost", "by-product", "benefit", "fixed"]
-    assert book["Cautions"]["A3"].value == "<i>A leads while ignoring returns."
+    assert book["Cautions"]["A3"].value == "<i>A is on the frontier, but ignores returns."
 
 
 @pytest.mark.parametrize(

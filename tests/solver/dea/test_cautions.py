@@ -58,7 +58,7 @@ def test_a_leader_that_ignores_its_weak_point_is_named(ranker):
     assert ignored_in(ranking) == {"Small": ("infections",)}
     small = next(result for result in ranking.ranking if result.unit == "Small")
     assert small.meaning == "On the frontier, but ignoring infections"
-    assert ranking.cautions[-1].headline == "Small leads while ignoring infections."
+    assert ranking.cautions[-1].headline == "Small is on the frontier, but ignores infections."
     assert "ratio of infections to visits is 0.5, where 0.108 is usual" in ranking.cautions[-1].detail
 
 
