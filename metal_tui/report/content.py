@@ -155,7 +155,17 @@ def _model(advice: Advice, entry: Entry, appraisal: Appraisal) -> list[Block]:
     gain = "" if appraisal.outlook else _gain(advice, entry)
     is_behind = first.rank and entry.rank != first.rank
     rival = f"{advice.title(first.algorithm)} ranks first, {describe_grounds(first)}." if is_behind else ""
-    return [" ".join(filter(None, [lead, gain, rival, doubt]))]
+    return [" ".join(filter(None, [lead, gain, _on_other_folds(appraisal, entry), rival, doubt]))]
+
+
+def _on_other_folds(appraisal: Appraisal, entry: Entry) -> str:
+    """Why the ranking has another figure than the model's own test, if it has."""
+    metric = appraisal.advice.metric
+    figures = appraisal.scores.get(metric.key), entry.forecast.quality
+    own, ranked = (in_human_units(metric.name, figure) for figure in figures)
+    if None in figures or own == ranked:
+        return ""
+    return f"On its own folds it had {metric.title} {own}. The comparisons below give it {ranked}, as on the others'."
 
 
 def _gain(advice: Advice, entry: Entry) -> str:

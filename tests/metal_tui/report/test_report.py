@@ -207,5 +207,7 @@ def test_a_blend_of_one_variant_is_not_called_a_weighted_mean(base, customers, t
     appraisal = service.appraise(decided(base, customers, tmp_path, "lda"))
     (one,) = report_of(replace(appraisal, members={"a/deep": 1.0})).sections["The model"]
     (two,) = report_of(replace(appraisal, members={"a/deep": 0.7, "b": 0.3})).sections["The model"]
+    (easy,) = report_of(replace(appraisal, scores={"accuracy": 0.999})).sections["The model"]
+    assert "On its own folds it had accuracy 0.999" in easy and "own folds" not in one
     assert "It is a/deep alone." in one
     assert "It is the weighted mean of a/deep (70%) and b (30%)." in two
