@@ -18,6 +18,8 @@ import pytest
 from click.testing import CliRunner
 
 from kb.characteristics import characterise
+from kb.delivery import latency
+from kb.forecasting import characteristics as panel_characteristics
 from kb.service import KnowledgeBase, engines
 from kb.trials import usage
 from kb.workers import launching, pools
@@ -64,25 +66,30 @@ def thinned_file(filled_file, tmp_path_factory):
     return path
 
 
-@pytest.fixture(scope="session")
-def remembered_landmarks():
-    """`landmark_measures`, which trains only once for each sample, since many tests consult on the same table."""
-    measure = characterise.landmark_measures
+def remembering(measure):
     known = {}
 
-    def remembered(sample):
-        digest = hashlib.blake2b(pickle.dumps(sample)).digest()
+    def remembered(*arguments):
+        digest = hashlib.blake2b(pickle.dumps(arguments)).digest()
         if digest not in known:
-            known[digest] = measure(sample)
+            known[digest] = measure(*arguments)
         return dict(known[digest])
 
     return remembered
 
 
+@pytest.fixture(scope="session")
+def remembered_landmarks():
+    """The landmarks of tables and of panels, trained only once for each, since many tests consult on the same."""
+    return remembering(characterise.landmark_measures), remembering(panel_characteristics._measure_landmarks)
+
+
 @pytest.fixture
 def base(request, tmp_path, monkeypatch, remembered_landmarks):
     """A knowledge base of the test's own, with the shipped repository or, if the test is marked so, a part of it."""
-    monkeypatch.setattr(characterise, "landmark_measures", remembered_landmarks)
+    of_tables, of_panels = remembered_landmarks
+    monkeypatch.setattr(characterise, "landmark_measures", of_tables)
+    monkeypatch.setattr(panel_characteristics, "_measure_landmarks", of_panels)
     source = "thinned_file" if request.node.get_closest_marker("few_datasets") else "filled_file"
     return KnowledgeBase(shutil.copy(request.getfixturevalue(source), tmp_path / "metal.db"))
 
@@ -143,6 +150,7 @@ def own_time_only():
     """A fit in this process is not charged for the lasting workers, whose search would also take longer than it."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(usage, "child_cpu_seconds", lambda: 0.0)
+        patch.setattr(latency, "_TIMINGS", 1)  # no test judges a time
         yield
 
 

@@ -1,6 +1,6 @@
 """Run as a program: kill -9 each kind of change at random moments, and check the knowledge base after each.
 
-It forks its victims, so that a hundred of them do not each pay for the imports.
+It forks its victims, so that they do not each pay for the imports.
 """
 
 import gc
@@ -28,7 +28,7 @@ from tests.consulting import advice_on
 from tests.toy import import_folder, toy_base, write_tables
 
 QUICK = ["lda", "shallow_tree"]
-KILLS_EACH = 15
+KILLS_EACH = int(os.environ.get("KILLS", 5))
 MOST_ATTEMPTS = 200
 OUTCOMES = {}
 

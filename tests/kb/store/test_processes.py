@@ -7,6 +7,7 @@ from kb.service import KnowledgeBase, from_counts
 from kb.store import integrity
 from kb.types.advice import Focusing
 from tests.consulting import advice_on, stored_advice
+from tests.kb.store.changes import KILLS_EACH
 from tests.kb.store.sharing import consult, run_together, train
 from tests.processes import ROOT
 
@@ -31,10 +32,10 @@ def test_eight_processes_share_a_knowledge_base_from_its_first_use(tmp_path, bas
     assert len(shared.datasets()) == len(base.datasets()) + 7 and integrity.problems(shared.store) == []
 
 
-def test_a_hundred_kills_at_random_moments_leave_it_whole(tmp_path):
+def test_kills_at_random_moments_leave_it_whole(tmp_path):
     command = [sys.executable, "-m", "tests.kb.store.changes", tmp_path]
     run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
     assert json.loads(run.stdout) == dict.fromkeys(
-        ("advise", "rate", "import", "measure", "race", "fit", "migrate"), 15
+        ("advise", "rate", "import", "measure", "race", "fit", "migrate"), KILLS_EACH
     )

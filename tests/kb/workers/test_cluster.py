@@ -23,7 +23,8 @@ ALGORITHMS = ["lda", "tests.estimators:WaitsForTheGate", "knn", "shallow_tree"]
 
 
 @pytest.fixture
-def cluster(tmp_path):
+def cluster(request, tmp_path):
+    """The address of a cluster with two workers, or as many as the test's parameter says, and the gate's folder."""
     (gate := tmp_path / "gate").mkdir()
     address_file = tmp_path / "scheduler.json"
     on_loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -37,7 +38,7 @@ def cluster(tmp_path):
             running.callback(process.kill)
 
         start("scheduler", "--port", "0")
-        for _ in range(2):
+        for _ in range(getattr(request, "param", 2)):
             start("worker", "--nthreads", "1", "--no-nanny", "--local-directory", tmp_path)
         wait_for(lambda: address_file.exists() and address_file.read_text().endswith("}"))
         yield json.loads(address_file.read_text())["address"], gate
@@ -77,12 +78,14 @@ def test_killing_a_worker_loses_nothing_and_doubles_nothing(cluster, customers, 
 
 
 @pytest.mark.fresh_workers
+@pytest.mark.few_datasets
+@pytest.mark.parametrize("cluster", [1], indirect=True)
 def test_a_race_runs_there_and_says_so_when_the_last_worker_is_lost(cluster, base, customers, monkeypatch):
     from distributed import Client
 
     address, gate = cluster
     with Client(address) as client:
-        client.wait_for_workers(2)
+        client.wait_for_workers(1)
         pids = client.run(os.getpid).values()
     race = partial(kb.race, customers, budget="1h", scheduler=address, kb=base.path)
     assert race(algorithms=["lda", "knn"]).ending == "nothing_left"
