@@ -144,7 +144,7 @@ def _note_unsure_rows(predictor: Predictor, rate: float, n_unsure: int, n_rows: 
     if level is None:
         most = math.floor(1000 * max(each.least_rate for each in _list_sure_levels(predictor))) / 1000
         cause = f"Every row is unsure: the model's test shows no rows to be right {100 * rate:g}% of the time."
-        return [Note(cause, Remedy("The highest rate that it shows is this", "sure", f"{most:g}"))]
+        return [Note(cause, Remedy(f"Ask for {100 * most:g}% at most, which it does show", "sure", f"{most:g}"))]
     expected = 1 - level.share
     margin = _UNSURE_MARGIN + _UNSURE_DEVIATIONS * math.sqrt(expected * level.share / n_rows)
     if n_unsure / n_rows <= expected + margin:

@@ -150,7 +150,7 @@ def _note_missing_packages(advice: Advice) -> list[Note]:
     if not (missing := [name for name in picks if describe_installation([name], advice.task)]):
         return []
     cause = f"Recommended, but not installed here: {joined(missing)}."
-    lead = "You can forecast without. To add it" if advice.goal.is_panel else "Before a trial or a model"
+    lead = "You can forecast without. To install" if advice.goal.is_panel else "Before a trial or a model"
     return [Note(f"{cause} {lead}, run: {describe_installation(missing, advice.task)}")]
 
 

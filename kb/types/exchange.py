@@ -29,8 +29,8 @@ def parse_hints(name: str | None, examples: int | None, column: Iterable[str], a
     """The hints as they were typed, each column as ROLE=COL and each alias as MODEL=ALGORITHM."""
     if examples is not None and not (isinstance(examples, int) and examples >= 1):
         raise MetalError(f"A dataset has 1 row or more, not {examples!r}.", Remedy("Give a whole number", "examples"))
-    columns = _parse_pairs(column, Remedy("Write it like this", "column", "dataset=COL"))
-    aliases = _parse_pairs(alias, Remedy("Write it like this", "alias", "MyNet=mlp"))
+    columns = _parse_pairs(column, Remedy("Write it as dataset=COL", "column", "dataset=COL"))
+    aliases = _parse_pairs(alias, Remedy("Write it as MyNet=mlp", "alias", "MyNet=mlp"))
     return RunHints(name or None, examples, columns, aliases)
 
 

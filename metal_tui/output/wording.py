@@ -8,6 +8,7 @@ from kb.types.advice import Advice, Entry
 from kb.types.criteria import in_human_units
 from kb.types.metrics import Metric, describe_baseline
 from metal_tui.output.sheet import Sheet
+from solver.errors import Note
 
 MODEL_NAMES = {
     "universal-radial": "Universal Radial",
@@ -63,10 +64,15 @@ def outlook_sentence(advice: Advice, entry: Entry) -> str:
 
 
 def with_titles(advice: Advice, sentences: Iterable[str]) -> list[str]:
-    """Sentences of the core, with each algorithm's title for its id."""
+    """Sentences of the core, with each algorithm's title for its id. What is quoted is a user's name, and stays."""
     names = sorted(advice.titles, key=len, reverse=True)  # a variant's id begins with its algorithm's
-    ids = re.compile("|".join(rf"(?<![\w-]){re.escape(name)}(?![\w-])" for name in names) or "$^")
+    ids = re.compile("|".join(rf"(?<![\w'-]){re.escape(name)}(?![\w-])" for name in names) or "$^")
     return [ids.sub(lambda found: advice.title(found[0]), sentence) for sentence in sentences]
+
+
+def note_with_titles(advice: Advice, note: Note) -> Note:
+    """The note with titles in its cause. Its remedies keep their ids, which may be for typing."""
+    return Note(with_titles(advice, [note.cause])[0], *note.remedies, level=note.level)
 
 
 def point_sentence(advice: Advice) -> str:

@@ -18,7 +18,7 @@ from metal_tui.output.evaluations import evaluation_facts
 from metal_tui.output.groups import group_lines
 from metal_tui.output.models import card_sheet
 from metal_tui.output.predictions import predictions_tab, predictions_text
-from metal_tui.output.wording import outlook_sentence
+from metal_tui.output.wording import note_with_titles, outlook_sentence
 from metal_tui.output.workbook import implies_workbook, write_workbook
 from metal_tui.screens.converting import offer_conversion
 from metal_tui.screens.evaluation import offer_evaluation
@@ -49,7 +49,12 @@ class DecisionScreen(TrainingPage):
     HELP = "Your choice is stored. Take these steps in any order, or go back with Esc to choose another algorithm."
     AUTO_FOCUS = "#steps"
     AFTERWARDS = ("step",)
-    REMEDY_KEYS: ClassVar = {"budget": "key t in the ranking", "keep": "under Also copy", "ignore": "F2"}
+    REMEDY_KEYS: ClassVar = {
+        "budget": "key t in the ranking",
+        "keep": "under Also copy",
+        "ignore": "F2",
+        "sure": "under Or mark unsure",
+    }
     BINDINGS: ClassVar = [
         Binding("enter", "step", "Do it", priority=True, tooltip="Take the marked step"),
         Binding("j", "app.press('down')", "Step", key_display="↑↓"),
@@ -123,7 +128,8 @@ class DecisionScreen(TrainingPage):
             rows = card_sheet(model.card).rows[1:]
             facts = (literal(f"{row['fact']}: ", "bold") + literal(row["value"]) for row in rows)
             groups = map(literal, group_lines(model.card.fairness))
-            self._result.words.say(*map(self.noted, model.notes), *facts, *groups)
+            notes = (self.noted(note_with_titles(consultation.advice, note)) for note in model.notes)
+            self._result.words.say(*notes, *facts, *groups)
             self.metal.follow(consultation)
             self._tick("save", f"Wrote {file.path.name}")
 

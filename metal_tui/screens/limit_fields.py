@@ -25,7 +25,7 @@ _PORTABLE_LIMIT = re.compile(rf"\s*{PORTABLE}\s*>=\s*([01])\s*")
 LIMIT_HINTS = {
     "readable": "Anyone can read a small tree or a scorecard. An analyst can also read curves and larger trees.",
     PORTABLE: "ONNX Runtime needs no Python. Nearest neighbours, the SVM and columns of text do not convert for it.",
-    **{f"most-{cost}": f"{meaning} What needs more is set aside." for cost, (_, _, meaning) in _CAPS.items()},
+    **{f"most-{cost}": f"{meaning} What exceeds it is set aside." for cost, (_, _, meaning) in _CAPS.items()},
 }
 
 

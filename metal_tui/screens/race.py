@@ -13,7 +13,7 @@ from kb.types.races import Budget, Race
 from kb.types.runs import Progress, Trial
 from metal_tui.output.ranks import GIVE_WAY, ranks_sheet, short_title
 from metal_tui.output.trials import explain_empty_frontier, frontier_sheet, trial_notes, verdict
-from metal_tui.output.wording import outlook_sentence, with_titles
+from metal_tui.output.wording import note_with_titles, outlook_sentence, with_titles
 from metal_tui.screens.page import BACK
 from metal_tui.screens.tables import TablePage
 from metal_tui.screens.training import STOP, TrainingPage
@@ -102,7 +102,8 @@ class RaceScreen(TrainingPage, TablePage):
         lead = literal("Stopped. " if self.is_stopping else "Done. ", "bold")
         self.summary.say(lead + literal(sentences[0]))
         outlooks = [] if isinstance(trial, Race) else [outlook_sentence(advice, first) for first in advice.ranking[:1]]
-        self._notes.say(*sentences[1:], *filter(None, outlooks), *map(self.noted, trial_notes(trial)))
+        notes = (self.noted(note_with_titles(advice, note)) for note in trial_notes(trial))
+        self._notes.say(*sentences[1:], *filter(None, outlooks), *notes)
         self.metal.follow(consultation)
 
 

@@ -39,7 +39,7 @@ def test_the_rate_comes_true_on_later_rows_in_the_command_and_in_python(model, m
 
 
 def test_a_rate_out_of_reach_and_harder_rows_are_told(model):
-    with pytest.warns(UserWarning, match=r"Every row is unsure.*sure='0\.9\d+'"):
+    with pytest.warns(UserWarning, match=r"Every row is unsure.*Ask for 9[\d.]+% at most.*sure='0\.9\d+'"):
         assert model.is_unsure(tickets(50, 1), 0.9999).all()
     with pytest.warns(UserWarning, match="They seem to be harder"):
         model.is_unsure(tickets(500, 1, scatter=0.4), 0.95)

@@ -150,7 +150,7 @@ def test_a_pretrained_forecaster_is_ranked_untried_and_its_memory_counts(metal, 
     advised = metal("advise", sales_csv, *GOAL, "--format", "json")
     ranking = {row["algorithm"]: row for row in json.loads(advised.stdout)["ranking"]}
     assert ranking["chronos_2"]["rank"] <= 3
-    assert "here: chronos_2. You can forecast without. To add it, run: metal download chronos_2" in advised.stderr
+    assert "here: chronos_2. You can forecast without. To install, run: metal download chronos_2" in advised.stderr
     light = json.loads(metal("show", "sales", "--limit", "train_memory<=300MB", "--format", "json").stdout)
     assert "chronos_2" in [row["algorithm"] for row in light["set_aside"]]
     readable = json.loads(metal("show", "sales", "--profile", "understandable", "--format", "json").stdout)

@@ -3,6 +3,8 @@ import pytest
 import kb
 from kb.types.request import DataRequest
 from metal_tui.output.advice import advice_notes
+from metal_tui.output.wording import note_with_titles
+from solver.errors import Note
 
 
 async def test_a_file_opens_as_it_was_read_last_time(launch, base, customers_csv):
@@ -27,6 +29,8 @@ def test_a_limit_on_disparity_that_the_tried_ones_break_points_to_the_untried(ba
     *_, set_aside, way_out = advice_notes(advice, advice.title)
     assert not advice.ranking and way_out.cause == "Nothing that was tried keeps your limits."
     assert way_out.remedies[0].setting == "budget" and "Linear discriminant at" in set_aside
+    note = note_with_titles(advice, Note("lda needs the column 'lda'.", "Name lda"))
+    assert note == "Linear discriminant needs the column 'lda'. Name lda."
 
 
 async def test_a_gain_on_labels_that_do_not_mean_yes_asks_for_the_class(launch, base, customers):
