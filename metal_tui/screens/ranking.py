@@ -243,18 +243,20 @@ def _verdict(advice: Advice) -> list[Content]:
     guess = "an estimate" if advice.goal.is_panel else "a forecast"  # of series, a forecast is what the model gives
     grounds = "measured" if first.forecast.measured else "on a sample" if is_tried(first) else f"{guess}: t tries it"
     lead = Content("First pick: ") + accent(advice.title(first.algorithm))
-    lead += literal(f"{f', tied with {ties} more' if ties else ''} ({grounds}).{_name_decision(advice)}")
-    return [lead, *map(literal, filter(None, [outlook_sentence(advice, first)]))]
+    lead += literal(f"{f', tied with {ties} more' if ties else ''} ({grounds}).")
+    # The decision comes last, or the first pick's outlook would be read as its own.
+    rest = " ".join(filter(None, [outlook_sentence(advice, first), _name_decision(advice)]))
+    return [lead, literal(rest)] if rest else [lead]
 
 
 def _name_decision(advice: Advice) -> str:
-    """A sentence, after a space, on what the report would be about; empty if that is just the first pick."""
+    """A sentence on what the report would be about; empty if that is just the first pick."""
     if advice.decision is None or (advice.decision == advice.entry().algorithm and not advice.chosen):
         return ""
     title = advice.title(advice.decision)
     if advice.decision == advice.chosen:
-        return f" You chose {title}."
-    return f" Delivered: {title}." if advice.delivered else f" Best of those raced: {title}."
+        return f"You chose {title}."
+    return f"Delivered: {title}." if advice.delivered else f"Best of those raced: {title}."
 
 
 def _ranges(advice: Advice, algorithm: str) -> list[Content]:

@@ -36,3 +36,5 @@ async def test_enter_does_not_overtake_the_moves_that_arrive_with_it(launch, adv
         await user.press("home")
         await burst("down", "j", "down", "up", "enter")
         assert "Prepared for" in user.text
+        await user.press("escape", "escape")
+        assert user.text.index("Expect") < user.text.index("You chose")
