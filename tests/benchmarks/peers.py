@@ -1,6 +1,6 @@
 """One peer on one cut of a table, for race.py. It runs in the peers' own environment, and needs nothing of METAL's.
 
-python peers.py catboost|flaml|autogluon FOLDER SECONDS [time|group COLUMN]
+python peers.py catboost|fixed_list|flaml|autogluon FOLDER SECONDS [time|group COLUMN]
 """
 
 import sys
@@ -26,6 +26,12 @@ def catboost(train, classifies, seconds, folder):
     model = kind(thread_count=1, verbose=False, allow_writing_files=False)
     model.fit(typed(train.iloc[:, :-1]), train.target, cat_features=words)
     return lambda rows: (model.predict_proba if classifies else model.predict)(typed(rows))
+
+
+def fixed_list(train, classifies, seconds, folder):
+    from fixed_list import fit_fixed_list
+
+    return fit_fixed_list(train.iloc[:, :-1], train.target, classifies, seconds)
 
 
 def flaml(train, classifies, seconds, folder):

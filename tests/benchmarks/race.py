@@ -1,4 +1,4 @@
-"""METAL's first pick and its race against default CatBoost, FLAML and AutoGluon, on one core each.
+"""METAL's first pick and its race against default CatBoost, a fixed list, FLAML and AutoGluon, on one core each.
 
     python tests/benchmarks/race.py PATH/TO/manifest.csv RESULTS.csv [--peers PYTHON] [--only NAME] [--tuning]
 
@@ -26,6 +26,7 @@ from pathlib import Path
 
 BUDGETS = {
     "catboost": 0,
+    "fixed_list": 10,  # CPU seconds of training, which is about what 15 s leave
     "first_pick": 0,
     "race_15": 15,
     "unfocused_15": 15,
@@ -33,7 +34,7 @@ BUDGETS = {
     "autogluon": 60,
     "race_60": 60,
 }
-PEERS = ("catboost", "flaml", "autogluon")
+PEERS = ("catboost", "fixed_list", "flaml", "autogluon")
 LARGE = 20_000
 MOST_CLASSES = 5  # of a large table; with 18, default CatBoost had not finished after 12 minutes
 QUOTAS = {"large": 2, "text": 2, "plain": 12}  # for each task
@@ -77,15 +78,16 @@ def without_family(base, table):
     return base
 
 
-def prepare(table, manifest, folder):
-    """Write the cut, and a knowledge base that lacks the family."""
+def prepare(table, manifest, folder, *, for_metal=True):
+    """Write the cut and, for METAL, a knowledge base that lacks the family."""
     from kb.service import KnowledgeBase
 
     parts = cut(table, manifest)
     for name, part in zip(("train", "test"), parts, strict=True):
         part.to_parquet(folder / f"{name}.parquet", index=False)
-    without_family(KnowledgeBase(folder / "metal.db"), table)
-    metal(table, folder, ["-m", "metal_tui"], "advise")  # this fills the cache, as any earlier use would have
+    if for_metal:
+        without_family(KnowledgeBase(folder / "metal.db"), table)
+        metal(table, folder, ["-m", "metal_tui"], "advise")  # this fills the cache, as any earlier use would have
     return parts[1]
 
 
@@ -180,7 +182,7 @@ def main(manifest, results, peers, only, tuning, tables, core, part, models):
         if not (due := [name for name in only or BUDGETS if name not in done]):
             continue
         with tempfile.TemporaryDirectory() as scratch:
-            test = prepare(table, manifest, folder := Path(scratch))
+            test = prepare(table, manifest, folder := Path(scratch), for_metal=not set(due) <= set(PEERS))
             for name in due:
                 budget = BUDGETS[name] * (4 if table.rows > LARGE else 1)
                 row = (
