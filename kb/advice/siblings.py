@@ -74,6 +74,8 @@ def learn_from_siblings(before: BeforeTrials, siblings: Sequence[Sibling]) -> Be
             points = np.round(_POINTS * moves, 1).tolist()
             moved = zip(before.engine.knowledge.algorithms, points, strict=True)
             learned += [Learned(sibling.name, algorithm, move) for algorithm, move in moved if move]
+    if testimonies:
+        prior = replace(prior, level=math.hypot(prior.level, _estimate_own_noise(before, prior)))
     after = replace(
         before,
         prior=prior,
@@ -170,6 +172,14 @@ def _condition_prior(prior: Prior, testimonies: Sequence[_Testimony], kept_doubt
     belief = conditioned(prior, places, np.concatenate([each.qualities for each in testimonies]), errors)
     informed = summarise_belief(belief, _find_level_weights(prior))
     return replace(informed, covariance=informed.covariance + kept_doubt * prior.covariance)
+
+
+def _estimate_own_noise(before: BeforeTrials, prior: Prior) -> float:
+    """How far this table's own rows may move all scores by chance, which no sibling can tell."""
+    settings = before.settings
+    n_rows = before.advice.characteristics["n_examples"]
+    headroom = max(1 - float(prior.means.max()), 1 / n_rows)
+    return settings.shared_noise * settings.noise * math.sqrt(headroom / n_rows)
 
 
 def _find_level_weights(prior: Prior) -> np.ndarray:

@@ -105,6 +105,14 @@ def test_a_siblings_trials_move_the_advice_and_every_face_says_so(base, customer
     assert "november" not in " ".join(Consultation.resume(base, "december").advice.notes)
 
 
+def test_a_siblings_range_allows_for_the_noise_of_the_tables_own_rows(base, customers):
+    store_trials(consult(base, customers, "november"), {"logistic_regression": 0.78, "lda": 0.78}, rows=150)
+    forecast = consult(base, customers[1:], "december").advice.entry("lda").forecast
+    low, high = forecast.ranges["quality"]
+    binomial_error = (forecast.quality * (1 - forecast.quality) / len(customers)) ** 0.5
+    assert high - low > 2 * 1.28 * binomial_error
+
+
 def test_weaker_evidence_moves_it_less_and_a_barred_sibling_not_at_all(base, customers):
     november = consult(base, customers, "november")
     consult(base, customers[3:], "december")
