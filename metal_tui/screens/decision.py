@@ -59,6 +59,7 @@ class DecisionScreen(TrainingPage):
         Binding("enter", "step", "Do it", priority=True, tooltip="Take the marked step"),
         Binding("j", "app.press('down')", "Step", key_display="↑↓"),
         Binding("k", "app.press('up')", show=False),
+        Binding("u", "withdraw", "Withdraw", tooltip="Take your choice back, and leave it to METAL again"),
         STOP,
         BACK,
     ]
@@ -114,6 +115,15 @@ class DecisionScreen(TrainingPage):
             "convert": lambda: offer_conversion(self, model_file, self._convert),
         }
         steps[self._names[self._steps.highlighted or 0]]()
+
+    def action_withdraw(self) -> None:
+        def withdrawn(consultation: service.Consultation) -> None:
+            if self.is_active:
+                self.app.pop_screen()
+            self.metal.follow(consultation)
+
+        if not self.is_training:
+            self.ask(lambda _, each: each.choose(None), self.consultation, then=withdrawn, label="Withdrawing it")
 
     def _save(self, file: service.Destination) -> None:
         consultation = self.consultation

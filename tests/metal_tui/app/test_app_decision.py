@@ -63,6 +63,14 @@ async def test_a_leak_is_on_the_ranking_screen_also_when_it_is_reopened(launch, 
 
 
 @pytest.mark.few_datasets
+async def test_a_choice_can_be_withdrawn(launch, advice, base):
+    async with launch(advice) as user:
+        await user.press("down", "enter")
+        assert base.record("customers").chosen == advice.ranking[1].algorithm and "u Withdraw" in user.text
+        await user.press("u")
+        assert (base.record("customers").chosen, user.app.advice.chosen, user.where) == (None, None, "RankingScreen")
+
+
 async def test_from_a_trial_to_a_model_its_predictions_and_a_rating(launch, advice, base, customers):
     customers.iloc[:7, ::-1].to_csv("new.csv", index=False)
     async with launch(advice) as user:
