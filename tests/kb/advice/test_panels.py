@@ -70,7 +70,7 @@ def test_a_first_advice_ranks_forecasters_by_panels_and_fits_nothing(base, tmp_p
     assert all(base.record(neighbour.dataset).goal.is_panel for neighbour in advice.neighbours)
     assert advice.characteristics["landmark_last_season"] == 0 < advice.characteristics["landmark_lag_regression"]
     assert advice.ranking[0].forecast.quality < advice.baselines[MASE.key] and 0.4 < advice.reliability < 1
-    assert any("fit will backtest the leaders" in note.cause for note in advice.notes)
+    assert any("the leaders are backtested and blended" in note.cause for note in advice.notes)
 
 
 def test_the_prior_of_the_blend_trusts_the_last_value_more_on_random_walks(base):

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from kb import service
-from kb.recipes.catalogue import CATALOGUE
+from kb.recipes.catalogue import CATALOGUE, NAMEABLE
 from kb.service import Consultation, KnowledgeBase, describe
 from kb.store import runs
 from kb.types.request import DataRequest, Goal
@@ -172,7 +172,8 @@ def test_runs_are_only_added_and_those_on_other_folds_are_not_compared_in_silenc
 
 def test_a_new_recipe_is_measured_again_and_the_old_run_is_kept(three, workers, dataset, monkeypatch):
     service.measure(three, workers, dataset, QUICK)
-    monkeypatch.setitem(ours := CATALOGUE["classification"], "lda", replace(ours["lda"], version=3))
+    for ours in (CATALOGUE["classification"], NAMEABLE["classification"]):
+        monkeypatch.setitem(ours, "lda", replace(ours["lda"], version=3))
     assert "'lda' by another recipe" in stored_advice(three, "customers").notes[-1]
     service.measure(three, workers, dataset, QUICK)
     assert [(run.algorithm, run.recipe.version) for run in three.history("customers")][3:] == [("lda", "3")]
