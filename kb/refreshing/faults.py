@@ -1,4 +1,4 @@
-"""Signs that rows are spoiled: a changed unit, an emptied or stuck column, rows that are gone, and wrong outcomes.
+"""Signs that rows are spoiled: a changed unit, an emptied, stuck or recoded column, lost rows, and wrong outcomes.
 
 New rows are judged in batches, against earlier batches of the same length, so that the usual noise and the seasons
 raise no alarm.
@@ -26,6 +26,8 @@ _PERCENTILES = (np.arange(100) + 0.5) / 100
 _DECILES = np.linspace(0.1, 0.9, 9)
 _EMPTY_SHARE = 0.9
 _USUALLY_EMPTY_SHARE = 0.5
+_RECODED_SHARE = 0.6
+_USUALLY_NEW_SHARE = 0.15
 _THIN_SHARE = 0.75  # of the fewest rows that a time has lately had
 _RECENT_BATCHES = 8  # a week of days, and one more
 _FALSE_SWAPS = 0.01  # for a model with no skill at all, and far fewer for any other
@@ -89,6 +91,21 @@ def find_emptied_columns(
     is_emptied = (new.isna().groupby(batches).mean() >= _EMPTY_SHARE) & was_filled
     names = is_emptied[is_emptied.any(axis=1)].idxmax(axis=1)
     return {batch: Fault(f"{quoted(name)} is empty", is_sure=False) for batch, name in names.items()}
+
+
+def find_recoded_levels(
+    new: pd.Series, batches: np.ndarray, earlier: pd.Series, earlier_batches: np.ndarray
+) -> dict[int, Fault]:
+    """The batches in which a column of categories has mostly new levels, though earlier batches brought few."""
+    first_batches = pd.Series(earlier_batches, earlier.index).groupby(earlier, observed=True).transform("min")
+    usual = (first_batches == earlier_batches).groupby(earlier_batches).mean().iloc[1:]  # in the first, all are new
+    is_unseen = new.notna() & ~new.isin(earlier.unique())
+    if usual.empty or usual.max() > _USUALLY_NEW_SHARE or is_unseen.sum() < _LEAST_EXPECTED_OTHERS:
+        return {}
+    is_recoded = is_unseen.groupby(batches).mean() >= _RECODED_SHARE
+    example = quoted(str(new[is_unseen].mode().iloc[0]))
+    clause = f"{quoted(str(new.name))} has mostly new values, such as {example}, as if it had been coded anew"
+    return dict.fromkeys(is_recoded.index[is_recoded], Fault(clause, is_sure=True, may_last=True))
 
 
 def find_stuck_values(

@@ -286,6 +286,8 @@ def _find_changed_values(
     found = faults.find_emptied_columns(*compared(columns))
     for name in amounts.columns.drop(card.target, errors="ignore"):
         found = faults.find_stuck_values(*compared(amounts[name]), is_sure=False) | found
+    for name in columns.select_dtypes("category"):
+        found |= faults.find_recoded_levels(*compared(columns[name]))
     found |= faults.find_changed_sizes(*compared(amounts))
     # All shops of a panel may be shut for a day, which is no fault.
     found |= faults.find_stuck_values(*compared(outcomes), is_sure=not live.panel)

@@ -104,6 +104,8 @@ def test_spoiled_rows_keep_the_model_and_are_named_whether_they_are_new_or_all(k
         ("independent", False, lambda rows: rows.assign(result=0), "'result' hardly varies"),
         ("independent", True, lambda rows: rows.assign(result="well"), "'result' hardly varies"),
         ("time", False, lambda rows: rows.assign(dose=0), "'dose' hardly varies"),
+        ("time", False, lambda rows: rows.assign(ward=rows.ward.str[0]), "'ward' has mostly new values, such as 'e'"),
+        ("independent", True, lambda rows: rows.assign(ward="w-" + rows.ward), "'ward' has mostly new values"),
         ("independent", True, lambda rows: rows.assign(dose=rows.dose.where(rows.index % 40 > 0, -999)), "holds -999"),
         ("time", False, lambda rows: rows.assign(result=np.roll(rows.result, 70)), "'result' no longer follows"),
     ],
