@@ -26,6 +26,7 @@ _PERCENTILES = (np.arange(100) + 0.5) / 100
 _DECILES = np.linspace(0.1, 0.9, 9)
 _EMPTY_SHARE = 0.9
 _USUALLY_EMPTY_SHARE = 0.5
+_MOST_RECODED_LEVELS = 12
 _RECODED_SHARE = 0.6
 _USUALLY_NEW_SHARE = 0.15
 _THIN_SHARE = 0.75  # of the fewest rows that a time has lately had
@@ -96,13 +97,19 @@ def find_emptied_columns(
 def find_recoded_levels(
     new: pd.Series, batches: np.ndarray, earlier: pd.Series, earlier_batches: np.ndarray
 ) -> dict[int, Fault]:
-    """The batches in which a column of categories has mostly new levels, though earlier batches brought few."""
+    """The batches in which a column of categories has mostly new levels, though earlier batches brought few.
+
+    Many levels may name clinics or shops, of which new ones come. One new level alone may name a month or a campaign.
+    """
+    if earlier.nunique() > _MOST_RECODED_LEVELS:
+        return {}
     first_batches = pd.Series(earlier_batches, earlier.index).groupby(earlier, observed=True).transform("min")
     usual = (first_batches == earlier_batches).groupby(earlier_batches).mean().iloc[1:]  # in the first, all are new
     is_unseen = new.notna() & ~new.isin(earlier.unique())
     if usual.empty or usual.max() > _USUALLY_NEW_SHARE or is_unseen.sum() < _LEAST_EXPECTED_OTHERS:
         return {}
-    is_recoded = is_unseen.groupby(batches).mean() >= _RECODED_SHARE
+    has_several = new.where(is_unseen).groupby(batches).nunique() > 1
+    is_recoded = has_several & (is_unseen.groupby(batches).mean() >= _RECODED_SHARE)
     example = quoted(str(new[is_unseen].mode().iloc[0]))
     clause = f"{quoted(str(new.name))} has mostly new values, such as {example}, as if it had been coded anew"
     return dict.fromkeys(is_recoded.index[is_recoded], Fault(clause, is_sure=True, may_last=True))

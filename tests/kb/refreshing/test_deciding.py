@@ -115,6 +115,11 @@ def test_new_values_that_were_not_measured_keep_the_model(kind, classes, change,
     assert not result.replaced and words in result.notes[0]
 
 
+def test_one_new_level_in_all_new_rows_is_no_recoding():
+    table = grown("independent", False, lambda rows: rows.assign(ward="south"))
+    assert "coded anew" not in " ".join(decide(live_model("independent", False), table).result.notes)
+
+
 def test_a_panels_values_in_the_wrong_series_or_with_the_wrong_sign_keep_the_model():
     sales = pd.concat(SALES.assign(shop=SALES.shop + str(copy), sales=SALES.sales * 2**copy) for copy in range(4))
     goal = Goal(time="when", horizon="3 months", panel_series=("shop",))
