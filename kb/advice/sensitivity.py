@@ -18,9 +18,8 @@ def tipping_points(engine: Engine, advice: Advice, rerank: Callable[[Profile], A
     if len(advice.ranking) < 2 or not (advice.canonical or engine.knowledge.weights(advice.basis).any()):
         return []
     is_told = any(entry.forecast.disparity is not None for entry in advice.ranking)
-    trade_offs = advice.preferences.ranker({*engine.knowledge.criteria, *([DISPARITY] if is_told else [])})[
-        0
-    ].trade_offs
+    criteria = {*engine.knowledge.criteria, *([DISPARITY] if is_told else [])}
+    trade_offs = advice.preferences.ranker(criteria)[0].trade_offs
     if not trade_offs:
         default = BUILT_IN[DEFAULT_PROFILE].with_goal_of(advice.preferences)
         first = rerank(default).entry().algorithm

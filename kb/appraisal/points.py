@@ -13,7 +13,7 @@ import pandas as pd
 from kb.appraisal.additive import HOURS, UNSEEN, AdditiveModel, Input, format_day
 from kb.appraisal.parts import round_values
 from kb.steps.decisions import DecisionRule
-from kb.steps.features import SOFT_LIMIT, Standardised, common_levels
+from kb.steps.features import SOFT_LIMIT, Standardised, clip_softly, common_levels
 from kb.steps.tuning import TINY_PROBABILITY
 from kb.trials.rows import Rows
 from kb.types.points import Band, Example, Link, PairLine, PointsLine, PointsTables
@@ -92,7 +92,7 @@ class _Term:
             return self.points[bands]
         distances = np.nan_to_num(values.to_numpy(float) - np.array(self.binning.probes, dtype=float)[bands])
         if self.binning.scale:
-            distances = _soften(distances / self.binning.scale)
+            distances = clip_softly(distances / self.binning.scale)
         return self.points[bands] + self.slopes[bands] * distances[:, None]
 
 
@@ -162,7 +162,7 @@ def _tabulate_terms(model: AdditiveModel, learned: Rows, tolerance: float) -> di
             points = points[is_kept]
         slopes = np.zeros(points.shape)
         if binning.scale:
-            slopes[0] = (one_scale_on[source][0] - points[0]) / _soften(np.ones(1))
+            slopes[0] = (one_scale_on[source][0] - points[0]) / clip_softly(np.ones(1))
         terms[source] = _Term(binning, points, slopes)
     least = _NO_EFFECT * tolerance
     return {
@@ -206,10 +206,6 @@ def _choose_binning(model: AdditiveModel, learned: Rows, source: Input, *, in_pa
     if not (is_straight and np.isfinite(scale := float(step.scale_[feature.place]))):
         return None
     return _Binning([float(step.median_[feature.place] + step.mean_[feature.place] * scale), None], scale=scale)
-
-
-def _soften(distances: np.ndarray) -> np.ndarray:
-    return distances / np.sqrt(1 + (distances / SOFT_LIMIT) ** 2)
 
 
 def _tabulate_curves(model: AdditiveModel, sources: Sequence[Input], tolerance: float) -> dict[Input, _Term]:

@@ -40,7 +40,7 @@ from kb.types.datasets import now
 from kb.types.estimates import Delivery
 from kb.types.fairness import describe_small_groups, warn_of_near_copies
 from kb.types.pretrained import PRETRAINED_MODELS
-from kb.types.races import Budget
+from kb.types.races import Budget, Ending
 from kb.types.recipes import BLEND
 from kb.workers.workers import Workers
 from solver.errors import MetalError, Note, Remedy
@@ -182,9 +182,7 @@ def _pick_by_trial(consultation: Consultation, workers: Workers) -> Iterator[_Pi
         return
     contest = start_contest(consultation, workers, candidates, delivers=True)
     ending = contest.test_all()
-    names = trying.list_finishers(consultation, contest)
-    if ending == "stopped" or not names:
-        refuse_unfinished(None if ending == "stopped" else next(iter(contest.failures.values()), None))
+    names = _require_finishers(consultation, contest, ending)
     if not consultation.advice.ranking:  # so that the refusal names those that came nearest
         names.sort(key=lambda name: consultation.advice.entry(name).forecast.disparity or 0)
     for name in names:
@@ -211,11 +209,17 @@ def _pick_by_backtests(consultation: Consultation, workers: Workers) -> Iterator
         return
     contest = start_contest(consultation, workers, candidates, delivers=True)
     ending = contest.test_and_blend()
+    names = _require_finishers(consultation, contest, ending)
+    for name in names:
+        yield _Pick(collect_cross_validation(consultation, contest, name), contest, notes)
+
+
+def _require_finishers(consultation: Consultation, contest: Contest, ending: Ending) -> list[str]:
+    """The names of the contest's finishers, best first. One that was stopped, or has none, is refused."""
     names = trying.list_finishers(consultation, contest)
     if ending == "stopped" or not names:
         refuse_unfinished(None if ending == "stopped" else next(iter(contest.failures.values()), None))
-    for name in names:
-        yield _Pick(collect_cross_validation(consultation, contest, name), contest, notes)
+    return names
 
 
 def _pick_by_race(
@@ -226,9 +230,7 @@ def _pick_by_race(
     contest = start_contest(consultation, workers, candidates, budget, delivers=True)
     ending = contest.race(may_blend_rows=False)
     race = trying.conclude_race(consultation, contest, budget, ending, notes)
-    names = trying.list_finishers(consultation, contest)
-    if ending == "stopped" or not names:
-        refuse_unfinished(None if ending == "stopped" else next(iter(contest.failures.values()), None))
+    names = _require_finishers(consultation, contest, ending)
     for name in sorted(names, key=lambda name: not (prefers_blend and name == BLEND)):
         remarks = [note for note in race.notes if note.level != "warning"]  # that is about the winner alone
         remarks.append(Note(race.why_it_ended))
@@ -275,9 +277,15 @@ def _record_delivery(consultation: Consultation, validation: CrossValidation, mo
         metric = consultation.advice.metric.name
         folds = len(validation.problem.folds)
         delivery = Delivery(
-            validation.name, run.recipe, run.problem, validation.problem.size, folds, metric, validation.estimate
+            validation.name,
+            run.recipe,
+            run.problem,
+            validation.problem.size,
+            folds,
+            metric,
+            validation.estimate,
+            delivered_at=now("milliseconds"),
         )
-        delivery = replace(delivery, delivered_at=now("milliseconds"))
     # A report reads the model from here. It could not load a user's code, and training rows stay out of the store.
     is_kept = consultation.knowledge_base.keeps and not any(
         each.is_own or each.holds_rows for each, _ in validation.members

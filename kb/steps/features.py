@@ -79,8 +79,13 @@ class Standardised(TransformerMixin, BaseEstimator):
         scores = np.clip(scores, -FARTHEST_DEVIATIONS, FARTHEST_DEVIATIONS)
         if not self.robust:
             return scores
-        clipped = scores / np.sqrt(1 + (scores / SOFT_LIMIT) ** 2)
+        clipped = clip_softly(scores)
         return np.hstack([clipped, np.isnan(numbers[:, self.has_gaps_])])
+
+
+def clip_softly(scores: np.ndarray) -> np.ndarray:
+    """The standard scores, bent so that none passes `SOFT_LIMIT`."""
+    return scores / np.sqrt(1 + (scores / SOFT_LIMIT) ** 2)
 
 
 def number_people(people: np.ndarray | None, n_rows: int) -> np.ndarray:

@@ -6,12 +6,12 @@ from itertools import permutations
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy.special import ndtri
 
+from kb.steps.features import number_people
 from kb.trials.held_out import HeldOut
 from kb.trials.problem import Problem
-from kb.trials.protected import find_stand_ins, number_people
+from kb.trials.protected import find_stand_ins
 from kb.trials.scoring import ScoredRows
 from kb.types.fairness import (
     CONFIDENCE,
@@ -93,7 +93,7 @@ def compare_groups(
     scored: ScoredRows, groupings: Sequence[Grouping], groups: np.ndarray, people: np.ndarray | None
 ) -> Fairness:
     """The comparison of `groups`, of shape (rows, groupings). Rows of the same one of `people` share their noise."""
-    persons = None if people is None else pd.factorize(number_people(people, len(scored)))[0]
+    persons = None if people is None else number_people(people, len(scored))
     errors = _list_errors(scored)
     is_flagged = None if scored.kind == "numbers" or scored.positive is None else scored.classes == scored.positive
     results = []

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from kb.characteristics.sample import as_numbers
+from kb.steps.features import number_people
 from kb.steps.reweighting import as_group_values, bin_feature, number_protected_groups
 from kb.types.fairness import LEAST_SHOWN, MISSING, OTHER, Grouping, StandIn
 from kb.types.reading import ColumnReading
@@ -48,11 +49,6 @@ def assign_groups(groupings: Sequence[Grouping], columns: Sequence[object]) -> n
     """Each row's group in each of these columns, as a place in its names, of shape (rows, columns)."""
     pairs = zip(groupings, columns, strict=True)
     return np.column_stack([number_protected_groups(cells, each.levels, each.edges) for each, cells in pairs])
-
-
-def number_people(people: np.ndarray | None, n_rows: int) -> np.ndarray:
-    """A number for the person of each row, of shape (rows,). A row whose person is unknown is one of its own."""
-    return np.arange(n_rows) if people is None else np.where(people < 0, -1 - np.arange(n_rows), people)
 
 
 def find_stand_ins(attributes: pd.DataFrame, groupings: Sequence[Grouping], groups: np.ndarray) -> list[StandIn]:

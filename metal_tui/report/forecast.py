@@ -47,11 +47,12 @@ def forecast_answer(outlook: Outlook) -> Answer:
         )
     if forecast.card.beats_baseline is False:
         steps.append("In the tests, the model was not clearly better than repeating the past. Rely on the ranges.")
-    names = listed(outlook.assumed_columns) if outlook.assumed_columns else ""
-    if names and outlook.has_future:
-        steps.append(f"These figures take {names} as you have planned. If the plans change, forecast again.")
-    elif names:
-        steps.append(f"These figures take {names} as usual of late. For your own plans, have a forecast made on those.")
+    if outlook.assumed_columns:
+        lead = f"These figures take {listed(outlook.assumed_columns)}"
+        if outlook.has_future:
+            steps.append(f"{lead} as you have planned. If the plans change, forecast again.")
+        else:
+            steps.append(f"{lead} as usual of late. For your own plans, have a forecast made on those.")
     return Answer(sentence, [*steps, f"Forecast again as each new {forecast.period} comes in: near ones are surer."])
 
 
