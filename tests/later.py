@@ -7,10 +7,10 @@ import pandas as pd
 from scipy.signal import lfilter
 
 from kb import service
-from kb.advice.estimates import estimate_of
 from kb.delivery.assembling import assemble_tested
 from kb.model import wrap_predictor
 from kb.trials.cross_validation import CrossValidation
+from kb.trials.estimates import estimate_of
 from kb.trials.folds import trial_problem
 from kb.trials.held_out import HeldOut
 from kb.trials.job import Job

@@ -1,21 +1,25 @@
 """Workers on a made-up clock, so that a race takes the same course on any machine, and no real time."""
 
+import math
 import pickle
 import time
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kb.trials.job import Job, Outcome
-from kb.trials.measurements import score_folds
+from kb.trials.job import Outcome
 from kb.trials.problem import Problem
 from kb.types.races import Budget
 from kb.types.runs import FIT_LIMITS, PARTS, Measurement
-from kb.workers.training import cross_validate, fit_pipeline
+from kb.workers.training import CrossValidator, fit_pipeline
 from kb.workers.workers import Workers
 
 TICK = 0.05
 HANDOVER = 0.05
+
+
+class GivenUp(Exception):
+    pass
 
 
 @dataclass(frozen=True)
@@ -24,13 +28,14 @@ class KnownPredictions:
 
     known: np.ndarray
     kind: str
+    classes_: np.ndarray | None
 
     def predict(self, rows):
         return self.known
 
 
 class SimulatedWorkers(Workers):
-    """Each fold and each final fit is really trained once, kept in `memory`, and then only moves the clock.
+    """Each fold and each fit on all rows is really trained once, kept in `memory`, and then only moves the clock.
 
     `seconds_of(name, rows, measured)` says how long one takes. Models answer for `judged` alone, if that is given.
     """
@@ -39,9 +44,10 @@ class SimulatedWorkers(Workers):
         super().__init__(FIT_LIMITS)
         self.now = 0.0
         self.jobs = []
+        self.seconds_of = seconds_of
         self._memory = {} if memory is None else memory
         self._judged = judged
-        self._seconds_of = seconds_of
+        self._should_stop = bool
 
     def __enter__(self):
         return self
@@ -50,64 +56,75 @@ class SimulatedWorkers(Workers):
         return Budget(seconds, lambda: self.now)
 
     def run(
-        self, material, algorithm, *, earlier=(), keeps_model=False, costed_folds=1, on_fold=None, should_stop=bool, **_
+        self,
+        material,
+        algorithm,
+        *,
+        earlier=(),
+        seconds=math.inf,
+        keeps_model=False,
+        on_fold=None,
+        should_stop=bool,
+        **_,
     ):
         self.now += HANDOVER
+        self._should_stop = should_stop
         if on_fold:
             on_fold(algorithm.id, 0)
-        if not isinstance(material, Problem):
-            model, seconds = self._remembered(("fit", algorithm.id, len(material)), self._fit, material, algorithm)
-            is_done = self._wait(algorithm.id, len(material), seconds, should_stop)
-            return Outcome(Measurement(algorithm.id, "ok"), model=model) if is_done else None
-        held_out = list(earlier)
-        for number in range(len(earlier), len(material.folds)):
-            key = ("fold", algorithm.id, material.size, number)
-            outcome, seconds = self._remembered(key, self._fold, material, algorithm, number)
-            if not self._wait(algorithm.id, len(material.folds[number].train), seconds, should_stop):
-                return None
-            if not outcome.held_out:
-                return outcome
-            (fold,) = outcome.held_out
-            training = self._seconds_of(algorithm.id, len(material.folds[number].train), fold.costs["train_time"])
-            if material.split.kind == "time":  # as a real worker states it
-                training *= material.size * (PARTS - 1) / PARTS / len(material.folds[number].train)
-            held_out.append(replace(fold, costs={**fold.costs, "train_time": training}))
-        model = outcome.model if keeps_model else b""
-        return Outcome(score_folds(algorithm.id, material, held_out), model=model, held_out=held_out)
-
-    def _wait(self, name, rows, measured_seconds, should_stop):
-        self.jobs.append((name, rows))
-        end = self.now + self._seconds_of(name, rows, measured_seconds)
-        while self.now < end:
-            if should_stop():
-                return False
-            self.now = min(self.now + TICK, end)
-        return True
-
-    def _remembered(self, key, work, *arguments):
-        key = repr(key)
-        if key not in self._memory:
-            self._memory[key] = work(*arguments)
-        return self._memory[key]
-
-    def _fit(self, rows, algorithm):
-        start = time.process_time()
-        model = fit_pipeline(rows.pipeline(algorithm), rows)
-        seconds = time.process_time() - start
-        return self._kept(model), seconds
-
-    def _fold(self, problem, algorithm, number):
-        call = problem.rows.pipeline(algorithm, shares_texts=True)
-        job = Job(algorithm.id, call, self.limits, keeps_model=True)
-        start = time.process_time()
+        job = self._job(algorithm, material, shares_texts=True)
+        job = replace(job, earlier=earlier, seconds=seconds, keeps_model=keeps_model, costed_folds=1)
         try:
-            outcome = cross_validate(replace(problem, folds=[problem.folds[number]], naive=[]), job, lambda fold: None)
-        except Exception as error:
-            return Outcome(Measurement(algorithm.id, "failed", rows=problem.size, detail=str(error))), 0.0
-        seconds = time.process_time() - start
-        return replace(outcome, model=self._kept(pickle.loads(outcome.model))), seconds
+            if isinstance(material, Problem):
+                return SimulatedValidator(material, job, self).run()
+            model = pickle.dumps(self.train(material, job))
+            return Outcome(Measurement(algorithm.id, "ok"), model=model, model_rows=len(material))
+        except GivenUp:
+            return None
+        except ValueError as error:
+            return Outcome(Measurement(algorithm.id, "failed", rows=len(material.rows), detail=str(error)))
+
+    def train(self, rows, job):
+        key = ("fit", job.algorithm, len(rows), job.pipeline.kwargs.get("n_models"))
+        return self.replay(key, len(rows), lambda: (fit_pipeline(job.pipeline, rows), None))[0]
+
+    def replay(self, key, rows, work):
+        """The model and the other result of the work, which is done only the first time. The clock moves each time."""
+        if repr(key) not in self._memory:
+            start = time.process_time()
+            model, result = work()
+            self._memory[repr(key)] = (pickle.dumps(self._kept(model)), result, time.process_time() - start)
+        model, result, seconds = self._memory[repr(key)]
+        self.jobs.append((key[1], rows))
+        end = self.now + self.seconds_of(key[1], rows, seconds)
+        while self.now < end:
+            if self._should_stop():
+                raise GivenUp
+            self.now = min(self.now + TICK, end)
+        return pickle.loads(model), result
 
     def _kept(self, model):
-        return pickle.dumps(
-            model if self._judged is None else KnownPredictions(model.predict(self._judged), model.kind)
-        )
+        if self._judged is None:
+            return model
+        return KnownPredictions(model.predict(self._judged), model.kind, getattr(model, "classes_", None))
+
+
+class SimulatedValidator(CrossValidator):
+    def __init__(self, problem, job, workers):
+        super().__init__(problem, job, lambda fold: None, lambda: workers.now)
+        self._workers = workers
+
+    def train(self, rows):
+        return self._workers.train(rows, self.job)
+
+    def test_fold(self, number):
+        name = self.job.algorithm
+        rows = len(self.problem.folds[number].train)
+        key = ("fold", name, self.problem.size, number)
+        model, fold = self._workers.replay(key, rows, lambda: CrossValidator.test_fold(self, number))
+        if not fold.costs:
+            return model, fold
+        n_models = self.job.pipeline.kwargs.get("n_models", 1)
+        training = n_models * self._workers.seconds_of(name, rows, fold.costs["train_time"] / n_models)
+        if self.problem.split.kind == "time":  # as a real worker states it
+            training *= self.problem.size * (PARTS - 1) / PARTS / rows
+        return model, replace(fold, costs={**fold.costs, "train_time": training})

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from kb.advice.engine import Engine
-from kb.advice.estimates import estimate_of
 from kb.advice.evidence import BeforeTrials, Evidence
 from kb.advice.forecasts import LIKELY, finite_or_none
 from kb.advice.obstacles import obstacle_of
+from kb.trials.estimates import estimate_of
 from kb.types.advice import Advice, Entry, Forecast
 from kb.types.criteria import DISPARITY, in_human_units, plain_name
 from kb.types.estimates import COVERAGE, Estimate

@@ -6,9 +6,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from kb.characteristics import statistics
-from kb.characteristics.copies import without_copies
 from kb.characteristics.landmarks import landmark_measures
 from kb.characteristics.sample import draw_sample, encoded_width
+from kb.steps.copies import without_copies
 from kb.types.characteristics import MEANINGS, SAMPLE_ROWS
 from kb.types.table import Table
 

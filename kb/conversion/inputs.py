@@ -23,7 +23,7 @@ class Inputs:
     """
 
     def __init__(self, reading: Reading, learned_levels: Mapping[str, Sequence[str]]) -> None:
-        self.columns = {column.name: column for column in reading.attributes}
+        self.columns = {column.name: column for column in (*reading.attributes, *filter(None, [reading.group]))}
         self.graph = Graph(self.columns)
         self.levels = {
             name: list(dict.fromkeys([*column.levels, *learned_levels.get(name, ())]))

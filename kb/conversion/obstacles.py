@@ -9,7 +9,7 @@ from kb.conversion.outputs import PREDICTION, PROBABILITIES
 from kb.conversion.pipelines import fitted_steps, learned_levels
 from kb.recipes.catalogue import unportable
 from kb.steps.features import MAIL_ADDRESS
-from kb.steps.text import Words
+from kb.steps.text import TextStep
 from kb.steps.trends import Trend
 from kb.types.card import Card
 from kb.types.criteria import PORTABLE_LIMIT
@@ -30,7 +30,7 @@ def check_model(pipelines: Sequence[Any], reading: Reading, card: Card) -> None:
         remedy = f"Fit a model with the limit {PORTABLE_LIMIT!r}, which keeps to those that convert"
         raise MetalError(f"METAL cannot convert {joined(others)} to ONNX.", remedy)
     steps = [pair for pipeline in pipelines for pair in fitted_steps(pipeline)]
-    _check_words([name for names, step in steps if isinstance(step, Words) for name in names])
+    _check_words([name for names, step in steps if isinstance(step, TextStep) for name in names])
     _check_names(reading)
     levels = {column.name: list(column.levels) for column in reading.attributes if column.levels or column.is_text}
     learned = learned_levels(pipelines, reading)

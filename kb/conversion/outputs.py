@@ -9,6 +9,8 @@ from kb.conversion.graph import Tensor
 from kb.conversion.inputs import SECONDS_IN_A_DAY, Inputs
 from kb.conversion.pipelines import pipeline_predictions
 from kb.steps.decisions import DecisionRule
+from kb.steps.group_effects import GroupEffects, as_odds_factors
+from kb.types.reading import ColumnReading
 
 PREDICTION = "prediction"
 PROBABILITIES = "probabilities"
@@ -19,6 +21,17 @@ def blended_predictions(inputs: Inputs, pipelines: Sequence[Any], weights: Seque
     pairs = zip(pipelines, weights, strict=True)
     first, *others = (pipeline_predictions(inputs, pipeline) * (weight / sum(weights)) for pipeline, weight in pairs)
     return sum(others, first)
+
+
+def add_group_effects(inputs: Inputs, predictions: Tensor, column: ColumnReading, effects: GroupEffects) -> Tensor:
+    """The predictions with the effect of each row's group."""
+    table = effects.table[inputs.places(column.name, column.levels, -1, -1)]
+    codes = inputs.codes(column.name)
+    if effects.link == "odds":
+        odds = predictions * codes.look_up(as_odds_factors(table))
+        return odds / (odds @ np.ones((table.shape[1], 1)))
+    moved = predictions + codes.look_up(table) if effects.link == "sum" else predictions * codes.look_up(1 + table)
+    return moved if effects.least is None else moved.at_least(effects.least)
 
 
 def add_classes(probabilities: Tensor, classes: Sequence[str], class_weights: Sequence[float]) -> None:

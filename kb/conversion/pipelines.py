@@ -1,4 +1,4 @@
-"""Our three pipelines in a graph."""
+"""Our pipelines in a graph."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -13,6 +13,7 @@ from kb.conversion.inputs import Inputs
 from kb.conversion.trends import forecast
 from kb.forecasting.forecaster import Forecaster
 from kb.steps.features import Categories, TargetMeans
+from kb.steps.fold_models import FoldMean
 from kb.steps.pipeline import ExposurePipeline, ForecastPipeline, TablePipeline
 from kb.types.reading import Reading
 
@@ -21,6 +22,9 @@ def pipeline_predictions(inputs: Inputs, pipeline: Any) -> Tensor:
     """A column for the amount, or for the probability of each class of the reading."""
     if isinstance(pipeline, Forecaster):
         return forecaster_predictions(inputs, pipeline)
+    if isinstance(pipeline, FoldMean):
+        first, *others = (pipeline_predictions(inputs, each) for each in pipeline.pipelines_)
+        return sum(others, first) * (1 / len(pipeline.pipelines_))
     if isinstance(pipeline, ExposurePipeline):
         return inputs.numbers([pipeline.exposure]).at_least(0) * pipeline_predictions(inputs, pipeline.pipeline_)
     if isinstance(pipeline, ForecastPipeline):
@@ -38,6 +42,9 @@ def fitted_steps(pipeline: Any) -> Iterator[tuple[Sequence[str], Any]]:
     """Each step of the pipeline, and its trend, with the columns that they are on. A forecaster is one step."""
     if isinstance(pipeline, Forecaster):
         yield pipeline.series, pipeline
+        return
+    if isinstance(pipeline, FoldMean):
+        yield from (pair for each in pipeline.pipelines_ for pair in fitted_steps(each))
         return
     if isinstance(pipeline, TablePipeline):
         for (names, _), steps in zip(pipeline.blocks, pipeline.steps_, strict=True):

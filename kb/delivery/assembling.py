@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from kb.delivery.known_groups import fit_known_groups
 from kb.delivery.leads import summarise_lead
 from kb.delivery.predictor import Predictor
 from kb.delivery.privacy import drop_rare_levels, find_column_ranges
 from kb.delivery.reference import add_held_out_errors, summarise_rows
+from kb.delivery.threads import one_thread
 from kb.forecasting.forecaster import BASELINES
 from kb.forecasting.naive import forecast_last_season
 from kb.forecasting.ranges import fit_ranges
@@ -101,7 +103,16 @@ def assemble_tested(
     reference = add_held_out_errors(reference, untested.reading, validation)
     rule = validation.choose_rule(untested.kind)
     panel = untested.panel and _with_naive_forecasts(_with_ranges(untested.panel, validation), validation)
-    return replace(untested, rule=rule, card=replace(card, **facts), reference=reference, panel=panel)
+    predictor = replace(untested, rule=rule, card=replace(card, **facts), reference=reference, panel=panel)
+    with one_thread:
+        found = fit_known_groups(validation, pipelines)
+    if found is None:
+        return predictor
+    column, effects, promise = found
+    reading = replace(predictor.reading, group=column)
+    return replace(
+        predictor, reading=reading, group_effects=effects, card=replace(predictor.card, known_groups=promise)
+    )
 
 
 def _with_ranges(panel: PanelSummary, validation: CrossValidation) -> PanelSummary:

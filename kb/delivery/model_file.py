@@ -56,6 +56,7 @@ _OUR_TYPES = {
     "kb.steps.features.Centred",
     "kb.steps.features.Standardised",
     "kb.steps.features.TargetMeans",
+    "kb.steps.fold_models.FoldMean",
     "kb.steps.kernels.RadialBasis",
     "kb.steps.leaves.DistinctRowsTree",
     "kb.steps.logistic.MonotoneLogistic",
@@ -64,6 +65,7 @@ _OUR_TYPES = {
     "kb.steps.pipeline.TablePipeline",
     "kb.steps.tariffs.Bands",
     "kb.steps.tariffs.LogLinear",
+    "kb.steps.text.NGrams",
     "kb.steps.text.Words",
     "kb.steps.trends.Trend",
     "kb.steps.tuning.Tuned",
@@ -77,7 +79,7 @@ class Index:
     """The content of `model.json`. `weights` are those of the pipelines.
 
     `probe` holds made-up rows by column, and `predictions` the model's for them, to check it after an upgrade.
-    `reference` stays plain here, so that reading a card needs no numerical library.
+    `reference` and `group_effects` stay plain here, so that reading a card needs no numerical library.
     """
 
     card: Card
@@ -88,6 +90,7 @@ class Index:
     rule: DecisionRule = LIKELIEST_CLASS
     reference: Mapping[str, Any] | None = None
     preferences: Profile | None = None
+    group_effects: Mapping[str, Any] | None = None
     format: int = FORMAT
 
 

@@ -81,7 +81,8 @@ class CheckedRows:
                     self._count_beyond(attributes)
                 if self._card.exposure:
                     self._n_negative_exposures += int((attributes[self._card.exposure] < 0).sum())
-                yield Batch(attributes, {name: cells[rows] for name, cells in batch.kept.items()})
+                groups = None if batch.groups is None else batch.groups.iloc[rows]
+                yield Batch(attributes, {name: cells[rows] for name, cells in batch.kept.items()}, groups)
 
     def _count_far(self, attributes: pd.DataFrame) -> None:
         watched = columns_of(attributes, list(self._ranges))

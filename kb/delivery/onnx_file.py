@@ -16,7 +16,7 @@ from kb.conversion.obstacles import check_model
 from kb.conversion.pipelines import learned_levels
 from kb.delivery.predictor import Predictor
 from kb.delivery.quantities import restore_type
-from kb.reading.applying import NewRows
+from kb.reading.applying import Batch, NewRows
 from kb.steps.pipeline import predict_blend
 from kb.types.conversion import Conversion, OnnxValue
 from kb.types.reading import NO_ZONE, ColumnReading
@@ -67,6 +67,8 @@ def write_graph(predictor: Predictor) -> Inputs:
     """The `Inputs` whose `graph` is the predictor's finished ONNX graph."""
     inputs = Inputs(predictor.reading, learned_levels(predictor.pipelines, predictor.reading))
     predictions = outputs.blended_predictions(inputs, predictor.pipelines, predictor.weights)
+    if predictor.reading.group and predictor.group_effects:
+        predictions = outputs.add_group_effects(inputs, predictions, predictor.reading.group, predictor.group_effects)
     target = predictor.reading.target
     if predictor.card.quantile:
         predictions = outputs.apply_rule(predictions, predictor.rule)
@@ -89,10 +91,7 @@ def _check_difference(
 ) -> float:
     """The largest difference between the file's predictions and the model's. One beyond the tolerance is refused."""
     read = NewRows(predictor.reading, as_table(rows, inputs), ReadOptions(decimal="."))
-    tables = [batch.attributes for batch in read]
-    predictions = np.concatenate(
-        [predictor.blank_off_grid(each, predict_blend(predictor.pipelines, predictor.weights, each)) for each in tables]
-    )
+    predictions = np.concatenate([_predict_unfinished(predictor, batch) for batch in read])
     differences = (
         _class_differences(predictor, predictions, *given)
         if predictor.reading.target.levels
@@ -105,6 +104,12 @@ def _check_difference(
         )
         raise MetalError(cause, "Fit another algorithm, and report this as a fault of METAL")
     return float(differences.max())
+
+
+def _predict_unfinished(predictor: Predictor, batch: Batch) -> np.ndarray:
+    """The predictions before any rounding by the decision rule."""
+    predictions = predict_blend(predictor.pipelines, predictor.weights, batch.attributes)
+    return predictor.blank_off_grid(batch.attributes, predictor.add_group_effects(predictions, batch.groups))
 
 
 def _class_differences(

@@ -19,6 +19,7 @@ from solver.errors import MetalError, Note, Remedy
 
 FIT_AGAIN = "Fit it again"
 _MEDIAN = 0.5
+_ROUNDING = 1e-12
 # More rows are unsure than in the test: by this share, which the final training can explain, and so many deviations.
 _UNSURE_MARGIN = 0.1
 _UNSURE_DEVIATIONS = 3
@@ -93,7 +94,8 @@ class BatchPredictions:
         """
         predictor = self._predictor
         batches = CheckedRows(self._new_rows, predictor.card)
-        scores = np.concatenate([predictor.predict(batch.attributes)[:, predictor.positive] for batch in batches])
+        scores = np.concatenate([predictor.predict(batch.attributes, batch.groups) for batch in batches])
+        scores = scores[:, predictor.positive]
         is_top = np.zeros(len(scores), dtype=bool)
         is_top[np.argsort(-scores, kind="stable")[:count]] = True  # of equal rows, the earlier ones
         if count >= len(scores):
@@ -110,7 +112,7 @@ def _predict_batch(
 ) -> PredictedBatch:
     """The predictions for one batch. `is_top` marks its rows that are among the likeliest of the whole table."""
     rows = batch.attributes
-    predictions = predictor.blank_off_grid(rows, predictor.predict(rows))
+    predictions = predictor.blank_off_grid(rows, predictor.predict(rows, batch.groups))
     classes = None
     ends = None
     if predictor.reading.target.levels:
@@ -121,7 +123,7 @@ def _predict_batch(
         decisions = restore_type(np.round(predictions) if predictor.predicts_days else predictions, form)
         if options.coverage:
             ends = restore_type(_predict_ranges(predictor, rows, predictions, options.coverage), form)
-    reasons = _find_reasons(predictor, rows, predictions, classes, options.reasons) if options.reasons else None
+    reasons = _find_reasons(predictor, batch, predictions, classes, options.reasons) if options.reasons else None
     worth = predictor.card.worth if predictor.gives_probabilities else None
     gains = worth.gain * predictions[:, predictor.positive] - worth.cost if worth else None
     is_unsure = _find_unsure_rows(predictor, predictions, decisions, options.sure) if options.sure else None
@@ -191,10 +193,16 @@ def _predict_ranges(predictor: Predictor, rows: pd.DataFrame, predictions: np.nd
 
 
 def _find_reasons(
-    predictor: Predictor, rows: pd.DataFrame, predictions: np.ndarray, classes: np.ndarray | None, count: int
+    predictor: Predictor, batch: Batch, predictions: np.ndarray, classes: np.ndarray | None, count: int
 ) -> Reasons:
+    rows = batch.attributes
     columns = predictor.reading.attributes
-    places, effects = predictor.explainer.effects(rows, predictions, classes, count)
+    if batch.groups is None or predictor.reading.group is None:
+        places, effects = predictor.explainer.effects(rows, predictions, classes, count)
+    else:
+        places, effects = _find_effects_with_group(predictor, rows, predictions, classes, count)
+        columns = (*columns, predictor.reading.group)
+        rows = rows.join(batch.groups)
     effects = np.nan_to_num(effects)  # a row without a prediction has no reasons
     reasons = Reasons(*(np.full(places.shape, None) for _ in range(3)))
     for place in np.unique(places[effects != 0]):
@@ -211,6 +219,20 @@ def _find_reasons(
         reasons.values[chosen] = np.array(cells, dtype=object)
         reasons.effects[chosen] = effects[chosen]
     return reasons
+
+
+def _find_effects_with_group(
+    predictor: Predictor, rows: pd.DataFrame, predictions: np.ndarray, classes: np.ndarray | None, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """As the explainer's `effects`, with the group as one more column. Its effect is what it adds to a new group's."""
+    as_new = predictor.predict(rows)
+    places, effects = predictor.explainer.effects(rows, as_new, classes, count)
+    of_group = predictions - as_new if classes is None else (predictions - as_new)[np.arange(len(rows)), classes]
+    of_group[np.abs(of_group) < _ROUNDING] = 0
+    places = np.column_stack([places, np.full(len(rows), len(predictor.reading.attributes))])
+    effects = np.column_stack([effects, of_group])
+    order = np.argsort(-np.abs(effects), axis=1, kind="stable")[:, :count]
+    return np.take_along_axis(places, order, axis=1), np.take_along_axis(effects, order, axis=1)
 
 
 def check_options(predictor: Predictor, options: PredictOptions) -> None:

@@ -13,6 +13,7 @@ from kb.delivery.reference import Reference
 from kb.delivery.threads import one_thread
 from kb.forecasting.summary import PanelSummary
 from kb.steps.decisions import DecisionRule
+from kb.steps.group_effects import GroupEffects
 from kb.steps.pipeline import predict_blend
 from kb.types.card import Card
 from kb.types.profiles import Profile
@@ -25,7 +26,8 @@ class Predictor:
 
     `reading` says how to read new rows, and `card` what it was trained on and how well it did. `reference` sums up its
     training rows; a model file of format 1 has none. A forecaster of series also has the summary of its `panel`.
-    `preferences` are those under which it was chosen, for a refresh to keep to.
+    `preferences` are those under which it was chosen, for a refresh to keep to. `group_effects` are for the levels of
+    the reading's `group`.
     """
 
     pipelines: Sequence[Any]
@@ -36,6 +38,7 @@ class Predictor:
     reference: Reference | None = None
     panel: PanelSummary | None = None
     preferences: Profile | None = None
+    group_effects: GroupEffects | None = None
 
     def __post_init__(self) -> None:
         """The card repeats the threshold and the kind of target, so those are always taken from the model itself."""
@@ -72,11 +75,18 @@ class Predictor:
         assert self.reference is not None
         return Explainer(self.predict, self.reading, self.reference.histograms)
 
-    def predict(self, rows: pd.DataFrame) -> np.ndarray:
+    def predict(self, rows: pd.DataFrame, groups: pd.Series | None = None) -> np.ndarray:
         """For rows that have been read: numbers, of shape (rows,), or else a column for each class of the reading."""
         with one_thread:
             predictions = predict_blend(self.pipelines, self.weights, rows)
+        predictions = self.add_group_effects(predictions, groups)
         return self.finish_numbers(predictions) if self.kind == "numbers" else predictions
+
+    def add_group_effects(self, predictions: np.ndarray, groups: pd.Series | None) -> np.ndarray:
+        """The predictions for rows of these groups. With None, all are taken to be new ones."""
+        return (
+            predictions if groups is None or not self.group_effects else self.group_effects.apply(predictions, groups)
+        )
 
     def finish_numbers(self, predictions: np.ndarray) -> np.ndarray:
         """The pipelines' numbers under the rule, and within a panel's bounds."""

@@ -32,7 +32,8 @@ def refit_predictor(predictor: Predictor, data: object, target: np.ndarray, weig
     table = LaterRows(predictor.reading, data)
     attributes = pd.concat([batch.attributes for batch in table])
     reading, labels = _encode_target(predictor.reading, target)
-    card = predictor.card
+    reading = replace(reading, group=None)  # no rows are held out here to set the effects of groups
+    card = replace(predictor.card, known_groups=None)
     split = card.split if card.split and card.split.kind == "time" and card.split.column in attributes else None
     relation = Relation(
         times=as_times(attributes[split.column]) if split else None, delay=split.delay if split else 0.0

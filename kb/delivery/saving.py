@@ -16,6 +16,7 @@ from kb.delivery.quantities import as_amounts
 from kb.delivery.reference import Reference
 from kb.forecasting.summary import PanelSummary
 from kb.steps.decisions import LIKELIEST_CLASS
+from kb.steps.group_effects import GroupEffects
 from solver.errors import Note
 from solver.names import joined
 
@@ -46,6 +47,7 @@ def pack_predictor(predictor: Predictor) -> PackedModel:
         rule=predictor.rule,
         reference=msgspec.to_builtins(predictor.reference),
         preferences=predictor.preferences,
+        group_effects=msgspec.to_builtins(predictor.group_effects),
     )
     content = io.BytesIO()
     parts = [*predictor.pipelines, predictor.panel] if predictor.panel else predictor.pipelines
@@ -58,13 +60,22 @@ def load_predictor(path: Path, trust: Collection[str] = ()) -> tuple[Predictor, 
     index, pipelines = model_file.read_model(path, trust)
     try:
         reference = msgspec.convert(index.reference, Reference) if index.reference else None
+        group_effects = msgspec.convert(index.group_effects, GroupEffects) if index.group_effects else None
     except msgspec.ValidationError as error:
         raise model_file.not_a_model(path) from error
     panel = pipelines.pop() if index.card.holds_series and pipelines else None
     if len(pipelines) != len(index.weights) or isinstance(panel, PanelSummary) != index.card.holds_series:
         raise model_file.not_a_model(path)
     predictor = Predictor(
-        pipelines, index.weights, index.rule, index.reading, index.card, reference, panel, index.preferences
+        pipelines,
+        index.weights,
+        index.rule,
+        index.reading,
+        index.card,
+        reference,
+        panel,
+        index.preferences,
+        group_effects,
     )
     if not (clash := model_file.version_clash(path, index.card)):
         return predictor, []

@@ -1,6 +1,6 @@
 """Which finishers to blend, and what their blend predicts for rows that did not set its weights."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import median
 
@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from kb.racing.blend_weights import BlendObjective
 from kb.racing.leaderboard import Leaderboard
-from kb.trials.held_out import HeldOut
+from kb.trials.held_out import HeldOut, multiply_costs
 from kb.trials.problem import Problem
 from kb.trials.scoring import ScoredRows
 from kb.types.criteria import ALL_COSTS, ONNX_LATENCY, READING_LATENCY
@@ -26,8 +26,8 @@ WEIGHT_DIGITS = 3
 class Blending:
     """The search for a blend of a race's candidates.
 
-    `held_out` has the predictions of those that may be blended, on the first folds of `problem`. `share_of_rows` says
-    on how much of the table some members could all be trained within the budget.
+    `held_out` has the predictions of those that may be blended, on the first folds of `problem`. `cost_factors` say how
+    many times its own fold models a member has in a blend.
     """
 
     def __init__(
@@ -35,14 +35,14 @@ class Blending:
         leaderboard: Leaderboard,
         problem: Problem,
         held_out: Mapping[str, Sequence[HeldOut]],
-        share_of_rows: Callable[[Sequence[str]], float] = lambda names: 1.0,
+        cost_factors: Mapping[str, float] | None = None,
     ) -> None:
         self.problem = problem
         self._leaderboard = leaderboard
         self._settings = leaderboard.before.settings
         self._held_out = held_out
         self._names = list(held_out)
-        self._share_of_rows = share_of_rows
+        self._cost_factors = cost_factors
         tested = [problem.scored_rows(folds) for folds in held_out.values()]
         most_tested = max(tested, key=lambda each: len(each.truth))
         self._truth = most_tested.truth
@@ -78,7 +78,7 @@ class Blending:
             parts_of_blend = [self._held_out[name][fold] for name in present]
             predictions = np.einsum("rm,mr...->r...", weights, np.array([each.predictions for each in parts_of_blend]))
             blended.append(HeldOut(predictions, parts_of_blend[0].kind))
-        costs = blend_costs(self._leaderboard, self._held_out, list(members), self.problem.size)
+        costs = blend_costs(self._leaderboard, self._held_out, list(members), self.problem.size, self._cost_factors)
         return [with_blend_costs(self._leaderboard, blended[0], costs), *blended[1:]]
 
     def _fit_weights(self, places: np.ndarray) -> np.ndarray:
@@ -104,10 +104,9 @@ class Blending:
 
         def burden(logits: np.ndarray) -> float:
             names = [name for name, logit in zip(self._names, logits, strict=True) if logit > -np.inf]
-            for_fewer_rows = -settings.learning_exponent * np.log(self._share_of_rows(names))
-            costs = blend_costs(self._leaderboard, self._held_out, names)
+            costs = blend_costs(self._leaderboard, self._held_out, names, factors=self._cost_factors)
             penalty = min(self._leaderboard.penalty(costs), _BROKEN_LIMIT * len(names))
-            return worth * (objective.value(logits) + for_fewer_rows) + penalty
+            return worth * objective.value(logits) + penalty
 
         while len(kept := np.flatnonzero(logits > -np.inf)) > 1:
             lighter = min((np.where(np.arange(len(logits)) == gone, -np.inf, logits) for gone in kept), key=burden)
@@ -118,17 +117,24 @@ class Blending:
 
 
 def blend_costs(
-    leaderboard: Leaderboard, held_out: Mapping[str, Sequence[HeldOut]], names: Sequence[str], rows: int | None = None
+    leaderboard: Leaderboard,
+    held_out: Mapping[str, Sequence[HeldOut]],
+    names: Sequence[str],
+    rows: int | None = None,
+    factors: Mapping[str, float] | None = None,
 ) -> dict[str, float]:
     """The costs of a blend of the named candidates, which are trained one after the other, and are all kept."""
     evidence = leaderboard.evidence
-    at = [evidence.place[name] for name in names]
-    each = {cost: evidence.costs(rows)[cost][at] for cost in ALL_COSTS}
+    reading = median(folds[0].costs.get(READING_LATENCY, 0) for folds in held_out.values())
+    reading *= not evidence.profile.must_be_portable
+    members = []
+    for name in names:
+        alone = {cost: values[evidence.place[name]] for cost, values in evidence.costs(rows).items()}
+        members.append(multiply_costs(alone | {READING_LATENCY: reading}, (factors or {}).get(name, 1)))
+    each = {cost: np.array([member[cost] for member in members]) for cost in ALL_COSTS}
     costs = {cost: values.sum() for cost, values in each.items()}
-    costs["train_memory"] = costs["model_size"] + (each["train_memory"] - each["model_size"]).max()
-    if not evidence.profile.must_be_portable:  # the row is read only once
-        reading = median(folds[0].costs.get(READING_LATENCY, 0) for folds in held_out.values())
-        costs["latency"] = max(costs["latency"] - (len(names) - 1) * reading, each["latency"].max())
+    costs["train_memory"] = costs["model_size"] + np.maximum(each["train_memory"] - each["model_size"], 0).max()
+    costs["latency"] = max(costs["latency"] - (len(names) - 1) * reading, each["latency"].max())  # a row is read once
     return {cost: float(value) for cost, value in costs.items() if np.isfinite(value)}
 
 

@@ -12,11 +12,12 @@ from kb.types.races import Budget
 from kb.workers.workers import Workers
 
 _POLL_SECONDS = 0.05
+_STARTING_SECONDS = 20.0  # a new worker may take so long to load its libraries, which is not the candidate's fault
 
 
 @dataclass(eq=False)
 class RunningJob:
-    """It is given up at `deadline`, or once it has trained for `patience`. Times are seconds of the budget."""
+    """It is given up at `deadline`, or once a fit has taken `patience`. Times are seconds of the budget."""
 
     name: str
     material: Material
@@ -29,10 +30,9 @@ class RunningJob:
 class Jobs:
     """Use it in a `with` block, which gives up what still runs."""
 
-    def __init__(self, workers: Workers, budget: Budget, starting_seconds: float) -> None:
+    def __init__(self, workers: Workers, budget: Budget) -> None:
         self._workers = workers
         self._budget = budget
-        self._starting_seconds = starting_seconds
         self._size = workers.size
         self._running: dict[Future[Outcome | None], RunningJob] = {}
         self._threads = ThreadPoolExecutor(self._size)
@@ -63,12 +63,10 @@ class Jobs:
     ) -> None:
         """`options` are those of `Workers.run`."""
         budget = self._budget
-        job = RunningJob(
-            algorithm.id, material, budget.spent, deadline, patience, budget.spent + self._starting_seconds
-        )
+        job = RunningJob(algorithm.id, material, budget.spent, deadline, patience, budget.spent + _STARTING_SECONDS)
 
         def on_fold(name: str, fold: int) -> None:
-            job.training_since = min(job.training_since, budget.spent)
+            job.training_since = budget.spent
 
         def should_stop() -> bool:
             return self._is_closed or budget.spent > min(job.deadline, job.training_since + job.patience)

@@ -26,7 +26,7 @@ class Layout:
 
 
 class Leaderboard:
-    """`withdrawn` are out through no fault of theirs."""
+    """`withdrawn` are out through no fault of theirs. The `untrained` have a result, but lack a model to deliver."""
 
     def __init__(
         self, before: BeforeTrials, candidates: Sequence[str], layout: Layout, *, is_exact: bool = False
@@ -35,6 +35,7 @@ class Leaderboard:
         self.candidates = candidates
         self.layout = layout
         self.withdrawn: set[str] = set()
+        self.untrained: set[str] = set()
         self._is_exact = is_exact
         self._taken: dict[tuple[str, int | None], Measurement] = {}
         self._limits = before.advice.preferences.parsed_limits()
@@ -57,11 +58,25 @@ class Leaderboard:
         taken = self.evidence.largest.get(name)
         return (taken.rows or 0, taken.folds or 0) if taken else (0, 0)
 
+    def is_done(self, name: str) -> bool:
+        return self.progress(name) >= (self.layout.size, self.layout.n_folds) and name not in self.untrained
+
+    def utility(self, name: str) -> float:
+        """Its expected quality, less what its costs are worth under the profile."""
+        return float(self.evidence.utilities[:, self.evidence.place[name]].mean())
+
+    def keep_promising(self, names: Sequence[str]) -> list[str]:
+        """Those of these candidates that are favoured, or among the few that are expected to be best."""
+        best = sorted(names, key=self.utility, reverse=True)[: self.before.settings.promising]
+        return [name for name in names if name in best or self.favour(name)]
+
     def is_allowed(self, name: str) -> bool:
         return bool(self.evidence.is_allowed[self.evidence.place[name]])
 
     def favour(self, name: str) -> float:
-        """An untried candidate's weight in the models that won on siblings, by which it starts first; else 0."""
+        """The weight by which it goes first, or 0: in what won on siblings, or in an earlier race that this goes on."""
+        if name in self.untrained:
+            return float(name in self.before.blend_members or name == self.leader)
         is_waiting = name in self.candidates and name not in self.evidence.latest and self.is_allowed(name)
         if is_waiting and name.endswith(REWEIGHTED) and self._is_owed_reweighting(name):
             return 1.0
@@ -95,9 +110,7 @@ class Leaderboard:
     @property
     def leader(self) -> str | None:
         """The best finisher, if possible among those that keep the limits."""
-        means = self.evidence.utilities.mean(axis=0)
-        place = self.evidence.place
-        return max(self.finishers, key=lambda name: (self.is_allowed(name), means[place[name]]), default=None)
+        return max(self.finishers, key=lambda name: (self.is_allowed(name), self.utility(name)), default=None)
 
     def penalty(self, values: Mapping[str, float]) -> float:
         """What these costs and this understandability are worth in quality. Infinite if they break a limit."""

@@ -1,6 +1,6 @@
 """A race on a panel. Its few backtests cannot pick a winner, so all that fit the budget are tested and blended."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -29,37 +29,21 @@ def find_prior_log_losses(leaderboard: Leaderboard) -> dict[str, float]:
 class PanelScheduler(Scheduler):
     """It gives each candidate all backtests: first those that won on siblings, and then the likeliest."""
 
-    def steps(self, busy: Collection[str] = ()) -> list[Step]:
-        board = self._leaderboard
-        layout = board.layout
-        out = {*busy, *board.withdrawn, *board.evidence.faults}
-        names = [name for name in board.candidates if name not in out]
-        allowed = [name for name in names if board.is_allowed(name)]
-        is_hopeless = not (allowed or busy or board.finishers)  # then a result beyond the limits is better than none
-        priors = find_prior_log_losses(board)
-        steps = []
-        for name in sorted(names if is_hopeless else allowed, key=lambda name: (-board.favour(name), priors[name])):
-            n_done = board.progress(name)[1]
-            if n_done < layout.n_folds:
-                seconds = self._timing.step_seconds(name, layout.size, layout.n_folds - n_done)
-                steps.append(Step(name, layout.size, layout.n_folds, -priors[name], seconds, is_new=not n_done))
-        return steps
+    def _rank(self, names: list[str]) -> list[str]:
+        return sorted(names, key=find_prior_log_losses(self._leaderboard).__getitem__)
+
+    def _plan(self, name: str, seconds_left: float) -> Step | None:
+        step = self._plan_least(name)
+        return step if self._settings.caution * step.seconds <= seconds_left else None
+
+    def _plan_least(self, name: str) -> Step:
+        return Step(name, self._layout.size, self._whole_seconds(name))
 
 
 class PanelBlending:
-    """The blend of those in `held_out` that have had all backtests. Earlier evidence steadies their weights.
+    """The blend of those in `held_out` that have had all backtests. Earlier evidence steadies their weights."""
 
-    `can_train` says whether some members could all be trained within the budget.
-    """
-
-    def __init__(
-        self,
-        leaderboard: Leaderboard,
-        problem: Problem,
-        held_out: Mapping[str, Sequence[HeldOut]],
-        can_train: Callable[[Collection[str]], bool] = lambda names: True,
-    ) -> None:
-        self._can_train = can_train
+    def __init__(self, leaderboard: Leaderboard, problem: Problem, held_out: Mapping[str, Sequence[HeldOut]]) -> None:
         n_folds = max(map(len, held_out.values()))
         self.problem = problem.part(n_folds)
         self._leaderboard = leaderboard
@@ -108,12 +92,7 @@ class PanelBlending:
         }
         surcharges = {name: float(np.nan_to_num(prices[name] - cheapest, nan=0)) for name in losses}
         weights = weigh_methods(losses, priors, surcharges)
-        while len(weights) > 1 and not self._is_within_reach(list(weights)):
+        while len(weights) > 1 and np.isinf(board.penalty(blend_costs(board, self._held_out, list(weights)))):
             lightest = min(weights, key=weights.__getitem__)
             weights = weigh_methods({name: losses[name] for name in weights if name != lightest}, priors, surcharges)
         return weights
-
-    def _is_within_reach(self, names: Sequence[str]) -> bool:
-        """Whether a blend of these keeps the limits and the budget."""
-        board = self._leaderboard
-        return self._can_train(names) and not np.isinf(board.penalty(blend_costs(board, self._held_out, names)))

@@ -1,27 +1,28 @@
 """Keep the workers busy with the candidates' folds, and hold on to their predictions."""
 
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 from kb.advice.evidence import BeforeTrials
 from kb.forecasting.pretrained import estimate_fit_seconds
 from kb.racing.blending import Blending
-from kb.racing.final_training import FinalTraining, TrainedModel
 from kb.racing.jobs import Jobs, RunningJob
 from kb.racing.leaderboard import Layout, Leaderboard
+from kb.racing.models import Models
 from kb.racing.panels import PanelBlending, PanelScheduler
 from kb.racing.scheduler import Scheduler, Step
-from kb.racing.timing import Timing
-from kb.recipes.algorithm import Algorithm
+from kb.racing.timing import Timing, Workload
+from kb.reading.limits import SAMPLE_ROWS
+from kb.recipes.algorithm import Algorithm, Members
+from kb.steps.splitting import MANY_ROWS
 from kb.trials.held_out import HeldOut
 from kb.trials.job import COSTED_FOLDS, Outcome
 from kb.trials.measurements import score_folds
 from kb.trials.problem import Problem
 from kb.trials.rows import Rows
 from kb.types.races import Budget, Ending
-from kb.types.runs import Measurement, Progress
+from kb.types.runs import PARTS, Measurement, Progress
 from kb.workers.workers import Workers
 
 
@@ -34,7 +35,7 @@ class Listener:
 
 
 class Runner:
-    """With `all_rows` it is to deliver a model: it keeps time for that, and each last model in case it runs out."""
+    """With `all_rows` it is to deliver a model: under a budget, each step then ends with its candidate's."""
 
     def __init__(
         self,
@@ -53,59 +54,44 @@ class Runner:
         levels = {each.id: each.understandability for each in candidates} | dict(before.levels)
         efforts = {each.id: each.effort for each in candidates}
         before = replace(before, levels=levels, parents=parents, efforts=efforts)
-        if problem.rows.groupings:
-            before = replace(before, settings=before.settings.for_protected_groups())
         self.leaderboard = Leaderboard(before, list(self.candidates), layout)
-        guesses = {
-            each.id: estimate_fit_seconds(each.id, cells.panel, cells.horizon)
-            for each in candidates
-            if each.is_pretrained and (cells := problem.rows.cells)
-        }
-        self._timing = Timing(self.leaderboard, budget, {each.id: each.package for each in candidates}, guesses)
+        self._keeps_models = all_rows is not None and budget.is_limited
+        workloads = {each.id: _describe_workload(each, problem.rows) for each in candidates}
+        self._timing = Timing(self.leaderboard, budget, workloads, delivers=self._keeps_models)
         scheduler = PanelScheduler if problem.rows.cells else Scheduler
         self.scheduler = scheduler(self.leaderboard, self._timing, workers.limits.memory)
+        self.models = Models(all_rows or problem.rows, workers, self._timing, before.advice.dataset)
+        self._delivers = all_rows is not None
         self._settings = before.settings
         self._workers = workers
         self._budget = budget
-        self._final = None if all_rows is None else FinalTraining(all_rows, workers, self._timing, before)
-        self._foreseen_at = -math.inf
 
     def restore(self, name: str, size: int, held_out: Sequence[HeldOut]) -> Measurement:
         """The measurement of these stored predictions, which the race now goes on from."""
         taken = score_folds(name, self.problem.part(len(held_out), size), held_out)
         self.held_out[name, size] = held_out
         self.leaderboard.add(taken)
+        if self._keeps_models:
+            self.leaderboard.untrained.add(name)
         return taken
 
-    def race(self, listener: Listener, blendable: Collection[str]) -> Ending:
+    def race(self, listener: Listener) -> Ending:
         """Why it ended, after it has run what the scheduler asks for."""
-
-        def next_step(busy: list[str]) -> Step | None:
-            self._foresee_blend(blendable)
-            return self.scheduler.next_step(busy, self._reserved())
-
-        self._run(next_step, listener)
+        self._run(lambda busy: self.scheduler.next_step(self._seconds_to_race(), busy), listener, self.problem.n_folds)
         if self._workers.stop.is_set():
             return "stopped"
-        return "budget" if self.scheduler.steps() or self.leaderboard.withdrawn else "nothing_left"
+        return "budget" if self.scheduler.list_worthwhile() or self.leaderboard.withdrawn else "nothing_left"
 
     def test_all(self, listener: Listener) -> Ending:
-        """Why it ended, after it has given every candidate the usual folds on all rows."""
+        """Why it ended, after it has given every candidate the usual folds on all rows, or those of its model."""
         size = self.problem.size
         usual = self.problem.usual_folds
-        waiting = [
-            Step(name, size, usual) for name in self.candidates if len(self.held_out.get((name, size), ())) < usual
-        ]
-        self._run(lambda busy: waiting.pop(0) if waiting else None, listener)
+        waiting = [Step(name, size) for name in self.candidates if len(self.held_out.get((name, size), ())) < usual]
+        self._run(lambda busy: waiting.pop(0) if waiting else None, listener, usual)
         return "stopped" if self._workers.stop.is_set() else "nothing_left"
 
-    def blending(
-        self, blendable: Collection[str], *, minds_the_clock: bool = True, is_asked_for: bool = False
-    ) -> Blending | PanelBlending | None:
-        """The blending of the finishers on the leader's sample; None where no blend could be wanted or made.
-
-        One to deliver takes fewer members where more would leave each of them fewer rows.
-        """
+    def blending(self, blendable: Collection[str], *, is_asked_for: bool = False) -> Blending | PanelBlending | None:
+        """The blending of the finishers on the leader's sample; None where no blend could be wanted or made."""
         board = self.leaderboard
         leader = board.leader
         if leader is None or not (board.allows_blend or is_asked_for):
@@ -114,81 +100,99 @@ class Runner:
         held_out = {
             name: self.held_out[name, size]
             for name in board.finishers
-            if name in blendable and (name, size) in self.held_out and (is_asked_for or board.is_allowed(name))
+            if name in blendable and name not in board.untrained and (name, size) in self.held_out
+            if is_asked_for or board.is_allowed(name)
         }
         if not held_out:
             return None
         tested = self.problem.part(None, size)
-        final = self._final if minds_the_clock and self._budget.is_limited else None
-        if tested.rows.cells and final:
-            return PanelBlending(board, tested, held_out, final.can_train)
         if tested.rows.cells:
             return PanelBlending(board, tested, held_out)
-        if final:
-            return Blending(board, tested, held_out, partial(final.share_of_rows, tested))
-        return Blending(board, tested, held_out)
+        factors = {name: self._cost_factor(name, len(folds)) for name, folds in held_out.items()}
+        return Blending(board, tested, held_out, factors)
 
-    def train(self, members: Mapping[str, float], tested: Problem) -> dict[str, TrainedModel | Outcome | None]:
-        """Each member's model on as many rows as the budget allows, or why there is none.
+    def train(self, members: Members, tested: Problem) -> dict[str, Outcome | None]:
+        """Each member's outcome with a model of as many rows as the budget allows, or why there is none.
 
         None gets fewer rows than it learned from when it was `tested`, or that score would be another model's.
         """
-        assert self._final is not None
-        weighted = [(self.candidates[name], weight) for name, weight in members.items()]
-        return self._final.train(weighted, tested.most_training_rows)
+        kept = self.models.outcomes
+        for member, _ in members:
+            has_too_few = member.id in kept and kept[
+                member.id
+            ].measurement.folds < self.models.all_rows.count_fold_models(member)
+            if has_too_few and not self._budget.is_limited:
+                del kept[member.id]
+        seconds = self._budget.left - self._closing_seconds([member.id for member, _ in members])
+        return self.models.complete(members, tested.most_training_rows, seconds)
 
-    def _run(self, next_step: Callable[[list[str]], Step | None], listener: Listener) -> None:
-        with Jobs(self._workers, self._budget, self._settings.starting_seconds) as jobs:
+    def _run(self, next_step: Callable[[list[str]], Step | None], listener: Listener, n_folds: int) -> None:
+        with Jobs(self._workers, self._budget) as jobs:
             while not self._workers.stop.is_set():
                 while jobs.has_room and (step := next_step(jobs.names)):
-                    self._start(jobs, step)
+                    self._start(jobs, step, n_folds)
                 if not jobs.names:
                     return
                 listener.while_waiting()
                 for job, outcome in jobs.finished():
                     self._take_in(job, outcome, listener)
 
-    def _start(self, jobs: Jobs, step: Step) -> None:
+    def _start(self, jobs: Jobs, step: Step, n_folds: int) -> None:
         settings = self._settings
         budget = self._budget
+        candidate = self.candidates[step.name]
         deadline = math.inf
         patience = math.inf
         if budget.is_limited and (jobs.names or not self._is_last_hope()):
-            deadline = budget.seconds - self._timing.closing_seconds - self._saving_seconds() + self._timing.grace
-            patience = max(settings.overrun * step.seconds, settings.long_share * budget.seconds)
+            patience = max(settings.overrun * step.seconds / n_folds, settings.long_share * budget.seconds)
+            if self.leaderboard.finishers:
+                deadline = budget.spent + self._seconds_to_race() + settings.grace_seconds
+        earlier = self.held_out.get((step.name, step.size), ())
+        n_fold_models = self.problem.rows.count_fold_models(candidate)
+        keeps_model = self._keeps_models
+        if self._delivers and n_fold_models and (budget.is_limited or len(self.models.all_rows) <= MANY_ROWS):
+            keeps_model = True
+            earlier = ()  # its folds are its model, and only their predictions are stored
+            n_folds = max(n_folds, n_fold_models)
         self.announce(step.name)
         jobs.start(
-            self.candidates[step.name],
-            self.problem.part(step.folds, step.size),
+            candidate,
+            self.problem.part(n_folds, step.size),
             deadline,
             patience,
-            earlier=self.held_out.get((step.name, step.size), ()),
+            earlier=earlier,
+            seconds=step.allowance,
             costed_folds=1 if budget.is_limited else COSTED_FOLDS,
-            # A backtest's model lacks the latest rows, so it is none to fall back on.
-            keeps_model=self._final is not None and budget.is_limited and self.problem.split.kind != "time",
+            keeps_model=keeps_model,
         )
 
     def _is_last_hope(self) -> bool:
         """Whether the next step must run to its end: nothing has finished, and there is no time or rival to spare."""
         if self.leaderboard.finishers:
             return False
-        return self._budget.share_spent > self._settings.long_share or len(self.scheduler.steps()) == 1
+        return bool(self.leaderboard.withdrawn) or len(self.scheduler.list_worthwhile()) == 1
 
     def _take_in(self, job: RunningJob, outcome: Outcome | None, listener: Listener) -> None:
         problem = job.material
         assert isinstance(problem, Problem)
+        board = self.leaderboard
+        n_earlier = len(self.held_out.get((job.name, problem.size), ()))
         if outcome is None or outcome.is_blameless:
-            self.leaderboard.withdrawn.add(job.name)
-        else:
-            self.leaderboard.add(outcome.measurement)
+            board.withdrawn.add(job.name)
         if outcome is None:
             return
+        if outcome.model:
+            self.models.outcomes[job.name] = outcome
+            board.untrained.discard(job.name)
+        if 0 < len(outcome.held_out) <= n_earlier:  # it has only made the model
+            return
+        if not outcome.is_blameless:
+            board.add(outcome.measurement)
         if outcome.held_out:
-            n_folds = len(outcome.held_out) - len(self.held_out.get((job.name, problem.size), ()))
+            problem = problem.part(len(outcome.held_out))
             self.held_out[job.name, problem.size] = outcome.held_out
-            self._timing.note_step(job.name, problem.size, n_folds, self._budget.spent - job.started)
-        if outcome.model and self._final is not None:
-            self._final.keep(job.name, problem.rows.labels[problem.folds[-1].train], outcome)
+            if not n_earlier:
+                self._timing.note_step(job.name, problem.size, problem.n_folds, self._budget.spent - job.started)
         listener.on_outcome(self.candidates[job.name], problem, outcome)
 
     def announce(self, name: str, finished: Measurement | None = None) -> None:
@@ -197,23 +201,29 @@ class Runner:
         share = self._budget.share_spent if self._budget.is_limited else min(n_done / len(self.candidates), 1)
         self._workers.on_progress(Progress(board.before.advice.dataset, name, share, finished))
 
-    def _saving_seconds(self) -> float:
-        return 0.0 if self._final is None else self._final.saving_seconds(self.scheduler.members)
+    def _cost_factor(self, name: str, n_folds: int) -> float:
+        """How many times as many fold models the candidate has in a blend as on its own."""
+        alone = self.problem.rows.count_fold_models(self.candidates[name])
+        is_sample = self.leaderboard.before.advice.characteristics["n_examples"] > SAMPLE_ROWS
+        return min(n_folds, PARTS) / alone if alone and not is_sample else 1.0
 
-    def _foresee_blend(self, blendable: Collection[str]) -> None:
-        budget = self._budget
-        is_due = budget.spent - self._foreseen_at > self._settings.foresight_share * budget.seconds
-        if is_due and self.leaderboard.leader:
-            blending = self.blending(blendable, minds_the_clock=False)
-            self.scheduler.members = blending.members() if blending else {}
-            self._foreseen_at = budget.spent
+    def _closing_seconds(self, names: Collection[str]) -> float:
+        kept = self.models.outcomes
+        return self._timing.closing_seconds(sum(len(kept[name].model) for name in names if name in kept))
 
-    def _reserved(self) -> float:
-        """The seconds that the final training and the saving would take, if the race ended now."""
-        leader = self.leaderboard.leader
-        if self._final is None or leader is None:
-            return self._saving_seconds()
-        training = self._final.seconds({*self.scheduler.members, leader})
-        if not self.problem.rows.cells:  # a table's winner can make do with a sample of the rows
-            training = min(training, self._settings.final_share * self._budget.seconds)
-        return training + self._saving_seconds()
+    def _seconds_to_race(self) -> float:
+        """The time that is left for steps. Of a table that is larger than the race's sample, the winner needs some."""
+        board = self.leaderboard
+        likeliest = board.keep_promising(board.finishers)
+        seconds = self._budget.left - self._closing_seconds(likeliest)
+        if self._keeps_models and board.leader and len(self.models.all_rows) > self.problem.size:
+            training = sum(self._timing.fit_seconds(name, len(self.models.all_rows)) for name in likeliest)
+            seconds -= min(training, self._settings.final_share * self._budget.seconds)
+        return seconds
+
+
+def _describe_workload(candidate: Algorithm, rows: Rows) -> Workload:
+    workload = Workload(candidate.package, rows.count_fold_models(candidate))
+    if candidate.is_pretrained and rows.cells:
+        return replace(workload, guess=estimate_fit_seconds(candidate.id, rows.cells.panel, rows.cells.horizon))
+    return workload

@@ -1,93 +1,88 @@
 """How long a race's steps will take by the clock."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
 from kb.racing.leaderboard import Leaderboard
+from kb.trials.job import REFIT_FOLDS
 from kb.types.criteria import BATCH_ROWS
 from kb.types.races import Budget
-from kb.types.runs import PARTS
+
+_UNKNOWN_SECONDS = 1.0  # for a fit that has no forecast
+_STEADY_SECONDS = 3.0  # the pace is taken as 1 for so long, so that one slow start does not set it
+
+
+@dataclass(frozen=True)
+class Workload:
+    """What a candidate's forecast leaves unsaid.
+
+    Its model is the mean of `n_fold_models`, or with 0 is trained on all rows. `guess` is the seconds of a fit, should
+    that have no forecast.
+    """
+
+    package: str = ""
+    n_fold_models: int = 0
+    guess: float = _UNKNOWN_SECONDS
 
 
 class Timing:
-    """The forecast CPU times, brought to the clock's pace. `libraries` has the package that each candidate imports.
-
-    `guesses` are the seconds of a fit, for candidates whose time may have no forecast.
-    """
+    """The forecast CPU times, brought to the clock's pace. In a race that `delivers`, a step also makes the model."""
 
     def __init__(
         self,
         leaderboard: Leaderboard,
         budget: Budget,
-        libraries: Mapping[str, str] | None = None,
-        guesses: Mapping[str, float] | None = None,
+        workloads: Mapping[str, Workload] | None = None,
+        *,
+        delivers: bool = False,
     ) -> None:
         self.budget = budget
-        self.largest_sample = leaderboard.layout.size
         self._leaderboard = leaderboard
         self._settings = leaderboard.before.settings
-        self._libraries = libraries or {}
-        self._guesses = guesses or {}
-        self._imported: set[str | None] = set()
-        self._by_the_clock = self._settings.steady_seconds
-        self._by_the_forecast = self._settings.steady_seconds
+        self._workloads = dict.fromkeys(leaderboard.candidates, Workload()) | dict(workloads or {})
+        self._delivers = delivers
+        self._imported: set[str] = set()
+        self._by_the_clock = _STEADY_SECONDS
+        self._by_the_forecast = _STEADY_SECONDS
 
     @property
     def pace(self) -> float:
         """How much longer than its CPU time a step takes here, as on a busy machine."""
         return self._by_the_clock / self._by_the_forecast
 
-    @property
-    def grace(self) -> float:
-        """The seconds by which work that is nearly done may pass the budget."""
-        return max(self._settings.grace_share * self.budget.seconds, self._settings.grace_seconds)
-
     def step_seconds(self, name: str, size: int, n_folds: int) -> float:
-        return (self._settings.step_seconds + n_folds * self.fold_seconds(name, size)) * self.pace
-
-    def fold_seconds(self, name: str, size: int) -> float:
-        """The CPU time to train and test one fold."""
-        batches = self._leaderboard.layout.tested_rows / BATCH_ROWS + 1
-        testing = batches * self._cost("test_time", name, size, 0.0)
-        training = self._training_seconds(name, size)
-        return self._settings.fold_seconds + training + testing
+        """The time for so many folds, and for the model if one is wanted."""
+        n_fold_models = self._workloads[name].n_fold_models
+        training = self._training_seconds(name, size) / max(n_fold_models, 1)
+        testing = (self._leaderboard.layout.tested_rows / BATCH_ROWS + 1) * self._cost("test_time", name, size, 0.0)
+        refit = REFIT_FOLDS * training if self._delivers and not n_fold_models else 0.0
+        return (self._settings.step_seconds + n_folds * (training + testing) + refit) * self.pace
 
     def fit_seconds(self, name: str, rows: int) -> float:
         """The time to train on all of so many rows. A cost is that of a fold, which leaves a part out."""
-        training = self._training_seconds(name, round(rows * PARTS / (PARTS - 1)))
-        return (self._settings.step_seconds + training) * self.pace
+        return (self._settings.step_seconds + REFIT_FOLDS * self._training_seconds(name, rows)) * self.pace
 
-    def saving_seconds(self, names: Collection[str], rows: int) -> float:
-        """The time to write the file of a model with these members."""
+    def closing_seconds(self, model_bytes: float) -> float:
+        """The time to blend, rank and print, and to write a model file of this size."""
         settings = self._settings
-        size = sum(self._cost("model_size", name, rows, 0.0) for name in names)
-        writing = min(size / settings.saved_bytes_per_second, settings.long_share * self.budget.seconds)
-        return (settings.saving_seconds + writing) * max(self.pace, 1)
-
-    @property
-    def closing_seconds(self) -> float:
-        return self._settings.closing_seconds * max(self.pace, 1)
+        writing = min(model_bytes / settings.saved_bytes_per_second, settings.long_share * self.budget.seconds)
+        return (settings.closing_seconds + writing) * max(self.pace, 1)
 
     def memory(self, name: str, rows: int) -> float:
         return self._cost("train_memory", name, rows, 0.0)
 
     def note_step(self, name: str, size: int, n_folds: int, seconds: float) -> None:
         """Learn the pace from a step that has ended, unless it had a library to import."""
-        library = self._libraries.get(name)
-        if library in self._imported:
-            self._note(self.step_seconds(name, size, n_folds), seconds)
-        self._imported.add(library)
-
-    def note_fit(self, name: str, rows: int, seconds: float) -> None:
-        self._note(self.fit_seconds(name, rows), seconds)
-
-    def _note(self, foreseen: float, seconds: float) -> None:
-        self._by_the_forecast += foreseen / self.pace
-        self._by_the_clock += seconds
+        package = self._workloads[name].package
+        if package in self._imported:
+            self._by_the_forecast += self.step_seconds(name, size, n_folds) / self.pace
+            self._by_the_clock += seconds
+        self._imported.add(package)
 
     def _training_seconds(self, name: str, rows: int) -> float:
-        return self._cost("train_time", name, rows, self._guesses.get(name, self._settings.unknown_seconds))
+        return self._cost("train_time", name, rows, self._workloads[name].guess)
 
     def _cost(self, cost: str, name: str, rows: int, default: float) -> float:
         evidence = self._leaderboard.evidence

@@ -22,10 +22,14 @@ from solver.names import counted, find_name, listed, loose, matching_names, only
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """`attributes` is like the training table's, with any unseen levels after the known ones. `kept` is plain text."""
+    """`attributes` is like the training table's, with any unseen levels after the known ones. `kept` is plain text.
+
+    `groups` is the reading's `group`, if the table has that column.
+    """
 
     attributes: pd.DataFrame
     kept: dict[str, list[str]]
+    groups: pd.Series | None = None
 
 
 class NewRows:
@@ -45,19 +49,29 @@ class NewRows:
         self.n_rows = raw.n_rows
         names, placed = _find_columns(reading, raw)
         self.kept_names = tuple(dict.fromkeys(find_name(typed, raw.names, "column") for typed in keep))
-        evidence = FormatEvidence(raw, dict(zip(names, reading.attributes, strict=True)))
-        pairs = zip(reading.attributes, names, strict=True)
-        self._columns = [NewColumn(*pair, raw, evidence, reading.origin) for pair in pairs]
-        self._names = [*names, *self.kept_names]
+        trained = dict(zip(names, reading.attributes, strict=True))
+        group_name = _find_group_column(reading, raw, names)
+        self._has_groups = group_name is not None
+        if reading.group and group_name:
+            trained[group_name] = reading.group
+        elif reading.group and reading.group.levels:
+            placed.append(Note(f"Without {quoted(reading.group.name)}, each row is predicted as one of a new group."))
+        evidence = FormatEvidence(raw, trained)
+        self._columns = [NewColumn(column, name, raw, evidence, reading.origin) for name, column in trained.items()]
+        self._names = [*trained, *self.kept_names]
         self._whole: list[tuple[pd.DataFrame, Columns]] = []
         for attributes, kept in self._read():  # this checks every cell; a table of one batch is not read again
             self._whole = [(attributes, kept)] if len(attributes) == raw.n_rows else []
-        remarks = [note for column in self._columns for note in column.verdict()]
+        remarks = [note for column in self._columns[: len(names)] for note in column.verdict()]
         self.notes: list[Note] = [*raw.notes, *placed, *remarks]
 
     def __iter__(self) -> Iterator[Batch]:
         for attributes, kept in self._whole or self._read():
-            yield Batch(attributes, dict(zip(self.kept_names, map(_as_it_stood, kept), strict=True)))
+            texts = dict(zip(self.kept_names, map(_as_it_stood, kept), strict=True))
+            if self._has_groups:
+                yield Batch(attributes.iloc[:, :-1], texts, attributes.iloc[:, -1])
+            else:
+                yield Batch(attributes, texts)
 
     def notes_apart_from(self, keys: Sequence[str], time: str) -> list[Note]:
         """The notes without those on unseen levels of the `keys` and on missing times, which a forecast words."""
@@ -130,6 +144,13 @@ def _find_columns(reading: Reading, raw: RawTable) -> tuple[list[str], list[Note
         cause = f"The table lacks {which} {listed(lacking, 20)}, which the model needs.{has}"
         raise MetalError(cause, "Add or rename what is lacking")
     return list(found), []
+
+
+def _find_group_column(reading: Reading, raw: RawTable, taken: Sequence[str]) -> str | None:
+    """The file's name for the reading's group, if it has that column. Without a header, only all columns show that."""
+    if reading.group is None or not (raw.origin.has_header or len(raw.names) == len(reading.names)):
+        return None
+    return only_match(reading.group.name, [name for name in raw.names if name not in taken])
 
 
 def _columns_by_position(reading: Reading, raw: RawTable) -> tuple[list[str], list[Note]]:

@@ -64,6 +64,18 @@ PHONE = re.compile(
     + f"{_NUMBER}?"
 )
 TRAIT_OF_A_PERSON = re.compile(_any_of("sex gender geschlecht sexo sexe sesso dob birthdate dateofbirth geburtsdatum"))
+# Beside those, a code that says nothing of itself is taken to be a person's.
+HINT_OF_A_PERSON = re.compile(
+    _any_of("""
+        sex gender geschlecht sexo sexe sesso female male dob birth.* geburts.* age alter edad married marital kids
+        children educ.* race ethnic.* bmi height income salary wage smok.* diagnos.* treat.* dose visit job occupation
+    """)
+)
+# These stand for the one person or the few who have them.
+OF_A_PERSON = re.compile(
+    f"(?:{_PERSON}|{_any_of('household family account device policy session card loan speaker individual child')})"
+    f"s?(?:{_CODE}|{_NUMBER}|{_NAME})?"
+)
 THING = re.compile(f"{_THING}(?:{_CODE}|{_NUMBER}|{_NAME})?|(?:{_CODE}|{_NAME}){_OF}{_THING}")
 
 _CODE_WORD = re.compile(_CODE)

@@ -18,6 +18,8 @@ from solver.names import listed
 
 _REASON = "names a person"
 _NEARLY_ALL = 0.9
+_LEAST_PEOPLE_IN_A_GROUP = 3
+_ROWS_OF_A_CROWD = 10
 _LEAST_REPEATS = 1.5  # rows per value, below which any two columns seem to go together
 _LEAST_DIGITS = 7  # of a number that is too long for an age, a weight or most salaries
 _LEAST_SERIAL = 1000  # below it, a dense run of numbers may be ages or heights
@@ -52,6 +54,23 @@ def mark_person_columns(table: Table, asked: Collection[str]) -> Table:
         columns=tuple(Column(each.name, "ignored", _REASON) if each.name in marked else each for each in table.columns),
         notes=(*(other for other in table.notes if not other.startswith(leads)), note),
     )
+
+
+def may_name_people(table: Table, name: str) -> bool:
+    """Whether a value of this column may stand for fewer than three people. In doubt it does."""
+    reading = table.reading
+    if name in reading.person_columns or headings.ends_with(name, headings.OF_A_PERSON):
+        return True
+    if key := reading.person_key:
+        return bool(table.attributes.groupby(name, observed=True)[key].nunique().min() < _LEAST_PEOPLE_IN_A_GROUP)
+    if headings.ends_with(name, headings.THING):
+        return False
+    by_group = table.attributes.groupby(name, observed=True)
+    traits = [each for each in table.attributes if headings.ends_with(each, headings.TRAIT_OF_A_PERSON)]
+    if by_group.size().median() >= _ROWS_OF_A_CROWD and any(by_group[each].nunique().median() > 1 for each in traits):
+        return False  # one person has one sex and one date of birth
+    words = [word for heading in reading.names for word in headings.fold_words(heading)]
+    return bool(reading.person_columns) or any(map(headings.HINT_OF_A_PERSON.fullmatch, words))
 
 
 def _find_person_key(attributes: pd.DataFrame, names: list[str]) -> str | None:

@@ -23,9 +23,11 @@ from kb.types.runs import AlgorithmRecord
 #   scaled, robust  standardised; robust also flags missing values and clips far values softly
 #   splines         as cubic splines on their ranks
 #   bands           as steps at round edges
-Encoding = Literal["raw", "filled", "codes", "scaled", "robust", "splines", "bands"]
+#   ngrams          as robust, and each text as a sparse matrix of all its n-grams
+Encoding = Literal["raw", "filled", "codes", "scaled", "robust", "splines", "bands", "ngrams"]
 
 EARLY_STOPPED = "kb.steps.boosting.EarlyStopped"
+FOLD_MEAN = "kb.steps.fold_models.FoldMean"
 FORECASTER = "kb.forecasting.forecaster.Forecaster"
 _RECENT_DECAY = 4
 
@@ -43,6 +45,8 @@ class Algorithm:
     encoding: Encoding
     estimator: Call
     wrapper: Call | None = None  # which gets the estimator as its first argument
+    fold_models: int = 0  # the most that its model is the mean of; with 0 it is trained once, on all rows
+    is_blended: bool = False  # as a member of a blend, it has a model for every fold
     losses: LossSettings = field(default_factory=lambda: USUAL_LOSSES)  # the settings that train it for each
     variants: Mapping[str, Settings] = field(default_factory=dict)  # other settings, which a race tries for its blend
     reads_as: Literal["rules", "scorecard"] | None = None  # how a report prints the model itself
@@ -167,6 +171,10 @@ class Algorithm:
             if "Regressor" in self.estimator.path:
                 found.append(replace(ordered, id=f"{self.id}/no_trend", has_trend=False))
         return found
+
+    def as_member(self) -> "Algorithm":
+        """The algorithm as a blend holds it. Its trials, and so its recipe, are the same."""
+        return replace(self, is_blended=True)
 
     def reweighted(self) -> "Algorithm":
         """Its variant for a goal with protected columns, as in lightgbm/reweighted."""

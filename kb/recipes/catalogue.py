@@ -34,10 +34,6 @@ def _tune_penalty(values_of_c: tuple[float, ...], step: str = "", **options: Any
     return _tune(f"{step}C", values_of_c, **options)
 
 
-def _stop_early(n_models: int) -> Call:
-    return Call(EARLY_STOPPED, n_models=n_models)
-
-
 def _estimator_call(task: Task, stem: str, **settings: Any) -> Call:
     return Call(stem + ("Classifier" if task == "classification" else "Regressor"), **settings)
 
@@ -134,7 +130,8 @@ def _boosters(task: Task) -> list[Algorithm]:
                 early_stopping=True,
                 n_iter_no_change=15,
             ),
-            wrapper=_stop_early(3),
+            wrapper=Call(EARLY_STOPPED),
+            fold_models=3,
             losses=scikit_learn.BOOSTER_LOSSES,
             direction_setting="monotonic_cst",
         ),
@@ -173,7 +170,8 @@ def _boosters(task: Task) -> list[Algorithm]:
                 n_jobs=1,
                 verbose=-1,
             ),
-            wrapper=_stop_early(5),
+            wrapper=Call(EARLY_STOPPED),
+            fold_models=5,
             losses=lightgbm.LOSSES,
             direction_setting="monotone_constraints",
             variants={
@@ -202,7 +200,8 @@ def _boosters(task: Task) -> list[Algorithm]:
                 n_jobs=1,
                 **xgboost_leaves,
             ),
-            wrapper=_stop_early(3),
+            wrapper=Call(EARLY_STOPPED),
+            fold_models=3,
             losses=xgboost.LOSSES,
             direction_setting="monotone_constraints",
             variants={"deep": {"max_depth": 9, "learning_rate": 0.05}},
@@ -226,7 +225,8 @@ def _boosters(task: Task) -> list[Algorithm]:
                 verbose=False,
                 allow_writing_files=False,
             ),
-            wrapper=_stop_early(3),
+            wrapper=Call(EARLY_STOPPED),
+            fold_models=3,
             losses=catboost.LOSSES,
             direction_setting="monotone_constraints",
             variants={
@@ -414,14 +414,30 @@ def _regressors() -> list[Algorithm]:
     ]
 
 
+def _linear_ngrams(task: Task) -> Algorithm:
+    """The linear model for texts. For classes it is a calibrated support vector machine, which is quickest on them."""
+    classifies = task == "classification"
+    machine = Call("sklearn.svm.LinearSVC", dual=True, tol=0.01, random_state=0)
+    return Algorithm(
+        "linear_ngrams",
+        "Linear model on n-grams",
+        understandability=0,
+        encoding="ngrams",
+        estimator=machine if classifies else Call("sklearn.linear_model.Ridge", tol=1e-3),
+        wrapper=_tune("C", (0.03, 0.1, 0.3, 1), n_folds=1) if classifies else _tune("alpha", (30, 10, 3, 1), n_folds=1),
+        parent="logistic_regression" if classifies else "ridge",
+    )
+
+
 def _algorithms(task: Task) -> list[Algorithm]:
     for_this_task_alone = _classifiers() if task == "classification" else _regressors()
     return [*_trees(task), *_boosters(task), *_smooth_models(task), *for_this_task_alone]
 
 
 CATALOGUE = {task: {algorithm.id: algorithm for algorithm in _algorithms(task)} for task in TASKS}
+FOR_TEXTS = {task: _linear_ngrams(task) for task in TASKS}  # raced as a variant, where a column has words
 WITH_VARIANTS = {
-    task: {variant.id: variant for algorithm in ours.values() for variant in algorithm.with_variants()}
+    task: {variant.id: variant for each in (*ours.values(), FOR_TEXTS[task]) for variant in each.with_variants()}
     for task, ours in CATALOGUE.items()
 }
 _TREND_BOOSTING = replace(

@@ -71,7 +71,7 @@ def pipeline_call(
     if is_quantile and shape.exposure:  # the rate of a short exposure scatters more, so its quantile differs
         columns["numbers"].append(shape.exposure)
     steps = _feature_steps(algorithm.encoding, bool(n_classes), in_order=order is not None, has_trend=has_trend)
-    if shares_texts:
+    if shares_texts and algorithm.encoding != "ngrams":
         steps["texts"][0] = Call("kb.trials.sharing.Shared", steps["texts"][0])
     kinds = [kind for kind in steps if columns[kind]]
     settings: dict[str, object] = {
@@ -149,6 +149,9 @@ def columns_by_kind(reading: Reading) -> dict[str, list[str]]:
 
 
 def _feature_steps(encoding: Encoding, classifies: bool, *, in_order: bool, has_trend: bool) -> dict[str, list[Call]]:
+    if encoding == "ngrams":
+        others = _feature_steps("robust", classifies, in_order=in_order, has_trend=has_trend)
+        return others | {"texts": [Call("kb.steps.text.NGrams")]}
     is_smooth = encoding in ("scaled", "robust", "splines")
     derived = _NUMBERS["scaled" if encoding == "splines" else encoding]  # these are on the target's scale already
     dated = {"in_order": True} if in_order else {}

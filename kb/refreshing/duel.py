@@ -5,11 +5,11 @@ The challenger itself learns from all rows. So a stand-in of its recipe is train
 
 import numpy as np
 
-from kb.characteristics.copies import find_originals
 from kb.delivery.predictor import Predictor
 from kb.review.blocks import number_blocks, number_periods
 from kb.review.rivals import Rival, compare
 from kb.review.verdicts import LEAST_JUDGED_ROWS
+from kb.steps.copies import find_originals
 from kb.steps.decisions import default_rule
 from kb.steps.splitting import Fold
 from kb.trials.baselines import baseline_goal, best_constant

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from kb.advice.estimates import estimate_of
 from kb.delivery.assembling import assemble_tested
 from kb.delivery.model_file import library_versions
 from kb.delivery.predictor import Predictor
@@ -19,6 +18,7 @@ from kb.recipes.catalogue import TRAINABLE
 from kb.recipes.selection import is_plugged_in, select_algorithms
 from kb.refreshing.grown_table import GrownTable
 from kb.trials.cross_validation import CrossValidation
+from kb.trials.estimates import estimate_of
 from kb.trials.folds import trial_problem
 from kb.trials.held_out import HeldOut
 from kb.trials.job import Material, Outcome
@@ -45,7 +45,7 @@ def find_members(card: Card, workers: Workers, trust: Collection[str]) -> Member
     for name, weight in (card.members or {card.algorithm: 1.0}).items():
         path = card.recipe.partition(",")[0]
         if name in catalogue:
-            algorithm = catalogue[name]
+            algorithm = catalogue[name].as_member() if card.members else catalogue[name]
         elif card.members:
             raise MetalError(f"This METAL has no algorithm {name!r}.", Remedy("Race again", "budget", "2m"))
         elif is_plugged_in(name):
@@ -114,7 +114,7 @@ def _run_members(members: Members, material: Material, workers: Workers) -> list
     """Each member's outcome, in their order. Raises if one does not finish."""
     waiting = [algorithm for algorithm, _ in members]
     outcomes = {}
-    with Jobs(workers, Budget(), starting_seconds=0) as jobs:
+    with Jobs(workers, Budget()) as jobs:
         while waiting or jobs.names:
             while waiting and jobs.has_room:
                 jobs.start(waiting.pop(0), material, costed_folds=0)

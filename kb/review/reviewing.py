@@ -50,6 +50,7 @@ class Review:
         self._checked = CheckedRows(self._rows, model.card)
         self._notes: list[Note] = []
         self._exposures: list[np.ndarray] = []  # of each batch
+        self._are_known: list[np.ndarray] = []  # whether the model has an effect for each row's group
         self._backtests = model.reference and model.reference.backtests
         self._recent_mean = self._backtests.recent_mean if self._backtests else ()
         self.digest = ""
@@ -70,6 +71,7 @@ class Review:
                 self._notes.append(Note(f"The score leaves out {counted(int(n_open), 'row')} with no known outcome."))
             rival = None if against is None else self._read_rival(against, truth)
             chosen = self._keep_to_delay(is_later & ~np.isnan(truth), truth, relation.times)
+            self._promise_for_groups(chosen)
             scored = self._collect_scored_rows(truth, predictions, relation, chosen)
             baseline = self._predict_baseline(scored, np.concatenate(self._exposures)[chosen])
             result = replace(result, is_baseline_naive=bool(self._recent_mean))
@@ -110,10 +112,25 @@ class Review:
         samples = []
         for batch in self._checked:
             rows = batch.attributes
-            predictions.append(self._model.predict(rows) if predicts else np.empty(0))
+            predictions.append(self._model.predict(rows, batch.groups) if predicts else np.empty(0))
+            if batch.groups is not None and self._model.group_effects:
+                self._are_known.append(self._model.group_effects.is_known(batch.groups))
             self._exposures.append(rows[card.exposure].to_numpy() if card.exposure else np.ones(len(rows)))
             samples.append(rows[rows.index % step == 0])
         return np.concatenate(predictions), pd.concat(samples)
+
+    def _promise_for_groups(self, chosen: np.ndarray) -> None:
+        """Hold the model to its two promises, in the shares of the chosen rows that are of known and of new groups."""
+        card = self._model.card
+        known = card.known_groups
+        share = np.concatenate(self._are_known)[chosen].mean() if self._are_known and chosen.any() else 0
+        if not (share and known and card.expected is not None and card.expected_range):
+            return
+        promises = [[known.expected, *known.expected_range], [card.expected, *card.expected_range]]
+        expected, low, high = np.average(promises, axis=0, weights=[share, 1 - share]).tolist()
+        self._model = replace(self._model, card=replace(card, expected=expected, expected_range=(low, high)))
+        cause = f"{share:.0%} of these rows have a {quoted(known.column)} that the model knows."
+        self._notes.append(Note(f"{cause} The promise allows for that.", level="fact"))
 
     def _read_weights(self) -> np.ndarray | None:
         column = self._model.card.weight

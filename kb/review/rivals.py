@@ -69,8 +69,10 @@ def check_comparable(name: str, rival: Predictor, model: Predictor) -> None:
 
 def model_rival(name: str, rival: Predictor, model: Predictor, rows: LaterRows) -> Rival:
     """The rival made of another model's predictions for these rows, with its classes in this model's order."""
-    tables = (batch.attributes for batch in CheckedRows(rows, rival.card))
-    predictions = np.concatenate([rival.blank_off_grid(table, rival.predict(table)) for table in tables])
+    batches = CheckedRows(rows, rival.card)
+    predictions = np.concatenate(
+        [rival.blank_off_grid(each.attributes, rival.predict(each.attributes, each.groups)) for each in batches]
+    )
     order = [rival.reading.target.levels.index(level) for level in model.reading.target.levels]
     weights = rival.rule.class_weights
     rule = DecisionRule(tuple(weights[at] for at in order)) if weights else LIKELIEST_CLASS

@@ -4,6 +4,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable
 
+from kb.delivery.known_groups import choose_link
 from kb.environment import installable
 from kb.libraries import BOOSTERS, chronos
 from kb.recipes.algorithm import Algorithm, Members
@@ -21,7 +22,7 @@ _ENGINES = {"pandas.read_parquet": "pyarrow", "pandas.read_excel": "python-calam
 _ALIASES = {"numpy": "np", "pandas": "pd"}
 _ALWAYS_USED = {
     "kb.steps.pipeline.predict_blend",
-    "kb.trials.folds.learnable_folds",
+    "kb.steps.splitting.learnable_folds",
     "kb.trials.held_out.HeldOut",
     "kb.trials.held_out.join_folds",
     "sklearn.base.clone",
@@ -48,7 +49,7 @@ scored = join_folds(held_out, folds, y, relation, positive={positive}).with_rule
 {scaling}score = scored.score(metric)
 print({caption!r}, f"{{score:.4g}}", file=sys.stderr)
 rule = {rule}
-
+{effects}
 
 def predict(path):
 {predicting}
@@ -62,11 +63,25 @@ X, y, relation = X.iloc[known], y[known], relation.of_rows(known)
 """
 _PREDICTING = """    predictions = predict_blend(model, weights, read(path))
     return {outcomes}"""
+_EFFECTS = """places, first = np.unique(np.concatenate([test for _, test in folds]), return_index=True)
+errors = GroupedErrors({link!r}, scored.predictions[first], y[places], relation.groups[places], scored.weights[first])
+shrinkage = errors.choose_shrinkage()  # None if the effects of known groups do not pay
+tested = slice({size})
+fitted = predict_blend(model, weights, X[tested])
+errors = GroupedErrors({link!r}, fitted, y[tested], relation.groups[tested], {weights})
+groups = pd.Index(X[{column!r}][tested].dropna().unique())
+"""
+_PREDICTING_WITH_EFFECTS = """    rows = read(path)
+    predictions = predict_blend(model, weights, rows)
+    if shrinkage and {column!r} in rows:
+        effects = errors.fit_effects(shrinkage)[groups.get_indexer(rows[{column!r}])]
+        predictions = add_effects(errors.link, predictions, effects){floor}
+    return {outcomes}"""
 # No copy may take one of the names that the script itself defines.
 _OWN_NAMES = {
     *("read", "reader", "sample", "table", "order", "X", "y", "relation", "pipelines", "weights", "metric", "fit"),
     *("model", "tested", "folds", "held_out", "scored", "score", "rule", "predict"),
-    *("panel", "cells", "shuffled", "known"),
+    *("panel", "cells", "shuffled", "known", "places", "first", "errors", "shrinkage", "fitted", "groups"),
 }
 
 
@@ -91,6 +106,15 @@ def write_training_script(
     is_sampled = problem.size + problem.rows.n_open < table.n_examples and not problem.rows.cells
     outcomes = reading.outcomes.format("rule.classes(predictions)" if classifies else "rule.numbers(predictions)")
     cells = problem.rows.cells
+    effects = ""
+    predicting = panels.PREDICTING if cells else _PREDICTING.format(outcomes=outcomes)
+    if link := choose_link(problem, metric):
+        source.paths |= {"kb.steps.group_effects.GroupedErrors", "kb.steps.group_effects.add_effects"}
+        column = problem.split.column
+        row_weights = "relation.weights[tested]" if request.goal.weight else "np.ones(len(fitted))"
+        effects = _EFFECTS.format(link=link, size=problem.size, column=column, weights=row_weights)
+        floor = ".clip(0)" if problem.rows.labels.min() >= 0 else ""
+        predicting = _PREDICTING_WITH_EFFECTS.format(column=column, floor=floor, outcomes=outcomes)
     training = _TRAINING.format(
         relation=source.of(Call("kb.steps.splitting.Relation", **reading.relation)) + reading.weighting,
         known=_write_known_rows(problem),
@@ -107,7 +131,8 @@ def write_training_script(
         caption=f"Held-out {metric.title.replace('²', '2')} ({problem.description}):",
         rule=f"{rule!r}  # as METAL's race chose it" if rule else "scored.rule",
         scaling=panels.SCALING if cells else "",
-        predicting=panels.PREDICTING if cells else _PREDICTING.format(outcomes=outcomes),
+        effects=effects,
+        predicting=predicting,
     )
     boosters = _write_boosters(members, source)
     copies = Copies(own_names={"BOOSTERS"})
@@ -155,12 +180,12 @@ def _split_call(problem: Problem, part: str) -> Call:
         return Call("kb.trials.backtests.backtest_folds", Written(f"relation.times{part}"), **spans)
     if problem.split.kind == "group":
         relation = Written("relation.of_rows(tested)" if part else "relation")
-        return Call("kb.trials.folds.group_folds", labels, relation, count)
+        return Call("kb.steps.splitting.group_folds", labels, relation, count)
     originals: object = Written(f"np.arange(len(y)){part}")
     if problem.copies:
         columns = Written(f"X[{list(problem.rows.attributes)!r}]{part}")
-        originals = Call("kb.characteristics.copies.find_originals", columns, labels)
-    return Call("kb.trials.folds.random_folds", labels, originals, count, stratified=bool(problem.rows.n_classes))
+        originals = Call("kb.steps.copies.find_originals", columns, labels)
+    return Call("kb.steps.splitting.random_folds", labels, originals, count, stratified=bool(problem.rows.n_classes))
 
 
 def _write_boosters(members: Members, source: Source) -> str:

@@ -24,6 +24,7 @@ from kb.appraisal.rules import rules
 from kb.appraisal.scorecards import scorecards
 from kb.delivery.assembling import assemble_tested
 from kb.delivery.future_rows import FutureTable, list_known_columns, make_usual_rows
+from kb.delivery.known_groups import fit_known_groups
 from kb.delivery.panel_forecast import find_groupings, forecast_panel
 from kb.delivery.saving import load_predictor
 from kb.delivery.threads import one_thread
@@ -202,6 +203,8 @@ def _appraise_model(consultation: Consultation, workers: Workers, name: str) -> 
                 backtests=summarise_backtests(validation.problem, held_out, metric) if split.kind == "time" else None,
                 drivers=drivers(rows, partial(predict_blend, pipelines, weights)),
             )
+            if known := fit_known_groups(replace(validation, held_out=held_out), pipelines):
+                appraisal = replace(appraisal, known_groups=known[-1])
         return _add_readable_model(appraisal, validation, rows, pipelines[0]) if is_readable else appraisal
 
 

@@ -62,7 +62,7 @@ def resolve_blend_members(blend: Recipe | None, metric: Metric) -> Members:
     catalogue = TRAINABLE[metric.task]
     if blend is None or not blend.members or not set(blend.members) <= set(catalogue):
         raise MetalError("This dataset has no blend that this METAL can train.", Remedy("Race first", "budget", "2m"))
-    return [(catalogue[name].adapt_to_metric(metric), weight) for name, weight in blend.members.items()]
+    return [(catalogue[name].adapt_to_metric(metric).as_member(), weight) for name, weight in blend.members.items()]
 
 
 def no_algorithm_error(verb: str, notes: Sequence[Note]) -> MetalError:

@@ -3,12 +3,12 @@
 from typing import NoReturn
 
 from kb.advice.counting import run_of
-from kb.advice.estimates import estimate_of
 from kb.service.advising import find_current_delivery
 from kb.service.candidates import resolve_blend_members
 from kb.service.consultation import Consultation
 from kb.service.racing import Contest
 from kb.trials.cross_validation import CrossValidation
+from kb.trials.estimates import estimate_of
 from kb.types.estimates import Estimate
 from kb.types.recipes import BLEND, Recipe
 from kb.types.runs import UNFINISHED, Measurement, Run

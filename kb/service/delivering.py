@@ -1,6 +1,5 @@
 """Deliver a consultation's decision as a model that is trained on all rows."""
 
-import pickle
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from importlib.metadata import version
@@ -13,7 +12,6 @@ from kb.delivery.model_file import library_versions
 from kb.environment import versions_in_training
 from kb.forecasting.blending import choose_default_methods
 from kb.model import Model, wrap_predictor
-from kb.racing.final_training import TrainedModel
 from kb.recipes.algorithm import Algorithm
 from kb.recipes.catalogue import FORECASTERS, NAMEABLE
 from kb.service import trying
@@ -58,6 +56,7 @@ class _Pick:
     validation: CrossValidation
     contest: Contest
     notes: Sequence[Note] = ()
+    haste: Note | None = None
 
 
 def fit(consultation: Consultation, workers: Workers, typed: str | None = None, budget: Budget | None = None) -> Model:
@@ -93,6 +92,7 @@ def fit(consultation: Consultation, workers: Workers, typed: str | None = None, 
         _record_delivery(consultation, pick.validation, model, is_winner=not name)
         model.notes = (
             *consultation.notes,
+            *filter(None, [pick.haste]),
             *breaches,
             *pick.notes,
             *_note_on_delivery(consultation, pick, model, is_named=bool(name)),
@@ -234,9 +234,7 @@ def _pick_by_race(
     for name in sorted(names, key=lambda name: not (prefers_blend and name == BLEND)):
         remarks = [note for note in race.notes if note.level != "warning"]  # that is about the winner alone
         remarks.append(Note(race.why_it_ended))
-        if ending == "budget" and race.seconds < budget.seconds:
-            remarks.append(Note("The rest of the budget was kept to train the winner."))
-        yield _Pick(collect_cross_validation(consultation, contest, name), contest, remarks)
+        yield _Pick(collect_cross_validation(consultation, contest, name), contest, remarks, race.haste)
 
 
 def _train_model(consultation: Consultation, pick: _Pick, rows: Rows) -> Model:
@@ -244,17 +242,17 @@ def _train_model(consultation: Consultation, pick: _Pick, rows: Rows) -> Model:
     table = consultation.dataset.rows
     advice = consultation.advice
     validation = pick.validation
-    weights = {member.id: weight for member, weight in validation.members}
-    models = []
-    for result in pick.contest.runner.train(weights, validation.problem).values():
-        if not isinstance(result, TrainedModel):
-            refuse_unfinished(result.measurement if result else None)
-        models.append(result)
-    pipelines = [pickle.loads(model.pickled) for model in models]  # the pickles are our own workers'
+    runner = pick.contest.runner
+    outcomes = []
+    for outcome in runner.train(validation.members, validation.problem).values():
+        if not (outcome and outcome.model):
+            refuse_unfinished(outcome.measurement if outcome else None)
+        outcomes.append(outcome)
+    pipelines = [runner.models.unpack(member) for member, _ in validation.members]
     goal = consultation.record.goal
-    learned = min(model.rows for model in models)
+    learned = min(outcome.model_rows for outcome in outcomes)
     installed = library_versions({member.package for member, _ in validation.members})
-    trained_with = versions_in_training(installed, [model.environment for model in models])
+    trained_with = versions_in_training(installed, [outcome.environment for outcome in outcomes])
     predictor = assemble_tested(
         validation,
         pipelines,
@@ -263,6 +261,7 @@ def _train_model(consultation: Consultation, pick: _Pick, rows: Rows) -> Model:
         consultation.record.fingerprint,
         dataset=advice.dataset,
         rows=learned,
+        is_hasty=pick.haste is not None,
         rows_unused=(len(rows) if rows.cells else table.n_examples - rows.n_open) - learned,
         versions={"metal": version("metal-advisor"), **trained_with},
     )

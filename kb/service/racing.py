@@ -84,7 +84,7 @@ class Contest:
         advice = consultation.advice
         self.runner = Runner(
             advising.forecast_before_trials(consultation.knowledge_base, advice),
-            [candidate.adapt_to_metric(advice.metric) for candidate in candidates],
+            [replace(candidate.adapt_to_metric(advice.metric), is_blended=False) for candidate in candidates],
             problem,
             workers,
             budget or Budget(),
@@ -130,7 +130,7 @@ class Contest:
         self.notes += self._note_on_favourites()
         with self._consultation.recording():
             try:
-                ending = self.runner.race(Listener(self._store_outcome, self._load_libraries), blendable)
+                ending = self.runner.race(Listener(self._store_outcome, self._load_libraries))
             except KeyboardInterrupt:
                 ending = "stopped"
             self._blend_finishers(blendable, is_asked_for=False)

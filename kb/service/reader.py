@@ -44,7 +44,8 @@ class Reader:
         unused = {weight, group, *protected, *table.reading.person_columns} - {request.goal.time, request.goal.exposure}
         needed = tuple(column for column in table.reading.attributes if column.name not in unused)
         self._columns = table.reading.attributes
-        self._reading = replace(table.reading, attributes=needed)
+        group_column = next((replace(each, typical=None) for each in self._columns if each.name == group), None)
+        self._reading = replace(table.reading, attributes=needed, group=group_column)
         self._are_days = table.reading.target.format.kind == "date" and bool((labels == np.floor(labels)).all())
         self.order = np.argsort(in_order)
         self.attributes = table.attributes.iloc[in_order]
@@ -53,7 +54,7 @@ class Reader:
         self.split_values = None if table.split_values is None else table.split_values[in_order]
 
     def read(self, data: str | Path) -> pd.DataFrame:
-        """The attributes that a model learns from, read in the same way from another file."""
+        """The attributes that a model learns from, read in the same way from another file; and any groups."""
         return _read_attributes(self._reading, data)
 
     def read_only(self, names: Collection[str]) -> Callable[[str | Path], pd.DataFrame]:
@@ -67,4 +68,5 @@ class Reader:
 
 
 def _read_attributes(reading: Reading, data: str | Path) -> pd.DataFrame:
-    return pd.concat([batch.attributes for batch in NewRows(reading, data)], ignore_index=True)
+    batches = [pd.concat([batch.attributes, batch.groups], axis=1) for batch in NewRows(reading, data)]
+    return pd.concat(batches, ignore_index=True)

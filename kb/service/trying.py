@@ -10,7 +10,7 @@ from kb.advice.standings import may_keep_limits, within_limits
 from kb.forecasting.backtesting import N_BACKTESTS
 from kb.reading.limits import SAMPLE_ROWS
 from kb.recipes.algorithm import Algorithm
-from kb.recipes.catalogue import NAMEABLE, REWEIGHTED_VARIANTS
+from kb.recipes.catalogue import FOR_TEXTS, NAMEABLE, REWEIGHTED_VARIANTS
 from kb.service.advising import forecast_before_trials
 from kb.service.candidates import (
     no_algorithm_error,
@@ -31,7 +31,7 @@ from kb.types.races import Budget, Ending, Race
 from kb.types.recipes import BLEND, REWEIGHTED
 from kb.types.runs import Attempt, Measurement, Trial
 from kb.workers.workers import Workers
-from solver.errors import MetalError, Note
+from solver.errors import MetalError, Note, Remedy
 from solver.names import counted, joined
 
 _JOB_SECONDS = 0.6  # to hand it over, score it and store it
@@ -40,6 +40,10 @@ _USELESS_POINTS = 5.0
 _LEAST_RATING = 0.2  # 0 would shut the dataset out of all later advice, with what its trials teach
 _RATING_STEPS = 20
 _FIRST_PICKS = 3
+_LEAST_FIELD = 3  # finishers
+_CLEAR_POINTS = 1.0
+_MORE_TIME = 4
+_SHORT_RACE_SECONDS = 30
 _LINEAR_MODELS = ("ridge", "logistic_regression", "glm")
 
 
@@ -91,6 +95,9 @@ def select_race_candidates(
     if not algorithms:
         raise no_algorithm_error("race", notes)
     variants = [] if typed else [variant for algorithm in algorithms for variant in algorithm.with_variants()[1:]]
+    has_words = any(column.has_words for column in consultation.read_rows(whole=delivers).rows.reading.attributes)
+    if has_words and not (typed or advice.goal.is_panel):
+        variants.append(FOR_TEXTS[advice.task])
     variants = [variant for variant in variants if advice.goal.time or not variant.in_time]
     variants = [
         variant for variant in variants if variant.has_trend or not advice.metric.loss.has_log_link
@@ -133,7 +140,9 @@ def conclude_race(
     evidence = consultation.evidence
     tried = {run.algorithm for run in evidence.runs if run.trial}
     names = [entry.algorithm for entry in advice.entries if entry.algorithm in tried]
-    trial = _conclude_trial(consultation, contest, names, [*notes, *_note_on_winner(advice, finishers)])
+    haste = _warn_of_haste(advice, contest, winner, budget) if winner and ending == "budget" else None
+    notes = [haste, *notes] if haste else [*notes, *_note_on_winner(advice, finishers)]
+    trial = _conclude_trial(consultation, contest, names, notes)
     forecast = advice.entry(winner).forecast if winner else Forecast()
     blend = evidence.best_tested(BLEND)
     return Race(
@@ -146,6 +155,7 @@ def conclude_race(
         ending=ending,
         further_seconds=contest.runner.scheduler.seconds_left_to_try(),
         expected_range=forecast.ranges.get("quality"),
+        haste=haste,
     )
 
 
@@ -259,6 +269,28 @@ def _conclude_trial(consultation: Consultation, contest: Contest, names: Sequenc
         first_pick=advice.ranking[0].algorithm if advice.ranking else None,
         split=problem.split,
     )
+
+
+def _warn_of_haste(advice: Advice, contest: Contest, winner: str, budget: Budget) -> Note | None:
+    """The warning that a race has tried next to nothing, or not what is expected to be clearly better; or None."""
+    board = contest.runner.leaderboard
+    best = advice.entry(winner)
+    untried = set(board.candidates) - set(board.finishers)
+    better = [
+        entry.algorithm
+        for entry in advice.ranking[: advice.ranking.index(best)]
+        if entry.algorithm in untried and (best.forecast.gap or 0) - (entry.forecast.gap or 0) >= _CLEAR_POINTS
+    ]
+    size = max(board.progress(name)[0] for name in board.finishers)
+    is_on_a_sample = size < contest.problem.size
+    if not (better or is_on_a_sample or (untried and len(board.finishers) < _LEAST_FIELD)):
+        return None
+    tried = joined(board.finishers) if len(board.finishers) < _LEAST_FIELD else f"{len(board.finishers)} algorithms"
+    cause = f"the time was too short. Only {tried} could be tried"
+    cause += f", on a sample of {size:,} rows." if is_on_a_sample else "."
+    cause += f" {better[0]} is expected to do clearly better." if better else ""
+    seconds = math.ceil(max(_MORE_TIME * budget.spent, _SHORT_RACE_SECONDS))
+    return Note(cause, Remedy("Give it more", "budget", f"{seconds}s"), level="warning")
 
 
 def _note_on_winner(advice: Advice, finishers: Sequence[str]) -> list[Note]:

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
@@ -21,6 +22,8 @@ _EXTREMES = ("feature_bounds_", "histogram_edges_", "histogram_weights_", "min_t
 
 def side_by_side(blocks: list[np.ndarray], n_rows: int) -> np.ndarray:
     """The blocks joined to shape (rows, features), or one column of zeros if a trend has taken the only feature."""
+    if any(map(sparse.issparse, blocks)):
+        return sparse.hstack(list(map(sparse.csr_matrix, blocks)), format="csr", dtype=float)
     return np.hstack(blocks) if any(block.shape[1] for block in blocks) else np.zeros((n_rows, 1))
 
 
@@ -71,6 +74,15 @@ class TablePipeline(BaseEstimator):
         if relation.weights is not None and not relation.weights.all():  # some libraries refuse a weight of 0
             counted = np.flatnonzero(relation.weights)
             return self.fit(X.iloc[counted], y[counted], relation.of_rows(counted))
+        if (only_stops := relation.only_stops) is None:
+            return self._fit(X, y, relation, None)
+        relation = relation.stopped_by(None)
+        can_stop = only_stops & (np.isin(y, y[~only_stops]) if self.n_classes else True)
+        stopping = (X[can_stop], y[can_stop], relation.of_rows(can_stop)) if can_stop.any() else None
+        return self._fit(X[~only_stops], y[~only_stops], relation.of_rows(~only_stops), stopping)
+
+    def _fit(self, X: pd.DataFrame, y: np.ndarray, relation: Relation, stopping: tuple | None) -> Self:
+        """The fitted pipeline. `stopping` has the columns, the target and the relation of rows that stop a booster."""
         if relation.weights is not None or self.balances:
             relation = relation.weighted_by(np.ones(len(y)))
         if self.n_classes:
@@ -92,7 +104,8 @@ class TablePipeline(BaseEstimator):
                 block = step.fit_transform(block, y, **told) if block.shape[1] else block
             blocks.append(block)
         features = side_by_side(blocks, len(X))
-        features[:, np.isnan(features).all(axis=0)] = 0  # some estimators refuse a column with no value at all
+        if not sparse.issparse(features):  # some estimators refuse a column with no value at all
+            features[:, np.isnan(features).all(axis=0)] = 0
         estimator = clone(self.estimator, safe=False)
         if any(self.directions):
             directions = np.repeat(self.directions, [block.shape[1] for block in blocks])
@@ -101,7 +114,10 @@ class TablePipeline(BaseEstimator):
         if self.reweighs and relation.protected is not None:
             factors = find_fair_weights(features, y, relation.protected, relation.weights, bool(self.n_classes))
         weighted = relation if factors is None else relation.weighted_by(factors)
-        self.estimator_ = self._fit_with_relation(estimator, features, y, weighted)
+        if stopping:
+            self.estimator_ = estimator.fit(features, y, weighted, self._encode_rows(*stopping))
+        else:
+            self.estimator_ = self._fit_with_relation(estimator, features, y, weighted)
         for name in _EXTREMES:
             getattr(self.estimator_, "__dict__", {}).pop(name, None)
         if self.balances:
@@ -143,6 +159,11 @@ class TablePipeline(BaseEstimator):
                 block = step.transform(block) if block.shape[1] else block
             blocks.append(block)
         return side_by_side(blocks, len(X))
+
+    def _encode_rows(self, X: pd.DataFrame, y: np.ndarray, relation: Relation) -> tuple:
+        """The features and the target of these rows as the estimator takes them, and their relation."""
+        target = np.searchsorted(self.classes_, y) if self.n_classes else (y - self.offset_) / self.scale_
+        return self.features(X), target, relation
 
     def _predict_numbers(self, features: np.ndarray) -> np.ndarray:
         standardised = np.ravel(self.estimator_.predict(features)).astype(float)

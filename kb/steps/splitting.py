@@ -1,10 +1,14 @@
 """Split rows into parts, so that related rows stay together. Outer folds, inner folds and cross-fitting all do so."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+
+from kb.steps.copies import find_originals
+from kb.types.runs import PARTS
 
 INNER_PARTS = 5
 MANY_ROWS = 20_000  # from here on, a tenth of the rows is enough to hold out
@@ -27,7 +31,8 @@ class Relation:
 
     `weights` say how much each row counts. `people` has a code for the person that each row is about, or a negative
     one where that is unknown. In time order, a row's outcome is known only `delay` after its time. `protected`,
-    of shape (rows, columns), has each row's group in each protected column.
+    of shape (rows, columns), has each row's group in each protected column. The rows that `only_stops` marks
+    tell a booster when to stop, and nothing learns from them.
     """
 
     groups: np.ndarray | None = None
@@ -36,6 +41,7 @@ class Relation:
     people: np.ndarray | None = None
     delay: float = 0.0
     protected: np.ndarray | None = None
+    only_stops: np.ndarray | None = None
 
     @property
     def is_independent(self) -> bool:
@@ -48,7 +54,11 @@ class Relation:
         weights = None if self.weights is None else self.weights[places]
         people = None if self.people is None else self.people[places]
         protected = None if self.protected is None else self.protected[places]
-        return Relation(groups, times, weights, people, self.delay, protected)
+        only_stops = None if self.only_stops is None else self.only_stops[places]
+        return Relation(groups, times, weights, people, self.delay, protected, only_stops)
+
+    def stopped_by(self, only_stops: np.ndarray | None) -> "Relation":
+        return replace(self, only_stops=only_stops)
 
     def known_before(self, time: float) -> np.ndarray:
         """A mask of the earlier rows whose outcome is known at this time."""
@@ -99,6 +109,48 @@ def split_rows(
     return np.argsort(order) % n_parts
 
 
+def random_folds(labels: np.ndarray, originals: np.ndarray, count: int, *, stratified: bool) -> list[Fold]:
+    """`count` folds of rows drawn at random, in which duplicate rows stay together.
+
+    `originals`, of shape (rows,), has for each row the index of the row that it duplicates, or else its own.
+    """
+    distinct, copy_of = np.unique(originals, return_inverse=True)
+
+    def split_once(random: np.random.RandomState) -> np.ndarray:
+        return split_rows(labels[distinct], PARTS, INDEPENDENT, stratified=stratified, random=random)[copy_of]
+
+    return _repeat_splits(split_once, count)
+
+
+def group_folds(labels: np.ndarray, relation: Relation, count: int) -> list[Fold]:
+    """`count` folds in which no group is in both the training and the test rows."""
+    return _repeat_splits(lambda random: split_rows(labels, PARTS, relation, stratified=False, random=random), count)
+
+
+def learnable_folds(folds: list[Fold], labels: np.ndarray) -> list[Fold]:
+    """The folds whose training rows have more than one value of the target."""
+    return [fold for fold in folds if np.ptp(labels[fold.train]) > 0]
+
+
+def _repeat_splits(split_once: Callable[[np.random.RandomState], np.ndarray], count: int) -> list[Fold]:
+    """`count` folds by repeated k-fold splitting. Each call of `split_once` gives every row's part, shape (rows,)."""
+    folds: list[Fold] = []
+    random = np.random.RandomState(0)
+    while len(folds) < count:
+        parts = split_once(random)
+        folds += [Fold(np.flatnonzero(parts != part), np.flatnonzero(parts == part)) for part in np.unique(parts)]
+    return folds[:count]
+
+
+def trial_folds(X: pd.DataFrame, y: np.ndarray, relation: Relation, count: int, *, stratified: bool) -> list[Fold]:
+    """The first folds that a trial has for these rows, unless they are in time order."""
+    if relation.groups is not None:
+        folds = group_folds(y, relation, count)
+    else:
+        folds = random_folds(y, find_originals(X, y), count, stratified=stratified)
+    return learnable_folds([fold for fold in folds if len(fold.train)], y)
+
+
 def fit_estimator(estimator: Any, X: Any, y: np.ndarray, weights: np.ndarray | None, **settings: Any) -> Any:
     """The estimator, once it is fitted. It needs to take weights only if there are some."""
     if weights is not None:
@@ -129,7 +181,7 @@ def cross_fitting_folds(y: np.ndarray, n_parts: int, relation: Relation) -> tupl
 def inner_folds(
     X: np.ndarray, y: np.ndarray, classifies: bool, most: int, relation: Relation
 ) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Masks of the rows to train on and to hold out: up to `most` folds, and fewer where a fit is costly."""
+    """Masks of the rows to train on and to hold out, for as many folds as are affordable."""
     parts = split_rows(y, 2 * INNER_PARTS if len(y) > MANY_ROWS else INNER_PARTS, relation, stratified=classifies)
     folds = []
     for part in np.unique(parts) if relation.times is None else [parts.max()]:
@@ -150,5 +202,9 @@ def inner_folds(
         return inner_folds(X, y, classifies, most, relation.without_delay())
     if not folds and not relation.is_independent:  # too few groups or times to hold some out
         return inner_folds(X, y, classifies, most, INDEPENDENT)
-    work = len(y) * max(X.shape[1] * (y.max() if classifies else 1), LEAST_WIDTH)
-    return folds[: int(np.clip(INNER_WORK // work, 1, most))]
+    return folds[: count_affordable_folds(len(y), X.shape[1] * (y.max() if classifies else 1), most)]
+
+
+def count_affordable_folds(n_rows: int, width: int, most: int) -> int:
+    """Up to `most` folds, and fewer where a fit is costly. `width` is the columns times the classes less one."""
+    return int(np.clip(INNER_WORK // (n_rows * max(width, LEAST_WIDTH)), 1, most))

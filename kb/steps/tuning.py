@@ -103,7 +103,7 @@ class Tuned(Wrapper):
         if not hasattr(model, "decision_function"):
             return np.log(model.predict_proba(X) + TINY_PROBABILITY)
         margins = model.decision_function(X)
-        return np.column_stack([np.zeros(len(X)), margins]) if margins.ndim == 1 else margins
+        return np.column_stack([np.zeros(len(margins)), margins]) if margins.ndim == 1 else margins
 
     def _calibrate(self, scores: np.ndarray, calibration: np.ndarray) -> np.ndarray:
         sharpness = np.exp(calibration[0])

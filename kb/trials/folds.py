@@ -2,14 +2,13 @@
 
 import hashlib
 import math
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from kb.characteristics.copies import find_originals
-from kb.steps.splitting import INDEPENDENT, Fold, Relation, split_rows
+from kb.steps.copies import find_originals
+from kb.steps.splitting import INDEPENDENT, Fold, group_folds, learnable_folds, random_folds
 from kb.trials.backtests import backtest_folds, choose_goal_horizon, delay_too_long, infer_time_unit, number_time_blocks
 from kb.trials.naive import naive_forecasts
 from kb.trials.panels import mend_table
@@ -170,39 +169,6 @@ def _check_classes(rows: Rows) -> None:
         rare = quoted(rows.reading.target.levels[int(sizes.argmin())])
         cause = f"A class of one row, such as {rare}, cannot be both learned and tested."
         raise MetalError(cause, "Add more rows of it")
-
-
-def random_folds(labels: np.ndarray, originals: np.ndarray, count: int, *, stratified: bool) -> list[Fold]:
-    """`count` folds of rows drawn at random, in which duplicate rows stay together.
-
-    `originals`, of shape (rows,), has for each row the index of the row that it duplicates, or else its own.
-    """
-    distinct, copy_of = np.unique(originals, return_inverse=True)
-
-    def split_once(random: np.random.RandomState) -> np.ndarray:
-        return split_rows(labels[distinct], PARTS, INDEPENDENT, stratified=stratified, random=random)[copy_of]
-
-    return _repeat_splits(split_once, count)
-
-
-def group_folds(labels: np.ndarray, relation: Relation, count: int) -> list[Fold]:
-    """`count` folds in which no group is in both the training and the test rows."""
-    return _repeat_splits(lambda random: split_rows(labels, PARTS, relation, stratified=False, random=random), count)
-
-
-def learnable_folds(folds: list[Fold], labels: np.ndarray) -> list[Fold]:
-    """The folds whose training rows have more than one value of the target."""
-    return [fold for fold in folds if np.ptp(labels[fold.train]) > 0]
-
-
-def _repeat_splits(split_once: Callable[[np.random.RandomState], np.ndarray], count: int) -> list[Fold]:
-    """`count` folds by repeated k-fold splitting. Each call of `split_once` gives every row's part, shape (rows,)."""
-    folds: list[Fold] = []
-    random = np.random.RandomState(0)
-    while len(folds) < count:
-        parts = split_once(random)
-        folds += [Fold(np.flatnonzero(parts != part), np.flatnonzero(parts == part)) for part in np.unique(parts)]
-    return folds[:count]
 
 
 def split_of(table: Table, goal: Goal) -> Split:

@@ -9,6 +9,9 @@ import numpy as np
 
 from kb.steps.splitting import Fold, Relation
 from kb.trials.scoring import ScoredRows
+from kb.types.criteria import ONNX_LATENCY, READING_LATENCY
+
+_FOR_EACH_MODEL = ("train_time", "test_time", "model_size", "latency", ONNX_LATENCY)
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +25,14 @@ class HeldOut:
     def __post_init__(self) -> None:
         if self.predictions.ndim == 2:  # half the room, and a stored fold scores exactly as a fresh one
             object.__setattr__(self, "predictions", self.predictions.astype(np.float32))
+
+
+def multiply_costs(costs: Mapping[str, float], factor: float) -> dict[str, float]:
+    """The costs of so many times as many fold models. They are trained in turn, and a row is read only once."""
+    multiplied = {name: factor * value if name in _FOR_EACH_MODEL else value for name, value in costs.items()}
+    if "latency" in costs:
+        multiplied["latency"] -= (factor - 1) * min(costs.get(READING_LATENCY, 0), costs["latency"])
+    return multiplied
 
 
 def pack_fold(fold: HeldOut) -> bytes:

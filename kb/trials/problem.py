@@ -67,6 +67,10 @@ class Problem:
         return ", ".join([counted(len(self.folds), "fold"), str(self.split), *self.remarks])
 
     @property
+    def n_folds(self) -> int:
+        return len(self.folds)
+
+    @property
     def most_training_rows(self) -> int:
         return max(len(fold.train) for fold in self.folds)
 

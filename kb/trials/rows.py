@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 
 from kb.reading import limits
+from kb.reading.people import may_name_people
 from kb.reading.person_signs import LEAST_PEOPLE
-from kb.recipes.algorithm import Algorithm
+from kb.reading.spelling import value_label
+from kb.recipes.algorithm import FOLD_MEAN, Algorithm
 from kb.recipes.calls import Call
 from kb.recipes.pipelines import FREE_SHAPE, Shape, TimeOrder, pipeline_call
-from kb.steps.splitting import INDEPENDENT, Relation, number_groups
+from kb.steps.splitting import INDEPENDENT, Relation, count_affordable_folds, number_groups
 from kb.trials.backtests import choose_goal_horizon, read_delay
 from kb.trials.delays import find_last_known_time
 from kb.trials.entities import find_entity_columns
@@ -20,12 +22,14 @@ from kb.trials.protected import assign_groups, make_grouping
 from kb.types.fairness import Grouping
 from kb.types.reading import ColumnReading, Reading
 from kb.types.request import Goal
+from kb.types.runs import PARTS
 from kb.types.table import Table, Task
 from solver.errors import MetalError, Remedy
 from solver.names import counted, find_name, listed, quoted
 
 # At least this share of the rows needs a weight or an exposure above 0, or a fold might have none.
 _MIN_NONZERO_SHARE = 0.5
+_FEATURES_OF_A_TEXT = 17
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +39,8 @@ class Rows:
     `reading` describes the columns of `attributes`. `labels`, shape (rows,), holds numbers or class indices. `relation`
     has the groups, times and weights, and `shape` names the exposure and the monotone columns. Those of a panel have
     `cells`, and are never sampled. `n_open` later rows were left out, since their outcome cannot be known yet.
-    The `groupings` name the relation's protected groups.
+    The `groupings` name the relation's protected groups. `group_column` has a level for each of the relation's groups,
+    unless those may be people.
     """
 
     reading: Reading
@@ -47,6 +52,7 @@ class Rows:
     cells: PanelCells | None = None
     n_open: int = 0
     groupings: tuple[Grouping, ...] = ()
+    group_column: ColumnReading | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -89,7 +95,19 @@ class Rows:
                 ceiling=panel.ceiling,
                 mends_values=False,
             )
-        return pipeline_call(algorithm, self.reading, self.order, self.shape, shares_texts=shares_texts)
+        pipeline = pipeline_call(algorithm, self.reading, self.order, self.shape, shares_texts=shares_texts)
+        if not (n_models := self.count_fold_models(algorithm)):
+            return pipeline
+        return Call(FOLD_MEAN, pipeline, n_models=n_models, n_classes=self.n_classes)
+
+    def count_fold_models(self, algorithm: Algorithm) -> int:
+        """How many fold models the algorithm's model is the mean of; 0 if it is trained once, on all rows."""
+        if not algorithm.fold_models or self.relation.times is not None:
+            return 0
+        if algorithm.is_blended and len(self) <= limits.SAMPLE_ROWS:
+            return PARTS
+        width = sum(_FEATURES_OF_A_TEXT if column.has_words else 1 for column in self.reading.attributes)
+        return count_affordable_folds(len(self), width * max(self.n_classes - 1, 1), algorithm.fold_models)
 
     def without(self, name: str) -> "Rows":
         """The same rows, of which a model does not get this column."""
@@ -107,6 +125,10 @@ class Rows:
         cells = self.cells and self.cells.of_rows(places)
         attributes = self.attributes.iloc[places]
         return replace(self, attributes=attributes, labels=self.labels[places], relation=relation, cells=cells)
+
+    def first(self, count: int) -> "Rows":
+        """A random sample of so many rows, with every class; or else all."""
+        return self if count >= len(self) else self.take(self.sample_of(np.arange(len(self)), count))
 
     def sample_of(self, places: np.ndarray, count: int) -> np.ndarray:
         """The first `count` of these row indices, and one more for each class that those lack."""
@@ -132,7 +154,7 @@ def rows_of(table: Table, goal: Goal) -> Rows:
         weights = _read_amounts(rows, goal.weight, "weight")
         rows = replace(rows.without(goal.weight), relation=INDEPENDENT.weighted_by(weights))
     if goal.group:
-        rows = _with_groups(rows.without(goal.group), table)
+        rows = _with_groups(rows.without(goal.group), table, goal.group)
     rows = _with_people(rows, table)
     if goal.protected:
         rows = _with_protected_groups(rows, goal.protected, n_tested)
@@ -224,9 +246,17 @@ def _check_exposure(rows: Rows, name: str) -> None:
         raise MetalError(cause, "Correct those rows, or leave them out")
 
 
-def _with_groups(rows: Rows, table: Table) -> Rows:
-    """The rows with a number for each one's group."""
-    return replace(rows, relation=replace(rows.relation, groups=number_groups(table.split_values)))
+def _with_groups(rows: Rows, table: Table, name: str) -> Rows:
+    """The rows with a number for each one's group, and with the groups' names unless a model must not hold those."""
+    groups = number_groups(table.split_values)
+    rows = replace(rows, relation=replace(rows.relation, groups=groups))
+    column = next((each for each in table.reading.attributes if each.name == name), None)
+    if column is None or column.is_text or may_name_people(table, name):
+        return rows
+    cells = table.attributes[name][groups >= 0].groupby(groups[groups >= 0]).first()
+    levels = tuple(cell if isinstance(cell, str) else value_label(cell) for cell in cells.to_numpy())
+    is_clear = len(set(levels)) == len(levels) == groups.max() + 1
+    return replace(rows, group_column=replace(column, levels=levels, typical=None)) if is_clear else rows
 
 
 def _with_people(rows: Rows, table: Table) -> Rows:

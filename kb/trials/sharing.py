@@ -10,8 +10,9 @@ import pandas as pd
 from sklearn.base import BaseEstimator, clone
 
 from kb.steps.splitting import INDEPENDENT, Relation
+from kb.types.runs import PARTS
 
-_MOST_FITS = 5
+_MOST_FITS = PARTS + 1  # for each fold, and for all rows
 
 
 class Shared(BaseEstimator):

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from kb.types.advice import Advice
+from kb.types.card import KnownGroups
 from kb.types.characteristics import Likeness
 from kb.types.fairness import Fairness
 from kb.types.panel_forecast import PanelForecast
@@ -227,6 +228,7 @@ class Appraisal:
     fairness: Fairness | None = None
     positive: str | None = None  # the class that its false alarms and misses are about
     price_of_fairness: str = ""
+    known_groups: KnownGroups | None = None
 
     @property
     def has_positive_class(self) -> bool:

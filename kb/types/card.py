@@ -10,6 +10,16 @@ from kb.types.table import Task
 
 
 @dataclass(frozen=True)
+class KnownGroups:
+    """The model has an effect for `count` values of the `column`. On later rows of those, its metric is `expected`."""
+
+    column: str
+    count: int
+    expected: float
+    expected_range: tuple[float, float]
+
+
+@dataclass(frozen=True)
 class Card:
     """What a model was trained on and for, and how well it did.
 
@@ -19,11 +29,12 @@ class Card:
     within `expected_range` four times in five. `members` holds the weights of a blend's parts. `ranges` encloses the
     training values of each numeric column, with dates as days since 1970. `last_time` is the latest in the column of a
     split in time. Of two classes, a row gets the positive one if its probability is above `threshold`. `predicts` says
-    whether an amount is a number, a date or a duration; errors of the last two are in days. The fields from `weight`
-    on are the goal's. A forecaster of a panel has `series`, the columns that tell those apart, and its file
-    `holds_series`: their names, forecasts and backtest errors. `left_out_times` has the first and the last of
-    each stretch of time whose rows a refresh found spoiled, and did not learn from. The fields after
-    `protected` are those of `Fairness`, on the held-out rows.
+    whether an amount is a number, a date or a duration; errors of the last two are in days. The fields from `weight` on
+    are the goal's. A forecaster of a panel has `series`, the columns that tell those apart, and its file
+    `holds_series`: their names, forecasts and backtest errors. `left_out_times` has the first and the last of each
+    stretch of time whose rows a refresh found spoiled, and did not learn from. It `is_hasty` if its race had no time
+    for what was expected to be best. With `known_groups`, `expected` is for new groups. The fields after `protected`
+    are those of `Fairness`, on the held-out rows.
     """
 
     dataset: str
@@ -63,6 +74,8 @@ class Card:
     every: str | None = None
     delay: str | None = None
     left_out_times: Sequence[tuple[float, float]] = ()
+    is_hasty: bool = False
+    known_groups: KnownGroups | None = None
     protected: Sequence[str] = ()
     disparity: float | None = None
     disparity_range: tuple[float, float] | None = None

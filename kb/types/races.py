@@ -10,7 +10,7 @@ from kb.types.advice import Advice, Entry
 from kb.types.criteria import in_human_units
 from kb.types.runs import Trial
 from solver.dea.preferences import parse_seconds
-from solver.errors import MetalError, Remedy
+from solver.errors import MetalError, Note, Remedy
 from solver.names import quoted
 
 Ending = Literal["budget", "nothing_left", "stopped"]
@@ -62,7 +62,8 @@ class Race(Trial):
     """`winner` is the best that was raced and keeps the limits. If it is a blend, `members` holds its parts' weights.
 
     `expected` is its quality on new rows, which allows for its having been chosen on these, and `expected_range`
-    holds four outcomes in five. What is left to try would take about `further_seconds`.
+    holds four outcomes in five. What is left to try would take about `further_seconds`. `haste` is the warning
+    that the time was too short for a sound result, which is then also the first of the notes.
     """
 
     advice: Advice
@@ -73,6 +74,7 @@ class Race(Trial):
     ending: Ending
     further_seconds: float
     expected_range: tuple[float, float] | None = None
+    haste: Note | None = None
 
     @property
     def frontier(self) -> dict[str, Entry]:

@@ -86,6 +86,7 @@ class Reading:
     goal_columns: tuple[ColumnReading, ...] = ()  # the weight, group or time that is no attribute; without levels
     person_columns: tuple[str, ...] = ()  # those that only name a person, which no model gets
     person_key: str | None = None  # the column that tells the people apart
+    group: ColumnReading | None = None  # with the groups that a model has an effect for; new rows may lack it
 
     @property
     def input_names(self) -> list[str]:

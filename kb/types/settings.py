@@ -1,6 +1,6 @@
 """The tuned values of the belief and the race. `tests/benchmarks/ablation.py` measures what each device is worth."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
@@ -36,55 +36,31 @@ class Settings:
     cost_forecast_weight: float = 0.3
 
     # What to try next
-    # A step that is expected to gain less than this share of the leader's loss is not taken.
-    least_gain: float = 0.0001
-    # More folds of a member of the blend gain so many times its weight, times its noise.
-    member_gain: float = 1
+    # A race begins with one of so many candidates that are expected to be best, however short its time.
+    promising: int = 4
     # Steps rank by gain / seconds ** this. Under 1, since the dear candidates are the ones that win.
     cost_exponent: float = 0.5
-    # Folds that cost less than this share of the budget run in one step.
-    batch_share: float = 0.02
-    # A candidate starts on the largest sample that costs no more than this share of the budget, plus some seconds.
-    sample_share: float = 0.06
-    sample_seconds: float = 1.0
-    # A first step has folds enough to test so many rows, since fewer say nothing.
-    least_tested_rows: int = 30
-    # The leader is tested on so many rows, or on all, and up to this share of the budget is kept for that.
-    enough_tested_rows: int = 5_000
-    confirmation_share: float = 0.15
+    # A candidate's first turn begins no fold that would pass this share of the budget.
+    step_share: float = 0.4
 
     # Keeping the budget
     step_seconds: float = 0.12  # to hand a job over, take its costs and store it
-    fold_seconds: float = 0.03
-    closing_seconds: float = 0.3  # to blend, rank and print
-    saving_seconds: float = 0.2
+    closing_seconds: float = 0.5  # to blend, rank, save and print
     saved_bytes_per_second: float = 15e6
-    unknown_seconds: float = 1.0  # for a fit that has no forecast
-    # The clock's pace against CPU time is taken as 1 for so many seconds, so that one slow start does not set it.
-    steady_seconds: float = 3.0
     # A forecast time is often off by this factor.
     caution: float = 1.5
-    # A step is given up at so many times its forecast, or at this share of the budget if that is later.
+    # A fit is given up at so many times its forecast, or at this share of the budget if that is later.
     overrun: float = 4
     long_share: float = 0.25
-    # A new worker may take so long to load its libraries, which is not the candidate's fault.
-    starting_seconds: float = 20.0
-    # The most of the budget that is kept for the final training, and how often the blend is foreseen for that.
-    final_share: float = 0.5
-    foresight_share: float = 0.08
-    # A final training that is nearly done may pass the budget by this share, or by these seconds.
-    grace_share: float = 0.03
+    # Work that is nearly done may pass the budget by so much.
     grace_seconds: float = 0.8
-    # The final training tries numbers of rows that differ by this factor, down to so many.
-    rows_factor: float = 1.3
-    least_final_rows: int = 1_000
+    # Where a table is larger than the race's sample, up to this share of the budget is kept to train on the rest.
+    final_share: float = 0.5
 
     # The blend
     # Its weights are pulled towards equal ones, by so many rows' worth of loss.
     blend_pull: float = 6.0
     least_weight: float = 0.05
-    # The loss falls about as this power of the rows, which prices a member that leaves the others fewer.
-    learning_exponent: float = 0.05
 
     # Rows in time order, where the future differs from every backtest, and choosing by them does worse than blending
     # A backtest tells no more than so many independent rows would.
@@ -97,13 +73,6 @@ class Settings:
     gap_share_in_time: float = 0.2
     # On later periods of a panel, a blend has this share less loss than the winner of the backtests.
     blend_gain_on_panels: float = 0.05
-
-    # With protected columns, a candidate is tested at once on so many rows, or on all: on fewer, a disparity is noise.
-    tested_rows_for_groups: int = 10_000
-
-    def for_protected_groups(self) -> "Settings":
-        rows = self.tested_rows_for_groups
-        return replace(self, least_tested_rows=rows, enough_tested_rows=rows)
 
 
 SETTINGS = Settings()

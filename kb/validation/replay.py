@@ -25,7 +25,7 @@ SHARE = 0.2
 
 _POLICIES = ("order", "race", "unfocused")
 # A replay is charged the training times alone. It has no blend to save time for, so it spends all that it may.
-_WITHOUT_OVERHEAD = replace(SETTINGS, step_seconds=0, fold_seconds=0, closing_seconds=0, least_gain=0, caution=1)
+_WITHOUT_OVERHEAD = replace(SETTINGS, step_seconds=0, step_share=1, caution=1)
 
 
 @dataclass(frozen=True)
@@ -127,10 +127,11 @@ class _Replay:
         """Its picks, under a clock that each one moves by its cost. The chances at each turn are added to `stated`."""
         spent = 0.0
         leaderboard = Leaderboard(self._before, self._names, Layout([self._rows], 1, 0), is_exact=True)
-        scheduler = Scheduler(leaderboard, Timing(leaderboard, Budget(SHARE * self._costs.sum(), lambda: spent)))
+        budget = Budget(SHARE * self._costs.sum(), lambda: spent)
+        scheduler = Scheduler(leaderboard, Timing(leaderboard, budget))
         while True:
             self.stated.append(chances_of(leaderboard.evidence))
-            if (step := scheduler.next_step()) is None:
+            if (step := scheduler.next_step(budget.left)) is None:
                 return
             at = self._names.index(step.name)
             yield at

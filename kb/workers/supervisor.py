@@ -57,7 +57,7 @@ class Supervisor:
             self.close()
             raise
         taken = outcome.measurement
-        if isinstance(material, Problem):
+        if isinstance(material, Problem) and taken.status != "ok":
             taken = replace(taken, rows=material.size, folds=len(material.folds))
         return replace(outcome, measurement=taken, environment=this_environment())
 

@@ -1,21 +1,24 @@
 """What runs inside a worker: cross-validate one pipeline and take its costs, or train it on all rows."""
 
+import math
 import pickle
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from kb.delivery.assembling import assemble_untested
 from kb.delivery.latency import time_one_onnx_row, time_one_row, time_reading
 from kb.delivery.onnx_file import check_convertible
+from kb.recipes.algorithm import FOLD_MEAN
 from kb.recipes.calls import Call, build
 from kb.steps.decisions import LIKELIEST_CLASS
 from kb.steps.pipeline import TablePipeline
-from kb.steps.splitting import Fold
-from kb.trials.held_out import HeldOut
-from kb.trials.job import Job, Outcome
+from kb.trials.held_out import HeldOut, multiply_costs
+from kb.trials.job import REFIT_FOLDS, Job, Outcome
 from kb.trials.measurements import score_folds
 from kb.trials.problem import Problem
 from kb.trials.rows import Rows
@@ -28,59 +31,111 @@ from solver.errors import MetalError
 
 StartStage = Callable[[int], None]  # called with the fold's number before each fit and test, to restart the time limit
 
+_LEAST_SECONDS = 1e-9
+
 
 def train_on_all_rows(rows: Rows, job: Job, start_stage: StartStage) -> Outcome:
     start_stage(0)
     pipeline, seconds = time_work(partial(fit_pipeline, job.pipeline, rows), repeat=False)
-    return Outcome(Measurement(job.algorithm, "ok", {"train_time": seconds}), model=pickle.dumps(pipeline))
-
-
-def cross_validate(problem: Problem, job: Job, start_stage: StartStage) -> Outcome:
-    """The outcome on all folds of the problem. Those whose predictions the job brings along are not run again."""
-    held_out = list(job.earlier)
-    pipeline = None
-    for number in range(len(held_out), len(problem.folds)):
-        restart = partial(start_stage, number)
-        pipeline, fold = _run_fold(problem, problem.folds[number], job, restart, is_costed=number < job.costed_folds)
-        held_out.append(fold)
-    measurement = score_folds(job.algorithm, problem, held_out)
-    for loss, other_pipeline in job.for_other_losses.items():
-        measurement = _add_metrics_of_loss(
-            measurement, problem, loss, replace(job, pipeline=other_pipeline), start_stage
-        )
-    model = pickle.dumps(pipeline) if job.keeps_model and pipeline else b""
-    return Outcome(measurement, model=model, held_out=tuple(held_out))
+    measurement = Measurement(job.algorithm, "ok", {"train_time": seconds})
+    return Outcome(measurement, model=pickle.dumps(pipeline), model_rows=len(rows))
 
 
 def fit_pipeline(pipeline: Call, rows: Rows) -> TablePipeline:
     return build(pipeline).fit(rows.attributes, rows.labels, rows.relation)
 
 
-def _run_fold(
-    problem: Problem, fold: Fold, job: Job, start_stage: Callable[[], None], *, is_costed: bool
-) -> tuple[TablePipeline, HeldOut]:
-    training = problem.rows.take(fold.train)
-    start_stage()
-    pipeline, costs = (
-        _fit_with_costs(job.pipeline, training) if is_costed else (fit_pipeline(job.pipeline, training), {})
-    )
-    start_stage()
-    predictions = pipeline.predict(problem.rows.attributes.iloc[fold.test])
-    if not np.isfinite(predictions).all():
-        raise ValueError("the predictions hold NaN or infinity")
-    if is_costed:
-        # A forecaster does other work for a coming period than for one of its history.
-        usual_rows = problem.rows.take(fold.test) if training.cells else training
-        costs |= _measure_use(job.algorithm, pipeline, usual_rows, times_onnx=problem.times_onnx)
-        if problem.split.kind == "time":  # backtests differ in size, and a cost is that of four fifths of the rows
-            costs["train_time"] *= problem.size * (PARTS - 1) / PARTS / len(training)
-    return pipeline, HeldOut(predictions, pipeline.kind, costs)
+def cross_validate(problem: Problem, job: Job, start_stage: StartStage) -> Outcome:
+    outcome = CrossValidator(problem, job, start_stage).run()
+    measurement = outcome.measurement
+    for loss, pipeline in job.for_other_losses.items():
+        suited = CrossValidator(problem, replace(job, pipeline=pipeline, costed_folds=0), start_stage).run()
+        measurement = _with_metrics_of_loss(measurement, suited.measurement, problem, loss)
+    return replace(outcome, measurement=measurement)
 
 
-def _fit_with_costs(call: Call, training: Rows) -> tuple[TablePipeline, dict[str, float]]:
+class CrossValidator:
+    """Runs one job on the folds of a problem, for as long as the job's seconds last by the `clock`."""
+
+    def __init__(
+        self, problem: Problem, job: Job, start_stage: StartStage, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self.problem = problem
+        self.job = job
+        self._start_stage = start_stage
+        self._clock = clock
+        self._has_fold_models = job.pipeline.path == FOLD_MEAN and not job.is_nested
+
+    def run(self) -> Outcome:
+        """The outcome on at least one more fold. Those whose predictions the job brings along are not run again."""
+        job = self.job
+        started = self._clock()
+        are_the_model = self._has_fold_models and not job.earlier
+        refit_folds = REFIT_FOLDS if job.keeps_model and not are_the_model else 0
+        held_out = list(job.earlier)
+        models: list[Any] = []
+        spare_folds = math.inf
+        while len(held_out) < len(self.problem.folds) and spare_folds >= 1 + refit_folds:
+            model, fold = self.test_fold(len(held_out))
+            models = [*models, model] if are_the_model else [model]
+            held_out.append(fold)
+            spent = max(self._clock() - started, _LEAST_SECONDS)
+            spare_folds = (job.seconds / spent - 1) * (len(held_out) - len(job.earlier))
+        outcome = Outcome(score_folds(job.algorithm, self.problem, held_out), held_out=tuple(held_out))
+        if not job.keeps_model:
+            return outcome
+        rows = self.problem.rows.first(self.problem.size)
+        if are_the_model:
+            model = build(job.pipeline).set_params(n_models=PARTS).adopt(models[:PARTS], rows.labels)
+            n_rows = len(rows)
+        else:
+            trained = self.problem.folds[len(held_out) - 1].train
+            is_late = spare_folds < refit_folds and not self._has_fold_models and self._can_stand_in(trained)
+            model = models[-1] if is_late else None
+            n_rows = len(trained) if is_late else len(rows)
+        return replace(outcome, model=pickle.dumps(model or self.train(rows)), model_rows=n_rows)
+
+    def train(self, rows: Rows) -> Any:
+        self._start_stage(len(self.problem.folds) - 1)
+        return fit_pipeline(self.job.pipeline, rows)
+
+    def test_fold(self, number: int) -> tuple[Any, HeldOut]:
+        """The fold's model, and its predictions for the test rows."""
+        problem = self.problem
+        fold = problem.folds[number]
+        rows = problem.rows
+        training = rows.take(fold.train)
+        fit: Callable[[], Any] = partial(fit_pipeline, self.job.pipeline, training)
+        if self._has_fold_models:
+            fit = partial(build(self.job.pipeline).fit_fold, rows.attributes, rows.labels, rows.relation, fold)
+        is_costed = number < self.job.costed_folds
+        self._start_stage(number)
+        pipeline, costs = _fit_with_costs(fit) if is_costed else (fit(), {})
+        self._start_stage(number)
+        predictions = pipeline.predict(rows.attributes.iloc[fold.test])
+        if not np.isfinite(predictions).all():
+            raise ValueError("the predictions hold NaN or infinity")
+        if is_costed:
+            # A forecaster does other work for a coming period than for one of its history.
+            usual_rows = rows.take(fold.test) if training.cells else training
+            costs |= _measure_use(self.job.algorithm, pipeline, usual_rows, times_onnx=problem.times_onnx)
+            if problem.split.kind == "time":  # backtests differ in size, and a cost is that of four fifths of the rows
+                costs["train_time"] *= problem.size * (PARTS - 1) / PARTS / len(training)
+            if self._has_fold_models:
+                costs = multiply_costs(costs, self.job.pipeline.kwargs["n_models"])
+        return pipeline, HeldOut(predictions, pipeline.kind, costs)
+
+    def _can_stand_in(self, trained: np.ndarray) -> bool:
+        """Whether a model of these rows can be delivered. A backtest's lacks the latest rows."""
+        rows = self.problem.rows
+        has_all_classes = not rows.n_classes or len(np.unique(rows.labels[trained])) == rows.n_classes
+        return has_all_classes and self.problem.split.kind != "time"
+
+
+def _fit_with_costs(fit: Callable[[], TablePipeline]) -> tuple[TablePipeline, dict[str, float]]:
     spared = Shared.spared_seconds
     with memory_growth() as costs:
-        pipeline, costs["train_time"] = time_work(partial(fit_pipeline, call, training), repeat=True)
+        pipeline, costs["train_time"] = time_work(fit, repeat=True)
     if Shared.spared_seconds > spared:
         costs.pop("train_memory", None)  # it lacks that of the shared step
     return pipeline, costs
@@ -118,13 +173,8 @@ def _score_training_rows(predictions: np.ndarray, training: Rows) -> float:
     return max(float(np.nan_to_num(R2.score(truth, predictions, weights)[0])), LEAST_QUALITY)
 
 
-def _add_metrics_of_loss(
-    measurement: Measurement, problem: Problem, loss: str, job: Job, start: StartStage
-) -> Measurement:
-    """The measurement, with the metrics of this loss scored on the job's pipeline, which is trained for it."""
-    restart = partial(start, len(problem.folds) - 1)
-    held_out = [_run_fold(problem, fold, job, restart, is_costed=False)[1] for fold in problem.folds]
-    suited = score_folds(measurement.algorithm, problem, held_out)
+def _with_metrics_of_loss(measurement: Measurement, suited: Measurement, problem: Problem, loss: str) -> Measurement:
+    """The measurement, with the metrics of this loss as the pipeline scored that is `suited` to it."""
     served = [metric for metric in problem.metrics if metric.loss.name == loss]
     keys = {key for metric in served for key in (metric.key, metric.criterion)}
     values = {key: value for key, value in suited.values.items() if key in keys}

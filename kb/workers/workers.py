@@ -1,5 +1,6 @@
 """The workers that a command or a screen trains on, here or on a cluster."""
 
+import math
 import os
 import threading
 from collections.abc import Callable, Generator, Sequence
@@ -83,7 +84,7 @@ class Workers:
             others = {
                 each.recipe.loss: problem.rows.pipeline(each) for each in rest if each.estimator != first.estimator
             }
-            jobs.append(replace(self._job(first, problem, shares_texts=False), for_other_losses=others))
+            jobs.append(replace(self._job(first, problem, shares_texts=False), for_other_losses=others, is_nested=True))
         yield from self._pool.run(problem, jobs, on_fold, self.stop.is_set)
 
     def run(
@@ -92,6 +93,7 @@ class Workers:
         algorithm: Algorithm,
         *,
         earlier: Sequence[HeldOut] = (),
+        seconds: float = math.inf,
         keeps_model: bool = False,
         costed_folds: int = COSTED_FOLDS,
         may_spread: bool = False,
@@ -103,7 +105,7 @@ class Workers:
         If it `may_spread`, a method that fits each series on its own takes up all workers.
         """
         job = self._job(algorithm, material, shares_texts=True)
-        job = replace(job, earlier=earlier, keeps_model=keeps_model, costed_folds=costed_folds)
+        job = replace(job, earlier=earlier, seconds=seconds, keeps_model=keeps_model, costed_folds=costed_folds)
         jobs = split_job(job, material, self.size) if may_spread else [job]
         outcomes = list(self._pool.run(material, jobs, on_fold, lambda: self.stop.is_set() or should_stop()))
         return join_outcomes(outcomes, material, job) if len(outcomes) == len(jobs) else None

@@ -12,6 +12,8 @@ from metal_tui.output.trials import members_text
 from metal_tui.output.wording import estimate_text
 from solver.names import listed
 
+_HASTY = "The race was cut short, so this model may be far from the best. Fit it again with a larger budget."
+
 
 def algorithm_text(card: Card) -> str:
     """The algorithm's id, with the members of a blend."""
@@ -26,9 +28,14 @@ def card_sheets(card: Card, format: str) -> list[Sheet]:
 def card_sheet(card: Card) -> Sheet:
     goal = metric_named(card.metric, card.task)
     rows = f"{card.rows:,} of {card.rows + card.rows_unused:,}" if card.rows_unused else f"all {card.rows:,}"
-    facts = {"algorithm": algorithm_text(card)}
+    facts = {"too little time": _HASTY} if card.is_hasty else {}
+    facts["algorithm"] = algorithm_text(card)
     if card.expected is not None:
         facts["expect"] = f"{estimate_text(goal, card.expected, card.expected_range)} on new rows"
+    if known := card.known_groups:
+        facts["expect"] += f" with a new {known.column}"
+        promise = estimate_text(goal, known.expected, known.expected_range)
+        facts["known groups"] = f"{promise} with one of the {known.count:,} whose effect the file holds"
     if card.beats_baseline is False:
         facts["warning"] = f"It does not clearly beat {describe_baseline(goal, card.split)}, which needs no model."
     facts["predicts"] = card.target

@@ -48,6 +48,11 @@ def answer_of(appraisal: Appraisal, entry: Entry | None) -> Answer:
         target = quoted(appraisal.target or "")
         steps = ["Where no class is clearly the likeliest, have a person decide."]
         answer = Answer(f"Let the model tell each new row's {target}.", steps)
+    if known := appraisal.known_groups:
+        answer.steps.append(
+            f"Give each row's {quoted(known.column)}: for {known.count:,} of them, the model adds what their earlier "
+            "rows showed. All else in this report is about rows with a new one."
+        )
     return Answer(answer.sentence, [*answer.steps, "Once the outcomes are known, have the model reviewed on them."])
 
 
@@ -66,6 +71,8 @@ def figures_of(appraisal: Appraisal, entry: Entry) -> Figures:
     figures = [(f"{title} to expect{'' if is_tried(entry) else ', going by similar tables'}", shown(expected))]
     if ends := entry.forecast.ranges.get("quality"):
         figures.append(("is its range, four times in five", " to ".join(map(shown, ends))))
+    if known := appraisal.known_groups:
+        figures.append((f"to expect where the model knows the {known.column}", shown(known.expected)))
     if (baseline := advice.baseline_for(entry)) is not None:
         label = f"for {describe_baseline(metric, advice.goal.split)}"
         if (tested := figure_against_baseline(advice, entry)) is not None and shown(tested) != shown(expected):

@@ -1,0 +1,63 @@
+"""A booster as the mean of its fold models, so that the fits of a trial are also the model."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, clone
+
+from kb.steps.splitting import INDEPENDENT, MANY_ROWS, Fold, Relation, trial_folds
+from kb.types.runs import PARTS
+
+
+class FoldMean(BaseEstimator):
+    """The mean of `pipeline` as fitted on each of a trial's first `n_models` folds, and stopped by its test rows."""
+
+    def __init__(self, pipeline: Any, n_models: int = PARTS, n_classes: int = 0) -> None:
+        self.pipeline = pipeline
+        self.n_models = n_models
+        self.n_classes = n_classes
+
+    def fit(self, X: pd.DataFrame, y: np.ndarray, relation: Relation = INDEPENDENT) -> Self:
+        can_spare_less = self.n_models == 1 and len(y) > MANY_ROWS  # the booster itself then holds out only a tenth
+        folds = [] if can_spare_less else trial_folds(X, y, relation, PARTS, stratified=bool(self.n_classes))
+        self.pipelines_: list[Any] = []
+        for fold in folds:
+            if not self._is_whole(y):
+                self.pipelines_.append(self.fit_fold(X, y, relation, fold))
+        if not (self.pipelines_ and self._knows_all_classes(y)):
+            self.pipelines_ = [self._untrained().fit(X, y, relation)]
+        return self
+
+    def fit_fold(self, X: pd.DataFrame, y: np.ndarray, relation: Relation, fold: Fold) -> Any:
+        """The pipeline that has learned from the fold's training rows. Its test rows only say when to stop."""
+        places = np.concatenate(fold)
+        only_stops = np.arange(len(places)) >= len(fold.train)
+        return self._untrained().fit(X.iloc[places], y[places], relation.of_rows(places).stopped_by(only_stops))
+
+    def adopt(self, fold_models: Sequence[Any], y: np.ndarray) -> Self | None:
+        """The model of what `fit_fold` gave for the first folds; None if those have not met every class of `y`."""
+        self.pipelines_ = []
+        for fold_model in fold_models:
+            if not self._is_whole(y):
+                self.pipelines_.append(fold_model)
+        return self if self._knows_all_classes(y) else None
+
+    @property
+    def kind(self) -> str:
+        return self.pipelines_[0].kind
+
+    def predict(self, X: pd.DataFrame) -> np.ndarray:
+        return np.mean([pipeline.predict(X) for pipeline in self.pipelines_], axis=0)
+
+    def _untrained(self) -> Any:
+        return clone(self.pipeline).set_params(n_classes=self.n_classes)
+
+    def _is_whole(self, y: np.ndarray) -> bool:
+        return len(self.pipelines_) >= self.n_models and self._knows_all_classes(y)
+
+    def _knows_all_classes(self, y: np.ndarray) -> bool:
+        if not self.n_classes:
+            return True
+        return set(np.unique(y)) <= {number for pipeline in self.pipelines_ for number in pipeline.classes_}
