@@ -8,10 +8,20 @@ from sklearn.preprocessing import QuantileTransformer, SplineTransformer
 
 from kb.conversion.blocks import Block, Features
 from kb.conversion.dates import calendar_block
-from kb.conversion.graph import Tensor, as_columns, side_by_side
+from kb.conversion.graph import Tensor, as_columns, side_by_side, where
 from kb.conversion.inputs import Inputs
 from kb.conversion.splines import quantile_block, spline_block
-from kb.steps.features import FARTHEST_DEVIATIONS, SOFT_LIMIT, Calendar, Categories, Centred, Standardised, TargetMeans
+from kb.steps.features import (
+    FARTHEST_DEVIATIONS,
+    LARGEST_FLOAT,
+    SOFT_LIMIT,
+    Calendar,
+    Categories,
+    Centred,
+    Standardised,
+    TargetMeans,
+)
+from kb.steps.generated import Generated
 from kb.steps.pipeline import TablePipeline
 from kb.steps.tariffs import Bands
 
@@ -87,6 +97,20 @@ def _target_means_block(inputs: Inputs, step: TargetMeans, names: Sequence[str])
     return Block(_looked_up(inputs, names, tables).reshape(0, width), width)
 
 
+def _generated_block(inputs: Inputs, step: Generated, _: Sequence[str]) -> Block:
+    numbers = inputs.numbers(step.numbers_)
+    blocks = []
+    width = 3 * step.pairs.shape[1] + sum(means.shape[1] for means in step.means_)
+    if step.pairs.size:
+        first, second = (numbers.take(places) for places in step.pairs)
+        blocks += [first * second, first / second, first - second]
+    for name, levels, means in zip(step.categories_, step.levels_, step.means_, strict=True):
+        of_level = inputs.codes(name).look_up(means[inputs.places(name, levels, -1, -1)])
+        blocks.append(numbers.take(range(means.shape[1])) - of_level)
+    features = side_by_side(blocks) if blocks else numbers
+    return Block(where(features.apply("Abs") < LARGEST_FLOAT, features, np.nan), width)
+
+
 def _looked_up(inputs: Inputs, names: Sequence[str], tables: Sequence[np.ndarray]) -> Tensor:
     """For each row and column, the entry of that column's table at its code."""
     starts = np.cumsum([0, *map(len, tables[:-1])])
@@ -97,6 +121,7 @@ def _looked_up(inputs: Inputs, names: Sequence[str], tables: Sequence[np.ndarray
 _ON_COLUMNS: dict[type, Callable[[Inputs, Any, Sequence[str]], Block]] = {
     Calendar: calendar_block,
     Categories: _categories_block,
+    Generated: _generated_block,
     TargetMeans: _target_means_block,
 }
 _ON_NUMBERS: dict[type, Callable[[Inputs, Any, Block], Block]] = {

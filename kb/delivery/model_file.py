@@ -57,6 +57,7 @@ _OUR_TYPES = {
     "kb.steps.features.Standardised",
     "kb.steps.features.TargetMeans",
     "kb.steps.fold_models.FoldMean",
+    "kb.steps.generated.Generated",
     "kb.steps.kernels.RadialBasis",
     "kb.steps.leaves.DistinctRowsTree",
     "kb.steps.logistic.MonotoneLogistic",

@@ -1,7 +1,6 @@
 """Running statistics of many series at once. Arrays have the shape (series, periods), and NaN is a missing value."""
 
 import numpy as np
-from scipy.signal import lfilter
 
 
 def fill_forward(values: np.ndarray) -> np.ndarray:
@@ -32,6 +31,8 @@ def smooth(values: np.ndarray, rate: float, season: int = 1) -> np.ndarray:
 
     With a season, it is the mean of that period of the season alone.
     """
+    from scipy.signal import lfilter  # here, since only panels need it
+
     folded = fold_seasons(values, season)
     is_present = ~np.isnan(folded)
     sums = lfilter([1.0], [1.0, rate - 1.0], np.where(is_present, folded, 0), axis=1)

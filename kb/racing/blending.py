@@ -17,6 +17,7 @@ from kb.types.metrics import LEAST_PROBABILITY, RMSE, of_true_class
 
 _MOST_ROWS = 10_000
 _CROSS_PARTS = 4
+_LEAST_WEIGHT = 0.05  # a lighter member is not worth its room in the file
 _LEAST_PRESENT_WEIGHT = 0.5  # a fold tests the blend only if members of so much weight were run on it
 _TINY_WEIGHT = 1e-9
 _BROKEN_LIMIT = 1e3  # for each member, so that a blend that breaks a limit sheds one
@@ -91,14 +92,13 @@ class Blending:
         at = [evidence.place[name] for name in self._names]
         places = places[:: len(places) // _MOST_ROWS + 1]
         loss = evidence.metric.loss
-        rows = min(len(places), settings.blend_rows_in_time) if self.problem.split.kind == "time" else len(places)
-        pull = settings.blend_pull / rows
+        pull = settings.blend_pull_in_time if self.problem.split.kind == "time" else 0.0
         objective = BlendObjective(
             self._predictions[places], self._truth[places], loss, pull, self._row_weights[places]
         )
         logits = objective.best_logits()
         weights = softmax(logits)
-        logits[weights < min(settings.least_weight, weights.max())] = -np.inf
+        logits[weights < min(_LEAST_WEIGHT, weights.max())] = -np.inf
         # What a change in the logarithm of the training loss is worth in quality. RMSE is that loss's root.
         worth = max(1 - evidence.qualities[at].max(), 0) / (2 if evidence.metric is RMSE else 1)
 

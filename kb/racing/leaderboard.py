@@ -1,5 +1,6 @@
 """The candidates of a race, and what has been measured of them so far."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -10,6 +11,8 @@ from kb.advice.prices import penalties
 from kb.types.criteria import DISPARITY
 from kb.types.recipes import REWEIGHTED
 from kb.types.runs import Measurement
+
+_ENOUGH_TESTED_ROWS = 5_000
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,11 @@ class Layout:
     def size(self) -> int:
         return self.sample_sizes[-1]
 
+    @property
+    def least_folds(self) -> int:
+        """The folds that make a result count: on fewer rows, a candidate could win its weight in a blend by luck."""
+        return min(math.ceil(_ENOUGH_TESTED_ROWS / max(self.tested_rows, 1)), math.ceil(self.n_folds / 2))
+
 
 class Leaderboard:
     """`withdrawn` are out through no fault of theirs. The `untrained` have a result, but lack a model to deliver."""
@@ -36,6 +44,7 @@ class Leaderboard:
         self.layout = layout
         self.withdrawn: set[str] = set()
         self.untrained: set[str] = set()
+        self.turns: set[tuple[str, int]] = set()  # each candidate has one on a sample size
         self._is_exact = is_exact
         self._taken: dict[tuple[str, int | None], Measurement] = {}
         self._limits = before.advice.preferences.parsed_limits()
@@ -65,10 +74,11 @@ class Leaderboard:
         """Its expected quality, less what its costs are worth under the profile."""
         return float(self.evidence.utilities[:, self.evidence.place[name]].mean())
 
-    def keep_promising(self, names: Sequence[str]) -> list[str]:
-        """Those of these candidates that are favoured, or among the few that are expected to be best."""
-        best = sorted(names, key=self.utility, reverse=True)[: self.before.settings.promising]
-        return [name for name in names if name in best or self.favour(name)]
+    def keep_best(self, names: Sequence[str]) -> list[str]:
+        """The few of these candidates that keep the limits and are expected to be best, the best first."""
+        return sorted(filter(self.is_allowed, names), key=self.utility, reverse=True)[
+            : self.before.settings.first_picks
+        ]
 
     def is_allowed(self, name: str) -> bool:
         return bool(self.evidence.is_allowed[self.evidence.place[name]])

@@ -55,8 +55,10 @@ class Models:
         """The member's pipeline, with only as many fold models as its recipe has."""
         pipeline = pickle.loads(self.outcomes[member.id].model)  # the pickle is our own worker's
         if isinstance(pipeline, FoldMean):
+            rows = self.all_rows.first(self.outcomes[member.id].model_rows)
             pipeline.set_params(n_models=self.all_rows.count_fold_models(member))
-            pipeline.adopt(pipeline.pipelines_, self.all_rows.labels)
+            pipeline.adopt(pipeline.pipelines_, rows.labels)
+            pipeline.balance(rows.attributes, rows.labels, rows.relation.weights)
         return pipeline
 
     def _gains_from(self, name: str, rows: int) -> bool:

@@ -34,7 +34,7 @@ class PanelScheduler(Scheduler):
 
     def _plan(self, name: str, seconds_left: float) -> Step | None:
         step = self._plan_least(name)
-        return step if self._settings.caution * step.seconds <= seconds_left else None
+        return step if step.seconds <= seconds_left else None
 
     def _plan_least(self, name: str) -> Step:
         return Step(name, self._layout.size, self._whole_seconds(name))

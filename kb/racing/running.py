@@ -15,6 +15,7 @@ from kb.racing.scheduler import Scheduler, Step
 from kb.racing.timing import Timing, Workload
 from kb.reading.limits import SAMPLE_ROWS
 from kb.recipes.algorithm import Algorithm, Members
+from kb.recipes.catalogue import PORTFOLIO
 from kb.steps.splitting import MANY_ROWS
 from kb.trials.held_out import HeldOut
 from kb.trials.job import COSTED_FOLDS, Outcome
@@ -49,7 +50,7 @@ class Runner:
         self.candidates = {each.id: each for each in candidates}
         self.problem = problem
         self.held_out: dict[tuple[str, int], Sequence[HeldOut]] = {}  # by candidate and sample size
-        layout = Layout(problem.sample_sizes, len(problem.folds), len(problem.folds[0].test))
+        layout = Layout(problem.sample_sizes, min(problem.n_folds, PARTS), len(problem.folds[0].test))
         parents = {each.id: each.parent for each in candidates if each.parent}
         levels = {each.id: each.understandability for each in candidates} | dict(before.levels)
         efforts = {each.id: each.effort for each in candidates}
@@ -59,7 +60,8 @@ class Runner:
         workloads = {each.id: _describe_workload(each, problem.rows) for each in candidates}
         self._timing = Timing(self.leaderboard, budget, workloads, delivers=self._keeps_models)
         scheduler = PanelScheduler if problem.rows.cells else Scheduler
-        self.scheduler = scheduler(self.leaderboard, self._timing, workers.limits.memory)
+        portfolio = () if problem.split.kind == "time" else PORTFOLIO
+        self.scheduler = scheduler(self.leaderboard, self._timing, workers.limits.memory, portfolio)
         self.models = Models(all_rows or problem.rows, workers, self._timing, before.advice.dataset)
         self._delivers = all_rows is not None
         self._settings = before.settings
@@ -77,7 +79,8 @@ class Runner:
 
     def race(self, listener: Listener) -> Ending:
         """Why it ended, after it has run what the scheduler asks for."""
-        self._run(lambda busy: self.scheduler.next_step(self._seconds_to_race(), busy), listener, self.problem.n_folds)
+        n_folds = self.leaderboard.layout.n_folds
+        self._run(lambda busy: self.scheduler.next_step(self._seconds_to_race(), busy), listener, n_folds)
         if self._workers.stop.is_set():
             return "stopped"
         return "budget" if self.scheduler.list_worthwhile() or self.leaderboard.withdrawn else "nothing_left"
@@ -105,24 +108,18 @@ class Runner:
         }
         if not held_out:
             return None
+        least_folds = min(board.layout.least_folds, max(map(len, held_out.values())))
+        held_out = {name: folds for name, folds in held_out.items() if len(folds) >= least_folds}
         tested = self.problem.part(None, size)
         if tested.rows.cells:
             return PanelBlending(board, tested, held_out)
-        factors = {name: self._cost_factor(name, len(folds)) for name, folds in held_out.items()}
-        return Blending(board, tested, held_out, factors)
+        return Blending(board, tested, held_out, {name: self.count_times_more(name) for name in held_out})
 
     def train(self, members: Members, tested: Problem) -> dict[str, Outcome | None]:
         """Each member's outcome with a model of as many rows as the budget allows, or why there is none.
 
         None gets fewer rows than it learned from when it was `tested`, or that score would be another model's.
         """
-        kept = self.models.outcomes
-        for member, _ in members:
-            has_too_few = member.id in kept and kept[
-                member.id
-            ].measurement.folds < self.models.all_rows.count_fold_models(member)
-            if has_too_few and not self._budget.is_limited:
-                del kept[member.id]
         seconds = self._budget.left - self._closing_seconds([member.id for member, _ in members])
         return self.models.complete(members, tested.most_training_rows, seconds)
 
@@ -144,7 +141,7 @@ class Runner:
         deadline = math.inf
         patience = math.inf
         if budget.is_limited and (jobs.names or not self._is_last_hope()):
-            patience = max(settings.overrun * step.seconds / n_folds, settings.long_share * budget.seconds)
+            patience = max(settings.overrun * step.seconds, settings.long_share * budget.seconds)
             if self.leaderboard.finishers:
                 deadline = budget.spent + self._seconds_to_race() + settings.grace_seconds
         earlier = self.held_out.get((step.name, step.size), ())
@@ -154,10 +151,11 @@ class Runner:
             keeps_model = True
             earlier = ()  # its folds are its model, and only their predictions are stored
             n_folds = max(n_folds, n_fold_models)
+        self.leaderboard.turns.add((step.name, step.size))
         self.announce(step.name)
         jobs.start(
             candidate,
-            self.problem.part(n_folds, step.size),
+            self.problem.part(max(n_folds, len(earlier)), step.size),
             deadline,
             patience,
             earlier=earlier,
@@ -201,11 +199,11 @@ class Runner:
         share = self._budget.share_spent if self._budget.is_limited else min(n_done / len(self.candidates), 1)
         self._workers.on_progress(Progress(board.before.advice.dataset, name, share, finished))
 
-    def _cost_factor(self, name: str, n_folds: int) -> float:
+    def count_times_more(self, name: str) -> float:
         """How many times as many fold models the candidate has in a blend as on its own."""
         alone = self.problem.rows.count_fold_models(self.candidates[name])
         is_sample = self.leaderboard.before.advice.characteristics["n_examples"] > SAMPLE_ROWS
-        return min(n_folds, PARTS) / alone if alone and not is_sample else 1.0
+        return min(self.leaderboard.progress(name)[1], PARTS) / alone if alone and not is_sample else 1.0
 
     def _closing_seconds(self, names: Collection[str]) -> float:
         kept = self.models.outcomes
@@ -214,7 +212,7 @@ class Runner:
     def _seconds_to_race(self) -> float:
         """The time that is left for steps. Of a table that is larger than the race's sample, the winner needs some."""
         board = self.leaderboard
-        likeliest = board.keep_promising(board.finishers)
+        likeliest = board.keep_best(board.finishers)
         seconds = self._budget.left - self._closing_seconds(likeliest)
         if self._keeps_models and board.leader and len(self.models.all_rows) > self.problem.size:
             training = sum(self._timing.fit_seconds(name, len(self.models.all_rows)) for name in likeliest)

@@ -1,10 +1,8 @@
 """What to run next. It knows no rows and no workers, so the race, its replay and the tests all drive it."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-
-import numpy as np
 
 from kb.racing.leaderboard import Leaderboard
 from kb.racing.timing import Timing
@@ -16,7 +14,7 @@ from solver.belief import expected_gains
 class Step:
     """A candidate's turn on a sample of `size`: all its folds, or as many as it can run in its `allowance`.
 
-    `seconds` is the forecast for all, by the clock.
+    `seconds` is the forecast for the least of that, by the clock.
     """
 
     name: str
@@ -26,9 +24,15 @@ class Step:
 
 
 class Scheduler:
-    """It begins with what is expected to be best, and then takes the most expected gain for the root of its time."""
+    """It takes the first picks, then the `portfolio`, and then the others by their expected gain for each second."""
 
-    def __init__(self, leaderboard: Leaderboard, timing: Timing, memory: float = math.inf) -> None:
+    def __init__(
+        self, leaderboard: Leaderboard, timing: Timing, memory: float = math.inf, portfolio: Sequence[str] = ()
+    ) -> None:
+        first_picks = leaderboard.keep_best(
+            [name for name in leaderboard.candidates if name not in leaderboard.before.parents]
+        )
+        self._opening = [*first_picks, *portfolio]
         self._leaderboard = leaderboard
         self._layout = leaderboard.layout
         self._settings = leaderboard.before.settings
@@ -39,7 +43,7 @@ class Scheduler:
         """The first worthwhile step that fits the time. A good first result matters more than the budget."""
         names = self.list_worthwhile(busy)
         has_result = bool(self._leaderboard.finishers)
-        wanted = names if has_result else self._leaderboard.keep_promising(names)
+        wanted = names if has_result else names[: self._settings.first_picks]
         step = next(filter(None, (self._plan(name, seconds_left) for name in wanted)), None)
         if step or has_result or busy or not wanted:
             return step
@@ -59,34 +63,30 @@ class Scheduler:
         return sum(map(self._whole_seconds, self.list_worthwhile()), 0.0) if self._leaderboard.leader else 0.0
 
     def _rank(self, names: list[str]) -> list[str]:
+        """Those that are due and might still beat the leader, in their order."""
         board = self._leaderboard
-        evidence = board.evidence
+        place = board.evidence.place
         leader = board.leader
         names = [name for name in names if board.favour(name) or self._is_due(name, leader)]
         if leader is None or not board.is_allowed(leader):
             return sorted(names, key=lambda name: -board.utility(name))
-        gains = expected_gains(evidence.utilities, evidence.place[leader])
-        gains[evidence.place[leader]] = np.inf  # its score is to be told to a client
-        rates = {
-            name: gains[evidence.place[name]] / self._whole_seconds(name) ** self._settings.cost_exponent
-            for name in names
-        }
-        return sorted((name for name in names if rates[name] or board.favour(name)), key=lambda name: -rates[name])
+        gains = expected_gains(board.evidence.utilities, place[leader])
+        by_rate = sorted(names, key=lambda name: -gains[place[name]] / self._whole_seconds(name))
+        ordered = dict.fromkeys([leader, *self._opening, *by_rate])
+        return [
+            name for name in ordered if name in names and (gains[place[name]] or name == leader or board.favour(name))
+        ]
 
     def _plan(self, name: str, seconds_left: float) -> Step | None:
-        """Its step on the largest sample on which a fold fits its allowance; None if that would add nothing."""
+        """Its step on the largest sample on which enough folds fit the time; None if that would add nothing."""
         board = self._leaderboard
-        allowance = min(seconds_left, self._settings.step_share * self._timing.budget.seconds)
-        size = board.progress(name)[0]
-        least_size = max(size, board.progress(board.leader)[0] if board.leader else 0)
-        for each in reversed(self._layout.sample_sizes):
-            # A second turn that is cut short again would only repeat the first.
-            is_repeat = each == size
-            least_folds = self._layout.n_folds if is_repeat else 1
-            seconds = seconds_left if is_repeat else allowance
-            needed = self._timing.step_seconds(name, each, least_folds) * (1 if size else self._settings.caution)
-            if each >= least_size and needed <= seconds and self._timing.memory(name, each) <= self._memory:
-                return Step(name, each, self._timing.step_seconds(name, each, self._layout.n_folds), seconds)
+        least_size = max(board.progress(each)[0] for each in (name, board.leader or name))
+        least_folds = self._layout.least_folds if board.finishers else 1
+        for size in reversed(self._layout.sample_sizes):
+            is_new = size >= least_size and (name, size) not in board.turns
+            fits = self._timing.step_seconds(name, size, least_folds) <= seconds_left
+            if is_new and fits and self._timing.memory(name, size) <= self._memory:
+                return Step(name, size, self._timing.step_seconds(name, size, 1), seconds_left)
         return None
 
     def _plan_least(self, name: str) -> Step:
@@ -103,4 +103,4 @@ class Scheduler:
         if name.endswith(REWEIGHTED):
             return name in board.evidence.latest or (leader is not None and board.wants_less_disparity)
         parent = board.before.parents.get(name)
-        return parent is None or parent in board.finishers
+        return parent is None or parent in board.finishers or (leader is not None and name in self._opening)

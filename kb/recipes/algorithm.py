@@ -29,7 +29,9 @@ Encoding = Literal["raw", "filled", "codes", "scaled", "robust", "splines", "ban
 EARLY_STOPPED = "kb.steps.boosting.EarlyStopped"
 FOLD_MEAN = "kb.steps.fold_models.FoldMean"
 FORECASTER = "kb.forecasting.forecaster.Forecaster"
+GENERATED = "generated"
 _RECENT_DECAY = 4
+_EFFORT_OF_GENERATING = 2.5
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class Algorithm:
     estimator: Call
     wrapper: Call | None = None  # which gets the estimator as its first argument
     fold_models: int = 0  # the most that its model is the mean of; with 0 it is trained once, on all rows
+    generates: bool = False  # it also gets features that are made of several columns
     is_blended: bool = False  # as a member of a blend, it has a model for every fold
     losses: LossSettings = field(default_factory=lambda: USUAL_LOSSES)  # the settings that train it for each
     variants: Mapping[str, Settings] = field(default_factory=dict)  # other settings, which a race tries for its blend
@@ -163,6 +166,8 @@ class Algorithm:
                 )
             if "linear_tree" in settings:  # LightGBM refuses absolute errors with it, and its leaves heed no direction
                 variant = replace(variant, losses=USUAL_LOSSES, direction_setting="")
+            if name == GENERATED:  # a ratio heeds no direction
+                variant = replace(variant, generates=True, direction_setting="", effort=_EFFORT_OF_GENERATING)
             found.append(replace(variant, parent=self.id))
         if self.wrapper and self.is_booster and not self.for_panels:
             ordered = replace(self, variants={}, parent=self.id, in_time=True)

@@ -9,7 +9,7 @@ from typing import Any
 
 from kb.environment import library_version
 from kb.libraries import catboost, interpret, lightgbm, scikit_learn, xgboost
-from kb.recipes.algorithm import EARLY_STOPPED, Algorithm
+from kb.recipes.algorithm import EARLY_STOPPED, GENERATED, Algorithm
 from kb.recipes.calls import Call
 from kb.recipes.forecasters import list_forecasters
 from kb.types.losses import POISSON_DEVIANCE, TWEEDIE_DEVIANCE
@@ -19,6 +19,28 @@ _LOGISTIC = Call("sklearn.linear_model.LogisticRegression", max_iter=300)
 _RIDGE = Call("sklearn.linear_model.RidgeCV", alphas=(0.001, 0.01, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 10_000))
 _HAS_ALPHA = tuple(map(int, library_version("sklearn").split(".")[:2])) >= (1, 10)
 _PENALTIES = (0.01, 0.1, 1, 10, 100)
+# What a race tries after the first picks: quick ones that err in different ways, which is what a blend gains from.
+PORTFOLIO = (
+    "linear_ngrams",
+    "lightgbm",
+    "logistic_regression",
+    "ridge",
+    "qda",
+    "lasso",
+    "rbf_network",
+    "catboost",
+    "lightgbm/generated",
+    "mlp/smooth",
+    "spline_gam",
+    "lightgbm/linear_leaves",
+    "sparse_logistic",
+    "mlp",
+    "lightgbm/random_cuts",
+    "extra_trees/fine",
+    "ebm",
+    "lightgbm/slow",
+    "lightgbm/many_leaves",
+)
 _LEAST_LEAF_ROWS = 3  # the mean of fewer rows gives their targets away
 
 
@@ -179,6 +201,7 @@ def _boosters(task: Task) -> list[Algorithm]:
                 "random_cuts": {"extra_trees": True, "min_child_samples": 5, "learning_rate": 0.08},
                 "linear_leaves": {"linear_tree": True, "num_leaves": 4, "linear_lambda": 0.3, "learning_rate": 0.1},
                 "many_leaves": {"num_leaves": 127, "min_child_samples": 5, "colsample_bytree": 0.5},
+                GENERATED: {"colsample_bytree": 0.4},
                 "slow": {"learning_rate": 0.015, "n_estimators": 5000, "early_stopping_rounds": 100},
             },
         ),

@@ -9,6 +9,7 @@ from kb.types.losses import SQUARED, PinballLoss
 from kb.types.reading import ONE_HOT_LEVELS, Reading
 
 _MOST_LINEAR_COLUMNS = 60
+_ROWS_FOR_GENERATING = 2_500
 _DIRECTIONS = {"increasing": 1, "decreasing": -1}
 _CENTRED = Call("kb.steps.features.Centred")
 _FILLED = Call("kb.steps.features.Centred", fill_gaps=True)
@@ -73,6 +74,11 @@ def pipeline_call(
     steps = _feature_steps(algorithm.encoding, bool(n_classes), in_order=order is not None, has_trend=has_trend)
     if shares_texts and algorithm.encoding != "ngrams":
         steps["texts"][0] = Call("kb.trials.sharing.Shared", steps["texts"][0])
+    if algorithm.generates and columns["numbers"]:
+        categories = [*columns["categories"], *columns["many_levels"]]
+        columns["combined"] = [*columns["numbers"], *categories]
+        named = (Constant("NUMBERS", columns["numbers"]), categories)
+        steps["combined"] = [Call("kb.steps.generated.Generated", *named, classifies=bool(n_classes))]
     kinds = [kind for kind in steps if columns[kind]]
     settings: dict[str, object] = {
         "n_classes": n_classes,
@@ -133,6 +139,13 @@ def _trend_call(algorithm: Algorithm, order: TimeOrder, columns: dict[str, list[
     }
     power = {"power": 1} if algorithm.loss and not algorithm.loss.balances else {}
     return Call("kb.steps.trends.Trend", order.column, list(order.entities), **linear, **power)
+
+
+def gains_from_generating(reading: Reading, n_rows: int) -> bool:
+    """Whether features of several columns are worth a try: with many rows or many levels, and something to combine."""
+    columns = columns_by_kind(reading)
+    can_combine = len(columns["numbers"]) + bool(columns["categories"] or columns["many_levels"]) >= 2
+    return can_combine and (n_rows >= _ROWS_FOR_GENERATING or bool(columns["many_levels"]))
 
 
 def columns_by_kind(reading: Reading) -> dict[str, list[str]]:

@@ -177,11 +177,12 @@ class Contest:
         return restored
 
     def _blend_finishers(self, blendable: Collection[str], *, is_asked_for: bool) -> None:
-        """Store the blend of the finishers. A blend of one algorithm only repeats it, so it must be asked for."""
+        """Store the blend of the finishers. One that would only repeat an algorithm's own model must be asked for."""
         if blending := self.runner.blending(blendable, is_asked_for=is_asked_for):
             weights = blending.members()
             members = [(self.runner.candidates[name], weight) for name, weight in weights.items()]
-            if is_asked_for or len(members) > 1 or not members[0][0].is_ranked:
+            first = members[0][0]
+            if is_asked_for or len(members) > 1 or not first.is_ranked or self.runner.count_times_more(first.id) > 1:
                 self._store_blend(members, blending.problem, blending.cross_fit(weights))
 
     def _store_outcome(self, candidate: Algorithm, problem: Problem, outcome: Outcome) -> None:

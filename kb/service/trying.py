@@ -11,6 +11,7 @@ from kb.forecasting.backtesting import N_BACKTESTS
 from kb.reading.limits import SAMPLE_ROWS
 from kb.recipes.algorithm import Algorithm
 from kb.recipes.catalogue import FOR_TEXTS, NAMEABLE, REWEIGHTED_VARIANTS
+from kb.recipes.pipelines import gains_from_generating
 from kb.service.advising import forecast_before_trials
 from kb.service.candidates import (
     no_algorithm_error,
@@ -30,6 +31,7 @@ from kb.types.datasets import n_attributes
 from kb.types.races import Budget, Ending, Race
 from kb.types.recipes import BLEND, REWEIGHTED
 from kb.types.runs import Attempt, Measurement, Trial
+from kb.types.table import Table
 from kb.workers.workers import Workers
 from solver.errors import MetalError, Note, Remedy
 from solver.names import counted, joined
@@ -94,17 +96,24 @@ def select_race_candidates(
         algorithms = _select_for_time_order(algorithms, advice)
     if not algorithms:
         raise no_algorithm_error("race", notes)
-    variants = [] if typed else [variant for algorithm in algorithms for variant in algorithm.with_variants()[1:]]
-    has_words = any(column.has_words for column in consultation.read_rows(whole=delivers).rows.reading.attributes)
-    if has_words and not (typed or advice.goal.is_panel):
-        variants.append(FOR_TEXTS[advice.task])
-    variants = [variant for variant in variants if advice.goal.time or not variant.in_time]
-    variants = [
-        variant for variant in variants if variant.has_trend or not advice.metric.loss.has_log_link
-    ]  # or a twin
+    variants = [] if typed else _list_variants(algorithms, advice, consultation.read_rows(whole=delivers).rows)
     if not typed or "all" in typed:
         variants += _list_reweighted(algorithms, advice)
     return [*algorithms, *(each for each in variants if not each.obstacle(advice.metric, advice.goal))], notes
+
+
+def _list_variants(algorithms: Sequence[Algorithm], advice: Advice, table: Table) -> list[Algorithm]:
+    """Those variants of the algorithms that suit the table and the goal."""
+    variants = [variant for algorithm in algorithms for variant in algorithm.with_variants()[1:]]
+    if not advice.goal.is_panel and any(column.has_words for column in table.reading.attributes):
+        variants.append(FOR_TEXTS[advice.task])
+    may_generate = gains_from_generating(table.reading, table.n_examples)
+    return [
+        variant
+        for variant in variants
+        if (advice.goal.time or not variant.in_time) and (may_generate or not variant.generates)
+        if variant.has_trend or not advice.metric.loss.has_log_link  # or it would be a twin
+    ]
 
 
 def _resolve_named(consultation: Consultation, typed: Sequence[str]) -> list[Algorithm]:

@@ -1,12 +1,13 @@
 """A booster as the mean of its fold models, so that the fits of a trial are also the model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, clone
 
+from kb.steps.pipeline import ExposurePipeline
 from kb.steps.splitting import INDEPENDENT, MANY_ROWS, Fold, Relation, trial_folds
 from kb.types.runs import PARTS
 
@@ -22,13 +23,9 @@ class FoldMean(BaseEstimator):
     def fit(self, X: pd.DataFrame, y: np.ndarray, relation: Relation = INDEPENDENT) -> Self:
         can_spare_less = self.n_models == 1 and len(y) > MANY_ROWS  # the booster itself then holds out only a tenth
         folds = [] if can_spare_less else trial_folds(X, y, relation, PARTS, stratified=bool(self.n_classes))
-        self.pipelines_: list[Any] = []
-        for fold in folds:
-            if not self._is_whole(y):
-                self.pipelines_.append(self.fit_fold(X, y, relation, fold))
-        if not (self.pipelines_ and self._knows_all_classes(y)):
+        if not self.adopt((self.fit_fold(X, y, relation, fold) for fold in folds), y):
             self.pipelines_ = [self._untrained().fit(X, y, relation)]
-        return self
+        return self.balance(X, y, relation.weights)
 
     def fit_fold(self, X: pd.DataFrame, y: np.ndarray, relation: Relation, fold: Fold) -> Any:
         """The pipeline that has learned from the fold's training rows. Its test rows only say when to stop."""
@@ -36,13 +33,24 @@ class FoldMean(BaseEstimator):
         only_stops = np.arange(len(places)) >= len(fold.train)
         return self._untrained().fit(X.iloc[places], y[places], relation.of_rows(places).stopped_by(only_stops))
 
-    def adopt(self, fold_models: Sequence[Any], y: np.ndarray) -> Self | None:
+    def adopt(self, fold_models: Iterable[Any], y: np.ndarray) -> Self | None:
         """The model of what `fit_fold` gave for the first folds; None if those have not met every class of `y`."""
         self.pipelines_ = []
+        unmet = set(np.unique(y)) if self.n_classes else set()
         for fold_model in fold_models:
-            if not self._is_whole(y):
-                self.pipelines_.append(fold_model)
-        return self if self._knows_all_classes(y) else None
+            self.pipelines_.append(fold_model)
+            unmet -= set(fold_model.classes_) if unmet else set()
+            if len(self.pipelines_) >= self.n_models and not unmet:
+                break
+        return self if self.pipelines_ and not unmet else None
+
+    def balance(self, X: pd.DataFrame, y: np.ndarray, weights: np.ndarray | None) -> Self:
+        """The model, rescaled so that it adds up to the target of these rows, if each fold model does on its own."""
+        learners = [each.pipeline_ if isinstance(each, ExposurePipeline) else each for each in self.pipelines_]
+        if getattr(learners[0], "balances", False) and (predicted := np.average(self.predict(X), weights=weights)) > 0:
+            for learner in learners:
+                learner.rescale(np.average(y, weights=weights) / predicted)
+        return self
 
     @property
     def kind(self) -> str:
@@ -53,11 +61,3 @@ class FoldMean(BaseEstimator):
 
     def _untrained(self) -> Any:
         return clone(self.pipeline).set_params(n_classes=self.n_classes)
-
-    def _is_whole(self, y: np.ndarray) -> bool:
-        return len(self.pipelines_) >= self.n_models and self._knows_all_classes(y)
-
-    def _knows_all_classes(self, y: np.ndarray) -> bool:
-        if not self.n_classes:
-            return True
-        return set(np.unique(y)) <= {number for pipeline in self.pipelines_ for number in pipeline.classes_}

@@ -172,7 +172,10 @@ class TablePipeline(BaseEstimator):
     def _balance(self, features: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> None:
         """Rescale the predictions, so that on these rows they add up to the target."""
         predicted = np.average(self._predict_numbers(features), weights=weights)
-        factor = (self.offset_ + self.scale_ * np.average(y, weights=weights)) / predicted if predicted > 0 else 1
+        if predicted > 0:
+            self.rescale((self.offset_ + self.scale_ * np.average(y, weights=weights)) / predicted)
+
+    def rescale(self, factor: float) -> None:
         self.offset_ *= float(factor)
         self.scale_ *= float(factor)
 

@@ -36,19 +36,13 @@ class Settings:
     cost_forecast_weight: float = 0.3
 
     # What to try next
-    # A race begins with one of so many candidates that are expected to be best, however short its time.
-    promising: int = 4
-    # Steps rank by gain / seconds ** this. Under 1, since the dear candidates are the ones that win.
-    cost_exponent: float = 0.5
-    # A candidate's first turn begins no fold that would pass this share of the budget.
-    step_share: float = 0.4
+    # A race begins with so many algorithms that are expected to be best, and with one of them however short its time.
+    first_picks: int = 2
 
     # Keeping the budget
     step_seconds: float = 0.12  # to hand a job over, take its costs and store it
     closing_seconds: float = 0.5  # to blend, rank, save and print
     saved_bytes_per_second: float = 15e6
-    # A forecast time is often off by this factor.
-    caution: float = 1.5
     # A fit is given up at so many times its forecast, or at this share of the budget if that is later.
     overrun: float = 4
     long_share: float = 0.25
@@ -57,16 +51,11 @@ class Settings:
     # Where a table is larger than the race's sample, up to this share of the budget is kept to train on the rest.
     final_share: float = 0.5
 
-    # The blend
-    # Its weights are pulled towards equal ones, by so many rows' worth of loss.
-    blend_pull: float = 6.0
-    least_weight: float = 0.05
-
     # Rows in time order, where the future differs from every backtest, and choosing by them does worse than blending
     # A backtest tells no more than so many independent rows would.
     backtest_rows: float = 30
-    # All backtests count as so many rows against the pull on the blend's weights.
-    blend_rows_in_time: float = 15
+    # A blend's weights are pulled towards equal ones, by this share of the loss for each unit of divergence.
+    blend_pull_in_time: float = 0.4
     # A blend is moved up by so many times its noise.
     blend_edge_in_time: float = 4
     # The trend does most of the work, so a race believes only this share of the forecast gaps.

@@ -25,7 +25,7 @@ SHARE = 0.2
 
 _POLICIES = ("order", "race", "unfocused")
 # A replay is charged the training times alone. It has no blend to save time for, so it spends all that it may.
-_WITHOUT_OVERHEAD = replace(SETTINGS, step_seconds=0, step_share=1, caution=1)
+_WITHOUT_OVERHEAD = replace(SETTINGS, step_seconds=0)
 
 
 @dataclass(frozen=True)

@@ -114,7 +114,8 @@ class Workers:
         rows = material.rows if isinstance(material, Problem) else material
         pipeline = rows.pipeline(algorithm, shares_texts=shares_texts)
         folders = [os.getcwd()] if algorithm.is_own else []
-        imports = [algorithm.package] if algorithm.is_pretrained else []
+        imports = ["scipy.signal"] if algorithm.is_forecaster else []
+        imports += [algorithm.package] if algorithm.is_pretrained else []
         return Job(algorithm.id, pipeline, self.limits, module_folders=folders, imports=imports)
 
 

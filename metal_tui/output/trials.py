@@ -69,7 +69,8 @@ def trials_sheet(advice: Advice, measurements: Iterable[Measurement]) -> Sheet:
 
 def trial_notes(trial: Trial) -> list[Note]:
     unfinished = (attempt.measurement for attempt in trial.attempts if attempt.measurement.status != "ok")
-    return [*(Note(f"{taken.algorithm} did not finish: {taken.detail}.") for taken in unfinished), *trial.notes]
+    failures = [Note(f"{taken.algorithm} did not finish: {taken.detail}.") for taken in unfinished]
+    return [*trial.notes, *failures] if isinstance(trial, Race) and trial.haste else [*failures, *trial.notes]
 
 
 def verdict(trial: Trial, advice: Advice) -> list[str]:

@@ -100,6 +100,8 @@ class RaceScreen(TrainingPage, TablePage):
         self.workers.cancel_group(self, "standings")
         sentences = with_titles(advice, verdict(trial, advice))
         lead = literal("Stopped. " if self.is_stopping else "Done. ", "bold")
+        if isinstance(trial, Race) and trial.haste:
+            lead = literal("The time was too short. ", "bold")
         self.summary.say(lead + literal(sentences[0]))
         outlooks = [] if isinstance(trial, Race) else [outlook_sentence(advice, first) for first in advice.ranking[:1]]
         notes = (self.noted(note_with_titles(advice, note)) for note in trial_notes(trial))

@@ -22,6 +22,7 @@ import numpy as np
 import pandas as pd
 
 from kb import service
+from kb.racing import running
 from kb.reading.applying import NewRows
 from kb.service import advising, trying
 from kb.types.profiles import BUILT_IN
@@ -30,28 +31,28 @@ from kb.types.settings import SETTINGS
 from tests.benchmarks.race import LARGE, chosen_tables, cut, loss_of, without_family
 from tests.simulation import SimulatedWorkers
 
-START_SECONDS = 2.5  # that a command takes to load its libraries and read the table
-DEVICES = {
-    "nothing": {},
+START_SECONDS = 3.5  # that a command takes to load its libraries and read the table
+SETTINGS_WITHOUT = {
     "blend_edge": {"blend_edge": 0},
-    "blend_pull": {"blend_pull": 0},
-    "confirmation": {"confirmation_share": 0},
-    "cost_exponent": {"cost_exponent": 1},
-    "least_gain": {"least_gain": 0.002},
-    "member_gain": {"member_gain": 0},
-    "variants": {},
+    "first_picks": {"first_picks": 1},
 }
+CANDIDATES_WITHOUT = {
+    "generated": lambda candidate: candidate.generates,
+    "ngrams": lambda candidate: candidate.encoding == "ngrams",
+    "variants": lambda candidate: candidate.parent,
+}
+DEVICES = ["nothing", "portfolio", *SETTINGS_WITHOUT, *CANDIDATES_WITHOUT]
 
 
 def raced(consultation, workers, seconds, device):
     """The model of one race without the device."""
-    settings = replace(SETTINGS, **DEVICES[device])
+    settings = replace(SETTINGS, **SETTINGS_WITHOUT.get(device, {}))
     before_trials = advising.forecast_before_trials
     candidates = trying.select_race_candidates
 
-    def without_variants(*arguments, **options):
+    def with_fewer(*arguments, **options):
         found, notes = candidates(*arguments, **options)
-        return [each for each in found if device != "variants" or not each.parent], notes
+        return [each for each in found if not CANDIDATES_WITHOUT.get(device, lambda _: False)(each)], notes
 
     budget = workers.budget(seconds)
     workers.now += START_SECONDS
@@ -59,16 +60,17 @@ def raced(consultation, workers, seconds, device):
         patch.object(
             advising, "forecast_before_trials", lambda *given: replace(before_trials(*given), settings=settings)
         ),
-        patch.object(trying, "select_race_candidates", without_variants),
+        patch.object(trying, "select_race_candidates", with_fewer),
+        patch.object(running, "PORTFOLIO", () if device == "portfolio" else running.PORTFOLIO),
     ):
         return service.fit(consultation.with_throwaway_store(), workers, budget=budget)
 
 
 def measure_loss(model, judged, truth):
     """The log loss or the RMSE, where the classes of `truth` are numbered from 0."""
-    if hasattr(model, "classes_"):
-        return loss_of(model.predict_proba(judged)[:, model.classes_.argsort()], truth)
-    return loss_of(model.predict(judged), truth)
+    predictions = model.predictor.predict(judged)
+    labels = model.predictor.reading.labels
+    return loss_of(predictions[:, np.argsort(labels)] if labels else predictions, truth)
 
 
 def measure(table, manifest, folder, names, budget):
@@ -93,6 +95,7 @@ def measure(table, manifest, folder, names, budget):
                 "expected": [model.card.expected, *model.card.expected_range],
                 "folds": int(model.card.folds.split()[0]),
                 "members": len(model.card.members) or 1,
+                "tried": list(dict.fromkeys(name for name, _ in workers.jobs)),
             }
             results.write_text(json.dumps(found))
 
