@@ -73,11 +73,14 @@ def _shortened(algorithm, rounds):
     if any(stem in estimator.path for stem in ("Forest", "ExtraTrees", "AdaBoost")):
         settings["n_estimators"] = rounds
     wrapper = algorithm.wrapper
-    if wrapper and "n_models" in wrapper.kwargs:
-        wrapper = wrapper.with_settings(n_models=2)
     if wrapper and "values" in wrapper.kwargs:
         wrapper = wrapper.with_settings(values=wrapper.kwargs["values"][1:2], n_folds=1)
-    return replace(algorithm, estimator=estimator.with_settings(**settings), wrapper=wrapper)
+    return replace(
+        algorithm,
+        estimator=estimator.with_settings(**settings),
+        wrapper=wrapper,
+        fold_models=min(algorithm.fold_models, 2),
+    )
 
 
 def with_remarks(frame):

@@ -80,7 +80,7 @@ class SimulatedWorkers(Workers):
             return Outcome(Measurement(algorithm.id, "ok"), model=model, model_rows=len(material))
         except GivenUp:
             return None
-        except ValueError as error:
+        except Exception as error:
             return Outcome(Measurement(algorithm.id, "failed", rows=len(material.rows), detail=str(error)))
 
     def train(self, rows, job):

@@ -158,8 +158,14 @@ def _choose_stand_ins(effects: np.ndarray, shares: np.ndarray) -> tuple[int, int
     if not all(map(len, sides)):
         commonest = int(shares.argmax())
         return commonest, commonest, 1.0
-    low, high = (side[np.abs(along[side] - np.average(along[side], weights=shares[side])).argmin()] for side in sides)
+    low, high = (side[_find_typical(along[side], shares[side])] for side in sides)
     return int(low), int(high), float(along[high] / (along[high] - along[low]))
+
+
+def _find_typical(effects: np.ndarray, shares: np.ndarray) -> int:
+    """The index of the effect nearest to their mean. Of equals it is the first, however this processor rounds."""
+    distances = np.abs(effects - np.average(effects, weights=shares))
+    return int(np.argmax(distances <= distances.min() + _ROUNDING * np.abs(effects).max()))
 
 
 def _choose_probe_values(column: ColumnReading, histogram: Histogram | None) -> _ProbeValues:

@@ -38,13 +38,18 @@ weights = {weights}
 metric = {metric}
 
 
-def fit(rows):
-    return [clone(pipeline).fit(X.iloc[rows], y[rows], relation.of_rows(rows)) for pipeline in pipelines]
+def fit(pipeline, rows):
+    return clone(pipeline).fit(X.iloc[rows], y[rows], relation.of_rows(rows))
 
 
-model = fit(np.arange(len(y)))
+def test(fold):
+    trained = [{fold_model} for each in pipelines]
+    return HeldOut(predict_blend(trained, weights, X.iloc[fold.test]), model[0].kind)
+
+
+model = [fit(pipeline, np.arange(len(y))) for pipeline in pipelines]
 {sample}folds = learnable_folds({folds}, y)[:{n_folds}]
-held_out = [HeldOut(predict_blend(fit(train), weights, X.iloc[test]), model[0].kind) for train, test in folds]
+held_out = [test(fold) for fold in folds]
 scored = join_folds(held_out, folds, y, relation, positive={positive}).with_rule_for(metric, {class_sizes})
 {scaling}score = scored.score(metric)
 print({caption!r}, f"{{score:.4g}}", file=sys.stderr)
@@ -61,9 +66,11 @@ if __name__ == "__main__" and len(sys.argv) > 1:
 _KNOWN = """known = np.flatnonzero(relation.times <= {last_time!r})  # later outcomes were still open
 X, y, relation = X.iloc[known], y[known], relation.of_rows(known)
 """
+_FOLD_MODEL = "fit(each, fold.train)"
+_STOPPED_FOLD_MODEL = f"each.fit_fold(X, y, relation, fold) if isinstance(each, FoldMean) else {_FOLD_MODEL}"
 _PREDICTING = """    predictions = predict_blend(model, weights, read(path))
     return {outcomes}"""
-_EFFECTS = """places, first = np.unique(np.concatenate([test for _, test in folds]), return_index=True)
+_EFFECTS = """places, first = np.unique(np.concatenate([fold.test for fold in folds]), return_index=True)
 errors = GroupedErrors({link!r}, scored.predictions[first], y[places], relation.groups[places], scored.weights[first])
 shrinkage = errors.choose_shrinkage()  # None if the effects of known groups do not pay
 tested = slice({size})
@@ -80,6 +87,7 @@ _PREDICTING_WITH_EFFECTS = """    rows = read(path)
 # No copy may take one of the names that the script itself defines.
 _OWN_NAMES = {
     *("read", "reader", "sample", "table", "order", "X", "y", "relation", "pipelines", "weights", "metric", "fit"),
+    "test",
     *("model", "tested", "folds", "held_out", "scored", "score", "rule", "predict"),
     *("panel", "cells", "shuffled", "known", "places", "first", "errors", "shrinkage", "fitted", "groups"),
 }
@@ -106,6 +114,7 @@ def write_training_script(
     is_sampled = problem.size + problem.rows.n_open < table.n_examples and not problem.rows.cells
     outcomes = reading.outcomes.format("rule.classes(predictions)" if classifies else "rule.numbers(predictions)")
     cells = problem.rows.cells
+    has_fold_models = any(problem.rows.count_fold_models(member) for member, _ in members)
     effects = ""
     predicting = panels.PREDICTING if cells else _PREDICTING.format(outcomes=outcomes)
     if link := choose_link(problem, metric):
@@ -119,6 +128,7 @@ def write_training_script(
         relation=source.of(Call("kb.steps.splitting.Relation", **reading.relation)) + reading.weighting,
         known=_write_known_rows(problem),
         pipelines=source.of([_pipeline_call(problem, member) for member, _ in members]),
+        fold_model=_STOPPED_FOLD_MODEL if has_fold_models else _FOLD_MODEL,
         weights=[weight for _, weight in members],
         metric=_write_metric(metric, source),
         sample=f"tested = slice({problem.size})  # the rows are shuffled, so these are a sample\n"

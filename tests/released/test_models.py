@@ -16,6 +16,7 @@ from tests.released.comparing import assert_contains
 FOLDER = Path(__file__).with_name("models-2")
 PINNED = json.loads((FOLDER / "predictions.json").read_text(encoding="utf-8"))
 TOLERANCE = 1e-6  # some boosters add up in single precision
+REASONS_TOLERANCE = 1e-3  # the release let rounding choose between two stand-ins that are equally typical
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # of unseen levels, and perhaps of versions
 
@@ -62,4 +63,5 @@ def test_a_model_keeps_its_card_and_its_results_also_when_saved_again(name, tmp_
     for model in (released, kb.load_model(tmp_path / "again.metal")):
         assert_contains(asdict(model.card), card, "card")
         for method, pinned in results.items():
-            assert_contains(METHODS[method](model, rows), pinned, method, TOLERANCE)
+            tolerance = REASONS_TOLERANCE if method == "reasons" else TOLERANCE
+            assert_contains(METHODS[method](model, rows), pinned, method, tolerance)

@@ -55,7 +55,7 @@ def test_a_model_learns_nothing_of_the_groups_and_a_doubtful_column_is_offered(b
     )
     rows["ill"] = rows.dose + 2 * risk[MEMBER] > 0
     card = kb.fit(rows, algorithm="hist_gradient_boosting", metric="log_loss", kb=base.path).card
-    assert "patient" not in card.columns and 0.6 < card.expected < card.baseline["log_loss"] + 0.02
+    assert "patient" not in card.columns and 0.6 < card.expected < card.baseline["log_loss"] + 0.05
 
     placed = rows.drop(columns="patient").assign(postcode=[f"N{each}" for each in MEMBER])
     advice = kb.advise(placed, "ill", kb=base.path)

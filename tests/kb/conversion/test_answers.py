@@ -22,7 +22,13 @@ GOALS = {
     "number": ("regression", "rmse"),
     "amount": ("regression", "tweedie"),
 }
-OTHER_FORMS = ("lightgbm/linear_leaves", "rbf_network/laplacian", "rbf_network/cubic", "mlp/smooth")
+OTHER_FORMS = (
+    "lightgbm/linear_leaves",
+    "lightgbm/generated",
+    "rbf_network/laplacian",
+    "rbf_network/cubic",
+    "mlp/smooth",
+)
 
 
 def portable_algorithms(task, metric):

@@ -41,7 +41,7 @@ def short_estimator(task, name):
 def stopped_booster(task, name, weights):
     """One booster as a recipe trains it, and its training rows."""
     relation = Relation(weights=weights)
-    stopped = EarlyStopped(short_estimator(task, name), n_models=1).fit(X, TARGETS[task], relation)
+    stopped = EarlyStopped(short_estimator(task, name)).fit(X, TARGETS[task], relation)
     train, _ = inner_folds(X, TARGETS[task], is_classifier(stopped), 1, relation)[0]
     return stopped.models_[0], X[train]
 

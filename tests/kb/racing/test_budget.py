@@ -9,6 +9,8 @@ from kb.recipes.catalogue import CATALOGUE
 from kb.service import Consultation
 from kb.types.profiles import BUILT_IN
 from kb.types.request import DataRequest, Goal
+from kb.types.settings import SETTINGS
+from metal_tui.output.models import card_sheet
 from tests.simulation import SimulatedWorkers
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -47,11 +49,24 @@ def test_a_model_is_trained_on_all_rows_within_the_budget(consultation, seconds)
     assert workers.now <= seconds and card.rows == ROWS and card.beats_baseline
 
 
-def test_a_race_that_runs_out_says_where_the_rest_went_and_promises_no_gain(consultation):
+def test_a_race_that_runs_out_says_what_is_left_and_promises_no_gain(consultation):
     workers = workers_with()
     notes = " ".join(service.fit(consultation, workers, budget=workers.budget(10)).notes)
-    assert "What is left to try would take about" in notes and "kept to train the winner" in notes
-    assert "gain" not in notes
+    assert "What is left to try would take about" in notes and "gain" not in notes
+
+
+def test_a_starved_race_begins_with_a_first_pick_and_says_first_that_time_was_short(consultation):
+    first_picks = [each.algorithm for each in consultation.advice.ranking if each.algorithm in SECONDS_FOR_ALL_ROWS][:2]
+    workers = workers_with(**{name: 100 * seconds for name, seconds in SECONDS_FOR_ALL_ROWS.items()})
+    model = service.fit(consultation, workers, budget=workers.budget(30))
+    assert model.card.algorithm in first_picks and model.card.is_hasty
+    assert "the time was too short" in next(note for note in model.notes if note.level == "warning")
+    assert "too little time" in str(card_sheet(model.card).rows[0]).lower()
+
+
+def test_a_race_with_time_enough_is_not_called_hasty(consultation):
+    workers = workers_with()
+    assert not service.fit(consultation, workers, budget=workers.budget(30)).card.is_hasty
 
 
 def test_a_candidate_that_hangs_is_given_up_and_the_others_go_on(consultation):
@@ -80,4 +95,5 @@ def test_a_forecasts_blend_has_no_more_members_than_can_be_trained_in_time(base,
     consultation = Consultation.open(base, dataset, BUILT_IN["accuracy"])
     workers = SimulatedWorkers(seconds_of=lambda name, rows, _: rows / 100)
     card = service.fit(consultation, workers, budget=workers.budget(70)).card
-    assert workers.now <= 70 and len(card.members) > 1 and card.holds_series == (rows_a_day == 1)
+    assert workers.now <= 70 + SETTINGS.grace_seconds
+    assert len(card.members) > 1 and card.holds_series == (rows_a_day == 1)

@@ -10,11 +10,9 @@ import pytest
 import kb
 from kb import service
 from kb.racing.blend_weights import BlendObjective
-from kb.racing.blending import Blending
 from kb.recipes.catalogue import WITH_VARIANTS
 from kb.service import Consultation, advising
 from kb.service.advising import forecast_before_trials
-from kb.service.racing import start_contest
 from kb.types.losses import ABSOLUTE
 from kb.types.metrics import LOG_LOSS, RMSE
 from kb.types.profiles import BUILT_IN
@@ -100,21 +98,6 @@ def test_a_blend_is_one_more_unit_with_its_members_costs_and_can_be_delivered(me
     assert script.returncode == 0 and "Held-out R2" in script.stderr and "(blend)" in metal("report", "halves").stdout
 
 
-def test_a_blend_gives_up_a_member_that_would_leave_the_others_few_rows(base, halves):
-    dataset = service.describe(DataRequest("frame"), halves)
-    consultation = Consultation.open(base, dataset, BUILT_IN["accuracy"])
-    with service.Workers() as workers:
-        contest = start_contest(
-            consultation, workers, [WITH_VARIANTS["regression"][name] for name in PAIR], delivers=True
-        )
-        contest.test_all()
-    blending = contest.runner.blending(PAIR)
-    assert len(blending.members()) == 2
-    held_out = {name: contest.runner.held_out[name, len(halves)] for name in PAIR}
-    hurried = Blending(contest.runner.leaderboard, blending.problem, held_out, lambda names: 1e-9 ** (len(names) - 1))
-    assert len(hurried.members()) == 1
-
-
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
     "name", [name for name, each in WITH_VARIANTS["regression"].items() if each.parent and not each.in_time]
@@ -129,7 +112,7 @@ def test_even_no_time_gives_an_answer_and_a_model(base, customers):
     customers["churn"] = np.where(customers.age > customers.age.median(), "yes", "no")
     model = kb.fit(customers, budget=0.01, kb=base.path, save=False)
     assert (model.predict(customers) == customers.churn).mean() > 0.9 and "ran out of time" in " ".join(model.notes)
-    assert "kept to train the winner" not in " ".join(model.notes)
+    assert model.card.is_hasty
     assert model.card.rows + model.card.rows_unused == 150 and not base.history("frame")
 
 

@@ -13,7 +13,7 @@ from kb.service import Consultation, appraising
 from kb.types.profiles import ProfileRequest
 from metal_tui.report import markdown_report, write_report
 from solver.errors import MetalError
-from tests.simulation import SimulatedWorkers
+from tests.simulation import SimulatedValidator, SimulatedWorkers
 
 pytestmark = [pytest.mark.few_datasets, pytest.mark.filterwarnings("ignore")]
 
@@ -82,7 +82,7 @@ def test_another_worth_scores_the_stored_answers_anew_and_none_drops_it(base, tm
     first = service.fit(opened(base, tmp_path, leavers(0), gain=50, cost=15), SimulatedWorkers(), "lda").card
     consultation = opened(base, tmp_path, leavers(0), gain=100, cost=30)
     assert not (consultation.advice.tried or consultation.advice.delivered)
-    monkeypatch.setattr(SimulatedWorkers, "_fold", None)
+    monkeypatch.setattr(SimulatedValidator, "test_fold", None)
     assert service.fit(consultation, SimulatedWorkers(), "lda").card.expected == pytest.approx(2 * first.expected)
     assert opened(base, tmp_path, leavers(0)[:-1]).advice.metric.worth.gain == 100
     advice = opened(base, tmp_path, leavers(0)[:-1], gain=0).advice
@@ -121,7 +121,9 @@ def test_a_tariff_from_its_hint_to_its_relativities(base, tmp_path, monkeypatch)
 def test_a_blend_keeps_the_shape(base, tmp_path):
     consultation = opened(base, tmp_path, policies(0), exposure="expo", decreasing="malus")
     workers = SimulatedWorkers(seconds_of=lambda *_: 0.1)
-    service.race(consultation, workers, workers.budget(30), ["glm", "small_boosting", "shallow_tree"])
+    service.race(
+        consultation, workers, workers.budget(30), ["hist_gradient_boosting", "small_boosting", "shallow_tree"]
+    )
     model = service.fit(consultation, workers, "blend")
     rows = policies(1, 50)
     assert len(model.card.members) > 1

@@ -140,7 +140,7 @@ def test_a_booster_takes_fewer_and_longer_steps_where_a_round_is_dear(name, monk
     random = np.random.RandomState(0)
 
     def settings():
-        fitted = boosting.EarlyStopped(estimator, n_models=1).fit(random.normal(size=(100, 3)), np.arange(100) % 2)
+        fitted = boosting.EarlyStopped(estimator).fit(random.normal(size=(100, 3)), np.arange(100) % 2)
         return fitted.models_[0].get_params()
 
     given = settings()
