@@ -298,7 +298,7 @@ def _warn_of_haste(advice: Advice, contest: Contest, winner: str, budget: Budget
     cause = f"the time was too short. Only {tried} could be tried"
     cause += f", on a sample of {size:,} rows." if is_on_a_sample else "."
     cause += f" {better[0]} is expected to do clearly better." if better else ""
-    seconds = math.ceil(max(_MORE_TIME * budget.spent, _SHORT_RACE_SECONDS))
+    seconds = math.ceil(_MORE_TIME * budget.spent / _SHORT_RACE_SECONDS) * _SHORT_RACE_SECONDS
     return Note(cause, Remedy("Give it more", "budget", f"{seconds}s"), level="warning")
 
 

@@ -18,6 +18,11 @@ MOST_HASTE = 5
 LEAST_SIGNAL = 3  # standard errors of the correlation of predictions and targets, which luck seldom passes
 
 
+def count_independent_rows(y: np.ndarray, relation: Relation) -> int:
+    """The number of rows, where those of a group count as one."""
+    return len(y) if relation.groups is None else len(np.unique(relation.groups))
+
+
 class EarlyStopped(Wrapper):
     """A booster that is stopped by held-out rows. The first `n_categories` columns are codes.
 
@@ -36,18 +41,19 @@ class EarlyStopped(Wrapper):
         """The fitted booster. `stopping` has the features, the target and the relation of a trial's test rows.
 
         Those stop it only if it clearly predicts them. On noise, the luckiest round would pass for skill.
+        Otherwise some of its own rows give the number of rounds, for which it is trained again on all.
         """
         self.classes_ = np.unique(y) if is_classifier(self) else None
         adapter = self._adapter()
         booster = self._hastened(X, y, len(y) + (len(stopping[1]) if stopping else 0))
-        if stopping:
+        if stopping and count_independent_rows(*stopping[1:]) > LEAST_SIGNAL**2:  # or no correlation could be clear
             self.models_ = [self._fit_booster(clone(booster), X, y, relation, stopping)]
             if self._predicts_clearly(*stopping):
                 return self
         ((train, held_out),) = inner_folds(X, y, is_classifier(self), 1, relation)
-        stopping = (X[held_out], y[held_out], relation.of_rows(held_out))
-        model = self._fit_booster(clone(booster), X[train], y[train], relation.of_rows(train), stopping)
-        if relation.times is not None:
+        own_stopping = (X[held_out], y[held_out], relation.of_rows(held_out))
+        model = self._fit_booster(clone(booster), X[train], y[train], relation.of_rows(train), own_stopping)
+        if stopping or relation.times is not None:
             rounds = max(round(adapter.best_rounds(model) / (~held_out).mean()), 1)
             model = clone(booster).set_params(**dict([adapter.without_stopping, (adapter.rounds, rounds)]))
             self._fit_booster(model, X, y, relation, None)
@@ -63,13 +69,12 @@ class EarlyStopped(Wrapper):
         return booster
 
     def _predicts_clearly(self, X: np.ndarray, y: np.ndarray, relation: Relation) -> bool:
-        """Whether its predictions go with these targets beyond chance. The rows of a group count as one."""
+        """Whether its predictions go with these targets beyond chance."""
         truth = y if self.classes_ is None else np.eye(len(self.classes_))[y]
         predictions = self._predict(X)
         truth = truth - truth.mean(axis=0)
         predictions = predictions - predictions.mean(axis=0)
-        n_units = len(y) if relation.groups is None else len(np.unique(relation.groups))
-        by_chance = np.sqrt((truth**2).sum() * (predictions**2).sum() / n_units)
+        by_chance = np.sqrt((truth**2).sum() * (predictions**2).sum() / count_independent_rows(y, relation))
         return bool((truth * predictions).sum() > LEAST_SIGNAL * by_chance)
 
     def _fit_booster(self, model: Any, X: np.ndarray, y: np.ndarray, relation: Relation, stopping: tuple | None) -> Any:

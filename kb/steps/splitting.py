@@ -202,6 +202,7 @@ def inner_folds(
         return inner_folds(X, y, classifies, most, relation.without_delay())
     if not folds and not relation.is_independent:  # too few groups or times to hold some out
         return inner_folds(X, y, classifies, most, INDEPENDENT)
+    folds.sort(key=lambda fold: not np.ptp(y[fold[1]]))  # rows of one class alone would reward overconfidence
     return folds[: count_affordable_folds(len(y), X.shape[1] * (y.max() if classifies else 1), most)]
 
 

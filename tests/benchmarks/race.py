@@ -5,7 +5,7 @@
 Each table is cut into two thirds to learn from and a third to judge on, by log loss or RMSE, and its family is taken
 out of the knowledge base. Above 20,000 rows every budget is four times as long. All of it takes about two hours,
 with nothing else running, and goes on from what RESULTS.csv holds; race.csv, beside this file, has the rows behind
-the manual's figures. Run it from a plain install, since the tools of development slow METAL's start. PYTHON is that of
+the manual's figures. Run it from a plain install with compiled modules, or METAL starts late. PYTHON is that of
 an environment with the peers:
 
     pip install "flaml[automl]" "autogluon.tabular[lightgbm,catboost,fastai]"
@@ -28,13 +28,16 @@ BUDGETS = {
     "catboost": 0,
     "fixed_list": 10,  # CPU seconds of training, which is about what 15 s leave
     "first_pick": 0,
+    "booster": 0,  # LightGBM, by name
     "race_15": 15,
+    "all_cores_15": 15,
     "unfocused_15": 15,
     "flaml": 20,
     "autogluon": 60,
     "race_60": 60,
 }
 PEERS = ("catboost", "fixed_list", "flaml", "autogluon")
+CORES = os.sched_getaffinity(0)
 LARGE = 20_000
 MOST_CLASSES = 5  # of a large table; with 18, default CatBoost had not finished after 12 minutes
 QUOTAS = {"large": 2, "text": 2, "plain": 12}  # for each task
@@ -91,9 +94,9 @@ def prepare(table, manifest, folder, *, for_metal=True):
     return parts[1]
 
 
-def metal(table, folder, program, *command):
+def metal(table, folder, program, command, *options):
     metric = "log_loss" if table.task == "classification" else "rmse"
-    words = [*program, "--kb", folder / "metal.db", *command, folder / "train.parquet", "--no-save"]
+    words = [*program, "--kb", folder / "metal.db", command, folder / "train.parquet", *options, "--no-save"]
     words += ["--task", table.task, "--profile", "accuracy", "--metric", metric, "--group", ""]
     subprocess.run([sys.executable, *map(str, words)], check=True, capture_output=True)
 
@@ -104,8 +107,9 @@ def run_metal(contender, table, budget, folder, test):
     import kb
 
     program = [__file__, "unfocused" if "unfocused" in contender else "timed", folder / "training"]
+    options = {"booster": ["lightgbm"], "all_cores_15": ["--jobs", len(CORES)]}.get(contender, [])
     start = time.perf_counter()
-    metal(table, folder, program, "fit", "-o", folder / "model", *(["--budget", budget] if budget else []))
+    metal(table, folder, program, "fit", *options, "-o", folder / "model", *(["--budget", budget] if budget else []))
     seconds, model, rows = time.perf_counter() - start, kb.load_model(folder / "model"), test.iloc[:, :-1]
 
     def predict(some):
@@ -184,6 +188,7 @@ def main(manifest, results, peers, only, tuning, tables, core, part, models):
         with tempfile.TemporaryDirectory() as scratch:
             test = prepare(table, manifest, folder := Path(scratch), for_metal=not set(due) <= set(PEERS))
             for name in due:
+                os.sched_setaffinity(0, CORES if name == "all_cores_15" else [core])
                 budget = BUDGETS[name] * (4 if table.rows > LARGE else 1)
                 row = (
                     run_peer(name, peers, budget, folder)

@@ -10,7 +10,7 @@ import pytest
 import kb
 from kb import service
 from kb.service import Consultation, appraising
-from kb.types.profiles import ProfileRequest
+from kb.types.profiles import BUILT_IN, ProfileRequest
 from metal_tui.report import markdown_report, write_report
 from solver.errors import MetalError
 from tests.simulation import SimulatedValidator, SimulatedWorkers
@@ -120,10 +120,9 @@ def test_a_tariff_from_its_hint_to_its_relativities(base, tmp_path, monkeypatch)
 
 def test_a_blend_keeps_the_shape(base, tmp_path):
     consultation = opened(base, tmp_path, policies(0), exposure="expo", decreasing="malus")
+    consultation = consultation.with_preferences(BUILT_IN["accuracy"])
     workers = SimulatedWorkers(seconds_of=lambda *_: 0.1)
-    service.race(
-        consultation, workers, workers.budget(30), ["hist_gradient_boosting", "small_boosting", "shallow_tree"]
-    )
+    service.race(consultation, workers, workers.budget(30), ["glm", "small_boosting", "shallow_tree"])
     model = service.fit(consultation, workers, "blend")
     rows = policies(1, 50)
     assert len(model.card.members) > 1

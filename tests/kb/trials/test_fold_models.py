@@ -9,6 +9,7 @@ import pytest
 
 from kb.steps.boosting import EarlyStopped
 from kb.steps.fold_models import FoldMean
+from kb.steps.splitting import Relation, inner_folds
 from kb.trials.job import Job
 from kb.types.runs import PARTS, Limits
 from kb.workers.training import cross_validate, fit_pipeline
@@ -45,6 +46,14 @@ def test_five_fits_give_the_score_and_the_model_that_its_recipe_would(monkeypatc
 def test_on_noise_stopping_does_not_pass_for_skill():
     held_out = [scores(table(seed, 100, signal=0), "lightgbm", folds=PARTS)["accuracy"] for seed in range(8)]
     assert np.mean(held_out) < 0
+
+
+def test_rows_that_stop_a_booster_hold_the_rare_class_if_any_can():
+    groups = np.arange(500) // 50
+    for rare_groups in ([0, 1], [3, 8], [4, 6]):
+        labels = (np.isin(groups, rare_groups) & (np.arange(500) % 10 == 0)).astype(int)
+        ((_, held_out),) = inner_folds(np.zeros((500, 1)), labels, True, 1, Relation(groups))
+        assert labels[held_out].any()
 
 
 def test_a_model_takes_more_folds_until_it_has_met_every_class():
