@@ -197,12 +197,12 @@ def _find_reasons(
 ) -> Reasons:
     rows = batch.attributes
     columns = predictor.reading.attributes
-    if batch.groups is None or predictor.reading.group is None:
+    if predictor.reading.group is None:
         places, effects = predictor.explainer.effects(rows, predictions, classes, count)
     else:
         places, effects = _find_effects_with_group(predictor, rows, predictions, classes, count)
         columns = (*columns, predictor.reading.group)
-        rows = rows.join(batch.groups)
+        rows = pd.concat([rows, batch.groups], axis=1)
     effects = np.nan_to_num(effects)  # a row without a prediction has no reasons
     reasons = Reasons(*(np.full(places.shape, None) for _ in range(3)))
     for place in np.unique(places[effects != 0]):

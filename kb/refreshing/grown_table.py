@@ -96,7 +96,8 @@ def _make_request(live: Predictor, later: LaterRows, source: str, options: ReadO
     goal = restore_goal(card)
     if later.name_of(card.target) is None:
         raise MetalError(f"The table lacks the target {quoted(card.target)}, so nothing can be learned.", "Add it")
-    used = {later.name_of(name) for name in (*reading.input_names, *reading.person_columns, card.target)}
+    with_effects = [reading.group.name] if reading.group else []
+    used = {later.name_of(name) for name in (*reading.input_names, *reading.person_columns, *with_effects, card.target)}
     joined_dates = [column.name for column in reading.attributes if column.parts]
     ignored = tuple(name for name in later.names if name not in used and name not in joined_dates)
     as_written = (card.target,) if reading.target.levels and _keeps_spellings(reading.target) else ()

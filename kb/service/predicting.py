@@ -52,7 +52,8 @@ class Predictions:
         self._n_unsure = 0
         self._weights = _read_weights(rows, predictor.card.weight) if "expected_gain" in self.prediction_names else None
         self.share_names = [f"p_{label}" for label in self.classes]
-        numbers = range(1, 1 + min(asked.reasons or 0, len(predictor.card.columns)))
+        n_columns = len(predictor.card.columns) + bool(predictor.reading.group)
+        numbers = range(1, 1 + min(asked.reasons or 0, n_columns))
         self.reason_names = [(f"reason_{number}", f"value_{number}", f"effect_{number}") for number in numbers]
         self.header = [*self.kept_names, *self.prediction_names, *self.share_names]
         self.header += [name for names in self.reason_names for name in names]

@@ -1,5 +1,6 @@
 """A model of groups is sound for new ones, and adds an effect for each that it has met."""
 
+import io
 import json
 
 import numpy as np
@@ -109,6 +110,18 @@ def test_every_face_tells_of_them_and_a_review_expects_what_its_rows_allow(metal
     assert model.card.known_groups.expected < review["promised"] < model.card.expected
     assert review["score"] == pytest.approx(rmse(model, later)) and review["verdict"] != "worse"
 
+    later.drop(columns="plant").to_csv(bare := tmp_path / "bare.csv", index=False)
+    for rows, reasons in ((new, {"plant", "heat"}), (bare, {"heat"})):
+        predicted = pd.read_csv(io.StringIO(metal("predict", file, rows, "--reasons", 3).stdout))
+        assert set(predicted.reason_1.dropna()) == reasons and predicted.columns[-1] == "effect_2"
+
     names = {"__name__": "script"}
     exec(service.write_script(service.Consultation.resume(base, "plants"), "ridge"), names)
     np.testing.assert_allclose(names["predict"](new), model.predict(later), atol=1e-6)
+
+
+def test_a_refresh_learns_the_effects_of_the_groups_that_have_come_since(base):
+    old = batches(0)
+    model = kb.fit(old, "output", algorithm="ridge", group="plant", metric="rmse", kb=base.path)
+    result = model.refresh(pd.concat([old, batches(1, first_plant=N_PLANTS)]))
+    assert result.replaced and result.card.known_groups.count == 2 * N_PLANTS
