@@ -41,7 +41,7 @@ class Settings:
 
     # Keeping the budget
     step_seconds: float = 0.12  # to hand a job over, take its costs and store it
-    closing_seconds: float = 0.5  # to blend, rank, save and print
+    closing_seconds: float = 0.7  # to blend, rank, save and print
     saved_bytes_per_second: float = 15e6
     # A fit is given up at so many times its forecast, or at this share of the budget if that is later.
     overrun: float = 4
