@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, clone
 
-from kb.steps.pipeline import ExposurePipeline
+from kb.steps.features import Categories, Centred
+from kb.steps.pipeline import ExposurePipeline, columns_of, side_by_side, transform_block
 from kb.steps.splitting import INDEPENDENT, MANY_ROWS, Fold, Relation, trial_folds
 from kb.types.runs import PARTS
 
@@ -46,7 +47,7 @@ class FoldMean(BaseEstimator):
 
     def balance(self, X: pd.DataFrame, y: np.ndarray, weights: np.ndarray | None) -> Self:
         """The model, rescaled so that it adds up to the target of these rows, if each fold model does on its own."""
-        learners = [each.pipeline_ if isinstance(each, ExposurePipeline) else each for each in self.pipelines_]
+        learners = self._learners()
         if getattr(learners[0], "balances", False) and (predicted := np.average(self.predict(X), weights=weights)) > 0:
             for learner in learners:
                 learner.rescale(np.average(y, weights=weights) / predicted)
@@ -57,7 +58,26 @@ class FoldMean(BaseEstimator):
         return self.pipelines_[0].kind
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
-        return np.mean([pipeline.predict(X) for pipeline in self.pipelines_], axis=0)
+        first = self.pipelines_[0]
+        learners = self._learners()
+        by_block = [self._transform_block(X, at) for at in range(len(learners[0].blocks))]
+        features = (side_by_side([block[fold] for block in by_block], len(X)) for fold in range(len(learners)))
+        mean = np.mean([each.predict_features(own) for each, own in zip(learners, features, strict=True)], axis=0)
+        return first.read_exposures(X) * mean if isinstance(first, ExposurePipeline) else mean
+
+    def _transform_block(self, X: pd.DataFrame, at: int) -> list[np.ndarray]:
+        """Each fold model's features of one block. Pandas' work is done once, since on few rows it is the most."""
+        learners = self._learners()
+        by_fold = [each.steps_[at] for each in learners]
+        first_step = by_fold[0][0]
+        columns = columns_of(X, learners[0].blocks[at][0])
+        if isinstance(first_step, Categories) and all(steps[0].levels_ == first_step.levels_ for steps in by_fold):
+            return [transform_block(columns, by_fold[0])] * len(by_fold)
+        block = columns.to_numpy(float) if isinstance(first_step, Centred) else columns
+        return [transform_block(block, steps) for steps in by_fold]
+
+    def _learners(self) -> list[Any]:
+        return [each.pipeline_ if isinstance(each, ExposurePipeline) else each for each in self.pipelines_]
 
     def _untrained(self) -> Any:
         return clone(self.pipeline).set_params(n_classes=self.n_classes)

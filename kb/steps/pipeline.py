@@ -33,6 +33,13 @@ def columns_of(X: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     return X.take([place[name] for name in names], axis=1)
 
 
+def transform_block(block: Any, steps: Sequence[Any]) -> np.ndarray:
+    """The features that these fitted steps make of some columns."""
+    for step in steps:
+        block = step.transform(block) if block.shape[1] else block
+    return block
+
+
 class TablePipeline(BaseEstimator):
     """The feature steps for a table's columns, and the estimator that learns from those features.
 
@@ -135,7 +142,10 @@ class TablePipeline(BaseEstimator):
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
         """Numbers of shape (rows,), or else an array of shape (rows, classes) that is highest for the likeliest."""
-        features = self.features(X)
+        return self.predict_features(self.features(X))
+
+    def predict_features(self, features: np.ndarray) -> np.ndarray:
+        """As `predict`, for rows that have been through the feature steps."""
         kind = self.kind
         if kind == "numbers":
             return self._predict_numbers(features)
@@ -146,19 +156,16 @@ class TablePipeline(BaseEstimator):
             learned = np.column_stack([-margins, margins]) if margins.ndim == 1 else margins
         else:
             learned = np.eye(len(self.classes_))[np.ravel(self.estimator_.predict(features)).astype(int)]
-        predictions = np.full((len(X), self.n_classes), np.finfo(np.float32).min if kind == "margins" else 0, float)
+        predictions = np.full(
+            (len(learned), self.n_classes), np.finfo(np.float32).min if kind == "margins" else 0, float
+        )
         predictions[:, self.classes_] = learned
         return predictions
 
     def features(self, X: pd.DataFrame) -> np.ndarray:
         """What the estimator gets, of shape (rows, features)."""
-        blocks = []
-        for (names, _), steps in zip(self.blocks, self.steps_, strict=True):
-            block = columns_of(X, names)
-            for step in steps:
-                block = step.transform(block) if block.shape[1] else block
-            blocks.append(block)
-        return side_by_side(blocks, len(X))
+        pairs = zip(self.blocks, self.steps_, strict=True)
+        return side_by_side([transform_block(columns_of(X, names), steps) for (names, _), steps in pairs], len(X))
 
     def _encode_rows(self, X: pd.DataFrame, y: np.ndarray, relation: Relation) -> tuple:
         """The features and the target of these rows as the estimator takes them, and their relation."""
@@ -253,7 +260,10 @@ class ExposurePipeline(BaseEstimator):
         return self
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
-        return np.maximum(X[self.exposure].to_numpy(float), 0) * self.pipeline_.predict(X)
+        return self.read_exposures(X) * self.pipeline_.predict(X)
+
+    def read_exposures(self, X: pd.DataFrame) -> np.ndarray:
+        return np.maximum(X[self.exposure].to_numpy(float), 0)
 
 
 def predict_blend(pipelines: Sequence[Any], weights: Sequence[float], X: pd.DataFrame) -> np.ndarray:

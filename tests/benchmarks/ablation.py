@@ -25,6 +25,7 @@ from kb import service
 from kb.racing import running
 from kb.reading.applying import NewRows
 from kb.service import advising, trying
+from kb.steps.fold_models import FoldMean
 from kb.types.profiles import BUILT_IN
 from kb.types.request import DataRequest, Goal
 from kb.types.settings import SETTINGS
@@ -66,9 +67,15 @@ def raced(consultation, workers, seconds, device):
         return service.fit(consultation.with_throwaway_store(), workers, budget=budget)
 
 
+def average_known_predictions(fold_mean, rows):
+    """The mean of fold models of which only the predictions were kept."""
+    return np.mean([each.predict(rows) for each in fold_mean.pipelines_], axis=0)
+
+
 def measure_loss(model, judged, truth):
     """The log loss or the RMSE, where the classes of `truth` are numbered from 0."""
-    predictions = model.predictor.predict(judged)
+    with patch.object(FoldMean, "predict", average_known_predictions):
+        predictions = model.predictor.predict(judged)
     labels = model.predictor.reading.labels
     return loss_of(predictions[:, np.argsort(labels)] if labels else predictions, truth)
 

@@ -195,7 +195,7 @@ def main(manifest, results, peers, only, tuning, tables, core, part, models):
                     if name in PEERS
                     else run_metal(name, table, budget, folder, test)
                 )
-                if models and name == "race_15":
+                if models and name.endswith("_15"):
                     shutil.copy(folder / "model", models / f"{table.name}.metal")
                 loss = loss_of(row.pop("answers"), test.target.to_numpy())
                 found.append(
@@ -270,6 +270,6 @@ if __name__ == "__main__":
     parser.add_argument("--tables", type=int, help="Take only the first so many.")
     parser.add_argument("--core", type=int, default=0)
     parser.add_argument("--part", default="1/1", help="Take only this part of the tables.")
-    parser.add_argument("--models", type=Path, help="Keep the models of race_15 in this folder, for onnx_row.py.")
+    parser.add_argument("--models", type=Path, help="Keep the models of 15 s in this folder, for onnx_row.py.")
     with warnings.catch_warnings(action="ignore"):
         main(**vars(parser.parse_args()))

@@ -11,8 +11,10 @@ from kb.steps.boosting import EarlyStopped
 from kb.steps.fold_models import FoldMean
 from kb.steps.splitting import Relation, inner_folds
 from kb.trials.job import Job
+from kb.types.request import NO_GOAL, Goal
 from kb.types.runs import PARTS, Limits
 from kb.workers.training import cross_validate, fit_pipeline
+from tests.converting import every_kind_of_column
 from tests.learning import algorithm_for, problem_of, scores
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -41,6 +43,19 @@ def test_five_fits_give_the_score_and_the_model_that_its_recipe_would(monkeypatc
     np.testing.assert_allclose(
         pickle.loads(outcome.model).predict(rows), fit_pipeline(pipeline, problem.rows).predict(rows)
     )
+
+
+@pytest.mark.parametrize("goal", [NO_GOAL, Goal(exposure="visits")], ids=["plain", "exposure"])
+def test_shared_features_give_the_mean_of_what_each_fold_model_predicts(goal):
+    frame, targets = every_kind_of_column()
+    frame["visits"] += 1
+    frame["y"] = targets["amount"] * frame.visits
+    frame.loc[:2, "city"] = "Rare"  # some folds learn this level, and some do not
+    for columns in (frame, frame.drop(columns="city")):
+        rows = problem_of(columns, "y", goal=goal).rows
+        model = fit_pipeline(rows.pipeline(algorithm_for("regression", "lightgbm")), rows)
+        one_by_one = np.mean([each.predict(rows.attributes) for each in model.pipelines_], axis=0)
+        np.testing.assert_allclose(model.predict(rows.attributes), one_by_one)
 
 
 def test_on_noise_stopping_does_not_pass_for_skill():
