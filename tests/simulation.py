@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kb.trials.job import Outcome
+from kb.trials.job import REFIT_FOLDS, Outcome
 from kb.trials.problem import Problem
 from kb.types.races import Budget
 from kb.types.runs import FIT_LIMITS, PARTS, Measurement
@@ -123,8 +123,8 @@ class SimulatedValidator(CrossValidator):
         model, fold = self._workers.replay(key, rows, lambda: CrossValidator.test_fold(self, number))
         if not fold.costs:
             return model, fold
-        n_models = self.job.pipeline.kwargs.get("n_models", 1)
-        training = n_models * self._workers.seconds_of(name, rows, fold.costs["train_time"] / n_models)
+        n_fits = self.job.pipeline.kwargs.get("n_models", REFIT_FOLDS) / REFIT_FOLDS
+        training = n_fits * self._workers.seconds_of(name, rows, fold.costs["train_time"] / n_fits)
         if self.problem.split.kind == "time":  # as a real worker states it
             training *= self.problem.size * (PARTS - 1) / PARTS / rows
         return model, replace(fold, costs={**fold.costs, "train_time": training})

@@ -55,7 +55,7 @@ class Timing:
     def step_seconds(self, name: str, size: int, n_folds: int) -> float:
         """The time for so many folds, and for the model if one is wanted."""
         n_fold_models = self._workloads[name].n_fold_models
-        training = self._training_seconds(name, size) / max(n_fold_models, 1)
+        training = self._training_seconds(name, size) * (REFIT_FOLDS / n_fold_models if n_fold_models else 1)
         testing = (self._leaderboard.layout.tested_rows / BATCH_ROWS + 1) * self._cost("test_time", name, size, 0.0)
         refit = REFIT_FOLDS * training if self._delivers and not n_fold_models else 0.0
         return (self._settings.step_seconds + n_folds * (training + testing) + refit) * self.pace

@@ -17,7 +17,7 @@ from kb.recipes.algorithm import FOLD_MEAN
 from kb.recipes.calls import Call, build
 from kb.steps.decisions import LIKELIEST_CLASS
 from kb.steps.pipeline import TablePipeline
-from kb.trials.held_out import HeldOut, multiply_costs
+from kb.trials.held_out import HeldOut
 from kb.trials.job import REFIT_FOLDS, Job, Outcome
 from kb.trials.measurements import score_folds
 from kb.trials.problem import Problem
@@ -118,11 +118,16 @@ class CrossValidator:
         if is_costed:
             # A forecaster does other work for a coming period than for one of its history.
             usual_rows = rows.take(fold.test) if training.cells else training
-            costs |= _measure_use(self.job.algorithm, pipeline, usual_rows, times_onnx=problem.times_onnx)
+            used = pipeline
+            if self._has_fold_models:  # copies of this one stand in for the others
+                used = build(self.job.pipeline)
+                used.pipelines_ = [pipeline] * used.n_models
+            costs |= _measure_use(self.job.algorithm, used, usual_rows, times_onnx=problem.times_onnx)
             if problem.split.kind == "time":  # backtests differ in size, and a cost is that of four fifths of the rows
                 costs["train_time"] *= problem.size * (PARTS - 1) / PARTS / len(training)
             if self._has_fold_models:
-                costs = multiply_costs(costs, self.job.pipeline.kwargs["n_models"])
+                costs["train_time"] *= used.n_models / REFIT_FOLDS  # together they learn all rows
+                costs["model_size"] *= used.n_models  # a pickle holds the copies only once
         return pipeline, HeldOut(predictions, pipeline.kind, costs)
 
     def _can_stand_in(self, trained: np.ndarray) -> bool:

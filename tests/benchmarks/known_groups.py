@@ -18,14 +18,15 @@ import pandas as pd
 
 import kb
 from kb.characteristics.relation import group_candidates
+from kb.reading.load import read_table
+from kb.types.request import DataRequest
 from tests.benchmarks.race import LARGE, cut, loss_of
-from tests.learning import table_of
 
 
 def judge(table, manifest, knowledge_base):
     """The table's ratios of losses; only its name if it got no effects, and None if it has no such column."""
     train, test = cut(table, manifest)
-    if not (candidates := group_candidates(table_of(train, "target", task=table.task))):
+    if not (candidates := group_candidates(read_table(DataRequest("frame", "target", table.task), train))):
         return None
     column = candidates[0].column
     truth = test.pop("target").to_numpy()

@@ -58,6 +58,12 @@ def test_shared_features_give_the_mean_of_what_each_fold_model_predicts(goal):
         np.testing.assert_allclose(model.predict(rows.attributes), one_by_one)
 
 
+def test_the_stated_size_is_that_of_all_fold_models():
+    problem, pipeline, _ = trial_on(table(0))
+    outcome = cross_validate(problem, Job("lightgbm", pipeline, Limits(), keeps_model=True), int)
+    assert outcome.measurement.values["model_size"] == pytest.approx(len(outcome.model), rel=0.4)
+
+
 def test_on_noise_stopping_does_not_pass_for_skill():
     held_out = [scores(table(seed, 100, signal=0), "lightgbm", folds=PARTS)["accuracy"] for seed in range(8)]
     assert np.mean(held_out) < 0
